@@ -1,0 +1,37 @@
+/* What ptop cannot do here: what is missing, why, and the command that mends it. Any thread. */
+#pragma once
+
+#include "core/base/array.h"
+
+enum notice_level {
+	NOTICE_HINT,	/* more could be shown */
+	NOTICE_WARNING, /* figures or names are missing */
+	NOTICE_BLOCKER, /* the main job cannot be done */
+};
+
+struct notice {
+	enum notice_level level;
+	char *topic; /* a later notice on the same topic replaces this one */
+	char *text;  /* one line, the most useful words first */
+};
+
+struct notice_list {
+	ARRAY(struct notice) all; /* the gravest first */
+};
+
+PRINTF_LIKE(4, 5)
+void notice_list_add(struct notice_list *list, enum notice_level level, const char *topic,
+		     const char *format, ...);
+void notice_list_deinit(struct notice_list *list);
+
+/* The board that the threads share. */
+struct notices;
+
+struct notices *notices_create(void);
+void notices_destroy(struct notices *notices);
+PRINTF_LIKE(4, 5)
+void notices_post(struct notices *notices, enum notice_level level, const char *topic,
+		  const char *format, ...);
+void notices_withdraw(struct notices *notices, const char *topic);
+/* Adds copies of the standing notices to a list. */
+void notices_read(struct notices *notices, struct notice_list *list);

@@ -1,0 +1,23 @@
+/* Hands pointers, and with them ownership, from one thread to another. */
+#pragma once
+
+#include "core/base/array.h"
+
+#include <pthread.h>
+
+struct queue {
+	pthread_mutex_t lock;
+	ARRAY(void *) waiting;
+	size_t next;
+	int fd; /* polls readable while anything waits */
+};
+
+void queue_init(struct queue *queue);
+/* The queue must be empty. */
+void queue_deinit(struct queue *queue);
+void queue_push(struct queue *queue, void *item);
+/* NULL when empty. */
+void *queue_pop(struct queue *queue);
+size_t queue_length(struct queue *queue);
+/* Sleeps until something waits. */
+void queue_wait(const struct queue *queue);

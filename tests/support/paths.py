@@ -1,0 +1,19 @@
+"""Where things are."""
+
+import os
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parents[2]
+BUILD = Path(os.environ.get("PTOP_BUILD", ROOT / "build"))
+PTOP = Path(os.environ.get("PTOP", BUILD / "ptop"))
+WORKLOADS = ROOT / "tests" / "workloads"
+
+
+def shared_data(folder):
+    """A folder of real files from other machines. They are not part of the project."""
+    path = Path(os.environ.get("PTOP_SHARED_DATA", ROOT.parent / "shared" / "data")) / folder
+    if not path.is_dir():
+        pytest.skip(f"no real files at {path}; set PTOP_SHARED_DATA")
+    return path

@@ -1,0 +1,24 @@
+"""Builds the programs in tests/workloads, whose true profiles are known."""
+
+import functools
+import hashlib
+import subprocess
+
+from support.paths import BUILD, WORKLOADS
+
+
+def compile_workload(source, output, *flags, compiler=None):
+    compiler = compiler or ("g++" if str(source).endswith(".cc") else "gcc")
+    command = [compiler, "-O2", "-g", "-D_GNU_SOURCE", "-pthread", "-o", output, WORKLOADS / source]
+    subprocess.run([*command, *flags], check=True)
+    return output
+
+
+@functools.cache
+def workload(source, *flags, compiler=None):
+    """The program, named like its source. Tests share it, so copy it before changing it."""
+    variant = hashlib.sha1(repr((flags, compiler)).encode()).hexdigest()[:8]
+    output = BUILD / "workloads" / variant / source.rsplit(".", 1)[0]
+    output.parent.mkdir(parents=True, exist_ok=True)
+    output.unlink(missing_ok=True)
+    return compile_workload(source, output, *flags, compiler=compiler)

@@ -1,0 +1,37 @@
+"""Runs each cmocka program, built under ASan and UBSan, and reports its cases one by one."""
+
+import re
+import subprocess
+
+import pytest
+
+from support.paths import BUILD, ROOT
+
+
+def pytest_collect_file(parent, file_path):
+    if file_path.name.endswith("_test.c"):
+        return Program.from_parent(parent, path=file_path)
+
+
+class Program(pytest.File):
+    def collect(self):
+        for name in re.findall(r"cmocka_unit_test\w*\(\s*(\w+)", self.path.read_text()):
+            yield Case.from_parent(self, name=name)
+
+    def setup(self):
+        program = BUILD / "asan" / "tests" / "unit" / self.path.stem
+        pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "errors": "replace"}
+        self.result = subprocess.run([program], cwd=ROOT, timeout=300, **pipes)
+
+
+class Case(pytest.Item):
+    def runtest(self):
+        result = self.parent.result
+        passed = f"[       OK ] {self.name}\n" in result.stdout
+        # A leak fails the program but no case, so then it fails them all.
+        unexplained = result.returncode != 0 and "[  FAILED  ]" not in result.stdout
+        if not passed or unexplained:
+            pytest.fail(result.stdout, pytrace=False)
+
+    def reportinfo(self):
+        return self.path, 0, self.name
