@@ -1,0 +1,15 @@
+/* What the counters measured in one interval, by CPU and, when asked for, by thread. */
+#pragma once
+
+#include "core/base/common.h"
+
+struct counts;
+
+/* Several intervals' counts as one. NULL entries are skipped; NULL if there is no other. */
+struct counts *counts_merge(const struct counts *const *parts, size_t count);
+/* How long the target kept a CPU busy. False where that was not measured. */
+bool counts_busy_seconds(const struct counts *counts, int cpu, double *seconds);
+/* Keeps only the busiest threads, to bound old history. */
+void counts_limit_threads(struct counts *counts, size_t most);
+size_t counts_bytes(const struct counts *counts);
+void counts_destroy(struct counts *counts);

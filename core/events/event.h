@@ -1,0 +1,74 @@
+/* An event that can be sampled or counted, as its name described it. */
+#pragma once
+
+#include "core/base/array.h"
+#include "core/topology/cpuset.h"
+
+/* The six fixed types, by the kernel's numbers. Higher ones belong to PMUs in sysfs. */
+enum event_type {
+	EVENT_HARDWARE,
+	EVENT_SOFTWARE,
+	EVENT_TRACEPOINT,
+	EVENT_CACHE,
+	EVENT_RAW,
+	EVENT_BREAKPOINT,
+};
+
+/* Figures that ptop works out itself, with no descriptor. */
+enum event_tool {
+	TOOL_NONE,
+	TOOL_DURATION_TIME,
+	TOOL_USER_TIME,
+	TOOL_SYSTEM_TIME
+};
+
+struct event_code {
+	uint32_t type;
+	uint64_t config, config1, config2; /* a breakpoint's address and length are the last two */
+	uint32_t breakpoint_type;
+};
+
+struct event_modifiers {
+	bool exclude_user, exclude_kernel, exclude_hv, exclude_idle, exclude_host, exclude_guest;
+	bool pinned, exclusive, weak_group, most_precise;
+	bool levels_named; /* the user gave u, k or h, so the levels are not ours to narrow */
+	uint8_t precise;
+};
+
+/* One PMU's share of an event. Hybrid CPUs and uncore boxes have several, which are summed. */
+struct event_part {
+	struct event_code code;
+	bool bound;	    /* opens only on cpus */
+	bool uncore;	    /* counts for more than its CPU, and never for a task */
+	struct cpuset cpus; /* if bound */
+};
+
+struct event {
+	char *name;   /* as it is shown, and as metrics ask for it */
+	char *unit;   /* or NULL */
+	double scale; /* from counts to the unit */
+	enum event_tool tool;
+	struct event_modifiers modifiers;
+	uint64_t period, frequency; /* from the event's own terms, else 0 */
+	unsigned group;		    /* neighbours with the same number, if not 0, are a {group} */
+	bool optional;		    /* ptop's own choice: leave it out quietly where it fails */
+	ARRAY(struct event_part) parts;
+};
+
+/* A zeroed list is empty. */
+struct event_list {
+	ARRAY(struct event) all;
+};
+
+/* Adds deep copies of the events whose names the list lacks. */
+void event_list_merge(struct event_list *list, const struct event_list *more);
+const struct event *event_list_find(const struct event_list *list, const char *name);
+void event_list_deinit(struct event_list *list);
+
+/* cpu-clock or task-clock: its weights are nanoseconds. */
+bool event_code_is_clock(const struct event_code *code);
+bool event_code_is_cycles(const struct event_code *code);
+/* Whether its samples can carry a data address: faults, breakpoints, memory sampling. */
+bool event_has_data_address(const struct event *event);
+/* perf's name for a code and its modifiers, or its numbers where it has none. To be freed. */
+char *event_code_name(const struct event_code *code, const struct event_modifiers *modifiers);

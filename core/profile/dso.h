@@ -1,0 +1,57 @@
+/* A binary, or something that stands for one: the kernel, a module, a process's generated code. */
+#pragma once
+
+#include "core/base/idmap.h"
+#include "core/image.h"
+
+struct dso {
+	_Atomic(unsigned) references;
+
+	/* These never change. */
+	uint64_t serial; /* no other DSO of this run has it */
+	enum dso_kind kind;
+	char *path;	  /* as it was mapped, less " (deleted)"; NULL if there is no file */
+	const char *name; /* "libz.so.1", "[kernel]" */
+	struct file_id id;
+	int pid; /* whose generated code it is, else NO_ID */
+
+	/* Set by the collector before the first sample, if it ever has one. */
+	struct image_provider *provider;
+	struct image *image;
+
+	struct {
+		uint64_t generation; /* once a record has told it */
+		uint64_t seen_time;
+		struct rule_table *rules;
+		enum {
+			RULES_UNASKED,
+			RULES_PENDING,
+			RULES_READY
+		} rules_state;
+		uint64_t rules_deadline;
+	} collector;
+
+	struct {
+		struct code_reader *reader;
+		bool loaded, with_variables;
+	} loader;
+
+	struct {
+		struct symbols *symbols; /* NULL until they have loaded */
+		struct idmap
+			source_lines; /* from address to text, or to NULL where there is none */
+		bool fetch_asked, variables_asked;
+	} main;
+};
+
+struct dso *dso_create(enum dso_kind kind, const char *path, const struct file_id *id, int pid);
+struct dso *dso_hold(struct dso *dso);
+void dso_release(struct dso *dso);
+
+static inline bool dso_is_kernel(const struct dso *dso)
+{
+	return dso->kind == DSO_KERNEL || dso->kind == DSO_MODULE || dso->kind == DSO_BPF;
+}
+
+/* Main thread. From the record or the file itself; NULL if neither has one. */
+const struct build_id *dso_build_id(const struct dso *dso);

@@ -1,0 +1,31 @@
+/* Frames joined with their names. Main thread only. */
+#pragma once
+
+#include "core/profile/interval.h"
+
+enum function_kind {
+	FUNCTION_NAMED,
+	FUNCTION_UNNAMED, /* fn@0x40b0 */
+	FUNCTION_ADDRESS, /* 0x40b7: in no known function */
+	FUNCTION_LOADING, /* the whole DSO, until its symbols arrive */
+	FUNCTION_OPAQUE,  /* the whole DSO, for good */
+	FUNCTION_FOLDED,  /* the light functions of old history */
+};
+
+/* It borrows from the DSO's symbols, so it lasts until the next session_update. The id lasts. */
+struct function {
+	uint64_t id;
+	enum function_kind kind;
+	struct dso *dso;
+	uint64_t start, end; /* as nm prints them */
+	const char *name;    /* mangled, if named */
+};
+
+void function_of_frame(const struct interval *interval, uint32_t frame, struct function *function);
+void function_of_symbol(struct dso *dso, const struct symbol *symbol, struct function *function);
+/* The frame's address as nm prints it. */
+uint64_t frame_address(const struct interval *interval, uint32_t frame);
+/* The full name, to be freed. */
+char *function_text(const struct function *function, bool demangle);
+/* The same for one function in any version or run of its program. */
+uint64_t function_match_id(const struct function *function);

@@ -1,0 +1,19 @@
+/* DSOs as a person should see them. */
+#pragma once
+
+#include "core/base/notices.h"
+#include "core/query/query.h"
+
+/* Names under which no two DSOs of a span look alike. */
+struct dso_labels {
+	struct idmap by_serial;
+};
+
+void dso_labels_init(struct dso_labels *labels, const struct span *span);
+void dso_labels_deinit(struct dso_labels *labels);
+/* Its name, with a mark where another has the same: "app (1f95c3)". The labels' or the DSO's own.
+ */
+const char *dso_label(const struct dso_labels *labels, const struct dso *dso);
+
+/* Adds the advice of the DSOs that lack names and have a noticeable share of the query's scope. */
+void query_advice(const struct query *query, struct notice_list *notices);

@@ -1,0 +1,102 @@
+/*
+ * Every pane, report and export is a query: intervals, a scope and keys. Main thread only. Results
+ * borrow from the span and from symbol tables, so they last until the next session_update.
+ */
+#pragma once
+
+#include "core/profile/history.h"
+#include "core/query/function.h"
+#include "core/query/scope.h"
+#include "core/topology/grouping.h"
+
+enum key {
+	KEY_DSO,
+	KEY_SYMBOL, /* functions of one name in two DSOs stay two rows */
+	KEY_COMM,
+	KEY_PID,
+	KEY_TID,
+	KEY_CPU,
+	KEY_CORE,
+	KEY_SOCKET,
+	KEY_NODE,
+	KEY_CGROUP,
+	KEY_SRCLINE,
+	KEY_SYMBOL_DADDR,
+	KEY_DCACHELINE,
+	KEY_REASON,
+	KEY_WAKER,
+	KEY_ADDRESS, /* each instruction, for annotation */
+	KEY_GROUP,   /* by the query's grouping, for the counter pane */
+	KEY_COUNT
+};
+
+#define KEY_BIT(key) (1U << (key))
+
+enum relation {
+	RELATION_NONE,
+	RELATION_CALLERS, /* rows are the direct callers of the relative, weighed by what passes */
+	RELATION_CALLEES,
+};
+
+struct query {
+	const struct span *span;
+	const struct sampled_event *event;
+	const struct scope *scope;
+	unsigned keys;		/* KEY_BITs */
+	enum grouping grouping; /* for KEY_GROUP */
+	bool children;		/* also charge each sample to its callers, once each */
+	bool hottest;		/* find each row's hottest function */
+	enum relation relation;
+	uint64_t relative; /* a function's id */
+};
+
+struct amount {
+	uint64_t samples, weight;
+	double cpu_seconds;
+};
+
+struct row {
+	uint64_t id; /* the same for the same keys in every query of this run */
+	struct amount self;
+	uint64_t children_weight; /* its own and its callees' */
+	/* One of its samples, from which the keys' values are read. */
+	const struct interval *interval;
+	const struct cell *cell;
+	uint32_t frame;
+	/* With query.hottest. */
+	const struct interval *hottest_interval;
+	uint32_t hottest_frame;
+	uint64_t hottest_weight;
+};
+
+struct table {
+	struct query query;
+	ARRAY(struct row) rows; /* heaviest first */
+	struct amount total;	/* all in the scope that is not idle */
+	uint64_t taken;		/* samples of the event, idle and outside the scope too */
+	uint64_t lost, throttled;
+	uint64_t stack_weight, cut_weight; /* of the total: with a stack, and with a cut one */
+	double seconds;
+	bool has_cpu_time; /* else CPU% is "-" */
+	struct hash_index index;
+};
+
+void table_init(struct table *table, const struct query *query);
+void table_deinit(struct table *table);
+const struct row *table_find(const struct table *table, uint64_t id);
+/* Percent of the table's total. */
+double table_share(const struct table *table, uint64_t weight);
+/* 100 is one CPU, or for waits one thread. NAN if unknown. */
+double table_cpu_percent(const struct table *table, const struct amount *amount);
+
+/*
+ * Each id's weight a second, in each interval of the query's span: trends[i * intervals + j] is
+ * that of ids[i] in interval j. With no keys, the id 0 gives the whole scope's.
+ */
+void query_trends(const struct query *query, const uint64_t *ids, size_t count, double *trends);
+
+/* Calls visit for each cell in the scope that is not idle. The keys do not matter. */
+void query_each_cell(const struct query *query,
+		     void (*visit)(const struct interval *interval, const struct cell *cell,
+				   void *context),
+		     void *context);

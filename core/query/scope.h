@@ -1,0 +1,20 @@
+/* Which samples a view is about. */
+#pragma once
+
+#include "core/base/stringset.h"
+#include "core/record.h"
+#include "core/topology/cpuset.h"
+
+/* A zeroed scope lets everything through. It borrows what it points to. */
+struct scope {
+	const struct cpuset *cpus;
+	uint64_t dso;	   /* a serial */
+	uint64_t function; /* an id */
+	bool one_process, one_thread;
+	int pid, tid;
+	const char *cgroup;
+	enum wait_reason reason;
+	bool hide_kernel, hide_user;
+	/* By whole name, as for --comms, --dsos and --symbols. */
+	const struct stringset *comms, *dsos, *symbols;
+};

@@ -1,0 +1,73 @@
+/* A source, the threads that work on it, and its history. The main thread's view of the core. */
+#pragma once
+
+#include "core/base/notices.h"
+#include "core/query/query.h"
+#include "core/source.h"
+
+struct session_options {
+	struct source *source; /* all three are borrowed */
+	struct image_provider *provider;
+	struct notices *notices;
+	uint64_t refresh;	/* the length of an interval */
+	uint64_t first_refresh; /* a screen wants something to show soon */
+	uint64_t refresh_limit; /* end after so many whole intervals; 0 for never */
+	size_t history_budget;
+	bool debuginfod; /* fetch for every DSO that lacks names */
+};
+
+struct session;
+
+struct session *session_start(const struct session_options *options);
+void session_destroy(struct session *session);
+
+/* Polls readable when session_update has something to take in. */
+int session_fd(const struct session *session);
+
+enum session_change {
+	SESSION_INTERVAL = 1,
+	SESSION_NAMES = 2, /* symbols, or the answer to a request */
+	SESSION_CAPTURE = 4,
+	SESSION_ENDED = 8, /* the last interval is in */
+};
+
+/*
+ * Takes in what the other threads have sent, stopping after an interval, and returns the changes.
+ * Unless that is 0, the results of earlier queries are void.
+ */
+unsigned session_update(struct session *session);
+/* Waits until the loader has done all that it was asked to. For batch output, never the screen. */
+void session_settle(struct session *session);
+/* Seals the interval in progress as the last one. SESSION_ENDED follows. */
+void session_finish(struct session *session);
+
+struct history *session_history(struct session *session);
+const struct source *session_source(const struct session *session);
+const struct topology *session_topology(const struct session *session);
+struct notices *session_notices(const struct session *session);
+bool session_has_ended(const struct session *session);
+/* The events being sampled now. */
+const struct sampled_event *const *session_events(const struct session *session, size_t *count);
+
+/* What is in effect. To change it, edit a copy; SESSION_CAPTURE says when that has been tried. */
+const struct capture *session_capture(const struct session *session);
+void session_configure(struct session *session, const struct capture *wanted);
+
+/* The requests below never wait. SESSION_NAMES says when to ask again. */
+
+/* Asks for what the query's keys need beyond function names: source lines, variables. */
+void session_prepare(struct session *session, const struct query *query);
+/* Asks debuginfod for this DSO's debug file. */
+void session_fetch(struct session *session, struct dso *dso);
+/* NULL until it is ready. It lasts until another function's is asked for. */
+const struct listing *session_listing(struct session *session, const struct function *function,
+				      int uid);
+
+struct name_match {
+	struct function function;
+	bool variable;
+};
+
+/* Functions and variables of that whole name, in the span's DSOs. Returns how many, up to most. */
+size_t session_find_name(struct session *session, const struct span *span, const char *name,
+			 struct name_match *matches, size_t most);

@@ -1,0 +1,69 @@
+/* Where records and counts come from: the running kernel, or a recording. */
+#pragma once
+
+#include "core/counters/counts.h"
+#include "core/events/event.h"
+#include "core/record.h"
+#include "core/topology/topology.h"
+
+enum stack_mode {
+	STACKS_NONE,
+	STACKS_FRAME_POINTERS,
+	STACKS_DWARF
+};
+
+/* What is being gathered. All of it can change while ptop runs. */
+struct capture {
+	struct event_list sampled; /* empty asks for cycles, else cpu-clock */
+	struct event_list counted;
+	uint64_t frequency, period; /* at most one is set; neither asks for the default rate */
+	enum stack_mode stacks;
+	bool off_cpu;
+	bool by_thread;
+	bool data_addresses;
+};
+
+void capture_copy(struct capture *copy, const struct capture *capture);
+void capture_deinit(struct capture *capture);
+
+enum source_state {
+	SOURCE_RUNNING,
+	SOURCE_ENDED
+};
+
+/* Beside its records, what a source knows of the time since it was last asked. */
+struct source_report {
+	struct counts *counts;			   /* handed over; or NULL */
+	const struct topology *topology;	   /* lasts as long as the source */
+	const struct sampled_event *const *events; /* being sampled; lasts until the next call */
+	size_t event_count;
+};
+
+/* The data is fixed once the session starts. Then only the collector calls the functions. */
+struct source {
+	bool live;			 /* else drain never waits, and time is the records' own */
+	const char *host;		 /* or NULL */
+	const char *target;		 /* "pid 80", "user bob"; NULL for the whole system */
+	const struct topology *topology; /* at the start */
+	int64_t wall_offset;		 /* from the records' time to Unix time; 0 if unknown */
+	int fd;				 /* live: polls readable when it should be drained early */
+	_Atomic(unsigned) progress; /* of a recording, in thousandths; any thread may read it */
+
+	/*
+	 * Puts what has arrived, in any order. No record older than the horizon is still to come.
+	 * With closing, a live interval ends at that horizon, so nothing may be held back.
+	 */
+	enum source_state (*drain)(struct source *source, bool closing, struct record_sink *sink,
+				   uint64_t *horizon);
+	/* Optional. Puts a thread's name and, if whole, its process's owner and mappings too. */
+	void (*describe)(struct source *source, int pid, int tid, bool whole,
+			 struct record_sink *sink);
+	/* Optional. Puts a process's owner alone. */
+	void (*describe_owner)(struct source *source, int pid, struct record_sink *sink);
+	void (*report)(struct source *source, struct source_report *report);
+	/* Live only. What cannot be had is left as it was, and posted as a notice. */
+	void (*configure)(struct source *source, const struct capture *wanted);
+	/* What is in effect, with the defaults filled in. */
+	const struct capture *(*capture)(struct source *source);
+	void (*destroy)(struct source *source);
+};

@@ -1,0 +1,52 @@
+/* The names in one DSO. A set of symbols never changes; a newer one replaces it. */
+#pragma once
+
+#include "core/base/array.h"
+#include "core/record.h"
+
+struct symbol {
+	uint64_t start, end; /* as nm prints them */
+	const char *name;    /* mangled, the table's own; NULL if only the extent is known */
+	uint32_t born;	     /* generated code: a tick at which it held this address */
+	bool idle;	     /* a part of the kernel's idle loop */
+};
+
+/* A table of functions, or of variables. NULL serves as an empty one. */
+struct symtab;
+
+/* The innermost symbol that holds the address. The tick matters only for generated code. */
+bool symtab_find(const struct symtab *table, uint64_t address, uint32_t tick,
+		 struct symbol *symbol);
+/*
+ * The symbols with that whole name, mangled or demangled; returns how many, up to most. The first
+ * call builds the by-name tree, which takes time. Any thread may call it.
+ */
+size_t symtab_find_name(struct symtab *table, const char *name, struct symbol *found, size_t most);
+bool symtab_has_name_tree(const struct symtab *table);
+
+struct segment {
+	uint64_t offset, address, size;
+};
+
+struct symbols {
+	_Atomic(unsigned) references;
+	struct symtab *functions;
+	struct symtab *variables;	/* only if they were asked for */
+	ARRAY(struct segment) segments; /* none where offsets are addresses */
+	struct build_id build_id;
+	const char *origin; /* a word or two: "symtab", "debug file", "stripped", "unreadable" */
+	char *path;	    /* where the names were read, if not from the mapped file; or NULL */
+	char *advice;	    /* if names are missing: why, and what mends it; or NULL */
+	bool opaque;	    /* addresses mean nothing here, so the whole DSO is one row */
+};
+
+struct symbols *symbols_hold(struct symbols *symbols);
+void symbols_release(struct symbols *symbols);
+/* Between an offset in the file and the address that nm prints. With no segment, unchanged. */
+uint64_t symbols_address(const struct symbols *symbols, uint64_t offset);
+uint64_t symbols_offset(const struct symbols *symbols, uint64_t address);
+/* The address of the file's first byte. */
+uint64_t symbols_base(const struct symbols *symbols);
+
+/* In hex, to be freed; NULL if there is none. */
+char *build_id_text(const struct build_id *id);

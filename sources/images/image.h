@@ -1,0 +1,35 @@
+/* One DSO's files and names. core/image.h says which thread calls what. */
+#pragma once
+
+#include "core/image.h"
+
+#include <libelf.h>
+
+struct image *image_open(struct image_provider *provider, const struct image_use *use);
+void image_seen(struct image *image, const struct image_use *use);
+void image_close(struct image *image);
+struct symbols *image_load(struct image *image, bool with_variables);
+bool image_refresh(struct image *image);
+bool image_fetch(struct image *image, const _Atomic(bool) *cancelled);
+
+/* A libelf handle that belongs to one thread. It reads, and never maps, its file. */
+struct elf_file {
+	int fd;
+	Elf *elf;
+	void *memory; /* behind an image with no file */
+};
+
+/* Any thread but the collector may call these; each call gives a handle of its own. */
+enum dso_kind image_kind(const struct image *image);
+/* The very file that was mapped, or the vDSO. */
+bool image_open_code(struct image *image, struct elf_file *file);
+/* Whichever file has its DWARF: itself or a separate debug file. */
+bool image_open_debug(struct image *image, struct elf_file *file);
+/* The dwz file that a debug file refers to. */
+bool image_open_debug_supplement(struct image *image, const struct elf_file *debug,
+				 struct elf_file *file);
+/* The root directory of a process that ran it, as an O_PATH descriptor to close; or -1. */
+int image_open_root(struct image *image);
+/* A process that ran it, or NO_ID in a recording. It may have exited. */
+int image_pid(struct image *image);
+void elf_file_close(struct elf_file *file);

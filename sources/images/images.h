@@ -1,0 +1,39 @@
+/* Finds the files behind mappings, and the kernel's names. The images of one source. */
+#pragma once
+
+#include "core/base/notices.h"
+#include "core/image.h"
+#include "sources/perf/decode.h"
+
+struct images_options {
+	const char *symfs; /* or NULL */
+	bool recorded;	   /* pids and inodes mean nothing here: only build ids vouch for a file */
+	struct notices *notices;
+};
+
+struct images {
+	struct image_provider provider; /* see provider.h */
+	struct images_state *state;
+};
+
+void images_init(struct images *images, const struct images_options *options);
+/* After every image has been closed. */
+void images_deinit(struct images *images);
+
+/*
+ * The rest is called by the source, on the collector, and must not wait for a file system.
+ *
+ * A live mapping of code, as soon as it is known: takes hold of the file while that is possible,
+ * and sets map.id.stamp. The record's time is 0 if it was read from /proc.
+ */
+void images_note_mapping(struct images *images, struct record *record);
+/* Remembers the name, and puts the mapping that gives its addresses to [bpf] or takes them back. */
+void images_note_kernel_code(struct images *images, const struct perf_kernel_code *code,
+			     struct record_sink *sink);
+/*
+ * Live, before each drain: puts mappings for the modules and BPF programs that are new since the
+ * last call, stamped with that time, and lets go of files that were held and never needed.
+ */
+void images_poll(struct images *images, uint64_t since, struct record_sink *sink);
+/* A recording's kernel had this symbol at this address. */
+void images_note_kernel_anchor(struct images *images, const char *symbol, uint64_t address);

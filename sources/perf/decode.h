@@ -1,0 +1,49 @@
+/* Turns the kernel's records, from a ring or a recording, into the core's. */
+#pragma once
+
+#include "core/record.h"
+#include "sources/perf/registers.h"
+
+#include <linux/perf_event.h>
+
+/* What it takes to read the records of one perf event. */
+struct perf_layout {
+	struct perf_event_attr attr;
+	const struct sampled_event *event; /* NULL for one that only follows tasks and mappings */
+	enum perf_machine machine;
+};
+
+/* Code that the kernel generated or freed: a BPF program, a trampoline. */
+struct perf_kernel_code {
+	uint64_t start, size, time;
+	const char *name;
+	bool bpf, gone;
+};
+
+enum perf_decoded_kind {
+	DECODED_NOTHING,
+	DECODED_RECORD,
+	DECODED_KERNEL_CODE,
+	DECODED_DAMAGE
+};
+
+enum {
+	CHAIN_LIMIT = 1024
+};
+
+/* It points into itself and into the bytes that were decoded. */
+struct perf_decoded {
+	struct record record; /* with time 0 and NO_ID for what the layout lacks */
+	struct perf_kernel_code kernel_code;
+	const void *read_values; /* a sample's PERF_SAMPLE_READ part, or NULL */
+	size_t read_size;
+	struct user_state user;
+	uint64_t chain[CHAIN_LIMIT];
+};
+
+/* bytes start with the record's header; they need no alignment. */
+enum perf_decoded_kind perf_decode(const struct perf_layout *layout, const void *bytes, size_t size,
+				   struct perf_decoded *decoded);
+/* The id that tells which event a record is from. Any event's attr of the same file serves. */
+bool perf_decode_id(const struct perf_event_attr *attr, const void *bytes, size_t size,
+		    uint64_t *id);

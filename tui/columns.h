@@ -1,0 +1,37 @@
+/* The columns of a table of samples, declared once for the screen and the reports. */
+#pragma once
+
+#include "core/query/keys.h"
+#include "core/query/labels.h"
+#include "tui/numbers.h"
+
+/* A row, and what it takes to read it. */
+struct row_view {
+	const struct table *table;
+	const struct row *row;
+	const struct dso_labels *labels; /* NULL gives DSOs their plain names */
+	bool demangle;
+};
+
+/* Either a figure, which sorts downwards, or text, which sorts upwards. */
+struct column {
+	const char *title;
+	const char *field; /* in JSON and CSV */
+
+	double (*figure)(const struct row_view *view); /* NAN if it was not measured */
+	int decimals;
+	const char *suffix;
+
+	/* Raw and to be freed; NULL if unknown. */
+	char *(*text)(const struct column *column, const struct row_view *view);
+	enum key key;
+	bool is_id; /* text that is a number: a pid, a CPU */
+};
+
+extern const struct column share_column, cpu_column, children_column, samples_column, weight_column;
+extern const struct column hottest_column, origin_column, level_column;
+
+const struct column *key_column(enum key key);
+
+/* What a person sees, not yet made printable. To be freed. */
+char *column_format(const struct column *column, const struct row_view *view);

@@ -1,0 +1,17 @@
+/* JSON from text that may hold any bytes. */
+#pragma once
+
+#include "core/base/common.h"
+
+#include <jansson.h>
+
+/* Bytes that are no UTF-8 become \xNN. NULL becomes null. */
+json_t *json_of_text(const char *text);
+/* The same, and frees the text. */
+json_t *json_take_text(char *text);
+/* An integer where it is one, and null for NaN and infinity. */
+json_t *json_of_number(double number);
+/* "0x1209" */
+json_t *json_of_address(uint64_t address);
+/* Writes one line, with no control codes in it, and releases the value. */
+void json_write_line(json_t *value, FILE *out);

@@ -1,0 +1,36 @@
+/* A span and a scope, written for a person or a program. */
+#pragma once
+
+#include "core/metrics/selection.h"
+#include "core/query/keys.h"
+#include "core/session.h"
+
+enum format {
+	FORMAT_TEXT,
+	FORMAT_JSON,
+	FORMAT_CSV,
+	FORMAT_FOLDED,
+	FORMAT_PPROF,
+	FORMAT_COUNT
+};
+
+struct report {
+	struct session *session;
+	struct selection *selection; /* NULL for a recording, which has no counters */
+	const struct span *span;
+	const struct scope *scope;
+	const struct sampled_event *const *events;
+	size_t event_count;
+	struct key_list keys;
+	enum grouping grouping;
+	size_t row_limit; /* 0 for all */
+	bool demangle;
+	bool continued; /* it follows another report in the same stream */
+};
+
+/* "json", as for --format; and ".json". */
+const char *format_name(enum format format);
+const char *format_extension(enum format format);
+
+/* The caller checks the stream for errors. */
+void report_write(const struct report *report, enum format format, FILE *out);

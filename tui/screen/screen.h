@@ -1,0 +1,21 @@
+/* The full-screen front end. */
+#pragma once
+
+#include "tui/reports/report.h"
+
+struct screen_options {
+	struct session *session;
+	struct catalog *catalog; /* both NULL for a recording */
+	struct selection *selection;
+	const struct scope *scope; /* from the flags */
+	struct key_list keys;	   /* from --sort; empty if it was not given */
+	enum grouping grouping;
+	uint64_t window;
+	size_t row_limit; /* 0 for all */
+	bool demangle;
+	bool quit_at_end; /* -n was given */
+	int command_pid;  /* a launched command, in a process group of its own; else 0 */
+};
+
+/* Runs until the user quits, the terminal goes or a signal says so. Then the terminal is sane. */
+bool screen_run(const struct screen_options *options, struct error *error);

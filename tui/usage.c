@@ -1,0 +1,126 @@
+#include "tui/usage.h"
+
+#include "core/base/memory.h"
+#include "core/base/text.h"
+
+#include <limits.h>
+
+enum {
+	OPTION_HELP = 'h',
+	OPTION_VERSION = 'V'
+};
+
+struct parse {
+	const char *name;
+	const struct argp *command;
+	void *input;
+};
+
+struct option_search {
+	const char *word; /* as it was typed, less dashes and any value */
+	bool is_long;
+	const struct argp_option *exact, *nearest;
+	unsigned distance;
+};
+
+int usage_report(const struct error *error)
+{
+	autofree char *text = text_printable(error->text);
+
+	fprintf(stderr, "ptop: %s\n", text);
+	return error->usage ? EXIT_USAGE : EXIT_FAILURE;
+}
+
+void usage_fail(const char *format, ...)
+{
+	struct error error = { .usage = true };
+	va_list arguments;
+
+	va_start(arguments, format);
+	vsnprintf(error.text, sizeof(error.text), format, arguments);
+	va_end(arguments);
+	exit(usage_report(&error));
+}
+
+static void search_options(const struct argp *argp, struct option_search *search)
+{
+	for (const struct argp_option *option = argp->options;
+	     option && (option->name || option->key || option->doc); option++) {
+		if (search->is_long ? text_equal(option->name, search->word)
+				    : *search->word && option->key == *search->word)
+			search->exact = option;
+		if (option->name && text_distance(option->name, search->word) < search->distance) {
+			search->distance = text_distance(option->name, search->word);
+			search->nearest = option;
+		}
+	}
+	for (const struct argp_child *child = argp->children; child && child->argp; child++)
+		search_options(child->argp, search);
+}
+
+/* argp's own complaint takes two lines and echoes control codes, so it is silenced. */
+__attribute__((noreturn)) static void explain(const struct parse *parse, const char *argument)
+{
+	const char *long_name = text_after(argument, "--");
+	const char *start = long_name ? long_name : argument + (*argument == '-');
+	autofree char *word = mem_strndup(start, strcspn(start, "="));
+	struct option_search search = { word, long_name || strlen(word) > 1, .distance = UINT_MAX };
+
+	search_options(parse->command, &search);
+	if (search.exact && (long_name || !search.is_long))
+		usage_fail("'%s' %s; see %s --help", argument,
+			   search.exact->arg ? "needs a value" : "takes no value", parse->name);
+	if (search.nearest && search.is_long && search.distance <= strlen(word) / 2)
+		usage_fail("unknown option '%s'; did you mean --%s?", argument,
+			   search.nearest->name);
+	usage_fail("unknown %s '%s'; %s --help lists what works",
+		   *argument == '-' ? "option" : "argument", argument, parse->name);
+}
+
+/* getopt stays on a word until it has read all its letters, so -xy fails before moving on. */
+static const char *failed_argument(const struct argp_state *state, int accepted)
+{
+	const int index = MAX(state->next - 1, accepted);
+
+	return state->argv[MIN(index, state->argc - 1)];
+}
+
+// NOLINTNEXTLINE(readability-non-const-parameter): argp fixes the signature
+static error_t parse_common(int key, char *argument, struct argp_state *state)
+{
+	const struct parse *parse = state->input;
+
+	switch (key) {
+	case ARGP_KEY_INIT:
+		state->child_inputs[0] = parse->input;
+		return 0;
+	case OPTION_HELP:
+		argp_help(state->root_argp, stdout, ARGP_HELP_STD_HELP, (char *)parse->name);
+		exit(EXIT_SUCCESS);
+	case OPTION_VERSION:
+		puts("ptop " PTOP_VERSION);
+		exit(EXIT_SUCCESS);
+	case ARGP_KEY_ERROR:
+		explain(parse, failed_argument(state, 1));
+	default:
+		(void)argument;
+		return ARGP_ERR_UNKNOWN;
+	}
+}
+
+void usage_parse(const struct argp *argp, const char *name, int argc, char **argv, void *input)
+{
+	static const struct argp_option options[] = {
+		{ "help", OPTION_HELP, NULL, 0, "Show this help", -1 },
+		{ "version", OPTION_VERSION, NULL, 0, "Show the version", -1 },
+		{},
+	};
+	const struct argp_child children[] = { { .argp = argp }, {} };
+	const struct argp root = { options, parse_common, .children = children };
+	struct parse parse = { name, &root, input };
+	int unread;
+
+	argp_parse(&root, argc, argv, ARGP_IN_ORDER | ARGP_SILENT, &unread, &parse);
+	if (unread < argc)
+		explain(&parse, argv[unread]);
+}
