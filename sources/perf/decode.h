@@ -6,11 +6,16 @@
 
 #include <linux/perf_event.h>
 
+enum {
+	READ_FORMAT_LOST = 1 << 4
+}; /* PERF_FORMAT_LOST, since Linux 6.0 */
+
 /* What it takes to read the records of one perf event. */
 struct perf_layout {
 	struct perf_event_attr attr;
 	const struct sampled_event *event; /* NULL for one that only follows tasks and mappings */
 	enum perf_machine machine;
+	bool live; /* one of our own events, which never ask for build ids */
 };
 
 /* Code that the kernel generated or freed: a BPF program, a trampoline. */
