@@ -9,7 +9,7 @@ enum {
 };
 
 enum code_place {
-	CODE_UNMAPPED,
+	CODE_UNMAPPED, /* or mapped, but not to be run */
 	CODE_MAPPED,  /* the table is set, or NULL if the DSO has no rules */
 	CODE_PENDING, /* its rules are being loaded */
 };
@@ -27,7 +27,8 @@ enum unwind_result {
 
 /*
  * Gives the user part of the stack, leaf first, from the sample's registers and stack copy or
- * else its frame-pointer chain. A caller's address lies inside its call instruction.
+ * else its frame-pointer chain. A caller's address lies inside its call instruction. With
+ * UNWIND_PENDING, the addresses are those found so far.
  */
 enum unwind_result unwind_user_stack(const struct record_sample *sample, struct code_finder *finder,
 				     uint64_t addresses[STACK_DEPTH_LIMIT], size_t *depth);

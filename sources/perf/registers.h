@@ -4,7 +4,9 @@
 #include "core/record.h"
 
 enum {
-	STACK_COPY_BYTES = 16384
+	STACK_COPY_BYTES = 16384,
+	/* With frame pointers: enough to find the caller of a leaf that has no frame. */
+	STACK_TOP_BYTES = 512,
 };
 
 enum perf_machine {
