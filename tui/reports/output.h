@@ -5,10 +5,17 @@
 
 struct output;
 
-/* Without overwrite, a file of that name is an error now or at the commit. */
+/*
+ * Without overwrite, a file of that name is an error now or at the commit. With it, the path may
+ * also be "-", /dev/stdout, a device or a FIFO, whose reader is waited for.
+ */
 struct output *output_open(const char *path, bool overwrite, struct error *error);
+/* Writing to it never fails: the commit tells. */
 FILE *output_stream(const struct output *output);
-/* Makes what has been written so far visible under the name. May be called after each report. */
+/*
+ * Makes what has been written so far visible under the name. May be called after each report.
+ * A failure is final and leaves its cause in errno, where EPIPE is a reader that has gone.
+ */
 bool output_commit(struct output *output, struct error *error);
-/* What was not committed is discarded. */
+/* What was not committed to a file is discarded. NULL is ignored. */
 void output_close(struct output *output);

@@ -1,0 +1,170 @@
+#include "tui/reports/pprof_tables.h"
+
+#include "core/base/text.h"
+#include "tui/reports/frame_names.h"
+#include "tui/reports/pprof_fields.h"
+
+enum {
+	/*
+	 * Each process loads a file at an address of its own, so the profile has one made-up range
+	 * for each file, in which an address less the start is the offset in the file.
+	 */
+	FILE_RANGE_BITS = 40,
+	CUT_KEY = 0, /* in the maps of ids, whose other keys are hashes */
+};
+
+void pprof_tables_init(struct pprof_tables *tables, struct message *profile, bool demangle)
+{
+	*tables = (struct pprof_tables){ .profile = profile, .demangle = demangle };
+	stringset_add(&tables->strings, "");
+}
+
+uint32_t pprof_string(struct pprof_tables *tables, const char *text)
+{
+	autofree char *printable = text_printable(text ?: "");
+
+	return stringset_add(&tables->strings, printable);
+}
+
+/* Numbers the keys from 1, and tells whether this one is new. */
+static bool take_id(struct idmap *ids, uint64_t key, uint32_t *id)
+{
+	struct idmap_entry *entry = idmap_put(ids, key);
+	const bool is_new = !entry->number;
+
+	if (is_new)
+		entry->number = ids->entries.count;
+	*id = entry->number;
+	return is_new;
+}
+
+static void add_function(struct pprof_tables *tables, uint32_t id, const char *name,
+			 const char *mangled)
+{
+	struct message function = {};
+
+	message_add_number(&function, FUNCTION_ID, id);
+	message_add_number(&function, FUNCTION_NAME, pprof_string(tables, name));
+	/* Where the two are equal, pprof strips whatever the name has in () or <>. */
+	if (!text_equal(name, mangled))
+		message_add_number(&function, FUNCTION_SYSTEM_NAME, pprof_string(tables, mangled));
+	message_nest(tables->profile, PROFILE_FUNCTION, &function);
+}
+
+static void add_location(struct pprof_tables *tables, uint32_t id, uint32_t mapping,
+			 uint64_t address, uint32_t function)
+{
+	struct message location = {}, line = {};
+
+	message_add_number(&location, LOCATION_ID, id);
+	message_add_number(&location, LOCATION_MAPPING, mapping);
+	message_add_number(&location, LOCATION_ADDRESS, address);
+	message_add_number(&line, LINE_FUNCTION, function);
+	message_nest(&location, LOCATION_LINE, &line);
+	message_nest(tables->profile, PROFILE_LOCATION, &location);
+}
+
+static uint32_t function_id(struct pprof_tables *tables, const struct function *function)
+{
+	uint32_t id;
+
+	if (take_id(&tables->function_ids, function->id, &id)) {
+		autofree char *name = frame_name(function, tables->demangle);
+
+		add_function(tables, id, name,
+			     function->kind == FUNCTION_NAMED ? function->name : NULL);
+	}
+	return id;
+}
+
+static bool has_file_offsets(const struct dso *dso)
+{
+	return dso->kind == DSO_FILE || dso->kind == DSO_VDSO;
+}
+
+static uint32_t mapping_id(struct pprof_tables *tables, const struct dso *dso)
+{
+	uint32_t id;
+
+	if (take_id(&tables->mapping_ids, dso->serial, &id)) {
+		const uint64_t start = (uint64_t)id << FILE_RANGE_BITS;
+
+		array_push(&tables->mappings,
+			   has_file_offsets(dso) ? (struct pprof_mapping){ dso, start, start }
+						 : (struct pprof_mapping){ dso, UINT64_MAX, 0 });
+	}
+	return id;
+}
+
+/* Widens the mapping to hold it. */
+static uint64_t place_address(struct pprof_mapping *mapping, uint64_t offset)
+{
+	if (offset == FOLDED_OFFSET)
+		return 0;
+
+	const uint64_t address = has_file_offsets(mapping->dso) ? mapping->lowest + offset : offset;
+
+	if (!has_file_offsets(mapping->dso))
+		mapping->lowest = MIN(mapping->lowest, address);
+	mapping->highest = MAX(mapping->highest, address);
+	return address;
+}
+
+uint32_t pprof_location(struct pprof_tables *tables, const struct interval *interval,
+			uint32_t frame)
+{
+	const uint64_t offset = interval->frames.items[frame].offset;
+	struct function function;
+	uint32_t id;
+
+	function_of_frame(interval, frame, &function);
+	if (take_id(&tables->location_ids, hash_mix(function.id, offset), &id)) {
+		const uint32_t mapping = mapping_id(tables, function.dso);
+		const uint64_t address = place_address(&tables->mappings.items[mapping - 1], offset);
+
+		add_location(tables, id, mapping, address, function_id(tables, &function));
+	}
+	return id;
+}
+
+uint32_t pprof_cut_location(struct pprof_tables *tables)
+{
+	uint32_t id, function;
+
+	if (take_id(&tables->location_ids, CUT_KEY, &id)) {
+		take_id(&tables->function_ids, CUT_KEY, &function);
+		add_function(tables, function, CUT_FRAME_NAME, NULL);
+		add_location(tables, id, 0, 0, function);
+	}
+	return id;
+}
+
+static void add_mapping(struct pprof_tables *tables, const struct pprof_mapping *range)
+{
+	const struct dso *dso = range->dso;
+	const struct build_id *known_id = dso_build_id(dso);
+	autofree char *build_id = known_id ? build_id_text(known_id) : NULL;
+	struct message mapping = {};
+
+	message_add_number(&mapping, MAPPING_ID, range - tables->mappings.items + 1);
+	message_add_number(&mapping, MAPPING_START, MIN(range->lowest, range->highest));
+	message_add_number(&mapping, MAPPING_LIMIT, range->highest + 1);
+	message_add_number(&mapping, MAPPING_FILE, pprof_string(tables, dso->path ?: dso->name));
+	message_add_number(&mapping, MAPPING_BUILD_ID, pprof_string(tables, build_id));
+	/* Or pprof would take names from whatever file has that path on the reader's machine. */
+	message_add_number(&mapping, MAPPING_HAS_FUNCTIONS, true);
+	message_nest(tables->profile, PROFILE_MAPPING, &mapping);
+}
+
+void pprof_tables_finish(struct pprof_tables *tables)
+{
+	array_each(mapping, &tables->mappings)
+		add_mapping(tables, mapping);
+	array_each(text, &tables->strings.texts)
+		message_add_bytes(tables->profile, PROFILE_STRING, *text, strlen(*text));
+	stringset_deinit(&tables->strings);
+	array_free(&tables->mappings);
+	idmap_deinit(&tables->mapping_ids);
+	idmap_deinit(&tables->function_ids);
+	idmap_deinit(&tables->location_ids);
+}

@@ -1,0 +1,29 @@
+/* The strings, mappings, functions and locations that a pprof profile's samples refer to. */
+#pragma once
+
+#include "core/profile/interval.h"
+#include "tui/reports/protobuf.h"
+
+struct pprof_mapping {
+	const struct dso *dso;
+	uint64_t lowest, highest; /* of its locations' addresses */
+};
+
+struct pprof_tables {
+	struct message *profile; /* functions and locations go here as they are met */
+	bool demangle;
+	struct stringset strings;
+	ARRAY(struct pprof_mapping) mappings;
+	struct idmap mapping_ids, function_ids, location_ids;
+};
+
+void pprof_tables_init(struct pprof_tables *tables, struct message *profile, bool demangle);
+/* Adds the mappings and strings to the profile, and frees the tables. */
+void pprof_tables_finish(struct pprof_tables *tables);
+
+/* The index of the text, made printable. NULL is the empty string, 0. */
+uint32_t pprof_string(struct pprof_tables *tables, const char *text);
+/* Ids, which start at 1. */
+uint32_t pprof_location(struct pprof_tables *tables, const struct interval *interval,
+			uint32_t frame);
+uint32_t pprof_cut_location(struct pprof_tables *tables);
