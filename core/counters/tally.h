@@ -1,6 +1,7 @@
 /* Counts summed for each group of a grouping. */
 #pragma once
 
+#include "core/counters/count.h"
 #include "core/counters/counts.h"
 #include "core/topology/grouping.h"
 
@@ -11,19 +12,13 @@
 #define EVENT_BUSY_TIME "busy_time"	    /* CPU time that the target used */
 #define EVENT_CAPACITY_TIME "capacity_time" /* CPU time that there was: one CPU's, for a thread */
 
-struct reading {
-	double value;	/* in the event's unit */
-	bool counted;	/* if not, it is "-" or null */
-	bool estimated; /* scaled up from a part of the time */
-};
-
 struct tally_event {
 	const char *name, *unit; /* the counts' own; the unit may be NULL */
 	bool time;		 /* one of the five */
 };
 
 struct tally_row {
-	struct group group;	  /* by thread, the label is comm-tid */
+	struct group group;	  /* by thread, the label is comm-tid, or "others" with tid -1 */
 	int pid;		  /* by thread, else -1 */
 	struct reading *readings; /* one for each event */
 };
@@ -39,9 +34,10 @@ struct tally_request {
 struct tally {
 	ARRAY(struct tally_event) events;
 	ARRAY(struct tally_row) rows;
+	struct counts *sum; /* holds the names */
 };
 
-/* NULL parts are skipped, and with none the rows have no readings. Borrows from the parts. */
+/* NULL parts are skipped, and with none the rows have no readings. */
 void tally_init(struct tally *tally, const struct counts *const *parts, size_t count,
 		const struct tally_request *request);
 void tally_deinit(struct tally *tally);

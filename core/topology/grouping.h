@@ -21,6 +21,8 @@ struct group_id {
 	int thread, node, socket, die, cluster, cache, core, cpu;
 };
 
+#define GROUP_ID_UNSET ((struct group_id){ -1, -1, -1, -1, -1, -1, -1, -1 })
+
 struct group {
 	struct group_id id;
 	char label[48]; /* perf's: all, N0, S0-D0-C1, CPU3 */

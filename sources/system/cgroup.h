@@ -8,3 +8,7 @@
  * Sets path, to be freed, to the form that /proc/PID/cgroup prints. -1 on failure.
  */
 int cgroup_open(const char *name, char **path, struct error *error);
+/* Whether it is the machine's own root, which holds the idle tasks too. A container's is not. */
+bool cgroup_is_root(int fd);
+/* The nanoseconds that it has spent in each mode. Only the unified hierarchy says. */
+bool cgroup_read_times(int fd, uint64_t *user, uint64_t *system);

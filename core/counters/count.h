@@ -1,0 +1,40 @@
+/* One event's count in one place, and the arithmetic of counters that take turns on a PMU. */
+#pragma once
+
+#include "core/base/common.h"
+
+struct reading {
+	double value;	/* in the event's unit */
+	bool counted;	/* if not, it is "-" or null */
+	bool estimated; /* scaled up from a part of the time */
+};
+
+/* A zeroed count means that the event does not apply here, and changes no sum. */
+struct count {
+	double value;
+	float covered; /* the nanoseconds that the value stands for */
+	float missed;  /* those in which the event should have been counted and never was */
+	bool counted, estimated;
+};
+
+/* How far a kernel counter and its two clocks have moved. */
+struct counter_delta {
+	uint64_t value, enabled, running;
+};
+
+static inline struct count count_exact(double value)
+{
+	return (struct count){ .value = value, .counted = true };
+}
+
+/* A counter that was on the PMU for running of the wanted nanoseconds. */
+struct count count_scaled(double value, uint64_t wanted, uint64_t running);
+/*
+ * A task's counter that is bound to one CPU stays enabled while the task runs elsewhere. This is
+ * the time that it should have run, going by a clock that is bound in the same way.
+ */
+uint64_t count_time_on_cpu(const struct counter_delta *counter, const struct counter_delta *clock);
+
+void count_add(struct count *sum, const struct count *part);
+/* Makes up for the missed time at the rate of the covered time. */
+struct reading count_reading(const struct count *count);
