@@ -7,6 +7,7 @@
 struct symbol {
 	uint64_t start, end; /* as nm prints them */
 	const char *name;    /* mangled, the table's own; NULL if only the extent is known */
+	const char *version; /* "GLIBC_2.2.5" if a newer version of the name is the default; or NULL */
 	uint32_t born;	     /* generated code: a tick at which it held this address */
 	bool idle;	     /* a part of the kernel's idle loop */
 };
@@ -18,8 +19,8 @@ struct symtab;
 bool symtab_find(const struct symtab *table, uint64_t address, uint32_t tick,
 		 struct symbol *symbol);
 /*
- * The symbols with that whole name, mangled or demangled; returns how many, up to most. The first
- * call builds the by-name tree, which takes time. Any thread may call it.
+ * The symbols with that whole name, mangled or demangled, the best first; returns how many, up to
+ * most. The first call builds the by-name tree, which takes time. Any thread may call it.
  */
 size_t symtab_find_name(struct symtab *table, const char *name, struct symbol *found, size_t most);
 bool symtab_has_name_tree(const struct symtab *table);
@@ -40,6 +41,8 @@ struct symbols {
 	bool opaque;	    /* addresses mean nothing here, so the whole DSO is one row */
 };
 
+/* With one reference and no tables. builder.h makes those. */
+struct symbols *symbols_create(const char *origin);
 struct symbols *symbols_hold(struct symbols *symbols);
 void symbols_release(struct symbols *symbols);
 /* Between an offset in the file and the address that nm prints. With no segment, unchanged. */
@@ -50,3 +53,5 @@ uint64_t symbols_base(const struct symbols *symbols);
 
 /* In hex, to be freed; NULL if there is none. */
 char *build_id_text(const struct build_id *id);
+/* False if either is missing. Old recordings pad every id with zeros to 20 bytes. */
+bool build_id_equal(const struct build_id *a, const struct build_id *b);

@@ -1,0 +1,44 @@
+/* Making a table: create it, add symbols in any order, finish it. From then on it is only read. */
+#pragma once
+
+#include "core/symbols/symbols.h"
+
+enum symbol_binding {
+	BINDING_GLOBAL,
+	BINDING_WEAK,
+	BINDING_LOCAL,
+};
+
+struct new_symbol {
+	uint64_t start, size;
+	const char *name; /* NULL for a function of which only the extent is known */
+	size_t length;	  /* of the name; 0 if it ends with a NUL */
+	enum symbol_binding binding;
+	uint32_t born;
+	bool open_ended;  /* the size is only a limit: it ends where the next symbol starts */
+	bool name_only;	  /* no address leads to it: a marker, or an offset in thread storage */
+	bool old_version; /* the name ends in @VERSION, which is not the default one */
+	bool idle;
+};
+
+struct symtab *symtab_create(void);
+/*
+ * For code that comes and goes: where symbols overlap, the time decides. All of them have names and
+ * sizes. It starts with the symbols of the earlier table, which may be NULL.
+ */
+struct symtab *symtab_create_generated(const struct symtab *earlier);
+struct symtab *symtab_hold(struct symtab *table);
+void symtab_release(struct symtab *table);
+
+/* False if the table is full: 8 million symbols, or 1 GB of names. */
+bool symtab_add(struct symtab *table, const struct new_symbol *symbol);
+/* Ends the open-ended symbols that were added last at this address, if it comes after them. */
+void symtab_end_last(struct symtab *table, uint64_t address);
+/* Lets a lesser source of names skip what the better ones before it have supplied. */
+void symtab_checkpoint(struct symtab *table);
+/* Whether a symbol with a size, added before the last checkpoint, starts at the address. */
+bool symtab_has_start(const struct symtab *table, uint64_t address);
+void symtab_finish(struct symtab *table);
+
+size_t symtab_count(const struct symtab *table);
+size_t symtab_named_count(const struct symtab *table);
