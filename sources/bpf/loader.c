@@ -1,0 +1,141 @@
+#include "sources/bpf/loader.h"
+
+#include "sources/system/files.h"
+
+#include <bpf/bpf.h>
+#include <errno.h>
+#include <linux/capability.h>
+#include <sys/syscall.h>
+#include <sys/utsname.h>
+
+#define KERNEL_BTF "/sys/kernel/btf/vmlinux"
+
+enum {
+	DRAIN_BATCH = 128
+};
+
+/* libbpf's first complaint names the cause; the later ones only say what failed because of it. */
+static _Thread_local char complaint[256];
+
+PRINTF_LIKE(2, 0)
+static int keep_complaint(enum libbpf_print_level level, const char *format, va_list arguments)
+{
+	if (level == LIBBPF_WARN && !complaint[0]) {
+		vsnprintf(complaint, sizeof(complaint), format, arguments);
+		complaint[strcspn(complaint, "\n")] = '\0';
+	}
+	return 0;
+}
+
+static bool capable(int capability)
+{
+	struct __user_cap_header_struct header = { .version = _LINUX_CAPABILITY_VERSION_3 };
+	struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3] = { 0 };
+
+	syscall(SYS_capget, &header, sets);
+	return sets[CAP_TO_INDEX(capability)].effective & CAP_TO_MASK(capability);
+}
+
+static bool in_user_namespace(void)
+{
+	autofree char *map = file_read("/proc/self/uid_map");
+
+	return map && !strstr(map, " 4294967295");
+}
+
+static bool check_rights(struct error *error)
+{
+	if (in_user_namespace())
+		return error_set(error, "BPF is closed to user namespaces, such as a rootless "
+					"container's: run sudo ptop on the host");
+	if (capable(CAP_SYS_ADMIN) || (capable(CAP_BPF) && capable(CAP_PERFMON)))
+		return true;
+	return error_set(error, "BPF needs CAP_BPF and CAP_PERFMON: %s",
+			 geteuid() ? "run sudo ptop"
+				   : "start the container with --cap-add BPF --cap-add PERFMON");
+}
+
+static bool check_kernel(struct error *error)
+{
+	autofree char *lockdown = file_read("/sys/kernel/security/lockdown");
+
+	if (lockdown && strstr(lockdown, "[confidentiality]"))
+		return error_set(error, "the kernel's lockdown forbids BPF tracing: "
+					"boot with lockdown=integrity");
+	if (access(KERNEL_BTF, R_OK) == 0)
+		return true;
+	if (access("/sys/kernel", F_OK) != 0)
+		return error_set(error, "BPF needs " KERNEL_BTF ", and /sys is not mounted: "
+					"mount -t sysfs sysfs /sys");
+	return error_set(error, "BPF needs " KERNEL_BTF " (%m): "
+				"boot a kernel built with CONFIG_DEBUG_INFO_BTF=y");
+}
+
+bool loader_prepare(struct error *error)
+{
+	complaint[0] = '\0';
+	libbpf_set_print(keep_complaint);
+	return check_rights(error) && check_kernel(error);
+}
+
+bool loader_fail(struct error *error)
+{
+	const int cause = errno;
+	struct utsname kernel;
+
+	if (cause == EPERM || cause == ENOSYS)
+		return error_set(error,
+				 "the bpf system call is refused (%m): allow it in the seccomp or "
+				 "security profile, or run sudo ptop on the host");
+	if (cause == EMFILE)
+		return error_set(error, "BPF is out of descriptors: raise ulimit -n");
+	if (cause == ENOMEM)
+		return error_set(error,
+				 "the kernel has no memory for BPF maps: free some, or raise "
+				 "memory.max of ptop's cgroup");
+	uname(&kernel);
+	if (strverscmp(kernel.release, "6.1") < 0)
+		return error_set(error, "BPF programs need Linux 6.1 or later, and this is %s",
+				 kernel.release);
+	return error_set(error, "Linux %s rejects a BPF program: %s", kernel.release,
+			 complaint[0] ? complaint : strerror(cause));
+}
+
+bool program_run(const struct bpf_program *program, int cpu, uint64_t argument)
+{
+	LIBBPF_OPTS(bpf_test_run_opts, options, .ctx_in = &argument,
+		    .ctx_size_in = sizeof(argument), .cpu = MAX(cpu, 0),
+		    .flags = cpu < 0 ? 0 : BPF_F_TEST_RUN_ON_CPU);
+
+	return bpf_prog_test_run_opts(bpf_program__fd(program), &options) == 0;
+}
+
+int program_iterate(const struct bpf_program *program, int tid)
+{
+	union bpf_iter_link_info tasks = { .task.tid = tid };
+	LIBBPF_OPTS(bpf_link_create_opts, options, .iter_info = &tasks,
+		    .iter_info_len = sizeof(tasks));
+	autoclose const int link =
+		bpf_link_create(bpf_program__fd(program), 0, BPF_TRACE_ITER, &options);
+
+	return link < 0 ? -1 : MAX(bpf_iter_create(link), -1);
+}
+
+void map_drain(const struct bpf_map *map, struct map_visitor *visitor)
+{
+	const size_t key_size = bpf_map__key_size(map), value_size = bpf_map__value_size(map);
+	autofree char *keys = mem_alloc(DRAIN_BATCH, key_size);
+	autofree char *values = mem_alloc(DRAIN_BATCH, value_size);
+	uint32_t position = 0;
+
+	for (int result = 0; result == 0;) {
+		uint32_t count = DRAIN_BATCH;
+
+		result = bpf_map_lookup_and_delete_batch(bpf_map__fd(map), &position, &position,
+							 keys, values, &count, NULL);
+		if (result && errno != ENOENT) /* which marks the last batch */
+			return;
+		for (size_t i = 0; i < count; i++)
+			visitor->visit(visitor, keys + i * key_size, values + i * value_size);
+	}
+}

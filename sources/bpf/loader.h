@@ -1,0 +1,27 @@
+/* Loads and runs BPF programs. Nothing is pinned, so all of it goes when ptop does. */
+#pragma once
+
+#include "core/base/array.h"
+#include "core/base/error.h"
+
+#include <bpf/libbpf.h>
+
+/* Call this before any other libbpf function. It fails if our rights or the kernel fall short. */
+bool loader_prepare(struct error *error);
+/* Explains the errno of a libbpf call that failed, and returns false. */
+bool loader_fail(struct error *error);
+
+/* Runs a raw_tp program that is attached to nothing, on one CPU or, with -1, on this one. */
+bool program_run(const struct bpf_program *program, int cpu, uint64_t argument);
+/*
+ * Starts an iterator over one task or, with tid 0, all of them. It advances as the descriptor that
+ * this returns is read. -1 and errno on failure.
+ */
+int program_iterate(const struct bpf_program *program, int tid);
+
+struct map_visitor {
+	void (*visit)(struct map_visitor *visitor, const void *key, const void *value);
+};
+
+/* Visits and deletes each entry of a hash map. */
+void map_drain(const struct bpf_map *map, struct map_visitor *visitor);

@@ -1,0 +1,183 @@
+/*
+ * Which tasks belong to the target. Each has a struct thread in its task storage, which the kernel
+ * frees with the task. Storage is never created inside the scheduler, where an allocation could
+ * deadlock, but at a task's birth or in a pass over the existing ones.
+ *
+ * The program that includes this defines THREAD_STATE, the type that it keeps for each thread.
+ */
+#pragma once
+
+#include "sources/bpf/kernel.bpf.h"
+#include "sources/bpf/scope_types.h"
+
+enum {
+	CGROUP_DEPTH_LIMIT = 64
+};
+
+struct thread {
+	int pid, tid; /* kept here, since a task loses its ids before its last switch */
+	bool from_exec;
+	THREAD_STATE state;
+};
+
+struct {
+	__uint(type, BPF_MAP_TYPE_TASK_STORAGE);
+	__uint(map_flags, BPF_F_NO_PREALLOC);
+	__type(key, int);
+	__type(value, struct thread);
+} threads SEC(".maps");
+
+struct {
+	__uint(type, BPF_MAP_TYPE_HASH);
+	__type(key, int);
+	__type(value, struct invitation);
+} invitations SEC(".maps");
+
+const volatile struct scope_rules rules;
+
+/* ptop's own place. */
+static struct {
+	__u64 pid_namespace, root_cgroup;
+	__u32 level;
+	int pid;
+} home;
+
+static __always_inline struct upid id_at_our_level(struct pid *pid)
+{
+	const void *numbers = __builtin_preserve_access_index(&pid->numbers);
+	const struct upid *id = numbers + home.level * bpf_core_type_size(struct upid);
+
+	return (struct upid){ BPF_CORE_READ(id, nr), BPF_CORE_READ(id, ns) };
+}
+
+/* In our pid namespace; 0 for a task outside it. */
+static int tid_of(struct task_struct *task)
+{
+	struct pid *pid = BPF_CORE_READ(task, thread_pid);
+
+	if (!pid || BPF_CORE_READ(pid, level) < home.level)
+		return 0;
+	const struct upid id = id_at_our_level(pid);
+
+	return (__u64)id.ns == home.pid_namespace ? id.nr : 0;
+}
+
+static __always_inline struct thread *thread_of(struct task_struct *task)
+{
+	return bpf_task_storage_get(&threads, task, NULL, 0);
+}
+
+static __always_inline void enrol(struct task_struct *task, bool from_exec)
+{
+	const int tid = tid_of(task);
+
+	if (!tid || thread_of(task))
+		return;
+	struct thread *thread =
+		bpf_task_storage_get(&threads, task, NULL, BPF_LOCAL_STORAGE_GET_F_CREATE);
+
+	if (thread) {
+		thread->pid = tid_of(BPF_CORE_READ(task, group_leader));
+		thread->tid = tid;
+		thread->from_exec = from_exec;
+	}
+}
+
+static __always_inline bool cpu_in_scope(__u32 cpu)
+{
+	return rules.all_cpus || (rules.cpus[cpu / 64 % SCOPE_CPU_WORDS] >> cpu % 64 & 1);
+}
+
+/* Follows the hierarchy that perf events use, be it the unified one or their own. */
+static bool cgroup_in_scope(struct task_struct *task)
+{
+	struct cgroup_subsys_state *group = NULL;
+
+	if (!rules.cgroup)
+		return true;
+	if (!bpf_core_enum_value_exists(enum cgroup_subsys_id, perf_event_cgrp_id))
+		return false;
+	const struct css_set *set = BPF_CORE_READ(task, cgroups);
+	void *const *groups = (void *const *)__builtin_preserve_access_index(&set->subsys);
+
+	bpf_probe_read_kernel(
+		&group, sizeof(group),
+		groups + bpf_core_enum_value(enum cgroup_subsys_id, perf_event_cgrp_id));
+	for (int depth = 0; group && depth < CGROUP_DEPTH_LIMIT; depth++) {
+		if (BPF_CORE_READ(group, cgroup, kn, id) == rules.cgroup)
+			return true;
+		group = BPF_CORE_READ(group, parent);
+	}
+	return false;
+}
+
+/* Until its exec, a launched command is still a copy of ptop. */
+static __always_inline bool awaits_exec(const struct thread *thread, const struct task_struct *task)
+{
+	return thread->from_exec && (task->flags & PF_FORKNOEXEC);
+}
+
+/* User space runs this once, before anything is attached. */
+SEC("raw_tp")
+int find_home(void *ctx)
+{
+	struct task_struct *task = (struct task_struct *)bpf_get_current_task();
+	struct pid *pid = BPF_CORE_READ(task, group_leader, thread_pid);
+
+	home.level = BPF_CORE_READ(pid, level);
+	const struct upid id = id_at_our_level(pid);
+
+	home.pid_namespace = (__u64)id.ns;
+	home.pid = id.nr;
+	home.root_cgroup = BPF_CORE_READ(task, nsproxy, cgroup_ns, root_cset, dfl_cgrp, kn, id);
+	return 0;
+}
+
+/* A task that was born while the programs were being loaded belongs where its creator does. */
+static struct invitation *invitation_for(struct task_struct *task)
+{
+	const int tid = tid_of(task), pid = tid_of(BPF_CORE_READ(task, group_leader));
+	struct invitation *invitation = bpf_map_lookup_elem(&invitations, &tid);
+
+	if (invitation || BPF_CORE_READ(task, start_time) < rules.listed_at)
+		return invitation;
+	const int creator = tid == pid ? tid_of(BPF_CORE_READ(task, real_parent)) : pid;
+
+	invitation = bpf_map_lookup_elem(&invitations, &creator);
+	if (invitation)
+		bpf_map_update_elem(&invitations, &tid, invitation, BPF_NOEXIST);
+	return invitation;
+}
+
+SEC("iter/task")
+int enrol_existing(struct bpf_iter__task *ctx)
+{
+	struct task_struct *task = ctx->task;
+
+	if (!task)
+		return 0;
+	const struct invitation *invitation = invitation_for(task);
+
+	if (invitation || !rules.by_task)
+		enrol(task, invitation && invitation->from_exec);
+	return 0;
+}
+
+SEC("tp_btf/task_newtask")
+int BPF_PROG(enrol_newborn, struct task_struct *task)
+{
+	if (!rules.by_task || thread_of(bpf_get_current_task_btf()))
+		enrol(task, false);
+	return 0;
+}
+
+/* A thread that calls exec takes over its leader's tid. */
+SEC("tp_btf/sched_process_exec")
+int BPF_PROG(follow_exec, struct task_struct *task)
+{
+	struct thread *thread = thread_of(task);
+
+	if (thread)
+		thread->tid = thread->pid;
+	return 0;
+}

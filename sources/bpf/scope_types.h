@@ -1,0 +1,22 @@
+/* The target, as user space hands it to a BPF program. */
+#pragma once
+
+#include <linux/types.h>
+#include <stdbool.h>
+
+enum {
+	SCOPE_CPU_WORDS = 128,
+	COMM_SIZE = 16,
+};
+
+struct scope_rules {
+	__u64 cpus[SCOPE_CPU_WORDS];
+	__u64 cgroup;	 /* its id; or 0 */
+	__u64 listed_at; /* when the target's first tasks were listed */
+	bool by_task, all_cpus;
+};
+
+/* Keyed by tid. It lasts for one pass of the program that enrols tasks. */
+struct invitation {
+	bool from_exec;
+};

@@ -1,0 +1,193 @@
+/* Charges what a CPU's counters gained to the thread that ran there. */
+#include "sources/bpf/thread_counts_types.h"
+
+#define THREAD_STATE                                                                               \
+	struct {                                                                                   \
+	}
+#include "sources/bpf/scope.bpf.h"
+
+enum {
+	NAME_SIZE = 256
+};
+
+/* A CPU's readings when its present thread was last charged or came on. */
+struct meter {
+	__u64 task; /* that thread, if it is in scope; else 0 */
+	__u32 side; /* which of the two maps takes the charges */
+	__u64 time, user_time, system_time;
+	struct {
+		struct bpf_perf_event_value last;
+		bool known;
+	} counters[CHARGE_COUNTER_LIMIT];
+	char names[CGROUP_NAMES_SIZE + NAME_SIZE];
+};
+
+struct {
+	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+	__uint(max_entries, 1);
+	__type(key, __u32);
+	__type(value, struct meter);
+} meters SEC(".maps");
+
+/* By cpu * counter_count + counter. */
+struct {
+	__uint(type, BPF_MAP_TYPE_PERF_EVENT_ARRAY);
+	__uint(key_size, sizeof(__u32));
+	__uint(value_size, sizeof(int));
+} events SEC(".maps");
+
+/* One fills while user space empties the other. */
+struct {
+	__uint(type, BPF_MAP_TYPE_HASH);
+	__uint(key_size, sizeof(struct charge_key));
+	__uint(value_size, sizeof(struct charge));
+} charges_0 SEC(".maps"), charges_1 SEC(".maps");
+
+struct {
+	__uint(type, BPF_MAP_TYPE_LRU_HASH);
+	__type(key, __u64);
+	__type(value, struct cgroup_names);
+} cgroups SEC(".maps");
+
+const volatile __u32 counter_count;
+__u64 time_without_room;
+static struct charge no_charge;
+
+/* Done here, because a short job's cgroup is gone by the time that user space could look. */
+static void name_cgroup(struct meter *meter, struct cgroup *cgroup, __u64 id)
+{
+	__u64 used = 0;
+
+	if (bpf_map_lookup_elem(&cgroups, &id))
+		return;
+	for (int depth = 0; cgroup && depth < CGROUP_DEPTH_LIMIT; depth++) {
+		const struct kernfs_node *node = BPF_CORE_READ(cgroup, kn);
+		char *name = &meter->names[used % CGROUP_NAMES_SIZE];
+
+		if (BPF_CORE_READ(node, id) == home.root_cgroup) {
+			*name = '\0';
+			bpf_map_update_elem(&cgroups, &id, meter->names, BPF_ANY);
+			return;
+		}
+		used += bpf_probe_read_kernel_str(name, NAME_SIZE, BPF_CORE_READ(node, name));
+		if (used >= CGROUP_NAMES_SIZE)
+			return;
+		cgroup = BPF_CORE_READ(cgroup, self.parent, cgroup);
+	}
+}
+
+static __always_inline struct charge *charge_for(struct meter *meter, struct task_struct *task)
+{
+	const struct thread *thread = thread_of(task);
+	void *charges = meter->side ? (void *)&charges_1 : &charges_0;
+	struct charge_key key = { .life = bpf_get_smp_processor_id() };
+	struct charge *charge;
+
+	if (thread)
+		key = (struct charge_key){ thread->pid, thread->tid, task->start_time,
+					   task->cgroups->dfl_cgrp->kn->id };
+	charge = bpf_map_lookup_elem(charges, &key);
+	if (!charge) {
+		bpf_map_update_elem(charges, &key, &no_charge, BPF_NOEXIST);
+		charge = bpf_map_lookup_elem(charges, &key);
+		if (thread)
+			name_cgroup(meter, BPF_CORE_READ(task, cgroups, dfl_cgrp), key.cgroup);
+	}
+	if (charge && thread)
+		__builtin_memcpy(charge->comm, task->comm, COMM_SIZE);
+	return charge;
+}
+
+static __always_inline void read_counters(struct meter *meter, struct charge *charge)
+{
+	const __u32 first = bpf_get_smp_processor_id() * counter_count;
+
+	for (__u32 i = 0; i < counter_count && i < CHARGE_COUNTER_LIMIT; i++) {
+		struct bpf_perf_event_value now, *last = &meter->counters[i].last;
+		const bool known =
+			!bpf_perf_event_read_value(&events, first + i, &now, sizeof(now));
+
+		if (charge && known && meter->counters[i].known) {
+			charge->counters[i].value += now.counter - last->counter;
+			charge->counters[i].enabled += now.enabled - last->enabled;
+			charge->counters[i].running += now.running - last->running;
+		}
+		*last = now;
+		meter->counters[i].known = known;
+	}
+}
+
+static __always_inline bool in_scope(struct task_struct *task)
+{
+	return task->pid && cpu_in_scope(bpf_get_smp_processor_id()) &&
+	       (!rules.by_task || thread_of(task)) && cgroup_in_scope(task);
+}
+
+static __always_inline bool has_started(struct task_struct *task)
+{
+	const struct thread *thread = rules.by_task ? thread_of(task) : NULL;
+
+	return !thread || !awaits_exec(thread, task);
+}
+
+static __always_inline void hand_over(struct meter *meter, struct task_struct *from,
+				      struct task_struct *to)
+{
+	/* The tasks differ if a switch went unseen: then nobody can be charged. */
+	const bool was_running = meter->task == (__u64)from && has_started(from);
+	struct charge *charge = NULL;
+
+	meter->task = in_scope(to) ? (__u64)to : 0;
+	if (!was_running && !meter->task)
+		return;
+	const __u64 now = bpf_ktime_get_ns();
+
+	if (was_running) {
+		charge = charge_for(meter, from);
+		if (charge) {
+			charge->cpu_time += now - meter->time;
+			charge->user_time += from->utime - meter->user_time;
+			charge->system_time += from->stime - meter->system_time;
+		} else {
+			__sync_fetch_and_add(&time_without_room, now - meter->time);
+		}
+	}
+	meter->time = now;
+	meter->user_time = to->utime;
+	meter->system_time = to->stime;
+	read_counters(meter, charge);
+}
+
+static __always_inline struct meter *our_meter(void)
+{
+	const __u32 first = 0;
+
+	return bpf_map_lookup_elem(&meters, &first);
+}
+
+SEC("tp_btf/sched_switch")
+int BPF_PROG(charge_switch, bool preempt, struct task_struct *prev, struct task_struct *next)
+{
+	struct meter *meter = our_meter();
+
+	if (meter)
+		hand_over(meter, prev, next);
+	return 0;
+}
+
+/*
+ * User space runs this on each CPU, for the thread that may never leave it. That CPU's later
+ * charges go to the given side, so once all have run it, nothing writes to the other.
+ */
+SEC("raw_tp")
+int BPF_PROG(charge_current, __u32 side)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	struct meter *meter = our_meter();
+
+	if (meter) {
+		hand_over(meter, task, task);
+		meter->side = side;
+	}
+	return 0;
+}

@@ -1,0 +1,29 @@
+/* What thread_counts.bpf.c and user space share. */
+#pragma once
+
+#include "sources/bpf/scope_types.h"
+
+enum {
+	CHARGE_COUNTER_LIMIT = 32,
+	CGROUP_NAMES_SIZE = 512,
+};
+
+struct charge_key {
+	int pid, tid;
+	__u64 life; /* its start time; the CPU, for tasks outside our pid namespace */
+	__u64 cgroup;
+};
+
+/* In the maps, it ends after the counters that are in use. */
+struct charge {
+	char comm[COMM_SIZE];
+	__u64 cpu_time, user_time, system_time;
+	struct {
+		__u64 value, enabled, running;
+	} counters[CHARGE_COUNTER_LIMIT];
+};
+
+/* A cgroup's name, then its parent's and so on, each with a NUL. An empty name ends them. */
+struct cgroup_names {
+	char text[CGROUP_NAMES_SIZE];
+};
