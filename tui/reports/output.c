@@ -100,7 +100,8 @@ static bool name_draft(const struct output *output)
 static bool publish(struct output *output)
 {
 	/* Some file systems tell of a full disk only at the sync. */
-	output->published = open_draft(output) && fdatasync(output->file) == 0 && name_draft(output);
+	output->published =
+		open_draft(output) && fdatasync(output->file) == 0 && name_draft(output);
 	return output->published;
 }
 

@@ -100,8 +100,8 @@ static void add_sample(struct writer *writer, const struct sample *sample, size_
 	struct message message = {}, list = {};
 
 	for (uint32_t at = sample->cell->stack; at != NO_INDEX; at = stacks[at].parent)
-		message_add_varint(&list, pprof_location(&writer->tables, sample->interval,
-							 stacks[at].frame));
+		message_add_varint(
+			&list, pprof_location(&writer->tables, sample->interval, stacks[at].frame));
 	if (sample->cell->flags & CELL_STACK_CUT)
 		message_add_varint(&list, pprof_cut_location(&writer->tables));
 	message_nest(&message, SAMPLE_LOCATIONS, &list);

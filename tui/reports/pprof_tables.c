@@ -99,9 +99,6 @@ static uint32_t mapping_id(struct pprof_tables *tables, const struct dso *dso)
 /* Widens the mapping to hold it. */
 static uint64_t place_address(struct pprof_mapping *mapping, uint64_t offset)
 {
-	if (offset == FOLDED_OFFSET)
-		return 0;
-
 	const uint64_t address = has_file_offsets(mapping->dso) ? mapping->lowest + offset : offset;
 
 	if (!has_file_offsets(mapping->dso))
@@ -120,7 +117,8 @@ uint32_t pprof_location(struct pprof_tables *tables, const struct interval *inte
 	function_of_frame(interval, frame, &function);
 	if (take_id(&tables->location_ids, hash_mix(function.id, offset), &id)) {
 		const uint32_t mapping = mapping_id(tables, function.dso);
-		const uint64_t address = place_address(&tables->mappings.items[mapping - 1], offset);
+		const uint64_t address =
+			place_address(&tables->mappings.items[mapping - 1], offset);
 
 		add_location(tables, id, mapping, address, function_id(tables, &function));
 	}
