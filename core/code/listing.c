@@ -6,7 +6,8 @@ size_t listing_seek(const struct listing *listing, uint64_t address)
 
 	while (low < high) {
 		const size_t middle = low + (high - low) / 2;
-		const struct listing_instruction *instruction = &listing->instructions.items[middle];
+		const struct listing_instruction *instruction =
+			&listing->instructions.items[middle];
 
 		if (instruction->address + instruction->size <= address)
 			low = middle + 1;

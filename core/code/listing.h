@@ -16,14 +16,14 @@ struct listing_instruction {
 	int32_t line; /* index into lines, or -1 */
 	/* The line of the function's own source: for inlined code, that of the call. Or -1. */
 	int32_t own_line;
-	char *text;   /* with the target of a call or jump named */
+	char *text; /* with the target of a call or jump named */
 };
 
 struct listing {
 	/* In reading order: the function's own source, then what was inlined into it. */
 	ARRAY(struct listing_line) lines;
 	ARRAY(struct listing_instruction) instructions; /* by address */
-	char *remark; /* what is missing or doubtful, and why; or NULL */
+	char *remark;		/* what is missing or doubtful, and why; or NULL */
 	struct stringset names; /* of files and inlined functions */
 };
 

@@ -34,7 +34,8 @@ static void push(struct evaluation *run, uint64_t value)
 	if (run->count == VALUE_LIMIT)
 		run->failed = true;
 	else
-		run->values[run->count++] = run->stack->abi->word_size == 4 ? (uint32_t)value : value;
+		run->values[run->count++] =
+			run->stack->abi->word_size == 4 ? (uint32_t)value : value;
 }
 
 static uint64_t peek(struct evaluation *run, unsigned below)

@@ -75,7 +75,8 @@ static bool enter(struct walk *walk, uint64_t resume_address, bool interrupted)
 	if (walk->depth == STACK_DEPTH_LIMIT || !look_up_signed(walk, &address))
 		return false;
 	/* A handler returns to the first byte of its trampoline, which no call precedes. */
-	walk->addresses[walk->depth++] = address + (!interrupted && walk->rule->kind == FRAME_SIGNAL);
+	walk->addresses[walk->depth++] =
+		address + (!interrupted && walk->rule->kind == FRAME_SIGNAL);
 	walk->interrupted = interrupted;
 	return true;
 }
@@ -136,7 +137,8 @@ static void keep_place_in_chain(struct walk *walk, const struct frame_state *cal
 	if (!frame_knows(caller, pointer) || !frame_knows(&walk->frame, pointer)) {
 		walk->chain_left = 0;
 	} else if (caller->registers[pointer] != walk->frame.registers[pointer]) {
-		const bool agrees = !((*walk->chain ^ caller->registers[RETURN_ADDRESS]) & unsigned_bits);
+		const bool agrees =
+			!((*walk->chain ^ caller->registers[RETURN_ADDRESS]) & unsigned_bits);
 
 		walk->chain_left = agrees && is_in_chain(walk) ? walk->chain_left - 1 : 0;
 		walk->chain++;

@@ -10,8 +10,8 @@ enum {
 
 enum code_place {
 	CODE_UNMAPPED, /* or mapped, but not to be run */
-	CODE_MAPPED,  /* the table is set, or NULL if the DSO has no rules */
-	CODE_PENDING, /* its rules are being loaded */
+	CODE_MAPPED,   /* the table is set, or NULL if the DSO has no rules */
+	CODE_PENDING,  /* its rules are being loaded */
 };
 
 struct code_finder {

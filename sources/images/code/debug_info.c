@@ -1,0 +1,150 @@
+#include "sources/images/code/debug_info.h"
+
+#include "core/base/text.h"
+#include "sources/images/code/sections.h"
+
+#include <dwarf.h>
+
+struct unit_range {
+	uint64_t start, end;
+	Dwarf_Off unit;
+};
+
+struct debug_info {
+	struct elf_file file, supplement_file;
+	Dwarf *dwarf, *supplement;
+	struct stat status;
+	ARRAY(struct unit_range) ranges; /* by address */
+};
+
+static const char *const sections[] = {
+	"info",	       "abbrev", "line",   "line_str", "str",
+	"str_offsets", "addr",	 "ranges", "rnglists", NULL,
+};
+
+static int compare_ranges(const void *a, const void *b)
+{
+	return COMPARE(((const struct unit_range *)a)->start,
+		       ((const struct unit_range *)b)->start);
+}
+
+/* From the units themselves: clang writes no .debug_aranges, and a mixed file only a part. */
+static void index_units(struct debug_info *info)
+{
+	/* Units that share one list of ranges could make the index grow with the file's square. */
+	const size_t limit = info->status.st_size;
+	Dwarf_Addr base, start, end;
+	Dwarf_Die unit;
+	size_t seen = 0;
+
+	for (Dwarf_CU *at = NULL;
+	     dwarf_get_units(info->dwarf, at, &at, NULL, NULL, &unit, NULL) == 0;) {
+		for (ptrdiff_t next = 0;
+		     seen++ < limit && (next = dwarf_ranges(&unit, next, &base, &start, &end)) > 0;)
+			/* Linkers leave the code that they dropped at address 0 or 1. */
+			if (start > 1 && start < end)
+				array_push(
+					&info->ranges,
+					(struct unit_range){ start, end, dwarf_dieoffset(&unit) });
+	}
+	array_sort(&info->ranges, compare_ranges);
+	array_trim(&info->ranges);
+}
+
+static void read_supplement(struct debug_info *info, struct image *image)
+{
+	bool too_large;
+
+	if (!image_open_debug_supplement(image, &info->file, &info->supplement_file))
+		return;
+	info->supplement = sections_open_dwarf(&info->supplement_file, sections, &too_large);
+	if (info->supplement)
+		sections_done(&info->supplement_file);
+	else
+		elf_file_close(&info->supplement_file);
+}
+
+struct debug_info *debug_info_open(struct image *image, struct error *error)
+{
+	struct debug_info *info = NEW(struct debug_info);
+	bool too_large = false;
+
+	error_set(error, "no source lines: build with -g, or install the debug package");
+	if (!image_open_debug(image, &info->file)) {
+		free(info);
+		return NULL;
+	}
+	read_supplement(info, image);
+	if (fstat(info->file.fd, &info->status) == 0)
+		info->dwarf = sections_open_dwarf(&info->file, sections, &too_large);
+	if (!info->dwarf) {
+		if (too_large)
+			error_set(error, "no source lines: its DWARF is larger than %u MiB",
+				  (unsigned)(DWARF_SIZE_LIMIT >> 20));
+		debug_info_close(info);
+		return NULL;
+	}
+	if (info->supplement)
+		dwarf_setalt(info->dwarf, info->supplement);
+	sections_done(&info->file);
+	index_units(info);
+	return info;
+}
+
+void debug_info_close(struct debug_info *info)
+{
+	if (!info)
+		return;
+	dwarf_end(info->dwarf);
+	elf_file_close(&info->file);
+	if (info->supplement) {
+		dwarf_end(info->supplement);
+		elf_file_close(&info->supplement_file);
+	}
+	array_free(&info->ranges);
+	free(info);
+}
+
+const struct stat *debug_info_status(const struct debug_info *info)
+{
+	return &info->status;
+}
+
+bool debug_info_find_unit(const struct debug_info *info, uint64_t address, Dwarf_Die *unit)
+{
+	const struct unit_range *ranges = info->ranges.items;
+	size_t low = 0, high = info->ranges.count;
+
+	while (low < high) {
+		const size_t middle = low + (high - low) / 2;
+
+		if (ranges[middle].start <= address)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low && address < ranges[low - 1].end &&
+	       dwarf_offdie(info->dwarf, ranges[low - 1].unit, unit);
+}
+
+bool unit_find_line(Dwarf_Die *unit, uint64_t address, struct source_place *place)
+{
+	Dwarf_Line *row = dwarf_getsrc_die(unit, address);
+	int number;
+
+	/* Line 0 is the compiler's way to say that the code belongs to no line. */
+	if (!row || dwarf_lineno(row, &number) != 0 || number <= 0)
+		return false;
+	*place = (struct source_place){ dwarf_linesrc(row, NULL, NULL), number };
+	return place->file;
+}
+
+char *unit_file_path(Dwarf_Die *unit, const char *file)
+{
+	Dwarf_Attribute attribute;
+	const char *directory = dwarf_formstring(dwarf_attr(unit, DW_AT_comp_dir, &attribute));
+
+	if (*file == '/' || !directory || *directory != '/')
+		return mem_strdup(file);
+	return mem_printf("%s/%s", directory, text_after(file, "./") ?: file);
+}

@@ -1,0 +1,26 @@
+/* One DSO's DWARF, in memory, with an index from addresses to its compilation units. */
+#pragma once
+
+#include "core/base/error.h"
+#include "core/image.h"
+
+#include <elfutils/libdw.h>
+#include <sys/stat.h>
+
+struct debug_info;
+
+struct source_place {
+	const char *file; /* as the unit spells it, so perhaps relative to the unit's directory */
+	unsigned line;
+};
+
+struct debug_info *debug_info_open(struct image *image, struct error *error);
+/* NULL is allowed. */
+void debug_info_close(struct debug_info *info);
+/* Of the file that it was read from. */
+const struct stat *debug_info_status(const struct debug_info *info);
+
+bool debug_info_find_unit(const struct debug_info *info, uint64_t address, Dwarf_Die *unit);
+bool unit_find_line(Dwarf_Die *unit, uint64_t address, struct source_place *place);
+/* The whole path of one of the unit's files, to be freed. */
+char *unit_file_path(Dwarf_Die *unit, const char *file);

@@ -1,0 +1,167 @@
+#include "sources/images/code/instructions.h"
+
+#include "sources/images/code/decoder.h"
+#include "sources/images/code/sections.h"
+#include "sources/images/code/targets.h"
+
+#include <fcntl.h>
+
+enum {
+	FUNCTION_SIZE_LIMIT = 1 << 20
+};
+
+struct code {
+	unsigned machine;
+	uint64_t address;
+	uint8_t *bytes;
+	size_t wanted, size; /* a little more than the function, for its last instruction */
+};
+
+/* From the segment that holds the address, in a program or in /proc/kcore. */
+static void read_segment(struct code *code, const struct elf_file *file)
+{
+	GElf_Ehdr header;
+	GElf_Phdr segment;
+	size_t image_size;
+
+	code->machine = gelf_getehdr(file->elf, &header) ? header.e_machine : EM_NONE;
+	for (int i = 0; gelf_getphdr(file->elf, i, &segment); i++) {
+		const uint64_t into = code->address - segment.p_vaddr, at = segment.p_offset + into;
+
+		if (segment.p_type != PT_LOAD || into >= segment.p_filesz)
+			continue;
+		const size_t size = MIN(code->wanted, segment.p_filesz - into);
+
+		if (file->fd >= 0) {
+			const ssize_t got = pread(file->fd, code->bytes, size, at);
+
+			code->size = MAX(got, 0);
+		} else if (elf_rawfile(file->elf, &image_size) && at < image_size) {
+			code->size = MIN(size, image_size - at);
+			memcpy(code->bytes, elf_rawfile(file->elf, NULL) + at, code->size);
+		}
+		return;
+	}
+}
+
+static void read_kernel(struct code *code, struct listing *listing)
+{
+	autoclose const int fd = open("/proc/kcore", O_RDONLY | O_CLOEXEC);
+
+	if (fd < 0) {
+		listing_remark(listing, "the kernel's code cannot be read: /proc/kcore: %m");
+		return;
+	}
+
+	const struct elf_file core = { .fd = fd, .elf = elf_begin(fd, ELF_C_READ, NULL) };
+
+	read_segment(code, &core);
+	elf_end(core.elf);
+}
+
+/* Both files are opened through one directory, so they belong to one process. */
+static void read_process(struct code *code, int pid, struct listing *listing)
+{
+	autofree char *path = mem_printf("/proc/%d", pid);
+	autoclose const int process = open(path, O_PATH | O_CLOEXEC);
+	autoclose const int program = openat(process, "exe", O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+	autoclose const int memory = openat(process, "mem", O_RDONLY | O_CLOEXEC);
+	const ssize_t got = pread(memory, code->bytes, code->wanted, code->address);
+	Elf32_Ehdr header; /* as far as e_machine, the same in both classes */
+
+	if (got <= 0 || read(program, &header, sizeof(header)) != sizeof(header)) {
+		listing_remark(listing, "generated code can be read only while its process runs, "
+					"and with the right to trace that");
+		return;
+	}
+	code->size = got;
+	code->machine = header.e_machine;
+	listing_remark(listing, "generated code, as it is now: it may have been replaced");
+}
+
+static void show_as_data(const struct code *code, size_t at, struct instruction *instruction)
+{
+	const bool by_bytes = code->machine == EM_X86_64 || code->machine == EM_386;
+	uint32_t word = 0;
+
+	instruction->size = by_bytes ? 1 : MIN(sizeof(word), code->size - at);
+	instruction->target = 0;
+	memcpy(&word, code->bytes + at, instruction->size);
+	snprintf(instruction->text, sizeof(instruction->text), "%s 0x%0*x",
+		 by_bytes ? ".byte" : ".inst", instruction->size * 2, word);
+}
+
+/* The operands start in one column. */
+static char *format_instruction(const struct instruction *instruction, struct targets *targets)
+{
+	autofree char *name =
+		instruction->target ? targets_name(targets, instruction->target) : NULL;
+	const char *text = instruction->text;
+	const int mnemonic = strcspn(text, " ");
+
+	if (!text[mnemonic])
+		return mem_strdup(text);
+	if (!name)
+		return mem_printf("%-6.*s%s", mnemonic, text, text + mnemonic);
+	return mem_printf("%-6.*s%s <%s>", mnemonic, text, text + mnemonic, name);
+}
+
+static void decode(const struct code *code, struct targets *targets, struct listing *listing)
+{
+	struct decoder *decoder = decoder_open(code->machine);
+	const size_t end = MIN(code->size, code->wanted - INSTRUCTION_SIZE_LIMIT);
+	struct instruction instruction;
+
+	if (!decoder)
+		listing_remark(listing, "this build cannot disassemble that machine's code");
+	for (size_t at = 0; at < end; at += instruction.size) {
+		if (!decoder || !decoder_read(decoder, code->bytes + at, code->size - at,
+					      code->address + at, &instruction))
+			show_as_data(code, at, &instruction);
+		array_push(&listing->instructions,
+			   (struct listing_instruction){
+				   .address = code->address + at,
+				   .size = instruction.size,
+				   .line = -1,
+				   .own_line = -1,
+				   .text = format_instruction(&instruction, targets),
+			   });
+	}
+	decoder_close(decoder);
+}
+
+void instructions_add(struct listing *listing, struct image *image, const struct symbols *symbols,
+		      uint64_t start, uint64_t end)
+{
+	const uint64_t size = end > start ? end - start : 0;
+	struct code code = { .address = start,
+			     .wanted = MIN(size, FUNCTION_SIZE_LIMIT) + INSTRUCTION_SIZE_LIMIT };
+	struct targets targets = { .symbols = symbols, .start = start, .end = end };
+	const enum dso_kind kind = image_kind(image);
+	struct elf_file file;
+
+	code.bytes = mem_alloc(code.wanted, 1);
+	if (kind == DSO_FILE || kind == DSO_VDSO) {
+		if (image_open_code(image, &file)) {
+			targets.elf = file.elf;
+			read_segment(&code, &file);
+		}
+	} else if (image_pid(image) == NO_ID) {
+		listing_remark(listing, "a recording does not hold this code");
+	} else if (kind == DSO_JIT) {
+		read_process(&code, image_pid(image), listing);
+	} else if (kind != DSO_UNKNOWN) {
+		read_kernel(&code, listing);
+	}
+	if (code.size)
+		decode(&code, &targets, listing);
+	if (!code.size && !listing->remark)
+		listing_remark(listing, "its code cannot be read");
+	if (code.size && size > FUNCTION_SIZE_LIMIT)
+		listing_remark(listing, "only its first %d MiB is shown",
+			       FUNCTION_SIZE_LIMIT >> 20);
+	targets_deinit(&targets);
+	if (targets.elf)
+		elf_file_close(&file);
+	free(code.bytes);
+}

@@ -1,0 +1,181 @@
+#include "sources/images/code/lines.h"
+
+#include "core/base/idmap.h"
+#include "sources/images/code/origins.h"
+
+enum {
+	/* Lines with no code are shown between two that have some, if there are no more than this.
+	 */
+	OWN_GAP_LIMIT = 100,
+	INLINED_GAP_LIMIT = 8,
+	LINE_LIMIT = 100000, /* past this, gaps stay empty */
+	FILE_LIMIT = 256,    /* and past this, files unread */
+};
+
+/* The lines of one function in one file. */
+struct passage {
+	const char *file, *inlined;
+};
+
+/* A line that the listing must have. */
+struct mention {
+	uint32_t passage, number;
+	int32_t *index; /* learns where the line was put; or NULL */
+};
+
+struct layout {
+	struct listing *listing;
+	Dwarf_Die *unit;
+	struct idmap paths; /* from libdw's name of a file to the listing's */
+	struct idmap passage_numbers;
+	ARRAY(struct passage) passages;
+	ARRAY(struct mention) mentions;
+};
+
+static const char *path_of(struct layout *layout, const char *file)
+{
+	struct idmap_entry *entry = idmap_put(&layout->paths, (uintptr_t)file);
+
+	if (!entry->pointer) {
+		autofree char *path = unit_file_path(layout->unit, file);
+
+		entry->pointer = (void *)stringset_intern(&layout->listing->names, path);
+	}
+	return entry->pointer;
+}
+
+static void mention(struct layout *layout, struct source_place place, const char *inlined,
+		    int32_t *index)
+{
+	if (!place.file)
+		return;
+	const struct passage passage = { path_of(layout, place.file), inlined };
+	struct idmap_entry *entry =
+		idmap_put(&layout->passage_numbers, hash_bytes(0, &passage, sizeof(passage)));
+
+	if (!entry->number) {
+		array_push(&layout->passages, passage);
+		entry->number = layout->passages.count;
+	}
+	array_push(&layout->mentions, (struct mention){ entry->number - 1, place.line, index });
+}
+
+/* Passages are numbered as they are met, so the function's own go first. */
+static void mention_all(struct layout *layout, const struct origins *origins)
+{
+	struct listing_instruction *instructions = layout->listing->instructions.items;
+	const size_t count = layout->listing->instructions.count;
+
+	mention(layout, origins->declaration, NULL, NULL);
+	for (size_t i = 0; i < count; i++) {
+		const struct origin *origin = &origins->of[i];
+
+		mention(layout, origin->inlined ? origin->call : origin->place, NULL,
+			&instructions[i].own_line);
+	}
+	for (size_t i = 0; i < count; i++)
+		mention(layout, origins->of[i].place, origins->of[i].inlined,
+			&instructions[i].line);
+}
+
+static int compare_mentions(const void *a, const void *b)
+{
+	const struct mention *left = a, *right = b;
+
+	return COMPARE(left->passage, right->passage) ?: COMPARE(left->number, right->number);
+}
+
+/* The files that have been tried, by path. */
+struct shelf {
+	const struct source_reader *reader;
+	time_t built;
+	struct idmap files;
+	size_t bytes;
+	bool remarked;
+};
+
+/* One remark is enough, and the function's own file has the first turn. */
+static struct source_file *take_file(struct shelf *shelf, struct listing *listing, const char *path)
+{
+	struct idmap_entry *entry = idmap_put(&shelf->files, (uintptr_t)path);
+	struct source_file *file = entry->pointer;
+	const char *trouble = "is one file too many";
+
+	if (file)
+		return file;
+	file = entry->pointer = NEW(struct source_file);
+	if (shelf->files.entries.count <= FILE_LIMIT && shelf->bytes <= SOURCE_SIZE_LIMIT)
+		trouble = source_file_read(file, shelf->reader, path);
+	shelf->bytes += file->size;
+	if (!trouble && file->modified > shelf->built)
+		trouble = "is newer than the program: its lines may have moved";
+	if (trouble && !shelf->remarked)
+		listing_remark(listing, "%s %s", path, trouble);
+	shelf->remarked |= trouble != NULL;
+	return file;
+}
+
+static void add_line(struct listing *listing, const struct passage *passage, unsigned number,
+		     char *text)
+{
+	array_push(&listing->lines,
+		   (struct listing_line){ passage->file, number, text, passage->inlined });
+}
+
+static void fill_gap(struct listing *listing, const struct passage *passage,
+		     struct source_file *file, unsigned after, unsigned before)
+{
+	if (before - after - 1 > (passage->inlined ? INLINED_GAP_LIMIT : OWN_GAP_LIMIT) ||
+	    listing->lines.count > LINE_LIMIT)
+		return;
+	for (char *text; ++after < before && (text = source_file_line(file, after));)
+		add_line(listing, passage, after, text);
+}
+
+static void add_mentioned(struct layout *layout, struct shelf *shelf)
+{
+	struct listing *listing = layout->listing;
+	const struct mention *last = NULL;
+
+	array_sort(&layout->mentions, compare_mentions);
+	array_each(next, &layout->mentions) {
+		if (!last || compare_mentions(last, next) != 0) {
+			const struct passage *passage = &layout->passages.items[next->passage];
+			struct source_file *file = take_file(shelf, listing, passage->file);
+
+			if (last && last->passage == next->passage)
+				fill_gap(listing, passage, file, last->number, next->number);
+			add_line(listing, passage, next->number,
+				 source_file_line(file, next->number));
+		}
+		if (next->index)
+			*next->index = (int32_t)listing->lines.count - 1;
+		last = next;
+	}
+}
+
+void lines_add(struct listing *listing, const struct debug_info *info,
+	       const struct source_reader *reader)
+{
+	struct origins origins;
+	struct layout layout = { .listing = listing, .unit = &origins.unit };
+	struct shelf shelf = { .reader = reader, .built = debug_info_status(info)->st_mtime };
+
+	if (!origins_find(&origins, info, listing)) {
+		listing_remark(listing, "no source lines: this function was built without -g");
+		return;
+	}
+	mention_all(&layout, &origins);
+	add_mentioned(&layout, &shelf);
+
+	array_each(entry, &shelf.files.entries) {
+		free(((struct source_file *)entry->pointer)->bytes);
+		free(entry->pointer);
+	}
+	idmap_deinit(&shelf.files);
+	idmap_deinit(&layout.paths);
+	idmap_deinit(&layout.passage_numbers);
+	array_free(&layout.passages);
+	array_free(&layout.mentions);
+	free(origins.of);
+}

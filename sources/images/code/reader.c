@@ -1,0 +1,85 @@
+/* Listings and source lines of one DSO. Its DWARF is read when first needed, and then kept. */
+#include "sources/images/code.h"
+#include "sources/images/code/instructions.h"
+#include "sources/images/code/lines.h"
+#include "sources/images/image.h"
+
+struct code_reader {
+	struct image *image;
+	struct debug_info *info;
+	bool info_sought;
+};
+
+struct code_reader *code_reader_open(struct image *image)
+{
+	struct code_reader *reader = NEW(struct code_reader);
+
+	reader->image = image;
+	return reader;
+}
+
+void code_reader_close(struct code_reader *reader)
+{
+	debug_info_close(reader->info);
+	free(reader);
+}
+
+static bool may_have_dwarf(const struct code_reader *reader)
+{
+	const enum dso_kind kind = image_kind(reader->image);
+
+	return kind == DSO_FILE || kind == DSO_VDSO;
+}
+
+static bool seek_info(struct code_reader *reader, struct error *error)
+{
+	reader->info_sought = true;
+	if (!reader->info)
+		reader->info = debug_info_open(reader->image, error);
+	return reader->info;
+}
+
+/* Where the process's user is not known, the one who answers for the paths is the file's owner. */
+static int reading_user(const struct code_reader *reader, int uid)
+{
+	if (uid != NO_ID)
+		return uid;
+	return geteuid() == 0 ? debug_info_status(reader->info)->st_uid : geteuid();
+}
+
+struct listing *code_reader_annotate(struct code_reader *reader, const struct symbols *symbols,
+				     uint64_t start, uint64_t end, int uid)
+{
+	struct listing *listing = NEW(struct listing);
+	struct error error;
+
+	instructions_add(listing, reader->image, symbols, start, end);
+	if (!listing->instructions.count || !may_have_dwarf(reader))
+		return listing;
+	/* Anew each time, since a debug file may have been installed or fetched. */
+	if (!seek_info(reader, &error)) {
+		listing_remark(listing, "%s", error.text);
+		return listing;
+	}
+
+	autoclose const int root = image_open_root(reader->image);
+
+	lines_add(listing, reader->info,
+		  &(struct source_reader){ root, reading_user(reader, uid),
+					   image_pid(reader->image) });
+	return listing;
+}
+
+char *code_reader_source_line(struct code_reader *reader, uint64_t address)
+{
+	struct source_place place;
+	struct error error;
+	Dwarf_Die unit;
+
+	if (!reader->info_sought && may_have_dwarf(reader))
+		seek_info(reader, &error);
+	if (!reader->info || !debug_info_find_unit(reader->info, address, &unit) ||
+	    !unit_find_line(&unit, address, &place))
+		return NULL;
+	return mem_printf("%s:%u", basename(place.file), place.line);
+}

@@ -1,0 +1,224 @@
+/* One DSO's unwind rules: from its tables, and from what is known of the code that they omit. */
+#include "core/base/text.h"
+#include "sources/images/code.h"
+#include "sources/images/code/cfi.h"
+#include "sources/images/code/sections.h"
+
+enum {
+	ENTRY_CODE_SIZE = 128, /* _start, in a libc or loader that does not describe it */
+	RANGE_LIMIT = 16,      /* of segments with code, and of PLTs */
+};
+
+struct range {
+	uint64_t start, end;
+};
+
+struct file_rules {
+	struct rule_table table;
+	enum user_abi abi;
+	struct elf_file code, debug;
+	Dwarf_CFI *eh_frame;
+	Dwarf *debug_frame;
+	ARRAY(struct segment) segments;
+	ARRAY(struct range) stubs;
+	struct range entry, signal_return;
+};
+
+static bool holds(struct range range, uint64_t address)
+{
+	return address >= range.start && address < range.end;
+}
+
+static void describe_arm64_signal_return(struct rule_draft *rule)
+{
+	enum {
+		SAVED_REGISTERS = 312, /* offsetof(struct rt_sigframe, uc.uc_mcontext.regs) */
+		SAVED_PC = 32,
+	};
+
+	rule->kind = FRAME_SIGNAL;
+	rule_add(rule, STEP_REGISTER, abi_registers(ABI_ARM64)->stack_pointer, SAVED_REGISTERS);
+	rule_add(rule, STEP_SET_BASE, 0, 0);
+	for (int i = 0; i <= SAVED_PC; i++)
+		rule_add(rule, STEP_RESTORE, i == SAVED_PC ? RETURN_ADDRESS : i, i * 8);
+}
+
+static void describe_stub(const struct abi_registers *abi, struct rule_draft *rule)
+{
+	rule->kind = abi->link ? FRAME_PLAIN : FRAME_STUB;
+	if (!abi->link)
+		return;
+	rule_add(rule, STEP_REGISTER, abi->stack_pointer, 0);
+	rule_add(rule, STEP_SET_BASE, 0, 0);
+	rule_add(rule, STEP_REGISTER, abi->link, 0);
+	rule_add(rule, STEP_SET, RETURN_ADDRESS, 0);
+}
+
+static void describe(const struct file_rules *rules, uint64_t address, struct rule_draft *rule)
+{
+	if (holds(rules->signal_return, address)) {
+		describe_arm64_signal_return(rule);
+		return;
+	}
+	/* Before the tables, where linkers describe one layout of PLT and write another. */
+	array_each(stubs, &rules->stubs) {
+		if (holds(*stubs, address)) {
+			describe_stub(abi_registers(rules->abi), rule);
+			return;
+		}
+	}
+	if (!cfi_read_rule(rules->eh_frame, rules->abi, address, rule) &&
+	    !cfi_read_rule(dwarf_getcfi(rules->debug_frame), rules->abi, address, rule) &&
+	    holds(rules->entry, address))
+		rule->kind = FRAME_OUTERMOST;
+}
+
+static void read_rule(struct rule_table *table, uint64_t offset, struct rule_draft *rule)
+{
+	const struct file_rules *rules = CONTAINER_OF(table, struct file_rules, table);
+
+	array_each(segment, &rules->segments) {
+		if (offset - segment->offset < segment->size) {
+			describe(rules, offset - segment->offset + segment->address, rule);
+			return;
+		}
+	}
+}
+
+static void destroy(struct rule_table *table)
+{
+	struct file_rules *rules = CONTAINER_OF(table, struct file_rules, table);
+
+	dwarf_cfi_end(rules->eh_frame);
+	if (rules->debug_frame) {
+		dwarf_end(rules->debug_frame);
+		elf_file_close(&rules->debug);
+	}
+	elf_file_close(&rules->code);
+	array_free(&rules->segments);
+	array_free(&rules->stubs);
+	free(rules);
+}
+
+static enum user_abi abi_of(const GElf_Ehdr *header)
+{
+	if (header->e_ident[EI_DATA] != ELFDATA2LSB)
+		return ABI_NONE;
+	switch (header->e_machine) {
+	case EM_X86_64:
+		return ABI_X86_64;
+	case EM_386:
+		return ABI_X86_32;
+	case EM_AARCH64:
+		return ABI_ARM64;
+	default:
+		return ABI_NONE;
+	}
+}
+
+static void read_segments(struct file_rules *rules)
+{
+	GElf_Phdr header;
+
+	for (int i = 0; gelf_getphdr(rules->code.elf, i, &header); i++)
+		if (header.p_type == PT_LOAD && header.p_flags & PF_X &&
+		    rules->segments.count < RANGE_LIMIT)
+			array_push(&rules->segments,
+				   (struct segment){ header.p_offset, header.p_vaddr,
+						     header.p_filesz });
+}
+
+static void find_stubs(struct file_rules *rules)
+{
+	GElf_Shdr header;
+
+	for (Elf_Scn *section = NULL; (section = elf_nextscn(rules->code.elf, section));) {
+		const char *name = section_describe(rules->code.elf, section, &header);
+
+		if ((text_after(name, ".plt") || text_equal(name, ".iplt")) &&
+		    rules->stubs.count < RANGE_LIMIT)
+			array_push(
+				&rules->stubs,
+				(struct range){ header.sh_addr, header.sh_addr + header.sh_size });
+	}
+}
+
+/* The arm64 vDSO has no rules for it. A nop comes first, for the address before it to fall on. */
+static void find_arm64_signal_return(struct file_rules *rules)
+{
+	static const uint32_t code[] = { 0xd2801168 /* mov x8, #139 */, 0xd4000001 /* svc #0 */ };
+	GElf_Shdr header;
+	const struct cursor text = section_bytes(section_find(rules->code.elf, ".text", &header));
+	const uint8_t *found = text.left ? memmem(text.at, text.left, code, sizeof(code)) : NULL;
+
+	if (found) {
+		const uint64_t address = header.sh_addr + (found - text.at);
+
+		rules->signal_return = (struct range){ address - 1, address + sizeof(code) + 1 };
+	}
+}
+
+/* With no search table, libdw indexes all that it passes. Let it do so before the collector asks.
+ */
+static void index_now(Dwarf_CFI *cfi)
+{
+	autofree Dwarf_Frame *frame = NULL;
+
+	dwarf_cfi_addrframe(cfi, UINT64_MAX, &frame);
+}
+
+static void read_eh_frame(struct file_rules *rules)
+{
+	GElf_Shdr header;
+
+	if (section_find(rules->code.elf, ".eh_frame", &header) &&
+	    header.sh_size > DWARF_SIZE_LIMIT)
+		return;
+	rules->eh_frame = dwarf_getcfi_elf(rules->code.elf);
+	index_now(rules->eh_frame);
+}
+
+static void read_debug_frame(struct file_rules *rules, struct image *image)
+{
+	static const char *const wanted[] = { "frame", NULL };
+	bool too_large;
+
+	if (!image_open_debug(image, &rules->debug))
+		return;
+	rules->debug_frame = sections_open_dwarf(&rules->debug, wanted, &too_large);
+	if (!rules->debug_frame) {
+		elf_file_close(&rules->debug);
+		return;
+	}
+	index_now(dwarf_getcfi(rules->debug_frame));
+	sections_done(&rules->debug);
+}
+
+struct rule_table *code_open_rules(struct image *image)
+{
+	struct elf_file code;
+	GElf_Ehdr header;
+
+	if (!image_open_code(image, &code))
+		return NULL;
+	if (!gelf_getehdr(code.elf, &header) || abi_of(&header) == ABI_NONE) {
+		elf_file_close(&code);
+		return NULL;
+	}
+
+	struct file_rules *rules = NEW(struct file_rules);
+
+	rules->table = (struct rule_table){ .read = read_rule, .destroy = destroy };
+	rules->code = code;
+	rules->abi = abi_of(&header);
+	if (header.e_entry && image_kind(image) == DSO_FILE)
+		rules->entry = (struct range){ header.e_entry, header.e_entry + ENTRY_CODE_SIZE };
+	if (rules->abi == ABI_ARM64 && image_kind(image) == DSO_VDSO)
+		find_arm64_signal_return(rules);
+	read_segments(rules);
+	find_stubs(rules);
+	read_eh_frame(rules);
+	read_debug_frame(rules, image);
+	sections_done(&rules->code);
+	return &rules->table;
+}

@@ -1,0 +1,194 @@
+#include "sources/images/code/source_files.h"
+
+#include "core/base/text.h"
+#include "core/record.h"
+#include "sources/system/files.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/capability.h>
+#include <linux/openat2.h>
+#include <pthread.h>
+#include <sys/fsuid.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+
+enum {
+	TAB_WIDTH = 8,
+	NO_GROUP = 65534,
+};
+
+struct opening {
+	const struct source_reader *reader;
+	const char *path;
+	gid_t gid;
+	ARRAY(gid_t) groups;
+	int fd;
+	const char *refusal;
+};
+
+/* The Uid and Gid lines list the real, effective, saved and file system ids. */
+static long file_system_id(const char *status, const char *label)
+{
+	const char *line = strstr(status, label);
+	char *end = line ? (char *)line + strlen(label) : NULL;
+	long id = NO_ID;
+
+	for (int i = 0; end && i < 4; i++)
+		id = strtol(end, &end, 10);
+	return id;
+}
+
+/* With the process gone, the user is in no group: that can only hide a file. */
+static void read_groups(struct opening *opening)
+{
+	autofree char *status = file_read("/proc/%d/status", opening->reader->pid);
+	char *next = status ? strstr(status, "\nGroups:") : NULL;
+
+	opening->gid = NO_GROUP;
+	if (!next || (int)file_system_id(status, "\nUid:") != opening->reader->uid)
+		return;
+	opening->gid = file_system_id(status, "\nGid:");
+	for (next += strlen("\nGroups:"); *(next += strspn(next, " \t")) >= '0' && *next <= '9';)
+		array_push(&opening->groups, strtoul(next, &next, 10));
+}
+
+/* For this thread alone, which is why setgroups is not called through libc. */
+static bool become_user(const struct opening *opening)
+{
+	const uid_t uid = opening->reader->uid;
+	struct __user_cap_header_struct header = { .version = _LINUX_CAPABILITY_VERSION_3 };
+	struct __user_cap_data_struct no_rights[_LINUX_CAPABILITY_U32S_3] = {};
+
+	if (uid == 0 && geteuid() == 0)
+		return true;
+	if (uid != geteuid()) {
+		if (syscall(SYS_setgroups, opening->groups.count, opening->groups.items) != 0)
+			return false;
+		/* These tell of failure only by what they give back the next time. */
+		setfsgid(opening->gid);
+		setfsuid(uid);
+		if ((gid_t)setfsgid(-1) != opening->gid || (uid_t)setfsuid(-1) != uid)
+			return false;
+	}
+	return syscall(SYS_capset, &header, no_rights) == 0;
+}
+
+/* Opening a device or a FIFO may block or have effects, so look first. */
+static const char *open_regular(struct opening *opening)
+{
+	const struct open_how how = { .flags = O_PATH | O_CLOEXEC,
+				      .resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS };
+	autoclose const int place =
+		syscall(SYS_openat2, opening->reader->root, opening->path, &how, sizeof(how));
+	struct stat status;
+
+	if (place >= 0) {
+		autofree char *link = mem_printf("/proc/self/fd/%d", place);
+
+		if (fstat(place, &status) != 0 || !S_ISREG(status.st_mode))
+			return "is not a regular file";
+		opening->fd = open(link, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+	}
+	if (opening->fd >= 0)
+		return NULL;
+	if (errno == ENOENT || errno == ENOTDIR)
+		return "is not there";
+	return errno == EACCES ? "is not readable by the process's user" : "cannot be opened";
+}
+
+static void *open_as_user(void *argument)
+{
+	struct opening *opening = argument;
+
+	opening->refusal = become_user(opening)
+				   ? open_regular(opening)
+				   : "is not shown: only root can read as another user";
+	return NULL;
+}
+
+/* No more than its stated size, which for the files of /proc is nothing. */
+static const char *read_all(struct source_file *file, int fd)
+{
+	struct stat status;
+	ssize_t got = 0;
+
+	if (fstat(fd, &status) != 0 || status.st_size > SOURCE_SIZE_LIMIT)
+		return "is larger than 32 MiB";
+	file->modified = status.st_mtime;
+	file->bytes = mem_alloc(status.st_size + 1, 1);
+	while (file->size < (size_t)status.st_size &&
+	       (got = read(fd, file->bytes + file->size, status.st_size - file->size)) > 0)
+		file->size += got;
+	if (got < 0 || memchr(file->bytes, '\0', file->size)) {
+		file->size = 0;
+		return got < 0 ? "cannot be read" : "is not UTF-8 or ASCII text";
+	}
+	return NULL;
+}
+
+const char *source_file_read(struct source_file *file, const struct source_reader *reader,
+			     const char *path)
+{
+	struct opening opening = { .reader = reader, .path = path, .fd = -1 };
+	pthread_t thread;
+
+	*file = (struct source_file){};
+	if (reader->root < 0)
+		return "is in a container that has gone";
+	if (*path != '/')
+		return "has no whole path in the DWARF";
+	read_groups(&opening);
+	/* The kernel decides, for a thread that gives up its rights and never gets them back. */
+	if (pthread_create(&thread, NULL, open_as_user, &opening) == 0)
+		pthread_join(thread, NULL);
+	else
+		opening.refusal = "cannot be opened";
+	array_free(&opening.groups);
+
+	autoclose const int fd = opening.fd;
+
+	return opening.refusal ?: read_all(file, fd);
+}
+
+static char *expand_tabs(const char *text, size_t length)
+{
+	char line[SOURCE_LINE_LIMIT + TAB_WIDTH];
+	size_t size = 0, column = 0;
+
+	for (size_t i = 0; i < length && size < SOURCE_LINE_LIMIT; i++) {
+		const bool continues_character = (text[i] & 0xc0) == 0x80;
+
+		do {
+			line[size++] = text[i] == '\t' || text[i] == '\f' ? ' ' : text[i];
+			column += !continues_character;
+		} while (text[i] == '\t' && column % TAB_WIDTH);
+	}
+	return mem_strndup(line, size);
+}
+
+/* Like the compilers, this takes LF, CRLF or a lone CR for the end of a line. */
+static size_t next_line_start(const struct source_file *file)
+{
+	const char *end = file->bytes + file->line_start;
+
+	end += strcspn(end, "\r\n");
+	return end - file->bytes + (end[0] == '\r' && end[1] == '\n' ? 2 : 1);
+}
+
+char *source_file_line(struct source_file *file, unsigned number)
+{
+	if (number <= file->lines_before)
+		file->line_start = file->lines_before = 0;
+	for (; file->lines_before + 1 < number && file->line_start < file->size;
+	     file->lines_before++)
+		file->line_start = next_line_start(file);
+	if (file->line_start >= file->size)
+		return NULL;
+
+	const char *text = file->bytes + file->line_start;
+
+	if (number == 1)
+		text = text_after(text, "\xef\xbb\xbf") ?: text;
+	return expand_tabs(text, strcspn(text, "\r\n"));
+}
