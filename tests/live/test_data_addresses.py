@@ -1,0 +1,60 @@
+"""Events that carry a data address, sorted by variable and by cache line."""
+
+import subprocess
+
+import pytest
+
+from support.batch import share, summary
+from support.workloads import workload
+
+FAULTS = 500  # of each process in touch_data
+
+
+def faults(sort, *arguments, flags=()):
+    program = workload("touch_data.c", *flags)
+    return summary("-e", "page-faults", "-c", 1, "--sort", sort, "--", program, *arguments)
+
+
+def lines_touched(*arguments):
+    rows = faults("symbol,dcacheline", *arguments)["rows"]
+    return [row for row in rows if row["symbol"] == "touch_line" and row["samples"] > 10]
+
+
+@pytest.mark.parametrize("flags", [(), ("-no-pie",)], ids=["pie", "fixed"])
+def test_faults_name_their_arrays_in_bss_and_data(flags):
+    report = faults("symbol,symbol_daddr", "arrays", flags=flags)
+    counts = {
+        row["symbol_daddr"].split("+")[0]: row["samples"]
+        for row in report["rows"]
+        if row["symbol"] == "touch_pages" and row["samples"] > 10
+    }
+    assert counts == pytest.approx({"zeroed_array": 700, "filled_array": 300}, abs=2)
+
+
+def test_cache_lines_are_named_within_their_variable():
+    rows = faults("dcacheline", "arrays")["rows"]
+    (row,) = [row for row in rows if row["dcacheline"] == "zeroed_array+0x5000"]
+    assert (row["samples"], row["level"]) == (1, ".")
+
+
+def test_two_processes_meet_in_one_line_of_a_shared_file(tmp_path):
+    file = tmp_path / "shared.bin"
+    file.write_bytes(bytes(8192))
+    (row,) = lines_touched("shared", file)
+    assert row["dcacheline"].endswith("shared.bin+0x1140")
+    assert row["level"] == "s"
+    assert row["samples"] >= 2 * FAULTS
+
+
+def test_two_private_heaps_at_one_address_stay_apart():
+    rows = lines_touched("private")
+    assert [(row["samples"], row["level"]) for row in rows] == [(FAULTS, ".")] * 2
+
+
+def test_a_breakpoint_names_its_variable_and_its_writer():
+    program = workload("touch_data.c", "-no-pie")
+    symbols = subprocess.check_output(["nm", program], text=True).splitlines()
+    (address,) = [line.split()[0] for line in symbols if line.endswith(" often")]
+    event = f"mem:0x{address}/8:w"
+    report = summary("-e", event, "-c", 1, "-s", "symbol,symbol_daddr", "--", program, "stores")
+    assert share(report, "samples", symbol="store", symbol_daddr="often") == 700
