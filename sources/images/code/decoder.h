@@ -1,7 +1,12 @@
-/* Machine code as text: by Zydis where ptop is built for x86, and by Capstone elsewhere. */
+/* Machine code as text: by Zydis or by Capstone, whichever this build links. */
 #pragma once
 
 #include "core/base/common.h"
+
+/* Zydis knows x86 better, but only x86, and Debian has no static library of it. */
+#if (defined(__x86_64__) || defined(__i386__)) && !defined(PTOP_STATIC)
+#define DECODE_WITH_ZYDIS
+#endif
 
 enum {
 	INSTRUCTION_SIZE_LIMIT = 15

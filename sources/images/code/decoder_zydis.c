@@ -1,6 +1,6 @@
 #include "sources/images/code/decoder.h"
 
-#if defined(__x86_64__) || defined(__i386__)
+#ifdef DECODE_WITH_ZYDIS
 
 #include "core/base/memory.h"
 
