@@ -1,5 +1,7 @@
 #include "core/counters/count.h"
 
+#include "core/base/clock.h"
+
 struct count count_scaled(double value, uint64_t wanted, uint64_t running)
 {
 	struct count count = { .value = value, .covered = (float)wanted, .counted = true };
@@ -13,15 +15,30 @@ struct count count_scaled(double value, uint64_t wanted, uint64_t running)
 	return count;
 }
 
+/* Counters are read one after another, so their clocks differ a little without any multiplexing. */
+static bool is_nearly(uint64_t running, uint64_t wanted)
+{
+	return running && running + wanted / 500 + 20 * MILLISECOND / 1000 >= wanted;
+}
+
 uint64_t count_time_on_cpu(const struct counter_delta *counter, const struct counter_delta *clock)
 {
 	const uint64_t elsewhere = clock->enabled - MIN(clock->running, clock->enabled);
+	/* The first holds if the task was elsewhere between the two reads, the second if here. */
+	const uint64_t wanted =
+		MIN(clock->running, counter->enabled - MIN(elsewhere, counter->enabled));
 
-	/*
-	 * The two are read one after the other. The first figure is right if the task was elsewhere
-	 * in between, the second if it was here; the lower never mistakes that for multiplexing.
-	 */
-	return MIN(clock->running, counter->enabled - MIN(elsewhere, counter->enabled));
+	return is_nearly(counter->running, wanted) ? counter->running : wanted;
+}
+
+uint64_t count_share_of_time(const struct counter_delta *counter, uint64_t all_running)
+{
+	if (!all_running)
+		return counter->enabled;
+	if (is_nearly(all_running, counter->enabled))
+		return counter->running;
+	return (uint64_t)((double)counter->running * (double)counter->enabled /
+			  (double)all_running);
 }
 
 void count_add(struct count *sum, const struct count *part)

@@ -34,6 +34,11 @@ struct count count_scaled(double value, uint64_t wanted, uint64_t running);
  * the time that it should have run, going by a clock that is bound in the same way.
  */
 uint64_t count_time_on_cpu(const struct counter_delta *counter, const struct counter_delta *clock);
+/*
+ * A task's counters on the PMUs of a hybrid machine are all enabled while it runs on any. This is
+ * the time that one of them should have run, given how long they ran between them.
+ */
+uint64_t count_share_of_time(const struct counter_delta *counter, uint64_t all_running);
 
 void count_add(struct count *sum, const struct count *part);
 /* Makes up for the missed time at the rate of the covered time. */

@@ -46,6 +46,21 @@ const struct count *counts_find_cpu(const struct counts *counts, int cpu)
 								 : NULL;
 }
 
+void counts_add_row(const struct counts *counts, struct count *sum, const struct count *row)
+{
+	for (size_t i = 0; row && i < counts->columns.count; i++)
+		count_add(&sum[i], &row[i]);
+}
+
+struct count counts_column_total(const struct counts *counts, size_t column)
+{
+	struct count total = {};
+
+	for (size_t i = column; i < counts->cpu_cells.count; i += counts->columns.count)
+		count_add(&total, &counts->cpu_cells.items[i]);
+	return total;
+}
+
 static size_t find_or_add_thread(struct counts *counts, int pid, int tid)
 {
 	const uint64_t hash = hash_mix((uint32_t)pid, (uint32_t)tid);
@@ -86,7 +101,8 @@ static size_t find_or_add_column(struct counts *sum, const struct count_column *
 	return counts_add_column(sum, column->name, column->unit);
 }
 
-static void add_row(struct count *sum, const struct count *row, const size_t *places, size_t width)
+static void add_moved_row(struct count *sum, const struct count *row, const size_t *places,
+			  size_t width)
 {
 	for (size_t i = 0; i < width; i++)
 		count_add(&sum[places[i]], &row[i]);
@@ -107,10 +123,10 @@ static void add_part(struct counts *sum, const struct counts *part, bool with_th
 			part->columns.items[i].thread_duration;
 	}
 	for (int cpu = ANY_CPU; (row = counts_find_cpu(part, cpu)); cpu++)
-		add_row(counts_cpu_row(sum, cpu), row, places, width);
+		add_moved_row(counts_cpu_row(sum, cpu), row, places, width);
 	for (size_t i = 0; with_threads && i < part->threads.count; i++)
-		add_row(counts_thread_row(sum, &part->threads.items[i]),
-			counts_thread_cells(part, i), places, width);
+		add_moved_row(counts_thread_row(sum, &part->threads.items[i]),
+			      counts_thread_cells(part, i), places, width);
 }
 
 struct counts *counts_sum(const struct counts *const *parts, size_t count, bool with_threads)
@@ -156,8 +172,6 @@ static int compare_busiest_first(const void *a, const void *b, void *counts)
 
 void counts_limit_threads(struct counts *counts, size_t most)
 {
-	static const struct counted_thread others = { OTHER_THREADS, OTHER_THREADS, NULL, NULL };
-
 	if (!counts || counts->threads.count <= most + 1)
 		return;
 
@@ -170,11 +184,11 @@ void counts_limit_threads(struct counts *counts, size_t most)
 		order[i] = i;
 	qsort_r(order, count, sizeof(*order), compare_busiest_first, counts);
 	for (size_t i = 0; i < count; i++) {
-		struct count *row = counts_thread_row(
-			kept, i < most ? &counts->threads.items[order[i]] : &others);
+		const struct counted_thread thread =
+			i < most ? counts->threads.items[order[i]] : OTHER_THREADS_ROW;
 
-		for (size_t column = 0; column < counts->columns.count; column++)
-			count_add(&row[column], &counts_thread_cells(counts, order[i])[column]);
+		counts_add_row(kept, counts_thread_row(kept, &thread),
+			       counts_thread_cells(counts, order[i]));
 	}
 	counts_seal(kept);
 

@@ -33,6 +33,8 @@ struct counted_thread {
 	const char *comm, *cgroup; /* either may be NULL */
 };
 
+#define OTHER_THREADS_ROW ((struct counted_thread){ .pid = OTHER_THREADS, .tid = OTHER_THREADS })
+
 struct counts {
 	uint64_t duration;
 	uint64_t thread_duration; /* the part of it in which threads were counted */
@@ -53,6 +55,10 @@ struct count *counts_cpu_row(struct counts *counts, int cpu);
 struct count *counts_thread_row(struct counts *counts, const struct counted_thread *thread);
 /* NULL past the last row. */
 const struct count *counts_find_cpu(const struct counts *counts, int cpu);
+/* The row may be NULL. */
+void counts_add_row(const struct counts *counts, struct count *sum, const struct count *row);
+/* Over all CPUs. */
+struct count counts_column_total(const struct counts *counts, size_t column);
 
 static inline const struct count *counts_thread_cells(const struct counts *counts, size_t index)
 {

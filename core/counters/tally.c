@@ -20,12 +20,6 @@ static struct reading exactly(uint64_t value)
 	return (struct reading){ .value = (double)value, .counted = true };
 }
 
-static void add_cells(struct count *sums, const struct count *row, size_t width)
-{
-	for (size_t i = 0; row && i < width; i++)
-		count_add(&sums[i], &row[i]);
-}
-
 static bool was_watched(const struct count *row)
 {
 	return row && row[COLUMN_CAPACITY].counted;
@@ -51,12 +45,12 @@ static struct reading *read_cpus(const struct counts *counts, const struct cpuse
 	int watched = 0;
 
 	cpuset_each(cpu, cpus) {
-		add_cells(sums, counts_find_cpu(counts, cpu), width);
+		counts_add_row(counts, sums, counts_find_cpu(counts, cpu));
 		watched += was_watched(counts_find_cpu(counts, cpu));
 	}
 	/* What has no CPU belongs to a group that has them all, and leaves any other in doubt. */
 	if (watched == all_watched)
-		add_cells(sums, anywhere, width);
+		counts_add_row(counts, sums, anywhere);
 	for (size_t i = 0; i < width; i++)
 		if (watched == all_watched || !anywhere || !anywhere[i].counted)
 			readings[i] = reading_over(&sums[i], counts->columns.items[i].duration,

@@ -25,6 +25,8 @@ void counting_close(struct counting *counting);
 void counting_attach(struct counting *counting, const struct target_task *task);
 /* A thread that one of the target's tasks started. It inherits the counters. */
 void counting_note_birth(struct counting *counting, int pid, int tid);
+/* A thread of the target has a new name, by exec or otherwise. */
+void counting_note_name(struct counting *counting, int tid, const char *comm);
 /* Opens the counters of these CPUs again: they have come online, or gone and come back. */
 void counting_revive(struct counting *counting, const struct cpuset *cpus);
 /* All since the last call, or since opening. */

@@ -1,0 +1,210 @@
+#include "sources/counting/plan.h"
+
+#include "core/base/clock.h"
+#include "sources/system/cgroup.h"
+
+#include <errno.h>
+
+#define RIGHTS_TOPIC "counter rights"
+#define FAILURE_TOPIC "counter failure"
+#define STARVED_TOPIC "starved counters"
+
+bool target_fills_cpus(const struct target *target)
+{
+	return !target->by_task && (!target->cgroup || cgroup_is_root(target->cgroup_fd));
+}
+
+/* The scheduler's events happen in the kernel. Without it they would count a false 0. */
+static bool happens_in_kernel(const struct event_code *code)
+{
+	return code->type == EVENT_SOFTWARE && (code->config == PERF_COUNT_SW_CONTEXT_SWITCHES ||
+						code->config == PERF_COUNT_SW_CPU_MIGRATIONS ||
+						code->config == PERF_COUNT_SW_CGROUP_SWITCHES);
+}
+
+static bool can_lead_with(const struct event_part *a, const struct event_part *b)
+{
+	return a->bound == b->bound && a->uncore == b->uncore &&
+	       (!a->bound || cpuset_equal(&a->cpus, &b->cpus)) &&
+	       (!a->uncore || a->code.type == b->code.type);
+}
+
+/* A kernel group stays on one PMU, so a {group} on hybrid CPUs or uncore boxes becomes several. */
+static size_t choose_bundle(const struct plan *plan, const struct event *event,
+			    const struct event_part *part)
+{
+	const bool software =
+		part->code.type == EVENT_SOFTWARE || part->code.type == EVENT_TRACEPOINT;
+
+	if (software && !event->group && !event->modifiers.pinned && !event->modifiers.exclusive)
+		return SOFTWARE_BUNDLE;
+	for (size_t i = plan->slots.count; event->group && i-- > 0;) {
+		const struct slot *slot = &plan->slots.items[i];
+
+		if (!slot->event || slot->event->group != event->group)
+			break;
+		if (slot->event != event && can_lead_with(slot->part, part))
+			return slot->bundle;
+	}
+	return plan->slots.count + 1;
+}
+
+static void add_slot(struct plan *plan, const struct event *event, const struct event_part *part,
+		     const struct target *target, struct notices *notices)
+{
+	struct slot slot = { event, part, plan->column_count,
+			     .bundle = choose_bundle(plan, event, part) };
+	struct event_modifiers modifiers = event->modifiers;
+
+	/* A tracepoint narrowed to user mode would open, and count nothing. */
+	if (target->user_only && !modifiers.levels_named && part->code.type != EVENT_TRACEPOINT)
+		modifiers.exclude_kernel = modifiers.exclude_hv = true;
+	if (modifiers.exclude_kernel && happens_in_kernel(&part->code)) {
+		if (!event->optional)
+			notices_post(
+				notices, NOTICE_WARNING, RIGHTS_TOPIC,
+				"'%s' is not counted, as it happens in the kernel: %s", event->name,
+				target->user_only
+					? "run as root, or sudo sysctl kernel.perf_event_paranoid=1"
+					: "drop the u modifier");
+		return;
+	}
+	attr_init(&slot.attr, &part->code, &modifiers);
+	slot.attr.precise_ip = 0;
+	array_push(&plan->slots, slot);
+}
+
+static void add_clock(struct plan *plan, const struct target *target)
+{
+	const struct event_code code = {
+		.type = EVENT_SOFTWARE,
+		.config = target->by_task ? PERF_COUNT_SW_TASK_CLOCK : PERF_COUNT_SW_CPU_CLOCK,
+	};
+	/* A clock runs in every mode, whatever it excludes. */
+	const struct event_modifiers modifiers = { .exclude_kernel = true, .exclude_hv = true };
+	struct slot slot = { .column = COLUMN_BUSY, .bundle = SOFTWARE_BUNDLE };
+
+	attr_init(&slot.attr, &code, &modifiers);
+	array_push(&plan->slots, slot);
+}
+
+static int compare_slots(const void *left, const void *right)
+{
+	const struct slot *a = left, *b = right;
+
+	return a->bundle != b->bundle ? COMPARE(a->bundle, b->bundle)
+				      : COMPARE(a->column, b->column);
+}
+
+void plan_init(struct plan *plan, const struct event_list *events, const struct target *target,
+	       struct notices *notices)
+{
+	*plan = (struct plan){ .column_count = TIME_COLUMN_COUNT };
+	notices_withdraw(notices, RIGHTS_TOPIC);
+	notices_withdraw(notices, FAILURE_TOPIC);
+	event_list_merge(&plan->events, events);
+	if (!target->perf_refused && !target_fills_cpus(target))
+		add_clock(plan, target);
+	array_each(event, &plan->events.all) {
+		if (event->tool != TOOL_NONE)
+			continue;
+		array_each(part, &event->parts)
+			if (!target->perf_refused)
+				add_slot(plan, event, part, target, notices);
+		plan->column_count++;
+	}
+	array_sort(&plan->slots, compare_slots);
+}
+
+void plan_deinit(struct plan *plan)
+{
+	event_list_deinit(&plan->events);
+	array_free(&plan->slots);
+}
+
+struct counts *plan_create_counts(const struct plan *plan, uint64_t duration, bool by_thread)
+{
+	struct counts *counts = counts_create(duration, by_thread);
+
+	array_each(event, &plan->events.all)
+		if (event->tool == TOOL_NONE)
+			counts_add_column(counts, event->name, event->unit);
+	return counts;
+}
+
+static const char *explain(const struct slot *slot, const struct target *target)
+{
+	if (slot->group_full)
+		return "the PMU cannot count it together with the rest of its {group}; split the group, or add :W";
+	switch (slot->failure) {
+	case EACCES:
+	case EPERM:
+		return target->by_task
+			       ? "permission denied; run as root, or sudo sysctl kernel.perf_event_paranoid=1"
+			       : "permission denied; run as root, or sudo sysctl kernel.perf_event_paranoid=0";
+	case ENOENT:
+	case EOPNOTSUPP:
+		return "this machine has no such counter; `ptop list` shows what works here";
+	case EINVAL:
+		return "the kernel rejects its terms or modifiers; `ptop list` shows what works here";
+	case ENOSPC:
+		return "all the breakpoint registers are in use";
+	case EMFILE:
+		return "no descriptor is left; raise the limit with ulimit -n";
+	default:
+		return strerror(slot->failure);
+	}
+}
+
+static bool opened_anywhere(const struct plan *plan, size_t column)
+{
+	array_each(slot, &plan->slots)
+		if (slot->column == column && slot->opened)
+			return true;
+	return false;
+}
+
+bool plan_check(const struct plan *plan, const struct target *target, struct notices *notices,
+		struct error *error)
+{
+	array_each(slot, &plan->slots) {
+		if (!slot->event || slot->event->optional)
+			continue;
+		if (slot_is_uncore(slot) && !target_fills_cpus(target))
+			return error_usage(
+				error,
+				"cannot count '%s' for a process or a cgroup, as it counts for a whole socket; watch the whole system",
+				slot->event->name);
+		if (slot->failure && !opened_anywhere(plan, slot->column))
+			return error_set(error, "cannot count '%s': %s", slot->event->name,
+					 explain(slot, target));
+		if (slot->failure)
+			notices_post(notices, NOTICE_WARNING, FAILURE_TOPIC,
+				     "'%s' is not counted everywhere: %s", slot->event->name,
+				     explain(slot, target));
+	}
+	return true;
+}
+
+void plan_report_starved(const struct plan *plan, const struct counts *counts,
+			 struct notices *notices)
+{
+	array_each(slot, &plan->slots) {
+		if (slot->bundle == SOFTWARE_BUNDLE)
+			continue;
+
+		const struct count sum = counts_column_total(counts, slot->column);
+
+		/* Long enough for any counter that takes turns to have had one. */
+		if (sum.covered == 0 && sum.missed > (float)(100 * MILLISECOND)) {
+			notices_post(
+				notices, NOTICE_WARNING, STARVED_TOPIC,
+				"'%s' got no time on the PMU: %s", slot->event->name,
+				slot->event->group
+					? "its {group} needs more counters than are free; split it"
+					: "other events hold all its counters");
+			return;
+		}
+	}
+	notices_withdraw(notices, STARVED_TOPIC);
+}

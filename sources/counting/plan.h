@@ -1,0 +1,49 @@
+/* Which kernel counters a list of events takes, and which of them are read together. */
+#pragma once
+
+#include "core/base/notices.h"
+#include "core/counters/sheet.h"
+#include "sources/perf/attr.h"
+#include "sources/target.h"
+
+/* Events that take no PMU counter never have to take turns, so one group holds them all. */
+enum {
+	SOFTWARE_BUNDLE = 0
+};
+
+/* One counter, to be opened on each CPU or task. */
+struct slot {
+	const struct event *event; /* NULL for the clock that measures a target's busy time */
+	const struct event_part *part;
+	size_t column;
+	size_t bundle; /* neighbours with the same one form a kernel group */
+	struct perf_event_attr attr;
+	bool opened;	 /* anywhere */
+	int failure;	 /* the latest errno that was not just a task or a CPU going away */
+	bool group_full; /* it failed only as a member of its group */
+};
+
+struct plan {
+	struct event_list events;
+	ARRAY(struct slot) slots; /* the clock, if there is one, is the first */
+	size_t column_count;
+};
+
+/* Whether the target is everything that its CPUs run, so that /proc/stat has its times. */
+bool target_fills_cpus(const struct target *target);
+
+void plan_init(struct plan *plan, const struct event_list *events, const struct target *target,
+	       struct notices *notices);
+void plan_deinit(struct plan *plan);
+struct counts *plan_create_counts(const struct plan *plan, uint64_t duration, bool by_thread);
+/* After opening: false if an event that is not optional opened nowhere. */
+bool plan_check(const struct plan *plan, const struct target *target, struct notices *notices,
+		struct error *error);
+/* Says which groups got no time on the PMU in these counts. */
+void plan_report_starved(const struct plan *plan, const struct counts *counts,
+			 struct notices *notices);
+
+static inline bool slot_is_uncore(const struct slot *slot)
+{
+	return slot->part && slot->part->uncore;
+}
