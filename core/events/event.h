@@ -55,10 +55,18 @@ struct event {
 	ARRAY(struct event_part) parts;
 };
 
+enum {
+	EVENT_LIST_LIMIT = 1024
+};
+
 /* A zeroed list is empty. */
 struct event_list {
 	ARRAY(struct event) all;
 };
+
+void event_deinit(struct event *event);
+/* Names of events and metrics ignore case, and so does their hash. */
+uint64_t event_name_hash(const char *name);
 
 /* Adds deep copies of the events whose names the list lacks. */
 void event_list_merge(struct event_list *list, const struct event_list *more);

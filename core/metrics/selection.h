@@ -30,8 +30,12 @@ void selection_destroy(struct selection *selection);
 
 /* A list, as for --counters. */
 bool selection_add_counters(struct selection *selection, const char *events, struct error *error);
-/* NAME or NAME=EXPR, as for -M. */
+/* NAME=EXPR, or names and groups with commas between, as for -M. After a failure nothing has
+ * changed. */
 bool selection_add_metric(struct selection *selection, const char *metric, struct error *error);
+/* Several at once, so that each can use the others whatever their order. */
+bool selection_add_metrics(struct selection *selection, const char *const *metrics, size_t count,
+			   struct error *error);
 bool selection_has(const struct selection *selection, const char *name);
 void selection_remove(struct selection *selection, const char *name);
 

@@ -7,3 +7,6 @@
 struct catalog *catalog_open(const char *sysroot);
 /* A file or a folder of perf's JSON. */
 bool catalog_read_vendor_files(struct catalog *catalog, const char *path, struct error *error);
+/* One such file's bytes. */
+bool catalog_read_vendor_text(struct catalog *catalog, const char *text, size_t size,
+			      struct error *error);

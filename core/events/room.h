@@ -1,0 +1,8 @@
+/* Whether the CPU has enough counters for a set of events. */
+#pragma once
+
+#include "core/events/inventory.h"
+
+/* True if the events of both lists count at the same time, beside sampling and the watchdog. */
+bool catalog_has_room(struct catalog *catalog, const struct event_list *chosen,
+		      const struct event_list *more);

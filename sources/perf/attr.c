@@ -1,0 +1,57 @@
+#include "sources/perf/attr.h"
+
+#include <sys/syscall.h>
+
+void attr_init(struct perf_event_attr *attr, const struct event_code *code,
+	       const struct event_modifiers *modifiers)
+{
+	memset(attr, 0, sizeof(*attr));
+	attr->size = sizeof(*attr);
+	attr->type = code->type;
+	attr->config = code->config;
+	attr->config1 = code->config1;
+	attr->config2 = code->config2;
+	attr->bp_type = code->breakpoint_type;
+	attr->exclude_user = modifiers->exclude_user;
+	attr->exclude_kernel = modifiers->exclude_kernel;
+	attr->exclude_hv = modifiers->exclude_hv;
+	attr->exclude_idle = modifiers->exclude_idle;
+	attr->exclude_host = modifiers->exclude_host;
+	attr->exclude_guest = modifiers->exclude_guest;
+	attr->pinned = modifiers->pinned;
+	attr->exclusive = modifiers->exclusive;
+	attr->precise_ip = modifiers->precise;
+}
+
+void attr_read(const struct perf_event_attr *attr, struct event_code *code,
+	       struct event_modifiers *modifiers)
+{
+	*code = (struct event_code){
+		.type = attr->type,
+		.config = attr->config,
+		.config1 = attr->config1,
+		.config2 = attr->config2,
+		.breakpoint_type = attr->bp_type,
+	};
+	*modifiers = (struct event_modifiers){
+		.exclude_user = attr->exclude_user,
+		.exclude_kernel = attr->exclude_kernel,
+		.exclude_hv = attr->exclude_hv,
+		.exclude_idle = attr->exclude_idle,
+		.exclude_host = attr->exclude_host,
+		.exclude_guest = attr->exclude_guest,
+		.pinned = attr->pinned,
+		.exclusive = attr->exclusive,
+		.levels_named = attr->exclude_user || attr->exclude_kernel || attr->exclude_hv,
+		.precise = attr->precise_ip,
+	};
+}
+
+int attr_open(const struct perf_event_attr *attr, int pid, int cpu, int group_fd,
+	      unsigned long flags)
+{
+	struct perf_event_attr copy = *attr; /* with E2BIG the kernel writes its own size back */
+
+	return (int)syscall(SYS_perf_event_open, &copy, pid, cpu, group_fd,
+			    flags | PERF_FLAG_FD_CLOEXEC);
+}
