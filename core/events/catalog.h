@@ -37,5 +37,7 @@ struct catalog_entry {
  * the first call after a metric has been defined.
  */
 const struct catalog_entry *catalog_entries(struct catalog *catalog, size_t *count);
+/* What there is to say of an event in any spelling. It borrows the event's name. */
+struct catalog_entry catalog_entry_of(struct catalog *catalog, const struct event *event);
 /* Whether it opens on this machine with our rights. Tried once, then remembered. */
 bool catalog_entry_works(struct catalog *catalog, const struct catalog_entry *entry);

@@ -4,6 +4,15 @@
 #include "core/events/inventory.h"
 #include "core/metrics/metric.h"
 
+static const char *const type_names[] = {
+	[EVENT_HARDWARE] = "hardware",
+	[EVENT_SOFTWARE] = "software",
+	[EVENT_TRACEPOINT] = "tracepoint",
+	[EVENT_CACHE] = "cache",
+	[EVENT_RAW] = "raw",
+	[EVENT_BREAKPOINT] = "breakpoint",
+};
+
 /* A name that is there already keeps its first entry. */
 static void add(struct catalog *catalog, struct stringset *seen, struct catalog_entry entry)
 {
@@ -37,15 +46,15 @@ static void add_fixed(struct catalog *catalog, struct stringset *seen)
 	uint64_t config;
 
 	for (size_t i = 0; (event = fixed_event(EVENT_HARDWARE, i)); i++)
-		add(catalog, seen, fixed_entry(event, "hardware"));
+		add(catalog, seen, fixed_entry(event, type_names[EVENT_HARDWARE]));
 	for (size_t i = 0; (event = fixed_event(EVENT_SOFTWARE, i)); i++)
-		add(catalog, seen, fixed_entry(event, "software"));
+		add(catalog, seen, fixed_entry(event, type_names[EVENT_SOFTWARE]));
 	for (size_t i = 0; (event = fixed_tool(i)); i++)
 		add(catalog, seen, fixed_entry(event, "tool"));
 	for (size_t i = 0; cache_event_at(i, &config); i++) {
 		autofree char *name = cache_event_name(config);
 
-		add(catalog, seen, event_entry(name, "cache", NULL));
+		add(catalog, seen, event_entry(name, type_names[EVENT_CACHE], NULL));
 	}
 }
 
@@ -81,7 +90,8 @@ static void add_tracepoints(struct catalog *catalog, struct stringset *seen)
 
 	catalog->machine->find_tracepoints(catalog->machine, "*", "*", &found, &ignored);
 	array_each(tracepoint, &found.all) {
-		add(catalog, seen, event_entry(tracepoint->name, "tracepoint", NULL));
+		add(catalog, seen,
+		    event_entry(tracepoint->name, type_names[EVENT_TRACEPOINT], NULL));
 		free(tracepoint->name);
 	}
 	array_free(&found.all);
@@ -105,6 +115,35 @@ const struct catalog_entry *catalog_entries(struct catalog *catalog, size_t *cou
 	}
 	*count = catalog->entries.count;
 	return catalog->entries.items;
+}
+
+static const char *family_of(struct catalog *catalog, uint32_t type)
+{
+	if (type < COUNT_OF(type_names))
+		return type_names[type];
+	array_each(pmu, &catalog_pmus(catalog)->all)
+		if (catalog_describe(catalog, pmu)->type == type) {
+			autofree char *family = pmu_family(pmu);
+
+			return stringset_intern(&catalog->entry_texts, family);
+		}
+	return type_names[EVENT_RAW];
+}
+
+struct catalog_entry catalog_entry_of(struct catalog *catalog, const struct event *event)
+{
+	const struct vendor_event *vendor =
+		vendor_events_find(&catalog->vendor_events, event->name, NULL);
+
+	if (event->tool)
+		return fixed_entry(fixed_tool(event->tool - TOOL_DURATION_TIME), "tool");
+	if (vendor)
+		return event_entry(event->name, "vendor", vendor->description);
+	const struct event_code *code = &event->parts.items[0].code;
+	const struct fixed_event *fixed = fixed_event(code->type, code->config);
+
+	return event_entry(event->name, family_of(catalog, code->type),
+			   fixed ? fixed->description : NULL);
 }
 
 /* A hybrid CPU has a definition for each kind of core. */

@@ -42,8 +42,8 @@ static const struct fixed_event tools[] = {
 
 const struct fixed_event *fixed_event(enum event_type type, uint64_t config)
 {
-	if (type == EVENT_HARDWARE && config < COUNT_OF(hardware))
-		return &hardware[config];
+	if (type == EVENT_HARDWARE && (uint32_t)config < COUNT_OF(hardware))
+		return &hardware[(uint32_t)config];
 	if (type == EVENT_SOFTWARE && config < COUNT_OF(software))
 		return &software[config];
 	return NULL;
@@ -99,8 +99,7 @@ static char *breakpoint_name(const struct event_code *code)
 static char *plain_name(const struct event_code *code)
 {
 	const uint64_t generic = (uint32_t)code->config;
-	const struct fixed_event *event =
-		fixed_event(code->type, code->type == EVENT_HARDWARE ? generic : code->config);
+	const struct fixed_event *event = fixed_event(code->type, code->config);
 
 	if (event)
 		return mem_strdup(event->name);

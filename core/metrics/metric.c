@@ -108,14 +108,16 @@ static bool add_input(struct metric *metric, struct catalog *catalog, const char
 
 bool metric_resolve(struct metric *metric, struct catalog *catalog, struct error *error)
 {
-	array_each(id, &metric->ids.names.texts) {
-		if (add_input(metric, catalog, *id, error))
+	while (metric->inputs.count < metric->ids.names.texts.count) {
+		const char *id = metric->ids.names.texts.items[metric->inputs.count];
+
+		if (add_input(metric, catalog, id, error))
 			continue;
 		const struct metric_place *place =
-			&metric->places.items[stringset_add(&metric->expr.names, *id)];
+			&metric->places.items[stringset_add(&metric->expr.names, id)];
 
 		if (!catalog->trying)
-			explain(catalog, *id, place, error);
+			explain(catalog, id, place, error);
 		expr_blame(error, place->text, place->at);
 		return error_prefix(error, "metric '%s'", place->metric);
 	}
