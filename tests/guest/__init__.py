@@ -1,0 +1,1 @@
+"""Tests on real kernels under QEMU, and the harness that boots them."""
