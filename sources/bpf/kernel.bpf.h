@@ -73,12 +73,12 @@ struct maple_tree {
 };
 
 struct vm_area_struct {
-	unsigned long vm_flags;
+	unsigned long vm_start, vm_end, vm_flags;
 };
 
 struct mm_struct {
 	struct maple_tree mm_mt;
-	unsigned long start_stack;
+	unsigned long start_stack, task_size;
 };
 
 struct thread_struct {
@@ -91,7 +91,7 @@ struct thread_struct {
 struct task_struct {
 	unsigned int __state, flags;
 	int on_cpu;
-	unsigned int in_iowait : 1;
+	unsigned int in_iowait : 1, in_execve : 1;
 	int pid, wake_cpu, exit_state;
 	char comm[16];
 	__u64 start_time, utime, stime, self_exec_id;
@@ -118,5 +118,12 @@ struct bpf_iter__task {
 };
 
 #pragma clang attribute pop
+
+static __always_inline void *only_entry(void *array)
+{
+	const __u32 first = 0;
+
+	return bpf_map_lookup_elem(array, &first);
+}
 
 char LICENSE[] SEC("license") = "Dual MIT/GPL";

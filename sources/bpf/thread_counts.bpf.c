@@ -158,17 +158,10 @@ static __always_inline void hand_over(struct meter *meter, struct task_struct *f
 	read_counters(meter, charge);
 }
 
-static __always_inline struct meter *our_meter(void)
-{
-	const __u32 first = 0;
-
-	return bpf_map_lookup_elem(&meters, &first);
-}
-
 SEC("tp_btf/sched_switch")
 int BPF_PROG(charge_switch, bool preempt, struct task_struct *prev, struct task_struct *next)
 {
-	struct meter *meter = our_meter();
+	struct meter *meter = only_entry(&meters);
 
 	if (meter)
 		hand_over(meter, prev, next);
@@ -183,7 +176,7 @@ SEC("raw_tp")
 int BPF_PROG(charge_current, __u32 side)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
-	struct meter *meter = our_meter();
+	struct meter *meter = only_entry(&meters);
 
 	if (meter) {
 		hand_over(meter, task, task);

@@ -1,0 +1,145 @@
+/* Gives the stack of the thread that is leaving a CPU its id, and sends user space the new ones. */
+#pragma once
+
+#include "sources/bpf/patterns.bpf.h"
+
+enum {
+	/* Each thread may have this many new stacks at once, and then one a millisecond. */
+	COPY_BURST = 1000,
+	COPY_SPACING = 1000000,
+};
+
+/* What is kept for each thread. */
+struct stack_memory {
+	__u64 copies_paid_until;
+	__u64 preempted_id;
+	__u32 preempted_era;
+};
+
+struct identity {
+	__u64 id;   /* 0 if it could not be sent */
+	bool whole; /* else it lacks the copy of the user stack */
+};
+
+struct {
+	__uint(type, BPF_MAP_TYPE_RINGBUF);
+} snapshots SEC(".maps");
+
+const volatile __u64 seed, preemption_spacing;
+__u32 era;
+
+static __always_inline bool is_recent(__u32 sent)
+{
+	return era - sent < SNAPSHOT_ERAS;
+}
+
+/* The ring's last quarter is kept for snapshots without a copy, which are far smaller. */
+static __always_inline bool may_copy(struct stack_memory *memory, __u64 now)
+{
+	if (memory->copies_paid_until < now)
+		memory->copies_paid_until = now;
+	if (memory->copies_paid_until - now > (__u64)COPY_BURST * COPY_SPACING ||
+	    bpf_ringbuf_query(&snapshots, BPF_RB_AVAIL_DATA) >
+		    bpf_ringbuf_query(&snapshots, BPF_RB_RING_SIZE) / 4 * 3)
+		return false;
+	memory->copies_paid_until += COPY_SPACING;
+	return true;
+}
+
+__noinline int copy_own_stack(struct capture *capture)
+{
+	if (capture && capture->snapshot.has_registers)
+		capture_stack(capture, stack_extent(&capture->snapshot, bpf_get_current_task_btf()),
+			      NULL);
+	return 0;
+}
+
+static __always_inline __u64 send(struct capture *capture, __u64 id)
+{
+	capture->snapshot.id = id;
+	return bpf_ringbuf_output(&snapshots, capture, capture_size(capture), BPF_RB_NO_WAKEUP)
+		       ? 0
+		       : id;
+}
+
+static __always_inline __u64 learn_and_send(struct workspace *work, struct task_struct *task)
+{
+	pattern_learn(work, task);
+	work->pattern.era = era;
+	if (!send(&work->capture, work->pattern.id))
+		return 0;
+	bpf_map_update_elem(&patterns, &work->key, &work->pattern, BPF_ANY);
+	return work->pattern.id;
+}
+
+/* All that tells stacks apart, but for the user stack's contents. */
+__noinline int find_site(struct workspace *work, __u64 thread)
+{
+	if (!work)
+		return 0;
+	const struct snapshot *snapshot = &work->capture.snapshot;
+	__u64 site = mix(thread, snapshot->in_iowait);
+
+	if (snapshot->has_registers)
+		site = mix(
+			mix(mix(site, snapshot->registers[WORD_IP]), snapshot->registers[WORD_SP]),
+			link_register(snapshot));
+	for (int i = 0; i < SNAPSHOT_CHAIN_LIMIT && i < snapshot->kernel_depth; i++)
+		site = mix(site, snapshot->chain[i]);
+	work->site = site;
+	return 0;
+}
+
+/* A tid is reused, and an exec gives old addresses a new meaning. */
+static __always_inline __u64 thread_hash(const struct task_struct *task)
+{
+	return mix(mix(mix(seed, task->pid), task->start_time), task->self_exec_id);
+}
+
+/* For the survey and for preemptions, whose stacks are never compared. */
+static __always_inline __u64 unique_id(const struct task_struct *task, __u64 now)
+{
+	return mix(thread_hash(task), now);
+}
+
+static __always_inline struct identity identify_exactly(struct workspace *work,
+							struct task_struct *task,
+							struct stack_memory *memory, __u64 now)
+{
+	find_site(work, thread_hash(task));
+	const struct pattern *pattern = pattern_find(work, task);
+
+	if (pattern && is_recent(pattern->era))
+		return (struct identity){ pattern->id, true };
+	const bool whole = may_copy(memory, now);
+
+	if (whole) {
+		copy_own_stack(&work->capture);
+	} else {
+		work->capture.snapshot.stack_size = 0;
+		work->key = work->site = ~work->site;
+		pattern = bpf_map_lookup_elem(&patterns, &work->key);
+		if (pattern && is_recent(pattern->era))
+			return (struct identity){ pattern->id, false };
+	}
+	return (struct identity){ learn_and_send(work, task), whole };
+}
+
+/*
+ * Where running code gets preempted is chance, and hardly ever the same twice. So these stacks are
+ * sampled, as CPU time is: between samples, a thread's last one stands.
+ */
+static __always_inline struct identity identify_by_sampling(struct workspace *work,
+							    struct task_struct *task,
+							    struct stack_memory *memory, __u64 now)
+{
+	if (memory->preempted_id && is_recent(memory->preempted_era) &&
+	    now < work->next_preemption_sample)
+		return (struct identity){ memory->preempted_id, true };
+	work->next_preemption_sample = now + preemption_spacing;
+	if (may_copy(memory, now))
+		copy_own_stack(&work->capture);
+	memory->preempted_era = era;
+	memory->preempted_id = send(&work->capture, unique_id(task, now));
+	return (struct identity){ memory->preempted_id, true };
+}

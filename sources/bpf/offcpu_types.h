@@ -1,0 +1,69 @@
+/* What offcpu.bpf.c and user space share. */
+#pragma once
+
+#include "sources/bpf/scope_types.h"
+
+enum {
+	SNAPSHOT_CHAIN_LIMIT = 64,
+	SNAPSHOT_STACK_LIMIT = 16384,
+	/*
+	 * An era ends with each survey. A snapshot's id is used for this many, then it is sent
+	 * again, so user space can forget snapshots without telling the kernel.
+	 */
+	SNAPSHOT_ERAS = 4,
+};
+
+/* The words of struct pt_regs. */
+#if defined(__TARGET_ARCH_x86) || defined(__x86_64__)
+#define SNAPSHOT_X86 1
+enum {
+	WORD_DI = 14,
+	WORD_SYSCALL = 15,
+	WORD_IP = 16,
+	WORD_CS = 17,
+	WORD_SP = 19,
+	REGISTER_WORDS = 21,
+};
+#else
+#define SNAPSHOT_X86 0
+enum {
+	WORD_LINK = 30,
+	WORD_SP = 31,
+	WORD_IP = 32,
+	WORD_PSTATE = 33,
+	WORD_SYSCALL = 35,
+	REGISTER_WORDS = 36,
+};
+#endif
+
+/* Where a thread waits. It is sent once for each distinct stack, with stack_size bytes after it. */
+struct snapshot {
+	__u64 id;
+	int pid, tid;
+	__u16 kernel_depth, stack_size;
+	bool has_registers, is_32_bit, in_iowait;
+	/* Taken from another task. The kernel then leaves the scheduler's functions out. */
+	bool surveyed;
+	__u64 callee; /* if surveyed: the function that the chain's leaf called; or 0 */
+	__u64 registers[REGISTER_WORDS];
+	__u64 chain[SNAPSHOT_CHAIN_LIMIT];
+};
+
+struct wait_key {
+	__u64 snapshot; /* its id, which is particular to one thread */
+	int cpu;
+	__u32 queued; /* waiting for a CPU, not blocked */
+	char waker[COMM_SIZE];
+};
+
+struct wait_sum {
+	__u64 time, count;
+	__u64 last_end;
+};
+
+/* What the survey writes: a snapshot of that size follows, or else this is a wait in progress. */
+struct survey_entry {
+	struct wait_key key;
+	__u64 time;
+	__u64 snapshot_size;
+};

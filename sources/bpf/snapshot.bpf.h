@@ -1,0 +1,126 @@
+/* Takes a thread's registers, kernel chain and user stack. */
+#pragma once
+
+#include "sources/bpf/kernel.bpf.h"
+#include "sources/bpf/offcpu_types.h"
+
+enum {
+	PAGE = 4096, /* or a part of one */
+	X86_USER32_CS = 0x23,
+	X86_VFORK = 58,
+	X86_CALL = 0xe8,
+	ARM64_STATE_32_BIT = 0x10,
+	ARM64_BL = 0x25,
+};
+
+struct capture {
+	struct snapshot snapshot;
+	__u8 stack[SNAPSHOT_STACK_LIMIT + PAGE]; /* the extra page is for the verifier's sake */
+};
+
+static __always_inline void capture_start(struct snapshot *snapshot, struct task_struct *task)
+{
+	const __u64 *registers = snapshot->registers;
+
+	snapshot->kernel_depth = snapshot->stack_size = 0;
+	snapshot->in_iowait = BPF_CORE_READ_BITFIELD(task, in_iowait);
+	/* During an exec, the registers belong to a program that may be gone. */
+	snapshot->has_registers = task->mm && !(task->flags & (PF_KTHREAD | PF_IO_WORKER)) &&
+				  !BPF_CORE_READ_BITFIELD(task, in_execve);
+	if (!snapshot->has_registers)
+		return;
+	bpf_probe_read_kernel(snapshot->registers, sizeof(snapshot->registers),
+			      (void *)bpf_task_pt_regs(task));
+#if SNAPSHOT_X86
+	snapshot->is_32_bit = (__u16)registers[WORD_CS] == X86_USER32_CS;
+#else
+	snapshot->is_32_bit = registers[WORD_PSTATE] & ARM64_STATE_32_BIT;
+#endif
+}
+
+static __always_inline void capture_set_depth(struct snapshot *snapshot, long chain_bytes)
+{
+	snapshot->kernel_depth = chain_bytes > 0 ? (__u64)chain_bytes / sizeof(__u64) : 0;
+}
+
+/* It entered the kernel by an interrupt or a fault, so it can be at any instruction. */
+static __always_inline bool was_interrupted(const struct snapshot *snapshot)
+{
+	return snapshot->has_registers && (int)snapshot->registers[WORD_SYSCALL] < 0;
+}
+
+/* A return address that may be in a register and not on the stack. */
+static __always_inline __u64 link_register(const struct snapshot *snapshot)
+{
+#if SNAPSHOT_X86
+	return snapshot->registers[WORD_SYSCALL] == X86_VFORK ? snapshot->registers[WORD_DI] : 0;
+#else
+	return snapshot->registers[WORD_LINK];
+#endif
+}
+
+/* The target of the direct call that a kernel return address follows; or 0. */
+static __always_inline __u64 callee_before(__u64 return_address)
+{
+	__u64 code = 0;
+
+	bpf_probe_read_kernel(&code, sizeof(code), (void *)(return_address - sizeof(code)));
+#if SNAPSHOT_X86
+	return (__u8)(code >> 24) == X86_CALL ? return_address + ((__s64)code >> 32) : 0;
+#else
+	return code >> 58 == ARM64_BL ? return_address - 4 + ((__s64)(code << 6) >> 38) * 4 : 0;
+#endif
+}
+
+/* The main thread's stack ends at its arguments, and another's at its thread-local storage. */
+static __always_inline __u64 stack_extent(const struct snapshot *snapshot, struct task_struct *task)
+{
+	const __u64 sp = snapshot->registers[WORD_SP];
+	const __u64 to_arguments = BPF_CORE_READ(task, mm, start_stack) - sp;
+#if SNAPSHOT_X86
+	const __u64 to_storage = BPF_CORE_READ(task, thread.fsbase) - sp;
+#else
+	const __u64 to_storage = BPF_CORE_READ(task, thread.uw.tp_value) - sp;
+#endif
+	const __u64 extent = to_arguments < to_storage ? to_arguments : to_storage;
+
+	return extent < SNAPSHOT_STACK_LIMIT ? extent : SNAPSHOT_STACK_LIMIT;
+}
+
+/*
+ * Copies page by page, since a large buffer in a frame may never have been touched: such a hole
+ * reads as zeros. Another task's stack can be copied only by a program that may sleep.
+ */
+static __always_inline void capture_stack(struct capture *capture, __u64 extent,
+					  struct task_struct *other)
+{
+	__u64 done = 0;
+
+	capture->snapshot.stack_size = 0;
+	for (int page = 0; page <= SNAPSHOT_STACK_LIMIT / PAGE && done < extent; page++) {
+		const __u64 from = capture->snapshot.registers[WORD_SP] + done;
+		void *to = &capture->stack[done % SNAPSHOT_STACK_LIMIT];
+		__u64 size = PAGE - from % PAGE;
+
+		if (size > extent - done)
+			size = extent - done;
+		barrier_var(size);
+		if (size > PAGE)
+			break;
+		done += size;
+		if (!(other ? bpf_copy_from_user_task(to, size, (void *)from, other, 0)
+			    : bpf_probe_read_user(to, size, (void *)from)))
+			capture->snapshot.stack_size = done;
+	}
+}
+
+static __always_inline __u64 capture_size(const struct capture *capture)
+{
+	__u64 stack_size = capture->snapshot.stack_size;
+
+	barrier_var(stack_size);
+	if (stack_size > SNAPSHOT_STACK_LIMIT)
+		stack_size = 0;
+	/* Whole words, so that what follows in the survey is aligned. */
+	return sizeof(struct snapshot) + (stack_size + 7) / 8 * 8;
+}

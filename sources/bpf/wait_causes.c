@@ -1,0 +1,150 @@
+#include "sources/bpf/wait_causes.h"
+
+#include "core/base/text.h"
+
+/*
+ * Functions by how their names begin. Each kind of wait is listed at several depths, so that it is
+ * still known when a kernel renames or inlines one of them. The function nearest the leaf decides.
+ */
+#define NAMES(...) ((const char *const[]){ __VA_ARGS__, NULL })
+
+static const char *const *const names_by_reason[] = {
+	[WAIT_LOCK] = NAMES("futex_", "do_futex", "sys_futex", "mutex_lock", "__mutex_lock",
+			    "ww_mutex_", "__ww_mutex_", "rt_mutex_", "down", "__down", "rwsem_",
+			    "percpu_rwsem_", "percpu_down_", "__percpu_down_", "ldsem_down_",
+			    "__lock_sock", "locks_lock_", "flock_lock_", "fcntl_setlk", "sys_flock",
+			    "do_semtimedop", "__do_semtimedop", "sys_semop", "sys_semtimedop"),
+	[WAIT_DISK] =
+		NAMES("vfs_fsync", "do_fsync", "sys_fsync", "sys_fdatasync", "sys_sync",
+		      "ksys_sync", "sys_msync", "balance_dirty_pages", "wb_wait_", "submit_bio",
+		      "blk_", "jbd2_", "do_io_getevents", "sys_io_getevents", "sys_io_pgetevents"),
+	[WAIT_SLEEP] = NAMES("do_nanosleep", "hrtimer_nanosleep", "common_nsleep", "sys_nanosleep",
+			     "sys_clock_nanosleep", "sys_restart_syscall", "msleep", "usleep_range",
+			     "sys_pause", "sigsuspend", "sys_rt_sigsuspend", "do_sigtimedwait",
+			     "sys_rt_sigtimedwait", "signalfd_read", "timerfd_read"),
+	[WAIT_NETWORK] = NAMES("sock_", "sk_", "__skb_wait_", "inet_", "inet6_", "tcp_", "udp_",
+			       "unix_", "netlink_", "do_accept", "sys_accept", "sys_connect",
+			       "sys_recv", "sys_sendto", "sys_sendmsg", "sys_sendmmsg"),
+	[WAIT_POLL] = NAMES("ep_poll", "do_epoll_wait", "sys_epoll_wait", "sys_epoll_pwait",
+			    "do_poll", "do_sys_poll", "do_select", "core_sys_select",
+			    "io_cqring_wait", "sys_io_uring_enter", "eventfd_read", "inotify_read"),
+	[WAIT_PIPE] = NAMES("pipe_", "anon_pipe_", "fifo_", "wait_for_partner", "ipipe_prep",
+			    "opipe_prep", "splice_from_pipe_next"),
+	[WAIT_CHILD] =
+		NAMES("do_wait", "kernel_wait", "sys_wait", "wait_for_vfork_done", "kernel_clone"),
+	/* These would otherwise take the reason of a caller. */
+	[WAIT_OTHER] =
+		NAMES("copy_process", "handle_mm_fault", "synchronize_rcu", "reclaim_throttle"),
+};
+
+static const char *const *const passages =
+	NAMES("exit_to_user_mode", "syscall_exit_", "irqentry_exit", "raw_irqentry_exit",
+	      "do_syscall_64", "entry_SYSCALL", "asm_sysvec_", "asm_common_interrupt",
+	      "preempt_schedule", "do_notify_resume", "arm64_exit_to_user_mode",
+	      "arm64_preempt_schedule", "el0_", "el0t_", "__el0_", "el1_interrupt", "el1h_64_irq");
+
+static bool is_listed(const char *name, const char *const *prefixes)
+{
+	for (; prefixes && *prefixes; prefixes++)
+		if (**prefixes == *name && text_after(name, *prefixes))
+			return true;
+	return false;
+}
+
+/* A system call has many spellings: __x64_sys_read, __arm64_sys_read, __do_sys_read. */
+static const char *plain_name(const char *name)
+{
+	const char *call = text_after(name, "__") ? strstr(name, "_sys_") : NULL;
+
+	return call ? call + 1 : name;
+}
+
+static void add_function(struct wait_causes *causes, uint64_t start, const char *name)
+{
+	struct cause_range range = { start, WAIT_NONE, is_listed(name, passages) };
+	const size_t count = causes->ranges.count;
+	const struct cause_range last =
+		count ? causes->ranges.items[count - 1] : (struct cause_range){ 0 };
+
+	name = plain_name(name);
+	for (size_t reason = 0; !range.reason && reason < COUNT_OF(names_by_reason); reason++)
+		if (is_listed(name, names_by_reason[reason]))
+			range.reason = reason;
+	/* Of a function's aliases, one that is listed counts. */
+	if (start > last.start && (range.reason != last.reason || range.passage != last.passage))
+		array_push(&causes->ranges, range);
+}
+
+bool wait_causes_read(struct wait_causes *causes, FILE *kallsyms)
+{
+	autofree char *line = NULL;
+	size_t room = 0;
+
+	/* The kernel's own symbols come first, in order. Those of modules end in a bracket. */
+	while (getline(&line, &room, kallsyms) > 0 && !strchr(line, '[')) {
+		char *rest;
+		const uint64_t address = strtoull(line, &rest, 16);
+
+		if (strlen(rest) < sizeof(" T "))
+			continue;
+		const char *name = rest + strlen(" T ");
+
+		if (text_equal(name, "__sched_text_start\n"))
+			causes->scheduler_start = address;
+		else if (text_equal(name, "__sched_text_end\n"))
+			causes->scheduler_end = address;
+		else
+			add_function(causes, address, name);
+	}
+	array_trim(&causes->ranges);
+	return causes->scheduler_start < causes->scheduler_end;
+}
+
+void wait_causes_deinit(struct wait_causes *causes)
+{
+	array_free(&causes->ranges);
+}
+
+static struct cause_range range_at(const struct wait_causes *causes, uint64_t address)
+{
+	size_t low = 0, high = causes->ranges.count;
+
+	while (low < high) {
+		const size_t middle = low + (high - low) / 2;
+
+		if (causes->ranges.items[middle].start <= address)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low ? causes->ranges.items[low - 1] : (struct cause_range){ 0 };
+}
+
+enum wait_reason wait_causes_explain(const struct wait_causes *causes,
+				     const struct wait_chain *chain)
+{
+	enum wait_reason reason = range_at(causes, chain->callee).reason;
+
+	for (size_t i = 0; !reason && i < chain->depth; i++)
+		reason = range_at(causes, chain->addresses[i] - 1).reason;
+	/* io_uring claims to wait for I/O whatever it waits for. */
+	if (chain->in_iowait && reason != WAIT_POLL)
+		return WAIT_DISK;
+	return reason ? reason : WAIT_OTHER;
+}
+
+void wait_causes_trim(const struct wait_causes *causes, struct wait_chain *chain)
+{
+	bool in_tracer = chain->traced || !causes->scheduler_end;
+	size_t kept = 0;
+
+	for (size_t i = 0; i < chain->depth; i++) {
+		const uint64_t call = chain->addresses[i] - 1;
+
+		if (call >= causes->scheduler_start && call < causes->scheduler_end)
+			in_tracer = false;
+		else if (!in_tracer && (kept || !range_at(causes, call).passage))
+			chain->addresses[kept++] = chain->addresses[i];
+	}
+	chain->depth = kept;
+}
