@@ -1,0 +1,16 @@
+/* What keys do. A view's own actions come before the general ones. */
+#pragma once
+
+#include "tui/screen/app.h"
+
+struct action_group {
+	const char *title;
+	const struct action *actions;
+};
+
+/* Ends with a zeroed one. */
+extern const struct action_group general_actions[];
+
+/* NULL if the key does nothing in that view. */
+const struct action *action_find(const struct view_type *type, int key, int *argument);
+void actions_handle(struct app *app, struct input input);

@@ -1,0 +1,232 @@
+#include "tui/screen/app.h"
+
+#include "core/base/text.h"
+
+void app_init(struct app *app, const struct screen_options *options)
+{
+	*app = (struct app){
+		.options = options,
+		.session = options->session,
+		.period = { .history = session_history(options->session),
+			    .window = options->window },
+		.hide_kernel = options->scope->hide_kernel,
+		.hide_user = options->scope->hide_user,
+		.waiting = session_capture(options->session)->off_cpu,
+		.asked_by_thread = session_capture(options->session)->by_thread,
+		.scope = *options->scope,
+	};
+	capture_copy(&app->wanted, session_capture(app->session));
+}
+
+static void destroy_view(struct view *view)
+{
+	free(view->label);
+	free(view->cgroup);
+	view->type->destroy(view);
+}
+
+void app_deinit(struct app *app)
+{
+	array_each(view, &app->trail)
+		destroy_view(*view);
+	array_free(&app->trail);
+	period_deinit(&app->period);
+	dso_labels_deinit(&app->labels);
+	table_deinit(&app->totals);
+	array_free(&app->timeline.loads);
+	notice_list_deinit(&app->advice);
+	capture_deinit(&app->wanted);
+	free(app->chosen_event);
+	free(app->message);
+}
+
+struct event_choice {
+	ARRAY(const struct sampled_event *) events;
+};
+
+static void offer_event(struct event_choice *choice, const struct sampled_event *event, bool waits)
+{
+	array_each(known, &choice->events)
+		if (*known == event)
+			return;
+	if (text_equal(event->name, OFF_CPU_EVENT) == waits)
+		array_push(&choice->events, event);
+}
+
+/* So many steps on from the chosen one, among those sampled at the period's end or now. */
+static const struct sampled_event *find_event(const struct app *app, bool waits, size_t steps)
+{
+	const struct span *span = &app->period.span;
+	struct event_choice choice = { 0 };
+	const struct sampled_event *found = NULL;
+	size_t count, chosen = 0;
+	const struct sampled_event *const *events = session_events(app->session, &count);
+
+	for (size_t i = 0; i < count; i++)
+		offer_event(&choice, events[i], waits);
+	if (span->intervals.count)
+		array_each(past, &span->intervals.items[span->intervals.count - 1]->events)
+			offer_event(&choice, past->event, waits);
+	for (size_t i = 0; i < choice.events.count; i++)
+		if (text_equal(choice.events.items[i]->name, app->chosen_event))
+			chosen = i;
+	if (choice.events.count)
+		found = choice.events.items[(chosen + steps) % choice.events.count];
+	array_free(&choice.events);
+	return found;
+}
+
+const struct sampled_event *app_next_event(const struct app *app)
+{
+	return find_event(app, false, !app->waiting);
+}
+
+void app_show_event(struct app *app, const char *name)
+{
+	free(app->chosen_event);
+	app->chosen_event = mem_strdup(name);
+	app->waiting = false;
+	app_invalidate(app);
+}
+
+/* A DSO that only the baseline has must be told from its successor too. */
+static void label_dsos(struct app *app)
+{
+	struct span both = { 0 };
+
+	array_each(interval, &app->period.baseline.intervals)
+		array_push(&both.intervals, *interval);
+	array_each(interval, &app->period.span.intervals)
+		array_push(&both.intervals, *interval);
+	dso_labels_deinit(&app->labels);
+	dso_labels_init(&app->labels, &both);
+	array_free(&both.intervals);
+}
+
+void app_invalidate(struct app *app)
+{
+	app->version++;
+	app->scope = app->trail.items[app->trail.count - 1]->scope;
+	app->scope.hide_kernel = app->hide_kernel;
+	app->scope.hide_user = app->hide_user;
+	if (!app->waiting)
+		app->scope.reason = WAIT_NONE;
+	app->event = find_event(app, app->waiting, 0);
+	label_dsos(app);
+
+	const struct query query = app_query(app, 0);
+
+	table_renew(&app->totals, &query);
+}
+
+bool app_changed_since(const struct app *app, uint64_t *seen)
+{
+	const bool changed = *seen != app->version;
+
+	*seen = app->version;
+	return changed;
+}
+
+struct view *app_view(struct app *app)
+{
+	struct view *view = app->trail.items[app->trail.count - 1];
+
+	if (view->type->update)
+		view->type->update(view, app);
+	return view;
+}
+
+void app_push(struct app *app, struct view *view, char *label, const struct scope *scope)
+{
+	view->label = label;
+	view->scope = scope ? *scope : app->scope;
+	view->scope.cgroup = view->cgroup = mem_strdup(view->scope.cgroup);
+	if (view->scope.cpus) {
+		view->cpus = *view->scope.cpus;
+		view->scope.cpus = &view->cpus;
+	}
+	array_push(&app->trail, view);
+	app_invalidate(app);
+}
+
+void app_pop(struct app *app)
+{
+	destroy_view(app->trail.items[--app->trail.count]);
+	app_invalidate(app);
+}
+
+bool app_close(struct app *app, const struct view_type *type)
+{
+	const size_t depth = app->trail.count;
+
+	while (app->trail.items[app->trail.count - 1]->type == type)
+		app_pop(app);
+	return app->trail.count < depth;
+}
+
+bool app_is_narrowed_by(const struct app *app, const struct scope *scope)
+{
+	const struct scope *present = &app->scope;
+
+	return (scope->cpus && !(present->cpus && cpuset_equal(scope->cpus, present->cpus))) ||
+	       scope->dso != present->dso || scope->one_process != present->one_process ||
+	       scope->one_thread != present->one_thread || scope->reason != present->reason ||
+	       !text_equal(scope->cgroup, present->cgroup);
+}
+
+bool app_pick(struct app *app, struct pick *pick)
+{
+	struct view *view = app_view(app);
+
+	*pick = (struct pick){ .scope = app->scope };
+	return view->type->pick && view->type->pick(view, pick);
+}
+
+char *app_filter(struct app *app)
+{
+	struct view *view = app_view(app);
+
+	if (view->type->filter)
+		return view->type->filter(view);
+	return view->type->grid ? view->type->grid(view)->filter : NULL;
+}
+
+struct query app_query(const struct app *app, unsigned keys)
+{
+	return (struct query){
+		.span = &app->period.span, .event = app->event, .scope = &app->scope, .keys = keys
+	};
+}
+
+void table_renew(struct table *table, const struct query *query)
+{
+	table_deinit(table);
+	*table = (struct table){ .query = *query };
+	if (query->event)
+		table_init(table, query);
+}
+
+void app_notices(struct app *app, struct notice_list *list)
+{
+	if (app_changed_since(app, &app->advice_version)) {
+		const struct query query = app_query(app, KEY_BIT(KEY_DSO));
+
+		notice_list_deinit(&app->advice);
+		app->advice = (struct notice_list){ 0 };
+		if (query.event)
+			query_advice(&query, &app->advice);
+	}
+	notices_read(session_notices(app->session), list);
+	array_each(notice, &app->advice.all)
+		notice_list_add(list, notice->level, notice->topic, "%s", notice->text);
+}
+
+void app_say(struct app *app, const char *format, ...)
+{
+	va_list arguments;
+
+	free(app->message);
+	va_start(arguments, format);
+	app->message = mem_vprintf(format, arguments);
+	va_end(arguments);
+}

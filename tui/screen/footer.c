@@ -1,0 +1,132 @@
+#include "tui/screen/footer.h"
+
+#include "core/base/text.h"
+#include "tui/screen/actions.h"
+
+/* On a low screen the panes come first. These are the lines that each part leaves them. */
+enum {
+	KEYS_LEAVE = 3,
+	NOTICE_LEAVES = 5,
+	DETAIL_LEAVES = 6,
+};
+
+static void draw_hint(struct pen *pen, int key, const char *hint)
+{
+	const struct key_label label = input_label(key);
+
+	if (text_columns(label.text) + 1 + text_columns(hint) > pen_room(pen)) {
+		pen->end = pen->x;
+		return;
+	}
+	pen_text(pen, STYLE_FOCUS, label.text);
+	pen_printf(pen, STYLE_PLAIN, " %s", hint);
+	pen_take(pen, 2);
+}
+
+static void draw_hints(const struct view_type *type, const char *keys, struct pen *pen)
+{
+	int argument;
+
+	for (; *keys; keys++)
+		draw_hint(pen, *keys, action_find(type, *keys, &argument)->hint);
+}
+
+static void draw_prompt(const char *filter, struct pen *pen)
+{
+	while (text_columns(filter) > pen_room(pen) - 2 && *filter)
+		text_next_char(&filter);
+	pen_text(pen, STYLE_FOCUS, "/");
+	pen_text(pen, STYLE_STRONG, filter);
+	pen_text(pen, STYLE_SELECTED, " ");
+	pen_take(pen, 3);
+	draw_hint(pen, INPUT_ENTER, "keep");
+	draw_hint(pen, INPUT_ESCAPE, "clear");
+}
+
+static void draw_keys(struct app *app, struct pen pen)
+{
+	const struct view_type *type = app_view(app)->type;
+	const int end = pen.end;
+
+	if (app->typing) {
+		draw_prompt(app_filter(app), &pen);
+	} else if (app->offer) {
+		for (const struct action *action = app->offer; action->run; action++)
+			draw_hint(&pen, action->bindings[0].key, action->hint);
+	} else {
+		/* However narrow the screen, it says how to get help and how to leave. */
+		pen.end = MAX(pen.x, end - (int)strlen("  ? help  q quit"));
+		draw_hints(type, type->hints, &pen);
+		pen.x += pen.x == end - (int)strlen("  ? help  q quit") ? 2 : 0;
+		pen.end = end;
+		draw_hints(type, "?q", &pen);
+	}
+}
+
+enum style style_of_notice(const struct notice *notice)
+{
+	return notice->level == NOTICE_BLOCKER	 ? STYLE_HOT
+	       : notice->level == NOTICE_WARNING ? STYLE_WARM
+						 : STYLE_FAINT;
+}
+
+static void draw_notice(struct app *app, struct rect *area)
+{
+	CLEANUP(notice_list_deinit) struct notice_list notices = { 0 };
+
+	app_notices(app, &notices);
+	if (!notices.all.count)
+		return;
+
+	const struct notice *gravest = notices.all.items;
+	struct pen pen = pen_at(rect_inset(rect_take_bottom(area, 1)), 0);
+	autofree char *more = mem_printf(" (! for all %zu)", notices.all.count);
+
+	pen_text(&pen, style_of_notice(gravest), "! ");
+	if (notices.all.count > 1 || text_columns(gravest->text) > pen_room(&pen))
+		pen_right(&pen, STYLE_FAINT, notices.all.count > 1 ? more : " (! for details)");
+	pen_text(&pen, style_of_notice(gravest), gravest->text);
+}
+
+/* Takes as many lines from the bottom as the text needs, up to a quarter of the area. */
+static struct rect take_lines_for(struct rect *area, const char *text)
+{
+	const int lines =
+		text_wrap(rect_inset((struct rect){ .width = area->width }), 0, STYLE_PLAIN, text);
+
+	return rect_inset(rect_take_bottom(area, CLAMP(lines, 1, MAX(area->height / 4, 1))));
+}
+
+static void draw_detail(struct app *app, struct rect *area)
+{
+	struct view *view = app_view(app);
+	struct description description = { 0 };
+
+	if (!view->type->describe)
+		return;
+	view->type->describe(view, &description);
+
+	autofree char *name = description.name, *facts = description.facts;
+	const struct rect lines = take_lines_for(area, name ?: "");
+	struct pen pen = pen_at(lines, 0);
+
+	if (lines.height > 1) {
+		text_wrap(lines, 0, STYLE_STRONG, name);
+		return;
+	}
+	pen_name(&pen, STYLE_STRONG, name ?: "");
+	pen_take(&pen, 2);
+	pen_text(&pen, STYLE_FAINT, facts ?: "");
+}
+
+void footer_draw(struct app *app, struct rect *area)
+{
+	if (area->height > KEYS_LEAVE || app->typing)
+		draw_keys(app, pen_at(rect_inset(rect_take_bottom(area, 1)), 0));
+	if (app->message)
+		text_wrap(take_lines_for(area, app->message), 0, STYLE_ACCENT, app->message);
+	else if (area->height > NOTICE_LEAVES)
+		draw_notice(app, area);
+	if (area->height > DETAIL_LEAVES)
+		draw_detail(app, area);
+}

@@ -1,0 +1,49 @@
+#include "tui/screen/panes/empty.h"
+
+#include "tui/screen/widgets/title.h"
+
+/* With nothing sampled, the notices are all that there is to show: the commands in them whole. */
+static bool draw_notices(struct app *app, struct rect area)
+{
+	CLEANUP(notice_list_deinit) struct notice_list notices = { 0 };
+	bool drawn = false;
+
+	app_notices(app, &notices);
+	array_each(notice, &notices.all)
+		if (notice->level != NOTICE_HINT) {
+			rect_take_top(&area, explanation_draw(area, STYLE_STRONG, notice->text));
+			drawn = true;
+		}
+	return drawn;
+}
+
+static const char *explain(const struct app *app, bool needs_stacks)
+{
+	const struct capture *wanted = &app->wanted;
+	const bool ended = session_has_ended(app->session);
+	const bool moving = !ended && app->period.state == PERIOD_LATEST;
+
+	if (app->waiting && !app->event)
+		return moving && wanted->off_cpu
+			       ? "Starting to measure waits."
+			       : "Waits were not measured at this time. o goes back to CPU time.";
+	if (!app->period.span.intervals.count && moving)
+		return "Waiting for the first samples.";
+	if (app->hide_kernel && app->hide_user)
+		return "Kernel and user code are both hidden. K or U shows them.";
+	if (needs_stacks && !app_has_stacks(app))
+		return moving && (wanted->stacks != STACKS_NONE || app->waiting)
+			       ? "Waiting for samples with call stacks."
+			       : "No call stacks were gathered at this time. -g gathers them from the start.";
+	if (app->waiting)
+		return "Nothing waited in this scope at this time.";
+	return "No samples in this scope at this time.";
+}
+
+void empty_draw(struct app *app, struct rect area, bool needs_stacks)
+{
+	const bool starting = app->waiting && app->wanted.off_cpu;
+
+	if (app->event || starting || !draw_notices(app, area))
+		explanation_draw(area, STYLE_FAINT, explain(app, needs_stacks));
+}

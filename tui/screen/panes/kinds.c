@@ -1,0 +1,51 @@
+#include "tui/screen/panes/kinds.h"
+
+#define BY(key) KEY_BIT(KEY_##key)
+
+static const struct pane_kind symbols = { "Symbols", BY(SYMBOL) | BY(DSO),
+					  .shown = { { KEY_SYMBOL, KEY_DSO }, 2 } };
+static const struct pane_kind waits = { "Waits", BY(SYMBOL) | BY(DSO) | BY(REASON) | BY(WAKER),
+					.shown = { { KEY_SYMBOL, KEY_REASON, KEY_WAKER, KEY_DSO },
+						   4 } };
+static const struct pane_kind lines = { "Source lines", BY(SRCLINE) | BY(SYMBOL),
+					.shown = { { KEY_SRCLINE, KEY_SYMBOL }, 2 } };
+static const struct pane_kind variables = { "Variables", BY(SYMBOL_DADDR),
+					    .shown = { { KEY_SYMBOL_DADDR }, 1 } };
+static const struct pane_kind cache_lines = { "Cache lines", BY(DCACHELINE),
+					      .shown = { { KEY_DCACHELINE }, 1 } };
+
+static const struct pane_kind lower_kinds[] = {
+	{ "DSOs", BY(DSO), .shown = { { KEY_DSO }, 1 } },
+	{ "Processes", BY(PID), .shown = { { KEY_COMM, KEY_PID, KEY_CGROUP }, 3 } },
+	{ "Threads", BY(TID), .shown = { { KEY_COMM, KEY_TID, KEY_PID }, 3 } },
+	{ "Cgroups", BY(CGROUP), .shown = { { KEY_CGROUP }, 1 } },
+	{ "Reasons", BY(REASON), .shown = { { KEY_REASON }, 1 } }, /* the last: only for waits */
+};
+
+struct pane_kind kind_of_main_pane(const struct app *app, size_t choice)
+{
+	const struct key_list *sorted = &app->options->keys;
+	struct pane_kind kinds[6];
+	size_t count = 0;
+
+	if (sorted->count && key_list_bits(sorted) != symbols.keys) {
+		const bool by_symbol = key_list_bits(sorted) & BY(SYMBOL);
+
+		kinds[count++] = (struct pane_kind){ by_symbol ? symbols.title : "Samples",
+						     key_list_bits(sorted), .shown = *sorted };
+	}
+	if (app->waiting)
+		kinds[count++] = waits;
+	kinds[count++] = symbols;
+	kinds[count++] = lines;
+	if (app->event && app->event->has_data_address) {
+		kinds[count++] = variables;
+		kinds[count++] = cache_lines;
+	}
+	return kinds[choice % count];
+}
+
+struct pane_kind kind_of_lower_pane(const struct app *app, size_t choice)
+{
+	return lower_kinds[choice % (COUNT_OF(lower_kinds) - !app->waiting)];
+}

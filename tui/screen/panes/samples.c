@@ -1,0 +1,217 @@
+#include "tui/screen/panes/samples.h"
+
+#include "core/base/text.h"
+#include "tui/screen/panes/empty.h"
+#include "tui/screen/widgets/title.h"
+
+enum {
+	MATCH_LIMIT = 32,
+	TREND_MARGIN = 64, /* rows out of sight, so that most scrolling needs no query */
+};
+
+static void forget_results(struct sample_pane *pane)
+{
+	comparison_deinit(&pane->comparison);
+	pane->comparison = (struct comparison){ 0 };
+	trends_deinit(&pane->trends);
+	array_free(&pane->unsampled);
+	*pane->looked_up = '\0';
+	free(TAKE(pane->whereabouts));
+}
+
+void sample_pane_deinit(struct sample_pane *pane)
+{
+	forget_results(pane);
+	table_deinit(&pane->table);
+	table_deinit(&pane->before);
+	grid_deinit(&pane->grid);
+}
+
+static size_t sampled_count(const struct sample_pane *pane)
+{
+	return MAX(pane->table.rows.count, pane->comparison.changes.count);
+}
+
+struct sample_entry sample_pane_entry(const struct sample_pane *pane, size_t row)
+{
+	if (row >= sampled_count(pane))
+		return (struct sample_entry){
+			.match = &pane->unsampled.items[row - sampled_count(pane)]
+		};
+	if (!pane->comparison.changes.count)
+		return (struct sample_entry){ &pane->table, .row = &pane->table.rows.items[row] };
+
+	const struct change *change = &pane->comparison.changes.items[row];
+
+	return (struct sample_entry){ change->vanished ? &pane->before : &pane->table, change->row,
+				      .change = change };
+}
+
+static void run_queries(struct sample_pane *pane, struct app *app)
+{
+	struct query query = app_query(app, pane->kind.keys);
+	const bool by_symbol = query.keys & KEY_BIT(KEY_SYMBOL);
+
+	forget_results(pane);
+	query.hottest = !by_symbol;
+	query.relation = pane->kind.relation;
+	query.relative = pane->relative;
+	query.children = by_symbol && !query.relation && app_has_stacks(app);
+	if (query.event)
+		session_prepare(app->session, &query);
+	table_renew(&pane->table, &query);
+	if (query.event && period_has_baseline(&app->period)) {
+		query.span = &app->period.baseline;
+		session_prepare(app->session, &query);
+		table_renew(&pane->before, &query);
+		comparison_init(&pane->comparison, &pane->table, &pane->before);
+	}
+	sample_pane_choose_columns(pane);
+	grid_load(&pane->grid, sampled_count(pane));
+}
+
+static bool is_listed(const struct sample_pane *pane, const struct function *wanted)
+{
+	array_each(row, &pane->grid.shown) {
+		const struct sample_entry entry = sample_pane_entry(pane, *row);
+		struct function function;
+
+		if (!entry.row)
+			continue;
+		row_function(entry.row, &function);
+		if (function.id == wanted->id)
+			return true;
+	}
+	return false;
+}
+
+static bool may_be_in_scope(const struct scope *scope, const struct dso *dso)
+{
+	return (!scope->dso || scope->dso == dso->serial) &&
+	       !(dso_is_kernel(dso) ? scope->hide_kernel : scope->hide_user);
+}
+
+/* A look-up builds every DSO's by-name tree, so it waits while typing still narrows the rows. */
+static void look_up_filter(struct sample_pane *pane, struct app *app)
+{
+	struct grid *grid = &pane->grid;
+	struct name_match matches[MATCH_LIMIT];
+
+	if (text_equal(grid->filter, pane->looked_up))
+		return;
+	if (pane->unsampled.count) {
+		pane->unsampled.count = 0;
+		grid_load(grid, sampled_count(pane));
+	}
+	*pane->looked_up = '\0';
+	grid_arrange(grid);
+	if (!*grid->filter || (app->typing && grid->shown.count))
+		return;
+	memcpy(pane->looked_up, grid->filter, sizeof(pane->looked_up));
+
+	const size_t count = session_find_name(app->session, &app->period.trend, grid->filter,
+					       matches, COUNT_OF(matches));
+
+	for (size_t i = 0; i < count; i++)
+		if (may_be_in_scope(&app->scope, matches[i].function.dso) &&
+		    !is_listed(pane, &matches[i].function))
+			array_push(&pane->unsampled, matches[i]);
+	if (pane->unsampled.count)
+		grid_load(grid, sampled_count(pane) + pane->unsampled.count);
+}
+
+void sample_pane_update(struct sample_pane *pane, struct app *app, const struct pane_kind *kind)
+{
+	const bool other_kind = kind->keys != pane->kind.keys;
+
+	pane->app = app;
+	pane->kind = *kind;
+	pane->grid.rows = &sample_rows;
+	pane->grid.limit = app->options->row_limit;
+	if (other_kind)
+		pane->grid.pinned = false;
+	if (app_changed_since(app, &pane->version) || other_kind)
+		run_queries(pane, app);
+	if (kind->shown.keys[0] == KEY_SYMBOL && !kind->relation)
+		look_up_filter(pane, app);
+	grid_arrange(&pane->grid);
+}
+
+static uint64_t id_at(const struct grid *grid, size_t position)
+{
+	return grid->rows->id(grid, grid->shown.items[position]);
+}
+
+static void fetch_trends(struct sample_pane *pane, size_t first, size_t end)
+{
+	const struct grid *grid = &pane->grid;
+	struct query query = pane->table.query;
+	ARRAY(uint64_t) ids = { 0 };
+	bool known = true;
+
+	for (size_t i = first; known && i < end; i++)
+		known = idmap_find(&pane->trends.by_id, id_at(grid, i));
+	if (known || !query.event)
+		return;
+	first -= MIN(first, TREND_MARGIN);
+	end = MIN(end + TREND_MARGIN, grid->shown.count);
+
+	/* The heaviest row sets the scale, wherever the list is scrolled to. */
+	const uint64_t heaviest = grid->rows->id(grid, 0);
+
+	array_push(&ids, heaviest);
+	for (size_t i = first; i < end; i++)
+		if (id_at(grid, i) != heaviest)
+			array_push(&ids, id_at(grid, i));
+	query.span = &pane->app->period.trend;
+	query.children = query.hottest = false;
+	trends_fetch(&pane->trends, &query, ids.items, ids.count);
+	array_free(&ids);
+}
+
+void sample_pane_draw(struct sample_pane *pane, struct app *app, struct rect area, bool focused)
+{
+	struct grid *grid = &pane->grid;
+
+	title_draw(&area, (struct title){ pane->kind.title, grid->filter, .focused = focused });
+
+	const size_t end = grid_place(grid, area);
+
+	if (grid->shown.count) {
+		fetch_trends(pane, grid->top, end);
+		grid_draw(grid, area, focused);
+	} else if (grid->row_count) {
+		explanation_draw(area, STYLE_FAINT, "Nothing matches. Esc clears the filter.");
+	} else if (pane->kind.relation && app_has_stacks(app)) {
+		explanation_draw(area, STYLE_FAINT, "None in this scope at this time.");
+	} else {
+		empty_draw(app, area, pane->kind.relation);
+	}
+}
+
+bool sample_pane_pick(const struct sample_pane *pane, struct pick *pick)
+{
+	size_t row;
+
+	if (!grid_selected(&pane->grid, &row))
+		return false;
+
+	const struct sample_entry entry = sample_pane_entry(pane, row);
+
+	if (entry.row)
+		pick_row(pick, entry.row, pane->kind.keys);
+	else if (!entry.match->variable)
+		pick_function(pick, &entry.match->function);
+	else
+		return false;
+	return true;
+}
+
+char *sample_pane_label(const struct sample_pane *pane)
+{
+	size_t row;
+
+	return grid_selected(&pane->grid, &row)
+		       ? row_label(pane->app, sample_pane_entry(pane, row).row, pane->kind.keys)
+		       : NULL;
+}

@@ -1,0 +1,54 @@
+/* A pane of samples summed by some keys: symbols, DSOs, processes, a function's callers. */
+#pragma once
+
+#include "core/query/baseline.h"
+#include "tui/screen/app.h"
+#include "tui/screen/panes/trends.h"
+
+struct pane_kind {
+	const char *title;
+	unsigned keys;
+	struct key_list shown; /* the keys' columns and any that follow from them, the name first */
+	enum relation relation;
+};
+
+struct sample_pane {
+	struct grid grid;
+	const struct app *app;
+	struct pane_kind kind;
+	uint64_t relative; /* the function that the kind's relation is to */
+	uint64_t version;
+
+	/* Its rows are the table's, then those that have vanished, then the unsampled. */
+	struct table table, before;
+	struct comparison comparison; /* empty without a baseline */
+	ARRAY(struct name_match) unsampled;
+	char looked_up[FILTER_SIZE];
+
+	struct trends trends;
+	char *whereabouts; /* the process that runs the row with the next id */
+	uint64_t whereabouts_id;
+};
+
+void sample_pane_deinit(struct sample_pane *pane);
+/* A zeroed pane is ready for this, which must come before the rest. */
+void sample_pane_update(struct sample_pane *pane, struct app *app, const struct pane_kind *kind);
+void sample_pane_draw(struct sample_pane *pane, struct app *app, struct rect area, bool focused);
+bool sample_pane_pick(const struct sample_pane *pane, struct pick *pick);
+/* The selected row's name for the breadcrumb, to be freed. */
+char *sample_pane_label(const struct sample_pane *pane);
+void sample_pane_describe(struct sample_pane *pane, struct description *description);
+
+/* Between the files of this pane. */
+
+/* One of its rows. Either row or match is set. */
+struct sample_entry {
+	const struct table *table;
+	const struct row *row;
+	const struct change *change; /* or NULL */
+	const struct name_match *match;
+};
+
+struct sample_entry sample_pane_entry(const struct sample_pane *pane, size_t row);
+void sample_pane_choose_columns(struct sample_pane *pane);
+extern const struct grid_rows sample_rows;

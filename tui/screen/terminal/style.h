@@ -1,0 +1,51 @@
+/* What things look like: colours where there are some, and ASCII where the locale is not UTF-8. */
+#pragma once
+
+#include "core/base/common.h"
+
+enum {
+	FLAME_SHADES = 6,
+	CHANGE_SHADES = 3,
+	GLYPH_LEVELS = 8,
+};
+
+enum style {
+	STYLE_PLAIN,
+	STYLE_STRONG,
+	STYLE_FAINT,
+	STYLE_ACCENT,
+	STYLE_FOCUS,
+	STYLE_SELECTED,
+	STYLE_MARKED,
+	STYLE_KERNEL,
+	STYLE_GOOD,
+	STYLE_WARM,
+	STYLE_HOT,
+	STYLE_BADGE_LIVE,
+	STYLE_BADGE_STILL,
+	STYLE_FLAME_NEUTRAL,
+	STYLE_FLAME_MATCH,
+	STYLE_FLAME_SELECTED,
+	STYLE_FLAME_USER,
+	STYLE_FLAME_KERNEL = STYLE_FLAME_USER + FLAME_SHADES,
+	STYLE_FLAME_MORE = STYLE_FLAME_KERNEL + FLAME_SHADES,
+	STYLE_FLAME_LESS = STYLE_FLAME_MORE + CHANGE_SHADES,
+	STYLE_COUNT = STYLE_FLAME_LESS + CHANGE_SHADES
+};
+
+struct glyphs {
+	bool unicode;
+	const char *rule, *edge, *crumb, *ellipsis, *descending, *ascending;
+	const char *levels[GLYPH_LEVELS];  /* ever taller */
+	const char *eighths[GLYPH_LEVELS]; /* ever wider */
+};
+
+extern const struct glyphs *glyphs;
+
+/* Once curses has started. */
+void styles_init(void);
+void style_use(enum style style);
+
+/* Calm, warm or hot, for a load from 0 to 1. */
+enum style style_of_load(double load);
+const char *glyph_of_level(double fraction);

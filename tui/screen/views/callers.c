@@ -1,0 +1,210 @@
+/* Who calls a function and what it calls, to be walked in both directions. */
+#include "tui/columns.h"
+#include "tui/screen/gathering.h"
+#include "tui/screen/panes/samples.h"
+#include "tui/screen/views/views.h"
+
+enum side {
+	SIDE_CALLERS,
+	SIDE_CALLEES,
+	SIDE_COUNT
+};
+
+enum {
+	ROOMY = 12 /* lines, from which the function has a blank one on each side */
+};
+
+struct callers {
+	struct view view;
+	struct subject subject;
+	enum side focus;
+	struct sample_pane panes[SIDE_COUNT];
+	struct rect areas[SIDE_COUNT];
+	uint64_t version;
+	double self, children; /* the function's own shares */
+};
+
+static struct callers *callers_of(struct view *view)
+{
+	return CONTAINER_OF(view, struct callers, view);
+}
+
+static struct sample_pane *focused_pane(struct view *view)
+{
+	return &callers_of(view)->panes[callers_of(view)->focus];
+}
+
+static void weigh_subject(struct callers *callers, const struct app *app)
+{
+	struct query query = app_query(app, KEY_BIT(KEY_SYMBOL));
+	CLEANUP(table_deinit) struct table table = { 0 };
+
+	query.children = true;
+	table_renew(&table, &query);
+	callers->self = callers->children = 0;
+	array_each(row, &table.rows) {
+		const struct row_view view = { .table = &table, .row = row };
+		struct function function;
+
+		row_function(row, &function);
+		if (function.id == callers->subject.function.id) {
+			callers->self = share_column.figure(&view);
+			callers->children = children_column.figure(&view);
+			return;
+		}
+	}
+}
+
+static void update(struct view *view, struct app *app)
+{
+	struct callers *callers = callers_of(view);
+
+	for (enum side side = 0; side < SIDE_COUNT; side++) {
+		const struct pane_kind kind = {
+			side == SIDE_CALLERS ? "Callers" : "Callees",
+			KEY_BIT(KEY_SYMBOL) | KEY_BIT(KEY_DSO),
+			{ { KEY_SYMBOL, KEY_DSO }, 2 },
+			side == SIDE_CALLERS ? RELATION_CALLERS : RELATION_CALLEES,
+		};
+
+		sample_pane_update(&callers->panes[side], app, &kind);
+	}
+	if (app_changed_since(app, &callers->version))
+		weigh_subject(callers, app);
+}
+
+static void draw_subject(const struct callers *callers, const struct app *app, struct rect area)
+{
+	struct pen pen = pen_at(rect_inset(area), area.height / 2);
+	autofree char *figures =
+		mem_printf("  %s%% self, %s%% with children", number_fixed(callers->self, 1).text,
+			   number_fixed(callers->children, 1).text);
+
+	if (pen_room(&pen) > 2 * text_columns(figures) - 10)
+		pen_right(&pen, STYLE_PLAIN, figures);
+	pen_name(&pen, STYLE_FOCUS, callers->subject.text);
+	pen_printf(&pen, STYLE_FAINT, "  %s",
+		   dso_label(&app->labels, callers->subject.function.dso));
+}
+
+static void draw(struct view *view, struct app *app, struct rect area)
+{
+	struct callers *callers = callers_of(view);
+	const int middle = area.height >= ROOMY ? 3 : 1;
+
+	if (area.height >= 2 * (GRID_HEAD_LINES + 1) + middle) {
+		callers->areas[SIDE_CALLERS] = rect_take_top(&area, (area.height - middle) / 2);
+		draw_subject(callers, app, rect_take_top(&area, middle));
+		callers->areas[SIDE_CALLEES] = area;
+	} else {
+		callers->areas[!callers->focus] = (struct rect){ 0 };
+		callers->areas[callers->focus] = area;
+	}
+	for (enum side side = 0; side < SIDE_COUNT; side++)
+		sample_pane_draw(&callers->panes[side], app, callers->areas[side],
+				 side == callers->focus);
+}
+
+static struct grid *focused_grid(struct view *view)
+{
+	return &focused_pane(view)->grid;
+}
+
+/* The arrows run on from one list into the other. */
+static void move(struct view *view, enum motion motion)
+{
+	struct callers *callers = callers_of(view);
+	struct grid *grid = focused_grid(view);
+	const bool crosses = callers->focus == SIDE_CALLERS
+				     ? motion == MOVE_DOWN && grid->cursor + 1 >= grid->shown.count
+				     : motion == MOVE_UP && grid->cursor == 0;
+
+	if (crosses && callers->panes[!callers->focus].grid.shown.count)
+		callers->focus = !callers->focus;
+	else
+		grid_move(grid, motion);
+}
+
+static bool click(struct view *view, UNUSED struct app *app, int y, int x)
+{
+	struct callers *callers = callers_of(view);
+
+	for (enum side side = 0; side < SIDE_COUNT; side++)
+		if (rect_holds(callers->areas[side], y, x))
+			callers->focus = side;
+	return grid_click(focused_grid(view), y, x);
+}
+
+static bool pick_selected(struct view *view, struct pick *pick)
+{
+	if (!sample_pane_pick(focused_pane(view), pick))
+		pick_function(pick, &callers_of(view)->subject.function);
+	return true;
+}
+
+static void describe(struct view *view, struct description *description)
+{
+	sample_pane_describe(focused_pane(view), description);
+}
+
+static void destroy(struct view *view)
+{
+	struct callers *callers = callers_of(view);
+
+	for (enum side side = 0; side < SIDE_COUNT; side++)
+		sample_pane_deinit(&callers->panes[side]);
+	subject_deinit(&callers->subject);
+	free(callers);
+}
+
+static void walk(struct app *app, UNUSED int unused)
+{
+	const enum side direction = callers_of(app_view(app))->focus;
+	struct pick pick = { 0 };
+
+	if (!sample_pane_pick(focused_pane(app_view(app)), &pick))
+		return;
+	callers_open(app, &pick.function);
+	callers_of(app_view(app))->focus = direction;
+}
+
+static void switch_side(struct app *app, UNUSED int unused)
+{
+	struct callers *callers = callers_of(app_view(app));
+
+	callers->focus = !callers->focus;
+}
+
+static const struct action actions[] = {
+	{ { { INPUT_ENTER, 0 } }, walk, "go to that function", "walk" },
+	{ { { INPUT_TAB, 0 }, { INPUT_BACK_TAB, 0 } }, switch_side, "callers or callees", "pane" },
+	{},
+};
+
+const struct view_type callers_type = {
+	.title = "Callers and callees",
+	.actions = actions,
+	.hints = "\n\033\ta/Fsof[b",
+	.update = update,
+	.draw = draw,
+	.grid = focused_grid,
+	.move = move,
+	.click = click,
+	.pick = pick_selected,
+	.describe = describe,
+	.destroy = destroy,
+};
+
+void callers_open(struct app *app, const struct function *function)
+{
+	struct callers *callers = NEW(struct callers);
+	const bool walking = app_view(app)->type == &callers_type;
+
+	callers->view.type = &callers_type;
+	subject_init(&callers->subject, function, app->options->demangle);
+	for (enum side side = 0; side < SIDE_COUNT; side++)
+		callers->panes[side].relative = function->id;
+	gather_stacks(app);
+	app_push(app, &callers->view,
+		 mem_printf("%s%s", walking ? "" : "calls of ", callers->subject.text), NULL);
+}

@@ -1,0 +1,181 @@
+#include "tui/screen/views/flame_paint.h"
+
+#include "core/base/text.h"
+#include "tui/numbers.h"
+
+#include <math.h>
+
+void flame_data_deinit(struct flame_data *data)
+{
+	calltree_deinit(&data->tree);
+	calltree_deinit(&data->before);
+	table_deinit(&data->totals_before);
+	array_free(&data->matches);
+}
+
+void flame_data_renew(struct flame_data *data, const struct app *app)
+{
+	struct query query = app_query(app, 0);
+
+	flame_data_deinit(data);
+	*data = (struct flame_data){ .app = app };
+	if (!app_has_stacks(app))
+		return;
+	calltree_init(&data->tree, &query);
+	if (period_has_baseline(&app->period)) {
+		query.span = &app->period.baseline;
+		table_renew(&data->totals_before, &query);
+		/* Against a baseline with no stacks, every caller would seem new. */
+		if (data->totals_before.stack_weight || !data->totals_before.total.weight)
+			calltree_init(&data->before, &query);
+	}
+}
+
+char *flame_node_text(const struct flame_data *data, const struct call_node *node)
+{
+	if (node->kind == CALL_FUNCTION)
+		return function_text(&node->function, data->app->options->demangle);
+	return mem_strdup(node->kind == CALL_COMM  ? node->comm
+			  : node->kind == CALL_CUT ? "[cut]"
+						   : "all");
+}
+
+static bool name_has(const struct flame_data *data, const struct call_node *node, const char *text)
+{
+	autofree char *name = flame_node_text(data, node);
+
+	return node->kind != CALL_ROOT && strcasestr(name, text);
+}
+
+void flame_data_search(struct flame_data *data, const char *text)
+{
+	const size_t count = data->tree.nodes.count;
+
+	if (text_equal(text, data->searched))
+		return;
+	snprintf(data->searched, sizeof(data->searched), "%s", text);
+	data->matches.count = data->matched_weight = 0;
+
+	/* Time under two matches counts once. */
+	autofree bool *covered = mem_alloc(count, sizeof(*covered));
+
+	for (size_t i = 0; *text && i < count; i++) {
+		const struct call_node *node = &data->tree.nodes.items[i];
+		const bool matches = name_has(data, node, text);
+
+		array_push(&data->matches, matches);
+		covered[i] = matches || (node->parent != NO_INDEX && covered[node->parent]);
+		data->matched_weight += covered[i] ? node->self.weight : 0;
+	}
+}
+
+bool flame_node_matches(const struct flame_data *data, uint32_t node)
+{
+	return node < data->matches.count && data->matches.items[node];
+}
+
+static double share_of(const struct calltree *tree, uint64_t weight)
+{
+	return 100.0 * (double)weight / (double)MAX(tree->nodes.items->total.weight, 1);
+}
+
+char *flame_data_remark(const struct flame_data *data)
+{
+	if (!data->tree.nodes.count)
+		return NULL;
+	if (*data->searched)
+		return mem_printf("%.1f%% matches", share_of(&data->tree, data->matched_weight));
+	if (data->before.nodes.count)
+		return mem_strdup("red: more than at the baseline, green: less");
+	if (period_has_baseline(&data->app->period))
+		return mem_strdup("the baseline has no stacks: b twice sets one that has");
+	return mem_strdup("warm: user, blue: kernel");
+}
+
+/* In CPU%, or in share where the event has no CPU time. */
+static double load_of(const struct table *whole, const struct calltree *tree,
+		      const struct call_node *node)
+{
+	if (!node)
+		return 0;
+	return whole->has_cpu_time ? table_cpu_percent(whole, &node->total)
+				   : share_of(tree, node->total.weight);
+}
+
+static double change_of(const struct flame_data *data, const struct call_node *node)
+{
+	return load_of(&data->app->totals, &data->tree, node) -
+	       load_of(&data->totals_before, &data->before, calltree_find(&data->before, node->id));
+}
+
+/* Deeper for a larger part of the box. What sampling noise could explain stays neutral. */
+static enum style change_style(const struct flame_data *data, const struct call_node *node)
+{
+	const double now = load_of(&data->app->totals, &data->tree, node),
+		     change = change_of(data, node);
+	const double part = fabs(change) / MAX(now, now - change);
+
+	if (!(part >= MAX(0.1, 2 / sqrt((double)node->total.samples + 1))))
+		return STYLE_FLAME_NEUTRAL;
+	return (change > 0 ? STYLE_FLAME_MORE : STYLE_FLAME_LESS) + (part >= 0.25) + (part >= 0.5);
+}
+
+/* By name, with no seed, so that a function looks the same in every run. */
+static unsigned shade_of(const char *name)
+{
+	unsigned sum = 0;
+
+	while (*name)
+		sum = sum * 31 + (unsigned char)*name++;
+	return sum % FLAME_SHADES;
+}
+
+static enum style style_of(const struct flame_data *data, uint32_t index, const char *name)
+{
+	const struct call_node *node = &data->tree.nodes.items[index];
+
+	if (flame_node_matches(data, index))
+		return STYLE_FLAME_MATCH;
+	if (data->before.nodes.count)
+		return change_style(data, node);
+	if (node->kind != CALL_FUNCTION)
+		return STYLE_FLAME_NEUTRAL;
+	return (dso_is_kernel(node->function.dso) ? STYLE_FLAME_KERNEL : STYLE_FLAME_USER) +
+	       shade_of(name);
+}
+
+void flame_paint(const struct flame_data *data, uint32_t index, bool selected, struct pen *pen)
+{
+	autofree char *name = flame_node_text(data, &data->tree.nodes.items[index]);
+	const enum style style = selected ? STYLE_FLAME_SELECTED : style_of(data, index, name);
+
+	pen_text(pen, style, glyphs->edge);
+	if (pen_room(pen) > 1)
+		pen_name(pen, style, name);
+	pen_fill(pen, style, " ");
+}
+
+void flame_describe(const struct flame_data *data, const struct call_node *node,
+		    struct description *description)
+{
+	const struct dso *dso = node->kind == CALL_FUNCTION ? node->function.dso : NULL;
+	const char *unit = data->app->waiting ? "wait%" : "CPU%";
+	autofree char *load =
+		data->app->totals.has_cpu_time
+			? mem_printf("  %s %s",
+				     number_fixed(load_of(&data->app->totals, &data->tree, node), 1)
+					     .text,
+				     unit)
+			: NULL;
+	autofree char *change = data->before.nodes.count
+					? mem_printf("  change %+.1f", change_of(data, node))
+					: NULL;
+
+	description->name = flame_node_text(data, node);
+	description->facts =
+		mem_printf("%.1f%%, self %.1f%%%s%s  %s", share_of(&data->tree, node->total.weight),
+			   share_of(&data->tree, node->self.weight), load ?: "", change ?: "",
+			   dso			    ? dso_label(&data->app->labels, dso)
+			   : node->kind == CALL_CUT ? "stacks that could not be finished"
+						    : "");
+}

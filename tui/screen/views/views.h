@@ -1,0 +1,21 @@
+/* The views. Each function puts one on the screen, as a further step of the breadcrumb. */
+#pragma once
+
+#include "tui/screen/app.h"
+
+extern const struct view_type overview_type, callers_type, flame_type, annotation_type,
+	chooser_type;
+
+/* Takes the label. It starts out arranged like the overview before it. */
+void overview_open(struct app *app, char *label, const struct scope *scope);
+/* How the nearest overview groups and sums. */
+void overview_fill_report(const struct app *app, struct report *report);
+
+void callers_open(struct app *app, const struct function *function);
+void annotation_open(struct app *app, const struct function *function);
+
+/* These serve as actions. */
+void flame_open(struct app *app, int unused);
+void chooser_open(struct app *app, int unused);
+void help_open(struct app *app, int unused);
+void notices_open(struct app *app, int unused);

@@ -1,0 +1,224 @@
+/* A grid's order and selection. */
+#include "tui/screen/widgets/grid.h"
+
+#include "core/base/text.h"
+
+#include <math.h>
+
+static void forget_texts(struct grid *grid)
+{
+	array_each(text, &grid->searched_texts)
+		free(*text);
+	array_free(&grid->searched_texts);
+}
+
+void grid_deinit(struct grid *grid)
+{
+	forget_texts(grid);
+	array_free(&grid->columns);
+	array_free(&grid->shown);
+}
+
+void grid_load(struct grid *grid, size_t row_count)
+{
+	forget_texts(grid);
+	grid->row_count = row_count;
+	grid->arranged = false;
+}
+
+static char *searched_text(const struct grid *grid, size_t row)
+{
+	char *joined = NULL;
+
+	array_each(column, &grid->columns) {
+		autofree char *text = column->searched ? grid->rows->text(grid, row, column) : NULL;
+
+		if (text) {
+			autofree char *earlier = joined;
+
+			joined = earlier ? mem_printf("%s %s", earlier, text) : TAKE(text);
+		}
+	}
+	return joined;
+}
+
+static bool passes_filter(struct grid *grid, size_t row)
+{
+	if (!*grid->filter)
+		return true;
+	if (row == grid->searched_texts.count)
+		array_push(&grid->searched_texts, searched_text(grid, row));
+	return strcasestr(grid->searched_texts.items[row] ?: "", grid->filter);
+}
+
+struct sort_key {
+	union {
+		double figure;
+		char *text;
+	};
+	uint32_t row;
+};
+
+static int compare_figures(const void *left, const void *right)
+{
+	const struct sort_key *a = left, *b = right;
+
+	return COMPARE(a->figure, b->figure) ?: COMPARE(a->row, b->row);
+}
+
+static int compare_texts(const void *left, const void *right)
+{
+	const struct sort_key *a = left, *b = right;
+
+	return strverscmp(a->text ?: "", b->text ?: "") ?: COMPARE(a->row, b->row);
+}
+
+static void sort_by_figure(struct grid *grid, const struct grid_column *column,
+			   struct sort_key *keys)
+{
+	const double sign = (column->sort == SORT_RISING) != grid->order.reversed ? 1 : -1;
+
+	for (size_t i = 0; i < grid->shown.count; i++) {
+		const double figure = grid->rows->figure(grid, keys[i].row, column);
+
+		/* What was not measured comes last either way. */
+		keys[i].figure = isnan(figure) ? INFINITY : sign * figure;
+	}
+	qsort(keys, grid->shown.count, sizeof(*keys), compare_figures);
+}
+
+static void sort_by_text(struct grid *grid, const struct grid_column *column, struct sort_key *keys)
+{
+	for (size_t i = 0; i < grid->shown.count; i++)
+		keys[i].text = grid->rows->text(grid, keys[i].row, column);
+	qsort(keys, grid->shown.count, sizeof(*keys), compare_texts);
+	for (size_t i = 0; i < grid->shown.count; i++)
+		free(keys[i].text);
+}
+
+static void sort(struct grid *grid, const struct grid_column *column)
+{
+	const size_t count = grid->shown.count;
+	const bool by_figure = !column->natural && column->sort != SORT_TEXT;
+	const bool backwards = grid->order.reversed && !by_figure;
+
+	if (column->natural && !backwards)
+		return;
+
+	autofree struct sort_key *keys = mem_alloc(count, sizeof(*keys));
+
+	for (size_t i = 0; i < count; i++)
+		keys[i].row = grid->shown.items[i];
+	if (by_figure)
+		sort_by_figure(grid, column, keys);
+	else if (!column->natural)
+		sort_by_text(grid, column, keys);
+	for (size_t i = 0; i < count; i++)
+		grid->shown.items[i] = keys[backwards ? count - 1 - i : i].row;
+}
+
+/* While its row is away the cursor stays where it was. */
+static void find_selection(struct grid *grid)
+{
+	if (!grid->pinned)
+		grid->cursor = 0;
+	for (size_t i = 0; grid->pinned && i < grid->shown.count; i++)
+		if (grid->rows->id(grid, grid->shown.items[i]) == grid->pinned_id) {
+			grid->cursor = i;
+			break;
+		}
+	if (grid->cursor >= grid->shown.count)
+		grid->cursor = grid->shown.count ? grid->shown.count - 1 : 0;
+}
+
+void grid_arrange(struct grid *grid)
+{
+	if (grid->arranged && text_equal(grid->filter, grid->applied_filter))
+		return;
+
+	const struct grid_column *column = grid_sort_column(grid);
+
+	/* A longer filter starts again from its best match. */
+	if (strlen(grid->filter) > strlen(grid->applied_filter))
+		grid->pinned = false;
+	memcpy(grid->applied_filter, grid->filter, sizeof(grid->filter));
+	grid->arranged = true;
+	grid->shown.count = 0;
+	for (size_t row = 0; row < grid->row_count; row++)
+		if (passes_filter(grid, row))
+			array_push(&grid->shown, row);
+	if (column && grid->shown.count)
+		sort(grid, column);
+	if (grid->limit)
+		grid->shown.count = MIN(grid->shown.count, grid->limit);
+	find_selection(grid);
+}
+
+bool grid_selected(const struct grid *grid, size_t *row)
+{
+	if (grid->shown.count)
+		*row = grid->shown.items[grid->cursor];
+	return grid->shown.count;
+}
+
+void grid_select(struct grid *grid, ptrdiff_t position)
+{
+	if (!grid->shown.count)
+		return;
+	grid->cursor = CLAMP(position, 0, (ptrdiff_t)grid->shown.count - 1);
+	grid->pinned = true;
+	grid->pinned_id = grid->rows->id(grid, grid->shown.items[grid->cursor]);
+}
+
+void grid_move(struct grid *grid, enum motion motion)
+{
+	const ptrdiff_t page = MAX(grid->area.height - 2, 1), all = (ptrdiff_t)grid->shown.count;
+	const ptrdiff_t steps[] = {
+		[MOVE_UP] = -1,		 [MOVE_DOWN] = 1,     [MOVE_PAGE_UP] = -page,
+		[MOVE_PAGE_DOWN] = page, [MOVE_FIRST] = -all, [MOVE_LAST] = all,
+	};
+
+	grid_select(grid, (ptrdiff_t)grid->cursor + steps[motion]);
+}
+
+const struct grid_column *grid_sort_column(const struct grid *grid)
+{
+	const struct grid_column *fallback = NULL;
+
+	array_each(column, &grid->columns) {
+		if (column->sort == SORT_NEVER)
+			continue;
+		if (strncmp(column->title, grid->order.title, sizeof(grid->order.title) - 1) == 0)
+			return column;
+		if (!fallback || column->preferred || (column->natural && !fallback->preferred))
+			fallback = column;
+	}
+	return fallback;
+}
+
+void grid_sort_by(struct grid *grid, const char *title)
+{
+	snprintf(grid->order.title, sizeof(grid->order.title), "%s", title);
+	grid->order.reversed = false;
+	grid->arranged = false;
+}
+
+void grid_sort_step(struct grid *grid, int step)
+{
+	const struct grid_column *column = grid_sort_column(grid);
+	const size_t count = grid->columns.count;
+
+	if (!column)
+		return;
+	do
+		column =
+			&grid->columns.items[(column - grid->columns.items + count + step) % count];
+	while (column->sort == SORT_NEVER);
+	grid_sort_by(grid, column->title);
+}
+
+void grid_reverse(struct grid *grid)
+{
+	grid->order.reversed = !grid->order.reversed;
+	grid->arranged = false;
+}
