@@ -1,5 +1,6 @@
 #include "core/base/text.h"
 #include "core/events/inventory.h"
+#include "core/events/topdown.h"
 
 struct catalog *catalog_create(struct machine *machine)
 {
@@ -18,7 +19,7 @@ void catalog_destroy(struct catalog *catalog)
 		pmu_deinit(pmu);
 	array_free(&catalog->pmus.all);
 	array_free(&catalog->entries);
-	stringset_deinit(&catalog->entry_texts);
+	stringset_deinit(&catalog->texts);
 	idmap_deinit(&catalog->verdicts);
 	vendor_events_deinit(&catalog->vendor_events);
 	metric_definitions_deinit(&catalog->metrics);
@@ -67,14 +68,23 @@ const struct pmu_alias *catalog_find_alias(struct catalog *catalog, struct pmu *
 	return event ? &event->alias : pmu_find_alias(catalog_describe(catalog, pmu), name);
 }
 
+static enum event_access part_access(struct catalog *catalog, const struct event_part *part,
+				     const struct event_modifiers *modifiers)
+{
+	struct event_part leader;
+	const struct probe group[] = { { &leader, modifiers }, { part, modifiers } };
+
+	if (topdown_find_leader(catalog, part, &leader))
+		return catalog->machine->probe(catalog->machine, group, 2);
+	return catalog->machine->probe(catalog->machine, &group[1], 1);
+}
+
 enum event_access catalog_event_access(struct catalog *catalog, const struct event *event)
 {
 	enum event_access least = ACCESS_FULL;
 
 	array_each(part, &event->parts) {
-		const struct probe probe = { part, &event->modifiers };
-		const enum event_access access =
-			catalog->machine->probe(catalog->machine, &probe, 1);
+		const enum event_access access = part_access(catalog, part, &event->modifiers);
 
 		if (access == ACCESS_NONE)
 			return access;
@@ -108,7 +118,8 @@ void suggestion_consider(struct suggestion *suggestion, const char *candidate)
 	if (!candidate)
 		return;
 	const unsigned distance = text_distance(suggestion->typed, candidate);
-	const bool near = distance <= (strlen(suggestion->typed) + 1) / 2;
+	const bool near =
+		distance <= (strlen(suggestion->typed) + 1) / 2 && distance < strlen(candidate);
 
 	if (near && (!suggestion->best || distance < suggestion->distance)) {
 		suggestion->best = candidate;

@@ -16,7 +16,7 @@ static const char *const type_names[] = {
 /* A name that is there already keeps its first entry. */
 static void add(struct catalog *catalog, struct stringset *seen, struct catalog_entry entry)
 {
-	struct stringset *texts = &catalog->entry_texts;
+	struct stringset *texts = &catalog->texts;
 	autofree char *key = mem_printf("%d%s", entry.kind, entry.name);
 	const size_t known = seen->texts.count;
 
@@ -125,7 +125,7 @@ static const char *family_of(struct catalog *catalog, uint32_t type)
 		if (catalog_describe(catalog, pmu)->type == type) {
 			autofree char *family = pmu_family(pmu);
 
-			return stringset_intern(&catalog->entry_texts, family);
+			return stringset_intern(&catalog->texts, family);
 		}
 	return type_names[EVENT_RAW];
 }
@@ -157,7 +157,7 @@ static bool metric_works_anywhere(struct catalog *catalog, const char *name)
 	array_each(definition, &choice.all) {
 		struct metric *metric = metric_create(catalog, NULL, *definition, &ignored);
 
-		works = works || (metric && metric_try(metric, catalog) != ACCESS_NONE);
+		works = works || metric_works(metric, catalog);
 		metric_destroy(metric);
 	}
 	array_free(&choice.all);
@@ -167,7 +167,7 @@ static bool metric_works_anywhere(struct catalog *catalog, const char *name)
 bool catalog_entry_works(struct catalog *catalog, const struct catalog_entry *entry)
 {
 	const uint64_t key =
-		(uint64_t)stringset_add(&catalog->entry_texts, entry->name) << 1 | entry->kind;
+		(uint64_t)stringset_add(&catalog->texts, entry->name) << 1 | entry->kind;
 	const struct idmap_entry *verdict = idmap_find(&catalog->verdicts, key);
 
 	if (verdict)

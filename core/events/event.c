@@ -3,6 +3,7 @@
 #include "core/base/hash.h"
 #include "core/base/text.h"
 #include "core/events/fixed.h"
+#include "core/events/modifiers.h"
 
 #include <ctype.h>
 
@@ -22,8 +23,10 @@ uint64_t event_name_hash(const char *name)
 	return hash;
 }
 
-static struct event copy_of(const struct event *event)
+void event_list_add(struct event_list *list, const struct event *event)
 {
+	if (event_list_find(list, event->name))
+		return;
 	struct event copy = *event;
 
 	copy.name = mem_strdup(event->name);
@@ -31,14 +34,48 @@ static struct event copy_of(const struct event *event)
 	copy.parts.items =
 		mem_copy(event->parts.items, event->parts.count * sizeof(*event->parts.items));
 	copy.parts.capacity = event->parts.count;
-	return copy;
+	array_push(&list->all, copy);
 }
 
 void event_list_merge(struct event_list *list, const struct event_list *more)
 {
 	array_each(event, &more->all)
-		if (!event_list_find(list, event->name))
-			array_push(&list->all, copy_of(event));
+		event_list_add(list, event);
+}
+
+static bool count_alike(const struct event *a, const struct event *b)
+{
+	autofree char *a_letters = modifiers_letters(&a->modifiers);
+	autofree char *b_letters = modifiers_letters(&b->modifiers);
+	bool alike = a->parts.count == b->parts.count && text_equal(a_letters, b_letters);
+
+	for (size_t i = 0; alike && i < a->parts.count; i++) {
+		const struct event_code *x = &a->parts.items[i].code, *y = &b->parts.items[i].code;
+
+		alike = x->type == y->type && x->config == y->config && x->config1 == y->config1 &&
+			x->config2 == y->config2;
+	}
+	return alike;
+}
+
+bool event_list_admit(struct event_list *list, const struct event_list *more, struct error *error)
+{
+	size_t total = list->all.count;
+
+	array_each(event, &more->all) {
+		const struct event *first = event_list_find(list, event->name);
+
+		first = first ? first : event_list_find(more, event->name);
+		if (first != event && !count_alike(first, event))
+			return error_usage(
+				error,
+				"two events are called '%s'; give one another name=", event->name);
+		total += first == event;
+	}
+	if (total > EVENT_LIST_LIMIT)
+		return error_usage(error, "there are more than %d events", EVENT_LIST_LIMIT);
+	event_list_merge(list, more);
+	return true;
 }
 
 const struct event *event_list_find(const struct event_list *list, const char *name)

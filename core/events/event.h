@@ -68,8 +68,11 @@ void event_deinit(struct event *event);
 /* Names of events and metrics ignore case, and so does their hash. */
 uint64_t event_name_hash(const char *name);
 
-/* Adds deep copies of the events whose names the list lacks. */
+/* These two add deep copies of the events whose names the list lacks. */
+void event_list_add(struct event_list *list, const struct event *event);
 void event_list_merge(struct event_list *list, const struct event_list *more);
+/* Merges, unless there would be too many or a name would stand for two different events. */
+bool event_list_admit(struct event_list *list, const struct event_list *more, struct error *error);
 const struct event *event_list_find(const struct event_list *list, const char *name);
 void event_list_deinit(struct event_list *list);
 

@@ -1,6 +1,7 @@
 #include "core/events/fixed.h"
 
 #include "core/base/text.h"
+#include "core/events/breakpoint.h"
 #include "core/events/caches.h"
 #include "core/events/modifiers.h"
 
@@ -86,14 +87,6 @@ enum event_tool fixed_parse_tool(const char *name)
 		if (is_called(&tools[i], name))
 			return TOOL_DURATION_TIME + i;
 	return TOOL_NONE;
-}
-
-static char *breakpoint_name(const struct event_code *code)
-{
-	return mem_printf("mem:0x%" PRIx64 "/%" PRIu64 ":%s%s%s", code->config1, code->config2,
-			  code->breakpoint_type & BREAKPOINT_READ ? "r" : "",
-			  code->breakpoint_type & BREAKPOINT_WRITE ? "w" : "",
-			  code->breakpoint_type & BREAKPOINT_EXECUTE ? "x" : "");
 }
 
 static char *plain_name(const struct event_code *code)

@@ -16,12 +16,6 @@ enum {
 	CONFIG_PMU_SHIFT = 32,
 };
 
-enum breakpoint_access {
-	BREAKPOINT_READ = 1,
-	BREAKPOINT_WRITE = 2,
-	BREAKPOINT_EXECUTE = 4,
-};
-
 struct fixed_event {
 	const char *name, *alias; /* the alias may be NULL */
 	const char *description;

@@ -12,6 +12,7 @@ struct catalog {
 	struct machine *machine;
 	struct vendor_events vendor_events;
 	struct metric_definitions metrics;
+	struct stringset texts; /* of entries and figures */
 	unsigned last_group;
 	unsigned trying; /* while not 0, errors go unread, so no time is spent on suggestions */
 
@@ -20,8 +21,7 @@ struct catalog {
 
 	ARRAY(struct catalog_entry) entries;
 	unsigned entries_version; /* of the metrics, when the entries were made */
-	struct stringset entry_texts;
-	struct idmap verdicts; /* from an entry's kind and name to whether it works */
+	struct idmap verdicts;	  /* from an entry's kind and name to whether it works */
 };
 
 /* They never move, and are not described until catalog_describe. */

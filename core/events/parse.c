@@ -7,7 +7,7 @@
  *		["/" terms "/"] [[":"] modifiers]
  */
 #include "core/base/text.h"
-#include "core/events/fixed.h"
+#include "core/events/breakpoint.h"
 #include "core/events/modifiers.h"
 #include "core/events/resolve.h"
 #include "core/events/terms.h"
@@ -122,30 +122,6 @@ static bool add_coded_event(struct parser *parser, const char *name, struct even
 	return !terms || terms_apply(parser->catalog, NULL, terms, event, parser->error);
 }
 
-static bool add_breakpoint(struct parser *parser, const struct spelling *spelling)
-{
-	static const char letters[] = "rwx"; /* in the order of their bits */
-	struct event_code code = { .type = EVENT_BREAKPOINT };
-
-	if (!text_to_u64(spelling->detail, 0, &code.config1))
-		return error_usage(parser->error, "'%s' is no address; write one as in mem:0x1000",
-				   spelling->detail);
-	for (const char *letter = spelling->access ? spelling->access : "rw"; *letter; letter++) {
-		const char *known = strchr(letters, *letter);
-
-		if (!known || strchr(letter + 1, *letter))
-			return error_usage(parser->error, "the access is r, w, rw or x, not '%s'",
-					   spelling->access);
-		code.breakpoint_type |= BREAKPOINT_READ << (known - letters);
-	}
-	code.config2 = code.breakpoint_type == BREAKPOINT_EXECUTE ? sizeof(long) : 4;
-	if (spelling->length &&
-	    (!text_to_u64(spelling->length, 0, &code.config2) || !code.config2 || code.config2 > 8))
-		return error_usage(parser->error, "the length is 1 to 8 bytes, not '%s'",
-				   spelling->length);
-	return add_coded_event(parser, spelling->whole, code, spelling->terms);
-}
-
 static bool unknown_tracepoint(struct parser *parser, const struct spelling *spelling)
 {
 	autofree char *name = mem_printf("%s:%s", spelling->word, spelling->detail);
@@ -185,10 +161,14 @@ static bool add_tracepoints(struct parser *parser, const struct spelling *spelli
 
 static bool add_spelled(struct parser *parser, const struct spelling *spelling)
 {
+	struct event_code code;
+
 	if (strlen(spelling->whole) > LONGEST_EVENT)
 		return error_usage(parser->error, "it is longer than %d bytes", LONGEST_EVENT);
 	if (is_breakpoint(spelling))
-		return add_breakpoint(parser, spelling);
+		return breakpoint_parse(spelling->detail, spelling->length, spelling->access, &code,
+					parser->error) &&
+		       add_coded_event(parser, spelling->whole, code, spelling->terms);
 	if (spelling->detail)
 		return add_tracepoints(parser, spelling);
 	return resolve_event(parser->catalog, spelling->word, spelling->terms,
@@ -285,49 +265,12 @@ static bool parse_list(struct parser *parser, const char *text)
 			   parser->at - text + 1);
 }
 
-static bool count_alike(const struct event *a, const struct event *b)
-{
-	autofree char *a_letters = modifiers_letters(&a->modifiers);
-	autofree char *b_letters = modifiers_letters(&b->modifiers);
-	bool alike = a->parts.count == b->parts.count && text_equal(a_letters, b_letters);
-
-	for (size_t i = 0; alike && i < a->parts.count; i++) {
-		const struct event_code *x = &a->parts.items[i].code, *y = &b->parts.items[i].code;
-
-		alike = x->type == y->type && x->config == y->config && x->config1 == y->config1 &&
-			x->config2 == y->config2;
-	}
-	return alike;
-}
-
-/* Events go by name, so of two that share a name= one would be lost. */
-static bool check_names(const struct event_list *list, const struct event_list *more,
-			struct error *error)
-{
-	size_t total = list->all.count;
-
-	array_each(event, &more->all) {
-		const struct event *first = event_list_find(list, event->name);
-
-		first = first ? first : event_list_find(more, event->name);
-		if (!count_alike(first, event))
-			return error_usage(
-				error,
-				"two events are called '%s'; give one another name=", event->name);
-		total += first == event;
-	}
-	return total <= EVENT_LIST_LIMIT ||
-	       error_usage(error, "there are more than %d events", EVENT_LIST_LIMIT);
-}
-
 bool catalog_parse_events(struct catalog *catalog, const char *text, struct event_list *list,
 			  struct error *error)
 {
 	struct parser parser = { .catalog = catalog, .at = text, .error = error };
-	const bool ok = parse_list(&parser, text) && check_names(list, &parser.events, error);
+	const bool ok = parse_list(&parser, text) && event_list_admit(list, &parser.events, error);
 
-	if (ok)
-		event_list_merge(list, &parser.events);
 	event_list_deinit(&parser.events);
 	return ok;
 }

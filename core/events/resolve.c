@@ -145,6 +145,8 @@ static bool unknown(struct catalog *catalog, const char *word, bool has_terms, s
 
 	if (catalog->trying)
 		return error_usage(error, "unknown name");
+	if (has_terms && text_equal(word, "cpu"))
+		return error_set(error, "this machine has no hardware PMU");
 	if (cache_event_parse(word, &config))
 		return error_usage(error, "that cache has no such operation; "
 					  "ptop list shows the pairs that exist");

@@ -84,7 +84,7 @@ static bool unknown_term(const struct catalog *catalog, const struct pmu *pmu, c
 	char known[sizeof(error->text) / 2] = "";
 
 	if (catalog->trying)
-		return error_usage(error, "unknown term");
+		return error_usage(error, "%s has no event or term '%s'", pmu->name, key);
 	array_each(field, &pmu->fields) {
 		const size_t used = strlen(known);
 

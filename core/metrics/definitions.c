@@ -23,7 +23,7 @@ static const struct metric_definition built_in[] = {
 	BUILT_IN("ipc", "IPC", NULL, "instructions / cycles",
 		 "Instructions a cycle"),
 	/* The kernel counts a CPU's busy time in ticks, too coarse for one that is nearly idle. */
-	BUILT_IN("ghz", "GHz", "1GHz", "cycles / busy_time / 1e9 if busy_time > 0.05 else NaN",
+	BUILT_IN("ghz", "GHz", "1GHz", "cycles / busy_time / 1e9 if busy_time > 0.1 else NaN",
 		 "Clock speed while busy"),
 	BUILT_IN("branch_miss_rate", "br-miss", "1%", "100 * branch\\-misses / branches",
 		 "Branches that were mispredicted"),

@@ -44,6 +44,7 @@ struct parser {
 	struct expr *expr;
 	const char *text;
 	struct token token;
+	bool after_slash;
 	unsigned depth;
 	struct error *error;
 };
@@ -62,6 +63,7 @@ static const struct symbol *find(const struct symbol *symbols, const struct toke
 
 static bool advance(struct parser *parser)
 {
+	parser->after_slash = token_is(&parser->token, "/");
 	return token_read(&parser->token, parser->token.start + parser->token.length,
 			  parser->error);
 }
@@ -184,6 +186,10 @@ static bool parse_operand(struct parser *parser)
 		return add_named(parser, EXPR_LITERAL);
 	if (token->kind == TOKEN_WORD && !token_is(token, "if") && !token_is(token, "else"))
 		return parse_id(parser);
+	if (parser->after_slash)
+		return error_usage(
+			parser->error,
+			"expected a divisor; an event such as msr/tsc/ is written msr@tsc@");
 	return unexpected(parser, "a number, a name or '('");
 }
 

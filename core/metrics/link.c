@@ -1,5 +1,6 @@
 /* Joins a metric and those that it uses into one expression. Each is parsed once, however often
  * used. */
+#include "core/base/text.h"
 #include "core/events/inventory.h"
 #include "core/metrics/literals.h"
 #include "core/metrics/metric.h"
@@ -76,16 +77,23 @@ static bool blame(struct linker *linker, const struct metric_definition *definit
 	return error_prefix(linker->error, "metric '%s'", definition->name);
 }
 
-static bool link_use(struct linker *linker, const struct metric_definition *user,
+static bool link_use(struct linker *linker, const struct metric_definition *user, const char *name,
 		     const struct metric_definition *used, size_t at, uint32_t *result)
 {
 	const struct idmap_entry *known = idmap_find(&linker->results, (uintptr_t)used);
+	autofree char *label = metric_definitions_label(&linker->catalog->metrics, used);
+	const bool ambiguous =
+		!user->pmu && text_equal(name, used->name) && !text_equal(label, name);
 
-	if (known && known->number != UNFINISHED) {
+	if (known && known->number != UNFINISHED && !ambiguous) {
 		*result = known->number;
 		return true;
 	}
-	if (known && used == user)
+	if (ambiguous)
+		error_usage(linker->error,
+			    "each kind of core has its own %s; say which, as in %s@%s@", name,
+			    used->pmu, name);
+	else if (known && used == user)
 		error_usage(linker->error, "it refers to itself");
 	else if (known)
 		error_usage(linker->error, "it refers to itself by way of %s", used->name);
@@ -111,7 +119,7 @@ static bool link_step(struct linker *linker, const struct metric_definition *def
 			metric_definitions_find(&linker->catalog->metrics, name, definition);
 
 		if (used && step.op == EXPR_ID)
-			return link_use(linker, definition, used, step.at, &linked[index]);
+			return link_use(linker, definition, name, used, step.at, &linked[index]);
 		if (!answer(linker, definition, name, &step))
 			return blame(linker, definition, step.at);
 	}

@@ -87,8 +87,10 @@ bool literal_value(struct machine *machine, const struct topology *topology, con
 	if (suggestion.best)
 		return error_usage(error, "unknown literal '%.80s'; did you mean %s?", name,
 				   suggestion.best);
-	return error_usage(error,
-			   "unknown literal '%.80s'; there are #num_cpus, #num_cores, #smt_on "
-			   "and others that docs/events.md lists",
-			   name);
+	return error_usage(
+		error,
+		"unknown literal '%.80s'; there are #num_cpus, #num_cpus_online, #num_cores, "
+		"#num_dies, #num_packages, #smt_on, #core_wide, #system_tsc_freq, #slots "
+		"and #has_pmem",
+		name);
 }

@@ -22,7 +22,20 @@ void metric_destroy(struct metric *metric)
 	free(metric);
 }
 
-/* The event that was meant if the signs around a place were not operators, or NULL. To be freed. */
+/* The event that a piece of text would be if the signs in it were escaped, or NULL. To be freed. */
+static char *as_one_event(struct catalog *catalog, const char *text, size_t length)
+{
+	autofree char *name = token_name(&(struct token){ TOKEN_WORD, text, length });
+	autofree char *spelling = token_spelling(name);
+	const bool lacks_escapes = strlen(spelling) > length || memchr(text, '/', length);
+
+	return lacks_escapes && !strpbrk(name, " \t,") &&
+			       catalog_count_sources(catalog, name, false)
+		       ? TAKE(name)
+		       : NULL;
+}
+
+/* The longest such event around a place. */
 static char *find_unescaped(struct catalog *catalog, const char *text, size_t at)
 {
 	enum {
@@ -30,20 +43,25 @@ static char *find_unescaped(struct catalog *catalog, const char *text, size_t at
 	};
 	static const char boundaries[] = " \t()+-*/%<>&|^,";
 	const size_t last = at + strnlen(text + at, REACH);
+	char *name = NULL;
 
-	for (size_t start = at - MIN(at, REACH); start <= at; start++)
-		for (size_t end = last; end > at; end--) {
-			if ((start && !strchr(boundaries, text[start - 1])) ||
-			    !strchr(boundaries, text[end]))
-				continue;
-			autofree char *name =
-				token_name(&(struct token){ 0, text + start, end - start });
+	for (size_t start = at - MIN(at, REACH); !name && start <= at; start++)
+		for (size_t end = last; !name && end > at; end--)
+			if ((!start || strchr(boundaries, text[start - 1])) &&
+			    strchr(boundaries, text[end]) && text[end - 1] != '\\')
+				name = as_one_event(catalog, text + start, end - start);
+	return name;
+}
 
-			if (strpbrk(name, "-/") && !strpbrk(name, " \t") &&
-			    catalog_count_sources(catalog, name, false))
-				return TAKE(name);
-		}
-	return NULL;
+/* ref-cycles would pass for the raw event 0xef, less cycles. */
+static bool check_escapes(struct catalog *catalog, const char *id, const struct metric_place *place,
+			  struct error *error)
+{
+	const char *after = text_after(place->text + place->at, id);
+	autofree char *meant =
+		after && *after == '-' ? find_unescaped(catalog, place->text, place->at) : NULL;
+
+	return !meant || error_usage(error, "it is ambiguous");
 }
 
 /* Improves on the error that the id got as an event. */
@@ -64,10 +82,8 @@ static void explain(struct catalog *catalog, const char *id, const struct metric
 	if (meant) {
 		autofree char *spelling = token_spelling(meant);
 
-		error_usage(
-			error,
-			"unknown name '%.80s'; '-' subtracts and '/' divides, so write %s as %s",
-			id, meant, spelling);
+		error_usage(error, "'-' subtracts and '/' divides, so write the event %s as %s",
+			    meant, spelling);
 	} else if (suggestion.best && suggestion.distance) {
 		autofree char *spelling = token_spelling(suggestion.best);
 
@@ -96,7 +112,7 @@ static bool add_input(struct metric *metric, struct catalog *catalog, const char
 		return true;
 	}
 	if (!catalog_parse_events(catalog, id, &found, error) ||
-	    !catalog_parse_events(catalog, id, &metric->events, error))
+	    !event_list_admit(&metric->events, &found, error))
 		return false;
 	if (found.all.count > 1)
 		return error_usage(error, "'%.80s' is several events; name one", id);
@@ -106,33 +122,38 @@ static bool add_input(struct metric *metric, struct catalog *catalog, const char
 	return true;
 }
 
-bool metric_resolve(struct metric *metric, struct catalog *catalog, struct error *error)
+static bool resolve_id(struct metric *metric, struct catalog *catalog, const char *id,
+		       struct error *error)
 {
-	while (metric->inputs.count < metric->ids.names.texts.count) {
-		const char *id = metric->ids.names.texts.items[metric->inputs.count];
+	const struct metric_place *place =
+		&metric->places.items[stringset_add(&metric->expr.names, id)];
 
-		if (add_input(metric, catalog, id, error))
-			continue;
-		const struct metric_place *place =
-			&metric->places.items[stringset_add(&metric->expr.names, id)];
-
-		if (!catalog->trying)
-			explain(catalog, id, place, error);
-		expr_blame(error, place->text, place->at);
-		return error_prefix(error, "metric '%s'", place->metric);
-	}
-	return true;
+	if (check_escapes(catalog, id, place, error) && add_input(metric, catalog, id, error))
+		return true;
+	if (!catalog->trying)
+		explain(catalog, id, place, error);
+	expr_blame(error, place->text, place->at);
+	return error_prefix(error, "metric '%s'", place->metric);
 }
 
-enum event_access metric_try(struct metric *metric, struct catalog *catalog)
+bool metric_resolve(struct metric *metric, struct catalog *catalog, struct error *error)
 {
 	struct error ignored;
+	bool ok = true;
 
-	catalog->trying++;
-	enum event_access least =
-		metric_resolve(metric, catalog, &ignored) ? ACCESS_FULL : ACCESS_NONE;
+	catalog->trying += !error;
+	while (ok && metric->inputs.count < metric->ids.names.texts.count)
+		ok = resolve_id(metric, catalog,
+				metric->ids.names.texts.items[metric->inputs.count],
+				error ? error : &ignored);
+	catalog->trying -= !error;
+	return ok;
+}
 
-	catalog->trying--;
+enum event_access metric_access(const struct metric *metric, struct catalog *catalog)
+{
+	enum event_access least = ACCESS_FULL;
+
 	for (size_t i = 0; i < metric->events.all.count && least != ACCESS_NONE; i++) {
 		const enum event_access access =
 			catalog_event_access(catalog, &metric->events.all.items[i]);
@@ -140,6 +161,12 @@ enum event_access metric_try(struct metric *metric, struct catalog *catalog)
 		least = MIN(least, access);
 	}
 	return least;
+}
+
+bool metric_works(struct metric *metric, struct catalog *catalog)
+{
+	return metric && metric_resolve(metric, catalog, NULL) &&
+	       metric_access(metric, catalog) != ACCESS_NONE;
 }
 
 struct reading metric_evaluate(struct metric *metric, const struct tally *tally,

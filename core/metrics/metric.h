@@ -47,9 +47,11 @@ struct metric *metric_create(struct catalog *catalog, const struct topology *top
 			     const struct metric_definition *definition, struct error *error);
 void metric_destroy(struct metric *metric);
 
-/* Finds the event for each id. The rest needs this to have succeeded. */
+/* Finds the event for each id, which the rest needs. With a NULL error it fails faster. */
 bool metric_resolve(struct metric *metric, struct catalog *catalog, struct error *error);
-/* Resolves it where nobody asks why not, and returns the least access that its events have. */
-enum event_access metric_try(struct metric *metric, struct catalog *catalog);
+/* The least access that any of its events has. */
+enum event_access metric_access(const struct metric *metric, struct catalog *catalog);
+/* Both in one, for a metric that may be NULL. */
+bool metric_works(struct metric *metric, struct catalog *catalog);
 struct reading metric_evaluate(struct metric *metric, const struct tally *tally,
 			       const struct tally_row *row);

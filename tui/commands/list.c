@@ -27,6 +27,7 @@ struct lister {
 	struct catalog *catalog;
 	struct topology *topology; /* NULL if it cannot be read */
 	bool started;
+	int status; /* a vendor's bad expression sets it, and the list goes on */
 	struct error error;
 };
 
@@ -59,12 +60,14 @@ static bool show_metric(struct lister *lister, const struct metric_definition *d
 		     &(struct listed){
 			     .entry = { CATALOG_METRIC, definition->name, "metric",
 					definition->description, NULL },
-			     .available = ok && metric_try(metric, catalog) != ACCESS_NONE,
+			     .available = ok && metric_works(metric, catalog),
 			     .problem = ok ? NULL : error->text,
 			     .definition = definition,
 			     .metric = metric,
 		     },
 		     detailed);
+	if (!metric && !refused)
+		lister->status = usage_report(error);
 	metric_destroy(metric);
 	return !refused;
 }
@@ -104,7 +107,9 @@ static void show_entry(struct lister *lister, const struct catalog_entry *entry,
 		metric_definitions_choose(&lister->catalog->metrics, entry->name, &choice);
 		show_choice(lister, &choice, detailed);
 	} else {
+		lister->catalog->trying += !detailed;
 		catalog_parse_events(lister->catalog, entry->name, &events, &lister->error);
+		lister->catalog->trying -= !detailed;
 		show_event(lister, entry, events.all.items, detailed);
 	}
 }
@@ -147,6 +152,12 @@ static bool show_spelled(struct lister *lister, const char *text, struct error *
 	return true;
 }
 
+/* perf list takes these two. */
+static const char *unabridged(const char *kind)
+{
+	return text_equal(kind, "hw") ? "hardware" : text_equal(kind, "sw") ? "software" : kind;
+}
+
 static bool show_name(struct lister *lister, const char *name)
 {
 	struct metric_choice choice = {};
@@ -167,7 +178,7 @@ static bool show_name(struct lister *lister, const char *name)
 
 	if (metrics)
 		return show_choice(lister, &choice, metrics <= 2);
-	if (is_event || show_matches(lister, name))
+	if (is_event || show_matches(lister, unabridged(name)))
 		return true;
 	struct suggestion suggestion = { .typed = name };
 
@@ -283,5 +294,5 @@ int list_command(int argc, char **argv)
 	array_free(&options.names);
 	array_free(&options.metrics);
 	array_free(&options.vendor_paths);
-	return ok ? EXIT_SUCCESS : usage_report(&lister.error);
+	return ok ? lister.status : usage_report(&lister.error);
 }

@@ -6,7 +6,7 @@
 
 #include <inttypes.h>
 
-#define ROW "%-36s %-10s %-5s %s"
+#define ROW "%-30s %-10s %-5s %s"
 
 PRINTF_LIKE(1, 2) static void print_line(const char *format, ...)
 {
@@ -61,13 +61,12 @@ static void print_details(const struct listed *item)
 static void print_text(const struct listed *item, bool detailed)
 {
 	const struct catalog_entry *entry = &item->entry;
-	autofree char *names = entry->alias && strcasecmp(entry->alias, entry->name) != 0
-				       ? mem_printf("%s, %s", entry->name, entry->alias)
-				       : mem_strdup(entry->name);
 	const char *otherwise = item->definition && !detailed ? item->definition->expr : "";
+	autofree char *alias =
+		entry->alias ? mem_printf(" (also %s)", entry->alias) : mem_strdup("");
 
-	print_line(ROW, names, entry->family, item->available ? "yes" : "no",
-		   entry->description ? entry->description : otherwise);
+	print_line(ROW "%s", entry->name, entry->family, item->available ? "yes" : "no",
+		   entry->description ? entry->description : otherwise, alias);
 	if (detailed)
 		print_details(item);
 }

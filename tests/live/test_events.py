@@ -1,0 +1,142 @@
+"""Event names, as `ptop list` takes them apart and as they count."""
+
+import itertools
+import json
+import re
+import subprocess
+
+import pytest
+
+from support.batch import run, summary
+from support.conditions import need_program, need_root, unavailable
+from support.paths import PTOP
+
+
+def listed(*arguments):
+    return [json.loads(line) for line in run("list", "--json", *arguments).stdout.splitlines()]
+
+
+def test_the_list_says_what_works():
+    rows = {row["name"]: row for row in listed()}
+    assert {"kind": "event", "type": 0, "config": 3}.items() <= rows["cache-misses"].items()
+    assert rows["ipc"]["events"] == ["instructions", "cycles"]
+    assert rows["ipc"]["available"] == (
+        rows["cycles"]["available"] and rows["instructions"]["available"]
+    )
+    assert rows["page-faults"]["available"] and rows["busy"]["available"]
+    assert listed("--available") == [row for row in rows.values() if row["available"]]
+    assert re.search(r"^page-faults +software +yes +Page faults", run("list").stdout, re.M)
+
+
+def test_names_globs_and_kinds():
+    (breakpoint,) = listed("mem:0x1000/8:w:u")
+    assert {
+        "type": 5,
+        "config1": 0x1000,
+        "config2": 8,
+        "modifiers": "u",
+    }.items() <= breakpoint.items()
+    assert [row["canonical"] for row in listed("cs", "{faults}:k")] == [
+        "context-switches",
+        "page-faults:k",
+    ]
+    assert [row["name"] for row in listed("m*-FAULTS")] == ["minor-faults", "major-faults"]
+    assert [row["config"] for row in listed("sw")] == list(range(12))
+    assert listed("rffffffffffffffff")[0]["config"] == "0xffffffffffffffff"
+
+
+@pytest.mark.parametrize("way", [["list"], ["--json", "-e"], ["--json", "--counters"]])
+def test_a_typo_gets_one_line_with_the_nearest_name(way):
+    result = run(*way, "page-fautls", status=2)
+    assert re.fullmatch(r"ptop: .*'page-fautls'.*did you mean page-faults\?\n", result.stderr)
+
+
+def test_a_vendors_text_reaches_the_terminal_as_text(tmp_path):
+    event = {"EventName": "evil\x1b[2J", "EventCode": "1", "BriefDescription": "a\nb\x07"}
+    (tmp_path / "events.json").write_text(json.dumps([event]))
+    text = run("list", "--pmu-events", tmp_path, "vendor").stdout
+    assert r"evil\x1b[2J" in text and r"a\x0ab\x07" in text
+
+
+def test_vendor_files_that_cannot_be_used_are_named(tmp_path):
+    assert "no .json file" in run("list", "--pmu-events", tmp_path, status=2).stderr
+    assert "No such file" in run("list", "--pmu-events", tmp_path / "none", status=2).stderr
+    assert "larger than 16 MB" in run("list", "--pmu-events", "/dev/zero", status=2).stderr
+
+
+def test_an_event_counts_under_the_name_that_it_was_given():
+    spellings = "faults,software/config=2,name=mine/,{faults}:u,faults:k"
+    (row,) = summary("--global", "--counters", spellings, "--", "true")["counters"]
+    counts = row["events"]
+    assert counts["faults"] == counts["mine"] == counts["faults:u"] + counts["faults:k"] > 0
+
+
+def test_a_tracepoint_counts_system_calls():
+    need_root()
+    mount = [
+        "unshare",
+        "--mount",
+        "sh",
+        "-c",
+        'mount -t tracefs nodev /sys/kernel/tracing && exec "$@"',
+        "sh",
+    ]
+    name = "syscalls:sys_enter_write"
+    if subprocess.run([*mount, PTOP, "list", name], capture_output=True).returncode:
+        unavailable("needs tracefs, with the tracepoints of system calls")
+    copy = "dd if=/dev/zero of=/dev/null count=1234 status=none".split()
+    command = [*mount, PTOP, "--json", "--summary", "--global", "--counters", name, "--", *copy]
+    report = json.loads(subprocess.run(command, capture_output=True, check=True).stdout)
+    assert report["counters"][0]["events"][name] == 1234
+
+
+def perf_attributes(names):
+    """What perf would open for each event, or None if it rejects any."""
+    command = [need_program("perf"), "stat", "-vv", "-e", ",".join(names), "true"]
+    text = subprocess.run(command, capture_output=True, text=True).stderr
+    if "syntax error" in text:
+        return None
+    blocks = re.findall(r"^perf_event_attr:\n(.*?)^-----", text, re.M | re.S)
+    fields = (
+        re.findall(r"^  (?:{ \w+, )?(\w+)(?: })? +(0x\w+|\d+)", block, re.M) for block in blocks
+    )
+    return [{key: int(value, 0) for key, value in block} for block in fields]
+
+
+def agrees(row, attribute):
+    letters = row.get("modifiers", "")
+    levels = {"u": "exclude_user", "k": "exclude_kernel", "h": "exclude_hv"}
+    expected = {key: row.get(key, 0) for key in ("type", "config", "config1", "config2", "bp_type")}
+    expected |= {"precise_ip": letters.count("p"), "exclude_host": "G" in letters}
+    if set(letters) & set(levels):
+        expected |= {key: letter not in letters for letter, key in levels.items()}
+    return all(attribute.get(key, 0) == value for key, value in expected.items())
+
+
+@pytest.mark.slow
+def test_every_spelling_means_what_it_does_in_perf():
+    rows = [row for kind in ("hardware", "software", "cache") for row in listed(kind)]
+    if any("parts" in row for row in rows):
+        pytest.skip("on a hybrid CPU perf opens each event several times")
+    names = [row[key] for row in rows for key in ("name", "alias") if key in row]
+    caches = "l1-d l1d L1-data l1-i l1i L1-instruction L2 d-tlb Data-TLB i-tlb bpu btb bpc".split()
+    names += [f"{cache}-read-miss" for cache in caches]
+    operations = "load read stores write prefetch speculative-read speculative-load".split()
+    results = "refs Reference ops access misses miss".split()
+    names += [f"LLC-{a}-{b}" for a, b in itertools.product(operations, results)]
+    names += "branch-miss node r1a8:k faults:u faults:kh faults:G cs:pp software/config=5/u".split()
+    names += "mem:0x1000 mem:0x1000:x mem:0x1000/2:w:u".split()
+    # perf prints an event again each time that it retries with fewer features.
+    attributes = perf_attributes(names)
+    assert [row["name"] for row in listed(*names)] == names
+    remaining = iter(attributes)
+    for row in listed(*names):
+        assert any(agrees(row, attribute) for attribute in remaining), row
+
+
+@pytest.mark.slow
+def test_the_cache_operations_that_perf_rejects_are_rejected():
+    caches = "L1-dcache L1-icache LLC dTLB iTLB branch node".split()
+    for name in map("-".join, itertools.product(caches, ("loads", "stores", "prefetches"))):
+        accepted = run("list", name, status=None).returncode == 0
+        assert accepted == (perf_attributes([name]) is not None), name

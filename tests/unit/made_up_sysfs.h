@@ -1,0 +1,25 @@
+/* Catalogs of machines that are only folders of files, with a PMU whose size the test sets. */
+#pragma once
+
+#include "core/events/catalog.h"
+#include "core/events/machine.h"
+
+enum made_up_cpu {
+	MADE_UP_NO_PMU,
+	MADE_UP_SERVER, /* one kind of core, two sockets, uncore boxes, RAPL and tracefs */
+	MADE_UP_HYBRID, /* cpu_core (type 4) on 0-3, and cpu_atom (type 10) on 4-7 */
+};
+
+struct made_up_pmu {
+	size_t counters;
+	enum event_access access;
+};
+
+/* What probes find. Opening a catalog resets it to 16 counters and full access. */
+extern struct made_up_pmu made_up_pmu;
+
+/* One at a time. Closing removes the files. */
+struct catalog *made_up_open(enum made_up_cpu cpu);
+void made_up_close(struct catalog *catalog);
+/* Adds vendor JSON, written with ' for ". */
+bool made_up_vendor_text(struct catalog *catalog, const char *text, struct error *error);

@@ -1,0 +1,288 @@
+#include "core/base/text.h"
+#include "core/metrics/metric.h"
+#include "core/metrics/selection.h"
+#include "tests/unit/made_up_sysfs.h"
+#include "tests/unit/unit.h"
+
+#include <math.h>
+
+#define ALWAYS_SHOWN "busy user system context-switches cpu-migrations page-faults"
+
+static struct catalog *catalog;
+static struct selection *selection;
+static struct error error;
+
+/* Two sockets of two cores of two CPUs. */
+static const struct topology *topology(void)
+{
+	static struct cpu_place places[8];
+	static struct topology made = { .places = { places, 8, 8 } };
+
+	for (int cpu = 0; cpu < 8; cpu++) {
+		places[cpu] = (struct cpu_place){ .socket = cpu / 4, .core = cpu / 2 % 2 };
+		cpuset_add(&made.cpus, cpu);
+		cpuset_add(&made.present, cpu);
+	}
+	cpuset_add(&made.present, 8);
+	return &made;
+}
+
+static void select_defaults(void)
+{
+	selection_destroy(selection);
+	selection = selection_create(catalog, topology());
+}
+
+static void start(enum made_up_cpu cpu)
+{
+	catalog = made_up_open(cpu);
+	select_defaults();
+}
+
+static int close_catalog(UNUSED void **state)
+{
+	selection_destroy(TAKE(selection));
+	made_up_close(catalog);
+	return 0;
+}
+
+static void add(const char *metric)
+{
+	if (!selection_add_metric(selection, metric, &error))
+		fail_msg("%s", error.text);
+}
+
+static void assert_refused(const char *metric, const char *message)
+{
+	assert_false(selection_add_metric(selection, metric, &error));
+	if (!strstr(error.text, message))
+		fail_msg("'%s' lacks '%s'", error.text, message);
+}
+
+static void assert_figures(const char *expected)
+{
+	char found[500] = "", *end = found;
+	size_t count;
+	const struct figure *figures = selection_figures(selection, &count);
+
+	for (size_t i = 0; i < count; i++)
+		end += sprintf(end, " %s", figures[i].name);
+	assert_string_equal(found + 1, expected);
+}
+
+/* Those that the user named, with '+' before each that follows in a group. */
+static void assert_events(const char *expected)
+{
+	char found[500] = " ", *end = found;
+	unsigned group = 0;
+
+	array_each(event, &selection_events(selection)->all) {
+		if (!event->optional)
+			end += sprintf(end, "%c%s", group && group == event->group ? '+' : ' ',
+				       event->name);
+		group = event->group;
+	}
+	assert_string_equal(found + 1, expected);
+}
+
+/* A figure's value in a row of known counts. */
+static struct reading value_of(const char *name)
+{
+	struct tally_event events[] = {
+		{ .name = "duration_time" },
+		{ .name = "busy_time" },
+		{ .name = "capacity_time" },
+		{ .name = "cycles" },
+		{ .name = "instructions" },
+		{ .name = "faults" },
+		{ .name = "cs" },
+		{ .name = "power/energy-pkg/" },
+	};
+	struct reading readings[] = {
+		{ 2e9, true, false }, { 1e9, true, false }, { 8e9, true, false },
+		{ 3e9, true, false }, { 6e9, true, true },  { 0, true, false },
+		{ 0, false, false },  { 90, true, false },
+	};
+	const struct tally tally = { .events = { events, COUNT_OF(events), 0 } };
+	size_t count;
+	const struct figure *figures = selection_figures(selection, &count);
+
+	for (size_t i = 0; i < count; i++)
+		if (text_equal(figures[i].name, name))
+			return selection_evaluate(selection, i, &tally,
+						  &(struct tally_row){ .readings = readings });
+	fail_msg("there is no figure %s", name);
+	return (struct reading){};
+}
+
+static void assert_value(const char *name, double expected)
+{
+	const struct reading reading = value_of(name);
+
+	if (!reading.counted || fabs(reading.value - expected) > 1e-9)
+		fail_msg("%s is %g, not %g", name, reading.counted ? reading.value : NAN, expected);
+}
+
+TEST(defaults_are_those_that_work_and_fit)
+{
+	start(MADE_UP_NO_PMU);
+	assert_figures(ALWAYS_SHOWN);
+	assert_events("");
+	close_catalog(NULL);
+	start(MADE_UP_SERVER);
+	assert_figures(
+		"busy user system ipc ghz context-switches cpu-migrations page-faults "
+		"cache_miss_rate branch_miss_rate backend_stalls frontend_stalls package_watts");
+	assert_events("");
+	made_up_pmu = (struct made_up_pmu){ 6, ACCESS_USER };
+	select_defaults();
+	assert_figures("busy user system ipc context-switches cpu-migrations page-faults "
+		       "cache_miss_rate");
+	made_up_pmu.access = ACCESS_NONE;
+	select_defaults();
+	assert_figures(ALWAYS_SHOWN);
+}
+
+TEST(built_in_metrics_have_their_units)
+{
+	start(MADE_UP_SERVER);
+	add("instruction_rate");
+	assert_value("busy", 12.5);
+	assert_value("ipc", 2);
+	assert_value("ghz", 3);
+	assert_value("package_watts", 45);
+	assert_value("instruction_rate", 3e9);
+	assert_true(value_of("ipc").estimated && !value_of("ghz").estimated);
+	assert_false(value_of("cache_miss_rate").counted);
+}
+
+TEST(a_count_of_zero_is_a_value_and_an_uncounted_event_is_not)
+{
+	start(MADE_UP_NO_PMU);
+	add("zero=faults * 2");
+	add("quotient=1 / faults");
+	add("uncounted=cs * 0");
+	assert_value("zero", 0);
+	assert_false(value_of("quotient").counted || value_of("uncounted").counted);
+}
+
+TEST(what_the_user_names_is_required_and_stays_grouped)
+{
+	start(MADE_UP_NO_PMU);
+	add("IPC");
+	assert_true(selection_add_counters(selection, "{cs,page-faults,cycles}", &error));
+	assert_events("cs+page-faults+cycles instructions");
+	assert_figures(
+		"busy user system context-switches cpu-migrations ipc cs page-faults cycles");
+	selection_remove(selection, "ipc");
+	assert_false(selection_has(selection, "ipc"));
+	assert_events("cs+page-faults+cycles");
+	assert_false(selection_add_counters(selection, "faults/name=cycles/", &error));
+	assert_refused("x=faults@name\\=cycles@", "two events are called 'cycles'");
+}
+
+TEST(metrics_use_metrics_in_any_order_but_not_themselves)
+{
+	start(MADE_UP_SERVER);
+	assert_true(selection_add_metrics(selection, (const char *[]){ "a=b*b", "b = ipc+1" }, 2,
+					  &error));
+	assert_value("a", 9);
+	assert_refused("c=1+c", "metric 'c': '1+c' at column 3: it refers to itself");
+	assert_refused("b=a", "refers to itself by way of b");
+	assert_refused("c", "unknown metric 'c'");
+	add("d=b");
+	assert_value("d", 3);
+	add("cycles=1");
+	add("ipc");
+	assert_value("ipc", 2);
+}
+
+TEST(shared_metrics_are_linked_once_and_nesting_is_limited)
+{
+	start(MADE_UP_NO_PMU);
+	add("m1=busy_time");
+	for (int i = 2; i <= METRIC_NESTING_LIMIT; i++) {
+		autofree char *text = mem_printf("m%d=m%d+m%d", i, i - 1, i - 1);
+
+		add(text);
+	}
+	assert_value("m32", 0x1p31);
+	assert_refused("m33=m32", "metrics nest more than 32 deep");
+}
+
+TEST(literals_and_questions_decide_what_is_opened)
+{
+	start(MADE_UP_SERVER);
+	add("shape=#num_cpus*1000 + #num_cpus_online*100 + #num_cores*10 + #num_packages");
+	add("boxes=source_count(cas_count_read) + #has_pmem + #core_wide");
+	add("a=faults if #SMT_on else cs");
+	add("b=nonesuch / source_count(nonesuch) if has_event(nonesuch) else has_event(cycles)");
+	assert_value("shape", 9842);
+	assert_value("boxes", 3);
+	assert_value("b", 1);
+	assert_events("faults");
+	assert_refused("c=#smton", "did you mean #smt_on?");
+}
+
+TEST(wrong_names_are_explained)
+{
+	start(MADE_UP_SERVER);
+	assert_refused("a=1 + page-faults", "write the event page-faults as page\\-faults");
+	assert_refused("a=ref-cycles", "ref\\-cycles");
+	assert_refused("a=L1\\-dcache-loads", "L1\\-dcache\\-loads");
+	assert_refused("a=cpu/mem-loads/-2", "cpu@mem\\-loads@");
+	assert_refused("a=cs + page_faults",
+		       "column 6: unknown name 'page_faults'; did you mean page\\-faults?");
+	assert_refused("a b=1", "write NAME=EXPR");
+	assert_refused("ipx", "did you mean ipc?");
+	assert_refused("faults", "use --counters");
+	add("a=faults-cs");
+}
+
+TEST(a_hybrid_cpu_has_a_vendors_metric_for_each_kind_of_core)
+{
+	start(MADE_UP_HYBRID);
+	assert_true(made_up_vendor_text(
+		catalog,
+		"[{'MetricName': 'clks', 'MetricExpr': 'cycles:k', 'Unit': 'cpu_core'},"
+		" {'MetricName': 'clks', 'MetricExpr': 'cycles', 'Unit': 'cpu_atom'},"
+		" {'MetricName': 'share', 'Unit': 'cpu_core', 'MetricGroup': 'Top;Down',"
+		"  'MetricExpr': 'topdown\\\\-retiring / clks / topdown\\\\-be\\\\-bound'},"
+		" {'MetricName': 'half', 'MetricExpr': '0.5', 'ScaleUnit': '100%', 'MetricGroup': 'Down'},"
+		" {'MetricName': 'whole', 'MetricExpr': 'half * 2'}]",
+		&error));
+	add("down,whole");
+	assert_value("half", 50);
+	assert_value("whole", 1);
+	assert_events("cpu_core/cycles/k "
+		      "cpu_core/slots/+cpu_core/topdown-retiring/+cpu_core/topdown-be-bound/");
+	selection_remove(selection, "share");
+	add("clks");
+	assert_events("cpu_core/cycles/k cpu_atom/cycles/");
+	assert_true(selection_has(selection, "cpu_atom/clks") && selection_has(selection, "clks"));
+	assert_refused("mine=clks", "say which, as in cpu_atom@clks@");
+	add("mine=cpu_core@clks@ + cpu_atom@clks@");
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test_teardown(defaults_are_those_that_work_and_fit, close_catalog),
+		cmocka_unit_test_teardown(built_in_metrics_have_their_units, close_catalog),
+		cmocka_unit_test_teardown(a_count_of_zero_is_a_value_and_an_uncounted_event_is_not,
+					  close_catalog),
+		cmocka_unit_test_teardown(what_the_user_names_is_required_and_stays_grouped,
+					  close_catalog),
+		cmocka_unit_test_teardown(metrics_use_metrics_in_any_order_but_not_themselves,
+					  close_catalog),
+		cmocka_unit_test_teardown(shared_metrics_are_linked_once_and_nesting_is_limited,
+					  close_catalog),
+		cmocka_unit_test_teardown(literals_and_questions_decide_what_is_opened,
+					  close_catalog),
+		cmocka_unit_test_teardown(wrong_names_are_explained, close_catalog),
+		cmocka_unit_test_teardown(a_hybrid_cpu_has_a_vendors_metric_for_each_kind_of_core,
+					  close_catalog),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
