@@ -4,7 +4,6 @@
 #include "core/base/text.h"
 #include "sources/system/files.h"
 
-#include <fnmatch.h>
 #include <math.h>
 
 #if defined(__x86_64__) || defined(__i386__)
@@ -76,7 +75,7 @@ static bool x86_matches(const char *cpuinfo, const char *id)
 	autofree char *stepped = mem_printf(
 		"%s-%lX", model, strtol(cpuinfo_value(cpuinfo, "\nstepping\t"), NULL, 10));
 
-	return fnmatch(id, model, 0) == 0 || fnmatch(id, stepped, 0) == 0;
+	return strcasecmp(id, model) == 0 || strcasecmp(id, stepped) == 0;
 }
 
 bool cpu_model_matches(const char *sysroot, const char *id)

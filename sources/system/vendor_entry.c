@@ -51,18 +51,29 @@ static const char *translate(const struct pair *pairs, const char *from)
 	return NULL;
 }
 
-/* NULL if it is absent or empty. */
-static const char *text_of(const json_t *entry, const char *key)
+/* Ignores case: a "Umask" that was passed over would make it another event. */
+static const json_t *field_of(json_t *entry, const char *key)
 {
-	const char *text = json_string_value(json_object_get(entry, key));
+	const char *each;
+	json_t *value;
+
+	json_object_foreach(entry, each, value) if (strcasecmp(each, key) == 0 &&
+						    !json_is_null(value)) return value;
+	return NULL;
+}
+
+/* NULL if it is absent or empty. */
+static const char *text_of(json_t *entry, const char *key)
+{
+	const char *text = json_string_value(field_of(entry, key));
 
 	return text && *text ? text : NULL;
 }
 
 /* 0 if it is absent. Of "0xB7, 0xBB" either will do, so it is the first. */
-static bool number_of(const json_t *entry, const char *key, uint64_t *number, struct error *error)
+static bool number_of(json_t *entry, const char *key, uint64_t *number, struct error *error)
 {
-	const json_t *value = json_object_get(entry, key);
+	const json_t *value = field_of(entry, key);
 	const char *text = json_string_value(value);
 
 	*number = json_integer_value(value);
@@ -73,8 +84,7 @@ static bool number_of(const json_t *entry, const char *key, uint64_t *number, st
 		return !*text || text_to_u64(first, 0, number) ||
 		       error_usage(error, "%s is '%.40s', not a number", key, text);
 	}
-	return !value || json_is_null(value) ||
-	       (json_is_integer(value) && json_integer_value(value) >= 0) ||
+	return !value || (json_is_integer(value) && json_integer_value(value) >= 0) ||
 	       error_usage(error, "%s is not a whole number", key);
 }
 
@@ -103,7 +113,7 @@ static const char *register_term(uint64_t msr)
 }
 
 /* To be freed. */
-static char *terms_of(const json_t *entry, struct error *error)
+static char *terms_of(json_t *entry, struct error *error)
 {
 	uint64_t code, code_high, mask, mask_high, msr, value;
 	autofree char *terms = mem_strdup("");
@@ -115,7 +125,7 @@ static char *terms_of(const json_t *entry, struct error *error)
 	    !number_of(entry, "MSRIndex", &msr, error) ||
 	    !number_of(entry, "MSRValue", &value, error))
 		return NULL;
-	if (!json_object_get(entry, "ConfigCode"))
+	if (!field_of(entry, "ConfigCode"))
 		add_term(&terms, "event", code | code_high << 8);
 	if (mask || mask_high)
 		add_term(&terms, "umask", mask | mask_high << 8);
@@ -133,7 +143,7 @@ static char *terms_of(const json_t *entry, struct error *error)
 }
 
 /* NULL for the CPU's own. To be freed. */
-static char *pmu_of(const json_t *entry)
+static char *pmu_of(json_t *entry)
 {
 	const char *unit = text_of(entry, "Unit");
 
@@ -146,7 +156,7 @@ static char *pmu_of(const json_t *entry)
 	return pmu;
 }
 
-static const char *description_of(const json_t *entry)
+static const char *description_of(json_t *entry)
 {
 	const char *brief = text_of(entry, "BriefDescription");
 
@@ -166,15 +176,14 @@ static bool has_room(const struct hash_index *by_name, const char *name, uint32_
 	return by_name->count < limit || error_usage(error, "there are over %" PRIu32, limit);
 }
 
-static bool add_event(struct catalog *catalog, const json_t *entry, const char *name,
-		      struct error *error)
+static bool add_event(struct catalog *catalog, json_t *entry, const char *name, struct error *error)
 {
 	const char *fixed = translate(fixed_counters, name),
 		   *scale_unit = text_of(entry, "ScaleUnit");
 	struct pmu_alias alias = { .scale = 1 };
 
-	if (!fixed && !json_object_get(entry, "EventCode") && !json_object_get(entry, "UMask") &&
-	    !json_object_get(entry, "ConfigCode") && !json_object_get(entry, "Unit"))
+	if (!fixed && !field_of(entry, "EventCode") && !field_of(entry, "UMask") &&
+	    !field_of(entry, "ConfigCode") && !field_of(entry, "Unit"))
 		return error_usage(error, "it has no EventCode");
 	if (!has_room(&catalog->vendor_events.by_name, name, EVENT_LIMIT, error))
 		return false;
@@ -195,7 +204,7 @@ static bool add_event(struct catalog *catalog, const json_t *entry, const char *
 	return true;
 }
 
-static bool add_metric(struct catalog *catalog, const json_t *entry, const char *name,
+static bool add_metric(struct catalog *catalog, json_t *entry, const char *name,
 		       struct error *error)
 {
 	autofree char *pmu = pmu_of(entry);
@@ -217,19 +226,21 @@ static bool add_metric(struct catalog *catalog, const json_t *entry, const char 
 	return true;
 }
 
-bool vendor_entry_add(struct catalog *catalog, const json_t *entry, size_t index,
-		      struct error *error)
+bool vendor_entry_add(struct catalog *catalog, json_t *entry, size_t index, struct error *error)
 {
 	const char *event = text_of(entry, "EventName"), *metric = text_of(entry, "MetricName");
 
 	/* Arm's files refer to its standard events, which sysfs names too. */
-	if (json_object_get(entry, "ArchStdEvent") && !event) {
+	if (field_of(entry, "ArchStdEvent") && !event) {
 		metric = metric ? metric : text_of(entry, "ArchStdEvent");
 		if (!text_of(entry, "MetricExpr"))
 			return true;
 	}
 	if (!event && !metric)
 		return error_usage(error, "entry %zu has no EventName or MetricName", index + 1);
+	if (field_of(entry, "ScaleUnit") && !json_is_string(field_of(entry, "ScaleUnit")))
+		return error_usage(error, "the ScaleUnit of '%.200s' needs quotes, as in \"100%%\"",
+				   event ? event : metric);
 	if (event && !add_event(catalog, entry, event, error))
 		return error_prefix(error, "event '%.200s'", event);
 	if (metric && !add_metric(catalog, entry, metric, error))

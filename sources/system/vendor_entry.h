@@ -6,5 +6,4 @@
 #include <jansson.h>
 
 /* The index is for messages. */
-bool vendor_entry_add(struct catalog *catalog, const json_t *entry, size_t index,
-		      struct error *error);
+bool vendor_entry_add(struct catalog *catalog, json_t *entry, size_t index, struct error *error);

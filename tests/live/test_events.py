@@ -93,10 +93,10 @@ def test_a_tracepoint_counts_system_calls():
 def perf_attributes(names):
     """What perf would open for each event, or None if it rejects any."""
     command = [need_program("perf"), "stat", "-vv", "-e", ",".join(names), "true"]
-    text = subprocess.run(command, capture_output=True, text=True).stderr
-    if "syntax error" in text:
+    result = subprocess.run(command, capture_output=True, text=True)
+    if result.returncode:
         return None
-    blocks = re.findall(r"^perf_event_attr:\n(.*?)^-----", text, re.M | re.S)
+    blocks = re.findall(r"^perf_event_attr:\n(.*?)^-----", result.stderr, re.M | re.S)
     fields = (
         re.findall(r"^  (?:{ \w+, )?(\w+)(?: })? +(0x\w+|\d+)", block, re.M) for block in blocks
     )

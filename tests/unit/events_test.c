@@ -240,7 +240,7 @@ TEST(vendor_events_are_encoded_for_their_pmus)
 	catalog = made_up_open(MADE_UP_SERVER);
 	assert_true(made_up_vendor_text(
 		catalog,
-		"[{'EventName': 'STALLS.ANY', 'EventCode': '0xA3', 'UMask': '0x4', 'CounterMask': '4',"
+		"[{'EventName': 'STALLS.ANY', 'EventCode': '0xA3', 'umask': '0x4', 'CounterMask': '4',"
 		"  'Invert': '1', 'EdgeDetect': '0', 'MSRIndex': '0x00'},"
 		" {'EventName': 'OCR.READ', 'EventCode': '0xB7, 0xBB', 'UMask': '1',"
 		"  'MSRIndex': '0x1a6,0x1a7', 'MSRValue': '0x10001'},"
@@ -270,6 +270,7 @@ TEST(a_bad_vendor_file_is_refused_with_the_cause)
 		{ "[{'EventName': 'a'}]", "event 'a': it has no EventCode" },
 		{ "[{'EventName': 'a', 'EventCode': 'A3'}]", "EventCode is 'A3', not a number" },
 		{ "[{'EventName': 'a', 'EventCode': -1}]", "not a whole number" },
+		{ "[{'MetricName': 'a', 'MetricExpr': '1', 'ScaleUnit': 100}]", "needs quotes" },
 		{ "[{'MetricName': 'a'}]", "metric 'a': it has no MetricExpr" },
 	};
 
