@@ -19,7 +19,8 @@ struct session_options {
 struct session;
 
 struct session *session_start(const struct session_options *options);
-void session_destroy(struct session *session);
+/* False if a thread is still reading some file: then nothing that it borrowed may be freed. */
+bool session_destroy(struct session *session);
 
 /* Polls readable when session_update has something to take in. */
 int session_fd(const struct session *session);

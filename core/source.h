@@ -46,6 +46,7 @@ struct source {
 	const char *target;		 /* "pid 80", "user bob"; NULL for the whole system */
 	const struct topology *topology; /* at the start */
 	int64_t wall_offset;		 /* from the records' time to Unix time; 0 if unknown */
+	uint64_t start_time;		 /* live: when its first interval began */
 	int fd;				 /* live: polls readable when it should be drained early */
 	_Atomic(unsigned) progress; /* of a recording, in thousandths; any thread may read it */
 

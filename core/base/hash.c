@@ -87,6 +87,13 @@ void hash_remove(struct hash_index *index, uint64_t hash, size_t position)
 	}
 }
 
+void hash_index_clear(struct hash_index *index)
+{
+	if (index->slots)
+		memset(index->slots, 0, ((size_t)index->mask + 1) * sizeof(*index->slots));
+	index->count = 0;
+}
+
 void hash_index_deinit(struct hash_index *index)
 {
 	free(index->slots);

@@ -68,5 +68,7 @@ static inline bool hash_next(struct hash_probe *probe, uint32_t *position)
 
 void hash_insert(struct hash_index *index, uint64_t hash, size_t position);
 void hash_remove(struct hash_index *index, uint64_t hash, size_t position);
+/* Empties it, and keeps its room. */
+void hash_index_clear(struct hash_index *index);
 /* Leaves it empty and ready for use. */
 void hash_index_deinit(struct hash_index *index);

@@ -34,13 +34,15 @@ struct dso {
 	struct {
 		struct code_reader *reader;
 		bool loaded, with_variables;
+		_Atomic(bool) visit_queued; /* the collector sets it */
 	} loader;
 
 	struct {
 		struct symbols *symbols; /* NULL until they have loaded */
+		unsigned version;	 /* counts their replacements */
 		struct idmap
 			source_lines; /* from address to text, or to NULL where there is none */
-		bool fetch_asked, variables_asked;
+		bool variables_asked, names_asked, fetching, fetched;
 	} main;
 };
 
@@ -53,5 +55,13 @@ static inline bool dso_is_kernel(const struct dso *dso)
 	return dso->kind == DSO_KERNEL || dso->kind == DSO_MODULE || dso->kind == DSO_BPF;
 }
 
+/* Whether one address holds different code at different times. */
+static inline bool dso_is_generated(const struct dso *dso)
+{
+	return dso->kind == DSO_JIT || dso->kind == DSO_BPF;
+}
+
+/* Main thread. Takes the symbols, and forgets what was learnt from the old ones. */
+void dso_set_symbols(struct dso *dso, struct symbols *symbols);
 /* Main thread. From the record or the file itself; NULL if neither has one. */
 const struct build_id *dso_build_id(const struct dso *dso);

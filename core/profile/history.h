@@ -21,7 +21,8 @@ enum {
 
 struct history {
 	struct span all;
-	size_t budget;	/* SIZE_MAX keeps every detail, and merges to stay small: for summaries */
+	size_t budget; /* SIZE_MAX keeps every detail, and merges to stay small: for summaries */
+	size_t bytes;
 	uint64_t fence; /* no merge crosses this time: where the user last zeroed */
 };
 

@@ -11,8 +11,6 @@
 #include "core/topology/topology.h"
 
 #define NO_INDEX UINT32_MAX
-/* The offset of the frame that stands for whatever old history had no room for. */
-#define FOLDED_OFFSET UINT64_MAX
 
 struct frame {
 	uint32_t dso;
@@ -57,13 +55,20 @@ struct cell {
 	int16_t cpu;
 	uint8_t event, flags;
 	uint32_t samples;
-	float cpu_seconds; /* negative if unknown */
+	float cpu_seconds; /* negative if unknown; the one field that is set after sealing */
 	uint64_t weight;
 };
 
 struct interval_event {
 	const struct sampled_event *event;
 	uint64_t lost, throttled;
+};
+
+/* What queries have learnt about the frames, to spare them the search next time. */
+struct interval_memo {
+	unsigned *versions;  /* for each DSO: of the symbols that this was learnt from */
+	uint64_t *functions; /* for each frame: its function's id, or 0 until that is known */
+	bool *idle;	     /* for each frame whose function is known */
 };
 
 struct interval {
@@ -79,11 +84,31 @@ struct interval {
 	ARRAY(struct detail) details;
 	ARRAY(struct cell) cells;
 	struct stringset texts;
-	struct frame_memo *memo; /* what queries have learnt about the frames */
+	struct interval_memo *memo;
 };
 
 struct interval *interval_hold(struct interval *interval);
 void interval_release(struct interval *interval);
+/* Frees what the memo holds. */
+void interval_forget(const struct interval *interval);
 size_t interval_bytes(const struct interval *interval);
 /* The event's index, or -1. */
 int interval_find_event(const struct interval *interval, const struct sampled_event *event);
+
+static inline uint32_t cell_leaf(const struct interval *interval, const struct cell *cell)
+{
+	return interval->stacks.items[cell->stack].frame;
+}
+
+static inline struct dso *frame_dso(const struct interval *interval, uint32_t frame)
+{
+	return interval->dsos.items[interval->frames.items[frame].dso];
+}
+
+static inline void cell_absorb(struct cell *cell, const struct cell *other)
+{
+	cell->samples += other->samples;
+	cell->weight += other->weight;
+	if (cell->cpu_seconds >= 0)
+		cell->cpu_seconds += MAX(other->cpu_seconds, 0);
+}

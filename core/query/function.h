@@ -9,7 +9,6 @@ enum function_kind {
 	FUNCTION_ADDRESS, /* 0x40b7: in no known function */
 	FUNCTION_LOADING, /* the whole DSO, until its symbols arrive */
 	FUNCTION_OPAQUE,  /* the whole DSO, for good */
-	FUNCTION_FOLDED,  /* the light functions of old history */
 };
 
 /* It borrows from the DSO's symbols, so it lasts until the next session_update. The id lasts. */
@@ -23,9 +22,16 @@ struct function {
 
 void function_of_frame(const struct interval *interval, uint32_t frame, struct function *function);
 void function_of_symbol(struct dso *dso, const struct symbol *symbol, struct function *function);
+/* Makes the next two usable on the interval, until symbols next change. */
+void frames_prepare(const struct interval *interval);
+uint64_t frame_function_id(const struct interval *interval, uint32_t frame);
+/* Whether the cell is idle time, rather than work done in an interrupt on an idle CPU. */
+bool cell_is_idle(const struct interval *interval, const struct cell *cell);
 /* The frame's address as nm prints it. */
 uint64_t frame_address(const struct interval *interval, uint32_t frame);
 /* The full name, to be freed. */
 char *function_text(const struct function *function, bool demangle);
 /* The same for one function in any version or run of its program. */
 uint64_t function_match_id(const struct function *function);
+/* And for one program or library. */
+uint64_t dso_match_id(const struct dso *dso);

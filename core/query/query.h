@@ -52,8 +52,10 @@ struct query {
 
 struct amount {
 	uint64_t samples, weight;
-	double cpu_seconds;
+	double cpu_seconds; /* NAN if unknown */
 };
+
+void amount_add(struct amount *amount, const struct cell *cell);
 
 struct row {
 	uint64_t id; /* the same for the same keys in every query of this run */
@@ -62,6 +64,7 @@ struct row {
 	/* One of its samples, from which the keys' values are read. */
 	const struct interval *interval;
 	const struct cell *cell;
+	const struct group_map *groups; /* the table's, one for each grouping */
 	uint32_t frame;
 	/* With query.hottest. */
 	const struct interval *hottest_interval;
@@ -79,6 +82,7 @@ struct table {
 	double seconds;
 	bool has_cpu_time; /* else CPU% is "-" */
 	struct hash_index index;
+	struct group_map *groups;
 };
 
 void table_init(struct table *table, const struct query *query);

@@ -1,0 +1,336 @@
+#include "core/collect/collector.h"
+
+#include "core/base/clock.h"
+#include "core/collect/recorder.h"
+#include "core/profile/merge.h"
+
+#include <poll.h>
+
+#define DRAIN_PAUSE (100 * MILLISECOND)
+/* New mappings wake us, so that their files can be held in time; but not a thousand times over. */
+#define SHORTEST_PAUSE (5 * MILLISECOND)
+/* Exited tasks stay for the samples that trail their exit. */
+#define LINGER (2 * SECOND)
+
+enum {
+	BACKLOG_BYTES = 8 << 20, /* of intervals that the main thread has not taken */
+	HELD_BYTES = 64 << 20,	 /* of records that wait for unwind rules */
+};
+
+struct command {
+	struct capture *capture; /* NULL says to finish */
+};
+
+struct collector {
+	struct session_options options;
+	struct source *source;
+	pthread_t thread;
+	struct queue commands, bulletins;
+	_Atomic(size_t) backlog_bytes;
+	_Atomic(bool) stopping;
+
+	struct order order;
+	struct recorder recorder;
+	struct interval *overflow; /* all that has come since the backlog filled */
+	uint64_t last_sweep;
+	bool finishing;
+	struct capture *wanted; /* an interval is all of one capture, so this ends it */
+};
+
+static struct bulletin *bulletin_create(const struct source_report *report)
+{
+	struct bulletin *bulletin = NEW(struct bulletin);
+
+	for (size_t i = 0; i < report->event_count; i++)
+		array_push(&bulletin->events, report->events[i]);
+	return bulletin;
+}
+
+static void capture_destroy(struct capture *capture)
+{
+	if (capture)
+		capture_deinit(capture);
+	free(capture);
+}
+
+static struct capture *capture_clone(const struct capture *capture)
+{
+	struct capture *clone = NEW(struct capture);
+
+	capture_copy(clone, capture);
+	return clone;
+}
+
+void bulletin_destroy(struct bulletin *bulletin)
+{
+	interval_release(bulletin->interval);
+	capture_destroy(bulletin->capture);
+	array_free(&bulletin->events);
+	free(bulletin);
+}
+
+/* While the main thread is stuck behind a slow link, intervals merge, and memory stays bounded. */
+static void seal(struct collector *collector, uint64_t end, const struct source_report *report,
+		 bool last)
+{
+	struct interval *interval = recorder_seal(&collector->recorder, end, report);
+
+	if (collector->overflow) {
+		struct interval *older = TAKE(collector->overflow), *newer = interval;
+
+		interval = interval_merge(older, newer, BACKLOG_BYTES, false);
+		interval_release(older);
+		interval_release(newer);
+	}
+	if (collector->source->live && collector->backlog_bytes > BACKLOG_BYTES && !last) {
+		collector->overflow = interval;
+		return;
+	}
+
+	struct bulletin *bulletin = bulletin_create(report);
+
+	bulletin->interval = interval;
+	bulletin->bytes = interval_bytes(interval);
+	bulletin->last = last;
+	collector->backlog_bytes += bulletin->bytes;
+	queue_push(&collector->bulletins, bulletin);
+}
+
+static void take_commands(struct collector *collector)
+{
+	for (struct command *command; (command = queue_pop(&collector->commands)); free(command)) {
+		if (command->capture) {
+			capture_destroy(collector->wanted);
+			collector->wanted = command->capture;
+		} else {
+			collector->finishing = true;
+		}
+	}
+}
+
+static void reconfigure(struct collector *collector)
+{
+	struct source *source = collector->source;
+	struct bulletin *bulletin = NEW(struct bulletin);
+
+	if (source->configure)
+		source->configure(source, collector->wanted);
+	capture_destroy(TAKE(collector->wanted));
+	bulletin->capture = capture_clone(source->capture(source));
+	queue_push(&collector->bulletins, bulletin);
+}
+
+/* Sleeps until the time, a command, or something to read on the descriptor, which may be -1. */
+static void wait_until(const struct collector *collector, uint64_t time, int fd)
+{
+	struct pollfd fds[] = { { collector->commands.fd, POLLIN, 0 }, { fd, POLLIN, 0 } };
+	const uint64_t now = clock_now(), left = time > now ? time - now : 0;
+
+	ppoll(fds, COUNT_OF(fds), &(struct timespec){ left / SECOND, left % SECOND }, NULL);
+}
+
+static void wait_for_rules(struct collector *collector)
+{
+	struct pollfd answers = { collector->recorder.loader->rule_answers.fd, POLLIN, 0 };
+	uint64_t horizon;
+
+	poll(&answers, 1, SHORTEST_PAUSE / MILLISECOND);
+	recorder_take_rules(&collector->recorder);
+	if (collector->source->live)
+		collector->source->drain(collector->source, false, &collector->order.sink,
+					 &horizon);
+}
+
+/* Applies the oldest record, unless it has to wait. */
+static void apply(struct collector *collector, const struct record *record)
+{
+	const bool patient = !collector->stopping &&
+			     (!collector->source->live || collector->order.bytes < HELD_BYTES);
+	/* Sums of waits come only as an interval ends, and need their process until then. */
+	const uint64_t linger = LINGER + (collector->source->live ? collector->options.refresh : 0);
+
+	if (record->time > collector->last_sweep + SECOND) {
+		collector->last_sweep = record->time;
+		machine_sweep(&collector->recorder.machine, MAX(record->time, linger) - linger);
+	}
+	if (recorder_apply(&collector->recorder, record, patient))
+		order_pop(&collector->order);
+	else
+		wait_for_rules(collector);
+}
+
+/* Applies all that has happened. Returns whether the source has ended. */
+static bool catch_up(struct collector *collector, bool closing, uint64_t *horizon)
+{
+	struct source *source = collector->source;
+	const bool ended =
+		source->drain(source, closing, &collector->order.sink, horizon) == SOURCE_ENDED;
+	struct source_report report;
+
+	/* At once, so that the counts cover the same time as the samples. */
+	if (closing || ended)
+		source->report(source, &report);
+	recorder_take_rules(&collector->recorder);
+	for (const struct record *record; (record = order_peek(&collector->order, *horizon));)
+		apply(collector, record);
+	if (closing || ended)
+		seal(collector, *horizon, &report, ended || collector->finishing);
+	return ended;
+}
+
+static void collect_live(struct collector *collector)
+{
+	const struct session_options *options = &collector->options;
+	const uint64_t start = collector->source->start_time;
+	uint64_t due = start + options->first_refresh, refreshes = 0, horizon;
+
+	collector->recorder.builder.interval->start = start;
+	while (!collector->finishing) {
+		const uint64_t now = clock_now();
+
+		wait_until(collector, MIN(now + SHORTEST_PAUSE, due), -1);
+		/* At first more often, so that symbols are loading before the first paint. */
+		wait_until(collector, MIN(now + MIN(now - start, DRAIN_PAUSE), due),
+			   collector->source->fd);
+		take_commands(collector);
+
+		const bool is_due = clock_now() >= due;
+
+		if (is_due && due - start >= options->refresh &&
+		    ++refreshes == options->refresh_limit)
+			collector->finishing = true;
+		if (catch_up(collector, is_due || collector->finishing || collector->wanted,
+			     &horizon))
+			return;
+		if (is_due)
+			due += options->refresh;
+		/* After a suspension, start afresh rather than catch up in slivers. */
+		if (is_due && due < horizon + options->refresh / 2)
+			due = horizon + options->refresh;
+		if (collector->wanted) {
+			reconfigure(collector);
+			due = clock_now() + MIN(2 * options->first_refresh, options->refresh);
+		}
+	}
+}
+
+static void seal_recorded(struct collector *collector, uint64_t end, bool last)
+{
+	struct source_report report;
+
+	while (collector->backlog_bytes > BACKLOG_BYTES && !collector->stopping)
+		poll(NULL, 0, SHORTEST_PAUSE / MILLISECOND);
+	collector->source->report(collector->source, &report);
+	seal(collector, end, &report, last);
+}
+
+static void collect_recorded(struct collector *collector)
+{
+	const uint64_t refresh = collector->options.refresh;
+	uint64_t latest = 0;
+
+	for (bool ended = false; !ended && !collector->finishing && !collector->stopping;) {
+		uint64_t horizon;
+
+		ended = collector->source->drain(collector->source, false, &collector->order.sink,
+						 &horizon) == SOURCE_ENDED;
+		for (const struct record *record;
+		     (record = order_peek(&collector->order, ended ? UINT64_MAX : horizon));) {
+			struct interval *filling = collector->recorder.builder.interval;
+
+			if (record->kind == RECORD_SAMPLE && record->time > latest) {
+				filling->start = latest ? filling->start : record->time;
+				latest = record->time;
+			}
+
+			const uint64_t length = latest - filling->start;
+
+			/* One interval takes in the whole of a quiet stretch. */
+			if (length > refresh)
+				seal_recorded(collector, latest - 1 - (length - 1) % refresh,
+					      false);
+			apply(collector, record);
+		}
+		take_commands(collector);
+		if (collector->wanted)
+			reconfigure(collector);
+	}
+	seal_recorded(collector, latest, true);
+}
+
+static void *collect(void *context)
+{
+	struct collector *collector = context;
+
+	(collector->source->live ? collect_live : collect_recorded)(collector);
+	return NULL;
+}
+
+struct collector *collector_start(const struct session_options *options, struct loader *loader)
+{
+	struct collector *collector = NEW(struct collector);
+
+	collector->options = *options;
+	collector->source = options->source;
+	queue_init(&collector->commands);
+	queue_init(&collector->bulletins);
+	order_init(&collector->order);
+	recorder_init(&collector->recorder, options->source, options->provider, loader,
+		      &collector->order);
+	collector->thread = thread_start("ptop-collector", collect, collector);
+	return collector;
+}
+
+static void command(struct collector *collector, struct capture *capture)
+{
+	struct command *command = NEW(struct command);
+
+	command->capture = capture;
+	queue_push(&collector->commands, command);
+}
+
+void collector_configure(struct collector *collector, const struct capture *wanted)
+{
+	command(collector, capture_clone(wanted));
+}
+
+void collector_finish(struct collector *collector)
+{
+	command(collector, NULL);
+}
+
+int collector_fd(const struct collector *collector)
+{
+	return collector->bulletins.fd;
+}
+
+struct bulletin *collector_take(struct collector *collector)
+{
+	struct bulletin *bulletin = queue_pop(&collector->bulletins);
+
+	if (bulletin)
+		collector->backlog_bytes -= bulletin->bytes;
+	return bulletin;
+}
+
+bool collector_stop(struct collector *collector)
+{
+	collector->stopping = true;
+	collector_finish(collector);
+	return thread_join(collector->thread, SECOND);
+}
+
+void collector_destroy(struct collector *collector)
+{
+	for (struct bulletin *bulletin; (bulletin = collector_take(collector));)
+		bulletin_destroy(bulletin);
+	for (struct command *command; (command = queue_pop(&collector->commands)); free(command))
+		capture_destroy(command->capture);
+	queue_deinit(&collector->commands);
+	queue_deinit(&collector->bulletins);
+	capture_destroy(collector->wanted);
+	interval_release(collector->overflow);
+	recorder_deinit(&collector->recorder);
+	order_deinit(&collector->order);
+	free(collector);
+}

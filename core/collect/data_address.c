@@ -1,0 +1,108 @@
+#include "core/collect/data_address.h"
+
+/* A loaded image has a handful of mappings, so no search for its parts needs to go further. */
+enum {
+	IMAGE_MAPPINGS = 12
+};
+
+static bool same_file(const struct mapping *a, const struct mapping *b)
+{
+	return a && b && a->dso && b->dso && a->dso->kind == DSO_FILE && b->dso->kind == DSO_FILE &&
+	       a->dso->id.inode == b->dso->id.inode && a->dso->id.major == b->dso->id.major &&
+	       a->dso->id.minor == b->dso->id.minor;
+}
+
+/*
+ * Finds where the image that a mapping belongs to was loaded, and a mapping of its code: that is
+ * the DSO whose symbols are known to be of this very file. NULL if it is plain data.
+ */
+static const struct mapping *find_image(const struct space *space, const struct mapping *part,
+					uint64_t *base)
+{
+	const struct mapping *first = NULL, *code = NULL, *at = part;
+
+	/* In a small file several segments start on the first page, so take the lowest. */
+	for (int i = 0; i < IMAGE_MAPPINGS && same_file(at, part); i++) {
+		if (at->offset == 0)
+			first = at;
+		else if (first)
+			break;
+		at = space_before(space, at->start);
+	}
+	at = first;
+	for (int i = 0; i < IMAGE_MAPPINGS && !code && same_file(at, part); i++) {
+		if (at->flags & MAP_RUNS)
+			code = at;
+		at = space_after(space, at->start);
+	}
+	if (code)
+		*base = first->start;
+	return code;
+}
+
+/* .bss is anonymous memory that follows the last of a file's mappings. */
+static const struct mapping *file_before(const struct space *space, const struct mapping *anonymous)
+{
+	const struct mapping *at = anonymous;
+
+	for (int i = 0; i < IMAGE_MAPPINGS && at && !at->dso; i++)
+		at = space_find(space, at->start - 1);
+	return at && at->dso ? at : NULL;
+}
+
+static char level_of(enum cpu_mode mode)
+{
+	switch (mode) {
+	case MODE_GUEST_KERNEL:
+		return 'g';
+	case MODE_GUEST_USER:
+		return 'u';
+	case MODE_HYPERVISOR:
+		return 'H';
+	default:
+		return '\0';
+	}
+}
+
+const struct mapping *data_address_locate(const struct machine *machine,
+					  const struct process *process,
+					  const struct record_sample *sample, struct detail *detail)
+{
+	const uint64_t address = sample->data_address;
+	const struct mapping *mapping = space_find(&process->space, address);
+	uint64_t base;
+
+	*detail =
+		(struct detail){ NO_INDEX, process->pid, address, .level = level_of(sample->mode) };
+	if (detail->level)
+		return NULL;
+	if (!mapping) {
+		mapping =
+			sample->mode == MODE_KERNEL ? space_find(&machine->kernel, address) : NULL;
+		detail->level = mapping ? 'k' : 'X';
+		if (mapping) {
+			detail->pid = NO_ID;
+			detail->in_image = true;
+			detail->image_offset = address;
+		}
+		return mapping;
+	}
+
+	const bool in_file = mapping->dso && mapping->dso->kind == DSO_FILE;
+	const bool shared = (mapping->flags & (MAP_IS_SHARED | MAP_RUNS)) == MAP_IS_SHARED;
+	const struct mapping *file = in_file ? mapping : file_before(&process->space, mapping);
+	const struct mapping *code =
+		file && !shared ? find_image(&process->space, file, &base) : NULL;
+
+	detail->level = in_file && shared ? 's' : '.';
+	if (in_file) {
+		detail->pid = NO_ID;
+		detail->offset = address - mapping->start + mapping->offset;
+	}
+	if (code) {
+		detail->in_image = true;
+		detail->image_offset = address - base;
+		return code;
+	}
+	return in_file ? mapping : NULL;
+}

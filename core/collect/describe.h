@@ -1,0 +1,23 @@
+/* Asks the source about tasks that were there before it, or whose records were lost. */
+#pragma once
+
+#include "core/collect/machine.h"
+#include "core/collect/order.h"
+#include "core/source.h"
+
+struct describer {
+	struct record_sink sink;
+	struct machine *machine;
+	struct source *source;
+	const struct order *order;
+	uint64_t time;
+};
+
+void describer_init(struct describer *describer, struct machine *machine, struct source *source,
+		    const struct order *order);
+/* The task, with its name and its process's mappings as well known as they can be. */
+struct task *describe_task(struct describer *describer, int pid, int tid, uint64_t time);
+/* No record tells of a new user or cgroup, so this asks now and then while a process runs. */
+void describe_owner(struct describer *describer, struct process *process, uint64_t time);
+/* Code ran where no mapping is known, as after mremap. */
+void describe_again(struct describer *describer, const struct task *task, uint64_t time);

@@ -1,0 +1,253 @@
+#include "core/collect/machine.h"
+
+#include "core/base/clock.h"
+#include "core/base/text.h"
+
+void machine_init(struct machine *machine)
+{
+	*machine = (struct machine){ .epoch = 1 };
+}
+
+static void set_comm(char comm[COMM_ROOM], const char *name)
+{
+	*(char *)mempcpy(comm, name, strnlen(name, COMM_ROOM - 1)) = '\0';
+}
+
+/* perf's names for a task whose own is not known. */
+static void set_default_comm(char comm[COMM_ROOM], int id)
+{
+	if (id == 0)
+		set_comm(comm, "swapper");
+	else
+		snprintf(comm, COMM_ROOM, ":%d", id);
+}
+
+/* It displaces any earlier process of that pid, which lasts while its tasks do. */
+static struct process *process_create(struct machine *machine, int pid)
+{
+	struct process *process = NEW(struct process);
+
+	process->pid = pid;
+	process->uid = NO_ID;
+	process->life = ++machine->last_life;
+	set_default_comm(process->comm, pid);
+	idmap_put(&machine->processes, pid)->pointer = process;
+	return process;
+}
+
+static void forget_program(struct process *process)
+{
+	space_deinit(&process->space);
+	dso_release(TAKE(process->generated));
+}
+
+static void task_destroy(struct machine *machine, struct task *task)
+{
+	struct process *process = task->process;
+
+	free(task);
+	if (--process->tasks)
+		return;
+	if (idmap_pointer(&machine->processes, process->pid) == process)
+		idmap_remove(&machine->processes, process->pid);
+	forget_program(process);
+	free(process->cgroup);
+	free(process);
+}
+
+static struct task *task_create(struct machine *machine, struct process *process, int tid,
+				uint64_t time)
+{
+	struct idmap_entry *entry = idmap_put(&machine->tasks, tid);
+	struct task *task = NEW(struct task), *displaced = entry->pointer;
+
+	task->tid = tid;
+	task->process = process;
+	task->last_time = time;
+	set_default_comm(task->comm, tid);
+	process->tasks++;
+	entry->pointer = task;
+	if (displaced)
+		task_destroy(machine, displaced);
+	return task;
+}
+
+struct task *machine_task(struct machine *machine, int pid, int tid, uint64_t time)
+{
+	struct task *task = idmap_pointer(&machine->tasks, tid);
+
+	if (task && (task->process->pid == pid || pid == NO_ID))
+		return task;
+
+	struct process *process =
+		idmap_pointer(&machine->processes, pid) ?: process_create(machine, pid);
+
+	/* The leader keeps the process, while threads that we heard of come and go. */
+	if (!process->tasks && tid != pid && pid > 0)
+		task_create(machine, process, pid, time);
+	return task_create(machine, process, tid, time);
+}
+
+static struct dso *dso_for(struct machine *machine, struct process *process,
+			   const struct record_map *map)
+{
+	if (!map_is_anonymous(map))
+		return dsos_find(&machine->dsos, process->pid, map);
+	if (!(map->flags & MAP_RUNS))
+		return NULL;
+	if (!process->generated)
+		process->generated =
+			dso_create(DSO_JIT, "[jit]", &(struct file_id){}, process->pid);
+	return process->generated;
+}
+
+static void apply_map(struct machine *machine, const struct record *record)
+{
+	const struct record_map *map = &record->map;
+	struct mapping mapping = { map->start, map->end, map->offset, .flags = map->flags };
+	struct space *space = &machine->kernel;
+
+	if (record->pid == KERNEL_PID) {
+		mapping.dso = dsos_find(&machine->dsos, KERNEL_PID, map);
+	} else {
+		struct process *process =
+			machine_task(machine, record->pid, record->tid, record->time)->process;
+
+		mapping.dso = dso_for(machine, process, map);
+		space = &process->space;
+	}
+	if (!mapping.dso || (mapping.dso->kind != DSO_FILE && mapping.dso->kind != DSO_VDSO))
+		mapping.offset = mapping.start;
+	else if (mapping.dso->kind == DSO_VDSO)
+		mapping.offset = 0;
+	space_map(space, &mapping);
+}
+
+static struct task *apply_name(struct machine *machine, const struct record *record)
+{
+	struct task *task = machine_task(machine, record->pid, record->tid, record->time);
+
+	set_comm(task->comm, record->name);
+	task->known_since = machine->epoch;
+	task->interval = 0;
+	if (record->tid == record->pid) {
+		set_comm(task->process->comm, record->name);
+		task->process->version++;
+	}
+	return task;
+}
+
+static void apply_exec(struct machine *machine, const struct record *record)
+{
+	struct task *task = apply_name(machine, record);
+	struct process *process = task->process;
+
+	/* An exec by another thread takes over the tid of the leader, which has just exited. */
+	task->exited = false;
+	forget_program(process);
+	process->exec_time = record->time;
+	process->known_since = machine->epoch;
+	process->uid = NO_ID;
+	process->owner_due = process->owner_pause = 0;
+}
+
+static void apply_fork(struct machine *machine, const struct record *record)
+{
+	const bool new_process = record->pid == record->tid && record->pid != record->parent.pid;
+	const struct task *parent = record->parent.pid > 0
+					    ? machine_task(machine, record->parent.pid,
+							   record->parent.tid, record->time)
+					    : NULL;
+	const struct task inherited = parent ? *parent : (struct task){};
+	struct process *process =
+		new_process
+			? process_create(machine, record->pid)
+			: machine_task(machine, record->pid, record->tid, record->time)->process;
+
+	if (new_process && parent) {
+		process->space = space_copy(&inherited.process->space);
+		process->known_since = inherited.process->known_since;
+		process->cgroup = mem_strdup(inherited.process->cgroup);
+		set_comm(process->comm, inherited.comm);
+	}
+
+	struct task *task = task_create(machine, process, record->tid, record->time);
+
+	if (parent && inherited.comm[0] != ':') {
+		set_comm(task->comm, inherited.comm);
+		task->known_since = inherited.known_since;
+	}
+}
+
+static void apply_exit(struct machine *machine, const struct record *record)
+{
+	struct task *task = idmap_pointer(&machine->tasks, record->tid);
+
+	if (task) {
+		task->exited = true;
+		task->last_time = record->time;
+	}
+}
+
+static void apply_owner(struct machine *machine, const struct record *record)
+{
+	struct process *process = idmap_pointer(&machine->processes, record->pid);
+
+	if (!process)
+		return;
+	process->uid = record->owner.uid;
+	if (record->owner.cgroup) {
+		free(process->cgroup);
+		process->cgroup = mem_strdup(record->owner.cgroup);
+	}
+	process->version++;
+}
+
+void machine_apply(struct machine *machine, const struct record *record)
+{
+	/* All tasks outside our pid namespace read as 0, so nothing said of one is true of "it". */
+	if (record->kind == RECORD_LOST_CHANGES)
+		machine->epoch++;
+	else if (record->pid == 0 || record->pid == NO_ID)
+		return;
+	else if (record->kind == RECORD_MAP)
+		apply_map(machine, record);
+	else if (record->kind == RECORD_NAME)
+		apply_name(machine, record);
+	else if (record->kind == RECORD_EXEC)
+		apply_exec(machine, record);
+	else if (record->kind == RECORD_FORK)
+		apply_fork(machine, record);
+	else if (record->kind == RECORD_EXIT)
+		apply_exit(machine, record);
+	else if (record->kind == RECORD_OWNER)
+		apply_owner(machine, record);
+}
+
+void machine_sweep(struct machine *machine, uint64_t before)
+{
+	for (size_t i = machine->tasks.entries.count; i--;) {
+		struct task *task = machine->tasks.entries.items[i].pointer;
+		/* Its exit may be among the records that were lost. If not, /proc has it still. */
+		const bool doubtful = machine->epoch > 1 && task->known_since != machine->epoch;
+		/* The thread that ran an exec gave up its tid without an exit. */
+		const bool replaced = task->tid != task->process->pid &&
+				      task->last_time < task->process->exec_time;
+
+		if ((task->exited || doubtful || replaced) && task->last_time < before) {
+			idmap_remove(&machine->tasks, task->tid);
+			task_destroy(machine, task);
+		}
+	}
+	dsos_sweep(&machine->dsos);
+}
+
+void machine_deinit(struct machine *machine)
+{
+	array_each(entry, &machine->tasks.entries)
+		task_destroy(machine, entry->pointer);
+	idmap_deinit(&machine->tasks);
+	idmap_deinit(&machine->processes);
+	space_deinit(&machine->kernel);
+	dsos_deinit(&machine->dsos);
+}

@@ -1,0 +1,29 @@
+/* Records from all CPUs, given back in order of time. Those of one time keep their order. */
+#pragma once
+
+#include "core/base/array.h"
+#include "core/base/idmap.h"
+#include "core/record.h"
+
+struct order_entry {
+	uint64_t time;
+	struct held_record *held;
+};
+
+struct order {
+	struct record_sink sink;
+	ARRAY(struct order_entry) entries;
+	size_t next; /* the entries before it have been taken */
+	bool unsorted;
+	struct chunk *filling, *spare;
+	size_t bytes;
+	struct idmap execs; /* how many wait, by pid */
+};
+
+void order_init(struct order *order);
+void order_deinit(struct order *order);
+/* The oldest record, if it is no newer than the horizon. It lasts until it is popped. */
+const struct record *order_peek(struct order *order, uint64_t horizon);
+void order_pop(struct order *order);
+/* Whether the process is yet to exec, so that /proc shows a later program than the one in hand. */
+bool order_holds_exec(const struct order *order, int pid);

@@ -1,0 +1,309 @@
+#include "core/collect/recorder.h"
+
+#include "core/base/clock.h"
+#include "core/collect/data_address.h"
+#include "core/stacks/unwind.h"
+#include "core/topology/cpuset.h"
+
+#define SIGHTING_PAUSE (100 * MILLISECOND)
+/* The rings go on being drained meanwhile, so waiting costs memory and no sample. */
+#define RULES_PATIENCE (500 * MILLISECOND)
+
+/* One sample on its way into a cell. */
+struct placing {
+	struct code_finder finder;
+	struct recorder *recorder;
+	const struct record *record;
+	struct task *task;
+	bool patient;
+	uint64_t deadline; /* for the rules that it waits for */
+};
+
+void recorder_init(struct recorder *recorder, struct source *source,
+		   struct image_provider *provider, struct loader *loader,
+		   const struct order *order)
+{
+	*recorder = (struct recorder){
+		.interval_number = 1,
+		.provider = provider,
+		.loader = loader,
+		.unknown = dso_create(DSO_UNKNOWN, "[unknown]", &(struct file_id){}, NO_ID),
+		.live = source->live,
+	};
+	machine_init(&recorder->machine);
+	describer_init(&recorder->describer, &recorder->machine, source, order);
+	builder_init(&recorder->builder, 0);
+}
+
+void recorder_deinit(struct recorder *recorder)
+{
+	interval_release(builder_seal(&recorder->builder, 0, NULL));
+	machine_deinit(&recorder->machine);
+	dso_release(recorder->unknown);
+}
+
+/* Tells the provider who runs the DSO, and has it loaded on its first sample. */
+static void sight(const struct placing *placing, const struct mapping *mapping)
+{
+	const struct recorder *recorder = placing->recorder;
+	const uint64_t time = placing->record->time;
+	struct dso *dso = mapping->dso;
+
+	if (dso->image && (!recorder->live || time < dso->collector.seen_time + SIGHTING_PAUSE))
+		return;
+
+	const bool first = !dso->image;
+	struct image_use use = {
+		dso->kind,
+		placing->task->process->pid,
+		placing->task->tid,
+		{ mapping->start, mapping->end, mapping->offset, mapping->flags,
+		  dso->path ?: dso->name, dso->id },
+	};
+
+	/* A child runs generated code that it inherited, and its parent has the names. */
+	if (dso->pid != NO_ID && dso->pid != use.pid)
+		use.pid = use.tid = dso->pid;
+	dso->collector.seen_time = time;
+	if (first) {
+		dso->provider = recorder->provider;
+		dso->image = dso->provider->open(dso->provider, &use);
+	} else {
+		dso->provider->seen(dso->image, &use);
+	}
+	if (first || dso_is_generated(dso))
+		loader_visit(recorder->loader, dso);
+}
+
+static const struct mapping *find_code(const struct space *space, uint64_t address)
+{
+	const struct mapping *mapping = space ? space_find(space, address) : NULL;
+
+	return mapping && mapping->dso && (mapping->flags & MAP_RUNS) ? mapping : NULL;
+}
+
+static uint64_t offset_in(const struct mapping *mapping, uint64_t address)
+{
+	return address - mapping->start + mapping->offset;
+}
+
+static enum code_place find_rules(struct code_finder *finder, uint64_t address,
+				  struct rule_table **table, uint64_t *offset)
+{
+	struct placing *placing = CONTAINER_OF(finder, struct placing, finder);
+	const struct recorder *recorder = placing->recorder;
+	const struct mapping *mapping = find_code(&placing->task->process->space, address);
+
+	if (!mapping)
+		return CODE_UNMAPPED;
+
+	struct dso *dso = mapping->dso;
+
+	if (dso->collector.rules_state == RULES_UNASKED && dso->kind != DSO_JIT) {
+		sight(placing, mapping);
+		dso->collector.rules_state = RULES_PENDING;
+		dso->collector.rules_deadline =
+			recorder->live ? clock_now() + RULES_PATIENCE : ~0ULL;
+		errand_send(errand_create(recorder->loader, ERRAND_RULES, dso));
+	}
+	if (dso->collector.rules_state == RULES_PENDING) {
+		placing->deadline = dso->collector.rules_deadline;
+		return CODE_PENDING;
+	}
+	*table = dso->collector.rules;
+	*offset = offset_in(mapping, address);
+	return CODE_MAPPED;
+}
+
+void recorder_take_rules(struct recorder *recorder)
+{
+	for (struct errand *errand; (errand = queue_pop(&recorder->loader->rule_answers));) {
+		errand->dso->collector.rules = TAKE(errand->rules);
+		errand->dso->collector.rules_state = RULES_READY;
+		errand_destroy(errand);
+	}
+}
+
+static uint32_t push_frame(const struct placing *placing, uint32_t caller,
+			   const struct space *space, uint64_t address)
+{
+	struct recorder *recorder = placing->recorder;
+	const struct mapping nowhere = { .end = UINT64_MAX, .dso = recorder->unknown };
+	const struct mapping *mapping = find_code(space, address) ?: &nowhere;
+	const uint32_t tick =
+		dso_is_generated(mapping->dso) ? MAX(clock_tick(placing->record->time), 1) : 0;
+
+	sight(placing, mapping);
+	return builder_stack(
+		&recorder->builder, caller,
+		builder_frame(&recorder->builder, mapping->dso, offset_in(mapping, address), tick));
+}
+
+static const struct space *space_of_leaf(const struct placing *placing)
+{
+	switch (placing->record->sample.mode) {
+	case MODE_USER:
+		return &placing->task->process->space;
+	case MODE_KERNEL:
+		return &placing->recorder->machine.kernel;
+	default:
+		return NULL;
+	}
+}
+
+/* Gives the stack of the leaf's callers. False if that has to wait. */
+static bool push_callers(struct placing *placing, struct cell *cell)
+{
+	const struct record_sample *sample = &placing->record->sample;
+	const bool in_user = sample->mode == MODE_USER;
+	const bool has_user = sample->user_depth || (sample->user && sample->user->abi != ABI_NONE);
+	uint64_t addresses[STACK_DEPTH_LIMIT];
+	size_t depth = 0;
+	enum unwind_result result = in_user || sample->chain_cut ? UNWIND_CUT : UNWIND_WHOLE;
+
+	if (has_user)
+		result = unwind_user_stack(sample, &placing->finder, addresses, &depth);
+	if (result == UNWIND_PENDING && placing->patient && clock_now() < placing->deadline)
+		return false;
+	cell->flags |= CELL_HAS_STACK | (result == UNWIND_WHOLE ? 0 : CELL_STACK_CUT);
+
+	for (; depth > (size_t)in_user; depth--)
+		cell->stack = push_frame(placing, cell->stack, &placing->task->process->space,
+					 addresses[depth - 1]);
+	/* A return address may lie past the end of its function, and the call before it cannot. */
+	for (size_t i = in_user ? 0 : sample->kernel_depth; i > 1; i--)
+		cell->stack = push_frame(placing, cell->stack, &placing->recorder->machine.kernel,
+					 sample->chain[i - 1] - 1);
+	return true;
+}
+
+static uint32_t place_thread(struct recorder *recorder, struct task *task, enum cpu_mode mode)
+{
+	const struct process *process = task->process;
+	struct thread thread = {
+		process->pid, task->tid,     process->uid,    process->life,
+		task->comm,   process->comm, process->cgroup,
+	};
+
+	/* The idle task never runs in user space: this is a task outside our pid namespace. */
+	if (process->pid == 0 && mode == MODE_USER) {
+		thread.comm = thread.process_comm = "[outside]";
+		return builder_thread(&recorder->builder, &thread);
+	}
+	if (task->interval != recorder->interval_number ||
+	    task->process_version != process->version) {
+		task->interval = recorder->interval_number;
+		task->process_version = process->version;
+		task->index = builder_thread(&recorder->builder, &thread);
+	}
+	return task->index;
+}
+
+static uint32_t place_detail(const struct placing *placing)
+{
+	const struct record_sample *sample = &placing->record->sample;
+	struct recorder *recorder = placing->recorder;
+	struct detail detail = { NO_INDEX, NO_ID, .reason = sample->reason,
+				 .waker = sample->waker };
+
+	if (sample->event->has_data_address && sample->data_address) {
+		const struct mapping *mapping = data_address_locate(
+			&recorder->machine, placing->task->process, sample, &detail);
+
+		if (mapping)
+			detail.dso = builder_dso(&recorder->builder, mapping->dso);
+		if (mapping && detail.in_image)
+			sight(placing, mapping);
+	} else if (!sample->reason) {
+		return NO_INDEX;
+	}
+	return builder_detail(&recorder->builder, &detail);
+}
+
+static bool apply_sample(struct recorder *recorder, const struct record *record, bool patient)
+{
+	const struct record_sample *sample = &record->sample;
+	const int event = builder_event(&recorder->builder, sample->event);
+	struct task *task =
+		describe_task(&recorder->describer, record->pid, record->tid, record->time);
+	struct placing placing = { { find_rules }, recorder, record, task, .patient = patient };
+	struct cell cell = {
+		.stack = NO_INDEX,
+		.cpu = record->cpu < CPU_LIMIT ? record->cpu : NO_ID,
+		.event = event,
+		.samples = sample->count,
+		.cpu_seconds = -1,
+		.weight = sample->weight,
+	};
+
+	if (event < 0)
+		return true;
+	if (!task->exited)
+		task->last_time = record->time;
+	if (sample->mode == MODE_KERNEL || sample->mode == MODE_GUEST_KERNEL)
+		cell.flags = CELL_KERNEL | (record->pid == 0 ? CELL_IDLE_TASK : 0);
+	else if (sample->mode == MODE_USER && !find_code(&task->process->space, sample->ip))
+		describe_again(&recorder->describer, task, record->time);
+	if (sample->has_stack && !push_callers(&placing, &cell))
+		return false;
+	describe_owner(&recorder->describer, task->process, record->time);
+	cell.stack = push_frame(&placing, cell.stack, space_of_leaf(&placing), sample->ip);
+	cell.thread = place_thread(recorder, task, sample->mode);
+	cell.detail = place_detail(&placing);
+	builder_add(&recorder->builder, &cell);
+	return true;
+}
+
+static void apply_loss(struct recorder *recorder, const struct record *record)
+{
+	const int index =
+		record->lost.event ? builder_event(&recorder->builder, record->lost.event) : -1;
+
+	if (index < 0)
+		return;
+	struct interval_event *event = &recorder->builder.interval->events.items[index];
+
+	*(record->kind == RECORD_THROTTLE ? &event->throttled : &event->lost) += record->lost.count;
+}
+
+bool recorder_apply(struct recorder *recorder, const struct record *record, bool patient)
+{
+	switch (record->kind) {
+	case RECORD_SAMPLE:
+		return apply_sample(recorder, record, patient);
+	case RECORD_LOST_SAMPLES:
+	case RECORD_THROTTLE:
+		apply_loss(recorder, record);
+		return true;
+	case RECORD_LOST_CHANGES:
+		/* With nobody to ask, what is known is the best there is. */
+		if (!recorder->describer.source->describe)
+			return true;
+		break;
+	case RECORD_FORK:
+		describe_task(&recorder->describer, record->parent.pid, record->parent.tid,
+			      record->time);
+		break;
+	default:
+		break;
+	}
+	machine_apply(&recorder->machine, record);
+	return true;
+}
+
+struct interval *recorder_seal(struct recorder *recorder, uint64_t end,
+			       const struct source_report *report)
+{
+	for (size_t i = 0; i < report->event_count; i++)
+		builder_event(&recorder->builder, report->events[i]);
+
+	struct interval *interval = builder_seal(&recorder->builder, end, report->topology);
+
+	interval->counts = report->counts;
+	array_each(dso, &interval->dsos)
+		if ((*dso)->image && recorder->live)
+			loader_visit(recorder->loader, *dso);
+	builder_init(&recorder->builder, interval->end);
+	recorder->interval_number++;
+	return interval;
+}

@@ -1,0 +1,31 @@
+/* The main thread's side of the loader: what it has asked for, and taking in the answers. */
+#pragma once
+
+#include "core/load/loader.h"
+#include "core/session.h"
+
+struct requests {
+	struct loader *loader;
+	bool fetch_all;
+	unsigned pending, fetches; /* of our own errands: those on the loader, and the downloads */
+	struct {
+		uint64_t function; /* its id */
+		unsigned version;  /* of its DSO's symbols */
+		struct errand *asked;
+		struct listing *ready;
+	} listing;
+};
+
+/* After the loader has stopped. */
+void requests_deinit(struct requests *requests);
+/* Whether there were any. */
+bool requests_take_answers(struct requests *requests);
+
+/* See their namesakes in session.h. */
+void requests_settle(struct requests *requests);
+void requests_prepare(struct requests *requests, const struct query *query);
+void requests_fetch(struct requests *requests, struct dso *dso);
+const struct listing *requests_listing(struct requests *requests, const struct function *function,
+				       int uid);
+size_t requests_find_name(struct requests *requests, const struct span *span, const char *name,
+			  struct name_match *matches, size_t most);

@@ -1,0 +1,138 @@
+#include "core/profile/merge.h"
+
+#include "core/base/clock.h"
+#include "core/profile/builder.h"
+#include "core/profile/resample.h"
+
+/* Copies cells into a builder, with only the stacks, threads and DSOs that they need. */
+struct copy {
+	struct builder *to;
+	const struct interval *from;
+	bool consult_symbols;
+	uint32_t *stacks, *threads; /* the new index plus one, or 0 */
+	ARRAY(uint32_t) path;
+};
+
+static uint32_t copy_frame(const struct copy *copy, uint32_t index)
+{
+	const struct frame *frame = &copy->from->frames.items[index];
+	struct dso *dso = copy->from->dsos.items[frame->dso];
+	uint32_t tick = frame->tick;
+	struct symbol symbol;
+
+	if (tick && copy->consult_symbols && dso->main.symbols) {
+		const bool named =
+			symtab_find(dso->main.symbols->functions, frame->offset, tick, &symbol);
+
+		tick = named ? symbol.born : clock_tick(copy->to->interval->start);
+	}
+	return builder_frame(copy->to, dso, frame->offset, tick);
+}
+
+static uint32_t copy_stack(struct copy *copy, uint32_t index)
+{
+	const struct stack *stacks = copy->from->stacks.items;
+	uint32_t at = index;
+
+	for (; at != NO_INDEX && !copy->stacks[at]; at = stacks[at].parent)
+		array_push(&copy->path, at);
+
+	uint32_t parent = at == NO_INDEX ? NO_INDEX : copy->stacks[at] - 1;
+
+	while (copy->path.count) {
+		at = copy->path.items[--copy->path.count];
+		parent = builder_stack(copy->to, parent, copy_frame(copy, stacks[at].frame));
+		copy->stacks[at] = parent + 1;
+	}
+	return parent;
+}
+
+static uint32_t copy_thread(const struct copy *copy, uint32_t index)
+{
+	if (!copy->threads[index])
+		copy->threads[index] =
+			builder_thread(copy->to, &copy->from->threads.items[index]) + 1;
+	return copy->threads[index] - 1;
+}
+
+static uint32_t copy_detail(const struct copy *copy, uint32_t index)
+{
+	if (index == NO_INDEX)
+		return NO_INDEX;
+	struct detail detail = copy->from->details.items[index];
+
+	if (detail.dso != NO_INDEX)
+		detail.dso = builder_dso(copy->to, copy->from->dsos.items[detail.dso]);
+	return builder_detail(copy->to, &detail);
+}
+
+static void copy_cells(struct builder *to, const struct interval *from, bool consult_symbols)
+{
+	autofree uint32_t *stacks = mem_alloc(from->stacks.count, sizeof(*stacks));
+	autofree uint32_t *threads = mem_alloc(from->threads.count, sizeof(*threads));
+	struct copy copy = { to, from, consult_symbols, stacks, .threads = threads };
+	int events[INTERVAL_EVENT_LIMIT] = {};
+
+	for (size_t i = 0; i < from->events.count; i++) {
+		events[i] = builder_event(to, from->events.items[i].event);
+		if (events[i] >= 0) {
+			to->interval->events.items[events[i]].lost += from->events.items[i].lost;
+			to->interval->events.items[events[i]].throttled +=
+				from->events.items[i].throttled;
+		}
+	}
+	array_each(original, &from->cells) {
+		struct cell cell = *original;
+
+		if (events[cell.event] < 0)
+			continue;
+		cell.event = events[cell.event];
+		cell.stack = copy_stack(&copy, cell.stack);
+		cell.thread = copy_thread(&copy, cell.thread);
+		cell.detail = copy_detail(&copy, cell.detail);
+		builder_add(to, &cell);
+	}
+	array_free(&copy.path);
+}
+
+static struct interval *shrink(struct interval *large, size_t cells)
+{
+	struct builder builder;
+
+	interval_resample(large, cells);
+	builder_init(&builder, large->start);
+	copy_cells(&builder, large, false);
+
+	struct interval *small = builder_seal(&builder, large->end, large->topology);
+
+	interval_release(large);
+	return small;
+}
+
+struct interval *interval_merge(const struct interval *older, const struct interval *newer,
+				size_t limit, bool consult_symbols)
+{
+	enum {
+		BYTES_A_COUNTED_THREAD = 512,
+		ATTEMPTS = 3
+	};
+	const struct counts *const counts[] = { older->counts, newer->counts };
+	struct builder builder;
+
+	builder_init(&builder, older->start);
+	copy_cells(&builder, older, consult_symbols);
+	copy_cells(&builder, newer, consult_symbols);
+
+	struct interval *merged = builder_seal(&builder, newer->end, newer->topology);
+
+	/* Stacks shrink more slowly than the cells that share them, so it can take a few goes. */
+	for (int i = 0; i < ATTEMPTS && interval_bytes(merged) > limit; i++) {
+		const double part = 0.8 * (double)limit / (double)interval_bytes(merged);
+
+		merged = shrink(merged, (size_t)(part * (double)merged->cells.count));
+	}
+	merged->counts = counts_merge(counts, COUNT_OF(counts));
+	if (merged->counts && limit != SIZE_MAX)
+		counts_limit_threads(merged->counts, limit / BYTES_A_COUNTED_THREAD);
+	return merged;
+}

@@ -1,0 +1,133 @@
+#include "core/query/labels.h"
+
+#include "core/query/keys.h"
+
+#include <inttypes.h>
+
+/* Ways to tell DSOs of one name apart, the most telling first. NULL where one does not apply. */
+static char *mark_by_process(const struct dso *dso)
+{
+	return dso->pid == NO_ID ? NULL : mem_printf("%d", dso->pid);
+}
+
+static char *mark_by_folder(const struct dso *dso)
+{
+	const char *end = dso->path ? strrchr(dso->path, '/') : NULL;
+	const char *slash = end ? memrchr(dso->path, '/', end - dso->path) : NULL;
+
+	return slash ? mem_strndup(slash + 1, end - slash) : NULL;
+}
+
+static char *mark_by_build(const struct dso *dso)
+{
+	const struct build_id *id = dso_build_id(dso);
+
+	return id ? mem_printf("%02x%02x%02x", id->bytes[0], id->bytes[1], id->bytes[2]) : NULL;
+}
+
+static char *mark_by_inode(const struct dso *dso)
+{
+	return dso->path && dso->id.inode ? mem_printf("inode %" PRIu64, dso->id.inode) : NULL;
+}
+
+static char *mark_by_serial(const struct dso *dso)
+{
+	return mem_printf("#%" PRIu64, dso->serial);
+}
+
+typedef char *marker(const struct dso *dso);
+
+static bool tells_apart(marker *mark, struct dso *const *dsos, size_t count)
+{
+	struct stringset marks = {};
+
+	for (size_t i = 0; i < count; i++) {
+		autofree char *text = mark(dsos[i]);
+
+		if (text)
+			stringset_add(&marks, text);
+	}
+
+	const bool distinct = marks.texts.count == count;
+
+	stringset_deinit(&marks);
+	return distinct;
+}
+
+static void label_namesakes(struct dso_labels *labels, struct dso *const *dsos, size_t count)
+{
+	static marker *const markers[] = { mark_by_process, mark_by_folder, mark_by_build,
+					   mark_by_inode, mark_by_serial };
+	size_t chosen = 0;
+
+	while (chosen + 1 < COUNT_OF(markers) && !tells_apart(markers[chosen], dsos, count))
+		chosen++;
+	for (size_t i = 0; i < count; i++) {
+		autofree char *mark = markers[chosen](dsos[i]);
+
+		idmap_put(&labels->by_serial, dsos[i]->serial)->pointer =
+			mem_printf("%s (%s)", dsos[i]->name, mark);
+	}
+}
+
+static int compare_names(const void *left, const void *right)
+{
+	return strcmp((*(struct dso *const *)left)->name, (*(struct dso *const *)right)->name);
+}
+
+void dso_labels_init(struct dso_labels *labels, const struct span *span)
+{
+	ARRAY(struct dso *) dsos = {};
+	struct idmap seen = {};
+
+	*labels = (struct dso_labels){};
+	/* One with no symbols is only mapped as data, or not loaded yet. */
+	array_each(interval, &span->intervals)
+		array_each(dso, &(*interval)->dsos)
+			if ((*dso)->main.symbols && !idmap_put(&seen, (*dso)->serial)->number++)
+				array_push(&dsos, *dso);
+	array_sort(&dsos, compare_names);
+	for (size_t first = 0, end; first < dsos.count; first = end) {
+		for (end = first + 1;
+		     end < dsos.count && compare_names(&dsos.items[first], &dsos.items[end]) == 0;)
+			end++;
+		if (end - first > 1)
+			label_namesakes(labels, &dsos.items[first], end - first);
+	}
+	array_free(&dsos);
+	idmap_deinit(&seen);
+}
+
+void dso_labels_deinit(struct dso_labels *labels)
+{
+	array_each(entry, &labels->by_serial.entries)
+		free(entry->pointer);
+	idmap_deinit(&labels->by_serial);
+}
+
+const char *dso_label(const struct dso_labels *labels, const struct dso *dso)
+{
+	return idmap_pointer(&labels->by_serial, dso->serial) ?: dso->name;
+}
+
+void query_advice(const struct query *query, struct notice_list *notices)
+{
+	enum {
+		NOTICEABLE_PERCENT = 1
+	};
+	const struct query by_dso = { query->span, query->event, query->scope,
+				      .keys = KEY_BIT(KEY_DSO) };
+	struct table table;
+
+	table_init(&table, &by_dso);
+	array_each(row, &table.rows) {
+		const struct symbols *symbols = row_dso(row)->main.symbols;
+
+		/* Its own topic, so that two copies of a file give one line. */
+		if (symbols && symbols->advice &&
+		    table_share(&table, row->self.weight) >= NOTICEABLE_PERCENT)
+			notice_list_add(notices, NOTICE_HINT, symbols->advice, "%s",
+					symbols->advice);
+	}
+	table_deinit(&table);
+}

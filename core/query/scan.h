@@ -1,0 +1,38 @@
+/* Goes through the cells of a query, and tells which row each belongs to. For query.c. */
+#pragma once
+
+#include "core/query/query.h"
+
+struct scan {
+	const struct query *query;
+	struct group_map
+		*groups;     /* one for each grouping; only those that the keys need are filled */
+	struct idmap named;  /* by function id: 1 if --symbols excludes it, 2 if it names it */
+	uint64_t *cpu_parts; /* each CPU's part of a row's id */
+	size_t cpu_count;
+	bool by_frame, filters_frames;
+
+	const struct interval *interval;
+	int event; /* its index in the interval, or -1 */
+	ARRAY(uint64_t) thread_parts;
+	ARRAY(bool) thread_passes, dso_passes;
+};
+
+void scan_init(struct scan *scan, const struct query *query);
+/* Frees the groups too, unless they were taken. */
+void scan_deinit(struct scan *scan);
+void scan_groups_destroy(struct group_map *groups);
+/* Moves to an interval. False if it does not have the event. */
+bool scan_enter(struct scan *scan, const struct interval *interval);
+
+/* Whether the cell is of the query's event, in its scope, and not idle. */
+bool scan_takes_cell(struct scan *scan, const struct cell *cell);
+/* Whether the scope would let through a sample that was taken in this frame. */
+bool scan_takes_frame(struct scan *scan, uint32_t frame);
+/* The row that the cell would be in, if that frame were its leaf. */
+uint64_t scan_row_id(const struct scan *scan, const struct cell *cell, uint32_t frame);
+
+/* The grouping that a key of CPUs stands for, or GROUPING_COUNT for any other key. */
+enum grouping key_grouping(enum key key);
+/* NULL if it is unknown, or still being looked up. */
+const char *frame_source_line(const struct interval *interval, uint32_t frame);

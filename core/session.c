@@ -1,0 +1,167 @@
+#include "core/session.h"
+
+#include "core/collect/collector.h"
+#include "core/load/requests.h"
+#include "core/query/cpu_time.h"
+
+#include <err.h>
+#include <sys/epoll.h>
+
+struct session {
+	struct session_options options;
+	int fd;
+	struct loader loader;
+	struct requests requests;
+	struct collector *collector;
+	struct history history;
+	struct capture capture;
+	const struct topology *topology;
+	ARRAY(const struct sampled_event *) events;
+	bool ended;
+};
+
+static void watch(const struct session *session, int fd)
+{
+	if (epoll_ctl(session->fd, EPOLL_CTL_ADD, fd, &(struct epoll_event){ .events = EPOLLIN }) <
+	    0)
+		err(EXIT_FAILURE, "cannot start (see ulimit -n)");
+}
+
+struct session *session_start(const struct session_options *options)
+{
+	struct session *session = NEW(struct session);
+
+	session->options = *options;
+	session->fd = epoll_create1(EPOLL_CLOEXEC);
+	session->topology = options->source->topology;
+	session->history.budget = options->history_budget;
+	session->requests = (struct requests){ &session->loader, .fetch_all = options->debuginfod };
+	capture_copy(&session->capture, options->source->capture(options->source));
+	loader_init(&session->loader);
+	session->collector = collector_start(options, &session->loader);
+	watch(session, session->loader.answers.fd);
+	watch(session, collector_fd(session->collector));
+	return session;
+}
+
+bool session_destroy(struct session *session)
+{
+	if (!collector_stop(session->collector) || !loader_deinit(&session->loader))
+		return false;
+	requests_deinit(&session->requests);
+	history_deinit(&session->history);
+	collector_destroy(session->collector);
+	capture_deinit(&session->capture);
+	array_free(&session->events);
+	close(session->fd);
+	free(session);
+	return true;
+}
+
+static unsigned take_interval(struct session *session, struct bulletin *bulletin)
+{
+	session->events.count = 0;
+	array_each(event, &bulletin->events)
+		array_push(&session->events, *event);
+	session->topology = bulletin->interval->topology;
+	session->ended = bulletin->last;
+	cpu_time_assign(bulletin->interval);
+	history_add(&session->history, TAKE(bulletin->interval));
+	return SESSION_INTERVAL | (session->ended ? SESSION_ENDED : 0);
+}
+
+unsigned session_update(struct session *session)
+{
+	unsigned changes = requests_take_answers(&session->requests) ? SESSION_NAMES : 0;
+	struct bulletin *bulletin;
+
+	while (!(changes & SESSION_INTERVAL) && (bulletin = collector_take(session->collector))) {
+		if (bulletin->capture) {
+			capture_deinit(&session->capture);
+			capture_copy(&session->capture, bulletin->capture);
+			changes |= SESSION_CAPTURE;
+		}
+		if (bulletin->interval)
+			changes |= take_interval(session, bulletin);
+		bulletin_destroy(bulletin);
+	}
+	return changes;
+}
+
+int session_fd(const struct session *session)
+{
+	return session->fd;
+}
+
+void session_settle(struct session *session)
+{
+	requests_settle(&session->requests);
+}
+
+void session_finish(struct session *session)
+{
+	collector_finish(session->collector);
+}
+
+struct history *session_history(struct session *session)
+{
+	return &session->history;
+}
+
+const struct source *session_source(const struct session *session)
+{
+	return session->options.source;
+}
+
+const struct topology *session_topology(const struct session *session)
+{
+	return session->topology;
+}
+
+struct notices *session_notices(const struct session *session)
+{
+	return session->options.notices;
+}
+
+bool session_has_ended(const struct session *session)
+{
+	return session->ended;
+}
+
+const struct sampled_event *const *session_events(const struct session *session, size_t *count)
+{
+	*count = session->events.count;
+	return session->events.items;
+}
+
+const struct capture *session_capture(const struct session *session)
+{
+	return &session->capture;
+}
+
+void session_configure(struct session *session, const struct capture *wanted)
+{
+	collector_configure(session->collector, wanted);
+}
+
+void session_prepare(struct session *session, const struct query *query)
+{
+	requests_prepare(&session->requests, query);
+}
+
+void session_fetch(struct session *session, struct dso *dso)
+{
+	requests_fetch(&session->requests, dso);
+}
+
+const struct listing *session_listing(struct session *session, const struct function *function,
+				      int uid)
+{
+	return requests_listing(&session->requests, function, uid);
+}
+
+size_t session_find_name(struct session *session, const struct span *span, const char *name,
+			 struct name_match *matches, size_t most)
+{
+	return requests_find_name(&session->requests, span, name, matches, most);
+}
