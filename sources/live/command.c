@@ -1,0 +1,176 @@
+#include "sources/live/command.h"
+
+#include "core/base/clock.h"
+#include "core/base/worker.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <signal.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+
+enum {
+	HELD_BYTES = 256 * 1024,
+	CANNOT_RUN = 126,
+	NOT_FOUND = 127,
+	SIGNALLED = 128
+};
+
+struct command {
+	const char *name;
+	int pid;
+	int link; /* one byte down it says go; errno comes back if the exec fails */
+	bool alone, released;
+	int output; /* read by the thread, or -1 */
+	pthread_t reader;
+	ARRAY(char) held;
+	bool dropped;
+};
+
+static void redirect(enum command_output output, int pipe)
+{
+	if (output == COMMAND_WRITES_TO_STDERR)
+		dup2(STDERR_FILENO, STDOUT_FILENO);
+	if (output != COMMAND_OUTPUT_HELD)
+		return;
+	/* With no controlling terminal it can neither take our keys nor be stopped for trying. */
+	setsid();
+	if (isatty(STDIN_FILENO))
+		dup2(open("/dev/null", O_RDONLY | O_CLOEXEC), STDIN_FILENO);
+	dup2(pipe, STDOUT_FILENO);
+	if (isatty(STDERR_FILENO))
+		dup2(pipe, STDERR_FILENO);
+}
+
+__attribute__((noreturn)) static void become(char *const *argv, int link)
+{
+	char go;
+
+	prctl(PR_SET_PDEATHSIG, SIGTERM);
+	if (read(link, &go, 1) != 1)
+		_exit(EXIT_FAILURE);
+	execvp(argv[0], argv);
+
+	const int cause = errno;
+
+	send(link, &cause, sizeof(cause), MSG_NOSIGNAL);
+	_exit(cause == ENOENT ? NOT_FOUND : CANNOT_RUN);
+}
+
+struct command *command_prepare(char *const *argv, enum command_output output, struct error *error)
+{
+	int link[2], pipe[2] = { -1, -1 }, pid;
+
+	/* If our parent ignored it, no exit status would be kept for us. */
+	signal(SIGCHLD, SIG_DFL);
+	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, link) < 0 ||
+	    (output == COMMAND_OUTPUT_HELD && pipe2(pipe, O_CLOEXEC) < 0) || (pid = fork()) < 0) {
+		error_set(error, "cannot start '%s': %m", argv[0]);
+		return NULL;
+	}
+	if (pid == 0) {
+		close(link[0]);
+		redirect(output, pipe[1]);
+		become(argv, link[1]);
+	}
+	close(link[1]);
+	if (pipe[1] >= 0)
+		close(pipe[1]);
+
+	struct command *command = NEW(struct command);
+
+	*command = (struct command){ argv[0], pid, link[0], output == COMMAND_OUTPUT_HELD,
+				     .output = pipe[0] };
+	return command;
+}
+
+int command_pid(const struct command *command)
+{
+	return command->pid;
+}
+
+static void *hold_output(void *context)
+{
+	enum {
+		STEP = 64 * 1024
+	};
+	struct command *command = context;
+	ssize_t got;
+
+	do {
+		if (command->held.count > 2 * HELD_BYTES) {
+			array_remove(&command->held, 0, command->held.count - HELD_BYTES);
+			command->dropped = true;
+		}
+		array_reserve(&command->held, command->held.count + STEP);
+		got = read(command->output, command->held.items + command->held.count, STEP);
+		command->held.count += MAX(got, 0);
+	} while (got > 0);
+	return NULL;
+}
+
+bool command_release(struct command *command, struct error *error)
+{
+	int cause;
+
+	command->released = true;
+	if (command->output >= 0)
+		command->reader = thread_start("ptop-output", hold_output, command);
+	send(command->link, "", 1, MSG_NOSIGNAL);
+	if (read(command->link, &cause, sizeof(cause)) != sizeof(cause))
+		return true;
+	waitid(P_PID, command->pid, &(siginfo_t){}, WEXITED | WNOWAIT);
+	errno = cause;
+	return error_set(error, "cannot run '%s': %m", command->name);
+}
+
+static bool reap(int pid, uint64_t patience, int *status)
+{
+	const uint64_t deadline = clock_now() + patience;
+
+	while (waitpid(pid, status, WNOHANG) == 0) {
+		if (clock_now() >= deadline)
+			return false;
+		poll(NULL, 0, 2);
+	}
+	return true;
+}
+
+static void show_output(struct command *command)
+{
+	/* Something that it started may keep the pipe open for ever. */
+	if (!thread_join(command->reader, 100 * MILLISECOND)) {
+		pthread_cancel(command->reader);
+		pthread_join(command->reader, NULL);
+	}
+	if (command->dropped)
+		fputs("ptop: only the end of the command's output was kept\n", stderr);
+	fwrite(command->held.items, 1, command->held.count, stdout);
+	fflush(stdout);
+}
+
+int command_finish(struct command *command)
+{
+	const int whom = command->alone && command->released ? -command->pid : command->pid;
+	int status = 0;
+
+	close(command->link);
+	if (!reap(command->pid, 0, &status)) {
+		kill(whom, SIGTERM);
+		kill(whom, SIGCONT);
+		if (!reap(command->pid, 2 * SECOND, &status))
+			fprintf(stderr, "ptop: the command, pid %d, still runs after SIGTERM\n",
+				command->pid);
+		status = 0;
+	}
+	if (command->output >= 0) {
+		if (command->released)
+			show_output(command);
+		close(command->output);
+	}
+	array_free(&command->held);
+	free(command);
+	return WIFSIGNALED(status) ? SIGNALLED + WTERMSIG(status) : WEXITSTATUS(status);
+}

@@ -1,0 +1,25 @@
+/* The running kernel as a source. */
+#pragma once
+
+#include "core/events/catalog.h"
+#include "core/source.h"
+#include "sources/images/images.h"
+#include "sources/live/members.h"
+
+/* All of it is borrowed for as long as the source lasts. */
+struct live_options {
+	struct member_rules tasks; /* its cgroup is as the user wrote it */
+	const char *user_name;	   /* for its uid; or NULL */
+	const struct cpuset *cpus; /* or NULL */
+	int command_pid;	   /* the run ends when this child exits; or 0 */
+	bool command_is_target;
+	bool needs_samples; /* where perf events are refused, fail rather than show what /proc gives
+			     */
+	const struct capture *capture;
+	struct catalog *catalog; /* used only while opening */
+	const struct topology *topology;
+	struct images *images;
+	struct notices *notices;
+};
+
+struct source *live_open(const struct live_options *options, struct error *error);

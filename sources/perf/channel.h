@@ -1,0 +1,51 @@
+/* Perf events of one layout, and the ring on each CPU that they write to. */
+#pragma once
+
+#include "core/base/array.h"
+#include "core/topology/cpuset.h"
+#include "sources/perf/decode.h"
+#include "sources/perf/ring.h"
+
+/* An idle event holds each ring, so that the ring outlives the tasks that write to it. */
+struct channel_ring {
+	int cpu, holder;
+	struct ring ring;
+	bool was_full;
+};
+
+struct channel_writer {
+	int fd, cpu;
+	int tid;       /* that it was attached to, or NO_ID */
+	uint64_t lost; /* reported so far */
+};
+
+struct channel {
+	struct perf_layout layout;
+	ARRAY(struct channel_ring) rings;
+	ARRAY(struct channel_writer) writers;
+	uint64_t last_time;
+	bool has_lost;
+};
+
+struct channel_reader {
+	void (*take)(struct channel_reader *reader, enum perf_decoded_kind kind,
+		     struct perf_decoded *decoded);
+};
+
+/*
+ * Sets up the rings of a channel whose layout is filled in, smaller ones if locked memory is short.
+ * The epoll descriptor becomes readable when one is half full or, if eager, holds anything.
+ */
+bool channel_open(struct channel *channel, const struct cpuset *cpus, size_t ring_bytes, bool eager,
+		  int epoll_fd, struct error *error);
+void channel_close(struct channel *channel);
+
+/* Opens an event that writes to that ring. pid and flags are perf_event_open's; so is errno. */
+bool channel_add_writer(struct channel *channel, const struct channel_ring *ring,
+			const struct perf_event_attr *attr, int pid, unsigned long flags);
+/* Closes the writers whose task, and every task that inherited from it, has exited. */
+void channel_prune(struct channel *channel);
+
+/* Notes how far each ring is filled; channel_read goes that far. */
+void channel_mark(struct channel *channel);
+void channel_read(struct channel *channel, uint64_t now, struct channel_reader *reader);

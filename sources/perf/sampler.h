@@ -1,0 +1,33 @@
+/* Samples events, and follows the tasks and mappings that give the samples their meaning. */
+#pragma once
+
+#include "core/source.h"
+#include "sources/perf/channel.h"
+#include "sources/target.h"
+
+struct sampler_request {
+	const struct capture *capture;		   /* with its events and rate filled in */
+	const struct sampled_event *const *events; /* one for each sampled event */
+	bool rate_named;			   /* by the user */
+	const struct target *target;
+	bool all_tasks_sampled; /* though the target is by task: the caller picks its samples out */
+	bool all_tasks_followed;
+	const struct cpuset *online;
+	int epoll_fd;
+};
+
+struct sampler;
+
+/* Borrows the target. If that is by task, nothing is sampled until threads are attached. */
+struct sampler *sampler_open(const struct sampler_request *request, struct error *error);
+void sampler_close(struct sampler *sampler);
+/* errno is ESRCH if the thread has gone. */
+bool sampler_attach(struct sampler *sampler, const struct target_task *task, struct error *error);
+/* Frees the descriptors of attached threads that have exited. */
+void sampler_prune(struct sampler *sampler);
+/* Adds the CPUs whose events died when they went offline. */
+void sampler_find_dead(const struct sampler *sampler, struct cpuset *dead);
+
+/* In this order: then every change that came before a sample has been given by its time. */
+void sampler_read_changes(struct sampler *sampler, uint64_t now, struct channel_reader *reader);
+void sampler_read_samples(struct sampler *sampler, uint64_t now, struct channel_reader *reader);
