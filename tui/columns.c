@@ -66,6 +66,10 @@ const struct column hottest_column = { "hottest", "hottest", .text = hottest };
 const struct column origin_column = { "symbols from", "symbols_from", .text = origin };
 const struct column level_column = { "level", "level", .text = level };
 
+const struct column *const figure_columns[] = {
+	&samples_column, &weight_column, &share_column, &cpu_column, &children_column, NULL,
+};
+
 #define KEY_COLUMN(which, title, field, id)                                                        \
 	[which] = { title, field, .text = key_text, .key = (which), .is_id = (id) }
 

@@ -31,6 +31,9 @@ struct column {
 extern const struct column share_column, cpu_column, children_column, samples_column, weight_column;
 extern const struct column hottest_column, origin_column, level_column;
 
+/* The figures of a row in JSON and CSV, ending with NULL. */
+extern const struct column *const figure_columns[];
+
 const struct column *key_column(enum key key);
 
 /* What a person sees, not yet made printable. To be freed. */

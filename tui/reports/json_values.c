@@ -36,9 +36,10 @@ json_t *json_of_address(uint64_t address)
 	return json_sprintf("0x%" PRIx64, address);
 }
 
-void json_write_line(json_t *value, FILE *out)
+static void write_value(json_t *value, size_t flags, FILE *out)
 {
-	autofree char *line = json_dumps(value, JSON_ENSURE_ASCII | JSON_REAL_PRECISION(15));
+	autofree char *line =
+		json_dumps(value, flags | JSON_ENSURE_ASCII | JSON_REAL_PRECISION(15));
 
 	/* DEL is the one control code that Jansson lets through. */
 	for (const char *rest = line; rest && *rest;) {
@@ -51,6 +52,16 @@ void json_write_line(json_t *value, FILE *out)
 			rest++;
 		}
 	}
-	fputc('\n', out);
 	json_decref(value);
+}
+
+void json_write_members(json_t *object, FILE *out)
+{
+	write_value(object, JSON_EMBED, out);
+}
+
+void json_write_line(json_t *value, FILE *out)
+{
+	write_value(value, 0, out);
+	fputc('\n', out);
 }

@@ -15,3 +15,5 @@ json_t *json_of_number(double number);
 json_t *json_of_address(uint64_t address);
 /* Writes one line, with no control codes in it, and releases the value. */
 void json_write_line(json_t *value, FILE *out);
+/* The same for an object's members, with no braces and no newline. */
+void json_write_members(json_t *object, FILE *out);

@@ -1,0 +1,100 @@
+#include "core/base/text.h"
+#include "tui/batch.h"
+#include "tui/commands/commands.h"
+#include "tui/screen/screen.h"
+#include "tui/usage.h"
+#include "tui/wiring.h"
+
+#include <locale.h>
+
+static enum grouping grouping_for(const struct options *options, const struct wiring *wiring)
+{
+	return options->grouping == GROUPING_COUNT ? grouping_default(wiring->source->topology)
+						   : options->grouping;
+}
+
+static bool run_batch(const struct options *options, const struct wiring *wiring,
+		      struct output *output, struct error *error)
+{
+	const struct key_list default_keys = { { KEY_DSO, KEY_SYMBOL }, 2 };
+	const struct report report = {
+		.session = wiring->session,
+		.selection = wiring->selection,
+		.scope = &options->scope,
+		.keys = options->keys.count ? options->keys : default_keys,
+		.grouping = grouping_for(options, wiring),
+		.row_limit = options->row_limit,
+		.demangle = options->demangle,
+	};
+
+	return batch_run(&report, options, output, error);
+}
+
+static bool run_screen(const struct options *options, const struct wiring *wiring,
+		       struct error *error)
+{
+	const struct screen_options screen = {
+		.session = wiring->session,
+		.catalog = wiring->catalog,
+		.selection = wiring->selection,
+		.scope = &options->scope,
+		.keys = options->keys,
+		.grouping = grouping_for(options, wiring),
+		.window = options->window,
+		.row_limit = options->row_limit,
+		.demangle = options->demangle,
+		.quit_at_end = options->refresh_limit,
+		.command_pid = wiring->command ? command_pid(wiring->command) : 0,
+	};
+
+	return screen_run(&screen, error);
+}
+
+static int profile(const struct options *options)
+{
+	struct output *output = NULL;
+	struct wiring wiring;
+	struct error error;
+	bool stuck;
+
+	if (options->batch && !(output = output_open(options->output ?: "-", true, &error)))
+		return usage_report(&error);
+
+	const bool succeeded = wiring_open(&wiring, options, &error) &&
+			       (options->batch ? run_batch(options, &wiring, output, &error)
+					       : run_screen(options, &wiring, &error));
+	int status = succeeded ? EXIT_SUCCESS : usage_report(&error);
+
+	output_close(output);
+
+	const int command_status = wiring_close(&wiring, &stuck);
+
+	if (options->batch && command_status)
+		status = command_status;
+	/* Exit handlers would pull the libraries from under the thread that is still reading. */
+	if (stuck)
+		_exit(status);
+	return status;
+}
+
+int main(int argc, char **argv)
+{
+	static const struct {
+		const char *name;
+		int (*run)(int argc, char **argv);
+	} commands[] = {
+		{ "list", list_command },
+		{ "topology", topology_command },
+		{ "lookup", lookup_command },
+		{ "maps", maps_command },
+	};
+	CLEANUP(options_deinit) struct options options = {};
+
+	/* Characters only: figures print and parse the same everywhere. */
+	setlocale(LC_CTYPE, "");
+	for (size_t i = 0; argc > 1 && i < COUNT_OF(commands); i++)
+		if (text_equal(argv[1], commands[i].name))
+			return commands[i].run(argc - 1, argv + 1);
+	options_parse(&options, argc, argv);
+	return profile(&options);
+}

@@ -1,0 +1,14 @@
+/* The values of flags. Each function exits with one line if the text will not do. */
+#pragma once
+
+#include "tui/reports/report.h"
+
+uint64_t value_count(const char *flag, const char *text, uint64_t most, const char *example);
+/* In nanoseconds. */
+uint64_t value_seconds(const char *flag, const char *text);
+/* Takes the next of a list with commas. */
+int value_next_id(const char *flag, char **list);
+int value_user(const char *text);
+enum format value_format(const char *text);
+enum stack_mode value_stack_mode(const char *text);
+const char *value_directory(const char *flag, const char *text);

@@ -1,0 +1,42 @@
+/* The main command's flags. */
+#pragma once
+
+#include "tui/reports/report.h"
+
+struct text_list {
+	ARRAY(const char *) all; /* from argv */
+};
+
+struct options {
+	bool whole_system;
+	ARRAY(int) pids, tids;
+	const char *user, *cgroup;
+	int uid;
+	struct cpuset cpus; /* if the scope points to it */
+	char **command;	    /* or NULL */
+	const char *recording;
+
+	struct text_list events, counters, metrics, vendor_files;
+	struct capture capture; /* all but its events */
+
+	enum grouping grouping; /* GROUPING_COUNT leaves it to the machine */
+	struct key_list keys;	/* empty unless given */
+	struct stringset comms, dsos, symbols;
+	struct scope scope; /* it points into these options */
+	uint64_t row_limit;
+
+	uint64_t refresh, refresh_limit, window;
+
+	bool batch, summary;
+	enum format format;
+	const char *output;
+
+	const char *symfs;
+	bool debuginfod, demangle;
+};
+
+/* Exits on wrong usage. */
+void options_parse(struct options *options, int argc, char **argv);
+void options_deinit(struct options *options);
+/* Whether a target was named, so that a command only sets how long the run lasts. */
+bool options_name_target(const struct options *options);

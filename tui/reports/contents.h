@@ -1,0 +1,35 @@
+/* What the text, JSON and CSV reports all say, before each spells it in its own way. */
+#pragma once
+
+#include "tui/columns.h"
+#include "tui/reports/report.h"
+
+struct counter_contents {
+	struct tally tally;
+	const struct figure *figures;
+	size_t figure_count;
+};
+
+/* Empty for a recording. */
+void counter_contents_init(struct counter_contents *counters, const struct report *report);
+void counter_contents_deinit(struct counter_contents *counters);
+/* The value, or NAN if it was not counted. */
+double reading_value(struct reading reading);
+
+struct sample_contents {
+	struct table table;
+	size_t row_count; /* of those to show */
+	ARRAY(const struct column *) keys;
+};
+
+void sample_contents_init(struct sample_contents *samples, const struct report *report,
+			  const struct sampled_event *event);
+void sample_contents_deinit(struct sample_contents *samples);
+
+/* The standing notices, and those about this table. */
+void report_notices(const struct report *report, const struct table *table,
+		    struct notice_list *notices);
+/* When the span ended, in Unix time; NAN if the source does not tell. */
+double report_time(const struct report *report);
+/* The query behind the report's rows. */
+struct query report_query(const struct report *report, const struct sampled_event *event);

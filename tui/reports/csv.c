@@ -1,0 +1,183 @@
+/* One table, so that a spreadsheet opens it: each line is a group's counters or a row of samples.
+ */
+#include "core/base/text.h"
+#include "tui/reports/contents.h"
+#include "tui/reports/formats.h"
+
+#include <math.h>
+
+struct sheet {
+	const struct report *report;
+	struct counter_contents counters;
+	ARRAY(const char *) events;    /* that are counted */
+	struct sample_contents layout; /* of no event: only its columns matter */
+	bool by_dso;
+	FILE *out;
+};
+
+static void put_text(FILE *out, const char *text)
+{
+	autofree char *shown = text_printable(text ?: "");
+	/* A spreadsheet would run these as formulas. */
+	const char first = shown[strspn(shown, " ")];
+	const bool formula = first && strchr("=+-@", first);
+	const bool quoted = formula || strpbrk(shown, "\",; ");
+
+	fputs(formula ? ",\"'" : quoted ? ",\"" : ",", out);
+	for (const char *at = shown; *at; at++) {
+		if (*at == '"')
+			fputc('"', out);
+		fputc(*at, out);
+	}
+	if (quoted)
+		fputc('"', out);
+}
+
+static void put_number(FILE *out, double number)
+{
+	fputc(',', out);
+	if (isfinite(number))
+		fprintf(out, number == trunc(number) ? "%.0f" : "%.9g", number);
+}
+
+static void put_blanks(FILE *out, size_t count)
+{
+	while (count--)
+		fputc(',', out);
+}
+
+static size_t counter_width(const struct sheet *sheet)
+{
+	size_t width = 3 + sheet->events.count;
+
+	for (size_t i = 0; i < sheet->counters.figure_count; i++)
+		width += sheet->counters.figures[i].metric;
+	return sheet->report->selection ? width : 0;
+}
+
+static size_t sample_width(const struct sheet *sheet)
+{
+	size_t width = 2 + sheet->layout.keys.count + (sheet->by_dso ? 2 : 0);
+
+	for (const struct column *const *column = figure_columns; *column; column++)
+		width++;
+	return width;
+}
+
+static void put_header(const struct sheet *sheet)
+{
+	FILE *out = sheet->out;
+
+	fputs("kind,time,seconds", out);
+	if (sheet->report->selection) {
+		fputs(",id,cpus", out);
+		array_each(event, &sheet->events)
+			put_text(out, *event);
+		for (size_t i = 0; i < sheet->counters.figure_count; i++)
+			if (sheet->counters.figures[i].metric)
+				put_text(out, sheet->counters.figures[i].name);
+		fputs(",estimated", out);
+	}
+	fputs(",event,lost", out);
+	array_each(column, &sheet->layout.keys)
+		put_text(out, (*column)->field);
+	if (sheet->by_dso)
+		fputs(",path,build_id", out);
+	for (const struct column *const *column = figure_columns; *column; column++)
+		put_text(out, (*column)->field);
+	fputc('\n', out);
+}
+
+static void start_line(const struct sheet *sheet, const char *kind)
+{
+	const double time = report_time(sheet->report);
+
+	fprintf(sheet->out, "%s,%s", kind, isnan(time) ? "" : number_fixed(time, 3).text);
+	put_number(sheet->out, span_seconds(sheet->report->span));
+}
+
+static bool put_reading(FILE *out, struct reading reading)
+{
+	put_number(out, reading_value(reading));
+	return reading.counted && reading.estimated;
+}
+
+static void put_counters(const struct sheet *sheet, const struct tally_row *row)
+{
+	const struct counter_contents *counters = &sheet->counters;
+	autofree char *cpus = cpuset_list(&row->group.cpus);
+	bool estimated = false;
+
+	start_line(sheet, "counters");
+	put_text(sheet->out, row->group.label);
+	put_text(sheet->out, cpus);
+	array_each(event, &sheet->events)
+		estimated |= put_reading(sheet->out, tally_reading(&counters->tally, row, *event));
+	for (size_t i = 0; i < counters->figure_count; i++)
+		if (counters->figures[i].metric)
+			estimated |= put_reading(sheet->out,
+						 selection_evaluate(sheet->report->selection, i,
+								    &counters->tally, row));
+	put_number(sheet->out, estimated);
+	put_blanks(sheet->out, sample_width(sheet));
+	fputc('\n', sheet->out);
+}
+
+static void put_row(const struct sheet *sheet, const struct row_view *view)
+{
+	FILE *out = sheet->out;
+
+	start_line(sheet, "samples");
+	put_blanks(out, counter_width(sheet));
+	put_text(out, view->table->query.event->name);
+	put_number(out, (double)view->table->lost);
+	array_each(column, &sheet->layout.keys) {
+		autofree char *text = (*column)->text(*column, view);
+
+		put_text(out, text);
+	}
+	if (sheet->by_dso) {
+		const struct build_id *id = dso_build_id(row_dso(view->row));
+		autofree char *id_text = id ? build_id_text(id) : NULL;
+
+		put_text(out, row_dso(view->row)->path);
+		put_text(out, id_text);
+	}
+	for (const struct column *const *column = figure_columns; *column; column++)
+		put_number(out, (*column)->figure(view));
+	fputc('\n', out);
+}
+
+static void put_samples(const struct sheet *sheet, const struct sampled_event *event)
+{
+	struct sample_contents samples;
+
+	sample_contents_init(&samples, sheet->report, event);
+	for (size_t i = 0; i < samples.row_count; i++)
+		put_row(sheet, &(struct row_view){ &samples.table, &samples.table.rows.items[i],
+						   .demangle = sheet->report->demangle });
+	sample_contents_deinit(&samples);
+}
+
+void report_write_csv(const struct report *report, FILE *out)
+{
+	struct sheet sheet = { report, .by_dso = key_list_bits(&report->keys) & KEY_BIT(KEY_DSO),
+			       .out = out };
+
+	counter_contents_init(&sheet.counters, report);
+	sample_contents_init(&sheet.layout, report, NULL);
+	/* From the selection, not from what was counted, so that every report has the same columns.
+	 */
+	if (report->selection)
+		array_each(event, &selection_events(report->selection)->all)
+			array_push(&sheet.events, event->name);
+	if (!report->continued)
+		put_header(&sheet);
+	array_each(row, &sheet.counters.tally.rows)
+		put_counters(&sheet, row);
+	for (size_t i = 0; i < report->event_count; i++)
+		put_samples(&sheet, report->events[i]);
+	array_free(&sheet.events);
+	sample_contents_deinit(&sheet.layout);
+	counter_contents_deinit(&sheet.counters);
+}
