@@ -35,8 +35,8 @@ struct {
 
 const volatile struct scope_rules rules;
 
-/* ptop's own place. */
-static struct {
+/* ptop's own place. Unless it is volatile, clang splits it up and describes the parts wrongly. */
+static volatile struct {
 	__u64 pid_namespace, root_cgroup;
 	__u32 level;
 	int pid;

@@ -6,7 +6,8 @@
 
 #include <poll.h>
 #include <pthread.h>
-#include <stdio.h>
+#include <signal.h>
+#include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -48,6 +49,7 @@ KEPT int stuck_on_child(void)
 {
 	if (fork() == 0) {
 		pthread_setname_np(pthread_self(), "offspring");
+		prctl(PR_SET_PDEATHSIG, SIGKILL);
 		pause();
 	}
 	return wait(NULL) < 0;
