@@ -105,6 +105,12 @@ void symtab_end_last(struct symtab *table, uint64_t address)
 	}
 }
 
+void symtab_mark_idle(struct symtab *table, uint64_t start, uint64_t end)
+{
+	array_each(entry, &table->entries)
+		entry->idle |= entry->start >= start && entry->start < end;
+}
+
 void symtab_checkpoint(struct symtab *table)
 {
 	if (table->sorted < table->entries.count)
@@ -118,14 +124,4 @@ bool symtab_has_start(const struct symtab *table, uint64_t address)
 	const struct entry *last = count ? &table->entries.items[count - 1] : NULL;
 
 	return last && last->start == address && !last->open_ended && entry_reach(last) > address;
-}
-
-size_t symtab_count(const struct symtab *table)
-{
-	return table ? table->entries.count : 0;
-}
-
-size_t symtab_named_count(const struct symtab *table)
-{
-	return table ? table->names.count : 0;
 }

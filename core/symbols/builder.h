@@ -34,11 +34,9 @@ void symtab_release(struct symtab *table);
 bool symtab_add(struct symtab *table, const struct new_symbol *symbol);
 /* Ends the open-ended symbols that were added last at this address, if it comes after them. */
 void symtab_end_last(struct symtab *table, uint64_t address);
+void symtab_mark_idle(struct symtab *table, uint64_t start, uint64_t end);
 /* Lets a lesser source of names skip what the better ones before it have supplied. */
 void symtab_checkpoint(struct symtab *table);
 /* Whether a symbol with a size, added before the last checkpoint, starts at the address. */
 bool symtab_has_start(const struct symtab *table, uint64_t address);
 void symtab_finish(struct symtab *table);
-
-size_t symtab_count(const struct symtab *table);
-size_t symtab_named_count(const struct symtab *table);

@@ -25,8 +25,9 @@ static const struct entry *enclosing(const struct symtab *table, const struct en
 
 	if (!table->enclosures.count)
 		return NULL;
-	const struct enclosure *found = bsearch(&inner, table->enclosures.items,
-						table->enclosures.count, sizeof(*found), compare_inner);
+	const struct enclosure *found =
+		bsearch(&inner, table->enclosures.items, table->enclosures.count, sizeof(*found),
+			compare_inner);
 
 	return found ? &table->entries.items[found->outer] : NULL;
 }

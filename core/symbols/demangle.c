@@ -6,7 +6,7 @@
 #include <setjmp.h>
 
 enum {
-	MANGLED_LIMIT = 8192, /* the C++ demangler takes stack in proportion */
+	MANGLED_LIMIT = 8192,  /* the C++ demangler takes stack in proportion */
 	D_MANGLED_LIMIT = 256, /* D's cannot be stopped once it has begun */
 	DEMANGLED_LIMIT = 65536,
 };

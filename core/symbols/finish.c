@@ -115,8 +115,8 @@ static void link_enclosures(struct symtab *table)
 
 	table->enclosures.count = 0;
 	for (uint32_t i = 0; i < table->entries.count; i++) {
-		while (open.count &&
-		       entry_reach(&entries[open.items[open.count - 1]]) <= entry_reach(&entries[i]))
+		while (open.count && entry_reach(&entries[open.items[open.count - 1]]) <=
+					     entry_reach(&entries[i]))
 			open.count--;
 		if (open.count)
 			array_push(&table->enclosures,

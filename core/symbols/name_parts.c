@@ -13,7 +13,7 @@ static bool is_word_byte(char byte)
 static const char *skip_operator(const char *at)
 {
 	static const char *const awkward[] = { "()", "[]", "<=>", "<<=", ">>=", "->*", "<<",
-					       ">>", "<=", ">=",  "->",	 "<",	">", "/" };
+					       ">>", "<=", ">=",  "->",	 "<",	">",   "/" };
 
 	for (size_t i = 0; i < COUNT_OF(awkward); i++) {
 		const char *after = text_after(at, awkward[i]);

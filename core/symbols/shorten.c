@@ -158,7 +158,8 @@ static char *less_end(const char *name, size_t columns, const char *ellipsis)
 
 	if (columns <= width(ellipsis))
 		ellipsis = "";
-	for (size_t room = columns - width(ellipsis); *end && (room || !starts_character(*end)); end++)
+	for (size_t room = columns - width(ellipsis); *end && (room || !starts_character(*end));
+	     end++)
 		room -= starts_character(*end);
 	return mem_printf("%.*s%s", (int)(end - name), name, ellipsis);
 }

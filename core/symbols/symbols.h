@@ -7,9 +7,10 @@
 struct symbol {
 	uint64_t start, end; /* as nm prints them */
 	const char *name;    /* mangled, the table's own; NULL if only the extent is known */
-	const char *version; /* "GLIBC_2.2.5" if a newer version of the name is the default; or NULL */
-	uint32_t born;	     /* generated code: a tick at which it held this address */
-	bool idle;	     /* a part of the kernel's idle loop */
+	const char
+		*version; /* "GLIBC_2.2.5" if a newer version of the name is the default; or NULL */
+	uint32_t born;	  /* generated code: a tick at which it held this address */
+	bool idle;	  /* a part of the kernel's idle loop */
 };
 
 /* A table of functions, or of variables. NULL serves as an empty one. */

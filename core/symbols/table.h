@@ -16,7 +16,7 @@ enum {
 /* What makes one alias better than another, the weightiest last. */
 enum entry_rank {
 	RANK_STRONG = 1,
-	RANK_PLAIN = 2, /* counted up to three times: once for each leading underscore it lacks */
+	RANK_PLAIN = 2,	  /* counted up to three times: once for each leading underscore it lacks */
 	RANK_CURRENT = 8, /* without it, the stored name ends in @VERSION */
 	RANK_EXPORTED = 16,
 };

@@ -2,8 +2,7 @@
 #pragma once
 
 #include "core/image.h"
-
-#include <libelf.h>
+#include "sources/images/elf/file.h"
 
 struct image *image_open(struct image_provider *provider, const struct image_use *use);
 void image_seen(struct image *image, const struct image_use *use);
@@ -11,13 +10,6 @@ void image_close(struct image *image);
 struct symbols *image_load(struct image *image, bool with_variables);
 bool image_refresh(struct image *image);
 bool image_fetch(struct image *image, const _Atomic(bool) *cancelled);
-
-/* A libelf handle that belongs to one thread. It reads, and never maps, its file. */
-struct elf_file {
-	int fd;
-	Elf *elf;
-	void *memory; /* behind an image with no file */
-};
 
 /* Any thread but the collector may call these; each call gives a handle of its own. */
 enum dso_kind image_kind(const struct image *image);
@@ -28,8 +20,10 @@ bool image_open_debug(struct image *image, struct elf_file *file);
 /* The dwz file that a debug file refers to. */
 bool image_open_debug_supplement(struct image *image, const struct elf_file *debug,
 				 struct elf_file *file);
-/* The root directory of a process that ran it, as an O_PATH descriptor to close; or -1. */
+/*
+ * The root directory of a process that ran it, as an O_PATH descriptor to close. For a recording it
+ * is the symfs, or ptop's own. -1 if the process had another root than ptop's, and that is gone.
+ */
 int image_open_root(struct image *image);
 /* A process that ran it, or NO_ID in a recording. It may have exited. */
 int image_pid(struct image *image);
-void elf_file_close(struct elf_file *file);

@@ -1,6 +1,7 @@
 /* Finds the files behind mappings, and the kernel's names. The images of one source. */
 #pragma once
 
+#include "core/base/error.h"
 #include "core/base/notices.h"
 #include "core/image.h"
 #include "sources/perf/decode.h"
@@ -35,5 +36,18 @@ void images_note_kernel_code(struct images *images, const struct perf_kernel_cod
  * last call, stamped with that time, and lets go of files that were held and never needed.
  */
 void images_poll(struct images *images, uint64_t since, struct record_sink *sink);
+
+/* Where and when a recording was made. It vouches for the files that it has no build ids of. */
+struct recording_origin {
+	const char *host, *release; /* NULL if the recording does not say */
+	uint64_t ended;		    /* Unix nanoseconds; 0 if it is being made now */
+};
+
+/* Before any image is opened. */
+void images_note_origin(struct images *images, const struct recording_origin *origin);
 /* A recording's kernel had this symbol at this address. */
 void images_note_kernel_anchor(struct images *images, const char *symbol, uint64_t address);
+
+/* For looking names up, with no process: a file's image, or NULL; and all that kallsyms lists. */
+struct image *images_open_path(struct images *images, const char *path, struct error *error);
+struct symbols *images_read_kernel(void);

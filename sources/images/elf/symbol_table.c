@@ -1,0 +1,220 @@
+/*
+ * Neither the symbols nor their strings are ever in memory whole: the wanted symbols are sorted by
+ * where their names lie, and then the strings are read once, front to back.
+ */
+#include "sources/images/elf/symbol_table.h"
+
+#include "core/base/idmap.h"
+#include "core/base/text.h"
+#include "core/symbols/sort.h"
+
+enum {
+	SYMBOL_LIMIT = 1 << 24,
+	VERSION_LIMIT = 1024,
+	VERSION_LENGTH_LIMIT = 128,
+	VERSION_HIDDEN = 0x8000,
+	/* Names can overlap in the file, so a small one could spell out very many bytes. */
+	SHARED_BYTES_A_SYMBOL = 256,
+};
+
+struct candidate {
+	uint64_t name, start, size;
+	uint16_t old_version; /* its index; 0 for the default one */
+	uint8_t type, binding;
+	bool is_code, open_ended;
+};
+
+struct reader {
+	const struct tables *tables;
+	const struct layout *layout;
+	struct window strings;
+	struct idmap versions; /* from index to name */
+	ARRAY(struct candidate) candidates;
+};
+
+static void read_versions(struct reader *reader)
+{
+	const struct layout *layout = reader->layout;
+	autowindow struct window table =
+		layout_window(layout, layout_typed(layout, SHT_GNU_verdef));
+	uint64_t position = 0;
+	GElf_Verdef version;
+	uint32_t offset;
+	size_t length;
+
+	for (int i = 0; i < VERSION_LIMIT && !layout->swapped; i++, position += version.vd_next) {
+		if (!layout_item(layout, &table, position, ELF_T_BYTE, &version, sizeof(version)) ||
+		    !layout_item(layout, &table, position + version.vd_aux, ELF_T_WORD, &offset,
+				 sizeof(offset)))
+			return;
+
+		const char *name = window_text(&reader->strings, offset, &length);
+
+		if (name && !idmap_find(&reader->versions, version.vd_ndx))
+			idmap_put(&reader->versions, version.vd_ndx)->pointer =
+				mem_strndup(name, VERSION_LENGTH_LIMIT);
+		if (!version.vd_next)
+			return;
+	}
+}
+
+/* How far code can run from the symbol's address; 0 if there is no code there. */
+static uint64_t room_for_code(const struct layout *layout, const GElf_Sym *symbol)
+{
+	if (layout->inferred) {
+		const GElf_Phdr *segment = layout_segment(layout, symbol->st_value);
+
+		return segment && segment->p_flags & PF_X
+			       ? segment->p_vaddr + segment->p_filesz - symbol->st_value
+			       : 0;
+	}
+	if (symbol->st_shndx >= layout->sections.count)
+		return 0;
+
+	const GElf_Shdr *section = &layout->sections.items[symbol->st_shndx].header;
+	const uint64_t skipped = symbol->st_value - section->sh_addr;
+
+	return section->sh_flags & SHF_EXECINSTR && skipped < section->sh_size
+		       ? section->sh_size - skipped
+		       : 0;
+}
+
+static struct candidate classify(const struct layout *layout, const GElf_Sym *symbol)
+{
+	const int binding = GELF_ST_BIND(symbol->st_info);
+	struct candidate candidate = {
+		symbol->st_name,
+		symbol->st_value,
+		symbol->st_size,
+		.type = GELF_ST_TYPE(symbol->st_info),
+		.binding = binding == STB_LOCAL	 ? BINDING_LOCAL
+			   : binding == STB_WEAK ? BINDING_WEAK
+						 : BINDING_GLOBAL,
+	};
+	const bool is_function = candidate.type == STT_FUNC || candidate.type == STT_GNU_IFUNC;
+
+	/* Assembly often says neither what a symbol is nor how long. */
+	candidate.is_code =
+		is_function || (candidate.type == STT_NOTYPE && room_for_code(layout, symbol));
+	if (candidate.is_code && !candidate.size) {
+		candidate.size = room_for_code(layout, symbol);
+		candidate.open_ended = true;
+	}
+	if (is_function && layout->header.e_machine == EM_ARM)
+		candidate.start &= ~UINT64_C(1); /* the mark of Thumb code */
+	return candidate;
+}
+
+static struct symtab *table_for(const struct reader *reader, const struct candidate *candidate)
+{
+	return candidate->is_code ? reader->tables->functions : reader->tables->variables;
+}
+
+static void gather(struct reader *reader, const struct section *section)
+{
+	const struct layout *layout = reader->layout;
+	const bool dynamic = section->header.sh_type == SHT_DYNSYM;
+	autowindow struct window symbols = layout_window(layout, section);
+	autowindow struct window versions =
+		layout_window(layout, dynamic ? layout_typed(layout, SHT_GNU_versym) : NULL);
+	GElf_Sym symbol;
+
+	for (uint64_t i = 1; i < SYMBOL_LIMIT && layout_symbol(layout, &symbols, i, &symbol); i++) {
+		struct candidate candidate = classify(layout, &symbol);
+		const struct symtab *table = table_for(reader, &candidate);
+		uint16_t version;
+
+		if (!table || !symbol.st_name || symbol.st_shndx == SHN_UNDEF ||
+		    candidate.type == STT_SECTION || candidate.type == STT_FILE ||
+		    (symbol.st_shndx == SHN_ABS && !symbol.st_size) ||
+		    symtab_has_start(table, candidate.start))
+			continue;
+		if (layout_item(layout, &versions, 2 * i, ELF_T_HALF, &version, sizeof(version)) &&
+		    version & VERSION_HIDDEN)
+			candidate.old_version = version & ~VERSION_HIDDEN;
+		array_push(&reader->candidates, candidate);
+	}
+}
+
+/* Assemblers' own labels, Arm's marks between code and data, and linkers' marks of sections. */
+static bool is_marker(const struct candidate *candidate, const char *name)
+{
+	return candidate->open_ended && candidate->type == STT_NOTYPE &&
+	       (*name == '$' || text_after(name, ".L") || text_after(name, ".annobin") ||
+		text_after(name, "__start_") || text_after(name, "__stop_"));
+}
+
+static bool add(const struct reader *reader, const struct candidate *candidate, const char *name,
+		size_t length)
+{
+	const char *version = idmap_pointer(&reader->versions, candidate->old_version);
+	const char *mark = memchr(name + 1, '@', length - 1);
+	autofree char *versioned = version && !mark ? mem_printf("%s@%s", name, version) : NULL;
+	struct new_symbol symbol = {
+		candidate->start,
+		candidate->size,
+		versioned ? versioned : name,
+		versioned ? 0 : length,
+		candidate->binding,
+		.open_ended = candidate->open_ended,
+		.name_only = candidate->type == STT_TLS,
+		.old_version = versioned,
+	};
+
+	/* A .symtab spells versions out: name@@DEFAULT, name@OLD. Go's names hold paths with @. */
+	if (mark && mark[1] == '@')
+		symbol.length = mark - name;
+	else if (mark && mark[1] && !strchr(name, '/') && strcmp(mark, "@plt") != 0)
+		symbol.old_version = true;
+	if (candidate->type == STT_GNU_IFUNC)
+		symtab_add(reader->tables->ifuncs, &symbol);
+	return symtab_add(table_for(reader, candidate), &symbol);
+}
+
+static size_t add_all(struct reader *reader)
+{
+	uint64_t spelled = 0;
+	size_t functions = 0, length;
+
+	array_each(candidate, &reader->candidates) {
+		const char *name = window_text(&reader->strings, candidate->name, &length);
+
+		spelled += name ? length : WINDOW_LIMIT;
+		if (spelled > 4 * MIN(candidate->name + WINDOW_LIMIT, reader->strings.size) +
+				      SHARED_BYTES_A_SYMBOL * reader->candidates.count +
+				      WINDOW_LIMIT)
+			break;
+		if (!name || !length || is_marker(candidate, name))
+			continue;
+		if (!add(reader, candidate, name, length))
+			break;
+		functions += candidate->is_code && !candidate->open_ended;
+	}
+	return functions;
+}
+
+size_t symbol_table_read(const struct tables *tables, const struct layout *layout, uint32_t type)
+{
+	const struct section *section = layout_typed(layout, type);
+	struct reader reader = { tables, layout,
+				 .strings = layout_window(layout, layout_linked(layout, section)) };
+
+	if (!section)
+		return 0;
+	if (type == SHT_DYNSYM)
+		read_versions(&reader);
+	gather(&reader, section);
+	array_sort_by_key(&reader.candidates);
+
+	const size_t functions = add_all(&reader);
+
+	array_free(&reader.candidates);
+	array_each(version, &reader.versions.entries)
+		free(version->pointer);
+	idmap_deinit(&reader.versions);
+	window_deinit(&reader.strings);
+	symtab_checkpoint(tables->functions);
+	if (tables->variables)
+		symtab_checkpoint(tables->variables);
+	return functions;
+}

@@ -1,0 +1,31 @@
+/* Reads a part of a file, however large, through a small buffer. It is fastest front to back. */
+#pragma once
+
+#include "core/base/cursor.h"
+#include "sources/images/elf/file.h"
+
+enum {
+	WINDOW_LIMIT = 64 * 1024
+};
+
+struct window {
+	uint64_t size;
+	const struct elf_file *file; /* NULL if all of it is in memory */
+	uint64_t offset;
+	const uint8_t *bytes; /* those from first on */
+	uint64_t first, count;
+	uint8_t *buffer;
+};
+
+#define autowindow CLEANUP(window_deinit)
+
+struct window window_on_file(const struct elf_file *file, uint64_t offset, uint64_t size);
+struct window window_on_memory(const void *bytes, size_t size);
+/* Another window on the same bytes, so that two passes do not disturb each other. */
+struct window window_again(const struct window *window);
+void window_deinit(struct window *window);
+
+/* What these return lasts until the next call. That many bytes, or what is left of them. */
+struct cursor window_at(struct window *window, uint64_t position, size_t size);
+/* Text that ends with a NUL within WINDOW_LIMIT; or NULL. */
+const char *window_text(struct window *window, uint64_t position, size_t *length);

@@ -1,0 +1,160 @@
+#include "core/base/text.h"
+#include "sources/images/jit/owner.h"
+#include "sources/images/kernel/kernel.h"
+#include "sources/images/state.h"
+#include "sources/images/wall_clock.h"
+
+#include <sys/stat.h>
+#include <sys/utsname.h>
+
+#define SWEEP_PERIOD SECOND
+
+enum {
+	SEARCHES_A_SWEEP = 16
+};
+
+void images_init(struct images *images, const struct images_options *options)
+{
+	struct images_state *state = images->state = NEW(struct images_state);
+
+	state->options = *options;
+	state->options.symfs = mem_strdup(options->symfs);
+	state->provenance.ended = wall_now();
+	state->files.holds = &state->holds;
+	state->kernel = kernel_create();
+	holds_init(&state->holds);
+}
+
+void images_deinit(struct images *images)
+{
+	struct images_state *state = TAKE(images->state);
+
+	if (!state)
+		return;
+	registry_deinit(&state->files);
+	owners_deinit(&state->owners);
+	kernel_destroy(state->kernel);
+	free((char *)state->options.symfs);
+	free(state);
+}
+
+/* Reading a process's mappings costs too much to do for each page that a JIT compiler takes. */
+static bool may_be_moved_text(struct images_state *state, const struct record *record,
+			      const struct code_owner *owner)
+{
+	const struct record_map *map = &record->map;
+
+	if (map->start < owner->collector.text_end && map->end > owner->collector.text_start)
+		return true;
+	return (map->start | map->end) % HUGE_PAGE == 0 && state->searches++ < SEARCHES_A_SWEEP;
+}
+
+static void note_anonymous(struct images_state *state, struct record *record)
+{
+	const struct code_owner *owner =
+		owners_note(&state->owners, &state->holds, record->pid, record->tid);
+	struct record neighbour;
+
+	if (!may_be_moved_text(state, record, owner) ||
+	    !moved_text_restore(record, &neighbour, state->moved_path))
+		return;
+	registry_note(&state->files, &neighbour);
+	record->map.path = neighbour.map.path;
+	record->map.id = neighbour.map.id;
+}
+
+void images_note_mapping(struct images *images, struct record *record)
+{
+	struct images_state *state = images->state;
+	struct record_map *map = &record->map;
+
+	if (!(map->flags & MAP_RUNS) || !map->path)
+		return;
+	/* Compilers that may not write to their code see it through two shared mappings. */
+	if (map->flags & MAP_IS_SHARED && text_after(map->path, "/memfd:")) {
+		map->path = "//anon";
+		map->offset = map->start;
+		map->id = (struct file_id){};
+	}
+	if (path_is_anonymous(map->path)) {
+		note_anonymous(state, record);
+	} else if (path_is_jitdump(map->path)) {
+		owner_note_dump(
+			owners_note(&state->owners, &state->holds, record->pid, record->tid),
+			record);
+	} else if (*map->path == '/') {
+		owners_doubt(&state->owners, record->pid);
+		registry_note(&state->files, record);
+	} else if (text_equal(map->path, "[vdso]")) {
+		map->id.stamp = map->end > UINT32_MAX ? 64 : 32;
+	}
+}
+
+void images_note_kernel_code(struct images *images, const struct perf_kernel_code *code,
+			     struct record_sink *sink)
+{
+	kernel_note_code(images->state->kernel, code, sink);
+}
+
+void images_poll(struct images *images, uint64_t since, struct record_sink *sink)
+{
+	struct images_state *state = images->state;
+	const uint64_t now = clock_now();
+
+	kernel_poll(state->kernel, since, sink);
+	if (now < state->next_sweep)
+		return;
+	state->next_sweep = now + SWEEP_PERIOD;
+	state->searches = 0;
+	holds_expire(&state->holds);
+	registry_sweep(&state->files);
+	owners_sweep(&state->owners);
+}
+
+void images_note_origin(struct images *images, const struct recording_origin *origin)
+{
+	struct provenance *provenance = &images->state->provenance;
+	struct utsname own = {};
+
+	uname(&own);
+	if (origin->ended)
+		provenance->ended = origin->ended;
+	provenance->this_host = text_equal(origin->host, own.nodename);
+	provenance->other_host = origin->host && !provenance->this_host;
+	provenance->this_boot = provenance->this_host && text_equal(origin->release, own.release) &&
+				provenance->ended > wall_boot_time();
+}
+
+void images_note_kernel_anchor(struct images *images, const char *symbol, uint64_t address)
+{
+	kernel_note_anchor(images->state->kernel, symbol, address);
+}
+
+struct image *images_open_path(struct images *images, const char *path, struct error *error)
+{
+	autoclose int handle = path_in_root(OWN_ROOT, path, 0);
+	struct file_facts facts;
+
+	if (!handle_facts(handle, &facts) || !S_ISREG(facts.mode)) {
+		if (handle < 0)
+			error_set(error, "cannot open '%s': %m", path);
+		else
+			error_set(error, "'%s' is not a regular file", path);
+		return NULL;
+	}
+	autofree char *real = handle_path(handle);
+	const struct file_id id = { facts.major, facts.minor, facts.inode,
+				    .stamp = stamp_of(&facts) };
+	const struct image_use use = {
+		DSO_FILE, NO_ID, NO_ID, { .path = real ? real : path, .id = id }
+	};
+	struct image *image = image_open(&images->provider, &use);
+
+	live_file_adopt(image, take_fd(&handle));
+	return image;
+}
+
+struct symbols *images_read_kernel(void)
+{
+	return kernel_read_all();
+}
