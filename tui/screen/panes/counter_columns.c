@@ -189,7 +189,7 @@ static bool add_figures(struct counter_pane *pane)
 
 	for (const struct figure *figure = figures; count--; figure++) {
 		const bool is_time =
-			text_equal(figure->name, "usr") || text_equal(figure->name, "sys");
+			text_equal(figure->name, "user") || text_equal(figure->name, "system");
 		const struct grid_column column = {
 			figure->title,
 			ROLE_FIGURE,

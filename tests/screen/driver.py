@@ -1,0 +1,76 @@
+"""ptop on a terminal, read by its panes."""
+
+import re
+
+from support.paths import PTOP
+from support.terminal import DOWN, HOME, Terminal
+
+TITLE = re.compile(r"[─-] (\w.*?) (?:/.*? )?[─-]")
+
+
+class Ptop(Terminal):
+    def __init__(self, *arguments, **options):
+        super().__init__([PTOP, *arguments], **options)
+
+    @property
+    def breadcrumb(self):
+        return re.split(r"\s{2,}", self.lines[1].strip())[0]
+
+    @property
+    def selection(self):
+        """The text that is highlighted, below the header."""
+        rows = (self.screen.buffer[y] for y in range(2, self.screen.lines))
+        cells = (row[x] for row in rows for x in range(self.screen.columns))
+        return "".join(cell.data for cell in cells if cell.reverse).strip()
+
+    def pane(self, title):
+        """The lines from under that title to the next, where panes are one above the other."""
+        found, inside = [], False
+        for line in self.lines:
+            if heading := TITLE.match(line):
+                inside = heading[1].startswith(title)
+            elif inside:
+                found.append(line)
+        return found
+
+    def row(self, title, name):
+        """The words of the pane's row of figures that holds that name; else an empty list."""
+        rows = (line.split() for line in self.pane(title)[1:])
+        return next((row for row in rows if name in row and re.match(r"\d|-|gone", row[0])), [])
+
+    def share(self, title, name):
+        row = self.row(title, name)
+        return float(row[0][:-1]) if row and row[0].endswith("%") else 0
+
+    def wait_share(self, title, name, wanted, within=8):
+        self.wait_until(
+            lambda: abs(self.share(title, name) - wanted) <= within, f"{name} at {wanted}%"
+        )
+
+    def wait_breadcrumb(self, *steps):
+        wanted = " › ".join(steps)
+        self.wait_until(lambda: self.breadcrumb == wanted, wanted)
+
+    def wait_selected(self, text):
+        self.wait_until(lambda: text in self.selection, f"{text} to be selected")
+
+    def select(self, text):
+        """Moves down the pane in focus to the row with that text."""
+        self.press(HOME)
+        self.read(0.2)
+
+        def step():
+            if text in self.selection:
+                return True
+            before = self.selection
+            self.press(DOWN)
+            self.read(0.2)
+            if self.selection == before:
+                self.press(HOME)
+            return False
+
+        self.wait_until(step, f"a row with {text}")
+
+    def freeze(self):
+        self.press("f")
+        self.wait_for("FROZEN")

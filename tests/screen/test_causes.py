@@ -1,0 +1,92 @@
+"""From a hot symbol to its cause: callers, the flame graph, annotation, waits and data."""
+
+import re
+
+from support.conditions import need_root
+from support.terminal import DOWN, ENTER, ESCAPE, LEFT, RIGHT, TAB, UP
+from support.workloads import workload
+
+
+def test_callers_and_callees_are_walked_both_ways(watch):
+    screen = watch("callers.c", until=r"leaf +callers", columns=100, lines=30)
+    screen.press("c")
+    screen.wait_share("Callers", "direct", 70)
+    screen.wait_share("Callers", "compare", 30)
+    screen.press(ENTER)
+    screen.wait_breadcrumb("all", "calls of leaf", "direct")
+    assert screen.row("Callers", "main") and screen.row("Callees", "leaf")
+    screen.press(ENTER, TAB)
+    screen.select("sorting")
+    screen.press(ENTER)
+    screen.wait_breadcrumb("all", "calls of leaf", "direct", "main", "sorting")
+    screen.press("c")
+    screen.wait_for(r"share▼ +CPU% +children")
+    screen.press("/", *"sorting")
+    screen.wait_for(r"^ +0\.0% +0\.0 +[23]\d\.\d% .* sorting")
+
+
+def test_the_flame_graph_moves_zooms_and_searches(watch):
+    screen = watch("callers.c", until="leaf", columns=100, lines=30)
+
+    def width(name):
+        box = re.search(rf"▏{name} *", "\n".join(line.ljust(100) for line in screen.lines))
+        return len(box[0]) if box else 0
+
+    screen.press("F")
+    screen.wait_until(lambda: abs(width("direct") - 70) < 8 and width("compare"), "the graph")
+    screen.freeze()
+    screen.press("/", *"compare", ENTER)
+    assert 20 < float(screen.wait_for(r"/compare .* ([\d.]+)% matches")[1]) < 40
+    screen.press("n")
+    screen.wait_selected("compare")
+    screen.press(ENTER)
+    screen.wait_breadcrumb("all", "flame graph", "compare")
+    assert width("compare") == 100 and not width("direct")
+    screen.press(ESCAPE)
+    screen.wait_gone("matches")
+    screen.press(ESCAPE)
+    screen.wait_breadcrumb("all", "flame graph")
+    for keys, name in ([DOWN], "leaf"), ([UP], "compare"):
+        screen.press(*keys)
+        screen.wait_selected(name)
+    screen.press("/", *"sorting", ENTER, "n", LEFT)
+    screen.wait_for("^ (direct|cpu_seconds|clock_gettime)")
+    screen.press(RIGHT)
+    screen.wait_for(r"^ sorting  [23]\d\.\d%, self 0\.0%")
+
+
+def test_annotation_opens_on_the_hottest_line(watch):
+    screen = watch("hot_line.c", until=r"work +hot_line", columns=110, lines=40)
+    screen.press(ENTER)
+    screen.wait_for(r"^ +(6[4-9]|7[0-6])\.\d% .* HOT")
+    screen.press("H")
+    screen.wait_selected("HOT")
+    assert re.search(r"stir, inlined from .*hot_line\.c", screen.text)
+    assert re.search(r"^ {8,}[23]\d\.\d% .* CALL", screen.text, re.M)
+    screen.press(TAB)
+    screen.wait_selected("WARM")
+    screen.press("s")
+    screen.wait_for(r"instruction(.*\n)+.*(call|bl) .*report")
+    screen.press("s")
+    screen.wait_selected("WARM")
+    screen.press(ESCAPE, "v")
+    screen.wait_for(r"─ Source lines(.*\n)+.*hot_line\.c:\d+ +work")
+
+
+def test_waits_show_their_reason_in_the_panes_and_the_flame_graph(watch):
+    need_root()
+    screen = watch("naps.c", until="Symbols", columns=110, lines=36)
+    screen.press("o")
+    screen.wait_for(r"off-cpu(.*\n)+.*wait% .*reason +woken by(.*\n)+ +(9\d|100)\.\d% .* sleep ")
+    screen.press("F")
+    screen.wait_for("Flame graph of waits(.*\n)+.*▏nap_long +▏nap_short")
+    screen.press("F", "o")
+    screen.wait_for("─ Symbols")
+
+
+def test_data_addresses_are_named(ptop):
+    arguments = "-e", "page-faults", "-c", 1, "--sort", "symbol_daddr", "--window", 60
+    screen = ptop(*arguments, "--", workload("touch_data.c"), "arrays", quick=False)
+    screen.wait_for("ENDED(.*\n)+.*variable(.*\n)+.*zeroed_array(.*\n)+.*filled_array")
+    screen.press(*"vvvv")
+    screen.wait_for(r"─ Cache lines(.*\n)+.*level")

@@ -1,0 +1,190 @@
+"""The three panes: one scope, drilling, sorting, filtering and the mouse."""
+
+import json
+import re
+
+from support.terminal import (
+    BACK_TAB, BACKSPACE, DOWN, END, ENTER, ESCAPE, HOME, PAGE_DOWN, TAB, UP,
+)
+
+
+def names(screen, title="Symbols"):
+    """The rows' first words after their figures and trends."""
+    rows = (re.match(r"\s*[\d.]+%[\d. ]+[▁-█]+ +(\S+)", line) for line in screen.pane(title))
+    return [row[1] for row in rows if row]
+
+
+def test_the_first_screen_says_what_it_measures(watch):
+    screen = watch("split.c", until="hot_b")
+    screen.wait_share("Symbols", "hot_a", 70, within=5)
+    assert re.search(r"ptop .*(cpu-clock|cycles) 1999 Hz  last 5 s .*LIVE", screen.lines[0])
+    assert screen.breadcrumb == "all"
+    assert screen.pane("Symbols")[0].split() == ["share▼", "CPU%", "trend", "symbol", "DSO"]
+    assert screen.row("DSOs", "split")[-2:] == ["hot_a", "symtab"]
+    assert "hot_a" in screen.selection
+    assert re.search(r"^ hot_a  /.*split", screen.text, re.M)
+    assert screen.lines[-1].startswith(" Enter drill  Esc back  Tab pane  m group  s sort  / find")
+    assert screen.lines[-1].endswith("? help  q quit")
+
+
+def test_a_dso_narrows_every_pane_and_escape_restores_the_selection(mixed):
+    mixed.press(TAB)
+    mixed.select("libc.so.6")
+    mixed.press(ENTER)
+    mixed.wait_breadcrumb("all", "libc.so.6")
+    assert mixed.share("DSOs", "libc.so.6") == 100
+    assert "memfrob" in names(mixed) and "own_work" not in mixed.text
+    mixed.press(ESCAPE)
+    mixed.wait_breadcrumb("all")
+    assert "libc.so.6" in mixed.selection and "own_work" in names(mixed)
+
+
+def test_processes_threads_and_cpus_narrow_in_any_order(mixed):
+    process = f"mixed {mixed.target.pid}"
+    mixed.press("p", TAB, ENTER)
+    mixed.wait_breadcrumb("all", process)
+    mixed.press("p", TAB)
+    mixed.select("helper")
+    mixed.press(ENTER)
+    thread = mixed.wait_for(r"› (helper-\d+)")[1]
+    assert "memfrob" in names(mixed) and "own_work" not in mixed.text
+    mixed.press("S")
+    socket = mixed.wait_for(r"› (S\d+)")[1]
+    mixed.select("memfrob")
+    mixed.press("d")
+    mixed.wait_breadcrumb("all", process, thread, socket, "libc.so.6")
+    mixed.press(*[BACKSPACE] * 4)
+    mixed.wait_breadcrumb("all")
+    assert process.split()[1] in mixed.selection
+    mixed.press(BACK_TAB, HOME, "t")
+    mixed.wait_breadcrumb("all", f"mixed-{mixed.target.pid}")
+    mixed.press("p", "p")
+    mixed.wait_for("─ Cgroups")
+
+
+def test_counters_regroup_and_narrow(watch):
+    screen = watch("split.c", "--global", until="Counters by global", columns=100, lines=40)
+    for name in "node socket die cluster cache core CPU thread".split():
+        screen.press("m")
+        screen.wait_for(f"─ Counters by {name} ")
+    screen.wait_for(rf"^ split-{screen.target.pid} .*\d+% .*hot_a")
+    screen.press("M", BACK_TAB, "s")
+    screen.wait_for(r"Counters by CPU(.*\n)+.*busy▼")
+    screen.freeze()
+    screen.press(ENTER)
+    cpu = screen.wait_for(r"all › (CPU\d+)")[1]
+    assert [line.split()[0] for line in screen.pane("Counters")[1:]] == [cpu]
+    assert "hot_a" in names(screen)
+
+
+def test_every_column_sorts_and_the_selection_follows_its_row(mixed):
+    mixed.press("K")
+    mixed.wait_for("kernel hidden")
+    mixed.select("own_rest")
+    by_share = names(mixed)
+    mixed.press("r")
+    mixed.wait_for("share▲")
+    assert names(mixed) == by_share[::-1] and "own_rest" in mixed.selection
+    for key, heading in ("s", "CPU%▼"), (">", "symbol▲"), ("s", "DSO▲"), ("<", "symbol▲"):
+        mixed.press(key)
+        mixed.wait_for(heading)
+        assert "own_rest" in mixed.selection
+    ours = [name for name in names(mixed) if name in ("own_work", "own_rest", "memfrob")]
+    assert ours == ["memfrob", "own_rest", "own_work"]
+
+
+def test_kernel_and_user_code_can_be_hidden(mixed):
+    mixed.press("K")
+    mixed.wait_gone(r"\[kernel\]")
+    mixed.press("U")
+    mixed.wait_for("both hidden")
+    mixed.press("K")
+    mixed.wait_share("DSOs", "[kernel]", 100, within=0)
+
+
+def test_the_filter_narrows_as_one_types_and_finds_names_with_no_samples(mixed):
+    mixed.press("/", *"OWN_")
+    mixed.wait_until(lambda: names(mixed) == ["own_work", "own_rest"], "two rows")
+    mixed.press("r", ENTER)
+    mixed.wait_until(lambda: names(mixed) == ["own_rest"], "one row")
+    mixed.press(ESCAPE)
+    mixed.wait_for("memfrob +libc")
+    mixed.press("/", *"never_called")
+    mixed.wait_for("no samples +never_called +mixed")
+    mixed.press(ENTER, ENTER)
+    mixed.wait_for(r"void never_called\(void\)")
+
+
+def test_long_lists_scroll_and_sum_up_the_rest(watch):
+    screen = watch("mixed.c", until=r"\b\d\d+ more")
+    screen.freeze()
+    shares = [float(line.split("%")[0]) for line in screen.pane("Symbols")[1:]]
+    assert abs(sum(shares) - 100) < 0.5
+    first = screen.selection
+    screen.press(END)
+    screen.wait_gone(r"\d+ more")
+    screen.press(HOME, PAGE_DOWN, "k", "j", UP, DOWN)
+    screen.wait_for(r"\d+ more")
+    assert screen.selection != first
+
+
+def test_the_mouse_selects_sorts_and_drills(mixed):
+    def place(pattern):
+        return next((m.start(), y) for y, line in enumerate(mixed.lines) if (m := re.search(pattern, line)))
+
+    mixed.click(*place("own_rest +mixed"))
+    mixed.wait_selected("own_rest")
+    for mark in "▲▼":
+        mixed.click(*place(r"symbol\b.* DSO"))
+        mixed.wait_for(f"symbol{mark}")
+    libc = place(r"libc.so.6 +memfrob")
+    mixed.click(*libc)
+    mixed.click(*libc)
+    mixed.wait_breadcrumb("all", "libc.so.6")
+
+
+def test_a_wide_screen_has_dsos_and_processes_beside_the_symbols(watch):
+    screen = watch("split.c", until="hot_b", columns=200, lines=60)
+    assert re.search("─ Counters by .*─ Processes ", screen.text)
+    assert next(line for line in screen.lines if "─ DSOs" in line).index("─ DSOs") > 100
+
+
+def test_the_help_names_every_key(watch):
+    screen = watch("split.c", until="hot_a", columns=120, lines=60)
+    screen.press("?")
+    screen.wait_for("─ Keys")
+    keys = "Tab Shift-Tab j k PgUp PgDn Home End Enter Esc Backspace m M s > < r d t S p / K U e"
+    assert set(f"{keys} + - f z w [ ] b a c F o P ! ? h F1 q F10".split()) <= set(screen.text.split())
+    screen.press("!")
+    screen.wait_breadcrumb("all", "notices")
+    screen.press(ESCAPE)
+    screen.wait_for("─ Symbols")
+
+
+def test_events_metrics_and_the_rate_change_while_running(watch):
+    screen = watch("split.c", until="hot_a", columns=120, lines=30)
+    screen.press("-")
+    screen.wait_for(" 999 Hz")
+    screen.press("+", "+")
+    screen.wait_for("3999 Hz")
+    screen.press("e", "/", *"twice=2*busy_time/busy_time", ENTER, " ")
+    screen.wait_for("Added to the counters")
+    screen.press("/", *"nonsense", ENTER, ENTER)
+    screen.wait_for("unknown event 'nonsense'")
+    screen.press("/", *"task-clock", ENTER, ENTER, "e")
+    screen.wait_for(r"task-clock 3999 Hz(.*\n)+.* twice (.*\n)+.* 2\.00 ")
+    screen.wait_share("Symbols", "hot_a", 70)
+    screen.press("E")
+    screen.wait_for("(cpu-clock|cycles) 3999 Hz")
+
+
+def test_saving_writes_the_scope_and_never_overwrites(watch, tmp_path):
+    screen = watch("mixed.c", until="memfrob", cwd=tmp_path)
+    screen.freeze()
+    screen.select("memfrob")
+    screen.press("d", "P", "P", "1")
+    screen.wait_for(r"Saved ptop-.*\.json")
+    texts = [path.read_text() for path in tmp_path.glob("*.txt")]
+    assert len(texts) == 2 and all("memfrob" in text and "own_work" not in text for text in texts)
+    (saved,) = tmp_path.glob("*.json")
+    assert {row["dso"] for row in json.loads(saved.read_text())["rows"]} == {"libc.so.6"}

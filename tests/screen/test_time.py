@@ -1,0 +1,86 @@
+"""Freezing, windows, rewinding, baselines, and targets that end."""
+
+import re
+import signal
+
+from support.terminal import ENTER
+from support.workloads import workload
+
+
+def change_phase(screen):
+    screen.target.send_signal(signal.SIGUSR1)
+    screen.wait_until(lambda: not screen.share("Symbols", "early"), "the first phase to pass")
+    screen.wait_share("Symbols", "late", 67)
+
+
+def test_rewinding_shows_the_phase_that_is_over(watch):
+    screen = watch("phases.c", "--window", 1, until="early")
+    screen.wait_gone("measured")
+    change_phase(screen)
+    assert re.search(r"▁+[▂-█]+ +late", screen.text)
+    screen.press("[")
+    screen.wait_for(r"1 s to \d\d:\d\d:\d\d .*REWIND\n.*\n \d\d:\d\d:\d\d [▁-█]+ \d\d:\d\d:\d\d")
+    assert "LIVE" not in screen.text
+    screen.press("{")
+    screen.wait_until(lambda: not screen.row("Symbols", "late"), "the first phase")
+    assert screen.row("DSOs", "early")
+    past, time_line = screen.pane("Symbols"), screen.lines[2]
+    screen.wait_until(lambda: screen.lines[2] != time_line, "the history to grow")
+    assert screen.pane("Symbols") == past
+    screen.press(*"}" * 20)
+    screen.wait_for("LIVE")
+    assert screen.row("Symbols", "late")
+
+
+def test_a_baseline_shows_what_came_and_what_went(watch):
+    screen = watch("phases.c", "--window", 1, "-g", until="early", columns=100, lines=30)
+    screen.wait_gone("measured")
+    screen.press("b")
+    screen.wait_for("baseline(.*\n)+.*change▼")
+    change_phase(screen)
+    screen.freeze()
+    late, early = screen.row("Symbols", "late"), screen.row("Symbols", "early")
+    assert late[3] == f"+{late[1]}" and late[4] == "new"
+    assert early[0] == "gone" and early[3] == f"-{early[4]}"
+    screen.press("F")
+    screen.wait_for("red: more")
+    line, column = next((y, row.find("▏late")) for y, row in enumerate(screen.lines) if "▏late" in row)
+    assert screen.screen.buffer[line][column].bg == "ff5f5f"
+    screen.press("F", "b")
+    screen.wait_for("─ Symbols.*\n +share▼")
+
+
+def test_zeroing_forgets_and_the_window_cycles(watch):
+    screen = watch("phases.c", until="early")
+    for window in "last 30 s", r"all [\d.]+ s", "last 1 s", "last 5 s", "last 30 s":
+        screen.press("w")
+        screen.wait_for(window)
+    screen.target.send_signal(signal.SIGUSR1)
+    screen.wait_for("late")
+    screen.press("z")
+    screen.wait_share("Symbols", "late", 67)
+    assert not screen.row("Symbols", "early")
+
+
+def test_a_frozen_screen_sends_nothing(mixed):
+    mixed.watch(0.3)
+    assert mixed.watch(1) == b""
+    mixed.press("f")
+    mixed.wait_for("LIVE")
+    assert mixed.watch(1)
+
+
+def test_a_target_that_ends_leaves_its_last_view(ptop):
+    script = f"echo spoken; echo shouted >&2; exec {workload('split.c')} 0.4"
+    screen = ptop("--", "sh", "-c", script, columns=100)
+    screen.wait_for("ENDED(.*\n)+.*target has ended")
+    screen.wait_share("Symbols", "hot_a", 70, within=10)
+    assert not re.search("^(spoken|shouted)", screen.text, re.M)
+    screen.press(ENTER)
+    screen.wait_for(r"burn\(7 \* TENTH\)")
+    screen.press("q")
+    assert screen.wait_exit() == 0
+
+
+def test_a_number_of_refreshes_ends_it(watch):
+    assert watch("split.c", "-n", 3, until="hot_a").wait_exit() == 0
