@@ -4,8 +4,9 @@ import contextlib
 
 import pytest
 
-from screen.driver import Ptop
+from screen.driver import Panes
 from support.batch import need_perf_events
+from support.paths import PTOP
 from support.workloads import workload
 
 QUICK = ["-d", "0.2", "-F", "1999"]
@@ -19,7 +20,8 @@ def ptop():
     with contextlib.ExitStack() as stack:
 
         def start(*arguments, quick=True, **options):
-            started.append(stack.enter_context(Ptop(*QUICK * quick, *arguments, **options)))
+            command = [PTOP, *QUICK * quick, *arguments]
+            started.append(stack.enter_context(Panes(command, **options)))
             return started[-1]
 
         yield start

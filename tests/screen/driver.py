@@ -1,17 +1,19 @@
 """ptop on a terminal, read by its panes."""
 
 import re
+import socket
 
-from support.paths import PTOP
 from support.terminal import DOWN, HOME, Terminal
 
 TITLE = re.compile(r"[─-] (\w.*?) (?:/.*? )?[─-]")
 
 
-class Ptop(Terminal):
-    def __init__(self, *arguments, **options):
-        super().__init__([PTOP, *arguments], **options)
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        return server.getsockname()[1]
 
+
+class Panes(Terminal):
     @property
     def breadcrumb(self):
         return re.split(r"\s{2,}", self.lines[1].strip())[0]

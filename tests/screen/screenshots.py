@@ -1,0 +1,120 @@
+"""The pictures in screenshots/: the real program, watching real software that it starts here."""
+
+import signal
+import subprocess
+
+import pytest
+
+from guest.machine import X86Guest, quote
+from screen.driver import Panes, free_port
+from screen.picture import save_picture
+from support.conditions import wait_for
+from support.paths import PTOP, ROOT
+from support.terminal import ENTER, Screen, Stream
+
+SETTLING_SECONDS = 11  # fills the trends
+STORE = "-r", 100000, "set", "key:__rand_int__", "value"
+RANK = "-r", 100000, "zadd", "scores", "__rand_int__", "player:__rand_int__"
+ENOUGH = "/usr/share/doc/zlib1g-dev/examples/enough.c"
+
+
+def save(screen, name):
+    save_picture(screen, ROOT / "screenshots" / f"{name}.png")
+
+
+def watch(*processes, options=(), columns=110, lines=32):
+    pids = ",".join(str(process.pid) for process in processes)
+    # In a namespace of its own, so that the picture does not name the machine.
+    renamed = "unshare", "--uts", "sh", "-c", 'hostname demo && exec "$@"', "sh"
+    return Panes([*renamed, PTOP, "-p", pids, *options], columns, lines)
+
+
+def server_command(port):
+    return "redis-server", "--bind", "127.0.0.1", "--port", port, "--save", ""
+
+
+def load_command(port, *request, pipeline=16):
+    return "redis-benchmark", "-p", port, "-q", "-n", 10**9, "-P", pipeline, *request
+
+
+@pytest.fixture
+def redis(spawn, tmp_path):
+    """The server, whose `load` starts a benchmark against it."""
+    port = free_port()
+    server = spawn(*server_command(port), stdout=subprocess.DEVNULL, cwd=tmp_path)
+    ping = ["redis-cli", "-p", str(port), "ping"]
+    wait_for(lambda: b"PONG" in subprocess.run(ping, capture_output=True).stdout, "redis")
+    server.load = lambda *request, **options: spawn(
+        *load_command(port, *request, **options), stdout=subprocess.DEVNULL
+    )
+    return server
+
+
+@pytest.mark.parametrize("name, columns, lines", [("main", 100, 30), ("wide", 200, 60)])
+def shoot_panes(redis, name, columns, lines):
+    loads = redis.load(*STORE), redis.load(*RANK)
+    loads[1].send_signal(signal.SIGSTOP)
+    with watch(redis, *loads, options=["-F", 1999], columns=columns, lines=lines) as screen:
+        screen.watch(SETTLING_SECONDS / 2)
+        loads[1].send_signal(signal.SIGCONT)
+        screen.watch(SETTLING_SECONDS / 2)
+        save(screen.screen, name)
+
+
+def shoot_flame(redis):
+    redis.load(*STORE)
+    with watch(redis, options=["-F", 999], columns=150, lines=44) as screen:
+        screen.wait_for("LIVE")
+        screen.press("F")
+        screen.watch(SETTLING_SECONDS)
+        screen.press("/", *"processCommand", ENTER, "n")
+        screen.watch(0.5)
+        save(screen.screen, "flame")
+
+
+def shoot_waiting(redis):
+    with watch(redis, redis.load(*STORE, pipeline=1), options=["--off-cpu"], columns=120) as screen:
+        screen.watch(SETTLING_SECONDS)
+        save(screen.screen, "waiting")
+
+
+def shoot_baseline(redis):
+    before = redis.load(*STORE)
+    with watch(redis, options=["-F", 1999]) as screen:
+        screen.watch(SETTLING_SECONDS / 2)
+        screen.press("b")
+        screen.wait_for("change")
+        before.kill()
+        redis.load(*RANK)
+        screen.watch(SETTLING_SECONDS * 0.6)
+        save(screen.screen, "baseline")
+
+
+def shoot_annotation(spawn, tmp_path):
+    """Debian's programs come without source, but zlib's examples come with it."""
+    subprocess.run(["gcc", "-O2", "-g", "-o", tmp_path / "enough", ENOUGH], check=True)
+    program = spawn(tmp_path / "enough", 286, 12, 15, stdout=subprocess.DEVNULL)
+    with watch(program, options=["-F", 1999], lines=36) as screen:
+        screen.wait_for(r"\d% .* (examine|been_here)")
+        screen.watch(3)
+        screen.press(ENTER)
+        screen.wait_for("source")
+        screen.watch(0.5)
+        save(screen.screen, "annotation")
+
+
+def shoot_sockets():
+    columns, lines, port = 110, 34, 6379
+    with X86Guest("6.12", sockets=2, cores=2, threads=2, nodes=2) as guest:
+        tmux = "LC_ALL=C.UTF-8 tmux -u -L shot"
+        guest.run("/bb/hostname guest; /bb/ip link set lo up")
+        guest.start("taskset", "-c", 1, *server_command(port))
+        guest.run(f"until redis-cli -p {port} ping; do sleep 1; done")
+        guest.start("taskset", "-c", 6, *load_command(port, *STORE))
+        ptop = quote("env", "TERM=xterm-256color", guest.ptop, "--per-core")
+        guest.run(f"{tmux} new -d -x {columns} -y {lines} {quote(ptop)}")
+        guest.run(f"sleep {2 * SETTLING_SECONDS}; {tmux} send-keys BTab Down; sleep 3")
+        captured = guest.run(f"{tmux} capture-pane -epN").stdout
+    screen = Screen(columns, lines)
+    Stream(screen).feed(captured.rstrip("\n").replace("\n", "\r\n").encode())
+    save(screen, "sockets")
