@@ -192,5 +192,5 @@ static const struct action measuring[] = {
 const struct action_group general_actions[] = {
 	{ "Looking closer", looking },		{ "Moving", moving },
 	{ "Sorting and narrowing", narrowing }, { "Time", timing },
-	{ "What is measured", measuring },	{ 0 },
+	{ "What is measured", measuring },	{},
 };

@@ -32,6 +32,8 @@ void app_deinit(struct app *app)
 	array_free(&app->trail);
 	period_deinit(&app->period);
 	dso_labels_deinit(&app->labels);
+	span_deinit(&app->span);
+	span_deinit(&app->baseline);
 	table_deinit(&app->totals);
 	array_free(&app->timeline.loads);
 	notice_list_deinit(&app->advice);
@@ -57,7 +59,7 @@ static void offer_event(struct event_choice *choice, const struct sampled_event 
 static const struct sampled_event *find_event(const struct app *app, bool waits, size_t steps)
 {
 	const struct span *span = &app->period.span;
-	struct event_choice choice = { 0 };
+	struct event_choice choice = {};
 	const struct sampled_event *found = NULL;
 	size_t count, chosen = 0;
 	const struct sampled_event *const *events = session_events(app->session, &count);
@@ -92,7 +94,7 @@ void app_show_event(struct app *app, const char *name)
 /* A DSO that only the baseline has must be told from its successor too. */
 static void label_dsos(struct app *app)
 {
-	struct span both = { 0 };
+	struct span both = {};
 
 	array_each(interval, &app->period.baseline.intervals)
 		array_push(&both.intervals, *interval);
@@ -103,20 +105,42 @@ static void label_dsos(struct app *app)
 	array_free(&both.intervals);
 }
 
+static void choose_spans(struct app *app, bool needs_stacks)
+{
+	span_deinit(&app->span);
+	span_deinit(&app->baseline);
+	span_copy(&app->span, &app->period.span);
+	span_copy(&app->baseline, &app->period.baseline);
+	if (needs_stacks) {
+		span_keep_stacks(&app->span, app->event);
+		span_keep_stacks(&app->baseline, app->event);
+	}
+}
+
 void app_invalidate(struct app *app)
 {
+	const struct view *view = app->trail.items[app->trail.count - 1];
+
 	app->version++;
-	app->scope = app->trail.items[app->trail.count - 1]->scope;
+	app->scope = view->scope;
 	app->scope.hide_kernel = app->hide_kernel;
 	app->scope.hide_user = app->hide_user;
 	if (!app->waiting)
 		app->scope.reason = WAIT_NONE;
 	app->event = find_event(app, app->waiting, 0);
+	choose_spans(app, view->type->needs_stacks);
 	label_dsos(app);
 
 	const struct query query = app_query(app, 0);
 
 	table_renew(&app->totals, &query);
+}
+
+bool app_expects_samples(const struct app *app)
+{
+	return app->event || app->waiting ||
+	       (!app->period.history->all.intervals.count && !session_has_ended(app->session) &&
+		(app->wanted.sampled.all.count || !session_source(app->session)->live));
 }
 
 bool app_changed_since(const struct app *app, uint64_t *seen)
@@ -194,7 +218,7 @@ char *app_filter(struct app *app)
 struct query app_query(const struct app *app, unsigned keys)
 {
 	return (struct query){
-		.span = &app->period.span, .event = app->event, .scope = &app->scope, .keys = keys
+		.span = &app->span, .event = app->event, .scope = &app->scope, .keys = keys
 	};
 }
 
@@ -212,7 +236,7 @@ void app_notices(struct app *app, struct notice_list *list)
 		const struct query query = app_query(app, KEY_BIT(KEY_DSO));
 
 		notice_list_deinit(&app->advice);
-		app->advice = (struct notice_list){ 0 };
+		app->advice = (struct notice_list){};
 		if (query.event)
 			query_advice(&query, &app->advice);
 	}

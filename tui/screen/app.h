@@ -19,6 +19,7 @@ struct app {
 	/* What follows from the above. Results made at an earlier version are void. */
 	uint64_t version;
 	struct scope scope;
+	struct span span, baseline; /* the period's; for some views, only the parts with stacks */
 	const struct sampled_event *event; /* NULL if there is nothing to show */
 	struct dso_labels labels;
 	struct table totals; /* with no keys */
@@ -59,6 +60,8 @@ char *app_filter(struct app *app);
 struct query app_query(const struct app *app, unsigned keys);
 /* As table_init, but empty where nothing is sampled. It frees what the table held. */
 void table_renew(struct table *table, const struct query *query);
+/* False where only the counters have anything to show. */
+bool app_expects_samples(const struct app *app);
 /* The sampled event after this one, other than waits. */
 const struct sampled_event *app_next_event(const struct app *app);
 void app_show_event(struct app *app, const char *name);

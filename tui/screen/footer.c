@@ -72,7 +72,7 @@ enum style style_of_notice(const struct notice *notice)
 
 static void draw_notice(struct app *app, struct rect *area)
 {
-	CLEANUP(notice_list_deinit) struct notice_list notices = { 0 };
+	CLEANUP(notice_list_deinit) struct notice_list notices = {};
 
 	app_notices(app, &notices);
 	if (!notices.all.count)
@@ -100,7 +100,7 @@ static struct rect take_lines_for(struct rect *area, const char *text)
 static void draw_detail(struct app *app, struct rect *area)
 {
 	struct view *view = app_view(app);
-	struct description description = { 0 };
+	struct description description = {};
 
 	if (!view->type->describe)
 		return;

@@ -19,7 +19,7 @@ void gathering_apply(struct app *app)
 	if (!is_gathering(app))
 		return;
 	event_list_deinit(&app->wanted.counted);
-	app->wanted.counted = (struct event_list){ 0 };
+	app->wanted.counted = (struct event_list){};
 	event_list_merge(&app->wanted.counted, selection_events(app->options->selection));
 	session_configure(app->session, &app->wanted);
 }
@@ -109,7 +109,7 @@ void gathering_step_rate(struct app *app, int step)
 
 static void stop_sampling(struct event_list *sampled, const struct event *unwanted)
 {
-	struct event_list rest = { 0 };
+	struct event_list rest = {};
 
 	array_each(event, &sampled->all)
 		if (event != unwanted)
@@ -122,7 +122,7 @@ void gathering_toggle_sampled(struct app *app, const char *name)
 {
 	struct event_list *sampled = &app->wanted.sampled;
 	const struct event *present = event_list_find(sampled, name);
-	CLEANUP(event_list_deinit) struct event_list added = { 0 };
+	CLEANUP(event_list_deinit) struct event_list added = {};
 	struct error error;
 
 	if (present && sampled->all.count == 1) {

@@ -93,24 +93,30 @@ static void add_machine(struct facts *facts, const struct app *app)
 static void add_event(struct facts *facts, const struct app *app)
 {
 	const struct capture *capture = session_capture(app->session);
+	const char *name = app->event		     ? app->event->name
+			   : capture->sampled.all.count ? capture->sampled.all.items->name
+							: NULL;
 
-	if (app->waiting)
-		add(facts, 80, STYLE_WARM, OFF_CPU_EVENT);
-	else if (!app->event)
-		add(facts, 80, STYLE_WARM, "not sampling");
-	else if (capture->period)
-		add(facts, 80, STYLE_PLAIN, "%s every %" PRIu64, app->event->name, capture->period);
-	else if (capture->frequency)
-		add(facts, 80, STYLE_PLAIN, "%s %" PRIu64 " Hz", app->event->name,
-		    capture->frequency);
-	else
-		add(facts, 80, STYLE_PLAIN, "%s", app->event->name);
+	if (app->waiting || !app_expects_samples(app))
+		add(facts, 80, STYLE_WARM, app->waiting ? OFF_CPU_EVENT : "not sampling");
+	else if (name && capture->period)
+		add(facts, 80, STYLE_PLAIN, "%s every %" PRIu64, name, capture->period);
+	else if (name && capture->frequency)
+		add(facts, 80, STYLE_PLAIN, "%s %" PRIu64 " Hz", name, capture->frequency);
+	else if (name)
+		add(facts, 80, STYLE_PLAIN, "%s", name);
+}
+
+/* An event may have been sampled in only a part of the period. */
+static double measured_seconds(const struct app *app)
+{
+	return app->event ? app->totals.seconds : span_seconds(&app->span);
 }
 
 static void add_period(struct facts *facts, const struct app *app)
 {
 	const struct period *period = &app->period;
-	const struct number_text length = number_duration(span_seconds(&period->span));
+	const struct number_text length = number_duration(measured_seconds(app));
 
 	if (period->state == PERIOD_REWOUND)
 		add(facts, 70, STYLE_WARM, "%s to %s", length.text,
@@ -148,7 +154,7 @@ static void draw_badge(const struct app *app, struct pen *pen)
 
 static void draw_summary(const struct app *app, struct pen pen)
 {
-	struct facts facts = { 0 };
+	struct facts facts = {};
 
 	draw_badge(app, &pen);
 	pen_take(&pen, 1);
@@ -164,7 +170,7 @@ static void draw_summary(const struct app *app, struct pen pen)
 static void add_conditions(struct facts *facts, const struct app *app)
 {
 	const struct period *period = &app->period;
-	const double seconds = span_seconds(&period->span), window = clock_seconds(period->window);
+	const double seconds = measured_seconds(app), window = clock_seconds(period->window);
 
 	if (app->hide_kernel)
 		add(facts, 9, STYLE_WARM, "kernel hidden");
@@ -206,7 +212,7 @@ static void draw_breadcrumb(const struct app *app, struct pen *pen)
 
 void header_draw(struct app *app, struct rect *area)
 {
-	struct facts conditions = { 0 };
+	struct facts conditions = {};
 
 	draw_summary(app, pen_at(rect_take_top(area, 1), 0));
 

@@ -24,7 +24,7 @@ static void replace_span(const struct period *period, struct span *span, uint64_
 			 uint64_t end, uint64_t length)
 {
 	span_deinit(span);
-	*span = (struct span){ 0 };
+	*span = (struct span){};
 	history_span(period->history, floor, end, length, span);
 }
 
@@ -114,9 +114,44 @@ void period_toggle_baseline(struct period *period)
 	const bool had_one = period_has_baseline(period);
 
 	span_deinit(&period->baseline);
-	period->baseline = (struct span){ 0 };
+	period->baseline = (struct span){};
 	if (!had_one)
 		span_copy(&period->baseline, &period->span);
+}
+
+/* 1 if it has stacks, -1 if it has only samples with none, and 0 with no samples. */
+static int stacks_in(const struct interval *interval, const struct sampled_event *event)
+{
+	const int index = interval_find_event(interval, event);
+	int found = 0;
+
+	array_each(cell, &interval->cells) {
+		if (cell->event == index && cell->flags & CELL_HAS_STACK)
+			return 1;
+		if (cell->event == index)
+			found = -1;
+	}
+	return found;
+}
+
+void span_keep_stacks(struct span *span, const struct sampled_event *event)
+{
+	struct interval **intervals = span->intervals.items;
+	size_t end = span->intervals.count, first;
+
+	while (end && stacks_in(intervals[end - 1], event) <= 0)
+		end--;
+	if (!end)
+		return;
+	for (first = end; first && stacks_in(intervals[first - 1], event) >= 0;)
+		first--;
+	while (end < span->intervals.count && stacks_in(intervals[end], event) >= 0)
+		end++;
+	for (size_t i = 0; i < span->intervals.count; i++)
+		if (i < first || i >= end)
+			interval_release(intervals[i]);
+	span->intervals.count = end;
+	array_remove(&span->intervals, 0, first);
 }
 
 void span_resample(const struct span *span, const double *rates, double *cells, size_t count)

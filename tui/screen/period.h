@@ -44,5 +44,7 @@ static inline bool period_has_baseline(const struct period *period)
 	return period->baseline.intervals.count;
 }
 
+/* Keeps only the latest stretch in which the event was sampled with stacks, if there is one. */
+void span_keep_stacks(struct span *span, const struct sampled_event *event);
 /* Averages a rate, given for each interval of a span, over cells that divide its time evenly. */
 void span_resample(const struct span *span, const double *rates, double *cells, size_t count);

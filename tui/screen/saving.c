@@ -30,7 +30,7 @@ static bool write_report(struct app *app, enum format format, const char *name, 
 	struct report report = {
 		.session = app->session,
 		.selection = app->options->selection,
-		.span = &app->period.span,
+		.span = &app->span,
 		.scope = &app->scope,
 		.events = &app->event,
 		.event_count = app->event != NULL,
@@ -61,7 +61,7 @@ void saving_save(struct app *app, int format)
 	autofree char *name = unused_name(format);
 	struct error error;
 
-	if (!app->period.span.intervals.count) {
+	if (!app->span.intervals.count) {
 		app_say(app, "There is nothing to save yet");
 	} else if (write_report(app, format, name, &error)) {
 		app_say(app, "Saved %s. Save it also as:", name);

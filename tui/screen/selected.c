@@ -17,7 +17,7 @@ static const struct row *hottest_within(struct app *app, const struct pick *pick
 
 static bool pick_a_function(struct app *app, struct pick *pick)
 {
-	CLEANUP(table_deinit) struct table table = { 0 };
+	CLEANUP(table_deinit) struct table table = {};
 
 	if (!app_pick(app, pick))
 		return false;
@@ -48,7 +48,7 @@ void selected_callers(struct app *app, UNUSED int unused)
 
 void selected_narrow(struct app *app, int key)
 {
-	CLEANUP(table_deinit) struct table table = { 0 };
+	CLEANUP(table_deinit) struct table table = {};
 	struct pick pick, narrowed = { .scope = app->scope };
 	autofree char *label = NULL;
 

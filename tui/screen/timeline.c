@@ -74,7 +74,7 @@ void timeline_draw(struct app *app, struct rect *area)
 	const bool wanted =
 		app->period.state == PERIOD_REWOUND || !session_source(app->session)->live;
 
-	app->timeline.cells = (struct rect){ 0 };
+	app->timeline.cells = (struct rect){};
 	if (!wanted || !all->intervals.count)
 		return;
 	if (app_changed_since(app, &app->timeline.version))

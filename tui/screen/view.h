@@ -41,6 +41,7 @@ struct view_type {
 	const char *title; /* over its keys on the help screen */
 	const struct action *actions;
 	const char *hints; /* the keys that the footer names, as far as it has room */
+	bool needs_stacks;
 	/* Queries again if the app's version has changed. Comes before each of the others. */
 	void (*update)(struct view *view, struct app *app);
 	void (*draw)(struct view *view, struct app *app, struct rect area);

@@ -232,7 +232,7 @@ void counter_pane_choose_columns(struct counter_pane *pane)
 						 .sort = SORT_FIGURE, .right = true,
 						 .least = PERCENT_WIDTH,
 						 .importance = MOST_IMPORTANT - 3 });
-	if (pane->app->event)
+	if (app_expects_samples(pane->app))
 		array_push(&grid->columns,
 			   (struct grid_column){ hottest_column.title, ROLE_HOTTEST,
 						 .sort = SORT_TEXT, .least = 12, .most = 60,

@@ -20,7 +20,7 @@ void counter_pane_regroup(struct counter_pane *pane, int step)
 
 static void sum_counts(struct counter_pane *pane, const struct app *app)
 {
-	const struct span *span = &app->period.span;
+	const struct span *span = &app->span;
 	const struct scope *scope = &app->scope;
 	const struct tally_request request = {
 		.topology = session_topology(app->session),
@@ -42,7 +42,7 @@ static void join_samples(struct counter_pane *pane, const struct app *app)
 {
 	const bool by_thread = pane->grouping == GROUP_THREAD;
 	struct query query = app_query(app, KEY_BIT(by_thread ? KEY_TID : KEY_GROUP));
-	CLEANUP(idmap_deinit) struct idmap by_member = { 0 };
+	CLEANUP(idmap_deinit) struct idmap by_member = {};
 
 	query.grouping = pane->grouping;
 	query.hottest = true;

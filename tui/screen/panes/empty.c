@@ -5,7 +5,7 @@
 /* With nothing sampled, the notices are all that there is to show: the commands in them whole. */
 static bool draw_notices(struct app *app, struct rect area)
 {
-	CLEANUP(notice_list_deinit) struct notice_list notices = { 0 };
+	CLEANUP(notice_list_deinit) struct notice_list notices = {};
 	bool drawn = false;
 
 	app_notices(app, &notices);
@@ -27,7 +27,7 @@ static const char *explain(const struct app *app, bool needs_stacks)
 		return moving && wanted->off_cpu
 			       ? "Starting to measure waits."
 			       : "Waits were not measured at this time. o goes back to CPU time.";
-	if (!app->period.span.intervals.count && moving)
+	if (!app->span.intervals.count && moving)
 		return "Waiting for the first samples.";
 	if (app->hide_kernel && app->hide_user)
 		return "Kernel and user code are both hidden. K or U shows them.";
@@ -44,6 +44,6 @@ void empty_draw(struct app *app, struct rect area, bool needs_stacks)
 {
 	const bool starting = app->waiting && app->wanted.off_cpu;
 
-	if (app->event || starting || !draw_notices(app, area))
+	if (app->event || starting || (!app->waiting && app_expects_samples(app)) || !draw_notices(app, area))
 		explanation_draw(area, STYLE_FAINT, explain(app, needs_stacks));
 }

@@ -11,7 +11,7 @@ static const char *whereabouts(struct sample_pane *pane, const struct sample_ent
 
 	struct pick pick = { .scope = pane->app->scope };
 	struct query query = app_query(pane->app, KEY_BIT(KEY_PID));
-	CLEANUP(table_deinit) struct table table = { 0 };
+	CLEANUP(table_deinit) struct table table = {};
 
 	pick_row(&pick, entry->row, pane->kind.keys);
 	query.span = entry->table->query.span;

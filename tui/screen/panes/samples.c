@@ -12,7 +12,7 @@ enum {
 static void forget_results(struct sample_pane *pane)
 {
 	comparison_deinit(&pane->comparison);
-	pane->comparison = (struct comparison){ 0 };
+	pane->comparison = (struct comparison){};
 	trends_deinit(&pane->trends);
 	array_free(&pane->unsampled);
 	*pane->looked_up = '\0';
@@ -47,6 +47,12 @@ struct sample_entry sample_pane_entry(const struct sample_pane *pane, size_t row
 				      .change = change };
 }
 
+/* Where stacks cover only a part of the period, callers' shares would read low. */
+static bool has_children(const struct app *app)
+{
+	return (double)app->totals.stack_weight > 0.98 * (double)app->totals.total.weight;
+}
+
 static void run_queries(struct sample_pane *pane, struct app *app)
 {
 	struct query query = app_query(app, pane->kind.keys);
@@ -56,12 +62,12 @@ static void run_queries(struct sample_pane *pane, struct app *app)
 	query.hottest = !by_symbol;
 	query.relation = pane->kind.relation;
 	query.relative = pane->relative;
-	query.children = by_symbol && !query.relation && app_has_stacks(app);
+	query.children = by_symbol && !query.relation && has_children(app);
 	if (query.event)
 		session_prepare(app->session, &query);
 	table_renew(&pane->table, &query);
 	if (query.event && period_has_baseline(&app->period)) {
-		query.span = &app->period.baseline;
+		query.span = &app->baseline;
 		session_prepare(app->session, &query);
 		table_renew(&pane->before, &query);
 		comparison_init(&pane->comparison, &pane->table, &pane->before);
@@ -146,7 +152,7 @@ static void fetch_trends(struct sample_pane *pane, size_t first, size_t end)
 {
 	const struct grid *grid = &pane->grid;
 	struct query query = pane->table.query;
-	ARRAY(uint64_t) ids = { 0 };
+	ARRAY(uint64_t) ids = {};
 	bool known = true;
 
 	for (size_t i = first; known && i < end; i++)

@@ -27,7 +27,7 @@ static int find_user(const struct annotation *annotation, const struct app *app)
 {
 	const struct scope scope = { .dso = annotation->subject.function.dso->serial };
 	struct query query = app_query(app, KEY_BIT(KEY_PID));
-	CLEANUP(table_deinit) struct table table = { 0 };
+	CLEANUP(table_deinit) struct table table = {};
 
 	if (annotation->pane.samples.rows.count)
 		return row_thread(annotation->pane.samples.rows.items)->uid;

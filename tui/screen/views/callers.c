@@ -37,7 +37,7 @@ static struct sample_pane *focused_pane(struct view *view)
 static void weigh_subject(struct callers *callers, const struct app *app)
 {
 	struct query query = app_query(app, KEY_BIT(KEY_SYMBOL));
-	CLEANUP(table_deinit) struct table table = { 0 };
+	CLEANUP(table_deinit) struct table table = {};
 
 	query.children = true;
 	table_renew(&table, &query);
@@ -97,7 +97,7 @@ static void draw(struct view *view, struct app *app, struct rect area)
 		draw_subject(callers, app, rect_take_top(&area, middle));
 		callers->areas[SIDE_CALLEES] = area;
 	} else {
-		callers->areas[!callers->focus] = (struct rect){ 0 };
+		callers->areas[!callers->focus] = (struct rect){};
 		callers->areas[callers->focus] = area;
 	}
 	for (enum side side = 0; side < SIDE_COUNT; side++)
@@ -160,7 +160,7 @@ static void destroy(struct view *view)
 static void walk(struct app *app, UNUSED int unused)
 {
 	const enum side direction = callers_of(app_view(app))->focus;
-	struct pick pick = { 0 };
+	struct pick pick = {};
 
 	if (!sample_pane_pick(focused_pane(app_view(app)), &pick))
 		return;
@@ -185,6 +185,7 @@ const struct view_type callers_type = {
 	.title = "Callers and callees",
 	.actions = actions,
 	.hints = "\n\033\ta/Fsof[b",
+	.needs_stacks = true,
 	.update = update,
 	.draw = draw,
 	.grid = focused_grid,

@@ -12,7 +12,7 @@ struct flame {
 	uint64_t version;
 	struct flame_data data;
 	struct flame_layout layout;
-	uint64_t root_id, selected_id; /* 0 for the whole tree's root, and for the graph's */
+	uint64_t root_id, selected_id; /* the whole tree's root has the id 0 */
 	char search[FILTER_SIZE];
 	int top;	  /* the depth on the first line */
 	struct rect area; /* as last drawn */
@@ -27,9 +27,7 @@ static struct flame *flame_of(struct view *view)
 static uint32_t node_of(const struct flame *flame, uint64_t id)
 {
 	const struct calltree *tree = &flame->data.tree;
-	const struct call_node *node = !tree->nodes.count ? NULL
-				       : id		  ? calltree_find(tree, id)
-							  : tree->nodes.items;
+	const struct call_node *node = calltree_find(tree, id);
 
 	return node ? node - tree->nodes.items : NO_INDEX;
 }
@@ -38,7 +36,7 @@ static uint32_t node_of(const struct flame *flame, uint64_t id)
 static const struct flame_box *selected_box(const struct flame *flame)
 {
 	const struct flame_box *box = NULL;
-	uint32_t node = node_of(flame, flame->selected_id ?: flame->root_id);
+	uint32_t node = node_of(flame, flame->selected_id);
 
 	if (node == NO_INDEX)
 		node = node_of(flame, flame->root_id);
@@ -191,12 +189,12 @@ static void zoom(struct app *app, UNUSED int unused)
 	const struct flame *outer = flame_of(app_view(app));
 	const struct call_node *node = selected_node(outer);
 
-	if (!node || node->id == outer->root_id || (!outer->root_id && node->kind == CALL_ROOT))
+	if (!node || node->id == outer->root_id)
 		return;
 
 	struct flame *inner = push(app, flame_node_text(&outer->data, node));
 
-	inner->root_id = node->id;
+	inner->root_id = inner->selected_id = node->id;
 	inner->area = outer->area;
 	memcpy(inner->search, outer->search, sizeof(inner->search));
 }
@@ -227,6 +225,7 @@ const struct view_type flame_type = {
 	.title = "Flame graph",
 	.actions = actions,
 	.hints = "\n\033/nacof[bP",
+	.needs_stacks = true,
 	.update = update,
 	.draw = draw,
 	.move = move,

@@ -23,7 +23,7 @@ void flame_data_renew(struct flame_data *data, const struct app *app)
 		return;
 	calltree_init(&data->tree, &query);
 	if (period_has_baseline(&app->period)) {
-		query.span = &app->period.baseline;
+		query.span = &app->baseline;
 		table_renew(&data->totals_before, &query);
 		/* Against a baseline with no stacks, every caller would seem new. */
 		if (data->totals_before.stack_weight || !data->totals_before.total.weight)

@@ -5,7 +5,7 @@
 
 static int paint(struct app *app, struct rect area, int first_line)
 {
-	CLEANUP(notice_list_deinit) struct notice_list notices = { 0 };
+	CLEANUP(notice_list_deinit) struct notice_list notices = {};
 	const struct rect words = { area.y, area.x + 2, area.height, MAX(area.width - 2, 0) };
 	int line = 1 - first_line;
 

@@ -82,10 +82,11 @@ static void update(struct view *view, struct app *app)
 static void lay_out(struct overview *overview, struct app *app, struct rect area)
 {
 	struct rect *areas = overview->areas;
+	const bool sampling = app_expects_samples(app);
 	const bool stacked = area.height >= STACKED_LEAST;
 
 	memset(overview->areas, 0, sizeof(overview->areas));
-	if (stacked && area.width >= WIDE && app->event) {
+	if (stacked && area.width >= WIDE && sampling) {
 		struct rect side = rect_take_right(&area, MAX(area.width * 2 / 5, SIDE_LEAST));
 
 		rect_take_right(&area, 1);
@@ -96,13 +97,13 @@ static void lay_out(struct overview *overview, struct app *app, struct rect area
 	}
 	if (stacked || overview->focus == PANE_COUNTERS) {
 		/* With no samples to list, the counters are the main thing. */
-		const int most = !stacked ? area.height : (area.height + 1) / (app->event ? 3 : 2);
+		const int most = !stacked ? area.height : (area.height + 1) / (sampling ? 3 : 2);
 
 		update_pane(overview, app, PANE_COUNTERS);
 		areas[PANE_COUNTERS] = rect_take_top(
 			&area, counter_pane_fit(&overview->counters, area.width, most));
 	}
-	if (stacked && !areas[PANE_LOWER].height && (app->event || overview->focus == PANE_LOWER))
+	if (stacked && !areas[PANE_LOWER].height && (sampling || overview->focus == PANE_LOWER))
 		areas[PANE_LOWER] = rect_take_bottom(&area, MAX(area.height / 3, LOWER_LEAST));
 	if (stacked || overview->focus != PANE_COUNTERS)
 		areas[stacked ? PANE_MAIN : overview->focus] = area;
