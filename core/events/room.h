@@ -3,6 +3,9 @@
 
 #include "core/events/inventory.h"
 
-/* True if the events of both lists count at the same time, beside sampling and the watchdog. */
+/*
+ * True if the events of both lists count at the same time, beside sampling and the watchdog. It is
+ * for hardware and cache events by their generic names, which the second list must consist of.
+ */
 bool catalog_has_room(struct catalog *catalog, const struct event_list *chosen,
 		      const struct event_list *more);

@@ -36,7 +36,7 @@ struct member member_of_counter(struct catalog *catalog, const struct event *eve
 	const char *name = stringset_intern(&catalog->texts, event->name);
 	struct member member = {
 		.figure = { name, name, stringset_intern(&catalog->texts, event->unit),
-			    FIGURE_COUNT },
+			    .style = FIGURE_COUNT },
 	};
 
 	for (size_t i = 0; i < COUNT_OF(defaults); i++)
