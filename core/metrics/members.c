@@ -31,17 +31,29 @@ static const struct default_figure {
 	{ "package_watts", NULL, 35, IF_IT_WORKS },
 };
 
+/* The screen shows a count as a rate: "minor-faults/s", "imc/cas_count_read/ MiB/s". */
+static const char *counter_title(struct catalog *catalog, const struct event *event)
+{
+	for (size_t i = 0; i < COUNT_OF(defaults); i++)
+		if (defaults[i].counter_title && text_equal(defaults[i].name, event->name))
+			return defaults[i].counter_title;
+	autofree char *title = event->unit
+				       ? mem_printf("%s %s/s", event->name, event->unit)
+				       : mem_printf("%s%s", event->name,
+						    text_ends_with(event->name, "/") ? "s" : "/s");
+
+	return stringset_intern(&catalog->texts, title);
+}
+
 struct member member_of_counter(struct catalog *catalog, const struct event *event)
 {
-	const char *name = stringset_intern(&catalog->texts, event->name);
 	struct member member = {
-		.figure = { name, name, stringset_intern(&catalog->texts, event->unit),
-			    .style = FIGURE_COUNT },
+		.figure.name = stringset_intern(&catalog->texts, event->name),
+		.figure.title = counter_title(catalog, event),
+		.figure.unit = stringset_intern(&catalog->texts, event->unit),
+		.figure.style = FIGURE_COUNT,
 	};
 
-	for (size_t i = 0; i < COUNT_OF(defaults); i++)
-		if (defaults[i].counter_title && text_equal(defaults[i].name, name))
-			member.figure.title = defaults[i].counter_title;
 	event_list_add(&member.counter, event);
 	return member;
 }
