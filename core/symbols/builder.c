@@ -120,7 +120,7 @@ void symtab_checkpoint(struct symtab *table)
 
 bool symtab_has_start(const struct symtab *table, uint64_t address)
 {
-	const size_t count = table_count_up_to(table, table->sorted, address);
+	const size_t count = entries_up_to(table, table->sorted, address);
 	const struct entry *last = count ? &table->entries.items[count - 1] : NULL;
 
 	return last && last->start == address && !last->open_ended && entry_reach(last) > address;

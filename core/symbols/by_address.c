@@ -4,7 +4,7 @@ enum {
 	STEP_LIMIT = 512 /* symbols that overlap at one address */
 };
 
-size_t table_count_up_to(const struct symtab *table, size_t count, uint64_t address)
+size_t entries_up_to(const struct symtab *table, size_t count, uint64_t address)
 {
 	const struct entry *entries = table->entries.items;
 	size_t low = 0;
@@ -43,9 +43,9 @@ static bool is_likelier(const struct symtab *table, const struct entry *a, const
 	return MAX(a_born, b_born) <= tick ? a_born > b_born : a_born < b_born;
 }
 
-const struct entry *table_find(const struct symtab *table, uint64_t address, uint32_t tick)
+const struct entry *entries_find(const struct symtab *table, uint64_t address, uint32_t tick)
 {
-	const size_t count = table_count_up_to(table, table->entries.count, address);
+	const size_t count = entries_up_to(table, table->entries.count, address);
 	const struct entry *entry = count ? &table->entries.items[count - 1] : NULL, *best = NULL;
 
 	for (int steps = 0; entry && steps < STEP_LIMIT; steps++) {
@@ -88,7 +88,7 @@ static const char *lasting_text(struct symtab *table, const struct entry *entry)
 	return text;
 }
 
-void table_describe(const struct symtab *table, const struct entry *entry, struct symbol *symbol)
+void entry_describe(const struct symtab *table, const struct entry *entry, struct symbol *symbol)
 {
 	*symbol = (struct symbol){ entry->start, entry->start + entry->size, .idle = entry->idle };
 	if (entry->name == NO_NAME)
@@ -103,9 +103,9 @@ void table_describe(const struct symtab *table, const struct entry *entry, struc
 
 bool symtab_find(const struct symtab *table, uint64_t address, uint32_t tick, struct symbol *symbol)
 {
-	const struct entry *entry = table ? table_find(table, address, tick) : NULL;
+	const struct entry *entry = table ? entries_find(table, address, tick) : NULL;
 
 	if (entry)
-		table_describe(table, entry, symbol);
+		entry_describe(table, entry, symbol);
 	return entry;
 }

@@ -142,7 +142,7 @@ size_t symtab_find_name(struct symtab *table, const char *name, struct symbol *f
 		const bool repeats = count && found[count - 1].start == match->entry->start;
 
 		if (count < most && !repeats)
-			table_describe(table, match->entry, &found[count++]);
+			entry_describe(table, match->entry, &found[count++]);
 	}
 	array_free(&matches.all);
 	return count;

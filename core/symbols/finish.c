@@ -135,7 +135,7 @@ static void drop_overwritten(struct symtab *table)
 	array_each(entry, &table->entries) {
 		if (entry->start < reach) {
 			const uint32_t born = table->births.items[entry->name];
-			const struct entry *found = table_find(table, entry->start, born);
+			const struct entry *found = entries_find(table, entry->start, born);
 
 			if (found && found != entry)
 				array_push(&gone, entry);

@@ -60,9 +60,9 @@ static inline uint64_t entry_reach(const struct entry *entry)
 }
 
 /* How many of the first count entries start at or before the address. */
-size_t table_count_up_to(const struct symtab *table, size_t count, uint64_t address);
+size_t entries_up_to(const struct symtab *table, size_t count, uint64_t address);
 /* As symtab_find; NULL on a miss. */
-const struct entry *table_find(const struct symtab *table, uint64_t address, uint32_t tick);
+const struct entry *entries_find(const struct symtab *table, uint64_t address, uint32_t tick);
 /* Parts a stored name from its version, which it returns; NULL if it has none. */
 char *entry_split_version(const struct entry *entry, char *text);
-void table_describe(const struct symtab *table, const struct entry *entry, struct symbol *symbol);
+void entry_describe(const struct symtab *table, const struct entry *entry, struct symbol *symbol);

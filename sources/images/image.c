@@ -5,7 +5,10 @@
 
 static struct symbols *load_unknown(struct image *image UNUSED, bool with_variables UNUSED)
 {
-	return symbols_create("none");
+	struct symbols *symbols = symbols_create("none");
+
+	symbols->opaque = true;
+	return symbols;
 }
 
 static const struct image_class *class_of(enum dso_kind kind, bool recorded)
