@@ -5,6 +5,8 @@
 #include "sources/system/files.h"
 
 #include <ctype.h>
+#include <errno.h>
+#include <signal.h>
 
 /* Those that are missing read as 0. */
 static void read_numbers(const char *text, uint64_t *numbers, size_t count)
@@ -89,4 +91,9 @@ bool task_account_read(struct task_account *account, int pid, int tid)
 				  : file_read("/proc/%d/stat", pid);
 
 	return text && task_account_parse(account, text);
+}
+
+bool task_exists(int pid, int tid)
+{
+	return tgkill(pid, tid, 0) == 0 || errno != ESRCH;
 }

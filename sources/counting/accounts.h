@@ -25,3 +25,4 @@ void cpu_accounts_parse(struct cpu_accounts *accounts, const char *text);
 bool task_account_parse(struct task_account *account, const char *text);
 /* With tid 0, the whole process's. False if it has gone. */
 bool task_account_read(struct task_account *account, int pid, int tid);
+bool task_exists(int pid, int tid);

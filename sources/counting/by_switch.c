@@ -1,12 +1,15 @@
 #include "core/counters/times.h"
 #include "sources/bpf/thread_counts.h"
 #include "sources/counting/by_thread.h"
+#include "sources/counting/roster.h"
 
 struct by_switch {
 	struct by_thread base;
 	struct charge_visitor visitor;
 	struct thread_counts *program;
 	struct notices *notices;
+	bool by_task;
+	struct roster roster; /* if by task */
 	const struct cpu_meters *meters;
 	struct cpu_meters own; /* the program needs whole CPUs' counters, whatever the target is */
 	ARRAY(const struct slot *) counters; /* by the program's numbers */
@@ -29,7 +32,10 @@ static void hand_over(const struct by_switch *self, int cpu)
 
 static void attach(struct by_thread *base, const struct target_task *task)
 {
-	thread_counts_attach(CONTAINER_OF(base, struct by_switch, base)->program, task);
+	struct by_switch *self = CONTAINER_OF(base, struct by_switch, base);
+
+	thread_counts_attach(self->program, task);
+	roster_note_task(&self->roster, task);
 }
 
 static void revive(struct by_thread *base, int cpu)
@@ -42,7 +48,7 @@ static void revive(struct by_thread *base, int cpu)
 
 static void add_charge(struct charge_visitor *visitor, const struct thread_charge *charge)
 {
-	const struct by_switch *self = CONTAINER_OF(visitor, struct by_switch, visitor);
+	struct by_switch *self = CONTAINER_OF(visitor, struct by_switch, visitor);
 	const struct counted_thread thread =
 		charge->tid ? (struct counted_thread){ charge->pid, charge->tid, charge->comm,
 						       charge->cgroup }
@@ -51,6 +57,8 @@ static void add_charge(struct charge_visitor *visitor, const struct thread_charg
 	const struct count busy = count_exact((double)charge->cpu_time);
 	struct mode_times last = {};
 
+	if (self->by_task)
+		roster_note(&self->roster, &thread);
 	count_add(&row[COLUMN_BUSY], &busy);
 	times_divide(busy.value, &(struct mode_times){ charge->user_time, charge->system_time },
 		     &last, row);
@@ -74,6 +82,7 @@ static void read_threads(struct by_thread *base, struct counts *counts)
 	const struct count unplaced =
 		count_exact((double)thread_counts_read(self->program, &self->visitor));
 
+	roster_add_resting(&self->roster, counts);
 	if (unplaced.value == 0)
 		return;
 	count_add(&counts_thread_row(counts, &OTHER_THREADS_ROW)[COLUMN_BUSY], &unplaced);
@@ -89,6 +98,7 @@ static void destroy(struct by_thread *base)
 	if (self->program)
 		thread_counts_close(self->program);
 	cpu_meters_deinit(&self->own);
+	roster_deinit(&self->roster);
 	array_free(&self->counters);
 	free(self);
 }
@@ -118,6 +128,7 @@ struct by_thread *by_switch_open(const struct by_thread_request *request, struct
 	};
 	self->visitor.visit = add_charge;
 	self->notices = counting->notices;
+	self->by_task = counting->target->by_task;
 	choose_counters(self, request->plan);
 	self->program = thread_counts_open(
 		&(struct thread_counts_request){ self->counters.count, counting->target,
@@ -133,5 +144,7 @@ struct by_thread *by_switch_open(const struct by_thread_request *request, struct
 	self->meters = request->whole ?: &self->own;
 	cpuset_each(cpu, request->cpus)
 		hand_over(self, cpu);
+	for (size_t i = 0; i < counting->task_count; i++)
+		roster_note_task(&self->roster, &counting->tasks[i]);
 	return &self->base;
 }

@@ -1,9 +1,7 @@
 #include "sources/counting/task_meters.h"
 
+#include "sources/counting/accounts.h"
 #include "sources/counting/descriptors.h"
-
-#include <errno.h>
-#include <signal.h>
 
 enum {
 	/* Each takes over a kilobyte of the kernel's memory, and a busy thread's are all read. */
@@ -138,7 +136,7 @@ static void forget_the_gone(struct task_meters *meters)
 	for (size_t i = meters->living.entries.count; i-- > 0;) {
 		const struct idmap_entry thread = meters->living.entries.items[i];
 
-		if (tgkill((int)thread.number, (int)thread.key, 0) != 0 && errno == ESRCH)
+		if (!task_exists((int)thread.number, (int)thread.key))
 			idmap_remove(&meters->living, thread.key);
 	}
 	meters->last_living = meters->living.entries.count;
