@@ -12,14 +12,23 @@ LEVELS, EIGHTHS = "▁▂▃▄▅▆▇█", "▏▎▍▌▋▊▉"
 def _colour(name, own):
     if name == "default":
         return own
-    return f"#{name}" if len(name) == 6 and set(name) <= set("0123456789abcdef") else NAMED.get(name, name)
+    return (
+        f"#{name}"
+        if len(name) == 6 and set(name) <= set("0123456789abcdef")
+        else NAMED.get(name, name)
+    )
 
 
 def _block(character):
     """Terminals draw these to the cell's edges, which fonts do not reach."""
     right, bottom = CELL_WIDTH - 1, CELL_HEIGHT - 1
     if character in LEVELS:
-        return 0, CELL_HEIGHT - round(CELL_HEIGHT * (LEVELS.index(character) + 1) / 8), right, bottom
+        return (
+            0,
+            CELL_HEIGHT - round(CELL_HEIGHT * (LEVELS.index(character) + 1) / 8),
+            right,
+            bottom,
+        )
     if character in EIGHTHS:
         return 0, 0, round(CELL_WIDTH * (EIGHTHS.index(character) + 1) / 8) - 1, bottom
     return (0, CELL_HEIGHT // 2, right, CELL_HEIGHT // 2) if character == "─" else None

@@ -4,7 +4,16 @@ import json
 import re
 
 from support.terminal import (
-    BACK_TAB, BACKSPACE, DOWN, END, ENTER, ESCAPE, HOME, PAGE_DOWN, TAB, UP,
+    BACK_TAB,
+    BACKSPACE,
+    DOWN,
+    END,
+    ENTER,
+    ESCAPE,
+    HOME,
+    PAGE_DOWN,
+    TAB,
+    UP,
 )
 
 
@@ -130,7 +139,9 @@ def test_long_lists_scroll_and_sum_up_the_rest(watch):
 
 def test_the_mouse_selects_sorts_and_drills(mixed):
     def place(pattern):
-        return next((m.start(), y) for y, line in enumerate(mixed.lines) if (m := re.search(pattern, line)))
+        return next(
+            (m.start(), y) for y, line in enumerate(mixed.lines) if (m := re.search(pattern, line))
+        )
 
     mixed.click(*place("own_rest +mixed"))
     mixed.wait_selected("own_rest")
@@ -154,7 +165,9 @@ def test_the_help_names_every_key(watch):
     screen.press("?")
     screen.wait_for("─ Keys")
     keys = "Tab Shift-Tab j k PgUp PgDn Home End Enter Esc Backspace m M s > < r d t S p / K U e"
-    assert set(f"{keys} + - f z w [ ] b a c F o P ! ? h F1 q F10".split()) <= set(screen.text.split())
+    assert set(f"{keys} + - f z w [ ] b a c F o P ! ? h F1 q F10".split()) <= set(
+        screen.text.split()
+    )
     screen.press("!")
     screen.wait_breadcrumb("all", "notices")
     screen.press(ESCAPE)

@@ -153,7 +153,13 @@ def test_hostile_names_reach_the_terminal_as_text(ptop, spawn, tmp_path):
     target = spawn(program, os.fsdecode(hostile))
     screen = ptop("-g", "-p", target.pid, columns=160, lines=40)
     screen.wait_for(re.escape(r"w\x1b]0;x\x07\x0a\xff"))
-    for keys, title in ("pp", "Threads"), ("t", "›"), ("F", "Flame"), ("Fc", "Callers"), ("ca", "shares of"):
+    for keys, title in (
+        ("pp", "Threads"),
+        ("t", "›"),
+        ("F", "Flame"),
+        ("Fc", "Callers"),
+        ("ca", "shares of"),
+    ):
         screen.press(keys)
         screen.wait_for(title)
     screen.press(ESCAPE)

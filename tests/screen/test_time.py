@@ -44,7 +44,9 @@ def test_a_baseline_shows_what_came_and_what_went(watch):
     assert early[0] == "gone" and early[3] == f"-{early[4]}"
     screen.press("F")
     screen.wait_for("red: more")
-    line, column = next((y, row.find("▏late")) for y, row in enumerate(screen.lines) if "▏late" in row)
+    line, column = next(
+        (y, row.find("▏late")) for y, row in enumerate(screen.lines) if "▏late" in row
+    )
     assert screen.screen.buffer[line][column].bg == "ff5f5f"
     screen.press("F", "b")
     screen.wait_for("─ Symbols.*\n +share▼")

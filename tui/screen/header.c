@@ -93,7 +93,7 @@ static void add_machine(struct facts *facts, const struct app *app)
 static void add_event(struct facts *facts, const struct app *app)
 {
 	const struct capture *capture = session_capture(app->session);
-	const char *name = app->event		     ? app->event->name
+	const char *name = app->event			? app->event->name
 			   : capture->sampled.all.count ? capture->sampled.all.items->name
 							: NULL;
 

@@ -242,7 +242,7 @@ static const struct action actions[] = {
 	{ { { INPUT_ENTER, 0 } }, drill, "narrow to the row; annotate a symbol", "drill" },
 	{ { { INPUT_TAB, 1 }, { INPUT_BACK_TAB, -1 } }, step_focus, "next, previous pane", "pane" },
 	{ { { 'm', 1 }, { 'M', -1 } }, regroup, "next, previous grouping of counters", "group" },
-	{ { { 'p', 0 } }, next_lower_kind, "DSOs, processes, threads, cgroups", NULL },
+	{ { { 'p', 0 } }, next_lower_kind, "DSOs, processes, threads, cgroups", "processes" },
 	{ { { 'v', 0 } }, next_main_kind, "symbols, source lines, data addresses", NULL },
 	{},
 };
@@ -250,7 +250,7 @@ static const struct action actions[] = {
 const struct view_type overview_type = {
 	.title = "The three panes",
 	.actions = actions,
-	.hints = "\n\033\tms/pcFof[bweP",
+	.hints = "\n\033\tms/cFof[bpweP",
 	.update = update,
 	.draw = draw,
 	.grid = focused_grid,
