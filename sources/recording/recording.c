@@ -11,7 +11,6 @@ struct recording {
 	struct header header;
 	struct streams streams;
 	struct replay replay;
-	bool begun;
 };
 
 static struct recording *recording_of(struct source *source)
@@ -110,21 +109,12 @@ static struct stream *slowest_stream(const struct recording *recording)
 	return slowest;
 }
 
-/* No record names the idle task. */
-static void name_idle_task(struct record_sink *sink)
-{
-	sink->put(sink, &(struct record){ RECORD_NAME, .cpu = NO_ID, .name = "swapper" });
-}
-
 static enum source_state drain(struct source *source, UNUSED bool closing, struct record_sink *sink,
 			       uint64_t *horizon)
 {
 	struct recording *recording = recording_of(source);
 	struct stream *stream = slowest_stream(recording);
 
-	if (!recording->begun)
-		name_idle_task(sink);
-	recording->begun = true;
 	if (stream && stream->state == STREAM_SURVEYING)
 		survey_batch(recording, stream);
 	else if (stream)
@@ -205,7 +195,9 @@ struct source *recording_open(const char *path, struct images *images, struct no
 		destroy(&recording->source);
 		return NULL;
 	}
-	/* Copies, since later records can still change the header. */
+	images_note_origin(images, &(struct recording_origin){ header->host, header->release,
+							       recording->streams.modified });
+	/* A copy, since later records can still change the header. */
 	recording->host = mem_strdup(header->host);
 	recording->topology = survey_finish(&header->survey);
 	recording->source = (struct source){
