@@ -1,0 +1,110 @@
+#include "core/base/clock.h"
+#include "tests/unit/unit.h"
+#include "tests/unit/world.h"
+
+enum {
+	SAMPLES = 400
+};
+
+/* Samples that hardly ever agree, as on a large machine. 70% are in the hot function. */
+static void run_second(struct world *world, struct history *history, uint64_t hot, unsigned *seed)
+{
+	for (int i = 0; i < SAMPLES; i++) {
+		const uint64_t function = i % 10 < 7 ? hot : 0x300;
+
+		world->cpu = rand_r(seed) % 4;
+		world_sample(world, 10 + rand_r(seed) % 8,
+			     0x1000 + function + rand_r(seed) % FUNCTION_SIZE, 1);
+	}
+	history_add(history, interval_hold(world_seal(world)));
+	span_deinit(&world->span);
+}
+
+static void run(struct world *world, struct history *history, int seconds, uint64_t hot)
+{
+	unsigned seed = 1;
+
+	for (int pid = 10; pid < 18; pid++)
+		world_map(world, pid, 0x1000, "/app", 1);
+	while (seconds--)
+		run_second(world, history, hot, &seed);
+}
+
+static void assert_hottest(struct world *world, const struct span *span, const char *name)
+{
+	struct query query = world_query(world, KEY_BIT(KEY_SYMBOL));
+	struct function function;
+	struct table table;
+
+	query.span = span;
+	table_init(&table, &query);
+	row_function(&table.rows.items[0], &function);
+	assert_string_equal(function.name, name);
+	assert_float_equal(table_share(&table, table.rows.items[0].self.weight), 70, 1);
+	assert_float_equal(table_cpu_percent(&table, &table.total), SAMPLES / 10.0, 0.01);
+	assert_int_equal(table.taken, SAMPLES * (uint64_t)span_seconds(span));
+	table_deinit(&table);
+}
+
+TEST(ten_minutes_fit_the_budget_and_keep_their_phases)
+{
+	NEW_WORLD(world);
+	struct history history = { .budget = 2 << 20 };
+	struct span past;
+	size_t bytes = 0;
+
+	run(world, &history, 100, 0x100);
+	run(world, &history, 500, 0x200);
+	array_each(interval, &history.all.intervals)
+		bytes += interval_bytes(*interval);
+	assert_in_range(bytes, history.budget / 2, history.budget);
+	assert_int_equal(span_seconds(&history.all), 600);
+
+	history_span(&history, 0, 90 * SECOND, 5 * SECOND, &past);
+	assert_hottest(world, &past, "alpha");
+	span_deinit(&past);
+	history_span(&history, 0, UINT64_MAX, 5 * SECOND, &past);
+	assert_int_equal(past.intervals.count, 5);
+	assert_hottest(world, &past, "beta");
+	span_deinit(&past);
+	history_deinit(&history);
+}
+
+TEST(no_merge_crosses_the_fence)
+{
+	NEW_WORLD(world);
+	struct history history = { .budget = 1 << 20, .fence = 13 * SECOND };
+	struct span since;
+
+	run(world, &history, 13, 0x100);
+	run(world, &history, 200, 0x200);
+	history_span(&history, history.fence, UINT64_MAX, UINT64_MAX, &since);
+	assert_int_equal(span_start(&since), history.fence);
+	assert_hottest(world, &since, "beta");
+	span_deinit(&since);
+	history_deinit(&history);
+}
+
+TEST(a_summary_is_exact_in_few_intervals)
+{
+	NEW_WORLD(world);
+	struct history history = { .budget = SIZE_MAX };
+	struct query query = world_query(world, KEY_BIT(KEY_SYMBOL));
+
+	run(world, &history, 100, 0x100);
+	query.span = &history.all;
+	assert_rows(&query, "alpha=28000 gamma=12000");
+	assert_in_range(history.all.intervals.count, 1, 8);
+	history_deinit(&history);
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(ten_minutes_fit_the_budget_and_keep_their_phases),
+		cmocka_unit_test(no_merge_crosses_the_fence),
+		cmocka_unit_test(a_summary_is_exact_in_few_intervals),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
