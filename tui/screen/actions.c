@@ -185,7 +185,7 @@ static const struct action measuring[] = {
 	{ { { 'E', 0 } }, next_event, "show the next event", NULL },
 	{ { { '+', 1 }, { '-', -1 } }, gathering_step_rate, "raise, lower the rate", "rate" },
 	{ { { 'g', 0 } }, gathering_toggle_stacks, "start, stop call stacks", NULL },
-	{ { { 'D', 0 } }, selected_fetch, "ask debuginfod for the row's symbols", NULL },
+	{ { { 'D', 0 } }, selected_fetch, "ask debuginfod for names", NULL },
 	{},
 };
 

@@ -8,6 +8,7 @@ enum {
 	KEYS_LEAVE = 3,
 	NOTICE_LEAVES = 5,
 	DETAIL_LEAVES = 6,
+	RULE_LEAVES = 22,
 };
 
 static void draw_hint(struct pen *pen, int key, const char *hint)
@@ -129,4 +130,9 @@ void footer_draw(struct app *app, struct rect *area)
 		draw_notice(app, area);
 	if (area->height > DETAIL_LEAVES)
 		draw_detail(app, area);
+	if (area->height > RULE_LEAVES) {
+		struct pen pen = pen_at(rect_take_bottom(area, 1), 0);
+
+		pen_fill(&pen, STYLE_FAINT, glyphs->rule);
+	}
 }

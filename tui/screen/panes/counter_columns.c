@@ -130,7 +130,7 @@ static void draw_cell(const struct grid *grid, size_t row, const struct grid_col
 	if (column->role == ROLE_LABEL)
 		pen_text(pen, STYLE_PLAIN, text);
 	else
-		pen_name(pen, STYLE_FAINT, text ?: "-");
+		pen_name(pen, text ? STYLE_PLAIN : STYLE_FAINT, text ?: "-");
 }
 
 const struct grid_rows counter_rows = { row_id, draw_cell, row_figure, row_words, NULL };

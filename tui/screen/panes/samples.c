@@ -157,7 +157,7 @@ static void fetch_trends(struct sample_pane *pane, size_t first, size_t end)
 
 	for (size_t i = first; known && i < end; i++)
 		known = idmap_find(&pane->trends.by_id, id_at(grid, i));
-	if (known || !query.event)
+	if (known || !query.event || query.relation)
 		return;
 	first -= MIN(first, TREND_MARGIN);
 	end = MIN(end + TREND_MARGIN, grid->shown.count);

@@ -257,6 +257,7 @@ void annotation_open(struct app *app, const struct function *function)
 
 	annotation->view.type = &annotation_type;
 	annotation->uid = NO_ID;
+	annotation->pane.function = &annotation->subject.function;
 	subject_init(&annotation->subject, function, app->options->demangle);
 	app_push(app, &annotation->view, mem_strdup(annotation->subject.text), NULL);
 }

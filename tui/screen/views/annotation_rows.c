@@ -35,7 +35,7 @@ const struct listing_line *code_row_line(const struct code_pane *pane, const str
 				     ? listing->instructions.items[row->index].line
 				     : (int64_t)row->index;
 
-	return line < 0 ? NULL : &listing->lines.items[line];
+	return line < 0 || row->kind == CODE_OFFSET ? NULL : &listing->lines.items[line];
 }
 
 static uint64_t row_id(const struct grid *grid, size_t row)
@@ -53,6 +53,8 @@ static char *row_words(const struct grid *grid, size_t row, UNUSED const struct 
 
 	if (code->kind == CODE_INSTRUCTION)
 		return mem_strdup(pane->listing->instructions.items[code->index].text);
+	if (code->kind == CODE_OFFSET)
+		return mem_printf("at +0x%x", code->index);
 	if (code->kind != CODE_FILE)
 		return mem_strdup(code->kind == CODE_LINE && line->text ? line->text : "");
 	return line->inlined ? mem_printf("%s, inlined from %s", line->inlined, line->file)
@@ -86,6 +88,8 @@ static char *place_text(const struct code_pane *pane, const struct code_row *cod
 	if (code->kind == CODE_INSTRUCTION)
 		return mem_printf("%" PRIx64,
 				  pane->listing->instructions.items[code->index].address);
+	if (code->kind == CODE_OFFSET)
+		return mem_printf("%" PRIx64, pane->function->start + code->index);
 	if (code->kind == CODE_LINE)
 		return mem_printf("%u", code_row_line(pane, code)->number);
 	return mem_strdup(code->kind == CODE_GAP ? glyphs->ellipsis : "");
@@ -164,6 +168,21 @@ static void add_line_rows(struct code_pane *pane, const struct code_row *weighed
 	}
 }
 
+static int compare_offsets(const void *left, const void *right)
+{
+	return COMPARE(((const struct code_row *)left)->index, ((const struct code_row *)right)->index);
+}
+
+static void add_offset_rows(struct code_pane *pane)
+{
+	array_each(row, &pane->samples.rows) {
+		const uint64_t offset = frame_address(row->interval, row->frame) - pane->function->start;
+
+		array_push(&pane->rows, (struct code_row){ CODE_OFFSET, offset, .amount = row->self });
+	}
+	array_sort(&pane->rows, compare_offsets);
+}
+
 void code_pane_load(struct code_pane *pane, bool instructions)
 {
 	const struct listing *listing = pane->listing;
@@ -189,7 +208,9 @@ void code_pane_load(struct code_pane *pane, bool instructions)
 			weighed[at->own_line].inlined_weight += row->self.weight;
 	}
 	pane->rows.count = 0;
-	if (instructions)
+	if (!count)
+		add_offset_rows(pane);
+	else if (instructions)
 		memcpy(array_extend(&pane->rows, count), weighed, count * sizeof(*weighed));
 	else
 		add_line_rows(pane, weighed);

@@ -8,17 +8,19 @@ enum code_row_kind {
 	CODE_GAP,  /* lines are left out */
 	CODE_LINE,
 	CODE_INSTRUCTION,
+	CODE_OFFSET, /* a sampled place in code that cannot be read */
 };
 
 struct code_row {
 	enum code_row_kind kind;
-	uint32_t index; /* into the listing's lines, or its instructions */
+	uint32_t index; /* into the listing's lines or instructions; or the offset */
 	struct amount amount;
 	uint64_t inlined_weight; /* of what was inlined at this line */
 };
 
 struct code_pane {
 	struct grid grid;
+	const struct function *function;
 	struct table samples;	       /* the function's, by address */
 	const struct listing *listing; /* NULL until it is ready */
 	ARRAY(struct code_row) rows;

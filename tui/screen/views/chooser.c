@@ -216,8 +216,8 @@ static void toggle(struct app *app, int sampled)
 }
 
 static const struct action actions[] = {
-	{ { { INPUT_ENTER, true } }, toggle, "sample the event, or stop", "sample" },
-	{ { { ' ', false } }, toggle, "add a column of counts, or remove it", "count" },
+	{ { { INPUT_ENTER, true } }, toggle, "sample it, or stop", "sample" },
+	{ { { ' ', false } }, toggle, "count it, or stop", "count" },
 	{},
 };
 

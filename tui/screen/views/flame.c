@@ -217,7 +217,7 @@ static void next_match(struct app *app, int step)
 
 static const struct action actions[] = {
 	{ { { INPUT_ENTER, 0 } }, zoom, "zoom in", "zoom" },
-	{ { { 'n', 1 }, { 'N', -1 } }, next_match, "next, previous match of /", "next" },
+	{ { { 'n', 1 }, { 'N', -1 } }, next_match, "next, previous match", "next" },
 	{},
 };
 

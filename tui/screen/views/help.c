@@ -4,9 +4,10 @@
 #include "tui/screen/views/views.h"
 
 enum {
-	KEYS_WIDTH = 15,
-	COLUMN_WIDTH = 39, /* two fit in 80 */
-	COLUMN_MOST = 60,
+	KEYS_WIDTH = 14,
+	COLUMN_LEAST = 39, /* two fit in 80 */
+	COLUMN_MOST = 50,
+	COLUMN_LIMIT = 4,
 };
 
 static const struct {
@@ -21,12 +22,12 @@ static const struct {
 	{ "~", "an estimate, counted for a part of the time" },
 };
 
-/* Sections run down one column and on into the next. */
+/* Each section goes under the shortest column, so the first ones are all at the top. */
 struct flow {
 	struct rect area;
 	int first_line;
-	int columns, column_width, column_lines;
-	int column, line, deepest;
+	int columns, column_width;
+	int column, lines[COLUMN_LIMIT];
 };
 
 static struct rect column_area(const struct flow *flow)
@@ -37,28 +38,29 @@ static struct rect column_area(const struct flow *flow)
 
 static void add_heading(struct flow *flow, const char *title)
 {
-	if (flow->line >= flow->column_lines && flow->column + 1 < flow->columns) {
-		flow->column++;
-		flow->line = 0;
-	}
-	flow->line += flow->line > 0;
+	flow->column = 0;
+	for (int i = 1; i < flow->columns; i++)
+		if (flow->lines[i] < flow->lines[flow->column])
+			flow->column = i;
 
-	struct pen pen = pen_at(column_area(flow), flow->line++ - flow->first_line);
+	int *line = &flow->lines[flow->column];
+
+	*line += *line > 0;
+
+	struct pen pen = pen_at(column_area(flow), (*line)++ - flow->first_line);
 
 	pen_text(&pen, STYLE_FOCUS, title);
 }
 
 static void add_entry(struct flow *flow, const char *term, const char *meaning)
 {
+	int *line = &flow->lines[flow->column];
 	struct rect area = column_area(flow);
-	struct pen pen = pen_at(area, flow->line - flow->first_line);
-	const struct rect words =
-		rect_take_right(&area, area.width - MIN(KEYS_WIDTH, area.width / 3));
+	const struct rect words = rect_take_right(&area, area.width - MIN(KEYS_WIDTH, area.width / 2));
+	struct pen pen = pen_at(area, *line - flow->first_line);
 
 	pen_text(&pen, STYLE_STRONG, term);
-	flow->line += text_columns(term) >= area.width;
-	flow->line += text_wrap(words, flow->line - flow->first_line, STYLE_PLAIN, meaning);
-	flow->deepest = MAX(flow->deepest, flow->line);
+	*line += text_wrap(words, *line - flow->first_line, STYLE_PLAIN, meaning);
 }
 
 static void add_actions(struct flow *flow, const char *title, const struct action *actions)

@@ -239,11 +239,11 @@ static void next_main_kind(struct app *app, UNUSED int unused)
 }
 
 static const struct action actions[] = {
-	{ { { INPUT_ENTER, 0 } }, drill, "narrow to the row; annotate a symbol", "drill" },
+	{ { { INPUT_ENTER, 0 } }, drill, "drill into the row", "drill" },
 	{ { { INPUT_TAB, 1 }, { INPUT_BACK_TAB, -1 } }, step_focus, "next, previous pane", "pane" },
-	{ { { 'm', 1 }, { 'M', -1 } }, regroup, "next, previous grouping of counters", "group" },
+	{ { { 'm', 1 }, { 'M', -1 } }, regroup, "next, previous grouping", "group" },
 	{ { { 'p', 0 } }, next_lower_kind, "DSOs, processes, threads, cgroups", "processes" },
-	{ { { 'v', 0 } }, next_main_kind, "symbols, source lines, data addresses", NULL },
+	{ { { 'v', 0 } }, next_main_kind, "symbols, lines, data", NULL },
 	{},
 };
 
