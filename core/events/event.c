@@ -104,6 +104,13 @@ bool event_code_is_cycles(const struct event_code *code)
 	return code->type == EVENT_HARDWARE && (uint32_t)code->config == HARDWARE_CYCLES;
 }
 
+bool event_code_happens_in_kernel(const struct event_code *code)
+{
+	return code->type == EVENT_SOFTWARE &&
+	       (code->config == SOFTWARE_CONTEXT_SWITCHES || code->config == SOFTWARE_MIGRATIONS ||
+		code->config == SOFTWARE_CGROUP_SWITCHES);
+}
+
 static bool is_fault(uint64_t config)
 {
 	return config == SOFTWARE_PAGE_FAULTS ||

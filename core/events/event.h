@@ -79,6 +79,8 @@ void event_list_deinit(struct event_list *list);
 /* cpu-clock or task-clock: its weights are nanoseconds. */
 bool event_code_is_clock(const struct event_code *code);
 bool event_code_is_cycles(const struct event_code *code);
+/* The scheduler's software events: with the kernel shut out they open, and count a false 0. */
+bool event_code_happens_in_kernel(const struct event_code *code);
 /* Whether its samples can carry a data address: faults, breakpoints, memory sampling. */
 bool event_has_data_address(const struct event *event);
 /* perf's name for a code and its modifiers, or its numbers where it has none. To be freed. */

@@ -137,12 +137,22 @@ static bool link_definition(struct linker *linker, const struct metric_definitio
 	if (!expr_parse(&source, definition->expr, linker->error))
 		return error_prefix(linker->error, "metric '%s'", definition->name);
 	autofree uint32_t *linked = mem_alloc(source.steps.count, sizeof(*linked));
+	/* By name, the step that an id went to, plus one: each is looked up only once. */
+	autofree uint32_t *ids = mem_alloc(source.names.texts.count, sizeof(*ids));
 
 	idmap_put(&linker->results, (uintptr_t)definition)->number = UNFINISHED;
 	linker->depth++;
-	for (size_t i = 0; i < source.steps.count; i++)
-		if (!link_step(linker, definition, &source, i, linked))
+	for (size_t i = 0; i < source.steps.count; i++) {
+		const struct expr_step *step = &source.steps.items[i];
+		uint32_t *known = step->op == EXPR_ID ? &ids[step->name] : NULL;
+
+		if (known && *known)
+			linked[i] = *known - 1;
+		else if (!link_step(linker, definition, &source, i, linked))
 			return false;
+		if (known)
+			*known = linked[i] + 1;
+	}
 	linker->depth--;
 	*result = linked[source.steps.count - 1];
 	idmap_put(&linker->results, (uintptr_t)definition)->number = *result;

@@ -49,17 +49,10 @@ static bool is_refusal(int failure)
 	return failure == EACCES || failure == EPERM;
 }
 
-/* They happen in the kernel, so without it they open and then count nothing. */
-static bool needs_kernel(const struct event_code *code)
+static bool can_do_without_kernel(const struct event_part *part)
 {
-	enum {
-		CGROUP_SWITCHES = 11 /* newer than some headers */
-	};
-
-	return code->type == PERF_TYPE_TRACEPOINT ||
-	       (code->type == PERF_TYPE_SOFTWARE &&
-		(code->config == PERF_COUNT_SW_CONTEXT_SWITCHES ||
-		 code->config == PERF_COUNT_SW_CPU_MIGRATIONS || code->config == CGROUP_SWITCHES));
+	return !part->uncore && part->code.type != PERF_TYPE_TRACEPOINT &&
+	       !event_code_happens_in_kernel(&part->code);
 }
 
 /* On a CPU first, because a machine's first event on a task takes milliseconds to open. */
@@ -73,7 +66,7 @@ enum event_access probe_group(const struct probe *members, size_t count)
 		failure = try_group(members, count, 0, -1, false);
 	if (!failure)
 		return ACCESS_FULL;
-	if (is_refusal(failure) && !leader->uncore && !needs_kernel(&leader->code) &&
+	if (is_refusal(failure) && can_do_without_kernel(leader) &&
 	    !try_group(members, count, 0, -1, true))
 		return ACCESS_USER;
 	return ACCESS_NONE;
