@@ -1,0 +1,68 @@
+/* A perf.data file, and with it the kernel's records as they also come from a ring. */
+#include "core/base/hash.h"
+#include "sources/recording/recording.h"
+#include "tests/fuzz/fuzz.h"
+
+#include <assert.h>
+#include <sys/mman.h>
+
+enum {
+	/* A few bytes of zstd can stand for gigabytes of records, which is no fault. */
+	DRAIN_LIMIT = 64
+};
+
+/* Reads all that the record points to, as the collector would. */
+static void touch(UNUSED struct record_sink *sink, const struct record *record)
+{
+	const struct record_sample *sample = &record->sample;
+
+	if (record->kind == RECORD_SAMPLE) {
+		assert(sample->event && *sample->event->name);
+		hash_bytes(0, sample->chain,
+			   (sample->kernel_depth + sample->user_depth) * sizeof(*sample->chain));
+		if (sample->user)
+			hash_bytes(0, sample->user->stack, sample->user->stack_size);
+	} else if (record->kind == RECORD_MAP) {
+		assert(record->map.path && record->map.id.build_id.size <= BUILD_ID_LIMIT);
+		hash_text(0, record->map.path);
+	} else if (record->kind == RECORD_NAME || record->kind == RECORD_EXEC) {
+		hash_text(0, record->name);
+	}
+}
+
+static void read_all(struct source *source)
+{
+	struct record_sink sink = { touch };
+	enum source_state state = SOURCE_RUNNING;
+	uint64_t horizon = 0;
+
+	for (int i = 0; i < DRAIN_LIMIT && state == SOURCE_RUNNING; i++) {
+		const uint64_t before = horizon;
+
+		state = source->drain(source, false, &sink, &horizon);
+		assert(horizon >= before && source->progress <= 1000);
+	}
+	source->destroy(source);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+	autoclose int file = memfd_create("perf.data", 0);
+	autofree char *path = mem_printf("/proc/self/fd/%d", file);
+	struct notices *notices = notices_create();
+	struct error error = {};
+	struct images images;
+
+	if (write(file, data, size) != (ssize_t)size)
+		abort();
+	images_init(&images, &(struct images_options){ .recorded = true, .notices = notices });
+
+	struct source *source = recording_open(path, &images, notices, &error);
+
+	assert(source || *error.text);
+	if (source)
+		read_all(source);
+	images_deinit(&images);
+	notices_destroy(notices);
+	return 0;
+}
