@@ -224,7 +224,9 @@ static void add_figures(struct sample_pane *pane)
 		add_figure(grid, "before", ROLE_BEFORE, NULL, 62);
 	}
 	if (!pane->kind.relation)
-		array_push(&grid->columns, (struct grid_column){ "trend", ROLE_TREND, .least = TREND_CELLS, .importance = 40 });
+		array_push(&grid->columns,
+			   (struct grid_column){ "trend", ROLE_TREND, .least = TREND_CELLS,
+						 .importance = 40 });
 }
 
 static void add_words(struct grid *grid, const struct column *shared, bool is_name, int importance)

@@ -38,5 +38,6 @@ void trends_draw(const struct trends *trends, uint64_t id, struct pen *pen)
 
 	pen_take(pen, pen_room(pen) - (int)trends->width);
 	for (size_t i = 0; entry && i < trends->width; i++)
-		pen_text(pen, STYLE_ACCENT, glyph_of_level(trends->cells.items[entry->number + i] * scale));
+		pen_text(pen, STYLE_ACCENT,
+			 glyph_of_level(trends->cells.items[entry->number + i] * scale));
 }

@@ -170,15 +170,18 @@ static void add_line_rows(struct code_pane *pane, const struct code_row *weighed
 
 static int compare_offsets(const void *left, const void *right)
 {
-	return COMPARE(((const struct code_row *)left)->index, ((const struct code_row *)right)->index);
+	return COMPARE(((const struct code_row *)left)->index,
+		       ((const struct code_row *)right)->index);
 }
 
 static void add_offset_rows(struct code_pane *pane)
 {
 	array_each(row, &pane->samples.rows) {
-		const uint64_t offset = frame_address(row->interval, row->frame) - pane->function->start;
+		const uint64_t offset =
+			frame_address(row->interval, row->frame) - pane->function->start;
 
-		array_push(&pane->rows, (struct code_row){ CODE_OFFSET, offset, .amount = row->self });
+		array_push(&pane->rows,
+			   (struct code_row){ CODE_OFFSET, offset, .amount = row->self });
 	}
 	array_sort(&pane->rows, compare_offsets);
 }

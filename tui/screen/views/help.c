@@ -56,7 +56,8 @@ static void add_entry(struct flow *flow, const char *term, const char *meaning)
 {
 	int *line = &flow->lines[flow->column];
 	struct rect area = column_area(flow);
-	const struct rect words = rect_take_right(&area, area.width - MIN(KEYS_WIDTH, area.width / 2));
+	const struct rect words =
+		rect_take_right(&area, area.width - MIN(KEYS_WIDTH, area.width / 2));
 	struct pen pen = pen_at(area, *line - flow->first_line);
 
 	pen_text(&pen, STYLE_STRONG, term);
@@ -93,18 +94,15 @@ static void add_all(struct flow *flow)
 
 static int paint(UNUSED struct app *app, struct rect area, int first_line)
 {
-	const int columns =
-		CLAMP(area.width / COLUMN_WIDTH, 1, 2) + (area.width >= 3 * COLUMN_MOST);
-	const int width = MIN(area.width / columns, COLUMN_MOST);
-	struct flow trial = { .columns = 1, .column_width = width };
-
-	add_all(&trial);
-
-	struct flow flow = { area, first_line, columns, width,
-			     .column_lines = trial.deepest / columns - 2 };
+	const int columns = CLAMP(area.width / COLUMN_LEAST, 1, COLUMN_LIMIT);
+	struct flow flow = { area, first_line, columns,
+			     .column_width = MIN(area.width / columns, COLUMN_MOST) };
+	int lines = 0;
 
 	add_all(&flow);
-	return flow.deepest;
+	for (int i = 0; i < columns; i++)
+		lines = MAX(lines, flow.lines[i]);
+	return lines;
 }
 
 void help_open(struct app *app, UNUSED int unused)
