@@ -1,17 +1,18 @@
 """Counters on 2 sockets of 2 dies of 2 cores of 2 threads, in 2 nodes."""
 
+import functools
 import json
 
 import pytest
 from pytest import approx
 
 from guest.machine import X86Guest, quote
-from support.counters import rows, total
+from support.batch import share
+from support.counters import by_comm, rows, total
 
 LOADED_CPU = 13
 PAGES = 2000
-PMUS = "/sys/bus/event_source/devices"
-# The row that holds the loaded CPU, and how many rows there are.
+# The CPUs of the row that holds the loaded one, and how many rows there are.
 MODES = {
     "global": ("0-15", 1),
     "per-node": ("8-15", 2),
@@ -32,22 +33,83 @@ def guest(request):
         yield machine
 
 
-@pytest.fixture
-def load(guest):
-    pid = guest.start("taskset", "-c", LOADED_CPU, guest.workload("split.c"))
-    yield pid
-    guest.run(f"kill {pid}")
-
-
-def busy_cpus(row):
-    return row["events"]["busy_time"] / row["events"]["duration_time"]
+@functools.cache
+def watch_load(guest, mode):
+    """The whole system, while one CPU takes a known number of faults and then spins."""
+    faults = quote(guest.workload("known_faults.c"), PAGES, "threads")
+    script = f"{faults}; {quote(guest.workload('split.c'), 0.3)}"
+    command = "taskset", "-c", LOADED_CPU, "sh", "-c", script
+    return guest.summary(f"--{mode}", *GENTLY, "-s", "cpu,symbol", "-a", "--", *command)
 
 
 @pytest.mark.parametrize("mode", MODES)
-def test_a_pinned_load_is_in_its_own_row(guest, load, mode):
+def test_a_pinned_load_is_in_its_own_row(guest, mode):
     cpus, row_count = MODES[mode]
-    used = "-M", "used=busy_time / duration_time / 1e9"
-    report = guest.summary(f"--{mode}", *GENTLY, *used, "-d", 0.5, "-n", 1)
+    report = watch_load(guest, mode)
     assert len(rows(report)) == row_count
-    busiest = max(report["counters"], key=lambda row: row["metrics"]["used"])
-    assert busiest["cpus"] == cpus
+    assert max(report["counters"], key=lambda row: row["metrics"]["user"])["cpus"] == cpus
+    faulting = [row for row in report["counters"] if row["events"]["page-faults"] >= 6 * PAGES]
+    assert [row["cpus"] for row in faulting] == [cpus]
+
+
+def test_sums_agree_across_modes(guest):
+    command = "--", guest.workload("known_faults.c"), PAGES, "children"
+    sums = [total(watch_load(guest, mode), "page-faults") for mode in MODES]
+    assert min(sums) == approx(max(sums), rel=0.1)
+    by_thread = total(guest.summary("--per-thread", *GENTLY, *command), "page-faults")
+    by_core = total(guest.summary("--per-core", *GENTLY, *command), "page-faults")
+    assert by_thread == approx(by_core, rel=0.01)
+
+
+def test_the_whole_system_by_thread(guest):
+    faults = by_comm(watch_load(guest, "per-thread"), "page-faults")
+    for number in 1, 2, 3:
+        assert faults[f"worker{number}"] == approx(number * PAGES, rel=0.01)
+
+
+def test_only_the_loaded_row_has_its_symbols(guest):
+    load = guest.start("taskset", "-c", LOADED_CPU, guest.workload("split.c"))
+    once = "--per-socket", *GENTLY, "-n", 1
+    text = guest.run(quote(guest.ptop, "-b", *once)).stdout
+    loaded, quiet = (guest.summary(*once, "-C", cpus) for cpus in ("8-15", "0-7"))
+    guest.run(f"kill {load}")
+    assert [line.split()[0] for line in text.splitlines() if "  S" in line and "hot_" in line] == ["S1"]
+    assert list(rows(loaded)) == ["S1"] and share(loaded, "samples", symbol="hot_a") > 0
+    assert list(rows(quiet)) == ["S0"] and share(quiet, "samples", symbol="hot_a") == 0
+
+
+def made_up_pmus(guest, files, *arguments):
+    """A run under made-up PMUs. Theirs is the software type, so the kernel does count."""
+    for name, text in files.items():
+        path = guest.share / "pmus" / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(f"{text}\n")
+    mount = "mount --bind /share/pmus /sys/bus/event_source/devices"
+    ptop = quote(guest.ptop, "--json", "--summary", *GENTLY, "-d", 0.5, "-n", 1, *arguments)
+    return json.loads(guest.run(quote("unshare", "-m", "sh", "-ec", f"{mount}; {ptop}")).stdout)
+
+
+def clock_pmu(name, event, **files):
+    """A PMU whose event counts nanoseconds."""
+    files = {"type": 1, "format/event": "config:0-7", f"events/{event}": "event=0", **files}
+    return {f"{name}/{file}": text for file, text in files.items()}
+
+
+def test_uncore_counts_once_a_socket_and_hybrid_once_a_cpu(guest):
+    energy = {"events/energy-pkg.scale": "2.3283064365386962890625e-10"}
+    files = {
+        **clock_pmu("power", "energy-pkg", cpumask="0,8", **energy),
+        **clock_pmu("uncore_imc_0", "reads", cpumask="0,8"),
+        **clock_pmu("uncore_imc_1", "reads", cpumask="0,8"),
+        **clock_pmu("cpu_core", "ticks", cpus="0-3"),
+        **clock_pmu("cpu_atom", "ticks", cpus="4-15"),
+    }
+    events = "duration_time,uncore_imc/reads/,ticks,cpu_core/ticks/"
+    report = made_up_pmus(guest, files, "--per-socket", "--counters", events, "-M", "package_watts")
+    for row in report["counters"]:
+        span = row["events"]["duration_time"]
+        assert row["metrics"]["package_watts"] == approx(1e9 / 2**32, rel=0.15)
+        assert row["events"]["uncore_imc/reads/"] == approx(2 * span, rel=0.15)
+        assert row["events"]["ticks"] == approx(8 * span, rel=0.15)
+    assert rows(report)["S0"]["events"]["cpu_core/ticks/"] == approx(4 * span, rel=0.15)
+    assert rows(report)["S1"]["events"]["cpu_core/ticks/"] is None
