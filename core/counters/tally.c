@@ -35,6 +35,23 @@ static int count_watched_cpus(const struct counts *counts)
 	return watched;
 }
 
+/*
+ * What has no CPU belongs to a group that has them all, and leaves any other in doubt. But user and
+ * system time there are totals, and the CPUs' rows hold estimates of their parts.
+ */
+static void add_unplaced(struct count *sum, const struct count *unplaced, size_t column,
+			 bool has_all)
+{
+	const bool is_total = column == COLUMN_USER || column == COLUMN_SYSTEM;
+
+	if (has_all && is_total)
+		*sum = *unplaced;
+	else if (has_all)
+		count_add(sum, unplaced);
+	else if (!is_total || unplaced->missed > unplaced->covered / 10)
+		*sum = (struct count){};
+}
+
 static struct reading *read_cpus(const struct counts *counts, const struct cpuset *cpus,
 				 int all_watched)
 {
@@ -48,13 +65,12 @@ static struct reading *read_cpus(const struct counts *counts, const struct cpuse
 		counts_add_row(counts, sums, counts_find_cpu(counts, cpu));
 		watched += was_watched(counts_find_cpu(counts, cpu));
 	}
-	/* What has no CPU belongs to a group that has them all, and leaves any other in doubt. */
-	if (watched == all_watched)
-		counts_add_row(counts, sums, anywhere);
-	for (size_t i = 0; i < width; i++)
-		if (watched == all_watched || !anywhere || !anywhere[i].counted)
-			readings[i] = reading_over(&sums[i], counts->columns.items[i].duration,
-						   counts->duration);
+	for (size_t i = 0; i < width; i++) {
+		if (anywhere && (anywhere[i].counted || anywhere[i].missed > 0))
+			add_unplaced(&sums[i], &anywhere[i], i, watched == all_watched);
+		readings[i] =
+			reading_over(&sums[i], counts->columns.items[i].duration, counts->duration);
+	}
 	readings[COLUMN_DURATION] = exactly(counts->duration);
 	return readings;
 }

@@ -26,8 +26,7 @@ void cpu_clock_start(struct cpu_clock *clock, const struct cpu_account *account,
  * of a short interval. The sampled ticks are steady, but blind to work that runs between them. So
  * the ticks are believed as far as the idle time allows, and the difference is carried forward.
  */
-void cpu_clock_advance(struct cpu_clock *clock, const struct cpu_account *account, uint64_t now,
-		       struct count *row)
+void cpu_clock_advance(struct cpu_clock *clock, const struct cpu_account *account, uint64_t now)
 {
 	const double span = gain(clock->time, now), idle = gain(clock->account.idle, account->idle);
 	const double user = gain(clock->account.modes.user, account->modes.user);
@@ -38,12 +37,31 @@ void cpu_clock_advance(struct cpu_clock *clock, const struct cpu_account *accoun
 	const double busy = CLAMP(CLAMP(likeliest, due - TICK, due + TICK), 0, span);
 
 	clock->owed = CLAMP(due - busy, -(double)TICK, (double)TICK);
+	clock->busy = round(busy);
 	clock->account = *account;
 	clock->time = now;
 	learn_shares(clock, user, system, stolen);
-	row[COLUMN_BUSY] = count_exact(round(busy));
-	row[COLUMN_USER] = count_exact(floor(busy * clock->user_share));
-	row[COLUMN_SYSTEM] = count_exact(floor(busy * clock->system_share));
+}
+
+void cpu_clock_fill_row(const struct cpu_clock *clock, struct count *row)
+{
+	row[COLUMN_BUSY] = count_exact(clock->busy);
+	row[COLUMN_USER] = count_exact(floor(clock->busy * clock->user_share));
+	row[COLUMN_SYSTEM] = count_exact(floor(clock->busy * clock->system_share));
+}
+
+void cpu_clock_guess_modes(const struct cpu_clock *clock, double user_share, struct count *row)
+{
+	const double busy = row[COLUMN_BUSY].value, room = MAX(clock->busy, busy);
+	const double most_user = room * (1 - clock->system_share) + TICK;
+	const double most_system = room * (1 - clock->user_share) + TICK;
+	const double user = round(CLAMP(busy * user_share, busy - most_system, most_user));
+
+	if (!row[COLUMN_BUSY].counted)
+		return;
+	row[COLUMN_USER] = count_exact(user);
+	row[COLUMN_SYSTEM] = count_exact(busy - user);
+	row[COLUMN_USER].estimated = row[COLUMN_SYSTEM].estimated = busy > 0;
 }
 
 void times_divide(double busy, const struct mode_times *seen, struct mode_times *last,

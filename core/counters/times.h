@@ -29,14 +29,20 @@ struct cpu_account {
 struct cpu_clock {
 	struct cpu_account account;
 	uint64_t time;
+	double busy; /* in the last interval */
 	double owed; /* busy time that the idle time shows and no interval has been given yet */
 	double user_share, system_share;
 };
 
 void cpu_clock_start(struct cpu_clock *clock, const struct cpu_account *account, uint64_t now);
-/* Sets the row's busy, user and system time to those since the last call. */
-void cpu_clock_advance(struct cpu_clock *clock, const struct cpu_account *account, uint64_t now,
-		       struct count *row);
+void cpu_clock_advance(struct cpu_clock *clock, const struct cpu_account *account, uint64_t now);
+/* Sets the row's busy, user and system time to the CPU's in the last interval. */
+void cpu_clock_fill_row(const struct cpu_clock *clock, struct count *row);
+/*
+ * For a target that has only a part of the CPU: estimates the row's user and system time from its
+ * busy time and the target's overall share, as far as the whole CPU's times allow.
+ */
+void cpu_clock_guess_modes(const struct cpu_clock *clock, double user_share, struct count *row);
 
 /*
  * Sets the row's user and system time by dividing an exact busy time as the ticks that were seen

@@ -101,7 +101,7 @@ struct counting *counting_open(const struct counting_request *request, struct er
 		cpuset_intersect(&cpus, &request->target->cpus);
 	plan_init(&counting->plan, request->events, request->target, request->notices);
 	open_meters(counting, request, &cpus);
-	if (!plan_check(&counting->plan, request->target, request->notices, error)) {
+	if (!plan_check(&counting->plan, request->target, &cpus, error)) {
 		counting_close(counting);
 		return NULL;
 	}
@@ -196,9 +196,9 @@ static bool read_cpu(struct counting *counting, const struct listed_cpu *listed,
 	if (meter && meter_read(meter, row) == METER_DEAD)
 		return false;
 	row[COLUMN_CAPACITY] = count_exact((double)(now - clock->time));
+	cpu_clock_advance(clock, &listed->account, now);
 	if (counting->fills_cpus)
-		cpu_clock_advance(clock, &listed->account, now, row);
-	clock->time = now;
+		cpu_clock_fill_row(clock, row);
 	return true;
 }
 
@@ -249,6 +249,14 @@ static void add_mode_times(struct counting *counting, struct counts *counts)
 	if (!busy.counted)
 		busy = row[COLUMN_BUSY] = count_exact((double)(ticks.user + ticks.system));
 	times_divide(busy.value, &ticks, &counting->last_ticks, row);
+	if (!row[COLUMN_USER].counted)
+		return;
+
+	const double user_share = row[COLUMN_USER].value / MAX(busy.value, 1);
+
+	cpuset_each(cpu, &counting->watched)
+		cpu_clock_guess_modes(&counting->clocks.items[cpu], user_share,
+				      counts_cpu_row(counts, cpu));
 }
 
 struct counts *counting_read(struct counting *counting)
@@ -267,7 +275,7 @@ struct counts *counting_read(struct counting *counting)
 		add_mode_times(counting, counts);
 	if (counting->threads)
 		counting->threads->read(counting->threads, counts);
-	plan_report_starved(&counting->plan, counts, counting->notices);
+	plan_report_starved(&counting->plan, counts);
 	counts_seal(counts);
 	return counts;
 }

@@ -18,7 +18,7 @@ struct counting_request {
 	struct notices *notices;
 };
 
-/* Fails only if an event that is not optional cannot be counted. Other shortfalls are notices. */
+/* Fails only if the kernel refuses an event that it has and that is not optional. */
 struct counting *counting_open(const struct counting_request *request, struct error *error);
 void counting_close(struct counting *counting);
 /* A thread that joined the target without descending from one of its tasks. */

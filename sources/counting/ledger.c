@@ -3,6 +3,8 @@
 #include "sources/counting/accounts.h"
 
 #include <sys/resource.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
 
 struct ledger_entry {
 	int pid, tid; /* tid is 0 for a whole process */
@@ -21,14 +23,32 @@ static void add_change(struct gain *gain, struct mode_times before, struct mode_
 	gain->system += (int64_t)(after.system - before.system);
 }
 
+static struct mode_times times_of(const struct rusage *usage)
+{
+	return (struct mode_times){
+		usage->ru_utime.tv_sec * SECOND + usage->ru_utime.tv_usec * 1000,
+		usage->ru_stime.tv_sec * SECOND + usage->ru_stime.tv_usec * 1000
+	};
+}
+
 static struct mode_times read_reaped(void)
 {
 	struct rusage usage = {};
 
 	getrusage(RUSAGE_CHILDREN, &usage);
-	return (struct mode_times){ usage.ru_utime.tv_sec * SECOND + usage.ru_utime.tv_usec * 1000,
-				    usage.ru_stime.tv_sec * SECOND +
-					    usage.ru_stime.tv_usec * 1000 };
+	return times_of(&usage);
+}
+
+/* A brief command has no whole tick. The system call, unlike its wrapper, gives microseconds. */
+static void read_own_zombie(struct ledger_entry *entry)
+{
+	struct rusage usage;
+	siginfo_t exit = {};
+
+	if (syscall(SYS_waitid, P_PID, entry->pid, &exit, WEXITED | WNOHANG | WNOWAIT, &usage) ==
+		    0 &&
+	    exit.si_pid)
+		entry->times = times_of(&usage);
 }
 
 /* A process's clock costs a tenth of its file, and most processes have not run. */
@@ -59,6 +79,8 @@ static bool update(struct ledger_entry *entry)
 		entry->times.user += account.children.user;
 		entry->times.system += account.children.system;
 	}
+	if (!entry->tid && account.exited)
+		read_own_zombie(entry);
 	return true;
 }
 

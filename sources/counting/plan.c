@@ -5,21 +5,11 @@
 
 #include <errno.h>
 
-#define RIGHTS_TOPIC "counter rights"
-#define FAILURE_TOPIC "counter failure"
 #define STARVED_TOPIC "starved counters"
 
 bool target_fills_cpus(const struct target *target)
 {
 	return !target->by_task && (!target->cgroup || cgroup_is_root(target->cgroup_fd));
-}
-
-/* The scheduler's events happen in the kernel. Without it they would count a false 0. */
-static bool happens_in_kernel(const struct event_code *code)
-{
-	return code->type == EVENT_SOFTWARE && (code->config == PERF_COUNT_SW_CONTEXT_SWITCHES ||
-						code->config == PERF_COUNT_SW_CPU_MIGRATIONS ||
-						code->config == PERF_COUNT_SW_CGROUP_SWITCHES);
 }
 
 static bool can_lead_with(const struct event_part *a, const struct event_part *b)
@@ -50,7 +40,7 @@ static size_t choose_bundle(const struct plan *plan, const struct event *event,
 }
 
 static void add_slot(struct plan *plan, const struct event *event, const struct event_part *part,
-		     const struct target *target, struct notices *notices)
+		     const struct target *target)
 {
 	struct slot slot = { event, part, plan->column_count,
 			     .bundle = choose_bundle(plan, event, part) };
@@ -59,10 +49,10 @@ static void add_slot(struct plan *plan, const struct event *event, const struct 
 	/* A tracepoint narrowed to user mode would open, and count nothing. */
 	if (target->user_only && !modifiers.levels_named && part->code.type != EVENT_TRACEPOINT)
 		modifiers.exclude_kernel = modifiers.exclude_hv = true;
-	if (modifiers.exclude_kernel && happens_in_kernel(&part->code)) {
+	if (modifiers.exclude_kernel && event_code_happens_in_kernel(&part->code)) {
 		if (!event->optional)
 			notices_post(
-				notices, NOTICE_WARNING, RIGHTS_TOPIC,
+				plan->notices, NOTICE_WARNING, event->name,
 				"'%s' is not counted, as it happens in the kernel: %s", event->name,
 				target->user_only
 					? "run as root, or sudo sysctl kernel.perf_event_paranoid=1"
@@ -99,9 +89,7 @@ static int compare_slots(const void *left, const void *right)
 void plan_init(struct plan *plan, const struct event_list *events, const struct target *target,
 	       struct notices *notices)
 {
-	*plan = (struct plan){ .column_count = TIME_COLUMN_COUNT };
-	notices_withdraw(notices, RIGHTS_TOPIC);
-	notices_withdraw(notices, FAILURE_TOPIC);
+	*plan = (struct plan){ .notices = notices, .column_count = TIME_COLUMN_COUNT };
 	event_list_merge(&plan->events, events);
 	if (!target->perf_refused && !target_fills_cpus(target))
 		add_clock(plan, target);
@@ -110,7 +98,7 @@ void plan_init(struct plan *plan, const struct event_list *events, const struct 
 			continue;
 		array_each(part, &event->parts)
 			if (!target->perf_refused)
-				add_slot(plan, event, part, target, notices);
+				add_slot(plan, event, part, target);
 		plan->column_count++;
 	}
 	array_sort(&plan->slots, compare_slots);
@@ -118,6 +106,8 @@ void plan_init(struct plan *plan, const struct event_list *events, const struct 
 
 void plan_deinit(struct plan *plan)
 {
+	array_each(event, &plan->events.all)
+		notices_withdraw(plan->notices, event->name);
 	event_list_deinit(&plan->events);
 	array_free(&plan->slots);
 }
@@ -164,30 +154,57 @@ static bool opened_anywhere(const struct plan *plan, size_t column)
 	return false;
 }
 
-bool plan_check(const struct plan *plan, const struct target *target, struct notices *notices,
+static bool reaches(const struct event *event, const struct cpuset *cpus)
+{
+	array_each(part, &event->parts) {
+		struct cpuset shared = *cpus;
+
+		if (part->bound)
+			cpuset_intersect(&shared, &part->cpus);
+		if (cpuset_next(&shared, -1) >= 0)
+			return true;
+	}
+	return false;
+}
+
+/* An event that a machine lacks is only not counted, so that one command suits a mixed fleet. */
+static bool is_lacking(const struct slot *slot)
+{
+	return slot->failure == ENOENT || slot->failure == EOPNOTSUPP;
+}
+
+bool plan_check(const struct plan *plan, const struct target *target, const struct cpuset *cpus,
 		struct error *error)
 {
 	array_each(slot, &plan->slots) {
 		if (!slot->event || slot->event->optional)
 			continue;
+
+		const char *name = slot->event->name;
+		const bool opened = opened_anywhere(plan, slot->column);
+
 		if (slot_is_uncore(slot) && !target_fills_cpus(target))
 			return error_usage(
 				error,
 				"cannot count '%s' for a process or a cgroup, as it counts for a whole socket; watch the whole system",
-				slot->event->name);
-		if (slot->failure && !opened_anywhere(plan, slot->column))
-			return error_set(error, "cannot count '%s': %s", slot->event->name,
+				name);
+		if (slot->failure && !opened && !is_lacking(slot))
+			return error_set(error, "cannot count '%s': %s", name,
 					 explain(slot, target));
 		if (slot->failure)
-			notices_post(notices, NOTICE_WARNING, FAILURE_TOPIC,
-				     "'%s' is not counted everywhere: %s", slot->event->name,
+			notices_post(plan->notices, NOTICE_WARNING, name,
+				     "'%s' is not counted%s: %s", name, opened ? " everywhere" : "",
 				     explain(slot, target));
+		else if (!reaches(slot->event, cpus))
+			notices_post(
+				plan->notices, NOTICE_WARNING, name,
+				"'%s' is not counted: it belongs to none of the CPUs that are watched",
+				name);
 	}
 	return true;
 }
 
-void plan_report_starved(const struct plan *plan, const struct counts *counts,
-			 struct notices *notices)
+void plan_report_starved(const struct plan *plan, const struct counts *counts)
 {
 	array_each(slot, &plan->slots) {
 		if (slot->bundle == SOFTWARE_BUNDLE)
@@ -198,7 +215,7 @@ void plan_report_starved(const struct plan *plan, const struct counts *counts,
 		/* Long enough for any counter that takes turns to have had one. */
 		if (sum.covered == 0 && sum.missed > (float)(100 * MILLISECOND)) {
 			notices_post(
-				notices, NOTICE_WARNING, STARVED_TOPIC,
+				plan->notices, NOTICE_WARNING, STARVED_TOPIC,
 				"'%s' got no time on the PMU: %s", slot->event->name,
 				slot->event->group
 					? "its {group} needs more counters than are free; split it"
@@ -206,5 +223,5 @@ void plan_report_starved(const struct plan *plan, const struct counts *counts,
 			return;
 		}
 	}
-	notices_withdraw(notices, STARVED_TOPIC);
+	notices_withdraw(plan->notices, STARVED_TOPIC);
 }

@@ -24,6 +24,8 @@ struct slot {
 };
 
 struct plan {
+	struct notices
+		*notices; /* one about an event has its name for a topic, and goes with the plan */
 	struct event_list events;
 	ARRAY(struct slot) slots; /* the clock, if there is one, is the first */
 	size_t column_count;
@@ -36,12 +38,12 @@ void plan_init(struct plan *plan, const struct event_list *events, const struct 
 	       struct notices *notices);
 void plan_deinit(struct plan *plan);
 struct counts *plan_create_counts(const struct plan *plan, uint64_t duration, bool by_thread);
-/* After opening: false if an event that is not optional opened nowhere. */
-bool plan_check(const struct plan *plan, const struct target *target, struct notices *notices,
+/* After opening on these CPUs: false if the kernel has, and refuses, an event that is not optional.
+ */
+bool plan_check(const struct plan *plan, const struct target *target, const struct cpuset *cpus,
 		struct error *error);
-/* Says which groups got no time on the PMU in these counts. */
-void plan_report_starved(const struct plan *plan, const struct counts *counts,
-			 struct notices *notices);
+/* Says which event got no time on the PMU in these counts. */
+void plan_report_starved(const struct plan *plan, const struct counts *counts);
 
 static inline bool slot_is_uncore(const struct slot *slot)
 {

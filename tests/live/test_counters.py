@@ -60,6 +60,16 @@ def test_user_and_system_time_include_children_too_brief_to_see():
     assert row["metrics"]["own"] > 0.7
 
 
+def test_a_brief_command_has_user_time():
+    assert total(summary("--global", "--counters", "user_time", "--", "true"), "user_time") >= 0
+
+
+def test_an_event_that_the_machine_lacks_is_null():
+    report = summary("--counters", "software/config=999/,page-faults", "--", "true")
+    assert total(report, "software/config=999/") is None and total(report, "page-faults") > 0
+    assert any("config=999" in notice for notice in report["notices"])
+
+
 def test_switches_in_user_mode_are_not_a_count_of_zero():
     report = summary("--global", "--counters", "cs:u", "--", "sleep", 0.05)
     assert total(report, "cs:u") is None

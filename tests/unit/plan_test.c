@@ -50,6 +50,11 @@ static void make_plan(struct scene *scene)
 	plan_init(&scene->plan, &scene->events, &scene->target, scene->notices);
 }
 
+static bool check(const struct scene *scene, struct error *error)
+{
+	return plan_check(&scene->plan, &scene->target, &(struct cpuset){ { 0xf } }, error);
+}
+
 /* What would be opened there, as name@type, with + between the members of a group. */
 static void assert_opens(const struct scene *scene, enum site_kind kind, int cpu,
 			 const char *expected)
@@ -108,7 +113,7 @@ TEST(a_task_has_no_uncore_count)
 	add_pair(&scene, "reads", 0, true, 0x5, 0x5);
 	scene.target.by_task = true;
 	make_plan(&scene);
-	assert_false(plan_check(&scene.plan, &scene.target, scene.notices, &error));
+	assert_false(check(&scene, &error));
 	assert_non_null(strstr(error.text, "'reads'"));
 }
 
@@ -125,7 +130,7 @@ TEST(switches_are_not_counted_from_user_mode)
 	assert_int_equal(scene.plan.slots.items[1].column, TIME_COLUMN_COUNT + 1);
 }
 
-TEST(only_a_named_event_that_opens_nowhere_is_an_error)
+TEST(only_a_named_event_that_is_refused_everywhere_is_an_error)
 {
 	struct error error;
 	SCENE;
@@ -133,12 +138,14 @@ TEST(only_a_named_event_that_opens_nowhere_is_an_error)
 	add_pair(&scene, "a", 0, false, 0x3, 0xc);
 	make_plan(&scene);
 	scene.plan.slots.items[0].failure = ENOENT;
-	assert_false(plan_check(&scene.plan, &scene.target, scene.notices, &error));
+	assert_true(check(&scene, &error));
+	scene.plan.slots.items[0].failure = EINVAL;
+	assert_false(check(&scene, &error));
 	scene.plan.events.all.items[0].optional = true;
-	assert_true(plan_check(&scene.plan, &scene.target, scene.notices, &error));
+	assert_true(check(&scene, &error));
 	scene.plan.events.all.items[0].optional = false;
 	scene.plan.slots.items[1].opened = true;
-	assert_true(plan_check(&scene.plan, &scene.target, scene.notices, &error));
+	assert_true(check(&scene, &error));
 }
 
 int main(void)
@@ -148,7 +155,7 @@ int main(void)
 		cmocka_unit_test(uncore_boxes_open_only_on_their_own_cpus),
 		cmocka_unit_test(a_task_has_no_uncore_count),
 		cmocka_unit_test(switches_are_not_counted_from_user_mode),
-		cmocka_unit_test(only_a_named_event_that_opens_nowhere_is_an_error),
+		cmocka_unit_test(only_a_named_event_that_is_refused_everywhere_is_an_error),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -54,7 +54,8 @@ static struct busy_errors watch(double busy, double seen, uint64_t interval)
 		};
 		struct count row[TIME_COLUMN_COUNT] = {};
 
-		cpu_clock_advance(&clock, &account, now, row);
+		cpu_clock_advance(&clock, &account, now);
+		cpu_clock_fill_row(&clock, row);
 
 		const double error = (row[COLUMN_BUSY].value - (double)interval * busy) / TICK;
 
@@ -99,6 +100,26 @@ TEST(ticks_divide_busy_time_only_if_they_add_up_to_it)
 	assert_false(user_time(900 * MS, (struct mode_times){ 100 * MS, 0 }, &last).counted);
 }
 
+static double guess_user_time(uint64_t busy, struct mode_times whole_cpu)
+{
+	struct count row[TIME_COLUMN_COUNT] = { [COLUMN_BUSY] = count_exact((double)busy) };
+	struct cpu_clock clock;
+
+	cpu_clock_start(&clock, &(struct cpu_account){}, 0);
+	cpu_clock_advance(&clock, &(struct cpu_account){ .modes = whole_cpu }, SECOND);
+	cpu_clock_guess_modes(&clock, 0.5, row);
+	assert_true(row[COLUMN_USER].estimated);
+	return row[COLUMN_USER].value;
+}
+
+TEST(a_target_s_modes_on_one_cpu_fit_into_that_cpu_s)
+{
+	assert_true(guess_user_time(400 * MS, (struct mode_times){ 500 * MS, 500 * MS }) ==
+		    200 * MS);
+	assert_true(guess_user_time(SECOND, (struct mode_times){ SECOND, 0 }) == SECOND - TICK);
+	assert_true(guess_user_time(SECOND, (struct mode_times){ 0, SECOND }) == TICK);
+}
+
 TEST(proc_stat_lists_the_online_cpus)
 {
 	struct cpu_accounts accounts = {};
@@ -141,6 +162,7 @@ int main(void)
 		cmocka_unit_test(idle_and_full_cpus_are_exact_on_short_intervals),
 		cmocka_unit_test(work_that_dodges_the_timer_still_counts),
 		cmocka_unit_test(ticks_divide_busy_time_only_if_they_add_up_to_it),
+		cmocka_unit_test(a_target_s_modes_on_one_cpu_fit_into_that_cpu_s),
 		cmocka_unit_test(proc_stat_lists_the_online_cpus),
 		cmocka_unit_test(a_name_cannot_forge_a_task_s_account),
 	};
