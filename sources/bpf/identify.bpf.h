@@ -1,12 +1,16 @@
-/* Gives the stack of the thread that is leaving a CPU its id, and sends user space the new ones. */
+/* Gives a waiting thread's user stack and kernel chain their ids, and passes on the new ones. */
 #pragma once
 
+#include "sources/bpf/chains.bpf.h"
 #include "sources/bpf/patterns.bpf.h"
 
 enum {
 	/* Each thread may have this many new stacks at once, and then one a millisecond. */
 	COPY_BURST = 1000,
 	COPY_SPACING = 1000000,
+	/* In nanoseconds too. */
+	SHORT_WAIT = 1000000,
+	CHAIN_SPACING = 50000,
 };
 
 /* What is kept for each thread. */
@@ -17,8 +21,10 @@ struct stack_memory {
 };
 
 struct identity {
-	__u64 id;   /* 0 if it could not be sent */
-	bool whole; /* else it lacks the copy of the user stack */
+	__u64 id;      /* 0 if it could not be sent */
+	__u64 pattern; /* its key, if it has one */
+	bool whole;    /* else it lacks the copy of the user stack */
+	bool in_user;  /* it was preempted there, and has no kernel chain to speak of */
 };
 
 struct {
@@ -72,28 +78,22 @@ static __always_inline __u64 learn_and_send(struct workspace *work, struct task_
 	return work->pattern.id;
 }
 
-/* All that tells stacks apart, but for the user stack's contents. */
-__noinline int find_site(struct workspace *work, __u64 thread)
-{
-	if (!work)
-		return 0;
-	const struct snapshot *snapshot = &work->capture.snapshot;
-	__u64 site = mix(thread, snapshot->in_iowait);
-
-	if (snapshot->has_registers)
-		site = mix(
-			mix(mix(site, snapshot->registers[WORD_IP]), snapshot->registers[WORD_SP]),
-			link_register(snapshot));
-	for (int i = 0; i < SNAPSHOT_CHAIN_LIMIT && i < snapshot->kernel_depth; i++)
-		site = mix(site, snapshot->chain[i]);
-	work->site = site;
-	return 0;
-}
-
 /* A tid is reused, and an exec gives old addresses a new meaning. */
 static __always_inline __u64 thread_hash(const struct task_struct *task)
 {
 	return mix(mix(mix(seed, task->pid), task->start_time), task->self_exec_id);
+}
+
+/* All that tells stacks apart, but for their contents. */
+static __always_inline __u64 site_of(const struct snapshot *snapshot,
+				     const struct task_struct *task)
+{
+	const __u64 *registers = snapshot->registers, thread = thread_hash(task);
+
+	if (!snapshot->has_registers)
+		return thread;
+	return mix(mix(mix(thread, registers[WORD_IP]), registers[WORD_SP]),
+		   link_register(snapshot));
 }
 
 /* For the survey and for preemptions, whose stacks are never compared. */
@@ -106,11 +106,11 @@ static __always_inline struct identity identify_exactly(struct workspace *work,
 							struct task_struct *task,
 							struct stack_memory *memory, __u64 now)
 {
-	find_site(work, thread_hash(task));
+	work->site = site_of(&work->capture.snapshot, task);
 	const struct pattern *pattern = pattern_find(work, task);
 
 	if (pattern && is_recent(pattern->era))
-		return (struct identity){ pattern->id, true };
+		return (struct identity){ pattern->id, work->key, .whole = true };
 	const bool whole = may_copy(memory, now);
 
 	if (whole) {
@@ -120,9 +120,9 @@ static __always_inline struct identity identify_exactly(struct workspace *work,
 		work->key = work->site = ~work->site;
 		pattern = bpf_map_lookup_elem(&patterns, &work->key);
 		if (pattern && is_recent(pattern->era))
-			return (struct identity){ pattern->id, false };
+			return (struct identity){ pattern->id, work->key, .whole = false };
 	}
-	return (struct identity){ learn_and_send(work, task), whole };
+	return (struct identity){ learn_and_send(work, task), work->key, .whole = whole };
 }
 
 /*
@@ -135,11 +135,41 @@ static __always_inline struct identity identify_by_sampling(struct workspace *wo
 {
 	if (memory->preempted_id && is_recent(memory->preempted_era) &&
 	    now < work->next_preemption_sample)
-		return (struct identity){ memory->preempted_id, true };
+		return (struct identity){ memory->preempted_id, .whole = true, .in_user = true };
 	work->next_preemption_sample = now + preemption_spacing;
 	if (may_copy(memory, now))
 		copy_own_stack(&work->capture);
 	memory->preempted_era = era;
 	memory->preempted_id = send(&work->capture, unique_id(task, now));
-	return (struct identity){ memory->preempted_id, true };
+	return (struct identity){ memory->preempted_id, .whole = true, .in_user = true };
+}
+
+/*
+ * Reading a kernel chain costs more than all the rest, so it is done as a wait ends, when its
+ * length is known. A CPU that switches too often to read them all gives a short wait the usual
+ * chain of its user stack. That is drawn from those waits in proportion to their length, so sums
+ * stay true.
+ */
+static __always_inline __u64 identify_chain(struct workspace *work, struct task_struct *task,
+					    const struct identity *stack, bool blocked,
+					    __u64 length, __u64 now)
+{
+	struct pattern *pattern =
+		length < SHORT_WAIT ? bpf_map_lookup_elem(&patterns, &stack->pattern) : NULL;
+	__u64 *usual = NULL;
+
+	if (pattern && pattern->id == stack->id) {
+		usual = blocked ? &pattern->usual_chain[1] : &pattern->usual_chain[0];
+		if (*usual && bpf_get_prandom_u32() % SHORT_WAIT >= length) {
+			if (now < work->next_chain_read)
+				return *usual;
+			usual = NULL;
+		}
+	}
+	const __u64 chain = chain_read(&work->chain, task);
+
+	work->next_chain_read = now + CHAIN_SPACING;
+	if (usual)
+		*usual = chain;
+	return chain;
 }

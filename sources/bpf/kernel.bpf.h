@@ -126,4 +126,10 @@ static __always_inline void *only_entry(void *array)
 	return bpf_map_lookup_elem(array, &first);
 }
 
+static __always_inline __u64 mix(__u64 hash, __u64 value)
+{
+	hash = (hash ^ value) * 0x9e3779b97f4a7c15;
+	return hash ^ hash >> 32;
+}
+
 char LICENSE[] SEC("license") = "Dual MIT/GPL";

@@ -9,6 +9,7 @@ struct wait {
 	__u64 woken_at;
 	__u64 switches; /* the task's count: if that has moved on, the rest is stale */
 	struct identity stack;
+	__u64 chain; /* 0 until it has been read */
 	int cpu;
 	bool blocked;
 	char waker[COMM_SIZE] __attribute__((aligned(8)));
@@ -36,8 +37,8 @@ struct {
 	__uint(type, BPF_MAP_TYPE_ARRAY);
 	__uint(max_entries, 1);
 	__type(key, __u32);
-	__type(value, struct capture);
-} survey_capture SEC(".maps");
+	__type(value, struct workspace);
+} survey_workspace SEC(".maps");
 
 __u32 side;
 __u64 sums_added, waits_lost;
@@ -66,7 +67,7 @@ static __always_inline bool is_wanted(const struct thread *thread, struct task_s
 
 static __always_inline struct wait_key key_for(const struct wait *wait, bool queued, int cpu)
 {
-	struct wait_key key = { .snapshot = wait->stack.id, .cpu = cpu, .queued = queued };
+	struct wait_key key = { wait->stack.id, wait->chain, .cpu = cpu, .queued = queued };
 
 	if (!queued && wait->woken_at)
 		__builtin_memcpy(key.waker, wait->waker, COMM_SIZE);
@@ -108,10 +109,14 @@ static __always_inline void end_wait(struct wait *wait, struct task_struct *task
 {
 	const __u64 since = __sync_lock_test_and_set(&wait->since, 0);
 	const int cpu = bpf_get_smp_processor_id();
+	struct workspace *work = only_entry(&workspaces);
 	struct wait_key key;
 
-	if (!since || wait->switches != switch_count(task))
+	if (!work || !since || wait->switches != switch_count(task))
 		return;
+	if (!wait->chain && !wait->stack.in_user)
+		wait->chain =
+			identify_chain(work, task, &wait->stack, wait->blocked, now - since, now);
 	const __u64 woken = queued_from(wait, since, now);
 
 	if (woken > since) {
@@ -124,7 +129,7 @@ static __always_inline void end_wait(struct wait *wait, struct task_struct *task
 	}
 }
 
-static __always_inline void begin_wait(void *ctx, struct thread *thread, struct task_struct *task,
+static __always_inline void begin_wait(struct thread *thread, struct task_struct *task,
 				       bool blocked, __u64 now)
 {
 	struct workspace *work = only_entry(&workspaces);
@@ -137,13 +142,11 @@ static __always_inline void begin_wait(void *ctx, struct thread *thread, struct 
 	snapshot->pid = thread->pid;
 	snapshot->tid = thread->tid;
 	capture_start(snapshot, task);
-	if (!blocked && was_interrupted(snapshot)) {
+	if (!blocked && was_interrupted(snapshot))
 		wait->stack = identify_by_sampling(work, task, &wait->memory, now);
-	} else {
-		capture_set_depth(snapshot,
-				  bpf_get_stack(ctx, snapshot->chain, sizeof(snapshot->chain), 0));
+	else
 		wait->stack = identify_exactly(work, task, &wait->memory, now);
-	}
+	wait->chain = 0;
 	wait->cpu = bpf_get_smp_processor_id();
 	wait->blocked = blocked;
 	wait->woken_at = 0;
@@ -182,12 +185,13 @@ int BPF_PROG(note_switch, bool preempted, struct task_struct *prev, struct task_
 	if (state & TASK_DEAD)
 		departures++;
 	else if (is_wanted(leaving, prev, state, bpf_get_smp_processor_id()))
-		begin_wait(ctx, leaving, prev, state != 0, now ?: bpf_ktime_get_ns());
+		begin_wait(leaving, prev, state != 0, now ?: bpf_ktime_get_ns());
 	return 0;
 }
 
-SEC("tp_btf/sched_process_exec")
-int BPF_PROG(note_exec, struct task_struct *task)
+/* An exec renames its task just before it reports that the old mappings are gone. */
+SEC("tp_btf/task_rename")
+int BPF_PROG(note_rename, struct task_struct *task)
 {
 	struct thread *thread = thread_of(task);
 
@@ -204,23 +208,16 @@ static __always_inline bool is_on_cpu(const struct task_struct *task)
 }
 
 /* False if the thread ran meanwhile. */
-static __always_inline bool survey_stack(struct seq_file *out, struct thread *thread,
-					 struct task_struct *task, __u64 switches)
+static __always_inline bool survey_stack(struct seq_file *out, struct capture *capture,
+					 struct thread *thread, struct task_struct *task,
+					 __u64 switches)
 {
-	struct capture *capture = only_entry(&survey_capture);
-
-	if (!capture)
-		return false;
 	struct snapshot *snapshot = &capture->snapshot;
 
 	snapshot->id = unique_id(task, bpf_ktime_get_ns());
 	snapshot->pid = thread->pid;
 	snapshot->tid = thread->tid;
-	snapshot->surveyed = true;
 	capture_start(snapshot, task);
-	capture_set_depth(snapshot,
-			  bpf_get_task_stack(task, snapshot->chain, sizeof(snapshot->chain), 0));
-	snapshot->callee = callee_before(snapshot->chain[0]);
 	if (snapshot->has_registers)
 		capture_stack(capture, stack_extent(snapshot, task), task);
 	if (is_on_cpu(task) || switch_count(task) != switches)
@@ -229,9 +226,22 @@ static __always_inline bool survey_stack(struct seq_file *out, struct thread *th
 
 	bpf_seq_write(out, &entry, sizeof(entry));
 	bpf_seq_write(out, capture, capture_size(capture));
-	thread->state.stack = (struct identity){ snapshot->id, true };
+	thread->state.stack = (struct identity){ snapshot->id, .whole = true };
+	thread->state.chain = 0;
 	thread->state.switches = switches;
 	return true;
+}
+
+/* Looking a chain up also keeps it in the map. */
+static __always_inline void survey_chain(struct kernel_chain *room, struct wait *wait,
+					 struct task_struct *task, __u64 switches)
+{
+	if (wait->stack.in_user || bpf_map_lookup_elem(&chains, &wait->chain))
+		return;
+	const __u64 chain = chain_read(room, task);
+
+	if (!is_on_cpu(task) && switch_count(task) == switches)
+		wait->chain = chain;
 }
 
 /* Takes over the time that a wait has lasted so far. */
@@ -258,8 +268,9 @@ int survey(struct bpf_iter__task *ctx)
 {
 	struct task_struct *task = ctx->task;
 	struct thread *thread = task ? thread_of(task) : NULL;
+	struct workspace *work = only_entry(&survey_workspace);
 
-	if (!task || !thread)
+	if (!task || !thread || !work)
 		return 0;
 	struct wait *wait = &thread->state;
 	const __u64 switches = switch_count(task), since = wait->since;
@@ -274,9 +285,10 @@ int survey(struct bpf_iter__task *ctx)
 		return 0;
 	}
 	if (!(seen && wait->stack.id && wait->stack.whole) &&
-	    !survey_stack(ctx->meta->seq, thread, task, switches))
+	    !survey_stack(ctx->meta->seq, &work->capture, thread, task, switches))
 		return 0;
 	if (seen) {
+		survey_chain(&work->chain, wait, task, switches);
 		survey_wait(ctx->meta->seq, wait, task, since);
 	} else {
 		wait->cpu = task->wake_cpu;

@@ -2,10 +2,12 @@
 
 #include "core/base/clock.h"
 #include "sources/bpf/scope.h"
+#include "sources/bpf/wait_causes.h"
 #include "sources/bpf/wait_stacks.h"
 
 #include "sources/bpf/offcpu.skel.h"
 
+#include <bpf/bpf.h>
 #include <errno.h>
 
 #define TOPIC "off-cpu"
@@ -28,6 +30,7 @@ struct offcpu {
 	struct offcpu_bpf *bpf;
 	struct ring_buffer *snapshots;
 	struct wait_stacks stacks;
+	struct wait_causes causes;
 	const struct sampled_event *event;
 	struct notices *notices;
 
@@ -50,17 +53,36 @@ static uint64_t load(const __u64 *shared)
 	return __atomic_load_n(shared, __ATOMIC_RELAXED);
 }
 
+/* The sample borrows the stack and the addresses. */
+static void set_stack(struct record_sample *sample, const struct wait_stack *stack,
+		      uint64_t *addresses, size_t depth)
+{
+	sample->has_stack = true;
+	sample->kernel_depth = depth;
+	sample->chain = addresses;
+	sample->user = stack->user.ip ? &stack->user : NULL;
+	sample->mode = depth || !sample->user ? MODE_KERNEL : MODE_USER;
+	/* The leaf is taken as it is, not as a return address, so it must lie inside its call. */
+	sample->ip = depth ? --addresses[0] : stack->user.ip;
+}
+
 static void put_wait(struct delivery *delivery, const struct wait_key *key,
 		     const struct wait_sum *sum)
 {
 	struct offcpu *offcpu = delivery->offcpu;
 	const struct wait_stack *stack = wait_stacks_use(&offcpu->stacks, key->snapshot);
+	struct kernel_chain chain = { 0 };
+	uint64_t addresses[CHAIN_LIMIT];
 	char waker[COMM_SIZE + 1] = "";
 
-	if (!stack) {
+	if (!stack || (key->chain && bpf_map_lookup_elem(bpf_map__fd(offcpu->bpf->maps.chains),
+							 &key->chain, &chain) != 0)) {
 		delivery->lost += sum->count;
 		return;
 	}
+	const size_t skipped = wait_causes_skip(&offcpu->causes, &chain);
+
+	memcpy(addresses, chain.addresses, sizeof(addresses));
 	memcpy(waker, key->waker, COMM_SIZE);
 	/* Its own time puts a wait before the exec or exit that followed it. */
 	struct record record = {
@@ -72,11 +94,12 @@ static void put_wait(struct delivery *delivery, const struct wait_key *key,
 		.sample = { .event = offcpu->event,
 			    .weight = sum->time,
 			    .count = MIN(sum->count, UINT32_MAX),
-			    .reason = key->queued ? WAIT_RUN_QUEUE : stack->reason,
+			    .reason = key->queued ? WAIT_RUN_QUEUE
+						  : wait_causes_explain(&offcpu->causes, &chain),
 			    .waker = waker[0] ? waker : NULL },
 	};
 
-	wait_stack_describe(stack, &record.sample);
+	set_stack(&record.sample, stack, addresses + skipped, chain.depth - skipped);
 	delivery->sink->put(delivery->sink, &record);
 }
 
@@ -205,6 +228,7 @@ static void size_maps(struct offcpu_bpf *bpf, unsigned cpus)
 	bpf_map__set_max_entries(bpf->maps.sums_0, room);
 	bpf_map__set_max_entries(bpf->maps.sums_1, room);
 	bpf_map__set_max_entries(bpf->maps.patterns, room);
+	bpf_map__set_max_entries(bpf->maps.chains, room / 2);
 	bpf_map__set_max_entries(bpf->maps.snapshots, ring_bytes);
 	/* 100 samples a second on each CPU, but at most 1,000 in all. */
 	bpf->rodata->preemption_spacing = MAX(cpus, 10) * MILLISECOND;
@@ -241,7 +265,7 @@ struct offcpu *offcpu_open(const struct offcpu_request *request, struct error *e
 
 	offcpu->event = request->event;
 	offcpu->notices = request->notices;
-	const bool explained = read_causes(&offcpu->stacks.causes);
+	const bool explained = read_causes(&offcpu->causes);
 
 	if (!start(offcpu, request)) {
 		loader_fail(error);
@@ -265,6 +289,7 @@ void offcpu_close(struct offcpu *offcpu)
 	ring_buffer__free(offcpu->snapshots);
 	offcpu_bpf__destroy(offcpu->bpf);
 	wait_stacks_deinit(&offcpu->stacks);
+	wait_causes_deinit(&offcpu->causes);
 	free(offcpu);
 }
 

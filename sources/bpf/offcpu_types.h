@@ -4,7 +4,7 @@
 #include "sources/bpf/scope_types.h"
 
 enum {
-	SNAPSHOT_CHAIN_LIMIT = 64,
+	CHAIN_LIMIT = 64,
 	SNAPSHOT_STACK_LIMIT = 16384,
 	/*
 	 * An era ends with each survey. A snapshot's id is used for this many, then it is sent
@@ -36,21 +36,25 @@ enum {
 };
 #endif
 
-/* Where a thread waits. It is sent once for each distinct stack, with stack_size bytes after it. */
+/* A thread's user side. It is sent once for each distinct stack, with stack_size bytes after it. */
 struct snapshot {
 	__u64 id;
 	int pid, tid;
-	__u16 kernel_depth, stack_size;
-	bool has_registers, is_32_bit, in_iowait;
-	/* Taken from another task. The kernel then leaves the scheduler's functions out. */
-	bool surveyed;
-	__u64 callee; /* if surveyed: the function that the chain's leaf called; or 0 */
+	__u32 stack_size;
+	bool has_registers, is_32_bit;
 	__u64 registers[REGISTER_WORDS];
-	__u64 chain[SNAPSHOT_CHAIN_LIMIT];
+};
+
+struct kernel_chain {
+	__u64 callee; /* the scheduler's function that the leaf called; or 0 */
+	__u32 depth;
+	bool in_iowait;
+	__u64 addresses[CHAIN_LIMIT]; /* return addresses, leaf first */
 };
 
 struct wait_key {
 	__u64 snapshot; /* its id, which is particular to one thread */
+	__u64 chain;	/* its id; 0 for a thread that was preempted in user space */
 	int cpu;
 	__u32 queued; /* waiting for a CPU, not blocked */
 	char waker[COMM_SIZE];

@@ -8,7 +8,7 @@
  * the same callers. Function pointers and stale return addresses get in too: they can make one
  * stack look like two, which costs a copy, but never two like one.
  *
- * The stacks that share a site (thread, kernel chain, instruction and stack pointer) form a
+ * The stacks that share a site (thread, instruction and stack pointer) form a
  * decision tree: the first place where a pattern fails, and what is there, lead to the next to try.
  */
 #pragma once
@@ -23,7 +23,8 @@ enum {
 };
 
 struct pattern {
-	__u64 id; /* of the snapshot: the site mixed with what the places held */
+	__u64 id;	      /* of the snapshot: the site mixed with what the places held */
+	__u64 usual_chain[2]; /* of its short waits: when preempted, and when blocked */
 	__u32 era;
 	__u16 count, extent;
 	struct {
@@ -36,7 +37,8 @@ struct workspace {
 	struct mappings mappings;
 	struct pattern pattern;
 	__u64 site, key;
-	__u64 next_preemption_sample;
+	struct kernel_chain chain;
+	__u64 next_preemption_sample, next_chain_read;
 	bool blind; /* the mappings cannot be read, so any word may be a return address */
 };
 
@@ -45,12 +47,6 @@ struct {
 	__type(key, __u64);
 	__type(value, struct pattern);
 } patterns SEC(".maps");
-
-static __always_inline __u64 mix(__u64 hash, __u64 value)
-{
-	hash = (hash ^ value) * 0x9e3779b97f4a7c15;
-	return hash ^ hash >> 32;
-}
 
 static __always_inline __u64 stack_word(const struct capture *capture, __u32 offset)
 {
@@ -143,6 +139,7 @@ static long learn_word(__u32 index, struct workspace **context)
 static __always_inline void pattern_learn(struct workspace *work, struct task_struct *task)
 {
 	work->pattern.id = work->site;
+	work->pattern.usual_chain[0] = work->pattern.usual_chain[1] = 0;
 	work->pattern.count = work->pattern.extent = 0;
 	if (!work->capture.snapshot.stack_size)
 		return;

@@ -1,4 +1,4 @@
-/* Takes a thread's registers, kernel chain and user stack. */
+/* Takes a thread's user registers and stack. */
 #pragma once
 
 #include "sources/bpf/kernel.bpf.h"
@@ -8,9 +8,7 @@ enum {
 	PAGE = 4096, /* or a part of one */
 	X86_USER32_CS = 0x23,
 	X86_VFORK = 58,
-	X86_CALL = 0xe8,
 	ARM64_STATE_32_BIT = 0x10,
-	ARM64_BL = 0x25,
 };
 
 struct capture {
@@ -22,8 +20,7 @@ static __always_inline void capture_start(struct snapshot *snapshot, struct task
 {
 	const __u64 *registers = snapshot->registers;
 
-	snapshot->kernel_depth = snapshot->stack_size = 0;
-	snapshot->in_iowait = BPF_CORE_READ_BITFIELD(task, in_iowait);
+	snapshot->stack_size = 0;
 	/* During an exec, the registers belong to a program that may be gone. */
 	snapshot->has_registers = task->mm && !(task->flags & (PF_KTHREAD | PF_IO_WORKER)) &&
 				  !BPF_CORE_READ_BITFIELD(task, in_execve);
@@ -36,11 +33,6 @@ static __always_inline void capture_start(struct snapshot *snapshot, struct task
 #else
 	snapshot->is_32_bit = registers[WORD_PSTATE] & ARM64_STATE_32_BIT;
 #endif
-}
-
-static __always_inline void capture_set_depth(struct snapshot *snapshot, long chain_bytes)
-{
-	snapshot->kernel_depth = chain_bytes > 0 ? (__u64)chain_bytes / sizeof(__u64) : 0;
 }
 
 /* It entered the kernel by an interrupt or a fault, so it can be at any instruction. */
@@ -56,19 +48,6 @@ static __always_inline __u64 link_register(const struct snapshot *snapshot)
 	return snapshot->registers[WORD_SYSCALL] == X86_VFORK ? snapshot->registers[WORD_DI] : 0;
 #else
 	return snapshot->registers[WORD_LINK];
-#endif
-}
-
-/* The target of the direct call that a kernel return address follows; or 0. */
-static __always_inline __u64 callee_before(__u64 return_address)
-{
-	__u64 code = 0;
-
-	bpf_probe_read_kernel(&code, sizeof(code), (void *)(return_address - sizeof(code)));
-#if SNAPSHOT_X86
-	return (__u8)(code >> 24) == X86_CALL ? return_address + ((__s64)code >> 32) : 0;
-#else
-	return code >> 58 == ARM64_BL ? return_address - 4 + ((__s64)(code << 6) >> 38) * 4 : 0;
 #endif
 }
 

@@ -7,7 +7,8 @@
 #include "sources/bpf/scope.bpf.h"
 
 enum {
-	NAME_SIZE = 256
+	NAME_SIZE = 256,
+	MAX_ERRNO = 4095,
 };
 
 /* A CPU's readings when its present thread was last charged or came on. */
@@ -50,6 +51,7 @@ struct {
 } cgroups SEC(".maps");
 
 const volatile __u32 counter_count;
+const volatile bool values_only; /* the kernel lacks bpf_perf_event_read_value */
 __u64 time_without_room;
 static struct charge no_charge;
 
@@ -98,14 +100,21 @@ static __always_inline struct charge *charge_for(struct meter *meter, struct tas
 	return charge;
 }
 
+static __always_inline bool read_counter(__u32 slot, __u64 time, struct bpf_perf_event_value *now)
+{
+	if (!values_only)
+		return bpf_perf_event_read_value(&events, slot, now, sizeof(*now)) == 0;
+	*now = (struct bpf_perf_event_value){ bpf_perf_event_read(&events, slot), time, time };
+	return now->counter < (__u64)-MAX_ERRNO;
+}
+
 static __always_inline void read_counters(struct meter *meter, struct charge *charge)
 {
 	const __u32 first = bpf_get_smp_processor_id() * counter_count;
 
 	for (__u32 i = 0; i < counter_count && i < CHARGE_COUNTER_LIMIT; i++) {
 		struct bpf_perf_event_value now, *last = &meter->counters[i].last;
-		const bool known =
-			!bpf_perf_event_read_value(&events, first + i, &now, sizeof(now));
+		const bool known = read_counter(first + i, meter->time, &now);
 
 		if (charge && known && meter->counters[i].known) {
 			charge->counters[i].value += now.counter - last->counter;

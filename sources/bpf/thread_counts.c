@@ -1,11 +1,13 @@
 #include "sources/bpf/thread_counts.h"
 
+#include "sources/bpf/running_shares.h"
 #include "sources/bpf/scope.h"
 #include "sources/bpf/thread_counts_types.h"
 
 #include "sources/bpf/thread_counts.skel.h"
 
 #include <bpf/bpf.h>
+#include <errno.h>
 
 /* Room for the threads that run in one interval, and for their cgroups. */
 enum {
@@ -24,6 +26,7 @@ struct thread_counts {
 	struct cpuset cpus;
 	unsigned side; /* the map that is being filled */
 	uint64_t time_without_room;
+	struct running_shares *shares; /* or NULL, if the program reads the times itself */
 };
 
 static struct bpf_map *charges_of(const struct thread_counts *counts, unsigned side)
@@ -45,7 +48,6 @@ static void size_maps(const struct thread_counts *counts, size_t task_count)
 	bpf_map__set_max_entries(counts->bpf->maps.cgroups, room / THREADS_A_CGROUP);
 	bpf_map__set_max_entries(counts->bpf->maps.events,
 				 MAX(counts->cpu_count * counts->counter_count, 1));
-	counts->bpf->rodata->counter_count = counts->counter_count;
 }
 
 /* It fails on a CPU that is offline, where there is nothing to charge. */
@@ -60,19 +62,36 @@ static void charge_all_current(const struct thread_counts *counts)
 		charge_current(counts, cpu);
 }
 
-static bool start(struct thread_counts *counts, const struct thread_counts_request *request)
+static bool load(struct thread_counts *counts, const struct thread_counts_request *request)
 {
 	const struct scope_request scope = { request->target, request->tasks, request->task_count };
 
+	thread_counts_bpf__destroy(counts->bpf);
+	counts->bpf = thread_counts_bpf__open();
+	if (!counts->bpf)
+		return false;
+	size_maps(counts, request->task_count);
+	counts->bpf->rodata->counter_count = counts->counter_count;
+	counts->bpf->rodata->values_only = counts->shares;
+	return scope_start(counts->bpf->skeleton, &counts->bpf->rodata->rules, &scope);
+}
+
+static bool start(struct thread_counts *counts, const struct thread_counts_request *request)
+{
 	counts->counter_count = request->counter_count;
 	counts->cpu_count = libbpf_num_possible_cpus();
-	if (counts->cpu_count < 0 || !(counts->bpf = thread_counts_bpf__open()))
+	if (counts->cpu_count < 0)
 		return false;
 	for (int cpu = 0; cpu < counts->cpu_count; cpu++)
 		if (target_has_cpu(request->target, cpu))
 			cpuset_add(&counts->cpus, cpu);
-	size_maps(counts, request->task_count);
-	return scope_start(counts->bpf->skeleton, &counts->bpf->rodata->rules, &scope);
+	if (load(counts, request))
+		return true;
+	/* Trying is the only test: libbpf's probe misreads those kernels' refusal of a helper. */
+	if (errno != EINVAL)
+		return false;
+	counts->shares = running_shares_create(counts->counter_count, counts->cpu_count);
+	return load(counts, request);
 }
 
 static void forget(UNUSED struct charge_visitor *visitor, UNUSED const struct thread_charge *charge)
@@ -103,8 +122,8 @@ struct thread_counts *thread_counts_open(const struct thread_counts_request *req
 
 void thread_counts_close(struct thread_counts *counts)
 {
-	if (counts)
-		thread_counts_bpf__destroy(counts->bpf);
+	thread_counts_bpf__destroy(counts->bpf);
+	running_shares_destroy(counts->shares);
 	free(counts);
 }
 
@@ -117,7 +136,8 @@ bool thread_counts_set(struct thread_counts *counts, size_t counter, int cpu, in
 	charge_current(counts, cpu);
 	if (bpf_map_delete_elem(events, &slot) == 0)
 		charge_current(counts, cpu);
-	if (bpf_map_update_elem(events, &slot, &fd, BPF_ANY) != 0)
+	if ((counts->shares && !running_shares_set(counts->shares, counter, cpu, fd)) ||
+	    bpf_map_update_elem(events, &slot, &fd, BPF_ANY) != 0)
 		return false;
 	charge_current(counts, cpu);
 	return true;
@@ -150,6 +170,7 @@ struct reading {
 	struct map_visitor entries;
 	const struct thread_counts *counts;
 	struct charge_visitor *visitor;
+	double shares[THREAD_COUNTER_LIMIT];
 };
 
 static void visit_entry(struct map_visitor *entries, const void *key_bytes, const void *value)
@@ -162,6 +183,8 @@ static void visit_entry(struct map_visitor *entries, const void *key_bytes, cons
 
 	memcpy(comm, charge->comm, COMM_SIZE);
 	memcpy(counters, charge->counters, reading->counts->counter_count * sizeof(*counters));
+	for (size_t i = 0; reading->counts->shares && i < reading->counts->counter_count; i++)
+		counters[i].running = (uint64_t)((double)counters[i].enabled * reading->shares[i]);
 	const struct thread_charge found = {
 		.pid = key->pid,
 		.tid = key->tid,
@@ -178,11 +201,15 @@ static void visit_entry(struct map_visitor *entries, const void *key_bytes, cons
 
 uint64_t thread_counts_read(struct thread_counts *counts, struct charge_visitor *visitor)
 {
-	struct reading reading = { { visit_entry }, counts, visitor };
+	struct reading reading = { .entries = { visit_entry },
+				   .counts = counts,
+				   .visitor = visitor };
 	const uint64_t reported = counts->time_without_room;
 
 	counts->side = !counts->side;
 	charge_all_current(counts);
+	for (size_t i = 0; counts->shares && i < counts->counter_count; i++)
+		reading.shares[i] = running_shares_read(counts->shares, i);
 	map_drain(charges_of(counts, !counts->side), &reading.entries);
 	counts->time_without_room =
 		__atomic_load_n(&counts->bpf->bss->time_without_room, __ATOMIC_RELAXED);

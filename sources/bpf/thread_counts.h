@@ -46,8 +46,8 @@ void thread_counts_close(struct thread_counts *counts);
 /*
  * Makes fd the source of a counter on one CPU, from now on; call it again when the CPU returns.
  * The event must be CPU-wide (pid -1, no cgroup, no inherit) whatever the target is. It may be in
- * a group, and the caller may read it too. The kernel holds the event until the next call or until
- * closing. False and errno on failure.
+ * a group, and the caller may read it too; its read_format must hold both times. The kernel holds
+ * the event until the next call or until closing. False and errno on failure.
  */
 bool thread_counts_set(struct thread_counts *counts, size_t counter, int cpu, int fd);
 /* A thread that joined the target without descending from one of its tasks. */

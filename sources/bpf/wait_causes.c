@@ -85,19 +85,11 @@ bool wait_causes_read(struct wait_causes *causes, FILE *kallsyms)
 		char *rest;
 		const uint64_t address = strtoull(line, &rest, 16);
 
-		if (strlen(rest) < sizeof(" T "))
-			continue;
-		const char *name = rest + strlen(" T ");
-
-		if (text_equal(name, "__sched_text_start\n"))
-			causes->scheduler_start = address;
-		else if (text_equal(name, "__sched_text_end\n"))
-			causes->scheduler_end = address;
-		else
-			add_function(causes, address, name);
+		if (strlen(rest) > strlen(" T "))
+			add_function(causes, address, rest + strlen(" T "));
 	}
 	array_trim(&causes->ranges);
-	return causes->scheduler_start < causes->scheduler_end;
+	return causes->ranges.count;
 }
 
 void wait_causes_deinit(struct wait_causes *causes)
@@ -121,7 +113,7 @@ static struct cause_range range_at(const struct wait_causes *causes, uint64_t ad
 }
 
 enum wait_reason wait_causes_explain(const struct wait_causes *causes,
-				     const struct wait_chain *chain)
+				     const struct kernel_chain *chain)
 {
 	enum wait_reason reason = range_at(causes, chain->callee).reason;
 
@@ -133,18 +125,11 @@ enum wait_reason wait_causes_explain(const struct wait_causes *causes,
 	return reason ? reason : WAIT_OTHER;
 }
 
-void wait_causes_trim(const struct wait_causes *causes, struct wait_chain *chain)
+size_t wait_causes_skip(const struct wait_causes *causes, const struct kernel_chain *chain)
 {
-	bool in_tracer = chain->traced || !causes->scheduler_end;
-	size_t kept = 0;
+	size_t skipped = causes->ranges.count ? 0 : chain->depth;
 
-	for (size_t i = 0; i < chain->depth; i++) {
-		const uint64_t call = chain->addresses[i] - 1;
-
-		if (call >= causes->scheduler_start && call < causes->scheduler_end)
-			in_tracer = false;
-		else if (!in_tracer && (kept || !range_at(causes, call).passage))
-			chain->addresses[kept++] = chain->addresses[i];
-	}
-	chain->depth = kept;
+	while (skipped < chain->depth && range_at(causes, chain->addresses[skipped] - 1).passage)
+		skipped++;
+	return skipped;
 }

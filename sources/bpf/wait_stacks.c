@@ -23,57 +23,35 @@ static void decode_registers(struct user_state *user, const struct snapshot *sna
 	user->ip = snapshot->registers[WORD_IP];
 }
 
-static size_t stack_bytes(size_t kernel_depth, size_t copy_size)
+static struct wait_stack *stack_create(const struct snapshot *snapshot)
 {
-	return sizeof(struct wait_stack) + kernel_depth * sizeof(uint64_t) + copy_size;
-}
-
-static struct wait_stack *stack_create(const struct wait_causes *causes,
-				       const struct snapshot *snapshot)
-{
-	uint64_t addresses[SNAPSHOT_CHAIN_LIMIT];
-	struct wait_chain chain = { .addresses = addresses,
-				    .depth = snapshot->kernel_depth,
-				    .traced = !snapshot->surveyed,
-				    .callee = snapshot->callee,
-				    .in_iowait = snapshot->in_iowait };
-
-	memcpy(addresses, snapshot->chain, sizeof(addresses));
-	const enum wait_reason reason = wait_causes_explain(causes, &chain);
-
-	wait_causes_trim(causes, &chain);
-	struct wait_stack *stack = mem_alloc(1, stack_bytes(chain.depth, snapshot->stack_size));
+	struct wait_stack *stack = mem_alloc(1, sizeof(*stack) + snapshot->stack_size);
 
 	stack->pid = snapshot->pid;
 	stack->tid = snapshot->tid;
-	stack->reason = reason;
-	stack->kernel_depth = chain.depth;
-	memcpy(stack->chain, addresses, chain.depth * sizeof(*addresses));
-	if (chain.depth)
-		stack->chain[0]--; /* a leaf is taken as it is, so it must lie inside its call */
 	if (snapshot->has_registers)
 		decode_registers(&stack->user, snapshot);
 	stack->user.stack_size = snapshot->stack_size;
-	stack->user.stack = memcpy(stack->chain + chain.depth, snapshot + 1, snapshot->stack_size);
+	stack->user.stack = memcpy(stack->copy, snapshot + 1, snapshot->stack_size);
 	return stack;
 }
 
 static void stack_destroy(struct wait_stacks *stacks, struct wait_stack *stack)
 {
 	if (stack)
-		stacks->bytes -= stack_bytes(stack->kernel_depth, stack->user.stack_size);
+		stacks->bytes -= sizeof(*stack) + stack->user.stack_size;
 	free(stack);
 }
 
 void wait_stacks_add(struct wait_stacks *stacks, const struct snapshot *snapshot)
 {
 	struct idmap_entry *entry = idmap_put(&stacks->by_id, snapshot->id);
-	struct wait_stack *stack = stack_create(&stacks->causes, snapshot);
+	struct wait_stack *stack = stack_create(snapshot);
 
 	stack_destroy(stacks, entry->pointer);
 	entry->pointer = stack;
 	stack->kept_until = stacks->era + SNAPSHOT_ERAS;
-	stacks->bytes += stack_bytes(stack->kernel_depth, stack->user.stack_size);
+	stacks->bytes += sizeof(*stack) + stack->user.stack_size;
 }
 
 const struct wait_stack *wait_stacks_use(struct wait_stacks *stacks, uint64_t id)
@@ -104,17 +82,4 @@ void wait_stacks_deinit(struct wait_stacks *stacks)
 	array_each(entry, &stacks->by_id.entries)
 		free(entry->pointer);
 	idmap_deinit(&stacks->by_id);
-	wait_causes_deinit(&stacks->causes);
-}
-
-void wait_stack_describe(const struct wait_stack *stack, struct record_sample *sample)
-{
-	const bool in_user = !stack->kernel_depth && stack->user.ip;
-
-	sample->mode = in_user ? MODE_USER : MODE_KERNEL;
-	sample->ip = stack->kernel_depth ? stack->chain[0] : stack->user.ip;
-	sample->has_stack = true;
-	sample->kernel_depth = stack->kernel_depth;
-	sample->chain = stack->chain;
-	sample->user = stack->user.ip ? &stack->user : NULL;
 }
