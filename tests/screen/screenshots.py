@@ -24,8 +24,8 @@ def save(screen, name):
 
 def watch(*processes, options=(), columns=110, lines=32):
     pids = ",".join(str(process.pid) for process in processes)
-    # In a namespace of its own, so that the picture does not name the machine.
-    renamed = "unshare", "--uts", "sh", "-c", 'hostname demo && exec "$@"', "sh"
+    # In namespaces of its own, so that the picture does not name the machine.
+    renamed = "unshare", "--uts", "--cgroup", "sh", "-c", 'hostname demo && exec "$@"', "sh"
     return Panes([*renamed, PTOP, "-p", pids, *options], columns, lines)
 
 

@@ -183,7 +183,7 @@ def test_events_metrics_and_the_rate_change_while_running(watch):
     screen.press("e", "/", *"twice=2*busy_time/busy_time", ENTER, " ")
     screen.wait_for("Added to the counters")
     screen.press("/", *"nonsense", ENTER, ENTER)
-    screen.wait_for("unknown event 'nonsense'")
+    screen.wait_for("'nonsense': unknown")
     screen.press("/", *"task-clock", ENTER, ENTER, "e")
     screen.wait_for(r"task-clock 3999 Hz(.*\n)+.* twice (.*\n)+.* 2\.00 ")
     screen.wait_share("Symbols", "hot_a", 70)

@@ -68,6 +68,7 @@ def test_ctrl_z_gives_the_terminal_back_and_leaves_the_command_running(ptop):
         assert not shell.screen.cursor.hidden and state_of(pid) == "R"
         shell.press(f"clear; fg{ENTER}")
         shell.wait_gone("Stopped")
+        shell.wait_for("LIVE")
         shell.press("p")
         shell.wait_for("─ Threads")
         shell.press("q")

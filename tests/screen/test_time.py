@@ -17,7 +17,7 @@ def test_rewinding_shows_the_phase_that_is_over(watch):
     screen = watch("phases.c", "--window", 1, until="early")
     screen.wait_gone("measured")
     change_phase(screen)
-    assert re.search(r"▁+[▂-█]+ +late", screen.text)
+    assert re.search(r"▁+[▂-▇]+ +late", screen.text)
     screen.press("[")
     screen.wait_for(r"1 s to \d\d:\d\d:\d\d .*REWIND\n.*\n \d\d:\d\d:\d\d [▁-█]+ \d\d:\d\d:\d\d")
     assert "LIVE" not in screen.text

@@ -19,6 +19,7 @@ HOME, END, PAGE_UP, PAGE_DOWN = "\x1bOH", "\x1bOF", "\x1b[5~", "\x1b[6~"
 
 # A frame is written at once, so a pause this long means that the screen is whole.
 QUIET_SECONDS = 0.01
+TIMEOUT = 30
 
 
 class Screen(pyte.Screen):
@@ -144,21 +145,21 @@ class Terminal:
     def text(self):
         return "\n".join(self.lines)
 
-    def wait_until(self, condition, what, timeout=30):
+    def wait_until(self, condition, what, timeout=TIMEOUT):
         deadline = time.monotonic() + timeout
         while not (result := condition()):
             assert time.monotonic() < deadline, f"gave up waiting for {what}:\n{self.text}"
             assert self.read(0.05) or condition(), f"it ended before {what}:\n{self.text}"
         return result
 
-    def wait_for(self, pattern, timeout=30):
+    def wait_for(self, pattern, timeout=TIMEOUT):
         """The match of a regular expression, in which ^ and $ are the ends of a line."""
         return self.wait_until(lambda: re.search(pattern, self.text, re.M), repr(pattern), timeout)
 
-    def wait_gone(self, pattern, timeout=30):
+    def wait_gone(self, pattern, timeout=TIMEOUT):
         self.wait_until(lambda: not re.search(pattern, self.text, re.M), f"no {pattern!r}", timeout)
 
-    def wait_exit(self, timeout=30):
+    def wait_exit(self, timeout=TIMEOUT):
         """The exit status, after all output has been read."""
         deadline = time.monotonic() + timeout
         while self.process.poll() is None and self.read(0.05):

@@ -15,6 +15,7 @@ enum role {
 
 enum {
 	PERCENT_WIDTH = 5,
+	LOAD_WIDTH = 4, /* the figure before a bar */
 	LABEL_LIMIT = 24,
 	/* Figures rank among themselves by their own importance, far below this. */
 	MOST_IMPORTANT = 1000000,
@@ -109,12 +110,13 @@ static void draw_figure(const struct grid *grid, size_t row, const struct grid_c
 	autofree char *text = mem_printf("%s%s%s", reading.estimated ? "~" : "", number.text,
 					 column->role != ROLE_FIGURE && !isnan(value) ? "%" : "");
 
-	if (column->role == ROLE_LOAD) {
-		struct pen bar = pen_take(pen, pen_room(pen) - PERCENT_WIDTH);
+	struct pen digits =
+		pen_take(pen, column->role == ROLE_LOAD ? MAX(text_columns(text), LOAD_WIDTH)
+							: pen_room(pen));
 
-		pen_bar(&bar, style_of_load(value / 100), value / 100);
-	}
-	pen_right(pen, isnan(value) ? STYLE_FAINT : STYLE_PLAIN, text);
+	pen_right(&digits, isnan(value) ? STYLE_FAINT : STYLE_PLAIN, text);
+	pen_take(pen, 1);
+	pen_bar(pen, style_of_load(value / 100), value / 100);
 }
 
 static void draw_cell(const struct grid *grid, size_t row, const struct grid_column *column,

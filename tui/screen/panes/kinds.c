@@ -4,9 +4,10 @@
 
 static const struct pane_kind symbols = { "Symbols", BY(SYMBOL) | BY(DSO),
 					  .shown = { { KEY_SYMBOL, KEY_DSO }, 2 } };
-static const struct pane_kind waits = { "Waits", BY(SYMBOL) | BY(DSO) | BY(REASON) | BY(WAKER),
-					.shown = { { KEY_SYMBOL, KEY_REASON, KEY_WAKER, KEY_DSO },
-						   4 } };
+static const struct pane_kind waits = {
+	"Waits", BY(SYMBOL) | BY(COMM) | BY(REASON) | BY(WAKER) | BY(DSO),
+	.shown = { { KEY_SYMBOL, KEY_COMM, KEY_REASON, KEY_WAKER, KEY_DSO }, 5 }
+};
 static const struct pane_kind lines = { "Source lines", BY(SRCLINE) | BY(SYMBOL),
 					.shown = { { KEY_SRCLINE, KEY_SYMBOL }, 2 } };
 static const struct pane_kind variables = { "Variables", BY(SYMBOL_DADDR),

@@ -12,6 +12,10 @@ enum role {
 	ROLE_BEFORE,
 };
 
+enum {
+	NAME_IMPORTANCE = 100
+};
+
 /* Smaller changes, in CPU% or share, are mostly the luck of sampling. */
 static const double notable_change = 1, notable_share = 10;
 
@@ -231,14 +235,19 @@ static void add_figures(struct sample_pane *pane)
 
 static void add_words(struct grid *grid, const struct column *shared, bool is_name, int importance)
 {
+	const bool is_first = importance == NAME_IMPORTANCE;
 	const bool is_function = shared == key_column(KEY_SYMBOL) || shared == &hottest_column;
 	const bool is_word = shared == key_column(KEY_REASON) || shared == &origin_column ||
 			     shared == &level_column;
-	struct grid_column column = {
-		shared->title, ROLE_TEXT,	    shared,
-		SORT_TEXT,     .searched = is_name, .least = 12,
-		.most = 28,    .growth = 1,	    .importance = importance
-	};
+	struct grid_column column = { shared->title,
+				      ROLE_TEXT,
+				      shared,
+				      SORT_TEXT,
+				      .searched = is_name,
+				      .least = is_first ? 15 : 10,
+				      .most = shared == &cgroup_column && is_first ? 100 : 28,
+				      .growth = 1,
+				      .importance = importance };
 
 	if (shared->is_id) {
 		column.sort = SORT_RISING;
@@ -249,7 +258,7 @@ static void add_words(struct grid *grid, const struct column *shared, bool is_na
 		column.least = shared == &level_column ? 1 : 9;
 		column.growth = 0;
 	} else if (is_function || (is_name && shared->key >= KEY_SRCLINE)) {
-		column.least = is_name ? 20 : 14;
+		column.least = is_name ? 16 : 14;
 		column.most = is_name ? 100 : 60;
 		column.growth = is_name ? 3 : 1;
 	}
@@ -275,7 +284,7 @@ void sample_pane_choose_columns(struct sample_pane *pane)
 		const bool own = kind->keys & KEY_BIT(key);
 
 		add_words(grid, column_for(kind, key), i == 0 || (own && key != KEY_DSO),
-			  i == 0 ? 100
+			  i == 0 ? NAME_IMPORTANCE
 			  : own	 ? 55
 				 : 45);
 	}

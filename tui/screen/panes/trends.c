@@ -33,11 +33,9 @@ void trends_fetch(struct trends *trends, const struct query *query, const uint64
 void trends_draw(const struct trends *trends, uint64_t id, struct pen *pen)
 {
 	const struct idmap_entry *entry = idmap_find(&trends->by_id, id);
-	/* Short of the full height, which would run into the row above. */
-	const double scale = (GLYPH_LEVELS - 1.01) / GLYPH_LEVELS / trends->peak;
 
 	pen_take(pen, pen_room(pen) - (int)trends->width);
 	for (size_t i = 0; entry && i < trends->width; i++)
 		pen_text(pen, STYLE_ACCENT,
-			 glyph_of_level(trends->cells.items[entry->number + i] * scale));
+			 glyph_of_level(trends->cells.items[entry->number + i] / trends->peak));
 }

@@ -10,6 +10,12 @@ enum {
 	NO_KEY = 0,
 };
 
+/* After an event that is not in the mask, curses blocks until the next key. */
+#define EVERY_BUTTON                                                                               \
+	(BOTH_WAYS(1) | BOTH_WAYS(2) | BOTH_WAYS(3) | BOTH_WAYS(4) | BOTH_WAYS(5) |                \
+	 REPORT_MOUSE_POSITION)
+#define BOTH_WAYS(button) (BUTTON##button##_PRESSED | BUTTON##button##_RELEASED)
+
 static const struct named_key {
 	int key, code;
 	const char *label;
@@ -45,7 +51,7 @@ void input_init(void)
 	 */
 	typeahead(-1);
 	mouseinterval(0);
-	mousemask(BUTTON1_PRESSED | BUTTON1_RELEASED | BUTTON4_PRESSED | BUTTON5_PRESSED, NULL);
+	mousemask(EVERY_BUTTON, NULL);
 	for (size_t i = 0; i < COUNT_OF(named_keys); i++) {
 		const struct named_key *named = &named_keys[i];
 
@@ -54,26 +60,29 @@ void input_init(void)
 	}
 }
 
+/* Curses reports a burst of events as one key. */
 static struct input read_mouse(void)
 {
 	static struct input last;
 	static uint64_t last_time;
+	struct input input = { NO_KEY };
 	MEVENT event;
 
-	if (getmouse(&event) != OK)
-		return (struct input){ NO_KEY };
-	if (event.bstate & (BUTTON4_PRESSED | BUTTON5_PRESSED))
-		return (struct input){ .key = event.bstate & BUTTON4_PRESSED ? INPUT_UP
-									     : INPUT_DOWN };
-	if (!(event.bstate & BUTTON1_PRESSED))
-		return (struct input){ NO_KEY };
+	while (getmouse(&event) == OK) {
+		if (event.bstate & (BUTTON4_PRESSED | BUTTON5_PRESSED))
+			input.key = event.bstate & BUTTON4_PRESSED ? INPUT_UP : INPUT_DOWN;
+		if (!(event.bstate & BUTTON1_PRESSED))
+			continue;
 
-	const bool again = last.key == INPUT_CLICK && last.y == event.y && last.x == event.x &&
-			   clock_now() - last_time < DOUBLE_CLICK_MS * MILLISECOND;
+		const bool again = last.key == INPUT_CLICK && last.y == event.y &&
+				   last.x == event.x &&
+				   clock_now() - last_time < DOUBLE_CLICK_MS * MILLISECOND;
 
-	last = (struct input){ again ? INPUT_DOUBLE_CLICK : INPUT_CLICK, event.y, event.x };
-	last_time = clock_now();
-	return last;
+		input = last = (struct input){ again ? INPUT_DOUBLE_CLICK : INPUT_CLICK, event.y,
+					       event.x };
+		last_time = clock_now();
+	}
+	return input;
 }
 
 static struct input translate(int code)

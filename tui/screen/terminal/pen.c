@@ -158,12 +158,12 @@ void pen_fill(struct pen *pen, enum style style, const char *glyph)
 void pen_bar(struct pen *pen, enum style style, double fraction)
 {
 	const int eighths =
-		fraction > 0 ? MIN(fraction, 1) * pen_room(pen) * GLYPH_LEVELS + 0.5 : 0;
-	struct pen whole = pen_take(pen, eighths / GLYPH_LEVELS);
+		fraction > 0 ? MIN(fraction, 1) * pen_room(pen) * GLYPH_EIGHTHS + 0.5 : 0;
+	struct pen whole = pen_take(pen, eighths / GLYPH_EIGHTHS);
 
-	pen_fill(&whole, style, glyphs->eighths[GLYPH_LEVELS - 1]);
-	if (eighths % GLYPH_LEVELS)
-		pen_text(pen, style, glyphs->eighths[eighths % GLYPH_LEVELS - 1]);
+	pen_fill(&whole, style, glyphs->eighths[GLYPH_EIGHTHS - 1]);
+	if (eighths % GLYPH_EIGHTHS)
+		pen_text(pen, style, glyphs->eighths[eighths % GLYPH_EIGHTHS - 1]);
 	pen->x = pen->end;
 }
 

@@ -13,7 +13,7 @@ static const struct glyphs unicode_glyphs = {
 	.ellipsis = "…",
 	.descending = "▼",
 	.ascending = "▲",
-	.levels = { "▁", "▂", "▃", "▄", "▅", "▆", "▇", "█" },
+	.levels = { "▁", "▂", "▃", "▄", "▅", "▆", "▇" },
 	.eighths = { "▏", "▎", "▍", "▌", "▋", "▊", "▉", "█" },
 };
 
@@ -24,7 +24,7 @@ static const struct glyphs ascii_glyphs = {
 	.ellipsis = "..",
 	.descending = "v",
 	.ascending = "^",
-	.levels = { "_", ".", ":", "-", "=", "+", "*", "#" },
+	.levels = { "_", ".", ":", "-", "=", "+", "#" },
 	.eighths = { " ", " ", " ", "#", "#", "#", "#", "#" },
 };
 

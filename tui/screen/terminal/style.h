@@ -6,7 +6,8 @@
 enum {
 	FLAME_SHADES = 6,
 	CHANGE_SHADES = 3,
-	GLYPH_LEVELS = 8,
+	GLYPH_LEVELS = 7, /* a full block would run into the line above */
+	GLYPH_EIGHTHS = 8,
 };
 
 enum style {
@@ -36,8 +37,8 @@ enum style {
 struct glyphs {
 	bool unicode;
 	const char *rule, *edge, *crumb, *ellipsis, *descending, *ascending;
-	const char *levels[GLYPH_LEVELS];  /* ever taller */
-	const char *eighths[GLYPH_LEVELS]; /* ever wider */
+	const char *levels[GLYPH_LEVELS];   /* ever taller */
+	const char *eighths[GLYPH_EIGHTHS]; /* ever wider */
 };
 
 extern const struct glyphs *glyphs;

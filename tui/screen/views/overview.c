@@ -16,7 +16,6 @@ enum pane {
 
 enum {
 	WIDE = 150,	    /* columns, from which panes go side by side */
-	SIDE_LEAST = 70,    /* columns */
 	STACKED_LEAST = 13, /* lines, below which only the pane in focus shows */
 	LOWER_LEAST = 5,
 };
@@ -87,7 +86,7 @@ static void lay_out(struct overview *overview, struct app *app, struct rect area
 
 	memset(overview->areas, 0, sizeof(overview->areas));
 	if (stacked && area.width >= WIDE && sampling) {
-		struct rect side = rect_take_right(&area, MAX(area.width * 2 / 5, SIDE_LEAST));
+		struct rect side = rect_take_right(&area, area.width * 12 / 25);
 
 		rect_take_right(&area, 1);
 		areas[PANE_EXTRA] = rect_take_top(&side, side.height * 2 / 5);
