@@ -2,8 +2,10 @@
 
 import contextlib
 import os
+import shutil
 import signal
 import subprocess
+import tempfile
 
 import pytest
 
@@ -24,3 +26,11 @@ def spawn():
             os.killpg(process.pid, signal.SIGKILL)
         with contextlib.suppress(BrokenPipeError), process:
             pass
+
+
+@pytest.fixture
+def public():
+    """Copies a program to where any user may run it."""
+    with tempfile.TemporaryDirectory() as folder:
+        os.chmod(folder, 0o755)
+        yield lambda program: shutil.copy(program, folder)

@@ -18,7 +18,9 @@ KEPT void hot_b(void)
 
 int main(int argc, char **argv)
 {
-	while (cpu_seconds() < seconds_to_run(argc, argv)) {
+	const double end = cpu_seconds() + seconds_to_run(argc, argv);
+
+	while (cpu_seconds() < end) {
 		hot_a();
 		hot_b();
 	}

@@ -1,0 +1,143 @@
+"""Short of rights, short of resources, and under strain."""
+
+import fcntl
+import os
+import signal
+import subprocess
+from pathlib import Path
+
+import pytest
+from pytest import approx
+
+from support.batch import share, summary
+from support.conditions import need_root, wait_for
+from support.paths import PTOP
+from support.watching import as_user, go, halt, ready, results, watch
+from support.workloads import workload
+
+STRANGER = 54322
+
+
+def finished(*command):
+    return subprocess.run(list(map(str, command)), capture_output=True, text=True, timeout=60)
+
+
+@pytest.fixture
+def stranger(public):
+    """Options for `watch` that run ptop as a user with no rights."""
+    need_root()
+    if Path("/proc/sys/kernel/perf_event_paranoid").read_text() != "2\n":
+        pytest.skip("needs kernel.perf_event_paranoid = 2; the guest tests try every level")
+    return {"launcher": as_user(STRANGER), "program": public(PTOP)}
+
+
+def test_a_user_samples_their_own_processes_and_is_told_so(spawn, public, stranger):
+    own = ready(spawn, *as_user(STRANGER), public(workload("crowd.c")), "threads", 1)
+    other = spawn(workload("split.c"))
+    ptop = watch(spawn, "--summary", "--sort", "pid,sym", **stranger)
+    go(own)
+    own.wait()
+    (report,) = results(ptop, signal.SIGINT)
+    assert report["rows"][0]["symbol"] == "at_work" and not share(report, pid=other.pid)
+    assert "only your own" in report["notices"][0] and "sudo" in report["notices"][0]
+    assert all(row["events"]["context-switches"] is None for row in report["counters"])
+
+
+def test_another_users_process_is_refused_with_the_remedy(spawn, stranger):
+    target = spawn("sleep", 600)
+    result = finished(*stranger["launcher"], stranger["program"], "-p", target.pid)
+    assert result.returncode == 1 and "sudo ptop" in result.stderr
+
+
+def test_a_container_that_forbids_perf_events_is_named():
+    result = finished(workload("no_perf.c"), PTOP, "--json", "-n", 1)
+    assert result.returncode == 1 and result.stdout == ""
+    assert "seccomp" in result.stderr and "--cap-add" in result.stderr
+
+
+def test_hidepid_is_named(spawn, stranger):
+    target = spawn("sleep", 600)
+    script = 'mount -t proc -o hidepid=2 proc /proc && exec "$@"'
+    hidden = ["unshare", "--mount", "sh", "-c", script, "-", *stranger["launcher"]]
+    result = finished(*hidden, stranger["program"], "-p", target.pid)
+    assert result.returncode == 1 and "hidepid" in result.stderr
+
+
+def test_with_no_locked_memory_the_rings_shrink(spawn, public, stranger):
+    stranger["launcher"] = ["prlimit", "--memlock=0", *stranger["launcher"]]
+    command = ["--", public(workload("split.c")), 0.3]
+    (report,) = results(watch(spawn, "--summary", "-F", 20000, *command, **stranger))
+    assert report["rows"][0]["symbol"] == "hot_a"
+
+
+@pytest.mark.parametrize("limit", [4, 8, 12, 16, 20, 24, 28, 32, 40])
+def test_a_low_descriptor_limit_works_or_is_named(limit):
+    command = [PTOP, "--json", "--summary", "--", workload("split.c"), 0.1]
+    result = finished("prlimit", f"--nofile={limit}", *command)
+    assert result.returncode in (0, 1), result.stderr
+    assert '"hot_a"' in result.stdout or "ulimit -n" in result.stdout + result.stderr
+
+
+def test_every_sample_of_an_overflowing_ring_is_counted_or_lost(spawn):
+    target = ready(spawn, workload("crowd.c"), "threads", 0)
+    ptop = watch(spawn, "--summary", "-e", "cpu-clock", "-F", 4000, "-g", "-p", target.pid)
+    halt(ptop)
+    go(target)
+    target.wait()
+    (report,) = results(ptop, signal.SIGCONT)
+    assert report["lost"] > 0 and report["samples"] + report["lost"] == approx(2000, rel=0.1)
+
+
+def test_lost_mappings_are_made_good_from_proc(spawn):
+    script = 'echo ready; read go; for i in $(seq 1500); do /bin/true; done; exec "$0"'
+    target = ready(
+        spawn,
+        "taskset",
+        "-c",
+        min(os.sched_getaffinity(0)),
+        "sh",
+        "-c",
+        script,
+        workload("split.c"),
+    )
+    ptop = watch(spawn, "--summary", "--sort", "comm,dso,sym", "-p", target.pid)
+    halt(ptop)
+    go(target)
+    wait_for(lambda: Path(f"/proc/{target.pid}/comm").read_text() == "split\n", "the exec")
+    ptop.send_signal(signal.SIGCONT)
+    spawn(workload("split.c"), 0.3).wait()
+    (report,) = results(ptop, signal.SIGINT)
+    assert share(report, "samples", comm="split", dso="split", symbol="hot_a") > 20
+
+
+def test_a_reader_that_stalls_loses_no_sample(spawn):
+    target = ready(spawn, workload("crowd.c"), "threads", 0)
+    ptop = watch(spawn, "-e", "cpu-clock", "-F", 4000, "-g", "-d", 0.01, "-p", target.pid)
+    fcntl.fcntl(ptop.stdout, fcntl.F_SETPIPE_SZ, 65536)
+    go(target)
+    target.wait()
+    lines = results(ptop)
+    assert sum(len(str(line)) for line in lines) > 65536, "the pipe never filled"
+    assert sum(line["lost"] for line in lines) == 0
+    assert sum(line["samples"] for line in lines) == approx(2000, rel=0.1)
+
+
+@pytest.mark.parametrize("kind, count", [("threads", 10000), ("mappings", 60000)])
+def test_a_huge_process_is_sampled_whole(spawn, kind, count):
+    need_root()
+    target = ready(spawn, workload("crowd.c"), kind, count)
+    ptop = watch(spawn, "--summary", "-e", "cpu-clock", "-p", target.pid)
+    go(target)
+    (report,) = results(ptop)
+    assert share(report, "weight", symbol="at_work") == approx(0.5e9, rel=0.15)
+
+
+def test_mappings_made_while_watching_cost_no_names():
+    report = summary("-K", "--", workload("crowd.c"), "mappings", 60000)
+    assert share(report, symbol="at_work") > 90
+
+
+def test_thousands_of_forks_keep_their_names():
+    report = summary("-K", "-F", 4000, "--", workload("crowd.c"), "forks", 2000)
+    assert report["lost"] == 0 and share(report, dso="[unknown]") == 0
+    assert share(report, symbol="at_work") > 85

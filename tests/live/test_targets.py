@@ -1,0 +1,149 @@
+"""Each way to name a target, and targets that change shape."""
+
+import os
+import signal
+from pathlib import Path
+
+import pytest
+from pytest import approx
+
+from support.batch import reports, run, share, summary
+from support.conditions import need_root, wait_for
+from support.watching import as_user, go, ready, results, watch
+from support.workloads import workload
+
+STRANGER = 54321
+
+
+def assert_split(report):
+    hot_a, hot_b = share(report, symbol="hot_a"), share(report, symbol="hot_b")
+    assert hot_a == approx(70, abs=5) and hot_b == approx(30, abs=5)
+
+
+def running(spawn, *launcher, program=None):
+    process = spawn(*launcher, program or workload("split.c"))
+    wait_for(lambda: Path(f"/proc/{process.pid}/comm").read_text() == "split\n", "the exec")
+    return process
+
+
+def test_a_command_reads_70_and_30():
+    report = summary("--", workload("split.c"), 1.5)
+    assert_split(report)
+    assert report["event"] in ("cycles", "cpu-clock") and report["lost"] == 0
+
+
+def test_cpu_percent_is_cpu_time_over_wall_time():
+    report = summary("-e", "cpu-clock", "--", workload("split.c"), 1)
+    assert share(report, "cpu_percent") / 100 * report["seconds"] == approx(1, rel=0.1)
+
+
+@pytest.mark.parametrize("flag", ["-p", "-t"])
+def test_a_running_process_reads_70_and_30(spawn, flag):
+    target = running(spawn)
+    running(spawn)
+    report = summary(flag, target.pid, "-F", 1999, "-n", 1, "--sort", "pid,sym")
+    assert_split(report)
+    assert {row["pid"] for row in report["rows"]} == {target.pid}
+
+
+def test_the_whole_system_has_every_process(spawn):
+    need_root()
+    pids = [running(spawn).pid for _ in range(2)]
+    report = summary("-F", 1999, "-n", 1, "--sort", "pid,sym")
+    for pid in pids:
+        hot_a, hot_b = (share(report, pid=pid, symbol=name) for name in ("hot_a", "hot_b"))
+        assert hot_a / (hot_a + hot_b) == approx(0.7, abs=0.05)
+
+
+def test_cpus_narrow_samples_and_counters(spawn):
+    first, *others = sorted(os.sched_getaffinity(0))
+    if not others:
+        pytest.skip("needs two CPUs")
+    inside = running(spawn, "taskset", "-c", first)
+    outside = running(spawn, "taskset", "-c", others[0])
+    targets = f"{inside.pid},{outside.pid}"
+    report = summary("-C", first, "-p", targets, "-A", "-n", 1, "-d", 0.5, "--sort", "pid,cpu")
+    assert [(row["pid"], row["cpu"]) for row in report["rows"]] == [(inside.pid, first)]
+    assert [row["id"] for row in report["counters"]] == [f"CPU{first}"]
+
+
+def test_a_user_has_old_processes_and_newcomers_alone(spawn, public):
+    need_root()
+    program = public(workload("split.c"))
+    old = running(spawn, *as_user(STRANGER), program=program)
+    running(spawn)
+    ptop = watch(spawn, "-u", STRANGER, "--summary", "--sort", "pid,sym")
+    new = spawn(*as_user(STRANGER), program, 0.5)
+    new.wait()
+    (report,) = results(ptop, signal.SIGINT)
+    assert {row["pid"] for row in report["rows"]} == {old.pid, new.pid}
+    assert share(report, "weight", pid=new.pid, symbol="hot_a") > 0
+
+
+def family_report(spawn, *arguments, keys="sym"):
+    target = ready(spawn, workload("family.c", "-no-pie"), *arguments)
+    ptop = watch(spawn, "-p", target.pid, "--summary", "--sort", keys)
+    go(target)
+    return target, results(ptop)[0]
+
+
+@pytest.mark.parametrize("mode", ["thread", "orphaned-thread", "fork"])
+def test_later_threads_and_children_are_followed(spawn, mode):
+    _, report = family_report(spawn, mode, keys="comm,sym")
+    assert share(report, comm="family", symbol="in_parent") == approx(50, abs=5)
+    assert share(report, comm="worker", symbol="in_child") == approx(50, abs=5)
+
+
+@pytest.mark.parametrize("mode", ["exec", "thread-exec"])
+def test_an_exec_replaces_code_at_the_same_address(spawn, mode):
+    _, report = family_report(spawn, mode, workload("split.c", "-no-pie"), keys="comm,dso,sym")
+    assert share(report, comm="family", dso="family", symbol="in_parent") == approx(50, abs=5)
+    assert share(report, comm="split", dso="split", symbol="hot_a") == approx(35, abs=5)
+
+
+def test_two_libraries_at_one_address_keep_their_names(spawn):
+    plugins = [workload("swap_plugin.c", "-shared", "-fPIC", f"-DNAME={n}") for n in ("one", "two")]
+    target, report = family_report(spawn, "plugins", *plugins, keys="dso,sym")
+    assert len(set(target.stdout.read().split())) == 1, "the address was not reused"
+    for name, plugin in zip(("one", "two"), plugins):
+        assert share(report, symbol=name, path=str(plugin)) == approx(50, abs=5)
+
+
+def test_a_command_beside_a_target_only_times_the_run(spawn):
+    target = running(spawn)
+    report = summary("-p", target.pid, "--sort", "pid", "--", workload("split.c"), 0.3)
+    assert [row["pid"] for row in report["rows"]] == [target.pid]
+
+
+@pytest.mark.parametrize("script, status", [("exit 7", 7), ("kill -TERM $$", 143), (":", 0)])
+def test_the_status_is_the_commands(script, status):
+    assert len(reports("--", "sh", "-c", script, status=status)) == 1
+
+
+def test_a_command_that_cannot_run_says_so():
+    result = run("--json", "--", "no-such-program", status=127)
+    assert "'no-such-program'" in result.stderr and not result.stdout
+
+
+def test_a_commands_output_stays_out_of_json():
+    result = run("--json", "--", "echo", "hello")
+    assert result.stderr == "hello\n" and result.stdout.startswith("{")
+
+
+def test_a_command_ends_with_the_run():
+    report = summary("-n", 1, "-d", 0.3, "--sort", "pid", "--", workload("split.c"))
+    assert not Path(f"/proc/{report['rows'][0]['pid']}").exists()
+
+
+def test_a_named_event_is_never_replaced():
+    result = run("--json", "-e", "cycles", "--", "true", status=None)
+    if result.returncode == 0:
+        assert '"event": "cycles"' in result.stdout
+    else:
+        assert result.returncode == 1 and "'cycles'" in result.stderr and not result.stdout
+
+
+def test_a_fixed_period_weighs_each_sample_by_it():
+    report = summary("-e", "cpu-clock", "-c", 2000000, "--", workload("split.c"), 0.3)
+    assert all(row["weight"] == 2000000 * row["samples"] for row in report["rows"])
+    assert report["samples"] == approx(150, rel=0.15)
