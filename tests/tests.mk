@@ -8,7 +8,7 @@ SANITIZED = $(REMAKE) BUILD=$(BUILD)/asan SANITIZE=address,undefined CFLAGS='-O1
 UNIT_TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/*_test.c))
 UNIT_HELPERS := $(patsubst %.c,$(BUILD)/%.o,$(filter-out %_test.c,$(wildcard tests/unit/*.c)))
 
-.PHONY: test test-slow unit-programs lint format
+.PHONY: test test-slow test-sanitized test-threads unit-programs lint format
 
 test:
 	@.ci/packages/install build test
@@ -20,6 +20,23 @@ test-slow:
 	@.ci/packages/install build test slow
 	+@$(REMAKE) all
 	$(PYTEST) -m slow $(TESTS)
+
+# The real program under the sanitizers. Their runtimes need more descriptors and memory than the
+# tests of limits allow.
+test-sanitized:
+	@.ci/packages/install build test
+	+@$(SANITIZED) all
+	PTOP=$(abspath $(BUILD))/asan/ptop $(PYTEST) -m 'not slow' -k 'not limit' \
+		$(filter-out tests/unit,$(TESTS))
+
+# The tests in which the threads have most to do with each other.
+THREADED_TESTS ?= tests/live/test_targets.py tests/live/test_reports.py
+
+test-threads:
+	@.ci/packages/install build test
+	+@$(REMAKE) BUILD=$(BUILD)/tsan SANITIZE=thread CFLAGS='-O1 -g' all
+	PTOP=$(abspath $(BUILD))/tsan/ptop TSAN_OPTIONS='halt_on_error=1 atexit_sleep_ms=0' \
+		$(PYTEST) -m 'not slow' $(THREADED_TESTS)
 
 unit-programs: $(UNIT_TESTS)
 
