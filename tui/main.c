@@ -6,6 +6,7 @@
 #include "tui/wiring.h"
 
 #include <locale.h>
+#include <malloc.h>
 
 static enum grouping grouping_for(const struct options *options, const struct wiring *wiring)
 {
@@ -44,7 +45,6 @@ static bool run_screen(const struct options *options, const struct wiring *wirin
 		.row_limit = options->row_limit,
 		.demangle = options->demangle,
 		.quit_at_end = options->refresh_limit,
-		.command_pid = wiring->command ? command_pid(wiring->command) : 0,
 	};
 
 	return screen_run(&screen, error);
@@ -90,6 +90,9 @@ int main(int argc, char **argv)
 	};
 	CLEANUP(options_deinit) struct options options = {};
 
+	/* Fixed, or it would rise, and the scratch space of a large symbol table would stay with
+	 * us. */
+	mallopt(M_MMAP_THRESHOLD, 128 * 1024);
 	/* Characters only: figures print and parse the same everywhere. */
 	setlocale(LC_CTYPE, "");
 	for (size_t i = 0; argc > 1 && i < COUNT_OF(commands); i++)

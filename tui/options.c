@@ -302,6 +302,8 @@ static void complete(struct options *options)
 		usage_fail("'--format pprof' is binary; write it to a file with -o profile.pb.gz");
 	if (options->recording)
 		check_recording(options);
+	if (!options->window)
+		options->window = options->recording ? UINT64_MAX : 5 * SECOND;
 	options->capture.by_thread = options->grouping == GROUP_THREAD;
 	options->capture.data_addresses = key_list_bits(&options->keys) & data_keys;
 	options->batch |= !isatty(STDOUT_FILENO);
@@ -318,8 +320,14 @@ void options_parse(struct options *options, int argc, char **argv)
 	static const struct argp argp = {
 		flags,
 		parse,
-		"[-- COMMAND [ARGS]]\nlist [NAME|GLOB...]\ntopology\nlookup FILE|kernel [NAME|0xADDR...]\nmaps PID",
-		"A live profiler: counters, the hottest symbols, and the DSOs that hold them.\vEach command has its own --help. On the screen, ? lists the keys.",
+		"[-- COMMAND [ARGS]]",
+		"A live profiler: counters, the hottest symbols, and the DSOs that hold them.\v"
+		"Commands, each with its own --help:\n"
+		"  ptop list [NAME|GLOB...]     events and metrics, and which work here\n"
+		"  ptop topology                sockets, cores and their CPUs\n"
+		"  ptop lookup FILE|kernel ...  names to addresses, and back\n"
+		"  ptop maps PID                mappings, and where their symbols come from\n"
+		"\nOn the screen, ? lists the keys.",
 		.children = children,
 	};
 
@@ -327,7 +335,6 @@ void options_parse(struct options *options, int argc, char **argv)
 		.uid = NO_ID,
 		.grouping = GROUPING_COUNT,
 		.refresh = SECOND,
-		.window = 5 * SECOND,
 		.demangle = true,
 	};
 	usage_parse(&argp, "ptop", argc, argv, options);

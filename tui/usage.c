@@ -77,12 +77,26 @@ __attribute__((noreturn)) static void explain(const struct parse *parse, const c
 		   *argument == '-' ? "option" : "argument", argument, parse->name);
 }
 
-/* getopt stays on a word until it has read all its letters, so -xy fails before moving on. */
-static const char *failed_argument(const struct argp_state *state, int accepted)
+static bool has_unknown_letter(const struct argp *argp, const char *word)
 {
-	const int index = MAX(state->next - 1, accepted);
+	if (!word || word[0] != '-' || word[1] == '-')
+		return false;
+	for (word++; *word; word++) {
+		struct option_search search = { .word = word };
 
-	return state->argv[MIN(index, state->argc - 1)];
+		search_options(argp, &search);
+		if (!search.exact || search.exact->arg)
+			return !search.exact;
+	}
+	return false;
+}
+
+/* getopt stays on a word until it has read all its letters, so -xy fails before it moves on. */
+static const char *failed_argument(const struct argp_state *state)
+{
+	const char *next = state->next < state->argc ? state->argv[state->next] : NULL;
+
+	return has_unknown_letter(state->root_argp, next) ? next : state->argv[state->next - 1];
 }
 
 // NOLINTNEXTLINE(readability-non-const-parameter): argp fixes the signature
@@ -101,7 +115,7 @@ static error_t parse_common(int key, char *argument, struct argp_state *state)
 		puts("ptop " PTOP_VERSION);
 		exit(EXIT_SUCCESS);
 	case ARGP_KEY_ERROR:
-		explain(parse, failed_argument(state, 1));
+		explain(parse, failed_argument(state));
 	default:
 		(void)argument;
 		return ARGP_ERR_UNKNOWN;

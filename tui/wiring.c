@@ -4,6 +4,7 @@
 #include "sources/images/code.h"
 #include "sources/images/image.h"
 #include "sources/live/live.h"
+#include "sources/live/rights.h"
 #include "sources/recording/recording.h"
 #include "sources/system/pmus.h"
 #include "sources/system/topology.h"
@@ -69,6 +70,8 @@ static bool open_live(struct wiring *wiring, const struct options *options, stru
 {
 	CLEANUP(capture_deinit) struct capture capture = options->capture;
 
+	if (!rights_check_descriptors(error))
+		return false;
 	wiring->catalog = catalog_open("");
 	wiring->topology = topology_read("", error);
 	if (!wiring->topology || !choose_counters(wiring, options, error) ||
@@ -116,14 +119,13 @@ static bool open_recording(struct wiring *wiring, const struct options *options,
 static size_t history_budget(const struct options *options, const struct source *source)
 {
 	enum {
-		BYTES_A_CPU = 256 << 10,
 		FOR_RECORDINGS = 512 << 20
 	};
-	const size_t by_size = (size_t)cpuset_count(&source->topology->cpus) * BYTES_A_CPU;
 
 	if (options->batch)
 		return SIZE_MAX;
-	return source->live ? MAX(HISTORY_BUDGET, by_size) : FOR_RECORDINGS;
+	return source->live ? history_budget_for(cpuset_count(&source->topology->cpus))
+			    : FOR_RECORDINGS;
 }
 
 bool wiring_open(struct wiring *wiring, const struct options *options, struct error *error)

@@ -116,8 +116,11 @@ static void put(struct record_sink *sink, const struct record *record)
 	struct order *order = CONTAINER_OF(sink, struct order, sink);
 	const size_t count = order->entries.count;
 
-	if (count && order->entries.items[count - 1].time > record->time)
+	if (!order->unsorted && count && order->entries.items[count - 1].time > record->time) {
 		order->unsorted = true;
+		order->oldest = order->entries.items[order->next].time;
+	}
+	order->oldest = MIN(order->oldest, record->time);
 	if (record->kind == RECORD_EXEC)
 		idmap_put(&order->execs, record->pid)->number++;
 	array_push(&order->entries, (struct order_entry){ record->time, hold(order, record) });
@@ -181,6 +184,8 @@ const struct record *order_peek(struct order *order, uint64_t horizon)
 		LOOK_AHEAD = 8
 	};
 
+	if (order->unsorted && order->oldest > horizon)
+		return NULL;
 	if (order->unsorted)
 		sort(order);
 	if (order->next == order->entries.count || order->entries.items[order->next].time > horizon)

@@ -15,6 +15,7 @@ struct order {
 	ARRAY(struct order_entry) entries;
 	size_t next; /* the entries before it have been taken */
 	bool unsorted;
+	uint64_t oldest; /* while they are unsorted */
 	struct chunk *filling, *spare;
 	size_t bytes;
 	struct idmap execs; /* how many wait, by pid */

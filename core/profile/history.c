@@ -38,6 +38,16 @@ double span_seconds(const struct span *span)
 	return clock_seconds(span_end(span) - span_start(span));
 }
 
+size_t history_budget_for(int cpus)
+{
+	enum {
+		SMALLEST = 16 << 20,
+		BYTES_A_CPU = 256 << 10
+	};
+
+	return MAX(SMALLEST, (size_t)cpus * BYTES_A_CPU);
+}
+
 static void merge_pair(struct history *history, size_t older, size_t limit)
 {
 	struct interval **pair = &history->all.intervals.items[older];

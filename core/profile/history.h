@@ -15,9 +15,8 @@ double span_seconds(const struct span *span);
 uint64_t span_start(const struct span *span);
 uint64_t span_end(const struct span *span);
 
-enum {
-	HISTORY_BUDGET = 16 << 20
-};
+/* The bytes that a live run's history may take. */
+size_t history_budget_for(int cpus);
 
 struct history {
 	struct span all;

@@ -10,7 +10,7 @@ void interval_forget(const struct interval *interval)
 {
 	free(interval->memo->versions);
 	free(interval->memo->functions);
-	free(interval->memo->idle);
+	free(interval->memo->traits);
 	*interval->memo = (struct interval_memo){};
 }
 
@@ -37,7 +37,7 @@ void interval_release(struct interval *interval)
 
 size_t interval_bytes(const struct interval *interval)
 {
-	const size_t memo = interval->frames.count * (sizeof(uint64_t) + sizeof(bool));
+	const size_t memo = interval->frames.count * (sizeof(uint64_t) + sizeof(uint8_t));
 
 	return sizeof(*interval) + memo + array_bytes(&interval->events) +
 	       array_bytes(&interval->dsos) + array_bytes(&interval->frames) +

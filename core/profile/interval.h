@@ -68,7 +68,7 @@ struct interval_event {
 struct interval_memo {
 	unsigned *versions;  /* for each DSO: of the symbols that this was learnt from */
 	uint64_t *functions; /* for each frame: its function's id, or 0 until that is known */
-	bool *idle;	     /* for each frame whose function is known */
+	uint8_t *traits;     /* for each frame whose function is known */
 };
 
 struct interval {

@@ -4,6 +4,11 @@
 
 #include <inttypes.h>
 
+enum {
+	TRAIT_IDLE = 1,
+	TRAIT_NAMED = 2
+};
+
 uint64_t frame_address(const struct interval *interval, uint32_t frame)
 {
 	const struct symbols *symbols = frame_dso(interval, frame)->main.symbols;
@@ -67,7 +72,7 @@ void frames_prepare(const struct interval *interval)
 	if (!memo->versions) {
 		memo->versions = mem_alloc(interval->dsos.count, sizeof(*memo->versions));
 		memo->functions = mem_alloc(interval->frames.count, sizeof(*memo->functions));
-		memo->idle = mem_alloc(interval->frames.count, sizeof(*memo->idle));
+		memo->traits = mem_alloc(interval->frames.count, sizeof(*memo->traits));
 	}
 	for (size_t i = 0; i < interval->dsos.count; i++)
 		stale |= memo->versions[i] != interval->dsos.items[i]->main.version;
@@ -87,7 +92,9 @@ uint64_t frame_function_id(const struct interval *interval, uint32_t frame)
 	struct function function;
 
 	if (!memo->functions[frame]) {
-		memo->idle[frame] = resolve(interval, frame, &function);
+		const bool idle = resolve(interval, frame, &function);
+
+		memo->traits[frame] = (idle ? TRAIT_IDLE : 0) | (function.name ? TRAIT_NAMED : 0);
 		memo->functions[frame] = function.id;
 	}
 	return memo->functions[frame];
@@ -104,7 +111,13 @@ bool cell_is_idle(const struct interval *interval, const struct cell *cell)
 	if (!symbols || symbols->opaque)
 		return interval->events.items[cell->event].event->presume_idle;
 	frame_function_id(interval, leaf);
-	return interval->memo->idle[leaf];
+	return interval->memo->traits[leaf] & TRAIT_IDLE;
+}
+
+bool frame_is_named(const struct interval *interval, uint32_t frame)
+{
+	frame_function_id(interval, frame);
+	return interval->memo->traits[frame] & TRAIT_NAMED;
 }
 
 char *function_text(const struct function *function, bool demangle)

@@ -110,24 +110,44 @@ const char *dso_label(const struct dso_labels *labels, const struct dso *dso)
 	return idmap_pointer(&labels->by_serial, dso->serial) ?: dso->name;
 }
 
+struct nameless {
+	struct idmap weights; /* by the DSO's symbols */
+	uint64_t total;
+};
+
+static void weigh_nameless(const struct interval *interval, const struct cell *cell, void *context)
+{
+	struct nameless *nameless = context;
+	const uint32_t leaf = cell_leaf(interval, cell);
+
+	nameless->total += cell->weight;
+	if (!frame_is_named(interval, leaf))
+		idmap_put(&nameless->weights, (uintptr_t)frame_dso(interval, leaf)->main.symbols)
+			->number += cell->weight;
+}
+
+static int compare_weights(const void *left, const void *right)
+{
+	return COMPARE(((const struct idmap_entry *)right)->number,
+		       ((const struct idmap_entry *)left)->number);
+}
+
 void query_advice(const struct query *query, struct notice_list *notices)
 {
 	enum {
-		NOTICEABLE_PERCENT = 1
+		NOTICEABLE_PART = 100
 	};
-	const struct query by_dso = { query->span, query->event, query->scope,
-				      .keys = KEY_BIT(KEY_DSO) };
-	struct table table;
+	struct nameless nameless = {};
 
-	table_init(&table, &by_dso);
-	array_each(row, &table.rows) {
-		const struct symbols *symbols = row_dso(row)->main.symbols;
+	query_each_cell(query, weigh_nameless, &nameless);
+	array_sort(&nameless.weights.entries, compare_weights);
+	array_each(entry, &nameless.weights.entries) {
+		const struct symbols *symbols = (const struct symbols *)(uintptr_t)entry->key;
 
-		/* Its own topic, so that two copies of a file give one line. */
-		if (symbols && symbols->advice &&
-		    table_share(&table, row->self.weight) >= NOTICEABLE_PERCENT)
+		/* It is its own topic, so that two copies of a file give one line. */
+		if (symbols && symbols->advice && entry->number >= nameless.total / NOTICEABLE_PART)
 			notice_list_add(notices, NOTICE_HINT, symbols->advice, "%s",
 					symbols->advice);
 	}
-	table_deinit(&table);
+	idmap_deinit(&nameless.weights);
 }

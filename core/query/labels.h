@@ -15,5 +15,5 @@ void dso_labels_deinit(struct dso_labels *labels);
  */
 const char *dso_label(const struct dso_labels *labels, const struct dso *dso);
 
-/* Adds the advice of the DSOs that lack names and have a noticeable share of the query's scope. */
+/* Adds the advice of the DSOs whose nameless code has a noticeable share of the query's scope. */
 void query_advice(const struct query *query, struct notice_list *notices);

@@ -67,6 +67,18 @@ enum rights rights_probe(int online_cpu, struct error *shortfall)
 	return kernel ? RIGHTS_OWN_TASKS : RIGHTS_OWN_USER_CODE;
 }
 
+bool rights_check_descriptors(struct error *error)
+{
+	enum {
+		FEWEST = 16
+	};
+	const long limit = sysconf(_SC_OPEN_MAX);
+
+	return limit >= FEWEST ||
+	       error_set(error, "a limit of %ld descriptors is too low: run `ulimit -n 1024`",
+			 limit);
+}
+
 size_t rights_raise_descriptor_limit(void)
 {
 	struct rlimit limit;

@@ -1,7 +1,5 @@
 #include "sources/perf/decode.h"
 
-#include "core/base/cursor.h"
-
 #include <sys/mman.h>
 
 #define TRAILER_FIELDS                                                                             \
@@ -160,6 +158,7 @@ static void read_sample(struct cursor *in, uint16_t misc, const struct perf_layo
 	if (type & PERF_SAMPLE_BRANCH_STACK)
 		skip_branches(in, attr->branch_sample_type);
 	read_user_state(in, layout, decoded);
+	decoded->rest = *in;
 }
 
 /* Takes the fields that sample_id_all adds off the end of a record. */

@@ -1,6 +1,7 @@
 /* Turns the kernel's records, from a ring or a recording, into the core's. */
 #pragma once
 
+#include "core/base/cursor.h"
 #include "core/record.h"
 #include "sources/perf/registers.h"
 
@@ -42,6 +43,7 @@ struct perf_decoded {
 	struct perf_kernel_code kernel_code;
 	const void *read_values; /* a sample's PERF_SAMPLE_READ part, or NULL */
 	size_t read_size;
+	struct cursor rest; /* a sample's fields after its user stack */
 	struct user_state user;
 	uint64_t chain[CHAIN_LIMIT];
 };

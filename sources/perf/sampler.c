@@ -123,7 +123,12 @@ static bool explain(const char *name, const struct target_task *task, struct err
 		error_set(error, "no right to sample '%s': run `sudo ptop`", name);
 	else if (cause == ENOSPC)
 		error_set(error, "cannot sample '%s': every breakpoint slot is taken", name);
-	else if (cause == ENOENT || cause == EOPNOTSUPP || cause == EINVAL || cause == ENODEV)
+	else if (cause == ENOENT)
+		error_set(
+			error,
+			"this machine has no counter for '%s'; `ptop list` shows what works, cpu-clock for one",
+			name);
+	else if (cause == EOPNOTSUPP || cause == EINVAL || cause == ENODEV)
 		error_set(
 			error,
 			"cannot sample '%s' on this machine (%m); `ptop list` shows what works, cpu-clock for one",

@@ -11,6 +11,7 @@ struct sheet {
 	struct counter_contents counters;
 	ARRAY(const char *) events;    /* that are counted */
 	struct sample_contents layout; /* of no event: only its columns matter */
+	struct stringset sample_fields;
 	bool by_dso;
 	FILE *out;
 };
@@ -55,37 +56,50 @@ static size_t counter_width(const struct sheet *sheet)
 	return sheet->report->selection ? width : 0;
 }
 
-static size_t sample_width(const struct sheet *sheet)
+static void add_sample_fields(const struct sheet *sheet, struct stringset *fields)
 {
-	size_t width = 2 + sheet->layout.keys.count + (sheet->by_dso ? 2 : 0);
-
+	stringset_add_list(fields, "event,lost");
+	array_each(column, &sheet->layout.keys)
+		stringset_add(fields, (*column)->field);
+	if (sheet->by_dso)
+		stringset_add_list(fields, "path,build_id");
 	for (const struct column *const *column = figure_columns; *column; column++)
-		width++;
-	return width;
+		stringset_add(fields, (*column)->field);
+}
+
+/* Users name counters and metrics, and may choose a name that a column has already. */
+static void put_chosen_name(FILE *out, struct stringset *taken, const char *kind, const char *name)
+{
+	uint32_t number;
+	autofree char *field = stringset_find(taken, name, &number)
+				       ? mem_printf("%s:%s", kind, name)
+				       : mem_strdup(name);
+
+	put_text(out, stringset_intern(taken, field));
 }
 
 static void put_header(const struct sheet *sheet)
 {
+	struct stringset taken = {};
 	FILE *out = sheet->out;
 
+	add_sample_fields(sheet, &taken);
+	stringset_add_list(&taken, "kind,time,seconds,id,cpus,estimated");
 	fputs("kind,time,seconds", out);
 	if (sheet->report->selection) {
 		fputs(",id,cpus", out);
 		array_each(event, &sheet->events)
-			put_text(out, *event);
+			put_chosen_name(out, &taken, "event", *event);
 		for (size_t i = 0; i < sheet->counters.figure_count; i++)
 			if (sheet->counters.figures[i].metric)
-				put_text(out, sheet->counters.figures[i].name);
+				put_chosen_name(out, &taken, "metric",
+						sheet->counters.figures[i].name);
 		fputs(",estimated", out);
 	}
-	fputs(",event,lost", out);
-	array_each(column, &sheet->layout.keys)
-		put_text(out, (*column)->field);
-	if (sheet->by_dso)
-		fputs(",path,build_id", out);
-	for (const struct column *const *column = figure_columns; *column; column++)
-		put_text(out, (*column)->field);
+	array_each(field, &sheet->sample_fields.texts)
+		put_text(out, *field);
 	fputc('\n', out);
+	stringset_deinit(&taken);
 }
 
 static void start_line(const struct sheet *sheet, const char *kind)
@@ -119,7 +133,7 @@ static void put_counters(const struct sheet *sheet, const struct tally_row *row)
 						 selection_evaluate(sheet->report->selection, i,
 								    &counters->tally, row));
 	put_number(sheet->out, estimated);
-	put_blanks(sheet->out, sample_width(sheet));
+	put_blanks(sheet->out, sheet->sample_fields.texts.count);
 	fputc('\n', sheet->out);
 }
 
@@ -171,6 +185,7 @@ void report_write_csv(const struct report *report, FILE *out)
 	if (report->selection)
 		array_each(event, &selection_events(report->selection)->all)
 			array_push(&sheet.events, event->name);
+	add_sample_fields(&sheet, &sheet.sample_fields);
 	if (!report->continued)
 		put_header(&sheet);
 	array_each(row, &sheet.counters.tally.rows)
@@ -178,6 +193,7 @@ void report_write_csv(const struct report *report, FILE *out)
 	for (size_t i = 0; i < report->event_count; i++)
 		put_samples(&sheet, report->events[i]);
 	array_free(&sheet.events);
+	stringset_deinit(&sheet.sample_fields);
 	sample_contents_deinit(&sheet.layout);
 	counter_contents_deinit(&sheet.counters);
 }

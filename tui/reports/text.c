@@ -37,9 +37,11 @@ static char *figure_text(const struct figure *figure, struct reading reading)
 	const int decimals = figure->style == FIGURE_PERCENT			     ? 1
 			     : figure->style == FIGURE_RATE || value == trunc(value) ? 0
 										     : 2;
+	const char *mark = reading.counted && reading.estimated ? "~" : "";
 
-	return mem_printf("%s%s", reading.counted && reading.estimated ? "~" : "",
-			  number_fixed(value, decimals).text);
+	if (decimals == 2 && fabs(value) < 0.1)
+		return mem_printf("%s%.2g", mark, value);
+	return mem_printf("%s%s", mark, number_fixed(value, decimals).text);
 }
 
 static char *figure_title(const struct figure *figure)

@@ -14,7 +14,6 @@ struct screen_options {
 	size_t row_limit; /* 0 for all */
 	bool demangle;
 	bool quit_at_end; /* -n was given */
-	int command_pid;  /* a launched command, in a process group of its own; else 0 */
 };
 
 /* Runs until the user quits, the terminal goes or a signal says so. Then the terminal is sane. */
