@@ -6,24 +6,24 @@
 #define INPUT_UNBOUNDED UINT64_MAX
 
 /* Bytes that have arrived and are not yet used. A zeroed one is empty. */
-struct window {
+struct buffer {
 	uint8_t *bytes;
 	size_t start, end;
 };
 
-static inline size_t window_size(const struct window *window)
+static inline size_t buffer_size(const struct buffer *buffer)
 {
-	return window->end - window->start;
+	return buffer->end - buffer->start;
 }
 
 /* Returns how many bytes fit after the end: with no whole record in it, more than any record. */
-size_t window_make_room(struct window *window);
+size_t buffer_make_room(struct buffer *buffer);
 
 struct input {
 	int fd; /* borrowed; several inputs can share a file */
 	bool is_pipe;
 	uint64_t offset, limit; /* of the next byte to read, and of the first that is not ours */
-	struct window window;
+	struct buffer buffer;
 };
 
 enum input_result {
@@ -33,7 +33,7 @@ enum input_result {
 	INPUT_FAILED, /* see errno */
 };
 
-/* Adds to the window. */
+/* Adds to the buffer. */
 enum input_result input_fill(struct input *input);
 /* Of the first unused byte. */
 uint64_t input_position(const struct input *input);

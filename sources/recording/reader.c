@@ -11,24 +11,24 @@ static enum read_result damaged(const struct reader *reader, const char *cause, 
 }
 
 /* READ_AGAIN unless a whole record has arrived. */
-static enum read_result take(const struct reader *reader, struct window *window,
+static enum read_result take(const struct reader *reader, struct buffer *buffer,
 			     struct raw_record *raw, struct error *error)
 {
-	if (window_size(window) < sizeof(raw->header))
+	if (buffer_size(buffer) < sizeof(raw->header))
 		return READ_AGAIN;
-	raw->bytes = window->bytes + window->start;
+	raw->bytes = buffer->bytes + buffer->start;
 	memcpy(&raw->header, raw->bytes, sizeof(raw->header));
 	if (raw->header.size < sizeof(raw->header))
 		return damaged(reader, "a record is shorter than its own header", error);
-	if (raw->header.size > window_size(window))
+	if (raw->header.size > buffer_size(buffer))
 		return READ_AGAIN;
-	window->start += raw->header.size;
+	buffer->start += raw->header.size;
 	return READ_RECORD;
 }
 
 static enum read_result unpack(struct reader *reader, struct error *error)
 {
-	const size_t room = window_make_room(&reader->unpacked);
+	const size_t room = buffer_make_room(&reader->unpacked);
 	ZSTD_outBuffer out = { reader->unpacked.bytes + reader->unpacked.end, .size = room };
 	const size_t status = ZSTD_decompressStream(reader->zstd, &out, &reader->packed);
 
@@ -84,15 +84,15 @@ static enum read_result look_inside(struct reader *reader, const struct raw_reco
 static enum read_result judge_end(const struct reader *reader, struct error *error)
 {
 	const struct input *input = &reader->input;
-	const bool inside_record = reader->skip || window_size(&input->window);
+	const bool inside_record = reader->skip || buffer_size(&input->buffer);
 
 	if (input->limit == INPUT_UNBOUNDED)
-		return inside_record || window_size(&reader->unpacked) ? READ_CUT : READ_END;
+		return inside_record || buffer_size(&reader->unpacked) ? READ_CUT : READ_END;
 	if (input->offset < input->limit)
 		return READ_CUT;
 	if (inside_record)
 		return damaged(reader, "a record runs past the end of the data", error);
-	return window_size(&reader->unpacked) ? READ_CUT : READ_END;
+	return buffer_size(&reader->unpacked) ? READ_CUT : READ_END;
 }
 
 static enum read_result fill(struct reader *reader, struct error *error)
@@ -110,7 +110,7 @@ static enum read_result fill(struct reader *reader, struct error *error)
 
 enum read_result reader_next(struct reader *reader, struct raw_record *raw, struct error *error)
 {
-	struct window *window = &reader->input.window;
+	struct buffer *buffer = &reader->input.buffer;
 
 	if (reader->returned.bytes) {
 		*raw = reader->returned;
@@ -125,11 +125,11 @@ enum read_result reader_next(struct reader *reader, struct raw_record *raw, stru
 	if (reader->more_to_unpack)
 		return unpack(reader, error);
 
-	const size_t skipped = MIN(reader->skip, window_size(window));
+	const size_t skipped = MIN(reader->skip, buffer_size(buffer));
 
-	window->start += skipped;
+	buffer->start += skipped;
 	reader->skip -= skipped;
-	result = take(reader, window, raw, error);
+	result = take(reader, buffer, raw, error);
 	if (result == READ_AGAIN)
 		return fill(reader, error);
 	return result == READ_RECORD ? look_inside(reader, raw, error) : result;

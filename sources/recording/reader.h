@@ -14,9 +14,9 @@ struct reader {
 	/* All compressed records are one zstd stream, so a record can begin in one and end later.
 	 */
 	ZSTD_DCtx *zstd;
-	ZSTD_inBuffer packed; /* in the input's window */
+	ZSTD_inBuffer packed; /* in the input's buffer */
 	bool more_to_unpack;
-	struct window unpacked;
+	struct buffer unpacked;
 	struct raw_record returned; /* the caller may put the last record here, to get it again */
 };
 

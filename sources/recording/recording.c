@@ -73,7 +73,7 @@ static bool take_record(struct recording *recording, struct stream *stream,
 	return true;
 }
 
-/* A batch is what the reader has at hand, so it is never larger than the reader's windows. */
+/* A batch is what the reader has at hand, so it is never larger than the reader's buffers. */
 static void read_batch(struct recording *recording, struct stream *stream, struct record_sink *sink)
 {
 	struct raw_record raw;

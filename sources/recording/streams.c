@@ -46,7 +46,7 @@ static void set_extent(struct stream *stream, uint64_t start, uint64_t limit)
 	stream->end = MIN(stream->end, limit);
 }
 
-static bool explain_other_format(const struct window *start, struct error *error)
+static bool explain_other_format(const struct buffer *start, struct error *error)
 {
 	static const struct {
 		const char *magic, *meaning;
@@ -63,12 +63,12 @@ static bool explain_other_format(const struct window *start, struct error *error
 		{ "2ELIFREP", "from a machine of the other byte order, which ptop does not read" },
 	};
 
-	if (!window_size(start))
+	if (!buffer_size(start))
 		return error_set(error, "the file is empty");
 	for (size_t i = 0; i < COUNT_OF(formats); i++) {
 		const size_t length = strlen(formats[i].magic);
 
-		if (window_size(start) >= length && !memcmp(start->bytes, formats[i].magic, length))
+		if (buffer_size(start) >= length && !memcmp(start->bytes, formats[i].magic, length))
 			return error_set(error, "it is %s", formats[i].meaning);
 	}
 	return error_set(error, "not a perf.data file: it does not start with PERFILE2");
@@ -76,20 +76,20 @@ static bool explain_other_format(const struct window *start, struct error *error
 
 static bool read_file_header(struct input *input, struct file_header *fixed, struct error *error)
 {
-	const struct window *window = &input->window;
+	const struct buffer *buffer = &input->buffer;
 	enum input_result result = INPUT_READ;
 
 	if (isatty(input->fd))
 		return error_usage(error, "that is a terminal; try: perf record -o - | ptop -i -");
-	while (result != INPUT_END && window_size(window) < sizeof(*fixed))
+	while (result != INPUT_END && buffer_size(buffer) < sizeof(*fixed))
 		if ((result = input_fill(input)) == INPUT_FAILED)
 			return error_set(error, "%m");
 
-	const size_t size = MIN(window_size(window), sizeof(*fixed));
+	const size_t size = MIN(buffer_size(buffer), sizeof(*fixed));
 
-	memcpy(fixed, window->bytes, size);
+	memcpy(fixed, buffer->bytes, size);
 	if (!size || memcmp(fixed, &(uint64_t){ FILE_MAGIC }, MIN(size, sizeof(fixed->magic))) != 0)
-		return explain_other_format(window, error);
+		return explain_other_format(buffer, error);
 	if (size < (fixed->size == PIPE_HEADER_SIZE ? PIPE_HEADER_SIZE : sizeof(*fixed)))
 		return error_set(error, "cut short inside its header, after %zu bytes", size);
 	if (fixed->size != PIPE_HEADER_SIZE && fixed->size < sizeof(*fixed))
@@ -103,7 +103,7 @@ static bool start_pipe_form(struct stream *stream, struct header *header, struct
 {
 	struct raw_record raw;
 
-	stream->reader.input.window.start = stream->scout.input.offset = PIPE_HEADER_SIZE;
+	stream->reader.input.buffer.start = stream->scout.input.offset = PIPE_HEADER_SIZE;
 	for (;;) {
 		const enum read_result result = reader_next(&stream->reader, &raw, error);
 
