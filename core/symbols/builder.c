@@ -48,6 +48,7 @@ void symtab_release(struct symtab *table)
 	idmap_deinit(&table->texts);
 	array_free(&table->entries);
 	array_free(&table->enclosures);
+	array_free(&table->steps.counts);
 	array_free(&table->births);
 	array_free(&table->by_name);
 	name_pool_deinit(&table->names);
@@ -113,15 +114,17 @@ void symtab_mark_idle(struct symtab *table, uint64_t start, uint64_t end)
 
 void symtab_checkpoint(struct symtab *table)
 {
-	if (table->sorted < table->entries.count)
-		array_sort_by_key(&table->entries);
-	table->sorted = table->entries.count;
+	const size_t steps = table->steps.counts.count;
+
+	if (steps && table->steps.counts.items[steps - 1] == table->entries.count)
+		return;
+	array_sort_by_key(&table->entries);
+	entries_index(table);
 }
 
 bool symtab_has_start(const struct symtab *table, uint64_t address)
 {
-	const size_t count = entries_up_to(table, table->sorted, address);
-	const struct entry *last = count ? &table->entries.items[count - 1] : NULL;
+	const struct entry *last = entries_last_up_to(table, address);
 
 	return last && last->start == address && !last->open_ended && entry_reach(last) > address;
 }

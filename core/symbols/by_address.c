@@ -1,17 +1,45 @@
 #include "core/symbols/table.h"
 
 enum {
-	STEP_LIMIT = 512 /* symbols that overlap at one address */
+	ENTRIES_A_STEP = 8,
+	OVERLAP_LIMIT = 512, /* symbols that overlap at one address */
 };
 
-size_t entries_up_to(const struct symtab *table, size_t count, uint64_t address)
+void entries_index(struct symtab *table)
 {
 	const struct entry *entries = table->entries.items;
-	size_t low = 0;
+	const size_t count = table->entries.count;
+
+	table->steps.counts.count = 0;
+	if (!count)
+		return;
+	table->steps.base = entries[0].start;
+	table->steps.shift = 0;
+	while ((entries[count - 1].start - entries[0].start) >> table->steps.shift >
+	       1 + count / ENTRIES_A_STEP)
+		table->steps.shift++;
+	for (uint32_t i = 0; i < count; i++)
+		while (table->steps.counts.count <= (entries[i].start - entries[0].start) >>
+		       table->steps.shift)
+			array_push(&table->steps.counts, i);
+	array_push(&table->steps.counts, (uint32_t)count);
+	array_trim(&table->steps.counts);
+}
+
+const struct entry *entries_last_up_to(const struct symtab *table, uint64_t address)
+{
+	if (!table->steps.counts.count || address < table->steps.base)
+		return NULL;
+
+	const uint64_t step = (address - table->steps.base) >> table->steps.shift;
+	const uint32_t *counts =
+		&table->steps.counts.items[MIN(step, table->steps.counts.count - 2)];
+	const struct entry *first = &table->entries.items[counts[0]];
+	size_t count = counts[1] - counts[0];
 
 	for (; count > 1; count -= count / 2)
-		low += entries[low + count / 2].start <= address ? count / 2 : 0;
-	return low + (count && entries[low].start <= address);
+		first += first[count / 2].start <= address ? count / 2 : 0;
+	return count && first->start <= address ? first : first - 1;
 }
 
 static int compare_inner(const void *inner, const void *enclosure)
@@ -45,10 +73,9 @@ static bool is_likelier(const struct symtab *table, const struct entry *a, const
 
 const struct entry *entries_find(const struct symtab *table, uint64_t address, uint32_t tick)
 {
-	const size_t count = entries_up_to(table, table->entries.count, address);
-	const struct entry *entry = count ? &table->entries.items[count - 1] : NULL, *best = NULL;
+	const struct entry *entry = entries_last_up_to(table, address), *best = NULL;
 
-	for (int steps = 0; entry && steps < STEP_LIMIT; steps++) {
+	for (int visited = 0; entry && visited < OVERLAP_LIMIT; visited++) {
 		if (entry_reach(entry) <= address) {
 			entry = enclosing(table, entry);
 			continue;

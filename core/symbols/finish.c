@@ -74,7 +74,8 @@ static int compare_aliases(const void *first, const void *second, void *names)
 		return COMPARE(b->size, a->size);
 	if (a->rank != b->rank)
 		return COMPARE(a->rank, b->rank);
-	if (a->name == NO_NAME || b->name == NO_NAME)
+	/* Mangled names, with their one underscore, have many twins and none is the more public. */
+	if (a->name == NO_NAME || b->name == NO_NAME || a->rank / RANK_PLAIN % 4 == 2)
 		return COMPARE(b->name, a->name);
 
 	autofree char *a_text = name_pool_text(names, a->name);
@@ -106,6 +107,7 @@ static void drop_empty(struct symtab *table)
 		if (entry->size || (entry->name != NO_NAME && !table->generated))
 			table->entries.items[kept++] = *entry;
 	table->entries.count = kept;
+	entries_index(table);
 }
 
 static void link_enclosures(struct symtab *table)

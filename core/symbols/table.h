@@ -43,7 +43,11 @@ struct symtab {
 	struct name_pool names;
 	ARRAY(uint32_t) births; /* of generated code, by name */
 	bool generated;
-	size_t sorted; /* while it is being built: how many entries are in order */
+	struct {
+		ARRAY(uint32_t) counts; /* of the entries that start before each step */
+		uint64_t base;
+		int shift; /* of a step's length */
+	} steps;	   /* take a search straight to a few of the entries that are in order */
 
 	pthread_mutex_t texts_lock;
 	struct idmap texts; /* the names that have been handed out, by number */
@@ -59,8 +63,10 @@ static inline uint64_t entry_reach(const struct entry *entry)
 	return entry->start + (entry->name_only ? 0 : entry->size);
 }
 
-/* How many of the first count entries start at or before the address. */
-size_t entries_up_to(const struct symtab *table, size_t count, uint64_t address);
+/* Sets up the steps, for entries that are sorted. Those added later are not searched. */
+void entries_index(struct symtab *table);
+/* The last entry that starts at or before the address; or NULL. */
+const struct entry *entries_last_up_to(const struct symtab *table, uint64_t address);
 /* As symtab_find; NULL on a miss. */
 const struct entry *entries_find(const struct symtab *table, uint64_t address, uint32_t tick);
 /* Parts a stored name from its version, which it returns; NULL if it has none. */

@@ -18,13 +18,26 @@ static size_t read_minidebug(const struct tables *tables, const struct layout *c
 	return symbol_table_read(tables, &layout, SHT_SYMTAB);
 }
 
+static uint64_t global_count(const struct layout *layout, uint32_t type)
+{
+	const struct section *section = layout_typed(layout, type);
+	const GElf_Shdr *header = section ? &section->header : NULL;
+	const uint64_t count =
+		header && header->sh_entsize ? header->sh_size / header->sh_entsize : 0;
+
+	return count ? count - MIN(count, header->sh_info) : 0;
+}
+
 /* The best source first, since each adds only what those before it lack. Returns the origin. */
 static const char *read_names(const struct tables *tables, const struct elf_request *request,
 			      bool *complete)
 {
 	const bool debug = request->debug && symbol_table_read(tables, request->debug, SHT_SYMTAB);
 	const bool own = symbol_table_read(tables, request->code, SHT_SYMTAB);
-	const bool exported = symbol_table_read(tables, request->code, SHT_DYNSYM);
+	/* A .symtab has all that .dynsym has, unless it was thinned out. */
+	const bool repeats = own && global_count(request->code, SHT_SYMTAB) >=
+					    global_count(request->code, SHT_DYNSYM);
+	const bool exported = !repeats && symbol_table_read(tables, request->code, SHT_DYNSYM);
 
 	*complete = true;
 	if (debug || own)

@@ -8,6 +8,8 @@
 #include "core/base/text.h"
 #include "core/symbols/sort.h"
 
+#define SIZE_LIMIT ((UINT64_C(1) << 40) - 1)
+
 enum {
 	SYMBOL_LIMIT = 1 << 24,
 	VERSION_LIMIT = 1024,
@@ -18,10 +20,10 @@ enum {
 };
 
 struct candidate {
-	uint64_t name, start, size;
-	uint16_t old_version; /* its index; 0 for the default one */
-	uint8_t type, binding;
-	bool is_code, open_ended;
+	uint64_t name, start;
+	uint64_t size : 40;
+	uint64_t old_version : 15; /* its index; 0 for the default one */
+	uint64_t type : 4, binding : 2, is_code : 1, open_ended : 1;
 };
 
 struct reader {
@@ -79,35 +81,41 @@ static uint64_t room_for_code(const struct layout *layout, const GElf_Sym *symbo
 		       : 0;
 }
 
-static struct candidate classify(const struct layout *layout, const GElf_Sym *symbol)
+static struct symtab *table_for(const struct reader *reader, bool is_code)
 {
-	const int binding = GELF_ST_BIND(symbol->st_info);
-	struct candidate candidate = {
-		symbol->st_name,
-		symbol->st_value,
-		symbol->st_size,
-		.type = GELF_ST_TYPE(symbol->st_info),
+	return is_code ? reader->tables->functions : reader->tables->variables;
+}
+
+static void consider(struct reader *reader, const GElf_Sym *symbol, uint16_t version)
+{
+	const struct layout *layout = reader->layout;
+	const int type = GELF_ST_TYPE(symbol->st_info), binding = GELF_ST_BIND(symbol->st_info);
+	const bool is_function = type == STT_FUNC || type == STT_GNU_IFUNC;
+	/* Assembly often says neither what a symbol is nor how long. */
+	const bool is_code = is_function || (type == STT_NOTYPE && room_for_code(layout, symbol));
+	const bool open_ended = is_code && !symbol->st_size;
+	const bool is_thumb =
+		is_function && layout->header.e_machine == EM_ARM && symbol->st_value & 1;
+	const uint64_t start = symbol->st_value - is_thumb;
+	const uint64_t size = open_ended ? room_for_code(layout, symbol) : symbol->st_size;
+	const struct symtab *table = table_for(reader, is_code);
+
+	if (!table || !symbol->st_name || symbol->st_shndx == SHN_UNDEF || type == STT_SECTION ||
+	    type == STT_FILE || (symbol->st_shndx == SHN_ABS && !symbol->st_size) ||
+	    symtab_has_start(table, start))
+		return;
+	*array_extend(&reader->candidates, 1) = (struct candidate){
+		.name = symbol->st_name,
+		.start = start,
+		.size = MIN(size, SIZE_LIMIT),
+		.old_version = version & VERSION_HIDDEN ? version & ~VERSION_HIDDEN : 0,
+		.type = type,
 		.binding = binding == STB_LOCAL	 ? BINDING_LOCAL
 			   : binding == STB_WEAK ? BINDING_WEAK
 						 : BINDING_GLOBAL,
+		.is_code = is_code,
+		.open_ended = open_ended,
 	};
-	const bool is_function = candidate.type == STT_FUNC || candidate.type == STT_GNU_IFUNC;
-
-	/* Assembly often says neither what a symbol is nor how long. */
-	candidate.is_code =
-		is_function || (candidate.type == STT_NOTYPE && room_for_code(layout, symbol));
-	if (candidate.is_code && !candidate.size) {
-		candidate.size = room_for_code(layout, symbol);
-		candidate.open_ended = true;
-	}
-	if (is_function && layout->header.e_machine == EM_ARM)
-		candidate.start &= ~UINT64_C(1); /* the mark of Thumb code */
-	return candidate;
-}
-
-static struct symtab *table_for(const struct reader *reader, const struct candidate *candidate)
-{
-	return candidate->is_code ? reader->tables->functions : reader->tables->variables;
 }
 
 static void gather(struct reader *reader, const struct section *section)
@@ -120,19 +128,12 @@ static void gather(struct reader *reader, const struct section *section)
 	GElf_Sym symbol;
 
 	for (uint64_t i = 1; i < SYMBOL_LIMIT && layout_symbol(layout, &symbols, i, &symbol); i++) {
-		struct candidate candidate = classify(layout, &symbol);
-		const struct symtab *table = table_for(reader, &candidate);
-		uint16_t version;
+		uint16_t version = 0;
 
-		if (!table || !symbol.st_name || symbol.st_shndx == SHN_UNDEF ||
-		    candidate.type == STT_SECTION || candidate.type == STT_FILE ||
-		    (symbol.st_shndx == SHN_ABS && !symbol.st_size) ||
-		    symtab_has_start(table, candidate.start))
-			continue;
-		if (layout_item(layout, &versions, 2 * i, ELF_T_HALF, &version, sizeof(version)) &&
-		    version & VERSION_HIDDEN)
-			candidate.old_version = version & ~VERSION_HIDDEN;
-		array_push(&reader->candidates, candidate);
+		if (versions.size)
+			layout_item(layout, &versions, 2 * i, ELF_T_HALF, &version,
+				    sizeof(version));
+		consider(reader, &symbol, version);
 	}
 }
 
@@ -168,7 +169,7 @@ static bool add(const struct reader *reader, const struct candidate *candidate, 
 		symbol.old_version = true;
 	if (candidate->type == STT_GNU_IFUNC)
 		symtab_add(reader->tables->ifuncs, &symbol);
-	return symtab_add(table_for(reader, candidate), &symbol);
+	return symtab_add(table_for(reader, candidate->is_code), &symbol);
 }
 
 static size_t add_all(struct reader *reader)

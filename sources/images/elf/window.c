@@ -50,7 +50,7 @@ static uint64_t at_hand(const struct window *window, uint64_t position)
 							: 0;
 }
 
-struct cursor window_at(struct window *window, uint64_t position, size_t size)
+struct cursor window_fetch(struct window *window, uint64_t position, size_t size)
 {
 	if (position >= window->size)
 		return (struct cursor){ .failed = true };

@@ -25,7 +25,18 @@ struct window window_on_memory(const void *bytes, size_t size);
 struct window window_again(const struct window *window);
 void window_deinit(struct window *window);
 
-/* What these return lasts until the next call. That many bytes, or what is left of them. */
-struct cursor window_at(struct window *window, uint64_t position, size_t size);
+/* window_at, for bytes that are not at hand. */
+struct cursor window_fetch(struct window *window, uint64_t position, size_t size);
+
+/* That many bytes, or what is left of them. They last until the window is next used. */
+static inline struct cursor window_at(struct window *window, uint64_t position, size_t size)
+{
+	const uint64_t skipped = position - window->first;
+
+	if (skipped < window->count && size <= window->count - skipped)
+		return cursor_over(window->bytes + skipped, size);
+	return window_fetch(window, position, size);
+}
+
 /* Text that ends with a NUL within WINDOW_LIMIT; or NULL. */
 const char *window_text(struct window *window, uint64_t position, size_t *length);
