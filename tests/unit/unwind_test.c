@@ -38,13 +38,16 @@ static void read_rule(struct rule_table *table, uint64_t offset, struct rule_dra
 	scene->reads++;
 	if (function == BARE)
 		return;
-	rule->kind = function == ENTRY ? FRAME_OUTERMOST : function == STUB ? FRAME_STUB : FRAME_PLAIN;
+	rule->kind = function == ENTRY	? FRAME_OUTERMOST
+		     : function == STUB ? FRAME_STUB
+					: FRAME_PLAIN;
 	if (function == LINKED) {
 		rule->kind = FRAME_LINKED;
 		rule_add(rule, STEP_REGISTER, abi->link ? abi->stack_pointer : abi->frame_pointer,
 			 abi->link ? 32 : 16);
 	} else {
-		rule_add(rule, STEP_REGISTER, abi->stack_pointer, abi->link || function == ENDLESS ? 0 : 8);
+		rule_add(rule, STEP_REGISTER, abi->stack_pointer,
+			 abi->link || function == ENDLESS ? 0 : 8);
 	}
 	rule_add(rule, STEP_SET_BASE, 0, 0);
 	if (function == LINKED || function == POPPED)
@@ -105,7 +108,8 @@ static void expect(struct scene *scene, enum unwind_result result, const uint64_
 	uint64_t addresses[STACK_DEPTH_LIMIT];
 	size_t depth;
 
-	assert_int_equal(unwind_user_stack(&scene->sample, &scene->finder, addresses, &depth), result);
+	assert_int_equal(unwind_user_stack(&scene->sample, &scene->finder, addresses, &depth),
+			 result);
 	assert_int_equal(depth, count);
 	for (size_t i = 0; i < count; i++)
 		assert_int_equal(addresses[i], functions[i] + (i ? CALL - 1 : 0));
@@ -116,7 +120,8 @@ TEST(the_caller_of_a_frameless_leaf_is_kept)
 {
 	struct scene scene;
 
-	stage(&scene, ABI_X86_64, FRAMELESS, STACK + 24, WORDS(LINKED + CALL, 0, 0, 0, ENTRY + CALL));
+	stage(&scene, ABI_X86_64, FRAMELESS, STACK + 24,
+	      WORDS(LINKED + CALL, 0, 0, 0, ENTRY + CALL));
 	give_chain(&scene, WORDS(FRAMELESS, ENTRY + CALL));
 	expect(&scene, UNWIND_WHOLE, WORDS(FRAMELESS, LINKED, ENTRY));
 }
@@ -141,7 +146,8 @@ TEST(the_chain_goes_on_where_the_copy_ends)
 {
 	struct scene scene;
 
-	stage(&scene, ABI_X86_64, FRAMELESS, STACK + 8, WORDS(LINKED + CALL, STACK + 0x900, GENERATED + CALL));
+	stage(&scene, ABI_X86_64, FRAMELESS, STACK + 8,
+	      WORDS(LINKED + CALL, STACK + 0x900, GENERATED + CALL));
 	give_chain(&scene, WORDS(FRAMELESS, GENERATED + CALL, LINKED + CALL, ENTRY + CALL));
 	expect(&scene, UNWIND_WHOLE, WORDS(FRAMELESS, LINKED, GENERATED, LINKED, ENTRY));
 }
@@ -246,7 +252,8 @@ TEST(each_rule_is_read_once_and_the_cache_is_bounded)
 	struct scene scene;
 
 	stage(&scene, ABI_X86_64, 0, 0, NULL, 0);
-	assert_ptr_equal(rule_table_find(&scene.table, LINKED), rule_table_find(&scene.table, LINKED + 1));
+	assert_ptr_equal(rule_table_find(&scene.table, LINKED),
+			 rule_table_find(&scene.table, LINKED + 1));
 	assert_int_equal(rule_table_find(&scene.table, LINKED)->kind, FRAME_LINKED);
 	assert_int_equal(scene.reads, 2);
 	for (uint64_t offset = 0; offset < 100000; offset++)
@@ -285,7 +292,8 @@ int main(void)
 		cmocka_unit_test(a_lazy_stub_may_have_pushed_two_words),
 		cmocka_unit_test(the_chain_goes_on_where_the_copy_ends),
 		cmocka_unit_test(the_chain_is_not_followed_past_a_frame_that_is_not_in_it),
-		cmocka_unit_test(the_chain_is_dropped_when_the_leaf_used_the_frame_pointer_for_data),
+		cmocka_unit_test(
+			the_chain_is_dropped_when_the_leaf_used_the_frame_pointer_for_data),
 		cmocka_unit_test(data_is_never_taken_for_a_caller),
 		cmocka_unit_test(a_null_frame_pointer_ends_a_file_but_not_generated_code),
 		cmocka_unit_test(a_rule_that_gets_nowhere_ends_the_walk),

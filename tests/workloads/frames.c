@@ -1,4 +1,5 @@
-/* frames SECONDS KIND...: spends that time under each named kind of frame that is hard to unwind. */
+/* frames SECONDS KIND...: spends that time under each named kind of frame that is hard to unwind.
+ */
 #include "burn.h"
 
 #include <alloca.h>
@@ -142,7 +143,8 @@ static void start_thread_and_wait(void)
 KEPT void in_generated(void)
 {
 #if defined(__aarch64__)
-	static const uint32_t code[] = { 0xa9bd7bfd, 0x910003fd, 0xd63f0000, 0xa8c37bfd, 0xd65f03c0 };
+	static const uint32_t code[] = { 0xa9bd7bfd, 0x910003fd, 0xd63f0000, 0xa8c37bfd,
+					 0xd65f03c0 };
 #elif defined(__x86_64__)
 	static const uint8_t code[] = { 0x55, 0x48, 0x89, 0xe5, 0xff, 0xd7, 0x5d, 0xc3 };
 #else
@@ -171,12 +173,18 @@ int main(int argc, char **argv)
 		const char *name;
 		void (*run)(void);
 	} kinds[] = {
-		{ "signal", in_signal },	   { "vdso", in_vdso },
-		{ "plt", in_plt },		   { "kernel", in_kernel },
-		{ "spawn", in_spawn },		   { "aligned", in_aligned },
-		{ "epilogue", in_epilogue },	   { "recursion", in_recursion },
-		{ "abyss", in_abyss },		   { "large_frame", in_large_frame },
-		{ "thread", start_thread_and_wait }, { "generated", in_generated },
+		{ "signal", in_signal },
+		{ "vdso", in_vdso },
+		{ "plt", in_plt },
+		{ "kernel", in_kernel },
+		{ "spawn", in_spawn },
+		{ "aligned", in_aligned },
+		{ "epilogue", in_epilogue },
+		{ "recursion", in_recursion },
+		{ "abyss", in_abyss },
+		{ "large_frame", in_large_frame },
+		{ "thread", start_thread_and_wait },
+		{ "generated", in_generated },
 	};
 
 	for (int i = 2; i < argc; i++) {

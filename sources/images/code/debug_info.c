@@ -1,7 +1,8 @@
 #include "sources/images/code/debug_info.h"
 
 #include "core/base/text.h"
-#include "sources/images/code/sections.h"
+#include "sources/images/code/dwarf_file.h"
+#include "sources/images/image.h"
 
 #include <dwarf.h>
 
@@ -11,8 +12,7 @@ struct unit_range {
 };
 
 struct debug_info {
-	struct elf_file file, supplement_file;
-	Dwarf *dwarf, *supplement;
+	struct dwarf_file main, supplement;
 	struct stat status;
 	ARRAY(struct unit_range) ranges; /* by address */
 };
@@ -38,7 +38,7 @@ static void index_units(struct debug_info *info)
 	size_t seen = 0;
 
 	for (Dwarf_CU *at = NULL;
-	     dwarf_get_units(info->dwarf, at, &at, NULL, NULL, &unit, NULL) == 0;) {
+	     dwarf_get_units(info->main.dwarf, at, &at, NULL, NULL, &unit, NULL) == 0;) {
 		for (ptrdiff_t next = 0;
 		     seen++ < limit && (next = dwarf_ranges(&unit, next, &base, &start, &end)) > 0;)
 			/* Linkers leave the code that they dropped at address 0 or 1. */
@@ -51,42 +51,28 @@ static void index_units(struct debug_info *info)
 	array_trim(&info->ranges);
 }
 
-static void read_supplement(struct debug_info *info, struct image *image)
-{
-	bool too_large;
-
-	if (!image_open_debug_supplement(image, &info->file, &info->supplement_file))
-		return;
-	info->supplement = sections_open_dwarf(&info->supplement_file, sections, &too_large);
-	if (info->supplement)
-		sections_done(&info->supplement_file);
-	else
-		elf_file_close(&info->supplement_file);
-}
-
 struct debug_info *debug_info_open(struct image *image, struct error *error)
 {
 	struct debug_info *info = NEW(struct debug_info);
-	bool too_large = false;
 
-	error_set(error, "no source lines: build with -g, or install the debug package");
-	if (!image_open_debug(image, &info->file)) {
-		free(info);
-		return NULL;
+	if (image_open_debug(image, &info->main.file)) {
+		fstat(info->main.file.fd, &info->status);
+		if (image_open_debug_supplement(image, &info->main.file, &info->supplement.file))
+			dwarf_file_read(&info->supplement, sections);
+		dwarf_file_read(&info->main, sections);
 	}
-	read_supplement(info, image);
-	if (fstat(info->file.fd, &info->status) == 0)
-		info->dwarf = sections_open_dwarf(&info->file, sections, &too_large);
-	if (!info->dwarf) {
-		if (too_large)
+	if (!info->main.dwarf) {
+		if (info->main.too_large)
 			error_set(error, "no source lines: its DWARF is larger than %u MiB",
 				  (unsigned)(DWARF_SIZE_LIMIT >> 20));
+		else
+			error_set(error,
+				  "no source lines: build with -g, or install the debug package");
 		debug_info_close(info);
 		return NULL;
 	}
-	if (info->supplement)
-		dwarf_setalt(info->dwarf, info->supplement);
-	sections_done(&info->file);
+	if (info->supplement.dwarf)
+		dwarf_setalt(info->main.dwarf, info->supplement.dwarf);
 	index_units(info);
 	return info;
 }
@@ -95,12 +81,8 @@ void debug_info_close(struct debug_info *info)
 {
 	if (!info)
 		return;
-	dwarf_end(info->dwarf);
-	elf_file_close(&info->file);
-	if (info->supplement) {
-		dwarf_end(info->supplement);
-		elf_file_close(&info->supplement_file);
-	}
+	dwarf_file_close(&info->main);
+	dwarf_file_close(&info->supplement);
 	array_free(&info->ranges);
 	free(info);
 }
@@ -124,7 +106,7 @@ bool debug_info_find_unit(const struct debug_info *info, uint64_t address, Dwarf
 			high = middle;
 	}
 	return low && address < ranges[low - 1].end &&
-	       dwarf_offdie(info->dwarf, ranges[low - 1].unit, unit);
+	       dwarf_offdie(info->main.dwarf, ranges[low - 1].unit, unit);
 }
 
 bool unit_find_line(Dwarf_Die *unit, uint64_t address, struct source_place *place)

@@ -1,8 +1,10 @@
 #include "sources/images/code/instructions.h"
 
 #include "sources/images/code/decoder.h"
-#include "sources/images/code/sections.h"
+
 #include "sources/images/code/targets.h"
+#include "sources/images/files/paths.h"
+#include "sources/images/image.h"
 
 #include <fcntl.h>
 
@@ -18,52 +20,38 @@ struct code {
 };
 
 /* From the segment that holds the address, in a program or in /proc/kcore. */
-static void read_segment(struct code *code, const struct elf_file *file)
+static void read_segment(struct code *code, const struct layout *layout)
 {
-	GElf_Ehdr header;
-	GElf_Phdr segment;
-	size_t image_size;
+	const GElf_Phdr *segment = layout_segment(layout, code->address);
 
-	code->machine = gelf_getehdr(file->elf, &header) ? header.e_machine : EM_NONE;
-	for (int i = 0; gelf_getphdr(file->elf, i, &segment); i++) {
-		const uint64_t into = code->address - segment.p_vaddr, at = segment.p_offset + into;
-
-		if (segment.p_type != PT_LOAD || into >= segment.p_filesz)
-			continue;
-		const size_t size = MIN(code->wanted, segment.p_filesz - into);
-
-		if (file->fd >= 0) {
-			const ssize_t got = pread(file->fd, code->bytes, size, at);
-
-			code->size = MAX(got, 0);
-		} else if (elf_rawfile(file->elf, &image_size) && at < image_size) {
-			code->size = MIN(size, image_size - at);
-			memcpy(code->bytes, elf_rawfile(file->elf, NULL) + at, code->size);
-		}
+	if (!segment)
 		return;
-	}
+	const uint64_t into = code->address - segment->p_vaddr;
+
+	code->machine = layout->header.e_machine;
+	code->size = elf_file_read(layout->file, segment->p_offset + into, code->bytes,
+				   MIN(code->wanted, segment->p_filesz - into));
 }
 
 static void read_kernel(struct code *code, struct listing *listing)
 {
-	autoclose const int fd = open("/proc/kcore", O_RDONLY | O_CLOEXEC);
+	CLEANUP(elf_file_close) struct elf_file core;
 
-	if (fd < 0) {
-		listing_remark(listing, "the kernel's code cannot be read: /proc/kcore: %m");
+	if (!elf_file_from_fd(&core, open("/proc/kcore", O_RDONLY | O_CLOEXEC))) {
+		listing_remark(listing, "the kernel's code cannot be read: that needs root, and "
+					"/proc/kcore on a kernel that is not locked down");
 		return;
 	}
 
-	const struct elf_file core = { .fd = fd, .elf = elf_begin(fd, ELF_C_READ, NULL) };
+	autolayout struct layout layout = layout_read(&core);
 
-	read_segment(code, &core);
-	elf_end(core.elf);
+	read_segment(code, &layout);
 }
 
 /* Both files are opened through one directory, so they belong to one process. */
 static void read_process(struct code *code, int pid, struct listing *listing)
 {
-	autofree char *path = mem_printf("/proc/%d", pid);
-	autoclose const int process = open(path, O_PATH | O_CLOEXEC);
+	autoclose const int process = path_in_proc(pid, ".");
 	autoclose const int program = openat(process, "exe", O_RDONLY | O_CLOEXEC | O_NONBLOCK);
 	autoclose const int memory = openat(process, "mem", O_RDONLY | O_CLOEXEC);
 	const ssize_t got = pread(memory, code->bytes, code->wanted, code->address);
@@ -136,16 +124,19 @@ void instructions_add(struct listing *listing, struct image *image, const struct
 	const uint64_t size = end > start ? end - start : 0;
 	struct code code = { .address = start,
 			     .wanted = MIN(size, FUNCTION_SIZE_LIMIT) + INSTRUCTION_SIZE_LIMIT };
-	struct targets targets = { .symbols = symbols, .start = start, .end = end };
 	const enum dso_kind kind = image_kind(image);
-	struct elf_file file;
+	CLEANUP(elf_file_close) struct elf_file file = {};
+
+	image_open_code(image, &file);
+
+	autolayout struct layout layout = layout_read(&file);
+	struct targets targets = {
+		.symbols = symbols, .start = start, .end = end, .layout = &layout
+	};
 
 	code.bytes = mem_alloc(code.wanted, 1);
 	if (kind == DSO_FILE || kind == DSO_VDSO) {
-		if (image_open_code(image, &file)) {
-			targets.elf = file.elf;
-			read_segment(&code, &file);
-		}
+		read_segment(&code, &layout);
 	} else if (image_pid(image) == NO_ID) {
 		listing_remark(listing, "a recording does not hold this code");
 	} else if (kind == DSO_JIT) {
@@ -161,7 +152,5 @@ void instructions_add(struct listing *listing, struct image *image, const struct
 		listing_remark(listing, "only its first %d MiB is shown",
 			       FUNCTION_SIZE_LIMIT >> 20);
 	targets_deinit(&targets);
-	if (targets.elf)
-		elf_file_close(&file);
 	free(code.bytes);
 }

@@ -2,11 +2,14 @@
 #include "core/base/text.h"
 #include "sources/images/code.h"
 #include "sources/images/code/cfi.h"
-#include "sources/images/code/sections.h"
+#include "sources/images/code/dwarf_file.h"
+#include "sources/images/code/go_frames.h"
+#include "sources/images/elf/go.h"
+#include "sources/images/image.h"
 
 enum {
 	ENTRY_CODE_SIZE = 128, /* _start, in a libc or loader that does not describe it */
-	RANGE_LIMIT = 16,      /* of segments with code, and of PLTs */
+	PLT_LIMIT = 16,
 };
 
 struct range {
@@ -16,9 +19,10 @@ struct range {
 struct file_rules {
 	struct rule_table table;
 	enum user_abi abi;
-	struct elf_file code, debug;
+	struct elf_file code;
 	Dwarf_CFI *eh_frame;
-	Dwarf *debug_frame;
+	struct dwarf_file debug_frame;
+	struct go_frames go;
 	ARRAY(struct segment) segments;
 	ARRAY(struct range) stubs;
 	struct range entry, signal_return;
@@ -67,8 +71,9 @@ static void describe(const struct file_rules *rules, uint64_t address, struct ru
 			return;
 		}
 	}
-	if (!cfi_read_rule(rules->eh_frame, rules->abi, address, rule) &&
-	    !cfi_read_rule(dwarf_getcfi(rules->debug_frame), rules->abi, address, rule) &&
+	if (!go_frames_rule(&rules->go, rules->abi, address, rule) &&
+	    !cfi_read_rule(rules->eh_frame, rules->abi, address, rule) &&
+	    !cfi_read_rule(dwarf_getcfi(rules->debug_frame.dwarf), rules->abi, address, rule) &&
 	    holds(rules->entry, address))
 		rule->kind = FRAME_OUTERMOST;
 }
@@ -90,10 +95,8 @@ static void destroy(struct rule_table *table)
 	struct file_rules *rules = CONTAINER_OF(table, struct file_rules, table);
 
 	dwarf_cfi_end(rules->eh_frame);
-	if (rules->debug_frame) {
-		dwarf_end(rules->debug_frame);
-		elf_file_close(&rules->debug);
-	}
+	dwarf_file_close(&rules->debug_frame);
+	array_free(&rules->go.spans);
 	elf_file_close(&rules->code);
 	array_free(&rules->segments);
 	array_free(&rules->stubs);
@@ -116,43 +119,34 @@ static enum user_abi abi_of(const GElf_Ehdr *header)
 	}
 }
 
-static void read_segments(struct file_rules *rules)
+static void read_ranges(struct file_rules *rules, const struct layout *layout)
 {
-	GElf_Phdr header;
-
-	for (int i = 0; gelf_getphdr(rules->code.elf, i, &header); i++)
-		if (header.p_type == PT_LOAD && header.p_flags & PF_X &&
-		    rules->segments.count < RANGE_LIMIT)
-			array_push(&rules->segments,
-				   (struct segment){ header.p_offset, header.p_vaddr,
-						     header.p_filesz });
-}
-
-static void find_stubs(struct file_rules *rules)
-{
-	GElf_Shdr header;
-
-	for (Elf_Scn *section = NULL; (section = elf_nextscn(rules->code.elf, section));) {
-		const char *name = section_describe(rules->code.elf, section, &header);
-
-		if ((text_after(name, ".plt") || text_equal(name, ".iplt")) &&
-		    rules->stubs.count < RANGE_LIMIT)
+	array_each(load, &layout->segments)
+		if (load->p_type == PT_LOAD && load->p_flags & PF_X)
 			array_push(
-				&rules->stubs,
-				(struct range){ header.sh_addr, header.sh_addr + header.sh_size });
+				&rules->segments,
+				(struct segment){ load->p_offset, load->p_vaddr, load->p_filesz });
+	array_each(section, &layout->sections) {
+		const uint64_t start = section->header.sh_addr;
+
+		if ((text_after(section->name, ".plt") || text_equal(section->name, ".iplt")) &&
+		    rules->stubs.count < PLT_LIMIT)
+			array_push(&rules->stubs,
+				   (struct range){ start, start + section->header.sh_size });
 	}
 }
 
 /* The arm64 vDSO has no rules for it. A nop comes first, for the address before it to fall on. */
-static void find_arm64_signal_return(struct file_rules *rules)
+static void find_arm64_signal_return(struct file_rules *rules, const struct layout *layout)
 {
 	static const uint32_t code[] = { 0xd2801168 /* mov x8, #139 */, 0xd4000001 /* svc #0 */ };
-	GElf_Shdr header;
-	const struct cursor text = section_bytes(section_find(rules->code.elf, ".text", &header));
+	const struct section *section = layout_named(layout, ".text");
+	autowindow struct window window = layout_window(layout, section);
+	const struct cursor text = window_at(&window, 0, WINDOW_LIMIT);
 	const uint8_t *found = text.left ? memmem(text.at, text.left, code, sizeof(code)) : NULL;
 
 	if (found) {
-		const uint64_t address = header.sh_addr + (found - text.at);
+		const uint64_t address = section->header.sh_addr + (found - text.at);
 
 		rules->signal_return = (struct range){ address - 1, address + sizeof(code) + 1 };
 	}
@@ -167,12 +161,11 @@ static void index_now(Dwarf_CFI *cfi)
 	dwarf_cfi_addrframe(cfi, UINT64_MAX, &frame);
 }
 
-static void read_eh_frame(struct file_rules *rules)
+static void read_eh_frame(struct file_rules *rules, const struct layout *layout)
 {
-	GElf_Shdr header;
+	const struct section *section = layout_named(layout, ".eh_frame");
 
-	if (section_find(rules->code.elf, ".eh_frame", &header) &&
-	    header.sh_size > DWARF_SIZE_LIMIT)
+	if ((section ? section->header.sh_size : layout->file->size) > DWARF_SIZE_LIMIT)
 		return;
 	rules->eh_frame = dwarf_getcfi_elf(rules->code.elf);
 	index_now(rules->eh_frame);
@@ -181,44 +174,35 @@ static void read_eh_frame(struct file_rules *rules)
 static void read_debug_frame(struct file_rules *rules, struct image *image)
 {
 	static const char *const wanted[] = { "frame", NULL };
-	bool too_large;
 
-	if (!image_open_debug(image, &rules->debug))
-		return;
-	rules->debug_frame = sections_open_dwarf(&rules->debug, wanted, &too_large);
-	if (!rules->debug_frame) {
-		elf_file_close(&rules->debug);
-		return;
-	}
-	index_now(dwarf_getcfi(rules->debug_frame));
-	sections_done(&rules->debug);
+	if (image_open_debug(image, &rules->debug_frame.file) &&
+	    dwarf_file_read(&rules->debug_frame, wanted))
+		index_now(dwarf_getcfi(rules->debug_frame.dwarf));
 }
 
 struct rule_table *code_open_rules(struct image *image)
 {
-	struct elf_file code;
-	GElf_Ehdr header;
-
-	if (!image_open_code(image, &code))
-		return NULL;
-	if (!gelf_getehdr(code.elf, &header) || abi_of(&header) == ABI_NONE) {
-		elf_file_close(&code);
-		return NULL;
-	}
-
 	struct file_rules *rules = NEW(struct file_rules);
 
 	rules->table = (struct rule_table){ .read = read_rule, .destroy = destroy };
-	rules->code = code;
-	rules->abi = abi_of(&header);
-	if (header.e_entry && image_kind(image) == DSO_FILE)
-		rules->entry = (struct range){ header.e_entry, header.e_entry + ENTRY_CODE_SIZE };
+	image_open_code(image, &rules->code);
+
+	autolayout struct layout layout = layout_read(&rules->code);
+	const uint64_t entry = layout.header.e_entry;
+
+	rules->abi = abi_of(&layout.header);
+	if (rules->abi == ABI_NONE) {
+		destroy(&rules->table);
+		return NULL;
+	}
+	if (entry && image_kind(image) == DSO_FILE)
+		rules->entry = (struct range){ entry, entry + ENTRY_CODE_SIZE };
 	if (rules->abi == ABI_ARM64 && image_kind(image) == DSO_VDSO)
-		find_arm64_signal_return(rules);
-	read_segments(rules);
-	find_stubs(rules);
-	read_eh_frame(rules);
-	read_debug_frame(rules, image);
-	sections_done(&rules->code);
+		find_arm64_signal_return(rules, &layout);
+	read_ranges(rules, &layout);
+	read_eh_frame(rules, &layout);
+	if (!go_find(&layout, go_frames_read, &rules->go))
+		read_debug_frame(rules, image);
+	elf_file_let_go(&rules->code);
 	return &rules->table;
 }

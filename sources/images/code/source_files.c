@@ -2,12 +2,11 @@
 
 #include "core/base/text.h"
 #include "core/record.h"
+#include "sources/images/files/paths.h"
 #include "sources/system/files.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <linux/capability.h>
-#include <linux/openat2.h>
 #include <pthread.h>
 #include <sys/fsuid.h>
 #include <sys/stat.h>
@@ -74,27 +73,14 @@ static bool become_user(const struct opening *opening)
 	return syscall(SYS_capset, &header, no_rights) == 0;
 }
 
-/* Opening a device or a FIFO may block or have effects, so look first. */
 static const char *open_regular(struct opening *opening)
 {
-	const struct open_how how = { .flags = O_PATH | O_CLOEXEC,
-				      .resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS };
-	autoclose const int place =
-		syscall(SYS_openat2, opening->reader->root, opening->path, &how, sizeof(how));
-	struct stat status;
-
-	if (place >= 0) {
-		autofree char *link = mem_printf("/proc/self/fd/%d", place);
-
-		if (fstat(place, &status) != 0 || !S_ISREG(status.st_mode))
-			return "is not a regular file";
-		opening->fd = open(link, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-	}
+	opening->fd = path_read(opening->reader->root, opening->path);
 	if (opening->fd >= 0)
 		return NULL;
 	if (errno == ENOENT || errno == ENOTDIR)
 		return "is not there";
-	return errno == EACCES ? "is not readable by the process's user" : "cannot be opened";
+	return errno == EACCES ? "is not readable by the process's user" : "is not a regular file";
 }
 
 static void *open_as_user(void *argument)

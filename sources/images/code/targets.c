@@ -3,9 +3,12 @@
 #include "core/base/clock.h"
 #include "core/base/text.h"
 #include "core/symbols/names.h"
-#include "sources/images/code/sections.h"
 
 #include <inttypes.h>
+
+enum {
+	RELOCATIONS_SIZE_LIMIT = 1 << 28
+};
 
 static bool find_symbol(const struct symbols *symbols, uint64_t address, struct symbol *symbol)
 {
@@ -31,7 +34,8 @@ static bool read_relocation(Elf_Data *data, unsigned type, int index, GElf_Rela 
 static const char *pointee(const struct targets *targets, size_t table_index,
 			   const GElf_Rela *relocation)
 {
-	Elf_Scn *table = elf_getscn(targets->elf, table_index);
+	Elf *elf = targets->layout->file->elf;
+	Elf_Scn *table = elf_getscn(elf, table_index);
 	struct symbol local;
 	GElf_Shdr header;
 	GElf_Sym symbol;
@@ -44,39 +48,42 @@ static const char *pointee(const struct targets *targets, size_t table_index,
 	if (!gelf_getshdr(table, &header) ||
 	    !gelf_getsym(elf_getdata(table, NULL), GELF_R_SYM(relocation->r_info), &symbol))
 		return NULL;
-	return elf_strptr(targets->elf, header.sh_link, symbol.st_name);
+	return elf_strptr(elf, header.sh_link, symbol.st_name);
 }
 
 static void read_slots(struct targets *targets)
 {
-	uint64_t start = UINT64_MAX, end = 0, bytes = 0;
+	const struct layout *layout = targets->layout;
+	uint64_t start = UINT64_MAX, end = 0, room = RELOCATIONS_SIZE_LIMIT;
 	GElf_Rela relocation;
-	GElf_Shdr header;
 
-	for (Elf_Scn *section = NULL; (section = elf_nextscn(targets->elf, section));) {
-		if (text_after(section_describe(targets->elf, section, &header), ".got")) {
-			start = MIN(start, header.sh_addr);
-			end = MAX(end, header.sh_addr + header.sh_size);
+	array_each(section, &layout->sections) {
+		if (text_after(section->name, ".got")) {
+			start = MIN(start, section->header.sh_addr);
+			end = MAX(end, section->header.sh_addr + section->header.sh_size);
 		}
 	}
-	for (Elf_Scn *section = NULL; (section = elf_nextscn(targets->elf, section));) {
-		if (!gelf_getshdr(section, &header) || !(header.sh_flags & SHF_ALLOC) ||
-		    (header.sh_type != SHT_RELA && header.sh_type != SHT_REL) ||
-		    (bytes += MIN(header.sh_size, DWARF_SIZE_LIMIT)) >= DWARF_SIZE_LIMIT)
+	array_each(section, &layout->sections) {
+		const GElf_Shdr *header = &section->header;
+
+		if ((header->sh_type != SHT_RELA && header->sh_type != SHT_REL) ||
+		    !(header->sh_flags & SHF_ALLOC) || header->sh_size > room)
 			continue;
+		room -= header->sh_size;
 
-		Elf_Data *data = elf_getdata(section, NULL);
+		Elf_Data *data = elf_getdata(
+			elf_getscn(layout->file->elf, section - layout->sections.items), NULL);
 
-		for (int i = 0; read_relocation(data, header.sh_type, i, &relocation); i++)
+		for (int i = 0; read_relocation(data, header->sh_type, i, &relocation); i++)
 			if (relocation.r_offset >= start && relocation.r_offset < end)
 				idmap_put(&targets->slots, relocation.r_offset)->pointer =
-					(void *)pointee(targets, header.sh_link, &relocation);
+					(void *)pointee(targets, header->sh_link, &relocation);
 	}
 }
 
 static char *slot_name(struct targets *targets, uint64_t address)
 {
-	if (targets->elf && !targets->slots_read)
+	if (!targets->slots_read)
 		read_slots(targets);
 	targets->slots_read = true;
 

@@ -3,13 +3,12 @@
 
 #include "core/base/idmap.h"
 #include "core/symbols/symbols.h"
-
-#include <libelf.h>
+#include "sources/images/elf/layout.h"
 
 struct targets {
 	const struct symbols *symbols;
 	uint64_t start, end;
-	Elf *elf; /* or NULL */
+	const struct layout *layout; /* empty where there is no file */
 
 	bool slots_read;
 	struct idmap slots; /* from an address in the GOT to the name of what it points to */

@@ -1,0 +1,80 @@
+#include "sources/images/code/dwarf_file.h"
+
+#include "core/base/text.h"
+
+#include <endian.h>
+
+static bool is_wanted(const char *name, const char *const *wanted)
+{
+	const char *ending = text_after(name, ".debug_") ?: text_after(name, ".zdebug_");
+
+	for (; ending && *wanted; wanted++)
+		if (text_equal(ending, *wanted))
+			return true;
+	return false;
+}
+
+/* What it takes in memory, or a number past the limit. */
+static uint64_t expanded_size(const struct layout *layout, const struct section *section)
+{
+	const GElf_Shdr *header = &section->header;
+	uint64_t size = 0;
+	GElf_Chdr compression;
+
+	if (header->sh_size <= DWARF_SIZE_LIMIT && header->sh_flags & SHF_COMPRESSED) {
+		if (gelf_getchdr(elf_getscn(layout->file->elf, section - layout->sections.items),
+				 &compression))
+			size = compression.ch_size;
+	} else if (text_after(section->name, ".zdebug_")) {
+		elf_file_read(layout->file, header->sh_offset + strlen("ZLIB"), &size,
+			      sizeof(size));
+		size = be64toh(size);
+	}
+	return MIN(MAX(size, header->sh_size), DWARF_SIZE_LIMIT + 1);
+}
+
+/* Only libelf's copy of the header changes. */
+static bool hide(const struct layout *layout, struct section *section)
+{
+	section->header.sh_type = SHT_NOBITS;
+	return gelf_update_shdr(elf_getscn(layout->file->elf, section - layout->sections.items),
+				&section->header);
+}
+
+bool dwarf_file_read(struct dwarf_file *from, const char *const *wanted)
+{
+	autolayout struct layout layout = layout_read(&from->file);
+	bool usable = !layout.inferred;
+	uint64_t total = 0;
+
+	array_each(section, &layout.sections) {
+		if (section->header.sh_type == SHT_NOBITS)
+			continue;
+		if (is_wanted(section->name, wanted))
+			total += expanded_size(&layout, section);
+		else if (strstr(section->name, "debug"))
+			usable = usable && hide(&layout, section);
+	}
+	from->too_large = total > DWARF_SIZE_LIMIT;
+	if (usable && total && !from->too_large)
+		from->dwarf = dwarf_begin_elf(from->file.elf, DWARF_C_READ, NULL);
+	if (from->dwarf)
+		elf_file_let_go(&from->file);
+	else
+		elf_file_close(&from->file);
+	return from->dwarf;
+}
+
+void dwarf_file_close(struct dwarf_file *from)
+{
+	dwarf_end(TAKE(from->dwarf));
+	elf_file_close(&from->file);
+}
+
+void elf_file_let_go(struct elf_file *file)
+{
+	if (file->fd < 0)
+		return;
+	elf_cntl(file->elf, ELF_C_FDDONE);
+	close(take_fd(&file->fd));
+}

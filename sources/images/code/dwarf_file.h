@@ -1,0 +1,26 @@
+/* Reading just the wanted DWARF of a file into memory, and then letting go of the file. */
+#pragma once
+
+#include "sources/images/elf/layout.h"
+
+#include <elfutils/libdw.h>
+
+/* A file with more DWARF, or larger unwind tables, is done without. */
+#define DWARF_SIZE_LIMIT (UINT64_C(1) << 30)
+
+/* A zeroed one is closed. */
+struct dwarf_file {
+	struct elf_file file; /* its owner opens this */
+	Dwarf *dwarf;
+	bool too_large;
+};
+
+/*
+ * Reads the sections with these endings ("info", "line"; then NULL) and hides the rest from libdw.
+ * That would read them all, and open whichever dwz file they name. A failure closes the file.
+ */
+bool dwarf_file_read(struct dwarf_file *from, const char *const *wanted);
+void dwarf_file_close(struct dwarf_file *from);
+
+/* Closes the descriptor. What was read stays usable, and no more will be. */
+void elf_file_let_go(struct elf_file *file);
