@@ -1,8 +1,28 @@
-"""Call stacks, read from ptop's folded output."""
+"""Call stacks, read from ptop's folded output, and what is true of the workloads' stacks."""
 
+import re
 from collections import Counter
 
+import pytest
+
+from support.batch import run
+
 CUT = "[cut]"
+FOLDED = ("-g", "--format", "folded", "-F", 1999)
+
+# For each kind of frame in frames.c: which stacks have it, and what must then come before it.
+FRAME_KINDS = {
+    "signal": (r";handler;leaf", r";main;in_signal;.*raise.*;handler;"),
+    "vdso": (r";in_vdso;.*clock_gettime.*;", r";main;in_vdso;"),
+    "plt": (r";strtol@plt$", r";main;in_plt;strtol@plt"),
+    "kernel": (r";getppid", r";main;in_kernel;getppid"),
+    "spawn": (r";posix_spawn.*clone", r";main;in_spawn;posix_spawn"),
+    "aligned": (r";in_aligned;leaf", r";main;in_aligned;"),
+    "epilogue": (r";brief", r";main;in_epilogue;brief"),
+    "recursion": (r";in_recursion;.*;leaf", r";main;in_recursion(;recurse){50};leaf"),
+    "thread": (r";in_thread;leaf", r"^frames;[^;]+;[^;]+;in_thread;"),
+    "generated": (r";in_generated;.*leaf", r";main;in_generated;[^;]+;leaf"),
+}
 
 
 class Stacks:
@@ -20,10 +40,12 @@ class Stacks:
             weights[stack] += int(weight)
         return cls(weights)
 
+    def matching(self, pattern):
+        return Stacks({stack: n for stack, n in self.weights.items() if re.search(pattern, stack)})
+
     def through(self, *calls):
         """Those in which these functions call each other directly, in this order."""
-        wanted = f";{';'.join(calls)};"
-        return Stacks({stack: n for stack, n in self.weights.items() if wanted in f"{stack};"})
+        return self.matching(re.escape(";" + ";".join(calls)) + "(;|$)")
 
     def percent(self, *calls):
         assert self.total, "there are no such stacks"
@@ -31,3 +53,25 @@ class Stacks:
 
     def __repr__(self):
         return "\n".join(f"{stack} {weight}" for stack, weight in self.weights.most_common(12))
+
+
+def sample_stacks(*arguments, **options):
+    return Stacks.parse(run(*FOLDED, *arguments, **options).stdout)
+
+
+def check_callers(stacks):
+    """Of callers.c."""
+    leaf = stacks.through("leaf")
+    direct = leaf.matching(r";_start;.*;main;direct;leaf")
+    sorting = leaf.matching(r";_start;.*;main;sorting;.+;compare;leaf")
+    assert direct.total + sorting.total == leaf.total > 0.8 * stacks.total, stacks
+    assert 100 * direct.total / leaf.total == pytest.approx(70, abs=6)
+    assert leaf.percent(CUT) == 0
+
+
+def check_frame_kind(stacks, kind):
+    """Of frames.c."""
+    marker, callers = FRAME_KINDS[kind]
+    found = stacks.matching(marker)
+    assert found.matching(callers).total == found.total > 0, found if found.total else stacks
+    assert found.percent(CUT) == 0, found.through(CUT)

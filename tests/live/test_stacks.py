@@ -1,0 +1,81 @@
+"""Call stacks of programs whose callers are known, built without frame pointers."""
+
+import functools
+
+import pytest
+
+from support.batch import share, summary
+from support.stacks import CUT, FRAME_KINDS, check_callers, check_frame_kind, sample_stacks
+from support.workloads import workload
+
+BARE = ("-fomit-frame-pointer",)
+FRAME_POINTERS = ("-fno-omit-frame-pointer", "-momit-leaf-frame-pointer")
+
+
+@pytest.mark.parametrize(
+    "compiler, flags",
+    [
+        ("gcc", BARE),
+        ("clang", BARE),
+        ("gcc", (*BARE, "-static")),
+        ("gcc", (*BARE, "-fno-asynchronous-unwind-tables")),
+    ],
+    ids=["gcc", "clang", "static", "debug_frame"],
+)
+def test_a_leaf_has_both_its_callers(compiler, flags):
+    check_callers(sample_stacks("--", workload("callers.c", *flags, compiler=compiler), 0.6))
+
+
+def test_frame_pointers_do_not_skip_the_caller_of_a_leaf():
+    program = workload("callers.c", *FRAME_POINTERS)
+    stacks = sample_stacks("--call-graph", "fp", "--", program, 0.6).through("leaf")
+    assert stacks.percent("main", "direct", "leaf") == pytest.approx(70, abs=6)
+    assert stacks.percent("compare", "leaf") == pytest.approx(30, abs=6)
+
+
+def test_children_count_recursion_once():
+    report = summary("-g", "-F", 1999, "--", workload("frames.c", *BARE), 0.3, "recursion")
+    assert 90 < share(report, "children_percent", symbol="recurse") <= 100
+    assert share(report, symbol="recurse") < 5
+    assert report["cut_percent"] < 5
+
+
+def test_the_share_of_cut_stacks_is_told():
+    program = workload("frames.c", *BARE)
+    report = summary("-g", "-F", 1999, "--", program, 0.3, "large_frame", "aligned")
+    assert report["cut_percent"] == pytest.approx(50, abs=10)
+
+
+@functools.cache
+def hard_frames(flags):
+    kinds = [*FRAME_KINDS, "large_frame", "abyss"]
+    return sample_stacks("--", workload("frames.c", *flags), 0.15, *kinds)
+
+
+@pytest.mark.parametrize("kind", FRAME_KINDS)
+def test_unwinding_passes_through(kind):
+    check_frame_kind(hard_frames(BARE), kind)
+
+
+def test_a_stack_larger_than_its_copy_is_cut_and_gains_no_callers():
+    stacks = hard_frames(BARE).through("in_large_frame")
+    assert stacks.percent(CUT, "in_large_frame") > 95
+
+
+def test_frame_pointers_lead_on_past_the_copy():
+    program = workload("frames.c", *FRAME_POINTERS)
+    stacks = sample_stacks("--", program, 0.2, "large_frame").through("leaf")
+    assert stacks.percent("main", "in_large_frame", "leaf") == 100
+
+
+def test_a_stack_past_the_depth_limit_is_cut():
+    assert hard_frames(BARE).through(*["recurse"] * 100, "leaf").percent(CUT, "recurse") == 100
+
+
+def test_the_kernel_part_is_joined_to_the_user_part():
+    stacks = hard_frames(BARE).through("in_kernel")
+    if not any("sys" in stack for stack in stacks.weights):
+        pytest.skip("the kernel cannot be sampled or named")
+    in_call = stacks.matching(r"sys_getppid")
+    assert in_call.total > 0
+    assert in_call.percent("main", "in_kernel", "getppid") == 100
