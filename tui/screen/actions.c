@@ -86,7 +86,7 @@ static void next_event(struct app *app, UNUSED int unused)
 static void freeze(struct app *app, UNUSED int unused)
 {
 	period_toggle_freeze(&app->period);
-	app_invalidate(app);
+	app_refresh(app);
 }
 
 static void zero(struct app *app, UNUSED int unused)
@@ -94,25 +94,25 @@ static void zero(struct app *app, UNUSED int unused)
 	if (!gathering_can_change(app))
 		return;
 	period_zero(&app->period);
-	app_invalidate(app);
+	app_refresh(app);
 }
 
 static void next_window(struct app *app, UNUSED int unused)
 {
 	period_next_window(&app->period);
-	app_invalidate(app);
+	app_refresh(app);
 }
 
 static void step_in_time(struct app *app, int steps)
 {
 	period_step(&app->period, steps);
-	app_invalidate(app);
+	app_refresh(app);
 }
 
 static void toggle_baseline(struct app *app, UNUSED int unused)
 {
 	period_toggle_baseline(&app->period);
-	app_invalidate(app);
+	app_refresh(app);
 }
 
 static void redraw(UNUSED struct app *app, UNUSED int unused)

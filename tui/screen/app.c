@@ -117,8 +117,9 @@ static void choose_spans(struct app *app, bool needs_stacks)
 	}
 }
 
-void app_invalidate(struct app *app)
+void app_refresh(struct app *app)
 {
+	const struct sampled_event *event = find_event(app, app->waiting, 0);
 	const struct view *view = app->trail.items[app->trail.count - 1];
 
 	app->version++;
@@ -127,13 +128,21 @@ void app_invalidate(struct app *app)
 	app->scope.hide_user = app->hide_user;
 	if (!app->waiting)
 		app->scope.reason = WAIT_NONE;
-	app->event = find_event(app, app->waiting, 0);
+	if (event != app->event)
+		app->reframed = app->version;
+	app->event = event;
 	choose_spans(app, view->type->needs_stacks);
 	label_dsos(app);
 
 	const struct query query = app_query(app, 0);
 
 	table_renew(&app->totals, &query);
+}
+
+void app_invalidate(struct app *app)
+{
+	app_refresh(app);
+	app->reframed = app->version;
 }
 
 bool app_expects_samples(const struct app *app)

@@ -18,6 +18,7 @@ struct app {
 
 	/* What follows from the above. Results made at an earlier version are void. */
 	uint64_t version;
+	uint64_t reframed; /* the last version that changed more than the period and the names */
 	struct scope scope;
 	struct span span, baseline; /* the period's; for some views, only the parts with stacks */
 	const struct sampled_event *event; /* NULL if there is nothing to show */
@@ -32,12 +33,15 @@ struct app {
 	char *message;		    /* these two last until the next key */
 	const struct action *offer; /* keys that follow up the last one */
 	bool typing;		    /* keys go to the filter */
+	bool unfinished; /* this frame has had its share of long work, so another must follow */
 	bool quit;
 };
 
 void app_init(struct app *app, const struct screen_options *options);
 void app_deinit(struct app *app);
-/* Must follow any change to what queries depend on. */
+/* Must follow any change to the period or to names. */
+void app_refresh(struct app *app);
+/* And this, any other change to what queries depend on. */
 void app_invalidate(struct app *app);
 /* Whether the version has changed since *seen, which it then updates. */
 bool app_changed_since(const struct app *app, uint64_t *seen);

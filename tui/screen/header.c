@@ -226,5 +226,4 @@ void header_draw(struct app *app, struct rect *area)
 	rect_take_right(&line, 1);
 	pen = pen_at(line, 0);
 	draw_breadcrumb(app, &pen);
-	timeline_draw(app, area);
 }

@@ -11,16 +11,18 @@
 #include "tui/signals.h"
 
 #include <errno.h>
+#include <limits.h>
 #include <poll.h>
 #include <signal.h>
 
 #define NEVER UINT64_MAX
-/* The longest that keys or news are taken in before the other gets its turn. */
+/* The longest that keys or news are taken in before anything else gets its turn. */
 #define TURN (20 * MILLISECOND)
 /* Names arrive one DSO at a time. They are drawn at once only while someone is at the keys. */
 #define ATTENTION (3 * SECOND)
 #define NAMES_DELAY_ATTENDED (15 * MILLISECOND)
 #define NAMES_DELAY SECOND
+#define SLOW_FRAME (30 * MILLISECOND)
 #define PROGRESS_DELAY (200 * MILLISECOND)
 
 enum {
@@ -32,7 +34,9 @@ struct loop {
 	struct app app;
 	int signals;
 	bool stale; /* the session has changed since the app was last told */
+	bool keys_left;
 	uint64_t draw_at, rest_until, last_key;
+	uint64_t drawn_version, query_cost;
 };
 
 static void draw_by(struct loop *loop, uint64_t time)
@@ -46,26 +50,51 @@ static void catch_up(struct loop *loop)
 		return;
 	loop->stale = false;
 	period_follow(&loop->app.period);
-	app_invalidate(&loop->app);
+	app_refresh(&loop->app);
 }
 
-static void draw(struct loop *loop)
+static void draw_frame(struct app *app)
 {
-	const uint64_t cpu_before = clock_read(CLOCK_THREAD_CPUTIME_ID);
-	struct app *app = &loop->app;
-	struct rect area = terminal_begin_frame();
+	struct rect area = terminal_begin_frame(INT_MAX);
 
-	catch_up(loop);
 	header_draw(app, &area);
+	timeline_draw(app, &area);
 	footer_draw(app, &area);
 
 	struct view *view = app_view(app);
 
 	view->type->draw(view, app, area);
 	terminal_end_frame();
-	loop->rest_until =
-		clock_now() + REST_FACTOR * (clock_read(CLOCK_THREAD_CPUTIME_ID) - cpu_before);
-	loop->draw_at = NEVER;
+}
+
+/* On a very large profile the header answers a key at once, and the panes follow. */
+static void acknowledge(struct loop *loop)
+{
+	if (loop->query_cost < SLOW_FRAME || loop->drawn_version == loop->app.version)
+		return;
+
+	struct rect area = terminal_begin_frame(HEADER_LINES);
+
+	header_draw(&loop->app, &area);
+	terminal_end_frame();
+}
+
+static void draw(struct loop *loop)
+{
+	const uint64_t cpu_before = clock_read(CLOCK_THREAD_CPUTIME_ID);
+	struct app *app = &loop->app;
+
+	catch_up(loop);
+	draw_frame(app);
+
+	const uint64_t cost = clock_read(CLOCK_THREAD_CPUTIME_ID) - cpu_before;
+
+	/* The memory fades slowly, since the way back from a cheap view is dear again. */
+	if (app_changed_since(app, &loop->drawn_version))
+		loop->query_cost = MAX(cost, loop->query_cost * 7 / 8);
+	loop->rest_until = clock_now() + REST_FACTOR * cost;
+	loop->draw_at = app->unfinished ? 0 : NEVER;
+	app->unfinished = false;
 	if (!session_source(app->session)->live && !session_has_ended(app->session))
 		draw_by(loop, MAX(clock_now() + PROGRESS_DELAY, loop->rest_until));
 }
@@ -104,19 +133,24 @@ static void take_news(struct loop *loop)
 	draw_by(loop, MAX(now + delay, loop->rest_until));
 }
 
+/* Curses may hold keys that poll cannot see, so a turn that ends early is noted. */
 static void take_keys(struct loop *loop)
 {
+	struct app *app = &loop->app;
 	const uint64_t now = clock_now();
 	struct input input;
 
-	while (!loop->app.quit && input_read(&input)) {
+	loop->keys_left = false;
+	while (!app->quit && !loop->keys_left && input_read(&input)) {
+		const size_t depth = app->trail.count;
+
 		catch_up(loop);
-		actions_handle(&loop->app, input);
+		actions_handle(app, input);
+		acknowledge(loop);
 		loop->last_key = now;
+		/* A view must have been laid out before it takes keys. */
+		loop->keys_left = clock_now() > now + TURN || app->trail.count != depth;
 		draw_by(loop, now);
-		/* Some keys act on the layout, which must be that of the keys before them. */
-		if (clock_now() > now + TURN || input.key >= INPUT_CLICK)
-			draw(loop);
 	}
 }
 
@@ -153,22 +187,21 @@ static bool run(struct loop *loop, struct error *error)
 	};
 
 	while (!loop->app.quit) {
-		if (poll(watched, COUNT_OF(watched), milliseconds_until(loop->draw_at)) < 0 &&
-		    errno != EINTR)
+		const int timeout = loop->keys_left ? 0 : milliseconds_until(loop->draw_at);
+
+		if (poll(watched, COUNT_OF(watched), timeout) < 0 && errno != EINTR)
 			return error_set(error, "cannot wait for input: %m");
 		/* The link has dropped, whether or not a signal says so. */
 		if (watched[0].revents & (POLLHUP | POLLERR | POLLNVAL))
 			break;
 		if (watched[1].revents)
 			take_signals(loop);
-		/* Keys come first, as they are about what is on the screen. */
-		if (watched[0].revents)
+		/* Keys are answered first, as they are about what is on the screen. */
+		if (watched[0].revents || loop->keys_left)
 			take_keys(loop);
-		else if (watched[2].revents)
-			take_news(loop);
 		if (clock_now() >= loop->draw_at)
 			draw(loop);
-		if (watched[0].revents && watched[2].revents)
+		if (watched[2].revents)
 			take_news(loop);
 	}
 	return true;

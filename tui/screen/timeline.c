@@ -97,6 +97,6 @@ bool timeline_click(struct app *app, int y, int x)
 	if (!rect_holds(app->timeline.cells, y, x))
 		return false;
 	period_seek(&app->period, time_of_cell(app, x - app->timeline.cells.x + 0.5));
-	app_invalidate(app);
+	app_refresh(app);
 	return true;
 }

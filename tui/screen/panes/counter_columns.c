@@ -15,7 +15,8 @@ enum role {
 
 enum {
 	PERCENT_WIDTH = 5,
-	LOAD_WIDTH = 4, /* the figure before a bar */
+	RATIO_WIDTH = 8, /* ~0.00045 */
+	LOAD_WIDTH = 4,	 /* the figure before a bar */
 	LABEL_LIMIT = 24,
 	/* Figures rank among themselves by their own importance, far below this. */
 	MOST_IMPORTANT = 1000000,
@@ -89,24 +90,36 @@ static char *row_words(const struct grid *grid, size_t row, const struct grid_co
 	return view.row ? hottest_column.text(&hottest_column, &view) : NULL;
 }
 
+static bool is_cpu_time(const struct figure *figure)
+{
+	return text_equal(figure->name, "user") || text_equal(figure->name, "system");
+}
+
+static struct number_text format_figure(const struct grid_column *column, double value)
+{
+	const struct figure *figure = column->data;
+	const enum figure_style style = figure ? figure->style : FIGURE_PERCENT;
+	struct number_text number = number_short(value);
+
+	/* Miss rates are small, so their tenths matter. */
+	if (style == FIGURE_PERCENT && fabs(value) < 1000)
+		return number_fixed(value, column->role == ROLE_FIGURE && !is_cpu_time(figure));
+	if (style == FIGURE_NUMBER && value && fabs(value) < 0.1)
+		snprintf(number.text, sizeof(number.text), fabs(value) < 1e-4 ? "%.0e" : "%.2g",
+			 value);
+	else if (style == FIGURE_NUMBER && fabs(value) < 9.995)
+		return number_fixed(value, 2);
+	return number;
+}
+
 static void draw_figure(const struct grid *grid, size_t row, const struct grid_column *column,
 			struct pen *pen)
 {
-	const struct figure *figure = column->data;
 	const struct reading reading =
-		figure ? read_figure(pane_of(grid), row, figure)
-		       : (struct reading){ .value = row_figure(grid, row, column) };
+		column->data ? read_figure(pane_of(grid), row, column->data)
+			     : (struct reading){ .value = row_figure(grid, row, column) };
 	const double value = reading.value;
-	const bool percent = !figure || figure->style == FIGURE_PERCENT;
-	struct number_text number = number_short(value);
-
-	/* The small percentages are miss rates, whose tenths matter. */
-	if (percent && fabs(value) < 1000)
-		number = number_fixed(value, column->least > PERCENT_WIDTH - 1 &&
-						     column->role == ROLE_FIGURE);
-	else if (!percent && figure->style == FIGURE_NUMBER && fabs(value) < 9.995)
-		number = number_fixed(value, 2);
-
+	const struct number_text number = format_figure(column, value);
 	autofree char *text = mem_printf("%s%s%s", reading.estimated ? "~" : "", number.text,
 					 column->role != ROLE_FIGURE && !isnan(value) ? "%" : "");
 
@@ -190,15 +203,15 @@ static bool add_figures(struct counter_pane *pane)
 	bool has_load = false;
 
 	for (const struct figure *figure = figures; count--; figure++) {
-		const bool is_time =
-			text_equal(figure->name, "user") || text_equal(figure->name, "system");
 		const struct grid_column column = {
 			figure->title,
 			ROLE_FIGURE,
 			figure,
 			SORT_FIGURE,
 			.right = true,
-			.least = is_time ? 3 : PERCENT_WIDTH + (figure->style == FIGURE_COUNT),
+			.least = is_cpu_time(figure)				   ? LOAD_WIDTH
+				 : figure->named && figure->style == FIGURE_NUMBER ? RATIO_WIDTH
+										   : PERCENT_WIDTH,
 			.importance = figure->named ? MOST_IMPORTANT - 2 : figure->importance
 		};
 

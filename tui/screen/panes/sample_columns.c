@@ -85,6 +85,8 @@ static char *row_words(const struct grid *grid, size_t row, const struct grid_co
 	const struct row_view view = view_of(pane, &entry);
 	const struct column *shared = column->data;
 
+	if (shared == key_column(KEY_SYMBOL) && row < pane->names.of_row.count)
+		return mem_strdup(pane->names.of_row.items[row]);
 	if (entry.row)
 		return shared->text(shared, &view);
 	if (shared == key_column(KEY_DSO))

@@ -1,19 +1,20 @@
 #include "tui/screen/panes/samples.h"
 
 #include "core/base/text.h"
+#include "tui/columns.h"
 #include "tui/screen/panes/empty.h"
 #include "tui/screen/widgets/title.h"
 
 enum {
 	MATCH_LIMIT = 32,
-	TREND_MARGIN = 64, /* rows out of sight, so that most scrolling needs no query */
+	TREND_MARGIN =
+		200, /* rows out of sight, so that scrolling and reordering seldom need more */
 };
 
 static void forget_results(struct sample_pane *pane)
 {
 	comparison_deinit(&pane->comparison);
 	pane->comparison = (struct comparison){};
-	trends_deinit(&pane->trends);
 	array_free(&pane->unsampled);
 	*pane->looked_up = '\0';
 	free(TAKE(pane->whereabouts));
@@ -22,6 +23,8 @@ static void forget_results(struct sample_pane *pane)
 void sample_pane_deinit(struct sample_pane *pane)
 {
 	forget_results(pane);
+	name_cache_deinit(&pane->names);
+	trends_deinit(&pane->trends);
 	table_deinit(&pane->table);
 	table_deinit(&pane->before);
 	grid_deinit(&pane->grid);
@@ -72,8 +75,33 @@ static void run_queries(struct sample_pane *pane, struct app *app)
 		table_renew(&pane->before, &query);
 		comparison_init(&pane->comparison, &pane->table, &pane->before);
 	}
+	name_cache_restart(&pane->names, &pane->table);
 	sample_pane_choose_columns(pane);
 	grid_load(&pane->grid, sampled_count(pane));
+}
+
+/* Until they are all there, the grid has only the heaviest rows. Returns whether it has all. */
+static bool prepare_names(struct sample_pane *pane, struct app *app)
+{
+	struct grid *grid = &pane->grid;
+	const size_t count = pane->table.rows.count;
+	const bool needed =
+		pane->kind.keys & KEY_BIT(KEY_SYMBOL) &&
+		(*grid->filter || grid_sort_column(grid)->data == key_column(KEY_SYMBOL));
+
+	if (!needed)
+		name_cache_deinit(&pane->names);
+	else if (!app->unfinished)
+		name_cache_advance(&pane->names, &pane->table, app->options->demangle);
+	if (needed && pane->names.of_row.count < count) {
+		app->unfinished = true;
+		if (grid->row_count > pane->names.of_row.count)
+			grid_load(grid, pane->names.of_row.count);
+		return false;
+	}
+	if (grid->row_count < sampled_count(pane))
+		grid_load(grid, sampled_count(pane));
+	return true;
 }
 
 static bool is_listed(const struct sample_pane *pane, const struct function *wanted)
@@ -136,9 +164,11 @@ void sample_pane_update(struct sample_pane *pane, struct app *app, const struct 
 	pane->grid.limit = app->options->row_limit;
 	if (other_kind)
 		pane->grid.pinned = false;
+	if (other_kind || pane->version < app->reframed)
+		trends_deinit(&pane->trends);
 	if (app_changed_since(app, &pane->version) || other_kind)
 		run_queries(pane, app);
-	if (kind->shown.keys[0] == KEY_SYMBOL && !kind->relation)
+	if (prepare_names(pane, app) && kind->shown.keys[0] == KEY_SYMBOL && !kind->relation)
 		look_up_filter(pane, app);
 	grid_arrange(&pane->grid);
 }
@@ -148,46 +178,45 @@ static uint64_t id_at(const struct grid *grid, size_t position)
 	return grid->rows->id(grid, grid->shown.items[position]);
 }
 
-static void fetch_trends(struct sample_pane *pane, size_t first, size_t end)
+static void follow_trends(struct sample_pane *pane, size_t first, size_t end)
 {
 	const struct grid *grid = &pane->grid;
 	struct query query = pane->table.query;
-	ARRAY(uint64_t) ids = {};
-	bool known = true;
-
-	for (size_t i = first; known && i < end; i++)
-		known = idmap_find(&pane->trends.by_id, id_at(grid, i));
-	if (known || !query.event || query.relation)
-		return;
-	first -= MIN(first, TREND_MARGIN);
-	end = MIN(end + TREND_MARGIN, grid->shown.count);
-
 	/* The heaviest row sets the scale, wherever the list is scrolled to. */
 	const uint64_t heaviest = grid->rows->id(grid, 0);
+	bool known = idmap_find(&pane->trends.places, heaviest);
 
-	array_push(&ids, heaviest);
-	for (size_t i = first; i < end; i++)
-		if (id_at(grid, i) != heaviest)
-			array_push(&ids, id_at(grid, i));
+	if (!query.event || query.relation)
+		return;
+	for (size_t i = first; known && i < end; i++)
+		known = idmap_find(&pane->trends.places, id_at(grid, i));
+	if (!known) {
+		trends_deinit(&pane->trends);
+		trends_add_row(&pane->trends, heaviest);
+		for (size_t i = first - MIN(first, TREND_MARGIN);
+		     i < MIN(end + TREND_MARGIN, grid->shown.count); i++)
+			trends_add_row(&pane->trends, id_at(grid, i));
+	}
 	query.span = &pane->app->period.trend;
-	query.children = query.hottest = false;
-	trends_fetch(&pane->trends, &query, ids.items, ids.count);
-	array_free(&ids);
+	trends_follow(&pane->trends, &query);
 }
 
 void sample_pane_draw(struct sample_pane *pane, struct app *app, struct rect area, bool focused)
 {
 	struct grid *grid = &pane->grid;
+	const bool partial = grid->row_count < sampled_count(pane);
 
-	title_draw(&area, (struct title){ pane->kind.title, grid->filter, .focused = focused });
+	title_draw(&area, (struct title){ pane->kind.title, grid->filter,
+					  partial ? "working" : NULL, focused });
 
 	const size_t end = grid_place(grid, area);
 
 	if (grid->shown.count) {
-		fetch_trends(pane, grid->top, end);
+		follow_trends(pane, grid->top, end);
 		grid_draw(grid, area, focused);
-	} else if (grid->row_count) {
-		explanation_draw(area, STYLE_FAINT, "Nothing matches. Esc clears the filter.");
+	} else if (sampled_count(pane)) {
+		explanation_draw(area, STYLE_FAINT,
+				 partial ? "" : "Nothing matches. Esc clears the filter.");
 	} else if (pane->kind.relation && app_has_stacks(app)) {
 		explanation_draw(area, STYLE_FAINT, "None in this scope at this time.");
 	} else {

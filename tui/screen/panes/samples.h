@@ -3,6 +3,7 @@
 
 #include "core/query/baseline.h"
 #include "tui/screen/app.h"
+#include "tui/screen/panes/name_cache.h"
 #include "tui/screen/panes/trends.h"
 
 struct pane_kind {
@@ -25,6 +26,7 @@ struct sample_pane {
 	ARRAY(struct name_match) unsampled;
 	char looked_up[FILTER_SIZE];
 
+	struct name_cache names; /* while the grid needs them all */
 	struct trends trends;
 	char *whereabouts; /* the process that runs the row with the next id */
 	uint64_t whereabouts_id;

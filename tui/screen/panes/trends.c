@@ -1,41 +1,94 @@
 #include "tui/screen/panes/trends.h"
 
-void trends_deinit(struct trends *trends)
+static void free_slices(struct trends *trends)
 {
-	idmap_deinit(&trends->by_id);
-	array_free(&trends->cells);
-	trends->peak = 0;
+	array_each(slice, &trends->slices)
+		free(slice->rates);
+	array_free(&trends->slices);
 }
 
-void trends_fetch(struct trends *trends, const struct query *query, const uint64_t *ids,
-		  size_t count)
+void trends_deinit(struct trends *trends)
 {
-	const size_t intervals = query->span->intervals.count;
-	autofree double *rates = mem_alloc(count * intervals, sizeof(*rates));
+	free_slices(trends);
+	idmap_deinit(&trends->places);
+	array_free(&trends->ids);
+	array_free(&trends->cells);
+}
 
-	trends_deinit(trends);
-	trends->width = MIN(intervals, TREND_CELLS);
-	query_trends(query, ids, count, rates);
-	for (size_t i = 0; i < count; i++) {
-		idmap_put(&trends->by_id, ids[i])->number = trends->cells.count;
+void trends_add_row(struct trends *trends, uint64_t id)
+{
+	if (idmap_find(&trends->places, id))
+		return;
+	idmap_put(&trends->places, id)->number = trends->ids.count;
+	array_push(&trends->ids, id);
+}
 
+static double *query_rates(const struct trends *trends, struct query query,
+			   struct interval *interval)
+{
+	double *rates = mem_alloc(trends->ids.count, sizeof(*rates));
+
+	query.span = &(struct span){ { &interval, 1, 1 } };
+	query_trends(&query, trends->ids.items, trends->ids.count, rates);
+	return rates;
+}
+
+/* Returns whether anything is new. */
+static bool renew_slices(struct trends *trends, const struct query *query)
+{
+	struct trends before = { .slices = trends->slices };
+	bool changed = before.slices.count != query->span->intervals.count;
+	size_t next = 0;
+
+	memset(&trends->slices, 0, sizeof(trends->slices));
+	array_each(interval, &query->span->intervals) {
+		struct trend_slice slice = { (*interval)->start, (*interval)->end, NULL };
+
+		for (; next < before.slices.count && before.slices.items[next].end <= slice.end;
+		     next++)
+			if (before.slices.items[next].start == slice.start &&
+			    before.slices.items[next].end == slice.end)
+				slice.rates = TAKE(before.slices.items[next].rates);
+		changed |= !slice.rates;
+		slice.rates = slice.rates ?: query_rates(trends, *query, *interval);
+		array_push(&trends->slices, slice);
+	}
+	free_slices(&before);
+	return changed;
+}
+
+void trends_follow(struct trends *trends, const struct query *query)
+{
+	if (!renew_slices(trends, query))
+		return;
+
+	const size_t count = trends->slices.count;
+	autofree double *rates = mem_alloc(count, sizeof(*rates));
+
+	trends->width = MIN(count, TREND_CELLS);
+	trends->cells.count = 0;
+	for (size_t row = 0; row < trends->ids.count; row++) {
 		double *cells = array_extend(&trends->cells, trends->width);
 
-		if (intervals > trends->width)
-			span_resample(query->span, &rates[i * intervals], cells, trends->width);
+		for (size_t i = 0; i < count; i++)
+			rates[i] = trends->slices.items[i].rates[row];
+		if (count > trends->width)
+			span_resample(query->span, rates, cells, trends->width);
 		else
-			memcpy(cells, &rates[i * intervals], intervals * sizeof(*cells));
+			memcpy(cells, rates, count * sizeof(*cells));
 	}
+	trends->peak = 0;
 	array_each(cell, &trends->cells)
 		trends->peak = MAX(trends->peak, *cell);
 }
 
 void trends_draw(const struct trends *trends, uint64_t id, struct pen *pen)
 {
-	const struct idmap_entry *entry = idmap_find(&trends->by_id, id);
+	const struct idmap_entry *place = idmap_find(&trends->places, id);
 
 	pen_take(pen, pen_room(pen) - (int)trends->width);
-	for (size_t i = 0; entry && i < trends->width; i++)
+	for (size_t i = 0; place && i < trends->width; i++)
 		pen_text(pen, STYLE_ACCENT,
-			 glyph_of_level(trends->cells.items[entry->number + i] / trends->peak));
+			 glyph_of_level(trends->cells.items[place->number * trends->width + i] /
+					trends->peak));
 }

@@ -5,16 +5,25 @@
 #include "tui/screen/period.h"
 #include "tui/screen/terminal/pen.h"
 
+/* Intervals never change, so what a query said of one is kept while it stays in the span. */
+struct trend_slice {
+	uint64_t start, end;
+	double *rates; /* for each id */
+};
+
 struct trends {
-	struct idmap by_id;  /* to a row's place in cells */
-	ARRAY(double) cells; /* width for each row */
+	ARRAY(uint64_t) ids;
+	struct idmap places; /* of the ids */
+	ARRAY(struct trend_slice) slices;
+	ARRAY(double) cells; /* width for each id */
 	size_t width;
 	double peak;
 };
 
 /* Leaves them empty and ready for use. */
 void trends_deinit(struct trends *trends);
-/* Replaces them with those of these rows, over the query's span. */
-void trends_fetch(struct trends *trends, const struct query *query, const uint64_t *ids,
-		  size_t count);
+/* Only between trends_deinit and the first trends_follow. */
+void trends_add_row(struct trends *trends, uint64_t id);
+/* All but the query's span must be as it was at the last call. */
+void trends_follow(struct trends *trends, const struct query *query);
 void trends_draw(const struct trends *trends, uint64_t id, struct pen *pen);

@@ -150,9 +150,12 @@ void terminal_reset(void)
 	clearok(curscr, true);
 }
 
-struct rect terminal_begin_frame(void)
+struct rect terminal_begin_frame(int lines)
 {
-	erase();
+	for (int line = 0; line < MIN(lines, LINES); line++) {
+		move(line, 0);
+		clrtoeol();
+	}
 	return (struct rect){ 0, 0, LINES, COLS };
 }
 

@@ -15,6 +15,7 @@ void terminal_suspend(void);
 /* Reads the size again, and has the next frame written in full. */
 void terminal_reset(void);
 
-/* A frame starts blank, and only what differs from the last one is sent. */
-struct rect terminal_begin_frame(void);
+/* Blanks up to that many lines from the top, and returns the whole screen. */
+struct rect terminal_begin_frame(int lines);
+/* Sends only what differs from the last frame. */
 void terminal_end_frame(void);

@@ -100,8 +100,7 @@ static enum standing standing_of(const struct app *app, const struct catalog_ent
 	if (event_list_find(&app->wanted.sampled, entry->name) ||
 	    selection_has(app->options->selection, entry->name))
 		return IN_USE;
-	/* Closing a tracepoint waits for every CPU, which would stall the screen. */
-	if (index >= TRIED_LIMIT || text_equal(entry->family, "tracepoint"))
+	if (index >= TRIED_LIMIT)
 		return OFFERED;
 	return catalog_entry_works(app->options->catalog, entry) ? OFFERED : UNAVAILABLE;
 }

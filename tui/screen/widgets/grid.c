@@ -5,50 +5,29 @@
 
 #include <math.h>
 
-static void forget_texts(struct grid *grid)
-{
-	array_each(text, &grid->searched_texts)
-		free(*text);
-	array_free(&grid->searched_texts);
-}
-
 void grid_deinit(struct grid *grid)
 {
-	forget_texts(grid);
 	array_free(&grid->columns);
 	array_free(&grid->shown);
 }
 
 void grid_load(struct grid *grid, size_t row_count)
 {
-	forget_texts(grid);
 	grid->row_count = row_count;
 	grid->arranged = false;
 }
 
-static char *searched_text(const struct grid *grid, size_t row)
-{
-	char *joined = NULL;
-
-	array_each(column, &grid->columns) {
-		autofree char *text = column->searched ? grid->rows->text(grid, row, column) : NULL;
-
-		if (text) {
-			autofree char *earlier = joined;
-
-			joined = earlier ? mem_printf("%s %s", earlier, text) : TAKE(text);
-		}
-	}
-	return joined;
-}
-
-static bool passes_filter(struct grid *grid, size_t row)
+static bool passes_filter(const struct grid *grid, size_t row)
 {
 	if (!*grid->filter)
 		return true;
-	if (row == grid->searched_texts.count)
-		array_push(&grid->searched_texts, searched_text(grid, row));
-	return strcasestr(grid->searched_texts.items[row] ?: "", grid->filter);
+	array_each(column, &grid->columns) {
+		autofree char *text = column->searched ? grid->rows->text(grid, row, column) : NULL;
+
+		if (text && strcasestr(text, grid->filter))
+			return true;
+	}
+	return false;
 }
 
 struct sort_key {
@@ -70,7 +49,7 @@ static int compare_texts(const void *left, const void *right)
 {
 	const struct sort_key *a = left, *b = right;
 
-	return strverscmp(a->text ?: "", b->text ?: "") ?: COMPARE(a->row, b->row);
+	return strcmp(a->text ?: "", b->text ?: "") ?: COMPARE(a->row, b->row);
 }
 
 static void sort_by_figure(struct grid *grid, const struct grid_column *column,
@@ -219,6 +198,17 @@ void grid_sort_step(struct grid *grid, int step)
 
 void grid_reverse(struct grid *grid)
 {
+	const struct grid_column *column = grid_sort_column(grid);
+	uint32_t *shown = grid->shown.items;
+
 	grid->order.reversed = !grid->order.reversed;
-	grid->arranged = false;
+	/* Text is slow to sort, and has no unmeasured rows that must stay last. */
+	grid->arranged &= column && column->sort == SORT_TEXT && !grid->limit;
+	for (size_t low = 0, high = grid->shown.count; grid->arranged && low + 1 < high; low++) {
+		const uint32_t row = shown[low];
+
+		shown[low] = shown[--high];
+		shown[high] = row;
+	}
+	find_selection(grid);
 }

@@ -78,7 +78,6 @@ struct grid {
 
 	bool arranged;
 	char applied_filter[FILTER_SIZE];
-	ARRAY(char *) searched_texts; /* of each row, once there has been a filter */
 };
 
 void grid_deinit(struct grid *grid);
