@@ -57,7 +57,7 @@ static bool read_header(struct window *table, uint64_t position, struct header *
 	return header->count && header->count < FUNCTION_LIMIT && header->list < table->size;
 }
 
-size_t go_read_table(struct symtab *table, struct window *functions, uint64_t text)
+size_t go_read_names(void *table, struct window *functions, uint64_t text)
 {
 	autowindow struct window records = window_again(functions);
 	autowindow struct window names = window_again(functions);
@@ -124,7 +124,7 @@ static uint64_t text_start(const struct layout *layout, uint64_t table)
 	return read_address(layout, table + HEADER_SIZE + 2 * word);
 }
 
-static size_t read_at(struct symtab *table, const struct layout *layout, uint64_t address)
+static size_t read_at(const struct layout *layout, uint64_t address, go_reader *read, void *context)
 {
 	autowindow struct window window = layout_window_at(layout, address);
 	struct header header;
@@ -134,13 +134,13 @@ static size_t read_at(struct symtab *table, const struct layout *layout, uint64_
 
 	const uint64_t text = is_relative(&header) ? text_start(layout, address) : 0;
 
-	return text || !is_relative(&header) ? go_read_table(table, &window, text) : 0;
+	return text || !is_relative(&header) ? read(context, &window, text) : 0;
 }
 
 /* The system's linker merges the table into a section of its own choice. */
-static size_t search(struct symtab *table, const struct layout *layout, const char *name)
+static size_t search(const struct layout *layout, go_reader *read, void *context)
 {
-	const struct section *section = layout_named(layout, name);
+	const struct section *section = layout_named(layout, ".data.rel.ro");
 	autowindow struct window window = layout_window(layout, section);
 	struct header header;
 	size_t added = 0;
@@ -148,21 +148,21 @@ static size_t search(struct symtab *table, const struct layout *layout, const ch
 	for (uint64_t at = 0, tries = 0; at < MIN(window.size, SEARCH_LIMIT) && !added && tries < 8;
 	     at += layout_word_size(layout))
 		if (read_header(&window, at, &header)) {
-			added = read_at(table, layout, section->header.sh_addr + at);
+			added = read_at(layout, section->header.sh_addr + at, read, context);
 			tries++;
 		}
 	return added;
 }
 
-size_t go_read(struct symtab *table, const struct layout *layout)
+size_t go_find(const struct layout *layout, go_reader *read, void *context)
 {
 	const struct section *own = layout_named(layout, ".gopclntab");
 
 	if (layout->swapped)
 		return 0;
 	if (own || (own = layout_named(layout, ".data.rel.ro.gopclntab")))
-		return read_at(table, layout, own->header.sh_addr);
+		return read_at(layout, own->header.sh_addr, read, context);
 	if (layout_named(layout, ".go.buildinfo") || layout_named(layout, ".note.go.buildid"))
-		return search(table, layout, ".data.rel.ro");
+		return search(layout, read, context);
 	return 0;
 }

@@ -4,8 +4,10 @@
 #include "core/symbols/builder.h"
 #include "sources/images/elf/layout.h"
 
-/* Both return how many functions they added. */
-size_t go_read(struct symtab *table, const struct layout *layout);
-/* From Go 1.18 on, functions are placed from the start of Go's code, which the table may not say.
- */
-size_t go_read_table(struct symtab *table, struct window *functions, uint64_t text);
+/* From Go 1.18 on, functions are placed from text, the start of Go's code. 0 if it is no table. */
+typedef size_t go_reader(void *context, struct window *functions, uint64_t text);
+
+/* Calls the reader on the file's table, and returns what that does; 0 if there is none. */
+size_t go_find(const struct layout *layout, go_reader *read, void *context);
+/* A reader that adds the functions to a symtab, and returns how many. */
+size_t go_read_names(void *table, struct window *functions, uint64_t text);

@@ -42,7 +42,7 @@ static const char *read_names(const struct tables *tables, const struct elf_requ
 	*complete = true;
 	if (debug || own)
 		return debug ? ORIGIN_DEBUG_FILE : "symtab";
-	if (go_read(tables->functions, request->code))
+	if (go_find(request->code, go_read_names, tables->functions))
 		return "Go table";
 	if (read_minidebug(tables, request->code))
 		return "MiniDebugInfo";
