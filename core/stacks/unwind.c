@@ -89,17 +89,21 @@ static bool enter_leaf(struct walk *walk, uint64_t address)
 }
 
 /*
- * glibc's rules for clone end just before its system call, because the child returns from that on
- * a new stack, with a result of 0. For the parent they still hold.
+ * On x86, glibc's rules for clone end just before its system call. For the parent they still hold
+ * after it. The child, whose result is 0, is born there.
  */
 static void borrow_rule_before_syscall(struct walk *walk)
 {
+	static const struct frame_rule outermost = { .kind = FRAME_OUTERMOST };
 	const struct frame_state *frame = &walk->frame;
 
-	if (walk->abi != ABI_ARM64 && walk->sample->mode == MODE_KERNEL && walk->in_file &&
-	    walk->rule->kind == FRAME_UNDESCRIBED && frame_knows(frame, X86_RESULT_REGISTER) &&
-	    frame->registers[X86_RESULT_REGISTER])
-		look_up(walk, walk->addresses[0] - X86_SYSCALL_SIZE - 1);
+	if (walk->abi == ABI_ARM64 || walk->rule->kind != FRAME_UNDESCRIBED || !walk->in_file)
+		return;
+	if (!look_up(walk, walk->addresses[0] - X86_SYSCALL_SIZE - 1) ||
+	    walk->rule->kind != FRAME_PLAIN)
+		walk->rule = &undescribed;
+	else if (frame_knows(frame, X86_RESULT_REGISTER) && !frame->registers[X86_RESULT_REGISTER])
+		walk->rule = walk->sample->mode == MODE_KERNEL ? &outermost : &undescribed;
 }
 
 /* Whatever the PLT's layout, nothing that it pushes is an address of code. */

@@ -78,13 +78,24 @@ static void describe(const struct file_rules *rules, uint64_t address, struct ru
 		rule->kind = FRAME_OUTERMOST;
 }
 
+/* A handler's caller is looked up a byte early, like any other, and not every trampoline allows it. */
+static void describe_or_borrow(const struct file_rules *rules, uint64_t address, struct rule_draft *rule)
+{
+	describe(rules, address, rule);
+	if (rule->kind != FRAME_UNDESCRIBED)
+		return;
+	describe(rules, address + 1, rule);
+	if (rule->kind != FRAME_SIGNAL)
+		*rule = (struct rule_draft){ .kind = FRAME_UNDESCRIBED };
+}
+
 static void read_rule(struct rule_table *table, uint64_t offset, struct rule_draft *rule)
 {
 	const struct file_rules *rules = CONTAINER_OF(table, struct file_rules, table);
 
 	array_each(segment, &rules->segments) {
 		if (offset - segment->offset < segment->size) {
-			describe(rules, offset - segment->offset + segment->address, rule);
+			describe_or_borrow(rules, offset - segment->offset + segment->address, rule);
 			return;
 		}
 	}
@@ -136,7 +147,7 @@ static void read_ranges(struct file_rules *rules, const struct layout *layout)
 	}
 }
 
-/* The arm64 vDSO has no rules for it. A nop comes first, for the address before it to fall on. */
+/* The arm64 vDSO has no rules for it. */
 static void find_arm64_signal_return(struct file_rules *rules, const struct layout *layout)
 {
 	static const uint32_t code[] = { 0xd2801168 /* mov x8, #139 */, 0xd4000001 /* svc #0 */ };
@@ -148,7 +159,7 @@ static void find_arm64_signal_return(struct file_rules *rules, const struct layo
 	if (found) {
 		const uint64_t address = section->header.sh_addr + (found - text.at);
 
-		rules->signal_return = (struct range){ address - 1, address + sizeof(code) + 1 };
+		rules->signal_return = (struct range){ address, address + sizeof(code) + 1 };
 	}
 }
 

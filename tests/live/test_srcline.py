@@ -1,0 +1,57 @@
+"""--sort srcline, on a program whose hot lines are marked."""
+
+import shutil
+import subprocess
+
+import pytest
+
+from support.batch import share, summary
+from support.conditions import need_program
+from support.paths import WORKLOADS
+from support.workloads import workload
+
+
+def marked(mark):
+    lines = (WORKLOADS / "hot_line.c").read_text().splitlines()
+    (number,) = [n for n, line in enumerate(lines, 1) if line.endswith(f"/* {mark} */")]
+    return f"hot_line.c:{number}"
+
+
+def lines_of(program):
+    return summary("-F", 1999, "--sort", "symbol,srcline", "--", program, 0.5)
+
+
+def check_lines(program):
+    report = lines_of(program)
+    assert share(report, symbol="work", srcline=marked("HOT")) == pytest.approx(70, abs=7)
+    assert share(report, symbol="work", srcline=marked("WARM")) == pytest.approx(30, abs=7)
+
+
+@pytest.mark.parametrize(
+    "compiler, flags",
+    [("gcc", ()), ("gcc", ("-gdwarf-4", "-gz", "-no-pie")), ("clang", ())],
+    ids=["gcc", "compressed", "clang"],
+)
+def test_the_hot_lines_have_their_shares(compiler, flags):
+    check_lines(workload("hot_line.c", *flags, compiler=compiler))
+
+
+def test_lines_come_from_a_separate_debug_file(tmp_path):
+    program = shutil.copy(workload("hot_line.c"), tmp_path)
+    debug = f"{program}.debug"
+    subprocess.run(["objcopy", "--only-keep-debug", program, debug], check=True)
+    subprocess.run(["objcopy", "-S", f"--add-gnu-debuglink={debug}", program], check=True)
+    check_lines(program)
+
+
+@pytest.mark.slow
+def test_lines_survive_dwz(tmp_path):
+    programs = [shutil.copy(workload(source), tmp_path) for source in ("hot_line.c", "split.c")]
+    subprocess.run([need_program("dwz"), "-m", tmp_path / "common.debug", *programs], check=True)
+    check_lines(programs[0])
+
+
+def test_without_dwarf_no_line_is_made_up():
+    report = lines_of(workload("hot_line.c", "-g0"))
+    assert share(report, symbol="work") > 90
+    assert not [row for row in report["rows"] if "hot_line.c" in row["srcline"]]
