@@ -4,7 +4,9 @@
 #include "core/record.h"
 
 enum {
-	STACK_COPY_BYTES = 16384,
+	/* Half of this is too little for redis, which has one frame of 16 KB, and for Python's
+	 * imports. */
+	STACK_COPY_BYTES = 32768,
 	/* With frame pointers: enough to find the caller of a leaf that has no frame. */
 	STACK_TOP_BYTES = 512,
 };

@@ -5,7 +5,14 @@ import functools
 import pytest
 
 from support.batch import share, summary
-from support.stacks import CUT, FRAME_KINDS, check_callers, check_frame_kind, sample_stacks
+from support.stacks import (
+    CUT,
+    FRAME_KINDS,
+    check_callers,
+    check_frame_kind,
+    check_stubs,
+    sample_stacks,
+)
 from support.workloads import workload
 
 BARE = ("-fomit-frame-pointer",)
@@ -55,6 +62,11 @@ def hard_frames(flags):
 @pytest.mark.parametrize("kind", FRAME_KINDS)
 def test_unwinding_passes_through(kind):
     check_frame_kind(hard_frames(BARE), kind)
+
+
+@pytest.mark.parametrize("flags", [(), ("-fcf-protection", "-Wl,-z,ibtplt")], ids=["plain", "ibt"])
+def test_each_instruction_of_a_lazy_plt_has_its_callers(flags):
+    check_stubs(*flags)
 
 
 def test_a_stack_larger_than_its_copy_is_cut_and_gains_no_callers():

@@ -8,7 +8,14 @@ import pytest
 from support.batch import summary
 from support.conditions import need_program, wait_for
 from support.paths import WORKLOADS
-from support.stacks import CUT, FRAME_KINDS, check_callers, check_frame_kind, sample_stacks
+from support.stacks import (
+    CUT,
+    FRAME_KINDS,
+    check_callers,
+    check_frame_kind,
+    check_stubs,
+    sample_stacks,
+)
 from support.workloads import workload
 
 pytestmark = pytest.mark.slow
@@ -27,6 +34,7 @@ while time.process_time() < float(sys.argv[1]):
 
 def test_32_bit_programs():
     check_callers(sample_stacks("--", workload("callers.c", "-m32"), 0.6))
+    check_stubs("-m32")
     # Its libc has no debug package to name clone by.
     kinds = [kind for kind in FRAME_KINDS if kind != "spawn"]
     stacks = sample_stacks("--", workload("frames.c", "-m32"), 0.15, *kinds)
@@ -37,8 +45,7 @@ def test_32_bit_programs():
 @pytest.mark.parametrize("linker", ["lld", "mold"])
 def test_stubs_that_their_linker_does_not_describe(linker):
     need_program(f"ld.{linker}")
-    program = workload("frames.c", f"-fuse-ld={linker}")
-    check_frame_kind(sample_stacks("--", program, 0.3, "plt"), "plt")
+    check_stubs(f"-fuse-ld={linker}")
 
 
 @pytest.mark.parametrize("flags", [(), ("-ldflags=-s -w",)], ids=["plain", "stripped"])

@@ -1,11 +1,13 @@
 """Call stacks, read from ptop's folded output, and what is true of the workloads' stacks."""
 
 import re
+import subprocess
 from collections import Counter
 
 import pytest
 
 from support.batch import run
+from support.workloads import workload
 
 CUT = "[cut]"
 FOLDED = ("-g", "--format", "folded", "-F", 1999)
@@ -14,7 +16,6 @@ FOLDED = ("-g", "--format", "folded", "-F", 1999)
 FRAME_KINDS = {
     "signal": (r";handler;leaf", r";main;in_signal;.*raise.*;handler;"),
     "vdso": (r";in_vdso;.*clock_gettime.*;", r";main;in_vdso;"),
-    "plt": (r";strtol@plt$", r";main;in_plt;strtol@plt"),
     "kernel": (r";getppid", r";main;in_kernel;getppid"),
     "spawn": (r";posix_spawn.*clone", r";main;in_spawn;posix_spawn"),
     "aligned": (r";in_aligned;leaf", r";main;in_aligned;"),
@@ -67,6 +68,20 @@ def check_callers(stacks):
     assert direct.total + sorting.total == leaf.total > 0.8 * stacks.total, stacks
     assert 100 * direct.total / leaf.total == pytest.approx(70, abs=6)
     assert leaf.percent(CUT) == 0
+
+
+def check_stubs(*flags):
+    """No timer is sure to hit a stub, so this sets breakpoints on the jumps of a lazy call."""
+    program = workload("callers.c", "-no-pie", "-Wl,-z,lazy", *flags)
+    code = subprocess.check_output(["objdump", "-d", "-j.plt", "-j.plt.sec", program], text=True)
+    jumps = re.findall(r"^ *(\w+):.*\t(?:bnd )?jmp", code, re.MULTILINE)
+    stacks = Stacks({})
+    for first in range(0, len(jumps), 4):
+        events = ",".join(f"mem:0x{address}:x" for address in jumps[first : first + 4])
+        result = run("-g", "--format", "folded", "-e", events, "-c", 1, "--", program, 0.001)
+        stacks = Stacks(stacks.weights + Stacks.parse(result.stdout).weights)
+    assert stacks.matching(r";main;sorting;[^;]+$").total >= 2, stacks
+    assert stacks.percent(CUT) == 0, stacks
 
 
 def check_frame_kind(stacks, kind):

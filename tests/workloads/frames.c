@@ -45,13 +45,6 @@ KEPT void in_vdso(void)
 		clock_gettime(CLOCK_MONOTONIC, &now);
 }
 
-/* So little is done in libc that the stub has its share. */
-KEPT void in_plt(void)
-{
-	for (int i = 0; i < ROUNDS / 10; i++)
-		calls += (int)strtol("", NULL, 1);
-}
-
 KEPT void in_kernel(void)
 {
 	for (int i = 0; i < ROUNDS / 1000; i++)
@@ -173,17 +166,12 @@ int main(int argc, char **argv)
 		const char *name;
 		void (*run)(void);
 	} kinds[] = {
-		{ "signal", in_signal },
-		{ "vdso", in_vdso },
-		{ "plt", in_plt },
-		{ "kernel", in_kernel },
-		{ "spawn", in_spawn },
-		{ "aligned", in_aligned },
-		{ "epilogue", in_epilogue },
-		{ "recursion", in_recursion },
-		{ "abyss", in_abyss },
-		{ "large_frame", in_large_frame },
-		{ "thread", start_thread_and_wait },
+		{ "signal", in_signal },	   { "vdso", in_vdso },
+
+		{ "kernel", in_kernel },	   { "spawn", in_spawn },
+		{ "aligned", in_aligned },	   { "epilogue", in_epilogue },
+		{ "recursion", in_recursion },	   { "abyss", in_abyss },
+		{ "large_frame", in_large_frame }, { "thread", start_thread_and_wait },
 		{ "generated", in_generated },
 	};
 

@@ -78,8 +78,10 @@ static void describe(const struct file_rules *rules, uint64_t address, struct ru
 		rule->kind = FRAME_OUTERMOST;
 }
 
-/* A handler's caller is looked up a byte early, like any other, and not every trampoline allows it. */
-static void describe_or_borrow(const struct file_rules *rules, uint64_t address, struct rule_draft *rule)
+/* A handler's caller is looked up a byte early, like any other, and not every trampoline allows it.
+ */
+static void describe_or_borrow(const struct file_rules *rules, uint64_t address,
+			       struct rule_draft *rule)
 {
 	describe(rules, address, rule);
 	if (rule->kind != FRAME_UNDESCRIBED)
@@ -95,7 +97,8 @@ static void read_rule(struct rule_table *table, uint64_t offset, struct rule_dra
 
 	array_each(segment, &rules->segments) {
 		if (offset - segment->offset < segment->size) {
-			describe_or_borrow(rules, offset - segment->offset + segment->address, rule);
+			describe_or_borrow(rules, offset - segment->offset + segment->address,
+					   rule);
 			return;
 		}
 	}
