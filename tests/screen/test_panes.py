@@ -2,7 +2,11 @@
 
 import json
 import re
+import shutil
+import subprocess
 
+from screen.driver import Panes
+from support.paths import PTOP
 from support.terminal import (
     BACK_TAB,
     BACKSPACE,
@@ -15,6 +19,7 @@ from support.terminal import (
     TAB,
     UP,
 )
+from support.workloads import workload
 
 
 def names(screen, title="Symbols"):
@@ -201,3 +206,34 @@ def test_saving_writes_the_scope_and_never_overwrites(watch, tmp_path):
     assert len(texts) == 2 and all("memfrob" in text and "own_work" not in text for text in texts)
     (saved,) = tmp_path.glob("*.json")
     assert {row["dso"] for row in json.loads(saved.read_text())["rows"]} == {"libc.so.6"}
+
+
+def test_without_perf_events_the_counters_and_the_remedy_show(spawn):
+    refusing, target = workload("no_perf.c"), spawn(workload("split.c"))
+    batch = subprocess.run([refusing, PTOP, "-b", "-p", str(target.pid)], capture_output=True)
+    remedy = batch.stderr.decode().partition(": ")[2].strip()
+    assert "refused" in remedy
+    with Panes([refusing, PTOP, "-d", 0.2, "-p", target.pid]) as screen:
+        screen.wait_for(r"not sampling(.*\n)+.* busy(.*\n)+.* \d+% ")
+        assert remedy in " ".join(" ".join(screen.pane("Symbols")).split())
+
+
+def test_two_versions_of_one_file_are_told_apart(ptop, spawn, tmp_path):
+    pids = []
+    for flags in (), ("-O1",):
+        (tmp_path / "app").unlink(missing_ok=True)
+        pids.append(spawn(shutil.copy(workload("split.c", *flags), tmp_path / "app")).pid)
+    screen = ptop("-p", f"{pids[0]},{pids[1]}", lines=30)
+    screen.wait_until(lambda: len(set(re.findall(r"app \(\w+\)", screen.text))) == 2, "two marks")
+
+
+def test_a_long_name_keeps_its_own_part_and_is_whole_on_the_detail_line(ptop, spawn, tmp_path):
+    mangled = "_ZN4shop4CartISt6vectorISt4pairIidESaIS3_EEE5totalERKSt3mapIilSt4lessIiESaIS2_IKilEEE"
+    subprocess.run(
+        ["objcopy", f"--redefine-sym=hot_a={mangled}", workload("split.c"), tmp_path / "shop"],
+        check=True,
+    )
+    whole = subprocess.check_output(["c++filt", mangled], text=True)
+    screen = ptop("-p", spawn(tmp_path / "shop").pid)
+    screen.wait_for("shop::Cart<…>::total.* shop$")
+    screen.wait_until(lambda: "".join(whole.split()) in "".join(screen.text.split()), "its name")

@@ -83,10 +83,11 @@ static void add_machine(struct facts *facts, const struct app *app)
 		    sockets == 1 ? "" : "s", cores, cores == 1 ? "" : "s", cpus,
 		    cpus == 1 ? "" : "s");
 	if (source->target) {
-		const bool cut = strlen(source->target) > TARGET_LIMIT;
+		/* A recording's is its path, whose end tells the most. */
+		const size_t length = strlen(source->target);
+		const bool cut = length > TARGET_LIMIT;
 
-		add(facts, 40, STYLE_ACCENT, "%.*s%s", TARGET_LIMIT, source->target,
-		    cut ? glyphs->ellipsis : "");
+		add(facts, 40, STYLE_ACCENT, "%s%s", cut ? glyphs->ellipsis : "", source->target + (cut ? length - TARGET_LIMIT : 0));
 	}
 }
 
@@ -126,7 +127,8 @@ static void add_period(struct facts *facts, const struct app *app)
 	else
 		add(facts, 70, STYLE_PLAIN, "last %s",
 		    number_duration(clock_seconds(period->window)).text);
-	add(facts, app->totals.lost ? 90 : 35, app->totals.lost ? STYLE_HOT : STYLE_FAINT,
+	if (app_expects_samples(app))
+		add(facts, app->totals.lost ? 90 : 35, app->totals.lost ? STYLE_HOT : STYLE_FAINT,
 	    "lost %s", number_short((double)app->totals.lost).text);
 	if (app->totals.throttled)
 		add(facts, 85, STYLE_HOT, "throttled %s",

@@ -78,4 +78,5 @@ void selected_fetch(struct app *app, UNUSED int unused)
 	if (!app_pick(app, &pick) || (!pick.dso && !pick_a_function(app, &pick)))
 		return;
 	session_fetch(app->session, pick.dso);
+	app_say(app, "Asking debuginfod for the symbols of %s", dso_label(&app->labels, pick.dso));
 }

@@ -74,7 +74,7 @@ static double row_figure(const struct grid *grid, size_t row, const struct grid_
 
 	if (column->data)
 		return read_figure(pane, row, column->data).value;
-	if (!pane->samples.total.weight)
+	if (!pane->largest_share)
 		return NAN;
 	return samples ? table_share(&pane->samples, samples->self.weight) : 0;
 }

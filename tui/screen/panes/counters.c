@@ -54,6 +54,7 @@ static void join_samples(struct counter_pane *pane, const struct app *app)
 		entry->pointer = entry->pointer ?: row;
 	}
 	pane->joined.count = 0;
+	pane->largest_share = 0;
 	array_each(row, &pane->tally.rows) {
 		const struct row *found = NULL;
 
@@ -65,6 +66,8 @@ static void join_samples(struct counter_pane *pane, const struct app *app)
 			cpuset_each(cpu, &row->group.cpus)
 				found = found ?: idmap_pointer(&by_member, cpu);
 		array_push(&pane->joined, found);
+		if (found)
+			pane->largest_share = MAX(pane->largest_share, table_share(&pane->samples, found->self.weight));
 	}
 }
 
@@ -111,8 +114,7 @@ static char *remark(const struct counter_pane *pane)
 	const struct grid *grid = &pane->grid;
 
 	if (pane->as_map)
-		return mem_printf("%s of each of %zu", counter_heat_column(grid)->title,
-				  grid->shown.count);
+		return mem_printf("%s, in percent", counter_heat_column(grid)->title);
 	if ((ptrdiff_t)grid->shown.count >= grid->area.height && grid->shown.count)
 		return mem_printf("%zu of %zu", grid->cursor + 1, grid->shown.count);
 	if (counters_exceed_scope(pane) && pane->app->options->selection)
@@ -125,6 +127,7 @@ void counter_pane_draw(struct counter_pane *pane, struct rect area, bool focused
 	struct grid *grid = &pane->grid;
 	struct rect title = rect_take_top(&area, 1);
 
+	pane->map.full = counter_heat_column(grid)->data ? 100 : pane->largest_share;
 	if (pane->as_map)
 		heatmap_draw(&pane->map, rect_take_top(&area, area.height - 2), focused);
 	grid_place(grid, area);

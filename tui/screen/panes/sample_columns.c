@@ -110,7 +110,7 @@ static void draw_number(struct pen *pen, enum style style, const struct column *
 	autofree char *text =
 		mem_printf("%s%s", number.text, isfinite(value) ? shared->suffix ?: "" : "");
 
-	pen_right(pen, style, (int)strlen(text) > pen_room(pen) ? number_short(value).text : text);
+	pen_right(pen, style, shared == &rate_column || (int)strlen(text) > pen_room(pen) ? number_short(value).text : text);
 }
 
 static void draw_change(struct pen *pen, const struct change *change)
@@ -260,7 +260,7 @@ static void add_words(struct grid *grid, const struct column *shared, bool is_na
 		column.least = shared == &level_column ? 1 : 9;
 		column.growth = 0;
 	} else if (is_function || (is_name && shared->key >= KEY_SRCLINE)) {
-		column.least = is_name ? 16 : 14;
+		column.least = !is_function ? 26 : is_name ? 16 : 14;
 		column.most = is_name ? 100 : 60;
 		column.growth = is_name ? 3 : 1;
 	}

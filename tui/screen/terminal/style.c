@@ -22,8 +22,8 @@ static const struct glyphs ascii_glyphs = {
 	.edge = "|",
 	.crumb = ">",
 	.ellipsis = "..",
-	.descending = "v",
-	.ascending = "^",
+	.descending = "-",
+	.ascending = "+",
 	.levels = { "_", ".", ":", "-", "=", "+", "#" },
 	.eighths = { " ", " ", " ", "#", "#", "#", "#", "#" },
 };

@@ -57,8 +57,8 @@ static char *row_words(const struct grid *grid, size_t row, UNUSED const struct 
 		return mem_printf("at +0x%x", code->index);
 	if (code->kind != CODE_FILE)
 		return mem_strdup(code->kind == CODE_LINE && line->text ? line->text : "");
-	return line->inlined ? mem_printf("%s, inlined from %s", line->inlined, line->file)
-			     : mem_strdup(line->file);
+	return line->inlined ? mem_printf("%s, inlined from %s", line->inlined, basename(line->file))
+			     : mem_strdup(basename(line->file));
 }
 
 /* Only where it changes, so that the instructions of one line stand together. */
@@ -146,7 +146,7 @@ static void choose_columns(struct code_pane *pane, bool instructions)
 				 instructions ? "address" : "line", ROLE_PLACE, .right = true,
 				 .least = MAX((int)strlen(last_place ?: ""), 5), .importance = 4 });
 	add_column(grid, (struct grid_column){ instructions ? "instruction" : "source", ROLE_CODE,
-					       .searched = true, .least = instructions ? 36 : 44,
+					       .searched = true, .least = instructions ? 36 : 50,
 					       .most = instructions && lines ? 64 : 0, .growth = 1,
 					       .importance = 6 });
 	if (instructions && lines)

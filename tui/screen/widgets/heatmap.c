@@ -37,10 +37,8 @@ int heatmap_fit(struct heatmap *map, int width, int most_lines)
 
 static void draw_cell(const struct heatmap *map, struct heat_cell cell, struct pen *pen)
 {
-	const double load = cell.percent / 100;
-	const enum style style = isnan(load) ? STYLE_FAINT : style_of_load(load);
-	const char *level = isnan(load) ? "?" : glyph_of_level(load);
-	struct pen figure;
+	const bool known = !isnan(cell.percent);
+	const double load = cell.percent / map->full;
 
 	if (map->cell_width > FIGURED_WIDTH) {
 		struct pen label = pen_take(pen, map->label_width + 1);
@@ -48,15 +46,14 @@ static void draw_cell(const struct heatmap *map, struct heat_cell cell, struct p
 		pen_text(&label, STYLE_FAINT, cell.label);
 		pen_fill(&label, STYLE_FAINT, " ");
 	}
-	if (map->cell_width < FIGURED_WIDTH) {
+	if (map->cell_width >= FIGURED_WIDTH) {
+		pen_printf(pen, known ? STYLE_PLAIN : STYLE_FAINT, "%3.3s", number_fixed(MIN(999, cell.percent), 0).text);
+		pen->end = MIN(pen->end, pen->x + 1);
+	} else {
 		pen->end -= map->cell_width > 1;
-		pen_fill(pen, style, level);
-		return;
 	}
-	pen_text(pen, style, level);
-	figure = pen_take(pen, 3);
-	pen_text(&figure, STYLE_PLAIN, number_fixed(cell.percent, 0).text);
-	pen_fill(&figure, STYLE_PLAIN, " ");
+	pen_fill(pen, known ? style_of_load(load) : STYLE_FAINT,
+		 known ? glyph_of_level(load) : map->cell_width < FIGURED_WIDTH ? "?" : " ");
 }
 
 void heatmap_draw(struct heatmap *map, struct rect area, bool focused)

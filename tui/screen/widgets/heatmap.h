@@ -12,6 +12,7 @@ struct heatmap {
 	struct grid *grid; /* has the order and the selection */
 	struct heat_cell (*cell)(const struct grid *grid, size_t row);
 	int label_width;
+	double full; /* the percentage of the hottest colour */
 
 	int cell_width, per_line, margin, top;
 	struct rect area;
