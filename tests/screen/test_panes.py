@@ -228,7 +228,9 @@ def test_two_versions_of_one_file_are_told_apart(ptop, spawn, tmp_path):
 
 
 def test_a_long_name_keeps_its_own_part_and_is_whole_on_the_detail_line(ptop, spawn, tmp_path):
-    mangled = "_ZN4shop4CartISt6vectorISt4pairIidESaIS3_EEE5totalERKSt3mapIilSt4lessIiESaIS2_IKilEEE"
+    mangled = (
+        "_ZN4shop4CartISt6vectorISt4pairIidESaIS3_EEE5totalERKSt3mapIilSt4lessIiESaIS2_IKilEEE"
+    )
     subprocess.run(
         ["objcopy", f"--redefine-sym=hot_a={mangled}", workload("split.c"), tmp_path / "shop"],
         check=True,

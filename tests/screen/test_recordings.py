@@ -75,7 +75,9 @@ def test_rows_that_do_not_fit_are_a_heat_map_that_can_be_selected(large_machine)
     screen.resize(80, 30)
     screen.press(*"mmmmm", BACK_TAB)
     screen.wait_for("Counters by CPU")
-    screen.wait_until(lambda: len(re.findall("[▁-▇]", "".join(screen.pane("Counters")))) == 256, "a map")
+    screen.wait_until(
+        lambda: len(re.findall("[▁-▇]", "".join(screen.pane("Counters")))) == 256, "a map"
+    )
     assert re.search(r"^ CPU128 +▁▇▁", screen.text, re.M)
     screen.press(END)
     screen.wait_for("^ CPU255  CPU 255")

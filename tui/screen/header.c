@@ -87,7 +87,8 @@ static void add_machine(struct facts *facts, const struct app *app)
 		const size_t length = strlen(source->target);
 		const bool cut = length > TARGET_LIMIT;
 
-		add(facts, 40, STYLE_ACCENT, "%s%s", cut ? glyphs->ellipsis : "", source->target + (cut ? length - TARGET_LIMIT : 0));
+		add(facts, 40, STYLE_ACCENT, "%s%s", cut ? glyphs->ellipsis : "",
+		    source->target + (cut ? length - TARGET_LIMIT : 0));
 	}
 }
 
@@ -129,7 +130,7 @@ static void add_period(struct facts *facts, const struct app *app)
 		    number_duration(clock_seconds(period->window)).text);
 	if (app_expects_samples(app))
 		add(facts, app->totals.lost ? 90 : 35, app->totals.lost ? STYLE_HOT : STYLE_FAINT,
-	    "lost %s", number_short((double)app->totals.lost).text);
+		    "lost %s", number_short((double)app->totals.lost).text);
 	if (app->totals.throttled)
 		add(facts, 85, STYLE_HOT, "throttled %s",
 		    number_short((double)app->totals.throttled).text);

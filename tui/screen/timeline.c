@@ -54,8 +54,9 @@ static void draw_cells(struct app *app, struct pen *pen)
 {
 	const int width = pen_room(pen);
 	autofree double *cells = mem_alloc(width, sizeof(*cells));
-	const bool whole = app->period.span.intervals.count == app->period.history->all.intervals.count &&
- app->period.state != PERIOD_REWOUND;
+	const bool whole =
+		app->period.span.intervals.count == app->period.history->all.intervals.count &&
+		app->period.state != PERIOD_REWOUND;
 	double peak = 0;
 
 	app->timeline.cells = (struct rect){ pen->y, pen->x, 1, width };
@@ -64,9 +65,9 @@ static void draw_cells(struct app *app, struct pen *pen)
 		peak = MAX(peak, cells[i]);
 	for (int i = 0; i < width; i++)
 		pen_text(pen,
-			 !whole && cell_meets(app, i, &app->period.span)	     ? STYLE_MARKED
-			 : cell_meets(app, i, &app->period.baseline) ? STYLE_GOOD
-								     : STYLE_FAINT,
+			 !whole && cell_meets(app, i, &app->period.span) ? STYLE_MARKED
+			 : cell_meets(app, i, &app->period.baseline)	 ? STYLE_GOOD
+									 : STYLE_FAINT,
 			 glyph_of_level(cells[i] / peak));
 }
 

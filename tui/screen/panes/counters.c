@@ -67,7 +67,8 @@ static void join_samples(struct counter_pane *pane, const struct app *app)
 				found = found ?: idmap_pointer(&by_member, cpu);
 		array_push(&pane->joined, found);
 		if (found)
-			pane->largest_share = MAX(pane->largest_share, table_share(&pane->samples, found->self.weight));
+			pane->largest_share = MAX(pane->largest_share,
+						  table_share(&pane->samples, found->self.weight));
 	}
 }
 

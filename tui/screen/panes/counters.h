@@ -14,7 +14,7 @@ struct counter_pane {
 
 	struct tally tally;
 	struct table samples;		  /* by the same groups */
-	double largest_share; /* 0 if no samples tell their group */
+	double largest_share;		  /* 0 if no samples tell their group */
 	ARRAY(const struct row *) joined; /* for each of the tally's rows; NULL with no samples */
 };
 

@@ -110,7 +110,10 @@ static void draw_number(struct pen *pen, enum style style, const struct column *
 	autofree char *text =
 		mem_printf("%s%s", number.text, isfinite(value) ? shared->suffix ?: "" : "");
 
-	pen_right(pen, style, shared == &rate_column || (int)strlen(text) > pen_room(pen) ? number_short(value).text : text);
+	pen_right(pen, style,
+		  shared == &rate_column || (int)strlen(text) > pen_room(pen)
+			  ? number_short(value).text
+			  : text);
 }
 
 static void draw_change(struct pen *pen, const struct change *change)

@@ -90,11 +90,12 @@ void sample_pane_describe(struct sample_pane *pane, struct description *descript
 	if (keys & (KEY_BIT(KEY_SYMBOL) | KEY_BIT(KEY_SRCLINE))) {
 		const bool by_line = first == KEY_SRCLINE || !(keys & KEY_BIT(KEY_SYMBOL));
 
-		description->name = row_text(row, by_line ? KEY_SRCLINE : KEY_SYMBOL, pane->app->options->demangle);
+		description->name = row_text(row, by_line ? KEY_SRCLINE : KEY_SYMBOL,
+					     pane->app->options->demangle);
 		description->facts =
 			mem_printf("%s%s", dso->path ?: dso->name, whereabouts(pane, &entry));
 	} else if (keys & (KEY_BIT(KEY_PID) | KEY_BIT(KEY_TID)) &&
-(first == KEY_COMM || first == KEY_PID || first == KEY_TID)) {
+		   (first == KEY_COMM || first == KEY_PID || first == KEY_TID)) {
 		description->name = row_label(pane->app, row, keys);
 		description->facts = thread_facts(row_thread(row), keys);
 	} else if (first == KEY_DSO) {

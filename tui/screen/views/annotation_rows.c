@@ -57,8 +57,9 @@ static char *row_words(const struct grid *grid, size_t row, UNUSED const struct 
 		return mem_printf("at +0x%x", code->index);
 	if (code->kind != CODE_FILE)
 		return mem_strdup(code->kind == CODE_LINE && line->text ? line->text : "");
-	return line->inlined ? mem_printf("%s, inlined from %s", line->inlined, basename(line->file))
-			     : mem_strdup(basename(line->file));
+	return line->inlined
+		       ? mem_printf("%s, inlined from %s", line->inlined, basename(line->file))
+		       : mem_strdup(basename(line->file));
 }
 
 /* Only where it changes, so that the instructions of one line stand together. */

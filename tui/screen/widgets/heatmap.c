@@ -47,13 +47,16 @@ static void draw_cell(const struct heatmap *map, struct heat_cell cell, struct p
 		pen_fill(&label, STYLE_FAINT, " ");
 	}
 	if (map->cell_width >= FIGURED_WIDTH) {
-		pen_printf(pen, known ? STYLE_PLAIN : STYLE_FAINT, "%3.3s", number_fixed(MIN(999, cell.percent), 0).text);
+		pen_printf(pen, known ? STYLE_PLAIN : STYLE_FAINT, "%3.3s",
+			   number_fixed(MIN(999, cell.percent), 0).text);
 		pen->end = MIN(pen->end, pen->x + 1);
 	} else {
 		pen->end -= map->cell_width > 1;
 	}
 	pen_fill(pen, known ? style_of_load(load) : STYLE_FAINT,
-		 known ? glyph_of_level(load) : map->cell_width < FIGURED_WIDTH ? "?" : " ");
+		 known				   ? glyph_of_level(load)
+		 : map->cell_width < FIGURED_WIDTH ? "?"
+						   : " ");
 }
 
 void heatmap_draw(struct heatmap *map, struct rect area, bool focused)
