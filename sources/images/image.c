@@ -98,6 +98,13 @@ bool image_refresh(struct image *image)
 	return image->class->refresh && image->class->refresh(image);
 }
 
+void image_forget(struct image *image)
+{
+	if (image->class->forget)
+		image->class->forget(image);
+	symbols_release(TAKE(image->symbols));
+}
+
 enum dso_kind image_kind(const struct image *image)
 {
 	return image->kind;

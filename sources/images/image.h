@@ -9,6 +9,7 @@ void image_seen(struct image *image, const struct image_use *use);
 void image_close(struct image *image);
 struct symbols *image_load(struct image *image, bool with_variables);
 bool image_refresh(struct image *image);
+void image_forget(struct image *image);
 bool image_fetch(struct image *image, const _Atomic(bool) *cancelled);
 
 /* Any thread but the collector may call these; each call gives a handle of its own. */

@@ -219,6 +219,11 @@ static bool refresh(struct image *image)
 	return news;
 }
 
+static void forget(struct image *image)
+{
+	symbols_release(TAKE(live_of(image)->file->loader.symbols));
+}
+
 const struct image_class live_file_class = {
 	.size = sizeof(struct live_file),
 	.open = open_live,
@@ -226,6 +231,7 @@ const struct image_class live_file_class = {
 	.close = close_live,
 	.load = load,
 	.refresh = refresh,
+	.forget = forget,
 	.open_code = open_code,
 	.open_root = open_root,
 };

@@ -56,6 +56,7 @@ struct image_class {
 	void (*close)(struct image *image);
 	struct symbols *(*load)(struct image *image, bool with_variables);
 	bool (*refresh)(struct image *image);
+	void (*forget)(struct image *image);
 	bool (*open_code)(struct image *image, struct elf_file *file);
 	/* For when the process has gone: a handle, OWN_ROOT or -1. */
 	int (*open_root)(struct image *image);

@@ -33,4 +33,5 @@ void codes_deinit(struct codes *codes)
 {
 	symtab_release(codes->settled);
 	symtab_release(codes->growing);
+	*codes = (struct codes){};
 }

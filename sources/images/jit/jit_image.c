@@ -73,14 +73,24 @@ static void open_jit(struct image *image)
 	jit->owner->dump_news = true;
 }
 
+static void forget(struct image *image)
+{
+	struct jit_image *jit = jit_of(image);
+
+	codes_deinit(&jit->codes);
+	jitdump_deinit(&jit->dump);
+	jit->map = (struct perf_map){};
+	jit->map_stamp = 0;
+	jit->dump_facts = (struct file_facts){};
+}
+
 static void close_jit(struct image *image)
 {
 	struct jit_image *jit = jit_of(image);
 
 	hold_set(&image->state->holds, &jit->map_handle, -1);
 	owner_release(jit->owner);
-	codes_deinit(&jit->codes);
-	jitdump_deinit(&jit->dump);
+	forget(image);
 	free(jit->map_path);
 	free(jit->dump_path);
 	free(jit->refusal);
@@ -298,5 +308,6 @@ const struct image_class jit_class = {
 	.close = close_jit,
 	.load = load,
 	.refresh = refresh,
+	.forget = forget,
 	.open_root = open_root,
 };
