@@ -7,11 +7,16 @@ enum {
 	TAKEN_ELSEWHERE = 2
 };
 
-static bool needs_a_counter(const struct event *event)
+bool catalog_needs_counter(struct catalog *catalog, const struct event *event)
 {
 	const uint32_t type = event->parts.count ? event->parts.items[0].code.type : EVENT_SOFTWARE;
 
-	return type == EVENT_HARDWARE || type == EVENT_CACHE;
+	if (type <= EVENT_BREAKPOINT)
+		return type == EVENT_HARDWARE || type == EVENT_CACHE || type == EVENT_RAW;
+	array_each(pmu, &catalog_pmus(catalog)->all)
+		if (pmu->kind == PMU_CORE && catalog_describe(catalog, pmu)->type == type)
+			return true;
+	return false;
 }
 
 static struct event_part cycles_beside(const struct event_part *part)
@@ -25,16 +30,17 @@ static struct event_part cycles_beside(const struct event_part *part)
 }
 
 /* A group opens only if it fits. Generic events have one part for each kind of core, in order. */
-static bool fits_on_core(struct machine *machine, const struct event_list *events,
+static bool fits_on_core(struct catalog *catalog, const struct event_list *events,
 			 const struct event *example, size_t core)
 {
 	const struct event_part cycles = cycles_beside(&example->parts.items[core]);
+	struct machine *machine = catalog->machine;
 	ARRAY(struct probe) members = {};
 
 	for (int i = 0; i < TAKEN_ELSEWHERE; i++)
 		array_push(&members, (struct probe){ &cycles, &example->modifiers });
 	array_each(event, &events->all)
-		if (needs_a_counter(event))
+		if (catalog_needs_counter(catalog, event))
 			array_push(&members,
 				   (struct probe){ &event->parts.items[core], &event->modifiers });
 	const bool fits = machine->probe(machine, members.items, members.count) != ACCESS_NONE;
@@ -52,7 +58,7 @@ bool catalog_has_room(struct catalog *catalog, const struct event_list *chosen,
 	event_list_merge(&all, chosen);
 	event_list_merge(&all, more);
 	for (size_t core = 0; core < example->parts.count; core++)
-		if (!fits_on_core(catalog->machine, &all, example, core))
+		if (!fits_on_core(catalog, &all, example, core))
 			return false;
 	return true;
 }

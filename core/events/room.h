@@ -3,6 +3,8 @@
 
 #include "core/events/inventory.h"
 
+/* Whether it takes one of the CPU's own counters, which are few. */
+bool catalog_needs_counter(struct catalog *catalog, const struct event *event);
 /*
  * True if the events of both lists count at the same time, beside sampling and the watchdog. It is
  * for hardware and cache events by their generic names, which the second list must consist of.

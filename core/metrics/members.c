@@ -136,6 +136,7 @@ void member_list_init(struct member_list *list, struct catalog *catalog)
 	for (size_t i = 0; i < COUNT_OF(defaults); i++)
 		if (make_default(&member, catalog, &defaults[i], &chosen)) {
 			member.figure.importance = defaults[i].importance;
+			member.spare = defaults[i].rule == IF_THERE_IS_ROOM;
 			event_list_merge(&chosen, member_events(&member));
 			array_push(&list->all, member);
 		}

@@ -10,6 +10,7 @@ struct member {
 	const char *request;	   /* the metric's name, which the figure's may add its PMU to */
 	struct metric *metric;	   /* or NULL, and then there is */
 	struct event_list counter; /* one event */
+	bool spare;		   /* shown only because the PMU had room for it */
 };
 
 struct member_list {

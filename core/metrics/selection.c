@@ -1,6 +1,7 @@
 #include "core/metrics/selection.h"
 
 #include "core/base/text.h"
+#include "core/events/room.h"
 #include "core/events/topdown.h"
 #include "core/metrics/members.h"
 
@@ -89,11 +90,37 @@ static bool can_add(const struct selection *selection, const struct member_list 
 	return true;
 }
 
+static bool needs_more_counters(const struct selection *selection, const struct member_list *more)
+{
+	array_each(member, &more->all)
+		array_each(event, &member_events(member)->all)
+			if (!event_list_find(&selection->events, event->name) &&
+			    catalog_needs_counter(selection->catalog, event))
+				return true;
+	return false;
+}
+
+static void remove_at(struct selection *selection, size_t index)
+{
+	member_deinit(&selection->members.all.items[index]);
+	array_remove(&selection->members.all, index, 1);
+}
+
+/* What the user asks for is not to become an estimate for the sake of what nobody asked for. */
+static void make_room(struct selection *selection)
+{
+	for (size_t i = selection->members.all.count; i--;)
+		if (selection->members.all.items[i].spare)
+			remove_at(selection, i);
+}
+
 /* Takes over the members. One that is there already keeps its place, unless it joins a group. */
 static bool add_named(struct selection *selection, struct member_list *more, struct error *error)
 {
 	if (!can_add(selection, more, error))
 		return false;
+	if (needs_more_counters(selection, more))
+		make_room(selection);
 	array_each(member, &more->all) {
 		struct member *twin = find_twin(selection, &member->figure);
 
@@ -177,10 +204,8 @@ bool selection_has(const struct selection *selection, const char *name)
 void selection_remove(struct selection *selection, const char *name)
 {
 	for (size_t i = selection->members.all.count; i--;)
-		if (is_called(&selection->members.all.items[i], name)) {
-			member_deinit(&selection->members.all.items[i]);
-			array_remove(&selection->members.all, i, 1);
-		}
+		if (is_called(&selection->members.all.items[i], name))
+			remove_at(selection, i);
 	refresh(selection);
 }
 

@@ -143,6 +143,18 @@ TEST(defaults_are_those_that_work_and_fit)
 	assert_figures(ALWAYS_SHOWN);
 }
 
+TEST(spare_defaults_give_way_to_the_users_hardware_events)
+{
+	start(MADE_UP_SERVER);
+	add("branch_miss_rate");
+	assert_true(selection_add_counters(selection, "cycles,faults,cas_count_read", &error));
+	assert_true(selection_has(selection, "cache_miss_rate"));
+	assert_true(selection_add_counters(selection, "mem-loads", &error));
+	assert_false(selection_has(selection, "cache_miss_rate"));
+	assert_true(selection_has(selection, "branch_miss_rate") &&
+		    selection_has(selection, "ipc"));
+}
+
 TEST(built_in_metrics_have_their_units)
 {
 	start(MADE_UP_SERVER);
@@ -268,6 +280,8 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test_teardown(defaults_are_those_that_work_and_fit, close_catalog),
+		cmocka_unit_test_teardown(spare_defaults_give_way_to_the_users_hardware_events,
+					  close_catalog),
 		cmocka_unit_test_teardown(built_in_metrics_have_their_units, close_catalog),
 		cmocka_unit_test_teardown(a_count_of_zero_is_a_value_and_an_uncounted_event_is_not,
 					  close_catalog),
