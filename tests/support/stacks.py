@@ -78,7 +78,7 @@ def check_stubs(*flags):
     stacks = Stacks({})
     for first in range(0, len(jumps), 4):
         events = ",".join(f"mem:0x{address}:x" for address in jumps[first : first + 4])
-        result = run("-g", "--format", "folded", "-e", events, "-c", 1, "--", program, 0.001)
+        result = run("-g", "--format", "folded", "-e", events, "-c", 1, "--", program, 0.05)
         stacks = Stacks(stacks.weights + Stacks.parse(result.stdout).weights)
     assert stacks.matching(r";main;sorting;[^;]+$").total >= 2, stacks
     assert stacks.percent(CUT) == 0, stacks

@@ -6,6 +6,7 @@
 
 #include <Zydis/Zydis.h>
 #include <elf.h>
+#include <string.h>
 
 struct decoder {
 	ZydisDecoder decoder;
@@ -51,6 +52,28 @@ static bool names_address(const ZydisDecodedOperand *operand)
 	       operand->mem.segment != ZYDIS_REGISTER_GS;
 }
 
+/* Where Zydis strays from the assembler: a size after vector moves, and no star on indirect calls.
+ */
+static void respell(const ZydisDecodedInstruction *decoded, const ZydisDecodedOperand *operands,
+		    struct instruction *instruction)
+{
+	const char *mnemonic = ZydisMnemonicGetString(decoded->mnemonic);
+	const bool branches =
+		decoded->mnemonic == ZYDIS_MNEMONIC_CALL || decoded->mnemonic == ZYDIS_MNEMONIC_JMP;
+	char *end = strstr(instruction->text, mnemonic);
+
+	if (!end)
+		return;
+	end += strlen(mnemonic);
+	if (*end && strchr("xyz", *end)) {
+		memmove(end, end + 1, strlen(end));
+	} else if (branches && operands->type != ZYDIS_OPERAND_TYPE_IMMEDIATE &&
+		   (end = strchr(end, ' ')) && end[1] != '*') {
+		memmove(end + 2, end + 1, strlen(end));
+		end[1] = '*';
+	}
+}
+
 bool decoder_read(struct decoder *decoder, const uint8_t *bytes, size_t size, uint64_t address,
 		  struct instruction *instruction)
 {
@@ -62,8 +85,9 @@ bool decoder_read(struct decoder *decoder, const uint8_t *bytes, size_t size, ui
 		    ZydisDecoderDecodeFull(&decoder->decoder, bytes, size, &decoded, operands)) ||
 	    ZYAN_FAILED(ZydisFormatterFormatInstruction(
 		    &decoder->formatter, &decoded, operands, decoded.operand_count_visible,
-		    instruction->text, sizeof(instruction->text), address, NULL)))
+		    instruction->text, sizeof(instruction->text) - 1, address, NULL)))
 		return false;
+	respell(&decoded, operands, instruction);
 	instruction->size = decoded.length;
 	instruction->target = 0;
 	for (size_t i = 0; i < decoded.operand_count_visible; i++)

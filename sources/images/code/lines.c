@@ -15,6 +15,7 @@ enum {
 /* The lines of one function in one file. */
 struct passage {
 	const char *file, *inlined;
+	uintptr_t stray; /* above the function, and yet not said to be inlined */
 };
 
 /* A line that the listing must have. */
@@ -25,7 +26,7 @@ struct mention {
 
 struct layout {
 	struct listing *listing;
-	Dwarf_Die *unit;
+	struct origins *origins;
 	struct idmap paths; /* from libdw's name of a file to the listing's */
 	struct idmap passage_numbers;
 	ARRAY(struct passage) passages;
@@ -37,7 +38,7 @@ static const char *path_of(struct layout *layout, const char *file)
 	struct idmap_entry *entry = idmap_put(&layout->paths, (uintptr_t)file);
 
 	if (!entry->pointer) {
-		autofree char *path = unit_file_path(layout->unit, file);
+		autofree char *path = unit_file_path(&layout->origins->unit, file);
 
 		entry->pointer = (void *)stringset_intern(&layout->listing->names, path);
 	}
@@ -49,7 +50,11 @@ static void mention(struct layout *layout, struct source_place place, const char
 {
 	if (!place.file)
 		return;
-	const struct passage passage = { path_of(layout, place.file), inlined };
+	const struct source_place *top = &layout->origins->declaration;
+	const char *path = path_of(layout, place.file);
+	const struct passage passage = { path, inlined,
+					 !inlined && top->file && place.line < top->line &&
+						 path == path_of(layout, top->file) };
 	struct idmap_entry *entry =
 		idmap_put(&layout->passage_numbers, hash_bytes(0, &passage, sizeof(passage)));
 
@@ -61,8 +66,9 @@ static void mention(struct layout *layout, struct source_place place, const char
 }
 
 /* Passages are numbered as they are met, so the function's own go first. */
-static void mention_all(struct layout *layout, const struct origins *origins)
+static void mention_all(struct layout *layout)
 {
+	const struct origins *origins = layout->origins;
 	struct listing_instruction *instructions = layout->listing->instructions.items;
 	const size_t count = layout->listing->instructions.count;
 
@@ -125,7 +131,8 @@ static void add_line(struct listing *listing, const struct passage *passage, uns
 static void fill_gap(struct listing *listing, const struct passage *passage,
 		     struct source_file *file, unsigned after, unsigned before)
 {
-	if (before - after - 1 > (passage->inlined ? INLINED_GAP_LIMIT : OWN_GAP_LIMIT) ||
+	if (before - after - 1 >
+		    (passage->inlined || passage->stray ? INLINED_GAP_LIMIT : OWN_GAP_LIMIT) ||
 	    listing->lines.count > LINE_LIMIT)
 		return;
 	for (char *text; ++after < before && (text = source_file_line(file, after));)
@@ -158,15 +165,18 @@ void lines_add(struct listing *listing, const struct debug_info *info,
 	       const struct source_reader *reader)
 {
 	struct origins origins;
-	struct layout layout = { .listing = listing, .unit = &origins.unit };
+	struct layout layout = { .listing = listing, .origins = &origins };
 	struct shelf shelf = { .reader = reader, .built = debug_info_status(info)->st_mtime };
 
 	if (!origins_find(&origins, info, listing)) {
 		listing_remark(listing, "no source lines: this function was built without -g");
 		return;
 	}
-	mention_all(&layout, &origins);
+	mention_all(&layout);
 	add_mentioned(&layout, &shelf);
+	array_each(instruction, &listing->instructions)
+		if (instruction->line < 0)
+			instruction->line = instruction->own_line;
 
 	array_each(entry, &shelf.files.entries) {
 		free(((struct source_file *)entry->pointer)->bytes);

@@ -215,7 +215,7 @@ struct rule_table *code_open_rules(struct image *image)
 		find_arm64_signal_return(rules, &layout);
 	read_ranges(rules, &layout);
 	read_eh_frame(rules, &layout);
-	if (!rules->go.spans.count)
+	if (!go_find(&layout, go_frames_read, &rules->go))
 		read_debug_frame(rules, image);
 	elf_file_let_go(&rules->code);
 	return &rules->table;

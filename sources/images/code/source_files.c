@@ -123,7 +123,7 @@ const char *source_file_read(struct source_file *file, const struct source_reade
 	if (reader->root < 0)
 		return "is in a container that has gone";
 	if (*path != '/')
-		return "has no whole path in the DWARF";
+		return "is relative to a build folder that is not known";
 	read_groups(&opening);
 	/* The kernel decides, for a thread that gives up its rights and never gets them back. */
 	if (pthread_create(&thread, NULL, open_as_user, &opening) == 0)

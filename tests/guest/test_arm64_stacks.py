@@ -1,0 +1,27 @@
+"""Unwinding on arm64: the link register, signed return addresses and the kernel's signal frame."""
+
+import pytest
+
+from guest.machine import quote
+from support.stacks import FRAME_KINDS, Stacks, check_callers, check_frame_kind
+
+BARE = ("-fomit-frame-pointer",)
+SIGNED = (*BARE, "-mbranch-protection=standard")
+
+
+def sample(guest, *command):
+    arguments = [guest.ptop, "-g", "--format", "folded", "-F", 1999, "--", *command]
+    return Stacks.parse(guest.run(quote(*arguments)).stdout)
+
+
+@pytest.mark.parametrize("flags", [BARE, SIGNED], ids=["plain", "signed"])
+def test_a_leaf_has_both_its_callers(arm64, flags):
+    check_callers(sample(arm64, arm64.workload("callers.c", *flags), 0.2))
+
+
+def test_unwinding_passes_through_hard_frames(arm64):
+    # The guest's libc has no debug package to name clone by.
+    kinds = [kind for kind in FRAME_KINDS if kind != "spawn"]
+    stacks = sample(arm64, arm64.workload("frames.c", *SIGNED), 0.02, *kinds)
+    for kind in kinds:
+        check_frame_kind(stacks, kind)
