@@ -258,6 +258,10 @@ static bool configure_off_cpu(struct instruments *instruments, bool wanted,
 		tasks->all.count,	    instruments->notices,
 	};
 
+	/* Without them no mapping is followed, and no target: it would watch every task. */
+	if (wanted && instruments->target.perf_refused)
+		return error_set(error,
+				 "waiting time needs perf events too, which are refused here");
 	if (wanted && !instruments->offcpu)
 		instruments->offcpu = offcpu_open(&request, error);
 	else if (!wanted && instruments->offcpu)
