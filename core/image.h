@@ -40,6 +40,8 @@ struct image_provider {
 	struct symbols *(*load)(struct image *image, bool with_variables);
 	/* Called while the DSO is being sampled: whether load would now give something new. */
 	bool (*refresh)(struct image *image);
+	/* Nothing runs it any more: keep only what a later load would need to find it again. */
+	void (*forget)(struct image *image);
 	struct code_reader *(*open_code)(struct image *image);
 	/* The code in [start, end), with sources that this user could read. Never NULL. */
 	struct listing *(*annotate)(struct code_reader *reader, const struct symbols *symbols,

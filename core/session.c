@@ -2,6 +2,7 @@
 
 #include "core/collect/collector.h"
 #include "core/load/requests.h"
+#include "core/profile/prune.h"
 #include "core/query/cpu_time.h"
 
 #include <err.h>
@@ -17,6 +18,7 @@ struct session {
 	struct capture capture;
 	const struct topology *topology;
 	ARRAY(const struct sampled_event *) events;
+	uint64_t next_pruning;
 	bool ended;
 };
 
@@ -58,6 +60,20 @@ bool session_destroy(struct session *session)
 	return true;
 }
 
+static void prune_tables(struct session *session)
+{
+	const uint64_t now = span_end(&session->history.all);
+	struct dso_list pruned = {};
+
+	if (!session->options.source->live || now < session->next_pruning)
+		return;
+	session->next_pruning = now + DSO_IDLE_TIME / 4;
+	history_prune_tables(&session->history, &pruned);
+	array_each(dso, &pruned.all)
+		requests_forget(&session->requests, *dso);
+	array_free(&pruned.all);
+}
+
 static unsigned take_interval(struct session *session, struct bulletin *bulletin)
 {
 	session->events.count = 0;
@@ -66,7 +82,9 @@ static unsigned take_interval(struct session *session, struct bulletin *bulletin
 	session->topology = bulletin->interval->topology;
 	session->ended = bulletin->last;
 	cpu_time_assign(bulletin->interval);
+	requests_note_interval(&session->requests, bulletin->interval);
 	history_add(&session->history, TAKE(bulletin->interval));
+	prune_tables(session);
 	return SESSION_INTERVAL | (session->ended ? SESSION_ENDED : 0);
 }
 

@@ -19,6 +19,7 @@ static const struct image_provider image_functions = {
 	.close = image_close,
 	.load = image_load,
 	.refresh = image_refresh,
+	.forget = image_forget,
 	.open_code = code_reader_open,
 	.annotate = code_reader_annotate,
 	.source_line = code_reader_source_line,

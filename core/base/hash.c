@@ -14,13 +14,17 @@ __attribute__((constructor)) static void choose_seed(void)
 
 uint64_t hash_bytes(uint64_t hash, const void *bytes, size_t size)
 {
-	for (size_t done = 0; done < size; done += sizeof(uint64_t)) {
-		uint64_t word = 0;
+	const uint8_t *at = bytes;
+	uint64_t word;
 
-		memcpy(&word, (const char *)bytes + done, MIN(sizeof(word), size - done));
+	for (; size >= sizeof(word); size -= sizeof(word), at += sizeof(word)) {
+		memcpy(&word, at, sizeof(word));
 		hash = hash_mix(hash, word);
 	}
-	return hash_mix(hash, size);
+	/* The leading 1 keeps trailing zeros from going unnoticed. */
+	for (word = 1; size; size--)
+		word = word << 8 | *at++;
+	return hash_mix(hash, word);
 }
 
 uint64_t hash_text(uint64_t hash, const char *text)
@@ -37,11 +41,20 @@ static void place(struct hash_index *index, struct hash_slot slot)
 	index->slots[at & index->mask] = slot;
 }
 
-static void grow(struct hash_index *index)
+static bool has_room(const struct hash_index *index, size_t count)
 {
+	return count <= index->mask - index->mask / 3;
+}
+
+void hash_index_reserve(struct hash_index *index, size_t count)
+{
+	if (has_room(index, count))
+		return;
+
 	const struct hash_index old = *index;
 
-	index->mask = old.slots ? old.mask * 2 + 1 : 15;
+	while (!has_room(index, count))
+		index->mask = index->mask * 2 | 15;
 	index->slots = mem_alloc((size_t)index->mask + 1, sizeof(*index->slots));
 	for (size_t i = 0; old.slots && i <= old.mask; i++)
 		if (old.slots[i].position)
@@ -51,8 +64,7 @@ static void grow(struct hash_index *index)
 
 void hash_insert(struct hash_index *index, uint64_t hash, size_t position)
 {
-	if (!index->slots || index->count >= index->mask - index->mask / 3)
-		grow(index);
+	hash_index_reserve(index, index->count + 1);
 	place(index, (struct hash_slot){ (uint32_t)hash, (uint32_t)position + 1 });
 	index->count++;
 }
@@ -87,11 +99,11 @@ void hash_remove(struct hash_index *index, uint64_t hash, size_t position)
 	}
 }
 
-void hash_index_clear(struct hash_index *index)
+void hash_index_renumber(struct hash_index *index, const uint32_t *moved)
 {
-	if (index->slots)
-		memset(index->slots, 0, ((size_t)index->mask + 1) * sizeof(*index->slots));
-	index->count = 0;
+	for (size_t i = 0; index->slots && i <= index->mask; i++)
+		if (index->slots[i].position)
+			index->slots[i].position = moved[index->slots[i].position - 1] + 1;
 }
 
 void hash_index_deinit(struct hash_index *index)

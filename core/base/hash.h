@@ -49,6 +49,13 @@ static inline struct hash_probe hash_probe(const struct hash_index *index, uint6
 	return (struct hash_probe){ index, (uint32_t)hash, (uint32_t)hash };
 }
 
+/* Starts fetching the slot from memory. A large index is all cache misses otherwise. */
+static inline void hash_prefetch(const struct hash_index *index, uint64_t hash)
+{
+	if (index->slots)
+		__builtin_prefetch(&index->slots[hash & index->mask]);
+}
+
 static inline bool hash_next(struct hash_probe *probe, uint32_t *position)
 {
 	const struct hash_index *index = probe->index;
@@ -66,9 +73,10 @@ static inline bool hash_next(struct hash_probe *probe, uint32_t *position)
 	return false;
 }
 
+void hash_index_reserve(struct hash_index *index, size_t count);
 void hash_insert(struct hash_index *index, uint64_t hash, size_t position);
 void hash_remove(struct hash_index *index, uint64_t hash, size_t position);
-/* Empties it, and keeps its room. */
-void hash_index_clear(struct hash_index *index);
+/* Follows items that have moved: the one at position i is now at moved[i]. */
+void hash_index_renumber(struct hash_index *index, const uint32_t *moved);
 /* Leaves it empty and ready for use. */
 void hash_index_deinit(struct hash_index *index);

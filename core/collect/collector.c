@@ -144,11 +144,14 @@ static void wait_for_rules(struct collector *collector)
 /* Applies the oldest record, unless it has to wait. */
 static void apply(struct collector *collector, const struct record *record)
 {
+	const struct record *upcoming = order_upcoming(&collector->order);
 	const bool patient = !collector->stopping &&
 			     (!collector->source->live || collector->order.bytes < HELD_BYTES);
 	/* Sums of waits come only as an interval ends, and need their process until then. */
 	const uint64_t linger = LINGER + (collector->source->live ? collector->options.refresh : 0);
 
+	if (upcoming)
+		machine_expect(&collector->recorder.machine, upcoming->tid);
 	if (record->time > collector->last_sweep + SECOND) {
 		collector->last_sweep = record->time;
 		machine_sweep(&collector->recorder.machine, MAX(record->time, linger) - linger);

@@ -85,11 +85,21 @@ struct dso *dsos_find(struct dsos *dsos, int pid, const struct record_map *map)
 	return dsos->all.items[dsos->all.count - 1];
 }
 
-void dsos_sweep(struct dsos *dsos)
+static void drop_idle_rules(struct dso *dso, uint64_t now)
+{
+	if (dso->collector.rules && !dso->mappings &&
+	    dso->collector.seen_time + DSO_IDLE_TIME < now) {
+		rule_table_destroy(TAKE(dso->collector.rules));
+		dso->collector.rules_state = RULES_UNASKED;
+	}
+}
+
+void dsos_sweep(struct dsos *dsos, uint64_t now)
 {
 	for (size_t i = dsos->all.count; i--;) {
 		struct dso *dso = dsos->all.items[i];
 
+		drop_idle_rules(dso, now);
 		if (dso->references > 1)
 			continue;
 		struct dso *last = dsos->all.items[--dsos->all.count];

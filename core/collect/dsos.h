@@ -13,6 +13,6 @@ struct dsos {
 bool map_is_anonymous(const struct record_map *map);
 /* The DSO of a mapping that is not anonymous. The set holds it until the next sweep. */
 struct dso *dsos_find(struct dsos *dsos, int pid, const struct record_map *map);
-/* Lets go of those that nothing else holds. */
-void dsos_sweep(struct dsos *dsos);
+/* Lets go of those that nothing else holds, and of the unwind rules of idle ones. */
+void dsos_sweep(struct dsos *dsos, uint64_t now);
 void dsos_deinit(struct dsos *dsos);

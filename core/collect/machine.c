@@ -3,9 +3,29 @@
 #include "core/base/clock.h"
 #include "core/base/text.h"
 
+enum {
+	RECENT_TASKS = 1 << 14
+};
+
+static struct task **recent(const struct machine *machine, int tid)
+{
+	return &machine->recent[(unsigned)tid % RECENT_TASKS];
+}
+
+void machine_expect(const struct machine *machine, int tid)
+{
+	const char *task = (const char *)*recent(machine, tid);
+
+	if (task) {
+		__builtin_prefetch(task);
+		__builtin_prefetch(task + offsetof(struct task, comm));
+	}
+}
+
 void machine_init(struct machine *machine)
 {
-	*machine = (struct machine){ .epoch = 1 };
+	*machine =
+		(struct machine){ .recent = mem_alloc(RECENT_TASKS, sizeof(void *)), .epoch = 1 };
 }
 
 static void set_comm(char comm[COMM_ROOM], const char *name)
@@ -45,6 +65,7 @@ static void task_destroy(struct machine *machine, struct task *task)
 {
 	struct process *process = task->process;
 
+	*recent(machine, task->tid) = NULL;
 	free(task);
 	if (--process->tasks)
 		return;
@@ -74,8 +95,10 @@ static struct task *task_create(struct machine *machine, struct process *process
 
 struct task *machine_task(struct machine *machine, int pid, int tid, uint64_t time)
 {
-	struct task *task = idmap_pointer(&machine->tasks, tid);
+	struct task *task = *recent(machine, tid);
 
+	if (!task || task->tid != tid)
+		task = *recent(machine, tid) = idmap_pointer(&machine->tasks, tid);
 	if (task && (task->process->pid == pid || pid == NO_ID))
 		return task;
 
@@ -239,7 +262,7 @@ void machine_sweep(struct machine *machine, uint64_t before)
 			task_destroy(machine, task);
 		}
 	}
-	dsos_sweep(&machine->dsos);
+	dsos_sweep(&machine->dsos, before);
 }
 
 void machine_deinit(struct machine *machine)
@@ -248,6 +271,7 @@ void machine_deinit(struct machine *machine)
 		task_destroy(machine, entry->pointer);
 	idmap_deinit(&machine->tasks);
 	idmap_deinit(&machine->processes);
+	free(machine->recent);
 	space_deinit(&machine->kernel);
 	dsos_deinit(&machine->dsos);
 }

@@ -8,36 +8,36 @@ enum {
 	COMM_ROOM = 64
 }; /* kernel threads have longer names than the usual 15 bytes */
 
+/* In both of these, what every sample needs comes first, in one cache line. */
 struct process {
-	int pid, uid;
-	uint32_t life;
-	unsigned tasks;	  /* that point to it */
-	uint32_t version; /* changes with what its threads show of it */
-	char comm[COMM_ROOM];
-	char *cgroup;
-	struct space space;
-	uint64_t exec_time;
-	struct dso *generated; /* its anonymous code */
-
-	/* What the source was asked, and when to ask again. */
+	int pid;
+	uint32_t version;     /* changes with what its threads show of it */
 	uint32_t known_since; /* the machine's epoch in which its mappings were last whole */
-	uint64_t described, owner_due, owner_pause;
+	uint32_t life;
+	uint64_t owner_due; /* when to ask the source again */
+	struct space space;
+
+	uint64_t owner_pause, described, exec_time;
+	int uid;
+	unsigned tasks; /* that point to it */
+	char *cgroup;
+	struct dso *generated; /* its anonymous code */
+	char comm[COMM_ROOM];
 };
 
 struct task {
-	int tid;
 	struct process *process;
-	char comm[COMM_ROOM];
+	int tid;
 	uint32_t known_since;
+	uint64_t last_time;			   /* of its exit, or else of its latest sample */
+	uint32_t interval, process_version, index; /* its place in the interval being filled */
 	bool exited;
-	uint64_t last_time; /* of its exit, or else of its latest sample */
-
-	/* Its place in the interval that is being filled. */
-	uint32_t interval, process_version, index;
+	char comm[COMM_ROOM];
 };
 
 struct machine {
 	struct idmap tasks, processes; /* by tid and by pid */
+	struct task **recent;	       /* a cache in front of tasks, by the low bits of the tid */
 	struct dsos dsos;
 	struct space kernel;
 	uint32_t last_life;
@@ -51,5 +51,7 @@ void machine_deinit(struct machine *machine);
 void machine_apply(struct machine *machine, const struct record *record);
 /* Makes the task, and its process, if they are new. */
 struct task *machine_task(struct machine *machine, int pid, int tid, uint64_t time);
+/* Starts fetching the task from memory, some records before it is needed. */
+void machine_expect(const struct machine *machine, int tid);
 /* Forgets the tasks that exited before that time, and what only they used. */
 void machine_sweep(struct machine *machine, uint64_t before);

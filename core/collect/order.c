@@ -180,23 +180,31 @@ static void sort(struct order *order)
 
 const struct record *order_peek(struct order *order, uint64_t horizon)
 {
-	enum {
-		LOOK_AHEAD = 8
-	};
-
 	if (order->unsorted && order->oldest > horizon)
 		return NULL;
 	if (order->unsorted)
 		sort(order);
 	if (order->next == order->entries.count || order->entries.items[order->next].time > horizon)
 		return NULL;
-	if (order->next + LOOK_AHEAD < order->entries.count) {
-		const char *ahead = (char *)order->entries.items[order->next + LOOK_AHEAD].held;
-
-		__builtin_prefetch(ahead);
-		__builtin_prefetch(ahead + sizeof(struct held_record) - 1);
-	}
 	return &order->entries.items[order->next].held->record;
+}
+
+const struct record *order_upcoming(const struct order *order)
+{
+	enum {
+		SOON = 6,
+		LATER = 2 * SOON
+	};
+
+	if (order->next + LATER >= order->entries.count)
+		return NULL;
+
+	const char *later = (const char *)order->entries.items[order->next + LATER].held;
+
+	__builtin_prefetch(later);
+	__builtin_prefetch(later + sizeof(struct held_record) / 2);
+	__builtin_prefetch(later + sizeof(struct held_record) - 1);
+	return &order->entries.items[order->next + SOON].held->record;
 }
 
 void order_pop(struct order *order)

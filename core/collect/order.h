@@ -25,6 +25,8 @@ void order_init(struct order *order);
 void order_deinit(struct order *order);
 /* The oldest record, if it is no newer than the horizon. It lasts until it is popped. */
 const struct record *order_peek(struct order *order, uint64_t horizon);
+/* A record that comes a little after the one just peeked at, or NULL: a hint for prefetching. */
+const struct record *order_upcoming(const struct order *order);
 void order_pop(struct order *order);
 /* Whether the process is yet to exec, so that /proc shows a later program than the one in hand. */
 bool order_holds_exec(const struct order *order, int pid);

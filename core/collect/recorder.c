@@ -49,7 +49,7 @@ static void sight(const struct placing *placing, const struct mapping *mapping)
 	const uint64_t time = placing->record->time;
 	struct dso *dso = mapping->dso;
 
-	if (dso->image && (!recorder->live || time < dso->collector.seen_time + SIGHTING_PAUSE))
+	if (dso->image && time < dso->collector.seen_time + SIGHTING_PAUSE)
 		return;
 
 	const bool first = !dso->image;
@@ -66,18 +66,19 @@ static void sight(const struct placing *placing, const struct mapping *mapping)
 		use.pid = use.tid = dso->pid;
 	dso->collector.seen_time = time;
 	if (first) {
+		dso->first_time = time;
 		dso->provider = recorder->provider;
 		dso->image = dso->provider->open(dso->provider, &use);
 	} else {
 		dso->provider->seen(dso->image, &use);
 	}
-	if (first || dso_is_generated(dso))
+	if (first || (dso_is_generated(dso) && recorder->live))
 		loader_visit(recorder->loader, dso);
 }
 
 static const struct mapping *find_code(const struct space *space, uint64_t address)
 {
-	const struct mapping *mapping = space ? space_find(space, address) : NULL;
+	const struct mapping *mapping = space_find(space, address);
 
 	return mapping && mapping->dso && (mapping->flags & MAP_RUNS) ? mapping : NULL;
 }
@@ -96,6 +97,8 @@ static enum code_place find_rules(struct code_finder *finder, uint64_t address,
 
 	if (!mapping)
 		return CODE_UNMAPPED;
+	if (!table)
+		return CODE_MAPPED;
 
 	struct dso *dso = mapping->dso;
 
@@ -125,11 +128,11 @@ void recorder_take_rules(struct recorder *recorder)
 }
 
 static uint32_t push_frame(const struct placing *placing, uint32_t caller,
-			   const struct space *space, uint64_t address)
+			   const struct mapping *found, uint64_t address)
 {
 	struct recorder *recorder = placing->recorder;
 	const struct mapping nowhere = { .end = UINT64_MAX, .dso = recorder->unknown };
-	const struct mapping *mapping = find_code(space, address) ?: &nowhere;
+	const struct mapping *mapping = found ?: &nowhere;
 	const uint32_t tick =
 		dso_is_generated(mapping->dso) ? MAX(clock_tick(placing->record->time), 1) : 0;
 
@@ -139,16 +142,29 @@ static uint32_t push_frame(const struct placing *placing, uint32_t caller,
 		builder_frame(&recorder->builder, mapping->dso, offset_in(mapping, address), tick));
 }
 
-static const struct space *space_of_leaf(const struct placing *placing)
+static uint32_t push_caller(const struct placing *placing, uint32_t caller,
+			    const struct space *space, uint64_t address)
 {
-	switch (placing->record->sample.mode) {
-	case MODE_USER:
-		return &placing->task->process->space;
-	case MODE_KERNEL:
-		return &placing->recorder->machine.kernel;
-	default:
+	return push_frame(placing, caller, find_code(space, address), address);
+}
+
+static const struct mapping *find_leaf(const struct placing *placing)
+{
+	const struct record *record = placing->record;
+	struct space *space = &placing->task->process->space;
+
+	if (record->sample.mode == MODE_KERNEL)
+		return find_code(&placing->recorder->machine.kernel, record->sample.ip);
+	if (record->sample.mode != MODE_USER)
 		return NULL;
-	}
+	space_use(space);
+
+	const struct mapping *mapping = find_code(space, record->sample.ip);
+
+	if (mapping)
+		return mapping;
+	describe_again(&placing->recorder->describer, placing->task, record->time);
+	return find_code(space, record->sample.ip);
 }
 
 /* Gives the stack of the leaf's callers. False if that has to wait. */
@@ -168,12 +184,12 @@ static bool push_callers(struct placing *placing, struct cell *cell)
 	cell->flags |= CELL_HAS_STACK | (result == UNWIND_WHOLE ? 0 : CELL_STACK_CUT);
 
 	for (; depth > (size_t)in_user; depth--)
-		cell->stack = push_frame(placing, cell->stack, &placing->task->process->space,
-					 addresses[depth - 1]);
+		cell->stack = push_caller(placing, cell->stack, &placing->task->process->space,
+					  addresses[depth - 1]);
 	/* A return address may lie past the end of its function, and the call before it cannot. */
 	for (size_t i = in_user ? 0 : sample->kernel_depth; i > 1; i--)
-		cell->stack = push_frame(placing, cell->stack, &placing->recorder->machine.kernel,
-					 sample->chain[i - 1] - 1);
+		cell->stack = push_caller(placing, cell->stack, &placing->recorder->machine.kernel,
+					  sample->chain[i - 1] - 1);
 	return true;
 }
 
@@ -242,12 +258,13 @@ static bool apply_sample(struct recorder *recorder, const struct record *record,
 		task->last_time = record->time;
 	if (sample->mode == MODE_KERNEL || sample->mode == MODE_GUEST_KERNEL)
 		cell.flags = CELL_KERNEL | (record->pid == 0 ? CELL_IDLE_TASK : 0);
-	else if (sample->mode == MODE_USER && !find_code(&task->process->space, sample->ip))
-		describe_again(&recorder->describer, task, record->time);
+
+	const struct mapping *leaf = find_leaf(&placing);
+
 	if (sample->has_stack && !push_callers(&placing, &cell))
 		return false;
 	describe_owner(&recorder->describer, task->process, record->time);
-	cell.stack = push_frame(&placing, cell.stack, space_of_leaf(&placing), sample->ip);
+	cell.stack = push_frame(&placing, cell.stack, leaf, sample->ip);
 	cell.thread = place_thread(recorder, task, sample->mode);
 	cell.detail = place_detail(&placing);
 	builder_add(&recorder->builder, &cell);
@@ -304,6 +321,7 @@ struct interval *recorder_seal(struct recorder *recorder, uint64_t end,
 		if ((*dso)->image && recorder->live)
 			loader_visit(recorder->loader, *dso);
 	builder_init(&recorder->builder, interval->end);
+	builder_expect(&recorder->builder, interval->cells.count + interval->cells.count / 8);
 	recorder->interval_number++;
 	return interval;
 }

@@ -7,6 +7,13 @@ struct space_node {
 	struct mapping mapping;
 };
 
+/* The same mappings in a row, which a search crosses with far fewer cache misses. */
+struct space_index {
+	size_t count;
+	const struct mapping **mappings;
+	uint64_t starts[];
+};
+
 static struct space_node *hold(struct space_node *node)
 {
 	if (node)
@@ -20,6 +27,8 @@ static void release(struct space_node *node)
 		return;
 	release(node->left);
 	release(node->right);
+	if (node->mapping.dso)
+		node->mapping.dso->mappings--;
 	dso_release(node->mapping.dso);
 	free(node);
 }
@@ -31,7 +40,8 @@ static struct space_node *node_create(const struct mapping *mapping)
 	node->references = 1;
 	node->priority = hash_mix(0, mapping->start);
 	node->mapping = *mapping;
-	dso_hold(mapping->dso);
+	if (dso_hold(mapping->dso))
+		mapping->dso->mappings++;
 	return node;
 }
 
@@ -102,23 +112,52 @@ void space_map(struct space *space, const struct mapping *mapping)
 		tail.start = mapping->end;
 		new = join(new, node_create(&tail));
 	}
+	free(TAKE(space->index));
+	space->uses = 0;
+	space->most_mappings += 1 + (first && first == last);
 	split(space->root, from, &below, &covered);
 	split(covered, mapping->end, &covered, &above);
 	release(covered);
 	space->root = join(join(below, new), above);
 }
 
+static void index_tree(struct space_index *index, const struct space_node *node)
+{
+	for (; node; node = node->right) {
+		index_tree(index, node->left);
+		index->mappings[index->count] = &node->mapping;
+		index->starts[index->count++] = node->mapping.start;
+	}
+}
+
+void space_use(struct space *space)
+{
+	const size_t most = space->most_mappings;
+
+	if (space->index || !space->root || ++space->uses < most)
+		return;
+	space->index =
+		mem_alloc(1, sizeof(*space->index) + most * (sizeof(uint64_t) + sizeof(void *)));
+	space->index->mappings = (const struct mapping **)&space->index->starts[most];
+	index_tree(space->index, space->root);
+	space->most_mappings = space->index->count;
+}
+
+static const struct mapping *last_from(const struct space_index *index, uint64_t address)
+{
+	size_t first = 0;
+
+	for (size_t left = index->count; left > 1; left -= left / 2)
+		first += index->starts[first + left / 2] <= address ? left / 2 : 0;
+	return index->mappings[first];
+}
+
 const struct mapping *space_find(const struct space *space, uint64_t address)
 {
-	for (const struct space_node *node = space->root; node;) {
-		if (address < node->mapping.start)
-			node = node->left;
-		else if (address >= node->mapping.end)
-			node = node->right;
-		else
-			return &node->mapping;
-	}
-	return NULL;
+	const struct mapping *mapping =
+		space->index ? last_from(space->index, address) : space_before(space, address + 1);
+
+	return mapping && mapping->start <= address && address < mapping->end ? mapping : NULL;
 }
 
 const struct mapping *space_before(const struct space *space, uint64_t address)
@@ -147,10 +186,12 @@ const struct mapping *space_after(const struct space *space, uint64_t address)
 
 struct space space_copy(const struct space *space)
 {
-	return (struct space){ hold(space->root) };
+	return (struct space){ hold(space->root), .most_mappings = space->most_mappings };
 }
 
 void space_deinit(struct space *space)
 {
-	release(TAKE(space->root));
+	release(space->root);
+	free(space->index);
+	*space = (struct space){};
 }

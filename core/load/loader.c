@@ -4,13 +4,25 @@
 
 #include <stdatomic.h>
 
+static void close_reader(struct dso *dso)
+{
+	if (dso->loader.reader)
+		dso->provider->close_code(TAKE(dso->loader.reader));
+}
+
+static void forget(struct dso *dso)
+{
+	close_reader(dso);
+	dso->provider->forget(dso->image);
+	dso->loader.loaded = false;
+}
+
 static void load(struct errand *errand)
 {
 	struct dso *dso = errand->dso;
 
 	/* A new debug file may have lines that the old reader lacks. */
-	if (dso->loader.reader)
-		dso->provider->close_code(TAKE(dso->loader.reader));
+	close_reader(dso);
 	errand->symbols = dso->provider->load(dso->image, dso->loader.with_variables);
 	dso->loader.loaded = true;
 }
@@ -53,6 +65,9 @@ static void perform(struct errand *errand, const _Atomic(bool) *cancelled)
 		break;
 	case ERRAND_RELOAD:
 		load(errand);
+		break;
+	case ERRAND_FORGET:
+		forget(dso);
 		break;
 	case ERRAND_NAME_TREES:
 		build_name_trees(errand->symbols);

@@ -18,6 +18,7 @@ enum errand_kind {
 	ERRAND_VISIT, /* load its symbols, or load them again if there is news */
 	ERRAND_VARIABLES,
 	ERRAND_RELOAD,
+	ERRAND_FORGET,
 	ERRAND_NAME_TREES,
 	ERRAND_SOURCE_LINES,
 	ERRAND_LISTING,

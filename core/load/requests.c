@@ -30,6 +30,10 @@ static void take_symbols(struct requests *requests, struct errand *errand)
 {
 	struct dso *dso = errand->dso;
 
+	/* If its file has gone meanwhile, the few names that were kept are all there will be. */
+	if (dso->main.pruned && !errand->symbols->functions)
+		return;
+	dso->main.pruned = false;
 	dso_set_symbols(dso, TAKE(errand->symbols));
 	if (requests->fetch_all && dso->kind == DSO_FILE && !dso->main.fetched)
 		requests_fetch(requests, dso);
@@ -99,6 +103,20 @@ void requests_settle(struct requests *requests)
 	while ((requests->pending || requests->fetches) &&
 	       poll(&answers, 1, requests->fetches ? FETCH_PATIENCE_MS : READ_PATIENCE_MS) != 0)
 		requests_take_answers(requests);
+}
+
+void requests_note_interval(struct requests *requests, const struct interval *interval)
+{
+	array_each(dso, &interval->dsos) {
+		(*dso)->main.last_time = interval->end;
+		if ((*dso)->main.pruned)
+			loader_visit(requests->loader, *dso);
+	}
+}
+
+void requests_forget(struct requests *requests, struct dso *dso)
+{
+	errand_send(prepare(requests, ERRAND_FORGET, dso));
 }
 
 static void ask_variables(struct requests *requests, struct dso *dso)

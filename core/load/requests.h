@@ -21,6 +21,11 @@ void requests_deinit(struct requests *requests);
 /* Whether there were any. */
 bool requests_take_answers(struct requests *requests);
 
+/* Has the whole table loaded again for each pruned DSO that runs once more. */
+void requests_note_interval(struct requests *requests, const struct interval *interval);
+/* Lets the provider free what it keeps for a DSO that has been pruned. */
+void requests_forget(struct requests *requests, struct dso *dso);
+
 /* See their namesakes in session.h. */
 void requests_settle(struct requests *requests);
 void requests_prepare(struct requests *requests, const struct query *query);

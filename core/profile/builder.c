@@ -10,6 +10,28 @@ void builder_init(struct builder *builder, uint64_t start)
 	builder->interval->memo = NEW(struct interval_memo);
 }
 
+void builder_expect(struct builder *builder, size_t cells)
+{
+	struct interval *interval = builder->interval;
+
+	array_reserve(&interval->cells, interval->cells.count + cells);
+	hash_index_reserve(&builder->cells, interval->cells.count + cells);
+	hash_index_reserve(&builder->frames, interval->frames.count + cells);
+}
+
+/* A DSO's smallest remains are charged to the interval that brought it. */
+static size_t new_dso_bytes(const struct interval *interval)
+{
+	enum {
+		BYTES_A_DSO = 2048
+	};
+	size_t bytes = 0;
+
+	array_each(dso, &interval->dsos)
+		bytes += (*dso)->first_time >= interval->start ? BYTES_A_DSO : 0;
+	return bytes;
+}
+
 struct interval *builder_seal(struct builder *builder, uint64_t end,
 			      const struct topology *topology)
 {
@@ -25,6 +47,7 @@ struct interval *builder_seal(struct builder *builder, uint64_t end,
 
 	interval->end = MAX(end, interval->start);
 	interval->topology = topology;
+	interval->dso_bytes = new_dso_bytes(interval);
 	array_trim(&interval->dsos);
 	array_trim(&interval->frames);
 	array_trim(&interval->stacks);
@@ -103,30 +126,40 @@ uint32_t builder_stack(struct builder *builder, uint32_t parent, uint32_t frame)
 	return new_stack(interval, parent, frame);
 }
 
+/* Of threads whose texts are the interval's own. */
 static bool same_thread(const struct thread *a, const struct thread *b)
 {
 	return a->tid == b->tid && a->pid == b->pid && a->life == b->life && a->uid == b->uid &&
-	       text_equal(a->comm, b->comm) && text_equal(a->process_comm, b->process_comm) &&
-	       text_equal(a->cgroup, b->cgroup);
+	       a->comm == b->comm && a->process_comm == b->process_comm && a->cgroup == b->cgroup;
+}
+
+/* Neighbouring threads mostly share their texts, and comparing is cheaper than hashing. */
+static const char *own_text(struct interval *interval, const char *text, const char *likely)
+{
+	return text_equal(text, likely) ? likely : stringset_intern(&interval->texts, text);
 }
 
 uint32_t builder_thread(struct builder *builder, const struct thread *thread)
 {
 	struct interval *interval = builder->interval;
-	const uint64_t hash = hash_text(pair(thread->tid, thread->life), thread->comm);
-	struct hash_probe probe = hash_probe(&builder->threads, hash);
+	const size_t count = interval->threads.count;
+	const struct thread last = count ? interval->threads.items[count - 1] : (struct thread){};
 	struct thread own = *thread;
 	uint32_t index;
 
+	own.comm = own_text(interval, thread->comm, last.comm);
+	own.process_comm = own_text(interval, thread->process_comm, last.process_comm);
+	own.cgroup = own_text(interval, thread->cgroup, last.cgroup);
+
+	const uint64_t hash = hash_mix(pair(own.tid, own.life), (uintptr_t)own.comm);
+	struct hash_probe probe = hash_probe(&builder->threads, hash);
+
 	while (hash_next(&probe, &index))
-		if (same_thread(&interval->threads.items[index], thread))
+		if (same_thread(&interval->threads.items[index], &own))
 			return index;
-	own.comm = stringset_intern(&interval->texts, thread->comm);
-	own.process_comm = stringset_intern(&interval->texts, thread->process_comm);
-	own.cgroup = stringset_intern(&interval->texts, thread->cgroup);
-	hash_insert(&builder->threads, hash, interval->threads.count);
+	hash_insert(&builder->threads, hash, count);
 	array_push(&interval->threads, own);
-	return interval->threads.count - 1;
+	return count;
 }
 
 static bool same_detail(const struct detail *a, const struct detail *b)

@@ -15,6 +15,8 @@ struct builder {
 };
 
 void builder_init(struct builder *builder, uint64_t start);
+/* Makes room for so many more cells, which spares growing step by step. */
+void builder_expect(struct builder *builder, size_t cells);
 /* Hands over the interval. The builder needs builder_init before its next use. */
 struct interval *builder_seal(struct builder *builder, uint64_t end,
 			      const struct topology *topology);

@@ -1,11 +1,16 @@
 /* A binary, or something that stands for one: the kernel, a module, a process's generated code. */
 #pragma once
 
+#include "core/base/clock.h"
 #include "core/base/idmap.h"
 #include "core/image.h"
 
+/* A DSO that nothing maps, and that has had no sample for this long, gives up its tables. */
+#define DSO_IDLE_TIME (20 * SECOND)
+
 struct dso {
 	_Atomic(unsigned) references;
+	_Atomic(unsigned) mappings; /* of them, those of address spaces */
 
 	/* These never change. */
 	uint64_t serial; /* no other DSO of this run has it */
@@ -18,6 +23,7 @@ struct dso {
 	/* Set by the collector before the first sample, if it ever has one. */
 	struct image_provider *provider;
 	struct image *image;
+	_Atomic(uint64_t) first_time;
 
 	struct {
 		uint64_t generation; /* once a record has told it */
@@ -42,6 +48,8 @@ struct dso {
 		unsigned version;	 /* counts their replacements */
 		struct idmap
 			source_lines; /* from address to text, or to NULL where there is none */
+		uint64_t last_time;   /* the end of the last interval that has it */
+		bool pruned;	      /* its symbols are only those that history needs */
 		bool variables_asked, names_asked, fetching, fetched;
 	} main;
 };

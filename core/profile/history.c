@@ -48,6 +48,16 @@ size_t history_budget_for(int cpus)
 	return MAX(SMALLEST, (size_t)cpus * BYTES_A_CPU);
 }
 
+static void drop_unused(struct span *span)
+{
+	for (size_t i = span->intervals.count; i--;) {
+		if (span->intervals.items[i]->references == 1) {
+			interval_release(span->intervals.items[i]);
+			array_remove(&span->intervals, i, 1);
+		}
+	}
+}
+
 static void merge_pair(struct history *history, size_t older, size_t limit)
 {
 	struct interval **pair = &history->all.intervals.items[older];
@@ -55,8 +65,9 @@ static void merge_pair(struct history *history, size_t older, size_t limit)
 
 	history->bytes +=
 		interval_bytes(merged) - interval_bytes(pair[0]) - interval_bytes(pair[1]);
-	interval_release(pair[0]);
-	interval_release(pair[1]);
+	array_push(&history->replaced.intervals, pair[0]);
+	array_push(&history->replaced.intervals, pair[1]);
+	drop_unused(&history->replaced);
 	pair[0] = merged;
 	array_remove(&history->all.intervals, older + 1, 1);
 }
@@ -124,6 +135,7 @@ void history_add(struct history *history, struct interval *interval)
 void history_deinit(struct history *history)
 {
 	span_deinit(&history->all);
+	span_deinit(&history->replaced);
 	history->bytes = 0;
 }
 

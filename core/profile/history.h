@@ -20,6 +20,7 @@ size_t history_budget_for(int cpus);
 
 struct history {
 	struct span all;
+	struct span replaced; /* merged away, but still in a span that someone holds */
 	size_t budget; /* SIZE_MAX keeps every detail, and merges to stay small: for summaries */
 	size_t bytes;
 	uint64_t fence; /* no merge crosses this time: where the user last zeroed */

@@ -39,7 +39,7 @@ size_t interval_bytes(const struct interval *interval)
 {
 	const size_t memo = interval->frames.count * (sizeof(uint64_t) + sizeof(uint8_t));
 
-	return sizeof(*interval) + memo + array_bytes(&interval->events) +
+	return sizeof(*interval) + memo + interval->dso_bytes + array_bytes(&interval->events) +
 	       array_bytes(&interval->dsos) + array_bytes(&interval->frames) +
 	       array_bytes(&interval->stacks) + array_bytes(&interval->threads) +
 	       array_bytes(&interval->details) + array_bytes(&interval->cells) +

@@ -84,6 +84,7 @@ struct interval {
 	ARRAY(struct detail) details;
 	ARRAY(struct cell) cells;
 	struct stringset texts;
+	size_t dso_bytes;
 	struct interval_memo *memo;
 };
 

@@ -66,8 +66,15 @@ static uint32_t copy_detail(const struct copy *copy, uint32_t index)
 	return builder_detail(copy->to, &detail);
 }
 
-static void copy_cells(struct builder *to, const struct interval *from, bool consult_symbols)
+static void copy_cells(struct builder *to, const struct interval *from, size_t limit,
+		       bool consult_symbols)
 {
+	const double part = (double)limit / (double)interval_bytes(from);
+	/* Frames and threads thin out more slowly than the cells that share them. */
+	size_t count =
+		part < 1 ? (size_t)(0.7 * part * (double)from->cells.count) : from->cells.count;
+	autofree struct cell *resampled = part < 1 ? interval_resample(from, &count) : NULL;
+	const struct cell *cells = resampled ?: from->cells.items;
 	autofree uint32_t *stacks = mem_alloc(from->stacks.count, sizeof(*stacks));
 	autofree uint32_t *threads = mem_alloc(from->threads.count, sizeof(*threads));
 	struct copy copy = { to, from, consult_symbols, stacks, .threads = threads };
@@ -81,8 +88,9 @@ static void copy_cells(struct builder *to, const struct interval *from, bool con
 				from->events.items[i].throttled;
 		}
 	}
-	array_each(original, &from->cells) {
-		struct cell cell = *original;
+	builder_expect(to, count);
+	for (size_t i = 0; i < count; i++) {
+		struct cell cell = cells[i];
 
 		if (events[cell.event] < 0)
 			continue;
@@ -95,42 +103,26 @@ static void copy_cells(struct builder *to, const struct interval *from, bool con
 	array_free(&copy.path);
 }
 
-static struct interval *shrink(struct interval *large, size_t cells)
-{
-	struct builder builder;
-
-	interval_resample(large, cells);
-	builder_init(&builder, large->start);
-	copy_cells(&builder, large, false);
-
-	struct interval *small = builder_seal(&builder, large->end, large->topology);
-
-	interval_release(large);
-	return small;
-}
-
 struct interval *interval_merge(const struct interval *older, const struct interval *newer,
 				size_t limit, bool consult_symbols)
 {
 	enum {
-		BYTES_A_COUNTED_THREAD = 512,
-		ATTEMPTS = 3
+		BYTES_A_COUNTED_THREAD = 512
 	};
+	const double older_part =
+		(double)(older->end - older->start + 1) / (double)(newer->end - older->start + 2);
+	const bool fits = interval_bytes(older) + interval_bytes(newer) <= limit;
 	const struct counts *const counts[] = { older->counts, newer->counts };
 	struct builder builder;
 
 	builder_init(&builder, older->start);
-	copy_cells(&builder, older, consult_symbols);
-	copy_cells(&builder, newer, consult_symbols);
+	copy_cells(&builder, older, fits ? SIZE_MAX : (size_t)((double)limit * older_part),
+		   consult_symbols);
+	copy_cells(&builder, newer, fits ? SIZE_MAX : (size_t)((double)limit * (1 - older_part)),
+		   consult_symbols);
 
 	struct interval *merged = builder_seal(&builder, newer->end, newer->topology);
 
-	/* Stacks shrink more slowly than the cells that share them, so it can take a few goes. */
-	for (int i = 0; i < ATTEMPTS && interval_bytes(merged) > limit; i++) {
-		const double part = 0.8 * (double)limit / (double)interval_bytes(merged);
-
-		merged = shrink(merged, (size_t)(part * (double)merged->cells.count));
-	}
 	merged->counts = counts_merge(counts, COUNT_OF(counts));
 	if (merged->counts && limit != SIZE_MAX)
 		counts_limit_threads(merged->counts, limit / BYTES_A_COUNTED_THREAD);

@@ -1,6 +1,7 @@
 #include "core/profile/resample.h"
 
 #include "core/profile/builder.h"
+#include "core/symbols/sort.h"
 
 /* A run never mixes cells that differ in this. */
 static unsigned class_of(const struct cell *cell)
@@ -8,18 +9,31 @@ static unsigned class_of(const struct cell *cell)
 	return (unsigned)cell->event << 9 | (unsigned)cell->flags << 1 | (cell->cpu_seconds < 0);
 }
 
-static int compare_cells(const void *left, const void *right, void *context)
-{
-	const struct interval *interval = context;
-	const struct cell *a = left, *b = right;
-	const struct frame *a_leaf = &interval->frames.items[cell_leaf(interval, a)];
-	const struct frame *b_leaf = &interval->frames.items[cell_leaf(interval, b)];
+struct place {
+	uint64_t key, cell;
+};
 
-	if (class_of(a) != class_of(b))
-		return COMPARE(class_of(a), class_of(b));
-	if (a_leaf->dso != b_leaf->dso)
-		return COMPARE(a_leaf->dso, b_leaf->dso);
-	return COMPARE(a_leaf->offset, b_leaf->offset) ?: COMPARE(a->thread, b->thread);
+/* By class, DSO and offset. A part that overflows its bits only makes the runs less alike. */
+static struct place *order_cells(const struct interval *interval)
+{
+	struct place *places = mem_resize(NULL, interval->cells.count, sizeof(*places));
+
+	for (size_t i = 0; i < interval->cells.count; i++) {
+		const struct cell *cell = &interval->cells.items[i];
+		const struct frame *leaf = &interval->frames.items[cell_leaf(interval, cell)];
+
+		places[i].key = (uint64_t)class_of(cell) << 47 |
+				(uint64_t)(leaf->dso & 0x7fff) << 32 | (uint32_t)leaf->offset;
+		places[i].cell = i;
+	}
+	sort_by_key(places, interval->cells.count, sizeof(*places));
+	return places;
+}
+
+static bool has_room(const struct cell *run, const struct cell *cell, uint64_t enough)
+{
+	return run->weight < enough && class_of(run) == class_of(cell) &&
+	       run->samples <= UINT32_MAX - cell->samples;
 }
 
 static void join(struct cell *run, const struct cell *cell, uint64_t random)
@@ -36,32 +50,30 @@ static void join(struct cell *run, const struct cell *cell, uint64_t random)
 	}
 }
 
-void interval_resample(struct interval *interval, size_t cells)
+struct cell *interval_resample(const struct interval *interval, size_t *count)
 {
-	struct cell *const all = interval->cells.items;
+	autofree struct place *places = order_cells(interval);
 	uint64_t quantum[INTERVAL_EVENT_LIMIT] = {};
-	size_t kept = 0;
-	struct cell *run = NULL;
+	ARRAY(struct cell) kept = {};
+	size_t run = SIZE_MAX;
 
 	array_each(cell, &interval->cells)
 		quantum[cell->event] += cell->weight;
 	for (size_t i = 0; i < interval->events.count; i++)
-		quantum[i] = quantum[i] / (cells / interval->events.count + 1) + 1;
-	qsort_r(all, interval->cells.count, sizeof(*all), compare_cells, interval);
+		quantum[i] = quantum[i] / (*count / interval->events.count + 1) + 1;
 
 	for (size_t i = 0; i < interval->cells.count; i++) {
-		const struct cell cell = all[i];
-		const uint64_t enough = quantum[cell.event];
+		const struct cell *cell = &interval->cells.items[places[i].cell];
+		const uint64_t enough = quantum[cell->event];
+		const bool light = cell->weight < enough;
 
-		if (cell.weight >= enough) {
-			all[kept++] = cell;
-		} else if (run && run->weight < enough && class_of(run) == class_of(&cell) &&
-			   run->samples <= UINT32_MAX - cell.samples) {
-			join(run, &cell, hash_mix(interval->end, i));
+		if (light && run < kept.count && has_room(&kept.items[run], cell, enough)) {
+			join(&kept.items[run], cell, hash_mix(interval->end, i));
 		} else {
-			run = &all[kept++];
-			*run = cell;
+			run = light ? kept.count : run;
+			array_push(&kept, *cell);
 		}
 	}
-	interval->cells.count = kept;
+	*count = kept.count;
+	return kept.items;
 }

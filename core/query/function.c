@@ -86,18 +86,13 @@ void frames_prepare(const struct interval *interval)
 		memo->versions[i] = interval->dsos.items[i]->main.version;
 }
 
-uint64_t frame_function_id(const struct interval *interval, uint32_t frame)
+void frame_learn(const struct interval *interval, uint32_t frame)
 {
-	struct interval_memo *memo = interval->memo;
 	struct function function;
+	const bool idle = resolve(interval, frame, &function);
 
-	if (!memo->functions[frame]) {
-		const bool idle = resolve(interval, frame, &function);
-
-		memo->traits[frame] = (idle ? TRAIT_IDLE : 0) | (function.name ? TRAIT_NAMED : 0);
-		memo->functions[frame] = function.id;
-	}
-	return memo->functions[frame];
+	interval->memo->traits[frame] = (idle ? TRAIT_IDLE : 0) | (function.name ? TRAIT_NAMED : 0);
+	interval->memo->functions[frame] = function.id;
 }
 
 bool cell_is_idle(const struct interval *interval, const struct cell *cell)

@@ -22,9 +22,17 @@ struct function {
 
 void function_of_frame(const struct interval *interval, uint32_t frame, struct function *function);
 void function_of_symbol(struct dso *dso, const struct symbol *symbol, struct function *function);
-/* Makes the next three usable on the interval, until symbols next change. */
+/* Makes the next four usable on the interval, until symbols next change. */
 void frames_prepare(const struct interval *interval);
-uint64_t frame_function_id(const struct interval *interval, uint32_t frame);
+void frame_learn(const struct interval *interval, uint32_t frame);
+
+static inline uint64_t frame_function_id(const struct interval *interval, uint32_t frame)
+{
+	if (!interval->memo->functions[frame])
+		frame_learn(interval, frame);
+	return interval->memo->functions[frame];
+}
+
 bool frame_is_named(const struct interval *interval, uint32_t frame);
 /* Whether the cell is idle time, rather than work done in an interrupt on an idle CPU. */
 bool cell_is_idle(const struct interval *interval, const struct cell *cell);

@@ -2,15 +2,29 @@
 
 #include "core/base/clock.h"
 #include "core/query/scan.h"
+#include "core/symbols/sort.h"
 
 #include <math.h>
+
+struct pairing {
+	uint64_t id, weight;
+};
 
 /* A table while it is being filled. */
 struct filling {
 	struct table *table;
 	struct scan scan;
 	ARRAY(const struct cell *) last_cells; /* for each row, so that recursion counts once */
-	struct idmap function_weights;	       /* by row and function, to find the hottest */
+	/* For the hottest: each function's weight in each row. */
+	ARRAY(struct pairing) pairings;
+	struct hash_index pairing_index;
+};
+
+/* A cell whose look-ups have been started, and are finished a few cells later. */
+struct pending {
+	const struct cell *cell;
+	uint32_t leaf;
+	uint64_t row, pairing;
 };
 
 void amount_add(struct amount *amount, const struct cell *cell)
@@ -31,10 +45,10 @@ const struct row *table_find(const struct table *table, uint64_t id)
 	return NULL;
 }
 
-static struct row *row_for(struct filling *filling, const struct cell *cell, uint32_t frame)
+static struct row *row_for(struct filling *filling, uint64_t id, const struct cell *cell,
+			   uint32_t frame)
 {
 	struct table *table = filling->table;
-	const uint64_t id = scan_row_id(&filling->scan, cell, frame);
 	struct row *row = (struct row *)table_find(table, id);
 
 	if (row)
@@ -49,7 +63,7 @@ static struct row *row_for(struct filling *filling, const struct cell *cell, uin
 /* The frame's row, unless this cell has been charged to it already. */
 static struct row *row_once(struct filling *filling, const struct cell *cell, uint32_t frame)
 {
-	struct row *row = row_for(filling, cell, frame);
+	struct row *row = row_for(filling, scan_row_id(&filling->scan, cell, frame), cell, frame);
 	const size_t position = row - filling->table->rows.items;
 
 	while (filling->last_cells.count <= position)
@@ -60,18 +74,28 @@ static struct row *row_once(struct filling *filling, const struct cell *cell, ui
 	return row;
 }
 
-static void track_hottest(struct filling *filling, struct row *row, const struct cell *cell,
-			  uint32_t leaf)
+static struct pairing *pairing_for(struct filling *filling, uint64_t id)
 {
-	const struct interval *interval = filling->scan.interval;
-	struct idmap_entry *entry =
-		idmap_put(&filling->function_weights, row->id ^ frame_function_id(interval, leaf));
+	struct hash_probe probe = hash_probe(&filling->pairing_index, id);
+	uint32_t position;
 
-	entry->number += cell->weight;
-	if (entry->number > row->hottest_weight) {
-		row->hottest_weight = entry->number;
-		row->hottest_interval = interval;
-		row->hottest_frame = leaf;
+	while (hash_next(&probe, &position))
+		if (filling->pairings.items[position].id == id)
+			return &filling->pairings.items[position];
+	hash_insert(&filling->pairing_index, id, filling->pairings.count);
+	array_push(&filling->pairings, (struct pairing){ .id = id });
+	return &filling->pairings.items[filling->pairings.count - 1];
+}
+
+static void track_hottest(struct filling *filling, struct row *row, const struct pending *pending)
+{
+	struct pairing *pairing = pairing_for(filling, pending->pairing);
+
+	pairing->weight += pending->cell->weight;
+	if (pairing->weight > row->hottest_weight) {
+		row->hottest_weight = pairing->weight;
+		row->hottest_interval = filling->scan.interval;
+		row->hottest_frame = pending->leaf;
 	}
 }
 
@@ -110,8 +134,23 @@ static void charge_relatives(struct filling *filling, const struct cell *cell)
 	}
 }
 
-static void charge(struct filling *filling, const struct cell *cell)
+static struct pending start_charge(const struct filling *filling, const struct cell *cell)
 {
+	const struct interval *interval = filling->scan.interval;
+	struct pending pending = { cell, .leaf = cell_leaf(interval, cell) };
+
+	pending.row = scan_row_id(&filling->scan, cell, pending.leaf);
+	hash_prefetch(&filling->table->index, pending.row);
+	if (filling->table->query.hottest) {
+		pending.pairing = hash_mix(pending.row, frame_function_id(interval, pending.leaf));
+		hash_prefetch(&filling->pairing_index, pending.pairing);
+	}
+	return pending;
+}
+
+static void charge(struct filling *filling, const struct pending *pending)
+{
+	const struct cell *cell = pending->cell;
 	struct table *table = filling->table;
 
 	amount_add(&table->total, cell);
@@ -122,12 +161,11 @@ static void charge(struct filling *filling, const struct cell *cell)
 		return;
 	}
 
-	const uint32_t leaf = cell_leaf(filling->scan.interval, cell);
-	struct row *row = row_for(filling, cell, leaf);
+	struct row *row = row_for(filling, pending->row, cell, pending->leaf);
 
 	amount_add(&row->self, cell);
 	if (table->query.hottest)
-		track_hottest(filling, row, cell, leaf);
+		track_hottest(filling, row, pending);
 	if (table->query.children)
 		charge_callers(filling, cell);
 	else
@@ -143,45 +181,78 @@ static void fill_from(struct filling *filling, const struct interval *interval)
 	table->seconds += clock_seconds(interval->end - interval->start);
 	table->lost += interval->events.items[filling->scan.event].lost;
 	table->throttled += interval->events.items[filling->scan.event].throttled;
-	for (size_t i = interval->cells.count; i--;) {
-		const struct cell *cell = &interval->cells.items[i];
+	for (size_t left = interval->cells.count; left;) {
+		struct pending batch[32];
+		size_t count = 0;
 
-		table->taken += cell->event == filling->scan.event ? cell->samples : 0;
-		if (scan_takes_cell(&filling->scan, cell))
-			charge(filling, cell);
+		while (left && count < COUNT_OF(batch)) {
+			const struct cell *cell = &interval->cells.items[--left];
+
+			table->taken += cell->event == filling->scan.event ? cell->samples : 0;
+			if (scan_takes_cell(&filling->scan, cell))
+				batch[count++] = start_charge(filling, cell);
+		}
+		for (size_t i = 0; i < count; i++)
+			charge(filling, &batch[i]);
 	}
 }
 
+/* Growing an index step by step would cost as much as filling it. */
+static void make_room(struct filling *filling)
+{
+	const struct query *query = &filling->table->query;
+	size_t frames = 0;
+
+	array_each(interval, &query->span->intervals)
+		frames += (*interval)->frames.count;
+	if (query->scope->dso || query->scope->function)
+		return;
+	if (query->hottest)
+		hash_index_reserve(&filling->pairing_index, frames);
+	if (query->keys & KEY_BIT(KEY_SYMBOL))
+		hash_index_reserve(&filling->table->index, frames);
+}
+
 struct rank {
-	uint64_t weight, children_weight;
-	uint32_t position;
+	uint64_t key, position;
 };
 
-static int compare_ranks(const void *left, const void *right)
+/* Sorts by the first key, and each run of equals by the next. The position settles the rest. */
+static void rank_rows(const struct row *rows, struct rank *ranks, size_t count, int level)
 {
-	const struct rank *a = left, *b = right;
+	for (size_t i = 0; i < count; i++) {
+		const struct row *row = &rows[ranks[i].position];
 
-	if (a->weight != b->weight)
-		return COMPARE(b->weight, a->weight);
-	return COMPARE(b->children_weight, a->children_weight) ?: COMPARE(a->position, b->position);
+		ranks[i].key = level == 0   ? ~row->self.weight
+			       : level == 1 ? ~row->children_weight
+					    : ranks[i].position;
+	}
+	sort_by_key(ranks, count, sizeof(*ranks));
+	for (size_t first = 0, end; level < 2 && first < count; first = end) {
+		for (end = first + 1; end < count && ranks[end].key == ranks[first].key;)
+			end++;
+		if (end - first > 1)
+			rank_rows(rows, ranks + first, end - first, level + 1);
+	}
 }
 
 static void sort_rows(struct table *table)
 {
 	const size_t count = table->rows.count;
 	autofree struct rank *ranks = mem_resize(NULL, count, sizeof(*ranks));
+	autofree uint32_t *moved = mem_resize(NULL, count, sizeof(*moved));
 	autofree struct row *unsorted = TAKE(table->rows.items);
 
-	for (uint32_t i = 0; i < count; i++)
-		ranks[i] = (struct rank){ unsorted[i].self.weight, unsorted[i].children_weight, i };
-	qsort(ranks, count, sizeof(*ranks), compare_ranks);
+	for (size_t i = 0; i < count; i++)
+		ranks[i].position = i;
+	rank_rows(unsorted, ranks, count, 0);
 	table->rows.items = mem_resize(NULL, count, sizeof(*table->rows.items));
 	table->rows.capacity = count;
-	hash_index_clear(&table->index);
-	for (size_t i = 0; i < count; i++) {
+	for (uint32_t i = 0; i < count; i++) {
 		table->rows.items[i] = unsorted[ranks[i].position];
-		hash_insert(&table->index, table->rows.items[i].id, i);
+		moved[ranks[i].position] = i;
 	}
+	hash_index_renumber(&table->index, moved);
 }
 
 void table_init(struct table *table, const struct query *query)
@@ -190,6 +261,7 @@ void table_init(struct table *table, const struct query *query)
 
 	*table = (struct table){ .query = *query };
 	scan_init(&filling.scan, query);
+	make_room(&filling);
 	/* The newest first, so that a row shows a process by its latest name. */
 	for (size_t i = query->span->intervals.count; i--;)
 		fill_from(&filling, query->span->intervals.items[i]);
@@ -199,7 +271,8 @@ void table_init(struct table *table, const struct query *query)
 	table->groups = TAKE(filling.scan.groups);
 	scan_deinit(&filling.scan);
 	array_free(&filling.last_cells);
-	idmap_deinit(&filling.function_weights);
+	array_free(&filling.pairings);
+	hash_index_deinit(&filling.pairing_index);
 }
 
 void table_deinit(struct table *table)

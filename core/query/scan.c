@@ -88,6 +88,7 @@ static bool thread_passes(const struct scope *scope, const struct thread *thread
 {
 	return (!scope->one_process || thread->pid == scope->pid) &&
 	       (!scope->one_thread || thread->tid == scope->tid) &&
+	       (!scope->comm || text_equal(thread->comm, scope->comm)) &&
 	       (!scope->cgroup || text_equal(thread->cgroup, scope->cgroup)) &&
 	       (!scope->comms || is_listed(scope->comms, thread->comm));
 }
@@ -181,7 +182,7 @@ bool scan_takes_cell(struct scan *scan, const struct cell *cell)
 	if (scope->reason && (cell->detail == NO_INDEX ||
 			      interval->details.items[cell->detail].reason != scope->reason))
 		return false;
-	return !cell_is_idle(interval, cell) &&
+	return !((cell->flags & CELL_IDLE_TASK) && cell_is_idle(interval, cell)) &&
 	       (!scan->filters_frames || scan_takes_frame(scan, cell_leaf(interval, cell)));
 }
 
@@ -231,6 +232,8 @@ uint64_t scan_row_id(const struct scan *scan, const struct cell *cell, uint32_t 
 
 	if (!scan->query->keys)
 		return 0;
+	if ((scan->query->keys & ~KEY_BIT(KEY_DSO)) == KEY_BIT(KEY_SYMBOL))
+		return hash_mix(frame_function_id(scan->interval, frame), 0);
 	if (has_key(scan, KEY_CPU))
 		others = hash_mix(others, cell->cpu);
 	if ((size_t)cell->cpu < scan->cpu_count)

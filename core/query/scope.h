@@ -12,7 +12,7 @@ struct scope {
 	uint64_t function; /* an id */
 	bool one_process, one_thread;
 	int pid, tid;
-	const char *cgroup;
+	const char *comm, *cgroup;
 	enum wait_reason reason;
 	bool hide_kernel, hide_user;
 	/* By whole name, as for --comms, --dsos and --symbols. */

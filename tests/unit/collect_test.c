@@ -65,6 +65,8 @@ TEST(a_space_agrees_with_a_map_of_pages)
 		for (uint64_t page = start; page < end; page++)
 			offsets[page] = step * PAGES + page - start;
 		for (uint64_t page = 0; page < PAGES; page++) {
+			space_use(&space);
+
 			const struct mapping *now = space_find(&space, page);
 			const struct mapping *then = space_find(&frozen, page);
 

@@ -1,4 +1,4 @@
-#include "core/base/clock.h"
+#include "core/profile/prune.h"
 #include "tests/unit/unit.h"
 #include "tests/unit/world.h"
 
@@ -98,12 +98,39 @@ TEST(a_summary_is_exact_in_few_intervals)
 	history_deinit(&history);
 }
 
+TEST(a_program_that_has_gone_keeps_only_the_names_that_history_shows)
+{
+	NEW_WORLD(world);
+	struct history history = { .budget = SIZE_MAX };
+	struct query query = world_query(world, BY_FUNCTION);
+	struct dso_list pruned = {};
+
+	world_map(world, 10, 0x1000, "/gone", 1);
+	world_map(world, 11, 0x1000, "/asleep", 2);
+	world_sample(world, 10, 0x1200, 2);
+	world_sample(world, 11, 0x1200, 1);
+	world_put(world, (struct record){ RECORD_EXIT, 10, .tid = 10 });
+	for (int second = 0; second < 30; second++)
+		history_add(&history, interval_hold(world_seal(world)));
+	machine_sweep(&world->recorder.machine, world->time);
+	history_prune_tables(&history, &pruned);
+
+	assert_int_equal(pruned.all.count, 1);
+	assert_false(symtab_find(pruned.all.items[0]->main.symbols->functions, 0x100, 0,
+				 &(struct symbol){}));
+	query.span = &history.all;
+	assert_rows(&query, "gone/beta=2 asleep/beta=1");
+	array_free(&pruned.all);
+	history_deinit(&history);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(ten_minutes_fit_the_budget_and_keep_their_phases),
 		cmocka_unit_test(no_merge_crosses_the_fence),
 		cmocka_unit_test(a_summary_is_exact_in_few_intervals),
+		cmocka_unit_test(a_program_that_has_gone_keeps_only_the_names_that_history_shows),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
