@@ -1,0 +1,28 @@
+"""make bench [BENCH='steady storm']: needs root, perf, and a machine that does nothing else."""
+
+import sys
+
+from bench import offline, size, top
+
+PARTS = {
+    "steady": top.steady,
+    "storm": top.stormy,
+    "overhead": top.overhead,
+    "recording": offline.recording,
+    "stacks": offline.stacks,
+    "lookup": offline.lookups,
+    "scale": size.scale,
+    "soak": size.soak,
+}
+
+
+def main(names):
+    if unknown := set(names) - set(PARTS):
+        sys.exit(f"unknown benchmark {min(unknown)!r}; they are {', '.join(PARTS)}")
+    # The soak takes twenty minutes, so it runs only by name.
+    for name in names or [name for name in PARTS if name != "soak"]:
+        PARTS[name]()
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])

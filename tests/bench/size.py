@@ -1,0 +1,87 @@
+"""Very large machines, and very long runs."""
+
+import os
+import select
+import subprocess
+import tempfile
+import time
+from pathlib import Path
+
+from bench.measure import figure, heading, medians, megabytes, running
+from support.paths import BUILD, PTOP
+from support.terminal import DOWN, ENTER, ESCAPE, TAB, Terminal
+from support.workloads import workload
+
+SCALE = BUILD / "tests" / "bench" / "scale"
+FULL, TENTH = (256, 10000, 100000), (26, 1000, 10000)
+
+
+def throughput(size):
+    cpu = max(os.sched_getaffinity(0))
+    command = map(str, ["taskset", "-c", cpu, SCALE, *size, 10000000])
+    samples, seconds = map(float, subprocess.check_output(command).split())
+    return {"rate": samples / seconds / 1e6}
+
+
+def answer_time(terminal, key):
+    """Milliseconds to the last byte that the key brings, or of work if that goes on longer."""
+    pid = terminal.process.pid
+
+    def busy():
+        return int(Path(f"/proc/{pid}/task/{pid}/schedstat").read_text().split()[0]) / 1e9
+
+    # Between two refreshes.
+    terminal.watch(0.1)
+    terminal.read(2)
+    terminal.watch(0.25)
+    before = busy()
+    start = last = time.monotonic()
+    terminal.press(key)
+    while select.select([terminal.fd], [], [], 0.2)[0]:
+        os.read(terminal.fd, 1 << 16)
+        last = time.monotonic()
+    return max(last - start, busy() - before) * 1000
+
+
+def scale():
+    heading("Generated records: 256 CPUs, 10,000 threads and 100,000 symbols, on one core")
+    full, tenth = (
+        run["rate"] for run in medians(lambda: throughput(FULL), lambda: throughput(TENTH))
+    )
+    figure("samples a second", full, "million", full >= 2, "at least 2")
+    figure("at a tenth of that size", tenth, "million", tenth / full <= 2, "within a factor of 2")
+    keys = {
+        "move": DOWN,
+        "reverse the order": "r",
+        "sort by another column": "s",
+        "regroup": "m",
+        "hide the kernel": "K",
+        "next pane": TAB,
+        "drill into a DSO": ENTER,
+        "back": ESCAPE,
+        "processes": "p",
+        "rewind": "[",
+    }
+    with Terminal([SCALE, *FULL], 120, 40) as terminal:
+        terminal.wait_for("last 5 s")
+        for label, key in keys.items():
+            time_taken = answer_time(terminal, key)
+            figure(f"key: {label}", time_taken, "ms", time_taken <= 50, "at most 50")
+
+
+def soak():
+    """Each binary is a new file, with a path and an inode of its own, and is deleted after use."""
+    minutes = int(os.environ.get("BENCH_MINUTES", 20))
+    heading(f"{minutes} minutes of process churn and ever new binaries, on the screen")
+    with tempfile.TemporaryDirectory() as folder:
+        program = workload("split.c", "-static")
+        step = f"cp {program} {folder}/$n; {folder}/$n 0.01; rm {folder}/$n; sleep 0.05"
+        churn = f"n=0; while :; do n=$((n + 1)); {step}; done"
+        with running("sh", "-c", churn) as shell:
+            with Terminal([PTOP, "-p", shell.pid], 120, 40) as terminal:
+                pid = terminal.process.pid
+                for tenth in range(1, 11):
+                    terminal.watch(minutes * 6)
+                    descriptors = len(list(Path(f"/proc/{pid}/fd").iterdir()))
+                    label = f"after {minutes * tenth / 10:g} min"
+                    figure(label, megabytes(pid, "VmRSS"), f"MB, {descriptors} descriptors")

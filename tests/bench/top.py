@@ -1,0 +1,127 @@
+"""The screen beside perf top's, and what sampling costs the workload."""
+
+import contextlib
+import os
+import select
+import subprocess
+import tempfile
+import time
+
+from bench.measure import compare, cpu_seconds, figure, heading, medians, megabytes, running
+from support.conditions import wait_for
+from support.paths import PTOP, WORKLOADS
+from support.terminal import Terminal
+from support.watching import is_collecting
+from support.workloads import workload
+
+SECONDS, START_UP = 10, 3
+RATE = ["-F", 4000, "-d", 1]
+
+
+def storm():
+    source = WORKLOADS / "split.c"
+    compile_it = f"-O2 -c {source} -o /dev/null"
+    return ["sh", "-c", f"while :; do gcc {compile_it}; clang {compile_it}; node -e 0; done"]
+
+
+def read_until(terminal, deadline, wanted=None):
+    """Reads without interpreting, which would take a CPU. Returns when `wanted` has come."""
+    while (left := deadline - time.monotonic()) > 0:
+        if wanted and wanted in terminal.output:
+            break
+        if select.select([terminal.fd], [], [], left)[0]:
+            terminal.output += os.read(terminal.fd, 1 << 16)
+    return time.monotonic()
+
+
+def watch_screen(*command):
+    with tempfile.TemporaryDirectory() as home:
+        start = time.monotonic()
+        with Terminal(command, 120, 40, env={"HOME": home, "DEBUGINFOD_URLS": None}) as terminal:
+            pid = terminal.process.pid
+            named = read_until(terminal, start + SECONDS, b"hot_a") - start
+            settled = read_until(terminal, start + START_UP)
+            early = cpu_seconds(pid)
+            end = read_until(terminal, start + SECONDS)
+            result = {
+                "cpu": cpu_seconds(pid) * 1000,
+                "later": (cpu_seconds(pid) - early) * 1000 / (end - settled),
+                "memory": megabytes(pid, "VmHWM"),
+                "named": named,
+                "bytes": len(terminal.output) / SECONDS / 1000,
+            }
+            terminal.press("q")
+    return result
+
+
+def beside_perf_top(title):
+    heading(f"{title}: ptop against perf top, whole system, -F 4000 -d 1, 120x40, {SECONDS} s")
+    ours, perf = medians(
+        lambda: watch_screen(PTOP, *RATE), lambda: watch_screen("perf", "top", *RATE)
+    )
+    compare("own CPU time", ours["cpu"], perf["cpu"], "ms", 0.2)
+    compare(f"after the first {START_UP} s", ours["later"], perf["later"], "ms/s", 0.1)
+    compare("peak resident memory", ours["memory"], perf["memory"], "MB", 0.2)
+    compare("time to the first named symbol", ours["named"], perf["named"], "s", 0.2)
+    compare("bytes to the terminal", ours["bytes"], perf["bytes"], "kB/s", 3)
+
+
+def steady():
+    with running(workload("split.c")):
+        beside_perf_top("Steady")
+        heading("With the default rate and refresh")
+        start = time.monotonic()
+        with Terminal([PTOP], 120, 40) as terminal:
+            named = read_until(terminal, start + SECONDS, b"hot_a") - start
+            terminal.press("f")
+            terminal.wait_for("FROZEN")
+            terminal.watch(0.5)
+            frozen = len(terminal.watch(3))
+        figure("time to the first named symbol", named, "s", named <= 0.25, "at most 0.25")
+        figure("bytes to the terminal, frozen", frozen, "bytes", frozen == 0, "none")
+
+
+def stormy():
+    with running(workload("split.c")), running(*storm()):
+        beside_perf_top("Storm")
+
+
+@contextlib.contextmanager
+def profiling(*flags):
+    with running(PTOP, "--json", *flags) as ptop:
+        wait_for(lambda: is_collecting(ptop.pid), "ptop to start")
+        yield
+
+
+def overhead():
+    heading("What a workload pays")
+
+    def lost_time():
+        output = subprocess.check_output([workload("gaps.c"), "3"])
+        return {"lost": float(output)}
+
+    def lost_when_profiled():
+        with profiling():
+            return lost_time()
+
+    alone, profiled = medians(lost_time, lost_when_profiled)
+    slowdown = profiled["lost"] - alone["lost"]
+    figure("busy loop, default settings", slowdown, "% slower", slowdown < 1, "under 1%")
+
+    def round_trip(way):
+        rally = [workload("rally.c"), "200000"]
+        if way[-1:] == ["--"]:
+            rally = [PTOP, "-o", os.devnull, *way, *rally]
+        with profiling(*way) if way and way[-1] != "--" else contextlib.nullcontext():
+            return {"us": float(subprocess.check_output(rally).split()[-1]) / 1000}
+
+    ways = {
+        "alone": [],
+        "ptop": ["-a"],
+        "ptop --per-thread": ["--per-thread"],
+        "ptop -- it": ["--"],
+        "--off-cpu -- it": ["--off-cpu", "--"],
+    }
+    results = medians(*(lambda way=way: round_trip(way) for way in ways.values()))
+    for label, result in zip(ways, results):
+        figure(f"pipe round trip, {label}", result["us"], "µs")
