@@ -21,14 +21,12 @@ static bool is_nearly(uint64_t running, uint64_t wanted)
 	return running && running + wanted / 500 + 20 * MILLISECOND / 1000 >= wanted;
 }
 
-uint64_t count_time_on_cpu(const struct counter_delta *counter, const struct counter_delta *clock)
+uint64_t count_time_on_cpu(uint64_t running, uint64_t clock, uint64_t *lead)
 {
-	const uint64_t elsewhere = clock->enabled - MIN(clock->running, clock->enabled);
-	/* The first holds if the task was elsewhere between the two reads, the second if here. */
-	const uint64_t wanted =
-		MIN(clock->running, counter->enabled - MIN(elsewhere, counter->enabled));
+	const uint64_t had = running + *lead;
 
-	return is_nearly(counter->running, wanted) ? counter->running : wanted;
+	*lead = had - MIN(clock, had);
+	return had >= clock || is_nearly(had, clock) ? running : running + (clock - had);
 }
 
 uint64_t count_share_of_time(const struct counter_delta *counter, uint64_t all_running)

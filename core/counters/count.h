@@ -31,9 +31,10 @@ static inline struct count count_exact(double value)
 struct count count_scaled(double value, uint64_t wanted, uint64_t running);
 /*
  * A task's counter that is bound to one CPU stays enabled while the task runs elsewhere. This is
- * the time that it should have run, going by a clock that is bound in the same way.
+ * the time that it should have run, given how long a clock that is bound in the same way did. The
+ * clock is read first, so the counter can get ahead; lead carries that from one call to the next.
  */
-uint64_t count_time_on_cpu(const struct counter_delta *counter, const struct counter_delta *clock);
+uint64_t count_time_on_cpu(uint64_t running, uint64_t clock, uint64_t *lead);
 /*
  * A task's counters on the PMUs of a hybrid machine are all enabled while it runs on any. This is
  * the time that one of them should have run, given how long they ran between them.

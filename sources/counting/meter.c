@@ -13,7 +13,9 @@ struct counter {
 	const struct slot *slot;
 	int fd;		     /* -1 if it would not open here */
 	uint32_t group_size; /* of a leader, whose members follow it; else 0 */
+	bool evicted;	     /* it is pinned, and has lost its place on the PMU */
 	struct counter_delta total, delta;
+	uint64_t lead; /* over the clock */
 };
 
 struct meter {
@@ -214,15 +216,14 @@ static bool update_group(struct counter *leader)
 	for (size_t i = 0; i < leader->group_size; i++) {
 		struct counter *member = &leader[i];
 
+		member->evicted = size == 0;
+		/* After an error, the next reading makes up for this one. */
 		if (size > 0)
 			member->delta = (struct counter_delta){
 				advance(&member->total.value, reading.values[i]),
 				advance(&member->total.enabled, reading.enabled),
 				advance(&member->total.running, reading.running),
 			};
-		else /* Nothing to read is a pinned event that lost its counter. An error can wait.
-		      */
-			member->delta = (struct counter_delta){ .enabled = size == 0 };
 	}
 	return true;
 }
@@ -240,7 +241,7 @@ static uint64_t time_on_own_pmu(const struct meter *meter, const struct counter 
 	return count_share_of_time(&counter->delta, running);
 }
 
-static struct count count_of(const struct meter *meter, const struct counter *counter)
+static struct count count_of(const struct meter *meter, struct counter *counter)
 {
 	const struct slot *slot = counter->slot;
 	const struct counter_delta *clock = &meter->counters[0].delta;
@@ -248,45 +249,54 @@ static struct count count_of(const struct meter *meter, const struct counter *co
 	const double value = (double)counter->delta.value * (slot->event ? slot->event->scale : 1);
 	uint64_t wanted = counter->delta.enabled;
 
-	if (counter->fd < 0 || (wanted && !counter->total.enabled))
+	if (counter->fd < 0 || counter->evicted)
 		return count_scaled(0, bound_task ? clock->running : MAX(clock->enabled, 1), 0);
 	if (slot->bundle == SOFTWARE_BUNDLE)
 		wanted = counter->delta.running;
 	else if (bound_task)
-		wanted = count_time_on_cpu(&counter->delta, clock);
+		wanted = count_time_on_cpu(counter->delta.running, clock->running, &counter->lead);
 	else if (meter->cpu == ANY_CPU && slot->part->bound)
 		wanted = time_on_own_pmu(meter, counter);
 	return count_scaled(value, wanted, counter->delta.running);
 }
 
-/* An event that opened nowhere has no count at all, not even a missed one. */
-static void add_counts(const struct meter *meter, struct count *row)
+static void add_counts(struct meter *meter, struct count *row)
 {
 	for (size_t i = 0; i < meter->count; i++) {
-		const struct counter *counter = &meter->counters[i];
+		struct counter *counter = &meter->counters[i];
 		const struct count count = count_of(meter, counter);
 
+		/* An event that opened nowhere has no count at all, not even a missed one. */
 		if (counter->slot->opened && (counter->fd >= 0 || count.missed > 0))
 			count_add(&row[counter->slot->column], &count);
 	}
 }
 
-enum meter_state meter_read(struct meter *meter, struct count *row)
+static enum meter_state update(struct meter *meter)
 {
 	const struct counter *first = &meter->counters[0];
 
-	for (size_t i = 0; i < meter->count; i++) {
+	for (size_t i = 0; i < meter->count; i++)
+		meter->counters[i].delta = (struct counter_delta){};
+	if (!update_group(meter->counters))
+		return METER_DEAD;
+	if (meter->kind == SITE_CPU && !first->delta.enabled && !first->evicted)
+		return METER_DEAD;
+	if (!first->slot->event && !first->delta.value)
+		return METER_STILL;
+	for (size_t i = first->group_size; i < meter->count; i++)
 		if (meter->counters[i].group_size && !update_group(&meter->counters[i]))
 			return METER_DEAD;
-		if (i == 0 && !first->delta.enabled && meter->kind == SITE_CPU)
-			return METER_DEAD;
-		if (i == 0 && !first->delta.enabled && is_task(meter->kind)) {
-			meter_read_still(meter, row);
-			return METER_STILL;
-		}
-	}
-	add_counts(meter, row);
 	return METER_COUNTING;
+}
+
+enum meter_state meter_read(struct meter *meter, struct count *row)
+{
+	const enum meter_state state = update(meter);
+
+	if (row && state != METER_DEAD)
+		add_counts(meter, row);
+	return state;
 }
 
 void meter_read_still(const struct meter *meter, struct count *row)

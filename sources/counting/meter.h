@@ -21,7 +21,7 @@ struct site {
 
 enum meter_state {
 	METER_COUNTING,
-	METER_STILL, /* its task has not run, on any CPU */
+	METER_STILL, /* its task or cgroup has not run here */
 	METER_DEAD,  /* its CPU has been offline, which ends counters for good */
 };
 
@@ -38,7 +38,7 @@ size_t meter_descriptors(const struct meter *meter);
 /* -1 if it does not count that column. */
 int meter_fd(const struct meter *meter, size_t column);
 
-/* Adds to the row what it has counted since the last call. A dead meter adds nothing. */
+/* Adds to the row, if any, what it has counted since the last call. A dead meter adds nothing. */
 enum meter_state meter_read(struct meter *meter, struct count *row);
 /* The same without asking the kernel, for a task that is known not to have run. */
 void meter_read_still(const struct meter *meter, struct count *row);

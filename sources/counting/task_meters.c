@@ -23,6 +23,7 @@ static void close_families(struct task_meters *meters)
 		array_each(meter, &family->meters)
 			meter_close(*meter);
 		array_free(&family->meters);
+		meter_close(family->sentry);
 	}
 	array_free(&meters->families);
 }
@@ -36,7 +37,7 @@ void task_meters_deinit(struct task_meters *meters)
 static size_t descriptors_a_family(const struct task_meters *meters, enum task_detail detail)
 {
 	struct site site = { .kind = SITE_FAMILY, .cpu = ANY_CPU };
-	size_t count = 0;
+	size_t count = 1; /* the sentry */
 
 	if (detail != TASKS_BY_CPU)
 		return detail == TASKS_IN_TOTAL ? site_descriptors(&site, meters->plan) : 0;
@@ -78,29 +79,36 @@ static void choose_detail(struct task_meters *meters, size_t thread_count)
 			     thread_count, by_cpu, limit);
 }
 
-static void open_meter(struct task_meters *meters, struct family *family, int cpu)
+static struct meter *open_meter(struct task_meters *meters, const struct site *site)
 {
-	const struct site site = { SITE_FAMILY, family->founder.tid, cpu,
-				   .from_exec = family->founder.from_exec };
-	struct meter *meter = meter_open(meters->plan, &site);
+	struct meter *meter = meter_open(meters->plan, site);
 
-	if (!meter)
-		return;
-	array_push(&family->meters, meter);
-	meters->spare -= MIN(meter_descriptors(meter), meters->spare);
+	meters->spare -= meter ? MIN(meter_descriptors(meter), meters->spare) : 0;
+	return meter;
 }
 
 static void open_family(struct task_meters *meters, const struct target_task *founder)
 {
-	struct family family = { .founder = *founder };
+	struct site site = { SITE_FAMILY, founder->tid, ANY_CPU, .from_exec = founder->from_exec };
+	struct family family = {};
+	struct meter *meter;
 
-	if (meters->detail == TASKS_IN_TOTAL)
-		open_meter(meters, &family, ANY_CPU);
-	else if (meters->detail == TASKS_BY_CPU)
-		cpuset_each(cpu, &meters->cpus)
-			open_meter(meters, &family, cpu);
+	if (meters->detail == TASKS_IN_TOTAL && (meter = open_meter(meters, &site)))
+		array_push(&family.meters, meter);
+	if (meters->detail == TASKS_BY_CPU) {
+		site.column_limit = TIME_COLUMN_COUNT;
+		family.sentry = open_meter(meters, &site);
+		site.column_limit = 0;
+		cpuset_each(cpu, &meters->cpus) {
+			site.cpu = cpu;
+			if ((meter = open_meter(meters, &site)))
+				array_push(&family.meters, meter);
+		}
+	}
 	if (family.meters.count)
 		array_push(&meters->families, family);
+	else
+		meter_close(family.sentry);
 }
 
 void task_meters_attach(struct task_meters *meters, const struct target_task *tasks, size_t count)
@@ -160,7 +168,7 @@ static void reopen(struct task_meters *meters)
 
 static void read_family(struct family *family, struct counts *counts)
 {
-	bool still = false;
+	const bool still = family->sentry && meter_read(family->sentry, NULL) == METER_STILL;
 
 	array_each(meter, &family->meters) {
 		struct count *row = counts_cpu_row(counts, meter_cpu(*meter));
@@ -168,7 +176,7 @@ static void read_family(struct family *family, struct counts *counts)
 		if (still)
 			meter_read_still(*meter, row);
 		else
-			still = meter_read(*meter, row) == METER_STILL;
+			meter_read(*meter, row);
 	}
 }
 

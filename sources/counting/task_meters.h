@@ -15,7 +15,7 @@ enum task_detail {
 };
 
 struct family {
-	struct target_task founder;
+	struct meter *sentry; /* a clock for all CPUs, to spare reading the others; or NULL */
 	ARRAY(struct meter *) meters;
 };
 

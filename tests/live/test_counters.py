@@ -35,7 +35,7 @@ def test_counts_outlive_the_workers(workers):
 @pytest.mark.parametrize("workers", ["threads", "children"])
 def test_a_running_process_s_new_workers_are_counted(spawn, workers):
     target = spawn(workload("known_faults.c"), PAGES, workers, stdin=subprocess.PIPE)
-    ptop = spawn(PTOP, "--json", "-d", 0.1, *FAULTS, "-p", target.pid, stdout=subprocess.PIPE)
+    ptop = spawn(PTOP, "--json", "-d", 0.02, *FAULTS, "-p", target.pid, stdout=subprocess.PIPE)
     ptop.stdout.readline()
     target.stdin.close()
     target.wait()

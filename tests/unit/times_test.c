@@ -5,25 +5,23 @@
 
 #define MS MILLISECOND
 
-static uint64_t time_on_cpu(uint64_t enabled, uint64_t running, uint64_t clock_running)
-{
-	return count_time_on_cpu(
-		&(struct counter_delta){ .enabled = enabled, .running = running },
-		&(struct counter_delta){ .enabled = 1000 * MS, .running = clock_running });
-}
-
 TEST(time_on_other_cpus_is_not_multiplexing)
 {
-	assert_int_equal(time_on_cpu(1000 * MS, 250 * MS, 250 * MS), 250 * MS);
-	assert_int_equal(time_on_cpu(1000 * MS, 0, 0), 0);
-	assert_int_equal(time_on_cpu(1000 * MS, 100 * MS, 250 * MS), 250 * MS);
-	assert_int_equal(time_on_cpu(1000 * MS, 0, 250 * MS), 250 * MS);
+	uint64_t lead = 0;
+
+	assert_int_equal(count_time_on_cpu(250 * MS, 250 * MS, &lead), 250 * MS);
+	assert_int_equal(count_time_on_cpu(0, 0, &lead), 0);
+	assert_int_equal(count_time_on_cpu(100 * MS, 250 * MS, &lead), 250 * MS);
+	assert_int_equal(count_time_on_cpu(0, 250 * MS, &lead), 250 * MS);
 }
 
 TEST(a_pause_between_two_reads_is_not_multiplexing)
 {
-	assert_int_equal(time_on_cpu(990 * MS, 240 * MS, 250 * MS), 240 * MS);
-	assert_int_equal(time_on_cpu(1010 * MS, 250 * MS, 250 * MS), 250 * MS);
+	uint64_t lead = 0;
+
+	assert_int_equal(count_time_on_cpu(260 * MS, 250 * MS, &lead), 260 * MS);
+	assert_int_equal(count_time_on_cpu(240 * MS, 250 * MS, &lead), 240 * MS);
+	assert_int_equal(lead, 0);
 }
 
 TEST(hybrid_counters_share_a_task_s_time)
