@@ -48,7 +48,11 @@ static void add_pmu(const char *folder, const char *name, void *context)
 		pmu.kind = PMU_UNCORE;
 	else if ((pmu.cpus = file_read("%s/%s/cpus", folder, name)) || text_equal(name, "cpu"))
 		pmu.kind = PMU_CORE;
-	array_push(&pmus->all, pmu);
+	/* A kind of core that is all switched off must not make generic events fail. */
+	if (pmu.kind == PMU_CORE && text_equal(pmu.cpus, ""))
+		pmu_deinit(&pmu);
+	else
+		array_push(&pmus->all, pmu);
 }
 
 static void list_pmus(struct machine *machine, struct pmu_list *pmus)

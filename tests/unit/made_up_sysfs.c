@@ -65,6 +65,8 @@ static const char *const hybrid[] = {
 	DEVICES "cpu_atom/cpus 4-7",
 	CORE_FORMATS("cpu_atom"),
 	DEVICES "cpu_atom/events/topdown-retiring event=0xc2",
+	DEVICES "cpu_lowpower/type 12",
+	DEVICES "cpu_lowpower/cpus ",
 	DEVICES "msr/type 11",
 	DEVICES "msr/format/event config:0-63",
 	DEVICES "msr/events/tsc event=0x00",
