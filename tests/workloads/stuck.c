@@ -1,9 +1,11 @@
 /*
- * stuck: has one thread blocked for good for each reason to wait, named after it and waiting in
- * stuck_on_REASON.
+ * stuck: has a thread blocked for good for each reason to wait. It is named after that reason and
+ * waits in stuck_on_REASON. Of the two named terminal, one waits for a kernel mutex that the other
+ * holds.
  */
 #include "burn.h"
 
+#include <fcntl.h>
 #include <poll.h>
 #include <pthread.h>
 #include <signal.h>
@@ -13,6 +15,7 @@
 #include <unistd.h>
 
 static pthread_mutex_t held = PTHREAD_MUTEX_INITIALIZER;
+static int terminal;
 
 KEPT int stuck_on_lock(void)
 {
@@ -55,12 +58,20 @@ KEPT int stuck_on_child(void)
 	return wait(NULL) < 0;
 }
 
+KEPT int stuck_on_terminal(void)
+{
+	char byte;
+
+	return read(terminal, &byte, 1) > 0;
+}
+
 static const struct job {
 	const char *name;
 	int (*block)(void);
 } jobs[] = {
 	{ "lock", stuck_on_lock }, { "sleep", stuck_on_sleep }, { "network", stuck_on_network },
 	{ "poll", stuck_on_poll }, { "pipe", stuck_on_pipe },	{ "child", stuck_on_child },
+{ "terminal", stuck_on_terminal }, { "terminal", stuck_on_terminal },
 };
 
 static void *run(void *argument)
@@ -75,6 +86,7 @@ int main(void)
 {
 	pthread_t thread;
 
+	terminal = posix_openpt(O_RDWR | O_NOCTTY);
 	pthread_mutex_lock(&held);
 	for (size_t i = 0; i < sizeof(jobs) / sizeof(*jobs); i++)
 		pthread_create(&thread, NULL, run, (void *)&jobs[i]);

@@ -1,0 +1,67 @@
+"""The BPF programs on real kernels, and on the whole system."""
+
+import json
+
+import pytest
+from pytest import approx
+
+from guest.machine import quote
+from support.batch import share
+from support.conditions import wait_for
+from support.waits import BY_CAUSE, STUCK_THREADS, check_naps, check_stuck, stuck_is_ready
+
+BRIEFLY = "-F", 20, "-d", 1, "-n", 1
+
+
+def start_stuck(guest, *prefix, **options):
+    pid = guest.start(*prefix, guest.workload("stuck.c"), **options)
+    stat = f"cat /proc/{pid}/task/*/stat"
+    wait_for(lambda: stuck_is_ready(guest.run(stat).stdout.splitlines()), "threads to block")
+    return pid
+
+
+def check_whole_system(guest):
+    """One run, since loading is slow under emulation."""
+    stuck = start_stuck(guest)
+    naps = guest.workload("naps.c")
+    report = guest.summary(*BY_CAUSE, "-F", 20, "--per-thread", "-a", "--", naps, 20)
+    guest.run(f"kill {stuck}")
+    check_naps({"rows": [row for row in report["rows"] if row["comm"] == "naps"]}, tolerance=0.05)
+    check_stuck(report)
+    workers = [row for row in report["rows"] if row["comm"].startswith(("kworker", "ksoftirqd"))]
+    assert sum(row["percent"] for row in workers) < 3
+    assert not any(row["comm"].startswith("ptop") for row in report["rows"])
+    switches = [
+        row["events"]["context-switches"] for row in report["counters"] if "naps-" in row["id"]
+    ]
+    assert len(switches) == 1 and switches[0] >= 40
+
+
+def test_the_whole_system(x86):
+    check_whole_system(x86)
+
+
+def test_the_whole_system_on_arm64(arm64):
+    check_whole_system(arm64)
+
+
+@pytest.mark.parametrize("target", [("-G", "waits"), ("-C", 1), ("-u", "user")])
+def test_a_target_keeps_others_out(x86, target):
+    x86.run("mkdir -p /sys/fs/cgroup/waits/inner")
+    outside = start_stuck(x86, "taskset", "-c", 0)
+    inside = start_stuck(x86, "taskset", "-c", 1, user="user")
+    x86.run(f"echo {inside} >/sys/fs/cgroup/waits/inner/cgroup.procs")
+    report = x86.summary("--off-cpu", "-s", "pid", *BRIEFLY, *target)
+    x86.run(f"kill {inside} {outside}")
+    x86.run("until rmdir /sys/fs/cgroup/waits/inner /sys/fs/cgroup/waits; do sleep 0.1; done")
+    waiting = share(report, "weight", pid=inside) / 1e9 / report["seconds"]
+    assert waiting == approx(STUCK_THREADS, rel=0.2)
+    assert share(report, "samples", pid=outside) == 0
+
+
+def test_hidden_kernel_addresses_leave_the_user_stack(x86):
+    command = quote(x86.ptop, "--json", "--summary", *BY_CAUSE, "--", x86.workload("naps.c"), 4)
+    hide = "sysctl -q kernel.kptr_restrict"
+    report = json.loads(x86.run(f"{hide}=2; {command} || :; {hide}=0").stdout)
+    assert "clock_nanosleep" in report["rows"][0]["symbol"]
+    assert "waits have no reasons" in str(report["notices"])

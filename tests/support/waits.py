@@ -1,0 +1,44 @@
+"""Checks of waiting time that hold on every kernel."""
+
+from pytest import approx
+
+from support.batch import share
+
+STUCK_REASONS = "lock", "sleep", "network", "poll", "pipe", "child"
+STUCK_THREADS = len(STUCK_REASONS) + 3
+BY_CAUSE = "--off-cpu", "--sort", "comm,symbol,reason,waker"
+
+
+def under(report, symbol, **values):
+    """The share of the waiting that has this function on its stack."""
+    return share(report, "children_percent", symbol=symbol, **values)
+
+
+def waiting_threads(report, **values):
+    """How many threads waited, on average."""
+    return share(report, "weight", **values) / 1e9 / report["seconds"]
+
+
+def stuck_is_ready(stat_lines):
+    """Takes the lines of its threads' stat files."""
+    asleep = [line for line in stat_lines if line.split()[2] == "S"]
+    return len(asleep) == STUCK_THREADS
+
+
+def check_naps(report, tolerance):
+    long, short = (under(report, name, reason="sleep") for name in ("nap_long", "nap_short"))
+    assert long / (long + short) == approx(0.7, abs=tolerance)
+    assert under(report, "_start", reason="sleep") == approx(long + short, abs=0.01)
+    asleep = [row for row in report["rows"] if row["reason"] == "sleep" and row["weight"]]
+    assert {row["symbol"] for row in asleep} == {"hrtimer_nanosleep"}
+    assert max(asleep, key=lambda row: row["weight"])["waker"] == "[timer]"
+
+
+def check_stuck(report):
+    for reason in STUCK_REASONS:
+        assert waiting_threads(report, comm=reason, reason=reason) == approx(1, abs=0.2), reason
+        whole = share(report, comm=reason)
+        assert under(report, f"stuck_on_{reason}", comm=reason) == approx(whole, abs=0.01), reason
+    for reason in "lock", "other":
+        assert waiting_threads(report, comm="terminal", reason=reason) == approx(1, abs=0.2)
+    assert report["cut_percent"] == 0 and report["lost"] == 0
