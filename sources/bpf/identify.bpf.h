@@ -52,11 +52,10 @@ static __always_inline bool may_copy(struct stack_memory *memory, __u64 now)
 	return true;
 }
 
-__noinline int copy_own_stack(struct capture *capture)
+__noinline int copy_own_stack(struct workspace *work)
 {
-	if (capture && capture->snapshot.has_registers)
-		capture_stack(capture, stack_extent(&capture->snapshot, bpf_get_current_task_btf()),
-			      NULL);
+	if (work)
+		capture_whole_stack(&work->capture, &work->mappings, bpf_get_current_task_btf(), true);
 	return 0;
 }
 
@@ -68,9 +67,9 @@ static __always_inline __u64 send(struct capture *capture, __u64 id)
 		       : id;
 }
 
-static __always_inline __u64 learn_and_send(struct workspace *work, struct task_struct *task)
+static __always_inline __u64 learn_and_send(struct workspace *work)
 {
-	pattern_learn(work, task);
+	pattern_learn(work);
 	work->pattern.era = era;
 	if (!send(&work->capture, work->pattern.id))
 		return 0;
@@ -114,7 +113,7 @@ static __always_inline struct identity identify_exactly(struct workspace *work,
 	const bool whole = may_copy(memory, now);
 
 	if (whole) {
-		copy_own_stack(&work->capture);
+		copy_own_stack(work);
 	} else {
 		work->capture.snapshot.stack_size = 0;
 		work->key = work->site = ~work->site;
@@ -122,7 +121,7 @@ static __always_inline struct identity identify_exactly(struct workspace *work,
 		if (pattern && is_recent(pattern->era))
 			return (struct identity){ pattern->id, work->key, .whole = false };
 	}
-	return (struct identity){ learn_and_send(work, task), work->key, .whole = whole };
+	return (struct identity){ learn_and_send(work), work->key, .whole = whole };
 }
 
 /*
@@ -138,7 +137,7 @@ static __always_inline struct identity identify_by_sampling(struct workspace *wo
 		return (struct identity){ memory->preempted_id, .whole = true, .in_user = true };
 	work->next_preemption_sample = now + preemption_spacing;
 	if (may_copy(memory, now))
-		copy_own_stack(&work->capture);
+		copy_own_stack(work);
 	memory->preempted_era = era;
 	memory->preempted_id = send(&work->capture, unique_id(task, now));
 	return (struct identity){ memory->preempted_id, .whole = true, .in_user = true };

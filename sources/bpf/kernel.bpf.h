@@ -22,7 +22,10 @@
 #define PF_FORKNOEXEC 0x40
 #define PF_KTHREAD 0x200000
 
+#define VM_READ 0x1
 #define VM_EXEC 0x4
+#define VM_PFNMAP 0x400
+#define VM_IO 0x4000
 
 enum cgroup_subsys_id {
 	perf_event_cgrp_id

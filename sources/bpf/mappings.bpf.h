@@ -1,5 +1,5 @@
 /*
- * Tells whether an address lies in executable memory. bpf_find_vma serves only one look-up while
+ * Tells what kind of memory an address lies in. bpf_find_vma serves only one look-up while
  * interrupts are off, so this walks the process's maple tree of mappings itself. It takes no lock:
  * whatever does not add up counts as code, which can split a stack in two but never merge two.
  */
@@ -20,13 +20,14 @@ enum {
 };
 
 enum {
-	LOWEST_MAPPING = 4096
+	LOWEST_MAPPING = 4096,
+	FLAGS_UNKNOWN = VM_EXEC,
 };
 
 struct mappings {
 	__u64 root, limit;
 	__u64 start, end; /* the mapping that was found last */
-	bool runs;
+	__u32 flags;
 	__u64 node[MAPLE_NODE_SIZE / sizeof(__u64)];
 };
 
@@ -37,29 +38,22 @@ static __always_inline void mappings_init(struct mappings *mappings, struct task
 	mappings->start = mappings->end = 0;
 }
 
-static __always_inline bool mapping_runs(struct mappings *mappings, struct vm_area_struct *mapping,
-					 __u64 address)
+static __always_inline __u32 remember(struct mappings *mappings, struct vm_area_struct *mapping,
+				      __u64 address)
 {
-	if (!mapping)
-		return false;
 	mappings->start = BPF_CORE_READ(mapping, vm_start);
 	mappings->end = BPF_CORE_READ(mapping, vm_end);
-	mappings->runs = BPF_CORE_READ(mapping, vm_flags) & VM_EXEC;
-	return mappings->runs || address < mappings->start || address >= mappings->end;
+	mappings->flags = BPF_CORE_READ(mapping, vm_flags);
+	return address >= mappings->start && address < mappings->end ? mappings->flags : FLAGS_UNKNOWN;
 }
 
-/* Not static, so that the verifier checks it once and not at every call. */
-__noinline int is_code(struct mappings *mappings, __u64 address)
+/* 0 if nothing is mapped there. Not static, so that the verifier checks it once. */
+__noinline __u32 flags_at(struct mappings *mappings, __u64 address)
 {
-	if (!mappings)
-		return false;
-#ifdef __TARGET_ARCH_arm64
-	address &= mappings->limit - 1; /* a return address may be signed */
-#endif
-	if (address < LOWEST_MAPPING || address >= mappings->limit)
-		return false;
+	if (!mappings || address < LOWEST_MAPPING || address >= mappings->limit)
+		return 0;
 	if (address >= mappings->start && address < mappings->end)
-		return mappings->runs;
+		return mappings->flags;
 	__u64 entry = mappings->root;
 
 	for (int level = 0; level < MAPLE_HEIGHT_LIMIT; level++) {
@@ -76,7 +70,21 @@ __noinline int is_code(struct mappings *mappings, __u64 address)
 			slot++;
 		entry = pivot[pivots + slot];
 		if (type == MAPLE_LEAF)
-			return mapping_runs(mappings, (struct vm_area_struct *)entry, address);
+			return entry ? remember(mappings, (void *)entry, address) : 0;
 	}
-	return true;
+	return FLAGS_UNKNOWN;
+}
+
+static __always_inline bool is_code(struct mappings *mappings, __u64 address)
+{
+#ifdef __TARGET_ARCH_arm64
+	address &= mappings->limit - 1; /* a return address may be signed */
+#endif
+	return flags_at(mappings, address) & VM_EXEC;
+}
+
+/* Not a device's registers, which reading could upset. */
+static __always_inline bool is_plain_memory(struct mappings *mappings, __u64 address)
+{
+	return (flags_at(mappings, address) & (VM_READ | VM_IO | VM_PFNMAP)) == VM_READ;
 }

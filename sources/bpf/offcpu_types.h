@@ -17,6 +17,7 @@ enum {
 #if defined(__TARGET_ARCH_x86) || defined(__x86_64__)
 #define SNAPSHOT_X86 1
 enum {
+	WORD_GOROUTINE = 1, /* r14 */
 	WORD_DI = 14,
 	WORD_SYSCALL = 15,
 	WORD_IP = 16,
@@ -27,6 +28,7 @@ enum {
 #else
 #define SNAPSHOT_X86 0
 enum {
+	WORD_GOROUTINE = 28,
 	WORD_LINK = 30,
 	WORD_SP = 31,
 	WORD_IP = 32,

@@ -13,7 +13,6 @@
  */
 #pragma once
 
-#include "sources/bpf/mappings.bpf.h"
 #include "sources/bpf/snapshot.bpf.h"
 
 enum {
@@ -135,15 +134,14 @@ static long learn_word(__u32 index, struct workspace **context)
 	return 0;
 }
 
-/* Makes work->pattern that of as much of the stack as has been copied. */
-static __always_inline void pattern_learn(struct workspace *work, struct task_struct *task)
+/* Makes work->pattern that of the stack as capture_whole_stack left it, or of none. */
+static __always_inline void pattern_learn(struct workspace *work)
 {
 	work->pattern.id = work->site;
 	work->pattern.usual_chain[0] = work->pattern.usual_chain[1] = 0;
 	work->pattern.count = work->pattern.extent = 0;
 	if (!work->capture.snapshot.stack_size)
 		return;
-	mappings_init(&work->mappings, task);
 	work->blind = !is_code(&work->mappings, work->capture.snapshot.registers[WORD_IP]);
 	bpf_loop(SNAPSHOT_STACK_LIMIT / sizeof(__u32), learn_word, &work, 0);
 }

@@ -1,11 +1,12 @@
 /* Takes a thread's user registers and stack. */
 #pragma once
 
-#include "sources/bpf/kernel.bpf.h"
+#include "sources/bpf/mappings.bpf.h"
 #include "sources/bpf/offcpu_types.h"
 
 enum {
 	PAGE = 4096, /* or a part of one */
+	GOROUTINE_STACK_MINIMUM = 2048,
 	X86_USER32_CS = 0x23,
 	X86_VFORK = 58,
 	ARM64_STATE_32_BIT = 0x10,
@@ -51,25 +52,53 @@ static __always_inline __u64 link_register(const struct snapshot *snapshot)
 #endif
 }
 
-/* The main thread's stack ends at its arguments, and another's at its thread-local storage. */
-static __always_inline __u64 stack_extent(const struct snapshot *snapshot, struct task_struct *task)
+/* Another task's memory can be read only by a program that may sleep. */
+static __always_inline bool read_user(void *to, __u32 size, __u64 from, struct task_struct *other)
 {
-	const __u64 sp = snapshot->registers[WORD_SP];
-	const __u64 to_arguments = BPF_CORE_READ(task, mm, start_stack) - sp;
-#if SNAPSHOT_X86
-	const __u64 to_storage = BPF_CORE_READ(task, thread.fsbase) - sp;
-#else
-	const __u64 to_storage = BPF_CORE_READ(task, thread.uw.tp_value) - sp;
-#endif
-	const __u64 extent = to_arguments < to_storage ? to_arguments : to_storage;
+	return !(other ? bpf_copy_from_user_task(to, size, (void *)from, other, 0)
+		       : bpf_probe_read_user(to, size, (void *)from));
+}
 
-	return extent < SNAPSHOT_STACK_LIMIT ? extent : SNAPSHOT_STACK_LIMIT;
+/* Go keeps a register pointing at its stack's bounds. 0 if that is not what it points at. */
+static __always_inline __u64 goroutine_top(const struct snapshot *snapshot,
+					   struct mappings *mappings, struct task_struct *other)
+{
+	const __u64 goroutine = snapshot->registers[WORD_GOROUTINE];
+	struct {
+		__u64 bottom, top;
+	} stack = { 0 };
+
+	if (is_plain_memory(mappings, goroutine))
+		read_user(&stack, sizeof(stack), goroutine, other);
+	const __u64 size = stack.top - stack.bottom;
+
+	return stack.bottom <= snapshot->registers[WORD_SP] && size >= GOROUTINE_STACK_MINIMUM && stack.bottom ? stack.top : 0;
+}
+
+static __always_inline __u64 least(__u64 a, __u64 b)
+{
+	return a < b ? a : b;
 }
 
 /*
- * Copies page by page, since a large buffer in a frame may never have been touched: such a hole
- * reads as zeros. Another task's stack can be copied only by a program that may sleep.
+ * The main thread's stack ends at its arguments, and another's at its thread-local storage. Past a
+ * goroutine's lie those of others, which never stop changing. A top below sp wraps, and is ignored.
  */
+static __always_inline __u64 stack_extent(const struct snapshot *snapshot, struct task_struct *task,
+					  __u64 goroutine_top)
+{
+	const __u64 sp = snapshot->registers[WORD_SP];
+	const __u64 arguments = BPF_CORE_READ(task, mm, start_stack);
+#if SNAPSHOT_X86
+	const __u64 storage = BPF_CORE_READ(task, thread.fsbase);
+#else
+	const __u64 storage = BPF_CORE_READ(task, thread.uw.tp_value);
+#endif
+
+	return least(least(arguments - sp, storage - sp), least(goroutine_top - sp, SNAPSHOT_STACK_LIMIT));
+}
+
+/* Copies page by page: a large buffer in a frame may never have been touched, and reads as zeros. */
 static __always_inline void capture_stack(struct capture *capture, __u64 extent,
 					  struct task_struct *other)
 {
@@ -87,10 +116,21 @@ static __always_inline void capture_stack(struct capture *capture, __u64 extent,
 		if (size > PAGE)
 			break;
 		done += size;
-		if (!(other ? bpf_copy_from_user_task(to, size, (void *)from, other, 0)
-			    : bpf_probe_read_user(to, size, (void *)from)))
+		if (read_user(to, size, from, other))
 			capture->snapshot.stack_size = done;
 	}
+}
+
+static __always_inline void capture_whole_stack(struct capture *capture, struct mappings *mappings,
+						struct task_struct *task, bool is_current)
+{
+	const struct snapshot *snapshot = &capture->snapshot;
+	struct task_struct *other = is_current ? NULL : task;
+
+	if (!snapshot->has_registers)
+		return;
+	mappings_init(mappings, task);
+	capture_stack(capture, stack_extent(snapshot, task, goroutine_top(snapshot, mappings, other)), other);
 }
 
 static __always_inline __u64 capture_size(const struct capture *capture)
