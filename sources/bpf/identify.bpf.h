@@ -52,17 +52,18 @@ static __always_inline bool may_copy(struct stack_memory *memory, __u64 now)
 	return true;
 }
 
-__noinline int copy_own_stack(struct workspace *work)
+__noinline int copy_own_stack(struct capture *capture)
 {
-	if (work)
-		capture_whole_stack(&work->capture, &work->mappings, bpf_get_current_task_btf(), true);
+	if (capture)
+		capture_whole_stack(capture, bpf_get_current_task_btf(), true);
 	return 0;
 }
 
 static __always_inline __u64 send(struct capture *capture, __u64 id)
 {
 	capture->snapshot.id = id;
-	return bpf_ringbuf_output(&snapshots, capture, capture_size(capture), BPF_RB_NO_WAKEUP)
+	return bpf_ringbuf_output(&snapshots, &capture->snapshot, capture_size(capture),
+				  BPF_RB_NO_WAKEUP)
 		       ? 0
 		       : id;
 }
@@ -113,7 +114,7 @@ static __always_inline struct identity identify_exactly(struct workspace *work,
 	const bool whole = may_copy(memory, now);
 
 	if (whole) {
-		copy_own_stack(work);
+		copy_own_stack(&work->capture);
 	} else {
 		work->capture.snapshot.stack_size = 0;
 		work->key = work->site = ~work->site;
@@ -137,7 +138,7 @@ static __always_inline struct identity identify_by_sampling(struct workspace *wo
 		return (struct identity){ memory->preempted_id, .whole = true, .in_user = true };
 	work->next_preemption_sample = now + preemption_spacing;
 	if (may_copy(memory, now))
-		copy_own_stack(work);
+		copy_own_stack(&work->capture);
 	memory->preempted_era = era;
 	memory->preempted_id = send(&work->capture, unique_id(task, now));
 	return (struct identity){ memory->preempted_id, .whole = true, .in_user = true };

@@ -20,12 +20,12 @@
 
 #define PF_IO_WORKER 0x10
 #define PF_FORKNOEXEC 0x40
+#define PF_USER_WORKER 0x4000
 #define PF_KTHREAD 0x200000
+/* Threads that never run in user space. */
+#define PF_ANY_WORKER (PF_KTHREAD | PF_IO_WORKER | PF_USER_WORKER)
 
-#define VM_READ 0x1
 #define VM_EXEC 0x4
-#define VM_PFNMAP 0x400
-#define VM_IO 0x4000
 
 enum cgroup_subsys_id {
 	perf_event_cgrp_id
@@ -77,6 +77,7 @@ struct maple_tree {
 
 struct vm_area_struct {
 	unsigned long vm_start, vm_end, vm_flags;
+	struct file *vm_file;
 };
 
 struct mm_struct {

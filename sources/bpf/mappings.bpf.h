@@ -20,8 +20,13 @@ enum {
 };
 
 enum {
-	LOWEST_MAPPING = 4096,
-	FLAGS_UNKNOWN = VM_EXEC,
+	LOWEST_MAPPING = 4096
+};
+
+enum memory_flag {
+	MEMORY_RUNS = 1,
+	MEMORY_IS_ANONYMOUS = 2,
+	MEMORY_UNKNOWN = MEMORY_RUNS,
 };
 
 struct mappings {
@@ -43,8 +48,10 @@ static __always_inline __u32 remember(struct mappings *mappings, struct vm_area_
 {
 	mappings->start = BPF_CORE_READ(mapping, vm_start);
 	mappings->end = BPF_CORE_READ(mapping, vm_end);
-	mappings->flags = BPF_CORE_READ(mapping, vm_flags);
-	return address >= mappings->start && address < mappings->end ? mappings->flags : FLAGS_UNKNOWN;
+	mappings->flags = (BPF_CORE_READ(mapping, vm_flags) & VM_EXEC ? MEMORY_RUNS : 0) |
+			  (BPF_CORE_READ(mapping, vm_file) ? 0 : MEMORY_IS_ANONYMOUS);
+	return address >= mappings->start && address < mappings->end ? mappings->flags
+								     : MEMORY_UNKNOWN;
 }
 
 /* 0 if nothing is mapped there. Not static, so that the verifier checks it once. */
@@ -72,7 +79,7 @@ __noinline __u32 flags_at(struct mappings *mappings, __u64 address)
 		if (type == MAPLE_LEAF)
 			return entry ? remember(mappings, (void *)entry, address) : 0;
 	}
-	return FLAGS_UNKNOWN;
+	return MEMORY_UNKNOWN;
 }
 
 static __always_inline bool is_code(struct mappings *mappings, __u64 address)
@@ -80,11 +87,11 @@ static __always_inline bool is_code(struct mappings *mappings, __u64 address)
 #ifdef __TARGET_ARCH_arm64
 	address &= mappings->limit - 1; /* a return address may be signed */
 #endif
-	return flags_at(mappings, address) & VM_EXEC;
+	return flags_at(mappings, address) & MEMORY_RUNS;
 }
 
-/* Not a device's registers, which reading could upset. */
-static __always_inline bool is_plain_memory(struct mappings *mappings, __u64 address)
+/* Reading such memory can neither upset a device nor wait for a user's file system. */
+static __always_inline bool is_anonymous(struct mappings *mappings, __u64 address)
 {
-	return (flags_at(mappings, address) & (VM_READ | VM_IO | VM_PFNMAP)) == VM_READ;
+	return flags_at(mappings, address) & MEMORY_IS_ANONYMOUS;
 }

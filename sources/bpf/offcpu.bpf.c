@@ -54,7 +54,7 @@ static __always_inline __u64 switch_count(const struct task_struct *task)
 /* A kernel thread with no work is not waiting for anything. */
 static __always_inline bool is_idle_worker(const struct task_struct *task, __u32 state)
 {
-	return (task->flags & (PF_KTHREAD | PF_IO_WORKER)) && state &&
+	return (task->flags & PF_ANY_WORKER) && state &&
 	       (state & (TASK_UNINTERRUPTIBLE | TASK_NOLOAD)) != TASK_UNINTERRUPTIBLE;
 }
 
@@ -208,24 +208,23 @@ static __always_inline bool is_on_cpu(const struct task_struct *task)
 }
 
 /* False if the thread ran meanwhile. */
-static __always_inline bool survey_stack(struct seq_file *out, struct workspace *work,
+static __always_inline bool survey_stack(struct seq_file *out, struct capture *capture,
 					 struct thread *thread, struct task_struct *task,
 					 __u64 switches)
 {
-	struct capture *capture = &work->capture;
 	struct snapshot *snapshot = &capture->snapshot;
 
 	snapshot->id = unique_id(task, bpf_ktime_get_ns());
 	snapshot->pid = thread->pid;
 	snapshot->tid = thread->tid;
 	capture_start(snapshot, task);
-	capture_whole_stack(capture, &work->mappings, task, false);
+	capture_whole_stack(capture, task, false);
 	if (is_on_cpu(task) || switch_count(task) != switches)
 		return false;
 	const struct survey_entry entry = { .snapshot_size = capture_size(capture) };
 
 	bpf_seq_write(out, &entry, sizeof(entry));
-	bpf_seq_write(out, capture, capture_size(capture));
+	bpf_seq_write(out, snapshot, capture_size(capture));
 	thread->state.stack = (struct identity){ snapshot->id, .whole = true };
 	thread->state.chain = 0;
 	thread->state.switches = switches;
@@ -285,7 +284,7 @@ int survey(struct bpf_iter__task *ctx)
 		return 0;
 	}
 	if (!(seen && wait->stack.id && wait->stack.whole) &&
-	    !survey_stack(ctx->meta->seq, work, thread, task, switches))
+	    !survey_stack(ctx->meta->seq, &work->capture, thread, task, switches))
 		return 0;
 	if (seen) {
 		survey_chain(&work->chain, wait, task, switches);

@@ -33,7 +33,6 @@ struct pattern {
 
 struct workspace {
 	struct capture capture;
-	struct mappings mappings;
 	struct pattern pattern;
 	__u64 site, key;
 	struct kernel_chain chain;
@@ -100,9 +99,9 @@ static __always_inline struct pattern *pattern_find(struct workspace *work,
 		const __u64 word = stack_word(&work->capture, offset);
 
 		if (try == 1)
-			mappings_init(&work->mappings, task);
-		work->key =
-			mix(mix(work->key, offset + 1), is_code(&work->mappings, word) ? word : 0);
+			mappings_init(&work->capture.mappings, task);
+		work->key = mix(mix(work->key, offset + 1),
+				is_code(&work->capture.mappings, word) ? word : 0);
 	}
 }
 
@@ -117,7 +116,7 @@ static long learn_word(__u32 index, struct workspace **context)
 
 	if (offset + size > snapshot->stack_size)
 		return 1;
-	if (work->blind ? word < LOWEST_MAPPING : !is_code(&work->mappings, word))
+	if (work->blind ? word < LOWEST_MAPPING : !is_code(&work->capture.mappings, word))
 		return 0;
 	__u64 place = pattern->count;
 
@@ -142,6 +141,6 @@ static __always_inline void pattern_learn(struct workspace *work)
 	work->pattern.count = work->pattern.extent = 0;
 	if (!work->capture.snapshot.stack_size)
 		return;
-	work->blind = !is_code(&work->mappings, work->capture.snapshot.registers[WORD_IP]);
+	work->blind = !is_code(&work->capture.mappings, work->capture.snapshot.registers[WORD_IP]);
 	bpf_loop(SNAPSHOT_STACK_LIMIT / sizeof(__u32), learn_word, &work, 0);
 }

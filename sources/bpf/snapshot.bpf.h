@@ -6,13 +6,15 @@
 
 enum {
 	PAGE = 4096, /* or a part of one */
-	GOROUTINE_STACK_MINIMUM = 2048,
+	GOROUTINE_STACK_LEAST = 2048,
+	GOROUTINE_STACK_MOST = 1 << 30,
 	X86_USER32_CS = 0x23,
 	X86_VFORK = 58,
 	ARM64_STATE_32_BIT = 0x10,
 };
 
 struct capture {
+	struct mappings mappings;
 	struct snapshot snapshot;
 	__u8 stack[SNAPSHOT_STACK_LIMIT + PAGE]; /* the extra page is for the verifier's sake */
 };
@@ -23,7 +25,7 @@ static __always_inline void capture_start(struct snapshot *snapshot, struct task
 
 	snapshot->stack_size = 0;
 	/* During an exec, the registers belong to a program that may be gone. */
-	snapshot->has_registers = task->mm && !(task->flags & (PF_KTHREAD | PF_IO_WORKER)) &&
+	snapshot->has_registers = task->mm && !(task->flags & PF_ANY_WORKER) &&
 				  !BPF_CORE_READ_BITFIELD(task, in_execve);
 	if (!snapshot->has_registers)
 		return;
@@ -52,27 +54,32 @@ static __always_inline __u64 link_register(const struct snapshot *snapshot)
 #endif
 }
 
-/* Another task's memory can be read only by a program that may sleep. */
-static __always_inline bool read_user(void *to, __u32 size, __u64 from, struct task_struct *other)
+/* Within one page. Reading another task's memory, not the current one's, may sleep and fault. */
+static __always_inline bool read_user(struct capture *capture, void *to, __u32 size, __u64 from,
+				      struct task_struct *other)
 {
-	return !(other ? bpf_copy_from_user_task(to, size, (void *)from, other, 0)
-		       : bpf_probe_read_user(to, size, (void *)from));
+	if (!other)
+		return bpf_probe_read_user(to, size, (void *)from) == 0;
+	return is_anonymous(&capture->mappings, from) &&
+	       bpf_copy_from_user_task(to, size, (void *)from, other, 0) == 0;
 }
 
 /* Go keeps a register pointing at its stack's bounds. 0 if that is not what it points at. */
-static __always_inline __u64 goroutine_top(const struct snapshot *snapshot,
-					   struct mappings *mappings, struct task_struct *other)
+static __always_inline __u64 goroutine_top(struct capture *capture, struct task_struct *other)
 {
-	const __u64 goroutine = snapshot->registers[WORD_GOROUTINE];
+	const __u64 goroutine = capture->snapshot.registers[WORD_GOROUTINE];
 	struct {
 		__u64 bottom, top;
 	} stack = { 0 };
 
-	if (is_plain_memory(mappings, goroutine))
-		read_user(&stack, sizeof(stack), goroutine, other);
+	if (goroutine % PAGE > PAGE - sizeof(stack) || !is_anonymous(&capture->mappings, goroutine))
+		return 0;
+	read_user(capture, &stack, sizeof(stack), goroutine, other);
 	const __u64 size = stack.top - stack.bottom;
 
-	return stack.bottom <= snapshot->registers[WORD_SP] && size >= GOROUTINE_STACK_MINIMUM && stack.bottom ? stack.top : 0;
+	if (size < GOROUTINE_STACK_LEAST || size > GOROUTINE_STACK_MOST)
+		return 0;
+	return stack.bottom <= capture->snapshot.registers[WORD_SP] ? stack.top : 0;
 }
 
 static __always_inline __u64 least(__u64 a, __u64 b)
@@ -95,10 +102,12 @@ static __always_inline __u64 stack_extent(const struct snapshot *snapshot, struc
 	const __u64 storage = BPF_CORE_READ(task, thread.uw.tp_value);
 #endif
 
-	return least(least(arguments - sp, storage - sp), least(goroutine_top - sp, SNAPSHOT_STACK_LIMIT));
+	return least(least(arguments - sp, storage - sp),
+		     least(goroutine_top - sp, SNAPSHOT_STACK_LIMIT));
 }
 
-/* Copies page by page: a large buffer in a frame may never have been touched, and reads as zeros. */
+/* Copies page by page: a large buffer in a frame may never have been touched, and reads as zeros.
+ */
 static __always_inline void capture_stack(struct capture *capture, __u64 extent,
 					  struct task_struct *other)
 {
@@ -116,21 +125,21 @@ static __always_inline void capture_stack(struct capture *capture, __u64 extent,
 		if (size > PAGE)
 			break;
 		done += size;
-		if (read_user(to, size, from, other))
+		if (read_user(capture, to, size, from, other))
 			capture->snapshot.stack_size = done;
 	}
 }
 
-static __always_inline void capture_whole_stack(struct capture *capture, struct mappings *mappings,
-						struct task_struct *task, bool is_current)
+static __always_inline void capture_whole_stack(struct capture *capture, struct task_struct *task,
+						bool is_current)
 {
 	const struct snapshot *snapshot = &capture->snapshot;
 	struct task_struct *other = is_current ? NULL : task;
 
 	if (!snapshot->has_registers)
 		return;
-	mappings_init(mappings, task);
-	capture_stack(capture, stack_extent(snapshot, task, goroutine_top(snapshot, mappings, other)), other);
+	mappings_init(&capture->mappings, task);
+	capture_stack(capture, stack_extent(snapshot, task, goroutine_top(capture, other)), other);
 }
 
 static __always_inline __u64 capture_size(const struct capture *capture)

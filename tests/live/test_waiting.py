@@ -11,7 +11,7 @@ from pytest import approx
 
 from support.batch import reports, share, summary
 from support.conditions import need_program, need_root, wait_for
-from support.paths import BUILD, PTOP
+from support.paths import BUILD, PTOP, WORKLOADS
 from support.waits import (
     BY_CAUSE,
     check_naps,
@@ -23,7 +23,7 @@ from support.waits import (
 from support.workloads import workload
 
 PIPES = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
-MORE_THAN_FIT = 40000 if os.cpu_count() > 8 else 12000
+MORE_THAN_FIT = 10000 + 256 * os.cpu_count()
 
 
 @pytest.fixture(autouse=True)
@@ -102,6 +102,16 @@ def test_writing_through_is_waiting_for_the_disk():
     assert share(report, reason="disk") > share(report, reason="other")
 
 
+@pytest.mark.slow
+def test_goroutines_with_neighbouring_stacks_are_recognised(tmp_path):
+    program = tmp_path / "dozers"
+    subprocess.run(
+        [need_program("go"), "build", "-o", program, WORKLOADS / "dozers.go"], check=True
+    )
+    report = summary(*BY_CAUSE, "--", program)
+    assert report["cut_percent"] < 5 and under(report, "main.doze", reason="sleep") > 0
+
+
 def test_endless_new_stacks_are_cut_but_their_time_is_kept():
     report = summary(*BY_CAUSE, "--", workload("maze.c"), 6000)
     assert report["lost"] == 0 and under(report, "go_left") > 0
@@ -111,7 +121,7 @@ def test_endless_new_stacks_are_cut_but_their_time_is_kept():
 
 
 def overflow(spawn, *options):
-    """The reports of a ptop that was stopped while more threads came and went than it has room for."""
+    """The reports of a ptop that was stopped while more threads ran than it has room for."""
     throng = spawn(workload("throng.c"), MORE_THAN_FIT, **PIPES)
     ptop = spawn(PTOP, "--json", "-E", 3, "-F", 10, "-d", 0.1, "-p", throng.pid, *options, **PIPES)
     ptop.stdout.readline()

@@ -69,9 +69,10 @@ static const struct job {
 	const char *name;
 	int (*block)(void);
 } jobs[] = {
-	{ "lock", stuck_on_lock }, { "sleep", stuck_on_sleep }, { "network", stuck_on_network },
-	{ "poll", stuck_on_poll }, { "pipe", stuck_on_pipe },	{ "child", stuck_on_child },
-{ "terminal", stuck_on_terminal }, { "terminal", stuck_on_terminal },
+	{ "lock", stuck_on_lock },	   { "sleep", stuck_on_sleep },
+	{ "network", stuck_on_network },   { "poll", stuck_on_poll },
+	{ "pipe", stuck_on_pipe },	   { "child", stuck_on_child },
+	{ "terminal", stuck_on_terminal }, { "terminal", stuck_on_terminal },
 };
 
 static void *run(void *argument)
