@@ -14,8 +14,8 @@ STRIP ?= strip
 install: $(BUILD)/ptop $(BUILD)/ptop.1
 	$(INSTALL) -D -m 755 $(BUILD)/ptop "$(DESTDIR)$(BINDIR)/ptop"
 	$(INSTALL) -D -m 644 $(BUILD)/ptop.1 "$(DESTDIR)$(MANDIR)/man1/ptop.1"
-	$(INSTALL) -D -m 644 .packaging/completion.bash "$(DESTDIR)$(BASH_COMPLETION_DIR)/ptop"
-	$(INSTALL) -D -m 644 .packaging/completion.zsh "$(DESTDIR)$(ZSH_COMPLETION_DIR)/_ptop"
+	$(INSTALL) -D -m 644 .packaging/completion/ptop.bash "$(DESTDIR)$(BASH_COMPLETION_DIR)/ptop"
+	$(INSTALL) -D -m 644 .packaging/completion/_ptop "$(DESTDIR)$(ZSH_COMPLETION_DIR)/_ptop"
 
 uninstall:
 	rm -f "$(DESTDIR)$(BINDIR)/ptop" "$(DESTDIR)$(MANDIR)/man1/ptop.1" \

@@ -134,6 +134,7 @@ static void put_record(struct replay *replay, struct recorded_event *event,
 
 	switch (record->kind) {
 	case RECORD_SAMPLE:
+		recorded_cgroups_put(&replay->cgroups, attr, &replay->decoded, sink);
 		if (replay->decoded.read_values && attr->read_format & PERF_FORMAT_ID)
 			put_counts(replay, attr, sink);
 		else
@@ -157,6 +158,8 @@ uint64_t replay_put(struct replay *replay, const struct raw_record *raw, struct 
 	const enum perf_decoded_kind kind = event ? decode(replay, event, raw) : DECODED_NOTHING;
 	struct record *record = &replay->decoded.record;
 
+	if (raw->header.type == PERF_RECORD_CGROUP)
+		recorded_cgroups_add(&replay->cgroups, raw);
 	replay->ownerless += !event;
 	replay->damaged += kind == DECODED_DAMAGE;
 	if (kind == DECODED_NOTHING || kind == DECODED_DAMAGE)
@@ -198,4 +201,5 @@ void replay_confess(const struct replay *replay)
 void replay_deinit(struct replay *replay)
 {
 	idmap_deinit(&replay->counts);
+	recorded_cgroups_deinit(&replay->cgroups);
 }

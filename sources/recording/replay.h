@@ -1,6 +1,7 @@
 /* Hands a recording's kernel records to the core, counted and weighed as perf report does. */
 #pragma once
 
+#include "sources/recording/cgroups.h"
 #include "sources/recording/header.h"
 
 /* Starts zeroed, but for the first two. */
@@ -9,6 +10,7 @@ struct replay {
 	struct images *images;
 	uint64_t newest;
 	struct idmap counts; /* the last value that a sample read from each counter */
+	struct recorded_cgroups cgroups;
 	uint64_t lost_in_rings, lost_in_totals;
 	uint64_t damaged, ownerless, unshown; /* records that were left out */
 	struct perf_decoded decoded;

@@ -127,3 +127,9 @@ def test_a_program_that_was_replaced_gives_no_names(record, tmp_path, flags):
     report = summary("-i", path)
     assert share(report, dso="split") > 80
     assert not [row for row in report["rows"] if row["symbol"].startswith(("hot_", "other_"))]
+
+
+def test_cgroups_where_perf_recorded_them(perf, record):
+    path = record("-e cpu-clock --all-cgroups -W -d --intr-regs", workload("split.c"), "0.1")
+    expected = perf("report", "-i", path, "--stdio", "-q", "--fields", "cgroup").decode().split()
+    assert [row["cgroup"] for row in summary("-i", path, "-s", "cgroup")["rows"]] == expected

@@ -13,10 +13,10 @@ from support.terminal import Terminal
 PACKAGING = ROOT / ".packaging"
 COMMANDS = ["", *re.findall(r"or: +ptop (?:\[OPTION...\] )?([a-z]+)", run("--help").stdout)]
 SETUP = {
-    "bash": ". /usr/share/bash-completion/bash_completion; . $FOLDER/completion.bash\n"
+    "bash": ". /usr/share/bash-completion/bash_completion; . $FOLDER/ptop.bash\n"
     "bind 'set show-all-if-ambiguous on'; bind 'set completion-query-items 0'",
     "zsh": "fpath=($FOLDER $fpath); autoload -U compinit; compinit -u -D\n"
-    "compdef completion.zsh ptop; LISTMAX=999; unsetopt list_ambiguous",
+    "LISTMAX=999; unsetopt list_ambiguous",
 }
 
 
@@ -33,7 +33,7 @@ def flags_of(command):
 def shell(request, tmp_path):
     start = {"bash": ["bash", "--norc"], "zsh": [need_program("zsh"), "-f"]}[request.param]
     (tmp_path / "ptop").symlink_to(PTOP)
-    env = {"FOLDER": str(PACKAGING), "PATH": f"{tmp_path}:/usr/bin:/bin", "HOME": str(tmp_path)}
+    env = {"FOLDER": str(PACKAGING / "completion"), "PATH": f"{tmp_path}:/usr/bin:/bin", "HOME": str(tmp_path)}
     with Terminal(start, 200, 100, env, cwd=tmp_path) as terminal:
         terminal.press(SETUP[request.param], "\nclear; echo ready$?\n")
         terminal.wait_for("^ready0")
