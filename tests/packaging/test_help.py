@@ -11,7 +11,7 @@ from support.paths import PTOP, ROOT
 from support.terminal import Terminal
 
 PACKAGING = ROOT / ".packaging"
-COMMANDS = ["", *re.findall(r"or: +ptop (?:\[OPTION...\] )?([a-z]+)", run("--help").stdout)]
+COMMANDS = ["", *re.findall(r"^ +ptop ([a-z]+)", run("--help").stdout, re.M)]
 SETUP = {
     "bash": ". /usr/share/bash-completion/bash_completion; . $FOLDER/ptop.bash\n"
     "bind 'set show-all-if-ambiguous on'; bind 'set completion-query-items 0'",
