@@ -84,6 +84,7 @@ def test_pprof_shows_the_same_shares(tmp_path):
         assert float(total) == pytest.approx(
             share(report, "children_percent", symbol=name), abs=0.06
         )
+    assert top.startswith("File: split")
     raw = go_pprof("-raw", profile)
     build_id = next(row["build_id"] for row in report["rows"] if row["dso"] == "split")
     assert f"{split} {build_id}" in raw and "comm:[split]" in raw and "pid:[" in raw

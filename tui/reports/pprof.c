@@ -148,11 +148,25 @@ static void add_comment(struct writer *writer, char *text)
 	free(text);
 }
 
+/* The heaviest file that is no library. */
+static void choose_main_program(struct writer *writer, const struct table *by_dso)
+{
+	array_each(row, &by_dso->rows) {
+		const struct dso *dso = row_dso(row);
+
+		if (dso->kind == DSO_FILE && !strstr(dso->name, ".so")) {
+			pprof_mapping(&writer->tables, dso);
+			return;
+		}
+	}
+}
+
 static void add_totals(struct writer *writer, const struct query *query, bool leads)
 {
 	struct table table;
 
 	table_init(&table, query);
+	choose_main_program(writer, &table);
 	if (leads && table.total.samples)
 		message_add_number(&writer->profile, PROFILE_PERIOD,
 				   table.total.weight / table.total.samples);
@@ -164,7 +178,8 @@ static void add_totals(struct writer *writer, const struct query *query, bool le
 static void add_event(struct writer *writer, size_t event)
 {
 	const struct report *report = writer->report;
-	const struct query query = { report->span, report->events[event], .scope = report->scope };
+	const struct query query = { report->span, report->events[event], report->scope,
+				     .keys = KEY_BIT(KEY_DSO) };
 
 	add_types(writer, query.event, event == 0);
 	add_totals(writer, &query, event == 0);

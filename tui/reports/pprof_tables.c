@@ -7,9 +7,10 @@
 enum {
 	/*
 	 * Each process loads a file at an address of its own, so the profile has one made-up range
-	 * for each file, in which an address less the start is the offset in the file.
+	 * for each file, in which an address's low bits are the offset in the file.
 	 */
 	FILE_RANGE_BITS = 40,
+	PAGE_BYTES = 4096,
 	CUT_KEY = 0, /* in the maps of ids, whose other keys are hashes */
 };
 
@@ -82,33 +83,23 @@ static bool has_file_offsets(const struct dso *dso)
 	return dso->kind == DSO_FILE || dso->kind == DSO_VDSO;
 }
 
-static uint32_t mapping_id(struct pprof_tables *tables, const struct dso *dso)
+/* What is added to a frame's offset to give its address. */
+static uint64_t base_of(const struct dso *dso, uint32_t mapping)
+{
+	return has_file_offsets(dso) ? (uint64_t)mapping << FILE_RANGE_BITS : 0;
+}
+
+uint32_t pprof_mapping(struct pprof_tables *tables, const struct dso *dso)
 {
 	uint32_t id;
 
-	if (take_id(&tables->mapping_ids, dso->serial, &id)) {
-		const uint64_t start = (uint64_t)id << FILE_RANGE_BITS;
-
-		array_push(&tables->mappings,
-			   has_file_offsets(dso) ? (struct pprof_mapping){ dso, start, start }
-						 : (struct pprof_mapping){ dso, UINT64_MAX, 0 });
-	}
+	if (take_id(&tables->mapping_ids, dso->serial, &id))
+		array_push(&tables->mappings, (struct pprof_range){ dso, .lowest = UINT64_MAX });
 	return id;
 }
 
-/* Widens the mapping to hold it. */
-static uint64_t place_address(struct pprof_mapping *mapping, uint64_t offset)
-{
-	const uint64_t address = has_file_offsets(mapping->dso) ? mapping->lowest + offset : offset;
-
-	if (!has_file_offsets(mapping->dso))
-		mapping->lowest = MIN(mapping->lowest, address);
-	mapping->highest = MAX(mapping->highest, address);
-	return address;
-}
-
-uint32_t pprof_location(struct pprof_tables *tables, const struct interval *interval,
-			uint32_t frame)
+static uint32_t location_id(struct pprof_tables *tables, const struct interval *interval,
+			    uint32_t frame)
 {
 	const uint64_t offset = interval->frames.items[frame].offset;
 	struct function function;
@@ -116,13 +107,28 @@ uint32_t pprof_location(struct pprof_tables *tables, const struct interval *inte
 
 	function_of_frame(interval, frame, &function);
 	if (take_id(&tables->location_ids, hash_mix(function.id, offset), &id)) {
-		const uint32_t mapping = mapping_id(tables, function.dso);
-		const uint64_t address =
-			place_address(&tables->mappings.items[mapping - 1], offset);
+		const uint32_t mapping = pprof_mapping(tables, function.dso);
+		struct pprof_range *range = &tables->mappings.items[mapping - 1];
 
-		add_location(tables, id, mapping, address, function_id(tables, &function));
+		range->lowest = MIN(range->lowest, offset);
+		range->highest = MAX(range->highest, offset);
+		add_location(tables, id, mapping, base_of(function.dso, mapping) + offset,
+			     function_id(tables, &function));
 	}
 	return id;
+}
+
+uint32_t pprof_location(struct pprof_tables *tables, const struct interval *interval,
+			uint32_t frame)
+{
+	if (interval != tables->interval) {
+		free(tables->frame_locations);
+		tables->frame_locations = mem_alloc(interval->frames.count, sizeof(uint32_t));
+		tables->interval = interval;
+	}
+	if (!tables->frame_locations[frame])
+		tables->frame_locations[frame] = location_id(tables, interval, frame);
+	return tables->frame_locations[frame];
 }
 
 uint32_t pprof_cut_location(struct pprof_tables *tables)
@@ -137,16 +143,32 @@ uint32_t pprof_cut_location(struct pprof_tables *tables)
 	return id;
 }
 
-static void add_mapping(struct pprof_tables *tables, const struct pprof_mapping *range)
+/* Tools that read the binary expect a mapping to start where a loader's would: at a segment. */
+static uint64_t first_offset(const struct pprof_range *range)
+{
+	const struct symbols *symbols = range->dso->main.symbols;
+	const uint64_t lowest = MIN(range->lowest, range->highest);
+
+	if (symbols)
+		array_each(segment, &symbols->segments)
+			if (lowest - segment->offset < segment->size)
+				return segment->offset - segment->offset % PAGE_BYTES;
+	return lowest - lowest % PAGE_BYTES;
+}
+
+static void add_mapping(struct pprof_tables *tables, const struct pprof_range *range)
 {
 	const struct dso *dso = range->dso;
 	const struct build_id *known_id = dso_build_id(dso);
 	autofree char *build_id = known_id ? build_id_text(known_id) : NULL;
+	const uint32_t id = range - tables->mappings.items + 1;
+	const uint64_t base = base_of(dso, id), first = first_offset(range);
 	struct message mapping = {};
 
-	message_add_number(&mapping, MAPPING_ID, range - tables->mappings.items + 1);
-	message_add_number(&mapping, MAPPING_START, MIN(range->lowest, range->highest));
-	message_add_number(&mapping, MAPPING_LIMIT, range->highest + 1);
+	message_add_number(&mapping, MAPPING_ID, id);
+	message_add_number(&mapping, MAPPING_START, base + first);
+	message_add_number(&mapping, MAPPING_LIMIT, base + range->highest + 1);
+	message_add_number(&mapping, MAPPING_OFFSET, has_file_offsets(dso) ? first : 0);
 	message_add_number(&mapping, MAPPING_FILE, pprof_string(tables, dso->path ?: dso->name));
 	message_add_number(&mapping, MAPPING_BUILD_ID, pprof_string(tables, build_id));
 	/* Or pprof would take names from whatever file has that path on the reader's machine. */
@@ -162,6 +184,7 @@ void pprof_tables_finish(struct pprof_tables *tables)
 		message_add_bytes(tables->profile, PROFILE_STRING, *text, strlen(*text));
 	stringset_deinit(&tables->strings);
 	array_free(&tables->mappings);
+	free(tables->frame_locations);
 	idmap_deinit(&tables->mapping_ids);
 	idmap_deinit(&tables->function_ids);
 	idmap_deinit(&tables->location_ids);

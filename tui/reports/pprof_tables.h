@@ -4,17 +4,20 @@
 #include "core/profile/interval.h"
 #include "tui/reports/protobuf.h"
 
-struct pprof_mapping {
+struct pprof_range {
 	const struct dso *dso;
-	uint64_t lowest, highest; /* of its locations' addresses */
+	uint64_t lowest, highest; /* of its frames' offsets */
 };
 
 struct pprof_tables {
 	struct message *profile; /* functions and locations go here as they are met */
 	bool demangle;
 	struct stringset strings;
-	ARRAY(struct pprof_mapping) mappings;
+	ARRAY(struct pprof_range) mappings;
 	struct idmap mapping_ids, function_ids, location_ids;
+	/* Cells come an interval at a time, and share its frames. */
+	const struct interval *interval;
+	uint32_t *frame_locations; /* 0 until it is asked for */
 };
 
 void pprof_tables_init(struct pprof_tables *tables, struct message *profile, bool demangle);
@@ -23,7 +26,8 @@ void pprof_tables_finish(struct pprof_tables *tables);
 
 /* The index of the text, made printable. NULL is the empty string, 0. */
 uint32_t pprof_string(struct pprof_tables *tables, const char *text);
-/* Ids, which start at 1. */
+/* Ids, which start at 1. Readers take the first mapping for the main program. */
+uint32_t pprof_mapping(struct pprof_tables *tables, const struct dso *dso);
 uint32_t pprof_location(struct pprof_tables *tables, const struct interval *interval,
 			uint32_t frame);
 uint32_t pprof_cut_location(struct pprof_tables *tables);
