@@ -32,12 +32,6 @@ struct {
 } snapshots SEC(".maps");
 
 const volatile __u64 seed, preemption_spacing;
-__u32 era;
-
-static __always_inline bool is_recent(__u32 sent)
-{
-	return era - sent < SNAPSHOT_ERAS;
-}
 
 /* The ring's last quarter is kept for snapshots without a copy, which are far smaller. */
 static __always_inline bool may_copy(struct stack_memory *memory, __u64 now)
@@ -71,7 +65,6 @@ static __always_inline __u64 send(struct capture *capture, __u64 id)
 static __always_inline __u64 learn_and_send(struct workspace *work)
 {
 	pattern_learn(work);
-	work->pattern.era = era;
 	if (!send(&work->capture, work->pattern.id))
 		return 0;
 	bpf_map_update_elem(&patterns, &work->key, &work->pattern, BPF_ANY);
@@ -109,7 +102,7 @@ static __always_inline struct identity identify_exactly(struct workspace *work,
 	work->site = site_of(&work->capture.snapshot, task);
 	const struct pattern *pattern = pattern_find(work, task);
 
-	if (pattern && is_recent(pattern->era))
+	if (pattern)
 		return (struct identity){ pattern->id, work->key, .whole = true };
 	const bool whole = may_copy(memory, now);
 
@@ -118,8 +111,8 @@ static __always_inline struct identity identify_exactly(struct workspace *work,
 	} else {
 		work->capture.snapshot.stack_size = 0;
 		work->key = work->site = ~work->site;
-		pattern = bpf_map_lookup_elem(&patterns, &work->key);
-		if (pattern && is_recent(pattern->era))
+		pattern = pattern_at(&work->key);
+		if (pattern)
 			return (struct identity){ pattern->id, work->key, .whole = false };
 	}
 	return (struct identity){ learn_and_send(work), work->key, .whole = whole };
@@ -139,6 +132,7 @@ static __always_inline struct identity identify_by_sampling(struct workspace *wo
 	work->next_preemption_sample = now + preemption_spacing;
 	if (may_copy(memory, now))
 		copy_own_stack(&work->capture);
+	pattern_learn(work);
 	memory->preempted_era = era;
 	memory->preempted_id = send(&work->capture, unique_id(task, now));
 	return (struct identity){ memory->preempted_id, .whole = true, .in_user = true };

@@ -208,10 +208,11 @@ static __always_inline bool is_on_cpu(const struct task_struct *task)
 }
 
 /* False if the thread ran meanwhile. */
-static __always_inline bool survey_stack(struct seq_file *out, struct capture *capture,
+static __always_inline bool survey_stack(struct seq_file *out, struct workspace *work,
 					 struct thread *thread, struct task_struct *task,
 					 __u64 switches)
 {
+	struct capture *capture = &work->capture;
 	struct snapshot *snapshot = &capture->snapshot;
 
 	snapshot->id = unique_id(task, bpf_ktime_get_ns());
@@ -219,6 +220,7 @@ static __always_inline bool survey_stack(struct seq_file *out, struct capture *c
 	snapshot->tid = thread->tid;
 	capture_start(snapshot, task);
 	capture_whole_stack(capture, task, false);
+	pattern_learn(work);
 	if (is_on_cpu(task) || switch_count(task) != switches)
 		return false;
 	const struct survey_entry entry = { .snapshot_size = capture_size(capture) };
@@ -284,7 +286,7 @@ int survey(struct bpf_iter__task *ctx)
 		return 0;
 	}
 	if (!(seen && wait->stack.id && wait->stack.whole) &&
-	    !survey_stack(ctx->meta->seq, &work->capture, thread, task, switches))
+	    !survey_stack(ctx->meta->seq, work, thread, task, switches))
 		return 0;
 	if (seen) {
 		survey_chain(&work->chain, wait, task, switches);

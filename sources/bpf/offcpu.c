@@ -212,6 +212,15 @@ void offcpu_drain(struct offcpu *offcpu, uint64_t now, bool settle, struct recor
 						  .lost = { offcpu->event, delivery.lost } });
 }
 
+static void discard(UNUSED struct record_sink *sink, UNUSED const struct record *record)
+{
+}
+
+void offcpu_begin(struct offcpu *offcpu)
+{
+	offcpu_drain(offcpu, clock_now(), true, &(struct record_sink){ discard });
+}
+
 static int take_snapshot(void *stacks, void *snapshot, UNUSED size_t size)
 {
 	wait_stacks_add(stacks, snapshot);

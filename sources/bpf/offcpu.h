@@ -19,6 +19,8 @@ struct offcpu_request {
 /* The error says which right or kernel feature is missing. */
 struct offcpu *offcpu_open(const struct offcpu_request *request, struct error *error);
 void offcpu_close(struct offcpu *offcpu);
+/* Drops the waiting so far, so that what is put covers the same time as the first interval. */
+void offcpu_begin(struct offcpu *offcpu);
 /* A thread that joined the target without descending from one of its tasks. */
 void offcpu_attach(struct offcpu *offcpu, const struct target_task *task);
 /*

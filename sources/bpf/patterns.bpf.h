@@ -8,8 +8,8 @@
  * the same callers. Function pointers and stale return addresses get in too: they can make one
  * stack look like two, which costs a copy, but never two like one.
  *
- * The stacks that share a site (thread, instruction and stack pointer) form a
- * decision tree: the first place where a pattern fails, and what is there, lead to the next to try.
+ * The stacks that share a site (thread, instruction and stack pointer) form a decision tree: the
+ * first place where a pattern fails, and what is there, lead to the next to try.
  */
 #pragma once
 
@@ -45,6 +45,21 @@ struct {
 	__type(key, __u64);
 	__type(value, struct pattern);
 } patterns SEC(".maps");
+
+__u32 era;
+
+static __always_inline bool is_recent(__u32 sent)
+{
+	return era - sent < SNAPSHOT_ERAS;
+}
+
+/* An old one is as good as absent: user space has forgotten it, and it gets replaced. */
+static __always_inline struct pattern *pattern_at(const __u64 *key)
+{
+	struct pattern *pattern = bpf_map_lookup_elem(&patterns, key);
+
+	return pattern && is_recent(pattern->era) ? pattern : NULL;
+}
 
 static __always_inline __u64 stack_word(const struct capture *capture, __u32 offset)
 {
@@ -85,7 +100,7 @@ static __always_inline struct pattern *pattern_find(struct workspace *work,
 {
 	work->key = work->site;
 	for (int try = 1;; try++) {
-		struct pattern *pattern = bpf_map_lookup_elem(&patterns, &work->key);
+		struct pattern *pattern = pattern_at(&work->key);
 
 		if (!pattern)
 			return NULL;
@@ -108,7 +123,7 @@ static __always_inline struct pattern *pattern_find(struct workspace *work,
 static long learn_word(__u32 index, struct workspace **context)
 {
 	struct workspace *work = *context;
-	struct snapshot *snapshot = &work->capture.snapshot;
+	const struct snapshot *snapshot = &work->capture.snapshot;
 	struct pattern *pattern = &work->pattern;
 	const __u32 size = snapshot->is_32_bit ? sizeof(__u32) : sizeof(__u64);
 	const __u32 offset = index * size;
@@ -121,10 +136,8 @@ static long learn_word(__u32 index, struct workspace **context)
 	__u64 place = pattern->count;
 
 	barrier_var(place);
-	if (place >= PATTERN_PLACES) {
-		snapshot->stack_size = offset; /* what cannot be compared must not be unwound */
+	if (place >= PATTERN_PLACES)
 		return 1;
-	}
 	pattern->places[place].offset = offset;
 	pattern->places[place].low_bits = word;
 	pattern->count++;
@@ -133,14 +146,22 @@ static long learn_word(__u32 index, struct workspace **context)
 	return 0;
 }
 
-/* Makes work->pattern that of the stack as capture_whole_stack left it, or of none. */
-static __always_inline void pattern_learn(struct workspace *work)
+/*
+ * Makes work->pattern that of the stack as capture_whole_stack left it, or of none. The copy is
+ * trimmed to the last place: what was not compared must not be unwound, and is rarely of any use.
+ */
+__noinline int pattern_learn(struct workspace *work)
 {
+	if (!work)
+		return 0;
+	work->pattern.era = era;
 	work->pattern.id = work->site;
 	work->pattern.usual_chain[0] = work->pattern.usual_chain[1] = 0;
 	work->pattern.count = work->pattern.extent = 0;
 	if (!work->capture.snapshot.stack_size)
-		return;
+		return 0;
 	work->blind = !is_code(&work->capture.mappings, work->capture.snapshot.registers[WORD_IP]);
 	bpf_loop(SNAPSHOT_STACK_LIMIT / sizeof(__u32), learn_word, &work, 0);
+	work->capture.snapshot.stack_size = work->pattern.extent;
+	return 0;
 }

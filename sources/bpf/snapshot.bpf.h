@@ -127,6 +127,8 @@ static __always_inline void capture_stack(struct capture *capture, __u64 extent,
 		done += size;
 		if (read_user(capture, to, size, from, other))
 			capture->snapshot.stack_size = done;
+		else if (other)
+			break;
 	}
 }
 
