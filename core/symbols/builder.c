@@ -4,7 +4,7 @@
 #include "core/symbols/table.h"
 
 enum {
-	NAME_BYTES_LIMIT = 1 << 30
+	NAME_BYTES_LIMIT = 256 << 20
 };
 
 struct symtab *symtab_create(void)

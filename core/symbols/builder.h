@@ -30,7 +30,7 @@ struct symtab *symtab_create_generated(const struct symtab *earlier);
 struct symtab *symtab_hold(struct symtab *table);
 void symtab_release(struct symtab *table);
 
-/* False if the table is full: 8 million symbols, or 1 GB of names. */
+/* False if the table is full: 8 million symbols, or 256 MB of compressed names. */
 bool symtab_add(struct symtab *table, const struct new_symbol *symbol);
 /* Ends the open-ended symbols that were added last at this address, if it comes after them. */
 void symtab_end_last(struct symtab *table, uint64_t address);

@@ -120,6 +120,15 @@ static int compare_matches(const void *first, const void *second)
 	return a->merit != b->merit ? COMPARE(b->merit, a->merit) : COMPARE(a->entry, b->entry);
 }
 
+/* A constructor has two mangled names for one piece of code. */
+static bool has_start(const struct symbol *symbols, size_t count, uint64_t start)
+{
+	for (size_t i = 0; i < count; i++)
+		if (symbols[i].start == start)
+			return true;
+	return false;
+}
+
 size_t symtab_find_name(struct symtab *table, const char *name, struct symbol *found, size_t most)
 {
 	struct matches matches = {};
@@ -137,13 +146,9 @@ size_t symtab_find_name(struct symtab *table, const char *name, struct symbol *f
 	if (!matches.all.count)
 		gather_versioned(table, name, &matches);
 	array_sort(&matches.all, compare_matches);
-	array_each(match, &matches.all) {
-		/* A constructor has two mangled names for one piece of code. */
-		const bool repeats = count && found[count - 1].start == match->entry->start;
-
-		if (count < most && !repeats)
+	array_each(match, &matches.all)
+		if (count < most && !has_start(found, count, match->entry->start))
 			entry_describe(table, match->entry, &found[count++]);
-	}
 	array_free(&matches.all);
 	return count;
 }

@@ -7,10 +7,11 @@
 
 /* Samples reach the collector sooner than this. */
 #define SAMPLE_DELAY (2 * SECOND)
-#define LEAST_PATIENCE (2 * SECOND)
+#define FIRST_PAUSE (500 * MILLISECOND)
+#define LONGEST_PAUSE (30 * SECOND)
 
 enum {
-	PATIENCE_PER_EFFORT = 2000
+	PAUSE_PER_EFFORT = 2000 /* a stale debug file may have to be read whole */
 };
 
 enum outcome {
@@ -28,7 +29,7 @@ struct live_file {
 
 	/* The loader's. */
 	bool complete;
-	uint64_t next_look;
+	uint64_t next_look, pause;
 };
 
 static struct live_file *live_of(struct image *image)
@@ -195,7 +196,8 @@ static struct symbols *load(struct image *image, bool with_variables)
 		file->loader.changed = facts.changed;
 	}
 	live->complete = file->loader.complete;
-	live->next_look = clock_now() + LEAST_PATIENCE;
+	live->pause = FIRST_PAUSE;
+	live->next_look = clock_now() + live->pause;
 	return symbols_hold(file->loader.symbols);
 }
 
@@ -213,9 +215,9 @@ static bool refresh(struct image *image)
 		open_code(image, &elf) && (!image->symbols || image_has_debug_names(image, &elf));
 	const uint64_t effort = clock_read(CLOCK_THREAD_CPUTIME_ID) - began;
 
-	live->next_look = clock_now() + PATIENCE_PER_EFFORT * effort;
-	if (image->symbols)
-		live->next_look += LEAST_PATIENCE;
+	/* Without names, each new process is a new chance. */
+	live->pause = image->symbols ? MIN(2 * live->pause, LONGEST_PAUSE) : 0;
+	live->next_look = clock_now() + MAX(live->pause, PAUSE_PER_EFFORT * effort);
 	return news;
 }
 

@@ -2,7 +2,7 @@
 #include "core/base/idmap.h"
 #include "core/base/text.h"
 #include "sources/images/files/moved_text.h"
-#include "sources/images/files/paths.h"
+#include "sources/images/files/reach.h"
 #include "sources/images/image.h"
 #include "sources/system/process.h"
 #include "tui/commands/commands.h"
@@ -18,6 +18,7 @@
 struct verdict {
 	const char *origin;
 	char *build_id, *path, *advice;
+	uint32_t generation;
 	bool shown;
 };
 
@@ -55,10 +56,13 @@ static struct verdict *judge(struct survey *survey, const struct record *noted)
 	struct image *image = image_open(&survey->reader.images.provider, &use);
 	struct symbols *symbols = symbol_reader_load(&survey->reader, image, false);
 	struct verdict *verdict = NEW(struct verdict);
+	CLEANUP(elf_file_close) struct elf_file file;
 
 	*verdict = (struct verdict){ symbols->origin, build_id_text(&symbols->build_id),
 				     mem_strdup(symbols->path),
 				     .advice = mem_strdup(symbols->advice) };
+	if (image_open_code(image, &file))
+		verdict->generation = generation_of(file.fd);
 	symbols_release(symbols);
 	image_close(image);
 	return verdict;
@@ -105,6 +109,8 @@ static void print_json(const struct record_map *map, const struct verdict *verdi
 	json_object_set_new(line, "major", json_integer(map->id.major));
 	json_object_set_new(line, "minor", json_integer(map->id.minor));
 	json_object_set_new(line, "inode", json_integer((json_int_t)map->id.inode));
+	json_object_set_new(line, "generation",
+			    verdict->generation ? json_integer(verdict->generation) : json_null());
 	json_object_set_new(line, "path",
 			    json_take_text(length ? mem_strndup(map->path, length) : NULL));
 	json_object_set_new(line, "deleted", json_boolean(map->path[length]));

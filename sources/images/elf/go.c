@@ -7,7 +7,6 @@
 
 enum {
 	FUNCTION_LIMIT = 1 << 23,
-	NAME_LIMIT = 4096,
 	SEARCH_LIMIT = 1 << 30,
 	HEADER_SIZE = 8,
 	HEADER_WORDS = 8,
@@ -84,8 +83,7 @@ size_t go_read_names(void *table, struct window *functions, uint64_t text)
 			break;
 
 		const struct new_symbol symbol = { start + (is_relative(&header) ? text : 0),
-						   end - start, name,
-						   .length = MIN(length, NAME_LIMIT) };
+						   end - start, name, .length = length };
 
 		if (length && symbol.start && !symtab_has_start(table, symbol.start))
 			added += symtab_add(table, &symbol);

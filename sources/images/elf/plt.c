@@ -5,12 +5,10 @@
 #include "sources/images/elf/plt.h"
 
 #include "core/base/idmap.h"
-#include "core/base/text.h"
 
 enum {
 	STUB_LIMIT = 1 << 20,
 	RELOCATION_LIMIT = 1 << 25,
-	NAME_LIMIT = 4096,
 	DECODED_BYTES = 20,
 	USUAL_SIZE = 16,
 };
@@ -153,7 +151,7 @@ static void add_stubs(const struct reader *reader, const struct section *section
 		else if (symtab_find(ifuncs, stub->resolver, 0, &ifunc))
 			target = ifunc.name;
 
-		autofree char *name = target ? mem_printf("%.*s@plt", NAME_LIMIT, target) : NULL;
+		autofree char *name = target ? mem_printf("%s@plt", target) : NULL;
 
 		symtab_add(table, &(struct new_symbol){ stub->start, MIN(size, end - stub->start),
 							.name = name });

@@ -15,8 +15,6 @@ enum {
 	VERSION_LIMIT = 1024,
 	VERSION_LENGTH_LIMIT = 128,
 	VERSION_HIDDEN = 0x8000,
-	/* Names can overlap in the file, so a small one could spell out very many bytes. */
-	SHARED_BYTES_A_SYMBOL = 256,
 };
 
 struct candidate {
@@ -174,17 +172,11 @@ static bool add(const struct reader *reader, const struct candidate *candidate, 
 
 static size_t add_all(struct reader *reader)
 {
-	uint64_t spelled = 0;
 	size_t functions = 0, length;
 
 	array_each(candidate, &reader->candidates) {
 		const char *name = window_text(&reader->strings, candidate->name, &length);
 
-		spelled += name ? length : WINDOW_LIMIT;
-		if (spelled > 4 * MIN(candidate->name + WINDOW_LIMIT, reader->strings.size) +
-				      SHARED_BYTES_A_SYMBOL * reader->candidates.count +
-				      WINDOW_LIMIT)
-			break;
 		if (!name || !length || is_marker(candidate, name))
 			continue;
 		if (!add(reader, candidate, name, length))

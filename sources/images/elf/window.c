@@ -3,7 +3,9 @@
 #include "core/base/memory.h"
 
 enum {
-	FIRST_READ = 512
+	FIRST_READ = 512,
+	SPELLING_ALLOWANCE = 64 << 20,
+	SPELLING_LIMIT = 1 << 30,
 };
 
 struct window window_on_file(const struct elf_file *file, uint64_t offset, uint64_t size)
@@ -65,6 +67,8 @@ const char *window_text(struct window *window, uint64_t position, size_t *length
 {
 	size_t searched = 0;
 
+	if (window->spelled > SPELLING_ALLOWANCE + 2 * MIN(window->size, SPELLING_LIMIT))
+		return NULL;
 	for (size_t size = CLAMP(at_hand(window, position), 1, WINDOW_LIMIT);;
 	     size = MIN(4 * size + FIRST_READ, WINDOW_LIMIT)) {
 		const struct cursor cursor = window_at(window, position, size);
@@ -72,6 +76,7 @@ const char *window_text(struct window *window, uint64_t position, size_t *length
 		if (cursor.left <= searched)
 			return NULL;
 		*length = strnlen((const char *)cursor.at, cursor.left);
+		window->spelled += *length;
 		if (*length < cursor.left)
 			return (const char *)cursor.at;
 		searched = cursor.left;

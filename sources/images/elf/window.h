@@ -15,6 +15,7 @@ struct window {
 	const uint8_t *bytes; /* those from first on */
 	uint64_t first, count;
 	uint8_t *buffer;
+	uint64_t spelled; /* bytes that were searched for the ends of texts */
 };
 
 #define autowindow CLEANUP(window_deinit)
@@ -38,5 +39,8 @@ static inline struct cursor window_at(struct window *window, uint64_t position, 
 	return window_fetch(window, position, size);
 }
 
-/* Text that ends with a NUL within WINDOW_LIMIT; or NULL. */
+/*
+ * Text that ends with a NUL within WINDOW_LIMIT; or NULL. Texts can overlap, so that a small file
+ * spells out gigabytes: a window gives no more once they add up to several times its size.
+ */
 const char *window_text(struct window *window, uint64_t position, size_t *length);

@@ -18,7 +18,7 @@ void holds_init(struct holds *holds)
 
 	getrlimit(RLIMIT_NOFILE, &descriptors);
 	*holds = (struct holds){
-		.ends = { &holds->ends, &holds->ends },
+		.ends = { .older = &holds->ends, .newer = &holds->ends },
 		.limit = CLAMP(descriptors.rlim_cur / SHARE_OF_DESCRIPTORS, 2, HOLD_LIMIT),
 	};
 	pthread_mutex_init(&holds->lock, NULL);

@@ -33,12 +33,18 @@ bool facts_fit(const struct file_facts *facts, const struct file_id *id)
 	return facts_on_device(facts, id) && facts->inode == id->inode;
 }
 
-bool generation_fits(int fd, const struct file_id *id)
+uint32_t generation_of(int fd)
 {
 	long generation = 0;
 
-	return !id->generation || ioctl(fd, FS_IOC_GETVERSION, &generation) != 0 ||
-	       (uint32_t)generation == (uint32_t)id->generation;
+	return ioctl(fd, FS_IOC_GETVERSION, &generation) == 0 ? (uint32_t)generation : 0;
+}
+
+bool generation_fits(int fd, const struct file_id *id)
+{
+	const uint32_t generation = id->generation ? generation_of(fd) : 0;
+
+	return !generation || generation == (uint32_t)id->generation;
 }
 
 static uint64_t twin_key(const struct reach *reach)

@@ -25,5 +25,7 @@ int reach_root(int pid, int tid);
 /* Whether these are the inode and, as far as it can be told, the device that a mapping names. */
 bool facts_fit(const struct file_facts *facts, const struct file_id *id);
 bool facts_on_device(const struct file_facts *facts, const struct file_id *id);
+/* Of an open file; 0 if its file system does not say. */
+uint32_t generation_of(int fd);
 /* Whether an open file is of that generation, or there is no telling. */
 bool generation_fits(int fd, const struct file_id *id);

@@ -58,21 +58,16 @@ static void put_last_programs(const struct programs *programs, size_t count, uin
 
 static bool modules_are_due(struct kernel *kernel, uint64_t now)
 {
-	const uint64_t pause = now - kernel->collector.last_read;
 	char text[24] = "";
-
-	if (pause < SHORTEST_PAUSE)
-		return false;
-
 	const bool counted = pread(kernel->collector.uevents, text, sizeof(text) - 1, 0) > 0;
 	const uint64_t count = counted ? strtoull(text, NULL, 10) : 0;
 	const bool moved = count != kernel->collector.uevent_count;
 
 	kernel->collector.uevent_count = count;
-	return moved || pause >= LONGEST_PAUSE;
+	return moved || now - kernel->collector.last_read >= LONGEST_PAUSE;
 }
 
-/* Returns whether it put any. One that has gone keeps its range until other code takes it. */
+/* Returns whether any changed. */
 static bool follow_modules(struct kernel *kernel, uint64_t since, struct record_sink *sink)
 {
 	struct modules *before = &kernel->collector.modules, now = {};
@@ -80,6 +75,11 @@ static bool follow_modules(struct kernel *kernel, uint64_t since, struct record_
 
 	modules_read(&now);
 	kernel->collector.last_read = clock_now();
+	array_each(old, &before->all)
+		if (!modules_find(&now, old->name, old->start)) {
+			put_range(sink, since, "[kernel]", old->start, old->end, 0);
+			changed = true;
+		}
 	array_each(module, &now.all) {
 		const struct module *old = modules_find(before, module->name, module->start);
 
@@ -96,13 +96,16 @@ static bool follow_modules(struct kernel *kernel, uint64_t since, struct record_
 
 void kernel_poll(struct kernel *kernel, uint64_t since, struct record_sink *sink)
 {
-	if (!kernel->collector.started)
+	const uint64_t now = clock_now();
+
+	if (now - kernel->collector.last_poll < SHORTEST_PAUSE)
+		return;
+	if (!kernel->collector.last_poll)
 		kernel->collector.uevents = open("/sys/kernel/uevent_seqnum", O_RDONLY | O_CLOEXEC);
-	kernel->collector.started = true;
+	kernel->collector.last_poll = now;
 
 	/* A module's range is generous, so the programs inside it are put again. */
-	const bool covered =
-		modules_are_due(kernel, clock_now()) && follow_modules(kernel, since, sink);
+	const bool covered = modules_are_due(kernel, now) && follow_modules(kernel, since, sink);
 
 	pthread_mutex_lock(&kernel->lock);
 

@@ -16,8 +16,7 @@ struct kernel {
 	struct {
 		struct modules modules;
 		int uevents; /* their count moves when a module comes or goes */
-		uint64_t uevent_count, last_read;
-		bool started;
+		uint64_t uevent_count, last_read, last_poll;
 	} collector;
 
 	struct {

@@ -77,13 +77,17 @@ void programs_note(struct programs *programs, const struct perf_kernel_code *cod
 {
 	struct program *known = find_present(programs, code->start);
 
-	if (code->gone && known && known->born <= code->time)
-		retire(programs, code->start);
-	else if (!code->gone && is_same(known, code->size, code->name))
+	if (code->gone) {
+		if (known && known->born <= code->time)
+			retire(programs, code->start);
+	} else if (is_same(known, code->size, code->name)) {
 		complete_name(programs, known, code->name);
-	else if (!code->gone)
+		known->born = code->time;
+		programs->changes++;
+	} else {
 		append(programs, (struct program){ code->start, code->size, code->time,
 						   .name = mem_strdup(code->name) });
+	}
 }
 
 static int call(enum bpf_cmd command, union bpf_attr *arguments)
@@ -161,6 +165,15 @@ static uint64_t room_of(const struct kernel_tables *listed, uint64_t start)
 	return room;
 }
 
+/* A program can go while kallsyms is being read. */
+static bool was_present(const struct programs *programs, uint64_t start)
+{
+	array_each(program, &programs->all)
+		if (program->start == start)
+			return true;
+	return false;
+}
+
 size_t programs_merge(struct programs *programs, const struct kernel_tables *listed)
 {
 	size_t added = 0;
@@ -168,11 +181,11 @@ size_t programs_merge(struct programs *programs, const struct kernel_tables *lis
 	array_each(code, &listed->bpf) {
 		struct program *known = find_present(programs, code->start);
 
-		if (!known)
+		if (!known && !was_present(programs, code->start))
 			added += append(programs,
 					(struct program){ code->start, room_of(listed, code->start),
 							  .name = mem_strdup(code->name) });
-		else if (is_same(known, known->size, code->name))
+		else if (known && is_same(known, known->size, code->name))
 			complete_name(programs, known, code->name);
 	}
 	array_each(program, &programs->all)

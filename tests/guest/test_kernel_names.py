@@ -1,0 +1,106 @@
+"""Modules, BPF programs, hidden addresses, and file systems that only a guest may mount."""
+
+import json
+import re
+
+import pytest
+
+from guest.machine import quote
+from support.conditions import need_program
+from support.naming import assert_split, has_notice, samples, split
+
+
+# What does not differ between kernels is tried on one.
+on_one_kernel = pytest.mark.parametrize("x86", ["6.12"], indirect=True)
+
+
+def top(report):
+    return " ".join(f"{row['dso']}:{row['symbol']}={row['samples']}" for row in report["rows"][:8])
+
+
+def named(report, dso, pattern):
+    rows = [row for row in report["rows"] if row["dso"] == dso]
+    return sum(row["samples"] for row in rows if re.search(pattern, row["symbol"]))
+
+
+def test_modules_are_dsos_also_when_loaded_later(x86):
+    for module in "algif_hash", "wp512", "rmd160":
+        x86.load_module(module)
+    x86.run("/bb/rmmod rmd160")
+    hash_with = x86.workload("kernel_hash.c")
+    both = f"{hash_with} wp512 1; /bb/insmod rmd160.ko; {hash_with} rmd160 1"
+    report = x86.summary("--", "sh", "-ec", both)
+    for module in "wp512", "rmd160":
+        assert named(report, f"[{module}]", f"^{module}_") > 0.25 * samples(report), top(report)
+        assert named(report, f"[{module}]", "^0x") == 0
+    answer = json.loads(
+        x86.run(quote(x86.ptop, "lookup", "--json", "kernel", "wp512_update")).stdout
+    )
+    assert answer["start"][2:] in x86.run("grep -w wp512_update /proc/kallsyms").stdout
+
+
+def test_bpf_programs_as_they_come_and_go(x86):
+    spin = x86.workload("bpf_spin.c")
+    resident = x86.start(spin, 1000, "resident")
+    x86.run("until grep -q _resident /proc/kallsyms; do sleep 0.1; done")
+    report = x86.summary("-a", "--", spin, 1, "first", "second")
+    x86.run(f"kill {resident}")
+    counts = [
+        named(report, "[bpf]", f"^bpf_prog_.*_{name}$") for name in ("resident", "first", "second")
+    ]
+    assert sum(counts) == pytest.approx(samples(report, dso="[bpf]"), rel=0.02)
+    assert min(counts) > 0.1 * samples(report), top(report)
+    assert counts[1] == pytest.approx(counts[2], rel=0.4)
+
+
+@on_one_kernel
+def test_hidden_addresses_are_one_row_and_a_notice(x86):
+    x86.run("echo 2 >/proc/sys/kernel/kptr_restrict")
+    try:
+        report = x86.summary("--", "dd", "if=/dev/urandom", "of=/dev/null", "bs=1M", "count=20")
+        refusal = x86.run(quote(x86.ptop, "lookup", "kernel", "schedule"), status=1).stderr
+    finally:
+        x86.run("echo 0 >/proc/sys/kernel/kptr_restrict")
+    assert [row["symbol"] for row in report["rows"] if row["dso"] == "[kernel]"] == ["[kernel]"]
+    assert has_notice(report, "kptr_restrict") and "kptr_restrict" in refusal
+
+
+def test_the_vdso_has_no_nameless_helpers(x86):
+    report = x86.summary("--", x86.workload("clock_loop.c"), 0.5)
+    assert named(report, "[vdso]", "clock_gettime") == samples(report, dso="[vdso]") > 0, top(
+        report
+    )
+
+
+@on_one_kernel
+def test_btrfs_subvolumes_whose_files_share_an_inode_number(x86):
+    for module in "crc32c_generic", "btrfs", "loop":
+        x86.load_module(module)
+    with open(x86.share / "btrfs.img", "wb") as disk:
+        disk.truncate(16 << 20)
+    mkfs, btrfs = need_program("mkfs.btrfs"), need_program("btrfs")
+    (x86.share / "subvolumes").write_text(
+        f"""cp btrfs.img /tmp; {mkfs} -q --mixed /tmp/btrfs.img >/dev/null; mkdir -p /tmp/disk
+        /bb/mount -t btrfs -o loop /tmp/btrfs.img /tmp/disk; cd /tmp/disk
+        {btrfs} -q subvolume create one; {btrfs} -q subvolume create two
+        cp {split(prefix="one")} one/app; cp {split(prefix="two")} two/app
+        [ $(stat -c %i one/app) = $(stat -c %i two/app) ]
+        for name in one two; do
+            unshare -m sh -ec "/bb/mount -o bind $name /tmp/disk; exec /tmp/disk/app 1" &
+        done
+        wait"""
+    )
+    report = x86.summary("--", "unshare", "-m", "sh", "-e", "subvolumes")
+    for name in "one", "two":
+        assert_split(report, f"{name}_a", f"{name}_b")
+
+
+def test_an_overlay_whose_layers_are_on_different_file_systems(x86):
+    x86.load_module("overlay")
+    (x86.share / "layers").write_text(
+        f"""mkdir -p /tmp/layers; /bb/mount -t tmpfs none /tmp/layers; cd /tmp/layers
+        mkdir lower upper work root; /bb/mount -t tmpfs none lower; cp {split()} lower/app
+        /bb/mount -t overlay -o lowerdir=lower,upperdir=upper,workdir=work none root
+        root/app 0.5; touch root/app; root/app 0.5"""
+    )
+    assert_split(x86.summary("--", "unshare", "-m", "sh", "-e", "layers"))
