@@ -8,7 +8,8 @@
 #include "core/stacks/frame.h"
 
 enum {
-	STUB_PUSH_LIMIT = 2, /* a lazy PLT pushes an index and a link map */
+	STUB_PUSH_LIMIT = 2,	 /* a lazy PLT pushes an index and a link map */
+	LEAST_ADDRESS_BITS = 39, /* of arm64 */
 	X86_SYSCALL_SIZE = 2,
 	X86_RESULT_REGISTER = 0,
 };
@@ -25,8 +26,8 @@ struct walk {
 	/* The frame that has been reached. */
 	struct frame_state frame;
 	const struct frame_rule *rule;
-	bool in_file;
-	bool interrupted; /* it was not making a call */
+	const struct rule_table *table; /* NULL for generated code */
+	bool interrupted;		/* it was not making a call */
 
 	/* What is left of the kernel's chain, from the record at the frame pointer on. */
 	const uint64_t *chain;
@@ -45,7 +46,7 @@ static bool look_up(struct walk *walk, uint64_t address)
 	walk->pending |= place == CODE_PENDING;
 	if (place != CODE_MAPPED)
 		return false;
-	walk->in_file = table;
+	walk->table = table;
 	walk->rule = table ? rule_table_find(table, offset) : &undescribed;
 	return true;
 }
@@ -53,7 +54,7 @@ static bool look_up(struct walk *walk, uint64_t address)
 /* On arm64 the bits above the address, however many the kernel leaves, may hold a signature. */
 static bool look_up_signed(struct walk *walk, uint64_t *address)
 {
-	static const uint8_t address_bits[] = { 48, 47, 42, 39 };
+	static const uint8_t address_bits[] = { 48, 47, 42, LEAST_ADDRESS_BITS };
 
 	if (look_up(walk, *address))
 		return true;
@@ -65,6 +66,12 @@ static bool look_up_signed(struct walk *walk, uint64_t *address)
 			return true;
 	}
 	return false;
+}
+
+/* Whether or not they are signed. */
+static bool same_address(uint64_t a, uint64_t b)
+{
+	return (a ^ b) << (64 - LEAST_ADDRESS_BITS) == 0;
 }
 
 /* Adds the frame that goes on at this address, if there is code there and room for it. */
@@ -81,13 +88,6 @@ static bool enter(struct walk *walk, uint64_t resume_address, bool interrupted)
 	return true;
 }
 
-static bool enter_leaf(struct walk *walk, uint64_t address)
-{
-	walk->addresses[walk->depth++] = address;
-	walk->interrupted = true;
-	return look_up(walk, address);
-}
-
 /*
  * On x86, glibc's rules for clone end just before its system call. For the parent they still hold
  * after it. The child, whose result is 0, is born there.
@@ -97,12 +97,13 @@ static void borrow_rule_before_syscall(struct walk *walk)
 	static const struct frame_rule outermost = { .kind = FRAME_OUTERMOST };
 	const struct frame_state *frame = &walk->frame;
 
-	if (walk->abi == ABI_ARM64 || walk->rule->kind != FRAME_UNDESCRIBED || !walk->in_file)
+	if (walk->abi == ABI_ARM64 || walk->rule->kind != FRAME_UNDESCRIBED || !walk->table ||
+	    !frame_knows(frame, X86_RESULT_REGISTER))
 		return;
 	if (!look_up(walk, walk->addresses[0] - X86_SYSCALL_SIZE - 1) ||
 	    walk->rule->kind != FRAME_PLAIN)
 		walk->rule = &undescribed;
-	else if (frame_knows(frame, X86_RESULT_REGISTER) && !frame->registers[X86_RESULT_REGISTER])
+	else if (!frame->registers[X86_RESULT_REGISTER])
 		walk->rule = walk->sample->mode == MODE_KERNEL ? &outermost : &undescribed;
 }
 
@@ -134,15 +135,13 @@ static bool is_in_chain(const struct walk *walk)
 static void keep_place_in_chain(struct walk *walk, const struct frame_state *caller)
 {
 	const unsigned pointer = walk->stack.abi->frame_pointer;
-	const uint64_t unsigned_bits = (UINT64_C(1) << 39) - 1;
 
 	if (!walk->chain_left)
 		return;
 	if (!frame_knows(caller, pointer) || !frame_knows(&walk->frame, pointer)) {
 		walk->chain_left = 0;
 	} else if (caller->registers[pointer] != walk->frame.registers[pointer]) {
-		const bool agrees =
-			!((*walk->chain ^ caller->registers[RETURN_ADDRESS]) & unsigned_bits);
+		const bool agrees = same_address(*walk->chain, caller->registers[RETURN_ADDRESS]);
 
 		walk->chain_left = agrees && is_in_chain(walk) ? walk->chain_left - 1 : 0;
 		walk->chain++;
@@ -182,6 +181,30 @@ static void recover_stack_pointer(struct walk *walk)
 	walk->frame.known = 0;
 }
 
+/*
+ * For a leaf with no rule, as in arm64's vDSO. Had it made a call, the link register would point
+ * back into it. So one that points into another DSO is its caller's, which its record may lack.
+ */
+static void prefer_link_register(struct walk *walk, struct frame_state *caller)
+{
+	const struct abi_registers *abi = walk->stack.abi;
+
+	if (!abi->link || !walk->interrupted || !frame_knows(&walk->frame, abi->link))
+		return;
+
+	struct walk probe = *walk;
+	uint64_t link = walk->frame.registers[abi->link];
+	const bool elsewhere = look_up_signed(&probe, &link) && probe.table != walk->table;
+
+	walk->pending |= probe.pending;
+	if (!elsewhere || (frame_knows(caller, RETURN_ADDRESS) &&
+			   same_address(caller->registers[RETURN_ADDRESS], link)))
+		return;
+	*caller = walk->frame;
+	caller->known &= UINT64_C(1) << abi->frame_pointer | UINT64_C(1) << abi->stack_pointer;
+	frame_set(caller, RETURN_ADDRESS, link);
+}
+
 enum step_result {
 	STEPPED,
 	OUT_OF_COPY,
@@ -195,10 +218,12 @@ static enum step_result step_in_copy(struct walk *walk)
 
 	if (kind == FRAME_STUB)
 		return leave_stub(walk) ? STEPPED : STUCK;
-	if (kind == FRAME_UNDESCRIBED)
+	if (kind == FRAME_UNDESCRIBED) {
 		frame_follow_pointer(&walk->frame, &walk->stack, &caller);
-	else
+		prefer_link_register(walk, &caller);
+	} else {
 		frame_follow_rule(&walk->frame, walk->rule, &walk->stack, &caller);
+	}
 	if (!frame_knows(&caller, RETURN_ADDRESS))
 		return OUT_OF_COPY;
 	if (!is_further_out(walk, &caller))
@@ -228,7 +253,7 @@ static bool is_end_of_chain(const struct walk *walk)
 {
 	const unsigned pointer = walk->stack.abi->frame_pointer;
 
-	return walk->rule->kind == FRAME_UNDESCRIBED && walk->in_file &&
+	return walk->rule->kind == FRAME_UNDESCRIBED && walk->table &&
 	       frame_knows(&walk->frame, pointer) && !walk->frame.registers[pointer];
 }
 
@@ -246,7 +271,9 @@ static bool walk_registers(struct walk *walk, const struct user_state *user)
 					   .start = user->registers[abi->stack_pointer],
 					   .bytes = user->stack,
 					   .size = user->stack_size };
-	if (!enter_leaf(walk, user->ip))
+	walk->addresses[walk->depth++] = user->ip;
+	walk->interrupted = true;
+	if (!look_up(walk, user->ip))
 		return false;
 	borrow_rule_before_syscall(walk);
 	while (result == STEPPED && walk->rule->kind != FRAME_OUTERMOST) {
@@ -263,14 +290,23 @@ static bool walk_registers(struct walk *walk, const struct user_state *user)
 	return walk->rule->kind == FRAME_OUTERMOST;
 }
 
-/* With no registers, all that can be done is to stop where the chain leaves the code. */
+/*
+ * With no registers, all that can be done is to stop where the chain leaves the code. Rules are
+ * dear to load, so they are asked only whether a chain that ended well did so at an entry point.
+ */
 static bool walk_chain(struct walk *walk, uint64_t leaf)
 {
-	if (!enter_leaf(walk, leaf))
-		walk->rule = &undescribed;
-	while (walk->rule->kind != FRAME_OUTERMOST && step_in_chain(walk))
-		;
-	return walk->rule->kind == FRAME_OUTERMOST;
+	walk->addresses[walk->depth++] = leaf;
+	for (size_t i = 0; i < walk->chain_left; i++) {
+		if (walk->depth == STACK_DEPTH_LIMIT ||
+		    walk->finder->find(walk->finder, walk->chain[i] - 1, NULL, NULL) ==
+			    CODE_UNMAPPED)
+			return false;
+		walk->addresses[walk->depth++] = walk->chain[i] - 1;
+	}
+	return walk->depth > 1 && !walk->sample->chain_cut &&
+	       look_up(walk, walk->addresses[walk->depth - 1]) &&
+	       walk->rule->kind == FRAME_OUTERMOST;
 }
 
 enum unwind_result unwind_user_stack(const struct record_sample *sample, struct code_finder *finder,

@@ -15,6 +15,7 @@ enum code_place {
 };
 
 struct code_finder {
+	/* With NULL for the table and the offset, it only tells whether code is there. */
 	enum code_place (*find)(struct code_finder *finder, uint64_t address,
 				struct rule_table **table, uint64_t *offset);
 };

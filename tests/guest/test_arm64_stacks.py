@@ -3,14 +3,14 @@
 import pytest
 
 from guest.machine import quote
-from support.stacks import FRAME_KINDS, Stacks, check_callers, check_frame_kind
+from support.stacks import FOLDED, FRAME_KINDS, Stacks, check_callers, check_frame_kind
 
 BARE = ("-fomit-frame-pointer",)
 SIGNED = (*BARE, "-mbranch-protection=standard")
 
 
 def sample(guest, *command):
-    arguments = [guest.ptop, "-g", "--format", "folded", "-F", 1999, "--", *command]
+    arguments = [guest.ptop, *FOLDED, "-e", "cpu-clock", "--", *command]
     return Stacks.parse(guest.run(quote(*arguments)).stdout)
 
 

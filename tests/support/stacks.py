@@ -66,8 +66,8 @@ def check_callers(stacks):
     direct = leaf.matching(r";_start;.*;main;direct;leaf")
     sorting = leaf.matching(r";_start;.*;main;sorting;.+;compare;leaf")
     assert direct.total + sorting.total == leaf.total > 0.8 * stacks.total, stacks
-    assert 100 * direct.total / leaf.total == pytest.approx(70, abs=6)
-    assert leaf.percent(CUT) == 0
+    assert 100 * direct.total / leaf.total == pytest.approx(70, abs=6), leaf
+    assert leaf.percent(CUT) == 0, leaf
 
 
 def check_stubs(*flags):

@@ -65,6 +65,8 @@ static enum code_place find(struct code_finder *finder, uint64_t address, struct
 {
 	if (address < ENTRY || address >= CODE_END)
 		return CODE_UNMAPPED;
+	if (!table)
+		return CODE_MAPPED;
 	*table = address < GENERATED ? &CONTAINER_OF(finder, struct scene, finder)->table : NULL;
 	*offset = address;
 	return address < LOADING ? CODE_MAPPED : CODE_PENDING;
@@ -227,13 +229,28 @@ TEST(arm64_finds_the_stack_pointer_again_after_generated_code)
 	expect(&scene, UNWIND_WHOLE, WORDS(GENERATED, LINKED, ENTRY));
 }
 
+TEST(arm64_keeps_the_caller_of_a_leaf_with_no_rule)
+{
+	struct scene scene;
+
+	stage(&scene, ABI_ARM64, GENERATED, STACK, WORDS(0, ENTRY + CALL));
+	set_register(&scene, 30, LINKED + CALL);
+	expect(&scene, UNWIND_WHOLE, WORDS(GENERATED, LINKED, ENTRY));
+	/* Once it has made its record, that caller is not counted twice. */
+	stage(&scene, ABI_ARM64, GENERATED, STACK,
+	      WORDS(STACK + 16, LINKED + CALL, 0, ENTRY + CALL));
+	set_register(&scene, 30, LINKED + CALL);
+	expect(&scene, UNWIND_WHOLE, WORDS(GENERATED, LINKED, ENTRY));
+}
+
 TEST(a_bare_chain_is_whole_only_at_an_entry_point)
 {
 	struct scene scene;
 
 	stage(&scene, ABI_NONE, LINKED, 0, NULL, 0);
-	give_chain(&scene, WORDS(LINKED, GENERATED + CALL, ENTRY + CALL));
-	expect(&scene, UNWIND_WHOLE, WORDS(LINKED, GENERATED, ENTRY));
+	give_chain(&scene, WORDS(LINKED, LOADING + CALL, ENTRY + CALL));
+	expect(&scene, UNWIND_WHOLE, WORDS(LINKED, LOADING, ENTRY));
+	assert_int_equal(scene.reads, 1);
 	give_chain(&scene, WORDS(LINKED, LINKED + CALL, 0x99999, ENTRY + CALL));
 	expect(&scene, UNWIND_CUT, WORDS(LINKED, LINKED));
 }
@@ -300,6 +317,7 @@ int main(void)
 		cmocka_unit_test(rules_that_are_loading_put_the_sample_off),
 		cmocka_unit_test(arm64_returns_by_the_link_register_and_drops_signatures),
 		cmocka_unit_test(arm64_finds_the_stack_pointer_again_after_generated_code),
+		cmocka_unit_test(arm64_keeps_the_caller_of_a_leaf_with_no_rule),
 		cmocka_unit_test(a_bare_chain_is_whole_only_at_an_entry_point),
 		cmocka_unit_test(a_kernel_thread_has_no_user_part),
 		cmocka_unit_test(each_rule_is_read_once_and_the_cache_is_bounded),

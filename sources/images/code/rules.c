@@ -9,7 +9,7 @@
 
 enum {
 	ENTRY_CODE_SIZE = 128, /* _start, in a libc or loader that does not describe it */
-	PLT_LIMIT = 16,
+	STUB_RANGE_LIMIT = 16,
 };
 
 struct range {
@@ -143,10 +143,14 @@ static void read_ranges(struct file_rules *rules, const struct layout *layout)
 	array_each(section, &layout->sections) {
 		const uint64_t start = section->header.sh_addr;
 
-		if ((text_after(section->name, ".plt") || text_equal(section->name, ".iplt")) &&
-		    rules->stubs.count < PLT_LIMIT)
+		if (rules->stubs.count == STUB_RANGE_LIMIT)
+			break;
+		if (text_after(section->name, ".plt") || text_equal(section->name, ".iplt"))
 			array_push(&rules->stubs,
 				   (struct range){ start, start + section->header.sh_size });
+		/* These have no rules, and their time goes in a page fault on their first byte. */
+		if (text_equal(section->name, ".init") || text_equal(section->name, ".fini"))
+			array_push(&rules->stubs, (struct range){ start, start + 1 });
 	}
 }
 

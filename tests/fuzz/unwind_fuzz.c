@@ -1,0 +1,64 @@
+/* A process chooses its registers, its stack and its rules. Here the input is all three. */
+#include "core/base/cursor.h"
+#include "core/stacks/unwind.h"
+#include "tests/fuzz/fuzz.h"
+
+#include <assert.h>
+
+struct program {
+	struct code_finder finder;
+	struct rule_table table;
+	struct cursor rules;
+};
+
+static void read_rule(struct rule_table *table, uint64_t offset UNUSED, struct rule_draft *rule)
+{
+	struct cursor *rules = &CONTAINER_OF(table, struct program, table)->rules;
+
+	rule->kind = cursor_u8(rules) % (FRAME_OUTERMOST + 1);
+	for (unsigned count = cursor_u8(rules) % 32; count; count--) {
+		const uint8_t kind = cursor_u8(rules), reg = cursor_u8(rules);
+		const int32_t operand = (int32_t)cursor_u32(rules);
+
+		rule_add(rule, kind % (STEP_LESS + 1), reg % (RETURN_ADDRESS + 1), operand);
+	}
+}
+
+static void keep_table(struct rule_table *table UNUSED)
+{
+}
+
+static enum code_place find(struct code_finder *finder, uint64_t address, struct rule_table **table,
+			    uint64_t *offset)
+{
+	if (table) {
+		*table = address & 16 ? NULL : &CONTAINER_OF(finder, struct program, finder)->table;
+		*offset = address;
+	}
+	return address >> 32 ? CODE_UNMAPPED : CODE_MAPPED;
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+	struct program program = { { find },
+				   { .read = read_rule, .destroy = keep_table },
+				   cursor_over(data, size) };
+	struct user_state user = { .ip = 1, .known = (UINT64_C(1) << REGISTER_LIMIT) - 1 };
+	uint64_t chain[8], addresses[STACK_DEPTH_LIMIT];
+	const struct record_sample sample = { .user = &user,
+					      .chain = chain,
+					      .user_depth = COUNT_OF(chain) };
+	size_t depth;
+
+	user.abi = cursor_u8(&program.rules) % (ABI_ARM64 + 1);
+	user.stack = data;
+	user.stack_size = size;
+	for (size_t i = 0; i < COUNT_OF(user.registers); i++)
+		user.registers[i] = cursor_u8(&program.rules);
+	for (size_t i = 0; i < COUNT_OF(chain); i++)
+		chain[i] = cursor_u8(&program.rules);
+	unwind_user_stack(&sample, &program.finder, addresses, &depth);
+	assert(depth <= STACK_DEPTH_LIMIT);
+	rule_table_destroy(&program.table);
+	return 0;
+}
