@@ -65,7 +65,7 @@ static struct input read_mouse(void)
 {
 	static struct input last;
 	static uint64_t last_time;
-	struct input input = { NO_KEY };
+	struct input input = { .key = NO_KEY };
 	MEVENT event;
 
 	while (getmouse(&event) == OK) {
@@ -90,7 +90,7 @@ static struct input translate(int code)
 	for (size_t i = 0; i < COUNT_OF(named_keys); i++)
 		if (named_keys[i].code == code)
 			return (struct input){ .key = named_keys[i].key };
-	return code == KEY_MOUSE ? read_mouse() : (struct input){ NO_KEY };
+	return code == KEY_MOUSE ? read_mouse() : (struct input){ .key = NO_KEY };
 }
 
 /* After an escape: drops a sequence that curses does not know, lest its bytes act as keys. */
