@@ -1,7 +1,9 @@
 """The pictures in screenshots/: the real program, watching real software that it starts here."""
 
+import shutil
 import signal
 import subprocess
+import tempfile
 
 import pytest
 
@@ -10,7 +12,7 @@ from screen.driver import Panes, free_port
 from screen.picture import save_picture
 from support.conditions import wait_for
 from support.paths import PTOP, ROOT
-from support.terminal import ENTER, Screen, Stream
+from support.terminal import DOWN, ENTER, Screen, Stream
 
 SETTLING_SECONDS = 11  # fills the trends
 STORE = "-r", 100000, "set", "key:__rand_int__", "value"
@@ -29,8 +31,8 @@ def watch(*processes, options=(), columns=110, lines=32):
     return Panes([*renamed, PTOP, "-p", pids, *options], columns, lines)
 
 
-def server_command(port):
-    return "redis-server", "--bind", "127.0.0.1", "--port", port, "--save", ""
+def server_command(program, port):
+    return program, "--bind", "127.0.0.1", "--port", port, "--save", ""
 
 
 def load_command(port, *request, pipeline=16):
@@ -38,10 +40,17 @@ def load_command(port, *request, pipeline=16):
 
 
 @pytest.fixture
-def redis(spawn, tmp_path):
+def redis_program():
+    """Debian's is a link to redis-check-rdb, and that name would puzzle a reader."""
+    with tempfile.TemporaryDirectory(prefix="demo") as folder:
+        yield shutil.copy(shutil.which("redis-server"), folder)
+
+
+@pytest.fixture
+def redis(spawn, tmp_path, redis_program):
     """The server, whose `load` starts a benchmark against it."""
     port = free_port()
-    server = spawn(*server_command(port), stdout=subprocess.DEVNULL, cwd=tmp_path)
+    server = spawn(*server_command(redis_program, port), stdout=subprocess.DEVNULL, cwd=tmp_path)
     ping = ["redis-cli", "-p", str(port), "ping"]
     wait_for(lambda: b"PONG" in subprocess.run(ping, capture_output=True).stdout, "redis")
     server.load = lambda *request, **options: spawn(
@@ -63,17 +72,19 @@ def shoot_panes(redis, name, columns, lines):
 
 def shoot_flame(redis):
     redis.load(*STORE)
-    with watch(redis, options=["-F", 999], columns=150, lines=44) as screen:
+    with watch(redis, options=["-F", 999], columns=140, lines=42) as screen:
         screen.wait_for("LIVE")
         screen.press("F")
         screen.watch(SETTLING_SECONDS)
-        screen.press("/", *"processCommand", ENTER, "n")
+        screen.press("/", *"dict", ENTER, *[DOWN] * 10)
         screen.watch(0.5)
         save(screen.screen, "flame")
 
 
 def shoot_waiting(redis):
     with watch(redis, redis.load(*STORE, pipeline=1), options=["--off-cpu"], columns=120) as screen:
+        screen.wait_for("LIVE")
+        screen.press(*"pppp")
         screen.watch(SETTLING_SECONDS)
         save(screen.screen, "waiting")
 
@@ -93,7 +104,7 @@ def shoot_baseline(redis):
 def shoot_annotation(spawn, tmp_path):
     """Debian's programs come without source, but zlib's examples come with it."""
     subprocess.run(["gcc", "-O2", "-g", "-o", tmp_path / "enough", ENOUGH], check=True)
-    program = spawn(tmp_path / "enough", 286, 12, 15, stdout=subprocess.DEVNULL)
+    program = spawn(tmp_path / "enough", 500, 9, 16, stdout=subprocess.DEVNULL)
     with watch(program, options=["-F", 1999], lines=36) as screen:
         screen.wait_for(r"\d% .* (examine|been_here)")
         screen.watch(3)
@@ -108,7 +119,8 @@ def shoot_sockets():
     with X86Guest("6.12", sockets=2, cores=2, threads=2, nodes=2) as guest:
         tmux = "LC_ALL=C.UTF-8 tmux -u -L shot"
         guest.run("/bb/hostname guest; /bb/ip link set lo up")
-        guest.start("taskset", "-c", 1, *server_command(port))
+        guest.run("cp /usr/bin/redis-server /tmp")
+        guest.start("taskset", "-c", 1, *server_command("/tmp/redis-server", port))
         guest.run(f"until redis-cli -p {port} ping; do sleep 1; done")
         guest.start("taskset", "-c", 6, *load_command(port, *STORE))
         ptop = quote("env", "TERM=xterm-256color", guest.ptop, "--per-core")

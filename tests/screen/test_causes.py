@@ -88,5 +88,5 @@ def test_data_addresses_are_named(ptop):
     arguments = "-e", "page-faults", "-c", 1, "--sort", "symbol_daddr", "--window", 60
     screen = ptop(*arguments, "--", workload("touch_data.c"), "arrays", quick=False)
     screen.wait_for("ENDED(.*\n)+.*variable(.*\n)+.*zeroed_array(.*\n)+.*filled_array")
-    screen.press(*"vvvv")
+    screen.press(*"vvv")
     screen.wait_for(r"─ Cache lines(.*\n)+.*level")

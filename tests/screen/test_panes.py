@@ -76,6 +76,15 @@ def test_processes_threads_and_cpus_narrow_in_any_order(mixed):
     mixed.wait_for("─ Cgroups")
 
 
+def test_rows_of_other_keys_narrow_too(watch):
+    screen = watch("mixed.c", "--sort", "comm", until=r"command(.*\n)+.* helper +\w")
+    screen.freeze()
+    screen.select("helper")
+    screen.press(ENTER, "v")
+    screen.wait_for("all › helper(.*\n)+─ Symbols(.*\n)+.*memfrob")
+    assert "own_work" not in screen.text
+
+
 def test_counters_regroup_and_narrow(watch):
     screen = watch("split.c", "--global", until="Counters by global", columns=100, lines=40)
     for name in "node socket die cluster cache core CPU thread".split():

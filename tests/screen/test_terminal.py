@@ -56,13 +56,22 @@ def test_a_stalled_link_loses_no_samples(watch):
     screen.wait_for(r"lost 0(.*\n)+.*\b([2-9]|\d\d)(\.\d)? s measured")
 
 
+def test_sigterm_ends_it_while_the_link_is_stalled(watch):
+    screen = watch("split.c", until="hot_a")
+    screen.press("\x13")
+    screen.watch(0.5)
+    screen.process.terminate()
+    assert screen.wait_exit() == 0
+    assert_sane(screen)
+
+
 def test_ctrl_z_gives_the_terminal_back_and_leaves_the_command_running(ptop):
     with Terminal(["bash", "--norc", "-i"], env={"PS1": "ready> ", "HISTFILE": ""}) as shell:
         shell.wait_for("ready>")
         shell.press(f"{PTOP} -d 0.2 -- {workload('split.c')} 60{ENTER}")
         shell.wait_for("hot_a")
         shell.press("p")
-        pid = shell.wait_for(r"split +(\d+)")[1]
+        pid = shell.wait_for(r"─ Processes(?:.*\n)+?.* split +(\d+)")[1]
         shell.press("\x1a")
         shell.wait_for("Stopped")
         assert not shell.screen.cursor.hidden and state_of(pid) == "R"
@@ -71,7 +80,9 @@ def test_ctrl_z_gives_the_terminal_back_and_leaves_the_command_running(ptop):
         shell.wait_for("LIVE")
         shell.press("p")
         shell.wait_for("─ Threads")
-        shell.press("q")
+        shell.press("\x1a")
+        shell.wait_for("Stopped")
+        shell.press(f"kill %1{ENTER}")
         wait_for(lambda: shell.read(0.01) and not Path(f"/proc/{pid}").exists(), "its end")
 
 

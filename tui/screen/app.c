@@ -22,6 +22,7 @@ static void destroy_view(struct view *view)
 {
 	free(view->label);
 	free(view->cgroup);
+	free(view->comm);
 	view->type->destroy(view);
 }
 
@@ -174,6 +175,7 @@ void app_push(struct app *app, struct view *view, char *label, const struct scop
 	view->label = label;
 	view->scope = scope ? *scope : app->scope;
 	view->scope.cgroup = view->cgroup = mem_strdup(view->scope.cgroup);
+	view->scope.comm = view->comm = mem_strdup(view->scope.comm);
 	if (view->scope.cpus) {
 		view->cpus = *view->scope.cpus;
 		view->scope.cpus = &view->cpus;
@@ -204,7 +206,8 @@ bool app_is_narrowed_by(const struct app *app, const struct scope *scope)
 	return (scope->cpus && !(present->cpus && cpuset_equal(scope->cpus, present->cpus))) ||
 	       scope->dso != present->dso || scope->one_process != present->one_process ||
 	       scope->one_thread != present->one_thread || scope->reason != present->reason ||
-	       !text_equal(scope->cgroup, present->cgroup);
+	       !text_equal(scope->cgroup, present->cgroup) ||
+	       !text_equal(scope->comm, present->comm);
 }
 
 bool app_pick(struct app *app, struct pick *pick)

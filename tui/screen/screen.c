@@ -145,6 +145,7 @@ static void take_keys(struct loop *loop)
 		const size_t depth = app->trail.count;
 
 		catch_up(loop);
+		app->quit = input.key == INPUT_GONE;
 		actions_handle(app, input);
 		acknowledge(loop);
 		loop->last_key = now;
@@ -199,7 +200,7 @@ static bool run(struct loop *loop, struct error *error)
 		/* Keys are answered first, as they are about what is on the screen. */
 		if (watched[0].revents || loop->keys_left)
 			take_keys(loop);
-		if (clock_now() >= loop->draw_at)
+		if (!loop->app.quit && clock_now() >= loop->draw_at)
 			draw(loop);
 		if (watched[2].revents)
 			take_news(loop);

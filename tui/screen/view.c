@@ -1,3 +1,4 @@
+#include "core/query/scan.h"
 #include "tui/screen/app.h"
 
 void subject_init(struct subject *subject, const struct function *function, bool demangle)
@@ -45,16 +46,6 @@ static void pick_group(struct pick *pick, const struct row *row, enum grouping g
 		pick_cpus(pick, &group->cpus);
 }
 
-static const struct {
-	enum key key;
-	enum grouping grouping;
-} place_keys[] = {
-	{ KEY_CPU, GROUP_CPU },
-	{ KEY_CORE, GROUP_CORE },
-	{ KEY_SOCKET, GROUP_SOCKET },
-	{ KEY_NODE, GROUP_NODE },
-};
-
 void pick_row(struct pick *pick, const struct row *row, unsigned keys)
 {
 	const struct thread *thread = row_thread(row);
@@ -77,13 +68,15 @@ void pick_row(struct pick *pick, const struct row *row, unsigned keys)
 		scope->one_thread = true;
 		scope->tid = thread->tid;
 	}
+	if (keys & KEY_BIT(KEY_COMM))
+		scope->comm = thread->comm;
 	if (keys & KEY_BIT(KEY_CGROUP) && thread->cgroup)
 		scope->cgroup = thread->cgroup;
 	if (keys & KEY_BIT(KEY_REASON) && row_detail(row))
 		scope->reason = row_detail(row)->reason;
-	for (size_t i = 0; i < COUNT_OF(place_keys); i++)
-		if (keys & KEY_BIT(place_keys[i].key))
-			pick_group(pick, row, place_keys[i].grouping);
+	for (enum key key = KEY_CPU; key <= KEY_NODE; key++)
+		if (keys & KEY_BIT(key))
+			pick_group(pick, row, key == KEY_CPU ? GROUP_CPU : key_grouping(key));
 }
 
 char *row_label(const struct app *app, const struct row *row, unsigned keys)

@@ -59,9 +59,9 @@ struct view_type {
 struct view {
 	const struct view_type *type;
 	char *label;
-	struct scope scope; /* points to the next two */
+	struct scope scope; /* points to the rest */
 	struct cpuset cpus;
-	char *cgroup;
+	char *cgroup, *comm;
 };
 
 /* A function that outlasts the query that found it. */

@@ -107,7 +107,8 @@ bool counters_exceed_scope(const struct counter_pane *pane)
 	const struct scope *scope = &pane->app->scope;
 	const bool by_task = scope->one_process || scope->one_thread || scope->cgroup;
 
-	return scope->dso || scope->reason || (by_task && pane->grouping != GROUP_THREAD);
+	return scope->dso || scope->reason || scope->comm ||
+	       (by_task && pane->grouping != GROUP_THREAD);
 }
 
 static char *remark(const struct counter_pane *pane)

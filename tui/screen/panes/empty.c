@@ -31,10 +31,14 @@ static const char *explain(const struct app *app, bool needs_stacks)
 		return "Waiting for the first samples.";
 	if (app->hide_kernel && app->hide_user)
 		return "Kernel and user code are both hidden. K or U shows them.";
-	if (needs_stacks && !app_has_stacks(app))
-		return moving && (wanted->stacks != STACKS_NONE || app->waiting)
-			       ? "Waiting for samples with call stacks."
-			       : "No call stacks were gathered at this time. -g gathers them from the start.";
+	if (needs_stacks && !app_has_stacks(app) && !app->waiting) {
+		if (ended)
+			return "These samples have no call stacks: -g gathers them.";
+		if (!moving)
+			return "There are no call stacks from this time. f returns to the present.";
+		return wanted->stacks == STACKS_NONE ? "Call stacks are off. g turns them on."
+						     : "Waiting for samples with call stacks.";
+	}
 	if (app->waiting)
 		return "Nothing waited in this scope at this time.";
 	return "No samples in this scope at this time.";

@@ -25,24 +25,23 @@ static const struct pane_kind lower_kinds[] = {
 
 struct pane_kind kind_of_main_pane(const struct app *app, size_t choice)
 {
-	const struct key_list *sorted = &app->options->keys;
-	struct pane_kind kinds[6];
-	size_t count = 0;
+	const bool has_data = app->event && app->event->has_data_address;
+	const struct pane_kind *const offered[] = { app->waiting ? &waits : NULL, &symbols, &lines,
+						    has_data ? &variables : NULL,
+						    has_data ? &cache_lines : NULL };
+	const unsigned sort_keys = key_list_bits(&app->options->keys);
+	struct pane_kind kinds[1 + COUNT_OF(offered)] = {
+		{ sort_keys & BY(SYMBOL) ? symbols.title : "Samples", sort_keys,
+		  .shown = app->options->keys }
+	};
+	size_t count = sort_keys != 0;
 
-	if (sorted->count && key_list_bits(sorted) != symbols.keys) {
-		const bool by_symbol = key_list_bits(sorted) & BY(SYMBOL);
-
-		kinds[count++] = (struct pane_kind){ by_symbol ? symbols.title : "Samples",
-						     key_list_bits(sorted), .shown = *sorted };
-	}
-	if (app->waiting)
-		kinds[count++] = waits;
-	kinds[count++] = symbols;
-	kinds[count++] = lines;
-	if (app->event && app->event->has_data_address) {
-		kinds[count++] = variables;
-		kinds[count++] = cache_lines;
-	}
+	/* What --sort asked for comes first, and only once. */
+	for (size_t i = 0; i < COUNT_OF(offered); i++)
+		if (offered[i] && offered[i]->keys == sort_keys)
+			kinds[0] = *offered[i];
+		else if (offered[i])
+			kinds[count++] = *offered[i];
 	return kinds[choice % count];
 }
 

@@ -13,7 +13,8 @@ enum role {
 };
 
 enum {
-	NAME_IMPORTANCE = 100
+	NAME_IMPORTANCE = 100,
+	COMM_WIDTH = 15,
 };
 
 /* Smaller changes, in CPU% or share, are mostly the luck of sampling. */
@@ -259,6 +260,10 @@ static void add_words(struct grid *grid, const struct column *shared, bool is_na
 		column.right = true;
 		column.least = 7;
 		column.growth = 0;
+	} else if (shared == key_column(KEY_COMM) || shared == key_column(KEY_WAKER) ||
+		   shared == &process_column) {
+		column.most = COMM_WIDTH;
+		column.growth = 3;
 	} else if (is_word) {
 		column.least = shared == &level_column ? 1 : 9;
 		column.growth = 0;

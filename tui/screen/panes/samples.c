@@ -162,8 +162,10 @@ void sample_pane_update(struct sample_pane *pane, struct app *app, const struct 
 	pane->kind = *kind;
 	pane->grid.rows = &sample_rows;
 	pane->grid.limit = app->options->row_limit;
-	if (other_kind)
+	if (other_kind) {
 		pane->grid.pinned = false;
+		*pane->grid.filter = '\0';
+	}
 	if (other_kind || pane->version < app->reframed)
 		trends_deinit(&pane->trends);
 	if (app_changed_since(app, &pane->version) || other_kind)

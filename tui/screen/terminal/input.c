@@ -3,6 +3,7 @@
 #include "core/base/clock.h"
 
 #include <curses.h>
+#include <errno.h>
 
 enum {
 	ESCAPE_DELAY_MS = 25,
@@ -113,13 +114,15 @@ bool input_read(struct input *input)
 {
 	wint_t code;
 
+	errno = 0;
 	for (int kind; (kind = get_wch(&code)) != ERR;) {
 		*input = kind == KEY_CODE_YES ? translate((int)code)
 					      : (struct input){ .key = (int)code };
 		if (input->key != NO_KEY && !(input->key == INPUT_ESCAPE && skip_sequence()))
 			return true;
 	}
-	return false;
+	*input = (struct input){ .key = INPUT_GONE };
+	return errno == EIO;
 }
 
 struct key_label input_label(int key)

@@ -23,6 +23,7 @@ enum {
 	INPUT_F10,
 	INPUT_CLICK,
 	INPUT_DOUBLE_CLICK,
+	INPUT_GONE, /* the terminal is no longer ours to read */
 };
 
 #define INPUT_CONTROL(letter) ((letter)&0x1f)

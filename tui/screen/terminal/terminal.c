@@ -16,6 +16,7 @@ static struct {
 	struct termios modes;
 	char farewell[256];
 	struct sigaction earlier[COUNT_OF(crash_signals)];
+	volatile sig_atomic_t terminated;
 } terminal;
 
 static void release_crash_signals(void)
@@ -62,6 +63,24 @@ static void catch_crash_signals(void)
 		sigaction(crash_signals[i], &action, &terminal.earlier[i]);
 }
 
+/* A write to a stalled link blocks, and would keep the main loop from ever seeing the signal. */
+static void on_termination(UNUSED int signal_number)
+{
+	terminal.terminated = true;
+	tcflush(STDOUT_FILENO, TCOFLUSH);
+	tcflow(STDOUT_FILENO, TCOOFF);
+	tcflow(STDOUT_FILENO, TCOON);
+}
+
+static void set_blocked(int signal_number, bool blocked)
+{
+	sigset_t set;
+
+	sigemptyset(&set);
+	sigaddset(&set, signal_number);
+	pthread_sigmask(blocked ? SIG_BLOCK : SIG_UNBLOCK, &set, NULL);
+}
+
 /* A server often lacks the description of the terminal at the other end of the link. */
 static SCREEN *start_curses(const char *type, struct notices *notices)
 {
@@ -78,10 +97,11 @@ static SCREEN *start_curses(const char *type, struct notices *notices)
 
 static void stop_curses(void)
 {
-	if (terminal.screen) {
+	/* After Ctrl-Z the terminal is the shell's, and touching it would stop us again. */
+	if (terminal.screen && !isendwin())
 		endwin();
+	if (terminal.screen)
 		delscreen(TAKE(terminal.screen));
-	}
 	if (terminal.keys != stdin)
 		fclose(terminal.keys);
 }
@@ -95,6 +115,7 @@ bool terminal_open(struct notices *notices, struct error *error)
 		return error_set(error, "cannot read keys from /dev/tty: %m; -b prints text");
 	tcgetattr(STDOUT_FILENO, &terminal.modes);
 	/* Exported sizes go stale at the first resize. */
+	use_env(false);
 	use_tioctl(true);
 	/* Curses leaves alone a signal that is ignored now. Else each update would discard it. */
 	signal(SIGTSTP, SIG_IGN);
@@ -112,6 +133,7 @@ bool terminal_open(struct notices *notices, struct error *error)
 	curs_set(0);
 	leaveok(stdscr, true);
 	catch_crash_signals();
+	signal(SIGTERM, on_termination);
 	return true;
 }
 
@@ -128,16 +150,11 @@ int terminal_fd(void)
 
 void terminal_suspend(void)
 {
-	sigset_t stop;
-
-	sigemptyset(&stop);
-	sigaddset(&stop, SIGTSTP);
 	endwin();
 	/* Unlike SIGSTOP, this does nothing where no shell could continue us. */
 	raise(SIGTSTP);
-	pthread_sigmask(SIG_UNBLOCK, &stop, NULL);
-	pthread_sigmask(SIG_BLOCK, &stop, NULL);
-	terminal_reset();
+	set_blocked(SIGTSTP, false);
+	set_blocked(SIGTSTP, true);
 }
 
 void terminal_reset(void)
@@ -161,5 +178,9 @@ struct rect terminal_begin_frame(int lines)
 
 void terminal_end_frame(void)
 {
+	set_blocked(SIGTERM, false);
 	refresh();
+	set_blocked(SIGTERM, true);
+	if (terminal.terminated)
+		raise(SIGTERM);
 }

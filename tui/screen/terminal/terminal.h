@@ -10,7 +10,7 @@ void terminal_close(void);
 /* Where keys come from. */
 int terminal_fd(void);
 
-/* Stops the process as Ctrl-Z would, and returns when it is continued. */
+/* Stops the process as Ctrl-Z would, and returns when it is continued. A reset must follow. */
 void terminal_suspend(void);
 /* Reads the size again, and has the next frame written in full. */
 void terminal_reset(void);

@@ -155,6 +155,8 @@ static bool pick_selected(struct view *view, struct pick *pick)
 
 	if (node && node->kind == CALL_FUNCTION)
 		pick_function(pick, &node->function);
+	else if (node && node->kind == CALL_COMM)
+		pick->scope.comm = node->comm;
 	return node;
 }
 

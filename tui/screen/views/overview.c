@@ -219,30 +219,38 @@ static void step_focus(struct app *app, int step)
 	overview->focus = (overview->focus + count + step) % count;
 }
 
+/* Where only one pane fits, a key for another brings that one up. */
+static void reveal(struct overview *overview, enum pane pane)
+{
+	if (!overview->areas[pane].height && overview->areas[overview->focus].height)
+		overview->focus = pane;
+}
+
 static void regroup(struct app *app, int step)
 {
 	counter_pane_regroup(&nearest(app)->counters, step);
+	reveal(nearest(app), PANE_COUNTERS);
 }
 
-static void next_lower_kind(struct app *app, UNUSED int unused)
+static void next_kind(struct app *app, int pane)
 {
 	struct overview *overview = nearest(app);
+	size_t *choice = pane == PANE_MAIN ? &overview->main_choice : &overview->lower_choice;
+	struct pane_kind (*const kind_of)(const struct app *, size_t) =
+		pane == PANE_MAIN ? kind_of_main_pane : kind_of_lower_pane;
 
-	overview->lower_choice++;
-	*overview->lower.grid.filter = *overview->extra.grid.filter = '\0';
-}
-
-static void next_main_kind(struct app *app, UNUSED int unused)
-{
-	nearest(app)->main_choice++;
+	/* The choices vary with the event, so a whole round must come back to 0. */
+	if (kind_of(app, ++*choice).keys == kind_of(app, 0).keys)
+		*choice = 0;
+	reveal(overview, pane);
 }
 
 static const struct action actions[] = {
 	{ { { INPUT_ENTER, 0 } }, drill, "drill into the row", "drill" },
 	{ { { INPUT_TAB, 1 }, { INPUT_BACK_TAB, -1 } }, step_focus, "next, previous pane", "pane" },
 	{ { { 'm', 1 }, { 'M', -1 } }, regroup, "next, previous grouping", "group" },
-	{ { { 'p', 0 } }, next_lower_kind, "DSOs, processes, threads, cgroups", "processes" },
-	{ { { 'v', 0 } }, next_main_kind, "symbols, lines, data", NULL },
+	{ { { 'p', PANE_LOWER } }, next_kind, "DSOs, processes, threads, cgroups", "processes" },
+	{ { { 'v', PANE_MAIN } }, next_kind, "symbols, lines, data", NULL },
 	{},
 };
 
