@@ -172,11 +172,14 @@ struct recorded_event *recorded_events_owner(const struct recorded_events *event
 
 bool recorded_events_show(struct recorded_events *events, struct recorded_event *event)
 {
-	if (!event->shown && events->shown.count < SHOWN_EVENT_LIMIT) {
-		array_push(&events->shown, &event->sampled);
-		event->shown = true;
-	}
-	return event->shown;
+	if (event->shown || events->shown.count == SHOWN_EVENT_LIMIT)
+		return event->shown;
+	event->shown = true;
+	events->shown.count = 0;
+	array_each(each, &events->all)
+		if ((*each)->shown)
+			array_push(&events->shown, &(*each)->sampled);
+	return true;
 }
 
 void recorded_events_deinit(struct recorded_events *events)

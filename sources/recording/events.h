@@ -26,7 +26,7 @@ struct recorded_events {
 	struct idmap by_id;
 	struct stringset names;
 	size_t settled; /* how many have their layout and name for good */
-	ARRAY(const struct sampled_event *) shown;
+	ARRAY(const struct sampled_event *) shown; /* in the file's order */
 	struct capture capture;
 };
 

@@ -25,17 +25,17 @@ static void end_survey(struct stream *stream, bool whole)
 	stream->state = STREAM_READING;
 }
 
+/* The pipe form is surveyed to its end: perf inject -b puts a build id long after its mapping. */
 static void survey_record(struct recording *recording, struct stream *stream,
 			  const struct raw_record *raw)
 {
 	if (raw->header.type < TOOL_RECORD_ATTR)
 		ordering_survey(&stream->ordering, raw->header.size,
 				replay_peek_time(&recording->replay, raw));
-	/* perf inject -b gives a file's build id only after the mapping that needs it. */
 	else if (raw->header.type == TOOL_RECORD_BUILD_ID)
 		recorded_files_add(&recording->header.files,
 				   cursor_over(raw->bytes, raw->header.size));
-	else if (raw->header.type == TOOL_RECORD_FINISHED_ROUND &&
+	else if (raw->header.type == TOOL_RECORD_FINISHED_ROUND && !stream->is_pipe_form &&
 		 ordering_can_stop_survey(&stream->ordering))
 		end_survey(stream, false);
 }

@@ -50,7 +50,7 @@ static void put_sample(struct replay *replay, struct recorded_event *event,
 {
 	struct record *record = &replay->decoded.record;
 
-	if (!event->shown && !recorded_events_show(&replay->header->events, event)) {
+	if (!recorded_events_show(&replay->header->events, event)) {
 		replay->unshown++;
 		return;
 	}

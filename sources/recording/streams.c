@@ -103,6 +103,7 @@ static bool start_pipe_form(struct stream *stream, struct header *header, struct
 {
 	struct raw_record raw;
 
+	stream->is_pipe_form = true;
 	stream->reader.input.buffer.start = stream->scout.input.offset = PIPE_HEADER_SIZE;
 	for (;;) {
 		const enum read_result result = reader_next(&stream->reader, &raw, error);

@@ -9,6 +9,7 @@ struct stream {
 	struct reader reader; /* its descriptor is the stream's to close */
 	struct reader scout;  /* goes ahead for the survey */
 	struct ordering ordering;
+	bool is_pipe_form;
 	uint64_t end; /* of its records in the file; 0 for a pipe */
 	enum {
 		STREAM_SURVEYING,

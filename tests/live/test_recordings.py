@@ -103,7 +103,7 @@ def test_each_event_is_reported_under_its_own_name(saved):
 def test_of_hundreds_of_events_those_with_samples_are_reported(saved):
     events = [Event(f"call:{i}", i, config=2) for i in range(1, 700)]
     found = reports("-i", saved(file_form(events, [events[650].sample(1), events[3].sample(2)])))
-    assert [(r["event"], r["samples"]) for r in found] == [("call:651", 1), ("call:4", 1)]
+    assert [(r["event"], r["samples"]) for r in found] == [("call:4", 1), ("call:651", 1)]
 
 
 def test_a_group_read_weighs_each_member_by_its_growth(saved):
@@ -140,7 +140,7 @@ def test_another_machines_kernel_and_programs_get_no_names_from_this_one(saved):
 
 
 def test_a_build_id_that_comes_after_its_mapping(saved):
-    records = [*START, perf_data.build_id("/nowhere/app", b"a" * 20), CLOCK.sample(1)]
+    records = [*START, ROUND, perf_data.build_id("/nowhere/app", b"a" * 20), CLOCK.sample(1)]
     (row,) = summary("-i", saved(pipe_form([CLOCK], records)))["rows"]
     assert row["build_id"] == "61" * 20
 
