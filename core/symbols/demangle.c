@@ -25,8 +25,8 @@ static void put(const char *text, size_t length, void *context)
 
 	if (output->text.count + length > DEMANGLED_LIMIT)
 		longjmp(output->too_long, 1);
-	if (length)
-		memcpy(array_extend(&output->text, length), text, length);
+	array_reserve(&output->text, output->text.count + length + 1);
+	memcpy(array_extend(&output->text, length), text, length);
 }
 
 static bool run(demangler *demangle, const char *name, int options, struct output *output)
@@ -45,8 +45,9 @@ static char *demangle(const char *name)
 	if (name[1] == 'D')
 		return strlen(name) <= D_MANGLED_LIMIT ? dlang_demangle(name, options) : NULL;
 	memset(&output.text, 0, sizeof(output.text));
-	/* Rust's older names are valid C++ names too, so Rust goes first. */
-	if (run(rust_demangle_callback, name, options, &output) ||
+	/* Rust's older names are valid C++ names too, but for the hash at their end. */
+	if (((name[1] == 'R' || strstr(name, "17h")) &&
+	     run(rust_demangle_callback, name, options, &output)) ||
 	    run(cplus_demangle_v3_callback, name, options | DMGL_NO_RECURSE_LIMIT, &output)) {
 		array_push(&output.text, '\0');
 		return output.text.items;
@@ -62,8 +63,8 @@ char *name_demangle(const char *name)
 	if (length < 3 || length > MANGLED_LIMIT || name[0] != '_' || !strchr("ZRDG", name[1]))
 		return mem_strdup(name);
 
-	autofree char *mangled = mem_strndup(name, length);
-	autofree char *full = demangle(mangled);
+	autofree char *mangled = name[length] ? mem_strndup(name, length) : NULL;
+	autofree char *full = demangle(mangled ? mangled : name);
 
 	if (!full)
 		return mem_strdup(name);
