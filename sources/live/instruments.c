@@ -63,12 +63,22 @@ static uint64_t default_frequency(const struct instruments *instruments, enum st
 	return (CLAMP(samples_a_second / MAX(cpus, 1), 100, 500) - 1) | 1;
 }
 
+static bool takes_every(const struct capture *capture)
+{
+	array_each(event, &capture->sampled.all)
+		if (!sampler_takes_every(event, capture->stacks))
+			return false;
+	return capture->sampled.all.count;
+}
+
 static void settle_rate(const struct instruments *instruments, struct capture *capture)
 {
 	long most = 0;
 
 	notices_withdraw(instruments->notices, "rate");
-	if (!capture->period && !capture->frequency)
+	if (!capture->period && !capture->frequency && takes_every(capture))
+		capture->period = 1;
+	else if (!capture->period && !capture->frequency)
 		capture->frequency = default_frequency(instruments, capture->stacks);
 	if (file_read_number(&most, "/proc/sys/kernel/perf_event_max_sample_rate") && most > 0 &&
 	    capture->frequency > (uint64_t)most) {
@@ -200,7 +210,8 @@ static bool configure_sampler(struct instruments *instruments, const struct capt
 		return true;
 	next.sampled = (struct event_list){};
 	event_list_merge(&next.sampled, &wanted->sampled);
-	next.frequency = default_rate ? 0 : wanted->frequency;
+	if (default_rate)
+		next.frequency = next.period = 0;
 	settle_rate(instruments, &next);
 	if (next.sampled.all.count
 		    ? !open_sampler(instruments, &next, !default_rate, error)

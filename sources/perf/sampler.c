@@ -48,13 +48,25 @@ static void set_common(struct perf_event_attr *attr, uint64_t read_format)
 	attr->clockid = CLOCK_MONOTONIC;
 }
 
+/*
+ * At a frequency, the kernel guesses a period from the last burst, and the weights come out far
+ * from the true count. Only the copies of whole stacks are too dear to take every time.
+ */
+bool sampler_takes_every(const struct event *event, enum stack_mode stacks)
+{
+	const struct event_code *code = event->parts.count ? &event->parts.items[0].code : NULL;
+
+	if (code && code->type == EVENT_SOFTWARE)
+		return !event_code_is_clock(code) && stacks != STACKS_DWARF;
+	return code && (code->type == EVENT_TRACEPOINT || code->type == EVENT_BREAKPOINT);
+}
+
 static void set_rate(struct perf_event_attr *attr, const struct event *event,
 		     const struct sampler_request *request)
 {
-	const uint32_t type = event->parts.items[0].code.type;
-	/* As in perf, these are taken every time unless the user says otherwise. */
-	const bool rare = type == EVENT_TRACEPOINT || type == EVENT_BREAKPOINT;
-	const uint64_t period = event->period ?: request->capture->period ?: rare && !request->rate_named;
+	const bool every =
+		!request->rate_named && sampler_takes_every(event, request->capture->stacks);
+	const uint64_t period = event->period ?: request->capture->period ?: every;
 
 	attr->freq = event->frequency || !period;
 	attr->sample_period = attr->freq ? event->frequency ?: request->capture->frequency : period;

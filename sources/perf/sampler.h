@@ -16,6 +16,9 @@ struct sampler_request {
 	int epoll_fd;
 };
 
+/* Whether, with no rate named, each occurrence of the event is a sample. */
+bool sampler_takes_every(const struct event *event, enum stack_mode stacks);
+
 struct sampler;
 
 /* Borrows the target. If that is by task, nothing is sampled until threads are attached. */

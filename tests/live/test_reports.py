@@ -59,9 +59,10 @@ def test_a_row_has_a_field_for_each_key(split):
 
 
 def test_several_events_give_an_object_each(split):
-    lines = reports("--summary", "-e", "cpu-clock,page-faults/period=1/", *split)
-    assert [line["event"] for line in lines] == ["cpu-clock", "page-faults/period=1/"]
-    assert lines[1]["samples"] > 10 and lines[1]["rows"][0]["cpu_percent"] is None
+    lines = reports("--summary", "-e", "cpu-clock,page-faults", "--global", *split)
+    assert [line["event"] for line in lines] == ["cpu-clock", "page-faults"]
+    assert share(lines[1], "weight") == lines[1]["counters"][0]["events"]["page-faults"]
+    assert lines[1]["rows"][0]["cpu_percent"] is None
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,7 @@
 """Short of rights, short of resources, and under strain."""
 
 import fcntl
+import json
 import os
 import signal
 import subprocess
@@ -141,3 +142,14 @@ def test_thousands_of_forks_keep_their_names():
     report = summary("-K", "-F", 4000, "--", workload("crowd.c"), "forks", 2000)
     assert report["lost"] == 0 and share(report, dso="[unknown]") == 0
     assert share(report, symbol="at_work") > 85
+
+
+def test_a_reused_pid_takes_no_names_from_its_last_owner():
+    need_root()
+    programs = workload("split.c", "-no-pie"), workload("crowd.c", "-no-pie")
+    reset = "echo 499 >/proc/sys/kernel/ns_last_pid"
+    script = f"{reset}; {programs[0]} 0.5; {reset}; {programs[1]} threads 0 </dev/null; :"
+    command = [PTOP, "--json", "--summary", "-s", "pid,comm,sym", "--", "sh", "-c", script]
+    report = json.loads(finished("unshare", "--pid", "--fork", "--mount-proc", *command).stdout)
+    assert share(report, pid=500, comm="split", symbol="hot_a") == approx(35, abs=5)
+    assert share(report, pid=500, comm="crowd", symbol="at_work") == approx(50, abs=5)
