@@ -293,11 +293,17 @@ bool instruments_configure(struct instruments *instruments, const struct capture
 			   struct error *error)
 {
 	struct task_list tasks = list_tasks(instruments);
+	const bool waited = instruments->offcpu;
+	struct error waits_error;
 	/* The slowest to start goes first, so that all three begin at about one time. */
-	const bool waits = configure_off_cpu(instruments, wanted->off_cpu, &tasks, error);
+	const bool waits = configure_off_cpu(instruments, wanted->off_cpu, &tasks, &waits_error);
 	const bool rest = configure_sampler(instruments, wanted, error) &&
 			  configure_counting(instruments, wanted, &tasks, error);
 
+	if (!waits)
+		*error = waits_error;
+	if (instruments->offcpu && !waited)
+		offcpu_begin(instruments->offcpu);
 	list_events(instruments);
 	array_free(&tasks.all);
 	return waits && rest;

@@ -131,8 +131,7 @@ static void read_rings(struct live *live, uint64_t now, struct record_sink *sink
 		sink->put(sink, &(struct record){ RECORD_LOST_CHANGES, NO_ID, NO_ID, NO_ID,
 						  .time = live->last_drain });
 	instruments->has_gap = false;
-	if (!instruments->target.user_only)
-		images_poll(live->options.images, live->last_drain, sink);
+	images_poll(live->options.images, live->last_drain, sink);
 	sampler_read_changes(instruments->sampler, now, &relay.reader);
 	if (instruments->target.by_task &&
 	    members_update(&live->aim.members, now, &relay.listener) &&
