@@ -124,7 +124,9 @@ def test_random_keys_do_no_harm(watch, tmp_path):
 
 @pytest.mark.parametrize("term", ["vt100", "linux", "screen", "tmux-256color", "xterm", "no", None])
 def test_terminals_known_and_unknown(watch, term):
-    screen = watch("split.c", until=r"\d% .* hot_b +split", env={"TERM": term}, columns=100)
+    # ncurses leaks a little when it looks for gpm, and when it does not know the terminal.
+    settings = {"TERM": term, "ASAN_OPTIONS": "detect_leaks=0"}
+    screen = watch("split.c", until=r"\d% .* hot_b +split", env=settings, columns=100)
     screen.press("j")
     screen.wait_selected("hot_b")
     assert ("is unknown here" in screen.text) == (term in ("no", None))
