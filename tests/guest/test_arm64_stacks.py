@@ -20,8 +20,6 @@ def test_a_leaf_has_both_its_callers(arm64, flags):
 
 
 def test_unwinding_passes_through_hard_frames(arm64):
-    # The guest's libc has no debug package to name clone by.
-    kinds = [kind for kind in FRAME_KINDS if kind != "spawn"]
-    stacks = sample(arm64, arm64.workload("frames.c", *SIGNED), 0.02, *kinds)
-    for kind in kinds:
+    stacks = sample(arm64, arm64.workload("frames.c", *SIGNED), 0.02, *FRAME_KINDS)
+    for kind in FRAME_KINDS:
         check_frame_kind(stacks, kind)

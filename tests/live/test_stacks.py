@@ -80,6 +80,12 @@ def test_frame_pointers_lead_on_past_the_copy():
     assert stacks.percent("main", "in_large_frame", "leaf") == 100
 
 
+def test_a_damaged_table_costs_callers_and_no_samples():
+    report = summary("-g", "--", workload("callers.c", *BARE, "-DDAMAGED_RULE"), 0.2)
+    assert share(report, symbol="leaf") > 80
+    assert report["cut_percent"] > 80
+
+
 def test_a_stack_past_the_depth_limit_is_cut():
     assert hard_frames(BARE).through(*["recurse"] * 100, "leaf").percent(CUT, "recurse") == 100
 

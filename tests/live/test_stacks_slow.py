@@ -35,10 +35,8 @@ while time.process_time() < float(sys.argv[1]):
 def test_32_bit_programs():
     check_callers(sample_stacks("--", workload("callers.c", "-m32"), 0.6))
     check_stubs("-m32")
-    # Its libc has no debug package to name clone by.
-    kinds = [kind for kind in FRAME_KINDS if kind != "spawn"]
-    stacks = sample_stacks("--", workload("frames.c", "-m32"), 0.15, *kinds)
-    for kind in kinds:
+    stacks = sample_stacks("--", workload("frames.c", "-m32"), 0.15, *FRAME_KINDS)
+    for kind in FRAME_KINDS:
         check_frame_kind(stacks, kind)
 
 

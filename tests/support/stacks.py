@@ -17,7 +17,7 @@ FRAME_KINDS = {
     "signal": (r";handler;leaf", r";main;in_signal;.*raise.*;handler;"),
     "vdso": (r";in_vdso;.*clock_gettime.*;", r";main;in_vdso;"),
     "kernel": (r";getppid", r";main;in_kernel;getppid"),
-    "spawn": (r";posix_spawn.*clone", r";main;in_spawn;posix_spawn"),
+    "spawn": (r";posix_spawn|;kernel_clone", r";main;.*;(posix_spawn|pthread_create)"),
     "aligned": (r";in_aligned;leaf", r";main;in_aligned;"),
     "epilogue": (r";brief", r";main;in_epilogue;brief"),
     "recursion": (r";in_recursion;.*;leaf", r";main;in_recursion(;recurse){50};leaf"),

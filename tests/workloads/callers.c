@@ -12,6 +12,9 @@ static volatile int calls;
 
 KEPT void leaf(uint64_t rounds)
 {
+#ifdef DAMAGED_RULE
+	__asm__(".cfi_offset 100000, -16");
+#endif
 	burn(rounds);
 }
 

@@ -1,6 +1,11 @@
 #include "sources/images/code/cfi.h"
 
 #include <dwarf.h>
+#include <malloc.h>
+
+enum {
+	FRAME_SIZE_LIMIT = 1 << 16
+};
 
 struct translation {
 	Dwarf_Frame *frame;
@@ -191,7 +196,8 @@ static enum frame_kind translate(const struct translation *to)
 	return signal ? FRAME_SIGNAL : is_linked(to, &return_address) ? FRAME_LINKED : FRAME_PLAIN;
 }
 
-bool cfi_read_rule(Dwarf_CFI *cfi, enum user_abi abi, uint64_t address, struct rule_draft *rule)
+bool cfi_read_rule(struct cfi_table *table, enum user_abi abi, uint64_t address,
+		   struct rule_draft *rule)
 {
 	/* The DWARF number of the instruction pointer follows those of the general registers. */
 	static const uint8_t ip_numbers[] = {
@@ -199,7 +205,11 @@ bool cfi_read_rule(Dwarf_CFI *cfi, enum user_abi abi, uint64_t address, struct r
 	};
 	autofree Dwarf_Frame *frame = NULL;
 
-	if (!cfi || dwarf_cfi_addrframe(cfi, address, &frame) != 0)
+	if (!table->cfi || table->damaged || dwarf_cfi_addrframe(table->cfi, address, &frame) != 0)
+		return false;
+	/* libdw makes room for any register's number, however absurd. Once is enough. */
+	table->damaged = malloc_usable_size(frame) > FRAME_SIZE_LIMIT;
+	if (table->damaged)
 		return false;
 	rule->kind = translate(
 		&(struct translation){ frame, abi_registers(abi), ip_numbers[abi], rule });

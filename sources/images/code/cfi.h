@@ -5,5 +5,11 @@
 
 #include <elfutils/libdw.h>
 
-/* False, with the rule untouched, if nothing there describes the address. NULL is allowed. */
-bool cfi_read_rule(Dwarf_CFI *cfi, enum user_abi abi, uint64_t address, struct rule_draft *rule);
+struct cfi_table {
+	Dwarf_CFI *cfi; /* or NULL */
+	bool damaged;
+};
+
+/* False, with the rule untouched, if nothing there describes the address. */
+bool cfi_read_rule(struct cfi_table *table, enum user_abi abi, uint64_t address,
+		   struct rule_draft *rule);

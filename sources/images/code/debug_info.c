@@ -32,7 +32,7 @@ static int compare_ranges(const void *a, const void *b)
 static void index_units(struct debug_info *info)
 {
 	/* Units that share one list of ranges could make the index grow with the file's square. */
-	const size_t limit = info->status.st_size;
+	const size_t limit = info->main.file.size;
 	Dwarf_Addr base, start, end;
 	Dwarf_Die unit;
 	size_t seen = 0;

@@ -20,8 +20,8 @@ struct file_rules {
 	struct rule_table table;
 	enum user_abi abi;
 	struct elf_file code;
-	Dwarf_CFI *eh_frame;
-	struct dwarf_file debug_frame;
+	struct dwarf_file debug;
+	struct cfi_table eh_frame, debug_frame;
 	struct go_frames go;
 	ARRAY(struct segment) segments;
 	ARRAY(struct range) stubs;
@@ -58,7 +58,7 @@ static void describe_stub(const struct abi_registers *abi, struct rule_draft *ru
 	rule_add(rule, STEP_SET, RETURN_ADDRESS, 0);
 }
 
-static void describe(const struct file_rules *rules, uint64_t address, struct rule_draft *rule)
+static void describe(struct file_rules *rules, uint64_t address, struct rule_draft *rule)
 {
 	if (holds(rules->signal_return, address)) {
 		describe_arm64_signal_return(rule);
@@ -72,16 +72,14 @@ static void describe(const struct file_rules *rules, uint64_t address, struct ru
 		}
 	}
 	if (!go_frames_rule(&rules->go, rules->abi, address, rule) &&
-	    !cfi_read_rule(rules->eh_frame, rules->abi, address, rule) &&
-	    !cfi_read_rule(dwarf_getcfi(rules->debug_frame.dwarf), rules->abi, address, rule) &&
+	    !cfi_read_rule(&rules->eh_frame, rules->abi, address, rule) &&
+	    !cfi_read_rule(&rules->debug_frame, rules->abi, address, rule) &&
 	    holds(rules->entry, address))
 		rule->kind = FRAME_OUTERMOST;
 }
 
-/* A handler's caller is looked up a byte early, like any other, and not every trampoline allows it.
- */
-static void describe_or_borrow(const struct file_rules *rules, uint64_t address,
-			       struct rule_draft *rule)
+/* Callers are looked up a byte early, which not every signal trampoline allows for. */
+static void describe_or_borrow(struct file_rules *rules, uint64_t address, struct rule_draft *rule)
 {
 	describe(rules, address, rule);
 	if (rule->kind != FRAME_UNDESCRIBED)
@@ -93,7 +91,7 @@ static void describe_or_borrow(const struct file_rules *rules, uint64_t address,
 
 static void read_rule(struct rule_table *table, uint64_t offset, struct rule_draft *rule)
 {
-	const struct file_rules *rules = CONTAINER_OF(table, struct file_rules, table);
+	struct file_rules *rules = CONTAINER_OF(table, struct file_rules, table);
 
 	array_each(segment, &rules->segments) {
 		if (offset - segment->offset < segment->size) {
@@ -108,8 +106,8 @@ static void destroy(struct rule_table *table)
 {
 	struct file_rules *rules = CONTAINER_OF(table, struct file_rules, table);
 
-	dwarf_cfi_end(rules->eh_frame);
-	dwarf_file_close(&rules->debug_frame);
+	dwarf_cfi_end(rules->eh_frame.cfi);
+	dwarf_file_close(&rules->debug);
 	array_free(&rules->go.spans);
 	elf_file_close(&rules->code);
 	array_free(&rules->segments);
@@ -170,13 +168,13 @@ static void find_arm64_signal_return(struct file_rules *rules, const struct layo
 	}
 }
 
-/* With no search table, libdw indexes all that it passes. Let it do so before the collector asks.
- */
-static void index_now(Dwarf_CFI *cfi)
+/* With no search table, libdw indexes all that it passes: better here than on the collector. */
+static Dwarf_CFI *indexed(Dwarf_CFI *cfi)
 {
 	autofree Dwarf_Frame *frame = NULL;
 
 	dwarf_cfi_addrframe(cfi, UINT64_MAX, &frame);
+	return cfi;
 }
 
 static void read_eh_frame(struct file_rules *rules, const struct layout *layout)
@@ -185,17 +183,25 @@ static void read_eh_frame(struct file_rules *rules, const struct layout *layout)
 
 	if ((section ? section->header.sh_size : layout->file->size) > DWARF_SIZE_LIMIT)
 		return;
-	rules->eh_frame = dwarf_getcfi_elf(rules->code.elf);
-	index_now(rules->eh_frame);
+	rules->eh_frame.cfi = indexed(dwarf_getcfi_elf(rules->code.elf));
 }
 
 static void read_debug_frame(struct file_rules *rules, struct image *image)
 {
 	static const char *const wanted[] = { "frame", NULL };
 
-	if (image_open_debug(image, &rules->debug_frame.file) &&
-	    dwarf_file_read(&rules->debug_frame, wanted))
-		index_now(dwarf_getcfi(rules->debug_frame.dwarf));
+	if (image_open_debug(image, &rules->debug.file) && dwarf_file_read(&rules->debug, wanted))
+		rules->debug_frame.cfi = indexed(dwarf_getcfi(rules->debug.dwarf));
+}
+
+/* Where the entry has a rule, the code with none that follows it is no part of it. */
+static void find_entry(struct file_rules *rules, uint64_t entry)
+{
+	struct rule_draft rule = { .kind = FRAME_UNDESCRIBED };
+
+	describe(rules, entry, &rule);
+	if (entry && rule.kind == FRAME_UNDESCRIBED)
+		rules->entry = (struct range){ entry, entry + ENTRY_CODE_SIZE };
 }
 
 struct rule_table *code_open_rules(struct image *image)
@@ -206,21 +212,20 @@ struct rule_table *code_open_rules(struct image *image)
 	image_open_code(image, &rules->code);
 
 	autolayout struct layout layout = layout_read(&rules->code);
-	const uint64_t entry = layout.header.e_entry;
 
 	rules->abi = abi_of(&layout.header);
 	if (rules->abi == ABI_NONE) {
 		destroy(&rules->table);
 		return NULL;
 	}
-	if (entry && image_kind(image) == DSO_FILE)
-		rules->entry = (struct range){ entry, entry + ENTRY_CODE_SIZE };
 	if (rules->abi == ABI_ARM64 && image_kind(image) == DSO_VDSO)
 		find_arm64_signal_return(rules, &layout);
 	read_ranges(rules, &layout);
 	read_eh_frame(rules, &layout);
 	if (!go_find(&layout, go_frames_read, &rules->go))
 		read_debug_frame(rules, image);
+	if (image_kind(image) == DSO_FILE)
+		find_entry(rules, layout.header.e_entry);
 	elf_file_let_go(&rules->code);
 	return &rules->table;
 }
