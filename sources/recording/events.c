@@ -123,8 +123,9 @@ static void note_capture(struct capture *capture, const struct recorded_event *e
 		*(attr->freq ? &capture->frequency : &capture->period) = attr->sample_period;
 	capture->stacks = MAX(capture->stacks, stacks);
 	capture->data_addresses |= event->sampled.has_data_address;
-	array_push(&capture->sampled.all,
-		   (struct event){ .name = mem_strdup(event->sampled.name), .scale = 1 });
+	if (capture->sampled.all.count < SHOWN_EVENT_LIMIT)
+		array_push(&capture->sampled.all,
+			   (struct event){ .name = mem_strdup(event->sampled.name), .scale = 1 });
 }
 
 static void settle(struct recorded_events *events, struct recorded_event *event, const char *arch)

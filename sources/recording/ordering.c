@@ -1,6 +1,10 @@
 #include "sources/recording/ordering.h"
 
+#include "core/record.h"
+
+/* Bytes are counted as the core will hold them. */
 enum {
+	HOLDING_BYTES = sizeof(struct record) + 3 * sizeof(uint64_t),
 	BLOCK_BYTES = 128 << 10,
 	SHORT_ROUND_BYTES = 16 << 20,
 	/* Two rounds wait in memory, so one that grows to this size is taken as finished. */
@@ -14,7 +18,7 @@ void ordering_survey(struct ordering *ordering, size_t size, uint64_t time)
 	if (block == ordering->oldest.count)
 		array_push(&ordering->oldest, NO_TIME);
 	ordering->oldest.items[block] = MIN(ordering->oldest.items[block], time);
-	ordering->surveyed_bytes += size;
+	ordering->surveyed_bytes += size + HOLDING_BYTES;
 }
 
 bool ordering_can_stop_survey(const struct ordering *ordering)
@@ -41,7 +45,7 @@ static void end_round(struct ordering *ordering)
 
 void ordering_add(struct ordering *ordering, size_t size, uint64_t time)
 {
-	ordering->bytes += size;
+	ordering->bytes += size + HOLDING_BYTES;
 	if (time != NO_TIME)
 		ordering->newest = MAX(ordering->newest, time);
 

@@ -33,7 +33,11 @@ def flags_of(command):
 def shell(request, tmp_path):
     start = {"bash": ["bash", "--norc"], "zsh": [need_program("zsh"), "-f"]}[request.param]
     (tmp_path / "ptop").symlink_to(PTOP)
-    env = {"FOLDER": str(PACKAGING / "completion"), "PATH": f"{tmp_path}:/usr/bin:/bin", "HOME": str(tmp_path)}
+    env = {
+        "FOLDER": str(PACKAGING / "completion"),
+        "PATH": f"{tmp_path}:/usr/bin:/bin",
+        "HOME": str(tmp_path),
+    }
     with Terminal(start, 200, 100, env, cwd=tmp_path) as terminal:
         terminal.press(SETUP[request.param], "\nclear; echo ready$?\n")
         terminal.wait_for("^ready0")
