@@ -49,7 +49,7 @@ static __always_inline __u64 chain_read(struct kernel_chain *chain, struct task_
 	__u64 id = 0;
 
 	chain->depth = bytes > 0 ? (__u64)bytes / sizeof(__u64) : 0;
-	chain->in_iowait = BPF_CORE_READ_BITFIELD(task, in_iowait);
+	chain->in_iowait = READ_BITS(task, in_iowait);
 	chain_hash(chain, &id);
 	if (!bpf_map_lookup_elem(&chains, &id)) {
 		chain->callee = callee_before(chain->addresses[0]);

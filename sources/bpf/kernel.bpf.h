@@ -11,8 +11,13 @@
 #include <bpf/bpf_helpers.h>
 #include <bpf/bpf_tracing.h>
 
-/* BPF_PROG gives every program a context, and a tracepoint's arguments come in order. */
+/* BPF_PROG gives every program a context, which few of them use. */
 #pragma clang diagnostic ignored "-Wunused-parameter"
+
+#define UNUSED __attribute__((unused))
+/* A field whose size or place in its word differs between kernels. */
+// NOLINTNEXTLINE(clang-analyzer-core.uninitialized.Assign): its switch covers every size
+#define READ_BITS(structure, field) BPF_CORE_READ_BITFIELD(structure, field)
 
 #define TASK_UNINTERRUPTIBLE 0x2
 #define TASK_DEAD 0x80

@@ -204,7 +204,7 @@ int BPF_PROG(note_rename, struct task_struct *task)
 
 static __always_inline bool is_on_cpu(const struct task_struct *task)
 {
-	return bpf_core_field_exists(task->on_cpu) && BPF_CORE_READ_BITFIELD(task, on_cpu);
+	return bpf_core_field_exists(task->on_cpu) && READ_BITS(task, on_cpu);
 }
 
 /* False if the thread ran meanwhile. */

@@ -119,7 +119,7 @@ static __always_inline bool awaits_exec(const struct thread *thread, const struc
 
 /* User space runs this once, before anything is attached. */
 SEC("raw_tp")
-int find_home(void *ctx)
+int find_home(UNUSED void *ctx)
 {
 	struct task_struct *task = (struct task_struct *)bpf_get_current_task();
 	struct pid *pid = BPF_CORE_READ(task, group_leader, thread_pid);

@@ -25,8 +25,8 @@ static __always_inline void capture_start(struct snapshot *snapshot, struct task
 
 	snapshot->stack_size = 0;
 	/* During an exec, the registers belong to a program that may be gone. */
-	snapshot->has_registers = task->mm && !(task->flags & PF_ANY_WORKER) &&
-				  !BPF_CORE_READ_BITFIELD(task, in_execve);
+	snapshot->has_registers =
+		task->mm && !(task->flags & PF_ANY_WORKER) && !READ_BITS(task, in_execve);
 	if (!snapshot->has_registers)
 		return;
 	bpf_probe_read_kernel(snapshot->registers, sizeof(snapshot->registers),

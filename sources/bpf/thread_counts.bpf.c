@@ -168,7 +168,8 @@ static __always_inline void hand_over(struct meter *meter, struct task_struct *f
 }
 
 SEC("tp_btf/sched_switch")
-int BPF_PROG(charge_switch, bool preempt, struct task_struct *prev, struct task_struct *next)
+int BPF_PROG(charge_switch, UNUSED bool preempted, struct task_struct *prev,
+	     struct task_struct *next)
 {
 	struct meter *meter = only_entry(&meters);
 

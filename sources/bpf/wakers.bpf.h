@@ -54,7 +54,7 @@ int BPF_PROG(leave_device)
 }
 
 SEC("tp_btf/irq_handler_entry")
-int BPF_PROG(enter_device, int irq, struct irqaction *action)
+int BPF_PROG(enter_device, UNUSED int irq, struct irqaction *action)
 {
 	return NOTE_INTERRUPT(device, action->name);
 }

@@ -2,13 +2,18 @@
 
 import json
 
-import pytest
 from pytest import approx
 
 from guest.machine import quote
-from support.batch import share
 from support.conditions import wait_for
-from support.waits import BY_CAUSE, STUCK_THREADS, check_naps, check_stuck, stuck_is_ready
+from support.waits import (
+    BY_CAUSE,
+    STUCK_THREADS,
+    check_naps,
+    check_stuck,
+    stuck_is_ready,
+    waiting_threads,
+)
 
 BRIEFLY = "-F", 20, "-d", 1, "-n", 1
 
@@ -45,18 +50,18 @@ def test_the_whole_system_on_arm64(arm64):
     check_whole_system(arm64)
 
 
-@pytest.mark.parametrize("target", [("-G", "waits"), ("-C", 1), ("-u", "user")])
-def test_a_target_keeps_others_out(x86, target):
+def test_each_part_of_a_target_keeps_others_out(x86):
     x86.run("mkdir -p /sys/fs/cgroup/waits/inner")
-    outside = start_stuck(x86, "taskset", "-c", 0)
-    inside = start_stuck(x86, "taskset", "-c", 1, user="user")
-    x86.run(f"echo {inside} >/sys/fs/cgroup/waits/inner/cgroup.procs")
-    report = x86.summary("--off-cpu", "-s", "pid", *BRIEFLY, *target)
-    x86.run(f"kill {inside} {outside}")
+    inside, elsewhere = (start_stuck(x86, "taskset", "-c", 1, user="user") for _ in range(2))
+    on_cpu_0 = start_stuck(x86, "taskset", "-c", 0, user="user")
+    of_root = start_stuck(x86, "taskset", "-c", 1)
+    for pid in inside, on_cpu_0, of_root:
+        x86.run(f"echo {pid} >/sys/fs/cgroup/waits/inner/cgroup.procs")
+    report = x86.summary("--off-cpu", "-s", "pid", *BRIEFLY, "-G", "waits", "-C", 1, "-u", "user")
+    x86.run(f"kill {inside} {elsewhere} {on_cpu_0} {of_root}")
     x86.run("until rmdir /sys/fs/cgroup/waits/inner /sys/fs/cgroup/waits; do sleep 0.1; done")
-    waiting = share(report, "weight", pid=inside) / 1e9 / report["seconds"]
-    assert waiting == approx(STUCK_THREADS, rel=0.2)
-    assert share(report, "samples", pid=outside) == 0
+    assert [row["pid"] for row in report["rows"]] == [inside]
+    assert waiting_threads(report) == approx(STUCK_THREADS, rel=0.2)
 
 
 def test_hidden_kernel_addresses_leave_the_user_stack(x86):

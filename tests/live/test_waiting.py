@@ -55,8 +55,9 @@ def test_two_callers_at_one_depth_keep_their_shares():
 
 def test_threads_that_were_blocked_before_show_in_every_refresh(stuck):
     # More refreshes than a stack's copy lasts unless it is in use.
-    for report in reports(*BY_CAUSE, "-p", stuck, "-d", 0.2, "-n", 7)[1:]:
+    for report in reports(*BY_CAUSE, "-p", stuck, "-d", 0.2, "-n", 7):
         check_stuck(report)
+        assert report["cut_percent"] == 0
 
 
 def test_only_the_named_thread_shows(stuck):

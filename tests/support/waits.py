@@ -35,10 +35,11 @@ def check_naps(report, tolerance):
 
 
 def check_stuck(report):
-    for reason in STUCK_REASONS:
-        assert waiting_threads(report, comm=reason, reason=reason) == approx(1, abs=0.2), reason
-        whole = share(report, comm=reason)
-        assert under(report, f"stuck_on_{reason}", comm=reason) == approx(whole, abs=0.01), reason
-    for reason in "lock", "other":
-        assert waiting_threads(report, comm="terminal", reason=reason) == approx(1, abs=0.2)
-    assert report["cut_percent"] == 0 and report["lost"] == 0
+    threads = [(reason, reason) for reason in STUCK_REASONS]
+    for comm, reason in [*threads, ("terminal", "lock"), ("terminal", "other")]:
+        waiting = waiting_threads(report, comm=comm, reason=reason)
+        assert waiting == approx(1, abs=0.2), f"{comm} on {reason}: {waiting}"
+        whole = approx(share(report, comm=comm), abs=0.01)
+        assert under(report, f"stuck_on_{comm}", comm=comm) == whole, comm
+        assert under(report, "run_job", comm=comm) == whole, comm
+    assert report["lost"] == 0

@@ -75,7 +75,7 @@ static const struct job {
 	{ "terminal", stuck_on_terminal }, { "terminal", stuck_on_terminal },
 };
 
-static void *run(void *argument)
+static void *run_job(void *argument)
 {
 	const struct job *job = argument;
 
@@ -90,6 +90,6 @@ int main(void)
 	terminal = posix_openpt(O_RDWR | O_NOCTTY);
 	pthread_mutex_lock(&held);
 	for (size_t i = 0; i < sizeof(jobs) / sizeof(*jobs); i++)
-		pthread_create(&thread, NULL, run, (void *)&jobs[i]);
+		pthread_create(&thread, NULL, run_job, (void *)&jobs[i]);
 	return pthread_join(thread, NULL);
 }
