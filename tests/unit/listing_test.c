@@ -107,6 +107,16 @@ TEST(inlined_cxx_functions_are_demangled)
 		      "stir(unsigned long)");
 }
 
+TEST(with_only_a_line_table_the_function_still_comes_first)
+{
+	struct listing *listing =
+		listing_of_work("gcc -O2 -g -gsplit-dwarf hot_line.c -o program", (int)geteuid());
+
+	assert_string_equal(listing->lines.items[0].text, "{");
+	assert_has(listing->lines.items[1].text, "HOT");
+	listing_destroy(listing);
+}
+
 TEST(a_file_saved_on_windows_reads_the_same)
 {
 	check_sources("sed -i '1s/^/\\xef\\xbb\\xbf/; s/$/\\r/' hot_line.c && "
@@ -211,6 +221,7 @@ int main(void)
 		cmocka_unit_test(so_does_clang_with_no_table_of_ranges),
 		cmocka_unit_test(so_does_code_optimised_at_link_time),
 		cmocka_unit_test(inlined_cxx_functions_are_demangled),
+		cmocka_unit_test(with_only_a_line_table_the_function_still_comes_first),
 		cmocka_unit_test(a_file_saved_on_windows_reads_the_same),
 		cmocka_unit_test(without_dwarf_there_are_instructions_with_named_targets),
 		cmocka_unit_test(calls_through_the_got_are_named),

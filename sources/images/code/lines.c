@@ -62,7 +62,11 @@ static void mention(struct layout *layout, struct source_place place, const char
 		array_push(&layout->passages, passage);
 		entry->number = layout->passages.count;
 	}
-	array_push(&layout->mentions, (struct mention){ entry->number - 1, place.line, index });
+	struct mention *added = array_extend(&layout->mentions, 1);
+
+	added->passage = entry->number - 1;
+	added->number = place.line;
+	added->index = index;
 }
 
 /* Passages are numbered as they are met, so the function's own go first. */
@@ -121,22 +125,24 @@ static struct source_file *take_file(struct shelf *shelf, struct listing *listin
 	return file;
 }
 
-static void add_line(struct listing *listing, const struct passage *passage, unsigned number,
-		     char *text)
+static void add_line(struct listing *listing, const struct passage *passage,
+		     struct source_file *file, unsigned number)
 {
 	array_push(&listing->lines,
-		   (struct listing_line){ passage->file, number, text, passage->inlined });
+		   (struct listing_line){ passage->file, number, source_file_line(file, number),
+					  passage->inlined });
 }
 
 static void fill_gap(struct listing *listing, const struct passage *passage,
 		     struct source_file *file, unsigned after, unsigned before)
 {
-	if (before - after - 1 >
+	if (!file->size ||
+	    before - after - 1 >
 		    (passage->inlined || passage->stray ? INLINED_GAP_LIMIT : OWN_GAP_LIMIT) ||
 	    listing->lines.count > LINE_LIMIT)
 		return;
-	for (char *text; ++after < before && (text = source_file_line(file, after));)
-		add_line(listing, passage, after, text);
+	while (++after < before)
+		add_line(listing, passage, file, after);
 }
 
 static void add_mentioned(struct layout *layout, struct shelf *shelf)
@@ -152,8 +158,7 @@ static void add_mentioned(struct layout *layout, struct shelf *shelf)
 
 			if (last && last->passage == next->passage)
 				fill_gap(listing, passage, file, last->number, next->number);
-			add_line(listing, passage, next->number,
-				 source_file_line(file, next->number));
+			add_line(listing, passage, file, next->number);
 		}
 		if (next->index)
 			*next->index = (int32_t)listing->lines.count - 1;

@@ -129,6 +129,7 @@ bool origins_find(struct origins *origins, const struct debug_info *info, struct
 	for (size_t i = 0; i < count; i++)
 		unit_find_line(&origins->unit, listing->instructions.items[i].address,
 			       &origins->of[i].place);
+	origins->declaration = origins->of[0].place;
 	if (find_function(&origins->unit, listing->instructions.items->address, 0, &function)) {
 		origins->declaration = place_of(&function, DW_AT_decl_file, DW_AT_decl_line);
 		mark_scope(&search, &function, 0);

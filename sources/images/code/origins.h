@@ -11,8 +11,8 @@ struct origin {
 
 struct origins {
 	Dwarf_Die unit;
-	struct source_place declaration;
-	struct origin *of; /* one for each instruction; to be freed */
+	struct source_place declaration; /* or, with no entry for the function, its first line */
+	struct origin *of;		 /* one for each instruction; to be freed */
 };
 
 /* False if no unit holds the listing's code. */
