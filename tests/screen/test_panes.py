@@ -228,12 +228,14 @@ def test_without_perf_events_the_counters_and_the_remedy_show(spawn):
 
 
 def test_two_versions_of_one_file_are_told_apart(ptop, spawn, tmp_path):
-    pids = []
+    pids, path = [], tmp_path / "a-program-with-a-very-long-name"
     for flags in (), ("-O1",):
-        (tmp_path / "app").unlink(missing_ok=True)
-        pids.append(spawn(shutil.copy(workload("split.c", *flags), tmp_path / "app")).pid)
+        path.unlink(missing_ok=True)
+        pids.append(spawn(shutil.copy(workload("split.c", *flags), path)).pid)
     screen = ptop("-p", f"{pids[0]},{pids[1]}", lines=30)
-    screen.wait_until(lambda: len(set(re.findall(r"app \(\w+\)", screen.text))) == 2, "two marks")
+    screen.wait_until(
+        lambda: len(set(re.findall(r"… \(\w+\)$", screen.text, re.M))) == 2, "two marks"
+    )
 
 
 def test_a_long_name_keeps_its_own_part_and_is_whole_on_the_detail_line(ptop, spawn, tmp_path):
@@ -248,3 +250,11 @@ def test_a_long_name_keeps_its_own_part_and_is_whole_on_the_detail_line(ptop, sp
     screen = ptop("-p", spawn(tmp_path / "shop").pid)
     screen.wait_for("shop::Cart<…>::total.* shop$")
     screen.wait_until(lambda: "".join(whole.split()) in "".join(screen.text.split()), "its name")
+
+
+def test_a_key_asks_debuginfod_and_says_what_came_of_it(ptop, spawn, tmp_path):
+    subprocess.run(["strip", "-o", tmp_path / "bare", workload("split.c")], check=True)
+    screen = ptop("-p", spawn(tmp_path / "bare").pid, env={"DEBUGINFOD_URLS": None})
+    screen.wait_for(r"\d% .* bare +fn@0x\w+ +stripped(.*\n)+ ! bare has no symbols")
+    screen.press("D")
+    screen.wait_for("! debuginfod has no server to ask")

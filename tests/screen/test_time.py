@@ -75,7 +75,7 @@ def test_a_frozen_screen_sends_nothing(mixed):
 def test_a_target_that_ends_leaves_its_last_view(ptop):
     script = f"echo spoken; echo shouted >&2; exec {workload('split.c')} 0.4"
     screen = ptop("--", "sh", "-c", script, columns=100)
-    screen.wait_for("ENDED(.*\n)+.*target has ended")
+    screen.wait_for("ENDED\n.*target has ended")
     screen.wait_share("Symbols", "hot_a", 70, within=10)
     assert not re.search("^(spoken|shouted)", screen.text, re.M)
     screen.press(ENTER)

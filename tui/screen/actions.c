@@ -7,13 +7,6 @@
 #include "tui/screen/terminal/terminal.h"
 #include "tui/screen/views/views.h"
 
-static struct grid *focused_grid(struct app *app)
-{
-	struct view *view = app_view(app);
-
-	return view->type->grid ? view->type->grid(view) : NULL;
-}
-
 static void move(struct app *app, int motion)
 {
 	struct view *view = app_view(app);
@@ -21,7 +14,7 @@ static void move(struct app *app, int motion)
 	if (view->type->move)
 		view->type->move(view, motion);
 	else
-		grid_move(focused_grid(app), motion);
+		grid_move(app_grid(app), motion);
 }
 
 static void toggle_waiting(struct app *app, UNUSED int unused)
@@ -48,7 +41,7 @@ static void go_back(struct app *app, UNUSED int unused)
 
 static void sort(struct app *app, int step)
 {
-	struct grid *grid = focused_grid(app);
+	struct grid *grid = app_grid(app);
 
 	if (grid && step)
 		grid_sort_step(grid, step);

@@ -210,10 +210,21 @@ bool app_is_narrowed_by(const struct app *app, const struct scope *scope)
 	       !text_equal(scope->comm, present->comm);
 }
 
-bool app_pick(struct app *app, struct pick *pick)
+struct grid *app_grid(struct app *app)
 {
 	struct view *view = app_view(app);
 
+	return view->type->grid ? view->type->grid(view) : NULL;
+}
+
+bool app_pick(struct app *app, struct pick *pick)
+{
+	struct view *view = app_view(app);
+	struct grid *grid = app_grid(app);
+
+	/* To act on a row is to choose it, so the way back leads to it. */
+	if (grid)
+		grid_select(grid, (ptrdiff_t)grid->cursor);
 	*pick = (struct pick){ .scope = app->scope };
 	return view->type->pick && view->type->pick(view, pick);
 }

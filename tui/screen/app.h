@@ -55,6 +55,8 @@ void app_pop(struct app *app);
 bool app_close(struct app *app, const struct view_type *type);
 /* Whether a scope that was made from the present one differs from it. */
 bool app_is_narrowed_by(const struct app *app, const struct scope *scope);
+/* The one in focus, or NULL. */
+struct grid *app_grid(struct app *app);
 /* False if the view has nothing selected. */
 bool app_pick(struct app *app, struct pick *pick);
 /* The text that `/` edits, of FILTER_SIZE; or NULL. */

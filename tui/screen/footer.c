@@ -1,7 +1,10 @@
 #include "tui/screen/footer.h"
 
-#include "core/base/text.h"
 #include "tui/screen/actions.h"
+
+enum {
+	GAP = 2
+};
 
 /* On a low screen the panes come first. These are the lines that each part leaves them. */
 enum {
@@ -11,17 +14,18 @@ enum {
 	RULE_LEAVES = 22,
 };
 
+/* If it does not fit, neither do any that follow. */
 static void draw_hint(struct pen *pen, int key, const char *hint)
 {
 	const struct key_label label = input_label(key);
 
-	if (text_columns(label.text) + 1 + text_columns(hint) > pen_room(pen)) {
+	if (text_columns(label.text) + 1 + text_columns(hint) + GAP > pen_room(pen)) {
 		pen->end = pen->x;
 		return;
 	}
 	pen_text(pen, STYLE_FOCUS, label.text);
 	pen_printf(pen, STYLE_PLAIN, " %s", hint);
-	pen_take(pen, 2);
+	pen_take(pen, GAP);
 }
 
 static void draw_hints(const struct view_type *type, const char *keys, struct pen *pen)
@@ -34,10 +38,8 @@ static void draw_hints(const struct view_type *type, const char *keys, struct pe
 
 static void draw_prompt(const char *filter, struct pen *pen)
 {
-	while (text_columns(filter) > pen_room(pen) - 2 && *filter)
-		text_next_char(&filter);
 	pen_text(pen, STYLE_FOCUS, "/");
-	pen_text(pen, STYLE_STRONG, filter);
+	pen_tail(pen, STYLE_STRONG, filter);
 	pen_text(pen, STYLE_SELECTED, " ");
 	pen_take(pen, 3);
 	draw_hint(pen, INPUT_ENTER, "keep");
@@ -47,8 +49,8 @@ static void draw_prompt(const char *filter, struct pen *pen)
 static void draw_keys(struct app *app, struct pen pen)
 {
 	const struct view_type *type = app_view(app)->type;
-	const int end = pen.end;
 
+	pen_take(&pen, 1);
 	if (app->typing) {
 		draw_prompt(app_filter(app), &pen);
 	} else if (app->offer) {
@@ -56,10 +58,11 @@ static void draw_keys(struct app *app, struct pen pen)
 			draw_hint(&pen, action->bindings[0].key, action->hint);
 	} else {
 		/* However narrow the screen, it says how to get help and how to leave. */
-		pen.end = MAX(pen.x, end - (int)strlen("  ? help  q quit"));
-		draw_hints(type, type->hints, &pen);
-		pen.x += pen.x == end - (int)strlen("  ? help  q quit") ? 2 : 0;
-		pen.end = end;
+		struct pen own = pen;
+
+		own.end = MAX(own.x, own.end - (int)strlen("? help  q quit  "));
+		draw_hints(type, type->hints, &own);
+		pen.x = own.x;
 		draw_hints(type, "?q", &pen);
 	}
 }
@@ -123,7 +126,7 @@ static void draw_detail(struct app *app, struct rect *area)
 void footer_draw(struct app *app, struct rect *area)
 {
 	if (area->height > KEYS_LEAVE || app->typing)
-		draw_keys(app, pen_at(rect_inset(rect_take_bottom(area, 1)), 0));
+		draw_keys(app, pen_at(rect_take_bottom(area, 1), 0));
 	if (app->message)
 		text_wrap(take_lines_for(area, app->message), 0, STYLE_ACCENT, app->message);
 	else if (area->height > NOTICE_LEAVES)

@@ -175,6 +175,8 @@ static void add_conditions(struct facts *facts, const struct app *app)
 	const struct period *period = &app->period;
 	const double seconds = measured_seconds(app), window = clock_seconds(period->window);
 
+	if (session_has_ended(app->session) && session_source(app->session)->live)
+		add(facts, 7, STYLE_WARM, "the target has ended");
 	if (app->hide_kernel)
 		add(facts, 9, STYLE_WARM, "kernel hidden");
 	if (app->hide_user)

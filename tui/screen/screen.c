@@ -95,19 +95,12 @@ static void draw(struct loop *loop)
 	loop->rest_until = clock_now() + REST_FACTOR * cost;
 	loop->draw_at = app->unfinished ? 0 : NEVER;
 	app->unfinished = false;
-	if (!session_source(app->session)->live && !session_has_ended(app->session))
+	/* Progress and notices wake nobody, and without a live source no interval brings a frame.
+	 */
+	if (session_has_ended(app->session))
+		draw_by(loop, clock_now() + SECOND);
+	else if (!session_source(app->session)->live)
 		draw_by(loop, MAX(clock_now() + PROGRESS_DELAY, loop->rest_until));
-}
-
-static void announce_end(struct app *app)
-{
-	const struct source *source = session_source(app->session);
-
-	if (app->options->quit_at_end)
-		app->quit = true;
-	else if (source->live)
-		notices_post(session_notices(app->session), NOTICE_WARNING, "ended",
-			     "The target has ended. This is its last view: [ rewinds, q quits");
 }
 
 static void take_news(struct loop *loop)
@@ -123,8 +116,8 @@ static void take_news(struct loop *loop)
 	loop->stale = true;
 	if (changes & SESSION_CAPTURE)
 		gathering_changed(app);
-	if (changes & SESSION_ENDED)
-		announce_end(app);
+	if (changes & SESSION_ENDED && app->options->quit_at_end)
+		app->quit = true;
 
 	const uint64_t delay = changes != SESSION_NAMES		  ? 0
 			       : now < loop->last_key + ATTENTION ? NAMES_DELAY_ATTENDED

@@ -77,6 +77,8 @@ void selected_fetch(struct app *app, UNUSED int unused)
 
 	if (!app_pick(app, &pick) || (!pick.dso && !pick_a_function(app, &pick)))
 		return;
-	session_fetch(app->session, pick.dso);
-	app_say(app, "Asking debuginfod for the symbols of %s", dso_label(&app->labels, pick.dso));
+	if (pick.dso->kind == DSO_FILE)
+		session_fetch(app->session, pick.dso);
+	else
+		app_say(app, "%s is no file, so debuginfod has nothing for it", pick.dso->name);
 }

@@ -103,7 +103,8 @@ static struct number_text format_figure(const struct grid_column *column, double
 
 	/* Miss rates are small, so their tenths matter. */
 	if (style == FIGURE_PERCENT && fabs(value) < 1000)
-		return number_fixed(value, column->role == ROLE_FIGURE && !is_cpu_time(figure));
+		return number_fixed(value,
+				    figure && column->role == ROLE_FIGURE && !is_cpu_time(figure));
 	if (style == FIGURE_NUMBER && value && fabs(value) < 0.1)
 		snprintf(number.text, sizeof(number.text), fabs(value) < 1e-4 ? "%.0e" : "%.2g",
 			 value);

@@ -1,5 +1,5 @@
 /* The detail line for a row of samples. */
-#include "tui/screen/panes/samples.h"
+#include "tui/screen/panes/sample_parts.h"
 
 #include <inttypes.h>
 

@@ -1,8 +1,8 @@
 #include "tui/screen/panes/samples.h"
 
 #include "core/base/text.h"
-#include "tui/columns.h"
 #include "tui/screen/panes/empty.h"
+#include "tui/screen/panes/sample_parts.h"
 #include "tui/screen/widgets/title.h"
 
 enum {
@@ -235,13 +235,11 @@ bool sample_pane_pick(const struct sample_pane *pane, struct pick *pick)
 
 	const struct sample_entry entry = sample_pane_entry(pane, row);
 
-	if (entry.row)
+	if (!entry.match)
 		pick_row(pick, entry.row, pane->kind.keys);
 	else if (!entry.match->variable)
 		pick_function(pick, &entry.match->function);
-	else
-		return false;
-	return true;
+	return !entry.match || !entry.match->variable;
 }
 
 char *sample_pane_label(const struct sample_pane *pane)

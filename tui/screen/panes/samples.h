@@ -9,8 +9,8 @@
 struct pane_kind {
 	const char *title;
 	unsigned keys;
-	struct key_list shown; /* the keys' columns and any that follow from them, the name first */
 	enum relation relation;
+	struct key_list shown; /* the keys' columns and any that follow from them, the name first */
 };
 
 struct sample_pane {
@@ -40,17 +40,3 @@ bool sample_pane_pick(const struct sample_pane *pane, struct pick *pick);
 /* The selected row's name for the breadcrumb, to be freed. */
 char *sample_pane_label(const struct sample_pane *pane);
 void sample_pane_describe(struct sample_pane *pane, struct description *description);
-
-/* Between the files of this pane. */
-
-/* One of its rows. Either row or match is set. */
-struct sample_entry {
-	const struct table *table;
-	const struct row *row;
-	const struct change *change; /* or NULL */
-	const struct name_match *match;
-};
-
-struct sample_entry sample_pane_entry(const struct sample_pane *pane, size_t row);
-void sample_pane_choose_columns(struct sample_pane *pane);
-extern const struct grid_rows sample_rows;

@@ -139,6 +139,21 @@ void pen_right(struct pen *pen, enum style style, const char *text)
 	pen_text(&part, style, text);
 }
 
+void pen_tail(struct pen *pen, enum style style, const char *text)
+{
+	autofree char *printable = text_printable(text);
+	const char *rest = printable;
+	int excess = text_columns(printable) - pen_room(pen), width;
+
+	if (excess > 0) {
+		excess += text_columns(glyphs->ellipsis);
+		pen_text(pen, style, glyphs->ellipsis);
+	}
+	for (; excess > 0 && *rest; excess -= width)
+		next_character(&rest, &width);
+	pen_text(pen, style, rest);
+}
+
 void pen_name(struct pen *pen, enum style style, const char *name)
 {
 	if (pen_room(pen) <= 0)

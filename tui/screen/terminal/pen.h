@@ -36,6 +36,8 @@ void pen_text(struct pen *pen, enum style style, const char *text);
 void pen_printf(struct pen *pen, enum style style, const char *format, ...) PRINTF_LIKE(3, 4);
 /* Writes at the far end, which then moves in. */
 void pen_right(struct pen *pen, enum style style, const char *text);
+/* Text that is too long loses its start. */
+void pen_tail(struct pen *pen, enum style style, const char *text);
 /* A demangled name, shortened so that the function's own part stays. */
 void pen_name(struct pen *pen, enum style style, const char *name);
 /* These two use all the room that is left. */

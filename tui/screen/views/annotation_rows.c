@@ -96,6 +96,12 @@ static char *place_text(const struct code_pane *pane, const struct code_row *cod
 	return mem_strdup(code->kind == CODE_GAP ? glyphs->ellipsis : "");
 }
 
+static void draw_share(struct pen *pen, enum style style, double share)
+{
+	if (share)
+		pen_printf(pen, style, "%*.1f%%", pen_room(pen) - 1, share);
+}
+
 static void draw_cell(const struct grid *grid, size_t row, const struct grid_column *column,
 		      struct pen *pen)
 {
@@ -103,22 +109,26 @@ static void draw_cell(const struct grid *grid, size_t row, const struct grid_col
 	const struct code_row *code = &pane->rows.items[row];
 	const double own = share_of(pane, code->amount.weight);
 	const double inlined = share_of(pane, code->inlined_weight);
-	const enum style emphasis = own + inlined >= warm_share ? STYLE_STRONG : STYLE_PLAIN;
-	autofree char *text = NULL;
 
-	if (column->role == ROLE_SHARE && own)
-		pen_right(pen, heat_of(own, STYLE_PLAIN), text = mem_printf("%.1f%%", own));
-	else if (column->role == ROLE_INLINED && inlined)
-		pen_right(pen, STYLE_ACCENT, text = mem_printf("%.1f%%", inlined));
-	else if (column->role == ROLE_BAR)
+	if (column->role == ROLE_SHARE) {
+		draw_share(pen, heat_of(own, STYLE_PLAIN), own);
+	} else if (column->role == ROLE_INLINED) {
+		draw_share(pen, STYLE_ACCENT, inlined);
+	} else if (column->role == ROLE_BAR) {
 		pen_bar(pen, heat_of(own + inlined, STYLE_FAINT), (own + inlined) / 100);
-	else if (column->role == ROLE_PLACE)
-		pen_right(pen, STYLE_FAINT, text = place_text(pane, code));
-	else if (column->role == ROLE_CODE)
-		pen_text(pen, code->kind == CODE_FILE ? STYLE_ACCENT : emphasis,
-			 text = row_words(grid, row, column));
-	else if (column->role == ROLE_SOURCE)
+	} else if (column->role == ROLE_PLACE) {
+		autofree char *place = place_text(pane, code);
+
+		pen_right(pen, STYLE_FAINT, place);
+	} else if (column->role == ROLE_CODE) {
+		const enum style emphasis =
+			own + inlined >= warm_share ? STYLE_STRONG : STYLE_PLAIN;
+		autofree char *text = row_words(grid, row, column);
+
+		pen_text(pen, code->kind == CODE_FILE ? STYLE_ACCENT : emphasis, text);
+	} else {
 		draw_source(pane, row, pen);
+	}
 }
 
 static void add_column(struct grid *grid, struct grid_column column)

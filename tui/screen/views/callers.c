@@ -63,8 +63,8 @@ static void update(struct view *view, struct app *app)
 		const struct pane_kind kind = {
 			side == SIDE_CALLERS ? "Callers" : "Callees",
 			KEY_BIT(KEY_SYMBOL) | KEY_BIT(KEY_DSO),
-			{ { KEY_SYMBOL, KEY_DSO }, 2 },
 			side == SIDE_CALLERS ? RELATION_CALLERS : RELATION_CALLEES,
+			{ { KEY_SYMBOL, KEY_DSO }, 2 },
 		};
 
 		sample_pane_update(&callers->panes[side], app, &kind);

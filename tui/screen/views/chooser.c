@@ -1,5 +1,4 @@
 /* Chooses the events that are sampled, and the counters and metrics that are shown. */
-#include "core/base/text.h"
 #include "tui/screen/gathering.h"
 #include "tui/screen/views/views.h"
 #include "tui/screen/widgets/title.h"
@@ -157,7 +156,7 @@ static void update(struct view *view, UNUSED struct app *app)
 {
 	struct chooser *chooser = chooser_of(view);
 
-	if (!text_equal(chooser->grid.filter, chooser->spelling)) {
+	if (strcmp(chooser->grid.filter, chooser->spelling) != 0) {
 		memcpy(chooser->spelling, chooser->grid.filter, sizeof(chooser->spelling));
 		offer_spelling(chooser);
 	}

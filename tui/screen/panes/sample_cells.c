@@ -1,0 +1,207 @@
+/* What is in the cells of a pane of samples. */
+#include "core/base/text.h"
+#include "tui/screen/panes/sample_parts.h"
+
+#include <math.h>
+
+/* Smaller changes, in CPU% or share, are mostly the luck of sampling. */
+static const double notable_change = 1, notable_share = 10;
+
+static double rate(const struct row_view *view)
+{
+	return (double)view->row->self.weight / view->table->seconds;
+}
+
+static char *process_name(UNUSED const struct column *column, const struct row_view *view)
+{
+	return mem_strdup(row_thread(view->row)->process_comm);
+}
+
+static char *short_cgroup(UNUSED const struct column *column, const struct row_view *view)
+{
+	const char *path = row_thread(view->row)->cgroup;
+
+	return path ? cgroup_label(path) : NULL;
+}
+
+const struct column rate_column = { "events/s", .figure = rate };
+const struct column process_column = { "process", .text = process_name };
+const struct column cgroup_column = { "cgroup", .text = short_cgroup };
+
+static const struct sample_pane *pane_of(const struct grid *grid)
+{
+	return CONTAINER_OF(grid, struct sample_pane, grid);
+}
+
+static struct row_view view_of(const struct sample_pane *pane, const struct sample_entry *entry)
+{
+	return (struct row_view){ entry->table, entry->row, &pane->app->labels,
+				  pane->app->options->demangle };
+}
+
+static uint64_t row_id(const struct grid *grid, size_t row)
+{
+	const struct sample_entry entry = sample_pane_entry(pane_of(grid), row);
+
+	return entry.row ? entry.row->id : entry.match->function.id;
+}
+
+static double row_figure(const struct grid *grid, size_t row, const struct grid_column *column)
+{
+	const struct sample_entry entry = sample_pane_entry(pane_of(grid), row);
+	const struct row_view view = view_of(pane_of(grid), &entry);
+	const struct column *shared = column->data;
+
+	if (!entry.row)
+		return NAN;
+	if (column->role == ROLE_CHANGE)
+		return fabs(entry.change->now - entry.change->before);
+	if (column->role == ROLE_BEFORE)
+		return entry.change->before;
+	if (column->role == ROLE_TEXT) {
+		autofree char *id = shared->text(shared, &view);
+
+		return id ? strtod(id, NULL) : NAN;
+	}
+	return entry.change && entry.change->vanished ? 0 : shared->figure(&view);
+}
+
+static char *row_words(const struct grid *grid, size_t row, const struct grid_column *column)
+{
+	const struct sample_pane *pane = pane_of(grid);
+	const struct sample_entry entry = sample_pane_entry(pane, row);
+	const struct row_view view = view_of(pane, &entry);
+	const struct column *shared = column->data;
+
+	if (shared == key_column(KEY_SYMBOL) && row < pane->names.of_row.count)
+		return mem_strdup(pane->names.of_row.items[row]);
+	if (entry.row)
+		return shared->text(shared, &view);
+	if (shared == key_column(KEY_DSO))
+		return mem_strdup(dso_label(&pane->app->labels, entry.match->function.dso));
+	if (shared != key_column(KEY_SYMBOL))
+		return NULL;
+
+	/* Whichever spelling found it, the filter must let it through. */
+	char *text = function_text(&entry.match->function, pane->app->options->demangle);
+
+	if (strcasestr(text, grid->filter))
+		return text;
+	free(text);
+	return mem_strdup(grid->filter);
+}
+
+static void draw_number(struct pen *pen, enum style style, const struct column *shared,
+			double value)
+{
+	const struct number_text number = number_fixed(value, shared->decimals);
+	autofree char *text =
+		mem_printf("%s%s", number.text, isfinite(value) ? shared->suffix ?: "" : "");
+
+	pen_right(pen, style,
+		  shared == &rate_column || (int)strlen(text) > pen_room(pen)
+			  ? number_short(value).text
+			  : text);
+}
+
+static void draw_change(struct pen *pen, const struct change *change)
+{
+	const double difference = change->now - change->before;
+	autofree char *text = mem_printf("%s%s",
+					 difference >= 0.05    ? "+"
+					 : difference <= -0.05 ? "-"
+							       : "",
+					 number_fixed(fabs(difference), 1).text);
+
+	pen_right(pen,
+		  difference >= notable_change	  ? STYLE_HOT
+		  : difference <= -notable_change ? STYLE_GOOD
+						  : STYLE_FAINT,
+		  text);
+}
+
+/* The mark that tells it from a namesake outlasts its name. */
+static void draw_dso(struct pen *pen, enum style style, const struct dso *dso, const char *label)
+{
+	style = dso_is_kernel(dso) ? STYLE_KERNEL : style;
+	if (text_columns(label) <= pen_room(pen)) {
+		pen_text(pen, style, label);
+		return;
+	}
+	pen_right(pen, style, text_after(label, dso->name) ?: "");
+	pen_text(pen, style, dso->name);
+}
+
+static void draw_words(const struct grid *grid, size_t row, const struct grid_column *column,
+		       struct pen *pen)
+{
+	const struct sample_entry entry = sample_pane_entry(pane_of(grid), row);
+	const struct column *shared = column->data;
+	const enum style style = column->searched ? STYLE_PLAIN : STYLE_FAINT;
+	autofree char *known = row_words(grid, row, column);
+	const char *text = known ?: "-";
+
+	if (column->right)
+		pen_right(pen, style, text);
+	else if (shared == key_column(KEY_DSO))
+		draw_dso(pen, style, entry.match ? entry.match->function.dso : row_dso(entry.row),
+			 text);
+	else if (shared == key_column(KEY_SYMBOL) || shared == &hottest_column)
+		pen_name(pen, style, text);
+	else if (shared == &cgroup_column || shared == key_column(KEY_SRCLINE))
+		pen_tail(pen, style, text);
+	else
+		pen_text(pen, shared == key_column(KEY_REASON) ? STYLE_WARM : style, text);
+}
+
+static void draw_cell(const struct grid *grid, size_t row, const struct grid_column *column,
+		      struct pen *pen)
+{
+	const struct sample_pane *pane = pane_of(grid);
+	const struct sample_entry entry = sample_pane_entry(pane, row);
+
+	if (column->role == ROLE_TEXT) {
+		draw_words(grid, row, column, pen);
+	} else if (entry.match) {
+		if (column->role == ROLE_TREND)
+			pen_text(pen, STYLE_FAINT,
+				 entry.match->variable ? "variable" : "no samples");
+		else
+			pen_right(pen, STYLE_FAINT, "-");
+	} else if (column->role == ROLE_TREND) {
+		trends_draw(&pane->trends, entry.row->id, pen);
+	} else if (column->role == ROLE_CHANGE) {
+		draw_change(pen, entry.change);
+	} else if (column->role == ROLE_BEFORE) {
+		pen_right(pen, entry.change->is_new ? STYLE_WARM : STYLE_FAINT,
+			  entry.change->is_new ? "new"
+					       : number_fixed(entry.change->before, 1).text);
+	} else if (column->data == &share_column && entry.change && entry.change->vanished) {
+		pen_right(pen, STYLE_GOOD, "gone");
+	} else {
+		const double value = row_figure(grid, row, column);
+		const bool notable = column->data == &share_column && value >= notable_share;
+
+		draw_number(pen, notable ? STYLE_STRONG : STYLE_PLAIN, column->data, value);
+	}
+}
+
+static void draw_rest(const struct grid *grid, size_t first, const struct grid_column *column,
+		      struct pen *pen)
+{
+	const struct grid_column *name = grid->columns.items;
+	double sum = 0;
+
+	while (!name->searched)
+		name++;
+	if (column == name)
+		pen_printf(pen, STYLE_FAINT, "%zu more", grid->shown.count - first);
+	/* Callers share their samples with their callees, so children do not add up. */
+	if (column->role != ROLE_FIGURE || column->data == &children_column)
+		return;
+	for (size_t i = first; i < grid->shown.count; i++)
+		sum += row_figure(grid, grid->shown.items[i], column);
+	draw_number(pen, STYLE_FAINT, column->data, sum);
+}
+
+const struct grid_rows sample_rows = { row_id, draw_cell, row_figure, row_words, draw_rest };
