@@ -85,7 +85,7 @@ static char *less_folders(const char *name)
 		append(&draft, at, next);
 		if (*at == '/' && *next)
 			draft.text.count = word;
-		else if (*at == ' ')
+		else if (*at == ' ' || (strchr(":@", *at) && *next == '/'))
 			word = draft.text.count;
 	}
 	append_text(&draft, "");

@@ -8,10 +8,9 @@
 #include <sys/utsname.h>
 
 #define SWEEP_PERIOD SECOND
-
-enum {
-	SEARCHES_A_SWEEP = 16
-};
+/* What searching for moved text may cost in that time: in a program's own code, and elsewhere. */
+#define LIKELY_SEARCH_TIME (100 * MILLISECOND)
+#define UNLIKELY_SEARCH_TIME (5 * MILLISECOND)
 
 void images_init(struct images *images, const struct images_options *options)
 {
@@ -38,29 +37,49 @@ void images_deinit(struct images *images)
 	free(state);
 }
 
-/* Reading a process's mappings costs too much to do for each page that a JIT compiler takes. */
-static bool may_be_moved_text(struct images_state *state, const struct record *record,
-			      const struct code_owner *owner)
+static struct code_owner *owner_of(struct images_state *state, const struct record *record)
 {
-	const struct record_map *map = &record->map;
-
-	if (map->start < owner->collector.text_end && map->end > owner->collector.text_start)
-		return true;
-	return (map->start | map->end) % HUGE_PAGE == 0 && state->searches++ < SEARCHES_A_SWEEP;
+	return owners_note(&state->owners, &state->holds, record->pid, record->tid);
 }
 
-static void note_anonymous(struct images_state *state, struct record *record)
+static bool fills_huge_pages(const struct record_map *map)
 {
-	const struct code_owner *owner =
-		owners_note(&state->owners, &state->holds, record->pid, record->tid);
-	struct record neighbour;
+	return (map->start | map->end) % HUGE_PAGE == 0;
+}
 
-	if (!may_be_moved_text(state, record, owner) ||
-	    !moved_text_restore(record, &neighbour, state->moved_path))
+/* Reading a process's mappings costs too much to do for each page that a JIT compiler takes. */
+static bool note_moved_text(struct images_state *state, struct record *record)
+{
+	const struct code_owner *owner = owner_of(state, record);
+	struct record_map *map = &record->map;
+	const bool likely =
+		map->start < owner->collector.text_end && map->end > owner->collector.text_start;
+
+	if ((!likely && !fills_huge_pages(map)) ||
+	    state->search_time > (likely ? LIKELY_SEARCH_TIME : UNLIKELY_SEARCH_TIME))
+		return false;
+
+	const uint64_t began = clock_read(CLOCK_THREAD_CPUTIME_ID);
+	struct record neighbour;
+	const bool moved = moved_text_restore(record, &neighbour, state->moved_path);
+
+	state->search_time += clock_read(CLOCK_THREAD_CPUTIME_ID) - began;
+	if (moved) {
+		registry_note(&state->files, &neighbour);
+		map->path = neighbour.map.path;
+		map->id = neighbour.map.id;
+	}
+	return moved;
+}
+
+static void note_file(struct images_state *state, struct record *record)
+{
+	/* It may be a file of hugetlbfs, made only to hold the text. */
+	if (text_ends_with(record->map.path, DELETED_MARK) && fills_huge_pages(&record->map) &&
+	    note_moved_text(state, record))
 		return;
-	registry_note(&state->files, &neighbour);
-	record->map.path = neighbour.map.path;
-	record->map.id = neighbour.map.id;
+	owners_doubt(&state->owners, record->pid);
+	registry_note(&state->files, record);
 }
 
 void images_note_mapping(struct images *images, struct record *record)
@@ -70,24 +89,20 @@ void images_note_mapping(struct images *images, struct record *record)
 
 	if (!(map->flags & MAP_RUNS) || !map->path)
 		return;
-	/* Compilers that may not write to their code see it through two shared mappings. */
-	if (map->flags & MAP_IS_SHARED && text_after(map->path, "/memfd:")) {
+	if (path_is_jitdump(map->path)) {
+		owner_note_dump(owner_of(state, record), record);
+		return;
+	}
+	/* Compilers that may not write to their code map a nameless file twice. */
+	if (map->flags & MAP_IS_SHARED && text_ends_with(map->path, DELETED_MARK)) {
 		map->path = "//anon";
 		map->offset = map->start;
 		map->id = (struct file_id){};
 	}
-	if (path_is_anonymous(map->path)) {
-		note_anonymous(state, record);
-	} else if (path_is_jitdump(map->path)) {
-		owner_note_dump(
-			owners_note(&state->owners, &state->holds, record->pid, record->tid),
-			record);
-	} else if (*map->path == '/') {
-		owners_doubt(&state->owners, record->pid);
-		registry_note(&state->files, record);
-	} else if (text_equal(map->path, "[vdso]")) {
-		map->id.stamp = map->end > UINT32_MAX ? 64 : 32;
-	}
+	if (path_is_anonymous(map->path))
+		note_moved_text(state, record);
+	else if (*map->path == '/')
+		note_file(state, record);
 }
 
 void images_note_kernel_code(struct images *images, const struct perf_kernel_code *code,
@@ -105,7 +120,7 @@ void images_poll(struct images *images, uint64_t since, struct record_sink *sink
 	if (now < state->next_sweep)
 		return;
 	state->next_sweep = now + SWEEP_PERIOD;
-	state->searches = 0;
+	state->search_time = 0;
 	holds_expire(&state->holds);
 	registry_sweep(&state->files);
 	owners_sweep(&state->owners);

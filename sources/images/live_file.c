@@ -29,6 +29,7 @@ struct live_file {
 
 	/* The loader's. */
 	bool complete;
+	uint64_t read_stamp; /* of the file as it was when the names were read */
 	uint64_t next_look, pause;
 };
 
@@ -175,11 +176,12 @@ static struct symbols *load(struct image *image, bool with_variables)
 	struct live_file *live = live_of(image);
 	struct mapped_file *file = live->file;
 	CLEANUP(elf_file_close) struct elf_file elf = {};
-	struct file_facts facts, after;
+	struct file_facts facts = {}, after;
 	const enum outcome outcome = open_version(live, &elf, &facts);
 
 	file->handle.awaited = false;
 	live->complete = outcome == NOT_ELF;
+	live->read_stamp = stamp_of(&facts);
 	if (outcome != OPENED)
 		return explain(image, outcome);
 	if (!can_share(live, &facts, with_variables)) {
@@ -201,11 +203,23 @@ static struct symbols *load(struct image *image, bool with_variables)
 	return symbols_hold(file->loader.symbols);
 }
 
+/* A library that is overwritten changes under the processes that have it loaded. */
+static bool has_new_contents(struct live_file *live)
+{
+	autoclose const int handle = hold_open(live->file->holds, &live->file->handle);
+	struct file_facts facts;
+
+	return live->image.symbols && handle_facts(handle, &facts) &&
+	       stamp_of(&facts) != live->read_stamp && has_outlived_change(&live->image, &facts);
+}
+
 /* The file may be within reach of a later process, or its debug package may have been installed. */
 static bool refresh(struct image *image)
 {
 	struct live_file *live = live_of(image);
 
+	if (has_new_contents(live))
+		return true;
 	if (live->complete || clock_now() < live->next_look)
 		return false;
 

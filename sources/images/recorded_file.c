@@ -12,6 +12,12 @@ static bool open_by_build_id(struct image *image, struct elf_file *file, char **
 	return found;
 }
 
+/* perf record links the files that it sees into its cache, which moves their ctime. */
+static bool is_unchanged_since(const struct file_facts *facts, uint64_t time)
+{
+	return facts->modified <= time && (facts->changed <= time || facts->links > 1);
+}
+
 static bool open_by_inode(const struct image *image, struct elf_file *file)
 {
 	const struct provenance *provenance = &image->state->provenance;
@@ -22,7 +28,8 @@ static bool open_by_inode(const struct image *image, struct elf_file *file)
 
 	return handle_facts(fd, &facts) && facts_fit(&facts, id) &&
 	       (facts_on_device(&facts, id) || provenance->this_boot) && generation_fits(fd, id) &&
-	       facts.changed <= provenance->ended && elf_file_from_fd(file, take_fd(&fd));
+	       is_unchanged_since(&facts, provenance->ended) &&
+	       elf_file_from_fd(file, take_fd(&fd));
 }
 
 /* Sets path, to be freed, to the file's, or else to that of one from another build if there is one.

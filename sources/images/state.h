@@ -24,7 +24,7 @@ struct images_state {
 	struct file_registry files;
 	struct idmap owners; /* of generated code, by pid */
 	uint64_t next_sweep;
-	unsigned searches; /* for moved text, since the last sweep */
+	uint64_t search_time; /* for moved text, since the last sweep */
 	char moved_path[PATH_MAX];
 };
 

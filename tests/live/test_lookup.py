@@ -221,7 +221,8 @@ def test_files_of_other_machines(tmp_path, target):
 def test_a_run_with_no_look_up_by_name_builds_no_name_tree():
     """One ptop counts, with a breakpoint, how often another indexes a name."""
     fixed = "setarch", "-R"
-    first = tool(*fixed, "sh", "-c", f"exec {PTOP} maps $$").split("-")[0]
+    own = tool(*fixed, "sh", "-c", f"exec {PTOP} maps $$").splitlines()
+    first = next(line for line in own if line.endswith(str(PTOP.resolve()))).split("-")[0]
     address = int(first, 16) + extent(lookup(PTOP, "name_spellings")[0])[0]
 
     def indexed(*arguments):

@@ -88,6 +88,16 @@ def test_a_library_overwritten_and_loaded_again(tmp_path):
         assert_split(report, f"{name}_a", f"{name}_b", build_id=build_id(built))
 
 
+@pytest.mark.slow
+def test_a_library_overwritten_under_a_process_that_goes_on(spawn, tmp_path):
+    library = install(split(*LIBRARY, "-Wl,-z,now", prefix="old"), tmp_path / "lib.so")
+    watcher = Watcher(spawn, "--", workload("reload.c"), library, 1000, "true")
+    watcher.until(lambda report: samples(report, symbol="old_a"))
+    with library.open("r+b") as file:
+        file.write(split(*LIBRARY, "-Wl,-z,now", prefix="new").read_bytes())
+    watcher.until(lambda report: samples(report, symbol="new_a"))
+
+
 def test_a_file_that_is_only_renamed_linked_or_chmodded_stays_one_dso(tmp_path):
     install(split(), tmp_path / "app")
     changes = "true", "chmod 700 app", "ln app other", "rm other"

@@ -81,6 +81,7 @@ TEST(shortening_knows_operators_lambdas_and_other_languages)
 	assert_shortens("shop::cart::total::{{closure}}", 20, "…total::{{closure}}");
 	assert_shortens("github.com/shop/cart.(*Cart).Total", 20, "cart.(*Cart).Total");
 	assert_shortens("JS:*parse /srv/shop/lib/app.js:14:3", 24, "JS:*parse app.js:14:3");
+	assert_shortens("py::parse:/srv/shop/app.py", 20, "py::parse:app.py");
 	assert_shortens("int java.util.HashMap.hash(java.lang.Object)", 14, "…HashMap.hash");
 	assert_shortens("tcp_sendmsg_locked.constprop.0", 12, "tcp_sendmsg…");
 	assert_shortens("größenänderung", 6, "größe…");

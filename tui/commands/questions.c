@@ -32,6 +32,9 @@ static struct question question_of(const struct symbols *symbols, const char *te
 	struct question question = { text, .holder = NO_HOLDER };
 	struct symbol named;
 
+	/* What ptop calls a function with no name. */
+	if (text_after(text, "fn@0x"))
+		text += strlen("fn@");
 	if (!text_to_u64(text, 16, &question.address))
 		return question;
 	/* nm prints addresses with no 0x, but "add" and "deadbeef" are names first. */

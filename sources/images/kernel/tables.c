@@ -75,7 +75,7 @@ static bool is_marker(const struct kallsyms_line *line)
 	const char *name = line->name;
 
 	if (*name != '_')
-		return *name == '$';
+		return false;
 	if (!kallsyms_is_code(line) && starts_with_any(name, prefixes, COUNT_OF(prefixes)))
 		return true;
 	for (size_t i = 0; i < COUNT_OF(names); i++)
@@ -95,7 +95,8 @@ static void add(const struct kernel_tables *tables, struct symtab *table,
 {
 	const bool is_code = kallsyms_is_code(line);
 
-	if (!table)
+	/* Assemblers' labels and Arm's marks of code and data lie inside functions. */
+	if (!table || *line->name == '$' || text_after(line->name, ".L"))
 		return;
 	if (is_padding(line) && !tables->with_variables) {
 		symtab_end_last(table, line->address);
