@@ -118,6 +118,11 @@ void style_use(enum style style)
 		 NULL);
 }
 
+const char *glyph_of_block(void)
+{
+	return in_colour ? " " : "_";
+}
+
 enum style style_of_load(double load)
 {
 	return load >= 0.85 ? STYLE_HOT : load >= 0.5 ? STYLE_WARM : STYLE_GOOD;

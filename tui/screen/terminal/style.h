@@ -47,6 +47,8 @@ extern const struct glyphs *glyphs;
 void styles_init(void);
 void style_use(enum style style);
 
+/* What to pad a block with, so that its extent shows even with no colours. */
+const char *glyph_of_block(void);
 /* Calm, warm or hot, for a load from 0 to 1. */
 enum style style_of_load(double load);
 const char *glyph_of_level(double fraction);

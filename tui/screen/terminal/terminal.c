@@ -132,6 +132,8 @@ bool terminal_open(struct notices *notices, struct error *error)
 	input_init();
 	curs_set(0);
 	leaveok(stdscr, true);
+	/* Terminals differ in the colour that deleting characters leaves behind. */
+	idcok(stdscr, false);
 	catch_crash_signals();
 	signal(SIGTERM, on_termination);
 	return true;

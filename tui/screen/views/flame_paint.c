@@ -152,7 +152,8 @@ void flame_paint(const struct flame_data *data, uint32_t index, bool selected, s
 	pen_text(pen, style, glyphs->edge);
 	if (pen_room(pen) > 1)
 		pen_name(pen, style, name);
-	pen_fill(pen, style, " ");
+	pen_text(pen, style, " ");
+	pen_fill(pen, style, glyph_of_block());
 }
 
 void flame_describe(const struct flame_data *data, const struct call_node *node,
