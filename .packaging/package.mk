@@ -40,13 +40,12 @@ static:
 	$(STRIP) -o $(BUILD)/ptop-static $(BUILD)/static/standalone
 
 # The linker warns of each function that would load a shared object at run time.
-$(BUILD)/standalone: $(BUILD)/tui/main.o $(BUILD)/.packaging/static/standalone.o $(BUILD)/libptop.a
-	$(call SAY,LINK)$(LINK) -static-pie -Wl,--gc-sections,--fatal-warnings -o $@ $^ \
-		$(STATIC_LIBRARIES) $(LDLIBS)
+$(BUILD)/standalone: $(BUILD)/tui/main.o $(BUILD)/.packaging/static/standalone.o \
+		     $(BUILD)/terminals.c $(BUILD)/libptop.a
+	$(call SAY,LINK)$(LINK) -static-pie -Wl,--gc-sections,--wrap=newterm,--fatal-warnings \
+		-o $@ $^ $(STATIC_LIBRARIES) $(LDLIBS)
 
-$(BUILD)/.packaging/static/standalone.o: $(BUILD)/terminals.h
-
-$(BUILD)/terminals.h: .packaging/static/terminals
+$(BUILD)/terminals.c: .packaging/static/terminals
 	@mkdir -p $(@D)
 	$(call SAY,TERMS)$< >$@
 

@@ -1,10 +1,11 @@
 /* What the static build adds, so that it needs nothing from the machine that it runs on. */
 #include "core/base/text.h"
-#include "terminals.h"
 
 #include <curses.h>
 #include <pwd.h>
-#include <term.h>
+
+/* Made by the script `terminals`: each name and its description, then NULL. */
+extern const char *const built_in_terminals[];
 
 /* Replaces glibc's, which loads shared objects that were made for the machine's own C library. */
 struct passwd *getpwnam(const char *name)
@@ -17,15 +18,18 @@ struct passwd *getpwnam(const char *name)
 	return user;
 }
 
-/* ncurses takes a description itself in place of a folder. The machine's own is preferred. */
-__attribute__((constructor)) static void offer_terminals(void)
-{
-	int status;
+// NOLINTBEGIN(*-reserved-identifier,cert-dcl*): the linker's --wrap fixes the names
+SCREEN *__real_newterm(const char *type, FILE *out, FILE *in);
+SCREEN *__wrap_newterm(const char *type, FILE *out, FILE *in);
 
-	if (!isatty(STDOUT_FILENO))
-		return;
-	if (setupterm(NULL, STDOUT_FILENO, &status) == OK)
-		del_curterm(cur_term);
-	else
-		setenv("TERMINFO_DIRS", BUILT_IN_TERMINALS, 1);
+/* The machine's own description comes first. TERMINFO can hold one itself, in place of a path. */
+SCREEN *__wrap_newterm(const char *type, FILE *out, FILE *in)
+{
+	SCREEN *screen = __real_newterm(type, out, in);
+
+	for (const char *const *known = built_in_terminals; !screen && *known; known += 2)
+		if (text_equal(known[0], type) && setenv("TERMINFO", known[1], 1) == 0)
+			screen = __real_newterm(type, out, in);
+	return screen;
 }
+// NOLINTEND(*-reserved-identifier,cert-dcl*)

@@ -33,7 +33,7 @@ def products(tmp_path_factory):
     make("install", f"DESTDIR={removed}")
     make("uninstall", f"DESTDIR={removed}")
     make("deb")
-    make("static")
+    make("static", "CFLAGS=-O0")
     (deb,) = clone.glob("build/ptop_*.deb")
     kept = {"deb": shutil.move(deb, out), "static": shutil.move(clone / "build/ptop-static", out)}
     shutil.rmtree(clone)

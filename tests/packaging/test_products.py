@@ -66,7 +66,7 @@ def bare(products, tmp_path):
     need_root()
     shutil.copy(products.static, tmp_path / "ptop")
     shutil.copy(workload("split.c", "-static"), tmp_path)
-    script = """cd "$0" && mkdir -p proc sys && mount --rbind /proc proc && mount --rbind /sys sys &&
+    script = """cd "$0" && mkdir -p proc sys && mount -R /proc proc && mount -R /sys sys &&
         exec chroot . /ptop "$@" """
     return ["unshare", "--mount", "sh", "-c", script, tmp_path]
 

@@ -11,7 +11,7 @@ struct folder {
 	FILE *out;
 	struct idmap names; /* from a function's id to its escaped name */
 	ARRAY(char) line;
-	ARRAY(size_t) ends; /* the line's length at each depth */
+	ARRAY(size_t) starts; /* where in the line a node of each depth begins */
 };
 
 /* Readers take a number after a blank for a count, and a line that starts with # for a comment. */
@@ -68,8 +68,8 @@ static void add_function(struct folder *folder, const struct function *function)
 static void write_node(struct folder *folder, const struct call_node *node,
 		       const struct sampled_event *event)
 {
-	folder->ends.count = node->depth;
-	folder->line.count = node->depth ? folder->ends.items[node->depth - 1] : 0;
+	folder->starts.count = node->depth + 1;
+	folder->line.count = folder->starts.items[node->depth];
 	switch (node->kind) {
 	case CALL_ROOT:
 		/* Weights of different events do not add up, so each gets a tower of its own. */
@@ -86,7 +86,7 @@ static void write_node(struct folder *folder, const struct call_node *node,
 		add_function(folder, &node->function);
 		break;
 	}
-	array_push(&folder->ends, folder->line.count);
+	array_push(&folder->starts, folder->line.count);
 	if (node->self.weight) {
 		fwrite(folder->line.items, 1, folder->line.count, folder->out);
 		fprintf(folder->out, " %" PRIu64 "\n", node->self.weight);
@@ -107,6 +107,7 @@ void report_write_folded(const struct report *report, FILE *out)
 {
 	struct folder folder = { .report = report, .out = out };
 
+	array_push(&folder.starts, 0);
 	for (size_t i = 0; i < report->event_count; i++) {
 		const struct query query = { report->span, report->events[i],
 					     .scope = report->scope };
@@ -121,5 +122,5 @@ void report_write_folded(const struct report *report, FILE *out)
 		free(name->pointer);
 	idmap_deinit(&folder.names);
 	array_free(&folder.line);
-	array_free(&folder.ends);
+	array_free(&folder.starts);
 }
