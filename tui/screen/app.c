@@ -148,7 +148,9 @@ void app_invalidate(struct app *app)
 
 bool app_expects_samples(const struct app *app)
 {
-	return app->event || app->waiting ||
+	if (app->waiting)
+		return app->event || app->wanted.off_cpu;
+	return app->event ||
 	       (!app->period.history->all.intervals.count && !session_has_ended(app->session) &&
 		(app->wanted.sampled.all.count || !session_source(app->session)->live));
 }

@@ -46,9 +46,6 @@ static const char *explain(const struct app *app, bool needs_stacks)
 
 void empty_draw(struct app *app, struct rect area, bool needs_stacks)
 {
-	const bool starting = app->waiting && app->wanted.off_cpu;
-
-	if (app->event || starting || (!app->waiting && app_expects_samples(app)) ||
-	    !draw_notices(app, area))
+	if (app_expects_samples(app) || !draw_notices(app, area))
 		explanation_draw(area, STYLE_FAINT, explain(app, needs_stacks));
 }
