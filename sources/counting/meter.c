@@ -81,7 +81,7 @@ static bool may_leave_group(const struct slot *slot)
 static bool open_counter(struct counter *counter, struct slot *slot, const struct site *site,
 			 struct counter **leader)
 {
-	const bool joins = *leader && (*leader)->slot->bundle == slot->bundle &&
+	const bool joins = *leader && (*leader)->slot->bundle == slot->bundle && !slot->alone &&
 			   (*leader)->group_size < GROUP_LIMIT;
 
 	*counter = (struct counter){ slot, .fd = joins ? open_slot(slot, site, *leader) : -1 };
@@ -155,11 +155,32 @@ static bool groups_are_whole(const struct meter *meter)
 	return true;
 }
 
+/* As in perf, a weak group that does not fit comes apart: even its pieces might never run. */
+static bool break_up_weak_groups(struct plan *plan, const struct meter *meter)
+{
+	bool broken = false;
+
+	for (size_t i = 1; i < meter->count; i++) {
+		const struct slot *split = meter->counters[i].slot;
+
+		if (!meter->counters[i].group_size || split->alone ||
+		    !split->event->modifiers.weak_group ||
+		    split->bundle != meter->counters[i - 1].slot->bundle)
+			continue;
+		array_each(slot, &plan->slots)
+			slot->alone |= slot->bundle == split->bundle;
+		broken = true;
+	}
+	return broken;
+}
+
 struct meter *meter_open(struct plan *plan, const struct site *site)
 {
 	struct meter *meter = open_counters(plan, site);
 
-	for (int attempt = 1; meter && !groups_are_whole(meter) && attempt < ATTEMPTS; attempt++) {
+	for (int attempt = 1; meter && attempt < ATTEMPTS; attempt++) {
+		if (!break_up_weak_groups(plan, meter) && groups_are_whole(meter))
+			break;
 		meter_close(meter);
 		meter = open_counters(plan, site);
 	}

@@ -17,6 +17,7 @@ struct slot {
 	const struct event_part *part;
 	size_t column;
 	size_t bundle; /* neighbours with the same one form a kernel group */
+	bool alone;    /* its group was weak and did not fit */
 	struct perf_event_attr attr;
 	bool opened;	 /* anywhere */
 	int failure;	 /* the latest errno that was not just a task or a CPU going away */

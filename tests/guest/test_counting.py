@@ -10,7 +10,7 @@ from support.batch import share
 from support.conditions import need_program, wait_for
 from support.counters import by_comm, rows, total
 
-PAGES = 2000
+PAGES = 4000
 CPU1 = "/sys/devices/system/cpu/cpu1/online"
 
 
