@@ -8,7 +8,7 @@ from support.workloads import workload
 
 
 def test_callers_and_callees_are_walked_both_ways(watch):
-    screen = watch("callers.c", until=r"leaf +callers", columns=100, lines=30)
+    screen = watch("callers.c", "--window", 2, until=r"leaf +callers", columns=100, lines=30)
     screen.press("c")
     screen.wait_share("Callers", "direct", 70)
     screen.wait_share("Callers", "compare", 30)
