@@ -162,7 +162,8 @@ char *name_pool_text(const struct name_pool *pool, uint32_t number)
 	char *text = mem_resize(NULL, missing + 1, 1);
 
 	/* From the end: each earlier name supplies the part of the prefix that it stores itself. */
-	for (text[missing] = '\0'; missing; place--) {
+	text[missing] = '\0';
+	for (place++; missing && place--;) {
 		const size_t shared = shared_count(stored[place]);
 
 		if (shared < missing) {

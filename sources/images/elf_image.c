@@ -1,5 +1,5 @@
 /* What the images that are ELF files have in common: their debug files. */
-#include "core/symbols/builder.h"
+#include "core/base/text.h"
 #include "sources/images/elf/read.h"
 #include "sources/images/files/debuginfod.h"
 #include "sources/images/state.h"
@@ -44,8 +44,8 @@ static char *advise(const struct image *image, const struct symbols *symbols,
 		    const struct debug_search *search)
 {
 	const char *name = image_name(image);
-	const char *lack =
-		strcmp(symbols->origin, "dynsym") ? "has no symbols" : "names only what it exports";
+	const char *lack = !text_equal(symbols->origin, "dynsym") ? "has no symbols"
+								  : "names only what it exports";
 
 	if (image->kind == DSO_VDSO)
 		return NULL;
@@ -83,8 +83,8 @@ struct symbols *image_read_elf(struct image *image, const struct elf_file *file,
 					     .follow_jumps = image->kind == DSO_VDSO };
 	struct symbols *symbols = elf_read_symbols(&request, complete);
 
-	if (strcmp(symbols->origin, ORIGIN_DEBUG_FILE) == 0) {
-		if (search.fetched && strcmp(search.fetched, search.found) == 0)
+	if (text_equal(symbols->origin, ORIGIN_DEBUG_FILE)) {
+		if (text_equal(search.fetched, search.found))
 			symbols->origin = "debuginfod";
 		symbols->path = TAKE(search.found);
 	}

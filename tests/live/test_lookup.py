@@ -112,6 +112,12 @@ def test_functions_and_variables_are_told_apart(odd):
     assert names(odd(), extent(per_thread)[0]) == [None]
 
 
+def test_in_an_object_file_addresses_are_those_of_its_text():
+    """main lies at the same offset as hot_a, in a section of its own."""
+    assert names(split("-c"), 0, "main") == ["hot_a", "main"]
+    assert names(split("-c", "-ffunction-sections"), 0, "hot_a") == [None, "hot_a"]
+
+
 def slow(*flags):
     return pytest.param(flags, marks=pytest.mark.slow)
 
@@ -215,7 +221,9 @@ def test_files_of_other_machines(tmp_path, target):
     flags = f"--target={target}", "-fuse-ld=lld", "-nostdlib", "-shared", "-fPIC"
     tool(need_program("clang"), *flags, "-o", tmp_path / "a.so", tmp_path / "a.c")
     assert assert_agrees_with_readelf(tmp_path / "a.so") >= 2
-    assert target != "aarch64-linux-gnu" or names(tmp_path / "a.so", "far@plt") == ["far@plt"]
+    if target == "aarch64-linux-gnu":
+        code = tool(need_program("llvm-objdump"), "-d", tmp_path / "a.so")
+        assert names(tmp_path / "a.so", int(re.search(r"\sbl\s+(\w+)", code)[1], 16)) == ["far@plt"]
 
 
 def test_a_run_with_no_look_up_by_name_builds_no_name_tree():

@@ -12,7 +12,11 @@ from support.paths import WORKLOADS
 from support.workloads import workload
 
 CRUNCH = """
-function crunch(n) { let v = 1; for (let i = 0; i < n; i++) v = (Math.imul(v, v) + i) | 0; return v }
+function crunch(n) {
+    let v = 1
+    for (let i = 0; i < n; i++) v = (Math.imul(v, v) + i) | 0
+    return v
+}
 let sink = 0
 setInterval(() => { sink ^= crunch(3e6) }, 0)
 """

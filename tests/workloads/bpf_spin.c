@@ -1,7 +1,7 @@
-/* bpf_spin SECONDS NAME...: loads a BPF program of each name in turn, runs it, and unloads it. */
-#include "burn.h"
-
+/* bpf_spin ROUNDS NAME...: loads a BPF program of each name in turn, runs it, and unloads it. */
 #include <linux/bpf.h>
+#include <stdint.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -35,9 +35,8 @@ int main(int argc, char **argv)
 			.test = { load(argv[i]), .data_size_in = sizeof(packet),
 				  .data_in = (uintptr_t)packet, .repeat = 1000 }
 		};
-		const double until = cpu_seconds() + strtod(argv[1], NULL);
 
-		while (cpu_seconds() < until)
+		for (long left = strtol(argv[1], NULL, 10); left > 0; left--)
 			if (syscall(SYS_bpf, BPF_PROG_TEST_RUN, &arguments, sizeof(arguments)) != 0)
 				return 1;
 		close((int)arguments.test.prog_fd);

@@ -21,7 +21,7 @@ struct candidate {
 	uint64_t name, start;
 	uint64_t size : 40;
 	uint64_t old_version : 15; /* its index; 0 for the default one */
-	uint64_t type : 4, binding : 2, is_code : 1, open_ended : 1;
+	uint64_t type : 4, binding : 2, is_code : 1, open_ended : 1, name_only : 1;
 };
 
 struct reader {
@@ -79,6 +79,14 @@ static uint64_t room_for_code(const struct layout *layout, const GElf_Sym *symbo
 		       : 0;
 }
 
+/* In an object file or a module every section starts at 0, so addresses are taken as .text's. */
+static bool has_address(const struct layout *layout, const GElf_Sym *symbol)
+{
+	return layout->header.e_type != ET_REL ||
+	       (symbol->st_shndx < layout->sections.count &&
+		text_equal(layout->sections.items[symbol->st_shndx].name, ".text"));
+}
+
 static struct symtab *table_for(const struct reader *reader, bool is_code)
 {
 	return is_code ? reader->tables->functions : reader->tables->variables;
@@ -113,6 +121,7 @@ static void consider(struct reader *reader, const GElf_Sym *symbol, uint16_t ver
 						 : BINDING_GLOBAL,
 		.is_code = is_code,
 		.open_ended = open_ended,
+		.name_only = type == STT_TLS || !has_address(layout, symbol),
 	};
 }
 
@@ -156,7 +165,7 @@ static bool add(const struct reader *reader, const struct candidate *candidate, 
 		versioned ? 0 : length,
 		candidate->binding,
 		.open_ended = candidate->open_ended,
-		.name_only = candidate->type == STT_TLS,
+		.name_only = candidate->name_only,
 		.old_version = versioned,
 	};
 
