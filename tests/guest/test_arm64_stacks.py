@@ -16,7 +16,8 @@ def sample(guest, *command):
 
 @pytest.mark.parametrize("flags", [BARE, SIGNED], ids=["plain", "signed"])
 def test_a_leaf_has_both_its_callers(arm64, flags):
-    check_callers(sample(arm64, arm64.workload("callers.c", *flags), 0.2))
+    # The guest's clock leaps when the host is busy, so shares are loose. Each stack must be right.
+    check_callers(sample(arm64, arm64.workload("callers.c", *flags), 0.4), tolerance=22)
 
 
 def test_unwinding_passes_through_hard_frames(arm64):

@@ -17,7 +17,7 @@ FRAME_KINDS = {
     "signal": (r";handler;leaf", r";main;in_signal;.*raise.*;handler;"),
     "vdso": (r";in_vdso;.*clock_gettime.*;", r";main;in_vdso;"),
     "kernel": (r";getppid", r";main;in_kernel;getppid"),
-    "spawn": (r";posix_spawn|;kernel_clone", r";main;.*;(posix_spawn|pthread_create)"),
+    "spawn": (r";posix_spawn|;kernel_clone", r";main;(in_spawn|start_thread_and_wait);"),
     "aligned": (r";in_aligned;leaf", r";main;in_aligned;"),
     "epilogue": (r";brief", r";main;in_epilogue;brief"),
     "recursion": (r";in_recursion;.*;leaf", r";main;in_recursion(;recurse){50};leaf"),
@@ -60,13 +60,13 @@ def sample_stacks(*arguments, **options):
     return Stacks.parse(run(*FOLDED, *arguments, **options).stdout)
 
 
-def check_callers(stacks):
+def check_callers(stacks, tolerance=6):
     """Of callers.c."""
     leaf = stacks.through("leaf")
     direct = leaf.matching(r";_start;.*;main;direct;leaf")
     sorting = leaf.matching(r";_start;.*;main;sorting;.+;compare;leaf")
     assert direct.total + sorting.total == leaf.total > 0.8 * stacks.total, stacks
-    assert 100 * direct.total / leaf.total == pytest.approx(70, abs=6), leaf
+    assert 100 * direct.total / leaf.total == pytest.approx(70, abs=tolerance), leaf
     assert leaf.percent(CUT) == 0, leaf
 
 
