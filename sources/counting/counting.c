@@ -245,9 +245,14 @@ static void add_mode_times(struct counting *counting, struct counts *counts)
 
 	struct count busy = counts_column_total(counts, COLUMN_BUSY);
 	struct count *row = counts_cpu_row(counts, ANY_CPU);
+	const double seen = (double)(ticks.user + ticks.system);
 
+	/* A parent takes in a child's whole life at once, which can be more than an interval holds.
+	 */
+	if (!busy.counted && seen > counts_column_total(counts, COLUMN_CAPACITY).value + 3 * TICK)
+		return;
 	if (!busy.counted)
-		busy = row[COLUMN_BUSY] = count_exact((double)(ticks.user + ticks.system));
+		busy = row[COLUMN_BUSY] = count_exact(seen);
 	times_divide(busy.value, &ticks, &counting->last_ticks, row);
 	if (!row[COLUMN_USER].counted)
 		return;

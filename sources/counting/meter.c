@@ -272,7 +272,7 @@ static struct count count_of(const struct meter *meter, struct counter *counter)
 
 	if (counter->fd < 0 || counter->evicted)
 		return count_scaled(0, bound_task ? clock->running : MAX(clock->enabled, 1), 0);
-	if (slot->bundle == SOFTWARE_BUNDLE)
+	if (!slot->event || slot->bundle == SOFTWARE_BUNDLE)
 		wanted = counter->delta.running;
 	else if (bound_task)
 		wanted = count_time_on_cpu(counter->delta.running, clock->running, &counter->lead);

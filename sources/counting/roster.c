@@ -30,7 +30,8 @@ void roster_note(struct roster *roster, const struct counted_thread *thread)
 	struct idmap_entry *entry = idmap_put(&roster->threads, thread->tid);
 	struct member *member = NEW(struct member);
 
-	*member = (struct member){ thread->pid, mem_strdup(thread->comm), mem_strdup(thread->cgroup) };
+	*member = (struct member){ thread->pid, mem_strdup(thread->comm),
+				   mem_strdup(thread->cgroup) };
 	release(entry->pointer);
 	entry->pointer = member;
 }
@@ -64,7 +65,8 @@ void roster_add_resting(struct roster *roster, struct counts *counts)
 		}
 
 		struct count *row = counts_thread_row(
-			counts, &(struct counted_thread){ member->pid, tid, member->comm, member->cgroup });
+			counts,
+			&(struct counted_thread){ member->pid, tid, member->comm, member->cgroup });
 
 		if (!row[COLUMN_BUSY].counted)
 			counts_add_row(counts, row, zeros);

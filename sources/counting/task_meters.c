@@ -37,7 +37,7 @@ void task_meters_deinit(struct task_meters *meters)
 static size_t descriptors_a_family(const struct task_meters *meters, enum task_detail detail)
 {
 	struct site site = { .kind = SITE_FAMILY, .cpu = ANY_CPU };
-	size_t count = 1; /* the sentry */
+	size_t count = meters->plan->slots.count ? 1 : 0; /* the sentry */
 
 	if (detail != TASKS_BY_CPU)
 		return detail == TASKS_IN_TOTAL ? site_descriptors(&site, meters->plan) : 0;

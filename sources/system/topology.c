@@ -17,15 +17,15 @@ enum {
 /* The files under cpuN/topology. Two of the lists have an old name and a new one. */
 static const struct level_files {
 	enum place_level level;
-	const char *id, *list, *mask;
 	bool needs_id; /* without one, the kernel's list is a placeholder that holds one CPU */
+	const char *id, *list, *mask;
 } level_files[] = {
-	{ PLACE_SOCKET, "physical_package_id", "core_siblings_list", "core_siblings", false },
-	{ PLACE_SOCKET, "physical_package_id", "package_cpus_list", "package_cpus", false },
-	{ PLACE_DIE, "die_id", "die_cpus_list", "die_cpus", true },
-	{ PLACE_CLUSTER, "cluster_id", "cluster_cpus_list", "cluster_cpus", true },
-	{ PLACE_CORE, "core_id", "thread_siblings_list", "thread_siblings", false },
-	{ PLACE_CORE, "core_id", "core_cpus_list", "core_cpus", false },
+	{ PLACE_SOCKET, false, "physical_package_id", "core_siblings_list", "core_siblings" },
+	{ PLACE_SOCKET, false, "physical_package_id", "package_cpus_list", "package_cpus" },
+	{ PLACE_DIE, true, "die_id", "die_cpus_list", "die_cpus" },
+	{ PLACE_CLUSTER, true, "cluster_id", "cluster_cpus_list", "cluster_cpus" },
+	{ PLACE_CORE, false, "core_id", "thread_siblings_list", "thread_siblings" },
+	{ PLACE_CORE, false, "core_id", "core_cpus_list", "core_cpus" },
 };
 
 static bool read_list(struct cpuset *set, const char *folder, const char *name)

@@ -25,6 +25,7 @@ MODES = {
 }
 # One thread emulates all 16 CPUs, so each sampling interrupt is dear.
 GENTLY = "-F", 20
+NO_SYMBOLS = *GENTLY, "-s", "cpu"
 
 
 @pytest.fixture(scope="module", params=["6.1", "6.12"])
@@ -37,9 +38,9 @@ def guest(request):
 def watch_load(guest, mode):
     """The whole system, while one CPU takes a known number of faults and then spins."""
     faults = quote(guest.workload("known_faults.c"), PAGES, "threads")
-    script = f"{faults}; {quote(guest.workload('split.c'), 0.3)}"
+    script = f"{faults}; {quote(guest.workload('split.c'), 0.2)}"
     command = "taskset", "-c", LOADED_CPU, "sh", "-c", script
-    return guest.summary(f"--{mode}", *GENTLY, "-s", "cpu,symbol", "-a", "--", *command)
+    return guest.summary(f"--{mode}", *NO_SYMBOLS, "-a", "--", *command)
 
 
 @pytest.mark.parametrize("mode", MODES)
@@ -56,8 +57,8 @@ def test_sums_agree_across_modes(guest):
     command = "--", guest.workload("known_faults.c"), PAGES, "children"
     sums = [total(watch_load(guest, mode), "page-faults") for mode in MODES]
     assert min(sums) == approx(max(sums), rel=0.1)
-    by_thread = total(guest.summary("--per-thread", *GENTLY, *command), "page-faults")
-    by_core = total(guest.summary("--per-core", *GENTLY, *command), "page-faults")
+    by_thread = total(guest.summary("--per-thread", *NO_SYMBOLS, *command), "page-faults")
+    by_core = total(guest.summary("--per-core", *NO_SYMBOLS, *command), "page-faults")
     assert by_thread == approx(by_core, rel=0.01)
 
 
@@ -69,11 +70,13 @@ def test_the_whole_system_by_thread(guest):
 
 def test_only_the_loaded_row_has_its_symbols(guest):
     load = guest.start("taskset", "-c", LOADED_CPU, guest.workload("split.c"))
-    once = "--per-socket", *GENTLY, "-n", 1
+    once = "--per-socket", *GENTLY, "-K", "-n", 1
     text = guest.run(quote(guest.ptop, "-b", *once)).stdout
     loaded, quiet = (guest.summary(*once, "-C", cpus) for cpus in ("8-15", "0-7"))
     guest.run(f"kill {load}")
-    assert [line.split()[0] for line in text.splitlines() if "  S" in line and "hot_" in line] == ["S1"]
+    assert [line.split()[0] for line in text.splitlines() if "  S" in line and "hot_" in line] == [
+        "S1"
+    ]
     assert list(rows(loaded)) == ["S1"] and share(loaded, "samples", symbol="hot_a") > 0
     assert list(rows(quiet)) == ["S0"] and share(quiet, "samples", symbol="hot_a") == 0
 
@@ -85,7 +88,7 @@ def made_up_pmus(guest, files, *arguments):
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text(f"{text}\n")
     mount = "mount --bind /share/pmus /sys/bus/event_source/devices"
-    ptop = quote(guest.ptop, "--json", "--summary", *GENTLY, "-d", 0.5, "-n", 1, *arguments)
+    ptop = quote(guest.ptop, "--json", "--summary", *NO_SYMBOLS, "-d", 0.5, "-n", 1, *arguments)
     return json.loads(guest.run(quote("unshare", "-m", "sh", "-ec", f"{mount}; {ptop}")).stdout)
 
 

@@ -30,7 +30,8 @@ static void add_software(struct scene *scene, const char *name, uint64_t config)
 {
 	struct event *event = add_event(scene, name, 0);
 
-	array_push(&event->parts, (struct event_part){ .code = { EVENT_SOFTWARE, config } });
+	array_push(&event->parts,
+		   (struct event_part){ .code = { EVENT_SOFTWARE, .config = config } });
 }
 
 /* An event on two PMUs, each with a mask of its CPUs. */

@@ -22,7 +22,8 @@ static void *work(void *number)
 	snprintf(name, sizeof(name), "worker%d", *(int *)number);
 	prctl(PR_SET_NAME, name);
 	for (int round = 0; round < *(int *)number; round++) {
-		volatile char *memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+		volatile char *memory = mmap(NULL, size, PROT_READ | PROT_WRITE,
+					     MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 
 		madvise((void *)memory, size, MADV_NOHUGEPAGE);
 		for (size_t offset = 0; offset < size; offset += page_size)
