@@ -26,7 +26,8 @@ def arm64_ptop():
         "BPF_CC": f"clang --sysroot={sysroot} -idirafter {sysroot}/usr/include/aarch64-linux-gnu",
     }
     command = ["make", "-s", f"-j{os.cpu_count()}", *map("=".join, settings.items())]
-    subprocess.run(command, cwd=ROOT, env={**os.environ, "MAKEFLAGS": ""}, check=True)
+    environment = {**os.environ, "MAKEFLAGS": ""}
+    subprocess.run(command, cwd=ROOT, env=environment, stdout=subprocess.DEVNULL, check=True)
     return build / "ptop"
 
 

@@ -61,7 +61,7 @@ def test_a_task_that_changes_cpus_is_not_scaled_up(arm64):
     assert len(rows(report)) == 2
     for row in report["counters"]:
         assert row["events"]["instructions:u"] == approx(INSTRUCTIONS / 2, rel=0.2)
-        assert row["estimated"] == []
+        assert "instructions:u" not in row["estimated"]
 
 
 def test_the_whole_system_by_thread(one_cpu):

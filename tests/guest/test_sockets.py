@@ -2,12 +2,13 @@
 
 import functools
 import json
+import re
 
 import pytest
 from pytest import approx
 
 from guest.machine import X86Guest, quote
-from support.batch import share
+from support.conditions import need_program, wait_for
 from support.counters import by_comm, rows, total
 
 LOADED_CPU = 13
@@ -68,17 +69,26 @@ def test_the_whole_system_by_thread(guest):
         assert faults[f"worker{number}"] == approx(number * PAGES, rel=0.01)
 
 
-def test_only_the_loaded_row_has_its_symbols(guest):
+def test_narrowing_to_a_row_shows_only_its_symbols(guest):
+    need_program("tmux")
+
+    def screen_after(keys, *texts):
+        def screen():
+            text = guest.run("sleep 0.3; tmux capture-pane -p").stdout
+            return all(wanted in text for wanted in texts) and text
+
+        guest.run(f"tmux send-keys {keys}" if keys else "")
+        return wait_for(screen, texts)
+
     load = guest.start("taskset", "-c", LOADED_CPU, guest.workload("split.c"))
-    once = "--per-socket", *GENTLY, "-K", "-n", 1
-    text = guest.run(quote(guest.ptop, "-b", *once)).stdout
-    loaded, quiet = (guest.summary(*once, "-C", cpus) for cpus in ("8-15", "0-7"))
-    guest.run(f"kill {load}")
-    assert [line.split()[0] for line in text.splitlines() if "  S" in line and "hot_" in line] == [
-        "S1"
-    ]
-    assert list(rows(loaded)) == ["S1"] and share(loaded, "samples", symbol="hot_a") > 0
-    assert list(rows(quiet)) == ["S0"] and share(quiet, "samples", symbol="hot_a") == 0
+    try:
+        guest.run(quote("tmux", "new", "-d", "-x100", "-y24", quote(guest.ptop, "-K", *GENTLY)))
+        whole = screen_after("", "by socket", "hot_a")
+        assert re.findall(r"^ (S\d) .* hot_[ab]$", whole, re.MULTILINE) == ["S1"]
+        assert "hot_a" not in screen_after("BTab Home Enter", "all › S0")
+        screen_after("BSpace End Enter", "all › S1", "hot_a")
+    finally:
+        guest.run(f"kill {load}; tmux kill-server", status=None)
 
 
 def made_up_pmus(guest, files, *arguments):
