@@ -3,11 +3,14 @@
 #include "sources/bpf/running_shares.h"
 #include "sources/bpf/scope.h"
 #include "sources/bpf/thread_counts_types.h"
+#include "sources/system/files.h"
 
 #include "sources/bpf/thread_counts.skel.h"
 
 #include <bpf/bpf.h>
 #include <errno.h>
+
+#define POSSIBLE_CPUS "/sys/devices/system/cpu/possible"
 
 /* Room for the threads that run in one interval, and for their cgroups. */
 enum {
@@ -22,9 +25,9 @@ _Static_assert((int)THREAD_COUNTER_LIMIT == (int)CHARGE_COUNTER_LIMIT, "one limi
 struct thread_counts {
 	struct thread_counts_bpf *bpf;
 	size_t counter_count;
-	int cpu_count;
-	struct cpuset cpus;
-	unsigned side; /* the map that is being filled */
+	int cpu_count;	    /* one more than the highest number that a CPU can have */
+	struct cpuset cpus; /* of the target, online or not */
+	unsigned side;	    /* the map that is being filled */
 	uint64_t time_without_room;
 	struct running_shares *shares; /* or NULL, if the program reads the times itself */
 };
@@ -62,6 +65,22 @@ static void charge_all_current(const struct thread_counts *counts)
 		charge_current(counts, cpu);
 }
 
+static bool find_cpus(struct thread_counts *counts, const struct target *target,
+		      struct error *error)
+{
+	autofree char *possible = file_read(POSSIBLE_CPUS);
+
+	if (!possible)
+		return error_set(error, "cannot read " POSSIBLE_CPUS ": %m");
+	if (!cpuset_parse(&counts->cpus, possible, error))
+		return false;
+	cpuset_each(cpu, &counts->cpus)
+		counts->cpu_count = cpu + 1;
+	if (!target->all_cpus)
+		cpuset_intersect(&counts->cpus, &target->cpus);
+	return true;
+}
+
 static bool load(struct thread_counts *counts, const struct thread_counts_request *request)
 {
 	const struct scope_request scope = { request->target, request->tasks, request->task_count };
@@ -76,22 +95,19 @@ static bool load(struct thread_counts *counts, const struct thread_counts_reques
 	return scope_start(counts->bpf->skeleton, &counts->bpf->rodata->rules, &scope);
 }
 
-static bool start(struct thread_counts *counts, const struct thread_counts_request *request)
+static bool start(struct thread_counts *counts, const struct thread_counts_request *request,
+		  struct error *error)
 {
 	counts->counter_count = request->counter_count;
-	counts->cpu_count = libbpf_num_possible_cpus();
-	if (counts->cpu_count < 0)
+	if (!find_cpus(counts, request->target, error))
 		return false;
-	for (int cpu = 0; cpu < counts->cpu_count; cpu++)
-		if (target_has_cpu(request->target, cpu))
-			cpuset_add(&counts->cpus, cpu);
 	if (load(counts, request))
 		return true;
 	/* Trying is the only test: libbpf's probe misreads those kernels' refusal of a helper. */
 	if (errno != EINVAL)
-		return false;
+		return loader_fail(error);
 	counts->shares = running_shares_create(counts->counter_count, counts->cpu_count);
-	return load(counts, request);
+	return load(counts, request) || loader_fail(error);
 }
 
 static void forget(UNUSED struct charge_visitor *visitor, UNUSED const struct thread_charge *charge)
@@ -110,8 +126,7 @@ struct thread_counts *thread_counts_open(const struct thread_counts_request *req
 		return NULL;
 	struct thread_counts *counts = NEW(struct thread_counts);
 
-	if (!start(counts, request)) {
-		loader_fail(error);
+	if (!start(counts, request, error)) {
 		thread_counts_close(counts);
 		return NULL;
 	}
