@@ -37,6 +37,7 @@ struct source_report {
 	const struct topology *topology;	   /* lasts as long as the source */
 	const struct sampled_event *const *events; /* being sampled; lasts until the next call */
 	size_t event_count;
+	uint64_t waits_since; /* they take a while to start, which may fall into this interval */
 };
 
 /* The data is fixed once the session starts. Then only the collector calls the functions. */

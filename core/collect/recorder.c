@@ -317,6 +317,12 @@ struct interval *recorder_seal(struct recorder *recorder, uint64_t end,
 	struct interval *interval = builder_seal(&recorder->builder, end, report->topology);
 
 	interval->counts = report->counts;
+	array_each(entry, &interval->events) {
+		const uint64_t since =
+			entry->event->unit == WEIGHT_WAIT_TIME ? report->waits_since : 0;
+
+		entry->duration = interval->end - CLAMP(since, interval->start, interval->end);
+	}
 	array_each(dso, &interval->dsos)
 		if ((*dso)->image && recorder->live)
 			loader_visit(recorder->loader, *dso);

@@ -61,6 +61,7 @@ struct cell {
 
 struct interval_event {
 	const struct sampled_event *event;
+	uint64_t duration; /* for which it was sampled */
 	uint64_t lost, throttled;
 };
 

@@ -81,12 +81,17 @@ static void copy_cells(struct builder *to, const struct interval *from, size_t l
 	int events[INTERVAL_EVENT_LIMIT] = {};
 
 	for (size_t i = 0; i < from->events.count; i++) {
-		events[i] = builder_event(to, from->events.items[i].event);
-		if (events[i] >= 0) {
-			to->interval->events.items[events[i]].lost += from->events.items[i].lost;
-			to->interval->events.items[events[i]].throttled +=
-				from->events.items[i].throttled;
-		}
+		const struct interval_event *entry = &from->events.items[i];
+
+		events[i] = builder_event(to, entry->event);
+		if (events[i] < 0)
+			continue;
+
+		struct interval_event *sum = &to->interval->events.items[events[i]];
+
+		sum->duration += entry->duration;
+		sum->lost += entry->lost;
+		sum->throttled += entry->throttled;
 	}
 	builder_expect(to, count);
 	for (size_t i = 0; i < count; i++) {

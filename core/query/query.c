@@ -178,7 +178,7 @@ static void fill_from(struct filling *filling, const struct interval *interval)
 
 	if (!scan_enter(&filling->scan, interval))
 		return;
-	table->seconds += clock_seconds(interval->end - interval->start);
+	table->seconds += clock_seconds(interval->events.items[filling->scan.event].duration);
 	table->lost += interval->events.items[filling->scan.event].lost;
 	table->throttled += interval->events.items[filling->scan.event].throttled;
 	for (size_t left = interval->cells.count; left;) {
@@ -309,10 +309,13 @@ void query_trends(const struct query *query, const uint64_t *ids, size_t count, 
 	scan_init(&scan, query);
 	for (size_t j = 0; count && j < intervals; j++) {
 		const struct interval *interval = query->span->intervals.items[j];
-		const double seconds = clock_seconds(MAX(interval->end - interval->start, 1));
 
 		if (!scan_enter(&scan, interval))
 			continue;
+
+		const double seconds =
+			clock_seconds(MAX(interval->events.items[scan.event].duration, 1));
+
 		array_each(cell, &interval->cells) {
 			if (!scan_takes_cell(&scan, cell))
 				continue;

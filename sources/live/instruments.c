@@ -1,5 +1,6 @@
 #include "sources/live/instruments.h"
 
+#include "core/base/clock.h"
 #include "core/base/text.h"
 
 #include <errno.h>
@@ -302,8 +303,10 @@ bool instruments_configure(struct instruments *instruments, const struct capture
 
 	if (!waits)
 		*error = waits_error;
-	if (instruments->offcpu && !waited)
+	if (instruments->offcpu && !waited) {
 		offcpu_begin(instruments->offcpu);
+		instruments->waits_since = clock_now();
+	}
 	list_events(instruments);
 	array_free(&tasks.all);
 	return waits && rest;

@@ -27,6 +27,7 @@ struct instruments {
 	struct sampler *sampler;
 	struct counting *counting;
 	struct offcpu *offcpu;
+	uint64_t waits_since;
 	ARRAY(struct sampled_event *) known_events;
 	ARRAY(const struct sampled_event *) events; /* being sampled */
 };

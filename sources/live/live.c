@@ -215,6 +215,7 @@ static void report(struct source *source, struct source_report *report)
 		live->hotplug.topology,
 		instruments->events.items,
 		instruments->events.count,
+		instruments->waits_since,
 	};
 }
 

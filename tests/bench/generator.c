@@ -94,7 +94,8 @@ static void describe(struct source *source, int pid, int tid, bool whole, struct
 
 static void report(struct source *source, struct source_report *report)
 {
-	*report = (struct source_report){ NULL, source->topology, events, COUNT_OF(events) };
+	*report = (struct source_report){ NULL, source->topology, events,
+					  .event_count = COUNT_OF(events) };
 }
 
 static const struct capture *capture(struct source *source)
