@@ -13,8 +13,8 @@ from support.conditions import need_program
 from support.naming import build_id, has_notice, samples, split
 
 
-# What does not differ between kernels is tried on one.
-on_one_kernel = pytest.mark.parametrize("x86", ["6.12"], indirect=True)
+# What does not differ between kernels is tried on the first; naming the other costs more boots.
+on_one_kernel = pytest.mark.parametrize("x86", ["6.1"], indirect=True)
 
 
 def top(report):
