@@ -13,10 +13,6 @@ from support.conditions import need_program
 from support.naming import build_id, has_notice, samples, split
 
 
-# What does not differ between kernels is tried on the first; naming the other costs more boots.
-on_one_kernel = pytest.mark.parametrize("x86", ["6.1"], indirect=True)
-
-
 def top(report):
     return " ".join(f"{row['dso']}:{row['symbol']}={row['samples']}" for row in report["rows"][:8])
 
@@ -62,7 +58,6 @@ def test_bpf_programs_as_they_come_and_go(x86):
     assert named(report, "[kernel]", "^0x") < 0.1 * sum(counts), top(report)
 
 
-@on_one_kernel
 def test_hidden_addresses_are_one_row_and_a_notice(x86):
     x86.run("echo 2 >/proc/sys/kernel/kptr_restrict")
     try:
@@ -83,7 +78,6 @@ def test_the_vdso_has_no_nameless_helpers(x86):
     )
 
 
-@on_one_kernel
 def test_btrfs_subvolumes_whose_files_share_an_inode_number(x86):
     for module in "crc32c_generic", "btrfs", "loop":
         x86.load_module(module)
