@@ -68,24 +68,35 @@ def test_old_and_new_versions_side_by_side(spawn, tmp_path):
     assert_split(report, "new_a", "new_b", build_id=build_id(app))
 
 
+def assert_follows_versions(watcher, folder, builds):
+    """The command runs each version for a while, and then waits for a file of its name."""
+    for name, built in builds.items():
+        report = watcher.until(lambda report: samples(report, symbol=f"{name}_a"))
+        named = [row for row in report["rows"] if row["symbol"] == f"{name}_a"]
+        assert [row["build_id"] for row in named] == [build_id(built)]
+        (folder / f"{name}.seen").touch()
+
+
 @pytest.mark.parametrize("copy", ["cp", "cp -p"])
-def test_a_program_overwritten_in_place(tmp_path, copy):
-    for version in "old", "new":
-        os.utime(install(split(prefix=version), tmp_path / version), (1, 1))
-    assert (tmp_path / "old").stat().st_size == (tmp_path / "new").stat().st_size
-    both = f"for version in old new; do {copy} $version app; ./app {2 * SECONDS}; done"
-    report = script(both, cwd=tmp_path)
-    for version in "old", "new":
-        assert_split(report, f"{version}_a", f"{version}_b", build_id=build_id(tmp_path / version))
+def test_a_program_overwritten_in_place(spawn, tmp_path, copy):
+    builds = {name: install(split(prefix=name), tmp_path / name) for name in ("old", "new")}
+    for built in builds.values():
+        os.utime(built, (1, 1))
+    assert builds["old"].stat().st_size == builds["new"].stat().st_size
+    each = f"{copy} $name app; ./app 0.1; until [ -e $name.seen ]; do sleep 0.02; done"
+    watcher = Watcher(
+        spawn, "--", "sh", "-ec", f"for name in old new; do {each}; done", cwd=tmp_path
+    )
+    assert_follows_versions(watcher, tmp_path, builds)
 
 
-def test_a_library_overwritten_and_loaded_again(tmp_path):
+def test_a_library_overwritten_and_loaded_again(spawn, tmp_path):
     library = tmp_path / "plugin.so"
-    versions = {name: split(*LIBRARY, prefix=name) for name in ("old", "new")}
-    copies = [f"cp {built} {library}" for built in versions.values()]
-    report = profile(workload("reload.c"), library, 2 * SECONDS, *copies)
-    for name, built in versions.items():
-        assert_split(report, f"{name}_a", f"{name}_b", build_id=build_id(built))
+    builds = {name: split(*LIBRARY, prefix=name) for name in ("old", "new")}
+    first, second = (f"cp {built} {library}" for built in builds.values())
+    later = f"until [ -e old.seen ]; do sleep 0.02; done; {second}"
+    watcher = Watcher(spawn, "--", workload("reload.c"), library, 0.1, first, later, cwd=tmp_path)
+    assert_follows_versions(watcher, tmp_path, builds)
 
 
 @pytest.mark.slow

@@ -44,6 +44,17 @@ TEST(a_perf_map_reads_as_runtimes_and_people_write_it)
 	codes_deinit(&codes);
 }
 
+TEST(an_address_reused_just_before_the_first_look_keeps_both_names)
+{
+	struct perf_map map = {};
+	struct codes codes = {};
+
+	read_map(&map, &codes, "1000 10 old\n1000 10 new\n", 5 * SECOND, false);
+	assert_string_equal(name_at(codes.settled, 0x1000, 4 * SECOND), "old");
+	assert_string_equal(name_at(codes.settled, 0x1000, 5 * SECOND), "new");
+	codes_deinit(&codes);
+}
+
 TEST(half_a_line_never_stays_as_a_name)
 {
 	struct perf_map map = {};
@@ -177,6 +188,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(a_perf_map_reads_as_runtimes_and_people_write_it),
+		cmocka_unit_test(an_address_reused_just_before_the_first_look_keeps_both_names),
 		cmocka_unit_test(half_a_line_never_stays_as_a_name),
 		cmocka_unit_test(a_map_that_is_written_anew_names_the_time_after_it),
 		cmocka_unit_test(a_jitdump_follows_code_that_moves),

@@ -76,15 +76,15 @@ static uint64_t line_end(struct window *text, uint64_t position)
 	return 0;
 }
 
-/* Lines that were there at the first look count from the beginning of time. */
 static uint32_t birth(const struct perf_map *map, uint64_t written, uint64_t bytes_after)
 {
-	if (!map->looked)
-		return 0;
+	const uint64_t age = MIN(written, bytes_after * TIME_A_BYTE);
 
-	const uint64_t guess = written - MIN(written, bytes_after * TIME_A_BYTE);
-
-	return clock_tick(MAX(guess, map->looked));
+	if (map->looked)
+		return clock_tick(MAX(written - age, map->looked));
+	/* At the first look most lines are history, but the last may have replaced sampled code. */
+	return age < SECOND && clock_tick(written - age) ? clock_tick(written - age) - (age > 0)
+							 : 0;
 }
 
 void perf_map_read(struct perf_map *map, struct window *text, uint64_t written, bool finished,
