@@ -114,6 +114,10 @@ struct counting *counting_open(const struct counting_request *request, struct er
 	array_each(listed, &accounts.all)
 		if (cpuset_has(&cpus, listed->cpu))
 			start_clock(counting, listed, counting->time);
+	if (!accounts.all.count)
+		notices_post(
+			request->notices, NOTICE_WARNING, "CPU times",
+			"CPUs are not counted: /proc/stat lists none; mount /proc without subset=pid");
 	array_free(&accounts.all);
 	/* Opening takes a while. The first interval starts now, for every counter alike. */
 	counts_destroy(counting_read(counting));
@@ -247,8 +251,7 @@ static void add_mode_times(struct counting *counting, struct counts *counts)
 	struct count *row = counts_cpu_row(counts, ANY_CPU);
 	const double seen = (double)(ticks.user + ticks.system);
 
-	/* A parent takes in a child's whole life at once, which can be more than an interval holds.
-	 */
+	/* A parent takes in a child's whole life at once, which may not fit into the interval. */
 	if (!busy.counted && seen > counts_column_total(counts, COLUMN_CAPACITY).value + 3 * TICK)
 		return;
 	if (!busy.counted)

@@ -5,7 +5,8 @@
         report = guest.summary("--", guest.workload("split.c"), 1, user="user")
 
 The checkout and the build folder appear read-only under their own paths. `guest.share` is a folder
-that both sides can write; the guest calls it /share and starts its commands there.
+that both sides can write; the guest calls it /share and starts its commands there. The host may not
+see what the guest writes there until the file is closed.
 """
 
 import itertools

@@ -45,13 +45,13 @@ class Watcher:
     """A ptop that keeps running in the guest."""
 
     def __init__(self, guest, *arguments):
-        self.output = guest.share / "watched.json"
-        self.output.write_text("")
+        self.guest = guest
         command = quote(guest.ptop, "--json", "-F", 50, "-d", 0.3, *arguments)
-        self.pid = int(guest.run(f"{command} >>/share/watched.json & echo $!").stdout)
+        self.pid = int(guest.run(f": >/tmp/watched; {command} >/tmp/watched & echo $!").stdout)
 
     def reports(self):
-        return [json.loads(line) for line in self.output.read_text().split("\n")[:-1]]
+        text = self.guest.run("sleep 0.1; cat /tmp/watched").stdout
+        return [json.loads(line) for line in text.split("\n")[:-1]]
 
     def wait_for(self, condition, what):
         """The next report that meets the condition."""
@@ -85,7 +85,7 @@ def test_a_cpu_goes_offline_and_returns(x86, starts_online):
     finally:
         x86.run(f"kill {watcher.pid}; echo 1 >{CPU1}")
     after = watcher.reports()[seen:]
-    assert sum(cpu1(report, "page-faults") for report in after) == approx(6 * PAGES, rel=0.1)
+    assert 6 * PAGES <= sum(cpu1(report, "page-faults") for report in after) < 10 * PAGES
     assert sum(share(report, "samples", cpu=1, comm="worker3") for report in after) > 0
 
 

@@ -12,7 +12,7 @@ from support.conditions import need_program, wait_for
 from support.counters import by_comm, rows, total
 
 LOADED_CPU = 13
-PAGES = 2000
+PAGES, SPIN = 2000, 0.2
 # The CPUs of the row that holds the loaded one, and how many rows there are.
 MODES = {
     "global": ("0-15", 1),
@@ -39,9 +39,9 @@ def guest(request):
 def watch_load(guest, mode):
     """The whole system, while one CPU takes a known number of faults and then spins."""
     faults = quote(guest.workload("known_faults.c"), PAGES, "threads")
-    script = f"{faults}; {quote(guest.workload('split.c'), 0.2)}"
+    script = f"{faults}; {quote(guest.workload('split.c'), SPIN)}"
     command = "taskset", "-c", LOADED_CPU, "sh", "-c", script
-    return guest.summary(f"--{mode}", *NO_SYMBOLS, "-a", "--", *command)
+    return guest.summary(f"--{mode}", *NO_SYMBOLS, "-M", "spent=busy_time", "-a", "--", *command)
 
 
 @pytest.mark.parametrize("mode", MODES)
@@ -49,9 +49,9 @@ def test_a_pinned_load_is_in_its_own_row(guest, mode):
     cpus, row_count = MODES[mode]
     report = watch_load(guest, mode)
     assert len(rows(report)) == row_count
-    assert max(report["counters"], key=lambda row: row["metrics"]["user"])["cpus"] == cpus
     faulting = [row for row in report["counters"] if row["events"]["page-faults"] >= 6 * PAGES]
     assert [row["cpus"] for row in faulting] == [cpus]
+    assert faulting[0]["metrics"]["spent"] >= SPIN
 
 
 def test_sums_agree_across_modes(guest):
