@@ -1,7 +1,7 @@
 #include "core/profile/resample.h"
 
+#include "core/base/sort.h"
 #include "core/profile/builder.h"
-#include "core/symbols/sort.h"
 
 /* A run never mixes cells that differ in this. */
 static unsigned class_of(const struct cell *cell)

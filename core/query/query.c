@@ -1,8 +1,8 @@
 #include "core/query/query.h"
 
 #include "core/base/clock.h"
+#include "core/base/sort.h"
 #include "core/query/scan.h"
-#include "core/symbols/sort.h"
 
 #include <math.h>
 

@@ -1,6 +1,6 @@
 #include "core/symbols/builder.h"
 
-#include "core/symbols/sort.h"
+#include "core/base/sort.h"
 #include "core/symbols/table.h"
 
 enum {

@@ -1,6 +1,6 @@
+#include "core/base/sort.h"
 #include "core/base/text.h"
 #include "core/symbols/names.h"
-#include "core/symbols/sort.h"
 #include "core/symbols/table.h"
 
 enum {

@@ -1,6 +1,6 @@
+#include "core/base/sort.h"
 #include "core/symbols/builder.h"
 #include "core/symbols/name_pool.h"
-#include "core/symbols/sort.h"
 #include "tests/unit/unit.h"
 
 #define ADD(table, ...) assert_true(symtab_add(table, &(struct new_symbol){ .start = __VA_ARGS__ }))

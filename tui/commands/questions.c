@@ -1,7 +1,7 @@
 #include "tui/commands/questions.h"
 
+#include "core/base/sort.h"
 #include "core/base/text.h"
-#include "core/symbols/sort.h"
 #include "tui/commands/answer.h"
 
 #include <ctype.h>

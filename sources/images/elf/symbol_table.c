@@ -5,8 +5,8 @@
 #include "sources/images/elf/symbol_table.h"
 
 #include "core/base/idmap.h"
+#include "core/base/sort.h"
 #include "core/base/text.h"
-#include "core/symbols/sort.h"
 
 #define SIZE_LIMIT ((UINT64_C(1) << 40) - 1)
 
