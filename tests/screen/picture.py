@@ -50,4 +50,4 @@ def save_picture(screen, path, theme=DARK):
                 draw.rectangle((x + block[0], y + block[1], x + block[2], y + block[3]), front)
             else:
                 draw.text((x, y), cell.data, front, fonts[cell.bold])
-    image.quantize(256, Image.Quantize.MAXCOVERAGE).save(path, optimize=True)
+    image.save(path, optimize=True)

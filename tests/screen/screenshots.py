@@ -104,10 +104,10 @@ def shoot_baseline(redis):
 def shoot_annotation(spawn, tmp_path):
     """Debian's programs come without source, but zlib's examples come with it."""
     subprocess.run(["gcc", "-O2", "-g", "-o", tmp_path / "enough", ENOUGH], check=True)
-    program = spawn(tmp_path / "enough", 500, 9, 16, stdout=subprocess.DEVNULL)
+    program = spawn(tmp_path / "enough", 400, 9, 15, stdout=subprocess.DEVNULL)
     with watch(program, options=["-F", 1999], lines=36) as screen:
         screen.wait_for(r"\d% .* (examine|been_here)")
-        screen.watch(3)
+        screen.watch(2)
         screen.press(ENTER)
         screen.wait_for("source")
         screen.watch(0.5)
