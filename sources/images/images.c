@@ -134,10 +134,23 @@ void images_note_origin(struct images *images, const struct recording_origin *or
 	uname(&own);
 	if (origin->ended)
 		provenance->ended = origin->ended;
+	provenance->saved = origin->ended ?: UINT64_MAX;
 	provenance->this_host = text_equal(origin->host, own.nodename);
 	provenance->other_host = origin->host && !provenance->this_host;
 	provenance->this_boot = provenance->this_host && text_equal(origin->release, own.release) &&
 				provenance->ended > wall_boot_time();
+}
+
+/* A copy or a pipe is dated later than the run, and a file may have been overwritten between. */
+void images_note_recorded_time(struct images *images, uint64_t time, int64_t wall_offset)
+{
+	struct provenance *provenance = &images->state->provenance;
+
+	/* perf's own clock is not steered either, and starts a little before this one. */
+	if (!wall_offset && provenance->this_boot)
+		wall_offset = (int64_t)(wall_now() - clock_read(CLOCK_MONOTONIC_RAW));
+	if (wall_offset && time)
+		provenance->ended = MIN(provenance->saved, time + wall_offset);
 }
 
 void images_note_kernel_anchor(struct images *images, const char *symbol, uint64_t address)

@@ -45,6 +45,8 @@ struct recording_origin {
 
 /* Before any image is opened. */
 void images_note_origin(struct images *images, const struct recording_origin *origin);
+/* The newest time in its records so far, and what turns that into Unix time if it says; else 0. */
+void images_note_recorded_time(struct images *images, uint64_t time, int64_t wall_offset);
 /* A recording's kernel had this symbol at this address. */
 void images_note_kernel_anchor(struct images *images, const char *symbol, uint64_t address);
 

@@ -11,7 +11,8 @@
 struct provenance {
 	bool this_host, other_host; /* neither, if it does not say */
 	bool this_boot;		    /* as far as the host, the kernel's release and the time tell */
-	uint64_t ended;
+	uint64_t saved;		    /* when its file was last written; UINT64_MAX for a pipe */
+	_Atomic(uint64_t) ended;    /* the earliest time that all records read so far precede */
 };
 
 struct images_state {

@@ -120,6 +120,8 @@ static enum source_state drain(struct source *source, UNUSED bool closing, struc
 	else if (stream)
 		read_batch(recording, stream, sink);
 	replay_confess(&recording->replay);
+	images_note_recorded_time(recording->replay.images, recording->replay.newest,
+				  source->wall_offset);
 
 	stream = slowest_stream(recording);
 	source->progress = stream ? MIN(streams_progress(&recording->streams), 999) : 1000;

@@ -129,6 +129,15 @@ def test_a_program_that_was_replaced_gives_no_names(record, tmp_path, flags):
     assert not [row for row in report["rows"] if row["symbol"].startswith(("hot_", "other_"))]
 
 
+def test_a_later_copy_of_a_recording_does_not_vouch_for_a_later_program(record, tmp_path):
+    program = shutil.copy(workload("split.c"), tmp_path)
+    path = record("-e cpu-clock:u --no-buildid -k mono", program, "0.1")
+    assert share(summary("-i", path), symbol="hot_a") > 50
+    shutil.copy(workload("split.c", "-Dhot_a=other_a", "-Dhot_b=other_b"), program)
+    report = summary("-i", shutil.copy(path, tmp_path / "copy.data"))
+    assert share(report, dso="split") > 80 and share(report, symbol="other_a") == 0
+
+
 def test_cgroups_where_perf_recorded_them(perf, record):
     path = record("-e cpu-clock --all-cgroups -W -d --intr-regs", workload("split.c"), "0.1")
     expected = perf("report", "-i", path, "--stdio", "-q", "--fields", "cgroup").decode().split()
