@@ -33,7 +33,7 @@ LINK = $(CC) $(OWN_CFLAGS) $(CFLAGS) $(LDFLAGS) -Wl,--as-needed
 BPF_FLAGS := -target bpf -O2 -g -Wall -Wextra $(if $(WERROR),-Werror) -iquote . \
 	     -D__TARGET_ARCH_$(if $(X86),x86,arm64) -fdebug-prefix-map=$(CURDIR)=. \
 	     -idirafter /usr/include/$(shell $(CC) -print-multiarch 2>/dev/null)
-SAY = $(if $(V),,@printf '  %-5s %s\n' $1 $@;)
+SAY = $(if $(V)$(findstring s,$(firstword -$(MAKEFLAGS))),,@printf '  %-5s %s\n' $1 $@;)
 # A make of its own, with every CPU unless the user has chosen.
 REMAKE = $(MAKE) --no-print-directory $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell nproc))
 

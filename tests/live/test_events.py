@@ -73,14 +73,8 @@ def test_an_event_counts_under_the_name_that_it_was_given():
 
 def test_a_tracepoint_counts_system_calls():
     need_root()
-    mount = [
-        "unshare",
-        "--mount",
-        "sh",
-        "-c",
-        'mount -t tracefs nodev /sys/kernel/tracing && exec "$@"',
-        "sh",
-    ]
+    script = 'cd /sys/kernel; mountpoint -q tracing || mount -t tracefs nodev tracing; exec "$@"'
+    mount = ["unshare", "--mount", "sh", "-c", script, "sh"]
     name = "syscalls:sys_enter_write"
     if subprocess.run([*mount, PTOP, "list", name], capture_output=True).returncode:
         unavailable("needs tracefs, with the tracepoints of system calls")

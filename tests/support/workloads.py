@@ -1,5 +1,6 @@
 """Builds the programs in tests/workloads, whose true profiles are known."""
 
+import fcntl
 import functools
 import hashlib
 import subprocess
@@ -20,5 +21,10 @@ def workload(source, *flags, compiler=None):
     variant = hashlib.sha1(repr((flags, compiler)).encode()).hexdigest()[:8]
     output = BUILD / "workloads" / variant / source.rsplit(".", 1)[0]
     output.parent.mkdir(parents=True, exist_ok=True)
-    output.unlink(missing_ok=True)
-    return compile_workload(source, output, *flags, compiler=compiler)
+    newest = max(path.stat().st_mtime for path in WORKLOADS.iterdir())
+    # Suites may run side by side.
+    with open(output.with_suffix(".lock"), "w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not output.exists() or output.stat().st_mtime < newest:
+            compile_workload(source, output, *flags, compiler=compiler)
+    return output
