@@ -34,6 +34,14 @@ const char *key_name(enum key key)
 	return names[key];
 }
 
+enum grouping key_grouping(enum key key)
+{
+	return key == KEY_CORE	   ? GROUP_CORE
+	       : key == KEY_SOCKET ? GROUP_SOCKET
+	       : key == KEY_NODE   ? GROUP_NODE
+				   : GROUPING_COUNT;
+}
+
 static bool parse_key(const char *word, enum key *key, struct error *error)
 {
 	char choices[256], *end = choices;

@@ -12,6 +12,8 @@ struct key_list {
 
 /* As in JSON: "symbol". */
 const char *key_name(enum key key);
+/* The grouping that a key of CPUs stands for, or GROUPING_COUNT for any other key. */
+enum grouping key_grouping(enum key key);
 /* A list as for --sort. */
 bool key_list_parse(struct key_list *list, const char *text, struct error *error);
 unsigned key_list_bits(const struct key_list *list);

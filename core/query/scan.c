@@ -2,6 +2,7 @@
 
 #include "core/base/text.h"
 #include "core/query/data.h"
+#include "core/query/keys.h"
 #include "core/symbols/names.h"
 
 #define FRAME_KEYS                                                                                 \
@@ -13,14 +14,6 @@
 static bool has_key(const struct scan *scan, enum key key)
 {
 	return scan->query->keys & KEY_BIT(key);
-}
-
-enum grouping key_grouping(enum key key)
-{
-	return key == KEY_CORE	   ? GROUP_CORE
-	       : key == KEY_SOCKET ? GROUP_SOCKET
-	       : key == KEY_NODE   ? GROUP_NODE
-				   : GROUPING_COUNT;
 }
 
 static void add_cpu_key(struct scan *scan, const struct topology *topology, enum grouping grouping)

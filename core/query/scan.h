@@ -32,7 +32,5 @@ bool scan_takes_frame(struct scan *scan, uint32_t frame);
 /* The row that the cell would be in, if that frame were its leaf. */
 uint64_t scan_row_id(const struct scan *scan, const struct cell *cell, uint32_t frame);
 
-/* The grouping that a key of CPUs stands for, or GROUPING_COUNT for any other key. */
-enum grouping key_grouping(enum key key);
 /* NULL if it is unknown, or still being looked up. */
 const char *frame_source_line(const struct interval *interval, uint32_t frame);

@@ -1,4 +1,3 @@
-#include "core/query/scan.h"
 #include "tui/screen/app.h"
 
 void subject_init(struct subject *subject, const struct function *function, bool demangle)
