@@ -70,7 +70,7 @@ const struct mapping *data_address_locate(const struct machine *machine,
 {
 	const uint64_t address = sample->data_address;
 	const struct mapping *mapping = space_find(&process->space, address);
-	uint64_t base;
+	uint64_t base = 0;
 
 	*detail =
 		(struct detail){ NO_INDEX, process->pid, address, .level = level_of(sample->mode) };
