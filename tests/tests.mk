@@ -30,7 +30,7 @@ test-sanitized:
 		$(filter-out tests/unit,$(TESTS))
 
 # The tests in which the threads have most to do with each other.
-THREADED_TESTS ?= tests/live/test_targets.py tests/live/test_reports.py
+THREADED_TESTS ?= tests/live/test_targets.py tests/live/test_names_jit.py tests/screen/test_causes.py
 
 test-threads:
 	@.ci/packages/install build test

@@ -35,6 +35,7 @@ def test_the_flame_graph_moves_zooms_and_searches(watch):
     screen.press("F")
     screen.wait_until(lambda: abs(width("direct") - 70) < 8 and width("compare"), "the graph")
     screen.freeze()
+    screen.wait_for("▏qsort")  # a box is known by its path, so all of that must have its names
     screen.press("/", *"compare", ENTER)
     assert 20 < float(screen.wait_for(r"/compare .* ([\d.]+)% matches")[1]) < 40
     screen.press("n")
