@@ -93,6 +93,8 @@ int main(int argc, char **argv)
 	/* Fixed, or it would rise, and the scratch space of a large symbol table would stay with
 	 * us. */
 	mallopt(M_MMAP_THRESHOLD, 128 * 1024);
+	/* One heap, so that what the loader frees is of use to the other threads. */
+	mallopt(M_ARENA_MAX, 1);
 	/* Characters only: figures print and parse the same everywhere. */
 	setlocale(LC_CTYPE, "");
 	for (size_t i = 0; argc > 1 && i < COUNT_OF(commands); i++)

@@ -8,7 +8,7 @@
 
 #define DRAIN_PAUSE (100 * MILLISECOND)
 /* New mappings wake us, so that their files can be held in time; but not a thousand times over. */
-#define SHORTEST_PAUSE (5 * MILLISECOND)
+#define SHORTEST_PAUSE (8 * MILLISECOND)
 /* Exited tasks stay for the samples that trail their exit. */
 #define LINGER (2 * SECOND)
 
@@ -185,19 +185,16 @@ static void collect_live(struct collector *collector)
 {
 	const struct session_options *options = &collector->options;
 	const uint64_t start = collector->source->start_time;
-	uint64_t due = start + options->first_refresh, refreshes = 0, horizon;
+	uint64_t due = start + options->first_refresh, next = start + SHORTEST_PAUSE;
+	uint64_t refreshes = 0, horizon;
 
 	collector->recorder.builder.interval->start = start;
 	while (!collector->finishing) {
-		const uint64_t now = clock_now();
-
-		wait_until(collector, MIN(now + SHORTEST_PAUSE, due), -1);
-		/* At first more often, so that symbols are loading before the first paint. */
-		wait_until(collector, MIN(now + MIN(now - start, DRAIN_PAUSE), due),
-			   collector->source->fd);
+		wait_until(collector, MIN(next, due), collector->source->fd);
 		take_commands(collector);
 
-		const bool is_due = clock_now() >= due;
+		const uint64_t now = clock_now();
+		const bool is_due = now >= due, early = !is_due && now < next;
 
 		if (is_due && due - start >= options->refresh &&
 		    ++refreshes == options->refresh_limit)
@@ -205,6 +202,10 @@ static void collect_live(struct collector *collector)
 		if (catch_up(collector, is_due || collector->finishing || collector->wanted,
 			     &horizon))
 			return;
+		/* At first more often, so that symbols are loading before the first paint. */
+		next = now + MIN(now - start, DRAIN_PAUSE);
+		if (early)
+			wait_until(collector, MIN(now + SHORTEST_PAUSE, due), -1);
 		if (is_due)
 			due += options->refresh;
 		/* After a suspension, start afresh rather than catch up in slivers. */

@@ -21,7 +21,7 @@ static bool can_ask(struct describer *describer, const struct process *process, 
 {
 	describer->time = time;
 	return describer->source->describe && process->pid > 0 &&
-	       !order_holds_exec(describer->order, process->pid);
+	       !order_holds(describer->order, RECORD_EXEC, process->pid);
 }
 
 struct task *describe_task(struct describer *describer, int pid, int tid, uint64_t time)
@@ -51,7 +51,8 @@ void describe_owner(struct describer *describer, struct process *process, uint64
 		return;
 	process->owner_pause = CLAMP(2 * process->owner_pause, SECOND / 4, 16 * SECOND);
 	process->owner_due = time + process->owner_pause;
-	if (can_ask(describer, process, time))
+	if (can_ask(describer, process, time) &&
+	    !order_holds(describer->order, RECORD_EXIT, process->pid))
 		describer->source->describe_owner(describer->source, process->pid,
 						  &describer->sink);
 }

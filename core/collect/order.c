@@ -111,18 +111,26 @@ static struct held_record *hold(struct order *order, const struct record *record
 	return held;
 }
 
+/* 0 for the kinds that nobody asks about. */
+static uint64_t waiting_key(enum record_kind kind, int tid)
+{
+	return kind == RECORD_EXEC || kind == RECORD_EXIT ? (uint64_t)kind << 32 | (uint32_t)tid
+							  : 0;
+}
+
 static void put(struct record_sink *sink, const struct record *record)
 {
 	struct order *order = CONTAINER_OF(sink, struct order, sink);
 	const size_t count = order->entries.count;
+	const uint64_t key = waiting_key(record->kind, record->tid);
 
 	if (!order->unsorted && count && order->entries.items[count - 1].time > record->time) {
 		order->unsorted = true;
 		order->oldest = order->entries.items[order->next].time;
 	}
 	order->oldest = MIN(order->oldest, record->time);
-	if (record->kind == RECORD_EXEC)
-		idmap_put(&order->execs, record->pid)->number++;
+	if (key)
+		idmap_put(&order->waiting, key)->number++;
 	array_push(&order->entries, (struct order_entry){ record->time, hold(order, record) });
 }
 
@@ -211,10 +219,10 @@ void order_pop(struct order *order)
 {
 	const struct held_record *held = order->entries.items[order->next++].held;
 	struct chunk *chunk = held->chunk;
+	const uint64_t key = waiting_key(held->record.kind, held->record.tid);
 
-	if (held->record.kind == RECORD_EXEC &&
-	    !--idmap_put(&order->execs, held->record.pid)->number)
-		idmap_remove(&order->execs, held->record.pid);
+	if (key && !--idmap_put(&order->waiting, key)->number)
+		idmap_remove(&order->waiting, key);
 	if (!--chunk->records) {
 		chunk->used = 0;
 		retire(order, chunk);
@@ -225,9 +233,9 @@ void order_pop(struct order *order)
 	}
 }
 
-bool order_holds_exec(const struct order *order, int pid)
+bool order_holds(const struct order *order, enum record_kind kind, int tid)
 {
-	return idmap_find(&order->execs, pid);
+	return idmap_find(&order->waiting, waiting_key(kind, tid));
 }
 
 void order_init(struct order *order)
@@ -240,7 +248,7 @@ void order_deinit(struct order *order)
 	while (order->next < order->entries.count)
 		order_pop(order);
 	array_free(&order->entries);
-	idmap_deinit(&order->execs);
+	idmap_deinit(&order->waiting);
 	free(order->filling);
 	free(order->spare);
 }

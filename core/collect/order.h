@@ -18,7 +18,7 @@ struct order {
 	uint64_t oldest; /* while they are unsorted */
 	struct chunk *filling, *spare;
 	size_t bytes;
-	struct idmap execs; /* how many wait, by pid */
+	struct idmap waiting; /* how many execs and exits, by kind and tid */
 };
 
 void order_init(struct order *order);
@@ -28,5 +28,5 @@ const struct record *order_peek(struct order *order, uint64_t horizon);
 /* A record that comes a little after the one just peeked at, or NULL: a hint for prefetching. */
 const struct record *order_upcoming(const struct order *order);
 void order_pop(struct order *order);
-/* Whether the process is yet to exec, so that /proc shows a later program than the one in hand. */
-bool order_holds_exec(const struct order *order, int pid);
+/* Whether the thread's RECORD_EXEC or RECORD_EXIT is yet to come: then /proc is ahead of us. */
+bool order_holds(const struct order *order, enum record_kind kind, int tid);

@@ -3,7 +3,7 @@
 #include "core/base/clock.h"
 #include "sources/system/topology.h"
 
-#define LOOK_PAUSE (250 * MILLISECOND)
+#define LOOK_PAUSE (500 * MILLISECOND)
 
 /* It counts all device events, so it moves even if a CPU has gone and come back meanwhile. */
 static long read_sequence(long otherwise)

@@ -61,10 +61,8 @@ def lookups():
         ours, llvm, binutils = medians(
             lambda: cost(PTOP, "lookup", binary, stdin=queries.name),
             lambda: cost("llvm-symbolizer", f"--obj={binary}", stdin=queries.name),
-            lambda: cost(
-                "timeout", "--preserve-status", 60, "addr2line", "-Cfe", binary, stdin=queries.name
-            ),
+            lambda: cost("sh", "-c", f"timeout 5 addr2line -Cfe {binary}; :", stdin=queries.name),
         )
     heading(f"ptop lookup of 100,000 addresses in {binary.name} ({len(functions):,} functions)")
     compare("against llvm-symbolizer", ours["wall"], llvm["wall"], "s", 1)
-    compare("against addr2line", ours["wall"], binutils["wall"], "s", 1)
+    compare("against addr2line, stopped at 5 s", ours["wall"], binutils["wall"], "s", 1)

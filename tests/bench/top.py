@@ -113,7 +113,10 @@ def overhead():
         if way[-1:] == ["--"]:
             rally = [PTOP, "-o", os.devnull, *way, *rally]
         with profiling(*way) if way and way[-1] != "--" else contextlib.nullcontext():
-            return {"us": float(subprocess.check_output(rally).split()[-1]) / 1000}
+            return {
+                "us": float(subprocess.check_output(rally, stderr=subprocess.STDOUT).split()[0])
+                / 1000
+            }
 
     ways = {
         "alone": [],
