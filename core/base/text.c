@@ -73,7 +73,9 @@ static char *escape(const char *text, bool (*keep)(int32_t character))
 	while (*text) {
 		const char *byte = text;
 
-		if (keep(text_next_char(&text)))
+		if (*text >= ' ' && *text <= '~')
+			*end++ = *text++;
+		else if (keep(text_next_char(&text)))
 			end = mempcpy(end, byte, text - byte);
 		else
 			while (byte < text)

@@ -34,7 +34,7 @@ void amount_add(struct amount *amount, const struct cell *cell)
 	amount->cpu_seconds += cell->cpu_seconds < 0 ? NAN : cell->cpu_seconds;
 }
 
-const struct row *table_find(const struct table *table, uint64_t id)
+static inline struct row *find_row(const struct table *table, uint64_t id)
 {
 	struct hash_probe probe = hash_probe(&table->index, id);
 	uint32_t position;
@@ -45,11 +45,16 @@ const struct row *table_find(const struct table *table, uint64_t id)
 	return NULL;
 }
 
-static struct row *row_for(struct filling *filling, uint64_t id, const struct cell *cell,
-			   uint32_t frame)
+const struct row *table_find(const struct table *table, uint64_t id)
+{
+	return find_row(table, id);
+}
+
+static inline struct row *row_for(struct filling *filling, uint64_t id, const struct cell *cell,
+				  uint32_t frame)
 {
 	struct table *table = filling->table;
-	struct row *row = (struct row *)table_find(table, id);
+	struct row *row = find_row(table, id);
 
 	if (row)
 		return row;
@@ -299,13 +304,17 @@ double table_cpu_percent(const struct table *table, const struct amount *amount)
 void query_trends(const struct query *query, const uint64_t *ids, size_t count, double *trends)
 {
 	const size_t intervals = query->span->intervals.count;
+	/* Few cells are of a wanted row, and this says so with no search. */
+	bool maybe_wanted[1 << 14] = {};
 	struct idmap wanted = {};
 	struct scan scan;
 
 	for (size_t i = 0; i < count * intervals; i++)
 		trends[i] = 0;
-	for (size_t i = 0; i < count; i++)
+	for (size_t i = 0; i < count; i++) {
 		idmap_put(&wanted, ids[i])->number = i;
+		maybe_wanted[ids[i] % COUNT_OF(maybe_wanted)] = true;
+	}
 	scan_init(&scan, query);
 	for (size_t j = 0; count && j < intervals; j++) {
 		const struct interval *interval = query->span->intervals.items[j];
@@ -319,8 +328,10 @@ void query_trends(const struct query *query, const uint64_t *ids, size_t count, 
 		array_each(cell, &interval->cells) {
 			if (!scan_takes_cell(&scan, cell))
 				continue;
-			const struct idmap_entry *row = idmap_find(
-				&wanted, scan_row_id(&scan, cell, cell_leaf(interval, cell)));
+			const uint64_t id = scan_row_id(&scan, cell, cell_leaf(interval, cell));
+			const struct idmap_entry *row = maybe_wanted[id % COUNT_OF(maybe_wanted)]
+								? idmap_find(&wanted, id)
+								: NULL;
 
 			if (row)
 				trends[row->number * intervals + j] +=

@@ -7,6 +7,7 @@
 
 #define FRAME_KEYS                                                                                 \
 	(KEY_BIT(KEY_DSO) | KEY_BIT(KEY_SYMBOL) | KEY_BIT(KEY_SRCLINE) | KEY_BIT(KEY_ADDRESS))
+#define THREAD_KEYS (KEY_BIT(KEY_COMM) | KEY_BIT(KEY_PID) | KEY_BIT(KEY_TID) | KEY_BIT(KEY_CGROUP))
 #define DETAIL_KEYS                                                                                \
 	(KEY_BIT(KEY_SYMBOL_DADDR) | KEY_BIT(KEY_DCACHELINE) | KEY_BIT(KEY_REASON) |               \
 	 KEY_BIT(KEY_WAKER))
@@ -40,9 +41,15 @@ void scan_init(struct scan *scan, const struct query *query)
 		.query = query,
 		.groups = mem_alloc(GROUPING_COUNT, sizeof(*scan->groups)),
 		.cpu_count = topology ? topology->places.count : 0,
+		.by_function = (query->keys & ~KEY_BIT(KEY_DSO)) == KEY_BIT(KEY_SYMBOL),
 		.by_frame = query->keys & FRAME_KEYS,
+		.by_thread = (query->keys & THREAD_KEYS) || query->grouping == GROUP_THREAD,
+		.filters_threads = scope->one_process || scope->one_thread || scope->comm ||
+				   scope->cgroup || scope->comms,
 		.filters_frames = scope->dso || scope->function || scope->dsos || scope->symbols,
 	};
+	scan->filters_cells =
+		scan->filters_frames || scan->filters_threads || scope->cpus || scope->reason;
 	scan->cpu_parts = mem_alloc(scan->cpu_count, sizeof(*scan->cpu_parts));
 	for (enum key key = 0; topology && key < KEY_COUNT; key++) {
 		const enum grouping grouping =
@@ -120,10 +127,11 @@ bool scan_enter(struct scan *scan, const struct interval *interval)
 		return false;
 	frames_prepare(interval);
 	scan->thread_parts.count = scan->thread_passes.count = scan->dso_passes.count = 0;
-	array_each(thread, &interval->threads) {
-		array_push(&scan->thread_parts, thread_part(scan, thread));
-		array_push(&scan->thread_passes, thread_passes(scan->query->scope, thread));
-	}
+	for (size_t i = 0; scan->by_thread && i < interval->threads.count; i++)
+		array_push(&scan->thread_parts, thread_part(scan, &interval->threads.items[i]));
+	for (size_t i = 0; scan->filters_threads && i < interval->threads.count; i++)
+		array_push(&scan->thread_passes,
+			   thread_passes(scan->query->scope, &interval->threads.items[i]));
 	array_each(dso, &interval->dsos)
 		array_push(&scan->dso_passes, dso_passes(scan->query->scope, *dso));
 	return true;
@@ -163,13 +171,12 @@ bool scan_takes_frame(struct scan *scan, uint32_t frame)
 	return known->number == 2;
 }
 
-bool scan_takes_cell(struct scan *scan, const struct cell *cell)
+bool scan_examine_cell(struct scan *scan, const struct cell *cell)
 {
 	const struct scope *scope = scan->query->scope;
 	const struct interval *interval = scan->interval;
 
-	if (cell->event != scan->event || !scan->thread_passes.items[cell->thread] ||
-	    (cell->flags & CELL_KERNEL ? scope->hide_kernel : scope->hide_user) ||
+	if ((scan->filters_threads && !scan->thread_passes.items[cell->thread]) ||
 	    (scope->cpus && !cpuset_has(scope->cpus, cell->cpu)))
 		return false;
 	if (scope->reason && (cell->detail == NO_INDEX ||
@@ -219,14 +226,10 @@ static uint64_t detail_part(const struct scan *scan, const struct detail *detail
 	return has_key(scan, KEY_WAKER) ? hash_text(part, detail->waker) : part;
 }
 
-uint64_t scan_row_id(const struct scan *scan, const struct cell *cell, uint32_t frame)
+uint64_t scan_compose_id(const struct scan *scan, const struct cell *cell, uint32_t frame)
 {
-	uint64_t others = scan->thread_parts.items[cell->thread];
+	uint64_t others = scan->by_thread ? scan->thread_parts.items[cell->thread] : 0;
 
-	if (!scan->query->keys)
-		return 0;
-	if ((scan->query->keys & ~KEY_BIT(KEY_DSO)) == KEY_BIT(KEY_SYMBOL))
-		return hash_mix(frame_function_id(scan->interval, frame), 0);
 	if (has_key(scan, KEY_CPU))
 		others = hash_mix(others, cell->cpu);
 	if ((size_t)cell->cpu < scan->cpu_count)

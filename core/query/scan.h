@@ -10,7 +10,8 @@ struct scan {
 	struct idmap named;  /* by function id: 1 if --symbols excludes it, 2 if it names it */
 	uint64_t *cpu_parts; /* each CPU's part of a row's id */
 	size_t cpu_count;
-	bool by_frame, filters_frames;
+	bool by_function; /* and by nothing else: the usual query, and the largest */
+	bool by_frame, by_thread, filters_frames, filters_threads, filters_cells;
 
 	const struct interval *interval;
 	int event; /* its index in the interval, or -1 */
@@ -25,12 +26,32 @@ void scan_groups_destroy(struct group_map *groups);
 /* Moves to an interval. False if it does not have the event. */
 bool scan_enter(struct scan *scan, const struct interval *interval);
 
-/* Whether the cell is of the query's event, in its scope, and not idle. */
-bool scan_takes_cell(struct scan *scan, const struct cell *cell);
 /* Whether the scope would let through a sample that was taken in this frame. */
 bool scan_takes_frame(struct scan *scan, uint32_t frame);
+/* The general cases of the next two. */
+bool scan_examine_cell(struct scan *scan, const struct cell *cell);
+uint64_t scan_compose_id(const struct scan *scan, const struct cell *cell, uint32_t frame);
+
+/* Whether the cell is of the query's event, in its scope, and not idle. */
+static inline bool scan_takes_cell(struct scan *scan, const struct cell *cell)
+{
+	if (cell->event != scan->event ||
+	    (cell->flags & CELL_KERNEL ? scan->query->scope->hide_kernel
+				       : scan->query->scope->hide_user))
+		return false;
+	return !(scan->filters_cells || (cell->flags & CELL_IDLE_TASK)) ||
+	       scan_examine_cell(scan, cell);
+}
+
 /* The row that the cell would be in, if that frame were its leaf. */
-uint64_t scan_row_id(const struct scan *scan, const struct cell *cell, uint32_t frame);
+static inline uint64_t scan_row_id(const struct scan *scan, const struct cell *cell, uint32_t frame)
+{
+	if (scan->by_function)
+		return hash_mix(frame_function_id(scan->interval, frame), 0);
+	if (scan->query->keys == KEY_BIT(KEY_DSO))
+		return hash_mix(frame_dso(scan->interval, frame)->serial, 0);
+	return scan->query->keys ? scan_compose_id(scan, cell, frame) : 0;
+}
 
 /* NULL if it is unknown, or still being looked up. */
 const char *frame_source_line(const struct interval *interval, uint32_t frame);

@@ -63,7 +63,7 @@ def scale():
         "rewind": "[",
     }
     with Terminal([SCALE, *FULL], 120, 40) as terminal:
-        terminal.wait_for("last 5 s")
+        terminal.watch(11)  # until the window and the trends are full
         for label, key in keys.items():
             time_taken = answer_time(terminal, key)
             figure(f"key: {label}", time_taken, "ms", time_taken <= 50, "at most 50")

@@ -13,6 +13,8 @@ static size_t width_of(const char *text)
 {
 	size_t width = 0;
 
+	for (; *text && (uint8_t)*text < 0x80; text++)
+		width++;
 	while (*text) {
 		const int columns = wcwidth(text_next_char(&text));
 
