@@ -55,6 +55,14 @@ static void note_task_news(struct live *live, const struct record *record)
 		counting_note_name(live->instruments.counting, record->tid, record->name);
 }
 
+/* On a large machine the first CPUs are sampled well before the last are ready and the run starts.
+ */
+static bool is_wanted(const struct live *live, const struct record *sample)
+{
+	return sample->time >= live->source.start_time &&
+	       (!live->instruments.picks_samples || members_has(&live->aim.members, sample->tid));
+}
+
 static void relay_decoded(struct channel_reader *reader, enum perf_decoded_kind kind,
 			  struct perf_decoded *decoded)
 {
@@ -70,8 +78,7 @@ static void relay_decoded(struct channel_reader *reader, enum perf_decoded_kind 
 		if (live->instruments.target.by_task)
 			note_task_news(live, record);
 		relay->sink->put(relay->sink, record);
-	} else if (!live->instruments.picks_samples ||
-		   members_has(&live->aim.members, record->tid)) {
+	} else if (is_wanted(live, record)) {
 		relay->sink->put(relay->sink, record);
 	}
 }
