@@ -57,7 +57,8 @@ static int profile(const struct options *options)
 	struct error error;
 	bool stuck;
 
-	if (options->batch && !(output = output_open(options->output ?: "-", true, &error)))
+	if (options->batch &&
+	    !(output = output_open(options->output ?: "/dev/stdout", true, &error)))
 		return usage_report(&error);
 
 	const bool succeeded = wiring_open(&wiring, options, &error) &&
@@ -97,9 +98,19 @@ int main(int argc, char **argv)
 	mallopt(M_ARENA_MAX, 1);
 	/* Characters only: figures print and parse the same everywhere. */
 	setlocale(LC_CTYPE, "");
-	for (size_t i = 0; argc > 1 && i < COUNT_OF(commands); i++)
-		if (text_equal(argv[1], commands[i].name))
+
+	/* Every command takes --json, so a script may well put it first. */
+	const int place = argc > 2 && text_equal(argv[1], "--json") ? 2 : 1;
+
+	for (size_t i = 0; place < argc && i < COUNT_OF(commands); i++) {
+		if (text_equal(argv[place], commands[i].name)) {
+			char *name = argv[place];
+
+			argv[place] = argv[1];
+			argv[1] = name;
 			return commands[i].run(argc - 1, argv + 1);
+		}
+	}
 	options_parse(&options, argc, argv);
 	return profile(&options);
 }

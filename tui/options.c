@@ -252,7 +252,7 @@ static error_t parse(int key, char *text, struct argp_state *state)
 	} else if (key == ARGP_KEY_ARG) {
 		if (!state->quoted)
 			usage_fail(
-				"unknown command '%.100s'; the commands are list, topology, lookup and maps, and a program to profile goes after --",
+				"unexpected '%.100s'; list, topology, lookup and maps come first, and a program to profile goes after --",
 				text);
 		options->command = &state->argv[state->next - 1];
 		state->next = state->argc;

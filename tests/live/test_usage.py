@@ -42,3 +42,7 @@ def test_wrong_usage(arguments, quoted, advice):
 def test_help_and_version():
     assert "--per-socket" in run("--help").stdout
     assert run("--version").stdout.startswith("ptop 0.")
+
+
+def test_json_may_come_before_a_command():
+    assert run("--json", "topology").stdout == run("topology", "--json").stdout != ""
