@@ -29,13 +29,16 @@ def check_whole_system(guest):
     """One run, since loading is slow under emulation."""
     stuck = start_stuck(guest)
     naps = guest.workload("naps.c")
-    report = guest.summary(*BY_CAUSE, "-F", 20, "--per-thread", "-a", "--", naps, 20)
+    flags = *BY_CAUSE[:-1], BY_CAUSE[-1] + ",pid", "-F", 20, "--per-thread", "-a"
+    report = guest.summary(*flags, "--", naps, 20)
     guest.run(f"kill {stuck}")
     check_naps({"rows": [row for row in report["rows"] if row["comm"] == "naps"]}, tolerance=0.05)
     check_stuck(report)
     workers = [row for row in report["rows"] if row["comm"].startswith(("kworker", "ksoftirqd"))]
     assert sum(row["percent"] for row in workers) < 3
-    assert not any(row["comm"].startswith("ptop") for row in report["rows"])
+    # ptop's own threads are left out. Until its exec, the command has ptop's name too.
+    (command,) = {row["pid"] for row in report["rows"] if row["comm"] == "naps"}
+    assert {row["pid"] for row in report["rows"] if row["comm"].startswith("ptop")} <= {command}
     switches = [
         row["events"]["context-switches"] for row in report["counters"] if "naps-" in row["id"]
     ]
