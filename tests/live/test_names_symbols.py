@@ -144,7 +144,7 @@ def test_cxx_names_are_whole_in_json():
 
 @pytest.mark.parametrize("flags", [(), pytest.param(("-m32",), marks=pytest.mark.slow)])
 def test_the_vdso(flags):
-    report = profile(workload("clock_loop.c", *flags), SECONDS)
+    report = profile(workload("clock_loop.c", *flags), 1)
     (hottest, *_) = [row for row in report["rows"] if row["dso"] == "[vdso]"]
     assert "clock_gettime" in hottest["symbol"]
 

@@ -18,7 +18,7 @@ def marked(mark):
 
 
 def lines_of(program):
-    return summary("-F", 1999, "--sort", "symbol,srcline", "--", program, 0.5)
+    return summary("-K", "-F", 1999, "--sort", "symbol,srcline", "--", program, 0.5)
 
 
 def check_lines(program):
