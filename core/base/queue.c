@@ -48,14 +48,6 @@ void *queue_pop(struct queue *queue)
 	return item;
 }
 
-size_t queue_length(struct queue *queue)
-{
-	pthread_mutex_lock(&queue->lock);
-	const size_t length = queue->waiting.count - queue->next;
-	pthread_mutex_unlock(&queue->lock);
-	return length;
-}
-
 void queue_wait(const struct queue *queue)
 {
 	poll(&(struct pollfd){ .fd = queue->fd, .events = POLLIN }, 1, -1);

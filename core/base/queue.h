@@ -18,6 +18,5 @@ void queue_deinit(struct queue *queue);
 void queue_push(struct queue *queue, void *item);
 /* NULL when empty. */
 void *queue_pop(struct queue *queue);
-size_t queue_length(struct queue *queue);
 /* Sleeps until something waits. */
 void queue_wait(const struct queue *queue);

@@ -38,14 +38,6 @@ uint64_t symbols_address(const struct symbols *symbols, uint64_t offset)
 	return offset;
 }
 
-uint64_t symbols_offset(const struct symbols *symbols, uint64_t address)
-{
-	array_each(segment, &symbols->segments)
-		if (address - segment->address < segment->size)
-			return address - segment->address + segment->offset;
-	return address;
-}
-
 uint64_t symbols_base(const struct symbols *symbols)
 {
 	const struct segment *first = symbols->segments.items;

@@ -46,9 +46,8 @@ struct symbols {
 struct symbols *symbols_create(const char *origin);
 struct symbols *symbols_hold(struct symbols *symbols);
 void symbols_release(struct symbols *symbols);
-/* Between an offset in the file and the address that nm prints. With no segment, unchanged. */
+/* From an offset in the file to the address that nm prints. With no segment, unchanged. */
 uint64_t symbols_address(const struct symbols *symbols, uint64_t offset);
-uint64_t symbols_offset(const struct symbols *symbols, uint64_t address);
 /* The address of the file's first byte. */
 uint64_t symbols_base(const struct symbols *symbols);
 
