@@ -12,13 +12,10 @@
 
 static bool can_open(int pid, int cpu, bool kernel)
 {
-	const struct perf_event_attr attr = {
-		.type = PERF_TYPE_SOFTWARE,
-		.size = sizeof(attr),
-		.config = PERF_COUNT_SW_DUMMY,
-		.disabled = 1,
-		.exclude_kernel = !kernel,
-	};
+	struct perf_event_attr attr = attr_dummy();
+
+	attr.exclude_kernel = !kernel;
+
 	autoclose const int fd = attr_open(&attr, pid, cpu, -1, 0);
 
 	return fd >= 0;

@@ -23,6 +23,17 @@ void attr_init(struct perf_event_attr *attr, const struct event_code *code,
 	attr->precise_ip = modifiers->precise;
 }
 
+struct perf_event_attr attr_dummy(void)
+{
+	return (struct perf_event_attr){
+		.type = PERF_TYPE_SOFTWARE,
+		.size = sizeof(struct perf_event_attr),
+		.config = PERF_COUNT_SW_DUMMY,
+		.disabled = 1,
+		.exclude_kernel = 1,
+	};
+}
+
 void attr_read(const struct perf_event_attr *attr, struct event_code *code,
 	       struct event_modifiers *modifiers)
 {

@@ -32,18 +32,12 @@ static void close_rings(struct channel *channel)
 static bool open_rings(struct channel *channel, const struct cpuset *cpus, size_t bytes, bool eager,
 		       int epoll_fd)
 {
-	const struct perf_event_attr holder = {
-		.type = PERF_TYPE_SOFTWARE,
-		.size = sizeof(holder),
-		.config = PERF_COUNT_SW_DUMMY,
-		.disabled = 1,
-		.exclude_kernel = 1,
-		.use_clockid = 1,
-		.clockid = CLOCK_MONOTONIC,
-		.watermark = 1,
-		.wakeup_watermark = eager ? 1 : bytes / 2,
-	};
+	struct perf_event_attr holder = attr_dummy();
 
+	holder.use_clockid = 1;
+	holder.clockid = CLOCK_MONOTONIC;
+	holder.watermark = 1;
+	holder.wakeup_watermark = eager ? 1 : bytes / 2;
 	cpuset_each(cpu, cpus) {
 		const int fd = attr_open(&holder, getpid(), cpu, -1, 0);
 

@@ -25,14 +25,10 @@ struct sampler {
 
 static uint64_t probe_read_format(void)
 {
-	const struct perf_event_attr attr = {
-		.type = PERF_TYPE_SOFTWARE,
-		.size = sizeof(attr),
-		.config = PERF_COUNT_SW_DUMMY,
-		.read_format = READ_FORMAT_LOST,
-		.disabled = 1,
-		.exclude_kernel = 1,
-	};
+	struct perf_event_attr attr = attr_dummy();
+
+	attr.read_format = READ_FORMAT_LOST;
+
 	autoclose const int fd = attr_open(&attr, 0, -1, -1, 0);
 
 	return PERF_FORMAT_TOTAL_TIME_ENABLED | (fd >= 0 ? READ_FORMAT_LOST : 0);
