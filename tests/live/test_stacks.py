@@ -1,6 +1,7 @@
 """Call stacks of programs whose callers are known, built without frame pointers."""
 
 import functools
+import resource
 
 import pytest
 
@@ -26,8 +27,10 @@ FRAME_POINTERS = ("-fno-omit-frame-pointer", "-momit-leaf-frame-pointer")
         ("clang", BARE),
         ("gcc", (*BARE, "-static")),
         ("gcc", (*BARE, "-fno-asynchronous-unwind-tables")),
+        ("gcc", (*BARE, "-fno-asynchronous-unwind-tables", "-gz=zlib")),
+        ("gcc", (*BARE, "-fno-asynchronous-unwind-tables", "-gz=zlib-gnu")),
     ],
-    ids=["gcc", "clang", "static", "debug_frame"],
+    ids=["gcc", "clang", "static", "debug_frame", "compressed", "zdebug_frame"],
 )
 def test_a_leaf_has_both_its_callers(compiler, flags):
     check_callers(sample_stacks("--", workload("callers.c", *flags, compiler=compiler), 0.6))
@@ -80,10 +83,34 @@ def test_frame_pointers_lead_on_past_the_copy():
     assert stacks.percent("main", "in_large_frame", "leaf") == 100
 
 
-def test_a_damaged_table_costs_callers_and_no_samples():
-    report = summary("-g", "--", workload("callers.c", *BARE, "-DDAMAGED_RULE"), 0.2)
+def repeated(count, directive):
+    return f".rept {count}; {directive}; .endr"
+
+
+def cut_percent_with(directives):
+    """Of a program whose hot function has these in its unwind table."""
+    program = workload("callers.c", *BARE, f'-DUNWIND_DIRECTIVES="{directives}"')
+    report = summary("-g", "--", program, 0.2, preexec_fn=cap_memory)
     assert share(report, symbol="leaf") > 80
-    assert report["cut_percent"] > 80
+    return report["cut_percent"]
+
+
+def cap_memory():
+    resource.setrlimit(resource.RLIMIT_DATA, (1 << 30, 1 << 30))
+
+
+@pytest.mark.parametrize(
+    "within, past",
+    [
+        (".cfi_offset 255, -16", ".cfi_offset 50000000, -16"),
+        (repeated(64, ".cfi_remember_state"), repeated(65, ".cfi_remember_state")),
+        (repeated(32_000, ".cfi_same_value 3"), repeated(33_000, ".cfi_same_value 3")),
+    ],
+    ids=["register", "remembered", "size"],
+)
+def test_an_unwind_entry_past_a_limit_costs_callers_and_no_samples(within, past):
+    assert cut_percent_with(within) < 20
+    assert cut_percent_with(past) > 80
 
 
 def test_a_stack_past_the_depth_limit_is_cut():

@@ -12,8 +12,8 @@ static volatile int calls;
 
 KEPT void leaf(uint64_t rounds)
 {
-#ifdef DAMAGED_RULE
-	__asm__(".cfi_offset 100000, -16");
+#ifdef UNWIND_DIRECTIVES
+	__asm__(UNWIND_DIRECTIVES);
 #endif
 	burn(rounds);
 }

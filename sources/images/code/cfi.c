@@ -1,11 +1,8 @@
 #include "sources/images/code/cfi.h"
 
-#include <dwarf.h>
-#include <malloc.h>
+#include "sources/images/code/cfi_run.h"
 
-enum {
-	FRAME_SIZE_LIMIT = 1 << 16
-};
+#include <dwarf.h>
 
 struct translation {
 	Dwarf_Frame *frame;
@@ -171,11 +168,10 @@ static bool is_linked(const struct translation *from, const struct location *ret
 	       (base.reg == abi->frame_pointer && (int64_t)base.operand == -(int64_t)pointer_slot);
 }
 
-static enum frame_kind translate(const struct translation *to)
+static enum frame_kind translate(const struct translation *to, const struct cfi_common *common)
 {
 	struct location return_address;
-	bool signal = false;
-	const int column = dwarf_frame_info(to->frame, NULL, NULL, &signal);
+	const unsigned column = common->return_column;
 	Dwarf_Op *base;
 	size_t base_count;
 
@@ -189,29 +185,36 @@ static enum frame_kind translate(const struct translation *to)
 	add_saved_registers(to, column);
 	if (return_address.count) {
 		add_location(to, &return_address, RETURN_ADDRESS);
-	} else if ((unsigned)column != to->ip_number) {
+	} else if (column != to->ip_number) {
 		add_register(to, column, 0);
 		rule_add(to->rule, STEP_SET, RETURN_ADDRESS, 0);
 	}
-	return signal ? FRAME_SIGNAL : is_linked(to, &return_address) ? FRAME_LINKED : FRAME_PLAIN;
+	if (common->signal)
+		return FRAME_SIGNAL;
+	return is_linked(to, &return_address) ? FRAME_LINKED : FRAME_PLAIN;
 }
 
-bool cfi_read_rule(struct cfi_table *table, enum user_abi abi, uint64_t address,
+bool cfi_read_rule(const struct cfi_table *table, enum user_abi abi, uint64_t address,
 		   struct rule_draft *rule)
 {
 	/* The DWARF number of the instruction pointer follows those of the general registers. */
-	static const uint8_t ip_numbers[] = {
-		[ABI_X86_64] = 16, [ABI_X86_32] = 8, [ABI_ARM64] = 32
+	static const struct {
+		uint16_t number, ip_number;
+	} machines[] = {
+		[ABI_X86_64] = { EM_X86_64, 16 },
+		[ABI_X86_32] = { EM_386, 8 },
+		[ABI_ARM64] = { EM_AARCH64, 32 },
 	};
-	autofree Dwarf_Frame *frame = NULL;
+	struct cfi_entry entry;
 
-	if (!table->cfi || table->damaged || dwarf_cfi_addrframe(table->cfi, address, &frame) != 0)
+	if (!cfi_table_find(table, address, &entry))
 		return false;
-	/* libdw makes room for any register's number, however absurd. Once is enough. */
-	table->damaged = malloc_usable_size(frame) > FRAME_SIZE_LIMIT;
-	if (table->damaged)
-		return false;
-	rule->kind = translate(
-		&(struct translation){ frame, abi_registers(abi), ip_numbers[abi], rule });
-	return true;
+
+	autorun struct cfi_run run = cfi_run(&entry, machines[abi].number, address);
+	const struct translation to = { run.frame, abi_registers(abi), machines[abi].ip_number,
+					rule };
+
+	if (run.frame)
+		rule->kind = translate(&to, entry.common);
+	return run.frame;
 }

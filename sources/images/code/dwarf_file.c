@@ -41,6 +41,15 @@ static bool hide(const struct layout *layout, struct section *section)
 				&section->header);
 }
 
+/* Closes the descriptor. What was read stays usable, and no more will be. */
+static void let_go(struct elf_file *file)
+{
+	if (file->fd < 0)
+		return;
+	elf_cntl(file->elf, ELF_C_FDDONE);
+	close(take_fd(&file->fd));
+}
+
 bool dwarf_file_read(struct dwarf_file *from, const char *const *wanted)
 {
 	autolayout struct layout layout = layout_read(&from->file);
@@ -59,7 +68,7 @@ bool dwarf_file_read(struct dwarf_file *from, const char *const *wanted)
 	if (usable && total && !from->too_large)
 		from->dwarf = dwarf_begin_elf(from->file.elf, DWARF_C_READ, NULL);
 	if (from->dwarf)
-		elf_file_let_go(&from->file);
+		let_go(&from->file);
 	else
 		elf_file_close(&from->file);
 	return from->dwarf;
@@ -71,10 +80,34 @@ void dwarf_file_close(struct dwarf_file *from)
 	elf_file_close(&from->file);
 }
 
-void elf_file_let_go(struct elf_file *file)
+static struct window expanded(const struct layout *layout, const struct section *section)
 {
-	if (file->fd < 0)
-		return;
-	elf_cntl(file->elf, ELF_C_FDDONE);
-	close(take_fd(&file->fd));
+	if (!text_after(section->name, ".zdebug_"))
+		return layout_window(layout, section);
+
+	Elf_Scn *handle = elf_getscn(layout->file->elf, section - layout->sections.items);
+	const Elf_Data *data =
+		elf_compress_gnu(handle, 0, 0) > 0 ? elf_rawdata(handle, NULL) : NULL;
+
+	return data && data->d_buf ? window_on_memory(data->d_buf, data->d_size)
+				   : (struct window){};
+}
+
+void *dwarf_copy_section(const struct layout *layout, const struct section *section, size_t limit,
+			 size_t *size)
+{
+	const struct window window = expanded_size(layout, section) <= limit
+					     ? expanded(layout, section)
+					     : (struct window){};
+
+	*size = window.size;
+	if (!window.size)
+		return NULL;
+	if (!window.file)
+		return mem_copy(window.bytes, window.size);
+
+	void *bytes = mem_resize(NULL, window.size, 1);
+
+	*size = elf_file_read(window.file, window.offset, bytes, window.size);
+	return bytes;
 }

@@ -5,7 +5,7 @@
 
 #include <elfutils/libdw.h>
 
-/* A file with more DWARF, or larger unwind tables, is done without. */
+/* A file with more DWARF is done without. */
 #define DWARF_SIZE_LIMIT (UINT64_C(1) << 30)
 
 /* A zeroed one is closed. */
@@ -22,5 +22,6 @@ struct dwarf_file {
 bool dwarf_file_read(struct dwarf_file *from, const char *const *wanted);
 void dwarf_file_close(struct dwarf_file *from);
 
-/* Closes the descriptor. What was read stays usable, and no more will be. */
-void elf_file_let_go(struct elf_file *file);
+/* A section's bytes, decompressed, to be freed. NULL, with a size of 0, if there are too many. */
+void *dwarf_copy_section(const struct layout *layout, const struct section *section, size_t limit,
+			 size_t *size);

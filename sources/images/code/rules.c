@@ -19,8 +19,6 @@ struct range {
 struct file_rules {
 	struct rule_table table;
 	enum user_abi abi;
-	struct elf_file code;
-	struct dwarf_file debug;
 	struct cfi_table eh_frame, debug_frame;
 	struct go_frames go;
 	ARRAY(struct segment) segments;
@@ -106,10 +104,9 @@ static void destroy(struct rule_table *table)
 {
 	struct file_rules *rules = CONTAINER_OF(table, struct file_rules, table);
 
-	dwarf_cfi_end(rules->eh_frame.cfi);
-	dwarf_file_close(&rules->debug);
+	cfi_table_deinit(&rules->eh_frame);
+	cfi_table_deinit(&rules->debug_frame);
 	array_free(&rules->go.spans);
-	elf_file_close(&rules->code);
 	array_free(&rules->segments);
 	array_free(&rules->stubs);
 	free(rules);
@@ -168,30 +165,30 @@ static void find_arm64_signal_return(struct file_rules *rules, const struct layo
 	}
 }
 
-/* With no search table, libdw indexes all that it passes: better here than on the collector. */
-static Dwarf_CFI *indexed(Dwarf_CFI *cfi)
+static void read_table(struct cfi_table *table, const struct layout *layout, const char *name)
 {
-	autofree Dwarf_Frame *frame = NULL;
+	const struct section *section = layout_named(layout, name);
 
-	dwarf_cfi_addrframe(cfi, UINT64_MAX, &frame);
-	return cfi;
-}
-
-static void read_eh_frame(struct file_rules *rules, const struct layout *layout)
-{
-	const struct section *section = layout_named(layout, ".eh_frame");
-
-	if ((section ? section->header.sh_size : layout->file->size) > DWARF_SIZE_LIMIT)
+	if (!section || table->bytes)
 		return;
-	rules->eh_frame.cfi = indexed(dwarf_getcfi_elf(rules->code.elf));
+	table->bytes = dwarf_copy_section(layout, section, CFI_TABLE_LIMIT, &table->size);
+	table->address = section->header.sh_addr;
+	table->wide = layout->wide;
+	table->is_eh_frame = text_equal(name, ".eh_frame");
+	cfi_table_index(table);
 }
 
 static void read_debug_frame(struct file_rules *rules, struct image *image)
 {
-	static const char *const wanted[] = { "frame", NULL };
+	CLEANUP(elf_file_close) struct elf_file file = {};
 
-	if (image_open_debug(image, &rules->debug.file) && dwarf_file_read(&rules->debug, wanted))
-		rules->debug_frame.cfi = indexed(dwarf_getcfi(rules->debug.dwarf));
+	if (!image_open_debug(image, &file))
+		return;
+
+	autolayout struct layout layout = layout_read(&file);
+
+	read_table(&rules->debug_frame, &layout, ".debug_frame");
+	read_table(&rules->debug_frame, &layout, ".zdebug_frame");
 }
 
 /* Where the entry has a rule, the code with none that follows it is no part of it. */
@@ -207,11 +204,12 @@ static void find_entry(struct file_rules *rules, uint64_t entry)
 struct rule_table *code_open_rules(struct image *image)
 {
 	struct file_rules *rules = NEW(struct file_rules);
+	CLEANUP(elf_file_close) struct elf_file code = {};
 
 	rules->table = (struct rule_table){ .read = read_rule, .destroy = destroy };
-	image_open_code(image, &rules->code);
+	image_open_code(image, &code);
 
-	autolayout struct layout layout = layout_read(&rules->code);
+	autolayout struct layout layout = layout_read(&code);
 
 	rules->abi = abi_of(&layout.header);
 	if (rules->abi == ABI_NONE) {
@@ -221,11 +219,10 @@ struct rule_table *code_open_rules(struct image *image)
 	if (rules->abi == ABI_ARM64 && image_kind(image) == DSO_VDSO)
 		find_arm64_signal_return(rules, &layout);
 	read_ranges(rules, &layout);
-	read_eh_frame(rules, &layout);
+	read_table(&rules->eh_frame, &layout, ".eh_frame");
 	if (!go_find(&layout, go_frames_read, &rules->go))
 		read_debug_frame(rules, image);
 	if (image_kind(image) == DSO_FILE)
 		find_entry(rules, layout.header.e_entry);
-	elf_file_let_go(&rules->code);
 	return &rules->table;
 }
