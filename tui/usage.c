@@ -1,5 +1,6 @@
 #include "tui/usage.h"
 
+#include "core/base/array.h"
 #include "core/base/memory.h"
 #include "core/base/text.h"
 
@@ -21,6 +22,7 @@ struct option_search {
 	bool is_long;
 	const struct argp_option *exact, *nearest;
 	unsigned distance;
+	ARRAY(const struct argp_option *) completions; /* the long ones that start with the word */
 };
 
 int usage_report(const struct error *error)
@@ -29,6 +31,12 @@ int usage_report(const struct error *error)
 
 	fprintf(stderr, "ptop: %s\n", text);
 	return error->usage ? EXIT_USAGE : EXIT_FAILURE;
+}
+
+bool usage_flush_output(struct error *error)
+{
+	return (fflush(stdout) == 0 && !ferror(stdout)) ||
+	       error_set(error, "cannot write standard output: %m");
 }
 
 void usage_fail(const char *format, ...)
@@ -49,6 +57,8 @@ static void search_options(const struct argp *argp, struct option_search *search
 		if (search->is_long ? text_equal(option->name, search->word)
 				    : *search->word && option->key == *search->word)
 			search->exact = option;
+		if (search->is_long && option->name && text_after(option->name, search->word))
+			array_push(&search->completions, option);
 		if (option->name && text_distance(option->name, search->word) < search->distance) {
 			search->distance = text_distance(option->name, search->word);
 			search->nearest = option;
@@ -56,25 +66,6 @@ static void search_options(const struct argp *argp, struct option_search *search
 	}
 	for (const struct argp_child *child = argp->children; child && child->argp; child++)
 		search_options(child->argp, search);
-}
-
-/* argp's own complaint takes two lines and echoes control codes, so it is silenced. */
-__attribute__((noreturn)) static void explain(const struct parse *parse, const char *argument)
-{
-	const char *long_name = text_after(argument, "--");
-	const char *start = long_name ? long_name : argument + (*argument == '-');
-	autofree char *word = mem_strndup(start, strcspn(start, "="));
-	struct option_search search = { word, long_name || strlen(word) > 1, .distance = UINT_MAX };
-
-	search_options(parse->command, &search);
-	if (search.exact && (long_name || !search.is_long))
-		usage_fail("'%s' %s; see %s --help", argument,
-			   search.exact->arg ? "needs a value" : "takes no value", parse->name);
-	if (search.nearest && search.is_long && search.distance <= strlen(word) / 2)
-		usage_fail("unknown option '%s'; did you mean --%s?", argument,
-			   search.nearest->name);
-	usage_fail("unknown %s '%s'; %s --help lists what works",
-		   *argument == '-' ? "option" : "argument", argument, parse->name);
 }
 
 static bool has_unknown_letter(const struct argp *argp, const char *word)
@@ -91,6 +82,43 @@ static bool has_unknown_letter(const struct argp *argp, const char *word)
 	return false;
 }
 
+__attribute__((noreturn)) static void explain_ambiguity(const struct option_search *search,
+							const char *argument)
+{
+	char names[200] = "";
+
+	array_each(option, &search->completions)
+		snprintf(names + strlen(names), sizeof(names) - strlen(names), "%s--%s",
+			 *names ? ", " : "", (*option)->name);
+	usage_fail("'%s' could mean several options: %s", argument, names);
+}
+
+/* argp's own complaint takes two lines and echoes control codes, so it is silenced. */
+__attribute__((noreturn)) static void explain(const struct parse *parse, const char *argument)
+{
+	const bool is_option = argument[0] == '-' && argument[1];
+	const char *long_name = text_after(argument, "--");
+	const char *start = long_name ?: argument + is_option;
+	autofree char *word = mem_strndup(start, strcspn(start, "="));
+	struct option_search search = { word, strlen(word) > !long_name, .distance = UINT_MAX };
+
+	search_options(parse->command, &search);
+	if (!search.exact && search.completions.count == 1)
+		search.exact = search.completions.items[0];
+	if (long_name ? search.exact != NULL
+		      : is_option && !has_unknown_letter(parse->command, argument))
+		usage_fail("'%s' %s; see %s --help", argument,
+			   long_name && !search.exact->arg ? "takes no value" : "needs a value",
+			   parse->name);
+	if (long_name && search.completions.count)
+		explain_ambiguity(&search, argument);
+	if (search.nearest && search.is_long && search.distance <= strlen(word) / 2)
+		usage_fail("unknown option '%s'; did you mean --%s?", argument,
+			   search.nearest->name);
+	usage_fail("unknown %s '%s'; %s --help lists what works", is_option ? "option" : "argument",
+		   argument, parse->name);
+}
+
 /* getopt stays on a word until it has read all its letters, so -xy fails before it moves on. */
 static const char *failed_argument(const struct argp_state *state)
 {
@@ -99,8 +127,14 @@ static const char *failed_argument(const struct argp_state *state)
 	return has_unknown_letter(state->root_argp, next) ? next : state->argv[state->next - 1];
 }
 
+/* argp adds a note on optional arguments, of which ptop has none. */
+static char *filter_help(int key, const char *text, UNUSED void *input)
+{
+	return key == ARGP_KEY_HELP_DUP_ARGS_NOTE ? NULL : (char *)text;
+}
+
 // NOLINTNEXTLINE(readability-non-const-parameter): argp fixes the signature
-static error_t parse_common(int key, char *argument, struct argp_state *state)
+static error_t parse_common(int key, UNUSED char *argument, struct argp_state *state)
 {
 	const struct parse *parse = state->input;
 
@@ -109,7 +143,10 @@ static error_t parse_common(int key, char *argument, struct argp_state *state)
 		state->child_inputs[0] = parse->input;
 		return 0;
 	case OPTION_HELP:
-		argp_help(state->root_argp, stdout, ARGP_HELP_STD_HELP, (char *)parse->name);
+		/* Only this way is the help filtered, and only if argp is not silenced. */
+		state->flags &= ~ARGP_NO_ERRS;
+		state->name = (char *)parse->name;
+		argp_state_help(state, stdout, ARGP_HELP_STD_HELP);
 		exit(EXIT_SUCCESS);
 	case OPTION_VERSION:
 		puts("ptop " PTOP_VERSION);
@@ -117,7 +154,6 @@ static error_t parse_common(int key, char *argument, struct argp_state *state)
 	case ARGP_KEY_ERROR:
 		explain(parse, failed_argument(state));
 	default:
-		(void)argument;
 		return ARGP_ERR_UNKNOWN;
 	}
 }
@@ -130,7 +166,8 @@ void usage_parse(const struct argp *argp, const char *name, int argc, char **arg
 		{},
 	};
 	const struct argp_child children[] = { { .argp = argp }, {} };
-	const struct argp root = { options, parse_common, .children = children };
+	const struct argp root = { options, parse_common, .children = children,
+				   .help_filter = filter_help };
 	struct parse parse = { name, &root, input };
 	int unread;
 

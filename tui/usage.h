@@ -14,3 +14,5 @@ void usage_parse(const struct argp *argp, const char *name, int argc, char **arg
 __attribute__((noreturn)) void usage_fail(const char *format, ...) PRINTF_LIKE(1, 2);
 /* Prints the error and returns the exit status that goes with it. */
 int usage_report(const struct error *error);
+/* Ends a command's output. False if any of it could not be written. */
+bool usage_flush_output(struct error *error);

@@ -51,15 +51,7 @@ static void put_json_text(const char *before, const char *text)
 		put("\"");
 		return;
 	}
-	json_t *value = json_of_text(text);
-	autofree char *json = json_dumps(value, JSON_ENCODE_ANY | JSON_ENSURE_ASCII);
-
-	/* DEL is the one control code that Jansson lets through. */
-	for (char *rest = json; rest;) {
-		put(strsep(&rest, "\x7f"));
-		put(rest ? "\\u007F" : "");
-	}
-	json_decref(value);
+	json_write_value(json_of_text(text), stdout);
 }
 
 char *answer_name(const struct symbol *symbol, bool mangled)

@@ -227,8 +227,7 @@ static bool list(struct lister *lister)
 	array_each(name, &options->names)
 		if (!show_name(lister, *name))
 			return false;
-	return (fflush(stdout) == 0 && !ferror(stdout)) ||
-	       error_set(&lister->error, "cannot write the list: %m");
+	return usage_flush_output(&lister->error);
 }
 
 // NOLINTNEXTLINE(readability-non-const-parameter): argp fixes the signature

@@ -4,7 +4,7 @@
 #include "sources/images/images.h"
 #include "tui/commands/commands.h"
 #include "tui/commands/questions.h"
-#include "tui/commands/symbol_options.h"
+#include "tui/commands/symbol_reader.h"
 #include "tui/usage.h"
 
 #include <poll.h>
@@ -125,7 +125,7 @@ static bool run(struct lookup *lookup, struct error *error)
 	questions_answer(&questions);
 	if (lookup->words.count == 1 && !ask_input(&questions, error))
 		return false;
-	return (fflush(stdout) == 0 && !ferror(stdout)) || error_set(error, "cannot write: %m");
+	return usage_flush_output(error);
 }
 
 static error_t parse_option(int key, char *argument, struct argp_state *state)

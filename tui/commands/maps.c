@@ -6,7 +6,7 @@
 #include "sources/images/image.h"
 #include "sources/system/process.h"
 #include "tui/commands/commands.h"
-#include "tui/commands/symbol_options.h"
+#include "tui/commands/symbol_reader.h"
 #include "tui/reports/json_values.h"
 #include "tui/usage.h"
 
@@ -168,7 +168,7 @@ static bool run(struct survey *survey, int pid, struct error *error)
 		else
 			print_text(&mapping->map, verdict ? verdict : &none);
 	}
-	return (fflush(stdout) == 0 && !ferror(stdout)) || error_set(error, "cannot write: %m");
+	return usage_flush_output(error);
 }
 
 static void survey_deinit(struct survey *survey)

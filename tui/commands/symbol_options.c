@@ -1,10 +1,6 @@
 #include "tui/commands/symbol_options.h"
 
-#include "core/base/text.h"
-#include "sources/images/image.h"
-#include "tui/usage.h"
-
-#include <sys/stat.h>
+#include "tui/option_values.h"
 
 enum {
 	OPTION_JSON = 0x200,
@@ -16,16 +12,13 @@ enum {
 static error_t parse_option(int key, char *argument, struct argp_state *state)
 {
 	struct symbol_options *options = state->input;
-	struct stat status;
 
 	switch (key) {
 	case OPTION_JSON:
 		options->json = true;
 		return 0;
 	case OPTION_SYMFS:
-		if (stat(argument, &status) != 0 || !S_ISDIR(status.st_mode))
-			usage_fail("--symfs '%s' is not a directory", argument);
-		options->symfs = argument;
+		options->symfs = value_directory("--symfs", argument);
 		return 0;
 	case OPTION_DEBUGINFOD:
 		options->debuginfod = true;
@@ -43,34 +36,3 @@ static const struct argp_option option_table[] = {
 };
 
 const struct argp symbol_argp = { .options = option_table, .parser = parse_option };
-
-void symbol_reader_init(struct symbol_reader *reader, const struct symbol_options *options)
-{
-	*reader = (struct symbol_reader){ .notices = notices_create(),
-					  .debuginfod = options->debuginfod };
-	images_init(&reader->images, &(struct images_options){ .symfs = options->symfs,
-							       .notices = reader->notices });
-}
-
-void symbol_reader_deinit(struct symbol_reader *reader)
-{
-	struct notice_list list = {};
-
-	notices_read(reader->notices, &list);
-	array_each(notice, &list.all) {
-		autofree char *text = text_printable(notice->text);
-
-		fprintf(stderr, "ptop: %s\n", text);
-	}
-	notice_list_deinit(&list);
-	images_deinit(&reader->images);
-	notices_destroy(reader->notices);
-}
-
-struct symbols *symbol_reader_load(struct symbol_reader *reader, struct image *image,
-				   bool with_variables)
-{
-	if (reader->debuginfod)
-		image_fetch(image, NULL);
-	return image_load(image, with_variables);
-}

@@ -128,5 +128,5 @@ int topology_command(int argc, char **argv)
 	}
 	group_map_deinit(&map);
 	topology_destroy(topology);
-	return EXIT_SUCCESS;
+	return usage_flush_output(&error) ? EXIT_SUCCESS : usage_report(&error);
 }

@@ -60,8 +60,13 @@ void json_write_members(json_t *object, FILE *out)
 	write_value(object, JSON_EMBED, out);
 }
 
+void json_write_value(json_t *value, FILE *out)
+{
+	write_value(value, JSON_ENCODE_ANY, out);
+}
+
 void json_write_line(json_t *value, FILE *out)
 {
-	write_value(value, 0, out);
+	json_write_value(value, out);
 	fputc('\n', out);
 }

@@ -13,7 +13,9 @@ json_t *json_take_text(char *text);
 json_t *json_of_number(double number);
 /* "0x1209" */
 json_t *json_of_address(uint64_t address);
-/* Writes one line, with no control codes in it, and releases the value. */
+/* Writes it with no control codes, and releases it. */
+void json_write_value(json_t *value, FILE *out);
+/* The same, with a newline. */
 void json_write_line(json_t *value, FILE *out);
 /* The same for an object's members, with no braces and no newline. */
 void json_write_members(json_t *object, FILE *out);
