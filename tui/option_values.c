@@ -33,12 +33,16 @@ uint64_t value_seconds(const char *flag, const char *text)
 
 int value_next_id(const char *flag, char **list)
 {
-	const char *text = strsep(list, ",");
+	static const char separators[] = ", \n";
+	const char *text = strsep(list, separators);
 	uint64_t id;
 
+	if (*list)
+		*list += strspn(*list, separators);
 	if (!text_to_u64(text, 10, &id) || id < 1 || id > INT_MAX)
-		usage_fail("%s '%.100s' is not an id; give numbers from `ps -eL`, as in %s 80,81",
-			   flag, text, flag);
+		usage_fail(
+			"%s '%.100s' is not an id; give numbers, as in %s 80,81 or %s \"$(pgrep %sNAME)\"",
+			flag, text, flag, flag, text_equal(flag, "-t") ? "-w " : "");
 	return (int)id;
 }
 

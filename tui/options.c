@@ -243,6 +243,18 @@ static bool parse_output(struct options *options, int key, const char *text)
 	return true;
 }
 
+__attribute__((noreturn)) static void refuse_word(const char *text)
+{
+	uint64_t pid;
+
+	if (text_to_u64(text, 10, &pid))
+		usage_fail("unexpected '%s'; pids go after -p, with commas between, as in -p 80,81",
+			   text);
+	usage_fail(
+		"unexpected '%.100s'; list, topology, lookup and maps come first, and a program to profile goes after --",
+		text);
+}
+
 static error_t parse(int key, char *text, struct argp_state *state)
 {
 	struct options *options = state->input;
@@ -251,9 +263,7 @@ static error_t parse(int key, char *text, struct argp_state *state)
 		state->child_inputs[0] = &options->grouping;
 	} else if (key == ARGP_KEY_ARG) {
 		if (!state->quoted)
-			usage_fail(
-				"unexpected '%.100s'; list, topology, lookup and maps come first, and a program to profile goes after --",
-				text);
+			refuse_word(text);
 		options->command = &state->argv[state->next - 1];
 		state->next = state->argc;
 	} else if (!parse_target(options, key, text) && !parse_capture(options, key, text) &&
@@ -293,6 +303,7 @@ static void check_recording(struct options *options)
 static void complete(struct options *options)
 {
 	const unsigned data_keys = KEY_BIT(KEY_SYMBOL_DADDR) | KEY_BIT(KEY_DCACHELINE);
+	const unsigned wait_keys = KEY_BIT(KEY_REASON) | KEY_BIT(KEY_WAKER);
 
 	if (options->capture.frequency && options->capture.period)
 		usage_fail("'-F' and '-c' both set the rate; give one of them");
@@ -307,6 +318,11 @@ static void complete(struct options *options)
 	options->capture.by_thread = options->grouping == GROUP_THREAD;
 	options->capture.data_addresses = key_list_bits(&options->keys) & data_keys;
 	options->batch |= !isatty(STDOUT_FILENO);
+	/* On the screen, o can still start to measure waits. */
+	if (options->batch && !options->capture.off_cpu &&
+	    key_list_bits(&options->keys) & wait_keys)
+		usage_fail(
+			"sorting by 'reason' or 'waker' needs waits; measure them with --off-cpu");
 	options->summary |= options->format == FORMAT_FOLDED || options->format == FORMAT_PPROF ||
 			    (options->batch && options->recording);
 }

@@ -12,6 +12,7 @@ import pytest
 from pytest import approx
 
 from support.batch import reports, run, share, summary
+from support.naming import Watcher
 from support.watching import results, watch
 from support.workloads import workload
 
@@ -77,6 +78,18 @@ def test_several_events_give_an_object_each(split):
 )
 def test_filters_narrow_the_rows(split, flags, expected):
     assert {row["symbol"] for row in summary(*flags, *split)["rows"]} == expected
+
+
+def test_text_says_why_a_filter_left_no_rows(split):
+    assert "take whole names" in run("--summary", "--symbols", "hot", *split).stdout
+
+
+@pytest.mark.parametrize("separator", [",", " ", "\n", ", "])
+def test_pids_may_be_listed_as_pidof_and_pgrep_do(spawn, separator):
+    pids = {spawn(workload("split.c")).pid for _ in range(2)}
+    watcher = Watcher(spawn, "-p", separator.join(map(str, pids)), "--sort", "pid")
+    report = watcher.until(lambda report: len(report["rows"]) == 2)
+    assert {row["pid"] for row in report["rows"]} == pids
 
 
 def test_the_kernel_can_be_hidden():

@@ -1,8 +1,12 @@
 """Wrong usage gets one line, which quotes the text and says what would work."""
 
+import os
+import subprocess
+
 import pytest
 
 from support.batch import run
+from support.paths import PTOP
 
 
 @pytest.mark.parametrize(
@@ -28,6 +32,13 @@ from support.batch import run
         ("--json=1", "--json=1", "no value"),
         ("-a -xK", "-xK", "--help"),
         ("-F", "-F", "needs a value"),
+        ("-Kp", "-Kp", "needs a value"),
+        ("--forma", "--forma", "needs a value"),
+        ("-json", "-json", "--json"),
+        ("--sym x", "--sym", "--symbols, --symfs"),
+        ("-p 80 81", "81", "-p 80,81"),
+        ("-p redis", "redis", "pgrep"),
+        ("-b --sort comm,reason", "reason", "--off-cpu"),
         ("sleep 1", "sleep", "--"),
         ("-i perf.data -F 99", "-F", "--comms"),
         ("--sort \x1b[2J\n", r"\x1b[2J\x0a", "symbol"),
@@ -46,3 +57,12 @@ def test_help_and_version():
 
 def test_json_may_come_before_a_command():
     assert run("--json", "topology").stdout == run("topology", "--json").stdout != ""
+
+
+@pytest.mark.parametrize("command", ["list", "topology", "lookup", "maps"])
+def test_a_command_fails_when_its_output_cannot_be_written(command):
+    arguments = {"list": ["cs"], "lookup": [PTOP, "main"], "maps": [str(os.getpid())]}
+    line = [PTOP, command, *arguments.get(command, [])]
+    with open("/dev/full", "w") as full:
+        result = subprocess.run(line, stdout=full, stderr=subprocess.PIPE, text=True)
+    assert result.returncode == 1 and "No space left" in result.stderr

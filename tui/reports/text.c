@@ -163,6 +163,7 @@ static void write_rows(const struct report *report, const struct sample_contents
 
 void report_write_text(const struct report *report, FILE *out)
 {
+	const struct scope *scope = report->scope;
 	struct counter_contents counters;
 	struct notice_list notices = {};
 
@@ -179,6 +180,9 @@ void report_write_text(const struct report *report, FILE *out)
 		write_totals(&samples.table, out);
 		if (samples.row_count)
 			write_rows(report, &samples, out);
+		else if (samples.table.taken && (scope->comms || scope->dsos || scope->symbols))
+			fputs("  none matches: --comms, --dsos and --symbols take whole names\n",
+			      out);
 		report_notices(report, &samples.table, &notices);
 		sample_contents_deinit(&samples);
 	}
