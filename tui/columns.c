@@ -98,6 +98,15 @@ const struct column *key_column(enum key key)
 	return &columns[key];
 }
 
+const char *column_title(const struct column *column, const struct sampled_event *event)
+{
+	if (!event || event->unit != WEIGHT_WAIT_TIME)
+		return column->title;
+	return column == &cpu_column	   ? "wait%"
+	       : column == &hottest_column ? "waits in"
+					   : column->title;
+}
+
 char *column_format(const struct column *column, const struct row_view *view)
 {
 	if (column->text)
@@ -107,4 +116,9 @@ char *column_format(const struct column *column, const struct row_view *view)
 
 	return mem_printf("%s%s", number_fixed(figure, column->decimals).text,
 			  column->suffix && !isnan(figure) ? column->suffix : "");
+}
+
+double cut_percent(const struct table *table)
+{
+	return 100.0 * (double)table->cut_weight / (double)table->stack_weight;
 }

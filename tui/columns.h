@@ -35,6 +35,10 @@ extern const struct column hottest_column, origin_column, level_column;
 extern const struct column *const figure_columns[];
 
 const struct column *key_column(enum key key);
+/* Some columns mean another thing for waits. The event may be NULL. */
+const char *column_title(const struct column *column, const struct sampled_event *event);
 
 /* What a person sees, not yet made printable. To be freed. */
 char *column_format(const struct column *column, const struct row_view *view);
+/* The part of a table's stacks that could not be finished. */
+double cut_percent(const struct table *table);

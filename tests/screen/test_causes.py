@@ -79,8 +79,11 @@ def test_waits_show_their_reason_in_the_panes_and_the_flame_graph(watch):
     screen = watch("naps.c", until="Symbols", columns=110, lines=36)
     screen.press("o")
     screen.wait_for(r"off-cpu(.*\n)+.*wait% .*reason +woken by(.*\n)+ +(9\d|100)\.\d% .* sleep ")
+    screen.wait_for(r"Counters by .*\n.* waits in")
     screen.press("F")
     screen.wait_for("Flame graph of waits(.*\n)+.*▏nap_long +▏nap_short")
+    screen.press("n")
+    screen.wait_for("Nothing is marked")
     screen.press("F", "o")
     screen.wait_for("─ Symbols")
 

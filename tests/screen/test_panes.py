@@ -258,3 +258,28 @@ def test_a_key_asks_debuginfod_and_says_what_came_of_it(ptop, spawn, tmp_path):
     screen.wait_for(r"\d% .* bare +fn@0x\w+ +stripped(.*\n)+ ! bare has no symbols")
     screen.press("D")
     screen.wait_for("! debuginfod has no server to ask")
+
+
+def test_a_very_long_name_leaves_the_panes_their_room_until_it_is_chosen(ptop, spawn, tmp_path):
+    folder = tmp_path / ("deep" * 20)
+    folder.mkdir()
+    types = [f"Argument{letter * 20}" for letter in "abcdefgh"]
+    mangled = "_ZN4shop5totalE" + "".join(f"{len(name)}{name}" for name in types)
+    renaming = f"--redefine-sym=hot_a={mangled}"
+    subprocess.run(["objcopy", renaming, workload("split.c"), folder / "shop"], check=True)
+    target = spawn(folder / "shop")
+    screen = ptop("-p", target.pid)
+    screen.wait_for(rf"^ shop::total  …\w+/shop  in shop {target.pid} \(100%\)$")
+    screen.press("/", *"shop::", ENTER, DOWN)
+    screen.wait_until(lambda: all(name in screen.text for name in types), "the whole name")
+
+
+def test_a_notice_is_not_repeated_under_the_list_of_notices(ptop, spawn, tmp_path):
+    subprocess.run(["strip", "-o", tmp_path / "bare", workload("split.c")], check=True)
+    screen = ptop("-p", spawn(tmp_path / "bare").pid)
+    screen.wait_for("! bare has no symbols")
+    screen.press("v")
+    screen.wait_for(r"─ Source lines(.*\n)+.* \?\?:0 +fn@0x")
+    screen.press("!")
+    screen.wait_for("─ Notices")
+    screen.wait_until(lambda: screen.text.count("bare has no symbols") == 1, "one notice")

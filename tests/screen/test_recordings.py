@@ -86,3 +86,17 @@ def test_rows_that_do_not_fit_are_a_heat_map_that_can_be_selected(large_machine)
     screen.press(ENTER)
     screen.wait_breadcrumb("all", "CPU129")
     assert screen.share("DSOs", "second") == 99.6
+
+
+def test_it_says_what_a_recording_lacks(ptop, tmp_path):
+    event = Event(fields=perf_data.IP | perf_data.TID | perf_data.TIME | perf_data.PERIOD)
+    records = [event.comm("app"), event.map("/first"), event.sample(SECOND)]
+    features = {
+        perf_data.CPU_COUNT: struct.pack("II", 1, 1),
+        perf_data.TOPOLOGY: strings("0") + strings("0") + struct.pack("II", 0, 0),
+    }
+    (tmp_path / "data").write_bytes(perf_data.file_form([event], records, features))
+    screen = ptop("-i", tmp_path / "data", quick=False)
+    screen.wait_for("RECORDING(.*\n)+─ Counters .*--sample-cpu(.*\n)+.*no build id")
+    screen.press("c")
+    screen.wait_for(r"no call stacks(.*\n)+.* 100\.0% self$")

@@ -19,7 +19,7 @@ def test_rewinding_shows_the_phase_that_is_over(watch):
     change_phase(screen)
     assert re.search(r"▁+[▂-▇]+ +late", screen.text)
     screen.press("[")
-    screen.wait_for(r"1 s to \d\d:\d\d:\d\d .*REWIND\n.*\n \d\d:\d\d:\d\d [▁-█]+ \d\d:\d\d:\d\d")
+    screen.wait_for(r"1 s until \d\d:\d\d:\d\d .*REWIND\n.*\n \d\d:\d\d:\d\d [▁-█]+ \d\d:\d\d:\d\d")
     assert "LIVE" not in screen.text
     screen.press("{")
     screen.wait_until(lambda: not screen.row("Symbols", "late"), "the first phase")

@@ -5,32 +5,26 @@
 #include <inttypes.h>
 #include <math.h>
 
+struct query report_counter_query(const struct report *report)
+{
+	return (struct query){ report->span, report->event_count ? report->events[0] : NULL,
+			       report->scope, .grouping = report->grouping };
+}
+
 void counter_contents_init(struct counter_contents *counters, const struct report *report)
 {
-	const struct scope *scope = report->scope;
-	const struct tally_request request = {
-		.topology = session_topology(report->session),
-		.grouping = report->grouping,
-		.cpus = scope->cpus,
-		.pid = scope->one_process ? scope->pid : NO_ID,
-		.tid = scope->one_thread ? scope->tid : NO_ID,
-		.cgroup = scope->cgroup,
-	};
-	ARRAY(const struct counts *) parts = {};
+	const struct query query = report_counter_query(report);
 
 	*counters = (struct counter_contents){};
 	if (!report->selection)
 		return;
-	array_each(interval, &report->span->intervals)
-		array_push(&parts, (*interval)->counts);
-	tally_init(&counters->tally, parts.items, parts.count, &request);
+	counter_rows_init(&counters->groups, report->session, &query);
 	counters->figures = selection_figures(report->selection, &counters->figure_count);
-	array_free(&parts);
 }
 
 void counter_contents_deinit(struct counter_contents *counters)
 {
-	tally_deinit(&counters->tally);
+	counter_rows_deinit(&counters->groups);
 }
 
 double reading_value(struct reading reading)

@@ -2,10 +2,11 @@
 #pragma once
 
 #include "tui/columns.h"
+#include "tui/counter_rows.h"
 #include "tui/reports/report.h"
 
 struct counter_contents {
-	struct tally tally;
+	struct counter_rows groups;
 	const struct figure *figures;
 	size_t figure_count;
 };
@@ -33,3 +34,5 @@ void report_notices(const struct report *report, const struct table *table,
 double report_time(const struct report *report);
 /* The query behind the report's rows. */
 struct query report_query(const struct report *report, const struct sampled_event *event);
+/* And that behind its counters, which go with the first event. */
+struct query report_counter_query(const struct report *report);

@@ -126,12 +126,13 @@ static void put_counters(const struct sheet *sheet, const struct tally_row *row)
 	put_text(sheet->out, row->group.label);
 	put_text(sheet->out, cpus);
 	array_each(event, &sheet->events)
-		estimated |= put_reading(sheet->out, tally_reading(&counters->tally, row, *event));
+		estimated |= put_reading(sheet->out,
+					 tally_reading(&counters->groups.tally, row, *event));
 	for (size_t i = 0; i < counters->figure_count; i++)
 		if (counters->figures[i].metric)
 			estimated |= put_reading(sheet->out,
 						 selection_evaluate(sheet->report->selection, i,
-								    &counters->tally, row));
+								    &counters->groups.tally, row));
 	put_number(sheet->out, estimated);
 	put_blanks(sheet->out, sheet->sample_fields.texts.count);
 	fputc('\n', sheet->out);
@@ -188,7 +189,7 @@ void report_write_csv(const struct report *report, FILE *out)
 	add_sample_fields(&sheet, &sheet.sample_fields);
 	if (!report->continued)
 		put_header(&sheet);
-	array_each(row, &sheet.counters.tally.rows)
+	array_each(row, &sheet.counters.groups.tally.rows)
 		put_counters(&sheet, row);
 	for (size_t i = 0; i < report->event_count; i++)
 		put_samples(&sheet, report->events[i]);

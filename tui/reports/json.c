@@ -31,7 +31,7 @@ static void set_reading(json_t *object, json_t *estimates, const char *name, str
 static json_t *counter_row(const struct report *report, const struct counter_contents *counters,
 			   const struct tally_row *row)
 {
-	const struct tally *tally = &counters->tally;
+	const struct tally *tally = &counters->groups.tally;
 	json_t *events = json_object(), *metrics = json_object(), *estimates = json_array();
 
 	for (size_t i = 0; i < tally->events.count; i++) {
@@ -98,8 +98,7 @@ static json_t *heading(const struct report *report, const struct table *table)
 		(json_int_t)table->throttled);
 
 	if (table->stack_weight)
-		set(object, "cut_percent",
-		    rounded(100.0 * (double)table->cut_weight / (double)table->stack_weight));
+		set(object, "cut_percent", rounded(cut_percent(table)));
 	set(object, "notices", texts);
 	return object;
 }
@@ -121,8 +120,9 @@ static void write_event(const struct report *report, const struct counter_conten
 	fputc('{', out);
 	json_write_members(heading(report, &samples.table), out);
 	fputs(", \"counters\": [", out);
-	for (size_t i = 0; i < counters->tally.rows.count; i++)
-		write_item(counter_row(report, counters, &counters->tally.rows.items[i]), i, out);
+	for (size_t i = 0; i < counters->groups.tally.rows.count; i++)
+		write_item(counter_row(report, counters, &counters->groups.tally.rows.items[i]), i,
+			   out);
 	fputs("], \"rows\": [", out);
 	for (size_t i = 0; i < samples.row_count; i++) {
 		const struct row_view view = { &samples.table, &samples.table.rows.items[i],

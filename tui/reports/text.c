@@ -54,35 +54,14 @@ static char *figure_title(const struct figure *figure)
 	return mem_strdup(figure->title);
 }
 
-/* Each group's hottest function, by a CPU of the group or, by thread, by tid. */
-static void find_hottest(const struct report *report, struct table *table, struct idmap *rows)
-{
-	const struct query query = {
-		report->span,	  report->event_count ? report->events[0] : NULL,
-		report->scope,	  KEY_BIT(KEY_GROUP),
-		report->grouping, .hottest = true
-	};
-
-	table_init(table, &query);
-	array_each(row, &table->rows) {
-		const struct group *group =
-			group_map_find(&row->groups[report->grouping], row->cell->cpu);
-
-		if (report->grouping == GROUP_THREAD)
-			idmap_put(rows, row_thread(row)->tid)->pointer = row;
-		else if (group)
-			idmap_put(rows, hash_text(0, group->label))->pointer = row;
-	}
-}
-
-static void write_counters(const struct report *report, const struct counter_contents *counters,
+static void write_counters(const struct report *report, struct counter_contents *counters,
 			   FILE *out)
 {
+	const struct query query = report_counter_query(report);
+	struct counter_rows *groups = &counters->groups;
 	struct text_table text = {};
-	struct idmap hottest = {};
-	struct table table;
 
-	find_hottest(report, &table, &hottest);
+	counter_rows_join_samples(groups, query);
 	fprintf(out, "\nCounters by %s\n", grouping_name(report->grouping));
 	text_table_add_column(&text, grouping_name(report->grouping), false);
 	for (size_t i = 0; i < counters->figure_count; i++) {
@@ -90,12 +69,10 @@ static void write_counters(const struct report *report, const struct counter_con
 
 		text_table_add_column(&text, title, true);
 	}
-	text_table_add_column(&text, hottest_column.title, false);
-	array_each(row, &counters->tally.rows) {
-		const uint64_t key = report->grouping == GROUP_THREAD
-					     ? (uint64_t)row->group.id.thread
-					     : hash_text(0, row->group.label);
-		const struct row_view view = { &table, idmap_pointer(&hottest, key),
+	text_table_add_column(&text, column_title(&hottest_column, query.event), false);
+	array_each(row, &groups->tally.rows) {
+		const struct row_view view = { &groups->samples,
+					       groups->joined.items[row - groups->tally.rows.items],
 					       .demangle = report->demangle };
 
 		text_table_add_cell(&text, mem_strdup(row->group.label));
@@ -103,13 +80,11 @@ static void write_counters(const struct report *report, const struct counter_con
 			text_table_add_cell(&text,
 					    figure_text(&counters->figures[i],
 							selection_evaluate(report->selection, i,
-									   &counters->tally, row)));
+									   &groups->tally, row)));
 		text_table_add_cell(&text, view.row ? column_format(&hottest_column, &view)
 						    : mem_strdup("-"));
 	}
 	text_table_finish(&text, out);
-	idmap_deinit(&hottest);
-	table_deinit(&table);
 }
 
 static void write_totals(const struct table *table, FILE *out)
@@ -119,8 +94,7 @@ static void write_totals(const struct table *table, FILE *out)
 	if (table->throttled)
 		fprintf(out, ", throttled %" PRIu64 " times", table->throttled);
 	if (table->stack_weight)
-		fprintf(out, ", %.1f%% of stacks cut",
-			100.0 * (double)table->cut_weight / (double)table->stack_weight);
+		fprintf(out, ", %.1f%% of stacks cut", cut_percent(table));
 	fputc('\n', out);
 }
 
@@ -128,7 +102,6 @@ static void write_rows(const struct report *report, const struct sample_contents
 		       FILE *out)
 {
 	const struct table *table = &samples->table;
-	const bool waits = table->query.event->unit == WEIGHT_WAIT_TIME;
 	ARRAY(const struct column *) columns = {};
 	struct text_table text = {};
 	struct dso_labels labels;
@@ -144,8 +117,7 @@ static void write_rows(const struct report *report, const struct sample_contents
 
 	dso_labels_init(&labels, report->span);
 	array_each(column, &columns)
-		text_table_add_column(&text,
-				      waits && *column == &cpu_column ? "wait%" : (*column)->title,
+		text_table_add_column(&text, column_title(*column, table->query.event),
 				      (*column)->figure || (*column)->is_id);
 	for (size_t i = 0; i < samples->row_count; i++) {
 		const struct row_view view = { table, &table->rows.items[i], &labels,

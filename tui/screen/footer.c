@@ -3,7 +3,8 @@
 #include "tui/screen/actions.h"
 
 enum {
-	GAP = 2
+	GAP = 2,
+	PATH_LEAST = 16,
 };
 
 /* On a low screen the panes come first. These are the lines that each part leaves them. */
@@ -92,13 +93,33 @@ static void draw_notice(struct app *app, struct rect *area)
 	pen_text(&pen, style_of_notice(gravest), gravest->text);
 }
 
-/* Takes as many lines from the bottom as the text needs, up to a quarter of the area. */
-static struct rect take_lines_for(struct rect *area, const char *text)
+static int lines_for(const struct rect *area, const char *text)
 {
-	const int lines =
-		text_wrap(rect_inset((struct rect){ .width = area->width }), 0, STYLE_PLAIN, text);
+	return text_wrap(rect_inset((struct rect){ .width = area->width }), 0, STYLE_PLAIN, text);
+}
 
-	return rect_inset(rect_take_bottom(area, CLAMP(lines, 1, MAX(area->height / 4, 1))));
+static void draw_message(const char *message, struct rect *area)
+{
+	const int lines = CLAMP(lines_for(area, message), 1, MAX(area->height / 4, 1));
+
+	text_wrap(rect_inset(rect_take_bottom(area, lines)), 0, STYLE_ACCENT, message);
+}
+
+static void draw_on_one_line(const struct description *description, struct pen pen)
+{
+	const char *facts = description->facts ?: "";
+
+	pen_name(&pen, STYLE_STRONG, description->name ?: "");
+	pen_take(&pen, GAP);
+	if (description->path) {
+		const int room = pen_room(&pen) - (*facts ? text_columns(facts) + GAP : 0);
+		struct pen path =
+			pen_take(&pen, MIN(text_columns(description->path), MAX(room, PATH_LEAST)));
+
+		pen_tail(&path, STYLE_FAINT, description->path);
+		pen_take(&pen, GAP);
+	}
+	pen_text(&pen, STYLE_FAINT, facts);
 }
 
 static void draw_detail(struct app *app, struct rect *area)
@@ -110,17 +131,18 @@ static void draw_detail(struct app *app, struct rect *area)
 		return;
 	view->type->describe(view, &description);
 
-	autofree char *name = description.name, *facts = description.facts;
-	const struct rect lines = take_lines_for(area, name ?: "");
-	struct pen pen = pen_at(lines, 0);
+	/* Until a row is chosen, whichever is first is selected, and its name gets less room. */
+	const bool chosen = !view->type->grid || view->type->grid(view)->pinned;
+	const int lines = lines_for(area, description.name ?: "");
 
-	if (lines.height > 1) {
-		text_wrap(lines, 0, STYLE_STRONG, name);
-		return;
-	}
-	pen_name(&pen, STYLE_STRONG, name ?: "");
-	pen_take(&pen, 2);
-	pen_text(&pen, STYLE_FAINT, facts ?: "");
+	if (lines > 1 && lines <= area->height / (chosen ? 3 : 6))
+		text_wrap(rect_inset(rect_take_bottom(area, lines)), 0, STYLE_STRONG,
+			  description.name);
+	else
+		draw_on_one_line(&description, pen_at(rect_inset(rect_take_bottom(area, 1)), 0));
+	free(description.name);
+	free(description.path);
+	free(description.facts);
 }
 
 void footer_draw(struct app *app, struct rect *area)
@@ -128,8 +150,8 @@ void footer_draw(struct app *app, struct rect *area)
 	if (area->height > KEYS_LEAVE || app->typing)
 		draw_keys(app, pen_at(rect_take_bottom(area, 1), 0));
 	if (app->message)
-		text_wrap(take_lines_for(area, app->message), 0, STYLE_ACCENT, app->message);
-	else if (area->height > NOTICE_LEAVES)
+		draw_message(app->message, area);
+	else if (area->height > NOTICE_LEAVES && !app_view(app)->type->hides_notice)
 		draw_notice(app, area);
 	if (area->height > DETAIL_LEAVES)
 		draw_detail(app, area);

@@ -2,7 +2,7 @@
 
 #include "core/base/clock.h"
 #include "core/symbols/names.h"
-#include "tui/numbers.h"
+#include "tui/columns.h"
 
 #include <inttypes.h>
 
@@ -121,7 +121,7 @@ static void add_period(struct facts *facts, const struct app *app)
 	const struct number_text length = number_duration(measured_seconds(app));
 
 	if (period->state == PERIOD_REWOUND)
-		add(facts, 70, STYLE_WARM, "%s to %s", length.text,
+		add(facts, 70, STYLE_WARM, "%s until %s", length.text,
 		    time_text(app, span_end(&period->span)).text);
 	else if (period->window == WINDOW_ALL)
 		add(facts, 70, STYLE_PLAIN, "all %s", length.text);
@@ -185,8 +185,7 @@ static void add_conditions(struct facts *facts, const struct app *app)
 		add(facts, 8, STYLE_GOOD, "baseline %s",
 		    time_text(app, span_end(&period->baseline)).text);
 	if (app->totals.stack_weight)
-		add(facts, 5, STYLE_FAINT, "stacks %.0f%% cut",
-		    100.0 * (double)app->totals.cut_weight / (double)app->totals.stack_weight);
+		add(facts, 5, STYLE_FAINT, "stacks %.0f%% cut", cut_percent(&app->totals));
 	if (period->state != PERIOD_REWOUND && period->window != WINDOW_ALL &&
 	    (seconds < 0.85 * window || seconds > 1.25 * window))
 		add(facts, 6, STYLE_FAINT, "%s measured", number_duration(seconds).text);

@@ -30,9 +30,10 @@ struct pick {
 	struct function function;
 };
 
-/* The detail line. Both are raw, to be freed, and may be NULL. */
+/* The detail line. All are raw, to be freed, and may be NULL. */
 struct description {
-	char *name; /* shown whole, on several lines if need be */
+	char *name; /* shown whole, on a few lines if need be */
+	char *path; /* loses its start to make room for the facts */
 	char *facts;
 };
 
@@ -42,6 +43,7 @@ struct view_type {
 	const struct action *actions;
 	const char *hints; /* the keys that the footer names, as far as it has room */
 	bool needs_stacks;
+	bool hides_notice; /* it has no figures that one would bear on */
 	/* Queries again if the app's version has changed. Comes before each of the others. */
 	void (*update)(struct view *view, struct app *app);
 	void (*draw)(struct view *view, struct app *app, struct rect area);

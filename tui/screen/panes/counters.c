@@ -1,13 +1,13 @@
 #include "tui/screen/panes/counters.h"
 
 #include "tui/screen/gathering.h"
+#include "tui/screen/panes/counter_parts.h"
 #include "tui/screen/widgets/title.h"
 
 void counter_pane_deinit(struct counter_pane *pane)
 {
-	tally_deinit(&pane->tally);
-	table_deinit(&pane->samples);
-	array_free(&pane->joined);
+	counter_rows_deinit(&pane->groups);
+	stringset_deinit(&pane->measured);
 	grid_deinit(&pane->grid);
 }
 
@@ -18,58 +18,21 @@ void counter_pane_regroup(struct counter_pane *pane, int step)
 	pane->version = 0;
 }
 
-static void sum_counts(struct counter_pane *pane, const struct app *app)
+static void load_rows(struct counter_pane *pane, const struct app *app)
 {
-	const struct span *span = &app->span;
-	const struct scope *scope = &app->scope;
-	const struct tally_request request = {
-		.topology = session_topology(app->session),
-		.grouping = pane->grouping,
-		.cpus = scope->cpus,
-		.pid = scope->one_process ? scope->pid : -1,
-		.tid = scope->one_thread ? scope->tid : -1,
-		.cgroup = scope->cgroup,
-	};
-	autofree const struct counts **parts = mem_alloc(span->intervals.count, sizeof(*parts));
-
-	for (size_t i = 0; i < span->intervals.count; i++)
-		parts[i] = span->intervals.items[i]->counts;
-	tally_deinit(&pane->tally);
-	tally_init(&pane->tally, parts, span->intervals.count, &request);
-}
-
-static void join_samples(struct counter_pane *pane, const struct app *app)
-{
-	const bool by_thread = pane->grouping == GROUP_THREAD;
-	struct query query = app_query(app, KEY_BIT(by_thread ? KEY_TID : KEY_GROUP));
-	CLEANUP(idmap_deinit) struct idmap by_member = {};
+	struct counter_rows *groups = &pane->groups;
+	struct query query = app_query(app, 0);
 
 	query.grouping = pane->grouping;
-	query.hottest = true;
-	table_renew(&pane->samples, &query);
-	array_each(row, &pane->samples.rows) {
-		struct idmap_entry *entry =
-			idmap_put(&by_member, by_thread ? row_thread(row)->tid : row->cell->cpu);
-
-		entry->pointer = entry->pointer ?: row;
-	}
-	pane->joined.count = 0;
+	counter_rows_deinit(groups);
+	counter_rows_init(groups, app->session, &query);
+	counter_rows_join_samples(groups, query);
 	pane->largest_share = 0;
-	array_each(row, &pane->tally.rows) {
-		const struct row *found = NULL;
-
-		if (by_thread)
-			found = idmap_pointer(&by_member, row->group.id.thread);
-		else if (pane->grouping == GROUP_GLOBAL && pane->samples.rows.count)
-			found = pane->samples.rows.items;
-		else
-			cpuset_each(cpu, &row->group.cpus)
-				found = found ?: idmap_pointer(&by_member, cpu);
-		array_push(&pane->joined, found);
-		if (found)
-			pane->largest_share = MAX(pane->largest_share,
-						  table_share(&pane->samples, found->self.weight));
-	}
+	array_each(row, &groups->joined)
+		if (*row)
+			pane->largest_share =
+				MAX(pane->largest_share,
+				    table_share(&groups->samples, (*row)->self.weight));
 }
 
 void counter_pane_update(struct counter_pane *pane, struct app *app)
@@ -77,13 +40,12 @@ void counter_pane_update(struct counter_pane *pane, struct app *app)
 	gather_by_thread(app, pane->grouping == GROUP_THREAD);
 	if (app_changed_since(app, &pane->version)) {
 		pane->app = app;
-		pane->grid.rows = &counter_rows;
+		pane->grid.rows = &counter_cells;
 		pane->map.grid = &pane->grid;
 		pane->map.cell = counter_heat_cell;
-		sum_counts(pane, app);
-		join_samples(pane, app);
+		load_rows(pane, app);
 		counter_pane_choose_columns(pane);
-		grid_load(&pane->grid, pane->tally.rows.count);
+		grid_load(&pane->grid, pane->groups.tally.rows.count);
 	}
 	grid_arrange(&pane->grid);
 }
@@ -111,10 +73,19 @@ bool counters_exceed_scope(const struct counter_pane *pane)
 	       (by_task && pane->grouping != GROUP_THREAD);
 }
 
+/* A recording's samples that fall in no group of CPUs. */
+static bool lacks_cpus(const struct counter_pane *pane)
+{
+	return !pane->app->options->selection && pane->app->totals.total.weight &&
+	       pane->grid.row_count && !pane->largest_share;
+}
+
 static char *remark(const struct counter_pane *pane)
 {
 	const struct grid *grid = &pane->grid;
 
+	if (lacks_cpus(pane))
+		return mem_strdup("perf record --sample-cpu would fill these in");
 	if (pane->as_map)
 		return mem_printf("%s, in percent", counter_heat_column(grid)->title);
 	if ((ptrdiff_t)grid->shown.count >= grid->area.height && grid->shown.count)
@@ -163,7 +134,7 @@ const struct tally_row *counter_pane_selected(const struct counter_pane *pane)
 {
 	size_t row;
 
-	return grid_selected(&pane->grid, &row) ? &pane->tally.rows.items[row] : NULL;
+	return grid_selected(&pane->grid, &row) ? &pane->groups.tally.rows.items[row] : NULL;
 }
 
 bool counter_pane_pick(const struct counter_pane *pane, struct pick *pick)
@@ -186,8 +157,8 @@ void counter_pane_describe(const struct counter_pane *pane, struct description *
 	if (!row)
 		return;
 
-	const char *caution = counter_row_is_estimated(pane, row - pane->tally.rows.items)
-				      ? "  ~ is an estimate: counted for a part of the time"
+	const char *caution = counter_row_is_estimated(pane, row - pane->groups.tally.rows.items)
+				      ? "  ~ marks an estimate"
 				      : "";
 	autofree char *cpus = cpuset_list(&row->group.cpus);
 

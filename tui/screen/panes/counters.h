@@ -1,6 +1,7 @@
 /* The pane of counters and metrics, for each group of CPUs or for each thread. */
 #pragma once
 
+#include "tui/counter_rows.h"
 #include "tui/screen/app.h"
 #include "tui/screen/widgets/heatmap.h"
 
@@ -12,10 +13,9 @@ struct counter_pane {
 	enum grouping grouping;
 	uint64_t version; /* 0 after a change of grouping */
 
-	struct tally tally;
-	struct table samples;		  /* by the same groups */
-	double largest_share;		  /* 0 if no samples tell their group */
-	ARRAY(const struct row *) joined; /* for each of the tally's rows; NULL with no samples */
+	struct counter_rows groups;
+	double largest_share;	   /* 0 if no samples tell their group */
+	struct stringset measured; /* the figures that have ever had a value */
 };
 
 void counter_pane_deinit(struct counter_pane *pane);
@@ -31,14 +31,3 @@ bool counter_pane_click(struct counter_pane *pane, int y, int x);
 const struct tally_row *counter_pane_selected(const struct counter_pane *pane);
 bool counter_pane_pick(const struct counter_pane *pane, struct pick *pick);
 void counter_pane_describe(const struct counter_pane *pane, struct description *description);
-
-/* Between the files of this pane. */
-
-/* Whether the scope leaves out work that the counters cannot. */
-bool counters_exceed_scope(const struct counter_pane *pane);
-void counter_pane_choose_columns(struct counter_pane *pane);
-/* The column that the heat map shows. */
-const struct grid_column *counter_heat_column(const struct grid *grid);
-struct heat_cell counter_heat_cell(const struct grid *grid, size_t row);
-bool counter_row_is_estimated(const struct counter_pane *pane, size_t row);
-extern const struct grid_rows counter_rows;

@@ -132,6 +132,15 @@ static void draw_dso(struct pen *pen, enum style style, const struct dso *dso, c
 	pen_text(pen, style, dso->name);
 }
 
+/* Where there is no line, the text names the function, as the next column may. */
+static void draw_source_line(struct pen *pen, const struct pane_kind *kind, const char *text)
+{
+	if (!text_after(text, "??:0"))
+		pen_tail(pen, STYLE_PLAIN, text);
+	else
+		pen_text(pen, STYLE_FAINT, kind->keys & KEY_BIT(KEY_SYMBOL) ? "??:0" : text);
+}
+
 static void draw_words(const struct grid *grid, size_t row, const struct grid_column *column,
 		       struct pen *pen)
 {
@@ -148,7 +157,9 @@ static void draw_words(const struct grid *grid, size_t row, const struct grid_co
 			 text);
 	else if (shared == key_column(KEY_SYMBOL) || shared == &hottest_column)
 		pen_name(pen, style, text);
-	else if (shared == &cgroup_column || shared == key_column(KEY_SRCLINE))
+	else if (shared == key_column(KEY_SRCLINE))
+		draw_source_line(pen, &pane_of(grid)->kind, text);
+	else if (shared == &cgroup_column)
 		pen_tail(pen, style, text);
 	else
 		pen_text(pen, shared == key_column(KEY_REASON) ? STYLE_WARM : style, text);

@@ -48,15 +48,12 @@ static void add_figures(struct sample_pane *pane)
 {
 	struct grid *grid = &pane->grid;
 	const struct sampled_event *event = pane->table.query.event;
-	const enum weight_unit unit = event ? event->unit : WEIGHT_CPU_TIME;
+	const struct column *load =
+		event && event->unit == WEIGHT_COUNT ? &rate_column : &cpu_column;
 
 	add_figure(grid, share_column.title, ROLE_FIGURE, &share_column, RANK_SHARE)->natural =
 		true;
-	if (unit == WEIGHT_COUNT)
-		add_figure(grid, rate_column.title, ROLE_FIGURE, &rate_column, RANK_LOAD);
-	else
-		add_figure(grid, unit == WEIGHT_WAIT_TIME ? "wait%" : cpu_column.title, ROLE_FIGURE,
-			   &cpu_column, RANK_LOAD);
+	add_figure(grid, column_title(load, event), ROLE_FIGURE, load, RANK_LOAD);
 	if (pane->table.query.children)
 		add_figure(grid, children_column.title, ROLE_FIGURE, &children_column,
 			   RANK_CHILDREN);
@@ -115,7 +112,8 @@ void sample_pane_choose_columns(struct sample_pane *pane)
 	if (kind->keys & KEY_BIT(KEY_DCACHELINE))
 		add_words(grid, &level_column, (struct widths){ .least = 1 }, RANK_KEY);
 	if (pane->table.query.hottest)
-		add_words(grid, &hottest_column, (struct widths){ 14, 60, 1 }, RANK_HOTTEST);
+		add_words(grid, &hottest_column, (struct widths){ 14, 60, 1 }, RANK_HOTTEST)
+			->title = column_title(&hottest_column, pane->table.query.event);
 	if (kind->keys == KEY_BIT(KEY_DSO))
 		add_words(grid, &origin_column, (struct widths){ .least = 12 }, RANK_ORIGIN);
 }

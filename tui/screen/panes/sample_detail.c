@@ -25,7 +25,7 @@ static const char *whereabouts(struct sample_pane *pane, const struct sample_ent
 	autofree char *process = row_label(pane->app, table.rows.items, query.keys);
 	autofree char *others = mem_printf(" and %zu more", table.rows.count - 1);
 
-	return pane->whereabouts = mem_printf("  in %s (%.0f%%)%s", process,
+	return pane->whereabouts = mem_printf("in %s (%.0f%%)%s", process,
 					      table_share(&table, table.rows.items->self.weight),
 					      table.rows.count > 1 ? others : "");
 }
@@ -62,8 +62,8 @@ static void describe_match(const struct sample_pane *pane, const struct name_mat
 	const struct function *function = &match->function;
 
 	description->name = function_text(function, pane->app->options->demangle);
-	description->facts = mem_printf("%s  %s at %#" PRIx64 ", %" PRIu64 " bytes",
-					function->dso->path ?: function->dso->name,
+	description->path = mem_strdup(function->dso->path ?: function->dso->name);
+	description->facts = mem_printf("%s at %#" PRIx64 ", %" PRIu64 " bytes",
 					match->variable ? "variable" : "function", function->start,
 					function->end - function->start);
 }
@@ -92,8 +92,8 @@ void sample_pane_describe(struct sample_pane *pane, struct description *descript
 
 		description->name = row_text(row, by_line ? KEY_SRCLINE : KEY_SYMBOL,
 					     pane->app->options->demangle);
-		description->facts =
-			mem_printf("%s%s", dso->path ?: dso->name, whereabouts(pane, &entry));
+		description->path = mem_strdup(dso->path ?: dso->name);
+		description->facts = mem_strdup(whereabouts(pane, &entry));
 	} else if (keys & (KEY_BIT(KEY_PID) | KEY_BIT(KEY_TID)) &&
 		   (first == KEY_COMM || first == KEY_PID || first == KEY_TID)) {
 		description->name = row_label(pane->app, row, keys);

@@ -76,9 +76,10 @@ static void update(struct view *view, struct app *app)
 static void draw_subject(const struct callers *callers, const struct app *app, struct rect area)
 {
 	struct pen pen = pen_at(rect_inset(area), area.height / 2);
-	autofree char *figures =
-		mem_printf("  %s%% self, %s%% with children", number_fixed(callers->self, 1).text,
-			   number_fixed(callers->children, 1).text);
+	autofree char *figures = app_has_stacks(app)
+					 ? mem_printf("  %.1f%% self, %.1f%% with children",
+						      callers->self, callers->children)
+					 : mem_printf("  %.1f%% self", callers->self);
 
 	if (pen_room(&pen) > 2 * text_columns(figures) - 10)
 		pen_right(&pen, STYLE_PLAIN, figures);

@@ -1,4 +1,5 @@
 /* Chooses the events that are sampled, and the counters and metrics that are shown. */
+#include "core/base/text.h"
 #include "tui/screen/gathering.h"
 #include "tui/screen/views/views.h"
 #include "tui/screen/widgets/title.h"
@@ -63,6 +64,11 @@ static char *row_words(const struct grid *grid, size_t row, const struct grid_co
 	return mem_strdup(column->role == ROLE_NAME ? choice->entry.name : choice->entry.family);
 }
 
+static bool can_be_sampled(const struct catalog_entry *entry)
+{
+	return entry->kind == CATALOG_EVENT && !text_equal(entry->family, "tool");
+}
+
 static void draw_cell(const struct grid *grid, size_t row, const struct grid_column *column,
 		      struct pen *pen)
 {
@@ -79,7 +85,7 @@ static void draw_cell(const struct grid *grid, size_t row, const struct grid_col
 			   ? !!event_list_find(&app->wanted.sampled, entry->name)
 			   : selection_has(app->options->selection, entry->name)) {
 		pen_text(pen, STYLE_FOCUS, " [x]");
-	} else if (usable && (column->role == ROLE_COUNTED || entry->kind == CATALOG_EVENT)) {
+	} else if (usable && (column->role == ROLE_COUNTED || can_be_sampled(entry))) {
 		pen_text(pen, STYLE_FAINT, " [ ]");
 	}
 }
@@ -190,7 +196,7 @@ static void describe(struct view *view, struct description *description)
 
 	if (entry)
 		*description = (struct description){ mem_strdup(entry->name),
-						     mem_strdup(entry->description) };
+						     .facts = mem_strdup(entry->description) };
 }
 
 static void destroy(struct view *view)
@@ -207,7 +213,7 @@ static void toggle(struct app *app, int sampled)
 {
 	const struct catalog_entry *entry = selected(app_view(app));
 
-	if (entry && sampled && entry->kind == CATALOG_EVENT)
+	if (entry && sampled && can_be_sampled(entry))
 		gathering_toggle_sampled(app, entry->name);
 	else if (entry)
 		gathering_toggle_counted(app, entry);

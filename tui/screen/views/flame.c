@@ -215,6 +215,8 @@ static void next_match(struct app *app, int step)
 			return;
 		}
 	}
+	app_say(app, *flame->search ? "No match is wide enough to show"
+				    : "Nothing is marked: / marks matches");
 }
 
 static const struct action actions[] = {

@@ -1,7 +1,8 @@
 #include "tui/screen/views/flame_paint.h"
 
 #include "core/base/text.h"
-#include "tui/numbers.h"
+#include "tui/columns.h"
+#include "tui/reports/frame_names.h"
 
 #include <math.h>
 
@@ -36,7 +37,7 @@ char *flame_node_text(const struct flame_data *data, const struct call_node *nod
 	if (node->kind == CALL_FUNCTION)
 		return function_text(&node->function, data->app->options->demangle);
 	return mem_strdup(node->kind == CALL_COMM  ? node->comm
-			  : node->kind == CALL_CUT ? "[cut]"
+			  : node->kind == CALL_CUT ? CUT_FRAME_NAME
 						   : "all");
 }
 
@@ -160,7 +161,7 @@ void flame_describe(const struct flame_data *data, const struct call_node *node,
 		    struct description *description)
 {
 	const struct dso *dso = node->kind == CALL_FUNCTION ? node->function.dso : NULL;
-	const char *unit = data->app->waiting ? "wait%" : "CPU%";
+	const char *unit = column_title(&cpu_column, data->app->event);
 	autofree char *load =
 		data->app->totals.has_cpu_time
 			? mem_printf("  %s %s",

@@ -19,7 +19,7 @@ static const struct {
 	{ "wait%", "100 is one thread that waits all the time" },
 	{ "change", "in CPU% since the baseline" },
 	{ "-", "not measured" },
-	{ "~", "an estimate, counted for a part of the time" },
+	{ "~", "an estimate: counted for a part of the time, or a total divided among CPUs" },
 };
 
 /* Each section goes under the shortest column, so the first ones are all at the top. */

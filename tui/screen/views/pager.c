@@ -56,6 +56,7 @@ static void destroy(struct view *view)
 
 static const struct view_type pager_type = {
 	.hints = "\033",
+	.hides_notice = true,
 	.draw = draw,
 	.move = move,
 	.destroy = destroy,
