@@ -3,6 +3,7 @@
 import os
 import random
 import re
+import resource
 import shutil
 import signal
 import subprocess
@@ -10,10 +11,11 @@ from pathlib import Path
 
 import pytest
 
+from support.batch import summary
 from support.conditions import wait_for
-from support.paths import PTOP
+from support.paths import PTOP, WORKLOADS
 from support.terminal import DOWN, ENTER, ESCAPE, TAB, Terminal
-from support.workloads import workload
+from support.workloads import compile_workload, workload
 
 
 def assert_sane(screen):
@@ -27,25 +29,51 @@ def state_of(pid):
     return Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2][0]
 
 
+def has_ended(pid):
+    return not Path(f"/proc/{pid}/exe").exists()
+
+
+FATAL_SIGNALS = signal.SIGSEGV, signal.SIGABRT, signal.SIGXCPU
+
+
 @pytest.mark.parametrize(
-    "way", ["q", "\x1b[21~", "\x03", signal.SIGTERM, signal.SIGHUP, signal.SIGSEGV, signal.SIGABRT]
+    "way", ["q", "\x1b[21~", "\x03", signal.SIGTERM, signal.SIGHUP, *FATAL_SIGNALS]
 )
-def test_every_way_out_restores_the_terminal(watch, way, tmp_path):
-    screen = watch("split.c", until="LIVE", cwd=tmp_path)
+def test_every_way_out_restores_the_terminal_and_ends_the_command(ptop, way, tmp_path):
+    script = "echo $$ >pid; exec sleep 1000"
+    screen = ptop("--", "sh", "-c", script, cwd=tmp_path)
+    screen.wait_for("LIVE")
     assert screen.modes() != screen.first_modes
+    pid = wait_for(lambda: "".join(map(Path.read_text, tmp_path.glob("pid"))), "the command")
     screen.press(way) if isinstance(way, str) else screen.process.send_signal(way)
-    assert (screen.wait_exit() != 0) == (way in (signal.SIGSEGV, signal.SIGABRT))
+    assert (screen.wait_exit() != 0) == (way in FATAL_SIGNALS)
     assert_sane(screen)
+    wait_for(lambda: has_ended(int(pid)), "the command to end")
 
 
-def test_a_dropped_link_ends_it_even_with_sighup_ignored(ptop, spawn):
+def test_a_limit_that_ends_it_is_named_on_a_sane_terminal(watch, tmp_path):
+    screen = watch("split.c", until="hot_a", cwd=tmp_path)
+    resource.prlimit(screen.process.pid, resource.RLIMIT_DATA, (1, 1))
+    screen.press("c")
+    assert screen.wait_exit() != 0
+    assert_sane(screen)
+    assert re.search(b"cannot start a thread|out of memory", screen.output.rpartition(b"1049l")[2])
+
+
+@pytest.mark.parametrize(
+    "flags, stalled", [("-d 1000", False), ("-d 0.01", True), ("-b -d 0.01", True)]
+)
+def test_a_dropped_link_ends_it_even_with_sighup_ignored(ptop, spawn, flags, stalled):
     target = spawn("sleep", 1000)
     # Only a session's leader is sent SIGHUP, so under this shell ptop gets no signal at all.
-    script = f"trap '' HUP; {PTOP} -d 1000 -p {target.pid}; exit $?"
+    script = f"trap '' HUP; {PTOP} {flags} -p {target.pid}; exit $?"
     with Terminal(["sh", "-c", script]) as screen:
-        screen.wait_for("LIVE")
+        screen.wait_for("LIVE|samples")
+        if stalled:
+            screen.press("\x13", "?")
+            screen.watch(0.2)
         screen.hang_up()
-        assert screen.process.wait(30) == 0
+        assert screen.process.wait(30) in ((0, 1) if "-b" in flags else (0,))
 
 
 def test_a_stalled_link_loses_no_samples(watch):
@@ -84,6 +112,25 @@ def test_ctrl_z_gives_the_terminal_back_and_leaves_the_command_running(ptop):
         shell.wait_for("Stopped")
         shell.press(f"kill %1{ENTER}")
         wait_for(lambda: shell.read(0.01) and not Path(f"/proc/{pid}").exists(), "its end")
+
+
+@pytest.mark.parametrize("at_first", [True, False])
+def test_a_job_in_the_background_waits_and_can_be_ended(ptop, spawn, at_first):
+    command = f"{PTOP} -p {spawn('sleep', 1000).pid}"
+    with Terminal(["bash", "--norc", "-ib"], env={"PS1": "ready> ", "HISTFILE": ""}) as shell:
+        shell.wait_for("ready>")
+        if not at_first:
+            shell.press(command, ENTER)
+            shell.wait_for("LIVE")
+            shell.press("\x1a")
+            shell.wait_for("Stopped")
+            command = "bg"
+        shell.press(f"clear; {command}{' &' * at_first}{ENTER}", f"wait %1; echo is $!.{ENTER}")
+        pid = int(shell.wait_for(r"is (\d+)\.")[1])
+        wait_for(lambda: state_of(pid) == "T", "it to stop")
+        shell.press(f"kill %1{ENTER}")
+        wait_for(lambda: shell.read(0.01) and has_ended(pid), "its end")
+        assert not shell.screen.cursor.hidden
 
 
 def test_every_view_survives_every_size_and_a_storm_of_resizes(watch):
@@ -149,6 +196,16 @@ def test_the_c_locale_gets_ascii_and_no_color_gets_none(watch):
     assert not re.search(rb"\x1b\[[\d;]*\b[34][0-8][;m]", screen.output)
 
 
+def test_decimal_commas_change_no_figure(watch, tmp_path):
+    subprocess.run(["localedef", "-ide_DE", "-fISO-8859-1", tmp_path / "de_DE"], check=True)
+    settings = {**os.environ, "LOCPATH": str(tmp_path), "LC_ALL": "de_DE"}
+    assert subprocess.check_output(["locale", "decimal_point"], env=settings) == b",\n"
+    screen = watch("split.c", until=r"\d\.\d% .* hot_a", env=settings)
+    assert not re.search(r"\d,\d%", screen.text)
+    report = summary("-n", 1, "-d", 0.25, "-p", screen.target.pid, env=settings)
+    assert report["seconds"] >= 0.2
+
+
 def test_wide_characters_keep_the_columns_in_line(watch):
     screen = watch("mixed.c", until="own_work", passing=["日本語e\u0301"], lines=30)
     screen.press("p", "p")
@@ -159,12 +216,15 @@ def test_wide_characters_keep_the_columns_in_line(watch):
     assert len(rows) == 2 and len({line.rindex(pid) for line in cells}) == 1
 
 
+HOSTILE = b"\x1b]0;x\x07\n\xff\xc2\x9b"
+HARM = rb"\x1b\]0|\x07|\xff|\xc2\x9b"
+
+
 def test_hostile_names_reach_the_terminal_as_text(ptop, spawn, tmp_path):
-    hostile = b"\x1b]0;x\x07\n\xff\xc2\x9b"
-    program = os.fsdecode(bytes(tmp_path) + b"/" + hostile)
+    program = os.fsdecode(bytes(tmp_path) + b"/" + HOSTILE)
     shutil.copy(workload("mixed.c"), program)
-    subprocess.run(["objcopy", b"--redefine-sym=own_work=w" + hostile, program], check=True)
-    target = spawn(program, os.fsdecode(hostile))
+    subprocess.run(["objcopy", b"--redefine-sym=own_work=w" + HOSTILE, program], check=True)
+    target = spawn(program, os.fsdecode(HOSTILE))
     screen = ptop("-g", "-p", target.pid, columns=160, lines=40)
     screen.wait_for(re.escape(r"w\x1b]0;x\x07\x0a\xff"))
     for keys, title in (
@@ -177,7 +237,21 @@ def test_hostile_names_reach_the_terminal_as_text(ptop, spawn, tmp_path):
         screen.press(keys)
         screen.wait_for(title)
     screen.press(ESCAPE)
-    assert not re.search(rb"\x1b\]0|\x07|\xff|\xc2\x9b", screen.output)
+    assert not re.search(HARM, screen.output)
+
+
+def test_hostile_source_lines_and_their_paths_stay_text(ptop, spawn, tmp_path):
+    one_line = HOSTILE.replace(b"\n", b"")
+    source = tmp_path / os.fsdecode(one_line + b".c")
+    source.write_bytes((WORKLOADS / "hot_line.c").read_bytes().replace(b"HOT", one_line))
+    target = spawn(compile_workload(source, tmp_path / "program", f"-I{WORKLOADS}"))
+    screen = ptop("-p", target.pid, columns=200, lines=40)
+    screen.wait_selected("work")
+    screen.press(ENTER)
+    screen.wait_for(r"SPIN.*\\x1b\]0;x\\x07\\xff")
+    assert not re.search(HARM, screen.output)
+    row = summary("-n", 1, "-d", 0.3, "-s", "srcline", "-p", target.pid)["rows"][0]
+    assert one_line.decode(errors="backslashreplace") + ".c:" in row["srcline"]
 
 
 def test_keys_come_from_the_terminal_when_the_input_is_elsewhere(watch):

@@ -1,72 +1,25 @@
 #include "tui/screen/terminal/terminal.h"
 
 #include "tui/screen/terminal/input.h"
+#include "tui/screen/terminal/rescue.h"
 
 #include <curses.h>
 #include <signal.h>
 #include <sys/ioctl.h>
 #include <termios.h>
 
-static const int crash_signals[] = { SIGSEGV, SIGBUS, SIGABRT, SIGFPE, SIGILL, SIGTRAP, SIGSYS };
-
 static struct {
 	SCREEN *screen;
 	FILE *keys;
-	/* What a crash needs, made ready beforehand: a handler cannot call curses. */
-	struct termios modes;
-	char farewell[256];
-	struct sigaction earlier[COUNT_OF(crash_signals)];
 	volatile sig_atomic_t terminated;
 } terminal;
-
-static void release_crash_signals(void)
-{
-	for (size_t i = 0; i < COUNT_OF(crash_signals); i++)
-		sigaction(crash_signals[i], &terminal.earlier[i], NULL);
-}
-
-static void on_crash(int signal_number)
-{
-	UNUSED const ssize_t written =
-		write(STDOUT_FILENO, terminal.farewell, strlen(terminal.farewell));
-
-	tcsetattr(STDOUT_FILENO, TCSANOW, &terminal.modes);
-	release_crash_signals();
-	raise(signal_number);
-}
-
-static void add_farewell(const char *sequence)
-{
-	const size_t used = strlen(terminal.farewell);
-
-	/* Padding, as in vt100's "$<2>", is for tputs to read. */
-	if (sequence)
-		snprintf(terminal.farewell + used, sizeof(terminal.farewell) - used, "%.*s",
-			 (int)strcspn(sequence, "$"), sequence);
-}
-
-static void catch_crash_signals(void)
-{
-	static const char *const undoing[] = { "sgr0", "cnorm", "rmkx", "rmcup" };
-	static char spare_stack[1 << 16];
-	const struct sigaction action = { .sa_handler = on_crash, .sa_flags = SA_ONSTACK };
-	stack_t stack;
-
-	if (has_mouse())
-		add_farewell("\033[?1006;1000l");
-	for (size_t i = 0; i < COUNT_OF(undoing); i++)
-		add_farewell(tigetstr(undoing[i]));
-	if (sigaltstack(NULL, &stack) == 0 && stack.ss_flags & SS_DISABLE)
-		sigaltstack(&(stack_t){ .ss_sp = spare_stack, .ss_size = sizeof(spare_stack) },
-			    NULL);
-	for (size_t i = 0; i < COUNT_OF(crash_signals); i++)
-		sigaction(crash_signals[i], &action, &terminal.earlier[i]);
-}
 
 /* A write to a stalled link blocks, and would keep the main loop from ever seeing the signal. */
 static void on_termination(UNUSED int signal_number)
 {
 	terminal.terminated = true;
+	if (terminal_is_anothers())
+		return;
 	tcflush(STDOUT_FILENO, TCOFLUSH);
 	tcflow(STDOUT_FILENO, TCOOFF);
 	tcflow(STDOUT_FILENO, TCOON);
@@ -79,6 +32,18 @@ static void set_blocked(int signal_number, bool blocked)
 	sigemptyset(&set);
 	sigaddset(&set, signal_number);
 	pthread_sigmask(blocked ? SIG_BLOCK : SIG_UNBLOCK, &set, NULL);
+}
+
+/* A job in the background stops here until `fg`. False if it gets SIGTERM instead. */
+static bool await_foreground(void)
+{
+	if (!terminal_is_anothers())
+		return true;
+	set_blocked(SIGTERM, false);
+	if (!terminal.terminated)
+		tcdrain(STDOUT_FILENO);
+	set_blocked(SIGTERM, true);
+	return !terminal.terminated;
 }
 
 /* A server often lacks the description of the terminal at the other end of the link. */
@@ -98,7 +63,7 @@ static SCREEN *start_curses(const char *type, struct notices *notices)
 static void stop_curses(void)
 {
 	/* After Ctrl-Z the terminal is the shell's, and touching it would stop us again. */
-	if (terminal.screen && !isendwin())
+	if (terminal.screen && !isendwin() && !terminal_is_anothers())
 		endwin();
 	if (terminal.screen)
 		delscreen(TAKE(terminal.screen));
@@ -109,11 +74,16 @@ static void stop_curses(void)
 bool terminal_open(struct notices *notices, struct error *error)
 {
 	const char *type = getenv("TERM") ?: "";
+	struct termios modes;
 
+	/* With no SA_RESTART, so that it ends the wait for the foreground. */
+	sigaction(SIGTERM, &(struct sigaction){ .sa_handler = on_termination }, NULL);
+	if (!await_foreground())
+		return error_set(error, "ended in the background, where only -b can run");
 	terminal.keys = isatty(STDIN_FILENO) ? stdin : fopen("/dev/tty", "re");
 	if (!terminal.keys)
 		return error_set(error, "cannot read keys from /dev/tty: %m; -b prints text");
-	tcgetattr(STDOUT_FILENO, &terminal.modes);
+	tcgetattr(STDOUT_FILENO, &modes);
 	/* Exported sizes go stale at the first resize. */
 	use_env(false);
 	use_tioctl(true);
@@ -134,15 +104,14 @@ bool terminal_open(struct notices *notices, struct error *error)
 	leaveok(stdscr, true);
 	/* Terminals differ in the colour that deleting characters leaves behind. */
 	idcok(stdscr, false);
-	catch_crash_signals();
-	signal(SIGTERM, on_termination);
+	rescue_arm(&modes);
 	return true;
 }
 
 void terminal_close(void)
 {
-	release_crash_signals();
 	stop_curses();
+	rescue_disarm();
 }
 
 int terminal_fd(void)
@@ -163,6 +132,8 @@ void terminal_reset(void)
 {
 	struct winsize size;
 
+	if (!await_foreground())
+		return;
 	if (ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_row && size.ws_col)
 		resize_term(size.ws_row, size.ws_col);
 	reset_prog_mode();
@@ -181,7 +152,8 @@ struct rect terminal_begin_frame(int lines)
 void terminal_end_frame(void)
 {
 	set_blocked(SIGTERM, false);
-	refresh();
+	if (!terminal.terminated)
+		refresh();
 	set_blocked(SIGTERM, true);
 	if (terminal.terminated)
 		raise(SIGTERM);
