@@ -128,14 +128,16 @@ void map_drain(const struct bpf_map *map, struct map_visitor *visitor)
 	autofree char *values = mem_alloc(DRAIN_BATCH, value_size);
 	uint32_t position = 0;
 
-	for (int result = 0; result == 0;) {
+	for (uint32_t *start = NULL;; start = &position) {
 		uint32_t count = DRAIN_BATCH;
+		const int result = bpf_map_lookup_and_delete_batch(
+			bpf_map__fd(map), start, &position, keys, values, &count, NULL);
 
-		result = bpf_map_lookup_and_delete_batch(bpf_map__fd(map), &position, &position,
-							 keys, values, &count, NULL);
-		if (result && errno != ENOENT) /* which marks the last batch */
+		if (result && result != -ENOENT) /* which marks the last batch */
 			return;
 		for (size_t i = 0; i < count; i++)
 			visitor->visit(visitor, keys + i * key_size, values + i * value_size);
+		if (result)
+			return;
 	}
 }

@@ -101,6 +101,19 @@ bool channel_add_writer(struct channel *channel, const struct channel_ring *ring
 	return true;
 }
 
+/* The ring tells of a loss only with its next record, which may never come. The events know now. */
+static void count_losses(struct channel *channel, struct channel_writer *writer)
+{
+	struct {
+		uint64_t value, enabled, lost;
+	} counts;
+
+	if (read(writer->fd, &counts, sizeof(counts)) == sizeof(counts)) {
+		channel->lost += counts.lost - writer->lost;
+		writer->lost = counts.lost;
+	}
+}
+
 void channel_prune(struct channel *channel)
 {
 	for (size_t i = channel->writers.count; i--;) {
@@ -108,6 +121,7 @@ void channel_prune(struct channel *channel)
 		struct pollfd state = { .fd = writer->fd };
 
 		if (writer->tid != NO_ID && poll(&state, 1, 0) > 0 && (state.revents & POLLHUP)) {
+			count_losses(channel, writer);
 			close(writer->fd);
 			*writer = channel->writers.items[--channel->writers.count];
 		}
@@ -126,34 +140,17 @@ static void take(const void *bytes, size_t size, void *context)
 	struct channel *channel = reading->channel;
 	const enum perf_decoded_kind kind =
 		perf_decode(&channel->layout, bytes, size, &reading->decoded);
-	const enum record_kind record_kind = reading->decoded.record.kind;
+	struct perf_event_header header;
 
-	if (kind == DECODED_RECORD &&
-	    (record_kind == RECORD_LOST_SAMPLES || record_kind == RECORD_LOST_CHANGES) &&
+	memcpy(&header, bytes, sizeof(header));
+	/* What the hardware drops, in PERF_RECORD_LOST_SAMPLES, is no part of an event's count. */
+	if (header.type == PERF_RECORD_LOST &&
 	    (channel->layout.attr.read_format & READ_FORMAT_LOST)) {
 		channel->has_lost = true;
 	} else if (kind == DECODED_RECORD || kind == DECODED_KERNEL_CODE) {
 		channel->last_time = reading->decoded.record.time;
 		reading->reader->take(reading->reader, kind, &reading->decoded);
 	}
-}
-
-/* The ring tells of a loss only with its next record, which may never come. The events know now. */
-static uint64_t count_new_losses(struct channel *channel)
-{
-	uint64_t total = 0;
-
-	array_each(writer, &channel->writers) {
-		struct {
-			uint64_t value, enabled, lost;
-		} counts;
-
-		if (read(writer->fd, &counts, sizeof(counts)) == sizeof(counts)) {
-			total += counts.lost - writer->lost;
-			writer->lost = counts.lost;
-		}
-	}
-	return total;
 }
 
 void channel_read(struct channel *channel, uint64_t now, struct channel_reader *reader)
@@ -171,17 +168,20 @@ void channel_read(struct channel *channel, uint64_t now, struct channel_reader *
 			since = MIN(since, channel->last_time);
 		}
 	}
-	if (!channel->has_lost)
-		return;
+	if (channel->has_lost)
+		array_each(writer, &channel->writers)
+			count_losses(channel, writer);
 	channel->has_lost = false;
+	if (!channel->lost)
+		return;
 	*loss = (struct record){
 		channel->layout.event ? RECORD_LOST_SAMPLES : RECORD_LOST_CHANGES,
 		NO_ID,
 		NO_ID,
 		NO_ID,
 		since,
-		.lost = { channel->layout.event, count_new_losses(channel) },
+		.lost = { channel->layout.event, channel->lost },
 	};
-	if (loss->lost.count)
-		reader->take(reader, DECODED_RECORD, &reading.decoded);
+	channel->lost = 0;
+	reader->take(reader, DECODED_RECORD, &reading.decoded);
 }

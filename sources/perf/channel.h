@@ -24,6 +24,7 @@ struct channel {
 	ARRAY(struct channel_ring) rings;
 	ARRAY(struct channel_writer) writers;
 	uint64_t last_time;
+	uint64_t lost; /* counted, and not yet reported */
 	bool has_lost;
 };
 
