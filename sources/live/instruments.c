@@ -72,24 +72,35 @@ static bool takes_every(const struct capture *capture)
 	return capture->sampled.all.count;
 }
 
-static void settle_rate(const struct instruments *instruments, struct capture *capture)
+/* The kernel refuses a frequency above its limit, which it may lower at any time. */
+static void limit_rates(const struct instruments *instruments, struct capture *capture)
 {
+	uint64_t highest = capture->frequency;
 	long most = 0;
 
+	if (!file_read_number(&most, "/proc/sys/kernel/perf_event_max_sample_rate") || most <= 0)
+		return;
+	capture->frequency = MIN(capture->frequency, (uint64_t)most);
+	array_each(event, &capture->sampled.all) {
+		highest = MAX(highest, event->frequency);
+		event->frequency = MIN(event->frequency, (uint64_t)most);
+	}
+	if (highest > (uint64_t)most)
+		notices_post(
+			instruments->notices, NOTICE_WARNING, "rate",
+			"sampling at %ld Hz, the kernel's limit: run `sudo sysctl kernel.perf_event_max_sample_rate=%" PRIu64
+			"`",
+			most, highest);
+}
+
+static void settle_rate(const struct instruments *instruments, struct capture *capture)
+{
 	notices_withdraw(instruments->notices, "rate");
 	if (!capture->period && !capture->frequency && takes_every(capture))
 		capture->period = 1;
 	else if (!capture->period && !capture->frequency)
 		capture->frequency = default_frequency(instruments, capture->stacks);
-	if (file_read_number(&most, "/proc/sys/kernel/perf_event_max_sample_rate") && most > 0 &&
-	    capture->frequency > (uint64_t)most) {
-		notices_post(
-			instruments->notices, NOTICE_WARNING, "rate",
-			"sampling at %ld Hz, the kernel's limit: run `sudo sysctl kernel.perf_event_max_sample_rate=%" PRIu64
-			"`",
-			most, capture->frequency);
-		capture->frequency = most;
-	}
+	limit_rates(instruments, capture);
 }
 
 static void report_unattached(const struct instruments *instruments, const struct error *cause)
@@ -127,6 +138,21 @@ static bool attach_all(const struct instruments *instruments, const struct task_
 	return attached || !failed;
 }
 
+static void sample_task(const struct instruments *instruments, const struct target_task *task)
+{
+	struct error error;
+
+	if (instruments->sampler && !sampler_attach(instruments->sampler, task, &error) &&
+	    errno != ESRCH)
+		report_unattached(instruments, &error);
+}
+
+/* The counters and the off-CPU program stayed open, so it has inherited those. */
+static void sample_straggler(struct straggler_listener *listener, const struct target_task *task)
+{
+	sample_task(CONTAINER_OF(listener, struct instruments, stragglers), task);
+}
+
 static bool open_sampler(struct instruments *instruments, const struct capture *capture,
 			 bool rate_named, struct error *error)
 {
@@ -155,6 +181,10 @@ static bool open_sampler(struct instruments *instruments, const struct capture *
 		.epoll_fd = instruments->epoll_fd,
 	};
 
+	if (instruments->sampler && instruments->target.by_task) {
+		instruments->stragglers.found = sample_straggler;
+		members_seek_stragglers(instruments->members, &instruments->stragglers);
+	}
 	sampler_close(instruments->sampler);
 	instruments->sampler = sampler_open(&request, error);
 	if (instruments->sampler && !attach_all(instruments, &tasks, error))
@@ -182,6 +212,7 @@ static void restore_sampler(struct instruments *instruments)
 {
 	struct error error;
 
+	limit_rates(instruments, &instruments->capture);
 	if (instruments->capture.sampled.all.count &&
 	    !open_sampler(instruments, &instruments->capture, !instruments->default_rate_used,
 			  &error))
@@ -314,11 +345,7 @@ bool instruments_configure(struct instruments *instruments, const struct capture
 
 void instruments_attach(struct instruments *instruments, const struct target_task *task)
 {
-	struct error error;
-
-	if (instruments->sampler && !sampler_attach(instruments->sampler, task, &error) &&
-	    errno != ESRCH)
-		report_unattached(instruments, &error);
+	sample_task(instruments, task);
 	if (instruments->counting)
 		counting_attach(instruments->counting, task);
 	if (instruments->offcpu)

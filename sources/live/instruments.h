@@ -9,9 +9,9 @@
 struct instruments {
 	/* Set by the owner before the first capture. */
 	struct target target;
-	const struct members *members; /* if the target is by task */
-	bool may_watch_all;	       /* our rights reach to every task */
-	bool wants_newcomers;	       /* tasks may join that do not descend from a member */
+	struct members *members; /* if the target is by task */
+	bool may_watch_all;	 /* our rights reach to every task */
+	bool wants_newcomers;	 /* tasks may join that do not descend from a member */
 	bool awaits_exec;
 	struct cpuset online;
 	size_t descriptor_limit;
@@ -25,6 +25,7 @@ struct instruments {
 			 clears it */
 	bool picks_samples; /* every task is sampled, and only the members' samples count */
 	struct sampler *sampler;
+	struct straggler_listener stragglers;
 	struct counting *counting;
 	struct offcpu *offcpu;
 	uint64_t waits_since;

@@ -2,6 +2,7 @@
 
 #include "core/base/clock.h"
 #include "core/base/text.h"
+#include "sources/live/offspring.h"
 #include "sources/system/process.h"
 
 #include <errno.h>
@@ -91,7 +92,7 @@ bool members_init(struct members *members, const struct member_rules *rules, str
 	struct process_status status;
 	struct task_list found = {};
 
-	*members = (struct members){ .rules = *rules };
+	*members = (struct members){ .rules = *rules, .since = clock_read(CLOCK_BOOTTIME) };
 	array_each(pid, &rules->pids.all) {
 		if (!read_named(*pid, "process", &status, error))
 			return false;
@@ -123,6 +124,7 @@ void members_deinit(struct members *members)
 	array_free(&members->news);
 	array_free(&members->leaving.all);
 	array_free(&members->candidates.all);
+	array_free(&members->stragglers.all);
 }
 
 void members_list(const struct members *members, struct task_list *list)
@@ -137,12 +139,22 @@ bool members_are_gone(const struct members *members)
 	return is_named(&members->rules) && !members->pids_by_tid.entries.count;
 }
 
+void members_seek_stragglers(struct members *members, struct straggler_listener *listener)
+{
+	members->straggler_listener = listener;
+	members->stragglers.all.count = 0;
+}
+
 void members_note(struct members *members, const struct record *record)
 {
 	if (record->kind == RECORD_FORK || record->kind == RECORD_EXIT ||
 	    record->kind == RECORD_EXEC)
 		array_push(&members->news, *record);
-	members->lost_news |= record->kind == RECORD_LOST_CHANGES;
+	if (record->kind == RECORD_LOST_CHANGES) {
+		members->lost_news = true;
+		/* One that has inherited would now pass for a straggler, and be sampled twice. */
+		members_seek_stragglers(members, NULL);
+	}
 }
 
 static int compare_times(const void *left, const void *right)
@@ -212,6 +224,55 @@ static void admit_candidates(struct members *members, size_t count,
 	array_remove(&members->candidates.all, 0, count);
 }
 
+/* Of a process that -t names a part of, /proc does not say which thread started a new one. */
+static bool takes_new_threads(const struct members *members, int pid)
+{
+	array_each(named, &members->rules.pids.all)
+		if (*named == pid)
+			return true;
+	return !members->rules.tids.all.count || offspring_is_young(pid, members->since);
+}
+
+static void find_stragglers(struct members *members)
+{
+	struct idmap searched = {};
+
+	array_each(entry, &members->pids_by_tid.entries) {
+		const int pid = (int)entry->number;
+		struct id_list children = {};
+
+		if (!idmap_put(&searched, pid)->number++ && takes_new_threads(members, pid))
+			find_threads(members, pid, &members->stragglers);
+		offspring_read(&children, pid, (int)entry->key);
+		array_each(child, &children.all)
+			if (!members_has(members, *child) &&
+			    offspring_is_young(*child, members->since))
+				find_threads(members, *child, &members->stragglers);
+		array_free(&children.all);
+	}
+	idmap_deinit(&searched);
+}
+
+/* Like candidates, they wait a drain. Meanwhile they may have offspring too, so it goes on. */
+static void admit_stragglers(struct members *members, struct member_listener *listener)
+{
+	bool again = !members->stragglers.all.count;
+
+	array_each(task, &members->stragglers.all) {
+		if (members_has(members, task->tid) || !is_alive(task->tid))
+			continue;
+		admit(members, task->pid, task->tid);
+		listener->born(listener, task);
+		members->straggler_listener->found(members->straggler_listener, task);
+		again = true;
+	}
+	members->stragglers.all.count = 0;
+	if (again)
+		find_stragglers(members);
+	if (!members->stragglers.all.count)
+		members->straggler_listener = NULL;
+}
+
 /* An exit goes unrecorded if the thread was never attached, or the record was lost. */
 static void drop_the_dead(struct members *members)
 {
@@ -239,6 +300,8 @@ bool members_update(struct members *members, uint64_t now, struct member_listene
 	for (size_t i = 0; i < leavers; i++)
 		idmap_remove(&members->pids_by_tid, members->leaving.all.items[i]);
 	array_remove(&members->leaving.all, 0, leavers);
+	if (members->straggler_listener)
+		admit_stragglers(members, listener);
 	admit_candidates(members, candidates, listener);
 	if (now < members->next_search)
 		return false;

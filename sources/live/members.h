@@ -16,6 +16,10 @@ struct member_rules {
 	const char *cgroup;	   /* or NULL */
 };
 
+struct straggler_listener {
+	void (*found)(struct straggler_listener *listener, const struct target_task *task);
+};
+
 struct members {
 	struct member_rules rules; /* borrowed */
 	struct idmap pids_by_tid;
@@ -25,6 +29,10 @@ struct members {
 	uint64_t next_search;
 	unsigned searches;
 	bool lost_news;
+
+	uint64_t since; /* when the first were listed, by CLOCK_BOOTTIME */
+	struct straggler_listener *straggler_listener; /* while they are being sought */
+	struct task_list stragglers;
 };
 
 struct member_listener {
@@ -42,6 +50,12 @@ bool members_has(const struct members *members, int tid);
 void members_list(const struct members *members, struct task_list *list);
 /* Whether the target was named by id, and all of it has exited. */
 bool members_are_gone(const struct members *members);
+
+/*
+ * After a time in which births went unrecorded and nothing could be inherited from the sampler:
+ * the next updates find those offspring in /proc, and admit them as born.
+ */
+void members_seek_stragglers(struct members *members, struct straggler_listener *listener);
 
 /* Takes every change that a drain gives, in any order; then members_update acts on them. */
 void members_note(struct members *members, const struct record *record);

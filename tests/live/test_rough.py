@@ -56,12 +56,39 @@ def test_a_container_that_forbids_perf_events_is_named():
     assert "seccomp" in result.stderr and "--cap-add" in result.stderr
 
 
-def test_hidepid_is_named(spawn, stranger):
-    target = spawn("sleep", 600)
-    script = 'mount -t proc -o hidepid=2 proc /proc && exec "$@"'
-    hidden = ["unshare", "--mount", "sh", "-c", script, "-", *stranger["launcher"]]
-    result = finished(*hidden, stranger["program"], "-p", target.pid)
+def after_mounting(what):
+    """A launcher for a mount namespace of its own."""
+    need_root()
+    return ["unshare", "--mount", "sh", "-c", f'mount {what} && exec "$@"', "-"]
+
+
+def test_under_hidepid_own_processes_are_named_and_so_is_the_cause(spawn, public, stranger):
+    hidden = [*after_mounting("-t proc -o hidepid=2 proc /proc"), *stranger["launcher"]]
+    result = finished(*hidden, stranger["program"], "-p", spawn("sleep", 600).pid)
     assert result.returncode == 1 and "hidepid" in result.stderr
+    command = ["--summary", "--", public(workload("split.c")), 0.2]
+    (report,) = results(watch(spawn, *command, launcher=hidden, program=stranger["program"]))
+    assert report["rows"][0]["symbol"] == "hot_a"
+
+
+def test_without_btf_stacks_and_a_targets_counters_by_thread_still_work(spawn):
+    launcher = after_mounting("-t tmpfs none /sys/kernel/btf")
+    command = ["--summary", "-g", "--per-thread", "--", workload("split.c"), 0.2]
+    (report,) = results(watch(spawn, *command, launcher=launcher))
+    assert share(report, "children_percent", symbol="main") > 80
+    assert any(row["id"].startswith("split-") for row in report["counters"])
+
+
+def test_without_btf_the_whole_system_by_thread_names_the_cause():
+    launcher = after_mounting("-t tmpfs none /sys/kernel/btf")
+    result = finished(*launcher, PTOP, "--json", "--per-thread", "-n", 1, "-d", 0.1)
+    assert "CONFIG_DEBUG_INFO_BTF" in result.stdout + result.stderr
+
+
+@pytest.mark.parametrize("rate", [["-e", "cpu-clock/freq=9000000/"], ["-F", 999999]])
+def test_a_rate_above_the_kernels_is_lowered_and_named(rate):
+    report = summary(*rate, "--", "true")
+    assert any("perf_event_max_sample_rate" in notice for notice in report["notices"])
 
 
 def test_with_no_locked_memory_the_rings_shrink(spawn, public, stranger):
@@ -87,6 +114,21 @@ def test_every_sample_of_an_overflowing_ring_is_counted_or_lost(spawn):
     target.wait()
     (report,) = results(ptop, signal.SIGCONT)
     assert report["lost"] > 0 and report["samples"] + report["lost"] == approx(2000, rel=0.1)
+
+
+def test_the_losses_of_a_users_process_outlive_it(spawn, public):
+    need_root()
+    user = STRANGER + 1
+    launcher = ["taskset", "-c", min(os.sched_getaffinity(0)), *as_user(user)]
+    program = public(workload("known_faults.c"))
+    target = spawn(*launcher, program, 50000, "threads", stdin=subprocess.PIPE)
+    wait_for(lambda: Path(f"/proc/{target.pid}/comm").read_text() == "known_faults\n", "the exec")
+    ptop = watch(spawn, "--summary", "-e", "page-faults", "-c", 1, "-u", user)
+    halt(ptop)
+    target.communicate()
+    ptop.send_signal(signal.SIGINT)
+    (report,) = results(ptop, signal.SIGCONT)
+    assert report["lost"] > 0 and report["samples"] + report["lost"] == approx(300000, rel=0.01)
 
 
 def test_lost_mappings_are_made_good_from_proc(spawn):

@@ -1,0 +1,9 @@
+/* What /proc says of who started whom, and when. */
+#pragma once
+
+#include "sources/system/files.h"
+
+/* Adds the processes that a thread has started. */
+void offspring_read(struct id_list *children, int pid, int tid);
+/* Whether a process started at or after a time of CLOCK_BOOTTIME, to within a tick. */
+bool offspring_is_young(int pid, uint64_t since);
