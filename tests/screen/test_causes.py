@@ -94,3 +94,11 @@ def test_data_addresses_are_named(ptop):
     screen.wait_for("ENDED(.*\n)+.*variable(.*\n)+.*zeroed_array(.*\n)+.*filled_array")
     screen.press(*"vvv")
     screen.wait_for(r"─ Cache lines(.*\n)+.*level")
+
+
+def test_a_narrow_screen_keeps_the_shares_of_lines_and_the_time_rewound_to(watch):
+    screen = watch("hot_line.c", until=r"\d% .* work", columns=40, lines=12)
+    screen.press(ENTER)
+    screen.wait_for(r"share +source(.*\n)+ +\d+\.\d% ")
+    screen.press("[")
+    screen.wait_for(r"until \d\d:\d\d:\d\d .*REWIND")

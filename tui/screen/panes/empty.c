@@ -3,7 +3,7 @@
 #include "tui/screen/widgets/title.h"
 
 /* With nothing sampled, the notices are all that there is to show: the commands in them whole. */
-static bool draw_notices(struct app *app, struct rect area)
+static bool draw_notices(struct app *app, struct rect *area)
 {
 	CLEANUP(notice_list_deinit) struct notice_list notices = {};
 	bool drawn = false;
@@ -11,7 +11,7 @@ static bool draw_notices(struct app *app, struct rect area)
 	app_notices(app, &notices);
 	array_each(notice, &notices.all)
 		if (notice->level != NOTICE_HINT) {
-			rect_take_top(&area, explanation_draw(area, STYLE_STRONG, notice->text));
+			rect_take_top(area, explanation_draw(*area, STYLE_STRONG, notice->text));
 			drawn = true;
 		}
 	return drawn;
@@ -46,6 +46,7 @@ static const char *explain(const struct app *app, bool needs_stacks)
 
 void empty_draw(struct app *app, struct rect area, bool needs_stacks)
 {
-	if (app_expects_samples(app) || !draw_notices(app, area))
+	/* Waits can be left again, and the explanation says how. */
+	if (app_expects_samples(app) || !draw_notices(app, &area) || app->waiting)
 		explanation_draw(area, STYLE_FAINT, explain(app, needs_stacks));
 }

@@ -148,7 +148,7 @@ static void choose_columns(struct code_pane *pane, bool instructions)
 	grid->rows = &rows;
 	grid->columns.count = 0;
 	add_column(grid, (struct grid_column){ "share", ROLE_SHARE, .right = true, .least = 6,
-					       .importance = 5 });
+					       .importance = 6 });
 	if (!instructions && lines && listing->lines.items[lines - 1].inlined)
 		add_column(grid, (struct grid_column){ "inlined", ROLE_INLINED, .right = true,
 						       .importance = 3 });
@@ -159,7 +159,7 @@ static void choose_columns(struct code_pane *pane, bool instructions)
 	add_column(grid, (struct grid_column){ instructions ? "instruction" : "source", ROLE_CODE,
 					       .searched = true, .least = instructions ? 36 : 50,
 					       .most = instructions && lines ? 64 : 0, .growth = 1,
-					       .importance = 6 });
+					       .importance = 5 });
 	if (instructions && lines)
 		add_column(grid, (struct grid_column){ "source", ROLE_SOURCE, .least = 20,
 						       .growth = 2, .importance = 2 });
