@@ -84,7 +84,11 @@ def test_waits_show_their_reason_in_the_panes_and_the_flame_graph(watch):
     screen.wait_for("Flame graph of waits(.*\n)+.*▏nap_long +▏nap_short")
     screen.press("n")
     screen.wait_for("Nothing is marked")
-    screen.press("F", "o")
+    screen.press("F")
+    screen.wait_selected(" sleep ")
+    screen.press(ENTER)
+    screen.wait_for("all › naps: sleep(.*\n)+.*Flame graph of waits(.*\n)+.*▏nap_long")
+    screen.press(ESCAPE, "o")
     screen.wait_for("─ Symbols")
 
 

@@ -105,5 +105,9 @@ void sample_pane_describe(struct sample_pane *pane, struct description *descript
 		description->name = row_text(row, first, pane->app->options->demangle);
 		if (first == KEY_CGROUP || first == KEY_REASON)
 			description->facts = mem_strdup(whereabouts(pane, &entry));
+		else if (!description->name &&
+			 (first == KEY_SYMBOL_DADDR || first == KEY_DCACHELINE))
+			description->name =
+				mem_strdup("samples that were taken with no data address");
 	}
 }

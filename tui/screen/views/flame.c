@@ -177,12 +177,12 @@ static void destroy(struct view *view)
 	free(flame);
 }
 
-static struct flame *push(struct app *app, char *label)
+static struct flame *push(struct app *app, char *label, const struct scope *scope)
 {
 	struct flame *flame = NEW(struct flame);
 
 	flame->view.type = &flame_type;
-	app_push(app, &flame->view, label, NULL);
+	app_push(app, &flame->view, label, scope);
 	return flame;
 }
 
@@ -194,7 +194,7 @@ static void zoom(struct app *app, UNUSED int unused)
 	if (!node || node->id == outer->root_id)
 		return;
 
-	struct flame *inner = push(app, flame_node_text(&outer->data, node));
+	struct flame *inner = push(app, flame_node_text(&outer->data, node), NULL);
 
 	inner->root_id = inner->selected_id = node->id;
 	inner->area = outer->area;
@@ -245,5 +245,10 @@ void flame_open(struct app *app, UNUSED int unused)
 	if (app_close(app, &flame_type))
 		return;
 	gather_stacks(app);
-	push(app, mem_strdup("flame graph"));
+	push(app, mem_strdup("flame graph"), NULL);
+}
+
+void flame_open_within(struct app *app, char *label, const struct scope *scope)
+{
+	push(app, label, scope);
 }

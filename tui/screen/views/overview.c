@@ -191,6 +191,16 @@ static void destroy(struct view *view)
 	free(overview);
 }
 
+/* A wait's own function is the kernel's, and says little. Who called it is what one wants. */
+static void open_stacks_of_wait(struct app *app, struct scope scope)
+{
+	scope.function = app->scope.function;
+	flame_open_within(app,
+			  mem_printf("%s%s%s", scope.comm ?: "", scope.comm ? ": " : "",
+				     wait_reason_name(scope.reason)),
+			  &scope);
+}
+
 static void drill(struct app *app, UNUSED int unused)
 {
 	struct overview *overview = nearest(app);
@@ -199,7 +209,9 @@ static void drill(struct app *app, UNUSED int unused)
 
 	if (!app_pick(app, &pick))
 		return;
-	if (pick.has_function)
+	if (pick.has_function && pane->kind.keys & KEY_BIT(KEY_REASON) && pick.scope.reason)
+		open_stacks_of_wait(app, pick.scope);
+	else if (pick.has_function)
 		annotation_open(app, &pick.function);
 	else if (!app_is_narrowed_by(app, &pick.scope))
 		overview->focus = PANE_MAIN;

@@ -13,6 +13,8 @@ void overview_fill_report(const struct app *app, struct report *report);
 
 void callers_open(struct app *app, const struct function *function);
 void annotation_open(struct app *app, const struct function *function);
+/* For waits, which always have stacks. Takes the label. */
+void flame_open_within(struct app *app, char *label, const struct scope *scope);
 
 /* These serve as actions. */
 void flame_open(struct app *app, int unused);
