@@ -3,15 +3,12 @@
 #include "sources/images/image.h"
 #include "sources/images/images.h"
 #include "tui/commands/commands.h"
-#include "tui/commands/questions.h"
+#include "tui/commands/question_input.h"
 #include "tui/commands/symbol_reader.h"
 #include "tui/usage.h"
 
-#include <poll.h>
-
 enum {
-	OPTION_NO_DEMANGLE = 0x100,
-	BATCH_SIZE = 1 << 20,
+	OPTION_NO_DEMANGLE = 0x100
 };
 
 struct lookup {
@@ -20,77 +17,6 @@ struct lookup {
 	ARRAY(char *) words; /* the file, then the queries */
 	struct symbols *symbols;
 };
-
-static void ask_line(struct questions *questions, char *line)
-{
-	const char *marked = text_after(line, "\xef\xbb\xbf");
-	char *query = marked ? (char *)marked : line;
-	size_t length = strlen(query += strspn(query, " \t"));
-
-	while (length && strchr(" \t", query[length - 1]))
-		query[--length] = '\0';
-	if (length)
-		questions_add(questions, query);
-}
-
-/* Returns how many bytes were whole lines. */
-static size_t ask_lines(struct questions *questions, char *text, size_t size)
-{
-	char *line = text;
-
-	for (char *at = text; at < text + size; at++)
-		if (*at == '\n' || *at == '\r') {
-			*at = '\0';
-			ask_line(questions, line);
-			line = at + 1;
-		}
-	questions_answer(questions);
-	return line - text;
-}
-
-/* Waits for some input, then takes all that is ready. Sets ended at the end of it. */
-static ssize_t read_ready(char *buffer, size_t room, bool *ended)
-{
-	struct pollfd input = { STDIN_FILENO, .events = POLLIN };
-	size_t size = 0;
-
-	do {
-		const ssize_t got = TEMP_FAILURE_RETRY(read(input.fd, buffer + size, room - size));
-
-		if (got < 0)
-			return -1;
-		*ended = !got;
-		size += got;
-	} while (!*ended && size < room && poll(&input, 1, 0) > 0);
-	return (ssize_t)size;
-}
-
-/* Answers go out before each wait for more, so that a program can hold a conversation. */
-static bool ask_input(struct questions *questions, struct error *error)
-{
-	autofree char *buffer = mem_alloc(BATCH_SIZE + 1, 1);
-	bool ended = false;
-
-	for (size_t size = 0; !ended && fflush(stdout) == 0;) {
-		if (size == BATCH_SIZE)
-			return error_set(error, "a query is longer than %d bytes", BATCH_SIZE);
-
-		const ssize_t got = read_ready(buffer + size, BATCH_SIZE - size, &ended);
-
-		if (got < 0)
-			return error_set(error, "cannot read the queries: %m");
-		if (memchr(buffer + size, '\0', got))
-			return error_set(error, "the queries hold a NUL byte: save them as UTF-8");
-		size += got;
-		buffer[size] = '\n';
-
-		const size_t used = ask_lines(questions, buffer, size + ended);
-
-		size -= MIN(size, used);
-		memmove(buffer, buffer + used, size);
-	}
-	return true;
-}
 
 static struct symbols *read_file(const struct lookup *lookup, const char *path, struct error *error)
 {
@@ -123,7 +49,7 @@ static bool run(struct lookup *lookup, struct error *error)
 	for (size_t i = 1; i < lookup->words.count; i++)
 		questions_add(&questions, lookup->words.items[i]);
 	questions_answer(&questions);
-	if (lookup->words.count == 1 && !ask_input(&questions, error))
+	if (lookup->words.count == 1 && !questions_read_input(&questions, error))
 		return false;
 	return usage_flush_output(error);
 }
