@@ -2,6 +2,7 @@
 
 #include "core/base/text.h"
 
+#include <errno.h>
 #include <poll.h>
 
 enum {
