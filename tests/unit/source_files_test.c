@@ -97,6 +97,7 @@ TEST(lines_end_in_any_way_and_tabs_line_up)
 	assert_line(&file, 1, "one");
 	assert_line(&file, 2, "");
 	assert_line(&file, 3, "\xc3\xa9       three");
+	array_free(&file.marks);
 }
 
 TEST(a_long_line_is_cut)
@@ -109,6 +110,29 @@ TEST(a_long_line_is_cut)
 	autofree char *line = source_file_line(&file, 1);
 
 	assert_int_equal(strlen(line), SOURCE_LINE_LIMIT);
+	array_free(&file.marks);
+}
+
+/* If each were sought from the top, this would take many minutes. */
+TEST(lines_of_the_largest_file_are_found_in_any_order)
+{
+	enum {
+		WIDTH = 16,
+		LINES = SOURCE_SIZE_LIMIT / WIDTH
+	};
+	CLEANUP(source_file_deinit)
+	struct source_file file = { .bytes = mem_alloc(SOURCE_SIZE_LIMIT + 1, 1),
+				    .size = SOURCE_SIZE_LIMIT };
+
+	memset(file.bytes, ' ', file.size);
+	for (size_t i = 0; i < LINES; i++)
+		memcpy(file.bytes + (i + 1) * WIDTH - 2, (char[]){ 'a' + i % 26, '\n' }, 2);
+	for (int number = LINES; number > 0; number -= 101) {
+		autofree char *line = source_file_line(&file, number);
+
+		assert_int_equal(line[WIDTH - 2], 'a' + (number - 1) % 26);
+	}
+	assert_line(&file, LINES + 1, "(none)");
 }
 
 static int make_folder(void **state UNUSED)
@@ -130,6 +154,7 @@ int main(void)
 		cmocka_unit_test(the_groups_are_those_of_the_users_process),
 		cmocka_unit_test(lines_end_in_any_way_and_tabs_line_up),
 		cmocka_unit_test(a_long_line_is_cut),
+		cmocka_unit_test(lines_of_the_largest_file_are_found_in_any_order),
 	};
 
 	return cmocka_run_group_tests(tests, make_folder, remove_folder);

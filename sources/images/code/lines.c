@@ -184,7 +184,7 @@ void lines_add(struct listing *listing, const struct debug_info *info,
 			instruction->line = instruction->own_line;
 
 	array_each(entry, &shelf.files.entries) {
-		free(((struct source_file *)entry->pointer)->bytes);
+		source_file_deinit(entry->pointer);
 		free(entry->pointer);
 	}
 	idmap_deinit(&shelf.files);

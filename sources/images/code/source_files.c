@@ -14,6 +14,7 @@
 
 enum {
 	TAB_WIDTH = 8,
+	MARK_SPACING = 1024,
 	NO_GROUP = 65534,
 };
 
@@ -137,12 +138,12 @@ const char *source_file_read(struct source_file *file, const struct source_reade
 	return opening.refusal ?: read_all(file, fd);
 }
 
-static char *expand_tabs(const char *text, size_t length)
+static char *expand_tabs(const char *text)
 {
 	char line[SOURCE_LINE_LIMIT + TAB_WIDTH];
 	size_t size = 0, column = 0;
 
-	for (size_t i = 0; i < length && size < SOURCE_LINE_LIMIT; i++) {
+	for (size_t i = 0; !strchr("\r\n", text[i]) && size < SOURCE_LINE_LIMIT; i++) {
 		const bool continues_character = (text[i] & 0xc0) == 0x80;
 
 		do {
@@ -154,27 +155,59 @@ static char *expand_tabs(const char *text, size_t length)
 }
 
 /* Like the compilers, this takes LF, CRLF or a lone CR for the end of a line. */
-static size_t next_line_start(const struct source_file *file)
+static size_t next_line_start(const struct source_file *file, size_t start)
 {
-	const char *end = file->bytes + file->line_start;
+	const char *end = file->bytes + start;
 
 	end += strcspn(end, "\r\n");
 	return end - file->bytes + (end[0] == '\r' && end[1] == '\n' ? 2 : 1);
 }
 
+static void mark_lines(struct source_file *file)
+{
+	for (size_t number = 1, start = 0, due = 0;; number++) {
+		if (start >= MIN(due, file->size)) {
+			array_push(&file->marks, (struct line_mark){ number, start });
+			due = start + MARK_SPACING;
+		}
+		if (start >= file->size)
+			return;
+		start = next_line_start(file, start);
+	}
+}
+
+static int compare_with_stretch(const void *key, const void *item)
+{
+	const unsigned number = *(const unsigned *)key;
+	const struct line_mark *mark = item;
+
+	return number < mark[0].number ? -1 : number >= mark[1].number;
+}
+
 char *source_file_line(struct source_file *file, unsigned number)
 {
-	if (number <= file->lines_before)
-		file->line_start = file->lines_before = 0;
-	for (; file->lines_before + 1 < number && file->line_start < file->size;
-	     file->lines_before++)
-		file->line_start = next_line_start(file);
-	if (file->line_start >= file->size)
+	if (!file->marks.count)
+		mark_lines(file);
+
+	/* The last mark is of the file's end. */
+	const struct line_mark *mark = bsearch(&number, file->marks.items, file->marks.count - 1,
+					       sizeof(*mark), compare_with_stretch);
+
+	if (!mark)
 		return NULL;
 
-	const char *text = file->bytes + file->line_start;
+	size_t start = mark->start;
 
-	if (number == 1)
-		text = text_after(text, "\xef\xbb\xbf") ?: text;
-	return expand_tabs(text, strcspn(text, "\r\n"));
+	for (unsigned passed = mark->number; passed < number; passed++)
+		start = next_line_start(file, start);
+
+	const char *text = file->bytes + start;
+
+	return expand_tabs(start ? text : text_after(text, "\xef\xbb\xbf") ?: text);
+}
+
+void source_file_deinit(struct source_file *file)
+{
+	free(file->bytes);
+	array_free(&file->marks);
 }

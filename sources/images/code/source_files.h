@@ -17,18 +17,20 @@ struct source_reader {
 	int pid; /* has the user's groups, if it is still the user's; or NO_ID */
 };
 
+struct line_mark {
+	uint32_t number, start;
+};
+
 struct source_file {
-	char *bytes; /* to be freed */
+	char *bytes;
 	size_t size;
 	time_t modified;
-	/* The line that was asked for last. */
-	size_t line_start;
-	unsigned lines_before;
+	ARRAY(struct line_mark) marks; /* about a kilobyte apart, once a line has been asked for */
 };
 
 /* NULL on success, or else why not: words to follow the path. */
 const char *source_file_read(struct source_file *file, const struct source_reader *reader,
 			     const char *path);
-/* Without its ending and with tabs expanded, to be freed; NULL past the end. Ask in rising order.
- */
+/* Without its ending and with tabs expanded, to be freed; NULL past the end. */
 char *source_file_line(struct source_file *file, unsigned number);
+void source_file_deinit(struct source_file *file);

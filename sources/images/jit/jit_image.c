@@ -294,7 +294,7 @@ static struct symbols *load(struct image *image, bool with_variables UNUSED)
 
 	symbols->functions = symtab_hold(table);
 	symbols->path = mem_strdup(dumped ? jit->dump_path : jit->map_path);
-	if (jit->codes.full || jit->map.position >= PERF_MAP_LIMIT)
+	if (jit->codes.full || jit->map.too_large || jitdump_is_full(&jit->dump))
 		symbols->advice =
 			mem_printf("%s is too large: newer code has no names", symbols->path);
 	jit->next_build =

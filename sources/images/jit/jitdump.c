@@ -80,6 +80,11 @@ static uint64_t read_code(struct jitdump *dump, struct window *file,
 	return name ? name->number : 0;
 }
 
+bool jitdump_is_full(const struct jitdump *dump)
+{
+	return dump->position >= DUMP_LIMIT || dump->names.entries.count >= CODE_LIMIT;
+}
+
 void jitdump_read(struct jitdump *dump, struct window *file, uint64_t now, struct codes *codes)
 {
 	autowindow struct window names = window_again(file);
@@ -87,8 +92,7 @@ void jitdump_read(struct jitdump *dump, struct window *file, uint64_t now, struc
 
 	if (!dump->position && !read_header(dump, file))
 		return;
-	for (; !codes->full && dump->position < DUMP_LIMIT &&
-	       dump->names.entries.count < CODE_LIMIT &&
+	for (; !codes->full && !jitdump_is_full(dump) &&
 	       read_at(file, dump->position, &header, sizeof(header)) &&
 	       header.size >= sizeof(header) && header.size <= file->size - dump->position;
 	     dump->position += header.size) {

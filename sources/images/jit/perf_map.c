@@ -11,6 +11,7 @@
 enum {
 	FINGERPRINT_BYTES = 4096,
 	LINE_LIMIT = 16384,
+	PERF_MAP_LIMIT = 1 << 30,
 };
 
 static void skip_blanks(struct cursor *line)
@@ -90,12 +91,14 @@ static uint32_t birth(const struct perf_map *map, uint64_t written, uint64_t byt
 void perf_map_read(struct perf_map *map, struct window *text, uint64_t written, bool finished,
 		   struct codes *codes)
 {
-	const bool anew = fingerprint(text, map->position) != map->fingerprint;
+	const bool anew =
+		fingerprint(text, map->position) != map->fingerprint || text->size < map->searched;
 
 	if (anew)
 		*map = (struct perf_map){ .looked = map->looked };
-	while (map->position < MIN(text->size, PERF_MAP_LIMIT)) {
-		const uint64_t end = line_end(text, map->position);
+	map->too_large = text->size > PERF_MAP_LIMIT;
+	while (!codes->full && map->position < MIN(text->size, PERF_MAP_LIMIT)) {
+		const uint64_t end = line_end(text, MAX(map->position, map->searched));
 		const uint64_t length = (end ? end - 1 : text->size) - map->position;
 		/* The rest of a line takes the place of its first part. */
 		struct new_symbol symbol = {
@@ -104,6 +107,8 @@ void perf_map_read(struct perf_map *map, struct window *text, uint64_t written, 
 					: birth(map, written, end && !anew ? text->size - end : 0),
 		};
 
+		if (!end && length > LINE_LIMIT)
+			map->searched = text->size;
 		if (!end && !finished)
 			break;
 		if (parse_line(window_at(text, map->position, MIN(length, LINE_LIMIT)), &symbol) &&

@@ -4,10 +4,6 @@
 #include "sources/images/elf/window.h"
 #include "sources/images/jit/codes.h"
 
-enum {
-	PERF_MAP_LIMIT = 1 << 30
-};
-
 /* How far a map has been read. Zeroed at first. */
 struct perf_map {
 	uint64_t position;
@@ -15,6 +11,8 @@ struct perf_map {
 	uint64_t looked;      /* when it was last seen as it was read; 0 if never */
 	bool tail_taken;      /* a last line with no newline was added */
 	uint32_t tail_born;
+	uint64_t searched; /* for the end of a last line that is too long to keep whole */
+	bool too_large;
 };
 
 /*
