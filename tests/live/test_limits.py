@@ -3,12 +3,15 @@
 import json
 import os
 import resource
+import struct
+import subprocess
 
 import pytest
 
 from support import elf_files
 from support.batch import run, share, summary
 from support.naming import has_notice, install, names
+from support.paths import PTOP
 from support.perf_data import HOST, ROUND, Event, compressed, file_form, record, string
 from support.watching import watch
 from support.workloads import workload
@@ -158,7 +161,7 @@ def test_a_query(saved):
 
 def padded_program(folder, section, size):
     program = install(workload("split.c", "-fomit-frame-pointer"), folder / "split")
-    elf_files.pad_section(program, section, size)
+    elf_files.replace_section(program, section, elf_files.read_section(program, section), size)
     return program
 
 
@@ -178,4 +181,22 @@ def test_a_larger_unwind_table_costs_only_callers(tmp_path):
 def test_dwarf_past_its_limit_costs_only_source_lines(tmp_path):
     program = padded_program(tmp_path, ".debug_info", GIB)
     report = summary("-s", "srcline", "--", program, 0.1, **CAPPED)
+    assert report["rows"][0]["srcline"] == "??:0 (hot_a)"
+
+
+@pytest.mark.slow
+def test_a_small_file_whose_line_table_would_take_ten_gigabytes(tmp_path):
+    program = install(workload("split.c"), tmp_path / "split")
+    row, end = b"\x20", b"\0\1\1"
+    table = elf_files.read_section(program, ".debug_line")[4:] + row * 100 * MIB + end
+    table = struct.pack("I", len(table)) + table
+    elf_files.replace_section(program, ".debug_line", table, compress=True)
+
+    def cap_loosely():
+        resource.setrlimit(resource.RLIMIT_DATA, (4 * GIB, 4 * GIB))
+
+    command = [PTOP, "--json", "--summary", "-s", "srcline", "--", program, "0.1"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, preexec_fn=cap_loosely) as ptop:
+        report = json.load(ptop.stdout)
+        assert os.wait4(ptop.pid, 0)[2].ru_maxrss * KIB < 2.5 * GIB
     assert report["rows"][0]["srcline"] == "??:0 (hot_a)"

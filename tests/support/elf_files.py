@@ -1,10 +1,12 @@
 """ELF files of shapes and sizes that no linker would write."""
 
 import struct
+import zlib
 
 TEXT = 0x1000
 SECTION = struct.Struct("IIQQQQIIQQ")
-PROGBITS, SYMTAB, STRTAB, NOBITS = 1, 2, 3, 8
+SYMTAB, STRTAB, NOBITS = 2, 3, 8
+COMPRESSED = 0x800
 
 
 def library(symbols, sections=4):
@@ -28,18 +30,31 @@ def library(symbols, sections=4):
     return b"".join([header, table, names, *headers])
 
 
-def pad_section(path, name, size):
-    """Moves a section to the end of the file, where a hole makes it that large."""
-    data = bytearray(path.read_bytes())
+def _find_section(data, name):
+    """Where its header lies."""
     start, count, names_index = struct.unpack_from("Q12xHH", data, 40)
     places = [start + index * SECTION.size for index in range(count)]
     names = SECTION.unpack_from(data, places[names_index])[4]
-    for place in places:
-        name_offset, *_, offset, old_size = SECTION.unpack_from(data, place)[:6]
-        if data.startswith(name.encode() + b"\0", names + name_offset):
-            struct.pack_into("QQ", data, place + 24, len(data), size)
-            with open(path, "wb") as file:
-                file.write(data + data[offset : offset + old_size])
-                file.truncate(len(data) + size)
-            return
-    raise KeyError(name)
+    wanted = name.encode() + b"\0"
+    return next(
+        at for at in places if data.startswith(wanted, names + SECTION.unpack_from(data, at)[0])
+    )
+
+
+def read_section(path, name):
+    data = path.read_bytes()
+    offset, size = SECTION.unpack_from(data, _find_section(data, name))[4:6]
+    return data[offset : offset + size]
+
+
+def replace_section(path, name, contents, size=None, compress=False):
+    """Puts it at the end of the file, where a hole can make it of any size."""
+    data = bytearray(path.read_bytes())
+    place = _find_section(data, name)
+    if compress:
+        contents = struct.pack("IIQQ", 1, 0, len(contents), 1) + zlib.compress(contents, 1)
+        struct.pack_into("Q", data, place + 8, COMPRESSED)
+    struct.pack_into("QQ", data, place + 24, len(data), size or len(contents))
+    with open(path, "wb") as file:
+        file.write(data + contents)
+        file.truncate(len(data) + (size or len(contents)))

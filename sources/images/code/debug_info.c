@@ -1,10 +1,13 @@
 #include "sources/images/code/debug_info.h"
 
+#include "core/base/idmap.h"
 #include "core/base/text.h"
+#include "sources/images/code/allowance.h"
 #include "sources/images/code/dwarf_file.h"
 #include "sources/images/image.h"
 
 #include <dwarf.h>
+#include <errno.h>
 
 struct unit_range {
 	uint64_t start, end;
@@ -15,6 +18,9 @@ struct debug_info {
 	struct dwarf_file main, supplement;
 	struct stat status;
 	ARRAY(struct unit_range) ranges; /* by address */
+	struct idmap loaded_units;
+	size_t spent;
+	bool exhausted;
 };
 
 static const char *const sections[] = {
@@ -29,8 +35,9 @@ static int compare_ranges(const void *a, const void *b)
 }
 
 /* From the units themselves: clang writes no .debug_aranges, and a mixed file only a part. */
-static void index_units(struct debug_info *info)
+static void index_units(void *context)
 {
+	struct debug_info *info = context;
 	/* Units that share one list of ranges could make the index grow with the file's square. */
 	const size_t limit = info->main.file.size;
 	Dwarf_Addr base, start, end;
@@ -71,20 +78,44 @@ struct debug_info *debug_info_open(struct image *image, struct error *error)
 		debug_info_close(info);
 		return NULL;
 	}
-	if (info->supplement.dwarf)
+	dwarf_new_oom_handler(info->main.dwarf, allowance_give_up);
+	if (info->supplement.dwarf) {
+		dwarf_new_oom_handler(info->supplement.dwarf, allowance_give_up);
 		dwarf_setalt(info->main.dwarf, info->supplement.dwarf);
-	index_units(info);
+	}
+	debug_info_work(info, index_units, info);
 	return info;
+}
+
+static void unload(struct debug_info *info)
+{
+	dwarf_file_close(&info->main);
+	dwarf_file_close(&info->supplement);
+	array_free(&info->ranges);
+	idmap_deinit(&info->loaded_units);
 }
 
 void debug_info_close(struct debug_info *info)
 {
 	if (!info)
 		return;
-	dwarf_file_close(&info->main);
-	dwarf_file_close(&info->supplement);
-	array_free(&info->ranges);
+	unload(info);
+	allowance_refund(&info->spent);
 	free(info);
+}
+
+/* What it has spent stays on its account: libdw loses track of memory when it gives up. */
+bool debug_info_work(struct debug_info *info, void (*work)(void *context), void *context)
+{
+	info->exhausted = info->exhausted || !allowance_run(&info->spent, work, context);
+	if (info->exhausted)
+		unload(info);
+	return !info->exhausted;
+}
+
+const char *debug_info_trouble(const struct debug_info *info)
+{
+	return info->exhausted ? "the memory that ptop allows for DWARF is used up" : NULL;
 }
 
 const struct stat *debug_info_status(const struct debug_info *info)
@@ -92,7 +123,17 @@ const struct stat *debug_info_status(const struct debug_info *info)
 	return &info->status;
 }
 
-bool debug_info_find_unit(const struct debug_info *info, uint64_t address, Dwarf_Die *unit)
+static void load_lines(void *unit)
+{
+	Dwarf_Lines *lines;
+	size_t count;
+
+	errno = 0;
+	if (dwarf_getsrclines(unit, &lines, &count) != 0 && errno == ENOMEM)
+		allowance_give_up();
+}
+
+bool debug_info_find_unit(struct debug_info *info, uint64_t address, Dwarf_Die *unit)
 {
 	const struct unit_range *ranges = info->ranges.items;
 	size_t low = 0, high = info->ranges.count;
@@ -105,8 +146,11 @@ bool debug_info_find_unit(const struct debug_info *info, uint64_t address, Dwarf
 		else
 			high = middle;
 	}
-	return low && address < ranges[low - 1].end &&
-	       dwarf_offdie(info->main.dwarf, ranges[low - 1].unit, unit);
+	if (!low || address >= ranges[low - 1].end ||
+	    !dwarf_offdie(info->main.dwarf, ranges[low - 1].unit, unit))
+		return false;
+	return idmap_put(&info->loaded_units, ranges[low - 1].unit)->number++ ||
+	       debug_info_work(info, load_lines, unit);
 }
 
 bool unit_find_line(Dwarf_Die *unit, uint64_t address, struct source_place *place)

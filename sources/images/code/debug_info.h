@@ -20,7 +20,13 @@ void debug_info_close(struct debug_info *info);
 /* Of the file that it was read from. */
 const struct stat *debug_info_status(const struct debug_info *info);
 
-bool debug_info_find_unit(const struct debug_info *info, uint64_t address, Dwarf_Die *unit);
+/* Runs work that may make libdw allocate. If memory runs out, this DWARF is of no more use. */
+bool debug_info_work(struct debug_info *info, void (*work)(void *context), void *context);
+/* Why it is of no more use; or NULL. */
+const char *debug_info_trouble(const struct debug_info *info);
+
+/* Also loads the unit's lines. */
+bool debug_info_find_unit(struct debug_info *info, uint64_t address, Dwarf_Die *unit);
 bool unit_find_line(Dwarf_Die *unit, uint64_t address, struct source_place *place);
 /* The whole path of one of the unit's files, to be freed. */
 char *unit_file_path(Dwarf_Die *unit, const char *file);

@@ -166,15 +166,15 @@ static void add_mentioned(struct layout *layout, struct shelf *shelf)
 	}
 }
 
-void lines_add(struct listing *listing, const struct debug_info *info,
-	       const struct source_reader *reader)
+void lines_add(struct listing *listing, struct debug_info *info, const struct source_reader *reader)
 {
 	struct origins origins;
 	struct layout layout = { .listing = listing, .origins = &origins };
 	struct shelf shelf = { .reader = reader, .built = debug_info_status(info)->st_mtime };
 
 	if (!origins_find(&origins, info, listing)) {
-		listing_remark(listing, "no source lines: this function was built without -g");
+		listing_remark(listing, "no source lines: %s",
+			       debug_info_trouble(info) ?: "this function was built without -g");
 		return;
 	}
 	mention_all(&layout);

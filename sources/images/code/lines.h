@@ -4,5 +4,5 @@
 #include "sources/images/code/debug_info.h"
 #include "sources/images/code/source_files.h"
 
-void lines_add(struct listing *listing, const struct debug_info *info,
+void lines_add(struct listing *listing, struct debug_info *info,
 	       const struct source_reader *reader);

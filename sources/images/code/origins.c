@@ -115,11 +115,23 @@ static bool find_function(Dwarf_Die *scope, uint64_t address, unsigned depth, Dw
 	return false;
 }
 
-bool origins_find(struct origins *origins, const struct debug_info *info, struct listing *listing)
+static void mark_function(void *context)
+{
+	struct search *search = context;
+	struct origins *origins = search->origins;
+	Dwarf_Die function;
+
+	if (find_function(&origins->unit, search->listing->instructions.items->address, 0,
+			  &function)) {
+		origins->declaration = place_of(&function, DW_AT_decl_file, DW_AT_decl_line);
+		mark_scope(search, &function, 0);
+	}
+}
+
+bool origins_find(struct origins *origins, struct debug_info *info, struct listing *listing)
 {
 	const size_t count = listing->instructions.count;
 	struct search search = { origins, listing, (int64_t)count * MARKS_FOR_INSTRUCTION };
-	Dwarf_Die function;
 
 	*origins = (struct origins){};
 	if (!count ||
@@ -130,9 +142,7 @@ bool origins_find(struct origins *origins, const struct debug_info *info, struct
 		unit_find_line(&origins->unit, listing->instructions.items[i].address,
 			       &origins->of[i].place);
 	origins->declaration = origins->of[0].place;
-	if (find_function(&origins->unit, listing->instructions.items->address, 0, &function)) {
-		origins->declaration = place_of(&function, DW_AT_decl_file, DW_AT_decl_line);
-		mark_scope(&search, &function, 0);
-	}
-	return true;
+	if (!debug_info_work(info, mark_function, &search))
+		free(TAKE(origins->of));
+	return origins->of;
 }

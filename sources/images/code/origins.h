@@ -16,4 +16,4 @@ struct origins {
 };
 
 /* False if no unit holds the listing's code. */
-bool origins_find(struct origins *origins, const struct debug_info *info, struct listing *listing);
+bool origins_find(struct origins *origins, struct debug_info *info, struct listing *listing);
