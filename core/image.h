@@ -38,6 +38,8 @@ struct image_provider {
 
 	/* On the loader. load never returns NULL: symbols with no table say why. */
 	struct symbols *(*load)(struct image *image, bool with_variables);
+	/* Only for symbols that are not whole, which only a first load gives: adds these names. */
+	void (*read_names)(struct image *image, const uint64_t *offsets, size_t count);
 	/* Called while the DSO is being sampled: whether load would now give something new. */
 	bool (*refresh)(struct image *image);
 	/* Nothing runs it any more: keep only what a later load would need to find it again. */

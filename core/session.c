@@ -90,7 +90,7 @@ static unsigned take_interval(struct session *session, struct bulletin *bulletin
 
 unsigned session_update(struct session *session)
 {
-	unsigned changes = requests_take_answers(&session->requests) ? SESSION_NAMES : 0;
+	unsigned changes = requests_take_answers(&session->requests);
 	struct bulletin *bulletin;
 
 	while (!(changes & SESSION_INTERVAL) && (bulletin = collector_take(session->collector))) {

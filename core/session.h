@@ -29,7 +29,8 @@ enum session_change {
 	SESSION_INTERVAL = 1,
 	SESSION_NAMES = 2, /* symbols, or the answer to a request */
 	SESSION_CAPTURE = 4,
-	SESSION_ENDED = 8, /* the last interval is in */
+	SESSION_ENDED = 8,    /* the last interval is in */
+	SESSION_AWAITED = 16, /* among the names are some that a row has just lacked */
 };
 
 /*

@@ -18,6 +18,7 @@ static const struct image_provider image_functions = {
 	.seen = image_seen,
 	.close = image_close,
 	.load = image_load,
+	.read_names = image_read_names,
 	.refresh = image_refresh,
 	.forget = image_forget,
 	.open_code = code_reader_open,

@@ -6,6 +6,8 @@
 #include "core/topology/cpuset.h"
 
 #define SIGHTING_PAUSE (100 * MILLISECOND)
+/* Over a second, so that an interval of that length has its names asked for once. */
+#define NAMES_PAUSE (1100 * MILLISECOND)
 /* The rings go on being drained meanwhile, so waiting costs memory and no sample. */
 #define RULES_PATIENCE (500 * MILLISECOND)
 
@@ -45,7 +47,7 @@ void recorder_deinit(struct recorder *recorder)
 /* Tells the provider who runs the DSO, and has it loaded on its first sample. */
 static void sight(const struct placing *placing, const struct mapping *mapping)
 {
-	const struct recorder *recorder = placing->recorder;
+	struct recorder *recorder = placing->recorder;
 	const uint64_t time = placing->record->time;
 	struct dso *dso = mapping->dso;
 
@@ -67,6 +69,7 @@ static void sight(const struct placing *placing, const struct mapping *mapping)
 	dso->collector.seen_time = time;
 	if (first) {
 		dso->first_time = time;
+		recorder->names_due = recorder->newest_dso = time;
 		dso->provider = recorder->provider;
 		dso->image = dso->provider->open(dso->provider, &use);
 	} else {
@@ -308,11 +311,41 @@ bool recorder_apply(struct recorder *recorder, const struct record *record, bool
 	return true;
 }
 
+static void ask_names(struct recorder *recorder, uint64_t time)
+{
+	const struct interval *interval = recorder->builder.interval;
+	autofree struct errand **errands = mem_alloc(interval->dsos.count, sizeof(*errands));
+
+	while (recorder->named_frames < interval->frames.count) {
+		const struct frame *frame = &interval->frames.items[recorder->named_frames++];
+		struct dso *dso = interval->dsos.items[frame->dso];
+
+		if (dso->kind != DSO_FILE || dso->loader.whole)
+			continue;
+		if (!errands[frame->dso])
+			errands[frame->dso] = errand_create(recorder->loader, ERRAND_NAMES, dso);
+		array_push(&errands[frame->dso]->offsets, frame->offset);
+	}
+	for (size_t i = 0; i < interval->dsos.count; i++)
+		if (errands[i])
+			errand_send(errands[i]);
+	/* Often at first, as a new program may be brief. */
+	recorder->names_due = time + MIN(time - MIN(time, recorder->newest_dso), NAMES_PAUSE);
+}
+
+void recorder_ask_names(struct recorder *recorder, uint64_t time)
+{
+	if (time >= recorder->names_due)
+		ask_names(recorder, time);
+}
+
 struct interval *recorder_seal(struct recorder *recorder, uint64_t end,
 			       const struct source_report *report)
 {
 	for (size_t i = 0; i < report->event_count; i++)
 		builder_event(&recorder->builder, report->events[i]);
+	ask_names(recorder, end);
+	recorder->named_frames = 0;
 
 	struct interval *interval = builder_seal(&recorder->builder, end, report->topology);
 

@@ -10,6 +10,8 @@ struct recorder {
 	struct describer describer;
 	struct builder builder;
 	uint32_t interval_number;
+	size_t named_frames; /* how many of the interval's the loader has been told of */
+	uint64_t names_due, newest_dso;
 	struct image_provider *provider;
 	struct loader *loader;
 	struct dso *unknown;
@@ -28,6 +30,8 @@ void recorder_deinit(struct recorder *recorder);
 bool recorder_apply(struct recorder *recorder, const struct record *record, bool patient);
 /* Takes the unwind rules that have loaded. */
 void recorder_take_rules(struct recorder *recorder);
+/* If it is time, has the names of new frames read, while their files are still there. */
+void recorder_ask_names(struct recorder *recorder, uint64_t time);
 /* Ends the interval, which takes the report's counts, and starts the next. */
 struct interval *recorder_seal(struct recorder *recorder, uint64_t end,
 			       const struct source_report *report);

@@ -25,6 +25,7 @@ static void load(struct errand *errand)
 	close_reader(dso);
 	errand->symbols = dso->provider->load(dso->image, dso->loader.with_variables);
 	dso->loader.loaded = true;
+	dso->loader.whole = symtab_is_whole(errand->symbols->functions);
 }
 
 static void visit(struct errand *errand)
@@ -58,6 +59,11 @@ static void perform(struct errand *errand, const _Atomic(bool) *cancelled)
 	switch (errand->kind) {
 	case ERRAND_VISIT:
 		visit(errand);
+		break;
+	case ERRAND_NAMES:
+		if (!dso->loader.whole)
+			dso->provider->read_names(dso->image, errand->offsets.items,
+						  errand->offsets.count);
 		break;
 	case ERRAND_VARIABLES:
 		dso->loader.with_variables = true;
@@ -129,6 +135,7 @@ void errand_destroy(struct errand *errand)
 	array_each(line, &errand->source_lines.entries)
 		free(line->pointer);
 	idmap_deinit(&errand->source_lines);
+	array_free(&errand->offsets);
 	if (errand->symbols)
 		symbols_release(errand->symbols);
 	if (errand->listing)

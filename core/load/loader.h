@@ -16,6 +16,7 @@ struct loader {
 
 enum errand_kind {
 	ERRAND_VISIT, /* load its symbols, or load them again if there is news */
+	ERRAND_NAMES, /* of the functions that were sampled, where the table is not whole */
 	ERRAND_VARIABLES,
 	ERRAND_RELOAD,
 	ERRAND_FORGET,
@@ -34,6 +35,7 @@ struct errand {
 	enum errand_kind kind;
 	struct dso *dso;
 	struct symbols *symbols;   /* to work from; in answer to a load, the new ones, if any */
+	ARRAY(uint64_t) offsets;   /* that want names */
 	struct idmap source_lines; /* addresses, and in the answer their texts */
 	struct {
 		uint64_t start, end;

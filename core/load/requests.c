@@ -48,8 +48,18 @@ static void take_source_lines(struct errand *errand)
 			TAKE(line->pointer);
 }
 
-static void take(struct requests *requests, struct errand *errand)
+static unsigned take_names(struct dso *dso)
 {
+	const bool missed = dso->main.name_missed;
+
+	dso->main.name_missed = false;
+	return missed ? SESSION_NAMES | SESSION_AWAITED : 0;
+}
+
+static unsigned take(struct requests *requests, struct errand *errand)
+{
+	if (errand->kind == ERRAND_NAMES)
+		return take_names(errand->dso);
 	if (errand->kind != ERRAND_VISIT)
 		--*(errand->kind == ERRAND_FETCH ? &requests->fetches : &requests->pending);
 	switch (errand->kind) {
@@ -77,17 +87,17 @@ static void take(struct requests *requests, struct errand *errand)
 	default:
 		break;
 	}
+	return SESSION_NAMES;
 }
 
-bool requests_take_answers(struct requests *requests)
+unsigned requests_take_answers(struct requests *requests)
 {
-	bool any = false;
+	unsigned changes = 0;
 
-	for (struct errand *errand; (errand = queue_pop(&requests->loader->answers)); any = true) {
-		take(requests, errand);
-		errand_destroy(errand);
-	}
-	return any;
+	for (struct errand *errand; (errand = queue_pop(&requests->loader->answers));
+	     errand_destroy(errand))
+		changes |= take(requests, errand);
+	return changes;
 }
 
 void requests_settle(struct requests *requests)
@@ -194,7 +204,12 @@ const struct listing *requests_listing(struct requests *requests, const struct f
 
 	if (other)
 		forget_listing(requests);
-	if (dso->main.symbols && (other || requests->listing.version != dso->main.version)) {
+	/* The functions that it calls may never have been sampled. */
+	if (dso->main.symbols && !symtab_is_whole(dso->main.symbols->functions) &&
+	    !dso->main.whole_asked) {
+		dso->main.whole_asked = true;
+		errand_send(prepare(requests, ERRAND_RELOAD, dso));
+	} else if (dso->main.symbols && (other || requests->listing.version != dso->main.version)) {
 		struct errand *errand = prepare_with_symbols(requests, ERRAND_LISTING, dso);
 
 		errand->code.start = function->start;

@@ -18,8 +18,8 @@ struct requests {
 
 /* After the loader has stopped. */
 void requests_deinit(struct requests *requests);
-/* Whether there were any. */
-bool requests_take_answers(struct requests *requests);
+/* Returns the session's changes. */
+unsigned requests_take_answers(struct requests *requests);
 
 /* Has the whole table loaded again for each pruned DSO that runs once more. */
 void requests_note_interval(struct requests *requests, const struct interval *interval);

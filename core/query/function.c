@@ -23,16 +23,17 @@ void function_of_symbol(struct dso *dso, const struct symbol *symbol, struct fun
 	const uint64_t id = dso_is_generated(dso) && symbol->name
 				    ? hash_text(dso->serial, symbol->name)
 				    : hash_mix(hash_mix(dso->serial, symbol->start), symbol->end);
+	const enum function_kind kind = symbol->name	? FUNCTION_NAMED
+					: symbol->named ? FUNCTION_LOADING
+							: FUNCTION_UNNAMED;
 
-	*function = (struct function){
-		id | 1,	     symbol->name ? FUNCTION_NAMED : FUNCTION_UNNAMED,
-		dso,	     symbol->start,
-		symbol->end, symbol->name,
-	};
+	*function =
+		(struct function){ id | 1, kind, dso, symbol->start, symbol->end, symbol->name };
 }
 
-/* Returns whether the function is the idle loop's. */
-static bool resolve(const struct interval *interval, uint32_t frame, struct function *function)
+/* Returns the function's traits. Without with_name, only its id is of use. */
+static uint8_t resolve(const struct interval *interval, uint32_t frame, bool with_name,
+		       struct function *function)
 {
 	struct dso *dso = frame_dso(interval, frame);
 	const struct symbols *symbols = dso->main.symbols;
@@ -43,25 +44,26 @@ static bool resolve(const struct interval *interval, uint32_t frame, struct func
 		*function = (struct function){ hash_mix(dso->serial, 0) | 1,
 					       symbols ? FUNCTION_OPAQUE : FUNCTION_LOADING,
 					       .dso = dso };
-		return false;
+		return 0;
 	}
-	if (!symtab_find(symbols->functions, address, interval->frames.items[frame].tick,
-			 &symbol)) {
+	if (!(with_name || dso_is_generated(dso) ? symtab_find : symtab_locate)(
+		    symbols->functions, address, interval->frames.items[frame].tick, &symbol)) {
 		*function = (struct function){ hash_mix(~dso->serial, address) | 1,
 					       FUNCTION_ADDRESS,
 					       dso,
 					       address,
 					       address + 1,
 					       NULL };
-		return false;
+		return 0;
 	}
 	function_of_symbol(dso, &symbol, function);
-	return symbol.idle;
+	return (symbol.idle ? TRAIT_IDLE : 0) | (symbol.named ? TRAIT_NAMED : 0);
 }
 
 void function_of_frame(const struct interval *interval, uint32_t frame, struct function *function)
 {
-	resolve(interval, frame, function);
+	if (resolve(interval, frame, true, function) & TRAIT_NAMED && !function->name)
+		function->dso->main.name_missed = true;
 }
 
 void frames_prepare(const struct interval *interval)
@@ -89,9 +91,8 @@ void frames_prepare(const struct interval *interval)
 void frame_learn(const struct interval *interval, uint32_t frame)
 {
 	struct function function;
-	const bool idle = resolve(interval, frame, &function);
 
-	interval->memo->traits[frame] = (idle ? TRAIT_IDLE : 0) | (function.name ? TRAIT_NAMED : 0);
+	interval->memo->traits[frame] = resolve(interval, frame, false, &function);
 	interval->memo->functions[frame] = function.id;
 }
 
@@ -125,7 +126,7 @@ char *function_text(const struct function *function, bool demangle)
 	case FUNCTION_ADDRESS:
 		return mem_printf("0x%" PRIx64, function->start);
 	case FUNCTION_LOADING:
-		return mem_strdup("[loading]");
+		return mem_strdup(LOADING_TEXT);
 	default:
 		return mem_strdup(function->dso->path ? "[unknown]" : function->dso->name);
 	}

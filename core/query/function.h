@@ -3,11 +3,14 @@
 
 #include "core/profile/interval.h"
 
+#define LOADING_TEXT "[loading]"
+
 enum function_kind {
 	FUNCTION_NAMED,
 	FUNCTION_UNNAMED, /* fn@0x40b0 */
 	FUNCTION_ADDRESS, /* 0x40b7: in no known function */
-	FUNCTION_LOADING, /* the whole DSO, until its symbols arrive */
+	FUNCTION_LOADING, /* the whole DSO until its symbols arrive, or one function until its name
+			     does */
 	FUNCTION_OPAQUE,  /* the whole DSO, for good */
 };
 

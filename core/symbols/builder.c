@@ -4,7 +4,8 @@
 #include "core/symbols/table.h"
 
 enum {
-	NAME_BYTES_LIMIT = 256 << 20
+	NAME_BYTES_LIMIT = 256 << 20,
+	NEARBY = 8,
 };
 
 struct symtab *symtab_create(void)
@@ -26,6 +27,7 @@ struct symtab *symtab_create_generated(const struct symtab *earlier)
 		return table;
 	table->entries = earlier->entries;
 	table->entries.items = mem_copy(earlier->entries.items, array_bytes(&earlier->entries));
+	table->sorted = earlier->sorted;
 	table->births = earlier->births;
 	table->births.items = mem_copy(earlier->births.items, array_bytes(&earlier->births));
 	name_pool_copy(&table->names, &earlier->names);
@@ -51,28 +53,24 @@ void symtab_release(struct symtab *table)
 	array_free(&table->steps.counts);
 	array_free(&table->births);
 	array_free(&table->by_name);
+	array_free(&table->unread.places);
+	free(table->unread.done);
 	name_pool_deinit(&table->names);
 	free(table);
 }
 
-/* The public name wins: fork, though weak, over __libc_fork, and free over the outdated cfree. */
-static unsigned rank_of(const struct new_symbol *symbol, size_t length)
+static unsigned binding_rank(enum symbol_binding binding)
 {
-	const bool old = symbol->old_version && memchr(symbol->name, '@', length);
-	size_t underscores = 0;
-
-	while (underscores < MIN(length, 3) && symbol->name[underscores] == '_')
-		underscores++;
-	return (symbol->binding != BINDING_LOCAL ? RANK_EXPORTED : 0) + (old ? 0 : RANK_CURRENT) +
-	       (3 - underscores) * RANK_PLAIN +
-	       (symbol->binding == BINDING_GLOBAL ? RANK_STRONG : 0);
+	return binding == BINDING_GLOBAL ? RANK_EXPORTED + RANK_STRONG
+	       : binding == BINDING_WEAK ? RANK_EXPORTED
+					 : 0;
 }
 
 bool symtab_add(struct symtab *table, const struct new_symbol *symbol)
 {
 	struct entry entry = {
 		.start = symbol->start,
-		.size = MIN(MIN(symbol->size, UINT64_MAX - symbol->start), ENTRY_SIZE_LIMIT),
+		.size = MIN(MIN(symbol->size, UINT64_MAX - symbol->start), UINT32_MAX),
 		.name = NO_NAME,
 		.open_ended = symbol->open_ended,
 		.name_only = symbol->name_only,
@@ -85,8 +83,14 @@ bool symtab_add(struct symtab *table, const struct new_symbol *symbol)
 	if (symbol->name) {
 		const size_t length = symbol->length ? symbol->length : strlen(symbol->name);
 
-		entry.rank = rank_of(symbol, length);
+		entry.rank = binding_rank(symbol->binding) +
+			     name_rank(symbol->name, length, symbol->old_version);
 		entry.name = name_pool_add(&table->names, symbol->name, length);
+	} else if (symbol->place) {
+		entry.rank = binding_rank(symbol->binding) + RANK_CURRENT;
+		entry.name = table->unread.places.count;
+		entry.in_file = true;
+		array_push(&table->unread.places, symbol->place);
 	}
 	if (table->generated)
 		array_push(&table->births, symbol->born);
@@ -112,19 +116,59 @@ void symtab_mark_idle(struct symtab *table, uint64_t start, uint64_t end)
 		entry->idle |= entry->start >= start && entry->start < end;
 }
 
-void symtab_checkpoint(struct symtab *table)
+/* From the back, so that only the later entries need a copy. */
+static void merge_later(struct symtab *table, size_t earlier)
 {
-	const size_t steps = table->steps.counts.count;
+	struct entry *entries = table->entries.items;
+	size_t left = table->entries.count - earlier;
+	autofree struct entry *later = mem_copy(entries + earlier, left * sizeof(*later));
 
-	if (steps && table->steps.counts.items[steps - 1] == table->entries.count)
-		return;
-	array_sort_by_key(&table->entries);
-	entries_index(table);
+	while (left && earlier) {
+		const bool moves = entries[earlier - 1].start > later[left - 1].start;
+
+		entries[earlier + left - 1] = *(moves ? &entries[earlier - 1] : &later[left - 1]);
+		earlier -= moves;
+		left -= !moves;
+	}
+	memcpy(entries, later, left * sizeof(*later));
 }
 
-bool symtab_has_start(const struct symtab *table, uint64_t address)
+void symtab_checkpoint(struct symtab *table)
 {
-	const struct entry *last = entries_last_up_to(table, address);
+	const size_t earlier = table->sorted;
+
+	if (earlier == table->entries.count)
+		return;
+	sort_by_key(table->entries.items + earlier, table->entries.count - earlier,
+		    sizeof(struct entry));
+	if (earlier)
+		merge_later(table, earlier);
+	table->sorted = table->entries.count;
+	table->steps.counts.count = 0;
+}
+
+/* Unwind tables ask mostly in order of address, so the answer is a few entries on from the last. */
+static const struct entry *last_up_to(struct symtab *table, uint64_t address)
+{
+	const struct entry *entries = table->entries.items, *last;
+	size_t at = table->finger;
+
+	if (at + NEARBY < table->sorted && entries[at].start <= address &&
+	    entries[at + NEARBY].start > address) {
+		for (size_t i = 1; i < NEARBY; i++)
+			at += entries[table->finger + i].start <= address;
+		return &entries[table->finger = at];
+	}
+	if (!table->steps.counts.count)
+		entries_index(table);
+	last = entries_last_up_to(table, address);
+	table->finger = last ? last - entries : 0;
+	return last;
+}
+
+bool symtab_has_start(struct symtab *table, uint64_t address)
+{
+	const struct entry *last = table->sorted ? last_up_to(table, address) : NULL;
 
 	return last && last->start == address && !last->open_ended && entry_reach(last) > address;
 }

@@ -14,6 +14,8 @@ struct new_symbol {
 	const char *name; /* NULL for a function of which only the extent is known */
 	size_t length;	  /* of the name; 0 if it ends with a NUL */
 	enum symbol_binding binding;
+	uint32_t place; /* in place of a name: where its file has it, which is never 0. See unread.h
+			 */
 	uint32_t born;
 	bool open_ended;  /* the size is only a limit: it ends where the next symbol starts */
 	bool name_only;	  /* no address leads to it: a marker, or an offset in thread storage */
@@ -38,5 +40,5 @@ void symtab_mark_idle(struct symtab *table, uint64_t start, uint64_t end);
 /* Lets a lesser source of names skip what the better ones before it have supplied. */
 void symtab_checkpoint(struct symtab *table);
 /* Whether a symbol with a size, added before the last checkpoint, starts at the address. */
-bool symtab_has_start(const struct symtab *table, uint64_t address);
+bool symtab_has_start(struct symtab *table, uint64_t address);
 void symtab_finish(struct symtab *table);

@@ -8,22 +8,28 @@ enum {
 void entries_index(struct symtab *table)
 {
 	const struct entry *entries = table->entries.items;
-	const size_t count = table->entries.count;
+	const size_t count = table->sorted;
 
-	table->steps.counts.count = 0;
+	array_free(&table->steps.counts);
 	if (!count)
 		return;
-	table->steps.base = entries[0].start;
-	table->steps.shift = 0;
-	while ((entries[count - 1].start - entries[0].start) >> table->steps.shift >
-	       1 + count / ENTRIES_A_STEP)
-		table->steps.shift++;
+
+	const uint64_t base = entries[0].start, length = entries[count - 1].start - base;
+	int shift = 0;
+
+	while (length >> shift > 1 + count / ENTRIES_A_STEP)
+		shift++;
+
+	const size_t steps = (length >> shift) + 2;
+	uint32_t *counts =
+		memset(array_extend(&table->steps.counts, steps), 0, steps * sizeof(*counts));
+
 	for (uint32_t i = 0; i < count; i++)
-		while (table->steps.counts.count <= (entries[i].start - entries[0].start) >>
-		       table->steps.shift)
-			array_push(&table->steps.counts, i);
-	array_push(&table->steps.counts, (uint32_t)count);
-	array_trim(&table->steps.counts);
+		counts[((entries[i].start - base) >> shift) + 1] = i + 1;
+	for (size_t i = 1; i < steps; i++)
+		counts[i] = MAX(counts[i], counts[i - 1]);
+	table->steps.base = base;
+	table->steps.shift = shift;
 }
 
 const struct entry *entries_last_up_to(const struct symtab *table, uint64_t address)
@@ -90,42 +96,92 @@ const struct entry *entries_find(const struct symtab *table, uint64_t address, u
 	return entry && best && table->births.items[best->name] > tick ? NULL : best;
 }
 
-char *entry_split_version(const struct entry *entry, char *text)
+char *name_split_version(char *text, unsigned rank)
 {
-	char *mark = entry->rank & RANK_CURRENT ? NULL : strrchr(text, '@');
+	char *mark = rank & RANK_CURRENT ? NULL : strrchr(text, '@');
 
 	if (mark)
 		*mark++ = '\0';
 	return mark;
 }
 
-static const char *lasting_text(struct symtab *table, const struct entry *entry)
+/* A name that lasts as long as its table. */
+struct text {
+	const char *version; /* or NULL */
+	char name[];
+};
+
+static struct text *text_create(const char *name, unsigned rank)
+{
+	const size_t size = strlen(name) + 1;
+	struct text *text = mem_resize(NULL, 1, sizeof(*text) + size);
+
+	text->version = name_split_version(memcpy(text->name, name, size), rank);
+	return text;
+}
+
+static uint64_t text_key(const struct entry *entry)
+{
+	return 2 * entry->name + entry->in_file;
+}
+
+void entry_set_text(struct symtab *table, const struct entry *entry, const struct alias *alias)
+{
+	struct text *text = alias->text ? text_create(alias->text, alias->rank) : NULL;
+
+	pthread_mutex_lock(&table->texts_lock);
+	idmap_put(&table->texts, text_key(entry))->pointer = text;
+	pthread_mutex_unlock(&table->texts_lock);
+}
+
+static void add_name(struct symtab *table, const struct entry *entry, struct symbol *symbol)
 {
 	pthread_mutex_lock(&table->texts_lock);
 
-	struct idmap_entry *known = idmap_put(&table->texts, entry->name);
+	struct idmap_entry *known = idmap_find(&table->texts, text_key(entry));
 
-	if (!known->pointer) {
-		known->pointer = name_pool_text(&table->names, entry->name);
-		entry_split_version(entry, known->pointer);
+	if (!known && !entry->in_file) {
+		autofree char *name = name_pool_text(&table->names, entry->name);
+
+		known = idmap_put(&table->texts, text_key(entry));
+		known->pointer = text_create(name, entry->rank);
 	}
-	const char *text = known->pointer;
+
+	const struct text *text = known ? known->pointer : NULL;
 
 	pthread_mutex_unlock(&table->texts_lock);
-	return text;
+	symbol->named = text || (!known && !table->unread.given_up);
+	symbol->name = text ? text->name : NULL;
+	symbol->version = text ? text->version : NULL;
+}
+
+static void outline(const struct symtab *table, const struct entry *entry, struct symbol *symbol)
+{
+	*symbol = (struct symbol){
+		entry->start,
+		entry->start + entry->size,
+		.born = table->generated ? table->births.items[entry->name] : 0,
+		.named = entry->name != NO_NAME,
+		.idle = entry->idle,
+	};
 }
 
 void entry_describe(const struct symtab *table, const struct entry *entry, struct symbol *symbol)
 {
-	*symbol = (struct symbol){ entry->start, entry->start + entry->size, .idle = entry->idle };
-	if (entry->name == NO_NAME)
-		return;
+	outline(table, entry, symbol);
 	/* The cache of texts is no part of what the table says. */
-	symbol->name = lasting_text((struct symtab *)table, entry);
-	if (!(entry->rank & RANK_CURRENT))
-		symbol->version = symbol->name + strlen(symbol->name) + 1;
-	if (table->generated)
-		symbol->born = table->births.items[entry->name];
+	if (symbol->named)
+		add_name((struct symtab *)table, entry, symbol);
+}
+
+bool symtab_locate(const struct symtab *table, uint64_t address, uint32_t tick,
+		   struct symbol *symbol)
+{
+	const struct entry *entry = table ? entries_find(table, address, tick) : NULL;
+
+	if (entry)
+		outline(table, entry, symbol);
+	return entry;
 }
 
 bool symtab_find(const struct symtab *table, uint64_t address, uint32_t tick, struct symbol *symbol)
@@ -135,4 +191,9 @@ bool symtab_find(const struct symtab *table, uint64_t address, uint32_t tick, st
 	if (entry)
 		entry_describe(table, entry, symbol);
 	return entry;
+}
+
+bool symtab_is_whole(const struct symtab *table)
+{
+	return !table || !table->unread.places.count;
 }

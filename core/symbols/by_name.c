@@ -27,13 +27,31 @@ static uint64_t key_of(const char *text, size_t length)
 	return hash_bytes(0, text, length) << INDEX_BITS;
 }
 
+/* To be freed, and with it the version. NULL if it has none, or that is still in its file. */
+static char *name_of(const struct symtab *table, const struct entry *entry, const char **version)
+{
+	struct symbol symbol;
+
+	if (entry->in_file) {
+		entry_describe(table, entry, &symbol);
+		*version = symbol.version;
+		return mem_strdup(symbol.name);
+	}
+
+	char *name = entry->name == NO_NAME ? NULL : name_pool_text(&table->names, entry->name);
+
+	*version = name ? name_split_version(name, entry->rank) : NULL;
+	return name;
+}
+
 static void index_entry(struct symtab *table, size_t index)
 {
-	const struct entry *entry = &table->entries.items[index];
-	autofree char *name = name_pool_text(&table->names, entry->name);
+	const char *version;
+	autofree char *name = name_of(table, &table->entries.items[index], &version);
 	struct spelling spellings[SPELLING_LIMIT];
 
-	entry_split_version(entry, name);
+	if (!name)
+		return;
 
 	autofree char *full = name_demangle(name);
 	const size_t count = name_spellings(full, spellings);
@@ -49,8 +67,7 @@ static void build_tree(struct symtab *table)
 	pthread_mutex_lock(&table->by_name_lock);
 	if (!table->has_by_name) {
 		for (size_t i = 0; i < table->entries.count; i++)
-			if (table->entries.items[i].name != NO_NAME)
-				index_entry(table, i);
+			index_entry(table, i);
 		array_trim(&table->by_name);
 		array_sort_by_key(&table->by_name);
 		table->has_by_name = true;
@@ -61,8 +78,8 @@ static void build_tree(struct symtab *table)
 /* 0 if the entry is not what was asked for. */
 static unsigned merit_of(const struct symtab *table, const struct entry *entry, struct wish wish)
 {
-	autofree char *name = name_pool_text(&table->names, entry->name);
-	const char *version = entry_split_version(entry, name);
+	const char *version;
+	autofree char *name = name_of(table, entry, &version);
 
 	if (wish.version && !text_equal(wish.version, version ? version : ""))
 		return 0;

@@ -64,25 +64,41 @@ static void settle_sizes(struct group group, struct coverage *coverage)
 }
 
 /* The worst first: those that no address leads to, then the outer before the inner. */
-static int compare_aliases(const void *first, const void *second, void *names)
+static int compare_aliases(const void *first, const void *second, void *context)
 {
+	const struct symtab *table = context;
 	const struct entry *a = first, *b = second;
 
 	if (answers(a) != answers(b))
 		return COMPARE(answers(a), answers(b));
 	if (a->size != b->size)
 		return COMPARE(b->size, a->size);
+	if (a->in_file != b->in_file)
+		return COMPARE(a->in_file, b->in_file);
 	if (a->rank != b->rank)
 		return COMPARE(a->rank, b->rank);
-	/* Mangled names, with their one underscore, have many twins and none is the more public. */
-	if (a->name == NO_NAME || b->name == NO_NAME || a->rank / RANK_PLAIN % 4 == 2)
+	if (a->in_file)
+		return COMPARE(table->unread.places.items[b->name],
+			       table->unread.places.items[a->name]);
+	if (a->name == NO_NAME || b->name == NO_NAME || rank_is_of_mangled(a->rank))
 		return COMPARE(b->name, a->name);
 
-	autofree char *a_text = name_pool_text(names, a->name);
-	autofree char *b_text = name_pool_text(names, b->name);
-	const size_t a_length = strlen(a_text), b_length = strlen(b_text);
+	autofree char *a_text = name_pool_text(&table->names, a->name);
+	autofree char *b_text = name_pool_text(&table->names, b->name);
 
-	return a_length != b_length ? COMPARE(b_length, a_length) : strcmp(b_text, a_text);
+	return alias_compare(&(struct alias){ a_text, a->rank, a->name },
+			     &(struct alias){ b_text, b->rank, b->name });
+}
+
+/* Most groups that are not of one are of two, which qsort is slow at. */
+static void order_pair(struct symtab *table, struct entry pair[2])
+{
+	const struct entry first = pair[0];
+
+	if (compare_aliases(&pair[0], &pair[1], table) > 0) {
+		pair[0] = pair[1];
+		pair[1] = first;
+	}
 }
 
 static int compare_arrivals(const void *a, const void *b)
@@ -106,7 +122,7 @@ static void drop_empty(struct symtab *table)
 	array_each(entry, &table->entries)
 		if (entry->size || (entry->name != NO_NAME && !table->generated))
 			table->entries.items[kept++] = *entry;
-	table->entries.count = kept;
+	table->sorted = table->entries.count = kept;
 	entries_index(table);
 }
 
@@ -162,11 +178,12 @@ void symtab_finish(struct symtab *table)
 
 		if (!table->generated)
 			settle_sizes(group, &coverage);
-		if (count > 1 && table->generated)
+		if (count == 2 && !table->generated)
+			order_pair(table, group.first);
+		else if (count > 1 && table->generated)
 			settle_generations(table, group);
 		else if (count > 1)
-			qsort_r(group.first, count, sizeof(*group.first), compare_aliases,
-				&table->names);
+			qsort_r(group.first, count, sizeof(*group.first), compare_aliases, table);
 		i += count;
 	}
 	drop_empty(table);
@@ -177,4 +194,8 @@ void symtab_finish(struct symtab *table)
 	array_trim(&table->enclosures);
 	array_trim(&table->births);
 	name_pool_trim(&table->names);
+	if (table->unread.places.count) {
+		array_trim(&table->unread.places);
+		table->unread.done = mem_alloc(table->unread.places.count, sizeof(bool));
+	}
 }

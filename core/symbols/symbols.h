@@ -1,4 +1,4 @@
-/* The names in one DSO. A set of symbols never changes; a newer one replaces it. */
+/* The names in one DSO. Its extents never change; a newer set of symbols replaces it. */
 #pragma once
 
 #include "core/base/array.h"
@@ -6,11 +6,11 @@
 
 struct symbol {
 	uint64_t start, end; /* as nm prints them */
-	const char *name;    /* mangled, the table's own; NULL if only the extent is known */
-	const char
-		*version; /* "GLIBC_2.2.5" if a newer version of the name is the default; or NULL */
-	uint32_t born;	  /* generated code: a tick at which it held this address */
-	bool idle;	  /* a part of the kernel's idle loop */
+	const char *name;    /* mangled, the table's own; or NULL */
+	const char *version; /* "GLIBC_2.2.5" if a newer version is the default; or NULL */
+	uint32_t born;	     /* generated code: a tick at which it held this address */
+	bool named; /* else only the extent is known. With no name, that is still to be read */
+	bool idle;  /* a part of the kernel's idle loop */
 };
 
 /* A table of functions, or of variables. NULL serves as an empty one. */
@@ -19,6 +19,11 @@ struct symtab;
 /* The innermost symbol that holds the address. The tick matters only for generated code. */
 bool symtab_find(const struct symtab *table, uint64_t address, uint32_t tick,
 		 struct symbol *symbol);
+/* The same, but quicker: it leaves out the name. */
+bool symtab_locate(const struct symtab *table, uint64_t address, uint32_t tick,
+		   struct symbol *symbol);
+/* False if it has only the names of the functions that were sampled. */
+bool symtab_is_whole(const struct symtab *table);
 /*
  * The symbols with that whole name, mangled or demangled, the best first; returns how many, up to
  * most. The first call builds the by-name tree, which takes time. Any thread may call it.

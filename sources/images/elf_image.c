@@ -1,6 +1,8 @@
 /* What the images that are ELF files have in common: their debug files. */
 #include "core/base/text.h"
+#include "core/symbols/unread.h"
 #include "sources/images/elf/read.h"
+#include "sources/images/elf/symbol_table.h"
 #include "sources/images/files/debuginfod.h"
 #include "sources/images/state.h"
 
@@ -79,8 +81,12 @@ struct symbols *image_read_elf(struct image *image, const struct elf_file *file,
 	CLEANUP(elf_file_close) struct elf_file debug_file = {};
 	const bool has_debug = open_debug_names(&search, &debug_file);
 	autolayout struct layout debug = layout_read(&debug_file);
+	/* The build id will tell whether the file that names are later read from is still this one.
+	 */
+	const bool leave_names =
+		!image->loaded_before && !with_variables && !has_debug && code.build_id.size;
 	const struct elf_request request = { &code, has_debug ? &debug : NULL, with_variables,
-					     .follow_jumps = image->kind == DSO_VDSO };
+					     leave_names, .follow_jumps = image->kind == DSO_VDSO };
 	struct symbols *symbols = elf_read_symbols(&request, complete);
 
 	if (text_equal(symbols->origin, ORIGIN_DEBUG_FILE)) {
@@ -91,6 +97,47 @@ struct symbols *image_read_elf(struct image *image, const struct elf_file *file,
 	if (!*complete)
 		symbols->advice = advise(image, symbols, &search);
 	return symbols;
+}
+
+static bool read_places(struct image *image, struct idmap *places)
+{
+	CLEANUP(elf_file_close) struct elf_file file;
+	struct file_facts before, after;
+
+	if (!image_open_code(image, &file) || !handle_facts(file.fd, &before))
+		return false;
+
+	autolayout struct layout code = layout_read(&file);
+
+	if (!build_id_equal(&code.build_id, &image->symbols->build_id) ||
+	    stamp_of(&before) != image->stamp)
+		return false;
+	symbol_table_read_names(&code, places);
+	return handle_facts(file.fd, &after) && stamp_of(&after) == image->stamp;
+}
+
+void image_read_names(struct image *image, const uint64_t *offsets, size_t count)
+{
+	struct symtab *table = image->symbols ? image->symbols->functions : NULL;
+	ARRAY(uint64_t) addresses = {};
+	struct idmap places = {};
+
+	for (size_t i = 0; table && i < count; i++) {
+		const uint64_t address = symbols_address(image->symbols, offsets[i]);
+
+		if (symtab_want_name(table, address, &places))
+			array_push(&addresses, address);
+	}
+	if (addresses.count && !read_places(image, &places)) {
+		symtab_give_up_names(table);
+		addresses.count = 0;
+	}
+	array_each(address, &addresses)
+		symtab_supply_name(table, *address, &places);
+	array_each(place, &places.entries)
+		free(place->pointer);
+	idmap_deinit(&places);
+	array_free(&addresses);
 }
 
 static bool open_debug(struct image *image, const struct layout *code, enum debug_need need,

@@ -81,6 +81,7 @@ struct symbols *image_load(struct image *image, bool with_variables)
 {
 	struct symbols *symbols = image->class->load(image, with_variables);
 
+	image->loaded_before = true;
 	/* A file that has gone since it was read does not take its names with it. */
 	if (!symbols->functions && !image->symbols)
 		return symbols;

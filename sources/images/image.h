@@ -8,6 +8,7 @@ struct image *image_open(struct image_provider *provider, const struct image_use
 void image_seen(struct image *image, const struct image_use *use);
 void image_close(struct image *image);
 struct symbols *image_load(struct image *image, bool with_variables);
+void image_read_names(struct image *image, const uint64_t *offsets, size_t count);
 bool image_refresh(struct image *image);
 void image_forget(struct image *image);
 bool image_fetch(struct image *image, const _Atomic(bool) *cancelled);

@@ -168,6 +168,7 @@ static bool can_share(const struct live_file *live, const struct file_facts *fac
 	return file->loader.symbols && file->loader.symbols != live->image.symbols &&
 	       file->loader.changed == facts->changed &&
 	       (file->loader.symbols->variables || !with_variables) &&
+	       (symtab_is_whole(file->loader.symbols->functions) || !live->image.loaded_before) &&
 	       (file->loader.complete || !live->image.symbols);
 }
 
@@ -197,6 +198,7 @@ static struct symbols *load(struct image *image, bool with_variables)
 		file->loader.complete = complete;
 		file->loader.changed = facts.changed;
 	}
+	image->stamp = stamp_of(&facts);
 	live->complete = file->loader.complete;
 	live->pause = FIRST_PAUSE;
 	live->next_look = clock_now() + live->pause;

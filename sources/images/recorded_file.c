@@ -70,6 +70,7 @@ static struct symbols *load(struct image *image, bool with_variables)
 {
 	CLEANUP(elf_file_close) struct elf_file file = {};
 	autofree char *path = NULL;
+	struct file_facts facts;
 	bool complete;
 
 	if (!open_copy(image, &file, &path))
@@ -77,6 +78,7 @@ static struct symbols *load(struct image *image, bool with_variables)
 
 	struct symbols *symbols = image_read_elf(image, &file, with_variables, &complete);
 
+	image->stamp = handle_facts(file.fd, &facts) ? stamp_of(&facts) : 0;
 	if (!symbols->path && path && strcmp(path, image->map.path) != 0)
 		symbols->path = TAKE(path);
 	return symbols;

@@ -1,6 +1,7 @@
 #include "core/base/sort.h"
 #include "core/symbols/builder.h"
 #include "core/symbols/name_pool.h"
+#include "core/symbols/unread.h"
 #include "tests/unit/unit.h"
 
 #define ADD(table, ...) assert_true(symtab_add(table, &(struct new_symbol){ .start = __VA_ARGS__ }))
@@ -210,6 +211,57 @@ TEST(the_name_tree_waits_for_a_look_up_by_name)
 	symtab_release(table);
 }
 
+/* A place is an index into the texts. */
+static void read_name(struct symtab *table, uint64_t address, const char *const *texts)
+{
+	struct idmap places = {};
+
+	assert_true(symtab_want_name(table, address, &places));
+	array_each(place, &places.entries) {
+		const char *text = texts[place->key];
+		struct read_name *name = place->pointer =
+			mem_alloc(1, sizeof(*name) + strlen(text) + 1);
+
+		name->old_version = strchr(text, '@');
+		memcpy(name->text, text, strlen(text) + 1);
+	}
+	symtab_supply_name(table, address, &places);
+	assert_false(symtab_want_name(table, address, &places));
+	array_each(place, &places.entries)
+		free(place->pointer);
+	idmap_deinit(&places);
+}
+
+TEST(names_that_stay_in_their_file_come_as_they_are_wanted)
+{
+	static const char *const texts[] = { NULL,	 "__libc_fork", "fork",
+					     "cfree@V1", "outer",	"never" };
+	struct symtab *table = symtab_create();
+	struct symbol symbol;
+
+	ADD(table, 0x10, 8, .place = 1);
+	ADD(table, 0x10, 8, .place = 2, .binding = BINDING_WEAK);
+	ADD(table, 0x10, 16, .place = 4);
+	ADD(table, 0x30, 8, .place = 3);
+	ADD(table, 0x40, 8, .place = 5);
+	ADD(table, 0x50, 8, "stub@plt");
+	symtab_finish(table);
+	assert_false(symtab_is_whole(table));
+	assert_true(symtab_find(table, 0x10, 0, &symbol) && symbol.named && !symbol.name);
+	read_name(table, 0x10, texts);
+	read_name(table, 0x1c, texts);
+	read_name(table, 0x30, texts);
+	assert_string_equal(name_at(table, 0x10, 0), "fork");
+	assert_string_equal(name_at(table, 0x1c, 0), "outer");
+	assert_string_equal(name_at(table, 0x50, 0), "stub@plt");
+	assert_int_equal(start_of(table, "cfree@V1"), 0x30);
+	assert_int_equal(start_of(table, "never"), 0);
+	symtab_give_up_names(table);
+	assert_true(symtab_find(table, 0x40, 0, &symbol) && !symbol.named);
+	assert_string_equal(name_at(table, 0x30, 0), "cfree");
+	symtab_release(table);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -220,6 +272,7 @@ int main(void)
 		cmocka_unit_test(a_symbol_with_no_size_ends_where_other_code_starts),
 		cmocka_unit_test(the_time_picks_among_codes_that_reused_an_address),
 		cmocka_unit_test(the_name_tree_waits_for_a_look_up_by_name),
+		cmocka_unit_test(names_that_stay_in_their_file_come_as_they_are_wanted),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -1,17 +1,19 @@
 /*
  * Neither the symbols nor their strings are ever in memory whole: the wanted symbols are sorted by
- * where their names lie, and then the strings are read once, front to back.
+ * where their names lie, and then the strings are read once, front to back. Those of a bulky table
+ * are read only as its functions are sampled.
  */
 #include "sources/images/elf/symbol_table.h"
 
-#include "core/base/idmap.h"
 #include "core/base/sort.h"
 #include "core/base/text.h"
+#include "core/symbols/unread.h"
 
 #define SIZE_LIMIT ((UINT64_C(1) << 40) - 1)
 
 enum {
 	SYMBOL_LIMIT = 1 << 24,
+	BULKY_STRINGS = 1 << 20,
 	VERSION_LIMIT = 1024,
 	VERSION_LENGTH_LIMIT = 128,
 	VERSION_HIDDEN = 0x8000,
@@ -30,6 +32,8 @@ struct reader {
 	struct window strings;
 	struct idmap versions; /* from index to name */
 	ARRAY(struct candidate) candidates;
+	bool leaves_names;
+	size_t functions; /* that were added, and have a size */
 };
 
 static void read_versions(struct reader *reader)
@@ -92,6 +96,14 @@ static struct symtab *table_for(const struct reader *reader, bool is_code)
 	return is_code ? reader->tables->functions : reader->tables->variables;
 }
 
+static struct new_symbol extent_of(const struct candidate *candidate)
+{
+	return (struct new_symbol){ candidate->start, candidate->size,
+				    .binding = candidate->binding,
+				    .open_ended = candidate->open_ended,
+				    .name_only = candidate->name_only };
+}
+
 static void consider(struct reader *reader, const GElf_Sym *symbol, uint16_t version)
 {
 	const struct layout *layout = reader->layout;
@@ -104,13 +116,14 @@ static void consider(struct reader *reader, const GElf_Sym *symbol, uint16_t ver
 		is_function && layout->header.e_machine == EM_ARM && symbol->st_value & 1;
 	const uint64_t start = symbol->st_value - is_thumb;
 	const uint64_t size = open_ended ? room_for_code(layout, symbol) : symbol->st_size;
-	const struct symtab *table = table_for(reader, is_code);
+	struct symtab *table = table_for(reader, is_code);
 
 	if (!table || !symbol->st_name || symbol->st_shndx == SHN_UNDEF || type == STT_SECTION ||
 	    type == STT_FILE || (symbol->st_shndx == SHN_ABS && !symbol->st_size) ||
 	    symtab_has_start(table, start))
 		return;
-	*array_extend(&reader->candidates, 1) = (struct candidate){
+
+	const struct candidate candidate = {
 		.name = symbol->st_name,
 		.start = start,
 		.size = MIN(size, SIZE_LIMIT),
@@ -123,6 +136,16 @@ static void consider(struct reader *reader, const GElf_Sym *symbol, uint16_t ver
 		.open_ended = open_ended,
 		.name_only = type == STT_TLS || !has_address(layout, symbol),
 	};
+
+	/* What becomes of the other kinds depends on their names. */
+	if (reader->leaves_names && type == STT_FUNC && !candidate.old_version) {
+		struct new_symbol unread = extent_of(&candidate);
+
+		unread.place = symbol->st_name;
+		reader->functions += symtab_add(table, &unread) && !open_ended;
+	} else {
+		array_push(&reader->candidates, candidate);
+	}
 }
 
 static void gather(struct reader *reader, const struct section *section)
@@ -152,36 +175,36 @@ static bool is_marker(const struct candidate *candidate, const char *name)
 		text_after(name, "__start_") || text_after(name, "__stop_"));
 }
 
+/* A .symtab spells versions out: name@@DEFAULT, name@OLD. Go's names hold paths with @. */
+static void set_name(struct new_symbol *symbol, const char *name, size_t length)
+{
+	const char *mark = memchr(name + 1, '@', length - 1);
+
+	symbol->name = name;
+	symbol->length = mark && mark[1] == '@' ? (size_t)(mark - name) : length;
+	symbol->old_version = mark && mark[1] && mark[1] != '@' && !strchr(name, '/') &&
+			      strcmp(mark, "@plt") != 0;
+}
+
 static bool add(const struct reader *reader, const struct candidate *candidate, const char *name,
 		size_t length)
 {
-	const char *version = idmap_pointer(&reader->versions, candidate->old_version);
-	const char *mark = memchr(name + 1, '@', length - 1);
-	autofree char *versioned = version && !mark ? mem_printf("%s@%s", name, version) : NULL;
-	struct new_symbol symbol = {
-		candidate->start,
-		candidate->size,
-		versioned ? versioned : name,
-		versioned ? 0 : length,
-		candidate->binding,
-		.open_ended = candidate->open_ended,
-		.name_only = candidate->name_only,
-		.old_version = versioned,
-	};
+	const char *version = candidate->old_version
+				      ? idmap_pointer(&reader->versions, candidate->old_version)
+				      : NULL;
+	autofree char *versioned =
+		version && !strchr(name + 1, '@') ? mem_printf("%s@%s", name, version) : NULL;
+	struct new_symbol symbol = extent_of(candidate);
 
-	/* A .symtab spells versions out: name@@DEFAULT, name@OLD. Go's names hold paths with @. */
-	if (mark && mark[1] == '@')
-		symbol.length = mark - name;
-	else if (mark && mark[1] && !strchr(name, '/') && strcmp(mark, "@plt") != 0)
-		symbol.old_version = true;
+	set_name(&symbol, versioned ?: name, versioned ? strlen(versioned) : length);
 	if (candidate->type == STT_GNU_IFUNC)
 		symtab_add(reader->tables->ifuncs, &symbol);
 	return symtab_add(table_for(reader, candidate->is_code), &symbol);
 }
 
-static size_t add_all(struct reader *reader)
+static void add_all(struct reader *reader)
 {
-	size_t functions = 0, length;
+	size_t length;
 
 	array_each(candidate, &reader->candidates) {
 		const char *name = window_text(&reader->strings, candidate->name, &length);
@@ -190,16 +213,16 @@ static size_t add_all(struct reader *reader)
 			continue;
 		if (!add(reader, candidate, name, length))
 			break;
-		functions += candidate->is_code && !candidate->open_ended;
+		reader->functions += candidate->is_code && !candidate->open_ended;
 	}
-	return functions;
 }
 
 size_t symbol_table_read(const struct tables *tables, const struct layout *layout, uint32_t type)
 {
 	const struct section *section = layout_typed(layout, type);
 	struct reader reader = { tables, layout,
-				 .strings = layout_window(layout, layout_linked(layout, section)) };
+				 .strings = layout_window(layout, layout_linked(layout, section)),
+				 .leaves_names = section == tables->unread };
 
 	if (!section)
 		return 0;
@@ -207,9 +230,7 @@ size_t symbol_table_read(const struct tables *tables, const struct layout *layou
 		read_versions(&reader);
 	gather(&reader, section);
 	array_sort_by_key(&reader.candidates);
-
-	const size_t functions = add_all(&reader);
-
+	add_all(&reader);
 	array_free(&reader.candidates);
 	array_each(version, &reader.versions.entries)
 		free(version->pointer);
@@ -218,5 +239,43 @@ size_t symbol_table_read(const struct tables *tables, const struct layout *layou
 	symtab_checkpoint(tables->functions);
 	if (tables->variables)
 		symtab_checkpoint(tables->variables);
-	return functions;
+	return reader.functions;
+}
+
+const struct section *symbol_table_bulky(const struct layout *layout)
+{
+	const struct section *table =
+		layout_typed(layout, SHT_SYMTAB) ?: layout_typed(layout, SHT_DYNSYM);
+	const struct section *strings = layout_linked(layout, table);
+
+	return strings && strings->header.sh_size >= BULKY_STRINGS &&
+			       !(strings->header.sh_flags & SHF_COMPRESSED)
+		       ? table
+		       : NULL;
+}
+
+void symbol_table_read_names(const struct layout *layout, struct idmap *places)
+{
+	autowindow struct window strings =
+		layout_window(layout, layout_linked(layout, symbol_table_bulky(layout)));
+	autofree uint64_t *order = mem_alloc(places->entries.count, sizeof(*order));
+
+	for (size_t i = 0; i < places->entries.count; i++)
+		order[i] = places->entries.items[i].key << 32 | i;
+	sort_by_key(order, places->entries.count, sizeof(*order));
+	for (size_t i = 0, length; i < places->entries.count; i++) {
+		struct idmap_entry *place = &places->entries.items[(uint32_t)order[i]];
+		const char *text = window_text(&strings, place->key, &length);
+		struct new_symbol symbol;
+
+		if (!text || !length)
+			continue;
+		set_name(&symbol, text, length);
+
+		struct read_name *name = place->pointer =
+			mem_alloc(1, sizeof(*name) + symbol.length + 1);
+
+		name->old_version = symbol.old_version;
+		memcpy(name->text, text, symbol.length);
+	}
 }

@@ -1,13 +1,15 @@
 /* .symtab and .dynsym. */
 #pragma once
 
+#include "core/base/idmap.h"
 #include "core/symbols/builder.h"
 #include "sources/images/elf/layout.h"
 
 struct tables {
 	struct symtab *functions;
-	struct symtab *variables; /* NULL if they are not wanted */
-	struct symtab *ifuncs;	  /* by the address of the resolver */
+	struct symtab *variables;     /* NULL if they are not wanted */
+	struct symtab *ifuncs;	      /* by the address of the resolver */
+	const struct section *unread; /* the table whose names stay in the file; or NULL */
 };
 
 /*
@@ -15,3 +17,7 @@ struct tables {
  * functions with a size those were.
  */
 size_t symbol_table_read(const struct tables *tables, const struct layout *layout, uint32_t type);
+/* The table whose names are too many to read before they are needed; or NULL. */
+const struct section *symbol_table_bulky(const struct layout *layout);
+/* Points each of that table's places to its read_name, to be freed. */
+void symbol_table_read_names(const struct layout *layout, struct idmap *places);

@@ -1,6 +1,7 @@
 #include "tui/screen/panes/name_cache.h"
 
 #include "core/base/clock.h"
+#include "core/base/text.h"
 #include "core/query/keys.h"
 
 #define SLICE (12 * MILLISECOND)
@@ -34,7 +35,9 @@ void name_cache_advance(struct name_cache *cache, const struct table *table, boo
 		const bool known = entry->pointer;
 
 		entry->pointer = entry->pointer ?: row_text(row, KEY_SYMBOL, demangle);
-		array_push(&cache->of_row, entry->pointer);
+		if (!known && text_equal(entry->pointer, LOADING_TEXT))
+			free(TAKE(entry->pointer));
+		array_push(&cache->of_row, entry->pointer ?: LOADING_TEXT);
 		if (!known && ++made % ROWS_A_CLOCK_READ == 0 && clock_now() > deadline)
 			return;
 	}
