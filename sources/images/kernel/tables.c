@@ -8,20 +8,29 @@ enum {
 	LOADED_LIMIT = 64 << 10,
 	PAGE_LIMIT = 4 << 10,
 	MODULE_LIMIT = 4096,
+	PREFIX_ROOM = 24,
 };
 
-static bool starts_with_any(const char *name, const char *const *prefixes, size_t count)
+/*
+ * What follows the first of the prefixes that the name has; or NULL. Each of 100,000 names meets
+ * them all, so their first bytes are compared as one number.
+ */
+static const char *after_any(const struct kallsyms_line *line, const char (*prefixes)[PREFIX_ROOM],
+			     size_t count)
 {
-	for (size_t i = 0; i < count; i++)
-		if (*name == *prefixes[i] && text_after(name, prefixes[i]))
-			return true;
-	return false;
+	const char *rest = NULL;
+
+	for (size_t i = 0; line->length >= sizeof(uint32_t) && i < count; i++)
+		if (memcmp(line->name, prefixes[i], sizeof(uint32_t)) == 0 &&
+		    (rest = text_after(line->name, prefixes[i])))
+			break;
+	return rest;
 }
 
 /* Beside the code between __cpuidle_text_start and its end. */
 static bool is_idle_loop(const struct kallsyms_line *line)
 {
-	static const char *const prefixes[] = {
+	static const char prefixes[][PREFIX_ROOM] = {
 		"acpi_idle_",
 		"acpi_processor_ffh_",
 		"acpi_safe_halt",
@@ -60,34 +69,34 @@ static bool is_idle_loop(const struct kallsyms_line *line)
 		"xen_safe_halt",
 	};
 
-	return starts_with_any(line->name, prefixes, COUNT_OF(prefixes));
+	return after_any(line, prefixes, COUNT_OF(prefixes));
 }
 
 /* The linker's marks of where sections start and end. */
 static bool is_marker(const struct kallsyms_line *line)
 {
-	static const char *const names[] = { "_text",		"_stext",	 "_etext",
-					     "_sinittext",	"_einittext",	 "_sdata",
-					     "_edata",		"_end",		 "__bss_start",
-					     "__bss_stop",	"__init_begin",	 "__init_end",
-					     "__per_cpu_start", "__per_cpu_end", "__pi__text" };
-	static const char *const prefixes[] = { "__start_", "__stop_", "__end_" };
-	const char *name = line->name;
+	static const char names[][PREFIX_ROOM] = {
+		"_text",	   "_stext",	    "_etext",	    "_sinittext",
+		"_einittext",	   "_sdata",	    "_edata",	    "_end",
+		"__bss_start",	   "__bss_stop",    "__init_begin", "__init_end",
+		"__per_cpu_start", "__per_cpu_end", "__pi__text"
+	};
+	static const char prefixes[][PREFIX_ROOM] = { "__start_", "__stop_", "__end_" };
 
-	if (*name != '_')
+	if (*line->name != '_')
 		return false;
-	if (!kallsyms_is_code(line) && starts_with_any(name, prefixes, COUNT_OF(prefixes)))
-		return true;
-	for (size_t i = 0; i < COUNT_OF(names); i++)
-		if (name[1] == names[i][1] && strcmp(name, names[i]) == 0)
-			return true;
-	return text_ends_with(name, "_text_start") || text_ends_with(name, "_text_end");
+	return (!kallsyms_is_code(line) && after_any(line, prefixes, COUNT_OF(prefixes))) ||
+	       text_equal(after_any(line, names, COUNT_OF(names)), "") ||
+	       text_ends_with(line->name, "_text_start") || text_ends_with(line->name, "_text_end");
 }
 
 /* Some kernels name the bytes before each function too. Nothing runs there. */
 static bool is_padding(const struct kallsyms_line *line)
 {
-	return text_after(line->name, "__pfx_") || text_after(line->name, "__cfi_");
+	const size_t length = strlen("__pfx_");
+
+	return line->length >= length && (memcmp(line->name, "__pfx_", length) == 0 ||
+					  memcmp(line->name, "__cfi_", length) == 0);
 }
 
 static void add(const struct kernel_tables *tables, struct symtab *table,
@@ -96,7 +105,7 @@ static void add(const struct kernel_tables *tables, struct symtab *table,
 	const bool is_code = kallsyms_is_code(line);
 
 	/* Assemblers' labels and Arm's marks of code and data lie inside functions. */
-	if (!table || *line->name == '$' || text_after(line->name, ".L"))
+	if (!table || *line->name == '$' || (line->name[0] == '.' && line->name[1] == 'L'))
 		return;
 	if (is_padding(line) && !tables->with_variables) {
 		symtab_end_last(table, line->address);
@@ -146,7 +155,7 @@ static void note_landmark(struct kernel_tables *tables, const struct kallsyms_li
 {
 	if (tables->anchor && strcmp(line->name, tables->anchor) == 0)
 		tables->anchor_address = line->address;
-	if (*line->name != '_')
+	if (*line->name != '_' || is_padding(line))
 		return;
 	if (strcmp(line->name, "__cpuidle_text_start") == 0)
 		tables->idle_start = line->address;
