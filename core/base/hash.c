@@ -99,13 +99,6 @@ void hash_remove(struct hash_index *index, uint64_t hash, size_t position)
 	}
 }
 
-void hash_index_renumber(struct hash_index *index, const uint32_t *moved)
-{
-	for (size_t i = 0; index->slots && i <= index->mask; i++)
-		if (index->slots[i].position)
-			index->slots[i].position = moved[index->slots[i].position - 1] + 1;
-}
-
 void hash_index_deinit(struct hash_index *index)
 {
 	free(index->slots);

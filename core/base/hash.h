@@ -76,7 +76,5 @@ static inline bool hash_next(struct hash_probe *probe, uint32_t *position)
 void hash_index_reserve(struct hash_index *index, size_t count);
 void hash_insert(struct hash_index *index, uint64_t hash, size_t position);
 void hash_remove(struct hash_index *index, uint64_t hash, size_t position);
-/* Follows items that have moved: the one at position i is now at moved[i]. */
-void hash_index_renumber(struct hash_index *index, const uint32_t *moved);
 /* Leaves it empty and ready for use. */
 void hash_index_deinit(struct hash_index *index);

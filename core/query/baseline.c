@@ -2,6 +2,8 @@
 
 #include "core/query/keys.h"
 
+#define SEVERAL UINT64_MAX
+
 /* The rows of both tables that mean one thing: say, a function in two builds of its program. */
 struct match {
 	double before, now;
@@ -12,12 +14,37 @@ struct match {
 struct matching {
 	ARRAY(struct match) all;
 	struct idmap by_id;
+	struct idmap versions; /* by the match id of a DSO: its serial, or SEVERAL */
+	struct idmap lone;     /* the serials of the DSOs that have no other version */
 };
+
+static void note_versions(struct matching *matching, const struct span *span)
+{
+	array_each(interval, &span->intervals)
+		array_each(dso, &(*interval)->dsos) {
+			struct idmap_entry *known =
+				idmap_put(&matching->versions, dso_match_id(*dso));
+
+			known->number = !known->number || known->number == (*dso)->serial
+						? (*dso)->serial
+						: SEVERAL;
+		}
+}
+
+/* Names are slow to get, and needed only to find a function in another version of its DSO. */
+static uint64_t match_id(const struct matching *matching, const struct table *table,
+			 const struct row *row)
+{
+	const bool by_function = (table->query.keys & ~KEY_BIT(KEY_DSO)) == KEY_BIT(KEY_SYMBOL);
+
+	return by_function && idmap_find(&matching->lone, row_dso(row)->serial)
+		       ? row->id
+		       : row_match_id(row, table->query.keys);
+}
 
 static size_t match_of(struct matching *matching, const struct table *table, const struct row *row)
 {
-	struct idmap_entry *entry =
-		idmap_put(&matching->by_id, row_match_id(row, table->query.keys));
+	struct idmap_entry *entry = idmap_put(&matching->by_id, match_id(matching, table, row));
 
 	if (matching->by_id.entries.count > matching->all.count) {
 		entry->number = matching->all.count;
@@ -40,6 +67,11 @@ void comparison_init(struct comparison *comparison, const struct table *now,
 	struct matching matching = {};
 
 	*comparison = (struct comparison){};
+	note_versions(&matching, now->query.span);
+	note_versions(&matching, before->query.span);
+	array_each(version, &matching.versions.entries)
+		idmap_put(&matching.lone, version->number);
+	hash_index_reserve(&matching.by_id.index, MAX(now->rows.count, before->rows.count));
 	array_each(row, &before->rows) {
 		const size_t index = match_of(&matching, before, row);
 		struct match *match = &matching.all.items[index];
@@ -70,6 +102,8 @@ void comparison_init(struct comparison *comparison, const struct table *now,
 						    .before = match->before });
 	array_free(&matching.all);
 	idmap_deinit(&matching.by_id);
+	idmap_deinit(&matching.versions);
+	idmap_deinit(&matching.lone);
 }
 
 void comparison_deinit(struct comparison *comparison)

@@ -1,10 +1,14 @@
 #include "core/query/query.h"
 
 #include "core/base/clock.h"
-#include "core/base/sort.h"
+#include "core/query/ranking.h"
 #include "core/query/scan.h"
 
 #include <math.h>
+
+enum {
+	CACHED_ROWS = 8192 /* that many stay in a core's own cache */
+};
 
 struct pairing {
 	uint64_t id, weight;
@@ -14,6 +18,7 @@ struct pairing {
 struct filling {
 	struct table *table;
 	struct scan scan;
+	struct hash_index index;	       /* of its rows */
 	ARRAY(const struct cell *) last_cells; /* for each row, so that recursion counts once */
 	/* For the hottest: each function's weight in each row. */
 	ARRAY(struct pairing) pairings;
@@ -34,32 +39,19 @@ void amount_add(struct amount *amount, const struct cell *cell)
 	amount->cpu_seconds += cell->cpu_seconds < 0 ? NAN : cell->cpu_seconds;
 }
 
-static inline struct row *find_row(const struct table *table, uint64_t id)
+static inline struct row *row_for(struct filling *filling, uint64_t id, const struct cell *cell,
+				  uint32_t frame)
 {
-	struct hash_probe probe = hash_probe(&table->index, id);
+	struct table *table = filling->table;
+	struct hash_probe probe = hash_probe(&filling->index, id);
 	uint32_t position;
 
 	while (hash_next(&probe, &position))
 		if (table->rows.items[position].id == id)
 			return &table->rows.items[position];
-	return NULL;
-}
+	hash_insert(&filling->index, id, table->rows.count);
 
-const struct row *table_find(const struct table *table, uint64_t id)
-{
-	return find_row(table, id);
-}
-
-static inline struct row *row_for(struct filling *filling, uint64_t id, const struct cell *cell,
-				  uint32_t frame)
-{
-	struct table *table = filling->table;
-	struct row *row = find_row(table, id);
-
-	if (row)
-		return row;
-	hash_insert(&table->index, id, table->rows.count);
-	row = array_extend(&table->rows, 1);
+	struct row *row = array_extend(&table->rows, 1);
 	*row = (struct row){ id, .interval = filling->scan.interval, .cell = cell,
 			     .groups = filling->scan.groups, .frame = frame };
 	return row;
@@ -145,12 +137,27 @@ static struct pending start_charge(const struct filling *filling, const struct c
 	struct pending pending = { cell, .leaf = cell_leaf(interval, cell) };
 
 	pending.row = scan_row_id(&filling->scan, cell, pending.leaf);
-	hash_prefetch(&filling->table->index, pending.row);
+	hash_prefetch(&filling->index, pending.row);
 	if (filling->table->query.hottest) {
 		pending.pairing = hash_mix(pending.row, frame_function_id(interval, pending.leaf));
 		hash_prefetch(&filling->pairing_index, pending.pairing);
 	}
 	return pending;
+}
+
+/* By now its slots have come, and tell which row and pairing to fetch. */
+static void fetch_ahead(const struct filling *filling, const struct pending *pending)
+{
+	struct hash_probe probe = hash_probe(&filling->index, pending->row);
+	uint32_t position;
+
+	if (hash_next(&probe, &position)) {
+		__builtin_prefetch(&filling->table->rows.items[position]);
+		__builtin_prefetch(&filling->table->rows.items[position].children_weight);
+	}
+	probe = hash_probe(&filling->pairing_index, pending->pairing);
+	if (hash_next(&probe, &position))
+		__builtin_prefetch(&filling->pairings.items[position]);
 }
 
 static void charge(struct filling *filling, const struct pending *pending)
@@ -187,6 +194,7 @@ static void fill_from(struct filling *filling, const struct interval *interval)
 	table->lost += interval->events.items[filling->scan.event].lost;
 	table->throttled += interval->events.items[filling->scan.event].throttled;
 	for (size_t left = interval->cells.count; left;) {
+		const bool is_large = table->rows.count + filling->pairings.count > CACHED_ROWS;
 		struct pending batch[32];
 		size_t count = 0;
 
@@ -197,6 +205,8 @@ static void fill_from(struct filling *filling, const struct interval *interval)
 			if (scan_takes_cell(&filling->scan, cell))
 				batch[count++] = start_charge(filling, cell);
 		}
+		for (size_t i = 0; is_large && i < count; i++)
+			fetch_ahead(filling, &batch[i]);
 		for (size_t i = 0; i < count; i++)
 			charge(filling, &batch[i]);
 	}
@@ -215,49 +225,7 @@ static void make_room(struct filling *filling)
 	if (query->hottest)
 		hash_index_reserve(&filling->pairing_index, frames);
 	if (query->keys & KEY_BIT(KEY_SYMBOL))
-		hash_index_reserve(&filling->table->index, frames);
-}
-
-struct rank {
-	uint64_t key, position;
-};
-
-/* Sorts by the first key, and each run of equals by the next. The position settles the rest. */
-static void rank_rows(const struct row *rows, struct rank *ranks, size_t count, int level)
-{
-	for (size_t i = 0; i < count; i++) {
-		const struct row *row = &rows[ranks[i].position];
-
-		ranks[i].key = level == 0   ? ~row->self.weight
-			       : level == 1 ? ~row->children_weight
-					    : ranks[i].position;
-	}
-	sort_by_key(ranks, count, sizeof(*ranks));
-	for (size_t first = 0, end; level < 2 && first < count; first = end) {
-		for (end = first + 1; end < count && ranks[end].key == ranks[first].key;)
-			end++;
-		if (end - first > 1)
-			rank_rows(rows, ranks + first, end - first, level + 1);
-	}
-}
-
-static void sort_rows(struct table *table)
-{
-	const size_t count = table->rows.count;
-	autofree struct rank *ranks = mem_resize(NULL, count, sizeof(*ranks));
-	autofree uint32_t *moved = mem_resize(NULL, count, sizeof(*moved));
-	autofree struct row *unsorted = TAKE(table->rows.items);
-
-	for (size_t i = 0; i < count; i++)
-		ranks[i].position = i;
-	rank_rows(unsorted, ranks, count, 0);
-	table->rows.items = mem_resize(NULL, count, sizeof(*table->rows.items));
-	table->rows.capacity = count;
-	for (uint32_t i = 0; i < count; i++) {
-		table->rows.items[i] = unsorted[ranks[i].position];
-		moved[ranks[i].position] = i;
-	}
-	hash_index_renumber(&table->index, moved);
+		hash_index_reserve(&filling->index, frames);
 }
 
 void table_init(struct table *table, const struct query *query)
@@ -272,7 +240,8 @@ void table_init(struct table *table, const struct query *query)
 		fill_from(&filling, query->span->intervals.items[i]);
 	table->has_cpu_time = query->event && query->event->unit != WEIGHT_COUNT &&
 			      !isnan(table->total.cpu_seconds);
-	sort_rows(table);
+	hash_index_deinit(&filling.index);
+	rank_rows(table);
 	table->groups = TAKE(filling.scan.groups);
 	scan_deinit(&filling.scan);
 	array_free(&filling.last_cells);
@@ -282,8 +251,9 @@ void table_init(struct table *table, const struct query *query)
 
 void table_deinit(struct table *table)
 {
-	array_free(&table->rows);
-	hash_index_deinit(&table->index);
+	if (table->rows.capacity)
+		free(table->rows.items);
+	memset(&table->rows, 0, sizeof(table->rows));
 	scan_groups_destroy(TAKE(table->groups));
 }
 
@@ -299,47 +269,6 @@ double table_cpu_percent(const struct table *table, const struct amount *amount)
 	if (!event || event->unit == WEIGHT_COUNT || table->seconds <= 0)
 		return NAN;
 	return 100 * amount->cpu_seconds / table->seconds;
-}
-
-void query_trends(const struct query *query, const uint64_t *ids, size_t count, double *trends)
-{
-	const size_t intervals = query->span->intervals.count;
-	/* Few cells are of a wanted row, and this says so with no search. */
-	bool maybe_wanted[1 << 14] = {};
-	struct idmap wanted = {};
-	struct scan scan;
-
-	for (size_t i = 0; i < count * intervals; i++)
-		trends[i] = 0;
-	for (size_t i = 0; i < count; i++) {
-		idmap_put(&wanted, ids[i])->number = i;
-		maybe_wanted[ids[i] % COUNT_OF(maybe_wanted)] = true;
-	}
-	scan_init(&scan, query);
-	for (size_t j = 0; count && j < intervals; j++) {
-		const struct interval *interval = query->span->intervals.items[j];
-
-		if (!scan_enter(&scan, interval))
-			continue;
-
-		const double seconds =
-			clock_seconds(MAX(interval->events.items[scan.event].duration, 1));
-
-		array_each(cell, &interval->cells) {
-			if (!scan_takes_cell(&scan, cell))
-				continue;
-			const uint64_t id = scan_row_id(&scan, cell, cell_leaf(interval, cell));
-			const struct idmap_entry *row = maybe_wanted[id % COUNT_OF(maybe_wanted)]
-								? idmap_find(&wanted, id)
-								: NULL;
-
-			if (row)
-				trends[row->number * intervals + j] +=
-					(double)cell->weight / seconds;
-		}
-	}
-	scan_deinit(&scan);
-	idmap_deinit(&wanted);
 }
 
 void query_each_cell(const struct query *query,

@@ -74,20 +74,22 @@ struct row {
 
 struct table {
 	struct query query;
-	ARRAY(struct row) rows; /* heaviest first */
+	ARRAY(struct row) rows; /* heaviest first; another table's if there is no capacity */
 	struct amount total;	/* all in the scope that is not idle */
 	uint64_t taken;		/* samples of the event, idle and outside the scope too */
 	uint64_t lost, throttled;
 	uint64_t stack_weight, cut_weight; /* of the total: with a stack, and with a cut one */
 	double seconds;
 	bool has_cpu_time; /* else CPU% is "-" */
-	struct hash_index index;
 	struct group_map *groups;
 };
 
 void table_init(struct table *table, const struct query *query);
 void table_deinit(struct table *table);
-const struct row *table_find(const struct table *table, uint64_t id);
+/* Whether table_derive can answer it. */
+bool query_follows_from_functions(const struct query *query);
+/* As table_init, from the same query's table by KEY_SYMBOL alone, which it may borrow from. */
+void table_derive(struct table *table, const struct query *query, const struct table *functions);
 /* Percent of the table's total. */
 double table_share(const struct table *table, uint64_t weight);
 /* 100 is one CPU, or for waits one thread. NAN if unknown. */

@@ -1,4 +1,4 @@
-/* Goes through the cells of a query, and tells which row each belongs to. For query.c. */
+/* Goes through the cells of a query, and tells which row each belongs to. For this folder alone. */
 #pragma once
 
 #include "core/query/query.h"
@@ -43,13 +43,18 @@ static inline bool scan_takes_cell(struct scan *scan, const struct cell *cell)
 	       scan_examine_cell(scan, cell);
 }
 
+static inline uint64_t scan_dso_id(const struct dso *dso)
+{
+	return hash_mix(dso->serial, 0);
+}
+
 /* The row that the cell would be in, if that frame were its leaf. */
 static inline uint64_t scan_row_id(const struct scan *scan, const struct cell *cell, uint32_t frame)
 {
 	if (scan->by_function)
 		return hash_mix(frame_function_id(scan->interval, frame), 0);
 	if (scan->query->keys == KEY_BIT(KEY_DSO))
-		return hash_mix(frame_dso(scan->interval, frame)->serial, 0);
+		return scan_dso_id(frame_dso(scan->interval, frame));
 	return scan->query->keys ? scan_compose_id(scan, cell, frame) : 0;
 }
 

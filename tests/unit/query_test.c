@@ -32,8 +32,32 @@ TEST(idle_time_is_no_symbol_but_interrupt_work_is)
 	assert_int_equal(table.taken, 1800);
 	assert_float_equal(table_share(&table, table.rows.items[0].self.weight), 50, 0.001);
 	assert_float_equal(table_cpu_percent(&table, &table.rows.items[0].self), 40, 0.001);
-	assert_ptr_equal(table_find(&table, table.rows.items[2].id), &table.rows.items[2]);
 	table_deinit(&table);
+}
+
+TEST(a_derived_table_is_the_one_that_the_samples_give)
+{
+	NEW_WORLD(world);
+	const struct query by_function = world_query(world, KEY_BIT(KEY_SYMBOL));
+	struct query by_dso = world_query(world, KEY_BIT(KEY_DSO));
+	CLEANUP(table_deinit) struct table functions = {}, derived = {}, summed = {};
+
+	run_two_programs(world);
+	by_dso.hottest = true;
+	assert_true(query_follows_from_functions(&by_dso));
+	table_init(&functions, &by_function);
+	table_init(&summed, &by_dso);
+	table_derive(&derived, &by_dso, &functions);
+	assert_int_equal(derived.rows.count, 3);
+	for (size_t i = 0; i < derived.rows.count; i++) {
+		const struct row *row = &derived.rows.items[i], *wanted = &summed.rows.items[i];
+
+		assert_int_equal(row->id, wanted->id);
+		assert_int_equal(row->self.samples, wanted->self.samples);
+		assert_int_equal(row->self.weight, wanted->self.weight);
+		assert_int_equal(row->hottest_weight, wanted->hottest_weight);
+		assert_float_equal(row->self.cpu_seconds, wanted->self.cpu_seconds, 1e-6);
+	}
 }
 
 TEST(a_scope_narrows_in_every_way)
@@ -273,6 +297,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(idle_time_is_no_symbol_but_interrupt_work_is),
+		cmocka_unit_test(a_derived_table_is_the_one_that_the_samples_give),
 		cmocka_unit_test(a_scope_narrows_in_every_way),
 		cmocka_unit_test(each_socket_has_its_hottest_function),
 		cmocka_unit_test(trends_follow_a_row_through_the_intervals),

@@ -36,6 +36,7 @@ void app_deinit(struct app *app)
 	span_deinit(&app->span);
 	span_deinit(&app->baseline);
 	table_deinit(&app->totals);
+	table_deinit(&app->functions);
 	array_free(&app->timeline.loads);
 	notice_list_deinit(&app->advice);
 	capture_deinit(&app->wanted);
@@ -253,6 +254,21 @@ void table_renew(struct table *table, const struct query *query)
 	*table = (struct table){ .query = *query };
 	if (query->event)
 		table_init(table, query);
+}
+
+void app_renew_table(struct app *app, struct table *table, const struct query *query)
+{
+	if (!query->event || !query_follows_from_functions(query)) {
+		table_renew(table, query);
+		return;
+	}
+	if (app_changed_since(app, &app->functions_version)) {
+		const struct query by_function = app_query(app, KEY_BIT(KEY_SYMBOL));
+
+		table_renew(&app->functions, &by_function);
+	}
+	table_deinit(table);
+	table_derive(table, query, &app->functions);
 }
 
 void app_notices(struct app *app, struct notice_list *list)

@@ -23,7 +23,9 @@ struct app {
 	struct span span, baseline; /* the period's; for some views, only the parts with stacks */
 	const struct sampled_event *event; /* NULL if there is nothing to show */
 	struct dso_labels labels;
-	struct table totals; /* with no keys */
+	struct table totals;	/* with no keys */
+	struct table functions; /* made when a pane first needs it */
+	uint64_t functions_version;
 	struct timeline timeline;
 
 	struct notice_list advice; /* on the DSOs in the scope */
@@ -66,6 +68,8 @@ char *app_filter(struct app *app);
 struct query app_query(const struct app *app, unsigned keys);
 /* As table_init, but empty where nothing is sampled. It frees what the table held. */
 void table_renew(struct table *table, const struct query *query);
+/* The same for a query over the period and the scope, whose work several panes may share. */
+void app_renew_table(struct app *app, struct table *table, const struct query *query);
 /* False where only the counters have anything to show. */
 bool app_expects_samples(const struct app *app);
 /* The sampled event after this one, other than waits. */

@@ -68,7 +68,7 @@ static void run_queries(struct sample_pane *pane, struct app *app)
 	query.children = by_symbol && !query.relation && has_children(app);
 	if (query.event)
 		session_prepare(app->session, &query);
-	table_renew(&pane->table, &query);
+	app_renew_table(app, &pane->table, &query);
 	if (query.event && period_has_baseline(&app->period)) {
 		query.span = &app->baseline;
 		session_prepare(app->session, &query);
