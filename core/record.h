@@ -81,7 +81,8 @@ struct user_state {
 struct record_sample {
 	const struct sampled_event *event;
 	uint64_t ip, weight, data_address;
-	uint32_t count; /* of the samples that this one stands for: 1, but for sums of waits */
+	uint32_t count; /* of the samples that this one stands for: 1, but for sums of waits or of
+			   idling */
 	enum cpu_mode mode;
 	/* With has_stack: kernel_depth addresses, then user_depth by frame pointers, leaf first. */
 	bool has_stack, chain_cut;

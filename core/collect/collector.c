@@ -9,6 +9,8 @@
 #define DRAIN_PAUSE (100 * MILLISECOND)
 /* New mappings wake us, so that their files can be held in time; but not a thousand times over. */
 #define SHORTEST_PAUSE (8 * MILLISECOND)
+/* Where they never stop, the pause grows to this, which a process of 20 ms still outlives. */
+#define BUSY_PAUSE (15 * MILLISECOND)
 /* Exited tasks stay for the samples that trail their exit. */
 #define LINGER (2 * SECOND)
 
@@ -178,6 +180,8 @@ static bool catch_up(struct collector *collector, bool closing, uint64_t *horizo
 		apply(collector, record);
 	if (closing || ended)
 		seal(collector, *horizon, &report, ended || collector->finishing);
+	else
+		recorder_ask_names(&collector->recorder, *horizon);
 	return ended;
 }
 
@@ -186,7 +190,7 @@ static void collect_live(struct collector *collector)
 	const struct session_options *options = &collector->options;
 	const uint64_t start = collector->source->start_time;
 	uint64_t due = start + options->first_refresh, next = start + SHORTEST_PAUSE;
-	uint64_t refreshes = 0, horizon;
+	uint64_t refreshes = 0, horizon, pause = SHORTEST_PAUSE, last_early = 0;
 
 	collector->recorder.builder.interval->start = start;
 	while (!collector->finishing) {
@@ -204,8 +208,13 @@ static void collect_live(struct collector *collector)
 			return;
 		/* At first more often, so that symbols are loading before the first paint. */
 		next = now + MIN(now - start, DRAIN_PAUSE);
-		if (early)
-			wait_until(collector, MIN(now + SHORTEST_PAUSE, due), -1);
+		if (early) {
+			pause = now - last_early < DRAIN_PAUSE
+					? MIN(pause + MILLISECOND, BUSY_PAUSE)
+					: SHORTEST_PAUSE;
+			last_early = now;
+			wait_until(collector, MIN(now + pause, due), -1);
+		}
 		if (is_due)
 			due += options->refresh;
 		/* After a suspension, start afresh rather than catch up in slivers. */

@@ -111,12 +111,12 @@ void images_note_kernel_code(struct images *images, const struct perf_kernel_cod
 	kernel_note_code(images->state->kernel, code, sink);
 }
 
-void images_poll(struct images *images, uint64_t since, struct record_sink *sink)
+void images_poll(struct images *images, uint64_t since, bool announced, struct record_sink *sink)
 {
 	struct images_state *state = images->state;
 	const uint64_t now = clock_now();
 
-	kernel_poll(state->kernel, since, sink);
+	kernel_poll(state->kernel, since, announced, sink);
 	if (now < state->next_sweep)
 		return;
 	state->next_sweep = now + SWEEP_PERIOD;

@@ -34,8 +34,9 @@ void images_note_kernel_code(struct images *images, const struct perf_kernel_cod
 /*
  * Live, before each drain: puts mappings for the modules and BPF programs that are new since the
  * last call, stamped with that time, and lets go of files that were held and never needed.
+ * announced says that records tell of every new BPF program.
  */
-void images_poll(struct images *images, uint64_t since, struct record_sink *sink);
+void images_poll(struct images *images, uint64_t since, bool announced, struct record_sink *sink);
 
 /* Where and when a recording was made. It vouches for the files that it has no build ids of. */
 struct recording_origin {

@@ -31,6 +31,9 @@ struct relay {
 	struct record_sink mappings;
 	struct live *live;
 	struct record_sink *sink;
+	uint64_t now;
+	struct record
+		idle; /* the samples of one CPU that are being summed; none if the count is 0 */
 };
 
 static struct live *live_of(struct source *source)
@@ -63,10 +66,36 @@ static bool is_wanted(const struct live *live, const struct record *sample)
 	       (!live->instruments.picks_samples || members_has(&live->aim.members, sample->tid));
 }
 
+static void put_idle(struct relay *relay)
+{
+	if (relay->idle.sample.count)
+		relay->sink->put(relay->sink, &relay->idle);
+	relay->idle.sample.count = 0;
+}
+
+/* An idle CPU gives the same sample over and over, and most CPUs are idle. */
+static void relay_sample(struct relay *relay, const struct record *record)
+{
+	const struct record_sample *sample = &record->sample;
+	struct record *idle = &relay->idle;
+
+	if (record->pid || sample->mode != MODE_KERNEL || sample->has_stack ||
+	    sample->data_address || record->time > relay->now) {
+		relay->sink->put(relay->sink, record);
+	} else if (idle->sample.count && idle->sample.ip == sample->ip &&
+		   idle->cpu == record->cpu && idle->sample.event == sample->event) {
+		idle->sample.count++;
+		idle->sample.weight += sample->weight;
+	} else {
+		put_idle(relay);
+		*idle = *record;
+	}
+}
+
 static void relay_decoded(struct channel_reader *reader, enum perf_decoded_kind kind,
 			  struct perf_decoded *decoded)
 {
-	const struct relay *relay = CONTAINER_OF(reader, struct relay, reader);
+	struct relay *relay = CONTAINER_OF(reader, struct relay, reader);
 	struct live *live = relay->live;
 	struct record *record = &decoded->record;
 
@@ -79,7 +108,7 @@ static void relay_decoded(struct channel_reader *reader, enum perf_decoded_kind 
 			note_task_news(live, record);
 		relay->sink->put(relay->sink, record);
 	} else if (is_wanted(live, record)) {
-		relay->sink->put(relay->sink, record);
+		relay_sample(relay, record);
 	}
 }
 
@@ -106,9 +135,11 @@ static void note_newcomer(struct member_listener *listener, const struct target_
 
 static struct relay relay_to(struct live *live, struct record_sink *sink)
 {
-	return (struct relay){
-		{ relay_decoded }, { note_birth, note_newcomer }, { relay_read_mapping }, live, sink
-	};
+	return (struct relay){ { relay_decoded },
+			       { note_birth, note_newcomer },
+			       { relay_read_mapping },
+			       live,
+			       .sink = sink };
 }
 
 static void map_kernel(struct record_sink *sink)
@@ -134,17 +165,20 @@ static void read_rings(struct live *live, uint64_t now, struct record_sink *sink
 	struct instruments *instruments = &live->instruments;
 	struct relay relay = relay_to(live, sink);
 
+	relay.now = now;
 	if (instruments->has_gap)
 		sink->put(sink, &(struct record){ RECORD_LOST_CHANGES, NO_ID, NO_ID, NO_ID,
 						  .time = live->last_drain });
 	instruments->has_gap = false;
-	images_poll(live->options.images, live->last_drain, sink);
+	images_poll(live->options.images, live->last_drain,
+		    !instruments->target.by_task && !instruments->target.user_only, sink);
 	sampler_read_changes(instruments->sampler, now, &relay.reader);
 	if (instruments->target.by_task &&
 	    members_update(&live->aim.members, now, &relay.listener) &&
 	    instruments->wants_newcomers)
 		sampler_prune(instruments->sampler);
 	sampler_read_samples(instruments->sampler, now, &relay.reader);
+	put_idle(&relay);
 }
 
 static enum source_state drain(struct source *source, bool closing, struct record_sink *sink,

@@ -94,7 +94,7 @@ static bool follow_modules(struct kernel *kernel, uint64_t since, struct record_
 	return changed;
 }
 
-void kernel_poll(struct kernel *kernel, uint64_t since, struct record_sink *sink)
+void kernel_poll(struct kernel *kernel, uint64_t since, bool announced, struct record_sink *sink)
 {
 	const uint64_t now = clock_now();
 
@@ -104,12 +104,13 @@ void kernel_poll(struct kernel *kernel, uint64_t since, struct record_sink *sink
 		kernel->collector.uevents = open("/sys/kernel/uevent_seqnum", O_RDONLY | O_CLOEXEC);
 	kernel->collector.last_poll = now;
 
+	const bool due = modules_are_due(kernel, now);
 	/* A module's range is generous, so the programs inside it are put again. */
-	const bool covered = modules_are_due(kernel, now) && follow_modules(kernel, since, sink);
+	const bool covered = due && follow_modules(kernel, since, sink);
 
 	pthread_mutex_lock(&kernel->lock);
 
-	const size_t added = programs_discover(&kernel->programs, since);
+	const size_t added = due || !announced ? programs_discover(&kernel->programs, since) : 0;
 
 	put_last_programs(&kernel->programs,
 			  covered || kernel->programs_unmapped ? SIZE_MAX : added, since, sink);
