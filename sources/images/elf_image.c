@@ -83,8 +83,8 @@ struct symbols *image_read_elf(struct image *image, const struct elf_file *file,
 	autolayout struct layout debug = layout_read(&debug_file);
 	/* The build id will tell whether the file that names are later read from is still this one.
 	 */
-	const bool leave_names =
-		!image->loaded_before && !with_variables && !has_debug && code.build_id.size;
+	const bool leave_names = !image->loaded_before && !with_variables && !has_debug &&
+				 code.build_id.size && symbol_table_is_bulky(&code);
 	const struct elf_request request = { &code, has_debug ? &debug : NULL, with_variables,
 					     leave_names, .follow_jumps = image->kind == DSO_VDSO };
 	struct symbols *symbols = elf_read_symbols(&request, complete);

@@ -75,7 +75,7 @@ struct symbols *elf_read_symbols(const struct elf_request *request, bool *comple
 		.functions = symtab_create(),
 		.variables = request->with_variables ? symtab_create() : NULL,
 		.ifuncs = symtab_create(),
-		.unread = request->leave_names ? symbol_table_bulky(request->code) : NULL,
+		.unread = request->leave_names ? symbol_table_main(request->code) : NULL,
 	};
 	struct symbols *symbols = symbols_create(read_names(&tables, request, complete));
 

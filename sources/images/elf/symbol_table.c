@@ -242,22 +242,23 @@ size_t symbol_table_read(const struct tables *tables, const struct layout *layou
 	return reader.functions;
 }
 
-const struct section *symbol_table_bulky(const struct layout *layout)
+const struct section *symbol_table_main(const struct layout *layout)
 {
-	const struct section *table =
-		layout_typed(layout, SHT_SYMTAB) ?: layout_typed(layout, SHT_DYNSYM);
-	const struct section *strings = layout_linked(layout, table);
+	return layout_typed(layout, SHT_SYMTAB) ?: layout_typed(layout, SHT_DYNSYM);
+}
+
+bool symbol_table_is_bulky(const struct layout *layout)
+{
+	const struct section *strings = layout_linked(layout, symbol_table_main(layout));
 
 	return strings && strings->header.sh_size >= BULKY_STRINGS &&
-			       !(strings->header.sh_flags & SHF_COMPRESSED)
-		       ? table
-		       : NULL;
+	       !(strings->header.sh_flags & SHF_COMPRESSED);
 }
 
 void symbol_table_read_names(const struct layout *layout, struct idmap *places)
 {
 	autowindow struct window strings =
-		layout_window(layout, layout_linked(layout, symbol_table_bulky(layout)));
+		layout_window(layout, layout_linked(layout, symbol_table_main(layout)));
 	autofree uint64_t *order = mem_alloc(places->entries.count, sizeof(*order));
 
 	for (size_t i = 0; i < places->entries.count; i++)

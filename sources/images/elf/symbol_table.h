@@ -17,7 +17,9 @@ struct tables {
  * functions with a size those were.
  */
 size_t symbol_table_read(const struct tables *tables, const struct layout *layout, uint32_t type);
-/* The table whose names are too many to read before they are needed; or NULL. */
-const struct section *symbol_table_bulky(const struct layout *layout);
+/* The fuller of the two; or NULL. */
+const struct section *symbol_table_main(const struct layout *layout);
+/* Whether that has too many names to read them before they are needed. */
+bool symbol_table_is_bulky(const struct layout *layout);
 /* Points each of that table's places to its read_name, to be freed. */
 void symbol_table_read_names(const struct layout *layout, struct idmap *places);
