@@ -4,6 +4,7 @@
 #include "sources/bpf/scope.h"
 #include "sources/bpf/wait_causes.h"
 #include "sources/bpf/wait_stacks.h"
+#include "sources/system/kernel_clock.h"
 
 #include "sources/bpf/offcpu.skel.h"
 
@@ -33,6 +34,7 @@ struct offcpu {
 	struct wait_causes causes;
 	const struct sampled_event *event;
 	struct notices *notices;
+	int64_t clock_offset;
 
 	/* As they were at the last drain of the sums. */
 	uint64_t sums_added, waits_lost, departures;
@@ -90,7 +92,8 @@ static void put_wait(struct delivery *delivery, const struct wait_key *key,
 		.pid = stack->pid,
 		.tid = stack->tid,
 		.cpu = key->cpu,
-		.time = CLAMP(sum->last_end, offcpu->last_call + 1, delivery->now),
+		.time = CLAMP(sum->last_end + offcpu->clock_offset, offcpu->last_call + 1,
+			      delivery->now),
 		.sample = { .event = offcpu->event,
 			    .weight = sum->time,
 			    .count = MIN(sum->count, UINT32_MAX),
@@ -123,7 +126,8 @@ static size_t take_entries(struct offcpu *offcpu, const char *bytes, size_t size
 			wait_stacks_add(&offcpu->stacks, (const void *)(entry + 1));
 		else if (delivery)
 			put_wait(delivery, &entry->key,
-				 &(struct wait_sum){ entry->time, 1, delivery->now });
+				 &(struct wait_sum){ entry->time, 1,
+						     delivery->now - offcpu->clock_offset });
 		taken += sizeof(*entry) + entry->snapshot_size;
 	}
 	return taken;
@@ -274,6 +278,7 @@ struct offcpu *offcpu_open(const struct offcpu_request *request, struct error *e
 
 	offcpu->event = request->event;
 	offcpu->notices = request->notices;
+	offcpu->clock_offset = kernel_clock_offset();
 	const bool explained = read_causes(&offcpu->causes);
 
 	if (!start(offcpu, request)) {

@@ -1,6 +1,7 @@
 #include "sources/bpf/scope.h"
 
 #include "core/base/clock.h"
+#include "sources/system/kernel_clock.h"
 
 #include <bpf/bpf.h>
 #include <errno.h>
@@ -19,7 +20,7 @@ static bool set_rules(struct scope_rules *rules, const struct target *target)
 	if (target->cgroup && fstat(target->cgroup_fd, &cgroup) != 0)
 		return false;
 	*rules = (struct scope_rules){ .cgroup = cgroup.st_ino,
-				       .listed_at = clock_now(),
+				       .listed_at = clock_now() - kernel_clock_offset(),
 				       .by_task = target->by_task,
 				       .all_cpus = target->all_cpus };
 	memcpy(rules->cpus, &target->cpus, sizeof(rules->cpus));

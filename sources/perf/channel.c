@@ -1,6 +1,7 @@
 #include "sources/perf/channel.h"
 
 #include "sources/perf/attr.h"
+#include "sources/system/kernel_clock.h"
 
 #include <errno.h>
 #include <limits.h>
@@ -57,6 +58,7 @@ bool channel_open(struct channel *channel, const struct cpuset *cpus, size_t rin
 {
 	const size_t smallest = MAX((size_t)getpagesize(), largest_record(channel));
 
+	channel->clock_offset = kernel_clock_offset();
 	for (size_t bytes = MAX(ring_bytes, (size_t)getpagesize());; bytes /= 2) {
 		if (open_rings(channel, cpus, bytes, eager, epoll_fd))
 			return true;
@@ -148,7 +150,9 @@ static void take(const void *bytes, size_t size, void *context)
 	    (channel->layout.attr.read_format & READ_FORMAT_LOST)) {
 		channel->has_lost = true;
 	} else if (kind == DECODED_RECORD || kind == DECODED_KERNEL_CODE) {
-		channel->last_time = reading->decoded.record.time;
+		channel->last_time = reading->decoded.record.time += channel->clock_offset;
+		if (kind == DECODED_KERNEL_CODE)
+			reading->decoded.kernel_code.time = channel->last_time;
 		reading->reader->take(reading->reader, kind, &reading->decoded);
 	}
 }

@@ -85,6 +85,15 @@ def test_without_btf_the_whole_system_by_thread_names_the_cause():
     assert "CONFIG_DEBUG_INFO_BTF" in result.stdout + result.stderr
 
 
+@pytest.mark.parametrize("seconds", [1000, -1])
+def test_a_time_namespace_loses_no_sample(seconds):
+    need_root()
+    launcher = ["unshare", "--time", "--fork", f"--monotonic={seconds}"]
+    command = [PTOP, "--json", "--summary", "-e", "cpu-clock", "--", workload("split.c"), 0.3]
+    report = json.loads(finished(*launcher, *command).stdout)
+    assert share(report, "weight", symbol="hot_a") == approx(0.21e9, rel=0.25)
+
+
 @pytest.mark.parametrize("rate", [["-e", "cpu-clock/freq=9000000/"], ["-F", 999999]])
 def test_a_rate_above_the_kernels_is_lowered_and_named(rate):
     report = summary(*rate, "--", "true")
@@ -163,6 +172,19 @@ def test_a_reader_that_stalls_loses_no_sample(spawn):
     assert sum(len(str(line)) for line in lines) > 65536, "the pipe never filled"
     assert sum(line["lost"] for line in lines) == 0
     assert sum(line["samples"] for line in lines) == approx(2000, rel=0.1)
+
+
+@pytest.mark.slow
+def test_memory_stays_bounded_while_a_reader_stalls(spawn):
+    """Each fault is a cell of its own, so these would take over 100 MB."""
+    rounds = "for i in 1 2 3 4 5 6 7 8; do $0 50000 threads </dev/null; done"
+    script = f"echo ready; read go; {rounds}; echo done; read end"
+    target = ready(spawn, "sh", "-c", script, workload("known_faults.c"))
+    ptop = watch(spawn, "-e", "page-faults", "-s", "dcacheline", "-d", 0.1, "-p", target.pid)
+    go(target)
+    assert target.stdout.readline() == "done\n"
+    status = Path(f"/proc/{ptop.pid}/status").read_text()
+    assert int(status.partition("VmHWM:")[2].split()[0]) < 90_000
 
 
 @pytest.mark.parametrize("kind, count", [("threads", 10000), ("mappings", 60000)])

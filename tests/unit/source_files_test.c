@@ -113,6 +113,23 @@ TEST(a_long_line_is_cut)
 	array_free(&file.marks);
 }
 
+static const char *refusal_at_size(off_t size)
+{
+	autoclose const int fd = openat(root, "inside.c", O_WRONLY);
+	CLEANUP(source_file_deinit) struct source_file file = {};
+
+	assert_int_equal(ftruncate(fd, size), 0);
+	return source_file_read(&file, &(struct source_reader){ root, (int)geteuid(), NO_ID },
+				"/inside.c");
+}
+
+TEST(a_file_past_the_limit_is_refused_unread)
+{
+	assert_string_equal(refusal_at_size(SOURCE_SIZE_LIMIT + 1), "is larger than 32 MiB");
+	assert_string_equal(refusal_at_size(SOURCE_SIZE_LIMIT), "is not UTF-8 or ASCII text");
+	assert_null(refusal_at_size(0));
+}
+
 /* If each were sought from the top, this would take many minutes. */
 TEST(lines_of_the_largest_file_are_found_in_any_order)
 {
@@ -154,6 +171,7 @@ int main(void)
 		cmocka_unit_test(the_groups_are_those_of_the_users_process),
 		cmocka_unit_test(lines_end_in_any_way_and_tabs_line_up),
 		cmocka_unit_test(a_long_line_is_cut),
+		cmocka_unit_test(a_file_past_the_limit_is_refused_unread),
 		cmocka_unit_test(lines_of_the_largest_file_are_found_in_any_order),
 	};
 
