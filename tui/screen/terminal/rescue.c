@@ -4,6 +4,7 @@
 
 #include <curses.h>
 #include <fcntl.h>
+#include <poll.h>
 #include <signal.h>
 #include <stdatomic.h>
 #include <string.h>
@@ -23,7 +24,7 @@ static const int fatal_signals[] = { SIGSEGV, SIGBUS,  SIGABRT,	  SIGFPE,  SIGIL
 
 /* Made ready beforehand: a handler cannot call curses. */
 static struct {
-	_Atomic(bool) armed;
+	_Atomic(bool) armed, claimed;
 	struct termios modes;
 	char farewell[256];
 	struct sigaction earlier[COUNT_OF(fatal_signals)];
@@ -70,14 +71,24 @@ static void release_signals(void)
 
 static void give_back(void)
 {
-	if (!atomic_exchange(&rescue.armed, false) || terminal_is_anothers())
+	enum {
+		PATIENCE_MS = 1000
+	};
+
+	/* Threads run out of memory together, and the second must not end us under the first. */
+	if (atomic_exchange(&rescue.claimed, true)) {
+		for (int waited = 0; rescue.armed && waited < PATIENCE_MS; waited++)
+			poll(NULL, 0, 1);
 		return;
+	}
+	if (rescue.armed && !terminal_is_anothers()) {
+		UNUSED const ssize_t written =
+			write(STDOUT_FILENO, rescue.farewell, strlen(rescue.farewell));
 
-	UNUSED const ssize_t written =
-		write(STDOUT_FILENO, rescue.farewell, strlen(rescue.farewell));
-
-	tcsetattr(STDOUT_FILENO, TCSANOW, &rescue.modes);
-	release_messages();
+		tcsetattr(STDOUT_FILENO, TCSANOW, &rescue.modes);
+		release_messages();
+	}
+	rescue.armed = false;
 }
 
 static void on_fatal_signal(int signal_number)
