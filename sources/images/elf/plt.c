@@ -5,6 +5,7 @@
 #include "sources/images/elf/plt.h"
 
 #include "core/base/idmap.h"
+#include "core/base/text.h"
 
 enum {
 	STUB_LIMIT = 1 << 20,
@@ -26,6 +27,8 @@ struct reader {
 	uint64_t got; /* what position-independent i386 code keeps in %ebx */
 	ARRAY(struct stub) stubs;
 	struct idmap by_slot;
+	size_t missing; /* the stubs that are bound early, and whose relocation has not been found
+			 */
 };
 
 static bool skip(struct cursor *code, const char *bytes)
@@ -71,6 +74,12 @@ static uint64_t decode_arm64(struct cursor code, uint64_t address)
 	return (address & ~UINT64_C(0xfff)) + distance + (ldr >> 10 & 0xfff) * 8;
 }
 
+/* Their slots are filled at start-up, by the general table of relocations. */
+static bool is_bound_early(const struct section *section)
+{
+	return text_equal(section->name, ".plt.got") || text_equal(section->name, ".iplt");
+}
+
 static void find_stubs(struct reader *reader, const struct section *section)
 {
 	const bool arm64 = reader->layout->header.e_machine == EM_AARCH64;
@@ -86,32 +95,45 @@ static void find_stubs(struct reader *reader, const struct section *section)
 			continue;
 		idmap_put(&reader->by_slot, slot)->number = reader->stubs.count;
 		array_push(&reader->stubs, (struct stub){ start, slot, .section = section });
+		reader->missing += is_bound_early(section);
 	}
 }
 
-static void read_relocations(struct reader *reader, const char *name)
+static void relocate(struct reader *reader, struct window *table, uint64_t at, bool has_addends)
 {
 	const struct layout *layout = reader->layout;
-	const struct section *section = layout_named(layout, name);
+	const size_t word = layout_word_size(layout);
+	const uint64_t slot = layout_word(layout, table, at);
+	const struct idmap_entry *known = idmap_find(&reader->by_slot, slot);
+
+	if (!known)
+		return;
+
+	struct stub *stub = &reader->stubs.items[known->number];
+	autowindow struct window contents = layout_window_at(layout, slot);
+
+	reader->missing -= !stub->relocated && is_bound_early(stub->section);
+	stub->relocated = true;
+	stub->symbol = layout_word(layout, table, at + word) >> (layout->wide ? 32 : 8);
+	if (!stub->symbol)
+		stub->resolver = has_addends ? layout_word(layout, table, at + 2 * word)
+					     : layout_word(layout, &contents, 0);
+}
+
+/* A block at a time from the end, since megabytes of relocations without symbols come first. */
+static void read_relocations(struct reader *reader, const char *name, bool only_missing)
+{
+	const struct section *section = layout_named(reader->layout, name);
 	const bool has_addends = section && section->header.sh_type == SHT_RELA;
-	const size_t word = layout_word_size(layout), size = (2 + has_addends) * word;
-	autowindow struct window table = layout_window(layout, section);
+	const size_t size = (2 + has_addends) * layout_word_size(reader->layout);
+	autowindow struct window table = layout_window(reader->layout, section);
 
-	for (uint64_t at = 0; at < MIN(table.size, RELOCATION_LIMIT * size); at += size) {
-		const uint64_t slot = layout_word(layout, &table, at);
-		const struct idmap_entry *known = idmap_find(&reader->by_slot, slot);
-
-		if (!known)
-			continue;
-
-		struct stub *stub = &reader->stubs.items[known->number];
-		autowindow struct window contents = layout_window_at(layout, slot);
-
-		stub->relocated = true;
-		stub->symbol = layout_word(layout, &table, at + word) >> (layout->wide ? 32 : 8);
-		if (!stub->symbol)
-			stub->resolver = has_addends ? layout_word(layout, &table, at + 2 * word)
-						     : layout_word(layout, &contents, 0);
+	for (uint64_t end = MIN(table.size / size, RELOCATION_LIMIT), first;
+	     end && (reader->missing || !only_missing); end = first) {
+		first = end - MIN(end, WINDOW_LIMIT / size);
+		window_at(&table, first * size, (end - first) * size);
+		for (uint64_t i = first; i < end; i++)
+			relocate(reader, &table, i * size, has_addends);
 	}
 }
 
@@ -176,11 +198,9 @@ void plt_read(struct symtab *table, const struct layout *layout, const struct sy
 	for (size_t i = 0; i < COUNT_OF(sections); i++)
 		if (sections[i])
 			find_stubs(&reader, sections[i]);
-	read_relocations(&reader, machine == EM_386 ? ".rel.plt" : ".rela.plt");
-	read_relocations(&reader, machine == EM_386 ? ".rel.iplt" : ".rela.iplt");
-	/* This table can be megabytes long, and only these stubs need it. */
-	if (layout_named(layout, ".plt.got") || layout_named(layout, ".iplt"))
-		read_relocations(&reader, machine == EM_386 ? ".rel.dyn" : ".rela.dyn");
+	read_relocations(&reader, machine == EM_386 ? ".rel.plt" : ".rela.plt", false);
+	read_relocations(&reader, machine == EM_386 ? ".rel.iplt" : ".rela.iplt", false);
+	read_relocations(&reader, machine == EM_386 ? ".rel.dyn" : ".rela.dyn", true);
 	for (size_t i = 0; i < COUNT_OF(sections); i++)
 		if (sections[i])
 			add_stubs(&reader, sections[i], table, ifuncs);
