@@ -4,6 +4,7 @@
 
 #include <err.h>
 #include <errno.h>
+#include <sched.h>
 #include <stdatomic.h>
 
 pthread_t thread_start(const char *name, void *(*body)(void *context), void *context)
@@ -29,6 +30,9 @@ static void *work(void *context)
 {
 	struct worker *worker = context;
 
+	/* Or each job of a series would take the CPU from the thread that is handing them out. */
+	if (sched_getscheduler(0) == SCHED_OTHER)
+		sched_setscheduler(0, SCHED_BATCH, &(struct sched_param){});
 	for (;;) {
 		struct job *job = queue_pop(&worker->jobs);
 

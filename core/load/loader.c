@@ -98,6 +98,13 @@ static void perform(struct errand *errand, const _Atomic(bool) *cancelled)
 	}
 }
 
+static bool has_news(const struct errand *errand)
+{
+	if (errand->kind == ERRAND_NAMES)
+		return atomic_exchange(&errand->dso->loader.name_missed, false);
+	return errand->kind != ERRAND_VISIT || errand->symbols;
+}
+
 static void run(struct job *job, const _Atomic(bool) *cancelled)
 {
 	struct errand *errand = CONTAINER_OF(job, struct errand, job);
@@ -105,7 +112,7 @@ static void run(struct job *job, const _Atomic(bool) *cancelled)
 
 	if (!*cancelled)
 		perform(errand, cancelled);
-	if (errand->kind == ERRAND_VISIT && !errand->symbols)
+	if (!has_news(errand))
 		errand_destroy(errand);
 	else
 		queue_push(errand->kind == ERRAND_RULES ? &loader->rule_answers : &loader->answers,

@@ -48,18 +48,10 @@ static void take_source_lines(struct errand *errand)
 			TAKE(line->pointer);
 }
 
-static unsigned take_names(struct dso *dso)
-{
-	const bool missed = dso->main.name_missed;
-
-	dso->main.name_missed = false;
-	return missed ? SESSION_NAMES | SESSION_AWAITED : 0;
-}
-
 static unsigned take(struct requests *requests, struct errand *errand)
 {
 	if (errand->kind == ERRAND_NAMES)
-		return take_names(errand->dso);
+		return SESSION_NAMES | SESSION_AWAITED;
 	if (errand->kind != ERRAND_VISIT)
 		--*(errand->kind == ERRAND_FETCH ? &requests->fetches : &requests->pending);
 	switch (errand->kind) {

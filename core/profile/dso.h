@@ -40,7 +40,9 @@ struct dso {
 	struct {
 		struct code_reader *reader;
 		bool loaded, with_variables;
-		_Atomic(bool) whole;	    /* it has all its names, as the collector may see */
+		_Atomic(bool) whole; /* it has all its names, as the collector may see */
+		_Atomic(bool)
+			name_missed; /* the main thread sets it, to be told of the next names */
 		_Atomic(bool) visit_queued; /* the collector sets it */
 	} loader;
 
@@ -51,7 +53,6 @@ struct dso {
 			source_lines; /* from address to text, or to NULL where there is none */
 		uint64_t last_time;   /* the end of the last interval that has it */
 		bool pruned;	      /* its symbols are only those that history needs */
-		bool name_missed;     /* something has been shown without one that is being read */
 		bool whole_asked, variables_asked, names_asked, fetching, fetched;
 	} main;
 };

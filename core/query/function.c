@@ -62,8 +62,11 @@ static uint8_t resolve(const struct interval *interval, uint32_t frame, bool wit
 
 void function_of_frame(const struct interval *interval, uint32_t frame, struct function *function)
 {
-	if (resolve(interval, frame, true, function) & TRAIT_NAMED && !function->name)
-		function->dso->main.name_missed = true;
+	if (!(resolve(interval, frame, true, function) & TRAIT_NAMED) || function->name)
+		return;
+	/* It may have come just before the loader could see this. */
+	function->dso->loader.name_missed = true;
+	resolve(interval, frame, true, function);
 }
 
 void frames_prepare(const struct interval *interval)

@@ -208,10 +208,9 @@ static struct symbols *load(struct image *image, bool with_variables)
 /* A library that is overwritten changes under the processes that have it loaded. */
 static bool has_new_contents(struct live_file *live)
 {
-	autoclose const int handle = hold_open(live->file->holds, &live->file->handle);
 	struct file_facts facts;
 
-	return live->image.symbols && handle_facts(handle, &facts) &&
+	return live->image.symbols && hold_facts(live->file->holds, &live->file->handle, &facts) &&
 	       stamp_of(&facts) != live->read_stamp && has_outlived_change(&live->image, &facts);
 }
 

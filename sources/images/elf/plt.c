@@ -5,6 +5,7 @@
 #include "sources/images/elf/plt.h"
 
 #include "core/base/idmap.h"
+#include "core/base/sort.h"
 #include "core/base/text.h"
 
 enum {
@@ -150,6 +151,12 @@ static uint64_t stub_size(const struct reader *reader, const struct section *sec
 	return size == UINT64_MAX ? USUAL_SIZE : size;
 }
 
+/* One stub, in the order in which a table is read for it. */
+struct turn {
+	uint64_t position;
+	_Alignas(uint64_t) const struct stub *stub;
+};
+
 static void add_stubs(const struct reader *reader, const struct section *section,
 		      struct symtab *table, const struct symtab *ifuncs)
 {
@@ -159,17 +166,27 @@ static void add_stubs(const struct reader *reader, const struct section *section
 	autowindow struct window strings = layout_window(layout, layout_linked(layout, dynamic));
 	const uint64_t size = stub_size(reader, section);
 	const uint64_t end = section->header.sh_addr + section->header.sh_size;
+	ARRAY(struct turn) turns = {};
+	GElf_Sym symbol;
 
-	array_each(stub, &reader->stubs) {
+	array_each(stub, &reader->stubs)
+		if (stub->relocated && stub->section == section)
+			array_push(&turns, (struct turn){ stub->symbol, .stub = stub });
+	array_sort_by_key(&turns);
+	array_each(turn, &turns)
+		turn->position =
+			turn->position && layout_symbol(layout, &symbols, turn->position, &symbol)
+				? symbol.st_name
+				: 0;
+	array_sort_by_key(&turns);
+	array_each(turn, &turns) {
+		const struct stub *stub = turn->stub;
 		const char *target = NULL;
 		struct symbol ifunc;
-		GElf_Sym symbol;
 		size_t length;
 
-		if (!stub->relocated || stub->section != section)
-			continue;
-		if (stub->symbol && layout_symbol(layout, &symbols, stub->symbol, &symbol))
-			target = window_text(&strings, symbol.st_name, &length);
+		if (turn->position)
+			target = window_text(&strings, turn->position, &length);
 		else if (symtab_find(ifuncs, stub->resolver, 0, &ifunc))
 			target = ifunc.name;
 
@@ -178,6 +195,7 @@ static void add_stubs(const struct reader *reader, const struct section *section
 		symtab_add(table, &(struct new_symbol){ stub->start, MIN(size, end - stub->start),
 							.name = name });
 	}
+	array_free(&turns);
 }
 
 void plt_read(struct symtab *table, const struct layout *layout, const struct symtab *ifuncs)

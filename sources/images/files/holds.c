@@ -105,6 +105,18 @@ int hold_open(struct holds *holds, struct hold *hold)
 	return copy;
 }
 
+bool hold_facts(struct holds *holds, struct hold *hold, struct file_facts *facts)
+{
+	pthread_mutex_lock(&holds->lock);
+
+	const int fd = take_out(holds, hold);
+	const bool known = handle_facts(fd, facts);
+
+	put_in(holds, hold, fd);
+	pthread_mutex_unlock(&holds->lock);
+	return known;
+}
+
 bool hold_is_empty(struct holds *holds, const struct hold *hold)
 {
 	pthread_mutex_lock(&holds->lock);

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "core/base/common.h"
+#include "sources/images/files/paths.h"
 
 #include <pthread.h>
 
@@ -31,4 +31,6 @@ void hold_set(struct holds *holds, struct hold *hold, int fd);
 bool hold_renew(struct holds *holds, struct hold *hold);
 /* Renews it and returns a descriptor to close; -1 if it is empty. */
 int hold_open(struct holds *holds, struct hold *hold);
+/* Renews it and tells of its file. False if it is empty. */
+bool hold_facts(struct holds *holds, struct hold *hold, struct file_facts *facts);
 bool hold_is_empty(struct holds *holds, const struct hold *hold);

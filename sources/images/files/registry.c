@@ -145,10 +145,10 @@ static bool is_newer_than(const struct file_facts *facts, const struct record *r
 /* Most mappings are of files that are held already, which saves finding them again. */
 static bool is_unchanged(struct mapped_file *file, const struct record *record)
 {
-	autoclose const int handle = hold_open(file->holds, &file->handle);
 	struct file_facts facts;
 
-	return handle_facts(handle, &facts) && facts.changed == file->collector.facts.changed &&
+	return hold_facts(file->holds, &file->handle, &facts) &&
+	       facts.changed == file->collector.facts.changed &&
 	       stamp_fits(file->id.stamp, &facts) && !is_newer_than(&facts, record);
 }
 

@@ -104,6 +104,10 @@ bool terminal_open(struct notices *notices, struct error *error)
 	leaveok(stdscr, true);
 	/* Terminals differ in the colour that deleting characters leaves behind. */
 	idcok(stdscr, false);
+	/* Until it has once been resumed, ncurses sends each cursor movement in a write of its own.
+	 */
+	endwin();
+	refresh();
 	rescue_arm(&modes);
 	return true;
 }
