@@ -215,8 +215,11 @@ static void collect_live(struct collector *collector)
 			last_early = now;
 			wait_until(collector, MIN(now + pause, due), -1);
 		}
+		/* Merging into the overflow is dear, and nobody is looking. */
 		if (is_due)
-			due += options->refresh;
+			due += collector->overflow && !options->refresh_limit
+				       ? MAX(options->refresh, SECOND)
+				       : options->refresh;
 		/* After a suspension, start afresh rather than catch up in slivers. */
 		if (is_due && due < horizon + options->refresh / 2)
 			due = horizon + options->refresh;
