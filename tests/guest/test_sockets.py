@@ -98,7 +98,8 @@ def made_up_pmus(guest, files, *arguments):
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text(f"{text}\n")
     mount = "mount --bind /share/pmus /sys/bus/event_source/devices"
-    ptop = quote(guest.ptop, "--json", "--summary", *NO_SYMBOLS, "-d", 0.5, "-n", 1, *arguments)
+    # Emulated CPUs take turns, so one reading of all 16 can spread over some tenths of a second.
+    ptop = quote(guest.ptop, "--json", "--summary", *NO_SYMBOLS, "-d", 3, "-n", 1, *arguments)
     return json.loads(guest.run(quote("unshare", "-m", "sh", "-ec", f"{mount}; {ptop}")).stdout)
 
 
@@ -121,8 +122,8 @@ def test_uncore_counts_once_a_socket_and_hybrid_once_a_cpu(guest):
     report = made_up_pmus(guest, files, "--per-socket", "--counters", events, "-M", "package_watts")
     for row in report["counters"]:
         span = row["events"]["duration_time"]
-        assert row["metrics"]["package_watts"] == approx(1e9 / 2**32, rel=0.15)
-        assert row["events"]["uncore_imc/reads/"] == approx(2 * span, rel=0.15)
-        assert row["events"]["ticks"] == approx(8 * span, rel=0.15)
-    assert rows(report)["S0"]["events"]["cpu_core/ticks/"] == approx(4 * span, rel=0.15)
+        assert row["metrics"]["package_watts"] == approx(1e9 / 2**32, rel=0.25)
+        assert row["events"]["uncore_imc/reads/"] == approx(2 * span, rel=0.25)
+        assert row["events"]["ticks"] == approx(8 * span, rel=0.25)
+    assert rows(report)["S0"]["events"]["cpu_core/ticks/"] == approx(4 * span, rel=0.25)
     assert rows(report)["S1"]["events"]["cpu_core/ticks/"] is None
