@@ -6,7 +6,8 @@
 
 enum {
 	TRAIT_IDLE = 1,
-	TRAIT_NAMED = 2
+	TRAIT_NAMED = 2,
+	FRAMES_A_BATCH = 32,
 };
 
 uint64_t frame_address(const struct interval *interval, uint32_t frame)
@@ -91,12 +92,26 @@ void frames_prepare(const struct interval *interval)
 		memo->versions[i] = interval->dsos.items[i]->main.version;
 }
 
+/* With its neighbours, which are mostly wanted next, so that their cache misses overlap. */
 void frame_learn(const struct interval *interval, uint32_t frame)
 {
+	const uint32_t first = frame - frame % FRAMES_A_BATCH,
+		       end = MIN(first + FRAMES_A_BATCH, interval->frames.count);
+	const struct interval_memo *memo = interval->memo;
 	struct function function;
 
-	interval->memo->traits[frame] = resolve(interval, frame, false, &function);
-	interval->memo->functions[frame] = function.id;
+	for (uint32_t i = first; i < end; i++) {
+		const struct symbols *symbols = frame_dso(interval, i)->main.symbols;
+
+		if (symbols && !memo->functions[i])
+			symtab_expect(symbols->functions, frame_address(interval, i));
+	}
+	for (uint32_t i = first; i < end; i++) {
+		if (!memo->functions[i]) {
+			memo->traits[i] = resolve(interval, i, false, &function);
+			memo->functions[i] = function.id;
+		}
+	}
 }
 
 bool cell_is_idle(const struct interval *interval, const struct cell *cell)

@@ -32,14 +32,33 @@ void entries_index(struct symtab *table)
 	table->steps.shift = shift;
 }
 
-const struct entry *entries_last_up_to(const struct symtab *table, uint64_t address)
+/* How many entries start before the address's step, and before the next; or NULL. */
+static const uint32_t *step_of(const struct symtab *table, uint64_t address)
 {
 	if (!table->steps.counts.count || address < table->steps.base)
 		return NULL;
 
 	const uint64_t step = (address - table->steps.base) >> table->steps.shift;
-	const uint32_t *counts =
-		&table->steps.counts.items[MIN(step, table->steps.counts.count - 2)];
+
+	return &table->steps.counts.items[MIN(step, table->steps.counts.count - 2)];
+}
+
+void symtab_expect(const struct symtab *table, uint64_t address)
+{
+	const uint32_t *counts = table ? step_of(table, address) : NULL;
+
+	for (uint32_t part = 0; counts && part <= 4; part++)
+		__builtin_prefetch(
+			&table->entries.items[counts[0] + (counts[1] - counts[0]) * part / 4]);
+}
+
+const struct entry *entries_last_up_to(const struct symtab *table, uint64_t address)
+{
+	const uint32_t *counts = step_of(table, address);
+
+	if (!counts)
+		return NULL;
+
 	const struct entry *first = &table->entries.items[counts[0]];
 	size_t count = counts[1] - counts[0];
 

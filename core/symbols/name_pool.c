@@ -18,7 +18,6 @@ enum {
 	LONGEST_PHRASE = SHORTEST_PHRASE + (1 << LENGTH_BITS) - 1,
 	FARTHEST_PHRASE = (1 << (7 * QUOTE_SIZE - LENGTH_BITS)) - 1,
 	PHRASE_HASH_BITS = 13,
-	SHORT_REST = 24,	/* has too little to quote for the time that looking takes */
 	SMALL_POOL = 32 * 1024, /* is not worth a table of phrases */
 };
 
@@ -110,9 +109,8 @@ uint32_t name_pool_add(struct name_pool *pool, const char *name, size_t length)
 	uint8_t *to = array_extend(&pool->bytes, length + 2);
 
 	*to++ = ascii ? shared : VERBATIM;
-	to = ascii && pool->phrases && length - shared > SHORT_REST
-		     ? put_quoting(pool, to, name + shared, name + length)
-		     : mempcpy(to, name + shared, length - shared);
+	to = ascii && pool->phrases ? put_quoting(pool, to, name + shared, name + length)
+				    : mempcpy(to, name + shared, length - shared);
 	*to++ = '\0';
 	pool->bytes.count = to - pool->bytes.items;
 	pool->last_length = MIN(length, NAME_SHARED_LIMIT);

@@ -22,6 +22,8 @@ bool symtab_find(const struct symtab *table, uint64_t address, uint32_t tick,
 /* The same, but quicker: it leaves out the name. */
 bool symtab_locate(const struct symtab *table, uint64_t address, uint32_t tick,
 		   struct symbol *symbol);
+/* Starts fetching what a search will need. A table is seldom in the cache. */
+void symtab_expect(const struct symtab *table, uint64_t address);
 /* False if it has only the names of the functions that were sampled. */
 bool symtab_is_whole(const struct symtab *table);
 /*

@@ -6,6 +6,10 @@
 #include "sources/images/files/debuginfod.h"
 #include "sources/images/state.h"
 
+enum {
+	LOOK_AHEAD = 8
+};
+
 static const char *fetched_path(struct image *image, char *const *slot)
 {
 	pthread_mutex_lock(&image->lock);
@@ -125,6 +129,8 @@ void image_read_names(struct image *image, const uint64_t *offsets, size_t count
 	for (size_t i = 0; table && i < count; i++) {
 		const uint64_t address = symbols_address(image->symbols, offsets[i]);
 
+		symtab_expect(table, symbols_address(image->symbols,
+						     offsets[MIN(i + LOOK_AHEAD, count - 1)]));
 		if (symtab_want_name(table, address, &places))
 			array_push(&addresses, address);
 	}
