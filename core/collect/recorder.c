@@ -66,10 +66,11 @@ static void sight(const struct placing *placing, const struct mapping *mapping)
 	/* A child runs generated code that it inherited, and its parent has the names. */
 	if (dso->pid != NO_ID && dso->pid != use.pid)
 		use.pid = use.tid = dso->pid;
+	if (first || (!dso->loader.whole && time > dso->collector.seen_time + 2 * NAMES_PAUSE))
+		recorder->names_due = recorder->last_arrival = time;
 	dso->collector.seen_time = time;
 	if (first) {
 		dso->first_time = time;
-		recorder->names_due = recorder->newest_dso = time;
 		dso->provider = recorder->provider;
 		dso->image = dso->provider->open(dso->provider, &use);
 	} else {
@@ -329,8 +330,8 @@ static void ask_names(struct recorder *recorder, uint64_t time)
 	for (size_t i = 0; i < interval->dsos.count; i++)
 		if (errands[i])
 			errand_send(errands[i]);
-	/* Often at first, as a new program may be brief. */
-	recorder->names_due = time + MIN(time - MIN(time, recorder->newest_dso), NAMES_PAUSE);
+	/* Often at first: a program that has just started or woken may soon be gone. */
+	recorder->names_due = time + MIN(time - MIN(time, recorder->last_arrival), NAMES_PAUSE);
 }
 
 void recorder_ask_names(struct recorder *recorder, uint64_t time)

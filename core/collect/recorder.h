@@ -11,7 +11,7 @@ struct recorder {
 	struct builder builder;
 	uint32_t interval_number;
 	size_t named_frames; /* how many of the interval's the loader has been told of */
-	uint64_t names_due, newest_dso;
+	uint64_t names_due, last_arrival;
 	struct image_provider *provider;
 	struct loader *loader;
 	struct dso *unknown;
