@@ -258,3 +258,17 @@ def test_keys_come_from_the_terminal_when_the_input_is_elsewhere(watch):
     screen = watch("split.c", until="hot_a", stdin=subprocess.DEVNULL)
     screen.press("q")
     assert screen.wait_exit() == 0
+
+
+def test_a_frame_leaves_in_one_write_and_not_in_one_a_line(mixed):
+    pid = mixed.process.pid
+
+    def writes():
+        return int(re.search(r"syscw: (\d+)", Path(f"/proc/{pid}/task/{pid}/io").read_text())[1])
+
+    before = writes()
+    mixed.press("?")
+    mixed.wait_gone("own_work")
+    mixed.press(ESCAPE)
+    mixed.wait_for("own_work")
+    assert writes() - before <= 8

@@ -98,16 +98,16 @@ bool terminal_open(struct notices *notices, struct error *error)
 				 "set TERM, to xterm for example, or print text with -b",
 				 type);
 	}
+	/* Until it has once been resumed, ncurses sends each cursor movement in a write of its own.
+	 */
+	endwin();
+	refresh();
 	styles_init();
 	input_init();
 	curs_set(0);
 	leaveok(stdscr, true);
 	/* Terminals differ in the colour that deleting characters leaves behind. */
 	idcok(stdscr, false);
-	/* Until it has once been resumed, ncurses sends each cursor movement in a write of its own.
-	 */
-	endwin();
-	refresh();
 	rescue_arm(&modes);
 	return true;
 }
