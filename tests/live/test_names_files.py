@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+from support.batch import share, user_code
 from support.conditions import need_root, unavailable, wait_for
 from support.naming import (
     SECONDS,
@@ -121,7 +122,7 @@ def test_programs_that_live_20_ms_and_are_deleted(tmp_path):
     loop = f"for i in $(seq 15); do cp {split()} brief$i; ./brief$i 0.02; rm brief$i; done"
     report = {"rows": rows_of(script(loop, cwd=tmp_path), "brief")}
     assert_split(report)
-    assert samples(report, symbol="hot_a") + samples(report, symbol="hot_b") > 0.9 * samples(report)
+    assert sum(share(user_code(report), symbol=name) for name in ("hot_a", "hot_b")) > 90
 
 
 def test_a_program_run_from_a_memfd():
@@ -135,7 +136,7 @@ def test_a_process_whose_main_thread_has_exited(spawn, tmp_path):
     wait_for(lambda: ") Z " in Path(f"/proc/{process.pid}/stat").read_text(), "the exit")
     app.unlink()
     report = attach(spawn, process.pid)
-    assert samples(report, symbol="orphan_work") > 0.9 * samples(report)
+    assert share(user_code(report), symbol="orphan_work") > 90
     assert any(line["symbols"] == "symtab" for line in mappings(process.pid))
 
 
@@ -206,7 +207,7 @@ def test_text_on_huge_pages(spawn, moved):
         process = spawn(program, stdout=-1)
         assert process.stdout.readline() == b"moved\n"
         report = attach(spawn, process.pid)
-    assert samples(report, dso="huge_text", symbol="moved_work") > 0.8 * samples(report)
+    assert share(user_code(report), dso="huge_text", symbol="moved_work") > 80
 
 
 def test_without_root(spawn):

@@ -5,7 +5,7 @@ import resource
 
 import pytest
 
-from support.batch import share, summary
+from support.batch import share, summary, user_code
 from support.stacks import (
     CUT,
     FRAME_KINDS,
@@ -91,7 +91,7 @@ def cut_percent_with(directives):
     """Of a program whose hot function has these in its unwind table."""
     program = workload("callers.c", *BARE, f'-DUNWIND_DIRECTIVES="{directives}"')
     report = summary("-g", "--", program, 0.2, preexec_fn=cap_memory)
-    assert share(report, symbol="leaf") > 80
+    assert share(user_code(report), symbol="leaf") > 80
     return report["cut_percent"]
 
 

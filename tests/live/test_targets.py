@@ -7,17 +7,25 @@ from pathlib import Path
 import pytest
 from pytest import approx
 
-from support.batch import reports, run, share, summary
+from support.batch import reports, run, share, summary, user_code
 from support.conditions import need_root, wait_for
+from support.naming import Watcher
 from support.watching import as_user, go, ready, results, watch
 from support.workloads import workload
 
 STRANGER = 54321
 
 
-def assert_split(report):
-    hot_a, hot_b = share(report, symbol="hot_a"), share(report, symbol="hot_b")
-    assert hot_a == approx(70, abs=5) and hot_b == approx(30, abs=5)
+def assert_split(report, **values):
+    own = user_code(report, **values)
+    hot_a, hot_b = share(own, symbol="hot_a"), share(own, symbol="hot_b")
+    assert hot_a == approx(70, abs=5) and hot_b == approx(30, abs=5), report["rows"][:8]
+
+
+def assert_half(report, comm, **values):
+    """That command has half of the time, and its user code has these values."""
+    assert share(report, comm=comm) == approx(50, abs=5), report["rows"][:8]
+    assert share(user_code(report, comm=comm), **values) > 95, report["rows"][:8]
 
 
 def running(spawn, *launcher, program=None):
@@ -41,7 +49,7 @@ def test_cpu_percent_is_cpu_time_over_wall_time():
 def test_a_running_process_reads_70_and_30(spawn, flag):
     target = running(spawn)
     running(spawn)
-    report = summary(flag, target.pid, "-F", 1999, "-n", 1, "--sort", "pid,sym")
+    report = Watcher(spawn, flag, target.pid, "--sort", "pid,dso,sym").gather(1000)
     assert_split(report)
     assert {row["pid"] for row in report["rows"]} == {target.pid}
 
@@ -49,10 +57,9 @@ def test_a_running_process_reads_70_and_30(spawn, flag):
 def test_the_whole_system_has_every_process(spawn):
     need_root()
     pids = [running(spawn).pid for _ in range(2)]
-    report = summary("-F", 1999, "-n", 1, "--sort", "pid,sym")
+    watcher = Watcher(spawn, "--sort", "pid,dso,sym")
     for pid in pids:
-        hot_a, hot_b = (share(report, pid=pid, symbol=name) for name in ("hot_a", "hot_b"))
-        assert hot_a / (hot_a + hot_b) == approx(0.7, abs=0.05)
+        assert_split(watcher.gather(1000, pid=pid), pid=pid)
 
 
 def test_cpus_narrow_samples_and_counters(spawn):
@@ -80,33 +87,34 @@ def test_a_user_has_old_processes_and_newcomers_alone(spawn, public):
     assert share(report, "weight", pid=new.pid, symbol="hot_a") > 0
 
 
-def family_report(spawn, *arguments, keys="sym"):
+def family_report(spawn, *arguments):
     target = ready(spawn, workload("family.c", "-no-pie"), *arguments)
-    ptop = watch(spawn, "-p", target.pid, "--summary", "--sort", keys)
+    ptop = watch(spawn, "-p", target.pid, "--summary", "-F", 1999, "--sort", "comm,dso,sym")
     go(target)
     return target, results(ptop)[0]
 
 
 @pytest.mark.parametrize("mode", ["thread", "orphaned-thread", "fork"])
 def test_later_threads_and_children_are_followed(spawn, mode):
-    _, report = family_report(spawn, mode, keys="comm,sym")
-    assert share(report, comm="family", symbol="in_parent") == approx(50, abs=5)
-    assert share(report, comm="worker", symbol="in_child") == approx(50, abs=5)
+    _, report = family_report(spawn, mode)
+    assert_half(report, "family", symbol="in_parent")
+    assert_half(report, "worker", symbol="in_child")
 
 
 @pytest.mark.parametrize("mode", ["exec", "thread-exec"])
 def test_an_exec_replaces_code_at_the_same_address(spawn, mode):
-    _, report = family_report(spawn, mode, workload("split.c", "-no-pie"), keys="comm,dso,sym")
-    assert share(report, comm="family", dso="family", symbol="in_parent") == approx(50, abs=5)
-    assert share(report, comm="split", dso="split", symbol="hot_a") == approx(35, abs=5)
+    _, report = family_report(spawn, mode, workload("split.c", "-no-pie"))
+    assert_half(report, "family", dso="family", symbol="in_parent")
+    assert_half(report, "split", dso="split")
+    assert_split(report, comm="split")
 
 
 def test_two_libraries_at_one_address_keep_their_names(spawn):
     plugins = [workload("swap_plugin.c", "-shared", "-fPIC", f"-DNAME={n}") for n in ("one", "two")]
-    target, report = family_report(spawn, "plugins", *plugins, keys="dso,sym")
+    target, report = family_report(spawn, "plugins", *plugins)
     assert len(set(target.stdout.read().split())) == 1, "the address was not reused"
-    for name, plugin in zip(("one", "two"), plugins):
-        assert share(report, symbol=name, path=str(plugin)) == approx(50, abs=5)
+    assert_half(report, "first", symbol="one", path=str(plugins[0]))
+    assert_half(report, "later", symbol="two", path=str(plugins[1]))
 
 
 def test_a_command_beside_a_target_only_times_the_run(spawn):

@@ -34,6 +34,17 @@ def share(report, field="percent", **values):
     return sum(row[field] for row in report["rows"] if values.items() <= row.items())
 
 
+def user_code(report, **values):
+    """A report of the rows with these values, less the kernel's, with percents among themselves.
+
+    Beside neighbours that wake often, switches and interrupts take a seventh of a loop's time.
+    """
+    rows = [row for row in report["rows"] if values.items() <= row.items()]
+    rows = [row for row in rows if row["dso"] != "[kernel]"]
+    total = sum(row["weight"] for row in rows)
+    return {**report, "rows": [{**row, "percent": 100 * row["weight"] / total} for row in rows]}
+
+
 @functools.cache
 def _refusal():
     result = run("--json", "--", "true", status=None)

@@ -93,14 +93,14 @@ class Watcher:
                 return report
         pytest.fail(f"gave up at: {report['rows'][:8]} {report['notices']}")
 
-    def gather(self, count=400):
-        """Reports added up, until they have that many samples."""
+    def gather(self, count=400, **values):
+        """Reports added up, until they have that many samples with these values."""
         total = {"rows": [], "notices": []}
 
         def add(report):
             total["rows"] += report["rows"]
             total["notices"] += report["notices"]
-            return samples(total) >= count
+            return samples(total, **values) >= count
 
         self.until(add)
         return total

@@ -38,7 +38,7 @@ static void *exec_from_thread(void *program)
 	abort();
 }
 
-static void run_plugin(const char *path)
+static void run_plugin(const char *path, const char *name)
 {
 	void *plugin = dlopen(path, RTLD_NOW);
 	void (*run)(void) = plugin ? (void (*)(void))dlsym(plugin, "run") : NULL;
@@ -46,6 +46,7 @@ static void run_plugin(const char *path)
 	if (!run)
 		abort();
 	printf("%p\n", (void *)run);
+	prctl(PR_SET_NAME, name);
 	run();
 	dlclose(plugin);
 }
@@ -78,7 +79,7 @@ int main(int argc, char **argv)
 		pause();
 	} else if (strcmp(mode, "plugins") == 0) {
 		for (int i = 2; i < argc; i++)
-			run_plugin(argv[i]);
+			run_plugin(argv[i], i == 2 ? "first" : "later");
 	}
 	return 0;
 }
