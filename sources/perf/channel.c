@@ -18,7 +18,10 @@ struct reading {
 
 static size_t largest_record(const struct channel *channel)
 {
-	return PATH_MAX + 512 + channel->layout.attr.sample_stack_user;
+	const struct perf_event_attr *attr = &channel->layout.attr;
+
+	return 512 + MAX(PATH_MAX, attr->sample_max_stack * sizeof(uint64_t)) +
+	       attr->sample_stack_user;
 }
 
 static void close_rings(struct channel *channel)

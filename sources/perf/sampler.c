@@ -1,6 +1,7 @@
 #include "sources/perf/sampler.h"
 
 #include "sources/perf/attr.h"
+#include "sources/system/files.h"
 
 #include <errno.h>
 #include <time.h>
@@ -70,11 +71,22 @@ static void set_rate(struct perf_event_attr *attr, const struct event *event,
 	attr->sample_type |= attr->freq ? PERF_SAMPLE_PERIOD : 0;
 }
 
+/* A chain of this length was cut. 0 leaves it to the kernel, which then does not say. */
+static uint16_t longest_chain(void)
+{
+	long most;
+
+	return file_read_number(&most, "/proc/sys/kernel/perf_event_max_stack")
+		       ? CLAMP(most, 0, CHAIN_LIMIT)
+		       : 0;
+}
+
 static void set_stacks(struct perf_event_attr *attr, enum stack_mode stacks)
 {
 	if (stacks == STACKS_NONE)
 		return;
 	attr->sample_type |= PERF_SAMPLE_CALLCHAIN;
+	attr->sample_max_stack = longest_chain();
 	attr->sample_regs_user = registers_mask();
 	if (!attr->sample_regs_user)
 		return;
@@ -109,6 +121,7 @@ static void part_attr(struct perf_event_attr *attr, const struct sampler *sample
 	attr->sample_type = layout->sample_type;
 	attr->freq = layout->freq;
 	attr->sample_period = layout->sample_period;
+	attr->sample_max_stack = layout->sample_max_stack;
 	attr->sample_regs_user = layout->sample_regs_user;
 	attr->sample_stack_user = layout->sample_stack_user;
 	set_common(attr, layout->read_format);
@@ -124,6 +137,13 @@ static bool explain(const char *name, const struct target_task *task, struct err
 
 	if (cause == EMFILE || cause == ENFILE)
 		error_set(error, "out of descriptors for '%s': raise `ulimit -n`", name);
+	else if (cause == EPERM && geteuid() == 0)
+		error_set(
+			error,
+			"cannot sample '%s': its PMU refuses a modifier, or ptop lacks CAP_SYS_ADMIN",
+			name);
+	else if (cause == EBUSY)
+		error_set(error, "cannot sample '%s': another event has its PMU to itself", name);
 	else if ((cause == EACCES || cause == EPERM) && task && !task->from_exec)
 		error_set(error, "no right to sample '%s' in pid %d: run `sudo ptop`", name,
 			  task->pid);

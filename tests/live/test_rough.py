@@ -10,9 +10,10 @@ from pathlib import Path
 import pytest
 from pytest import approx
 
-from support.batch import share, summary
+from support.batch import share, summary, user_code
 from support.conditions import need_root, wait_for
 from support.paths import PTOP
+from support.stacks import Stacks
 from support.watching import as_user, go, halt, ready, results, watch
 from support.workloads import workload
 
@@ -91,13 +92,32 @@ def test_a_time_namespace_loses_no_sample(seconds):
     launcher = ["unshare", "--time", "--fork", f"--monotonic={seconds}"]
     command = [PTOP, "--json", "--summary", "-e", "cpu-clock", "--", workload("split.c"), 0.3]
     report = json.loads(finished(*launcher, *command).stdout)
-    assert share(report, "weight", symbol="hot_a") == approx(0.21e9, rel=0.25)
+    assert share(report, "weight") == approx(0.3e9, rel=0.25)
+    assert share(user_code(report), symbol="hot_a") == approx(70, abs=10)
 
 
 @pytest.mark.parametrize("rate", [["-e", "cpu-clock/freq=9000000/"], ["-F", 999999]])
 def test_a_rate_above_the_kernels_is_lowered_and_named(rate):
     report = summary(*rate, "--", "true")
     assert any("perf_event_max_sample_rate" in notice for notice in report["notices"])
+
+
+def test_chains_end_at_the_kernels_limit(tmp_path):
+    (tmp_path / "limit").write_text("40\n")
+    launcher = after_mounting(f"--bind {tmp_path}/limit /proc/sys/kernel/perf_event_max_stack")
+    program = workload("frames.c", "-fno-omit-frame-pointer")
+    command = [PTOP, "--call-graph", "fp", "--format", "folded", "--", program, 0.1, "recursion"]
+    stacks = Stacks.parse(finished(*launcher, *command).stdout).matching(";recurse;leaf$")
+    assert stacks.matching(r";\[cut\](;recurse){39,40};leaf").total == stacks.total > 0, stacks
+
+
+def test_root_is_not_told_to_use_sudo():
+    need_root()
+    kernel_address = "mem:0xffffffff81000000:w"
+    result = finished(
+        "setpriv", "--bounding-set=-sys_admin", PTOP, "-b", "-n", 1, "-e", kernel_address
+    )
+    assert result.returncode == 1 and "CAP_SYS_ADMIN" in result.stderr
 
 
 def test_with_no_locked_memory_the_rings_shrink(spawn, public, stranger):
@@ -191,10 +211,12 @@ def test_memory_stays_bounded_while_a_reader_stalls(spawn):
 def test_a_huge_process_is_sampled_whole(spawn, kind, count):
     need_root()
     target = ready(spawn, workload("crowd.c"), kind, count)
-    ptop = watch(spawn, "--summary", "-e", "cpu-clock", "-p", target.pid)
+    ptop = watch(spawn, "--summary", "-e", "cpu-clock", "--call-graph", "fp", "-p", target.pid)
     go(target)
     (report,) = results(ptop)
-    assert share(report, "weight", symbol="at_work") == approx(0.5e9, rel=0.15)
+    # Its half second includes the switches and interrupts under it, and not the long exit.
+    at_work = share(report, "children_percent", symbol="at_work") / 100
+    assert at_work * share(report, "weight") == approx(0.5e9, rel=0.15)
 
 
 def test_mappings_made_while_watching_cost_no_names():
@@ -213,7 +235,8 @@ def test_a_reused_pid_takes_no_names_from_its_last_owner():
     programs = workload("split.c", "-no-pie"), workload("crowd.c", "-no-pie")
     reset = "echo 499 >/proc/sys/kernel/ns_last_pid"
     script = f"{reset}; {programs[0]} 0.5; {reset}; {programs[1]} threads 0 </dev/null; :"
-    command = [PTOP, "--json", "--summary", "-s", "pid,comm,sym", "--", "sh", "-c", script]
+    command = [PTOP, "--json", "--summary", "-s", "pid,comm,dso,sym", "--", "sh", "-c", script]
     report = json.loads(finished("unshare", "--pid", "--fork", "--mount-proc", *command).stdout)
-    assert share(report, pid=500, comm="split", symbol="hot_a") == approx(35, abs=5)
-    assert share(report, pid=500, comm="crowd", symbol="at_work") == approx(50, abs=5)
+    for comm, symbol, percent in ("split", "hot_a", 70), ("crowd", "at_work", 100):
+        assert share(report, pid=500, comm=comm) == approx(50, abs=5)
+        assert share(user_code(report, comm=comm), symbol=symbol) == approx(percent, abs=8)
