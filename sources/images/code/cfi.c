@@ -178,7 +178,7 @@ static enum frame_kind translate(const struct translation *to, const struct cfi_
 	locate(to, column, &return_address);
 	if (!return_address.count && return_address.ops)
 		return FRAME_OUTERMOST;
-	if (dwarf_frame_cfa(to->frame, &base, &base_count) != 0)
+	if (dwarf_frame_cfa(to->frame, &base, &base_count) != 0 || !base_count)
 		return FRAME_UNDESCRIBED;
 	add_expression(to, base, base_count);
 	rule_add(to->rule, STEP_SET_BASE, 0, 0);

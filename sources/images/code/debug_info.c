@@ -46,8 +46,10 @@ static void index_units(void *context)
 
 	for (Dwarf_CU *at = NULL;
 	     dwarf_get_units(info->main.dwarf, at, &at, NULL, NULL, &unit, NULL) == 0;) {
+		/* A unit of an unknown version or type comes with its entry cleared. */
 		for (ptrdiff_t next = 0;
-		     seen++ < limit && (next = dwarf_ranges(&unit, next, &base, &start, &end)) > 0;)
+		     unit.addr && seen++ < limit &&
+		     (next = dwarf_ranges(&unit, next, &base, &start, &end)) > 0;)
 			/* Linkers leave the code that they dropped at address 0 or 1. */
 			if (start > 1 && start < end)
 				array_push(

@@ -31,12 +31,16 @@ static struct source_place place_of(Dwarf_Die *die, unsigned file_name, unsigned
 	struct source_place place = { .line = number_of(die, line_name) };
 	Dwarf_Attribute attribute;
 	Dwarf_Files *files;
+	Dwarf_Half version;
+	Dwarf_Word index;
 	Dwarf_Die unit;
 
+	/* Before DWARF 5, number 0 means no file, and libdw calls that "???". */
 	if (place.line && dwarf_attr_integrate(die, file_name, &attribute) &&
-	    dwarf_cu_die(attribute.cu, &unit, NULL, NULL, NULL, NULL, NULL, NULL) &&
-	    dwarf_getsrcfiles(&unit, &files, NULL) == 0)
-		place.file = dwarf_filesrc(files, number_of(die, file_name), NULL, NULL);
+	    dwarf_formudata(&attribute, &index) == 0 &&
+	    dwarf_cu_die(attribute.cu, &unit, &version, NULL, NULL, NULL, NULL, NULL) &&
+	    (index || version >= 5) && dwarf_getsrcfiles(&unit, &files, NULL) == 0)
+		place.file = dwarf_filesrc(files, index, NULL, NULL);
 	return place;
 }
 

@@ -8,6 +8,7 @@
 enum {
 	ESCAPE_DELAY_MS = 25,
 	DOUBLE_CLICK_MS = 400,
+	BURST_LIMIT = 16,
 	NO_KEY = 0,
 };
 
@@ -61,15 +62,20 @@ void input_init(void)
 	}
 }
 
-/* Curses reports a burst of events as one key. */
+/* Curses reports a burst of events as one key, and hands them out newest first. */
 static struct input read_mouse(void)
 {
 	static struct input last;
 	static uint64_t last_time;
 	struct input input = { .key = NO_KEY };
-	MEVENT event;
+	MEVENT burst[BURST_LIMIT];
+	size_t count = 0;
 
-	while (getmouse(&event) == OK) {
+	while (count < BURST_LIMIT && getmouse(&burst[count]) == OK)
+		count++;
+	while (count--) {
+		const MEVENT event = burst[count];
+
 		if (event.bstate & (BUTTON4_PRESSED | BUTTON5_PRESSED))
 			input.key = event.bstate & BUTTON4_PRESSED ? INPUT_UP : INPUT_DOWN;
 		if (!(event.bstate & BUTTON1_PRESSED))

@@ -116,12 +116,15 @@ static void catch_signals(void)
 
 static void add_farewell(const char *sequence)
 {
-	const size_t used = strlen(rescue.farewell);
+	size_t used = strlen(rescue.farewell);
 
-	/* Padding, as in vt100's "$<2>", is for tputs to read. */
-	if (sequence)
-		snprintf(rescue.farewell + used, sizeof(rescue.farewell) - used, "%.*s",
-			 (int)strcspn(sequence, "$"), sequence);
+	for (const char *at = sequence; at && *at && used < sizeof(rescue.farewell) - 1; at++) {
+		/* Padding, as in vt100's "$<2>", is for tputs to read. It can stand anywhere. */
+		if (at[0] == '$' && at[1] == '<' && strchr(at, '>'))
+			at = strchr(at, '>');
+		else
+			rescue.farewell[used++] = *at;
+	}
 }
 
 void rescue_arm(const struct termios *modes)
