@@ -32,13 +32,14 @@ struct {
 } snapshots SEC(".maps");
 
 const volatile __u64 seed, preemption_spacing;
+bool copies_paused; /* by user space, until the era ends */
 
 /* The ring's last quarter is kept for snapshots without a copy, which are far smaller. */
 static __always_inline bool may_copy(struct stack_memory *memory, __u64 now)
 {
 	if (memory->copies_paid_until < now)
 		memory->copies_paid_until = now;
-	if (memory->copies_paid_until - now > (__u64)COPY_BURST * COPY_SPACING ||
+	if (copies_paused || memory->copies_paid_until - now > (__u64)COPY_BURST * COPY_SPACING ||
 	    bpf_ringbuf_query(&snapshots, BPF_RB_AVAIL_DATA) >
 		    bpf_ringbuf_query(&snapshots, BPF_RB_RING_SIZE) / 4 * 3)
 		return false;

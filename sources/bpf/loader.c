@@ -133,7 +133,11 @@ void map_drain(const struct bpf_map *map, struct map_visitor *visitor)
 		const int result = bpf_map_lookup_and_delete_batch(
 			bpf_map__fd(map), start, &position, keys, values, &count, NULL);
 
-		if (result && result != -ENOENT) /* which marks the last batch */
+		/*
+		 * ENOENT marks the last batch. Other errors may also come after some entries were
+		 * deleted, but one that comes before the kernel has looked leaves the count alone.
+		 */
+		if (result == -EFAULT || (result && result != -ENOENT && count == DRAIN_BATCH))
 			return;
 		for (size_t i = 0; i < count; i++)
 			visitor->visit(visitor, keys + i * key_size, values + i * value_size);

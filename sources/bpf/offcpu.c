@@ -22,6 +22,9 @@ enum {
 	RING_BYTES_LIMIT = 8 << 20,
 	/* Stacks may grow by this much before an era is ended early to free some. */
 	STACK_GROWTH_BYTES = 4 << 20,
+	/* libbpf reads a ring until it is empty, so its size does not bound what one era takes in.
+	 */
+	ERA_INTAKE_BYTES = 2 * STACK_GROWTH_BYTES,
 	/* With larger reads, the kernel's buffer could overflow and it would survey a task twice.
 	 */
 	SURVEY_READ_BYTES = 4096,
@@ -38,7 +41,7 @@ struct offcpu {
 
 	/* As they were at the last drain of the sums. */
 	uint64_t sums_added, waits_lost, departures;
-	size_t settled_bytes;
+	size_t settled_bytes, era_intake;
 	uint64_t last_call;
 };
 
@@ -195,6 +198,8 @@ static void settle_all(struct delivery *delivery)
 		wait_stacks_age(&offcpu->stacks);
 	__atomic_store_n(&offcpu->bpf->bss->era, offcpu->stacks.era, __ATOMIC_RELAXED);
 	offcpu->settled_bytes = offcpu->stacks.bytes;
+	offcpu->era_intake = 0;
+	__atomic_store_n(&offcpu->bpf->bss->copies_paused, false, __ATOMIC_RELAXED);
 }
 
 void offcpu_drain(struct offcpu *offcpu, uint64_t now, bool settle, struct record_sink *sink)
@@ -202,7 +207,8 @@ void offcpu_drain(struct offcpu *offcpu, uint64_t now, bool settle, struct recor
 	struct delivery delivery = { { put_sum }, offcpu, sink, now, 0 };
 
 	ring_buffer__consume(offcpu->snapshots);
-	if (settle || offcpu->stacks.bytes > offcpu->settled_bytes + STACK_GROWTH_BYTES)
+	if (settle || offcpu->era_intake > ERA_INTAKE_BYTES ||
+	    offcpu->stacks.bytes > offcpu->settled_bytes + STACK_GROWTH_BYTES)
 		settle_all(&delivery);
 	else if (sums_are_due(offcpu))
 		drain_sums(&delivery);
@@ -225,9 +231,14 @@ void offcpu_begin(struct offcpu *offcpu)
 	offcpu_drain(offcpu, clock_now(), true, &(struct record_sink){ discard });
 }
 
-static int take_snapshot(void *stacks, void *snapshot, UNUSED size_t size)
+static int take_snapshot(void *context, void *snapshot, size_t size)
 {
-	wait_stacks_add(stacks, snapshot);
+	struct offcpu *offcpu = context;
+
+	wait_stacks_add(&offcpu->stacks, snapshot);
+	offcpu->era_intake += size;
+	if (offcpu->era_intake > ERA_INTAKE_BYTES)
+		__atomic_store_n(&offcpu->bpf->bss->copies_paused, true, __ATOMIC_RELAXED);
 	return 0;
 }
 
@@ -258,8 +269,8 @@ static bool start(struct offcpu *offcpu, const struct offcpu_request *request)
 	size_maps(bpf, sysconf(_SC_NPROCESSORS_ONLN));
 	if (!scope_start(bpf->skeleton, &bpf->rodata->rules, &scope))
 		return false;
-	offcpu->snapshots = ring_buffer__new(bpf_map__fd(bpf->maps.snapshots), take_snapshot,
-					     &offcpu->stacks, NULL);
+	offcpu->snapshots =
+		ring_buffer__new(bpf_map__fd(bpf->maps.snapshots), take_snapshot, offcpu, NULL);
 	return offcpu->snapshots && survey(offcpu, 0, NULL);
 }
 

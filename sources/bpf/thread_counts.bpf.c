@@ -71,8 +71,11 @@ static void name_cgroup(struct meter *meter, struct cgroup *cgroup, __u64 id)
 			bpf_map_update_elem(&cgroups, &id, meter->names, BPF_ANY);
 			return;
 		}
-		used += bpf_probe_read_kernel_str(name, NAME_SIZE, BPF_CORE_READ(node, name));
-		if (used >= CGROUP_NAMES_SIZE)
+		const long size =
+			bpf_probe_read_kernel_str(name, NAME_SIZE, BPF_CORE_READ(node, name));
+
+		used += size;
+		if (size <= 0 || used >= CGROUP_NAMES_SIZE)
 			return;
 		cgroup = BPF_CORE_READ(cgroup, self.parent, cgroup);
 	}

@@ -3,17 +3,21 @@
 import json
 import os
 import resource
+import signal
 import struct
 import subprocess
+from pathlib import Path
 
 import pytest
 
 from support import elf_files
-from support.batch import run, share, summary
+from support.batch import run, share, summary, user_code
+from support.conditions import need_root
 from support.naming import has_notice, install, names
 from support.paths import PTOP
-from support.perf_data import HOST, ROUND, Event, compressed, file_form, record, string
-from support.watching import watch
+from support.perf_data import HOST, ROUND, Event, compressed, file_form, pipe_form, record, string
+from support.waits import under
+from support.watching import go, halt, ready, results, watch
 from support.workloads import workload
 
 KIB, MIB, GIB = 1 << 10, 1 << 20, 1 << 30
@@ -116,6 +120,27 @@ def test_a_recordings_window_of_compression(saved):
     assert_refused("-i", recording(28), saying="too much memory")
 
 
+def test_a_pipe_that_never_ends_a_round(spawn):
+    """Held whole, these records would take 600 MB."""
+    ptop = spawn(
+        PTOP,
+        "--json",
+        "--summary",
+        "-i",
+        "-",
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        **CAPPED,
+    )
+    ptop.stdin.write(pipe_form([CLOCK], SAMPLED[:2]))
+    for time in range(2, 4002):
+        ptop.stdin.write(CLOCK.sample(time) * 1000)
+    ptop.stdin.write(CLOCK.sample(1))
+    ptop.stdin.close()
+    assert json.load(ptop.stdout)["samples"] == 4_000_001
+    assert os.wait4(ptop.pid, 0)[2].ru_maxrss * KIB < 450 * MIB
+
+
 def jit_report(saved, text, size=None):
     path = saved(text, "tmp/perf-7.map")
     os.truncate(path, size or len(text))
@@ -175,7 +200,7 @@ def test_the_largest_unwind_table(spawn, tmp_path):
 def test_a_larger_unwind_table_costs_only_callers(tmp_path):
     program = padded_program(tmp_path, ".eh_frame", 256 * MIB + 1)
     report = summary("-g", "--", program, 0.2, **CAPPED)
-    assert share(report, symbol="hot_a") > 50 and report["cut_percent"] > 80
+    assert share(user_code(report), symbol="hot_a") > 50 and report["cut_percent"] > 80
 
 
 def test_dwarf_past_its_limit_costs_only_source_lines(tmp_path):
@@ -200,3 +225,64 @@ def test_a_small_file_whose_line_table_would_take_ten_gigabytes(tmp_path):
         report = json.load(ptop.stdout)
         assert os.wait4(ptop.pid, 0)[2].ru_maxrss * KIB < 2.5 * GIB
     assert report["rows"][0]["srcline"] == "??:0 (hot_a)"
+
+
+def waits(spawn, size=0, calls=0, threads=1, sleeps=1, halted=False):
+    """The report of burrow's waits, by a ptop that may be stopped for as long as they last."""
+    need_root()
+    target = ready(spawn, workload("burrow.c", "-Wl,-z,now"), size, calls, threads, sleeps)
+    options = "--summary", "--off-cpu", "-s", "sym,reason", "-p", target.pid
+    ptop = watch(spawn, *options, **CAPPED)
+    if halted:
+        halt(ptop)
+    go(target)
+    assert target.stdout.readline() == "done\n"
+    status = Path(f"/proc/{ptop.pid}/status").read_text()
+    assert int(status.partition("VmHWM:")[2].split()[0]) * KIB < 150 * MIB
+    ptop.send_signal(signal.SIGINT)
+    return results(ptop, signal.SIGCONT)[0]
+
+
+@pytest.mark.parametrize(
+    "within, past",
+    [({"size": 15 * KIB}, {"size": 16 * KIB}), ({"calls": 200}, {"calls": 256})],
+    ids=["bytes", "pointers"],
+)
+def test_the_copy_of_a_waiting_stack(spawn, within, past):
+    whole, cut = waits(spawn, **within), waits(spawn, **past)
+    assert under(whole, "entrance", reason="sleep") > 0 and whole["cut_percent"] == 0
+    assert under(cut, "dig", reason="sleep") > 0 and cut["cut_percent"] > 0
+
+
+@pytest.mark.parametrize("halted", [False, True], ids=["running", "halted"])
+def test_a_storm_of_new_stacks_leaves_every_wait_counted_or_lost(spawn, halted):
+    threads, sleeps = 64, 1500
+    report = waits(spawn, 15 * KIB, 12, threads, sleeps, halted)
+    assert share(report, "samples", reason="sleep") + report["lost"] > 0.95 * threads * sleeps
+    assert report["cut_percent"] > 0 or not halted
+
+
+def test_more_sums_than_fit_count_as_lost(spawn):
+    threads = 10_000 + 256 * os.cpu_count()
+    report = waits(spawn, threads=threads, halted=True)
+    assert report["lost"] > 0 and report["samples"] + report["lost"] >= threads
+
+
+@pytest.mark.parametrize("count, counted", [(32, 32), (33, 32)])
+def test_events_by_thread(count, counted):
+    need_root()
+    events = ",".join(f"faults/name=e{number}/" for number in range(count))
+    report = summary(
+        "--per-thread", "--counters", events, "--", workload("split.c"), 0.05, **CAPPED
+    )
+    (row,) = report["counters"]
+    assert sum(row["events"][f"e{number}"] is not None for number in range(count)) == counted
+    assert count == counted or has_notice(report, "first 32 events")
+
+
+@pytest.mark.parametrize("threads, rows", [(1024, 1024), (1100, 1024)])
+def test_sleeping_threads(spawn, threads, rows):
+    need_root()
+    target = ready(spawn, workload("crowd.c"), "threads", threads - 1)
+    report = summary("--per-thread", "-n", 1, "-d", 0.1, "-p", target.pid, **CAPPED)
+    assert len(report["counters"]) == rows
