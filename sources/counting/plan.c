@@ -126,6 +126,8 @@ static const char *explain(const struct slot *slot, const struct target *target)
 {
 	if (slot->group_full)
 		return "the PMU cannot count it together with the rest of its {group}; split the group, or add :W";
+	if (slot->failure == EPERM && geteuid() == 0)
+		return "its PMU refuses a modifier, or ptop lacks CAP_SYS_ADMIN";
 	switch (slot->failure) {
 	case EACCES:
 	case EPERM:
@@ -139,6 +141,8 @@ static const char *explain(const struct slot *slot, const struct target *target)
 		return "the kernel rejects its terms or modifiers; `ptop list` shows what works here";
 	case ENOSPC:
 		return "all the breakpoint registers are in use";
+	case EBUSY:
+		return "another event has its PMU to itself";
 	case EMFILE:
 		return "no descriptor is left; raise the limit with ulimit -n";
 	default:

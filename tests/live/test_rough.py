@@ -111,13 +111,12 @@ def test_chains_end_at_the_kernels_limit(tmp_path):
     assert stacks.matching(r";\[cut\](;recurse){39,40};leaf").total == stacks.total > 0, stacks
 
 
-def test_root_is_not_told_to_use_sudo():
+@pytest.mark.parametrize("flag", ["-e", "--counters"])
+def test_root_is_not_told_to_use_sudo(flag):
     need_root()
-    kernel_address = "mem:0xffffffff81000000:w"
-    result = finished(
-        "setpriv", "--bounding-set=-sys_admin", PTOP, "-b", "-n", 1, "-e", kernel_address
-    )
-    assert result.returncode == 1 and "CAP_SYS_ADMIN" in result.stderr
+    command = [PTOP, "--json", "-n", 1, "-d", 0.1, flag, "mem:0xffffffff81000000:w"]
+    result = finished("setpriv", "--bounding-set=-sys_admin", *command)
+    assert "ptop lacks CAP_SYS_ADMIN" in result.stdout + result.stderr
 
 
 def test_with_no_locked_memory_the_rings_shrink(spawn, public, stranger):
