@@ -1,17 +1,43 @@
 #include "core/base/worker.h"
 
 #include "core/base/clock.h"
+#include "core/base/memory.h"
 
 #include <err.h>
 #include <errno.h>
 #include <sched.h>
+#include <signal.h>
 #include <stdatomic.h>
+
+struct launch {
+	void *(*body)(void *context);
+	void *context;
+	char spare_stack[1 << 16]; /* for a signal handler, after a stack overflow */
+};
+
+static void *run_launch(void *context)
+{
+	autofree struct launch *launch = context;
+	stack_t earlier;
+
+	sigaltstack(
+		&(stack_t){ .ss_sp = launch->spare_stack, .ss_size = sizeof(launch->spare_stack) },
+		&earlier);
+
+	void *const result = launch->body(launch->context);
+
+	sigaltstack(&earlier, NULL);
+	return result;
+}
 
 pthread_t thread_start(const char *name, void *(*body)(void *context), void *context)
 {
+	struct launch *launch = mem_resize(NULL, 1, sizeof(*launch));
 	pthread_t thread;
 
-	errno = pthread_create(&thread, NULL, body, context);
+	launch->body = body;
+	launch->context = context;
+	errno = pthread_create(&thread, NULL, run_launch, launch);
 	if (errno)
 		err(EXIT_FAILURE, "cannot start a thread (see ulimit -u)");
 	pthread_setname_np(thread, name);
