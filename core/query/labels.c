@@ -132,10 +132,20 @@ static int compare_weights(const void *left, const void *right)
 		       ((const struct idmap_entry *)left)->number);
 }
 
-void query_advice(const struct query *query, struct notice_list *notices)
+static bool is_standing(const struct notice_list *standing, const char *advice)
+{
+	for (size_t i = 0; standing && i < standing->all.count; i++)
+		if (strcmp(standing->all.items[i].topic, advice) == 0)
+			return true;
+	return false;
+}
+
+void query_advice(const struct query *query, const struct notice_list *standing,
+		  struct notice_list *notices)
 {
 	enum {
-		NOTICEABLE_PART = 100
+		NOTICEABLE_PART = 100,
+		LINGERING_PART = 400,
 	};
 	struct nameless nameless = {};
 
@@ -145,7 +155,10 @@ void query_advice(const struct query *query, struct notice_list *notices)
 		const struct symbols *symbols = (const struct symbols *)(uintptr_t)entry->key;
 
 		/* It is its own topic, so that two copies of a file give one line. */
-		if (symbols && symbols->advice && entry->number >= nameless.total / NOTICEABLE_PART)
+		if (symbols && symbols->advice &&
+		    entry->number >= nameless.total / (is_standing(standing, symbols->advice)
+							       ? LINGERING_PART
+							       : NOTICEABLE_PART))
 			notice_list_add(notices, NOTICE_HINT, symbols->advice, "%s",
 					symbols->advice);
 	}

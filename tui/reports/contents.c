@@ -63,7 +63,7 @@ void report_notices(const struct report *report, const struct table *table,
 		    struct notice_list *notices)
 {
 	notices_read(session_notices(report->session), notices);
-	query_advice(&table->query, notices);
+	query_advice(&table->query, NULL, notices);
 	if (table->throttled && session_source(report->session)->live)
 		notice_list_add(notices, NOTICE_WARNING, "throttled",
 				"the kernel paused sampling %" PRIu64

@@ -275,11 +275,11 @@ void app_notices(struct app *app, struct notice_list *list)
 {
 	if (app_changed_since(app, &app->advice_version)) {
 		const struct query query = app_query(app, KEY_BIT(KEY_DSO));
+		CLEANUP(notice_list_deinit) struct notice_list standing = app->advice;
 
-		notice_list_deinit(&app->advice);
 		app->advice = (struct notice_list){};
 		if (query.event)
-			query_advice(&query, &app->advice);
+			query_advice(&query, &standing, &app->advice);
 	}
 	notices_read(session_notices(app->session), list);
 	array_each(notice, &app->advice.all)
