@@ -197,11 +197,37 @@ static void draw_cell(const struct grid *grid, size_t row, const struct grid_col
 	}
 }
 
+static double sum_between(const struct grid *grid, size_t first, size_t end,
+			  const struct grid_column *column)
+{
+	double sum = 0;
+
+	for (size_t i = first; i < end; i++)
+		sum += row_figure(grid, grid->shown.items[i], column);
+	return sum;
+}
+
+/* Where the rows are the whole table, the few before tell the sum of the many after. */
+static double sum_from(const struct grid *grid, size_t first, const struct grid_column *column)
+{
+	const struct sample_pane *pane = pane_of(grid);
+	const struct table *table = &pane->table;
+	const struct column *shared = column->data;
+
+	if (*grid->filter || grid->shown.count != table->rows.count ||
+	    grid->row_count != table->rows.count || table->query.relation ||
+	    isnan(table->total.cpu_seconds))
+		return sum_between(grid, first, grid->shown.count, column);
+
+	const struct row_view all = { table, .row = &(struct row){ .self = table->total } };
+
+	return fdim(shared->figure(&all), sum_between(grid, 0, first, column));
+}
+
 static void draw_rest(const struct grid *grid, size_t first, const struct grid_column *column,
 		      struct pen *pen)
 {
 	const struct grid_column *name = grid->columns.items;
-	double sum = 0;
 
 	while (!name->searched)
 		name++;
@@ -210,9 +236,7 @@ static void draw_rest(const struct grid *grid, size_t first, const struct grid_c
 	/* Callers share their samples with their callees, so children do not add up. */
 	if (column->role != ROLE_FIGURE || column->data == &children_column)
 		return;
-	for (size_t i = first; i < grid->shown.count; i++)
-		sum += row_figure(grid, grid->shown.items[i], column);
-	draw_number(pen, STYLE_FAINT, column->data, sum);
+	draw_number(pen, STYLE_FAINT, column->data, sum_from(grid, first, column));
 }
 
 const struct grid_rows sample_rows = { row_id, draw_cell, row_figure, row_words, draw_rest };
