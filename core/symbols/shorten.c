@@ -143,7 +143,7 @@ static char *less_scopes(const char *name, size_t columns, const char *ellipsis)
 
 		if (!rest || !*rest || strchr("<{0123456789", *rest) || text_after(at, ".cold") ||
 		    text_after(at, ".part.") || text_after(at, ".isra.") ||
-		    text_after(at, ".constprop."))
+		    text_after(at, ".constprop.") || text_after(at, ".abi0"))
 			continue;
 		for (; kept < rest; kept++)
 			left -= starts_character(*kept);

@@ -75,6 +75,7 @@ TEST(shortening_knows_operators_lambdas_and_other_languages)
 	assert_shortens(
 		"shop::run(int, long) const::{lambda(int, char)#1}::operator()(int, char) const",
 		41, "…run(…) const::{lambda(…)#1}::operator()");
+	assert_shortens("runtime.asyncPreempt.abi0", 19, "…asyncPreempt.abi0");
 	assert_shortens("operator delete(void*, unsigned long)@plt", 24, "operator delete@plt");
 	assert_shortens("<alloc::vec::Vec<T,A> as core::ops::drop::Drop>::drop", 30,
 			"alloc::vec::Vec<T,A>::drop");
