@@ -45,9 +45,13 @@ class Panes(Terminal):
         return float(row[0][:-1]) if row and row[0].endswith("%") else 0
 
     def wait_share(self, title, name, wanted, within=8):
-        self.wait_until(
-            lambda: abs(self.share(title, name) - wanted) <= within, f"{name} at {wanted}%"
-        )
+        """A symbol's is among user code: beside busy neighbours, switches take many samples."""
+
+        def is_near():
+            whole = 100 - self.share("DSOs", "[kernel]") * (title == "Symbols")
+            return whole and abs(100 * self.share(title, name) - wanted * whole) <= within * whole
+
+        self.wait_until(is_near, f"{name} at {wanted}%")
 
     def wait_breadcrumb(self, *steps):
         wanted = " › ".join(steps)
