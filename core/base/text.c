@@ -12,6 +12,15 @@ bool text_ends_with(const char *text, const char *suffix)
 	return length >= suffix_length && strcmp(text + length - suffix_length, suffix) == 0;
 }
 
+char *text_trim(char *text, const char *blanks)
+{
+	char *end = text + strlen(text);
+
+	while (end > text && strchr(blanks, end[-1]))
+		*--end = '\0';
+	return text + strspn(text, blanks);
+}
+
 bool text_to_u64(const char *text, int base, uint64_t *value)
 {
 	char *end;

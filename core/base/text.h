@@ -19,6 +19,8 @@ static inline const char *text_after(const char *text, const char *prefix)
 }
 
 bool text_ends_with(const char *text, const char *suffix);
+/* Cuts the blanks off its end, and returns what follows those at its start. */
+char *text_trim(char *text, const char *blanks);
 /* The whole text as a number with no sign or blanks. Base 0 is decimal, or hex after 0x. */
 bool text_to_u64(const char *text, int base, uint64_t *value);
 

@@ -7,7 +7,7 @@
 
 #include <ctype.h>
 
-void event_deinit(struct event *event)
+static void event_deinit(struct event *event)
 {
 	free(event->name);
 	free(event->unit);

@@ -64,7 +64,6 @@ struct event_list {
 	ARRAY(struct event) all;
 };
 
-void event_deinit(struct event *event);
 /* Names of events and metrics ignore case, and so does their hash. */
 uint64_t event_name_hash(const char *name);
 

@@ -16,11 +16,7 @@ struct term_list {
 
 static char *trim(char *text)
 {
-	char *end = text + strlen(text);
-
-	while (end > text && strchr(" \t\n'", end[-1]))
-		*--end = '\0';
-	return text + strspn(text, " \t\n'");
+	return text_trim(text, " \t\n'");
 }
 
 static struct term_list split(const char *text)

@@ -194,12 +194,12 @@ const struct metric_definition *metric_definitions_find(const struct metric_defi
 	return found ? found : find_for_core(table, name, user->origin);
 }
 
-bool metric_is_in_group(const struct metric_definition *definition, const char *group)
+static bool metric_is_in_group(const struct metric_definition *definition, const char *group)
 {
 	autofree char *groups = mem_strdup(definition->groups);
 
 	for (char *rest = groups, *each; (each = strsep(&rest, ";"));)
-		if (*each && strcasecmp(each, group) == 0)
+		if (*group && strcasecmp(text_trim(each, " \t"), group) == 0)
 			return true;
 	return false;
 }

@@ -59,4 +59,3 @@ void metric_definitions_choose(const struct metric_definitions *table, const cha
 /* "cpu_core/name" where other kinds of core have the name too, else the name. To be freed. */
 char *metric_definitions_label(const struct metric_definitions *table,
 			       const struct metric_definition *definition);
-bool metric_is_in_group(const struct metric_definition *definition, const char *group);

@@ -6,7 +6,8 @@ struct interval *interval_hold(struct interval *interval)
 	return interval;
 }
 
-void interval_forget(const struct interval *interval)
+/* Frees what the memo holds. */
+static void interval_forget(const struct interval *interval)
 {
 	free(interval->memo->versions);
 	free(interval->memo->functions);

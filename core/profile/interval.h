@@ -91,8 +91,6 @@ struct interval {
 
 struct interval *interval_hold(struct interval *interval);
 void interval_release(struct interval *interval);
-/* Frees what the memo holds. */
-void interval_forget(const struct interval *interval);
 size_t interval_bytes(const struct interval *interval);
 /* The event's index, or -1. */
 int interval_find_event(const struct interval *interval, const struct sampled_event *event);

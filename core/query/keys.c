@@ -9,7 +9,8 @@
 /* The keys after this one are the screen's own. */
 #define LAST_SORT_KEY KEY_WAKER
 
-const char *key_name(enum key key)
+/* As in JSON: "symbol". */
+static const char *key_name(enum key key)
 {
 	static const char *const names[KEY_COUNT] = {
 		[KEY_DSO] = "dso",

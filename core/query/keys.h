@@ -10,8 +10,6 @@ struct key_list {
 	size_t count;
 };
 
-/* As in JSON: "symbol". */
-const char *key_name(enum key key);
 /* The grouping that a key of CPUs stands for, or GROUPING_COUNT for any other key. */
 enum grouping key_grouping(enum key key);
 /* A list as for --sort. */

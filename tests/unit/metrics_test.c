@@ -258,7 +258,7 @@ TEST(a_hybrid_cpu_has_a_vendors_metric_for_each_kind_of_core)
 		catalog,
 		"[{'MetricName': 'clks', 'MetricExpr': 'cycles:k', 'Unit': 'cpu_core'},"
 		" {'MetricName': 'clks', 'MetricExpr': 'cycles', 'Unit': 'cpu_atom'},"
-		" {'MetricName': 'share', 'Unit': 'cpu_core', 'MetricGroup': 'Top;Down',"
+		" {'MetricName': 'share', 'Unit': 'cpu_core', 'MetricGroup': 'Top; Down ',"
 		"  'MetricExpr': 'topdown\\\\-retiring / clks / topdown\\\\-be\\\\-bound'},"
 		" {'MetricName': 'half', 'MetricExpr': '0.5', 'ScaleUnit': '100%', 'MetricGroup': 'Down'},"
 		" {'MetricName': 'whole', 'MetricExpr': 'half * 2'}]",

@@ -14,7 +14,8 @@ bool gathering_can_change(struct app *app)
 	return is_gathering(app);
 }
 
-void gathering_apply(struct app *app)
+/* Asks for app->wanted, with the counters that are selected. */
+static void gathering_apply(struct app *app)
 {
 	if (!is_gathering(app))
 		return;

@@ -5,8 +5,6 @@
 
 /* If not, it tells the user why. */
 bool gathering_can_change(struct app *app);
-/* Asks for app->wanted, with the counters that are selected. */
-void gathering_apply(struct app *app);
 /* After SESSION_CAPTURE. */
 void gathering_changed(struct app *app);
 

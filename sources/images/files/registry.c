@@ -23,7 +23,8 @@ bool stamp_fits(uint64_t stamp, const struct file_facts *facts)
 	return (stamp & ~REVISION_MASK) == stamp_of(facts);
 }
 
-struct mapped_file *mapped_file_create(struct holds *holds, const struct file_id *id)
+/* One that is in no registry. */
+static struct mapped_file *mapped_file_create(struct holds *holds, const struct file_id *id)
 {
 	struct mapped_file *file = NEW(struct mapped_file);
 

@@ -47,8 +47,6 @@ struct mapped_file *registry_find(struct file_registry *registry, const struct f
 void registry_sweep(struct file_registry *registry);
 void registry_deinit(struct file_registry *registry);
 
-/* One that is in no registry. */
-struct mapped_file *mapped_file_create(struct holds *holds, const struct file_id *id);
 void mapped_file_release(struct mapped_file *file);
 
 uint64_t stamp_of(const struct file_facts *facts);

@@ -37,7 +37,8 @@ static bool read_eight_digits(const char *text, uint32_t *value)
 	return true;
 }
 
-bool kallsyms_parse(char *text, size_t length, struct kallsyms_line *line)
+/* Parses a line, less its newline, in place. */
+static bool kallsyms_parse(char *text, size_t length, struct kallsyms_line *line)
 {
 	char *at = text, *end = text + length;
 	uint64_t address = 0;

@@ -11,8 +11,6 @@ struct kallsyms_line {
 	const char *module; /* "[ext4]", "[bpf]"; NULL for the kernel itself */
 };
 
-/* Parses a line, less its newline, in place. */
-bool kallsyms_parse(char *text, size_t length, struct kallsyms_line *line);
 /* Visits each line, until the visitor returns false. False and errno if it cannot be read. */
 bool kallsyms_read(int fd, bool (*visit)(void *context, const struct kallsyms_line *line),
 		   void *context);
