@@ -132,6 +132,15 @@ static int compare_weights(const void *left, const void *right)
 		       ((const struct idmap_entry *)left)->number);
 }
 
+static bool has_advice(const struct span *span)
+{
+	array_each(interval, &span->intervals)
+		array_each(dso, &(*interval)->dsos)
+			if ((*dso)->main.symbols && (*dso)->main.symbols->advice)
+				return true;
+	return false;
+}
+
 static bool is_standing(const struct notice_list *standing, const char *advice)
 {
 	for (size_t i = 0; standing && i < standing->all.count; i++)
@@ -149,6 +158,8 @@ void query_advice(const struct query *query, const struct notice_list *standing,
 	};
 	struct nameless nameless = {};
 
+	if (!has_advice(query->span))
+		return;
 	query_each_cell(query, weigh_nameless, &nameless);
 	array_sort(&nameless.weights.entries, compare_weights);
 	array_each(entry, &nameless.weights.entries) {
