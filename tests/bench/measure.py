@@ -3,6 +3,7 @@
 import contextlib
 import os
 import re
+import resource
 import signal
 import statistics
 import subprocess
@@ -25,16 +26,20 @@ def running(*command, **options):
         process.wait()
 
 
+def children_cpu():
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return usage.ru_utime + usage.ru_stime
+
+
 def cost(*command, stdin=os.devnull):
     """Wall seconds, CPU seconds and peak megabytes. GNU time, since a fork of Python is large."""
     with tempfile.NamedTemporaryFile("r") as result, open(stdin) as source:
-        timed = ["/usr/bin/time", "-f", "%U %S %M", "-o", result.name, *map(str, command)]
-        start = time.monotonic()
+        timed = ["/usr/bin/time", "-f", "%M", "-o", result.name, *map(str, command)]
+        start, cpu_before = time.monotonic(), children_cpu()
         quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
         subprocess.run(timed, stdin=source, check=True, **quiet)
-        wall = time.monotonic() - start
-        user, system, kilobytes = map(float, result.read().split())
-    return {"wall": wall, "cpu": user + system, "memory": kilobytes / 1024}
+        wall, cpu = time.monotonic() - start, children_cpu() - cpu_before
+        return {"wall": wall, "cpu": cpu, "memory": float(result.read()) / 1024}
 
 
 def cpu_seconds(pid):

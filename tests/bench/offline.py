@@ -30,7 +30,8 @@ def recording():
 
 def stacks():
     """The workload's own time is left out: it is a fixed amount, and so is subtracted."""
-    script = "import json, time\nwhile time.process_time() < 5: json.loads(json.dumps([{}] * 999))"
+    work = "while time.process_time() < 5: json.loads(json.dumps([{}] * 999))"
+    script = f"import json, os, time\n{work}\nos._exit(0)"
     python = ["/usr/bin/python3", "-c", script]
 
     def own_cpu(*command):

@@ -62,11 +62,14 @@ def scale():
         "processes": "p",
         "rewind": "[",
     }
-    with Terminal([SCALE, *FULL], 120, 40) as terminal:
-        terminal.watch(11)  # until the window and the trends are full
-        for label, key in keys.items():
-            time_taken = answer_time(terminal, key)
-            figure(f"key: {label}", time_taken, "ms", time_taken <= 50, "at most 50")
+
+    def press_all():
+        with Terminal([SCALE, *FULL], 120, 40) as terminal:
+            terminal.watch(11)  # until the window and the trends are full
+            return {label: answer_time(terminal, key) for label, key in keys.items()}
+
+    for label, time_taken in medians(press_all)[0].items():
+        figure(f"key: {label}", time_taken, "ms", time_taken <= 50, "at most 50")
 
 
 def soak():
