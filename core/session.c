@@ -6,6 +6,7 @@
 #include "core/query/cpu_time.h"
 
 #include <err.h>
+#include <malloc.h>
 #include <sys/epoll.h>
 
 struct session {
@@ -71,6 +72,9 @@ static void prune_tables(struct session *session)
 	history_prune_tables(&session->history, &pruned);
 	array_each(dso, &pruned.all)
 		requests_forget(&session->requests, *dso);
+	/* Tables lie amid the heap, where freeing them gives nothing back to the system. */
+	if (pruned.all.count)
+		malloc_trim(0);
 	array_free(&pruned.all);
 }
 

@@ -91,9 +91,6 @@ int main(int argc, char **argv)
 	};
 	CLEANUP(options_deinit) struct options options = {};
 
-	/* Fixed, or it would rise, and the scratch space of a large symbol table would stay with
-	 * us. */
-	mallopt(M_MMAP_THRESHOLD, 128 * 1024);
 	/* One heap, so that what the loader frees is of use to the other threads. */
 	mallopt(M_ARENA_MAX, 1);
 	/* Characters only: figures print and parse the same everywhere. */
