@@ -195,15 +195,15 @@ def test_a_reader_that_stalls_loses_no_sample(spawn):
 
 @pytest.mark.slow
 def test_memory_stays_bounded_while_a_reader_stalls(spawn):
-    """Each fault is a cell of its own, so these would take over 100 MB."""
-    rounds = "for i in 1 2 3 4 5 6 7 8; do $0 50000 threads </dev/null; done"
+    """Each fault is a cell of its own, so these would take over 150 MB."""
+    rounds = "for i in $(seq 12); do $0 50000 threads </dev/null; done"
     script = f"echo ready; read go; {rounds}; echo done; read end"
     target = ready(spawn, "sh", "-c", script, workload("known_faults.c"))
     ptop = watch(spawn, "-e", "page-faults", "-s", "dcacheline", "-d", 0.1, "-p", target.pid)
     go(target)
     assert target.stdout.readline() == "done\n"
     status = Path(f"/proc/{ptop.pid}/status").read_text()
-    assert int(status.partition("VmHWM:")[2].split()[0]) < 90_000
+    assert int(status.partition("VmHWM:")[2].split()[0]) < 125_000
 
 
 @pytest.mark.parametrize("kind, count", [("threads", 10000), ("mappings", 60000)])
