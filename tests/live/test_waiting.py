@@ -83,7 +83,9 @@ def test_a_preempted_thread_waits_in_its_own_function():
     report = summary(*BY_CAUSE, "--", "taskset", "-c", cpu, "sh", "-c", f"{spin} & {spin}; wait")
     queued = share(report, "weight", comm="split", reason="run queue")
     in_place = sum(share(report, "weight", symbol=name) for name in ("hot_a", "hot_b"))
-    assert queued > 0.35e9 and in_place > 0.8 * queued
+    # Asking for its CPU time is another chance for the kernel to see that its turn is over.
+    asking = sum(row["weight"] for row in report["rows"] if "clock_gettime" in row["symbol"])
+    assert queued > 0.35e9 and in_place > 0.25 * queued and in_place + asking > 0.8 * queued
 
 
 def test_waits_before_an_exec_keep_their_names():
