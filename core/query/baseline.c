@@ -35,9 +35,8 @@ static void note_versions(struct matching *matching, const struct span *span)
 static uint64_t match_id(const struct matching *matching, const struct table *table,
 			 const struct row *row)
 {
-	const bool by_function = (table->query.keys & ~KEY_BIT(KEY_DSO)) == KEY_BIT(KEY_SYMBOL);
-
-	return by_function && idmap_find(&matching->lone, row_dso(row)->serial)
+	return query_is_by_function(&table->query) &&
+			       idmap_find(&matching->lone, row_dso(row)->serial)
 		       ? row->id
 		       : row_match_id(row, table->query.keys);
 }

@@ -4,10 +4,9 @@
 
 bool query_follows_from_functions(const struct query *query)
 {
-	const unsigned others = query->keys & ~KEY_BIT(KEY_DSO);
-
 	return !query->children && !query->relation &&
-	       (others ? others == KEY_BIT(KEY_SYMBOL) && !query->hottest : query->keys);
+	       (query->keys == KEY_BIT(KEY_DSO) ||
+		(query_is_by_function(query) && !query->hottest));
 }
 
 /* A DSO's first function is its hottest. */

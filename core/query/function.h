@@ -9,8 +9,7 @@ enum function_kind {
 	FUNCTION_NAMED,
 	FUNCTION_UNNAMED, /* fn@0x40b0 */
 	FUNCTION_ADDRESS, /* 0x40b7: in no known function */
-	FUNCTION_LOADING, /* the whole DSO until its symbols arrive, or one function until its name
-			     does */
+	FUNCTION_LOADING, /* a DSO until its symbols arrive, or a function until its name does */
 	FUNCTION_OPAQUE,  /* the whole DSO, for good */
 };
 

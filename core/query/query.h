@@ -50,6 +50,12 @@ struct query {
 	uint64_t relative; /* a function's id */
 };
 
+/* And by nothing else, since a function is of one DSO. */
+static inline bool query_is_by_function(const struct query *query)
+{
+	return (query->keys & ~KEY_BIT(KEY_DSO)) == KEY_BIT(KEY_SYMBOL);
+}
+
 struct amount {
 	uint64_t samples, weight;
 	double cpu_seconds; /* NAN if unknown */

@@ -41,7 +41,7 @@ void scan_init(struct scan *scan, const struct query *query)
 		.query = query,
 		.groups = mem_alloc(GROUPING_COUNT, sizeof(*scan->groups)),
 		.cpu_count = topology ? topology->places.count : 0,
-		.by_function = (query->keys & ~KEY_BIT(KEY_DSO)) == KEY_BIT(KEY_SYMBOL),
+		.by_function = query_is_by_function(query),
 		.by_frame = query->keys & FRAME_KEYS,
 		.by_thread = (query->keys & THREAD_KEYS) || query->grouping == GROUP_THREAD,
 		.filters_threads = scope->one_process || scope->one_thread || scope->comm ||

@@ -85,8 +85,7 @@ struct symbols *image_read_elf(struct image *image, const struct elf_file *file,
 	CLEANUP(elf_file_close) struct elf_file debug_file = {};
 	const bool has_debug = open_debug_names(&search, &debug_file);
 	autolayout struct layout debug = layout_read(&debug_file);
-	/* The build id will tell whether the file that names are later read from is still this one.
-	 */
+	/* The build id will tell whether names are later read from this very file. */
 	const bool leave_names = !image->loaded_before && !with_variables && !has_debug &&
 				 code.build_id.size && symbol_table_is_bulky(&code);
 	const struct elf_request request = { &code, has_debug ? &debug : NULL, with_variables,

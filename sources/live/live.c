@@ -32,8 +32,7 @@ struct relay {
 	struct live *live;
 	struct record_sink *sink;
 	uint64_t now;
-	struct record
-		idle; /* the samples of one CPU that are being summed; none if the count is 0 */
+	struct record idle; /* one CPU's samples, being summed; none if its count is 0 */
 };
 
 static struct live *live_of(struct source *source)
