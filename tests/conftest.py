@@ -10,6 +10,13 @@ import tempfile
 import pytest
 
 
+def pytest_configure():
+    """What nohup or a background shell ignores, children would too. A handler ends at exec."""
+    for number in (signal.SIGHUP, signal.SIGINT, signal.SIGQUIT):
+        if signal.getsignal(number) == signal.SIG_IGN:
+            signal.signal(number, lambda *_: None)
+
+
 @pytest.fixture
 def spawn():
     """Starts processes that end with the test, their children too."""
