@@ -19,6 +19,8 @@ HOME, END, PAGE_UP, PAGE_DOWN = "\x1bOH", "\x1bOF", "\x1b[5~", "\x1b[6~"
 
 # A frame is written at once, so a pause this long means that the screen is whole.
 QUIET_SECONDS = 0.01
+# A very short refresh leaves no such pause.
+LONGEST_BURST = 1
 TIMEOUT = 30
 
 
@@ -112,7 +114,8 @@ class Terminal:
 
     def read(self, timeout):
         """Takes in the next burst of output. False once the far end has closed."""
-        while select.select([self.fd], [], [], timeout)[0]:
+        deadline = time.monotonic() + timeout + LONGEST_BURST
+        while time.monotonic() < deadline and select.select([self.fd], [], [], timeout)[0]:
             try:
                 data = os.read(self.fd, 1 << 16)
             except OSError:
