@@ -1,6 +1,7 @@
 #include "sources/live/live.h"
 
 #include "core/base/clock.h"
+#include "core/base/text.h"
 #include "sources/live/aim.h"
 #include "sources/live/hotplug.h"
 #include "sources/live/rights.h"
@@ -234,15 +235,19 @@ static void describe(struct source *source, int pid, int tid, bool whole, struct
 
 static void describe_owner(UNUSED struct source *source, int pid, struct record_sink *sink)
 {
+	const int uid = process_read_uid(pid);
 	struct process_status status;
 
-	if (!process_read_status(pid, &status))
+	if (uid == NO_ID)
 		return;
-	/* On some hierarchies a zombie shows as in the root. */
-	autofree char *cgroup = status.exited ? NULL : process_read_cgroup(pid);
 
+	autofree char *cgroup = process_read_cgroup(pid);
+
+	/* On some hierarchies a zombie shows as in the root. */
+	if (text_equal(cgroup, "/") && (!process_read_status(pid, &status) || status.exited))
+		free(TAKE(cgroup));
 	sink->put(sink, &(struct record){ RECORD_OWNER, pid, pid, NO_ID,
-					  .owner = { status.uid, cgroup } });
+					  .owner = { uid, cgroup } });
 }
 
 static void report(struct source *source, struct source_report *report)

@@ -1,5 +1,7 @@
 #include "sources/perf/ring.h"
 
+#include "core/base/memory.h"
+
 #include <string.h>
 #include <sys/mman.h>
 
@@ -26,24 +28,33 @@ size_t ring_mark(struct ring *ring)
 	return ring->size - (ring->head - ring->control->data_tail);
 }
 
+static void *join_wrapped(const struct ring *ring, size_t at, size_t size)
+{
+	const size_t to_end = ring->size - at;
+	void *joined = mem_resize(NULL, size, 1);
+
+	memcpy(mempcpy(joined, ring->data + at, to_end), ring->data, size - to_end);
+	return joined;
+}
+
 void ring_read(struct ring *ring, void (*take)(const void *record, size_t size, void *context),
 	       void *context)
 {
 	uint64_t tail = ring->control->data_tail;
-	uint8_t joined[UINT16_MAX];
 
 	if (tail == ring->head)
 		return;
 	while (tail < ring->head) {
 		/* Records are multiples of 8 bytes, so a header itself never wraps. */
-		const size_t at = tail & (ring->size - 1), to_end = ring->size - at;
+		const size_t at = tail & (ring->size - 1);
 		const size_t size = ((const struct perf_event_header *)(ring->data + at))->size;
 
 		if (size < sizeof(struct perf_event_header) || size > ring->head - tail)
 			break;
-		if (size > to_end)
-			memcpy(mempcpy(joined, ring->data + at, to_end), ring->data, size - to_end);
-		take(size > to_end ? joined : ring->data + at, size, context);
+
+		autofree void *joined = at + size > ring->size ? join_wrapped(ring, at, size) : NULL;
+
+		take(joined ?: ring->data + at, size, context);
 		tail += size;
 	}
 	__atomic_store_n(&ring->control->data_tail, ring->head, __ATOMIC_RELEASE);

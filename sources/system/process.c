@@ -7,6 +7,7 @@
 #include <errno.h>
 #include <inttypes.h>
 #include <limits.h>
+#include <sys/stat.h>
 
 /* A line's value. The kernel escapes newlines in the name, so no process can forge one. */
 static const char *status_value(const char *status, const char *label)
@@ -43,6 +44,17 @@ bool process_read_status(int tid, struct process_status *status)
 	status->exited = state && (*state == 'Z' || *state == 'X');
 	status->kernel_thread = !status->exited && !status_value(text, "\nVmSize:");
 	return true;
+}
+
+int process_read_uid(int pid)
+{
+	autofree char *path = mem_printf("/proc/%d", pid);
+	struct stat folder;
+
+	if (stat(path, &folder) < 0)
+		return NO_ID;
+	/* The folder of a process that has just gone is root's. */
+	return folder.st_uid || access(path, F_OK) == 0 ? (int)folder.st_uid : NO_ID;
 }
 
 char *process_read_comm(int pid, int tid)

@@ -13,6 +13,8 @@ struct process_status {
 };
 
 bool process_read_status(int tid, struct process_status *status);
+/* Its effective uid, at a fraction of the status's cost; NO_ID if it has gone. */
+int process_read_uid(int pid);
 /* To be freed; NULL if it has gone. */
 char *process_read_comm(int pid, int tid);
 /* Its path in the unified hierarchy, or else in the one that says most. To be freed; or NULL. */

@@ -6,7 +6,7 @@
 #include <errno.h>
 
 enum {
-	ESCAPE_DELAY_MS = 25,
+	ESCAPE_DELAY_MS = 10,
 	DOUBLE_CLICK_MS = 400,
 	BURST_LIMIT = 16,
 	NO_KEY = 0,
