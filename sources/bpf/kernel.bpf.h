@@ -30,6 +30,8 @@
 /* Threads that never run in user space. */
 #define PF_ANY_WORKER (PF_KTHREAD | PF_IO_WORKER | PF_USER_WORKER)
 
+#define MAX_RT_PRIO 100
+
 #define VM_EXEC 0x4
 
 enum cgroup_subsys_id {
@@ -97,9 +99,14 @@ struct thread_struct {
 	} uw; /* arm64 */
 };
 
+struct sched_entity {
+	__u64 sum_exec_runtime, prev_sum_exec_runtime;
+};
+
 struct task_struct {
 	unsigned int __state, flags;
-	int on_cpu;
+	int on_cpu, prio;
+	struct sched_entity se;
 	unsigned int in_iowait : 1, in_execve : 1;
 	int pid, wake_cpu, exit_state;
 	char comm[16];

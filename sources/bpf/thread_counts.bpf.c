@@ -13,8 +13,9 @@ enum {
 
 /* A CPU's readings when its present thread was last charged or came on. */
 struct meter {
-	__u64 task; /* that thread, if it is in scope; else 0 */
-	__u32 side; /* which of the two maps takes the charges */
+	__u64 task;   /* that thread; 0 before the first switch */
+	bool watched; /* it is in scope */
+	__u32 side;   /* which of the two maps takes the charges */
 	__u64 time, user_time, system_time;
 	struct {
 		struct bpf_perf_event_value last;
@@ -142,15 +143,30 @@ static __always_inline bool has_started(struct task_struct *task)
 	return !thread || !awaits_exec(thread, task);
 }
 
+/* The kernel may skip a program. The fair scheduler mostly knows how long the thread ran. */
+static __always_inline void charge_unseen_slice(struct meter *meter, struct task_struct *task)
+{
+	struct charge *charge = charge_for(meter, task);
+
+	if (!charge)
+		return;
+	charge->uncounted_slices++;
+	if (task->prio >= MAX_RT_PRIO)
+		charge->cpu_time += task->se.sum_exec_runtime - task->se.prev_sum_exec_runtime;
+}
+
 static __always_inline void hand_over(struct meter *meter, struct task_struct *from,
 				      struct task_struct *to)
 {
-	/* The tasks differ if a switch went unseen: then nobody can be charged. */
-	const bool was_running = meter->task == (__u64)from && has_started(from);
+	const bool seen = meter->task == (__u64)from;
+	const bool was_running = seen && meter->watched && has_started(from);
 	struct charge *charge = NULL;
 
-	meter->task = in_scope(to) ? (__u64)to : 0;
-	if (!was_running && !meter->task)
+	if (!seen && meter->task && in_scope(from) && has_started(from))
+		charge_unseen_slice(meter, from);
+	meter->task = (__u64)to;
+	meter->watched = in_scope(to);
+	if (!was_running && !meter->watched)
 		return;
 	const __u64 now = bpf_ktime_get_ns();
 

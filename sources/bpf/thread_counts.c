@@ -209,6 +209,7 @@ static void visit_entry(struct map_visitor *entries, const void *key_bytes, cons
 		.user_time = charge->user_time,
 		.system_time = charge->system_time,
 		.counters = counters,
+		.incomplete = charge->uncounted_slices,
 	};
 
 	reading->visitor->visit(reading->visitor, &found);

@@ -33,6 +33,7 @@ struct thread_charge {
 	uint64_t cpu_time;		 /* nanoseconds, exact */
 	uint64_t user_time, system_time; /* as the kernel accounts them: mostly whole ticks */
 	const struct thread_counter *counters;
+	bool incomplete; /* the counters lack a time slice, and cpu_time may lack a part of it */
 };
 
 struct charge_visitor {

@@ -18,6 +18,7 @@ struct charge_key {
 struct charge {
 	char comm[COMM_SIZE];
 	__u64 cpu_time, user_time, system_time;
+	__u64 uncounted_slices; /* whose start the program was not shown */
 	struct {
 		__u64 value, enabled, running;
 	} counters[CHARGE_COUNTER_LIMIT];

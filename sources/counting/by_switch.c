@@ -54,9 +54,10 @@ static void add_charge(struct charge_visitor *visitor, const struct thread_charg
 						       charge->cgroup }
 			    : OTHER_THREADS_ROW;
 	struct count *row = counts_thread_row(self->counts, &thread);
-	const struct count busy = count_exact((double)charge->cpu_time);
+	struct count busy = count_exact((double)charge->cpu_time);
 	struct mode_times last = {};
 
+	busy.estimated = charge->incomplete;
 	if (self->by_task)
 		roster_note(&self->roster, &thread);
 	count_add(&row[COLUMN_BUSY], &busy);
@@ -65,9 +66,10 @@ static void add_charge(struct charge_visitor *visitor, const struct thread_charg
 	for (size_t i = 0; i < self->counters.count; i++) {
 		const struct slot *slot = self->counters.items[i];
 		const struct thread_counter *counter = &charge->counters[i];
-		const struct count count = count_scaled((double)counter->value * slot->event->scale,
-							counter->enabled, counter->running);
+		struct count count = count_scaled((double)counter->value * slot->event->scale,
+						  counter->enabled, counter->running);
 
+		count.estimated |= charge->incomplete;
 		if (counter->enabled)
 			count_add(&row[slot->column], &count);
 	}

@@ -88,11 +88,13 @@ def test_by_thread_each_worker_has_its_own_faults(workers):
     need_root()
     report = summary("--per-thread", *FAULTS, "--", workload("known_faults.c"), PAGES, workers)
     faults = by_comm(report, "page-faults")
+    # Only where the kernel hid a switch from BPF. The guests' tests allow for none.
+    marked = {row["id"][:7] for row in report["counters"] if "page-faults" in row["estimated"]}
     assert faults.pop("known_faults") < 500
     assert sorted(faults) == ["worker1", "worker2", "worker3"]
-    # A kernel that hides a switch from BPF costs a time slice. The guests' tests allow for none.
-    for number in 1, 2, 3:
-        assert 0.4 < faults[f"worker{number}"] / (number * PAGES) < 1.01
+    for number, worker in enumerate(sorted(faults), 1):
+        least = 0 if worker in marked else 1
+        assert least <= (faults[worker] or 0) / (number * PAGES) < 1.01
 
 
 def test_by_thread_without_bpf_loses_nothing():
