@@ -5,7 +5,8 @@
 
 enum {
 	CHAIN_LIMIT = 64,
-	SNAPSHOT_STACK_LIMIT = 16384,
+	/* libuv waits under a frame of 15 KiB, and a per-CPU map's value may have 32 in all. */
+	SNAPSHOT_STACK_LIMIT = 24 * 1024,
 	/*
 	 * An era ends with each survey. A snapshot's id is used for this many, then it is sent
 	 * again, so user space can forget snapshots without telling the kernel.

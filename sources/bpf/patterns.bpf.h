@@ -63,7 +63,7 @@ static __always_inline struct pattern *pattern_at(const __u64 *key)
 
 static __always_inline __u64 stack_word(const struct capture *capture, __u32 offset)
 {
-	const __u64 word = *(const __u64 *)&capture->stack[offset % SNAPSHOT_STACK_LIMIT];
+	const __u64 word = *(const __u64 *)&capture->stack[in_copy(offset)];
 
 	return word & ~0ULL >> 32 * (capture->snapshot.is_32_bit & 1);
 }

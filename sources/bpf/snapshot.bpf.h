@@ -8,6 +8,8 @@ enum {
 	PAGE = 4096, /* or a part of one */
 	GOROUTINE_STACK_LEAST = 2048,
 	GOROUTINE_STACK_MOST = 1 << 30,
+	/* A thread's own goroutine takes a variable in its first frame for the top. */
+	GOROUTINE_TOP_MARGIN = 128,
 	X86_USER32_CS = 0x23,
 	X86_VFORK = 58,
 	ARM64_STATE_32_BIT = 0x10,
@@ -18,6 +20,13 @@ struct capture {
 	struct snapshot snapshot;
 	__u8 stack[SNAPSHOT_STACK_LIMIT + PAGE]; /* the extra page is for the verifier's sake */
 };
+
+/* An offset that the verifier can see to be inside the copy. */
+static __always_inline __u64 in_copy(__u64 offset)
+{
+	barrier_var(offset);
+	return offset < SNAPSHOT_STACK_LIMIT ? offset : 0;
+}
 
 static __always_inline void capture_start(struct snapshot *snapshot, struct task_struct *task)
 {
@@ -79,7 +88,9 @@ static __always_inline __u64 goroutine_top(struct capture *capture, struct task_
 
 	if (size < GOROUTINE_STACK_LEAST || size > GOROUTINE_STACK_MOST)
 		return 0;
-	return stack.bottom <= capture->snapshot.registers[WORD_SP] ? stack.top : 0;
+	return stack.bottom <= capture->snapshot.registers[WORD_SP]
+		       ? stack.top + GOROUTINE_TOP_MARGIN
+		       : 0;
 }
 
 static __always_inline __u64 least(__u64 a, __u64 b)
@@ -116,7 +127,7 @@ static __always_inline void capture_stack(struct capture *capture, __u64 extent,
 	capture->snapshot.stack_size = 0;
 	for (int page = 0; page <= SNAPSHOT_STACK_LIMIT / PAGE && done < extent; page++) {
 		const __u64 from = capture->snapshot.registers[WORD_SP] + done;
-		void *to = &capture->stack[done % SNAPSHOT_STACK_LIMIT];
+		void *to = &capture->stack[in_copy(done)];
 		__u64 size = PAGE - from % PAGE;
 
 		if (size > extent - done)

@@ -113,6 +113,16 @@ def test_goroutines_with_neighbouring_stacks_are_recognised(tmp_path):
     )
     report = summary(*BY_CAUSE, "--", program)
     assert report["cut_percent"] < 5 and under(report, "main.doze", reason="sleep") > 0
+    first_frames = [row for row in report["rows"] if row["symbol"].startswith("runtime.mstart.")]
+    assert (
+        sum(row["children_percent"] for row in first_frames) >= under(report, "runtime.sysmon") > 0
+    )
+
+
+@pytest.mark.slow
+def test_an_event_loop_s_large_frame_does_not_cut_its_stack():
+    report = summary(*BY_CAUSE, "--", need_program("node"), "-e", "setTimeout(() => {}, 1000)")
+    assert under(report, "_start", reason="poll") > 5 and report["cut_percent"] < 2
 
 
 def test_endless_new_stacks_are_cut_but_their_time_is_kept():
