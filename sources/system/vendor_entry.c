@@ -9,7 +9,8 @@
 enum {
 	METRIC_LIMIT = 10000,
 	EVENT_LIMIT = 100000,
-	NAMESAKE_LIMIT = 64, /* those of one name are searched one by one */
+	NAMESAKE_LIMIT = 64,	   /* those of one name are searched one by one */
+	STANDARD_FIELD_LIMIT = 32, /* each entry that refers to it gets them all */
 };
 
 struct pair {
@@ -142,6 +143,16 @@ static char *terms_of(json_t *entry, struct error *error)
 	return filter && strchr(filter, '=') ? mem_printf("%s,%s", terms, filter) : TAKE(terms);
 }
 
+/* To be freed. */
+static char *lower_case(const char *text)
+{
+	char *copy = mem_strdup(text);
+
+	for (char *letter = copy; *letter; letter++)
+		*letter = (char)tolower((uint8_t)*letter);
+	return copy;
+}
+
 /* NULL for the CPU's own. To be freed. */
 static char *pmu_of(json_t *entry)
 {
@@ -149,11 +160,7 @@ static char *pmu_of(json_t *entry)
 
 	if (!unit || strcasecmp(unit, "cpu") == 0 || strcasecmp(unit, "core") == 0)
 		return NULL;
-	char *pmu = mem_strdup(translate(unit_pmus, unit) ? translate(unit_pmus, unit) : unit);
-
-	for (char *letter = pmu; *letter; letter++)
-		*letter = (char)tolower((uint8_t)*letter);
-	return pmu;
+	return lower_case(translate(unit_pmus, unit) ?: unit);
 }
 
 static const char *description_of(json_t *entry)
@@ -226,13 +233,35 @@ static bool add_metric(struct catalog *catalog, json_t *entry, const char *name,
 	return true;
 }
 
-bool vendor_entry_add(struct catalog *catalog, json_t *entry, size_t index, struct error *error)
+void vendor_entry_standardise(json_t *standards, json_t *entry)
 {
+	autofree char *key =
+		lower_case(text_of(entry, "EventName") ?: text_of(entry, "MetricName") ?: "");
+
+	if (json_object_size(entry) <= STANDARD_FIELD_LIMIT)
+		json_object_set(standards, key, entry);
+}
+
+static void inherit(json_t *entry, const json_t *standards, const char *name)
+{
+	autofree char *key = lower_case(name);
+
+	json_object_update_missing(entry, json_object_get(standards, key));
+}
+
+bool vendor_entry_add(struct catalog *catalog, const json_t *standards, json_t *entry, size_t index,
+		      struct error *error)
+{
+	const char *standard = text_of(entry, "ArchStdEvent");
+
+	if (standard)
+		inherit(entry, standards, standard);
+
 	const char *event = text_of(entry, "EventName"), *metric = text_of(entry, "MetricName");
 
-	/* Arm's files refer to its standard events, which sysfs names too. */
-	if (field_of(entry, "ArchStdEvent") && !event) {
-		metric = metric ? metric : text_of(entry, "ArchStdEvent");
+	/* Without the standards, the usual events are still there: sysfs names them too. */
+	if (standard && !event) {
+		metric = metric ?: standard;
 		if (!text_of(entry, "MetricExpr"))
 			return true;
 	}

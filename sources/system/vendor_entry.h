@@ -5,5 +5,8 @@
 
 #include <jansson.h>
 
-/* The index is for messages. */
-bool vendor_entry_add(struct catalog *catalog, json_t *entry, size_t index, struct error *error);
+/* Files the entry in that object, for others to refer to as their ArchStdEvent. */
+void vendor_entry_standardise(json_t *standards, json_t *entry);
+/* The index, from 0, is for messages. The standards may be NULL. */
+bool vendor_entry_add(struct catalog *catalog, const json_t *standards, json_t *entry, size_t index,
+		      struct error *error);

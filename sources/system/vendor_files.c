@@ -4,9 +4,15 @@
 #include "sources/system/vendor_entry.h"
 
 #include <dirent.h>
+#include <libgen.h>
 
 enum {
 	FILE_LIMIT = 16 << 20
+};
+
+struct reader {
+	struct catalog *catalog; /* NULL while the standards themselves are read */
+	json_t *standards;	 /* or NULL */
 };
 
 /* metricgroups.json only describes groups: it maps names to text. */
@@ -21,29 +27,50 @@ static bool describes_groups(json_t *root)
 	return json_is_object(root);
 }
 
-bool catalog_read_vendor_text(struct catalog *catalog, const char *text, size_t size,
-			      struct error *error)
+/* The entries, as an array; or NULL. */
+static json_t *parse(const char *text, size_t size, struct error *error)
 {
 	const size_t mark = size >= 3 && memcmp(text, "\xef\xbb\xbf", 3) == 0 ? 3 : 0;
 	json_error_t fault;
 	json_auto_t *root = json_loadb(text + mark, size - mark, 0, &fault);
-
-	if (!root)
-		return error_usage(error, "line %d, column %d: not JSON: %s", fault.line,
-				   fault.column, fault.text);
 	/* Intel's own files keep the list under a header. */
-	const json_t *list = json_is_array(root) ? root : json_object_get(root, "Events");
+	json_t *list = json_is_array(root) ? root : json_object_get(root, "Events");
 
-	if (!json_is_array(list))
-		return describes_groups(root) ||
-		       error_usage(error, "expected a list of events and metrics, in [ ]");
-	for (size_t i = 0; i < json_array_size(list); i++)
-		if (!vendor_entry_add(catalog, json_array_get(list, i), i, error))
-			return false;
-	return true;
+	if (json_is_array(list))
+		return json_incref(list);
+	if (describes_groups(root))
+		return json_array();
+	if (root)
+		error_usage(error, "expected a list of events and metrics, in [ ]");
+	else
+		error_usage(error, "line %d, column %d: not JSON: %s", fault.line, fault.column,
+			    fault.text);
+	return NULL;
 }
 
-static bool read_file(struct catalog *catalog, const char *path, struct error *error)
+static bool take_text(const struct reader *reader, const char *text, size_t size,
+		      struct error *error)
+{
+	json_auto_t *list = parse(text, size, error);
+
+	for (size_t i = 0; i < json_array_size(list); i++) {
+		json_t *entry = json_array_get(list, i);
+
+		if (!reader->catalog)
+			vendor_entry_standardise(reader->standards, entry);
+		else if (!vendor_entry_add(reader->catalog, reader->standards, entry, i, error))
+			return false;
+	}
+	return list;
+}
+
+bool catalog_read_vendor_text(struct catalog *catalog, const char *text, size_t size,
+			      struct error *error)
+{
+	return take_text(&(struct reader){ .catalog = catalog }, text, size, error);
+}
+
+static bool read_file(const struct reader *reader, const char *path, struct error *error)
 {
 	autofclose FILE *file = fopen(path, "re");
 
@@ -57,8 +84,7 @@ static bool read_file(struct catalog *catalog, const char *path, struct error *e
 		return error_usage(error, "cannot read '%s': %m", path);
 	if (size > FILE_LIMIT)
 		return error_usage(error, "'%s' is larger than %d MB", path, FILE_LIMIT >> 20);
-	return catalog_read_vendor_text(catalog, text, size, error) ||
-	       error_prefix(error, "%s", path);
+	return take_text(reader, text, size, error) || error_prefix(error, "%s", path);
 }
 
 static int is_json(const struct dirent *entry)
@@ -68,23 +94,38 @@ static int is_json(const struct dirent *entry)
 	return entry->d_name[0] != '.' && extension && strcasecmp(extension, ".json") == 0;
 }
 
-bool catalog_read_vendor_files(struct catalog *catalog, const char *path, struct error *error)
+static bool read_files(const struct reader *reader, const char *path, struct error *error)
 {
 	struct dirent **entries;
 	const int count = scandir(path, &entries, is_json, alphasort);
 	bool ok = count > 0;
 
 	if (count < 0)
-		return read_file(catalog, path, error);
+		return read_file(reader, path, error);
 	if (!ok)
 		error_usage(error, "'%s' holds no .json file; name the folder of one CPU model",
 			    path);
 	for (int i = 0; i < count; i++) {
 		autofree char *file = mem_printf("%s/%s", path, entries[i]->d_name);
 
-		ok = ok && read_file(catalog, file, error);
+		ok = ok && read_file(reader, file, error);
 		free(entries[i]);
 	}
 	free(entries);
 	return ok;
+}
+
+/* Arm's models lie in VENDOR/MODEL, and refer to standard entries at the top of that tree. */
+bool catalog_read_vendor_files(struct catalog *catalog, const char *path, struct error *error)
+{
+	autofree char *inside = mem_printf("%s/.", path), *copy = mem_strdup(path);
+	autofree char *top =
+		mem_printf("%s/../..", access(inside, F_OK) == 0 ? path : dirname(copy));
+	autofree char *landmark = mem_printf("%s/common-and-microarch.json", top);
+	json_auto_t *standards = json_object();
+
+	if (access(landmark, F_OK) == 0 &&
+	    !read_files(&(struct reader){ NULL, standards }, top, error))
+		return false;
+	return read_files(&(struct reader){ catalog, standards }, path, error);
 }

@@ -58,6 +58,27 @@ def test_a_vendors_text_reaches_the_terminal_as_text(tmp_path):
     assert r"evil\x1b[2J" in text and r"a\x0ab\x07" in text
 
 
+@pytest.mark.parametrize("named", ["maker/model", "maker/model/all.json"])
+def test_a_model_inherits_from_the_standard_entries_that_it_names(tmp_path, named):
+    files = {
+        "common-and-microarch.json": [
+            {"EventName": "LD_SPEC", "EventCode": "0x70"},
+            {"EventName": "ST_SPEC", "EventCode": "0x71"},
+        ],
+        "sbsa.json": [{"MetricName": "stuck", "MetricExpr": "1", "MetricGroup": "Top"}],
+        "maker/model/all.json": [
+            {"ArchStdEvent": "ld_spec"},
+            {"ArchStdEvent": "stuck", "MetricExpr": "cs / 2"},
+        ],
+    }
+    (tmp_path / "maker/model").mkdir(parents=True)
+    for name, entries in files.items():
+        (tmp_path / name).write_text(json.dumps(entries))
+    event, metric = listed("--pmu-events", tmp_path / named, "vendor", "Top")
+    assert (event["name"], event["terms"]) == ("LD_SPEC", "event=0x70")
+    assert (metric["name"], metric["expr"]) == ("stuck", "cs / 2")
+
+
 def test_vendor_files_that_cannot_be_used_are_named(tmp_path):
     assert "no .json file" in run("list", "--pmu-events", tmp_path, status=2).stderr
     assert "No such file" in run("list", "--pmu-events", tmp_path / "none", status=2).stderr
