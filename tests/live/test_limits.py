@@ -245,7 +245,7 @@ def waits(spawn, size=0, calls=0, threads=1, sleeps=1, halted=False):
 
 @pytest.mark.parametrize(
     "within, past",
-    [({"size": 15 * KIB}, {"size": 16 * KIB}), ({"calls": 200}, {"calls": 256})],
+    [({"size": 23 * KIB}, {"size": 24 * KIB}), ({"calls": 200}, {"calls": 256})],
     ids=["bytes", "pointers"],
 )
 def test_the_copy_of_a_waiting_stack(spawn, within, past):
