@@ -13,3 +13,27 @@ void capture_deinit(struct capture *capture)
 	event_list_deinit(&capture->sampled);
 	event_list_deinit(&capture->counted);
 }
+
+/*
+ * At a frequency, the kernel guesses a period from the last burst, and the weights come out far
+ * from the true count. Only the copies of whole stacks are too dear to take every time.
+ */
+static bool takes_every(const struct event *event, enum stack_mode stacks)
+{
+	const struct event_code *code = event->parts.count ? &event->parts.items[0].code : NULL;
+
+	if (code && code->type == EVENT_SOFTWARE)
+		return !event_code_is_clock(code) && stacks != STACKS_DWARF;
+	return code && (code->type == EVENT_TRACEPOINT || code->type == EVENT_BREAKPOINT);
+}
+
+struct rate capture_rate(const struct capture *capture, const struct event *event)
+{
+	if (rate_is_set(event->rate))
+		return event->rate;
+	if (rate_is_set(capture->rate))
+		return capture->rate;
+	if (takes_every(event, capture->stacks))
+		return (struct rate){ .period = 1 };
+	return (struct rate){ .frequency = capture->default_frequency };
+}

@@ -16,7 +16,8 @@ enum stack_mode {
 struct capture {
 	struct event_list sampled; /* empty asks for cycles, else cpu-clock */
 	struct event_list counted;
-	uint64_t frequency, period; /* at most one is set; neither asks for the default rate */
+	struct rate rate;	    /* for the events that have none; unset asks for the default */
+	uint64_t default_frequency; /* the source's choice */
 	enum stack_mode stacks;
 	bool off_cpu;
 	bool by_thread;
@@ -25,6 +26,8 @@ struct capture {
 
 void capture_copy(struct capture *copy, const struct capture *capture);
 void capture_deinit(struct capture *capture);
+/* The rate at which one of its events is sampled. */
+struct rate capture_rate(const struct capture *capture, const struct event *event);
 
 enum source_state {
 	SOURCE_RUNNING,

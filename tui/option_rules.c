@@ -13,8 +13,8 @@ static void check_recording(struct options *options)
 			   : options->events.all.count	 ? "-e"
 			   : options->counters.all.count ? "--counters"
 			   : options->metrics.all.count	 ? "-M"
-			   : capture->frequency		 ? "-F"
-			   : capture->period		 ? "-c"
+			   : capture->rate.frequency	 ? "-F"
+			   : capture->rate.period	 ? "-c"
 			   : capture->off_cpu		 ? "--off-cpu"
 							 : NULL;
 
@@ -35,7 +35,7 @@ void options_complete(struct options *options)
 	const unsigned data_keys = KEY_BIT(KEY_SYMBOL_DADDR) | KEY_BIT(KEY_DCACHELINE);
 	const unsigned wait_keys = KEY_BIT(KEY_REASON) | KEY_BIT(KEY_WAKER);
 
-	if (options->capture.frequency && options->capture.period)
+	if (options->capture.rate.frequency && options->capture.rate.period)
 		usage_fail("'-F' and '-c' both set the rate; give one of them");
 	if (options->scope.hide_kernel && options->scope.hide_user)
 		usage_fail("'-K' with '-U' would hide everything; give one of them");

@@ -132,10 +132,10 @@ static bool parse_capture(struct options *options, int key, const char *text)
 		array_push(&options->events.all, text);
 		return true;
 	case 'F':
-		options->capture.frequency = value_count("-F", text, INT_MAX, "499");
+		options->capture.rate.frequency = value_count("-F", text, INT_MAX, "499");
 		return true;
 	case 'c':
-		options->capture.period = value_count("-c", text, INT64_MAX, "100000");
+		options->capture.rate.period = value_count("-c", text, INT64_MAX, "100000");
 		return true;
 	case 'g':
 		options->capture.stacks = options->capture.stacks ?: STACKS_DWARF;

@@ -43,15 +43,25 @@ struct event_part {
 	struct cpuset cpus; /* if bound */
 };
 
+/* So many samples a second, or one for so many events. At most one is set. */
+struct rate {
+	uint64_t frequency, period;
+};
+
+static inline bool rate_is_set(struct rate rate)
+{
+	return rate.frequency || rate.period;
+}
+
 struct event {
 	char *name;   /* as it is shown, and as metrics ask for it */
 	char *unit;   /* or NULL */
 	double scale; /* from counts to the unit */
 	enum event_tool tool;
 	struct event_modifiers modifiers;
-	uint64_t period, frequency; /* from the event's own terms, else 0 */
-	unsigned group;		    /* neighbours with the same number, if not 0, are a {group} */
-	bool optional;		    /* ptop's own choice: leave it out quietly where it fails */
+	struct rate rate; /* its own, as from its terms; or unset */
+	unsigned group;	  /* neighbours with the same number, if not 0, are a {group} */
+	bool optional;	  /* ptop's own choice: leave it out quietly where it fails */
 	ARRAY(struct event_part) parts;
 };
 

@@ -114,9 +114,9 @@ static bool set(struct catalog *catalog, const struct pmu *pmu, const struct ter
 			error_usage(error, "%s=%s is too large; the most is 0x%" PRIx64, term->key,
 				    term->value, pmu_field_maximum(field)));
 	if (text_equal(term->key, "period"))
-		return read_rate(term, &event->period, &event->frequency, error);
+		return read_rate(term, &event->rate.period, &event->rate.frequency, error);
 	if (text_equal(term->key, "freq"))
-		return read_rate(term, &event->frequency, &event->period, error);
+		return read_rate(term, &event->rate.frequency, &event->rate.period, error);
 	if (!text_equal(term->key, "name") && !text_equal(term->key, "cpu"))
 		return unknown_term(catalog, pmu ? pmu : &no_pmu, term->key, error);
 	if (!term->value || !*term->value)

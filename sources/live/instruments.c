@@ -105,7 +105,7 @@ static void sample_straggler(struct straggler_listener *listener, const struct t
 }
 
 static bool open_sampler(struct instruments *instruments, const struct capture *capture,
-			 bool rate_named, struct error *error)
+			 struct error *error)
 {
 	enum {
 		MANY_DESCRIPTORS = 4096
@@ -124,7 +124,6 @@ static bool open_sampler(struct instruments *instruments, const struct capture *
 	const struct sampler_request request = {
 		.capture = capture,
 		.events = instruments->events.items,
-		.rate_named = rate_named,
 		.target = &instruments->target,
 		.all_tasks_sampled = instruments->picks_samples,
 		.all_tasks_followed = instruments->may_watch_all && instruments->wants_newcomers,
@@ -148,12 +147,12 @@ static bool open_sampler(struct instruments *instruments, const struct capture *
 }
 
 static bool open_default_sampler(struct instruments *instruments, struct capture *capture,
-				 bool rate_named, struct error *error)
+				 struct error *error)
 {
 	array_each(event, &instruments->default_events.all) {
 		event_list_deinit(&capture->sampled);
 		event_list_merge(&capture->sampled, &(struct event_list){ { event, 1, 1 } });
-		if (open_sampler(instruments, capture, rate_named, error))
+		if (open_sampler(instruments, capture, error))
 			return true;
 	}
 	return false;
@@ -165,8 +164,7 @@ static void restore_sampler(struct instruments *instruments)
 
 	rate_limit(instruments, &instruments->capture);
 	if (instruments->capture.sampled.all.count &&
-	    !open_sampler(instruments, &instruments->capture, !instruments->default_rate_used,
-			  &error))
+	    !open_sampler(instruments, &instruments->capture, &error))
 		notices_post(instruments->notices, NOTICE_BLOCKER, "sampler", "%s", error.text);
 }
 
@@ -178,38 +176,45 @@ static bool same_events(const struct event_list *a, const struct event_list *b)
 	return a->all.count == b->all.count;
 }
 
+static bool samples_alike(const struct capture *wanted, const struct capture *now)
+{
+	if (!same_events(&wanted->sampled, &now->sampled) || wanted->stacks != now->stacks ||
+	    wanted->data_addresses != now->data_addresses)
+		return false;
+	for (size_t i = 0; i < now->sampled.all.count; i++) {
+		const struct rate a = capture_rate(wanted, &wanted->sampled.all.items[i]),
+				  b = capture_rate(now, &now->sampled.all.items[i]);
+
+		if (a.frequency != b.frequency || a.period != b.period)
+			return false;
+	}
+	return true;
+}
+
 static bool configure_sampler(struct instruments *instruments, const struct capture *wanted,
 			      struct error *error)
 {
 	struct capture *now = &instruments->capture;
-	const bool same_rate = wanted->frequency == now->frequency && wanted->period == now->period;
-	const bool default_rate = (!wanted->frequency && !wanted->period) ||
-				  (same_rate && instruments->default_rate_used);
 	struct capture next = *wanted;
 
 	if (instruments->target.perf_refused ||
-	    (instruments->sampler && same_rate && same_events(&wanted->sampled, &now->sampled) &&
-	     wanted->stacks == now->stacks && wanted->data_addresses == now->data_addresses))
+	    (instruments->sampler && samples_alike(wanted, now)))
 		return true;
 	next.sampled = (struct event_list){};
 	event_list_merge(&next.sampled, &wanted->sampled);
-	if (default_rate)
-		next.frequency = next.period = 0;
 	rate_settle(instruments, &next);
-	if (next.sampled.all.count
-		    ? !open_sampler(instruments, &next, !default_rate, error)
-		    : !open_default_sampler(instruments, &next, !default_rate, error)) {
+	if (next.sampled.all.count ? !open_sampler(instruments, &next, error)
+				   : !open_default_sampler(instruments, &next, error)) {
 		event_list_deinit(&next.sampled);
 		restore_sampler(instruments);
 		return false;
 	}
 	event_list_deinit(&now->sampled);
 	now->sampled = next.sampled;
-	now->frequency = next.frequency;
-	now->period = next.period;
+	now->rate = next.rate;
+	now->default_frequency = next.default_frequency;
 	now->stacks = next.stacks;
 	now->data_addresses = next.data_addresses;
-	instruments->default_rate_used = default_rate;
 	return true;
 }
 

@@ -20,7 +20,6 @@ struct instruments {
 	struct notices *notices;
 
 	struct capture capture;
-	bool default_rate_used;
 	bool has_gap; /* the sampler was reopened, and changes meanwhile were missed; the owner
 			 clears it */
 	bool picks_samples; /* every task is sampled, and only the members' samples count */

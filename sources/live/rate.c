@@ -14,27 +14,22 @@ static uint64_t default_frequency(const struct instruments *instruments, enum st
 	return (CLAMP(samples_a_second / MAX(cpus, 1), 100, 500) - 1) | 1;
 }
 
-static bool takes_every(const struct capture *capture)
-{
-	array_each(event, &capture->sampled.all)
-		if (!sampler_takes_every(event, capture->stacks))
-			return false;
-	return capture->sampled.all.count;
-}
-
 /* The kernel refuses a frequency above its limit, which it may lower at any time. */
 void rate_limit(const struct instruments *instruments, struct capture *capture)
 {
-	uint64_t highest = capture->frequency;
+	/* With no event named, it will be cycles or a clock. */
+	uint64_t highest =
+		capture->sampled.all.count ? 0 : capture_rate(capture, &(struct event){}).frequency;
 	long most = 0;
 
 	if (!file_read_number(&most, "/proc/sys/kernel/perf_event_max_sample_rate") || most <= 0)
 		return;
-	capture->frequency = MIN(capture->frequency, (uint64_t)most);
 	array_each(event, &capture->sampled.all) {
-		highest = MAX(highest, event->frequency);
-		event->frequency = MIN(event->frequency, (uint64_t)most);
+		highest = MAX(highest, capture_rate(capture, event).frequency);
+		event->rate.frequency = MIN(event->rate.frequency, (uint64_t)most);
 	}
+	capture->rate.frequency = MIN(capture->rate.frequency, (uint64_t)most);
+	capture->default_frequency = MIN(capture->default_frequency, (uint64_t)most);
 	if (highest > (uint64_t)most)
 		notices_post(
 			instruments->notices, NOTICE_WARNING, "rate",
@@ -46,9 +41,6 @@ void rate_limit(const struct instruments *instruments, struct capture *capture)
 void rate_settle(const struct instruments *instruments, struct capture *capture)
 {
 	notices_withdraw(instruments->notices, "rate");
-	if (!capture->period && !capture->frequency && takes_every(capture))
-		capture->period = 1;
-	else if (!capture->period && !capture->frequency)
-		capture->frequency = default_frequency(instruments, capture->stacks);
+	capture->default_frequency = default_frequency(instruments, capture->stacks);
 	rate_limit(instruments, capture);
 }

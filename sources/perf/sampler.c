@@ -45,28 +45,10 @@ static void set_common(struct perf_event_attr *attr, uint64_t read_format)
 	attr->clockid = CLOCK_MONOTONIC;
 }
 
-/*
- * At a frequency, the kernel guesses a period from the last burst, and the weights come out far
- * from the true count. Only the copies of whole stacks are too dear to take every time.
- */
-bool sampler_takes_every(const struct event *event, enum stack_mode stacks)
+static void set_rate(struct perf_event_attr *attr, struct rate rate)
 {
-	const struct event_code *code = event->parts.count ? &event->parts.items[0].code : NULL;
-
-	if (code && code->type == EVENT_SOFTWARE)
-		return !event_code_is_clock(code) && stacks != STACKS_DWARF;
-	return code && (code->type == EVENT_TRACEPOINT || code->type == EVENT_BREAKPOINT);
-}
-
-static void set_rate(struct perf_event_attr *attr, const struct event *event,
-		     const struct sampler_request *request)
-{
-	const bool every =
-		!request->rate_named && sampler_takes_every(event, request->capture->stacks);
-	const uint64_t period = event->period ?: request->capture->period ?: every;
-
-	attr->freq = event->frequency || !period;
-	attr->sample_period = attr->freq ? event->frequency ?: request->capture->frequency : period;
+	attr->freq = !rate.period;
+	attr->sample_period = rate.period ?: rate.frequency;
 	/* With a fixed period, this bit would make a software event sample every occurrence. */
 	attr->sample_type |= attr->freq ? PERF_SAMPLE_PERIOD : 0;
 }
@@ -266,7 +248,7 @@ static bool open_sampled(struct sampler *sampler, const struct sampler_request *
 		.event = event,
 	};
 	set_common(attr, sampler->changes.layout.attr.read_format);
-	set_rate(attr, event, request);
+	set_rate(attr, capture_rate(request->capture, event));
 	set_stacks(attr, request->capture->stacks);
 	if (request->capture->data_addresses && event_has_data_address(event))
 		attr->sample_type |= PERF_SAMPLE_ADDR;

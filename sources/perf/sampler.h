@@ -8,16 +8,12 @@
 struct sampler_request {
 	const struct capture *capture;		   /* with its events and rate filled in */
 	const struct sampled_event *const *events; /* one for each sampled event */
-	bool rate_named;			   /* by the user */
 	const struct target *target;
 	bool all_tasks_sampled; /* though the target is by task: the caller picks its samples out */
 	bool all_tasks_followed;
 	const struct cpuset *online;
 	int epoll_fd;
 };
-
-/* Whether, with no rate named, each occurrence of the event is a sample. */
-bool sampler_takes_every(const struct event *event, enum stack_mode stacks);
 
 struct sampler;
 

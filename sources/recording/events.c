@@ -118,14 +118,16 @@ static void note_capture(struct capture *capture, const struct recorded_event *e
 				       : attr->sample_type & PERF_SAMPLE_CALLCHAIN
 					       ? STACKS_FRAME_POINTERS
 					       : STACKS_NONE;
+	struct rate rate = {};
 
-	if (!capture->sampled.all.count)
-		*(attr->freq ? &capture->frequency : &capture->period) = attr->sample_period;
+	*(attr->freq ? &rate.frequency : &rate.period) = attr->sample_period;
 	capture->stacks = MAX(capture->stacks, stacks);
 	capture->data_addresses |= event->sampled.has_data_address;
 	if (capture->sampled.all.count < SHOWN_EVENT_LIMIT)
 		array_push(&capture->sampled.all,
-			   (struct event){ .name = mem_strdup(event->sampled.name), .scale = 1 });
+			   (struct event){ .name = mem_strdup(event->sampled.name),
+					   .scale = 1,
+					   .rate = rate });
 }
 
 static void settle(struct recorded_events *events, struct recorded_event *event, const char *arch)

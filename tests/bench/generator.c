@@ -112,7 +112,7 @@ struct source *generator_open(struct machine_size size, bool live, uint64_t samp
 			    .start_time = clock_now(), .fd = -1, .drain = drain,
 			    .describe = describe, .report = report, .capture = capture },
 		.size = size,
-		.capture.frequency = HERTZ,
+		.capture.rate.frequency = HERTZ,
 		.layout = { .attr.sample_type = PERF_SAMPLE_IP | PERF_SAMPLE_TID |
 						PERF_SAMPLE_TIME | PERF_SAMPLE_CPU |
 						PERF_SAMPLE_PERIOD,

@@ -205,6 +205,20 @@ def test_events_metrics_and_the_rate_change_while_running(watch):
     screen.wait_for("(cpu-clock|cycles) 3999 Hz")
 
 
+def test_each_event_shows_and_steps_its_own_rate(watch):
+    events = "-e", "cpu-clock,page-faults,task-clock/freq=99/", "-d", 0.2
+    screen = watch("split.c", *events, quick=False, until="hot_a", columns=120)
+    default = screen.wait_for(r"cpu-clock \d+ Hz")[0]
+    screen.press("E")
+    screen.wait_for("page-faults every 1 ")
+    screen.press("-")
+    screen.wait_for("page-faults every 2 ")
+    screen.press("E")
+    screen.wait_for("task-clock/freq=99/ 99 Hz")
+    screen.press("E")
+    screen.wait_for(default)
+
+
 def test_saving_writes_the_scope_and_never_overwrites(watch, tmp_path):
     screen = watch("mixed.c", until="memfrob", cwd=tmp_path)
     screen.freeze()

@@ -168,7 +168,7 @@ TEST(terms_fill_the_fields_that_sysfs_describes)
 	assert_parts("cpu/needy,cmask=2/", "4:2000011");
 	assert_parts("cycles/cpu=2-3/", "0:0@2-3");
 	assert_string_equal(parse("cpu/config=5,name=mine,period=1000/")->name, "mine");
-	assert_int_equal(list.all.items->period, 1000);
+	assert_int_equal(list.all.items->rate.period, 1000);
 	assert_refused("cpu/needy/", "needs a value for cmask");
 	assert_refused("cpu/umask=0x100/", "the most is 0xff");
 	assert_refused("cpu/umask=x/", "needs a number");

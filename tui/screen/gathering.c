@@ -1,5 +1,7 @@
 #include "tui/screen/gathering.h"
 
+#include "core/base/text.h"
+
 static bool is_gathering(const struct app *app)
 {
 	return session_source(app->session)->live && !session_has_ended(app->session);
@@ -93,19 +95,35 @@ static uint64_t next_frequency(uint64_t frequency, int step)
 	return frequency;
 }
 
+static struct rate next_rate(struct rate rate, int step)
+{
+	if (rate.frequency)
+		rate.frequency = next_frequency(rate.frequency, step);
+	else if (step > 0)
+		rate.period = MAX(rate.period / 2, 1);
+	else if (rate.period < INT64_MAX / 2)
+		rate.period *= 2;
+	return rate;
+}
+
+/* That of -F or -c if the event goes by it, else its own: a period of faults suits no clock. */
 void gathering_step_rate(struct app *app, int step)
 {
 	struct capture *wanted = &app->wanted;
 
 	if (!gathering_can_change(app))
 		return;
-	if (!wanted->period)
-		wanted->frequency = next_frequency(wanted->frequency, step);
-	else if (step > 0)
-		wanted->period = MAX(wanted->period / 2, 1);
-	else if (wanted->period < INT64_MAX / 2)
-		wanted->period *= 2;
-	gathering_apply(app);
+	array_each(event, &wanted->sampled.all) {
+		const bool shares = rate_is_set(wanted->rate) && !rate_is_set(event->rate);
+
+		if (app->event && !text_equal(event->name, app->event->name))
+			continue;
+		*(shares ? &wanted->rate : &event->rate) =
+			next_rate(capture_rate(wanted, event), step);
+		gathering_apply(app);
+		return;
+	}
+	app_say(app, "What is shown is not being sampled, so it has no rate");
 }
 
 static void stop_sampling(struct event_list *sampled, const struct event *unwanted)

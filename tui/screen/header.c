@@ -98,13 +98,15 @@ static void add_event(struct facts *facts, const struct app *app)
 	const char *name = app->event			? app->event->name
 			   : capture->sampled.all.count ? capture->sampled.all.items->name
 							: NULL;
+	const struct event *sampled = name ? event_list_find(&capture->sampled, name) : NULL;
+	const struct rate rate = sampled ? capture_rate(capture, sampled) : (struct rate){};
 
 	if (app->waiting || !app_expects_samples(app))
 		add(facts, 80, STYLE_WARM, app->waiting ? OFF_CPU_EVENT : "not sampling");
-	else if (name && capture->period)
-		add(facts, 80, STYLE_PLAIN, "%s every %" PRIu64, name, capture->period);
-	else if (name && capture->frequency)
-		add(facts, 80, STYLE_PLAIN, "%s %" PRIu64 " Hz", name, capture->frequency);
+	else if (rate.period)
+		add(facts, 80, STYLE_PLAIN, "%s every %" PRIu64, name, rate.period);
+	else if (rate.frequency)
+		add(facts, 80, STYLE_PLAIN, "%s %" PRIu64 " Hz", name, rate.frequency);
 	else if (name)
 		add(facts, 80, STYLE_PLAIN, "%s", name);
 }
