@@ -20,11 +20,8 @@ void capture_deinit(struct capture *capture)
  */
 static bool takes_every(const struct event *event, enum stack_mode stacks)
 {
-	const struct event_code *code = event->parts.count ? &event->parts.items[0].code : NULL;
-
-	if (code && code->type == EVENT_SOFTWARE)
-		return !event_code_is_clock(code) && stacks != STACKS_DWARF;
-	return code && (code->type == EVENT_TRACEPOINT || code->type == EVENT_BREAKPOINT);
+	return event_comes_in_bursts(event) &&
+	       (stacks != STACKS_DWARF || event->parts.items[0].code.type != EVENT_SOFTWARE);
 }
 
 struct rate capture_rate(const struct capture *capture, const struct event *event)

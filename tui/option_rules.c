@@ -1,27 +1,42 @@
 #include "tui/option_rules.h"
 
 #include "core/base/clock.h"
+#include "core/base/text.h"
 #include "tui/usage.h"
+
+#include <sys/stat.h>
+
+static bool is_same_file(const char *input, const char *output)
+{
+	struct stat in, out;
+
+	return (text_equal(input, "-") ? fstat(STDIN_FILENO, &in) : stat(input, &in)) == 0 &&
+	       stat(output, &out) == 0 && S_ISREG(in.st_mode) && in.st_dev == out.st_dev &&
+	       in.st_ino == out.st_ino;
+}
 
 /* A recording holds what it holds: of the target, only what a scope can pick out applies. */
 static void check_recording(struct options *options)
 {
 	const struct capture *capture = &options->capture;
-	const char *live = options->command		 ? "--"
-			   : options->user		 ? "-u"
-			   : options->cgroup		 ? "-G"
-			   : options->events.all.count	 ? "-e"
-			   : options->counters.all.count ? "--counters"
-			   : options->metrics.all.count	 ? "-M"
-			   : capture->rate.frequency	 ? "-F"
-			   : capture->rate.period	 ? "-c"
-			   : capture->off_cpu		 ? "--off-cpu"
-							 : NULL;
+	const char *live = options->command		     ? "--"
+			   : options->user		     ? "-u"
+			   : options->cgroup		     ? "-G"
+			   : options->events.all.count	     ? "-e"
+			   : options->counters.all.count     ? "--counters"
+			   : options->metrics.all.count	     ? "-M"
+			   : capture->rate.frequency	     ? "-F"
+			   : capture->rate.period	     ? "-c"
+			   : options->vendor_files.all.count ? "--pmu-events"
+			   : capture->off_cpu		     ? "--off-cpu"
+							     : NULL;
 
 	if (live)
 		usage_fail(
 			"'%s' is for live runs; with -i, narrow by -p, -t, -C, --comms, --dsos or --symbols",
 			live);
+	if (options->output && is_same_file(options->recording, options->output))
+		usage_fail("'-o' would overwrite the recording; give it another name");
 	if (options->pids.count > 1 || options->tids.count > 1)
 		usage_fail("with -i, '-p' and '-t' take one id each; for more, use --sort pid");
 	options->scope.one_process = options->pids.count;
@@ -32,7 +47,6 @@ static void check_recording(struct options *options)
 
 void options_complete(struct options *options)
 {
-	const unsigned data_keys = KEY_BIT(KEY_SYMBOL_DADDR) | KEY_BIT(KEY_DCACHELINE);
 	const unsigned wait_keys = KEY_BIT(KEY_REASON) | KEY_BIT(KEY_WAKER);
 
 	if (options->capture.rate.frequency && options->capture.rate.period)
@@ -46,13 +60,13 @@ void options_complete(struct options *options)
 	if (!options->window)
 		options->window = options->recording ? UINT64_MAX : 5 * SECOND;
 	options->capture.by_thread = options->grouping == GROUP_THREAD;
-	options->capture.data_addresses = key_list_bits(&options->keys) & data_keys;
+	options->capture.data_addresses = key_list_bits(&options->keys) & DATA_KEYS;
 	options->batch |= !isatty(STDOUT_FILENO);
 	/* On the screen, o can still start to measure waits. */
 	if (options->batch && !options->capture.off_cpu &&
 	    key_list_bits(&options->keys) & wait_keys)
 		usage_fail(
-			"sorting by 'reason' or 'waker' needs waits; measure them with --off-cpu");
+			"sorting by 'reason' or 'waker' needs waits; measure them in a live run with --off-cpu");
 	options->summary |= options->format == FORMAT_FOLDED || options->format == FORMAT_PPROF ||
 			    (options->batch && options->recording);
 }

@@ -117,6 +117,14 @@ static bool is_fault(uint64_t config)
 	       (config >= SOFTWARE_MINOR_FAULTS && config <= SOFTWARE_EMULATION_FAULTS);
 }
 
+bool event_comes_in_bursts(const struct event *event)
+{
+	const struct event_code *code = event->parts.count ? &event->parts.items[0].code : NULL;
+
+	return code && (code->type == EVENT_TRACEPOINT || code->type == EVENT_BREAKPOINT ||
+			(code->type == EVENT_SOFTWARE && !event_code_is_clock(code)));
+}
+
 bool event_has_data_address(const struct event *event)
 {
 	if (!event->parts.count)

@@ -90,6 +90,8 @@ bool event_code_is_clock(const struct event_code *code);
 bool event_code_is_cycles(const struct event_code *code);
 /* The scheduler's software events: with the kernel shut out they open, and count a false 0. */
 bool event_code_happens_in_kernel(const struct event_code *code);
+/* Software's occurrences, unlike time and hardware's: faults, tracepoints, breakpoints. */
+bool event_comes_in_bursts(const struct event *event);
 /* Whether its samples can carry a data address: faults, breakpoints, memory sampling. */
 bool event_has_data_address(const struct event *event);
 /* perf's name for a code and its modifiers, or its numbers where it has none. To be freed. */

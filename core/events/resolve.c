@@ -145,6 +145,10 @@ static bool unknown(struct catalog *catalog, const char *word, bool has_terms, s
 
 	if (catalog->trying)
 		return error_usage(error, "unknown name");
+	if (!has_terms &&
+	    metric_definitions_find(&catalog->metrics, word,
+				    &(struct metric_definition){ .origin = METRIC_USER }))
+		return error_usage(error, "that is a metric, not an event; use -M");
 	if (has_terms && text_equal(word, "cpu"))
 		return error_set(error, "this machine has no hardware PMU");
 	if (cache_event_parse(word, &config))

@@ -173,7 +173,7 @@ void requests_prepare(struct requests *requests, const struct query *query)
 {
 	struct line_search search = { requests, .callers_too = query->children };
 
-	if (query->keys & (KEY_BIT(KEY_SYMBOL_DADDR) | KEY_BIT(KEY_DCACHELINE)))
+	if (query->keys & DATA_KEYS)
 		query_each_cell(query, want_variables, requests);
 	if (query->keys & KEY_BIT(KEY_SRCLINE))
 		query_each_cell(query, want_lines, &search);

@@ -31,6 +31,7 @@ enum key {
 };
 
 #define KEY_BIT(key) (1U << (key))
+#define DATA_KEYS (KEY_BIT(KEY_SYMBOL_DADDR) | KEY_BIT(KEY_DCACHELINE))
 
 enum relation {
 	RELATION_NONE,

@@ -8,9 +8,7 @@
 #define FRAME_KEYS                                                                                 \
 	(KEY_BIT(KEY_DSO) | KEY_BIT(KEY_SYMBOL) | KEY_BIT(KEY_SRCLINE) | KEY_BIT(KEY_ADDRESS))
 #define THREAD_KEYS (KEY_BIT(KEY_COMM) | KEY_BIT(KEY_PID) | KEY_BIT(KEY_TID) | KEY_BIT(KEY_CGROUP))
-#define DETAIL_KEYS                                                                                \
-	(KEY_BIT(KEY_SYMBOL_DADDR) | KEY_BIT(KEY_DCACHELINE) | KEY_BIT(KEY_REASON) |               \
-	 KEY_BIT(KEY_WAKER))
+#define DETAIL_KEYS (DATA_KEYS | KEY_BIT(KEY_REASON) | KEY_BIT(KEY_WAKER))
 
 static bool has_key(const struct scan *scan, enum key key)
 {

@@ -30,6 +30,12 @@ static const struct sampled_event *describe_event(struct instruments *instrument
 	struct sampled_event described = { event->name, WEIGHT_COUNT, event_has_data_address(event),
 					   .presume_idle = true };
 
+	if (code && event_code_happens_in_kernel(code) &&
+	    (instruments->target.user_only || event->modifiers.exclude_kernel))
+		notices_post(instruments->notices, NOTICE_WARNING, event->name,
+			     "'%s' gives no samples, as it happens in the kernel: %s", event->name,
+			     instruments->target.user_only ? "run `sudo ptop`"
+							   : "drop the u modifier");
 	if (code && event_code_is_clock(code))
 		described.unit = WEIGHT_CPU_TIME;
 	else if (code && event_code_is_cycles(code) && everywhere)
@@ -142,6 +148,8 @@ static bool open_sampler(struct instruments *instruments, const struct capture *
 	if (!instruments->sampler)
 		instruments->events.count = 0;
 	instruments->has_gap = true;
+	instruments->churn = (struct churn){};
+	notices_withdraw(instruments->notices, CHURN_TOPIC);
 	array_free(&tasks.all);
 	return instruments->sampler;
 }

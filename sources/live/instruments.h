@@ -3,6 +3,7 @@
 
 #include "sources/bpf/offcpu.h"
 #include "sources/counting/counting.h"
+#include "sources/live/churn.h"
 #include "sources/live/members.h"
 #include "sources/perf/sampler.h"
 
@@ -24,6 +25,7 @@ struct instruments {
 			 clears it */
 	bool picks_samples; /* every task is sampled, and only the members' samples count */
 	struct sampler *sampler;
+	struct churn churn;
 	struct straggler_listener stragglers;
 	struct counting *counting;
 	struct offcpu *offcpu;

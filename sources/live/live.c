@@ -33,7 +33,8 @@ struct relay {
 	struct live *live;
 	struct record_sink *sink;
 	uint64_t now;
-	struct record idle; /* one CPU's samples, being summed; none if its count is 0 */
+	unsigned samples, exits; /* the target's */
+	struct record idle;	 /* one CPU's samples, being summed; none if its count is 0 */
 };
 
 static struct live *live_of(struct source *source)
@@ -108,6 +109,7 @@ static void relay_decoded(struct channel_reader *reader, enum perf_decoded_kind 
 			note_task_news(live, record);
 		relay->sink->put(relay->sink, record);
 	} else if (is_wanted(live, record)) {
+		relay->samples++;
 		relay_sample(relay, record);
 	}
 }
@@ -127,6 +129,11 @@ static void note_birth(struct member_listener *listener, const struct target_tas
 		counting_note_birth(live->instruments.counting, task->pid, task->tid);
 }
 
+static void note_exit(struct member_listener *listener)
+{
+	CONTAINER_OF(listener, struct relay, listener)->exits++;
+}
+
 static void note_newcomer(struct member_listener *listener, const struct target_task *task)
 {
 	instruments_attach(&CONTAINER_OF(listener, struct relay, listener)->live->instruments,
@@ -136,7 +143,7 @@ static void note_newcomer(struct member_listener *listener, const struct target_
 static struct relay relay_to(struct live *live, struct record_sink *sink)
 {
 	return (struct relay){ { relay_decoded },
-			       { note_birth, note_newcomer },
+			       { note_birth, note_newcomer, note_exit },
 			       { relay_read_mapping },
 			       live,
 			       .sink = sink };
@@ -179,6 +186,7 @@ static void read_rings(struct live *live, uint64_t now, struct record_sink *sink
 		sampler_prune(instruments->sampler);
 	sampler_read_samples(instruments->sampler, now, &relay.reader);
 	put_idle(&relay);
+	churn_follow(instruments, relay.samples, relay.exits);
 }
 
 static enum source_state drain(struct source *source, bool closing, struct record_sink *sink,
@@ -246,8 +254,8 @@ static void describe_owner(UNUSED struct source *source, int pid, struct record_
 	/* On some hierarchies a zombie shows as in the root. */
 	if (text_equal(cgroup, "/") && (!process_read_status(pid, &status) || status.exited))
 		free(TAKE(cgroup));
-	sink->put(sink, &(struct record){ RECORD_OWNER, pid, pid, NO_ID,
-					  .owner = { uid, cgroup } });
+	sink->put(sink,
+		  &(struct record){ RECORD_OWNER, pid, pid, NO_ID, .owner = { uid, cgroup } });
 }
 
 static void report(struct source *source, struct source_report *report)

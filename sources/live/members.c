@@ -181,6 +181,7 @@ static void apply_news(struct members *members, const struct record *record,
 		listener->born(listener, &task);
 	} else if (record->kind == RECORD_EXIT && members_has(members, task.tid)) {
 		array_push(&members->leaving.all, task.tid);
+		listener->exited(listener);
 	} else if (record->kind == RECORD_EXEC && members_has(members, task.tid)) {
 		/* An exec by another thread takes over the tid of the leader, which has just
 		 * exited. */

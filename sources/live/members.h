@@ -40,6 +40,7 @@ struct member_listener {
 	void (*born)(struct member_listener *listener, const struct target_task *task);
 	/* One that does not, and has to be attached. */
 	void (*joined)(struct member_listener *listener, const struct target_task *task);
+	void (*exited)(struct member_listener *listener);
 };
 
 /* Finds those that exist. Fails on a named pid or tid that does not. */

@@ -80,14 +80,6 @@ bool channel_open(struct channel *channel, const struct cpuset *cpus, size_t rin
 	}
 }
 
-void channel_close(struct channel *channel)
-{
-	array_each(writer, &channel->writers)
-		close(writer->fd);
-	array_free(&channel->writers);
-	close_rings(channel);
-}
-
 bool channel_add_writer(struct channel *channel, const struct channel_ring *ring,
 			const struct perf_event_attr *attr, int pid, unsigned long flags)
 {
@@ -117,6 +109,21 @@ static void count_losses(struct channel *channel, struct channel_writer *writer)
 		channel->lost += counts.lost - writer->lost;
 		writer->lost = counts.lost;
 	}
+}
+
+void channel_close_writers(struct channel *channel)
+{
+	array_each(writer, &channel->writers) {
+		count_losses(channel, writer);
+		close(writer->fd);
+	}
+	array_free(&channel->writers);
+}
+
+void channel_close(struct channel *channel)
+{
+	channel_close_writers(channel);
+	close_rings(channel);
 }
 
 void channel_prune(struct channel *channel)

@@ -41,6 +41,8 @@ struct channel_reader {
 bool channel_open(struct channel *channel, const struct cpuset *cpus, size_t ring_bytes, bool eager,
 		  int epoll_fd, struct error *error);
 void channel_close(struct channel *channel);
+/* The rings stay, with what they hold. */
+void channel_close_writers(struct channel *channel);
 
 /* Opens an event that writes to that ring. pid and flags are perf_event_open's; so is errno. */
 bool channel_add_writer(struct channel *channel, const struct channel_ring *ring,

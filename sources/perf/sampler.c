@@ -14,11 +14,12 @@ enum {
 struct sampled {
 	struct channel channel;
 	const struct event *event;
+	bool by_task;
 };
 
 struct sampler {
 	const struct target *target;
-	bool samples_by_task, follows_by_task;
+	bool follows_by_task;
 	struct event_list events;
 	struct channel changes;
 	ARRAY(struct sampled) sampled;
@@ -246,6 +247,7 @@ static bool open_sampled(struct sampler *sampler, const struct sampler_request *
 				    .machine = registers_machine(),
 				    .live = true },
 		.event = event,
+		.by_task = request->target->by_task && !request->all_tasks_sampled,
 	};
 	set_common(attr, sampler->changes.layout.attr.read_format);
 	set_rate(attr, capture_rate(request->capture, event));
@@ -254,7 +256,7 @@ static bool open_sampled(struct sampler *sampler, const struct sampler_request *
 		attr->sample_type |= PERF_SAMPLE_ADDR;
 	return channel_open(&sampled->channel, &cpus, ring_bytes(attr, cpuset_count(&cpus)), false,
 			    request->epoll_fd, error) &&
-	       (sampler->samples_by_task || start_sampling(sampler, sampled, NULL, error));
+	       (sampled->by_task || start_sampling(sampler, sampled, NULL, error));
 }
 
 struct sampler *sampler_open(const struct sampler_request *request, struct error *error)
@@ -262,8 +264,8 @@ struct sampler *sampler_open(const struct sampler_request *request, struct error
 	struct sampler *sampler = NEW(struct sampler);
 
 	sampler->target = request->target;
-	sampler->samples_by_task = request->target->by_task && !request->all_tasks_sampled;
-	sampler->follows_by_task = sampler->samples_by_task && !request->all_tasks_followed;
+	sampler->follows_by_task = request->target->by_task && !request->all_tasks_sampled &&
+				   !request->all_tasks_followed;
 	event_list_merge(&sampler->events, &request->capture->sampled);
 
 	bool opened = open_changes(sampler, request, probe_read_format(), error);
@@ -292,8 +294,34 @@ bool sampler_attach(struct sampler *sampler, const struct target_task *task, str
 	if (sampler->follows_by_task && !start_following(sampler, task, error))
 		return false;
 	array_each(sampled, &sampler->sampled)
-		if (sampler->samples_by_task && !start_sampling(sampler, sampled, task, error))
+		if (sampled->by_task && !start_sampling(sampler, sampled, task, error))
 			return false;
+	return true;
+}
+
+static bool times_tasks(const struct sampled *sampled)
+{
+	return sampled->by_task && sampled->channel.layout.attr.freq;
+}
+
+bool sampler_has_timed_tasks(const struct sampler *sampler)
+{
+	array_each(sampled, &sampler->sampled)
+		if (times_tasks(sampled))
+			return true;
+	return false;
+}
+
+bool sampler_time_cpus(struct sampler *sampler, struct error *error)
+{
+	array_each(sampled, &sampler->sampled) {
+		if (!times_tasks(sampled))
+			continue;
+		sampled->by_task = false;
+		channel_close_writers(&sampled->channel);
+		if (!start_sampling(sampler, sampled, NULL, error))
+			return false;
+	}
 	return true;
 }
 

@@ -22,6 +22,10 @@ struct sampler *sampler_open(const struct sampler_request *request, struct error
 void sampler_close(struct sampler *sampler);
 /* errno is ESRCH if the thread has gone. */
 bool sampler_attach(struct sampler *sampler, const struct target_task *task, struct error *error);
+/* Whether some event is sampled at a frequency on each task. */
+bool sampler_has_timed_tasks(const struct sampler *sampler);
+/* Samples those events on each CPU instead, so that the caller has to pick its samples out. */
+bool sampler_time_cpus(struct sampler *sampler, struct error *error);
 /* Frees the descriptors of attached threads that have exited. */
 void sampler_prune(struct sampler *sampler);
 /* Adds the CPUs whose events died when they went offline. */

@@ -58,7 +58,7 @@ int cgroup_open(const char *name, char **path, struct error *error)
 	else
 		error_usage(
 			error,
-			"there is no cgroup '%s'; name a folder under %s, as /proc/PID/cgroup does",
+			"there is no cgroup '%s' that perf events can go by; name a folder under %s",
 			name, root);
 	return fd;
 }

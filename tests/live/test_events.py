@@ -85,6 +85,18 @@ def test_vendor_files_that_cannot_be_used_are_named(tmp_path):
     assert "larger than 16 MB" in run("list", "--pmu-events", "/dev/zero", status=2).stderr
 
 
+@pytest.mark.parametrize(
+    "asked, notice",
+    [
+        ("-e cpu-clock -c 100", r"'cpu-clock' every \d{5,} ns"),
+        ("-e faults -F 99", "'faults' are the kernel's guesses"),
+        ("-e cs:u", "'cs:u' gives no samples"),
+    ],
+)
+def test_sampling_that_cannot_be_as_asked_says_so(asked, notice):
+    assert re.search(notice, " ".join(summary(*asked.split(), "--", "true")["notices"]))
+
+
 def test_an_event_counts_under_the_name_that_it_was_given():
     spellings = "faults,software/config=2,name=mine/,{faults}:u,faults:k"
     (row,) = summary("--global", "--counters", spellings, "--", "true")["counters"]

@@ -34,6 +34,21 @@ def says(report, words):
     return words in json.dumps(report["notices"])
 
 
+def test_a_report_never_replaces_its_recording(saved):
+    path = saved(file_form([CLOCK], HUNDRED))
+    assert "overwrite" in run("-i", path, "-o", f"{path.parent}/./{path.name}", status=2).stderr
+    assert path.read_bytes() == file_form([CLOCK], HUNDRED)
+
+
+@pytest.mark.parametrize(
+    "asked, flag", [("-C0", "--sample-cpu"), ("-scgroup", "--all-cgroups"), ("-sdcacheline", "-d")]
+)
+def test_what_was_not_recorded_is_named(saved, asked, flag):
+    event = Event(fields=perf_data.USUAL & ~perf_data.CPU)
+    report = summary("-i", saved(file_form([event], [event.sample(SECOND)])), asked)
+    assert says(report, f"perf record {flag}`")
+
+
 @pytest.mark.parametrize("form", [file_form, pipe_form])
 def test_shares_follow_the_periods(saved, form):
     records = [

@@ -9,6 +9,7 @@ from pytest import approx
 
 from support.batch import reports, run, share, summary, user_code
 from support.conditions import need_root, wait_for
+from support.counters import total
 from support.naming import Watcher
 from support.watching import as_user, go, ready, results, watch
 from support.workloads import workload
@@ -32,6 +33,35 @@ def running(spawn, *launcher, program=None):
     process = spawn(*launcher, program or workload("split.c"))
     wait_for(lambda: Path(f"/proc/{process.pid}/comm").read_text() == "split\n", "the exec")
     return process
+
+
+BRIEF_PROCESSES = "sh", "-c", "for i in $(seq 1500); do /bin/true; done"
+
+
+def test_processes_that_are_briefer_than_a_period_have_their_share(spawn):
+    need_root()
+    running(spawn)
+    report = summary(
+        "-e",
+        "cpu-clock",
+        "-F",
+        99,
+        "-s",
+        "comm",
+        "--counters",
+        "task-clock",
+        "--global",
+        "--",
+        *BRIEF_PROCESSES,
+    )
+    assert {row["comm"] for row in report["rows"]} <= {"true", "sh", "seq"}
+    assert share(report, "weight") == approx(total(report, "task-clock"), rel=0.5)
+    assert share(report, comm="true") > 40
+
+
+def test_with_stacks_brief_processes_get_a_notice():
+    report = summary("-g", "-e", "cpu-clock", "-F", 99, "--", *BRIEF_PROCESSES)
+    assert any("brief processes" in notice for notice in report["notices"])
 
 
 def test_a_command_reads_70_and_30():

@@ -14,6 +14,7 @@ from support.paths import PTOP
     [
         ("-e cycels", "cycels", "cycles"),
         ("-e duration_time", "duration_time", "--counters"),
+        ("--counters ipc", "ipc", "-M"),
         ("--sort dso,symbl", "symbl", "symbol"),
         ("--sort dcacheline", "dcacheline", "page-faults"),
         ("-C 4095", "4095", "the CPUs are"),

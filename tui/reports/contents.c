@@ -59,12 +59,39 @@ void sample_contents_deinit(struct sample_contents *samples)
 	array_free(&samples->keys);
 }
 
+/* perf record's flag for what the query needs and the recording lacks; or NULL. */
+static const char *missing_from_recording(const struct query *query)
+{
+	const unsigned cpu_keys =
+		KEY_BIT(KEY_CPU) | KEY_BIT(KEY_CORE) | KEY_BIT(KEY_SOCKET) | KEY_BIT(KEY_NODE);
+	bool cpus = !query->scope->cpus && !(query->keys & cpu_keys);
+	bool cgroups = !(query->keys & KEY_BIT(KEY_CGROUP));
+
+	array_each(interval, &query->span->intervals) {
+		for (size_t i = 0; !cpus && i < (*interval)->cells.count; i++)
+			cpus = (*interval)->cells.items[i].cpu != NO_ID;
+		array_each(thread, &(*interval)->threads)
+			cgroups |= thread->cgroup != NULL;
+	}
+	if (query->keys & DATA_KEYS && !query->event->has_data_address)
+		return "-d";
+	return !cpus ? "--sample-cpu" : !cgroups ? "--all-cgroups" : NULL;
+}
+
 void report_notices(const struct report *report, const struct table *table,
 		    struct notice_list *notices)
 {
+	const bool live = session_source(report->session)->live;
+	const char *missing = live || !table->taken ? NULL : missing_from_recording(&table->query);
+
 	notices_read(session_notices(report->session), notices);
+	if (missing)
+		notice_list_add(
+			notices, NOTICE_WARNING, missing,
+			"the recording lacks what was asked for: make it with `perf record %s`",
+			missing);
 	query_advice(&table->query, NULL, notices);
-	if (table->throttled && session_source(report->session)->live)
+	if (table->throttled && live)
 		notice_list_add(notices, NOTICE_WARNING, "throttled",
 				"the kernel paused sampling %" PRIu64
 				" times, so CPU%% reads low: lower the rate with -F or -c",

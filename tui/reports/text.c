@@ -34,9 +34,10 @@ static void write_title(const struct report *report, FILE *out)
 static char *figure_text(const struct figure *figure, struct reading reading)
 {
 	const double value = reading_value(reading);
-	const int decimals = figure->style == FIGURE_PERCENT			     ? 1
-			     : figure->style == FIGURE_RATE || value == trunc(value) ? 0
-										     : 2;
+	const int decimals =
+		figure->style == FIGURE_PERCENT						      ? 1
+		: (figure->style == FIGURE_RATE && fabs(value) >= 1) || value == trunc(value) ? 0
+											      : 2;
 	const char *mark = reading.counted && reading.estimated ? "~" : "";
 
 	if (decimals == 2 && fabs(value) < 0.1)
@@ -48,10 +49,13 @@ static char *figure_title(const struct figure *figure)
 {
 	if (figure->style == FIGURE_PERCENT)
 		return mem_printf("%s%s", figure->title, strchr(figure->title, '%') ? "" : "%");
-	if (!figure->metric)
-		return figure->unit ? mem_printf("%s (%s)", figure->name, figure->unit)
-				    : mem_strdup(figure->name);
-	return mem_strdup(figure->title);
+
+	/* A built-in metric's title says its unit. */
+	const char *title = figure->metric ? figure->title : figure->name;
+
+	return figure->unit && text_equal(title, figure->name)
+		       ? mem_printf("%s (%s)", title, figure->unit)
+		       : mem_strdup(title);
 }
 
 static void write_counters(const struct report *report, struct counter_contents *counters,
@@ -133,9 +137,23 @@ static void write_rows(const struct report *report, const struct sample_contents
 	array_free(&columns);
 }
 
-void report_write_text(const struct report *report, FILE *out)
+static void explain_no_rows(const struct report *report, FILE *out)
 {
 	const struct scope *scope = report->scope;
+
+	if (scope->comms || scope->dsos || scope->symbols)
+		fputs("  none matches: --comms, --dsos and --symbols take whole names, of the code that was running\n",
+		      out);
+	else if (scope->hide_kernel || scope->hide_user)
+		fputs("  none is left after -K or -U\n", out);
+	else if (!session_source(report->session)->live &&
+		 (scope->cpus || scope->one_process || scope->one_thread))
+		fputs("  none is of that CPU, process or thread: --sort cpu,pid,tid lists them\n",
+		      out);
+}
+
+void report_write_text(const struct report *report, FILE *out)
+{
 	struct counter_contents counters;
 	struct notice_list notices = {};
 
@@ -152,9 +170,8 @@ void report_write_text(const struct report *report, FILE *out)
 		write_totals(&samples.table, out);
 		if (samples.row_count)
 			write_rows(report, &samples, out);
-		else if (samples.table.taken && (scope->comms || scope->dsos || scope->symbols))
-			fputs("  none matches: --comms, --dsos and --symbols take whole names\n",
-			      out);
+		else if (samples.table.taken)
+			explain_no_rows(report, out);
 		report_notices(report, &samples.table, &notices);
 		sample_contents_deinit(&samples);
 	}

@@ -1,0 +1,20 @@
+/*
+ * A task's own event starts with a whole period to go, so one that lives less than that is never
+ * sampled. Where a target has many such tasks, its CPUs are sampled instead.
+ */
+#pragma once
+
+#include "core/base/common.h"
+
+#define CHURN_TOPIC "brief tasks"
+
+struct instruments;
+
+/* Zeroed with each new sampler. */
+struct churn {
+	unsigned samples, exits; /* of late */
+	bool answered;
+};
+
+/* Takes in what one drain gave of the target, and acts if too much of its time goes unsampled. */
+void churn_follow(struct instruments *instruments, unsigned samples, unsigned exits);
