@@ -93,7 +93,7 @@ def test_list_shows_what_a_metric_needs():
     assert (row["name"], row["events"], row["available"]) == ("x", ["cs"], True)
 
 
-@pytest.mark.parametrize("command", [["list"], ["--json", "-n", 1]])
+@pytest.mark.parametrize("command", [["list"], ["list", "cs"], ["--json", "-n", 1]])
 def test_a_bad_expression_is_wrong_usage(command):
     result = run(*command, "-M", "x=cs >= 1", status=2)
     assert result.stderr.startswith("ptop: metric 'x': 'cs >= 1' at column 5: ")

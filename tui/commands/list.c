@@ -82,6 +82,22 @@ static bool show_choice(struct lister *lister, struct metric_choice *choice, boo
 	return ok;
 }
 
+/* With names to list, -M only defines. */
+static bool check_choice(struct lister *lister, struct metric_choice *choice)
+{
+	bool ok = true;
+
+	for (size_t i = 0; ok && i < choice->all.count; i++) {
+		struct metric *metric = metric_create(lister->catalog, lister->topology,
+						      choice->all.items[i], &lister->error);
+
+		ok = metric;
+		metric_destroy(metric);
+	}
+	array_free(&choice->all);
+	return ok;
+}
+
 static void show_event(struct lister *lister, const struct catalog_entry *entry,
 		       const struct event *event, bool detailed)
 {
@@ -219,10 +235,8 @@ static bool list(struct lister *lister)
 	}
 	if (!options->names.count && !options->metrics.count)
 		show_everything(lister);
-	/* With names, -M only defines. */
-	if (options->names.count)
-		choice.all.count = 0;
-	if (!show_choice(lister, &choice, true))
+	if (!(options->names.count ? check_choice(lister, &choice)
+				   : show_choice(lister, &choice, true)))
 		return false;
 	array_each(name, &options->names)
 		if (!show_name(lister, *name))
