@@ -36,6 +36,22 @@ def test_the_hot_lines_have_their_shares(compiler, flags):
     check_lines(workload("hot_line.c", *flags, compiler=compiler))
 
 
+@pytest.mark.parametrize(
+    "compiler, flags",
+    [
+        ("gcc", ()),
+        ("gcc", ("-gdwarf-3", "-gz=zlib-gnu")),
+        pytest.param("gcc", ("-gdwarf64", "-fuse-ld=gold"), marks=pytest.mark.slow),
+        pytest.param("gcc", ("-gz", "-fuse-ld=mold"), marks=pytest.mark.slow),
+        pytest.param("clang", ("-gdwarf64", "-fuse-ld=lld"), marks=pytest.mark.slow),
+    ],
+    ids=["ld", "old", "gold", "mold", "lld"],
+)
+def test_code_that_the_linker_dropped_gets_no_samples(compiler, flags):
+    dropping = "-ffunction-sections", "-Wl,--gc-sections"
+    check_lines(workload("dropped.c", *dropping, *flags, compiler=compiler))
+
+
 def test_lines_come_from_a_separate_debug_file(tmp_path):
     program = shutil.copy(workload("hot_line.c"), tmp_path)
     debug = f"{program}.debug"

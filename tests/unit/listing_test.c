@@ -100,6 +100,15 @@ TEST(so_does_code_optimised_at_link_time)
 	check_sources("gcc -O2 -g -flto hot_line.c -o program", "stir");
 }
 
+TEST(a_function_that_the_linker_dropped_is_not_listed)
+{
+	shell("cp tests/workloads/dropped.c %s", folder);
+	check_sources("gcc -O2 -g -ffunction-sections -Wl,--gc-sections dropped.c -o program",
+		      "stir");
+	check_sources("clang -O2 -g -ffunction-sections -Wl,--gc-sections dropped.c -o program",
+		      "stir");
+}
+
 TEST(inlined_cxx_functions_are_demangled)
 {
 	check_sources("sed -i 's/^static inline/inline/' hot_line.c && "
@@ -220,6 +229,7 @@ int main(void)
 		cmocka_unit_test(gcc_gives_lines_and_inlined_functions),
 		cmocka_unit_test(so_does_clang_with_no_table_of_ranges),
 		cmocka_unit_test(so_does_code_optimised_at_link_time),
+		cmocka_unit_test(a_function_that_the_linker_dropped_is_not_listed),
 		cmocka_unit_test(inlined_cxx_functions_are_demangled),
 		cmocka_unit_test(with_only_a_line_table_the_function_still_comes_first),
 		cmocka_unit_test(a_file_saved_on_windows_reads_the_same),

@@ -34,6 +34,11 @@ static int compare_ranges(const void *a, const void *b)
 		       ((const struct unit_range *)b)->start);
 }
 
+bool debug_info_is_kept(const struct debug_info *info, uint64_t start)
+{
+	return start >= info->main.code_start;
+}
+
 /* From the units themselves: clang writes no .debug_aranges, and a mixed file only a part. */
 static void index_units(void *context)
 {
@@ -50,8 +55,7 @@ static void index_units(void *context)
 		for (ptrdiff_t next = 0;
 		     unit.addr && seen++ < limit &&
 		     (next = dwarf_ranges(&unit, next, &base, &start, &end)) > 0;)
-			/* Linkers leave the code that they dropped at address 0 or 1. */
-			if (start > 1 && start < end)
+			if (debug_info_is_kept(info, start) && start < end)
 				array_push(
 					&info->ranges,
 					(struct unit_range){ start, end, dwarf_dieoffset(&unit) });

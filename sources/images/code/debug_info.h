@@ -25,6 +25,8 @@ bool debug_info_work(struct debug_info *info, void (*work)(void *context), void 
 /* Why it is of no more use; or NULL. */
 const char *debug_info_trouble(const struct debug_info *info);
 
+/* Whether a range with this start is of code that the linker kept. The others overlap it. */
+bool debug_info_is_kept(const struct debug_info *info, uint64_t start);
 /* Also loads the unit's lines. */
 bool debug_info_find_unit(struct debug_info *info, uint64_t address, Dwarf_Die *unit);
 bool unit_find_line(Dwarf_Die *unit, uint64_t address, struct source_place *place);

@@ -1,6 +1,7 @@
 #include "sources/images/code/dwarf_file.h"
 
 #include "core/base/text.h"
+#include "sources/images/code/dropped_lines.h"
 
 #include <endian.h>
 
@@ -14,6 +15,11 @@ static bool is_wanted(const char *name, const char *const *wanted)
 	return false;
 }
 
+static Elf_Scn *handle_of(const struct layout *layout, const struct section *section)
+{
+	return elf_getscn(layout->file->elf, section - layout->sections.items);
+}
+
 /* What it takes in memory, or a number past the limit. */
 static uint64_t expanded_size(const struct layout *layout, const struct section *section)
 {
@@ -22,8 +28,7 @@ static uint64_t expanded_size(const struct layout *layout, const struct section 
 	GElf_Chdr compression;
 
 	if (header->sh_size <= DWARF_SIZE_LIMIT && header->sh_flags & SHF_COMPRESSED) {
-		if (gelf_getchdr(elf_getscn(layout->file->elf, section - layout->sections.items),
-				 &compression))
+		if (gelf_getchdr(handle_of(layout, section), &compression))
 			size = compression.ch_size;
 	} else if (text_after(section->name, ".zdebug_")) {
 		elf_file_read(layout->file, header->sh_offset + strlen("ZLIB"), &size,
@@ -37,8 +42,29 @@ static uint64_t expanded_size(const struct layout *layout, const struct section 
 static bool hide(const struct layout *layout, struct section *section)
 {
 	section->header.sh_type = SHT_NOBITS;
-	return gelf_update_shdr(elf_getscn(layout->file->elf, section - layout->sections.items),
-				&section->header);
+	return gelf_update_shdr(handle_of(layout, section), &section->header);
+}
+
+static uint64_t code_start(const struct layout *layout)
+{
+	uint64_t start = UINT64_MAX;
+
+	array_each(section, &layout->sections)
+		if (section->header.sh_flags & SHF_EXECINSTR)
+			start = MIN(start, section->header.sh_addr);
+	/* In lists of ranges they write 1, since 0 would end the list. */
+	return start == UINT64_MAX ? 2 : MAX(start, 2);
+}
+
+/* In the bytes that libdw has taken, before it reads them. */
+static void erase_dropped_lines(const struct dwarf_file *from, const struct layout *layout)
+{
+	const struct section *section =
+		layout_named(layout, ".debug_line") ?: layout_named(layout, ".zdebug_line");
+	const Elf_Data *data = section ? elf_getdata(handle_of(layout, section), NULL) : NULL;
+
+	if (data && data->d_buf && !layout->swapped)
+		dropped_lines_erase(data->d_buf, data->d_size, from->code_start);
 }
 
 /* Closes the descriptor. What was read stays usable, and no more will be. */
@@ -67,11 +93,14 @@ bool dwarf_file_read(struct dwarf_file *from, const char *const *wanted)
 	from->too_large = total > DWARF_SIZE_LIMIT;
 	if (usable && total && !from->too_large)
 		from->dwarf = dwarf_begin_elf(from->file.elf, DWARF_C_READ, NULL);
-	if (from->dwarf)
-		let_go(&from->file);
-	else
-		elf_file_close(&from->file);
-	return from->dwarf;
+	if (!from->dwarf) {
+		dwarf_file_close(from);
+		return false;
+	}
+	from->code_start = code_start(&layout);
+	erase_dropped_lines(from, &layout);
+	let_go(&from->file);
+	return true;
 }
 
 void dwarf_file_close(struct dwarf_file *from)
@@ -85,7 +114,7 @@ static struct window expanded(const struct layout *layout, const struct section 
 	if (!text_after(section->name, ".zdebug_"))
 		return layout_window(layout, section);
 
-	Elf_Scn *handle = elf_getscn(layout->file->elf, section - layout->sections.items);
+	Elf_Scn *handle = handle_of(layout, section);
 	const Elf_Data *data =
 		elf_compress_gnu(handle, 0, 0) > 0 ? elf_rawdata(handle, NULL) : NULL;
 

@@ -12,6 +12,7 @@ enum {
 };
 
 struct search {
+	const struct debug_info *info;
 	struct origins *origins;
 	struct listing *listing;
 	int64_t marks_left;
@@ -101,19 +102,31 @@ static void mark_scope(struct search *search, Dwarf_Die *scope, unsigned depth)
 	} while (dwarf_siblingof(&child, &child) == 0);
 }
 
+static bool holds_listing(const struct search *search, Dwarf_Die *function)
+{
+	const uint64_t address = search->listing->instructions.items->address;
+	Dwarf_Addr base, start, end;
+
+	for (ptrdiff_t next = 0; (next = dwarf_ranges(function, next, &base, &start, &end)) > 0;)
+		if (start <= address && address < end)
+			return debug_info_is_kept(search->info, start);
+	return false;
+}
+
 /* Functions lie inside namespaces, classes and, as lambdas do, other functions. */
-static bool find_function(Dwarf_Die *scope, uint64_t address, unsigned depth, Dwarf_Die *found)
+static bool find_function(const struct search *search, Dwarf_Die *scope, unsigned depth,
+			  Dwarf_Die *found)
 {
 	Dwarf_Die child;
 
 	if (depth == NESTING_LIMIT || dwarf_child(scope, &child) != 0)
 		return false;
 	do {
-		if (dwarf_tag(&child) == DW_TAG_subprogram && dwarf_haspc(&child, address) > 0) {
+		if (dwarf_tag(&child) == DW_TAG_subprogram && holds_listing(search, &child)) {
 			*found = child;
 			return true;
 		}
-		if (find_function(&child, address, depth + 1, found))
+		if (find_function(search, &child, depth + 1, found))
 			return true;
 	} while (dwarf_siblingof(&child, &child) == 0);
 	return false;
@@ -125,8 +138,7 @@ static void mark_function(void *context)
 	struct origins *origins = search->origins;
 	Dwarf_Die function;
 
-	if (find_function(&origins->unit, search->listing->instructions.items->address, 0,
-			  &function)) {
+	if (find_function(search, &origins->unit, 0, &function)) {
 		origins->declaration = place_of(&function, DW_AT_decl_file, DW_AT_decl_line);
 		mark_scope(search, &function, 0);
 	}
@@ -135,7 +147,7 @@ static void mark_function(void *context)
 bool origins_find(struct origins *origins, struct debug_info *info, struct listing *listing)
 {
 	const size_t count = listing->instructions.count;
-	struct search search = { origins, listing, (int64_t)count * MARKS_FOR_INSTRUCTION };
+	struct search search = { info, origins, listing, (int64_t)count * MARKS_FOR_INSTRUCTION };
 
 	*origins = (struct origins){};
 	if (!count ||
