@@ -1,14 +1,20 @@
 """--sort srcline, on a program whose hot lines are marked."""
 
 import shutil
+import struct
 import subprocess
+from pathlib import Path
 
 import pytest
 
 from support.batch import share, summary
 from support.conditions import need_program
+from support.elf_files import read_section, replace_section
 from support.paths import WORKLOADS
+from support.stacks import check_callers, sample_stacks
 from support.workloads import workload
+
+ZSTD = "-Wl,--compress-debug-sections=zstd"
 
 
 def marked(mark):
@@ -29,8 +35,8 @@ def check_lines(program):
 
 @pytest.mark.parametrize(
     "compiler, flags",
-    [("gcc", ()), ("gcc", ("-gdwarf-4", "-gz", "-no-pie")), ("clang", ())],
-    ids=["gcc", "compressed", "clang"],
+    [("gcc", ()), ("gcc", ("-gdwarf-4", "-gz", "-no-pie")), ("gcc", (ZSTD,)), ("clang", ())],
+    ids=["gcc", "compressed", "zstd", "clang"],
 )
 def test_the_hot_lines_have_their_shares(compiler, flags):
     check_lines(workload("hot_line.c", *flags, compiler=compiler))
@@ -39,7 +45,7 @@ def test_the_hot_lines_have_their_shares(compiler, flags):
 @pytest.mark.parametrize(
     "compiler, flags",
     [
-        ("gcc", ()),
+        ("gcc", (ZSTD,)),
         ("gcc", ("-gdwarf-3", "-gz=zlib-gnu")),
         pytest.param("gcc", ("-gdwarf64", "-fuse-ld=gold"), marks=pytest.mark.slow),
         pytest.param("gcc", ("-gz", "-fuse-ld=mold"), marks=pytest.mark.slow),
@@ -52,10 +58,12 @@ def test_code_that_the_linker_dropped_gets_no_samples(compiler, flags):
     check_lines(workload("dropped.c", *dropping, *flags, compiler=compiler))
 
 
-def test_lines_come_from_a_separate_debug_file(tmp_path):
+@pytest.mark.parametrize("compression", ["none", "zstd"])
+def test_lines_come_from_a_separate_debug_file(tmp_path, compression):
     program = shutil.copy(workload("hot_line.c"), tmp_path)
     debug = f"{program}.debug"
-    subprocess.run(["objcopy", "--only-keep-debug", program, debug], check=True)
+    keep = "--only-keep-debug", f"--compress-debug-sections={compression}"
+    subprocess.run(["objcopy", *keep, program, debug], check=True)
     subprocess.run(["objcopy", "-S", f"--add-gnu-debuglink={debug}", program], check=True)
     check_lines(program)
 
@@ -65,6 +73,20 @@ def test_lines_survive_dwz(tmp_path):
     programs = [shutil.copy(workload(source), tmp_path) for source in ("hot_line.c", "split.c")]
     subprocess.run([need_program("dwz"), "-m", tmp_path / "common.debug", *programs], check=True)
     check_lines(programs[0])
+
+
+@pytest.mark.parametrize("size", [1, 1 << 20, 1 << 40], ids=["short", "long", "past the limit"])
+def test_zstd_of_another_size_than_stated_costs_only_the_lines(tmp_path, size):
+    program = Path(shutil.copy(workload("hot_line.c", ZSTD), tmp_path))
+    packed = read_section(program, ".debug_info")
+    replace_section(program, ".debug_info", packed[:8] + struct.pack("Q", size) + packed[16:])
+    assert share(lines_of(program), srcline="??:0 (work)") > 90
+
+
+def test_unwind_rules_may_be_compressed_with_zstd_too():
+    program = workload("callers.c", "-fomit-frame-pointer", "-fno-asynchronous-unwind-tables", ZSTD)
+    assert read_section(program, ".debug_frame").startswith(struct.pack("I", 2))
+    check_callers(sample_stacks("--", program, 0.6))
 
 
 def test_without_dwarf_no_line_is_made_up():

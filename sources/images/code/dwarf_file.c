@@ -4,6 +4,11 @@
 #include "sources/images/code/dropped_lines.h"
 
 #include <endian.h>
+#include <zstd.h>
+
+#ifndef ELFCOMPRESS_ZSTD
+#define ELFCOMPRESS_ZSTD 2
+#endif
 
 static bool is_wanted(const char *name, const char *const *wanted)
 {
@@ -20,16 +25,54 @@ static Elf_Scn *handle_of(const struct layout *layout, const struct section *sec
 	return elf_getscn(layout->file->elf, section - layout->sections.items);
 }
 
+/* Zeros if it has no such header. gelf_getchdr would read the whole section, and keep it. */
+static GElf_Chdr compression_of(const struct layout *layout, const struct section *section)
+{
+	autowindow struct window window =
+		window_on_file(layout->file, section->header.sh_offset, section->header.sh_size);
+	GElf_Chdr wide;
+	Elf32_Chdr narrow;
+
+	if (!(section->header.sh_flags & SHF_COMPRESSED))
+		return (GElf_Chdr){};
+	if (layout->wide) {
+		layout_item(layout, &window, 0, ELF_T_CHDR, &wide, sizeof(wide));
+		return wide;
+	}
+	layout_item(layout, &window, 0, ELF_T_CHDR, &narrow, sizeof(narrow));
+	return (GElf_Chdr){ .ch_type = narrow.ch_type, .ch_size = narrow.ch_size };
+}
+
+/* libelf unpacks zstd only from 0.189 on, and only if it was built to. */
+static bool is_zstd(const struct layout *layout, const struct section *section)
+{
+	return compression_of(layout, section).ch_type == ELFCOMPRESS_ZSTD;
+}
+
+/* To be freed; NULL, with a size of 0, if it is damaged. The file may change, hence the limit. */
+static void *unpack_zstd(const struct layout *layout, const struct section *section, size_t limit,
+			 size_t *size)
+{
+	const size_t header_size = layout->wide ? sizeof(Elf64_Chdr) : sizeof(Elf32_Chdr);
+	autofree void *packed = mem_resize(NULL, section->header.sh_size, 1);
+	const size_t packed_size =
+		elf_file_read(layout->file, section->header.sh_offset + header_size, packed,
+			      section->header.sh_size - header_size);
+	const size_t wanted = MIN(compression_of(layout, section).ch_size, limit);
+	autofree void *bytes = mem_resize(NULL, wanted, 1);
+
+	*size = ZSTD_decompress(bytes, wanted, packed, packed_size) == wanted ? wanted : 0;
+	return *size ? TAKE(bytes) : NULL;
+}
+
 /* What it takes in memory, or a number past the limit. */
 static uint64_t expanded_size(const struct layout *layout, const struct section *section)
 {
 	const GElf_Shdr *header = &section->header;
 	uint64_t size = 0;
-	GElf_Chdr compression;
 
-	if (header->sh_size <= DWARF_SIZE_LIMIT && header->sh_flags & SHF_COMPRESSED) {
-		if (gelf_getchdr(handle_of(layout, section), &compression))
-			size = compression.ch_size;
+	if (header->sh_flags & SHF_COMPRESSED) {
+		size = compression_of(layout, section).ch_size;
 	} else if (text_after(section->name, ".zdebug_")) {
 		elf_file_read(layout->file, header->sh_offset + strlen("ZLIB"), &size,
 			      sizeof(size));
@@ -43,6 +86,25 @@ static bool hide(const struct layout *layout, struct section *section)
 {
 	section->header.sh_type = SHT_NOBITS;
 	return gelf_update_shdr(handle_of(layout, section), &section->header);
+}
+
+/* libelf is told that the section is empty, so it reads nothing, and is then lent the bytes. */
+static bool lend_unpacked(struct dwarf_file *from, const struct layout *layout,
+			  const struct section *section)
+{
+	Elf_Scn *handle = handle_of(layout, section);
+	GElf_Shdr header = section->header;
+
+	header.sh_flags &= ~SHF_COMPRESSED;
+	header.sh_size = 0;
+
+	Elf_Data *data = gelf_update_shdr(handle, &header) ? elf_getdata(handle, NULL) : NULL;
+
+	if (!data)
+		return false;
+	data->d_buf = unpack_zstd(layout, section, DWARF_SIZE_LIMIT, &data->d_size);
+	array_push(&from->unpacked, data->d_buf);
+	return true;
 }
 
 static uint64_t code_start(const struct layout *layout)
@@ -91,7 +153,12 @@ bool dwarf_file_read(struct dwarf_file *from, const char *const *wanted)
 			usable = usable && hide(&layout, section);
 	}
 	from->too_large = total > DWARF_SIZE_LIMIT;
-	if (usable && total && !from->too_large)
+	usable = usable && total && !from->too_large;
+	array_each(section, &layout.sections)
+		if (usable && section->header.sh_type != SHT_NOBITS &&
+		    is_wanted(section->name, wanted) && is_zstd(&layout, section))
+			usable = lend_unpacked(from, &layout, section);
+	if (usable)
 		from->dwarf = dwarf_begin_elf(from->file.elf, DWARF_C_READ, NULL);
 	if (!from->dwarf) {
 		dwarf_file_close(from);
@@ -107,6 +174,9 @@ void dwarf_file_close(struct dwarf_file *from)
 {
 	dwarf_end(TAKE(from->dwarf));
 	elf_file_close(&from->file);
+	array_each(bytes, &from->unpacked)
+		free(*bytes);
+	array_free(&from->unpacked);
 }
 
 static struct window expanded(const struct layout *layout, const struct section *section)
@@ -125,9 +195,12 @@ static struct window expanded(const struct layout *layout, const struct section 
 void *dwarf_copy_section(const struct layout *layout, const struct section *section, size_t limit,
 			 size_t *size)
 {
-	const struct window window = expanded_size(layout, section) <= limit
-					     ? expanded(layout, section)
-					     : (struct window){};
+	const bool fits = expanded_size(layout, section) <= limit;
+
+	if (fits && is_zstd(layout, section))
+		return unpack_zstd(layout, section, limit, size);
+
+	const struct window window = fits ? expanded(layout, section) : (struct window){};
 
 	*size = window.size;
 	if (!window.size)

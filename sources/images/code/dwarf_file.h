@@ -12,6 +12,7 @@
 struct dwarf_file {
 	struct elf_file file; /* its owner opens this */
 	Dwarf *dwarf;
+	ARRAY(void *) unpacked; /* sections that libelf only borrows */
 	bool too_large;
 	uint64_t code_start; /* linkers give the code that they drop an address below this */
 };
