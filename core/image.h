@@ -48,7 +48,7 @@ struct image_provider {
 	/* The code in [start, end), with sources that this user could read. Never NULL. */
 	struct listing *(*annotate)(struct code_reader *reader, const struct symbols *symbols,
 				    uint64_t start, uint64_t end, int uid);
-	/* "file:line" for an address, to be freed; or NULL. */
+	/* "path:line" for an address, with one spelling for each file; to be freed. Or NULL. */
 	char *(*source_line)(struct code_reader *reader, uint64_t address);
 	/* On any thread, when nothing else uses the reader. */
 	void (*close_code)(struct code_reader *reader);

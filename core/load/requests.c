@@ -1,5 +1,7 @@
 #include "core/load/requests.h"
 
+#include "core/code/source_names.h"
+
 #include <poll.h>
 
 static struct errand *prepare(struct requests *requests, enum errand_kind kind, struct dso *dso)
@@ -43,9 +45,12 @@ static void take_source_lines(struct errand *errand)
 {
 	if (errand->symbols != errand->dso->main.symbols)
 		return;
-	array_each(line, &errand->source_lines.entries)
+	array_each(line, &errand->source_lines.entries) {
+		if (line->pointer)
+			source_names_add(line->pointer);
 		idmap_put(&errand->dso->main.source_lines, line->key)->pointer =
 			TAKE(line->pointer);
+	}
 }
 
 static unsigned take(struct requests *requests, struct errand *errand)

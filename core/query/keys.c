@@ -1,6 +1,7 @@
 #include "core/query/keys.h"
 
 #include "core/base/text.h"
+#include "core/code/source_names.h"
 #include "core/query/data.h"
 #include "core/query/scan.h"
 
@@ -130,7 +131,7 @@ static char *source_line_text(const struct row *row, bool demangle)
 	const char *line = frame_source_line(row->interval, row->frame);
 
 	if (line)
-		return mem_strdup(line);
+		return mem_strdup(source_names_shorten(line));
 	autofree char *symbol = symbol_text(row, demangle);
 
 	return mem_printf("??:0 (%s)", symbol);

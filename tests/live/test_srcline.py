@@ -89,6 +89,29 @@ def test_unwind_rules_may_be_compressed_with_zstd_too():
     check_callers(sample_stacks("--", program, 0.6))
 
 
+def hot_rows(top, sources):
+    """Their names, after running a program from each folder, built there from that source."""
+    for folder, source in sources.items():
+        (top / folder).mkdir(parents=True)
+        shutil.copy(WORKLOADS / "hot_line.c", top / folder / source)
+        command = ["gcc", "-O2", "-g", f"-I{WORKLOADS}", source, "-o", "program"]
+        subprocess.run(command, cwd=top / folder, check=True)
+    script = "; ".join(f"{folder}/program 0.2" for folder in sources)
+    rows = summary("-K", "--sort", "srcline", "--", "sh", "-c", script, cwd=top)["rows"]
+    return sorted(row["srcline"] for row in rows if row["srcline"].endswith(marked("HOT")))
+
+
+def test_files_of_one_name_are_told_apart_by_their_folders(tmp_path):
+    folders = "a/src", "b/src", "lib"
+    names = hot_rows(tmp_path, dict.fromkeys(folders, "hot_line.c"))
+    assert names == [f"{folder}/{marked('HOT')}" for folder in folders]
+
+
+def test_one_file_that_is_reached_by_two_ways_is_one_row(tmp_path):
+    names = hot_rows(tmp_path, {"a": "../hot_line.c", "b/c": "./../..//hot_line.c"})
+    assert names == [marked("HOT")]
+
+
 def test_without_dwarf_no_line_is_made_up():
     report = lines_of(workload("hot_line.c", "-g0"))
     assert share(report, symbol="work") > 90

@@ -1,8 +1,11 @@
 /* Listings and source lines of one DSO. Its DWARF is read when first needed, and then kept. */
+#include "core/base/text.h"
 #include "sources/images/code.h"
 #include "sources/images/code/instructions.h"
 #include "sources/images/code/lines.h"
 #include "sources/images/image.h"
+
+#include <limits.h>
 
 struct code_reader {
 	struct image *image;
@@ -70,6 +73,24 @@ struct listing *code_reader_annotate(struct code_reader *reader, const struct sy
 	return listing;
 }
 
+/* Less each "." and "..", since units in different folders reach one header by different ways. */
+static char *plain_path(Dwarf_Die *unit, const char *file)
+{
+	autofree char *path = unit_file_path(unit, file);
+	char *plain = mem_alloc(strlen(path) + 1, 1), *rest;
+	char *const root = stpcpy(plain, *path == '/' ? "/" : ""), *end = root;
+
+	for (const char *name = strtok_r(path, "/", &rest); name;
+	     name = strtok_r(NULL, "/", &rest)) {
+		if (text_equal(name, ".."))
+			end = memrchr(root, '/', end - root) ?: root;
+		else if (!text_equal(name, "."))
+			end = stpcpy(stpcpy(end, end == root ? "" : "/"), name);
+	}
+	*end = '\0';
+	return plain;
+}
+
 char *code_reader_source_line(struct code_reader *reader, uint64_t address)
 {
 	struct source_place place;
@@ -81,5 +102,8 @@ char *code_reader_source_line(struct code_reader *reader, uint64_t address)
 	if (!reader->info || !debug_info_find_unit(reader->info, address, &unit) ||
 	    !unit_find_line(&unit, address, &place))
 		return NULL;
-	return mem_printf("%s:%u", basename(place.file), place.line);
+
+	autofree char *path = plain_path(&unit, place.file);
+
+	return strlen(path) < PATH_MAX ? mem_printf("%s:%u", path, place.line) : NULL;
 }
