@@ -44,7 +44,8 @@ struct image_provider {
 	bool (*refresh)(struct image *image);
 	/* Nothing runs it any more: keep only what a later load would need to find it again. */
 	void (*forget)(struct image *image);
-	struct code_reader *(*open_code)(struct image *image);
+	/* Takes an old reader or NULL, and keeps only the lines that it found, as files may go. */
+	struct code_reader *(*open_code)(struct image *image, struct code_reader *old);
 	/* The code in [start, end), with sources that this user could read. Never NULL. */
 	struct listing *(*annotate)(struct code_reader *reader, const struct symbols *symbols,
 				    uint64_t start, uint64_t end, int uid);

@@ -15,6 +15,7 @@ struct batch {
 	const struct options *options;
 	struct output *output;
 	struct stringset told; /* the notices that have gone to standard error */
+	struct span unasked;   /* recent intervals that may lack lines or variables */
 	int signals, done;
 };
 
@@ -55,16 +56,65 @@ static void choose_events(struct batch *batch)
 	}
 }
 
-/* A report is final, so it waits for the names that a screen would fill in later. */
-static void await_names(const struct report *report)
+static void ask_names(const struct report *report)
 {
-	session_settle(report->session);
 	for (size_t i = 0; i < report->event_count; i++) {
 		const struct query query = report_query(report, report->events[i]);
 
 		session_prepare(report->session, &query);
 	}
+}
+
+/* A report is final, so it waits for the names that a screen would fill in later. */
+static void await_names(const struct report *report)
+{
 	session_settle(report->session);
+	ask_names(report);
+	session_settle(report->session);
+}
+
+/* Lines and variables are read on request, and a running system's files come and go. */
+static bool must_ask_early(const struct report *report)
+{
+	return session_source(report->session)->live &&
+	       key_list_bits(&report->keys) & (KEY_BIT(KEY_SRCLINE) | DATA_KEYS);
+}
+
+static void announce_keys(const struct report *report)
+{
+	struct query query = report_query(report, NULL);
+
+	query.span = NULL;
+	session_prepare(report->session, &query);
+}
+
+static bool awaits_symbols(const struct interval *interval)
+{
+	array_each(dso, &interval->dsos)
+		if (!(*dso)->main.symbols)
+			return true;
+	return false;
+}
+
+/* Nothing can be asked about a DSO that is still loading, so its interval gets more turns. */
+static void ask_about_newest(struct batch *batch)
+{
+	const struct span *all = &session_history(batch->report.session)->all;
+	struct span *unasked = &batch->unasked;
+
+	array_push(&unasked->intervals,
+		   interval_hold(all->intervals.items[all->intervals.count - 1]));
+	batch->report.span = unasked;
+	choose_events(batch);
+	ask_names(&batch->report);
+	for (size_t i = unasked->intervals.count; i--;) {
+		struct interval *interval = unasked->intervals.items[i];
+
+		if (!awaits_symbols(interval) || interval->end + DSO_IDLE_TIME < span_end(all)) {
+			interval_release(interval);
+			array_remove(&unasked->intervals, i, 1);
+		}
+	}
 }
 
 /* Formats with no place for notices leave them to standard error. A blocker fails the run. */
@@ -118,12 +168,18 @@ static enum outcome run(struct batch *batch, struct error *error)
 				{ .fd = batch->options->output ? -1 : STDOUT_FILENO } };
 	enum outcome outcome = GO_ON;
 
+	if (must_ask_early(&batch->report))
+		announce_keys(&batch->report);
 	while (outcome == GO_ON && !session_has_ended(session)) {
 		if (poll(fds, COUNT_OF(fds), -1) > 0 && fds[1].revents)
 			return READER_GONE;
-		if (session_update(session) &
-		    (batch->options->summary ? SESSION_ENDED : SESSION_INTERVAL))
+
+		const unsigned changes = session_update(session);
+
+		if (changes & (batch->options->summary ? SESSION_ENDED : SESSION_INTERVAL))
 			outcome = write_report(batch, error);
+		else if (changes & SESSION_INTERVAL && must_ask_early(&batch->report))
+			ask_about_newest(batch);
 	}
 	return outcome;
 }
@@ -143,5 +199,6 @@ bool batch_run(const struct report *report, const struct options *options, struc
 	eventfd_write(done, 1);
 	pthread_join(watcher, NULL);
 	stringset_deinit(&batch.told);
+	span_deinit(&batch.unasked);
 	return outcome != FAILED;
 }

@@ -4,15 +4,22 @@
 
 #include <stdatomic.h>
 
-static void close_reader(struct dso *dso)
+static struct code_reader *reader_of(struct dso *dso)
+{
+	if (!dso->loader.reader)
+		dso->loader.reader = dso->provider->open_code(dso->image, NULL);
+	return dso->loader.reader;
+}
+
+static void renew_reader(struct dso *dso)
 {
 	if (dso->loader.reader)
-		dso->provider->close_code(TAKE(dso->loader.reader));
+		dso->loader.reader = dso->provider->open_code(dso->image, dso->loader.reader);
 }
 
 static void forget(struct dso *dso)
 {
-	close_reader(dso);
+	renew_reader(dso);
 	dso->provider->forget(dso->image);
 	dso->loader.loaded = false;
 }
@@ -20,12 +27,17 @@ static void forget(struct dso *dso)
 static void load(struct errand *errand)
 {
 	struct dso *dso = errand->dso;
+	const bool is_file = dso->kind == DSO_FILE;
 
 	/* A new debug file may have lines that the old reader lacks. */
-	close_reader(dso);
+	renew_reader(dso);
+	dso->loader.with_variables |= is_file && errand->loader->expect_variables;
 	errand->symbols = dso->provider->load(dso->image, dso->loader.with_variables);
 	dso->loader.loaded = true;
 	dso->loader.whole = symtab_is_whole(errand->symbols->functions);
+	/* Asking for any line has the DWARF read. */
+	if (is_file && errand->loader->expect_lines)
+		free(dso->provider->source_line(reader_of(dso), 0));
 }
 
 static void visit(struct errand *errand)
@@ -33,15 +45,12 @@ static void visit(struct errand *errand)
 	struct dso *dso = errand->dso;
 
 	dso->loader.visit_queued = false;
-	if (!dso->loader.loaded || dso->provider->refresh(dso->image))
-		load(errand);
-}
-
-static struct code_reader *reader_of(struct dso *dso)
-{
-	if (!dso->loader.reader)
-		dso->loader.reader = dso->provider->open_code(dso->image);
-	return dso->loader.reader;
+	if (dso->loader.loaded && !dso->provider->refresh(dso->image))
+		return;
+	/* The news may be that the file has other contents, to which the old lines do not apply. */
+	if (dso->loader.loaded && dso->loader.reader)
+		dso->provider->close_code(TAKE(dso->loader.reader));
+	load(errand);
 }
 
 static void build_name_trees(const struct symbols *symbols)

@@ -12,6 +12,8 @@ struct loader {
 	struct worker reader, rule_reader, fetcher;
 	struct queue answers;	   /* for the main thread */
 	struct queue rule_answers; /* for the collector */
+	/* What will be asked of every file, and so is read with its names, before it can go. */
+	_Atomic(bool) expect_lines, expect_variables;
 };
 
 enum errand_kind {

@@ -169,15 +169,31 @@ static void want_variables(const struct interval *interval, const struct cell *c
 {
 	const struct detail *detail =
 		cell->detail == NO_INDEX ? NULL : &interval->details.items[cell->detail];
+	struct dso *dso = detail && detail->in_image ? interval->dsos.items[detail->dso] : NULL;
 
-	if (detail && detail->in_image)
-		ask_variables(context, interval->dsos.items[detail->dso]);
+	if (dso && dso->main.symbols && !dso->main.symbols->variables)
+		ask_variables(context, dso);
+}
+
+/* Reading ahead is for queries that take in every file. */
+static void expect(struct loader *loader, const struct query *query)
+{
+	const struct scope *scope = query->scope;
+
+	if (scope->comms || scope->dsos || scope->symbols || scope->hide_user)
+		return;
+	loader->expect_lines = query->keys & KEY_BIT(KEY_SRCLINE);
+	loader->expect_variables = query->keys & DATA_KEYS;
 }
 
 void requests_prepare(struct requests *requests, const struct query *query)
 {
 	struct line_search search = { requests, .callers_too = query->children };
 
+	if (!query->span) {
+		expect(requests->loader, query);
+		return;
+	}
 	if (query->keys & DATA_KEYS)
 		query_each_cell(query, want_variables, requests);
 	if (query->keys & KEY_BIT(KEY_SRCLINE))

@@ -5,7 +5,7 @@
 
 struct rule_table *code_open_rules(struct image *image);
 
-struct code_reader *code_reader_open(struct image *image);
+struct code_reader *code_reader_open(struct image *image, struct code_reader *old);
 struct listing *code_reader_annotate(struct code_reader *reader, const struct symbols *symbols,
 				     uint64_t start, uint64_t end, int uid);
 char *code_reader_source_line(struct code_reader *reader, uint64_t address);

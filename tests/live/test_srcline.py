@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from support.batch import share, summary
+from support.batch import reports, share, summary
 from support.conditions import need_program
 from support.elf_files import read_section, replace_section
 from support.paths import WORKLOADS
@@ -110,6 +110,35 @@ def test_files_of_one_name_are_told_apart_by_their_folders(tmp_path):
 def test_one_file_that_is_reached_by_two_ways_is_one_row(tmp_path):
     names = hot_rows(tmp_path, {"a": "../hot_line.c", "b/c": "./../..//hot_line.c"})
     assert names == [marked("HOT")]
+
+
+def check_lines_and_variables_outlast(tmp_path, ending, *flags):
+    """Both programs run, and then the shell does something to their files."""
+    for source in ("hot_line.c", "touch_data.c"):
+        shutil.copy(workload(source), tmp_path)
+    # Waiting by CPU time gives ptop longer on a busy machine.
+    pause = f"{workload('split.c')} 0.3"
+    script = f"{pause}; ./touch_data arrays; ./hot_line 0.2; {pause}; {pause}; {ending}"
+    events = "-e", "cpu-clock/freq=999/,page-faults/period=1/"
+    keys = "--sort", "symbol,srcline,symbol_daddr"
+    found = reports("--summary", *events, *keys, *flags, "--", "sh", "-ec", script, cwd=tmp_path)
+    rows = [row for report in found for row in report["rows"]]
+    assert {marked("HOT"), marked("WARM")} <= {row["srcline"] for row in rows}
+    assert {"zeroed_array", "filled_array"} <= {row["symbol_daddr"] for row in rows}
+
+
+FILTERED = "-d", 0.1, "--comms", "hot_line,touch_data"
+
+
+@pytest.mark.parametrize("flags", [("-d", 60), FILTERED], ids=["one interval", "filtered"])
+def test_a_summary_has_what_was_in_files_that_are_overwritten(tmp_path, flags):
+    check_lines_and_variables_outlast(tmp_path, "echo >hot_line; echo >touch_data", *flags)
+
+
+@pytest.mark.slow
+def test_a_summary_has_what_was_in_files_that_went_before_their_tables_did(tmp_path):
+    """A table goes between 20 and 25 seconds after its last sample."""
+    check_lines_and_variables_outlast(tmp_path, "rm hot_line touch_data; sleep 27", *FILTERED)
 
 
 def test_without_dwarf_no_line_is_made_up():

@@ -32,7 +32,7 @@ static struct listing *listing_of_work(const char *command, int uid)
 
 	struct image *image = images_open_path(&images, program, &error);
 	struct symbols *symbols = image_load(image, false);
-	struct code_reader *reader = code_reader_open(image);
+	struct code_reader *reader = code_reader_open(image, NULL);
 
 	assert_int_equal(symtab_find_name(symbols->functions, "work", &work, 1), 1);
 

@@ -1,4 +1,5 @@
 /* Listings and source lines of one DSO. Its DWARF is read when first needed, and then kept. */
+#include "core/base/idmap.h"
 #include "core/base/text.h"
 #include "sources/images/code.h"
 #include "sources/images/code/instructions.h"
@@ -11,19 +12,26 @@ struct code_reader {
 	struct image *image;
 	struct debug_info *info;
 	bool info_sought;
+	struct stringset paths;
+	struct idmap
+		found; /* from an address to its path's number and, in the low half, its line */
 };
 
-struct code_reader *code_reader_open(struct image *image)
+struct code_reader *code_reader_open(struct image *image, struct code_reader *old)
 {
-	struct code_reader *reader = NEW(struct code_reader);
+	struct code_reader *reader = old ?: NEW(struct code_reader);
 
 	reader->image = image;
+	debug_info_close(TAKE(reader->info));
+	reader->info_sought = false;
 	return reader;
 }
 
 void code_reader_close(struct code_reader *reader)
 {
 	debug_info_close(reader->info);
+	stringset_deinit(&reader->paths);
+	idmap_deinit(&reader->found);
 	free(reader);
 }
 
@@ -91,7 +99,7 @@ static char *plain_path(Dwarf_Die *unit, const char *file)
 	return plain;
 }
 
-char *code_reader_source_line(struct code_reader *reader, uint64_t address)
+static const struct idmap_entry *find_line(struct code_reader *reader, uint64_t address)
 {
 	struct source_place place;
 	struct error error;
@@ -105,5 +113,21 @@ char *code_reader_source_line(struct code_reader *reader, uint64_t address)
 
 	autofree char *path = plain_path(&unit, place.file);
 
-	return strlen(path) < PATH_MAX ? mem_printf("%s:%u", path, place.line) : NULL;
+	if (strlen(path) >= PATH_MAX)
+		return NULL;
+
+	struct idmap_entry *line = idmap_put(&reader->found, address);
+
+	line->number = (uint64_t)stringset_add(&reader->paths, path) << 32 | place.line;
+	return line;
+}
+
+char *code_reader_source_line(struct code_reader *reader, uint64_t address)
+{
+	const struct idmap_entry *line =
+		idmap_find(&reader->found, address) ?: find_line(reader, address);
+
+	return line ? mem_printf("%s:%u", reader->paths.texts.items[line->number >> 32],
+				 (uint32_t)line->number)
+		    : NULL;
 }
