@@ -58,6 +58,9 @@ static char *advise(const struct image *image, const struct symbols *symbols,
 	if (is_cut_short(search->code))
 		return mem_printf("%s is damaged or cut short, and names are lost: reinstall it",
 				  name);
+	if (layout_has_dwarf(search->code))
+		return mem_printf("%s %s, since DWARF gives only lines: keep its .symtab too", name,
+				  lack);
 	if (search->stale)
 		return mem_printf("%s %s, and %s is from another build: install the matching one",
 				  name, lack, search->stale);

@@ -10,6 +10,7 @@ import pytest
 from support.batch import reports, share, summary
 from support.conditions import need_program
 from support.elf_files import read_section, replace_section
+from support.naming import has_notice
 from support.paths import WORKLOADS
 from support.stacks import check_callers, sample_stacks
 from support.workloads import workload
@@ -139,6 +140,15 @@ def test_a_summary_has_what_was_in_files_that_are_overwritten(tmp_path, flags):
 def test_a_summary_has_what_was_in_files_that_went_before_their_tables_did(tmp_path):
     """A table goes between 20 and 25 seconds after its last sample."""
     check_lines_and_variables_outlast(tmp_path, "rm hot_line touch_data; sleep 27", *FILTERED)
+
+
+def test_a_file_with_dwarf_and_no_symbols_is_told_which_it_lacks(tmp_path):
+    program = tmp_path / "hot_line"
+    keep = "--keep-section=.debug_*"
+    subprocess.run(["objcopy", "-S", keep, workload("hot_line.c"), program], check=True)
+    report = lines_of(program)
+    assert share(report, srcline=marked("HOT")) > 50
+    assert has_notice(report, "hot_line", ".symtab")
 
 
 def test_without_dwarf_no_line_is_made_up():
