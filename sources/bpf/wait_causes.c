@@ -37,6 +37,9 @@ static const char *const *const names_by_reason[] = {
 		NAMES("copy_process", "handle_mm_fault", "synchronize_rcu", "reclaim_throttle"),
 };
 
+/* They begin like one of those, but say nothing of the reason. */
+static const char *const *const bystanders = NAMES("do_wait_intr", "download");
+
 static const char *const *const passages =
 	NAMES("exit_to_user_mode", "syscall_exit_", "irqentry_exit", "raw_irqentry_exit",
 	      "do_syscall_64", "entry_SYSCALL", "asm_sysvec_", "asm_common_interrupt",
@@ -68,7 +71,7 @@ static void add_function(struct wait_causes *causes, uint64_t start, const char 
 
 	name = plain_name(name);
 	for (size_t reason = 0; !range.reason && reason < COUNT_OF(names_by_reason); reason++)
-		if (is_listed(name, names_by_reason[reason]))
+		if (is_listed(name, names_by_reason[reason]) && !is_listed(name, bystanders))
 			range.reason = reason;
 	/* Of a function's aliases, one that is listed counts. */
 	if (start > last.start && (range.reason != last.reason || range.passage != last.passage))

@@ -10,6 +10,9 @@ static const char kallsyms[] = "0000000000000000 A fixed_percpu_data\n"
 			       "0000000000005000 t exit_to_user_mode_loop\n"
 			       "0000000000006000 T mutex_lock\n"
 			       "0000000000007000 t io_cqring_wait\n"
+			       "0000000000007400 t do_wait.isra.0\n"
+			       "0000000000007800 T do_wait_intr_irq\n"
+			       "0000000000007c00 t timerfd_read_iter\n"
 			       "\n"
 			       "0000000000008000 T _etext\n"
 			       "0000000000009000 t pipe_of_a_driver\t[module]\n";
@@ -23,6 +26,9 @@ enum {
 	EXIT = 0x5010,
 	MUTEX = 0x6000,
 	RING = 0x7010,
+	WAIT = 0x7410,
+	ANY_WAIT = 0x7810,
+	TIMER = 0x7c10,
 	MODULE = 0x9010,
 };
 
@@ -45,6 +51,8 @@ TEST(the_function_nearest_the_leaf_gives_the_reason)
 	assert_int_equal(REASON(CHAIN(FUTEX, SYSCALL)), WAIT_LOCK);
 	assert_int_equal(REASON(CHAIN(PIPE, READ, SYSCALL)), WAIT_PIPE);
 	assert_int_equal(REASON(CHAIN(PIPE, READ, SYSCALL), .callee = MUTEX), WAIT_LOCK);
+	assert_int_equal(REASON(CHAIN(WAIT, SYSCALL)), WAIT_CHILD);
+	assert_int_equal(REASON(CHAIN(ANY_WAIT, TIMER, READ, SYSCALL)), WAIT_SLEEP);
 	assert_int_equal(REASON(CHAIN(MODULE, READ, SYSCALL)), WAIT_OTHER);
 	assert_int_equal(REASON(CHAIN(READ, SYSCALL), .in_iowait = true), WAIT_DISK);
 	assert_int_equal(REASON(CHAIN(RING, SYSCALL), .in_iowait = true), WAIT_POLL);
