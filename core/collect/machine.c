@@ -4,7 +4,8 @@
 #include "core/base/text.h"
 
 enum {
-	RECENT_TASKS = 1 << 14
+	RECENT_TASKS = 1 << 14,
+	ANCESTOR_LIMIT = 8, /* whose generated code one process keeps alive */
 };
 
 static struct task **recent(const struct machine *machine, int tid)
@@ -58,7 +59,21 @@ static struct process *process_create(struct machine *machine, int pid)
 static void forget_program(struct process *process)
 {
 	space_deinit(&process->space);
+	if (process->generated)
+		process->generated->mappings--;
 	dso_release(TAKE(process->generated));
+}
+
+/* The process counts as a mapping of it, as those that it inherits name its parent's. */
+static void start_generated(struct process *process, struct dso *parent)
+{
+	unsigned ancestors = 0;
+
+	for (const struct dso *at = parent; at; at = at->parent)
+		ancestors++;
+	process->generated = dso_create(DSO_JIT, "[jit]", &(struct file_id){}, process->pid);
+	process->generated->parent = dso_hold(ancestors > ANCESTOR_LIMIT ? parent->parent : parent);
+	process->generated->mappings++;
 }
 
 static void task_destroy(struct machine *machine, struct task *task)
@@ -119,8 +134,7 @@ static struct dso *dso_for(struct machine *machine, struct process *process,
 	if (!(map->flags & MAP_RUNS))
 		return NULL;
 	if (!process->generated)
-		process->generated =
-			dso_create(DSO_JIT, "[jit]", &(struct file_id){}, process->pid);
+		start_generated(process, NULL);
 	return process->generated;
 }
 
@@ -192,6 +206,8 @@ static void apply_fork(struct machine *machine, const struct record *record)
 		process->known_since = inherited.process->known_since;
 		process->cgroup = mem_strdup(inherited.process->cgroup);
 		set_comm(process->comm, inherited.comm);
+		if (inherited.process->generated)
+			start_generated(process, inherited.process->generated);
 	}
 
 	struct task *task = task_create(machine, process, record->tid, record->time);

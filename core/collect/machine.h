@@ -21,7 +21,7 @@ struct process {
 	int uid;
 	unsigned tasks; /* that point to it */
 	char *cgroup;
-	struct dso *generated; /* its anonymous code */
+	struct dso *generated; /* its anonymous code, whichever process's the mapping names */
 	char comm[COMM_ROOM];
 };
 

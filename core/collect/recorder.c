@@ -44,38 +44,64 @@ void recorder_deinit(struct recorder *recorder)
 	dso_release(recorder->unknown);
 }
 
+static struct image_use use_of(const struct dso *dso, const struct mapping *mapping, int pid,
+			       int tid)
+{
+	const struct record_map map = { mapping->start, mapping->end,		mapping->offset,
+					mapping->flags, dso->path ?: dso->name, dso->id };
+
+	return (struct image_use){ dso->kind, pid, tid, map };
+}
+
+/*
+ * An image of generated code takes its first names from the one that its process was last seen to
+ * run. So the parent's is seen in the child before the child's opens, and is then given back.
+ */
+static void open_image(const struct recorder *recorder, struct dso *dso,
+		       const struct image_use *use, uint64_t time)
+{
+	struct dso *parent = dso->parent;
+	struct image_use parents_use = *use;
+
+	if (parent) {
+		parents_use.pid = parents_use.tid = parent->pid;
+		if (!parent->image)
+			open_image(recorder, parent, &parents_use, time);
+		parent->provider->seen(parent->image, use);
+	}
+	dso->first_time = time;
+	dso->provider = recorder->provider;
+	dso->image = dso->provider->open(dso->provider, use);
+	if (parent)
+		parent->provider->seen(parent->image, &parents_use);
+}
+
+static struct dso *dso_of(const struct placing *placing, const struct mapping *mapping)
+{
+	return mapping->dso->kind == DSO_JIT ? placing->task->process->generated : mapping->dso;
+}
+
 /* Tells the provider who runs the DSO, and has it loaded on its first sample. */
 static void sight(const struct placing *placing, const struct mapping *mapping)
 {
 	struct recorder *recorder = placing->recorder;
 	const uint64_t time = placing->record->time;
-	struct dso *dso = mapping->dso;
+	struct dso *dso = dso_of(placing, mapping);
 
 	if (dso->image && time < dso->collector.seen_time + SIGHTING_PAUSE)
 		return;
 
 	const bool first = !dso->image;
-	struct image_use use = {
-		dso->kind,
-		placing->task->process->pid,
-		placing->task->tid,
-		{ mapping->start, mapping->end, mapping->offset, mapping->flags,
-		  dso->path ?: dso->name, dso->id },
-	};
+	const struct image_use use =
+		use_of(dso, mapping, placing->task->process->pid, placing->task->tid);
 
-	/* A child runs generated code that it inherited, and its parent has the names. */
-	if (dso->pid != NO_ID && dso->pid != use.pid)
-		use.pid = use.tid = dso->pid;
 	if (first || (!dso->loader.whole && time > dso->collector.seen_time + 2 * NAMES_PAUSE))
 		recorder->names_due = recorder->last_arrival = time;
 	dso->collector.seen_time = time;
-	if (first) {
-		dso->first_time = time;
-		dso->provider = recorder->provider;
-		dso->image = dso->provider->open(dso->provider, &use);
-	} else {
+	if (first)
+		open_image(recorder, dso, &use, time);
+	else
 		dso->provider->seen(dso->image, &use);
-	}
 	if (first || (dso_is_generated(dso) && recorder->live))
 		loader_visit(recorder->loader, dso);
 }
@@ -104,7 +130,7 @@ static enum code_place find_rules(struct code_finder *finder, uint64_t address,
 	if (!table)
 		return CODE_MAPPED;
 
-	struct dso *dso = mapping->dso;
+	struct dso *dso = dso_of(placing, mapping);
 
 	if (dso->collector.rules_state == RULES_UNASKED && dso->kind != DSO_JIT) {
 		sight(placing, mapping);
@@ -137,13 +163,13 @@ static uint32_t push_frame(const struct placing *placing, uint32_t caller,
 	struct recorder *recorder = placing->recorder;
 	const struct mapping nowhere = { .end = UINT64_MAX, .dso = recorder->unknown };
 	const struct mapping *mapping = found ?: &nowhere;
-	const uint32_t tick =
-		dso_is_generated(mapping->dso) ? MAX(clock_tick(placing->record->time), 1) : 0;
+	struct dso *dso = dso_of(placing, mapping);
+	const uint32_t tick = dso_is_generated(dso) ? MAX(clock_tick(placing->record->time), 1) : 0;
 
 	sight(placing, mapping);
 	return builder_stack(
 		&recorder->builder, caller,
-		builder_frame(&recorder->builder, mapping->dso, offset_in(mapping, address), tick));
+		builder_frame(&recorder->builder, dso, offset_in(mapping, address), tick));
 }
 
 static uint32_t push_caller(const struct placing *placing, uint32_t caller,
@@ -287,6 +313,25 @@ static void apply_loss(struct recorder *recorder, const struct record *record)
 	*(record->kind == RECORD_THROTTLE ? &event->throttled : &event->lost) += record->lost.count;
 }
 
+/* A parent that runs generated code goes on making more, so its child takes the names at once. */
+static void apply_fork(struct recorder *recorder, const struct record *record)
+{
+	describe_task(&recorder->describer, record->parent.pid, record->parent.tid, record->time);
+	machine_apply(&recorder->machine, record);
+
+	const struct process *process = idmap_pointer(&recorder->machine.processes, record->pid);
+	struct dso *dso = process ? process->generated : NULL;
+
+	if (!recorder->live || !dso || dso->image || !dso->parent || !dso->parent->image ||
+	    order_holds(recorder->describer.order, RECORD_EXEC, record->pid))
+		return;
+
+	const struct image_use use = use_of(dso, &(struct mapping){}, record->pid, record->tid);
+
+	open_image(recorder, dso, &use, record->time);
+	loader_visit(recorder->loader, dso);
+}
+
 bool recorder_apply(struct recorder *recorder, const struct record *record, bool patient)
 {
 	switch (record->kind) {
@@ -302,9 +347,8 @@ bool recorder_apply(struct recorder *recorder, const struct record *record, bool
 			return true;
 		break;
 	case RECORD_FORK:
-		describe_task(&recorder->describer, record->parent.pid, record->parent.tid,
-			      record->time);
-		break;
+		apply_fork(recorder, record);
+		return true;
 	default:
 		break;
 	}

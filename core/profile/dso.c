@@ -43,6 +43,7 @@ void dso_release(struct dso *dso)
 		dso->provider->close_code(dso->loader.reader);
 	if (dso->image)
 		dso->provider->close(dso->image);
+	dso_release(dso->parent);
 	free((char *)dso->name);
 	free(dso->path);
 	free(dso);

@@ -18,7 +18,8 @@ struct dso {
 	char *path;	  /* as it was mapped, less " (deleted)"; NULL if there is no file */
 	const char *name; /* "libz.so.1", "[kernel]" */
 	struct file_id id;
-	int pid; /* whose generated code it is, else NO_ID */
+	int pid;	    /* whose generated code it is, else NO_ID */
+	struct dso *parent; /* the generated code that it began as a copy of, by a fork; or NULL */
 
 	/* Set by the collector before the first sample, if it ever has one. */
 	struct image_provider *provider;

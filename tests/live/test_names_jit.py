@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -40,14 +41,17 @@ def jit(tmp_path, maps):
         try:
             return script(f"echo $$ >pid; map=/tmp/perf-$$.map; {before}; {command}", cwd=tmp_path)
         finally:
-            maps.append((tmp_path / "pid").read_text().strip())
+            maps.extend((tmp_path / "pid").read_text().split())
 
     return profile
 
 
 def shares(report):
     rows = [row for row in report["rows"] if row["dso"].startswith("[jit]")]
-    return {row["symbol"]: row["samples"] / sum(r["samples"] for r in rows) for row in rows}
+    found = Counter()
+    for row in rows:
+        found[row["symbol"]] += row["samples"] / sum(r["samples"] for r in rows)
+    return dict(found)
 
 
 @pytest.mark.parametrize("kind", ["map", "dump"])
@@ -65,6 +69,28 @@ def test_a_reused_address(jit, kind):
 @pytest.mark.parametrize("kind", ["map", "dump"])
 def test_a_file_that_appears_late_names_the_past(jit, kind):
     assert shares(jit(kind, ":0:0.3", "late:0:0.05")) == {"late": 1}
+
+
+@pytest.mark.parametrize("warm_up", [0, 0.1])
+def test_a_child_has_its_own_names_and_those_from_before_the_fork(jit, warm_up):
+    child = f"own:1:0.2 :0:{0.3 - warm_up}"
+    report = jit("map", f"inherited:0:{warm_up} fork {child} parent never_run:1:0")
+    assert shares(report) == pytest.approx({"inherited": 0.6, "own": 0.4}, abs=0.1)
+
+
+@pytest.mark.parametrize("kind", ["map", "dump"])
+def test_a_child_whose_parent_has_no_map(jit, kind):
+    assert shares(jit(kind, "fork own:0:0.2 parent")) == {"own": 1}
+
+
+def test_a_grandchild_has_the_names_of_its_ancestors(jit):
+    report = jit("map", "first:0:0 fork second:1:0 fork :0:0.2 :1:0.2 parent")
+    assert shares(report) == pytest.approx({"first": 0.5, "second": 0.5}, abs=0.1)
+
+
+def test_a_child_with_no_map_is_named_in_the_advice(jit, maps):
+    report = jit("none", "fork :0:0.1 parent")
+    assert has_notice(report, "no JIT map", f"/tmp/perf-{maps[-1]}.map")
 
 
 def test_a_map_in_a_container_under_the_inner_pid(tmp_path):

@@ -1,7 +1,9 @@
 /*
  * jit map|dump|none STEP...: a compiler in miniature. The step NAME:SLOT:SECONDS generates code in
  * that slot, announces it under the name, and runs it for that long. Without a name it announces
- * nothing, so that ":0:1 late:0:1" is a map that appears late.
+ * nothing, so that ":0:1 late:0:1" is a map that appears late. At the step "fork" a child goes
+ * on with the steps up to "parent", and the parent with those after it. The child's pid is added to
+ * the file "pid".
  */
 #include "burn.h"
 
@@ -9,6 +11,7 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 enum {
@@ -88,13 +91,32 @@ static void announce_in_dump(const char *name, const char *code, size_t size)
 	fflush(dump);
 }
 
+/* Returns the step after which this process goes on. */
+static int split(char **steps, int step)
+{
+	const int child = fork();
+
+	if (!child)
+		return step;
+
+	dprintf(open("pid", O_WRONLY | O_CREAT | O_APPEND, 0644), "%d\n", child);
+	while (strcmp(steps[step], "parent") != 0)
+		step++;
+	return step;
+}
+
 int main(int argc, char **argv)
 {
 	const size_t size = (uintptr_t)__stop_model - (uintptr_t)__start_model;
 	char *slots = mmap(NULL, SLOTS * SLOT_SIZE, PROT_READ | PROT_WRITE | PROT_EXEC,
 			   MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 
-	for (int i = 2; i < argc; i++) {
+	for (int i = 2; i < argc && strcmp(argv[i], "parent") != 0; i++) {
+		if (strcmp(argv[i], "fork") == 0) {
+			i = split(argv, i);
+			continue;
+		}
+
 		const char *name = strsep(&argv[i], ":");
 		char *code = slots + SLOT_SIZE * strtol(strsep(&argv[i], ":"), NULL, 10);
 		const double until = cpu_seconds() + strtod(argv[i], NULL);
@@ -108,5 +130,6 @@ int main(int argc, char **argv)
 		while (cpu_seconds() < until)
 			((void (*)(uint64_t))code)(1000000);
 	}
+	wait(NULL);
 	return 0;
 }

@@ -7,9 +7,12 @@
 struct codes {
 	struct symtab *settled; /* finished; or NULL */
 	struct symtab *growing; /* those and the newer ones; NULL if there are none */
+	uint32_t least_birth, last_birth;
 	bool full;
 };
 
+/* Starts an empty one as a copy of the other, which it settles. If dated, its own come later. */
+void codes_inherit(struct codes *codes, struct codes *from, bool dated);
 void codes_add(struct codes *codes, const struct new_symbol *symbol);
 /* Whether the settled table ends with this very code at its address. */
 bool codes_have(const struct codes *codes, const struct new_symbol *symbol);

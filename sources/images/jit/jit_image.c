@@ -23,10 +23,13 @@ enum {
 struct jit_image {
 	struct image image;
 	struct code_owner *owner;
+	struct jit_image
+		*parent; /* of the process that forked this one, which outlives it; or NULL */
 	struct hold map_handle; /* for its last lines, should the process delete it */
 
 	/* The loader's. */
 	struct codes codes;
+	bool inherited;
 	struct perf_map map;
 	uint64_t map_stamp; /* of the file as it was last read */
 	char *map_path;
@@ -58,12 +61,21 @@ static bool has_exited(const struct jit_image *jit)
 	return is_recorded(jit) || (kill(jit->owner->pid, 0) != 0 && errno == ESRCH);
 }
 
+/* On the collector, from a parent's image being seen in a child until the child's opens. */
+static _Thread_local struct jit_image *bequeathed;
+
+static void seen(struct image *image)
+{
+	bequeathed = image_sighting(image).pid == jit_of(image)->owner->pid ? NULL : jit_of(image);
+}
+
 static void open_jit(struct image *image)
 {
 	struct images_state *state = image->state;
 	struct jit_image *jit = jit_of(image);
 	const struct sighting *sighting = &image->sighting;
 
+	jit->parent = TAKE(bequeathed);
 	if (is_recorded(jit)) {
 		jit->owner = owner_create(&state->holds, sighting->pid);
 		return;
@@ -78,6 +90,7 @@ static void forget(struct image *image)
 	struct jit_image *jit = jit_of(image);
 
 	codes_deinit(&jit->codes);
+	jit->inherited = false;
 	jitdump_deinit(&jit->dump);
 	jit->map = (struct perf_map){};
 	jit->map_stamp = 0;
@@ -248,12 +261,26 @@ static void read_dump(struct jit_image *jit)
 	jitdump_read(&jit->dump, &records, clock_now(), &jit->codes);
 }
 
+/* What the parent generates from now on is not in the child, so its names are taken only once. */
+static void read_files(struct jit_image *jit)
+{
+	if (jit->parent && !jit->inherited) {
+		read_files(jit->parent);
+		codes_inherit(&jit->codes, &jit->parent->codes, !is_recorded(jit));
+		jit->inherited = true;
+	}
+	read_dump(jit);
+	read_map(jit);
+}
+
 static bool refresh(struct image *image)
 {
 	struct jit_image *jit = jit_of(image);
 
-	read_dump(jit);
-	read_map(jit);
+	read_files(jit);
+	/* A child may have had the table built. */
+	if (jit->codes.settled != (image->symbols ? image->symbols->functions : NULL))
+		return true;
 	if (jit->codes.growing)
 		return clock_now() >= jit->next_build || has_exited(jit);
 	return jit->refusal_is_new && !jit->codes.settled;
@@ -285,15 +312,18 @@ static struct symbols *load(struct image *image, bool with_variables UNUSED)
 
 	const uint64_t began = clock_read(CLOCK_THREAD_CPUTIME_ID);
 	struct symtab *table = codes_settle(&jit->codes);
-	const bool dumped = jit->dump.names.entries.count;
+	const struct jit_image *writer = jit;
 
 	if (!table)
 		return explain(jit);
+	while (!writer->dump_path && !writer->map_path && writer->parent)
+		writer = writer->parent;
 
+	const bool dumped = writer->dump.names.entries.count;
 	struct symbols *symbols = symbols_create(dumped ? "jitdump" : "perf map");
 
 	symbols->functions = symtab_hold(table);
-	symbols->path = mem_strdup(dumped ? jit->dump_path : jit->map_path);
+	symbols->path = mem_strdup(dumped ? writer->dump_path : writer->map_path);
 	if (jit->codes.full || jit->map.too_large || jitdump_is_full(&jit->dump))
 		symbols->advice =
 			mem_printf("%s is too large: newer code has no names", symbols->path);
@@ -305,6 +335,7 @@ static struct symbols *load(struct image *image, bool with_variables UNUSED)
 const struct image_class jit_class = {
 	.size = sizeof(struct jit_image),
 	.open = open_jit,
+	.seen = seen,
 	.close = close_jit,
 	.load = load,
 	.refresh = refresh,
