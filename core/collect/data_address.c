@@ -2,7 +2,7 @@
 
 /* A loaded image has a handful of mappings, so no search for its parts needs to go further. */
 enum {
-	IMAGE_MAPPINGS = 12
+	IMAGE_MAPPINGS = 24
 };
 
 static bool same_file(const struct mapping *a, const struct mapping *b)
@@ -13,23 +13,47 @@ static bool same_file(const struct mapping *a, const struct mapping *b)
 }
 
 /*
+ * A loader first maps the file over the image's whole extent, never for writing, and then the
+ * segments over that. What is left of the first mapping fills the gaps between them.
+ */
+static bool fills_gap(const struct space *space, const struct mapping *at)
+{
+	const struct mapping *head = space_find(space, at->start - at->offset);
+
+	return !(at->flags & MAP_WRITES) && same_file(head, at) && head->offset == 0;
+}
+
+/* The mapping of the image's first byte; or NULL. */
+static const struct mapping *find_head(const struct space *space, const struct mapping *part)
+{
+	const struct mapping *first = NULL, *at = part;
+	bool below_code = false;
+
+	for (int i = 0; i < IMAGE_MAPPINGS && at; i++, at = space_before(space, at->start)) {
+		/* Any segment of data may end in zeros, and another follow. */
+		if (!at->dso && !below_code)
+			continue;
+		if (!same_file(at, part))
+			break;
+		below_code |= at->flags & MAP_RUNS;
+		/* In a small file several segments start on the first page, so take the lowest. */
+		if (at->offset == 0)
+			first = at;
+		else if (first && !fills_gap(space, at))
+			break;
+	}
+	return first;
+}
+
+/*
  * Finds where the image that a mapping belongs to was loaded, and a mapping of its code: that is
  * the DSO whose symbols are known to be of this very file. NULL if it is plain data.
  */
 static const struct mapping *find_image(const struct space *space, const struct mapping *part,
 					uint64_t *base)
 {
-	const struct mapping *first = NULL, *code = NULL, *at = part;
+	const struct mapping *first = find_head(space, part), *code = NULL, *at = first;
 
-	/* In a small file several segments start on the first page, so take the lowest. */
-	for (int i = 0; i < IMAGE_MAPPINGS && same_file(at, part); i++) {
-		if (at->offset == 0)
-			first = at;
-		else if (first)
-			break;
-		at = space_before(space, at->start);
-	}
-	at = first;
 	for (int i = 0; i < IMAGE_MAPPINGS && !code && same_file(at, part); i++) {
 		if (at->flags & MAP_RUNS)
 			code = at;

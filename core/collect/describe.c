@@ -2,6 +2,17 @@
 
 #include "core/base/clock.h"
 
+enum {
+	REST_PER_EFFORT = 50 /* reading mappings for data addresses takes at most 2% of a CPU */
+};
+
+struct data_filter {
+	struct record_sink sink;
+	struct describer *describer;
+	const struct space *space;
+	bool ahead; /* the source may tell of mappings that are newer than the sample */
+};
+
 static void put(struct record_sink *sink, const struct record *record)
 {
 	const struct describer *describer = CONTAINER_OF(sink, struct describer, sink);
@@ -67,4 +78,44 @@ void describe_again(struct describer *describer, const struct task *task, uint64
 	process->described = time;
 	describer->source->describe(describer->source, process->pid, task->tid, true,
 				    &describer->sink);
+}
+
+static void put_data(struct record_sink *sink, const struct record *record)
+{
+	const struct data_filter *filter = CONTAINER_OF(sink, struct data_filter, sink);
+	const struct record_map *map = &record->map;
+
+	if (record->kind != RECORD_MAP || map->flags & MAP_RUNS)
+		return;
+	/* What may be newer than the sample names no file for it, and only fills a hole. */
+	if (!filter->ahead || (map_is_anonymous(map) && !(space_find(filter->space, map->start) &&
+							  space_find(filter->space, map->end - 1))))
+		put(&filter->describer->sink, record);
+}
+
+bool describe_data(struct describer *describer, const struct task *task, uint64_t time, bool missed)
+{
+	struct process *process = task->process;
+
+	if (time < process->data_described + (missed ? 0 : SECOND) ||
+	    time + SECOND < describer->data_paid || task->exited ||
+	    !can_ask(describer, process, time))
+		return false;
+
+	struct data_filter filter = { { put_data },
+				      describer,
+				      &process->space,
+				      order_holds(describer->order, RECORD_MAP, process->pid) };
+
+	if (filter.ahead && !missed)
+		return false;
+
+	const uint64_t began = clock_read(CLOCK_THREAD_CPUTIME_ID);
+
+	/* One reading serves all the samples that were taken before it. */
+	process->data_described = clock_now();
+	describer->source->describe(describer->source, process->pid, task->tid, true, &filter.sink);
+	describer->data_paid = MAX(describer->data_paid, time) +
+			       REST_PER_EFFORT * (clock_read(CLOCK_THREAD_CPUTIME_ID) - began);
+	return true;
 }

@@ -11,6 +11,7 @@ struct describer {
 	struct source *source;
 	const struct order *order;
 	uint64_t time;
+	uint64_t data_paid; /* when the readings for data addresses will have been paid for */
 };
 
 void describer_init(struct describer *describer, struct machine *machine, struct source *source,
@@ -21,3 +22,9 @@ struct task *describe_task(struct describer *describer, int pid, int tid, uint64
 void describe_owner(struct describer *describer, struct process *process, uint64_t time);
 /* Code ran where no mapping is known, as after mremap. */
 void describe_again(struct describer *describer, const struct task *task, uint64_t time);
+/*
+ * Data was touched where no mapping is known, or in one that mremap may have replaced unannounced.
+ * Returns whether it asked.
+ */
+bool describe_data(struct describer *describer, const struct task *task, uint64_t time,
+		   bool missed);

@@ -17,7 +17,7 @@ struct process {
 	uint64_t owner_due; /* when to ask the source again */
 	struct space space;
 
-	uint64_t owner_pause, described, exec_time;
+	uint64_t owner_pause, described, data_described, exec_time;
 	int uid;
 	unsigned tasks; /* that point to it */
 	char *cgroup;

@@ -111,18 +111,26 @@ static struct held_record *hold(struct order *order, const struct record *record
 	return held;
 }
 
-/* 0 for the kinds that nobody asks about. */
-static uint64_t waiting_key(enum record_kind kind, int tid)
+static uint64_t waiting_key(enum record_kind kind, int id)
 {
-	return kind == RECORD_EXEC || kind == RECORD_EXIT ? (uint64_t)kind << 32 | (uint32_t)tid
-							  : 0;
+	return (uint64_t)kind << 32 | (uint32_t)id;
+}
+
+/* 0 for the records that nobody asks about. */
+static uint64_t key_of(const struct record *record)
+{
+	if (record->kind == RECORD_MAP && !(record->map.flags & MAP_RUNS))
+		return waiting_key(RECORD_MAP, record->pid);
+	if (record->kind == RECORD_EXEC || record->kind == RECORD_EXIT)
+		return waiting_key(record->kind, record->tid);
+	return 0;
 }
 
 static void put(struct record_sink *sink, const struct record *record)
 {
 	struct order *order = CONTAINER_OF(sink, struct order, sink);
 	const size_t count = order->entries.count;
-	const uint64_t key = waiting_key(record->kind, record->tid);
+	const uint64_t key = key_of(record);
 
 	if (!order->unsorted && count && order->entries.items[count - 1].time > record->time) {
 		order->unsorted = true;
@@ -219,7 +227,7 @@ void order_pop(struct order *order)
 {
 	const struct held_record *held = order->entries.items[order->next++].held;
 	struct chunk *chunk = held->chunk;
-	const uint64_t key = waiting_key(held->record.kind, held->record.tid);
+	const uint64_t key = key_of(&held->record);
 
 	if (key && !--idmap_put(&order->waiting, key)->number)
 		idmap_remove(&order->waiting, key);
@@ -233,9 +241,9 @@ void order_pop(struct order *order)
 	}
 }
 
-bool order_holds(const struct order *order, enum record_kind kind, int tid)
+bool order_holds(const struct order *order, enum record_kind kind, int id)
 {
-	return idmap_find(&order->waiting, waiting_key(kind, tid));
+	return idmap_find(&order->waiting, waiting_key(kind, id));
 }
 
 void order_init(struct order *order)

@@ -18,7 +18,7 @@ struct order {
 	uint64_t oldest; /* while they are unsorted */
 	struct chunk *filling, *spare;
 	size_t bytes;
-	struct idmap waiting; /* how many execs and exits, by kind and tid */
+	struct idmap waiting; /* how many there are of those that order_holds tells of */
 };
 
 void order_init(struct order *order);
@@ -28,5 +28,8 @@ const struct record *order_peek(struct order *order, uint64_t horizon);
 /* A record that comes a little after the one just peeked at, or NULL: a hint for prefetching. */
 const struct record *order_upcoming(const struct order *order);
 void order_pop(struct order *order);
-/* Whether the thread's RECORD_EXEC or RECORD_EXIT is yet to come: then /proc is ahead of us. */
-bool order_holds(const struct order *order, enum record_kind kind, int tid);
+/*
+ * Whether a thread's RECORD_EXEC or RECORD_EXIT, or a process's RECORD_MAP of data, is yet to come:
+ * then /proc is ahead of us.
+ */
+bool order_holds(const struct order *order, enum record_kind kind, int id);

@@ -245,6 +245,25 @@ static uint32_t place_thread(struct recorder *recorder, struct task *task, enum 
 	return task->index;
 }
 
+static const struct mapping *locate_data(const struct placing *placing, struct detail *detail)
+{
+	const struct record *record = placing->record;
+	struct recorder *recorder = placing->recorder;
+	const struct process *process = placing->task->process;
+	const struct mapping *mapping =
+		data_address_locate(&recorder->machine, process, &record->sample, detail);
+	/* On every machine of ours, the kernel has the upper half. */
+	const bool in_process =
+		strchr(".sX", detail->level) && record->sample.data_address <= INT64_MAX;
+	/* Faults in an image come as a program starts, and nothing moves those mappings. */
+	const bool in_file_image = detail->in_image && detail->pid == NO_ID;
+
+	if (in_process && !in_file_image &&
+	    describe_data(&recorder->describer, placing->task, record->time, detail->level == 'X'))
+		return data_address_locate(&recorder->machine, process, &record->sample, detail);
+	return mapping;
+}
+
 static uint32_t place_detail(const struct placing *placing)
 {
 	const struct record_sample *sample = &placing->record->sample;
@@ -253,8 +272,7 @@ static uint32_t place_detail(const struct placing *placing)
 				 .waker = sample->waker };
 
 	if (sample->event->has_data_address && sample->data_address) {
-		const struct mapping *mapping = data_address_locate(
-			&recorder->machine, placing->task->process, sample, &detail);
+		const struct mapping *mapping = locate_data(placing, &detail);
 
 		if (mapping)
 			detail.dso = builder_dso(&recorder->builder, mapping->dso);

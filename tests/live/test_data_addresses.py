@@ -1,10 +1,12 @@
 """Events that carry a data address, sorted by variable and by cache line."""
 
+import platform
 import subprocess
 
 import pytest
 
 from support.batch import share, summary
+from support.naming import Watcher
 from support.workloads import workload
 
 FAULTS = 500  # of each process in touch_data
@@ -20,7 +22,24 @@ def lines_touched(*arguments):
     return [row for row in rows if row["symbol"] == "touch_line" and row["samples"] > 10]
 
 
-@pytest.mark.parametrize("flags", [(), ("-no-pie",)], ids=["pie", "fixed"])
+def with_gaps(linker, page):
+    flags = f"-fuse-ld={linker}", f"-Wl,-z,max-page-size={page:#x}"
+    return pytest.param(flags, id=f"{linker}-{page:#x}", marks=pytest.mark.slow)
+
+
+@pytest.mark.parametrize(
+    "flags",
+    [
+        pytest.param((), id="pie"),
+        pytest.param(("-no-pie",), id="fixed"),
+        pytest.param(
+            ("-mcmodel=medium", "-mlarge-data-threshold=65536"),
+            id="large_data",
+            marks=pytest.mark.skipif(platform.machine() != "x86_64", reason="x86-64's code model"),
+        ),
+        *(with_gaps(linker, page) for linker in ("lld", "mold") for page in (1 << 16, 1 << 21)),
+    ],
+)
 def test_faults_name_their_arrays_in_bss_and_data(flags):
     report = faults("symbol,symbol_daddr", "arrays", flags=flags)
     counts = {
@@ -49,6 +68,20 @@ def test_two_processes_meet_in_one_line_of_a_shared_file(tmp_path):
 def test_two_private_heaps_at_one_address_stay_apart():
     rows = lines_touched("private")
     assert [(row["samples"], row["level"]) for row in rows] == [(FAULTS, ".")] * 2
+
+
+@pytest.mark.parametrize("kind, line", [("moved", "moved.bin+0x1140"), ("grown", "]+0x50001140")])
+def test_a_mapping_is_found_again_after_mremap(spawn, tmp_path, kind, line):
+    file = tmp_path / "moved.bin"
+    file.write_bytes(bytes(8192))
+    command = workload("touch_data.c"), kind, *([file] if kind == "moved" else [])
+    watcher = Watcher(spawn, "-e", "page-faults", "-s", "dcacheline", "--", *command)
+
+    def is_found(report):
+        rows = report["rows"]
+        return rows and rows[0]["dcacheline"].endswith(line) and rows[0]["level"] != "X"
+
+    watcher.until(is_found)
 
 
 def test_a_breakpoint_names_its_variable_and_its_writer():

@@ -3,6 +3,8 @@
  *   arrays   faults in 700 pages of one array, in .bss, and 300 of another, in .data
  *   shared   two processes fault on one line of FILE, each through an address of its own
  *   private  two processes fault on one line of their own heaps, at one address
+ *   moved    moves a mapping of FILE over another file's, and faults on one line until killed
+ *   grown    the same with a heap that it has moved to where nothing was
  *   stores   stores 700 times to often, and 300 times to seldom
  */
 #include "burn.h"
@@ -59,6 +61,24 @@ static void touch_in_two_processes(const char *file)
 	wait(NULL);
 }
 
+static void touch_after_move(const char *file)
+{
+	const int flags = file ? MAP_SHARED : MAP_PRIVATE | MAP_ANONYMOUS;
+	char *place = (char *)HEAP;
+	char *first =
+		mmap(NULL, PAGE, PROT_READ | PROT_WRITE, flags, file ? open(file, O_RDWR) : -1, 0);
+
+	if (file &&
+	    mmap(place, 2 * PAGE, PROT_READ, MAP_SHARED, memfd_create("replaced", 0), 0) != place)
+		abort();
+	if (mremap(first, PAGE, 2 * PAGE, MREMAP_MAYMOVE | MREMAP_FIXED, place) != place)
+		abort();
+	for (;;) {
+		touch_line(place, 0);
+		usleep(10000);
+	}
+}
+
 int main(int argc, char **argv)
 {
 	const char *kind = argc > 1 ? argv[1] : "";
@@ -69,6 +89,8 @@ int main(int argc, char **argv)
 		touch_pages(filled_array, sizeof(filled_array));
 	} else if (strcmp(kind, "stores") == 0) {
 		store();
+	} else if (strcmp(kind, "moved") == 0 || strcmp(kind, "grown") == 0) {
+		touch_after_move(argv[2]);
 	} else {
 		touch_in_two_processes(argv[2]);
 	}
