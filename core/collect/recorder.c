@@ -132,7 +132,7 @@ static enum code_place find_rules(struct code_finder *finder, uint64_t address,
 
 	struct dso *dso = dso_of(placing, mapping);
 
-	if (dso->collector.rules_state == RULES_UNASKED && dso->kind != DSO_JIT) {
+	if (dso->collector.rules_state == RULES_UNASKED) {
 		sight(placing, mapping);
 		dso->collector.rules_state = RULES_PENDING;
 		dso->collector.rules_deadline =

@@ -55,9 +55,10 @@ static struct frame_rule *keep(struct rule_table *table, const struct rule_draft
 	return entry->pointer;
 }
 
-const struct frame_rule *rule_table_find(struct rule_table *table, uint64_t offset)
+static const struct frame_rule *find(struct rule_table *table, uint64_t offset, bool inferred)
 {
-	struct frame_rule *rule = idmap_pointer(&table->by_offset, offset);
+	const uint64_t key = offset << 1 | inferred;
+	struct frame_rule *rule = idmap_pointer(&table->by_offset, key);
 
 	if (rule)
 		return rule;
@@ -67,10 +68,23 @@ const struct frame_rule *rule_table_find(struct rule_table *table, uint64_t offs
 
 	struct rule_draft draft = { .kind = FRAME_UNDESCRIBED };
 
-	table->read(table, offset, &draft);
+	if (!inferred)
+		table->read(table, offset, &draft);
+	else if (table->infer)
+		table->infer(table, offset, &draft);
 	rule = keep(table, &draft);
-	idmap_put(&table->by_offset, offset)->pointer = rule;
+	idmap_put(&table->by_offset, key)->pointer = rule;
 	return rule;
+}
+
+const struct frame_rule *rule_table_find(struct rule_table *table, uint64_t offset)
+{
+	return find(table, offset, false);
+}
+
+const struct frame_rule *rule_table_infer(struct rule_table *table, uint64_t offset)
+{
+	return find(table, offset, true);
 }
 
 void rule_table_destroy(struct rule_table *table)

@@ -81,10 +81,12 @@ struct frame_rule {
 	struct rule_step steps[];
 };
 
-/* Its maker sets the two functions and zeroes the rest. */
+/* Its maker sets the functions and zeroes the rest. */
 struct rule_table {
 	/* Fills in an empty rule, from memory alone: it runs on the collector. */
 	void (*read)(struct rule_table *table, uint64_t offset, struct rule_draft *rule);
+	/* Optional. The same from the code itself, for an instruction's first byte. */
+	void (*infer)(struct rule_table *table, uint64_t offset, struct rule_draft *rule);
 	void (*destroy)(struct rule_table *table);
 
 	struct idmap by_offset, by_content; /* both lead to kept rules; the second owns them */
@@ -92,5 +94,10 @@ struct rule_table {
 
 /* The rule at an offset in the file. It lasts until the table is next asked. */
 const struct frame_rule *rule_table_find(struct rule_table *table, uint64_t offset);
+/*
+ * The same for an instruction that is about to run and has no rule. Of the caller's registers it
+ * is right about the stack pointer, the frame pointer and the return address alone.
+ */
+const struct frame_rule *rule_table_infer(struct rule_table *table, uint64_t offset);
 /* NULL is allowed. */
 void rule_table_destroy(struct rule_table *table);

@@ -26,8 +26,9 @@ struct walk {
 	/* The frame that has been reached. */
 	struct frame_state frame;
 	const struct frame_rule *rule;
-	const struct rule_table *table; /* NULL for generated code */
-	bool interrupted;		/* it was not making a call */
+	struct rule_table *table; /* NULL for generated code */
+	uint64_t offset;
+	bool interrupted; /* it was not making a call */
 
 	/* What is left of the kernel's chain, from the record at the frame pointer on. */
 	const uint64_t *chain;
@@ -47,6 +48,7 @@ static bool look_up(struct walk *walk, uint64_t address)
 	if (place != CODE_MAPPED)
 		return false;
 	walk->table = table;
+	walk->offset = offset;
 	walk->rule = table ? rule_table_find(table, offset) : &undescribed;
 	return true;
 }
@@ -90,21 +92,24 @@ static bool enter(struct walk *walk, uint64_t resume_address, bool interrupted)
 
 /*
  * On x86, glibc's rules for clone end just before its system call. For the parent they still hold
- * after it. The child, whose result is 0, is born there.
+ * after it. The child, whose result is 0, is born there, and nothing but its end can be
+ * known of its stack: then this returns false.
  */
-static void borrow_rule_before_syscall(struct walk *walk)
+static bool borrow_rule_before_syscall(struct walk *walk)
 {
 	static const struct frame_rule outermost = { .kind = FRAME_OUTERMOST };
 	const struct frame_state *frame = &walk->frame;
 
 	if (walk->abi == ABI_ARM64 || walk->rule->kind != FRAME_UNDESCRIBED || !walk->table ||
 	    !frame_knows(frame, X86_RESULT_REGISTER))
-		return;
+		return true;
 	if (!look_up(walk, walk->addresses[0] - X86_SYSCALL_SIZE - 1) ||
 	    walk->rule->kind != FRAME_PLAIN)
-		walk->rule = &undescribed;
-	else if (!frame->registers[X86_RESULT_REGISTER])
-		walk->rule = walk->sample->mode == MODE_KERNEL ? &outermost : &undescribed;
+		return look_up(walk, walk->addresses[0]);
+	if (frame->registers[X86_RESULT_REGISTER])
+		return true;
+	walk->rule = &outermost;
+	return walk->sample->mode == MODE_KERNEL;
 }
 
 /* Whatever the PLT's layout, nothing that it pushes is an address of code. */
@@ -205,6 +210,38 @@ static void prefer_link_register(struct walk *walk, struct frame_state *caller)
 	frame_set(caller, RETURN_ADDRESS, link);
 }
 
+static bool has_code_on_top(struct walk *walk)
+{
+	uint64_t word;
+
+	return stack_copy_read(&walk->stack, walk->frame.registers[walk->stack.abi->stack_pointer],
+			       &word) &&
+	       walk->finder->find(walk->finder, word, NULL, NULL) != CODE_UNMAPPED;
+}
+
+/*
+ * For a file's x86 code with no rule, which may have no frame either. Where its instructions do not
+ * tell, an address of code on top of the stack may be its caller's or a stale one, so neither that
+ * nor the frame pointer is believed: then this returns false.
+ */
+static bool prefer_inferred_rule(struct walk *walk, struct frame_state *caller)
+{
+	const struct abi_registers *abi = walk->stack.abi;
+
+	if (abi->link || !walk->interrupted || !walk->table)
+		return true;
+
+	const struct frame_rule *rule = rule_table_infer(walk->table, walk->offset);
+
+	walk->rule = &undescribed; /* the table's own has not lasted */
+	if (rule->kind == FRAME_UNDESCRIBED)
+		return !has_code_on_top(walk);
+	frame_follow_rule(&walk->frame, rule, &walk->stack, caller);
+	caller->known &= UINT64_C(1) << abi->frame_pointer | UINT64_C(1) << abi->stack_pointer |
+			 UINT64_C(1) << RETURN_ADDRESS;
+	return frame_knows(caller, RETURN_ADDRESS);
+}
+
 enum step_result {
 	STEPPED,
 	OUT_OF_COPY,
@@ -221,6 +258,8 @@ static enum step_result step_in_copy(struct walk *walk)
 	if (kind == FRAME_UNDESCRIBED) {
 		frame_follow_pointer(&walk->frame, &walk->stack, &caller);
 		prefer_link_register(walk, &caller);
+		if (!prefer_inferred_rule(walk, &caller))
+			return STUCK;
 	} else {
 		frame_follow_rule(&walk->frame, walk->rule, &walk->stack, &caller);
 	}
@@ -273,9 +312,8 @@ static bool walk_registers(struct walk *walk, const struct user_state *user)
 					   .size = user->stack_size };
 	walk->addresses[walk->depth++] = user->ip;
 	walk->interrupted = true;
-	if (!look_up(walk, user->ip))
+	if (!look_up(walk, user->ip) || !borrow_rule_before_syscall(walk))
 		return false;
-	borrow_rule_before_syscall(walk);
 	while (result == STEPPED && walk->rule->kind != FRAME_OUTERMOST) {
 		const bool by_pointer = walk->rule->kind == FRAME_UNDESCRIBED;
 

@@ -41,7 +41,7 @@ static enum code_place find(struct code_finder *finder, uint64_t address, struct
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	struct program program = { { find },
-				   { .read = read_rule, .destroy = keep_table },
+				   { .read = read_rule, .infer = read_rule, .destroy = keep_table },
 				   cursor_over(data, size) };
 	struct user_state user = { .ip = 1, .known = (UINT64_C(1) << REGISTER_LIMIT) - 1 };
 	uint64_t chain[8], addresses[STACK_DEPTH_LIMIT];

@@ -1,6 +1,7 @@
 """Call stacks of programs whose callers are known, built without frame pointers."""
 
 import functools
+import platform
 import resource
 
 import pytest
@@ -124,3 +125,14 @@ def test_the_kernel_part_is_joined_to_the_user_part():
     in_call = stacks.matching(r"sys_getppid")
     assert in_call.total > 0
     assert in_call.percent("main", "in_kernel", "getppid") == 100
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="the workload is x86-64 assembly")
+@pytest.mark.parametrize("flags", [BARE, FRAME_POINTERS], ids=["bare", "frame_pointers"])
+def test_assembly_with_no_unwind_entry_has_its_true_caller_or_none(flags):
+    stacks = sample_stacks("--", workload("bare.c", *flags), 1)
+    for name in "frameless", "spilling":
+        leaf = stacks.through(name)
+        assert leaf.matching(f";_start;.*;main;(often|seldom);{name}").total == leaf.total, leaf
+        assert leaf.percent("often") == pytest.approx(70, abs=10), leaf
+    assert stacks.through("opaque").percent(CUT, "opaque") > 95, stacks

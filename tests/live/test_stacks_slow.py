@@ -7,6 +7,7 @@ import pytest
 
 from support.batch import summary
 from support.conditions import need_program, wait_for
+from support.naming import Watcher, has_notice, samples, tool
 from support.paths import WORKLOADS
 from support.stacks import (
     CUT,
@@ -66,6 +67,20 @@ def test_javascript_frames_lead_back_to_main(tmp_path):
     """
     jit = sample_stacks("--", need_program("node"), "-e", script, cwd=tmp_path).matching(r"\[jit\]")
     assert jit.matching(r";_start;.*node::Start").total > 0.95 * jit.total > 0, jit
+
+
+@pytest.mark.parametrize("place", ["nowhere", "command", "environment"])
+def test_java_stacks_are_cut_unless_it_keeps_frame_pointers(spawn, tmp_path, place):
+    flag = "-XX:+PreserveFramePointer"
+    tool(need_program("javac"), "-d", tmp_path, WORKLOADS / "Spin.java")
+    command = [need_program("java"), *[flag] * (place == "command"), "-cp", tmp_path, "Spin"]
+    variable = "JAVA_TOOL_OPTIONS=-Xss1m " + flag * (place == "environment")
+    watcher = Watcher(spawn, "-g", "--", "env", variable, *command)
+    report = watcher.until(
+        lambda report: samples(report, dso="[jit]") > 0.9 * report["samples"] > 9
+    )
+    assert has_notice(report, flag) == (place == "nowhere")
+    assert (report["cut_percent"] > 50) == (place == "nowhere")
 
 
 def test_python_stacks_reach_the_entry_point():

@@ -1,11 +1,13 @@
 /* One DSO's unwind rules: from its tables, and from what is known of the code that they omit. */
 #include "core/base/text.h"
 #include "sources/images/code.h"
+#include "sources/images/code/bare_code.h"
 #include "sources/images/code/cfi.h"
 #include "sources/images/code/dwarf_file.h"
 #include "sources/images/code/go_frames.h"
 #include "sources/images/elf/go.h"
 #include "sources/images/image.h"
+#include "sources/images/jit/java.h"
 
 enum {
 	ENTRY_CODE_SIZE = 128, /* _start, in a libc or loader that does not describe it */
@@ -21,6 +23,7 @@ struct file_rules {
 	enum user_abi abi;
 	struct cfi_table eh_frame, debug_frame;
 	struct go_frames go;
+	struct bare_code bare;
 	ARRAY(struct segment) segments;
 	ARRAY(struct range) stubs;
 	struct range entry, signal_return;
@@ -87,17 +90,33 @@ static void describe_or_borrow(struct file_rules *rules, uint64_t address, struc
 		*rule = (struct rule_draft){ .kind = FRAME_UNDESCRIBED };
 }
 
+static bool find_address(const struct file_rules *rules, uint64_t offset, uint64_t *address)
+{
+	array_each(segment, &rules->segments) {
+		if (offset - segment->offset < segment->size) {
+			*address = offset - segment->offset + segment->address;
+			return true;
+		}
+	}
+	return false;
+}
+
 static void read_rule(struct rule_table *table, uint64_t offset, struct rule_draft *rule)
 {
 	struct file_rules *rules = CONTAINER_OF(table, struct file_rules, table);
+	uint64_t address;
 
-	array_each(segment, &rules->segments) {
-		if (offset - segment->offset < segment->size) {
-			describe_or_borrow(rules, offset - segment->offset + segment->address,
-					   rule);
-			return;
-		}
-	}
+	if (find_address(rules, offset, &address))
+		describe_or_borrow(rules, address, rule);
+}
+
+static void infer_rule(struct rule_table *table, uint64_t offset, struct rule_draft *rule)
+{
+	struct file_rules *rules = CONTAINER_OF(table, struct file_rules, table);
+	uint64_t address;
+
+	if (find_address(rules, offset, &address))
+		bare_code_rule(&rules->bare, rules->abi, address, rule);
 }
 
 static void destroy(struct rule_table *table)
@@ -107,6 +126,7 @@ static void destroy(struct rule_table *table)
 	cfi_table_deinit(&rules->eh_frame);
 	cfi_table_deinit(&rules->debug_frame);
 	array_free(&rules->go.spans);
+	bare_code_deinit(&rules->bare);
 	array_free(&rules->segments);
 	array_free(&rules->stubs);
 	free(rules);
@@ -201,12 +221,13 @@ static void find_entry(struct file_rules *rules, uint64_t entry)
 		rules->entry = (struct range){ entry, entry + ENTRY_CODE_SIZE };
 }
 
-struct rule_table *code_open_rules(struct image *image)
+static struct rule_table *open_file_rules(struct image *image)
 {
 	struct file_rules *rules = NEW(struct file_rules);
 	CLEANUP(elf_file_close) struct elf_file code = {};
 
-	rules->table = (struct rule_table){ .read = read_rule, .destroy = destroy };
+	rules->table =
+		(struct rule_table){ .read = read_rule, .infer = infer_rule, .destroy = destroy };
 	image_open_code(image, &code);
 
 	autolayout struct layout layout = layout_read(&code);
@@ -220,9 +241,17 @@ struct rule_table *code_open_rules(struct image *image)
 		find_arm64_signal_return(rules, &layout);
 	read_ranges(rules, &layout);
 	read_table(&rules->eh_frame, &layout, ".eh_frame");
-	if (!go_find(&layout, go_frames_read, &rules->go))
+	if (!go_find(&layout, go_frames_read, &rules->go)) {
 		read_debug_frame(rules, image);
+		if (rules->abi != ABI_ARM64)
+			bare_code_read(&rules->bare, &layout, &rules->eh_frame);
+	}
 	if (image_kind(image) == DSO_FILE)
 		find_entry(rules, layout.header.e_entry);
 	return &rules->table;
+}
+
+struct rule_table *code_open_rules(struct image *image)
+{
+	return image_kind(image) == DSO_JIT ? java_open_rules(image) : open_file_rules(image);
 }

@@ -44,17 +44,32 @@ static void consider(struct record_sink *sink, const struct record *record)
 			search->best = i;
 }
 
-char *runtime_advice(int pid, int inner_pid)
+/* NULL if it is none of those. */
+static const struct runtime *runtime_of(int pid)
 {
 	struct search search = { { consider }, COUNT_OF(runtimes) };
+
+	process_read_mappings(pid, &search.sink);
+	return search.best < COUNT_OF(runtimes) ? &runtimes[search.best] : NULL;
+}
+
+bool runtime_is_java(int pid)
+{
+	const struct runtime *runtime = runtime_of(pid);
+
+	return runtime && !runtime->remedy;
+}
+
+char *runtime_advice(int pid, int inner_pid)
+{
+	const struct runtime *runtime = runtime_of(pid);
 	autofree char *comm = process_read_comm(pid, pid);
 	autofree char *lack = mem_printf("%s %d has no JIT map", comm ? comm : "process", pid);
 
-	process_read_mappings(pid, &search.sink);
-	if (search.best == COUNT_OF(runtimes))
+	if (!runtime)
 		return mem_printf("%s: have it write /tmp/perf-%d.map or a jitdump", lack,
 				  inner_pid);
-	if (!runtimes[search.best].remedy)
+	if (!runtime->remedy)
 		return mem_printf("%s: run jcmd %d Compiler.perfmap", lack, pid);
-	return mem_printf("%s: %s", lack, runtimes[search.best].remedy);
+	return mem_printf("%s: %s", lack, runtime->remedy);
 }
