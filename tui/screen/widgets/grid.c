@@ -52,10 +52,10 @@ static int compare_texts(const void *left, const void *right)
 	return strcmp(a->text ?: "", b->text ?: "") ?: COMPARE(a->row, b->row);
 }
 
-static void sort_by_figure(struct grid *grid, const struct grid_column *column,
+static void sort_by_figure(struct grid *grid, const struct grid_column *column, bool reversed,
 			   struct sort_key *keys)
 {
-	const double sign = (column->sort == SORT_RISING) != grid->order.reversed ? 1 : -1;
+	const double sign = (column->sort == SORT_RISING) != reversed ? 1 : -1;
 
 	for (size_t i = 0; i < grid->shown.count; i++) {
 		const double figure = grid->rows->figure(grid, keys[i].row, column);
@@ -75,11 +75,11 @@ static void sort_by_text(struct grid *grid, const struct grid_column *column, st
 		free(keys[i].text);
 }
 
-static void sort(struct grid *grid, const struct grid_column *column)
+static void sort(struct grid *grid, const struct grid_column *column, bool reversed)
 {
 	const size_t count = grid->shown.count;
 	const bool by_figure = !column->natural && column->sort != SORT_TEXT;
-	const bool backwards = grid->order.reversed && !by_figure;
+	const bool backwards = reversed && !by_figure;
 
 	if (column->natural && !backwards)
 		return;
@@ -89,11 +89,39 @@ static void sort(struct grid *grid, const struct grid_column *column)
 	for (size_t i = 0; i < count; i++)
 		keys[i].row = grid->shown.items[i];
 	if (by_figure)
-		sort_by_figure(grid, column, keys);
+		sort_by_figure(grid, column, reversed, keys);
 	else if (!column->natural)
 		sort_by_text(grid, column, keys);
 	for (size_t i = 0; i < count; i++)
 		grid->shown.items[i] = keys[backwards ? count - 1 - i : i].row;
+}
+
+/* The one that sorts until the user chooses. */
+static const struct grid_column *default_column(const struct grid *grid)
+{
+	const struct grid_column *found = NULL;
+
+	array_each(column, &grid->columns)
+		if (column->sort != SORT_NEVER &&
+		    (!found || column->preferred || (column->natural && !found->preferred)))
+			found = column;
+	return found;
+}
+
+static int compare_rows(const void *left, const void *right)
+{
+	return COMPARE(*(const uint32_t *)left, *(const uint32_t *)right);
+}
+
+/* Which rows are left does not depend on the order that the user chose. */
+static void apply_limit(struct grid *grid)
+{
+	grid->beyond = grid->limit ? grid->shown.count - MIN(grid->shown.count, grid->limit) : 0;
+	if (!grid->beyond)
+		return;
+	sort(grid, default_column(grid), false);
+	grid->shown.count = grid->limit;
+	array_sort(&grid->shown, compare_rows);
 }
 
 /* While its row is away the cursor stays where it was. */
@@ -126,10 +154,9 @@ void grid_arrange(struct grid *grid)
 	for (size_t row = 0; row < grid->row_count; row++)
 		if (passes_filter(grid, row))
 			array_push(&grid->shown, row);
+	apply_limit(grid);
 	if (column && grid->shown.count)
-		sort(grid, column);
-	if (grid->limit)
-		grid->shown.count = MIN(grid->shown.count, grid->limit);
+		sort(grid, column, grid->order.reversed);
 	find_selection(grid);
 }
 
@@ -162,17 +189,11 @@ void grid_move(struct grid *grid, enum motion motion)
 
 const struct grid_column *grid_sort_column(const struct grid *grid)
 {
-	const struct grid_column *fallback = NULL;
-
-	array_each(column, &grid->columns) {
-		if (column->sort == SORT_NEVER)
-			continue;
-		if (strncmp(column->title, grid->order.title, sizeof(grid->order.title) - 1) == 0)
+	array_each(column, &grid->columns)
+		if (column->sort != SORT_NEVER &&
+		    strncmp(column->title, grid->order.title, sizeof(grid->order.title) - 1) == 0)
 			return column;
-		if (!fallback || column->preferred || (column->natural && !fallback->preferred))
-			fallback = column;
-	}
-	return fallback;
+	return default_column(grid);
 }
 
 void grid_sort_by(struct grid *grid, const char *title)
@@ -203,7 +224,7 @@ void grid_reverse(struct grid *grid)
 
 	grid->order.reversed = !grid->order.reversed;
 	/* Text is slow to sort, and has no unmeasured rows that must stay last. */
-	grid->arranged &= column && column->sort == SORT_TEXT && !grid->limit;
+	grid->arranged &= column && column->sort == SORT_TEXT;
 	for (size_t low = 0, high = grid->shown.count; grid->arranged && low + 1 < high; low++) {
 		const uint32_t row = shown[low];
 

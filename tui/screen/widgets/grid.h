@@ -66,11 +66,12 @@ struct grid {
 	const struct grid_rows *rows;
 	ARRAY(struct grid_column) columns;
 	size_t row_count;
-	size_t limit; /* 0 for all */
+	size_t limit; /* keeps so many of the default order; 0 for all */
 	struct grid_order order;
 	char filter[FILTER_SIZE]; /* grid_arrange acts on changes */
 
 	ARRAY(uint32_t) shown; /* the row at each position */
+	size_t beyond;	       /* rows past the limit, which follow those in the same array */
 	size_t cursor, top;    /* positions */
 	bool pinned;	       /* until a row is chosen, the cursor stays on the first */
 	uint64_t pinned_id;
@@ -85,6 +86,12 @@ void grid_deinit(struct grid *grid);
 void grid_load(struct grid *grid, size_t row_count);
 /* Filters and sorts, if anything has changed, and finds the selected row again. */
 void grid_arrange(struct grid *grid);
+
+/* The rows that pass the filter, within the limit or not. */
+static inline size_t grid_match_count(const struct grid *grid)
+{
+	return grid->shown.count + grid->beyond;
+}
 
 /* False if there are no rows. */
 bool grid_selected(const struct grid *grid, size_t *row);

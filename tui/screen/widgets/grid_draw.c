@@ -70,11 +70,12 @@ size_t grid_place(struct grid *grid, struct rect area)
 {
 	const size_t count = grid->shown.count;
 	size_t lines = MAX(area.height - 1, 0);
-	const size_t last_top = count > lines ? count - lines : 0;
+	const bool sums_rest = grid->rows->draw_rest && lines >= REST_MINIMUM;
+	const size_t needed = count + (sums_rest && grid->beyond);
+	const size_t last_top = needed > lines ? needed - lines : 0;
 
 	grid->area = area;
-	if (grid->rows->draw_rest && lines >= REST_MINIMUM)
-		lines--;
+	lines -= sums_rest;
 	if (grid->cursor >= grid->top + lines)
 		grid->top = grid->cursor + 1 - lines;
 	grid->top = MIN(MIN(grid->top, grid->cursor), last_top);
@@ -129,7 +130,7 @@ void grid_draw(struct grid *grid, struct rect area, bool focused)
 		struct pen pen = cell_pen(grid, 1 + (int)(end - grid->top), column);
 
 		draw_heading(grid, column);
-		if (end < grid->shown.count && grid->rows->draw_rest && pen_room(&pen) > 0)
+		if (end < grid_match_count(grid) && grid->rows->draw_rest && pen_room(&pen) > 0)
 			grid->rows->draw_rest(grid, end, column, &pen);
 	}
 }
