@@ -12,6 +12,11 @@ static double cpu_percent(const struct row_view *view)
 	return table_cpu_percent(view->table, &view->row->self);
 }
 
+static double rate(const struct row_view *view)
+{
+	return table_measure(view->table, &view->row->self, MEASURE_RATE);
+}
+
 static double children_share(const struct row_view *view)
 {
 	return view->table->stack_weight ? table_share(view->table, view->row->children_weight)
@@ -62,6 +67,7 @@ const struct column children_column = { "children", "children_percent", children
 					.suffix = "%" };
 const struct column samples_column = { "samples", "samples", .figure = samples };
 const struct column weight_column = { "weight", "weight", .figure = weight };
+const struct column rate_column = { "events/s", .figure = rate };
 const struct column hottest_column = { "hottest", "hottest", .text = hottest };
 const struct column origin_column = { "symbols from", "symbols_from", .text = origin };
 const struct column level_column = { "level", "level", .text = level };
@@ -121,4 +127,38 @@ char *column_format(const struct column *column, const struct row_view *view)
 double cut_percent(const struct table *table)
 {
 	return 100.0 * (double)table->cut_weight / (double)table->stack_weight;
+}
+
+struct number_text measure_text(enum measure measure, double value)
+{
+	struct number_text number =
+		measure == MEASURE_RATE ? number_short(value) : number_fixed(value, 1);
+	const size_t length = strlen(number.text);
+
+	if (measure == MEASURE_SHARE)
+		snprintf(number.text + length, sizeof(number.text) - length, "%%");
+	return number;
+}
+
+struct number_text change_text(enum measure measure, double difference)
+{
+	const double size = fabs(difference) < 0.05 ? 0 : fabs(difference);
+	struct number_text number;
+
+	snprintf(number.text, sizeof(number.text), "%s%.20s",
+		 size == 0	  ? ""
+		 : difference > 0 ? "+"
+				  : "-",
+		 measure_text(measure, size).text);
+	return number;
+}
+
+char *why_incomparable(const struct table *now, const struct table *before, bool needs_stacks)
+{
+	const char *earlier = table_lacks(before, needs_stacks);
+	const char *missing = earlier ?: table_lacks(now, needs_stacks);
+
+	return missing ? mem_printf("no comparison: the %s did not measure %s",
+				    earlier ? "baseline" : "window", missing)
+		       : NULL;
 }

@@ -1,6 +1,7 @@
 /* The columns of a table of samples, declared once for the screen and the reports. */
 #pragma once
 
+#include "core/query/baseline.h"
 #include "core/query/keys.h"
 #include "core/query/labels.h"
 #include "tui/numbers.h"
@@ -29,7 +30,7 @@ struct column {
 };
 
 extern const struct column share_column, cpu_column, children_column, samples_column, weight_column;
-extern const struct column hottest_column, origin_column, level_column;
+extern const struct column rate_column, hottest_column, origin_column, level_column;
 
 /* The figures of a row in JSON and CSV, ending with NULL. */
 extern const struct column *const figure_columns[];
@@ -42,3 +43,9 @@ const char *column_title(const struct column *column, const struct sampled_event
 char *column_format(const struct column *column, const struct row_view *view);
 /* The part of a table's stacks that could not be finished. */
 double cut_percent(const struct table *table);
+
+/* A figure of a comparison, and a difference of two. Shares are marked, as CPU% is the rule. */
+struct number_text measure_text(enum measure measure, double value);
+struct number_text change_text(enum measure measure, double difference);
+/* Why the tables cannot be compared, to be freed; NULL if they can. */
+char *why_incomparable(const struct table *now, const struct table *before, bool needs_stacks);

@@ -52,20 +52,54 @@ static size_t match_of(struct matching *matching, const struct table *table, con
 	return entry->number;
 }
 
-static double measure(const struct table *table, const struct row *row, bool in_cpu_time)
+enum measure measure_for(const struct table *now, const struct table *before)
 {
-	return in_cpu_time ? table_cpu_percent(table, &row->self)
-			   : table_share(table, row->self.weight);
+	if (now->query.event && now->query.event->unit == WEIGHT_COUNT)
+		return MEASURE_RATE;
+	return now->has_cpu_time && before->has_cpu_time ? MEASURE_CPU : MEASURE_SHARE;
+}
+
+double table_measure(const struct table *table, const struct amount *amount, enum measure measure)
+{
+	return measure == MEASURE_CPU	 ? table_cpu_percent(table, amount)
+	       : measure == MEASURE_RATE ? (double)amount->weight / table->seconds
+					 : table_share(table, amount->weight);
+}
+
+static bool has_details(const struct table *table)
+{
+	array_each(row, &table->rows)
+		if (row_detail(row))
+			return true;
+	return false;
+}
+
+const char *table_lacks(const struct table *table, bool needs_stacks)
+{
+	const struct query *query = &table->query;
+
+	if (table->seconds <= 0)
+		return query->event && query->event->unit == WEIGHT_WAIT_TIME ? "waits"
+									      : "this event";
+	if (!table->total.weight)
+		return NULL;
+	if ((needs_stacks || query->relation) && !table->stack_weight)
+		return "call stacks";
+	return query->keys & DATA_KEYS && !has_details(table) ? "data addresses" : NULL;
 }
 
 void comparison_init(struct comparison *comparison, const struct table *now,
 		     const struct table *before)
 {
-	const bool in_cpu_time = now->has_cpu_time && before->has_cpu_time;
+	const enum measure measure = measure_for(now, before);
+
+	*comparison = (struct comparison){ .measure = measure };
+	if (table_lacks(now, false) || table_lacks(before, false))
+		return;
+
 	autofree size_t *matches = mem_alloc(now->rows.count, sizeof(*matches));
 	struct matching matching = {};
 
-	*comparison = (struct comparison){};
 	note_versions(&matching, now->query.span);
 	note_versions(&matching, before->query.span);
 	array_each(version, &matching.versions.entries)
@@ -75,18 +109,18 @@ void comparison_init(struct comparison *comparison, const struct table *now,
 		const size_t index = match_of(&matching, before, row);
 		struct match *match = &matching.all.items[index];
 
-		match->before += measure(before, row, in_cpu_time);
+		match->before += table_measure(before, &row->self, measure);
 		match->old_row = match->old_row ?: row;
 	}
 	for (size_t i = 0; i < now->rows.count; i++) {
 		matches[i] = match_of(&matching, now, &now->rows.items[i]);
 		matching.all.items[matches[i]].now +=
-			measure(now, &now->rows.items[i], in_cpu_time);
+			table_measure(now, &now->rows.items[i].self, measure);
 		matching.all.items[matches[i]].present = true;
 	}
 	for (size_t i = 0; i < now->rows.count; i++) {
 		const struct match *match = &matching.all.items[matches[i]];
-		const double value = measure(now, &now->rows.items[i], in_cpu_time);
+		const double value = table_measure(now, &now->rows.items[i].self, measure);
 		/* Rows that match each other share their past, so that the changes still add up. */
 		const double part = match->now > 0 ? value / match->now : 1;
 

@@ -205,3 +205,10 @@ uint64_t function_match_id(const struct function *function)
 	return hash_mix(build ? hash_bytes(0, build->bytes, build->size) : function->dso->serial,
 			function->start);
 }
+
+bool function_is_version_of(const struct function *function, const struct function *other)
+{
+	return function->dso == other->dso
+		       ? function->id == other->id
+		       : function_match_id(function) == function_match_id(other);
+}

@@ -46,3 +46,5 @@ char *function_text(const struct function *function, bool demangle);
 uint64_t function_match_id(const struct function *function);
 /* And for one program or library. */
 uint64_t dso_match_id(const struct dso *dso);
+/* Whether it is that function, or its match in another DSO. */
+bool function_is_version_of(const struct function *function, const struct function *other);

@@ -122,7 +122,7 @@ static void charge_relatives(struct filling *filling, const struct cell *cell)
 		const uint32_t callee = stacks[at].frame, caller = stacks[stacks[at].parent].frame;
 		struct row *row = NULL;
 
-		if (frame_function_id(interval, callers ? callee : caller) == query->relative)
+		if (scan_is_relative(&filling->scan, callers ? callee : caller))
 			row = row_once(filling, cell, callers ? caller : callee);
 		if (row) {
 			amount_add(&row->self, cell);

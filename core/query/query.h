@@ -48,7 +48,7 @@ struct query {
 	bool children;		/* also charge each sample to its callers, once each */
 	bool hottest;		/* find each row's hottest function */
 	enum relation relation;
-	uint64_t relative; /* a function's id */
+	const struct function *relative;
 };
 
 /* And by nothing else, since a function is of one DSO. */
@@ -104,7 +104,8 @@ double table_cpu_percent(const struct table *table, const struct amount *amount)
 
 /*
  * Each id's weight a second, in each interval of the query's span: trends[i * intervals + j] is
- * that of ids[i] in interval j. With no keys, the id 0 gives the whole scope's.
+ * that of ids[i] in interval j, or NAN if the event was not sampled then. With no keys, the id 0
+ * gives the whole scope's.
  */
 void query_trends(const struct query *query, const uint64_t *ids, size_t count, double *trends);
 

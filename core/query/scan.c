@@ -69,6 +69,7 @@ void scan_deinit(struct scan *scan)
 {
 	scan_groups_destroy(scan->groups);
 	idmap_deinit(&scan->named);
+	idmap_deinit(&scan->relatives);
 	free(scan->cpu_parts);
 	array_free(&scan->thread_parts);
 	array_free(&scan->thread_passes);
@@ -91,12 +92,20 @@ static bool thread_passes(const struct scope *scope, const struct thread *thread
 	       (!scope->comms || is_listed(scope->comms, thread->comm));
 }
 
-static bool dso_passes(const struct scope *scope, const struct dso *dso)
+void scope_narrow_to_dso(struct scope *scope, const struct dso *dso)
+{
+	scope->dso = dso->serial;
+	scope->program = dso_match_id(dso);
+	scope->any_version = false;
+}
+
+bool scope_takes_dso(const struct scope *scope, const struct dso *dso)
 {
 	/* perf's name for the kernel, which scripts may bring along. */
 	const char *alias = dso->kind == DSO_KERNEL ? "[kernel.kallsyms]" : dso->path;
 
-	return (!scope->dso || dso->serial == scope->dso) &&
+	return (!scope->dso || dso->serial == scope->dso ||
+		(scope->any_version && dso_match_id(dso) == scope->program)) &&
 	       !(dso_is_kernel(dso) ? scope->hide_kernel
 				    : scope->hide_user && dso->kind != DSO_UNKNOWN) &&
 	       (!scope->dsos || is_listed(scope->dsos, dso->name) || is_listed(scope->dsos, alias));
@@ -131,7 +140,7 @@ bool scan_enter(struct scan *scan, const struct interval *interval)
 		array_push(&scan->thread_passes,
 			   thread_passes(scan->query->scope, &interval->threads.items[i]));
 	array_each(dso, &interval->dsos)
-		array_push(&scan->dso_passes, dso_passes(scan->query->scope, *dso));
+		array_push(&scan->dso_passes, scope_takes_dso(scan->query->scope, *dso));
 	return true;
 }
 
@@ -165,6 +174,29 @@ bool scan_takes_frame(struct scan *scan, uint32_t frame)
 	if (!known->number) {
 		function_of_frame(scan->interval, frame, &function);
 		known->number = 1 + is_named(scope->symbols, &function);
+	}
+	return known->number == 2;
+}
+
+bool scan_is_relative(struct scan *scan, uint32_t frame)
+{
+	const struct query *query = scan->query;
+	const uint64_t id = frame_function_id(scan->interval, frame);
+
+	if (!query->scope->any_version)
+		return id == query->relative->id;
+
+	struct idmap_entry *known = idmap_put(&scan->relatives, id);
+	struct function function;
+
+	if (!known->number) {
+		known->number = 1;
+		/* Names are slow to get. */
+		if (dso_match_id(frame_dso(scan->interval, frame)) ==
+		    dso_match_id(query->relative->dso)) {
+			function_of_frame(scan->interval, frame, &function);
+			known->number += function_is_version_of(&function, query->relative);
+		}
 	}
 	return known->number == 2;
 }

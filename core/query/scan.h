@@ -6,9 +6,10 @@
 struct scan {
 	const struct query *query;
 	struct group_map
-		*groups;     /* one for each grouping; only those that the keys need are filled */
-	struct idmap named;  /* by function id: 1 if --symbols excludes it, 2 if it names it */
-	uint64_t *cpu_parts; /* each CPU's part of a row's id */
+		*groups;    /* one for each grouping; only those that the keys need are filled */
+	struct idmap named; /* by function id: 1 if --symbols excludes it, 2 if it names it */
+	struct idmap relatives; /* likewise: 2 if it is a version of the query's relative */
+	uint64_t *cpu_parts;	/* each CPU's part of a row's id */
 	size_t cpu_count;
 	bool by_function; /* and by nothing else: the usual query, and the largest */
 	bool by_frame, by_thread, filters_frames, filters_threads, filters_cells;
@@ -28,6 +29,7 @@ bool scan_enter(struct scan *scan, const struct interval *interval);
 
 /* Whether the scope would let through a sample that was taken in this frame. */
 bool scan_takes_frame(struct scan *scan, uint32_t frame);
+bool scan_is_relative(struct scan *scan, uint32_t frame);
 /* The general cases of the next two. */
 bool scan_examine_cell(struct scan *scan, const struct cell *cell);
 uint64_t scan_compose_id(const struct scan *scan, const struct cell *cell, uint32_t frame);

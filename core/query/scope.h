@@ -5,10 +5,14 @@
 #include "core/record.h"
 #include "core/topology/cpuset.h"
 
+struct dso;
+
 /* A zeroed scope lets everything through. It borrows what it points to. */
 struct scope {
 	const struct cpuset *cpus;
 	uint64_t dso;	   /* a serial */
+	uint64_t program;  /* that DSO's match id */
+	bool any_version;  /* the DSO, and a query's relative, stand for their other versions too */
 	uint64_t function; /* an id */
 	bool one_process, one_thread;
 	int pid, tid;
@@ -18,3 +22,6 @@ struct scope {
 	/* By whole name, as for --comms, --dsos and --symbols. */
 	const struct stringset *comms, *dsos, *symbols;
 };
+
+void scope_narrow_to_dso(struct scope *scope, const struct dso *dso);
+bool scope_takes_dso(const struct scope *scope, const struct dso *dso);

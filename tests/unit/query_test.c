@@ -143,7 +143,7 @@ TEST(children_count_recursion_once)
 	row_function(&table.rows.items[1], &beta);
 	table_deinit(&table);
 
-	query.relative = beta.id;
+	query.relative = &beta;
 	query.relation = RELATION_CALLERS;
 	assert_rows(&query, "gamma=10 beta=7");
 	query.relation = RELATION_CALLEES;

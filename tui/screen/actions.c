@@ -104,8 +104,12 @@ static void step_in_time(struct app *app, int steps)
 
 static void toggle_baseline(struct app *app, UNUSED int unused)
 {
+	if (!period_has_baseline(&app->period) && !app->period.span.intervals.count) {
+		app_say(app, "No baseline yet: there are no figures until the next refresh");
+		return;
+	}
 	period_toggle_baseline(&app->period);
-	app_refresh(app);
+	app_invalidate(app);
 }
 
 static void redraw(UNUSED struct app *app, UNUSED int unused)

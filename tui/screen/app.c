@@ -128,8 +128,7 @@ void app_refresh(struct app *app)
 	app->scope = view->scope;
 	app->scope.hide_kernel = app->hide_kernel;
 	app->scope.hide_user = app->hide_user;
-	if (!app->waiting)
-		app->scope.reason = WAIT_NONE;
+	app->scope.any_version = period_has_baseline(&app->period);
 	if (event != app->event)
 		app->reframed = app->version;
 	app->event = event;
@@ -207,7 +206,9 @@ bool app_is_narrowed_by(const struct app *app, const struct scope *scope)
 	const struct scope *present = &app->scope;
 
 	return (scope->cpus && !(present->cpus && cpuset_equal(scope->cpus, present->cpus))) ||
-	       scope->dso != present->dso || scope->one_process != present->one_process ||
+	       (present->any_version ? scope->program != present->program
+				     : scope->dso != present->dso) ||
+	       scope->one_process != present->one_process ||
 	       scope->one_thread != present->one_thread || scope->reason != present->reason ||
 	       !text_equal(scope->cgroup, present->cgroup) ||
 	       !text_equal(scope->comm, present->comm);

@@ -2,6 +2,8 @@
 
 #include "core/base/clock.h"
 
+#include <math.h>
+
 void period_deinit(struct period *period)
 {
 	span_deinit(&period->span);
@@ -115,6 +117,7 @@ void period_toggle_baseline(struct period *period)
 
 	span_deinit(&period->baseline);
 	period->baseline = (struct span){};
+	period->baseline_changes++;
 	if (!had_one)
 		span_copy(&period->baseline, &period->span);
 }
@@ -158,13 +161,22 @@ void span_resample(const struct span *span, const double *rates, double *cells, 
 {
 	const uint64_t start = span_start(span);
 	const double cell_length = (double)(span_end(span) - start) / (double)count;
+	autofree double *unmeasured = mem_alloc(count, sizeof(*unmeasured));
 
 	memset(cells, 0, count * sizeof(*cells));
 	for (size_t i = 0; cell_length > 0 && i < span->intervals.count; i++) {
 		const double from = (double)(span->intervals.items[i]->start - start) / cell_length;
 		const double to = (double)(span->intervals.items[i]->end - start) / cell_length;
 
-		for (size_t cell = (size_t)from; cell < count && (double)cell < to; cell++)
-			cells[cell] += rates[i] * (MIN(to, cell + 1.0) - MAX(from, (double)cell));
+		for (size_t cell = (size_t)from; cell < count && (double)cell < to; cell++) {
+			const double part = MIN(to, cell + 1.0) - MAX(from, (double)cell);
+
+			if (isnan(rates[i]))
+				unmeasured[cell] += part;
+			else
+				cells[cell] += rates[i] * part;
+		}
 	}
+	for (size_t cell = 0; cell < count; cell++)
+		cells[cell] = unmeasured[cell] > 0.999 ? NAN : cells[cell] / (1 - unmeasured[cell]);
 }

@@ -24,6 +24,7 @@ struct period {
 	struct span span;     /* what the figures are of */
 	struct span trend;    /* ends with it, and is at least TREND_CELLS intervals if it can be */
 	struct span baseline; /* empty if there is none */
+	unsigned baseline_changes;
 };
 
 void period_deinit(struct period *period);
@@ -46,5 +47,8 @@ static inline bool period_has_baseline(const struct period *period)
 
 /* Keeps only the latest stretch in which the event was sampled with stacks, if there is one. */
 void span_keep_stacks(struct span *span, const struct sampled_event *event);
-/* Averages a rate, given for each interval of a span, over cells that divide its time evenly. */
+/*
+ * Averages a rate, given for each interval of a span, over cells that divide its time evenly. NAN
+ * stands for time that was not measured, which is left out.
+ */
 void span_resample(const struct span *span, const double *rates, double *cells, size_t count);

@@ -55,7 +55,7 @@ void selected_narrow(struct app *app, int key)
 	if (!app_pick(app, &pick))
 		return;
 	if (key == KEY_DSO && pick.dso) {
-		narrowed.scope.dso = pick.dso->serial;
+		scope_narrow_to_dso(&narrowed.scope, pick.dso);
 		label = mem_strdup(dso_label(&app->labels, pick.dso));
 	} else {
 		const struct row *row = hottest_within(app, &pick, key, &table);

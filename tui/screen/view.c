@@ -57,7 +57,7 @@ void pick_row(struct pick *pick, const struct row *row, unsigned keys)
 		pick_function(pick, &function);
 	} else if (keys & KEY_BIT(KEY_DSO)) {
 		pick->dso = row_dso(row);
-		scope->dso = pick->dso->serial;
+		scope_narrow_to_dso(scope, pick->dso);
 	}
 	if (keys & KEY_BIT(KEY_PID)) {
 		scope->one_process = true;

@@ -4,13 +4,12 @@
 
 #include <math.h>
 
-/* Smaller changes, in CPU% or share, are mostly the luck of sampling. */
-static const double notable_change = 1, notable_share = 10;
+enum {
+	DSO_START = 3 /* columns of a name that no mark displaces */
+};
 
-static double rate(const struct row_view *view)
-{
-	return (double)view->row->self.weight / view->table->seconds;
-}
+/* Smaller changes, in CPU% or in percent of the whole, are mostly the luck of sampling. */
+static const double notable_change = 1, notable_share = 10;
 
 static char *process_name(UNUSED const struct column *column, const struct row_view *view)
 {
@@ -24,7 +23,6 @@ static char *short_cgroup(UNUSED const struct column *column, const struct row_v
 	return path ? cgroup_label(path) : NULL;
 }
 
-const struct column rate_column = { "events/s", .figure = rate };
 const struct column process_column = { "process", .text = process_name };
 const struct column cgroup_column = { "cgroup", .text = short_cgroup };
 
@@ -104,41 +102,51 @@ static void draw_number(struct pen *pen, enum style style, const struct column *
 			  : text);
 }
 
-static void draw_change(struct pen *pen, const struct change *change)
+static void draw_change(struct pen *pen, const struct sample_pane *pane,
+			const struct sample_entry *entry)
 {
-	const double difference = change->now - change->before;
-	autofree char *text = mem_printf("%s%s",
-					 difference >= 0.05    ? "+"
-					 : difference <= -0.05 ? "-"
-							       : "",
-					 number_fixed(fabs(difference), 1).text);
+	const enum measure measure = pane->comparison.measure;
+	const double difference = entry->change->now - entry->change->before;
+	const double unit =
+		measure == MEASURE_RATE
+			? table_measure(entry->table, &entry->table->total, measure) / 100
+			: 1;
 
 	pen_right(pen,
-		  difference >= notable_change	  ? STYLE_HOT
-		  : difference <= -notable_change ? STYLE_GOOD
-						  : STYLE_FAINT,
-		  text);
+		  fabs(difference) < notable_change * unit ? STYLE_FAINT
+		  : difference > 0			   ? STYLE_HOT
+							   : STYLE_GOOD,
+		  change_text(measure, difference).text);
 }
 
-/* The mark that tells it from a namesake outlasts its name. */
+/* The mark that tells it from a namesake outlasts all but the start of its name. */
 static void draw_dso(struct pen *pen, enum style style, const struct dso *dso, const char *label)
 {
+	const char *mark = text_after(label, dso->name) ?: "";
+	const int room =
+		MAX(pen_room(pen) - text_columns(mark), DSO_START + text_columns(glyphs->ellipsis));
+	struct pen name = pen_take(pen, MIN(text_columns(dso->name), room));
+
 	style = dso_is_kernel(dso) ? STYLE_KERNEL : style;
-	if (text_columns(label) <= pen_room(pen)) {
-		pen_text(pen, style, label);
-		return;
-	}
-	pen_right(pen, style, text_after(label, dso->name) ?: "");
-	pen_text(pen, style, dso->name);
+	pen_text(&name, style, dso->name);
+	pen_text(pen, style, mark);
+}
+
+static bool shows_symbols(const struct grid *grid)
+{
+	array_each(column, &grid->columns)
+		if (column->data == key_column(KEY_SYMBOL))
+			return column->width;
+	return false;
 }
 
 /* Where there is no line, the text names the function, as the next column may. */
-static void draw_source_line(struct pen *pen, const struct pane_kind *kind, const char *text)
+static void draw_source_line(struct pen *pen, const struct grid *grid, const char *text)
 {
 	if (!text_after(text, "??:0"))
 		pen_tail(pen, STYLE_PLAIN, text);
 	else
-		pen_text(pen, STYLE_FAINT, kind->keys & KEY_BIT(KEY_SYMBOL) ? "??:0" : text);
+		pen_text(pen, STYLE_FAINT, shows_symbols(grid) ? "??:0" : text);
 }
 
 static void draw_words(const struct grid *grid, size_t row, const struct grid_column *column,
@@ -158,7 +166,7 @@ static void draw_words(const struct grid *grid, size_t row, const struct grid_co
 	else if (shared == key_column(KEY_SYMBOL) || shared == &hottest_column)
 		pen_name(pen, style, text);
 	else if (shared == key_column(KEY_SRCLINE))
-		draw_source_line(pen, &pane_of(grid)->kind, text);
+		draw_source_line(pen, grid, text);
 	else if (shared == &cgroup_column)
 		pen_tail(pen, style, text);
 	else
@@ -182,11 +190,13 @@ static void draw_cell(const struct grid *grid, size_t row, const struct grid_col
 	} else if (column->role == ROLE_TREND) {
 		trends_draw(&pane->trends, entry.row->id, pen);
 	} else if (column->role == ROLE_CHANGE) {
-		draw_change(pen, entry.change);
+		draw_change(pen, pane, &entry);
 	} else if (column->role == ROLE_BEFORE) {
 		pen_right(pen, entry.change->is_new ? STYLE_WARM : STYLE_FAINT,
-			  entry.change->is_new ? "new"
-					       : number_fixed(entry.change->before, 1).text);
+			  entry.change->is_new
+				  ? "new"
+				  : measure_text(pane->comparison.measure, entry.change->before)
+					    .text);
 	} else if (column->data == &share_column && entry.change && entry.change->vanished) {
 		pen_right(pen, STYLE_GOOD, "gone");
 	} else {
@@ -214,10 +224,10 @@ static double sum_from(const struct grid *grid, size_t first, const struct grid_
 	const struct table *table = &pane->table;
 	const struct column *shared = column->data;
 
-	if (*grid->filter || grid->shown.count != table->rows.count ||
+	if (*grid->filter || grid_match_count(grid) != table->rows.count ||
 	    grid->row_count != table->rows.count || table->query.relation ||
 	    isnan(table->total.cpu_seconds))
-		return sum_between(grid, first, grid->shown.count, column);
+		return sum_between(grid, first, grid_match_count(grid), column);
 
 	const struct row_view all = { table, .row = &(struct row){ .self = table->total } };
 
@@ -232,7 +242,7 @@ static void draw_rest(const struct grid *grid, size_t first, const struct grid_c
 	while (!name->searched)
 		name++;
 	if (column == name)
-		pen_printf(pen, STYLE_FAINT, "%zu more", grid->shown.count - first);
+		pen_printf(pen, STYLE_FAINT, "%zu more", grid_match_count(grid) - first);
 	/* Callers share their samples with their callees, so children do not add up. */
 	if (column->role != ROLE_FIGURE || column->data == &children_column)
 		return;

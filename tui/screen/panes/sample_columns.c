@@ -7,10 +7,10 @@ enum rank {
 	RANK_ORIGIN,
 	RANK_ASIDE, /* not a key of the rows, but follows from one */
 	RANK_HOTTEST,
-	RANK_KEY,
-	RANK_LOAD,
-	RANK_BEFORE,
 	RANK_CHILDREN,
+	RANK_BEFORE,
+	RANK_KEY, /* without it, rows may look alike */
+	RANK_LOAD,
 	RANK_CHANGE,
 	RANK_SHARE,
 	RANK_NAME,

@@ -23,4 +23,4 @@ struct sample_entry {
 struct sample_entry sample_pane_entry(const struct sample_pane *pane, size_t row);
 void sample_pane_choose_columns(struct sample_pane *pane);
 extern const struct grid_rows sample_rows;
-extern const struct column rate_column, process_column, cgroup_column;
+extern const struct column process_column, cgroup_column;

@@ -106,8 +106,9 @@ static bool prepare_names(struct sample_pane *pane, struct app *app)
 
 static bool is_listed(const struct sample_pane *pane, const struct function *wanted)
 {
-	array_each(row, &pane->grid.shown) {
-		const struct sample_entry entry = sample_pane_entry(pane, *row);
+	for (size_t i = 0; i < grid_match_count(&pane->grid); i++) {
+		const struct sample_entry entry =
+			sample_pane_entry(pane, pane->grid.shown.items[i]);
 		struct function function;
 
 		if (!entry.row)
@@ -117,12 +118,6 @@ static bool is_listed(const struct sample_pane *pane, const struct function *wan
 			return true;
 	}
 	return false;
-}
-
-static bool may_be_in_scope(const struct scope *scope, const struct dso *dso)
-{
-	return (!scope->dso || scope->dso == dso->serial) &&
-	       !(dso_is_kernel(dso) ? scope->hide_kernel : scope->hide_user);
 }
 
 /* A look-up builds every DSO's by-name tree, so it waits while typing still narrows the rows. */
@@ -147,11 +142,31 @@ static void look_up_filter(struct sample_pane *pane, struct app *app)
 					       matches, COUNT_OF(matches));
 
 	for (size_t i = 0; i < count; i++)
-		if (may_be_in_scope(&app->scope, matches[i].function.dso) &&
+		if (scope_takes_dso(&app->scope, matches[i].function.dso) &&
 		    !is_listed(pane, &matches[i].function))
 			array_push(&pane->unsampled, matches[i]);
 	if (pane->unsampled.count)
 		grid_load(grid, sampled_count(pane) + pane->unsampled.count);
+}
+
+void sample_pane_copy_order(struct sample_pane *pane, const struct sample_pane *from)
+{
+	pane->grid.order = from->grid.order;
+	pane->baseline_changes = from->baseline_changes;
+}
+
+/* A new baseline puts the largest changes first, and an order by change ends with it. */
+static void follow_baseline(struct sample_pane *pane, const struct period *period)
+{
+	if (pane->baseline_changes == period->baseline_changes)
+		return;
+
+	const struct grid_column *sorted = grid_sort_column(&pane->grid);
+
+	if (period_has_baseline(period) ||
+	    (sorted && (sorted->role == ROLE_CHANGE || sorted->role == ROLE_BEFORE)))
+		pane->grid.order = (struct grid_order){};
+	pane->baseline_changes = period->baseline_changes;
 }
 
 void sample_pane_update(struct sample_pane *pane, struct app *app, const struct pane_kind *kind)
@@ -166,6 +181,7 @@ void sample_pane_update(struct sample_pane *pane, struct app *app, const struct 
 		pane->grid.pinned = false;
 		*pane->grid.filter = '\0';
 	}
+	follow_baseline(pane, &app->period);
 	if (other_kind || pane->version < app->reframed)
 		trends_deinit(&pane->trends);
 	if (app_changed_since(app, &pane->version) || other_kind)
@@ -207,9 +223,13 @@ void sample_pane_draw(struct sample_pane *pane, struct app *app, struct rect are
 {
 	struct grid *grid = &pane->grid;
 	const bool partial = grid->row_count < sampled_count(pane);
+	/* An empty pane explains itself. */
+	autofree char *remark = period_has_baseline(&app->period) && pane->table.rows.count
+					? why_incomparable(&pane->table, &pane->before, false)
+					: NULL;
 
 	title_draw(&area, (struct title){ pane->kind.title, grid->filter,
-					  partial ? "working" : NULL, focused });
+					  partial ? "working" : remark, focused });
 
 	const size_t end = grid_place(grid, area);
 

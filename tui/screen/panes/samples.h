@@ -17,8 +17,9 @@ struct sample_pane {
 	struct grid grid;
 	const struct app *app;
 	struct pane_kind kind;
-	uint64_t relative; /* the function that the kind's relation is to */
+	const struct function *relative; /* what the kind's relation is to */
 	uint64_t version;
+	unsigned baseline_changes; /* the period's, when its order was last decided */
 
 	/* Its rows are the table's, then those that have vanished, then the unsampled. */
 	struct table table, before;
@@ -33,6 +34,7 @@ struct sample_pane {
 };
 
 void sample_pane_deinit(struct sample_pane *pane);
+void sample_pane_copy_order(struct sample_pane *pane, const struct sample_pane *from);
 /* A zeroed pane is ready for this, which must come before the rest. */
 void sample_pane_update(struct sample_pane *pane, struct app *app, const struct pane_kind *kind);
 void sample_pane_draw(struct sample_pane *pane, struct app *app, struct rect area, bool focused);

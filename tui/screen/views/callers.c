@@ -36,6 +36,7 @@ static struct sample_pane *focused_pane(struct view *view)
 
 static void weigh_subject(struct callers *callers, const struct app *app)
 {
+	const struct function *subject = &callers->subject.function;
 	struct query query = app_query(app, KEY_BIT(KEY_SYMBOL));
 	CLEANUP(table_deinit) struct table table = {};
 
@@ -47,10 +48,12 @@ static void weigh_subject(struct callers *callers, const struct app *app)
 		struct function function;
 
 		row_function(row, &function);
-		if (function.id == callers->subject.function.id) {
-			callers->self = share_column.figure(&view);
-			callers->children = children_column.figure(&view);
-			return;
+		if (app->scope.any_version ? function_is_version_of(&function, subject)
+					   : function.id == subject->id) {
+			callers->self += share_column.figure(&view);
+			callers->children += children_column.figure(&view);
+			if (!app->scope.any_version)
+				return;
 		}
 	}
 }
@@ -205,7 +208,7 @@ void callers_open(struct app *app, const struct function *function)
 	callers->view.type = &callers_type;
 	subject_init(&callers->subject, function, app->options->demangle);
 	for (enum side side = 0; side < SIDE_COUNT; side++)
-		callers->panes[side].relative = function->id;
+		callers->panes[side].relative = &callers->subject.function;
 	gather_stacks(app);
 	app_push(app, &callers->view,
 		 mem_printf("%s%s", walking ? "" : "calls of ", callers->subject.text), NULL);

@@ -26,8 +26,8 @@ void flame_data_renew(struct flame_data *data, const struct app *app)
 	if (period_has_baseline(&app->period)) {
 		query.span = &app->baseline;
 		table_renew(&data->totals_before, &query);
-		/* Against a baseline with no stacks, every caller would seem new. */
-		if (data->totals_before.stack_weight || !data->totals_before.total.weight)
+		data->measure = measure_for(&app->totals, &data->totals_before);
+		if (!table_lacks(&data->totals_before, true))
 			calltree_init(&data->before, &query);
 	}
 }
@@ -89,31 +89,27 @@ char *flame_data_remark(const struct flame_data *data)
 	if (data->before.nodes.count)
 		return mem_strdup("red: more than at the baseline, green: less");
 	if (period_has_baseline(&data->app->period))
-		return mem_strdup("the baseline has no stacks: b twice sets one that has");
+		return why_incomparable(&data->app->totals, &data->totals_before, true);
 	return mem_strdup("warm: user, blue: kernel");
 }
 
-/* In CPU%, or in share where the event has no CPU time. */
-static double load_of(const struct table *whole, const struct calltree *tree,
-		      const struct call_node *node)
+static double load_of(const struct flame_data *data, const struct call_node *node)
 {
-	if (!node)
-		return 0;
-	return whole->has_cpu_time ? table_cpu_percent(whole, &node->total)
-				   : share_of(tree, node->total.weight);
+	return table_measure(&data->app->totals, &node->total, data->measure);
 }
 
 static double change_of(const struct flame_data *data, const struct call_node *node)
 {
-	return load_of(&data->app->totals, &data->tree, node) -
-	       load_of(&data->totals_before, &data->before, calltree_find(&data->before, node->id));
+	const struct call_node *old = calltree_find(&data->before, node->id);
+
+	return load_of(data, node) -
+	       (old ? table_measure(&data->totals_before, &old->total, data->measure) : 0);
 }
 
 /* Deeper for a larger part of the box. What sampling noise could explain stays neutral. */
 static enum style change_style(const struct flame_data *data, const struct call_node *node)
 {
-	const double now = load_of(&data->app->totals, &data->tree, node),
-		     change = change_of(data, node);
+	const double now = load_of(data, node), change = change_of(data, node);
 	const double part = fabs(change) / MAX(now, now - change);
 
 	if (!(part >= MAX(0.1, 2 / sqrt((double)node->total.samples + 1))))
@@ -165,13 +161,17 @@ void flame_describe(const struct flame_data *data, const struct call_node *node,
 	autofree char *load =
 		data->app->totals.has_cpu_time
 			? mem_printf("  %s %s",
-				     number_fixed(load_of(&data->app->totals, &data->tree, node), 1)
+				     number_fixed(
+					     table_cpu_percent(&data->app->totals, &node->total), 1)
 					     .text,
 				     unit)
 			: NULL;
-	autofree char *change = data->before.nodes.count
-					? mem_printf("  change %+.1f", change_of(data, node))
-					: NULL;
+	autofree char *change =
+		data->before.nodes.count
+			? mem_printf("  change %s%s",
+				     change_text(data->measure, change_of(data, node)).text,
+				     data->measure == MEASURE_RATE ? "/s" : "")
+			: NULL;
 
 	description->name = flame_node_text(data, node);
 	description->facts =

@@ -1,6 +1,7 @@
 /* What a flame graph's boxes say: their names, figures and colours. */
 #pragma once
 
+#include "core/query/baseline.h"
 #include "tui/screen/app.h"
 #include "tui/screen/views/flame_layout.h"
 
@@ -8,6 +9,7 @@ struct flame_data {
 	const struct app *app;
 	struct calltree tree, before; /* each has no nodes if there is nothing to show */
 	struct table totals_before;
+	enum measure measure;
 	char searched[FILTER_SIZE];
 	ARRAY(bool) matches; /* for each node, during a search */
 	uint64_t matched_weight;

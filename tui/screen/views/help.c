@@ -17,7 +17,7 @@ static const struct {
 	{ "children", "the same, with all that it calls" },
 	{ "CPU%", "as in top: 100 is one CPU" },
 	{ "wait%", "100 is one thread that waits all the time" },
-	{ "change", "in CPU% since the baseline" },
+	{ "change", "since the baseline: in CPU% or events/s, or in share if marked %" },
 	{ "-", "not measured" },
 	{ "~", "an estimate: counted for a part of the time, or a total divided among CPUs" },
 };

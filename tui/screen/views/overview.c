@@ -290,9 +290,9 @@ void overview_open(struct app *app, char *label, const struct scope *scope)
 	if (before) {
 		overview->main_choice = before->main_choice;
 		overview->lower_choice = before->lower_choice;
-		overview->main.grid.order = before->main.grid.order;
-		overview->lower.grid.order = before->lower.grid.order;
-		overview->extra.grid.order = before->extra.grid.order;
+		sample_pane_copy_order(&overview->main, &before->main);
+		sample_pane_copy_order(&overview->lower, &before->lower);
+		sample_pane_copy_order(&overview->extra, &before->extra);
 		overview->counters.grid.order = before->counters.grid.order;
 	}
 	app_push(app, &overview->view, label, scope);
