@@ -2,6 +2,8 @@
 #include "core/base/clock.h"
 #include "core/query/scan.h"
 
+#include <math.h>
+
 struct wanted {
 	struct idmap rows;   /* their places, by id */
 	bool maybe[1 << 14]; /* few cells are of a wanted row, and this says so with no search */
@@ -47,16 +49,19 @@ void query_trends(const struct query *query, const uint64_t *ids, size_t count, 
 	struct wanted wanted = {};
 	struct scan scan;
 
-	for (size_t i = 0; i < count * intervals; i++)
-		trends[i] = 0;
 	for (size_t i = 0; i < count; i++) {
 		idmap_put(&wanted.rows, ids[i])->number = i;
 		wanted.maybe[ids[i] % COUNT_OF(wanted.maybe)] = true;
 	}
 	scan_init(&scan, query);
-	for (size_t i = 0; count && i < intervals; i++)
-		if (scan_enter(&scan, query->span->intervals.items[i]))
+	for (size_t i = 0; count && i < intervals; i++) {
+		const bool sampled = scan_enter(&scan, query->span->intervals.items[i]);
+
+		for (size_t id = 0; id < count; id++)
+			trends[id * intervals + i] = sampled ? 0 : NAN;
+		if (sampled)
 			weigh_interval(&scan, &wanted, trends + i, intervals);
+	}
 	scan_deinit(&scan);
 	idmap_deinit(&wanted.rows);
 }

@@ -1,6 +1,8 @@
 #include "core/base/clock.h"
 #include "tui/screen/app.h"
 
+#include <math.h>
+
 enum {
 	CELLS_AN_INTERVAL = 4 /* at most, so that a short history does not look like a long one */
 };
@@ -29,9 +31,7 @@ static void weigh_history(struct app *app)
 
 	double *loads = array_extend(&app->timeline.loads, query.span->intervals.count);
 
-	memset(loads, 0, query.span->intervals.count * sizeof(*loads));
-	if (query.event)
-		query_trends(&query, &whole_scope, 1, loads);
+	query_trends(&query, &whole_scope, 1, loads);
 }
 
 /* When a cell starts. */
@@ -62,13 +62,13 @@ static void draw_cells(struct app *app, struct pen *pen)
 	app->timeline.cells = (struct rect){ pen->y, pen->x, 1, width };
 	span_resample(&app->period.history->all, app->timeline.loads.items, cells, width);
 	for (int i = 0; i < width; i++)
-		peak = MAX(peak, cells[i]);
+		peak = fmax(peak, cells[i]);
 	for (int i = 0; i < width; i++)
 		pen_text(pen,
 			 !whole && cell_meets(app, i, &app->period.span) ? STYLE_MARKED
 			 : cell_meets(app, i, &app->period.baseline)	 ? STYLE_GOOD
 									 : STYLE_FAINT,
-			 glyph_of_level(cells[i] / peak));
+			 glyph_of_load(cells[i], peak));
 }
 
 void timeline_draw(struct app *app, struct rect *area)

@@ -22,13 +22,16 @@ static const char *explain(const struct app *app, bool needs_stacks)
 	const struct capture *wanted = &app->wanted;
 	const bool ended = session_has_ended(app->session);
 	const bool moving = !ended && app->period.state == PERIOD_LATEST;
+	const bool unmeasured = app->totals.seconds <= 0;
 
-	if (app->waiting && !app->event)
+	if (app->waiting && unmeasured)
 		return moving && wanted->off_cpu
 			       ? "Starting to measure waits."
 			       : "Waits were not measured at this time. o goes back to CPU time.";
-	if (!app->span.intervals.count && moving)
+	if (unmeasured && moving)
 		return "Waiting for the first samples.";
+	if (unmeasured && app->event && app->span.intervals.count)
+		return "This event was not sampled at this time. E shows the next.";
 	if (app->hide_kernel && app->hide_user)
 		return "Kernel and user code are both hidden. K or U shows them.";
 	if (needs_stacks && !app_has_stacks(app) && !app->waiting) {

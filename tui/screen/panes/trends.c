@@ -1,5 +1,7 @@
 #include "tui/screen/panes/trends.h"
 
+#include <math.h>
+
 static void free_slices(struct trends *trends)
 {
 	array_each(slice, &trends->slices)
@@ -79,7 +81,7 @@ void trends_follow(struct trends *trends, const struct query *query)
 	}
 	trends->peak = 0;
 	array_each(cell, &trends->cells)
-		trends->peak = MAX(trends->peak, *cell);
+		trends->peak = fmax(trends->peak, *cell);
 }
 
 void trends_draw(const struct trends *trends, uint64_t id, struct pen *pen)
@@ -89,6 +91,6 @@ void trends_draw(const struct trends *trends, uint64_t id, struct pen *pen)
 	pen_take(pen, pen_room(pen) - (int)trends->width);
 	for (size_t i = 0; place && i < trends->width; i++)
 		pen_text(pen, STYLE_ACCENT,
-			 glyph_of_level(trends->cells.items[place->number * trends->width + i] /
-					trends->peak));
+			 glyph_of_load(trends->cells.items[place->number * trends->width + i],
+				       trends->peak));
 }

@@ -4,6 +4,7 @@
 
 #include <curses.h>
 #include <langinfo.h>
+#include <math.h>
 
 static const struct glyphs unicode_glyphs = {
 	.unicode = true,
@@ -132,4 +133,9 @@ const char *glyph_of_level(double fraction)
 {
 	return glyphs
 		->levels[fraction > 0 ? (int)MIN(fraction * GLYPH_LEVELS, GLYPH_LEVELS - 1) : 0];
+}
+
+const char *glyph_of_load(double load, double peak)
+{
+	return isnan(load) ? " " : glyph_of_level(load / peak);
 }

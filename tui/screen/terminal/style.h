@@ -52,3 +52,5 @@ const char *glyph_of_block(void);
 /* Calm, warm or hot, for a load from 0 to 1. */
 enum style style_of_load(double load);
 const char *glyph_of_level(double fraction);
+/* Blank for NAN, so that what was not measured does not look low. */
+const char *glyph_of_load(double load, double peak);
