@@ -19,11 +19,14 @@ static void move(struct app *app, int motion)
 
 static void toggle_waiting(struct app *app, UNUSED int unused)
 {
-	app->waiting = !app->waiting;
-	if (app->waiting)
-		gather_waits(app);
-	else if (app_view(app)->type == &flame_type || app_view(app)->type == &callers_type)
-		gather_stacks(app);
+	if (app->waiting) {
+		app_leave_waits(app);
+		if (app_view(app)->type->needs_stacks)
+			gather_stacks(app);
+		return;
+	}
+	app->waiting = true;
+	gather_waits(app);
 	app_invalidate(app);
 }
 

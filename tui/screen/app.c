@@ -85,12 +85,33 @@ const struct sampled_event *app_next_event(const struct app *app)
 	return find_event(app, false, !app->waiting);
 }
 
+/* CPU time has no reasons. A step that named one goes, unless it narrowed to a command too. */
+void app_leave_waits(struct app *app)
+{
+	app->waiting = false;
+	for (size_t i = app->trail.count; --i;) {
+		struct view *view = app->trail.items[i];
+
+		view->scope.reason = WAIT_NONE;
+		if (!view->names_reason)
+			continue;
+		if (text_equal(view->comm, app->trail.items[i - 1]->comm)) {
+			destroy_view(view);
+			array_remove(&app->trail, i, 1);
+		} else {
+			free(view->label);
+			view->label = mem_strdup(view->comm);
+			view->names_reason = false;
+		}
+	}
+	app_invalidate(app);
+}
+
 void app_show_event(struct app *app, const char *name)
 {
 	free(app->chosen_event);
 	app->chosen_event = mem_strdup(name);
-	app->waiting = false;
-	app_invalidate(app);
+	app_leave_waits(app);
 }
 
 /* A DSO that only the baseline has must be told from its successor too. */

@@ -74,6 +74,7 @@ void app_renew_table(struct app *app, struct table *table, const struct query *q
 bool app_expects_samples(const struct app *app);
 /* The sampled event after this one, other than waits. */
 const struct sampled_event *app_next_event(const struct app *app);
+void app_leave_waits(struct app *app);
 void app_show_event(struct app *app, const char *name);
 
 static inline bool app_has_stacks(const struct app *app)

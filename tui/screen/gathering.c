@@ -75,9 +75,9 @@ void gathering_toggle_stacks(struct app *app, UNUSED int unused)
 	if (!gathering_can_change(app))
 		return;
 	app->wanted.stacks = stop ? STACKS_NONE : STACKS_DWARF;
-	app->wanted.off_cpu = app->waiting = false;
+	app->wanted.off_cpu = false;
 	gathering_apply(app);
-	app_invalidate(app);
+	app_leave_waits(app);
 	app_say(app, stop ? "No longer gathering call stacks or waits" : "Gathering call stacks");
 }
 

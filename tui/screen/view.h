@@ -40,6 +40,7 @@ struct description {
 /* Only hints, draw and destroy are always needed. */
 struct view_type {
 	const char *title; /* over its keys on the help screen */
+	const char *place; /* "the flame graph (F)", for a key that works only there */
 	const struct action *actions;
 	const char *hints; /* the keys that the footer names, as far as it has room */
 	bool needs_stacks;
@@ -61,6 +62,7 @@ struct view_type {
 struct view {
 	const struct view_type *type;
 	char *label;
+	bool names_reason;  /* its label does, so the step is void once waits are left */
 	struct scope scope; /* points to the rest */
 	struct cpuset cpus;
 	char *cgroup, *comm;

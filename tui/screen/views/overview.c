@@ -199,6 +199,15 @@ static void open_stacks_of_wait(struct app *app, struct scope scope)
 			  mem_printf("%s%s%s", scope.comm ?: "", scope.comm ? ": " : "",
 				     wait_reason_name(scope.reason)),
 			  &scope);
+	app_view(app)->names_reason = true;
+}
+
+/* Takes the label. */
+static void narrow(struct app *app, char *label, const struct scope *scope)
+{
+	overview_open(app, label, scope);
+	nearest(app)->view.names_reason =
+		scope->reason && text_equal(label, wait_reason_name(scope->reason));
 }
 
 static void drill(struct app *app, UNUSED int unused)
@@ -216,11 +225,10 @@ static void drill(struct app *app, UNUSED int unused)
 	else if (!app_is_narrowed_by(app, &pick.scope))
 		overview->focus = PANE_MAIN;
 	else
-		overview_open(
-			app,
-			pane ? sample_pane_label(pane)
-			     : mem_strdup(counter_pane_selected(&overview->counters)->group.label),
-			&pick.scope);
+		narrow(app,
+		       pane ? sample_pane_label(pane)
+			    : mem_strdup(counter_pane_selected(&overview->counters)->group.label),
+		       &pick.scope);
 }
 
 static void step_focus(struct app *app, int step)
