@@ -40,6 +40,7 @@ static bool run_screen(const struct options *options, const struct wiring *wirin
 		.selection = wiring->selection,
 		.scope = &options->scope,
 		.keys = options->keys,
+		.launched = { wiring->command, command_failure, command_has_output },
 		.grouping = grouping_for(options, wiring),
 		.window = options->window,
 		.row_limit = options->row_limit,

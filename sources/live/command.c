@@ -27,6 +27,7 @@ struct command {
 	pthread_t reader;
 	ARRAY(char) held;
 	bool dropped;
+	_Atomic(bool) has_output;
 };
 
 static void redirect(enum command_output output, int pipe)
@@ -107,6 +108,7 @@ static void *hold_output(void *context)
 		array_reserve(&command->held, command->held.count + STEP);
 		got = read(command->output, command->held.items + command->held.count, STEP);
 		command->held.count += MAX(got, 0);
+		command->has_output = command->held.count;
 	} while (got > 0);
 	return NULL;
 }
@@ -124,6 +126,23 @@ bool command_release(struct command *command, struct error *error)
 	waitid(P_PID, command->pid, &(siginfo_t){}, WEXITED | WNOWAIT);
 	errno = cause;
 	return error_set(error, "cannot run '%s': %m", command->name);
+}
+
+char *command_failure(const struct command *command)
+{
+	siginfo_t end = {};
+
+	if (waitid(P_PID, command->pid, &end, WEXITED | WNOHANG | WNOWAIT) < 0 || !end.si_status)
+		return NULL;
+	return end.si_code == CLD_EXITED
+		       ? mem_printf("the command exited with status %d", end.si_status)
+		       : mem_printf("killed by signal %d (%s)", end.si_status,
+				    strsignal(end.si_status));
+}
+
+bool command_has_output(const struct command *command)
+{
+	return command->has_output;
 }
 
 static bool reap(int pid, uint64_t patience, int *status)

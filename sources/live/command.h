@@ -16,6 +16,10 @@ struct command *command_prepare(char *const *argv, enum command_output output, s
 int command_pid(const struct command *command);
 /* Lets it exec, and fails if that does. */
 bool command_release(struct command *command, struct error *error);
+/* How it ended, to be freed. NULL while it runs, and if it succeeded. */
+char *command_failure(const struct command *command);
+/* Whether command_finish has some to show. */
+bool command_has_output(const struct command *command);
 /*
  * Asks it to end if it still runs, and frees it. Returns its status as a shell would give it, or 0
  * if it ended only because we asked.

@@ -16,6 +16,7 @@ void app_init(struct app *app, const struct screen_options *options)
 		.scope = *options->scope,
 	};
 	capture_copy(&app->wanted, session_capture(app->session));
+	capture_copy(&app->effective, &app->wanted);
 }
 
 static void destroy_view(struct view *view)
@@ -40,6 +41,8 @@ void app_deinit(struct app *app)
 	array_free(&app->timeline.loads);
 	notice_list_deinit(&app->advice);
 	capture_deinit(&app->wanted);
+	capture_deinit(&app->effective);
+	idmap_deinit(&app->rate_changes);
 	free(app->chosen_event);
 	free(app->message);
 }
@@ -293,6 +296,26 @@ void app_renew_table(struct app *app, struct table *table, const struct query *q
 	table_derive(table, query, &app->functions);
 }
 
+char *app_command_failure(const struct app *app)
+{
+	const struct launched *launched = &app->options->launched;
+
+	return launched->command && session_has_ended(app->session)
+		       ? launched->failure(launched->command)
+		       : NULL;
+}
+
+static void add_held_output(const struct app *app, struct notice_list *list)
+{
+	const struct launched *launched = &app->options->launched;
+	autofree char *failure = app_command_failure(app);
+
+	if (launched->command && session_has_ended(app->session) &&
+	    launched->has_output(launched->command))
+		notice_list_add(list, failure ? NOTICE_WARNING : NOTICE_HINT, "output",
+				"the command's output follows when you quit");
+}
+
 void app_notices(struct app *app, struct notice_list *list)
 {
 	if (app_changed_since(app, &app->advice_version)) {
@@ -303,6 +326,7 @@ void app_notices(struct app *app, struct notice_list *list)
 		if (query.event)
 			query_advice(&query, &standing, &app->advice);
 	}
+	add_held_output(app, list);
 	notices_read(session_notices(app->session), list);
 	array_each(notice, &app->advice.all)
 		notice_list_add(list, notice->level, notice->topic, "%s", notice->text);

@@ -30,7 +30,9 @@ struct app {
 
 	struct notice_list advice; /* on the DSOs in the scope */
 	uint64_t advice_version;
-	struct capture wanted; /* as last asked for, or as it last turned out */
+	struct capture wanted;	   /* as last asked for, or as it last turned out */
+	struct capture effective;  /* as it last turned out */
+	struct idmap rate_changes; /* by the hash of an event's name: when its rate last changed */
 	bool asked_by_thread;
 	char *message;		    /* these two last until the next key */
 	const struct action *offer; /* keys that follow up the last one */
@@ -82,6 +84,8 @@ static inline bool app_has_stacks(const struct app *app)
 	return app->totals.stack_weight;
 }
 
+/* How the launched command failed, to be freed; else NULL. */
+char *app_command_failure(const struct app *app);
 /* Adds all that stand now. */
 void app_notices(struct app *app, struct notice_list *list);
 void app_say(struct app *app, const char *format, ...) PRINTF_LIKE(2, 3);

@@ -27,10 +27,39 @@ static void gathering_apply(struct app *app)
 	session_configure(app->session, &app->wanted);
 }
 
+static void note_rates(struct app *app, const struct capture *capture)
+{
+	array_each(event, &capture->sampled.all) {
+		const struct event *old = event_list_find(&app->effective.sampled, event->name);
+		const struct rate before =
+			old ? capture_rate(&app->effective, old) : (struct rate){};
+		const struct rate rate = capture_rate(capture, event);
+
+		if (rate.frequency != before.frequency || rate.period != before.period)
+			idmap_put(&app->rate_changes, hash_text(0, event->name))->number =
+				span_end(&app->period.history->all);
+	}
+}
+
 void gathering_changed(struct app *app)
 {
+	const struct capture *capture = session_capture(app->session);
+
+	note_rates(app, capture);
+	capture_deinit(&app->effective);
+	capture_copy(&app->effective, capture);
 	capture_deinit(&app->wanted);
-	capture_copy(&app->wanted, session_capture(app->session));
+	capture_copy(&app->wanted, capture);
+}
+
+struct rate gathering_rate(const struct app *app, const char *name)
+{
+	const struct event *event = event_list_find(&app->effective.sampled, name);
+	const struct idmap_entry *change = idmap_find(&app->rate_changes, hash_text(0, name));
+	const bool is_older = change && app->period.state != PERIOD_LATEST &&
+			      span_start(&app->span) <= change->number;
+
+	return event && !is_older ? capture_rate(&app->effective, event) : (struct rate){};
 }
 
 static void turn_on(struct app *app, bool *setting)
@@ -121,6 +150,8 @@ void gathering_step_rate(struct app *app, int step)
 		*(shares ? &wanted->rate : &event->rate) =
 			next_rate(capture_rate(wanted, event), step);
 		gathering_apply(app);
+		if (app->period.state != PERIOD_LATEST)
+			app_say(app, "The new rate applies from now on: f returns to the present");
 		return;
 	}
 	app_say(app, "What is shown is not being sampled, so it has no rate");

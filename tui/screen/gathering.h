@@ -7,6 +7,8 @@
 bool gathering_can_change(struct app *app);
 /* After SESSION_CAPTURE. */
 void gathering_changed(struct app *app);
+/* The event's rate. Unset if the screen stands at a time when it had another. */
+struct rate gathering_rate(const struct app *app, const char *name);
 
 void gather_stacks(struct app *app);
 void gather_waits(struct app *app);

@@ -3,6 +3,7 @@
 #include "core/base/clock.h"
 #include "core/symbols/names.h"
 #include "tui/columns.h"
+#include "tui/screen/gathering.h"
 
 #include <inttypes.h>
 
@@ -10,6 +11,7 @@ enum {
 	GAP = 2,
 	CRUMB_LIMIT = 40, /* columns for each step but the last */
 	TARGET_LIMIT = 32,
+	FILTER_LIMIT = 20,
 };
 
 /* A line of facts, of which the least important go when it is too long. */
@@ -98,8 +100,7 @@ static void add_event(struct facts *facts, const struct app *app)
 	const char *name = app->event			? app->event->name
 			   : capture->sampled.all.count ? capture->sampled.all.items->name
 							: NULL;
-	const struct event *sampled = name ? event_list_find(&capture->sampled, name) : NULL;
-	const struct rate rate = sampled ? capture_rate(capture, sampled) : (struct rate){};
+	const struct rate rate = name ? gathering_rate(app, name) : (struct rate){};
 
 	if (app->waiting || !app_expects_samples(app))
 		add(facts, 80, STYLE_WARM, app->waiting ? OFF_CPU_EVENT : "not sampling");
@@ -130,6 +131,8 @@ static void add_period(struct facts *facts, const struct app *app)
 	else
 		add(facts, 70, STYLE_PLAIN, "last %s",
 		    number_duration(clock_seconds(period->window)).text);
+	if (period->state == PERIOD_FROZEN && period->end)
+		add(facts, 82, STYLE_WARM, "until %s", time_text(app, period->end).text);
 	if (app_expects_samples(app))
 		add(facts, app->totals.lost ? 90 : 35, app->totals.lost ? STYLE_HOT : STYLE_FAINT,
 		    "lost %s", number_short((double)app->totals.lost).text);
@@ -171,18 +174,37 @@ static void draw_summary(const struct app *app, struct pen pen)
 	draw_and_free(&facts, &pen);
 }
 
+static void add_filter(struct facts *facts, const char *flag, const struct stringset *names)
+{
+	if (!names || !names->texts.count)
+		return;
+
+	autofree char *first = name_shorten(names->texts.items[0], FILTER_LIMIT, glyphs->ellipsis);
+	autofree char *others = mem_printf(" +%zu", names->texts.count - 1);
+
+	add(facts, 9, STYLE_WARM, "%s %s%s", flag, first, names->texts.count > 1 ? others : "");
+}
+
 /* What else bears on the figures. */
 static void add_conditions(struct facts *facts, const struct app *app)
 {
 	const struct period *period = &app->period;
 	const double seconds = measured_seconds(app), window = clock_seconds(period->window);
+	autofree char *failure = app_command_failure(app);
 
-	if (session_has_ended(app->session) && session_source(app->session)->live)
+	if (failure)
+		add(facts, 10, STYLE_HOT, "%s", failure);
+	else if (session_has_ended(app->session) && session_source(app->session)->live)
 		add(facts, 7, STYLE_WARM, "the target has ended");
 	if (app->hide_kernel)
 		add(facts, 9, STYLE_WARM, "kernel hidden");
 	if (app->hide_user)
 		add(facts, 9, STYLE_WARM, "user hidden");
+	add_filter(facts, "--comms", app->scope.comms);
+	add_filter(facts, "--dsos", app->scope.dsos);
+	add_filter(facts, "--symbols", app->scope.symbols);
+	if (app->scope.dso && app->scope.any_version)
+		add(facts, 7, STYLE_GOOD, "any version");
 	if (period_has_baseline(period))
 		add(facts, 8, STYLE_GOOD, "baseline %s",
 		    time_text(app, span_end(&period->baseline)).text);
@@ -226,7 +248,10 @@ void header_draw(struct app *app, struct rect *area)
 
 	add_conditions(&conditions, app);
 
-	struct pen pen = pen_at(rect_take_right(&line, fit(&conditions, line.width * 3 / 5)), 0);
+	/* With no step taken, the breadcrumb needs little of its part. */
+	const int crumbs = app->trail.count > 1 ? line.width * 2 / 5
+						: text_columns(app->trail.items[0]->label) + GAP;
+	struct pen pen = pen_at(rect_take_right(&line, fit(&conditions, line.width - crumbs)), 0);
 
 	draw_and_free(&conditions, &pen);
 	rect_take_right(&line, 1);

@@ -69,8 +69,8 @@ bool counters_exceed_scope(const struct counter_pane *pane)
 	const struct scope *scope = &pane->app->scope;
 	const bool by_task = scope->one_process || scope->one_thread || scope->cgroup;
 
-	return scope->dso || scope->reason || scope->comm ||
-	       (by_task && pane->grouping != GROUP_THREAD);
+	return scope->dso || scope->reason || scope->comm || scope->comms || scope->dsos ||
+	       scope->symbols || (by_task && pane->grouping != GROUP_THREAD);
 }
 
 /* A recording's samples that fall in no group of CPUs. */
