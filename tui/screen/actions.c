@@ -11,7 +11,9 @@ static void move(struct app *app, int motion)
 {
 	struct view *view = app_view(app);
 
-	if (view->type->move)
+	if ((motion == MOVE_LEFT || motion == MOVE_RIGHT) && !view->moves_sideways)
+		app_say(app, "Left and right work in a heat map and in the flame graph (F)");
+	else if (view->type->move)
 		view->type->move(view, motion);
 	else
 		grid_move(app_grid(app), motion);
@@ -46,9 +48,11 @@ static void sort(struct app *app, int step)
 {
 	struct grid *grid = app_grid(app);
 
-	if (grid && step)
+	if (!grid || !grid_sort_column(grid))
+		app_say(app, "Sorting works in %s and %s", overview_type.place, callers_type.place);
+	else if (step)
 		grid_sort_step(grid, step);
-	else if (grid)
+	else
 		grid_reverse(grid);
 }
 
@@ -58,6 +62,8 @@ static void find(struct app *app, UNUSED int unused)
 
 	if (filter)
 		*filter = '\0';
+	else
+		app_say(app, "/ works in lists and in the flame graph: Esc goes back");
 	app->typing = filter;
 }
 
@@ -130,7 +136,7 @@ static const struct action looking[] = {
 	{ { { 'c', 0 } }, selected_callers, "callers and callees", "callers" },
 	{ { { 'F', 0 } }, flame_open, "flame graph", "flame" },
 	{ { { 'o', 0 } }, toggle_waiting, "off-CPU time: waits", "waits" },
-	{ { { 'P', 0 } }, saving_save, "save this view", "save" },
+	{ { { 'P', 0 } }, saving_save, "save the scope's rows", "save" },
 	{ { { '!', 0 } }, notices_open, "notices", NULL },
 	{ { { '?', 0 }, { 'h', 0 }, { INPUT_F1, 0 } }, help_open, "help", "help" },
 	{ { { 'q', 0 }, { INPUT_F10, 0 } }, quit, "quit", "quit" },
@@ -193,4 +199,8 @@ const struct action_group general_actions[] = {
 	{ "Looking closer", looking },		{ "Moving", moving },
 	{ "Sorting and narrowing", narrowing }, { "Time", timing },
 	{ "What is measured", measuring },	{},
+};
+
+const struct view_type *const views_with_keys[] = {
+	&overview_type, &callers_type, &flame_type, &annotation_type, &chooser_type, NULL,
 };

@@ -10,6 +10,8 @@ struct action_group {
 
 /* Ends with a zeroed one. */
 extern const struct action_group general_actions[];
+/* The overview first. Ends with NULL. */
+extern const struct view_type *const views_with_keys[];
 
 /* NULL if the key does nothing in that view. */
 const struct action *action_find(const struct view_type *type, int key, int *argument);

@@ -68,6 +68,25 @@ static bool click(struct app *app, struct input input)
 	return view->type->grid && grid_click(view->type->grid(view), input.y, input.x);
 }
 
+static void say_where_it_works(struct app *app, int key)
+{
+	autofree char *places = NULL;
+	int argument;
+
+	for (const struct view_type *const *type = views_with_keys; *type; type++) {
+		if (!find_in((*type)->actions, key, &argument))
+			continue;
+
+		autofree char *earlier = TAKE(places);
+
+		places = mem_printf("%s%s%s", earlier ?: "", earlier ? ", " : "", (*type)->place);
+	}
+	if (places)
+		app_say(app, "%s works in %s", input_label(key).text, places);
+	else if (key > ' ' && key <= '~')
+		app_say(app, "%c does nothing: ? lists the keys", key);
+}
+
 void actions_handle(struct app *app, struct input input)
 {
 	int argument = 0;
@@ -86,4 +105,6 @@ void actions_handle(struct app *app, struct input input)
 	action = action ?: action_find(app_view(app)->type, input.key, &argument);
 	if (action)
 		action->run(app, argument);
+	else
+		say_where_it_works(app, input.key);
 }

@@ -2,6 +2,16 @@
 
 #include "tui/screen/views/views.h"
 
+static bool pick_or_explain(struct app *app, struct pick *pick)
+{
+	if (app_pick(app, pick))
+		return true;
+	app_say(app, app_view(app)->type->pick
+			     ? "This key works on a row with samples, and none is selected"
+			     : "This key works on a row of samples: Esc goes back");
+	return false;
+}
+
 /* The row lasts as long as the table. If there is none, it tells the user. */
 static const struct row *hottest_within(struct app *app, const struct pick *pick, enum key key,
 					struct table *table)
@@ -19,7 +29,7 @@ static bool pick_a_function(struct app *app, struct pick *pick)
 {
 	CLEANUP(table_deinit) struct table table = {};
 
-	if (!app_pick(app, pick))
+	if (!pick_or_explain(app, pick))
 		return false;
 
 	const struct row *row =
@@ -52,7 +62,7 @@ void selected_narrow(struct app *app, int key)
 	struct pick pick, narrowed = { .scope = app->scope };
 	autofree char *label = NULL;
 
-	if (!app_pick(app, &pick))
+	if (!pick_or_explain(app, &pick))
 		return;
 	if (key == KEY_DSO && pick.dso) {
 		scope_narrow_to_dso(&narrowed.scope, pick.dso);
@@ -75,7 +85,7 @@ void selected_fetch(struct app *app, UNUSED int unused)
 {
 	struct pick pick;
 
-	if (!app_pick(app, &pick) || (!pick.dso && !pick_a_function(app, &pick)))
+	if (!pick_or_explain(app, &pick) || (!pick.dso && !pick_a_function(app, &pick)))
 		return;
 	if (pick.dso->kind == DSO_FILE)
 		session_fetch(app->session, pick.dso);

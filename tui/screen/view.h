@@ -62,6 +62,7 @@ struct view_type {
 struct view {
 	const struct view_type *type;
 	char *label;
+	bool moves_sideways;
 	bool names_reason;  /* its label does, so the step is void once waits are left */
 	struct scope scope; /* points to the rest */
 	struct cpuset cpus;

@@ -234,6 +234,7 @@ static const struct action actions[] = {
 
 const struct view_type annotation_type = {
 	.title = "Annotation",
+	.place = "an annotation (a)",
 	.actions = actions,
 	.hints = "\033sH\t/cf[w",
 	.update = update,

@@ -187,6 +187,7 @@ static const struct action actions[] = {
 
 const struct view_type callers_type = {
 	.title = "Callers and callees",
+	.place = "the callers (c)",
 	.actions = actions,
 	.hints = "\n\033\ta/Fsof[b",
 	.needs_stacks = true,

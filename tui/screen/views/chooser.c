@@ -227,6 +227,7 @@ static const struct action actions[] = {
 
 const struct view_type chooser_type = {
 	.title = "Events and metrics",
+	.place = "the list of events (e)",
 	.actions = actions,
 	.hints = "\n \033/+",
 	.update = update,

@@ -182,6 +182,7 @@ static struct flame *push(struct app *app, char *label, const struct scope *scop
 	struct flame *flame = NEW(struct flame);
 
 	flame->view.type = &flame_type;
+	flame->view.moves_sideways = true;
 	app_push(app, &flame->view, label, scope);
 	return flame;
 }
@@ -227,6 +228,7 @@ static const struct action actions[] = {
 
 const struct view_type flame_type = {
 	.title = "Flame graph",
+	.place = "the flame graph (F)",
 	.actions = actions,
 	.hints = "\n\033/nacof[bP",
 	.needs_stacks = true,

@@ -79,14 +79,11 @@ static void add_actions(struct flow *flow, const char *title, const struct actio
 
 static void add_all(struct flow *flow)
 {
-	static const struct view_type *const views[] = { &callers_type, &flame_type,
-							 &annotation_type, &chooser_type };
-
 	add_actions(flow, overview_type.title, overview_type.actions);
 	for (const struct action_group *group = general_actions; group->title; group++)
 		add_actions(flow, group->title, group->actions);
-	for (size_t i = 0; i < COUNT_OF(views); i++)
-		add_actions(flow, views[i]->title, views[i]->actions);
+	for (const struct view_type *const *type = views_with_keys + 1; *type; type++)
+		add_actions(flow, (*type)->title, (*type)->actions);
 	add_heading(flow, "Figures");
 	for (size_t i = 0; i < COUNT_OF(terms); i++)
 		add_entry(flow, terms[i].term, terms[i].meaning);

@@ -75,7 +75,10 @@ static void update_pane(struct overview *overview, struct app *app, enum pane pa
 /* The other panes wait until they turn out to be in sight. */
 static void update(struct view *view, struct app *app)
 {
-	update_pane(overview_of(view), app, overview_of(view)->focus);
+	struct overview *overview = overview_of(view);
+
+	update_pane(overview, app, overview->focus);
+	view->moves_sideways = overview->focus == PANE_COUNTERS && overview->counters.as_map;
 }
 
 static void lay_out(struct overview *overview, struct app *app, struct rect area)
@@ -276,6 +279,7 @@ static const struct action actions[] = {
 
 const struct view_type overview_type = {
 	.title = "The three panes",
+	.place = "the three panes",
 	.actions = actions,
 	.hints = "\n\033\tms/cFof[bpweP",
 	.update = update,
