@@ -98,6 +98,19 @@ void dso_labels_init(struct dso_labels *labels, const struct span *span)
 	idmap_deinit(&seen);
 }
 
+void dso_labels_init_across(struct dso_labels *labels, const struct span *baseline,
+			    const struct span *span)
+{
+	struct span both = {};
+
+	array_each(interval, &baseline->intervals)
+		array_push(&both.intervals, *interval);
+	array_each(interval, &span->intervals)
+		array_push(&both.intervals, *interval);
+	dso_labels_init(labels, &both);
+	array_free(&both.intervals);
+}
+
 void dso_labels_deinit(struct dso_labels *labels)
 {
 	array_each(entry, &labels->by_serial.entries)

@@ -18,7 +18,9 @@ struct report {
 	struct session *session;
 	struct selection *selection; /* NULL for a recording, which has no counters */
 	const struct span *span;
+	const struct span *baseline; /* text compares with it; or NULL */
 	const struct scope *scope;
+	const char *scope_name; /* for the title of text; or NULL */
 	const struct sampled_event *const *events;
 	size_t event_count;
 	struct key_list keys;

@@ -1,6 +1,7 @@
 #include "core/base/text.h"
 #include "tui/reports/contents.h"
 #include "tui/reports/formats.h"
+#include "tui/reports/text_changes.h"
 #include "tui/reports/text_table.h"
 
 #include <inttypes.h>
@@ -28,7 +29,9 @@ static void write_title(const struct report *report, FILE *out)
 	if (!isnan(end) && localtime_r(&(time_t){ (time_t)end }, &local) &&
 	    strftime(date, sizeof(date), "%F %T", &local))
 		fprintf(out, "  %s", date);
-	fprintf(out, "  %.2f s\n", span_seconds(report->span));
+	fprintf(out, "  %.2f s", span_seconds(report->span));
+	put_phrase(out, "  in ", report->scope_name);
+	fputc('\n', out);
 }
 
 static char *figure_text(const struct figure *figure, struct reading reading)
@@ -172,6 +175,8 @@ void report_write_text(const struct report *report, FILE *out)
 			write_rows(report, &samples, out);
 		else if (samples.table.taken)
 			explain_no_rows(report, out);
+		if (report->baseline)
+			text_write_changes(report, &samples, out);
 		report_notices(report, &samples.table, &notices);
 		sample_contents_deinit(&samples);
 	}

@@ -117,20 +117,6 @@ void app_show_event(struct app *app, const char *name)
 	app_leave_waits(app);
 }
 
-/* A DSO that only the baseline has must be told from its successor too. */
-static void label_dsos(struct app *app)
-{
-	struct span both = {};
-
-	array_each(interval, &app->period.baseline.intervals)
-		array_push(&both.intervals, *interval);
-	array_each(interval, &app->period.span.intervals)
-		array_push(&both.intervals, *interval);
-	dso_labels_deinit(&app->labels);
-	dso_labels_init(&app->labels, &both);
-	array_free(&both.intervals);
-}
-
 static void choose_spans(struct app *app, bool needs_stacks)
 {
 	span_deinit(&app->span);
@@ -157,7 +143,8 @@ void app_refresh(struct app *app)
 		app->reframed = app->version;
 	app->event = event;
 	choose_spans(app, view->type->needs_stacks);
-	label_dsos(app);
+	dso_labels_deinit(&app->labels);
+	dso_labels_init_across(&app->labels, &app->period.baseline, &app->period.span);
 
 	const struct query query = app_query(app, 0);
 

@@ -310,10 +310,12 @@ void overview_open(struct app *app, char *label, const struct scope *scope)
 	app_push(app, &overview->view, label, scope);
 }
 
-void overview_fill_report(const struct app *app, struct report *report)
+const char *overview_fill_report(const struct app *app, struct report *report)
 {
 	const struct overview *overview = nearest(app);
+	const struct pane_kind kind = kind_of_main_pane(app, overview->main_choice);
 
 	report->grouping = overview->counters.grouping;
-	report->keys = kind_of_main_pane(app, overview->main_choice).shown;
+	report->keys = kind.shown;
+	return kind.title;
 }

@@ -8,8 +8,8 @@ extern const struct view_type overview_type, callers_type, flame_type, annotatio
 
 /* Takes the label. It starts out arranged like the overview before it. */
 void overview_open(struct app *app, char *label, const struct scope *scope);
-/* How the nearest overview groups and sums. */
-void overview_fill_report(const struct app *app, struct report *report);
+/* How the nearest overview groups and sums. Returns the title of its main pane. */
+const char *overview_fill_report(const struct app *app, struct report *report);
 
 void callers_open(struct app *app, const struct function *function);
 void annotation_open(struct app *app, const struct function *function);
