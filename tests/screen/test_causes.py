@@ -106,3 +106,21 @@ def test_a_narrow_screen_keeps_the_shares_of_lines_and_the_time_rewound_to(watch
     screen.wait_for(r"share +source(.*\n)+ +\d+\.\d% ")
     screen.press("[")
     screen.wait_for(r"until \d\d:\d\d:\d\d .*REWIND")
+
+
+def test_the_breadcrumb_drops_a_reason_on_leaving_the_waits(watch):
+    need_root()
+    screen = watch("naps.c", until="Symbols")
+    screen.press("o")
+    screen.wait_selected(" sleep ")
+    screen.press(ENTER)
+    screen.wait_breadcrumb("all", "naps: sleep")
+    screen.press("o")
+    screen.wait_breadcrumb("all", "naps")
+    screen.press(ESCAPE, "o", *"pppp", TAB)
+    screen.wait_for("─ Reasons")
+    screen.wait_selected(" sleep ")
+    screen.press(ENTER)
+    screen.wait_breadcrumb("all", "sleep")
+    screen.press("o")
+    screen.wait_breadcrumb("all")

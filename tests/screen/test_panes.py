@@ -15,6 +15,7 @@ from support.terminal import (
     ENTER,
     ESCAPE,
     HOME,
+    LEFT,
     PAGE_DOWN,
     TAB,
     UP,
@@ -297,3 +298,47 @@ def test_a_notice_is_not_repeated_under_the_list_of_notices(ptop, spawn, tmp_pat
     screen.press("!")
     screen.wait_for("─ Notices")
     screen.wait_until(lambda: screen.text.count("bare has no symbols") == 1, "one notice")
+
+
+def test_the_filters_of_the_flags_are_named(watch):
+    screen = watch("split.c", "--symbols", "hot_b,main", "--comms", "split", until=r"% .* hot_b")
+    assert "--comms split  --symbols hot_b +1" in screen.lines[1]
+    screen.wait_for("only share and hottest follow the scope")
+
+
+def test_a_limit_keeps_the_heaviest_rows_in_any_order(watch):
+    screen = watch("mixed.c", "-E", 2, "-K", until=r"─ Symbols(.*\n){4}.* \d+ more")
+    screen.wait_gone("loading")
+    screen.freeze()
+    heaviest = names(screen)
+    screen.press("r")
+    screen.wait_for("share▲")
+    assert names(screen) == heaviest[::-1]
+    screen.press("s", "s", "r")
+    screen.wait_for("symbol▼")
+    assert names(screen) == sorted(heaviest, reverse=True)
+    assert abs(sum(float(row.split("%")[0]) for row in screen.pane("Symbols")[1:4]) - 100) < 0.2
+
+
+def test_a_short_name_outlasts_its_mark(ptop, spawn, tmp_path):
+    pids, path = [], tmp_path / "srv"
+    for flags in (), ("-O1",):
+        path.unlink(missing_ok=True)
+        pids.append(spawn(shutil.copy(workload("split.c", *flags), path)).pid)
+    screen = ptop("-p", f"{pids[0]},{pids[1]}", columns=48)
+    screen.wait_for(r"hot_a +srv \(\w+…$")
+
+
+def test_a_key_that_does_nothing_here_says_where_it_works(watch):
+    screen = watch("split.c", until="hot_a")
+    for keys, words in (
+        ("n", r"n works in the flame graph \(F\)"),
+        ([LEFT], "Left and right work in a heat map"),
+        ("Fp", "p works in the three panes"),
+        ("s", "Sorting works in the three panes"),
+        ("?d", "works on a row of samples"),
+        ("/", "/ works in lists"),
+        ("x", "x does nothing"),
+    ):
+        screen.press(*keys)
+        screen.wait_for(words)

@@ -3,6 +3,8 @@
 import re
 import signal
 
+import pytest
+
 from support.terminal import ENTER
 from support.workloads import workload
 
@@ -86,3 +88,26 @@ def test_a_target_that_ends_leaves_its_last_view(ptop):
 
 def test_a_number_of_refreshes_ends_it(watch):
     assert watch("split.c", "-n", 3, until="hot_a").wait_exit() == 0
+
+
+def test_a_still_screen_gives_its_time_and_only_a_rate_that_held_then(watch):
+    screen = watch("split.c", until="hot_a")
+    screen.freeze()
+    screen.wait_for(r"1999 Hz  last 5 s  until \d\d:\d\d:\d\d .*FROZEN")
+    screen.press("-")
+    screen.wait_gone("Hz")
+    screen.press("f")
+    screen.wait_for(" 999 Hz .*LIVE")
+    screen.press(*"{" * 30)
+    screen.wait_for("REWIND")
+    assert "Hz" not in screen.lines[0]
+
+
+@pytest.mark.parametrize(
+    "end, words", [("exit 3", "exited with status 3"), ("kill $$", "killed by signal 15")]
+)
+def test_a_command_that_fails_says_how(ptop, end, words):
+    screen = ptop("--", "sh", "-c", f"echo boom >&2; {end}")
+    screen.wait_for(f"ENDED\n.*{words}")
+    screen.press("!")
+    screen.wait_for("output follows when you quit")

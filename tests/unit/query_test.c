@@ -209,6 +209,24 @@ TEST(a_baseline_follows_a_function_through_an_upgrade)
 	span_deinit(&old);
 }
 
+TEST(a_scope_takes_other_versions_of_its_dso_only_on_request)
+{
+	NEW_WORLD(world);
+	struct query query = world_query(world, BY_FUNCTION);
+	struct scope scope = {};
+
+	world_map(world, 10, 0x1000, "/lib/libz.so.1.2", 1);
+	world_map(world, 11, 0x1000, "/lib/libz.so.1.3", 2);
+	world_map(world, 12, 0x1000, "/lib/libc.so.6", 3);
+	for (int pid = 10; pid <= 12; pid++)
+		world_sample(world, pid, 0x1100, pid);
+	scope_narrow_to_dso(&scope, world_seal(world)->dsos.items[0]);
+	query.scope = &scope;
+	assert_rows(&query, "libz.so.1.2/alpha=10");
+	scope.any_version = true;
+	assert_rows(&query, "libz.so.1.3/alpha=11 libz.so.1.2/alpha=10");
+}
+
 TEST(namesakes_get_labels_that_tell_them_apart)
 {
 	NEW_WORLD(world);

@@ -124,7 +124,9 @@ static void add_period(struct facts *facts, const struct app *app)
 	const struct number_text length = number_duration(measured_seconds(app));
 
 	if (period->state == PERIOD_REWOUND)
-		add(facts, 82, STYLE_WARM, "%s until %s", length.text,
+		add(facts, 82, STYLE_WARM, "%s until %s",
+		    (app->totals.seconds > 0 ? length : number_duration(span_seconds(&app->span)))
+			    .text,
 		    time_text(app, span_end(&period->span)).text);
 	else if (period->window == WINDOW_ALL)
 		add(facts, 70, STYLE_PLAIN, "all %s", length.text);

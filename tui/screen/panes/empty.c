@@ -22,7 +22,7 @@ static const char *explain(const struct app *app, bool needs_stacks)
 	const struct capture *wanted = &app->wanted;
 	const bool ended = session_has_ended(app->session);
 	const bool moving = !ended && app->period.state == PERIOD_LATEST;
-	const bool unmeasured = app->totals.seconds <= 0;
+	const bool unmeasured = app->totals.seconds <= 0 && !app->totals.taken;
 
 	if (app->waiting && unmeasured)
 		return moving && wanted->off_cpu

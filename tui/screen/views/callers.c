@@ -78,6 +78,7 @@ static void update(struct view *view, struct app *app)
 
 static void draw_subject(const struct callers *callers, const struct app *app, struct rect area)
 {
+	const struct dso *dso = callers->subject.function.dso;
 	struct pen pen = pen_at(rect_inset(area), area.height / 2);
 	autofree char *figures = app_has_stacks(app)
 					 ? mem_printf("  %.1f%% self, %.1f%% with children",
@@ -88,7 +89,7 @@ static void draw_subject(const struct callers *callers, const struct app *app, s
 		pen_right(&pen, STYLE_PLAIN, figures);
 	pen_name(&pen, STYLE_FOCUS, callers->subject.text);
 	pen_printf(&pen, STYLE_FAINT, "  %s",
-		   dso_label(&app->labels, callers->subject.function.dso));
+		   app->scope.any_version ? dso->name : dso_label(&app->labels, dso));
 }
 
 static void draw(struct view *view, struct app *app, struct rect area)
