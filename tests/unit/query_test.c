@@ -322,6 +322,7 @@ int main(void)
 		cmocka_unit_test(children_count_recursion_once),
 		cmocka_unit_test(the_call_tree_has_a_node_for_each_path),
 		cmocka_unit_test(a_baseline_follows_a_function_through_an_upgrade),
+		cmocka_unit_test(a_scope_takes_other_versions_of_its_dso_only_on_request),
 		cmocka_unit_test(namesakes_get_labels_that_tell_them_apart),
 		cmocka_unit_test(cache_lines_meet_in_a_file_and_not_in_private_memory),
 		cmocka_unit_test(a_variable_in_bss_is_named),

@@ -28,7 +28,7 @@ static const char *explain(const struct app *app, bool needs_stacks)
 		return moving && wanted->off_cpu
 			       ? "Starting to measure waits."
 			       : "Waits were not measured at this time. o goes back to CPU time.";
-	if (unmeasured && moving)
+	if (unmeasured && moving && app_expects_samples(app))
 		return "Waiting for the first samples.";
 	if (unmeasured && app->event && app->span.intervals.count)
 		return "This event was not sampled at this time. E shows the next.";
