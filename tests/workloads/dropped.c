@@ -13,7 +13,12 @@ static inline __attribute__((always_inline)) void dropped_step(void)
 	__asm__ volatile(".skip 4");
 }
 
+static inline __attribute__((always_inline)) void dropped_steps(void)
+{
+	TIMES_4(TIMES_4(dropped_step();))
+}
+
 void dropped(void)
 {
-	TIMES_4(TIMES_4(TIMES_4(TIMES_4(TIMES_4(dropped_step();)))))
+	TIMES_4(TIMES_4(TIMES_4(dropped_steps();)))
 }
