@@ -15,6 +15,9 @@ enum dso_kind {
 	DSO_UNKNOWN
 };
 
+struct image;	    /* the provider's state for one DSO */
+struct code_reader; /* and for its lines and instructions */
+
 /*
  * A DSO, as one process maps it. Offsets into a file or the vDSO count from its first byte; for
  * the other kinds they are addresses. Each process has its own JIT DSO for all its anonymous code.
@@ -23,10 +26,9 @@ struct image_use {
 	enum dso_kind kind;
 	int pid, tid;
 	struct record_map map;
+	/* The generated code that a fork copied, which outlives this; or NULL. */
+	struct image *parent;
 };
-
-struct image;	    /* the provider's state for one DSO */
-struct code_reader; /* and for its lines and instructions */
 
 struct image_provider {
 	/* On the collector: quick, with no reading. open comes with the DSO's first sample. */

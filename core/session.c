@@ -166,6 +166,11 @@ void session_configure(struct session *session, const struct capture *wanted)
 	collector_configure(session->collector, wanted);
 }
 
+void session_expect(struct session *session, unsigned keys, const struct scope *scope)
+{
+	requests_expect(&session->requests, keys, scope);
+}
+
 void session_prepare(struct session *session, const struct query *query)
 {
 	requests_prepare(&session->requests, query);

@@ -57,6 +57,8 @@ void session_configure(struct session *session, const struct capture *wanted);
 
 /* The requests below never wait. SESSION_NAMES says when to ask again. */
 
+/* Has what these keys need read with each file's names, since the file may go before the query. */
+void session_expect(struct session *session, unsigned keys, const struct scope *scope);
 /* Asks for what the query's keys need beyond function names: source lines, variables. */
 void session_prepare(struct session *session, const struct query *query);
 /* Asks debuginfod for this DSO's debug file. */

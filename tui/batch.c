@@ -80,14 +80,6 @@ static bool must_ask_early(const struct report *report)
 	       key_list_bits(&report->keys) & (KEY_BIT(KEY_SRCLINE) | DATA_KEYS);
 }
 
-static void announce_keys(const struct report *report)
-{
-	struct query query = report_query(report, NULL);
-
-	query.span = NULL;
-	session_prepare(report->session, &query);
-}
-
 static bool awaits_symbols(const struct interval *interval)
 {
 	array_each(dso, &interval->dsos)
@@ -169,7 +161,7 @@ static enum outcome run(struct batch *batch, struct error *error)
 	enum outcome outcome = GO_ON;
 
 	if (must_ask_early(&batch->report))
-		announce_keys(&batch->report);
+		session_expect(session, key_list_bits(&batch->report.keys), batch->report.scope);
 	while (outcome == GO_ON && !session_has_ended(session)) {
 		if (poll(fds, COUNT_OF(fds), -1) > 0 && fds[1].revents)
 			return READER_GONE;

@@ -2,12 +2,10 @@
 
 #include "core/base/clock.h"
 #include "core/collect/data_address.h"
+#include "core/collect/sighting.h"
 #include "core/stacks/unwind.h"
 #include "core/topology/cpuset.h"
 
-#define SIGHTING_PAUSE (100 * MILLISECOND)
-/* Over a second, so that an interval of that length has its names asked for once. */
-#define NAMES_PAUSE (1100 * MILLISECOND)
 /* The rings go on being drained meanwhile, so waiting costs memory and no sample. */
 #define RULES_PATIENCE (500 * MILLISECOND)
 
@@ -44,66 +42,9 @@ void recorder_deinit(struct recorder *recorder)
 	dso_release(recorder->unknown);
 }
 
-static struct image_use use_of(const struct dso *dso, const struct mapping *mapping, int pid,
-			       int tid)
-{
-	const struct record_map map = { mapping->start, mapping->end,		mapping->offset,
-					mapping->flags, dso->path ?: dso->name, dso->id };
-
-	return (struct image_use){ dso->kind, pid, tid, map };
-}
-
-/*
- * An image of generated code takes its first names from the one that its process was last seen to
- * run. So the parent's is seen in the child before the child's opens, and is then given back.
- */
-static void open_image(const struct recorder *recorder, struct dso *dso,
-		       const struct image_use *use, uint64_t time)
-{
-	struct dso *parent = dso->parent;
-	struct image_use parents_use = *use;
-
-	if (parent) {
-		parents_use.pid = parents_use.tid = parent->pid;
-		if (!parent->image)
-			open_image(recorder, parent, &parents_use, time);
-		parent->provider->seen(parent->image, use);
-	}
-	dso->first_time = time;
-	dso->provider = recorder->provider;
-	dso->image = dso->provider->open(dso->provider, use);
-	if (parent)
-		parent->provider->seen(parent->image, &parents_use);
-}
-
-static struct dso *dso_of(const struct placing *placing, const struct mapping *mapping)
-{
-	return mapping->dso->kind == DSO_JIT ? placing->task->process->generated : mapping->dso;
-}
-
-/* Tells the provider who runs the DSO, and has it loaded on its first sample. */
 static void sight(const struct placing *placing, const struct mapping *mapping)
 {
-	struct recorder *recorder = placing->recorder;
-	const uint64_t time = placing->record->time;
-	struct dso *dso = dso_of(placing, mapping);
-
-	if (dso->image && time < dso->collector.seen_time + SIGHTING_PAUSE)
-		return;
-
-	const bool first = !dso->image;
-	const struct image_use use =
-		use_of(dso, mapping, placing->task->process->pid, placing->task->tid);
-
-	if (first || (!dso->loader.whole && time > dso->collector.seen_time + 2 * NAMES_PAUSE))
-		recorder->names_due = recorder->last_arrival = time;
-	dso->collector.seen_time = time;
-	if (first)
-		open_image(recorder, dso, &use, time);
-	else
-		dso->provider->seen(dso->image, &use);
-	if (first || (dso_is_generated(dso) && recorder->live))
-		loader_visit(recorder->loader, dso);
+	sight_mapping(placing->recorder, placing->task, mapping, placing->record->time);
 }
 
 static const struct mapping *find_code(const struct space *space, uint64_t address)
@@ -130,7 +71,7 @@ static enum code_place find_rules(struct code_finder *finder, uint64_t address,
 	if (!table)
 		return CODE_MAPPED;
 
-	struct dso *dso = dso_of(placing, mapping);
+	struct dso *dso = dso_run_by(placing->task->process, mapping);
 
 	if (dso->collector.rules_state == RULES_UNASKED) {
 		sight(placing, mapping);
@@ -163,7 +104,7 @@ static uint32_t push_frame(const struct placing *placing, uint32_t caller,
 	struct recorder *recorder = placing->recorder;
 	const struct mapping nowhere = { .end = UINT64_MAX, .dso = recorder->unknown };
 	const struct mapping *mapping = found ?: &nowhere;
-	struct dso *dso = dso_of(placing, mapping);
+	struct dso *dso = dso_run_by(placing->task->process, mapping);
 	const uint32_t tick = dso_is_generated(dso) ? MAX(clock_tick(placing->record->time), 1) : 0;
 
 	sight(placing, mapping);
@@ -331,25 +272,6 @@ static void apply_loss(struct recorder *recorder, const struct record *record)
 	*(record->kind == RECORD_THROTTLE ? &event->throttled : &event->lost) += record->lost.count;
 }
 
-/* A parent that runs generated code goes on making more, so its child takes the names at once. */
-static void apply_fork(struct recorder *recorder, const struct record *record)
-{
-	describe_task(&recorder->describer, record->parent.pid, record->parent.tid, record->time);
-	machine_apply(&recorder->machine, record);
-
-	const struct process *process = idmap_pointer(&recorder->machine.processes, record->pid);
-	struct dso *dso = process ? process->generated : NULL;
-
-	if (!recorder->live || !dso || dso->image || !dso->parent || !dso->parent->image ||
-	    order_holds(recorder->describer.order, RECORD_EXEC, record->pid))
-		return;
-
-	const struct image_use use = use_of(dso, &(struct mapping){}, record->pid, record->tid);
-
-	open_image(recorder, dso, &use, record->time);
-	loader_visit(recorder->loader, dso);
-}
-
 bool recorder_apply(struct recorder *recorder, const struct record *record, bool patient)
 {
 	switch (record->kind) {
@@ -365,12 +287,15 @@ bool recorder_apply(struct recorder *recorder, const struct record *record, bool
 			return true;
 		break;
 	case RECORD_FORK:
-		apply_fork(recorder, record);
-		return true;
+		describe_task(&recorder->describer, record->parent.pid, record->parent.tid,
+			      record->time);
+		break;
 	default:
 		break;
 	}
 	machine_apply(&recorder->machine, record);
+	if (record->kind == RECORD_FORK)
+		sight_fork(recorder, record);
 	return true;
 }
 

@@ -5,6 +5,9 @@
 #include "core/load/loader.h"
 #include "core/profile/builder.h"
 
+/* Over a second, so that an interval of that length has its names asked for once. */
+#define NAMES_PAUSE (1100 * MILLISECOND)
+
 struct recorder {
 	struct machine machine;
 	struct describer describer;

@@ -176,24 +176,18 @@ static void want_variables(const struct interval *interval, const struct cell *c
 }
 
 /* Reading ahead is for queries that take in every file. */
-static void expect(struct loader *loader, const struct query *query)
+void requests_expect(struct requests *requests, unsigned keys, const struct scope *scope)
 {
-	const struct scope *scope = query->scope;
-
 	if (scope->comms || scope->dsos || scope->symbols || scope->hide_user)
 		return;
-	loader->expect_lines = query->keys & KEY_BIT(KEY_SRCLINE);
-	loader->expect_variables = query->keys & DATA_KEYS;
+	requests->loader->expect_lines = keys & KEY_BIT(KEY_SRCLINE);
+	requests->loader->expect_variables = keys & DATA_KEYS;
 }
 
 void requests_prepare(struct requests *requests, const struct query *query)
 {
 	struct line_search search = { requests, .callers_too = query->children };
 
-	if (!query->span) {
-		expect(requests->loader, query);
-		return;
-	}
 	if (query->keys & DATA_KEYS)
 		query_each_cell(query, want_variables, requests);
 	if (query->keys & KEY_BIT(KEY_SRCLINE))

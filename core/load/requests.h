@@ -28,10 +28,10 @@ void requests_forget(struct requests *requests, struct dso *dso);
 
 /* See their namesakes in session.h. */
 void requests_settle(struct requests *requests);
+void requests_expect(struct requests *requests, unsigned keys, const struct scope *scope);
+void requests_prepare(struct requests *requests, const struct query *query);
 void requests_fetch(struct requests *requests, struct dso *dso);
 const struct listing *requests_listing(struct requests *requests, const struct function *function,
 				       int uid);
 size_t requests_find_name(struct requests *requests, const struct span *span, const char *name,
 			  struct name_match *matches, size_t most);
-/* This too. A query with no span stands for all that are to come. */
-void requests_prepare(struct requests *requests, const struct query *query);

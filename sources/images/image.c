@@ -47,7 +47,8 @@ struct image *image_open(struct image_provider *provider, const struct image_use
 	struct image *image = mem_alloc(1, class->size);
 	const char *path = use->map.path ? use->map.path : "";
 
-	*image = (struct image){ class, state, use->kind, use->map, .sighting = sighting_of(use) };
+	*image = (struct image){ class,	   state,	use->kind,
+				 use->map, use->parent, .sighting = sighting_of(use) };
 	image->map.path = mem_strndup(path, path_length_undeleted(path));
 	pthread_mutex_init(&image->lock, NULL);
 	if (class->open)

@@ -173,9 +173,8 @@ struct image *images_open_path(struct images *images, const char *path, struct e
 	autofree char *real = handle_path(handle);
 	const struct file_id id = { facts.major, facts.minor, facts.inode,
 				    .stamp = stamp_of(&facts) };
-	const struct image_use use = {
-		DSO_FILE, NO_ID, NO_ID, { .path = real ? real : path, .id = id }
-	};
+	const struct image_use use = { DSO_FILE, NO_ID, NO_ID,
+				       .map = { .path = real ? real : path, .id = id } };
 	struct image *image = image_open(&images->provider, &use);
 
 	live_file_adopt(image, take_fd(&handle));

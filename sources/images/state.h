@@ -42,6 +42,7 @@ struct image {
 	struct images_state *state;
 	enum dso_kind kind;
 	struct record_map map;	 /* the first; its path is the image's own */
+	struct image *parent;	 /* as in image_use */
 	struct symbols *symbols; /* the loader's: the last that had names; or NULL */
 	bool loaded_before;	 /* then history may have samples anywhere in it */
 	uint64_t stamp;		 /* of the file that they were read from */

@@ -39,7 +39,7 @@ static void note_straggler(UNUSED struct straggler_listener *listener,
 
 static void update(void)
 {
-	members_update(&members, 0, &(struct member_listener){ ignore, ignore });
+	members_update(&members, 0, &(struct member_listener){ .born = ignore, .joined = ignore });
 }
 
 static void seek(void)

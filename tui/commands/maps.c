@@ -52,7 +52,7 @@ static uint64_t key_of(const struct record_map *map)
 static struct verdict *judge(struct survey *survey, const struct record *noted)
 {
 	const struct image_use use = { kind_of(noted->map.path), noted->pid, noted->tid,
-				       noted->map };
+				       .map = noted->map };
 	struct image *image = image_open(&survey->reader.images.provider, &use);
 	struct symbols *symbols = symbol_reader_load(&survey->reader, image, false);
 	struct verdict *verdict = NEW(struct verdict);

@@ -196,8 +196,7 @@ static enum outcome follow(struct search *search, struct path *path,
 	} else if (AFTER_ANY(text, "call", "sys", "int", "ud", "hlt", "enter", "leave", "push",
 			     "pop", "ret", "iret", "lret", "lcall", "ljmp") &&
 		   !text_after(text, "popcnt")) {
-		/* It moves the stack pointer, or may never come back: another function may follow.
-		 */
+		/* It moves the stack pointer, or may never come back to what follows. */
 		return ENDS;
 	} else if (writes(text, "bp")) {
 		path->pointer = POINTER_LOST;

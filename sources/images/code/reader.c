@@ -13,8 +13,8 @@ struct code_reader {
 	struct debug_info *info;
 	bool info_sought;
 	struct stringset paths;
-	struct idmap
-		found; /* from an address to its path's number and, in the low half, its line */
+	/* From an address to its path's number and, in the low half, its line. */
+	struct idmap found;
 };
 
 struct code_reader *code_reader_open(struct image *image, struct code_reader *old)

@@ -23,8 +23,6 @@ enum {
 struct jit_image {
 	struct image image;
 	struct code_owner *owner;
-	struct jit_image
-		*parent; /* of the process that forked this one, which outlives it; or NULL */
 	struct hold map_handle; /* for its last lines, should the process delete it */
 
 	/* The loader's. */
@@ -51,6 +49,12 @@ static struct jit_image *jit_of(struct image *image)
 	return CONTAINER_OF(image, struct jit_image, image);
 }
 
+/* That of the process that forked this one; or NULL. */
+static struct jit_image *parent_of(const struct jit_image *jit)
+{
+	return jit->image.parent ? jit_of(jit->image.parent) : NULL;
+}
+
 static bool is_recorded(const struct jit_image *jit)
 {
 	return jit->image.state->options.recorded;
@@ -61,21 +65,12 @@ static bool has_exited(const struct jit_image *jit)
 	return is_recorded(jit) || (kill(jit->owner->pid, 0) != 0 && errno == ESRCH);
 }
 
-/* On the collector, from a parent's image being seen in a child until the child's opens. */
-static _Thread_local struct jit_image *bequeathed;
-
-static void seen(struct image *image)
-{
-	bequeathed = image_sighting(image).pid == jit_of(image)->owner->pid ? NULL : jit_of(image);
-}
-
 static void open_jit(struct image *image)
 {
 	struct images_state *state = image->state;
 	struct jit_image *jit = jit_of(image);
 	const struct sighting *sighting = &image->sighting;
 
-	jit->parent = TAKE(bequeathed);
 	if (is_recorded(jit)) {
 		jit->owner = owner_create(&state->holds, sighting->pid);
 		return;
@@ -264,9 +259,9 @@ static void read_dump(struct jit_image *jit)
 /* What the parent generates from now on is not in the child, so its names are taken only once. */
 static void read_files(struct jit_image *jit)
 {
-	if (jit->parent && !jit->inherited) {
-		read_files(jit->parent);
-		codes_inherit(&jit->codes, &jit->parent->codes, !is_recorded(jit));
+	if (parent_of(jit) && !jit->inherited) {
+		read_files(parent_of(jit));
+		codes_inherit(&jit->codes, &parent_of(jit)->codes, !is_recorded(jit));
 		jit->inherited = true;
 	}
 	read_dump(jit);
@@ -316,8 +311,8 @@ static struct symbols *load(struct image *image, bool with_variables UNUSED)
 
 	if (!table)
 		return explain(jit);
-	while (!writer->dump_path && !writer->map_path && writer->parent)
-		writer = writer->parent;
+	while (!writer->dump_path && !writer->map_path && parent_of(writer))
+		writer = parent_of(writer);
 
 	const bool dumped = writer->dump.names.entries.count;
 	struct symbols *symbols = symbols_create(dumped ? "jitdump" : "perf map");
@@ -335,7 +330,6 @@ static struct symbols *load(struct image *image, bool with_variables UNUSED)
 const struct image_class jit_class = {
 	.size = sizeof(struct jit_image),
 	.open = open_jit,
-	.seen = seen,
 	.close = close_jit,
 	.load = load,
 	.refresh = refresh,
