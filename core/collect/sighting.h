@@ -3,7 +3,8 @@
 
 #include "core/collect/recorder.h"
 
-/* Generated code is each process's own, though a fork copies the mappings that name the parent's.
+/*
+ * Generated code is each process's own, though a fork copies the mappings that name the parent's.
  */
 static inline struct dso *dso_run_by(const struct process *process, const struct mapping *mapping)
 {

@@ -24,7 +24,8 @@ struct fixed_event {
 	const char *description;
 };
 
-/* By config, for hardware and software; by enum event_tool less one, for tools. NULL past the end.
+/*
+ * By config, for hardware and software; by enum event_tool less one, for tools. NULL past the end.
  */
 const struct fixed_event *fixed_event(enum event_type type, uint64_t config);
 const struct fixed_event *fixed_tool(size_t index);

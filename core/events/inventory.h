@@ -35,7 +35,8 @@ bool catalog_is_hybrid(struct catalog *catalog);
 const struct pmu_alias *catalog_find_alias(struct catalog *catalog, struct pmu *pmu,
 					   const char *name);
 
-/* The number of PMUs that count the event; 0 if there is no such event, or it must work but fails.
+/*
+ * The number of PMUs that count the event; 0 if there is no such event, or it must work but fails.
  */
 size_t catalog_count_sources(struct catalog *catalog, const char *name, bool must_work);
 /* The least access that any of the event's parts has. */

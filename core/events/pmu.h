@@ -1,4 +1,5 @@
-/* A performance monitoring unit: the fields of its configs, and the events that it has names for.
+/*
+ * A performance monitoring unit: the fields of its configs, and the events that it has names for.
  */
 #pragma once
 

@@ -1,4 +1,5 @@
-/* Intel's topdown-* events are shares of the slots counter, and open only in a group that it leads.
+/*
+ * Intel's topdown-* events are shares of the slots counter, and open only in a group that it leads.
  */
 #pragma once
 

@@ -62,7 +62,8 @@ unsigned expr_operand_count(enum expr_op op);
 /* Puts the text, and the place in it, before an error's message. Returns false. */
 bool expr_blame(struct error *error, const char *text, size_t at);
 
-/* From the names of the ids to their values. NAN is a missing value; 0 is a value like any other.
+/*
+ * From the names of the ids to their values. NAN is a missing value; 0 is a value like any other.
  */
 struct expr_ids {
 	struct stringset names;

@@ -1,4 +1,5 @@
-/* A metric made ready for this machine: what it uses is folded in, and only events are left open.
+/*
+ * A metric made ready for this machine: what it uses is folded in, and only events are left open.
  */
 #pragma once
 

@@ -50,10 +50,10 @@ struct dso {
 	struct {
 		struct symbols *symbols; /* NULL until they have loaded */
 		unsigned version;	 /* counts their replacements */
-		struct idmap
-			source_lines; /* from address to text, or to NULL where there is none */
-		uint64_t last_time;   /* the end of the last interval that has it */
-		bool pruned;	      /* its symbols are only those that history needs */
+		/* From address to text, or to NULL where there is none. */
+		struct idmap source_lines;
+		uint64_t last_time; /* the end of the last interval that has it */
+		bool pruned;	    /* its symbols are only those that history needs */
 		bool whole_asked, variables_asked, names_asked, fetching, fetched;
 	} main;
 };

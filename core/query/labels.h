@@ -14,7 +14,8 @@ void dso_labels_init(struct dso_labels *labels, const struct span *span);
 void dso_labels_init_across(struct dso_labels *labels, const struct span *baseline,
 			    const struct span *span);
 void dso_labels_deinit(struct dso_labels *labels);
-/* Its name, with a mark where another has the same: "app (1f95c3)". The labels' or the DSO's own.
+/*
+ * Its name, with a mark where another has the same: "app (1f95c3)". The labels' or the DSO's own.
  */
 const char *dso_label(const struct dso_labels *labels, const struct dso *dso);
 

@@ -5,9 +5,9 @@
 
 struct scan {
 	const struct query *query;
-	struct group_map
-		*groups;    /* one for each grouping; only those that the keys need are filled */
-	struct idmap named; /* by function id: 1 if --symbols excludes it, 2 if it names it */
+	/* One for each grouping; only those that the keys need are filled. */
+	struct group_map *groups;
+	struct idmap named;	/* by function id: 1 if --symbols excludes it, 2 if it names it */
 	struct idmap relatives; /* likewise: 2 if it is a version of the query's relative */
 	uint64_t *cpu_parts;	/* each CPU's part of a row's id */
 	size_t cpu_count;

@@ -14,8 +14,8 @@ struct new_symbol {
 	const char *name; /* NULL for a function of which only the extent is known */
 	size_t length;	  /* of the name; 0 if it ends with a NUL */
 	enum symbol_binding binding;
-	uint32_t place; /* in place of a name: where its file has it, which is never 0. See unread.h
-			 */
+	/* In place of a name: where its file has it, which is never 0. See unread.h. */
+	uint32_t place;
 	uint32_t born;
 	bool open_ended;  /* the size is only a limit: it ends where the next symbol starts */
 	bool name_only;	  /* no address leads to it: a marker, or an offset in thread storage */

@@ -15,9 +15,9 @@ enum {
 struct entry {
 	uint64_t start;
 	uint32_t size;
-	uint32_t name : 23;   /* its number in the pool, which is also the order of arrival */
-	uint32_t in_file : 1; /* it is among the unread places instead, and ranked by binding alone
-			       */
+	uint32_t name : 23; /* its number in the pool, which is also the order of arrival */
+	/* It is among the unread places instead, and ranked by binding alone. */
+	uint32_t in_file : 1;
 	uint32_t rank : 5;
 	uint32_t open_ended : 1;
 	uint32_t name_only : 1;

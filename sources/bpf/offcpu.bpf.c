@@ -1,4 +1,5 @@
-/* Sums the time from each thread's leaving a CPU to its wake-up, and from there to its next turn.
+/*
+ * Sums the time from each thread's leaving a CPU to its wake-up, and from there to its next turn.
  */
 #include "sources/bpf/identify.bpf.h"
 #include "sources/bpf/wakers.bpf.h"

@@ -22,10 +22,12 @@ enum {
 	RING_BYTES_LIMIT = 8 << 20,
 	/* Stacks may grow by this much before an era is ended early to free some. */
 	STACK_GROWTH_BYTES = 4 << 20,
-	/* libbpf reads a ring until it is empty, so its size does not bound what one era takes in.
+	/*
+	 * libbpf reads a ring until it is empty, so its size does not bound what one era takes in.
 	 */
 	ERA_INTAKE_BYTES = 2 * STACK_GROWTH_BYTES,
-	/* With larger reads, the kernel's buffer could overflow and it would survey a task twice.
+	/*
+	 * With larger reads, the kernel's buffer could overflow and it would survey a task twice.
 	 */
 	SURVEY_READ_BYTES = 4096,
 };

@@ -117,7 +117,8 @@ static __always_inline __u64 stack_extent(const struct snapshot *snapshot, struc
 		     least(goroutine_top - sp, SNAPSHOT_STACK_LIMIT));
 }
 
-/* Copies page by page: a large buffer in a frame may never have been touched, and reads as zeros.
+/*
+ * Copies page by page: a large buffer in a frame may never have been touched, and reads as zeros.
  */
 static __always_inline void capture_stack(struct capture *capture, __u64 extent,
 					  struct task_struct *other)

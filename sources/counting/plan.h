@@ -25,8 +25,8 @@ struct slot {
 };
 
 struct plan {
-	struct notices
-		*notices; /* one about an event has its name for a topic, and goes with the plan */
+	/* One about an event has its name for a topic, and goes with the plan. */
+	struct notices *notices;
 	struct event_list events;
 	ARRAY(struct slot) slots; /* the clock, if there is one, is the first */
 	size_t column_count;
@@ -39,7 +39,8 @@ void plan_init(struct plan *plan, const struct event_list *events, const struct 
 	       struct notices *notices);
 void plan_deinit(struct plan *plan);
 struct counts *plan_create_counts(const struct plan *plan, uint64_t duration, bool by_thread);
-/* After opening on these CPUs: false if the kernel has, and refuses, an event that is not optional.
+/*
+ * After opening on these CPUs: false if the kernel has, and refuses, an event that is not optional.
  */
 bool plan_check(const struct plan *plan, const struct target *target, const struct cpuset *cpus,
 		struct error *error);

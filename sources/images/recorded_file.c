@@ -32,7 +32,8 @@ static bool open_by_inode(const struct image *image, struct elf_file *file)
 	       elf_file_from_fd(file, take_fd(&fd));
 }
 
-/* Sets path, to be freed, to the file's, or else to that of one from another build if there is one.
+/*
+ * Sets path, to be freed, to the file's, or else to that of one from another build if there is one.
  */
 static bool open_copy(struct image *image, struct elf_file *file, char **path)
 {

@@ -59,7 +59,8 @@ static void note_task_news(struct live *live, const struct record *record)
 		counting_note_name(live->instruments.counting, record->tid, record->name);
 }
 
-/* On a large machine the first CPUs are sampled well before the last are ready and the run starts.
+/*
+ * On a large machine the first CPUs are sampled well before the last are ready and the run starts.
  */
 static bool is_wanted(const struct live *live, const struct record *sample)
 {

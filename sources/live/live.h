@@ -13,8 +13,8 @@ struct live_options {
 	const struct cpuset *cpus; /* or NULL */
 	int command_pid;	   /* the run ends when this child exits; or 0 */
 	bool command_is_target;
-	bool needs_samples; /* where perf events are refused, fail rather than show what /proc gives
-			     */
+	/* Where perf events are refused, fail rather than show what /proc gives. */
+	bool needs_samples;
 	const struct capture *capture;
 	struct catalog *catalog; /* used only while opening */
 	const struct topology *topology;

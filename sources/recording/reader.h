@@ -11,7 +11,8 @@
 struct reader {
 	struct input input;
 	uint64_t skip; /* what is left of the trace data that follows some records */
-	/* All compressed records are one zstd stream, so a record can begin in one and end later.
+	/*
+	 * All compressed records are one zstd stream, so a record can begin in one and end later.
 	 */
 	ZSTD_DCtx *zstd;
 	ZSTD_inBuffer packed; /* in the input's buffer */

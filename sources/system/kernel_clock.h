@@ -1,4 +1,5 @@
-/* Perf events and BPF programs are timed by the host's clock, which a time namespace shifts for us.
+/*
+ * Perf events and BPF programs are timed by the host's clock, which a time namespace shifts for us.
  */
 #pragma once
 

@@ -1,4 +1,5 @@
-/* frames SECONDS KIND...: spends that time under each named kind of frame that is hard to unwind.
+/*
+ * frames SECONDS KIND...: spends that time under each named kind of frame that is hard to unwind.
  */
 #include "burn.h"
 

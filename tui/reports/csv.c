@@ -1,4 +1,5 @@
-/* One table, so that a spreadsheet opens it: each line is a group's counters or a row of samples.
+/*
+ * One table, so that a spreadsheet opens it: each line is a group's counters or a row of samples.
  */
 #include "core/base/text.h"
 #include "tui/reports/contents.h"
@@ -181,7 +182,8 @@ void report_write_csv(const struct report *report, FILE *out)
 
 	counter_contents_init(&sheet.counters, report);
 	sample_contents_init(&sheet.layout, report, NULL);
-	/* From the selection, not from what was counted, so that every report has the same columns.
+	/*
+	 * From the selection, not from what was counted, so that every report has the same columns.
 	 */
 	if (report->selection)
 		array_each(event, &selection_events(report->selection)->all)

@@ -95,7 +95,8 @@ static void draw(struct loop *loop)
 	loop->rest_until = clock_now() + REST_FACTOR * cost;
 	loop->draw_at = app->unfinished ? 0 : NEVER;
 	app->unfinished = false;
-	/* Progress and notices wake nobody, and without a live source no interval brings a frame.
+	/*
+	 * Progress and notices wake nobody, and without a live source no interval brings a frame.
 	 */
 	if (session_has_ended(app->session))
 		draw_by(loop, clock_now() + SECOND);

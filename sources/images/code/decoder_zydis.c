@@ -52,7 +52,8 @@ static bool names_address(const ZydisDecodedOperand *operand)
 	       operand->mem.segment != ZYDIS_REGISTER_GS;
 }
 
-/* Where Zydis strays from the assembler: a size after vector moves, and no star on indirect calls.
+/*
+ * Where Zydis strays from the assembler: a size after vector moves, and no star on indirect calls.
  */
 static void respell(const ZydisDecodedInstruction *decoded, const ZydisDecodedOperand *operands,
 		    struct instruction *instruction)

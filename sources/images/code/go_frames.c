@@ -65,7 +65,8 @@ static void read_sizes(struct reading *reading, uint64_t position, uint64_t star
 	}
 }
 
-/* These two leave a goroutine for good, so the frame pointer that they find leads to stale frames.
+/*
+ * These two leave a goroutine for good, so the frame pointer that they find leads to stale frames.
  */
 static bool begins_scheduler_stack(struct reading *reading, uint32_t name_offset)
 {

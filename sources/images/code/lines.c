@@ -4,7 +4,8 @@
 #include "sources/images/code/origins.h"
 
 enum {
-	/* Lines with no code are shown between two that have some, if there are no more than this.
+	/*
+	 * Lines with no code are shown between two that have some, if there are no more than this.
 	 */
 	OWN_GAP_LIMIT = 100,
 	INLINED_GAP_LIMIT = 8,

@@ -6,7 +6,8 @@
 
 enum {
 	NESTING_LIMIT = 200,
-	/* Many times what any compiler needs; scopes that overlap could cost their number squared.
+	/*
+	 * Many times what any compiler needs; scopes that overlap could cost their number squared.
 	 */
 	MARKS_FOR_INSTRUCTION = 1000,
 };

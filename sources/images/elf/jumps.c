@@ -54,7 +54,8 @@ void jumps_follow(struct symtab *table, const struct layout *layout)
 	array_each(jump, &jumps) {
 		bool settled = false;
 
-		/* A helper that serves two exports is neither of them; an alias has had its turn.
+		/*
+		 * A helper that serves two exports is neither of them; an alias has had its turn.
 		 */
 		array_each(other, &jumps)
 			settled |= other->to.start == jump->to.start &&

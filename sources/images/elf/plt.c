@@ -28,8 +28,8 @@ struct reader {
 	uint64_t got; /* what position-independent i386 code keeps in %ebx */
 	ARRAY(struct stub) stubs;
 	struct idmap by_slot;
-	size_t missing; /* the stubs that are bound early, and whose relocation has not been found
-			 */
+	/* The stubs that are bound early, and whose relocation has not been found. */
+	size_t missing;
 };
 
 static bool skip(struct cursor *code, const char *bytes)

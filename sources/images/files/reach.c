@@ -26,7 +26,8 @@ bool facts_on_device(const struct file_facts *facts, const struct file_id *id)
 
 bool facts_fit(const struct file_facts *facts, const struct file_id *id)
 {
-	/* Such file systems make up devices, and overlayfs puts the layer in the inode's high bits.
+	/*
+	 * Such file systems make up devices, and overlayfs puts the layer in the inode's high bits.
 	 */
 	if (facts->major == 0)
 		return (uint32_t)facts->inode == (uint32_t)id->inode;
@@ -178,7 +179,8 @@ int reach_file(struct reach *reach)
 	const char *path = reach->map->path;
 	int handle = reach_through_process(reach);
 
-	/* An inode number is soon reused, so a deleted file's path is not tried without its mark.
+	/*
+	 * An inode number is soon reused, so a deleted file's path is not tried without its mark.
 	 */
 	if (handle < 0)
 		handle = by_path(reach, path);

@@ -9,7 +9,8 @@ struct reach {
 	int pid, tid;
 	const struct record_map *map;
 	bool patient; /* it may wait for a file system, and search the process */
-	/* On btrfs and overlayfs, mappings name another device than stat does: pairs seen. Or NULL.
+	/*
+	 * On btrfs and overlayfs, mappings name another device than stat does: pairs seen. Or NULL.
 	 */
 	struct idmap *twin_devices;
 	struct file_facts facts; /* of what was found */

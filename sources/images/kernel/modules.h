@@ -20,6 +20,7 @@ void modules_parse(struct modules *modules, char *text);
 void modules_read(struct modules *modules);
 /* The one with that name, and with that start unless it is 0; or NULL. */
 struct module *modules_find(const struct modules *modules, const char *name, uint64_t start);
-/* Of a loaded module, or of the running kernel if the name is NULL. Its size is 0 if it has none.
+/*
+ * Of a loaded module, or of the running kernel if the name is NULL. Its size is 0 if it has none.
  */
 struct build_id running_build_id(const char *module);

@@ -49,7 +49,8 @@ void input_init(void)
 	keypad(stdscr, true);
 	nodelay(stdscr, true);
 	set_escdelay(ESCAPE_DELAY_MS);
-	/* Else curses abandons an update whenever a key waits, and figures stall under a held key.
+	/*
+	 * Else curses abandons an update whenever a key waits, and figures stall under a held key.
 	 */
 	typeahead(-1);
 	mouseinterval(0);

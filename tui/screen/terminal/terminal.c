@@ -98,7 +98,8 @@ bool terminal_open(struct notices *notices, struct error *error)
 				 "set TERM, to xterm for example, or print text with -b",
 				 type);
 	}
-	/* Until it has once been resumed, ncurses sends each cursor movement in a write of its own.
+	/*
+	 * Until it has once been resumed, ncurses sends each cursor movement in a write of its own.
 	 */
 	endwin();
 	refresh();
