@@ -196,10 +196,11 @@ static const struct mapping *locate_data(const struct placing *placing, struct d
 	/* On every machine of ours, the kernel has the upper half. */
 	const bool in_process =
 		strchr(".sX", detail->level) && record->sample.data_address <= INT64_MAX;
-	/* Faults in an image come as a program starts, and nothing moves those mappings. */
-	const bool in_file_image = detail->in_image && detail->pid == NO_ID;
+	/* Most faults in an image come as a program starts, before it can have been unmapped. */
+	const bool is_fresh = detail->in_image && detail->pid == NO_ID &&
+			      record->time < process->exec_time + SECOND;
 
-	if (in_process && !in_file_image &&
+	if (in_process && !is_fresh &&
 	    describe_data(&recorder->describer, placing->task, record->time, detail->level == 'X'))
 		return data_address_locate(&recorder->machine, process, &record->sample, detail);
 	return mapping;

@@ -48,13 +48,13 @@ void sight_mapping(struct recorder *recorder, const struct task *task,
 		loader_visit(recorder->loader, dso);
 }
 
-/* A parent that runs generated code goes on making more, so its child takes the names at once. */
+/* The parent may go on to replace its generated code, so its child takes the names at once. */
 void sight_fork(struct recorder *recorder, const struct record *record)
 {
 	const struct process *process = idmap_pointer(&recorder->machine.processes, record->pid);
 	struct dso *dso = process ? process->generated : NULL;
 
-	if (!recorder->live || !dso || dso->image || !dso->parent || !dso->parent->image ||
+	if (!recorder->live || !dso || dso->image || !dso->parent ||
 	    order_holds(recorder->describer.order, RECORD_EXEC, record->pid))
 		return;
 	open_image(recorder, dso, use_of(dso, &(struct mapping){}, record->pid, record->tid),

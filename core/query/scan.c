@@ -239,6 +239,9 @@ static uint64_t frame_part(const struct scan *scan, uint32_t frame)
 		/* Code with no line is still told apart by function. */
 		part = line ? hash_text(part, line)
 			    : hash_mix(part, frame_function_id(interval, frame));
+		/* Distributions' paths are relative to each package's own folder. */
+		if (line && *line != '/')
+			part = hash_mix(part, frame_dso(interval, frame)->serial);
 	}
 	return part;
 }

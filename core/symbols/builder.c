@@ -116,6 +116,12 @@ void symtab_mark_idle(struct symtab *table, uint64_t start, uint64_t end)
 		entry->idle |= entry->start >= start && entry->start < end;
 }
 
+void symtab_forget_births(struct symtab *table)
+{
+	array_each(birth, &table->births)
+		*birth = 0;
+}
+
 /* From the back, so that only the later entries need a copy. */
 static void merge_later(struct symtab *table, size_t earlier)
 {

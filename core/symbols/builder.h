@@ -37,6 +37,8 @@ bool symtab_add(struct symtab *table, const struct new_symbol *symbol);
 /* Ends the open-ended symbols that were added last at this address, if it comes after them. */
 void symtab_end_last(struct symtab *table, uint64_t address);
 void symtab_mark_idle(struct symtab *table, uint64_t start, uint64_t end);
+/* Of generated code: what it has so far counts as having always been there. */
+void symtab_forget_births(struct symtab *table);
 /* Lets a lesser source of names skip what the better ones before it have supplied. */
 void symtab_checkpoint(struct symtab *table);
 /* Whether a symbol with a size, added before the last checkpoint, starts at the address. */

@@ -25,9 +25,10 @@ static const char *const *const names_by_reason[] = {
 	[WAIT_NETWORK] = NAMES("sock_", "sk_", "__skb_wait_", "inet_", "inet6_", "tcp_", "udp_",
 			       "unix_", "netlink_", "do_accept", "sys_accept", "sys_connect",
 			       "sys_recv", "sys_sendto", "sys_sendmsg", "sys_sendmmsg"),
-	[WAIT_POLL] = NAMES("ep_poll", "do_epoll_wait", "sys_epoll_wait", "sys_epoll_pwait",
-			    "do_poll", "do_sys_poll", "do_select", "core_sys_select",
-			    "io_cqring_wait", "sys_io_uring_enter", "eventfd_read", "inotify_read"),
+	[WAIT_POLL] =
+		NAMES("ep_poll", "do_epoll_wait", "sys_epoll_wait", "sys_epoll_pwait", "do_poll",
+		      "do_sys_poll", "do_select", "core_sys_select", "io_cqring_wait",
+		      "sys_io_uring_enter", "eventfd_read", "eventfd_write", "inotify_read"),
 	[WAIT_PIPE] = NAMES("pipe_", "anon_pipe_", "fifo_", "wait_for_partner", "ipipe_prep",
 			    "opipe_prep", "splice_from_pipe_next"),
 	[WAIT_CHILD] =

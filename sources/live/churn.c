@@ -12,8 +12,6 @@ static void answer(struct instruments *instruments)
 {
 	struct error error;
 
-	if (!sampler_has_timed_tasks(instruments->sampler))
-		return;
 	/* Other processes' stacks are not ours to copy. */
 	if (!instruments->may_watch_all || instruments->capture.stacks != STACKS_NONE) {
 		notices_post(
@@ -27,18 +25,21 @@ static void answer(struct instruments *instruments)
 		notices_post(instruments->notices, NOTICE_BLOCKER, CHURN_TOPIC, "%s", error.text);
 }
 
-void churn_follow(struct instruments *instruments, unsigned samples, unsigned exits)
+void churn_follow(struct instruments *instruments, unsigned exits)
 {
 	struct churn *churn = &instruments->churn;
+	uint64_t samples;
 
-	if (churn->answered)
+	if (churn->answered || !sampler_times_tasks(instruments->sampler, &samples))
 		return;
-	churn->samples += samples;
+
+	const uint64_t recent = samples - churn->earlier_samples;
+
 	churn->exits += exits;
-	if (churn->exits >= MAX(churn->samples / SAMPLES_AN_EXIT, MANY_EXITS)) {
+	if (churn->exits >= MAX(recent / SAMPLES_AN_EXIT, MANY_EXITS)) {
 		churn->answered = true;
 		answer(instruments);
-	} else if (churn->samples > MANY_EXITS * SAMPLES_AN_EXIT) {
-		*churn = (struct churn){};
+	} else if (recent > MANY_EXITS * SAMPLES_AN_EXIT) {
+		*churn = (struct churn){ .earlier_samples = samples };
 	}
 }

@@ -12,9 +12,10 @@ struct instruments;
 
 /* Zeroed with each new sampler. */
 struct churn {
-	unsigned samples, exits; /* of late */
+	uint64_t earlier_samples; /* when the count of exits began */
+	unsigned exits;
 	bool answered;
 };
 
-/* Takes in what one drain gave of the target, and acts if too much of its time goes unsampled. */
-void churn_follow(struct instruments *instruments, unsigned samples, unsigned exits);
+/* Takes in one drain's exits from the target, and acts if too much of its time goes unsampled. */
+void churn_follow(struct instruments *instruments, unsigned exits);

@@ -74,6 +74,8 @@ static bool attach_all(const struct instruments *instruments, const struct task_
 	const size_t most = MAX(instruments->descriptor_limit / 2 / (2 * cpus), 1);
 	size_t attached = 0, failed = 0;
 
+	if (!tasks->all.count)
+		return sampler_try(instruments->sampler, error);
 	array_each(task, &tasks->all) {
 		if (attached == most && !instruments->picks_samples) {
 			error_set(

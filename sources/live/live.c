@@ -33,8 +33,8 @@ struct relay {
 	struct live *live;
 	struct record_sink *sink;
 	uint64_t now;
-	unsigned samples, exits; /* the target's */
-	struct record idle;	 /* one CPU's samples, being summed; none if its count is 0 */
+	unsigned exits;	    /* of the target's tasks */
+	struct record idle; /* one CPU's samples, being summed; none if its count is 0 */
 };
 
 static struct live *live_of(struct source *source)
@@ -110,7 +110,6 @@ static void relay_decoded(struct channel_reader *reader, enum perf_decoded_kind 
 			note_task_news(live, record);
 		relay->sink->put(relay->sink, record);
 	} else if (is_wanted(live, record)) {
-		relay->samples++;
 		relay_sample(relay, record);
 	}
 }
@@ -141,10 +140,23 @@ static void note_newcomer(struct member_listener *listener, const struct target_
 			   task);
 }
 
+static void note_detachment(struct member_listener *listener, const struct target_task *task)
+{
+	const struct relay *relay = CONTAINER_OF(listener, struct relay, listener);
+	autofree char *name = process_read_comm(task->pid, task->tid);
+
+	/* Its exec went unrecorded, and so did its mappings. */
+	if (name)
+		relay->sink->put(relay->sink, &(struct record){ RECORD_EXEC, task->pid, task->tid,
+								NO_ID, relay->now, .name = name });
+	relay->live->instruments.has_gap = true;
+	note_newcomer(listener, task);
+}
+
 static struct relay relay_to(struct live *live, struct record_sink *sink)
 {
 	return (struct relay){ { relay_decoded },
-			       { note_birth, note_newcomer, note_exit },
+			       { note_birth, note_newcomer, note_detachment, note_exit },
 			       { relay_read_mapping },
 			       live,
 			       .sink = sink };
@@ -187,7 +199,7 @@ static void read_rings(struct live *live, uint64_t now, struct record_sink *sink
 		sampler_prune(instruments->sampler);
 	sampler_read_samples(instruments->sampler, now, &relay.reader);
 	put_idle(&relay);
-	churn_follow(instruments, relay.samples, relay.exits);
+	churn_follow(instruments, relay.exits);
 }
 
 static enum source_state drain(struct source *source, bool closing, struct record_sink *sink,

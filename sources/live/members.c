@@ -122,7 +122,7 @@ void members_deinit(struct members *members)
 {
 	idmap_deinit(&members->pids_by_tid);
 	array_free(&members->news);
-	array_free(&members->leaving.all);
+	array_free(&members->leaving);
 	array_free(&members->candidates.all);
 	array_free(&members->stragglers.all);
 }
@@ -164,9 +164,29 @@ static int compare_times(const void *left, const void *right)
 
 static void stay(struct members *members, int tid)
 {
-	array_each(leaver, &members->leaving.all)
-		if (*leaver == tid)
-			*leaver = NO_ID;
+	array_each(leaver, &members->leaving)
+		if (leaver->tid == tid)
+			*leaver = (struct leaver){ .tid = NO_ID };
+}
+
+static bool has_other_thread(const struct members *members, int pid)
+{
+	array_each(entry, &members->pids_by_tid.entries)
+		if ((int)entry->number == pid && (int)entry->key != pid)
+			return true;
+	return false;
+}
+
+static void leave(struct members *members, const struct leaver *leaver,
+		  struct member_listener *listener)
+{
+	const int pid = leaver->tid;
+
+	if (leaver->time && offspring_has_outlived(pid, leaver->time) &&
+	    !has_other_thread(members, pid))
+		listener->detached(listener, &(struct target_task){ pid, .tid = pid });
+	else
+		idmap_remove(&members->pids_by_tid, leaver->tid);
 }
 
 static void apply_news(struct members *members, const struct record *record,
@@ -180,11 +200,15 @@ static void apply_news(struct members *members, const struct record *record,
 		admit(members, task.pid, task.tid);
 		listener->born(listener, &task);
 	} else if (record->kind == RECORD_EXIT && members_has(members, task.tid)) {
-		array_push(&members->leaving.all, task.tid);
+		const uint64_t time = record->time + clock_read(CLOCK_BOOTTIME) - clock_now();
+
+		array_push(&members->leaving,
+			   (struct leaver){ task.tid, task.tid == task.pid ? time : 0 });
 		listener->exited(listener);
-	} else if (record->kind == RECORD_EXEC && members_has(members, task.tid)) {
-		/* An exec by another thread takes over the tid of the leader, which has just
-		 * exited. */
+	} else if (record->kind == RECORD_EXEC &&
+		   (members_has(members, task.tid) || has_other_thread(members, task.pid))) {
+		/* An exec by another thread takes over the tid of the leader, which has exited. */
+		admit(members, task.pid, task.tid);
 		stay(members, task.tid);
 	} else if (record->kind == RECORD_EXEC && !is_named(&members->rules)) {
 		find_threads(members, task.pid, &members->candidates);
@@ -285,22 +309,21 @@ static void drop_the_dead(struct members *members)
 		const int tid = (int)members->pids_by_tid.entries.items[index].key;
 
 		if (!is_alive(tid))
-			array_push(&members->leaving.all, tid);
+			array_push(&members->leaving, (struct leaver){ .tid = tid });
 	}
 }
 
 bool members_update(struct members *members, uint64_t now, struct member_listener *listener)
 {
-	const size_t candidates = members->candidates.all.count,
-		     leavers = members->leaving.all.count;
+	const size_t candidates = members->candidates.all.count, leavers = members->leaving.count;
 
 	array_sort(&members->news, compare_times);
 	array_each(record, &members->news)
 		apply_news(members, record, listener);
 	members->news.count = 0;
 	for (size_t i = 0; i < leavers; i++)
-		idmap_remove(&members->pids_by_tid, members->leaving.all.items[i]);
-	array_remove(&members->leaving.all, 0, leavers);
+		leave(members, &members->leaving.items[i], listener);
+	array_remove(&members->leaving, 0, leavers);
 	if (members->straggler_listener)
 		admit_stragglers(members, listener);
 	admit_candidates(members, candidates, listener);

@@ -20,11 +20,16 @@ struct straggler_listener {
 	void (*found)(struct straggler_listener *listener, const struct target_task *task);
 };
 
+struct leaver {
+	int tid;
+	uint64_t time; /* of a leader's recorded exit, by CLOCK_BOOTTIME; else 0 */
+};
+
 struct members {
 	struct member_rules rules; /* borrowed */
 	struct idmap pids_by_tid;
-	ARRAY(struct record) news; /* births, execs and exits of this drain */
-	struct id_list leaving;	   /* they stay one drain more, for their last samples */
+	ARRAY(struct record) news;    /* births, execs and exits of this drain */
+	ARRAY(struct leaver) leaving; /* they stay one drain more, for their last samples */
 	struct task_list candidates;
 	uint64_t next_search;
 	unsigned searches;
@@ -40,6 +45,8 @@ struct member_listener {
 	void (*born)(struct member_listener *listener, const struct target_task *task);
 	/* One that does not, and has to be attached. */
 	void (*joined)(struct member_listener *listener, const struct target_task *task);
+	/* One whose events the kernel took away, as it does at the exec of a setuid program. */
+	void (*detached)(struct member_listener *listener, const struct target_task *task);
 	void (*exited)(struct member_listener *listener);
 };
 

@@ -160,6 +160,7 @@ static void take(const void *bytes, size_t size, void *context)
 	    (channel->layout.attr.read_format & READ_FORMAT_LOST)) {
 		channel->has_lost = true;
 	} else if (kind == DECODED_RECORD || kind == DECODED_KERNEL_CODE) {
+		channel->records++;
 		channel->last_time = reading->decoded.record.time += channel->clock_offset;
 		if (kind == DECODED_KERNEL_CODE)
 			reading->decoded.kernel_code.time = channel->last_time;

@@ -24,7 +24,7 @@ struct channel {
 	ARRAY(struct channel_ring) rings;
 	ARRAY(struct channel_writer) writers;
 	int64_t clock_offset;
-	uint64_t last_time;
+	uint64_t last_time, records;
 	uint64_t lost; /* counted, and not yet reported */
 	bool has_lost;
 };

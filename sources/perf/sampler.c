@@ -299,17 +299,34 @@ bool sampler_attach(struct sampler *sampler, const struct target_task *task, str
 	return true;
 }
 
-static bool times_tasks(const struct sampled *sampled)
+bool sampler_try(struct sampler *sampler, struct error *error)
 {
-	return sampled->by_task && sampled->channel.layout.attr.freq;
+	/* Events that wait for an exec stay off. */
+	const struct target_task own = { getpid(), getpid(), .from_exec = true };
+
+	array_each(sampled, &sampler->sampled) {
+		if (!sampled->by_task)
+			continue;
+		if (!start_sampling(sampler, sampled, &own, error))
+			return false;
+		channel_close_writers(&sampled->channel);
+	}
+	return true;
 }
 
-bool sampler_has_timed_tasks(const struct sampler *sampler)
+static bool times_tasks(const struct sampled *sampled)
 {
+	return sampled->by_task && (sampled->channel.layout.attr.freq ||
+				    sampled->channel.layout.event->unit != WEIGHT_COUNT);
+}
+
+bool sampler_times_tasks(const struct sampler *sampler, uint64_t *samples)
+{
+	*samples = UINT64_MAX;
 	array_each(sampled, &sampler->sampled)
 		if (times_tasks(sampled))
-			return true;
-	return false;
+			*samples = MIN(*samples, sampled->channel.records);
+	return *samples != UINT64_MAX;
 }
 
 bool sampler_time_cpus(struct sampler *sampler, struct error *error)

@@ -20,10 +20,13 @@ struct sampler;
 /* Borrows the target. If that is by task, nothing is sampled until threads are attached. */
 struct sampler *sampler_open(const struct sampler_request *request, struct error *error);
 void sampler_close(struct sampler *sampler);
+/* Whether its events would open, for when there is no thread to attach yet. */
+bool sampler_try(struct sampler *sampler, struct error *error);
 /* errno is ESRCH if the thread has gone. */
 bool sampler_attach(struct sampler *sampler, const struct target_task *task, struct error *error);
-/* Whether some event is sampled at a frequency on each task. */
-bool sampler_has_timed_tasks(const struct sampler *sampler);
+/* Whether some event is sampled by time on each task, and the fewest samples that such a one has.
+ */
+bool sampler_times_tasks(const struct sampler *sampler, uint64_t *samples);
 /* Samples those events on each CPU instead, so that the caller has to pick its samples out. */
 bool sampler_time_cpus(struct sampler *sampler, struct error *error);
 /* Frees the descriptors of attached threads that have exited. */

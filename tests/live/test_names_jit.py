@@ -78,6 +78,10 @@ def test_a_child_has_its_own_names_and_those_from_before_the_fork(jit, warm_up):
     assert shares(report) == pytest.approx({"inherited": 0.6, "own": 0.4}, abs=0.1)
 
 
+def test_a_child_s_own_name_replaces_an_inherited_one(jit):
+    assert shares(jit("map", "inherited:0:0 fork own:0:0.5 parent later:0:0"))["own"] > 0.6
+
+
 @pytest.mark.parametrize("kind", ["map", "dump"])
 def test_a_child_whose_parent_has_no_map(jit, kind):
     assert shares(jit(kind, "fork own:0:0.2 parent")) == {"own": 1}

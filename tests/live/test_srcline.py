@@ -90,12 +90,13 @@ def test_unwind_rules_may_be_compressed_with_zstd_too():
     check_callers(sample_stacks("--", program, 0.6))
 
 
-def hot_rows(top, sources):
+def hot_rows(top, sources, relative=False):
     """Their names, after running a program from each folder, built there from that source."""
     for folder, source in sources.items():
         (top / folder).mkdir(parents=True)
         shutil.copy(WORKLOADS / "hot_line.c", top / folder / source)
         command = ["gcc", "-O2", "-g", f"-I{WORKLOADS}", source, "-o", "program"]
+        command += [f"-fdebug-prefix-map={top / folder}=."] * relative
         subprocess.run(command, cwd=top / folder, check=True)
     script = "; ".join(f"{folder}/program 0.2" for folder in sources)
     rows = summary("-K", "--sort", "srcline", "--", "sh", "-c", script, cwd=top)["rows"]
@@ -106,6 +107,10 @@ def test_files_of_one_name_are_told_apart_by_their_folders(tmp_path):
     folders = "a/src", "b/src", "lib"
     names = hot_rows(tmp_path, dict.fromkeys(folders, "hot_line.c"))
     assert names == [f"{folder}/{marked('HOT')}" for folder in folders]
+
+
+def test_two_packages_files_of_one_relative_path_are_two_rows(tmp_path):
+    assert hot_rows(tmp_path, dict.fromkeys("ab", "hot_line.c"), True) == [marked("HOT")] * 2
 
 
 def test_one_file_that_is_reached_by_two_ways_is_one_row(tmp_path):

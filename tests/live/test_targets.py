@@ -38,22 +38,12 @@ def running(spawn, *launcher, program=None):
 BRIEF_PROCESSES = "sh", "-c", "for i in $(seq 1500); do /bin/true; done"
 
 
-def test_processes_that_are_briefer_than_a_period_have_their_share(spawn):
+@pytest.mark.parametrize("events", ["cpu-clock/freq=99/", "cpu-clock/period=10000000/,faults"])
+def test_processes_that_are_briefer_than_a_period_have_their_share(spawn, events):
     need_root()
     running(spawn)
-    report = summary(
-        "-e",
-        "cpu-clock",
-        "-F",
-        99,
-        "-s",
-        "comm",
-        "--counters",
-        "task-clock",
-        "--global",
-        "--",
-        *BRIEF_PROCESSES,
-    )
+    counters = "--counters", "task-clock", "--global"
+    report = reports("--summary", "-e", events, "-s", "comm", *counters, "--", *BRIEF_PROCESSES)[0]
     assert {row["comm"] for row in report["rows"]} <= {"true", "sh", "seq"}
     assert share(report, "weight") == approx(total(report, "task-clock"), rel=0.5)
     assert share(report, comm="true") > 40
@@ -137,6 +127,30 @@ def test_an_exec_replaces_code_at_the_same_address(spawn, mode):
     assert_half(report, "family", dso="family", symbol="in_parent")
     assert_half(report, "split", dso="split")
     assert_split(report, comm="split")
+
+
+def test_a_thread_that_is_watched_alone_is_followed_through_its_exec(spawn):
+    program = workload("split.c", "-no-pie")
+    target = ready(spawn, workload("family.c", "-no-pie"), "waiting-thread-exec", program)
+    (tid,) = {*os.listdir(f"/proc/{target.pid}/task")} - {str(target.pid)}
+    ptop = watch(spawn, "-t", tid, "--summary", "-e", "cpu-clock", "--sort", "comm")
+    go(target)
+    assert share(results(ptop)[0], "weight", comm="split") > 1e9
+
+
+def test_a_setuid_program_is_attached_again(public):
+    need_root()
+    program = public(workload("split.c"))
+    os.chown(program, STRANGER, STRANGER)
+    os.chmod(program, 0o4755)
+    report = summary("-F", 1999, "-s", "comm,dso,symbol", "--", program, 1.5)
+    assert_split(report, comm="split")
+
+
+def test_a_user_with_no_process_yet_gets_an_event_that_works(public):
+    need_root()
+    command = *as_user(STRANGER), public(workload("split.c")), 1.5
+    assert_split(summary("-u", STRANGER, "-F", 1999, "--", *command))
 
 
 def test_two_libraries_at_one_address_keep_their_names(spawn):

@@ -46,7 +46,7 @@ def test_the_saved_text_holds_the_comparison_and_the_message_is_true(faults, tmp
 
     mark_the_start(faults)
     faults.press("P")
-    wait_said("the Symbols pane of the whole profile, with the baseline.")
+    wait_said("the Symbols pane of the time shown, with the baseline.")
     (saved,) = tmp_path.glob("*.txt")
     changes = saved.read_text().partition("Changes in events/s since the baseline")[2]
     assert re.search(

@@ -38,6 +38,20 @@ static void *exec_from_thread(void *program)
 	abort();
 }
 
+static void await_line(void)
+{
+	puts("ready");
+	fflush(stdout);
+	getchar();
+}
+
+static void *wait_and_exec(void *program)
+{
+	await_line();
+	execl(program, program, "1.5", NULL);
+	abort();
+}
+
 static void run_plugin(const char *path, const char *name)
 {
 	void *plugin = dlopen(path, RTLD_NOW);
@@ -56,9 +70,11 @@ int main(int argc, char **argv)
 	const char *mode = argc > 1 ? argv[1] : "";
 	pthread_t thread;
 
-	puts("ready");
-	fflush(stdout);
-	getchar();
+	if (strcmp(mode, "waiting-thread-exec") == 0) {
+		pthread_create(&thread, NULL, wait_and_exec, argv[2]);
+		pause();
+	}
+	await_line();
 	if (strcmp(mode, "thread") == 0) {
 		pthread_create(&thread, NULL, in_child, NULL);
 		in_parent();

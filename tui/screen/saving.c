@@ -59,7 +59,7 @@ static void say_saved(struct app *app, const struct report *report, enum format 
 
 	app_say(app, "Saved %s: the %s%s of %s%s%s. Save it also as:", name,
 		stacks ? "stacks" : pane, stacks ? "" : " pane",
-		report->scope_name ?: "the whole profile", baseline, caveat);
+		report->scope_name ?: "the time shown", baseline, caveat);
 }
 
 static bool write_report(const struct report *report, enum format format, const char *name,

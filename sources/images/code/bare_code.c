@@ -126,6 +126,8 @@ static bool writes(const char *text, const char *name)
 
 	if (AFTER_ANY(text, "xchg", "xadd", "mulx"))
 		return strstr(text, name);
+	if (AFTER_ANY(text, "cmp ", "cmpq ", "cmpl ", "test"))
+		return false;
 	return last && strstr(last, name) && !strchr(last, ')');
 }
 

@@ -1,22 +1,21 @@
 #include "sources/images/jit/codes.h"
 
-void codes_inherit(struct codes *codes, struct codes *from, bool dated)
+void codes_inherit(struct codes *codes, struct codes *from)
 {
 	codes->settled = symtab_hold(codes_settle(from));
-	codes->least_birth = codes->last_birth = dated ? from->last_birth : 0;
+	codes->all_inherited = true;
 }
 
 void codes_add(struct codes *codes, const struct new_symbol *symbol)
 {
-	struct new_symbol dated = *symbol;
-
 	if (!symbol->size || !symbol->length || codes->full)
 		return;
 	if (!codes->growing)
 		codes->growing = symtab_create_generated(codes->settled);
-	dated.born = MAX(dated.born, codes->least_birth);
-	codes->last_birth = MAX(codes->last_birth, dated.born);
-	codes->full = !symtab_add(codes->growing, &dated);
+	if (codes->all_inherited)
+		symtab_forget_births(codes->growing);
+	codes->all_inherited = false;
+	codes->full = !symtab_add(codes->growing, symbol);
 }
 
 bool codes_have(const struct codes *codes, const struct new_symbol *symbol)

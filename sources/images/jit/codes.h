@@ -7,12 +7,11 @@
 struct codes {
 	struct symtab *settled; /* finished; or NULL */
 	struct symtab *growing; /* those and the newer ones; NULL if there are none */
-	uint32_t least_birth, last_birth;
-	bool full;
+	bool all_inherited, full;
 };
 
-/* Starts an empty one as a copy of the other, which it settles. If dated, its own come later. */
-void codes_inherit(struct codes *codes, struct codes *from, bool dated);
+/* Starts an empty one as a copy of the other, which it settles. Its own names will come first. */
+void codes_inherit(struct codes *codes, struct codes *from);
 void codes_add(struct codes *codes, const struct new_symbol *symbol);
 /* Whether the settled table ends with this very code at its address. */
 bool codes_have(const struct codes *codes, const struct new_symbol *symbol);

@@ -261,7 +261,7 @@ static void read_files(struct jit_image *jit)
 {
 	if (parent_of(jit) && !jit->inherited) {
 		read_files(parent_of(jit));
-		codes_inherit(&jit->codes, &parent_of(jit)->codes, !is_recorded(jit));
+		codes_inherit(&jit->codes, &parent_of(jit)->codes);
 		jit->inherited = true;
 	}
 	read_dump(jit);

@@ -59,6 +59,14 @@ static bool renew_slices(struct trends *trends, const struct query *query)
 	return changed;
 }
 
+/* What is left over as a run ends has so few samples that any one of them would be a spike. */
+static bool is_sliver(const struct trends *trends, size_t index)
+{
+	const struct trend_slice *slice = &trends->slices.items[index];
+
+	return index && slice->end - slice->start < (slice[-1].end - slice[-1].start) / 20;
+}
+
 void trends_follow(struct trends *trends, const struct query *query)
 {
 	if (!renew_slices(trends, query))
@@ -73,7 +81,7 @@ void trends_follow(struct trends *trends, const struct query *query)
 		double *cells = array_extend(&trends->cells, trends->width);
 
 		for (size_t i = 0; i < count; i++)
-			rates[i] = trends->slices.items[i].rates[row];
+			rates[i] = is_sliver(trends, i) ? NAN : trends->slices.items[i].rates[row];
 		if (count > trends->width)
 			span_resample(query->span, rates, cells, trends->width);
 		else
