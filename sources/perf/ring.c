@@ -52,7 +52,8 @@ void ring_read(struct ring *ring, void (*take)(const void *record, size_t size, 
 		if (size < sizeof(struct perf_event_header) || size > ring->head - tail)
 			break;
 
-		autofree void *joined = at + size > ring->size ? join_wrapped(ring, at, size) : NULL;
+		autofree void *joined =
+			at + size > ring->size ? join_wrapped(ring, at, size) : NULL;
 
 		take(joined ?: ring->data + at, size, context);
 		tail += size;
