@@ -53,6 +53,11 @@ static inline bool rate_is_set(struct rate rate)
 	return rate.frequency || rate.period;
 }
 
+static inline bool rate_equal(struct rate a, struct rate b)
+{
+	return a.frequency == b.frequency && a.period == b.period;
+}
+
 struct event {
 	char *name;   /* as it is shown, and as metrics ask for it */
 	char *unit;   /* or NULL */

@@ -191,13 +191,10 @@ static bool samples_alike(const struct capture *wanted, const struct capture *no
 	if (!same_events(&wanted->sampled, &now->sampled) || wanted->stacks != now->stacks ||
 	    wanted->data_addresses != now->data_addresses)
 		return false;
-	for (size_t i = 0; i < now->sampled.all.count; i++) {
-		const struct rate a = capture_rate(wanted, &wanted->sampled.all.items[i]),
-				  b = capture_rate(now, &now->sampled.all.items[i]);
-
-		if (a.frequency != b.frequency || a.period != b.period)
+	for (size_t i = 0; i < now->sampled.all.count; i++)
+		if (!rate_equal(capture_rate(wanted, &wanted->sampled.all.items[i]),
+				capture_rate(now, &now->sampled.all.items[i])))
 			return false;
-	}
 	return true;
 }
 

@@ -7,7 +7,6 @@
 
 #include <errno.h>
 #include <signal.h>
-#include <sys/stat.h>
 
 #define SEARCH_PAUSE (500 * MILLISECOND)
 
@@ -35,12 +34,7 @@ static bool is_within(const char *path, const char *ancestor)
 
 static bool qualifies(const struct member_rules *rules, int pid)
 {
-	char path[32];
-	struct stat status;
-
-	/* The directory belongs to the effective user, and costs far less to ask than status. */
-	snprintf(path, sizeof(path), "/proc/%d", pid);
-	if (rules->uid != NO_ID && (stat(path, &status) < 0 || status.st_uid != (uid_t)rules->uid))
+	if (rules->uid != NO_ID && process_read_uid(pid) != rules->uid)
 		return false;
 
 	autofree char *cgroup = rules->cgroup ? process_read_cgroup(pid) : NULL;

@@ -111,18 +111,23 @@ static void count_losses(struct channel *channel, struct channel_writer *writer)
 	}
 }
 
+static void close_writers(struct channel *channel)
+{
+	array_each(writer, &channel->writers)
+		close(writer->fd);
+	array_free(&channel->writers);
+}
+
 void channel_close_writers(struct channel *channel)
 {
-	array_each(writer, &channel->writers) {
+	array_each(writer, &channel->writers)
 		count_losses(channel, writer);
-		close(writer->fd);
-	}
-	array_free(&channel->writers);
+	close_writers(channel);
 }
 
 void channel_close(struct channel *channel)
 {
-	channel_close_writers(channel);
+	close_writers(channel);
 	close_rings(channel);
 }
 

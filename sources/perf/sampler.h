@@ -24,8 +24,7 @@ void sampler_close(struct sampler *sampler);
 bool sampler_try(struct sampler *sampler, struct error *error);
 /* errno is ESRCH if the thread has gone. */
 bool sampler_attach(struct sampler *sampler, const struct target_task *task, struct error *error);
-/* Whether some event is sampled by time on each task, and the fewest samples that such a one has.
- */
+/* Whether any event is sampled by time on each task, and the fewest samples of such a one. */
 bool sampler_times_tasks(const struct sampler *sampler, uint64_t *samples);
 /* Samples those events on each CPU instead, so that the caller has to pick its samples out. */
 bool sampler_time_cpus(struct sampler *sampler, struct error *error);

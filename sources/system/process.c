@@ -46,6 +46,30 @@ bool process_read_status(int tid, struct process_status *status)
 	return true;
 }
 
+bool process_read_stat(int pid, int tid, struct process_stat *stat)
+{
+	/* Counted as proc(5) does. */
+	enum {
+		AFTER_NAME = 3,
+		FLAGS = 9,
+		START_TIME = 22,
+		TEXT_START = 26,
+		TEXT_END = 27,
+		PF_EXITING = 4,
+	};
+	autofree char *text = file_read("/proc/%d/task/%d/stat", pid, tid);
+	char *rest = text ? strrchr(text, ')') : NULL;
+	uint64_t fields[TEXT_END + 1] = {};
+
+	strsep(&rest, " ");
+	for (int field = AFTER_NAME; rest && field <= TEXT_END; field++)
+		fields[field] = strtoull(strsep(&rest, " "), NULL, 10);
+	if (rest)
+		*stat = (struct process_stat){ fields[START_TIME], fields[TEXT_START],
+					       fields[TEXT_END], fields[FLAGS] & PF_EXITING };
+	return rest;
+}
+
 int process_read_uid(int pid)
 {
 	autofree char *path = mem_printf("/proc/%d", pid);

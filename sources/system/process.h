@@ -12,7 +12,15 @@ struct process_status {
 	bool kernel_thread;
 };
 
+struct process_stat {
+	uint64_t start_ticks; /* after boot */
+	uint64_t text_start, text_end;
+	bool exiting; /* or a zombie */
+};
+
 bool process_read_status(int tid, struct process_status *status);
+/* On failure it stays as it was. */
+bool process_read_stat(int pid, int tid, struct process_stat *stat);
 /* Its effective uid, at a fraction of the status's cost; NO_ID if it has gone. */
 int process_read_uid(int pid);
 /* To be freed; NULL if it has gone. */

@@ -242,12 +242,17 @@ def test_without_perf_events_the_counters_and_the_remedy_show(spawn):
         assert remedy in " ".join(" ".join(screen.pane("Symbols")).split())
 
 
-def test_two_versions_of_one_file_are_told_apart(ptop, spawn, tmp_path):
-    pids, path = [], tmp_path / "a-program-with-a-very-long-name"
+def two_versions(spawn, path):
+    """Runs two builds from one path, and gives their pids for -p."""
+    pids = []
     for flags in (), ("-O1",):
         path.unlink(missing_ok=True)
         pids.append(spawn(shutil.copy(workload("split.c", *flags), path)).pid)
-    screen = ptop("-p", f"{pids[0]},{pids[1]}", lines=30)
+    return f"{pids[0]},{pids[1]}"
+
+
+def test_two_versions_of_one_file_are_told_apart(ptop, spawn, tmp_path):
+    screen = ptop("-p", two_versions(spawn, tmp_path / "a-program-with-a-very-long-name"), lines=30)
     screen.wait_until(
         lambda: len(set(re.findall(r"… \(\w+\)$", screen.text, re.M))) == 2, "two marks"
     )
@@ -321,11 +326,7 @@ def test_a_limit_keeps_the_heaviest_rows_in_any_order(watch):
 
 
 def test_a_short_name_outlasts_its_mark(ptop, spawn, tmp_path):
-    pids, path = [], tmp_path / "srv"
-    for flags in (), ("-O1",):
-        path.unlink(missing_ok=True)
-        pids.append(spawn(shutil.copy(workload("split.c", *flags), path)).pid)
-    screen = ptop("-p", f"{pids[0]},{pids[1]}", columns=48)
+    screen = ptop("-p", two_versions(spawn, tmp_path / "srv"), columns=48)
     screen.wait_for(r"hot_a +srv \(\w+…$")
 
 

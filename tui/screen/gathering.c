@@ -33,9 +33,8 @@ static void note_rates(struct app *app, const struct capture *capture)
 		const struct event *old = event_list_find(&app->effective.sampled, event->name);
 		const struct rate before =
 			old ? capture_rate(&app->effective, old) : (struct rate){};
-		const struct rate rate = capture_rate(capture, event);
 
-		if (rate.frequency != before.frequency || rate.period != before.period)
+		if (!rate_equal(capture_rate(capture, event), before))
 			idmap_put(&app->rate_changes, hash_text(0, event->name))->number =
 				span_end(&app->period.history->all);
 	}

@@ -3,27 +3,7 @@
 #include "core/base/clock.h"
 #include "core/base/text.h"
 #include "sources/images/files/reach.h"
-#include "sources/system/files.h"
 #include "sources/system/process.h"
-
-/* Fields of /proc/PID/stat, counted as proc(5) does. */
-enum {
-	FIELD_AFTER_NAME = 3,
-	FIELD_START_TIME = 22,
-	FIELD_TEXT_START = 26,
-	FIELD_TEXT_END = 27,
-};
-
-static bool read_stat(int pid, int tid, uint64_t fields[FIELD_TEXT_END + 1])
-{
-	autofree char *text = file_read("/proc/%d/task/%d/stat", pid, tid);
-	char *rest = text ? strrchr(text, ')') : NULL;
-
-	strsep(&rest, " ");
-	for (int field = FIELD_AFTER_NAME; rest && field <= FIELD_TEXT_END; field++)
-		fields[field] = strtoull(strsep(&rest, " "), NULL, 10);
-	return rest;
-}
 
 struct code_owner *owner_create(struct holds *holds, int pid)
 {
@@ -66,25 +46,25 @@ struct code_owner *owners_note(struct idmap *owners, struct holds *holds, int pi
 {
 	struct idmap_entry *entry = idmap_put(owners, pid);
 	struct code_owner *owner = entry->pointer;
-	uint64_t fields[FIELD_TEXT_END + 1] = {};
+	struct process_stat stat = {};
 
 	if (owner && !owner->collector.doubted && hold_renew(holds, &owner->root))
 		return owner;
-	if (!read_stat(pid, pid, fields) && owner)
+	if (!process_read_stat(pid, pid, &stat) && owner)
 		return owner;
 
-	const uint64_t started = fields[FIELD_START_TIME] * (SECOND / sysconf(_SC_CLK_TCK));
+	const uint64_t started = stat.start_ticks * (SECOND / sysconf(_SC_CLK_TCK));
 
-	if (!fields[FIELD_TEXT_END] && tid != pid) /* the main thread has exited */
-		read_stat(pid, tid, fields);
+	if (!stat.text_end && tid != pid) /* the main thread has exited */
+		process_read_stat(pid, tid, &stat);
 	if (!owner || owner->started != started) {
 		owner_release(owner);
 		entry->pointer = owner = meet(holds, pid, tid, started);
 	} else {
 		hold_set(holds, &owner->root, reach_root(pid, tid));
 	}
-	owner->collector.text_start = fields[FIELD_TEXT_START];
-	owner->collector.text_end = fields[FIELD_TEXT_END];
+	owner->collector.text_start = stat.text_start;
+	owner->collector.text_end = stat.text_end;
 	owner->collector.doubted = false;
 	return owner;
 }
