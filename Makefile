@@ -10,6 +10,15 @@ CFLAGS ?= -O2 -g -fstack-protector-strong -fstack-clash-protection \
 	  -U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=2
 LDFLAGS ?= -Wl,-z,relro,-z,now
 
+PREFIX ?= /usr/local
+BINDIR ?= $(PREFIX)/bin
+DATADIR ?= $(PREFIX)/share
+MANDIR ?= $(DATADIR)/man
+BASH_COMPLETION_DIR ?= $(DATADIR)/bash-completion/completions
+ZSH_COMPLETION_DIR ?= $(DATADIR)/zsh/site-functions
+INSTALL ?= install
+STRIP ?= strip
+
 MACHINE := $(shell $(CC) -dumpmachine 2>/dev/null)
 X86 := $(filter x86_64-% i%86-%,$(MACHINE))
 WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla \
@@ -23,7 +32,7 @@ LIBRARIES := -lncursesw -ltinfo -ldw -lelf -lbpf -ljansson -liberty \
 
 ALL_SOURCES := $(sort $(shell find core sources tui -name '*.c'))
 BPF_SOURCES := $(filter %.bpf.c,$(ALL_SOURCES))
-SOURCES := $(filter-out $(BPF_SOURCES) tui/main.c,$(ALL_SOURCES))
+SOURCES := $(filter-out $(BPF_SOURCES) tui/main.c tui/static/%,$(ALL_SOURCES))
 OBJECTS := $(SOURCES:%.c=$(BUILD)/%.o)
 SKELETONS := $(BPF_SOURCES:%.bpf.c=$(BUILD)/%.skel.h)
 
@@ -37,18 +46,21 @@ SAY = $(if $(V)$(findstring s,$(firstword -$(MAKEFLAGS))),,@printf '  %-5s %s\n'
 # A make of its own, with every CPU unless the user has chosen.
 REMAKE = $(MAKE) --no-print-directory $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell nproc))
 
-.PHONY: all run clean packages-present
+.PHONY: all run help clean install uninstall deb static packages-present
 .DELETE_ON_ERROR:
 .SECONDARY:
 
-all: $(BUILD)/ptop
+all: $(BUILD)/ptop ## build build/ptop
 
-run:
+help: ## list these targets
+	@sed -n 's/^\([a-z-]*\):.* ## /\1|/p' $(MAKEFILE_LIST) | awk -F'|' '{ printf "%-16s%s\n", $$1, $$2 }'
+
+run: ## install the packages that the build lacks, build, and start ptop with ARGS
 	@.ci/packages/install build
 	+@$(REMAKE) all
 	$(BUILD)/ptop $(ARGS)
 
-clean:
+clean: ## remove build/
 	rm -rf $(BUILD)
 
 packages-present:
@@ -72,5 +84,43 @@ $(BUILD)/%.bpf.o: %.bpf.c | packages-present
 $(BUILD)/%.skel.h: $(BUILD)/%.bpf.o
 	$(call SAY,SKEL)$(BPFTOOL) gen skeleton $< name $(notdir $*)_bpf >$@
 
+install: $(BUILD)/ptop $(BUILD)/ptop.1 ## install the program, its manual page and completions under PREFIX
+	$(INSTALL) -D -m 755 $(BUILD)/ptop "$(DESTDIR)$(BINDIR)/ptop"
+	$(INSTALL) -D -m 644 $(BUILD)/ptop.1 "$(DESTDIR)$(MANDIR)/man1/ptop.1"
+	$(INSTALL) -D -m 644 tui/cli/completion/ptop.bash "$(DESTDIR)$(BASH_COMPLETION_DIR)/ptop"
+	$(INSTALL) -D -m 644 tui/cli/completion/_ptop "$(DESTDIR)$(ZSH_COMPLETION_DIR)/_ptop"
+
+uninstall: ## remove what install put there
+	rm -f "$(DESTDIR)$(BINDIR)/ptop" "$(DESTDIR)$(MANDIR)/man1/ptop.1" \
+		"$(DESTDIR)$(BASH_COMPLETION_DIR)/ptop" "$(DESTDIR)$(ZSH_COMPLETION_DIR)/_ptop"
+
+$(BUILD)/ptop.1: docs/ptop.1 Makefile
+	@mkdir -p $(@D)
+	$(call SAY,MAN)sed 's/@VERSION@/$(VERSION)/' $< >$@
+
+deb: ## build a Debian package
+	rm -rf $(BUILD)/deb
+	+@$(REMAKE) install DESTDIR=$(BUILD)/deb/debian/ptop PREFIX=/usr \
+		ZSH_COMPLETION_DIR=/usr/share/zsh/vendor-completions
+	STRIP='$(STRIP)' .packaging/deb/build $(BUILD)/deb $(VERSION) $(BUILD)
+
+# Debian has no static Zydis, so Capstone stands in.
+STATIC_LIBRARIES = -Wl,--start-group $(subst -lZydis,-lcapstone,$(LIBRARIES)) -Wl,--end-group
+
+static: ## build build/ptop-static, which needs no libraries
+	+@$(REMAKE) BUILD=$(BUILD)/static CPPFLAGS='$(CPPFLAGS) -DPTOP_STATIC' \
+		$(BUILD)/static/standalone
+	$(STRIP) -o $(BUILD)/ptop-static $(BUILD)/static/standalone
+
+# The linker warns of each function that would load a shared object at run time.
+$(BUILD)/standalone: $(BUILD)/tui/main.o $(BUILD)/tui/static/standalone.o \
+		     $(BUILD)/terminals.c $(BUILD)/libptop.a
+	$(call SAY,LINK)$(LINK) -static-pie -Wl,--gc-sections,--wrap=newterm,--fatal-warnings \
+		-o $@ $^ $(STATIC_LIBRARIES) $(LDLIBS)
+
+$(BUILD)/terminals.c: tui/static/terminals
+	@mkdir -p $(@D)
+	$(call SAY,TERMS)$< >$@
+
 -include $(ALL_SOURCES:%.c=$(BUILD)/%.d)
-include $(wildcard tests/*.mk tests/*/*.mk .packaging/*.mk)
+include $(wildcard tests/*.mk tests/*/*.mk)

@@ -1,9 +1,9 @@
 #include "core/session.h"
 
 #include "core/collect/collector.h"
-#include "core/load/requests.h"
-#include "core/profile/prune.h"
+#include "core/model/prune.h"
 #include "core/query/cpu_time.h"
+#include "core/symbols/requests.h"
 
 #include <err.h>
 #include <malloc.h>
@@ -125,9 +125,19 @@ void session_finish(struct session *session)
 	collector_finish(session->collector);
 }
 
-struct history *session_history(struct session *session)
+const struct history *session_history(const struct session *session)
 {
 	return &session->history;
+}
+
+void session_clear_history(struct session *session)
+{
+	history_deinit(&session->history);
+}
+
+uint64_t session_fence_history(struct session *session)
+{
+	return session->history.fence = span_end(&session->history.all);
 }
 
 const struct source *session_source(const struct session *session)
@@ -166,7 +176,7 @@ void session_configure(struct session *session, const struct capture *wanted)
 	collector_configure(session->collector, wanted);
 }
 
-void session_expect(struct session *session, unsigned keys, const struct scope *scope)
+void session_preload(struct session *session, unsigned keys, const struct scope *scope)
 {
 	requests_expect(&session->requests, keys, scope);
 }

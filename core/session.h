@@ -2,8 +2,8 @@
 #pragma once
 
 #include "core/base/notices.h"
+#include "core/model/source.h"
 #include "core/query/query.h"
-#include "core/source.h"
 
 struct session_options {
 	struct source *source; /* all three are borrowed */
@@ -43,7 +43,11 @@ void session_settle(struct session *session);
 /* Seals the interval in progress as the last one. SESSION_ENDED follows. */
 void session_finish(struct session *session);
 
-struct history *session_history(struct session *session);
+const struct history *session_history(const struct session *session);
+/* Drops every interval so far. Batch output does so after each report. */
+void session_clear_history(struct session *session);
+/* From now on no merge crosses the end of the newest interval, which it returns. */
+uint64_t session_fence_history(struct session *session);
 const struct source *session_source(const struct session *session);
 const struct topology *session_topology(const struct session *session);
 struct notices *session_notices(const struct session *session);
@@ -58,7 +62,7 @@ void session_configure(struct session *session, const struct capture *wanted);
 /* The requests below never wait. SESSION_NAMES says when to ask again. */
 
 /* Has what these keys need read with each file's names, since the file may go before the query. */
-void session_expect(struct session *session, unsigned keys, const struct scope *scope);
+void session_preload(struct session *session, unsigned keys, const struct scope *scope);
 /* Asks for what the query's keys need beyond function names: source lines, variables. */
 void session_prepare(struct session *session, const struct query *query);
 /* Asks debuginfod for this DSO's debug file. */

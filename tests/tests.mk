@@ -55,3 +55,10 @@ lint: $(SKELETONS)
 
 format:
 	@.ci/lint --fix $(FILES)
+
+.PHONY: test-packaging
+
+test-packaging:
+	@.ci/packages/install build test packaging
+	+@$(REMAKE) all
+	$(PYTEST) tests/packaging

@@ -1,9 +1,9 @@
 #include "core/base/text.h"
-#include "tui/batch.h"
-#include "tui/commands/commands.h"
+#include "tui/cli/batch.h"
+#include "tui/cli/commands.h"
+#include "tui/cli/usage.h"
+#include "tui/cli/wiring.h"
 #include "tui/screen/screen.h"
-#include "tui/usage.h"
-#include "tui/wiring.h"
 
 #include <locale.h>
 #include <malloc.h>

@@ -16,15 +16,15 @@
 
 ALLOCATES void *array_grow(void *items, size_t *capacity, size_t wanted, size_t item_size);
 
-static inline void *array_room(void *items, size_t *capacity, size_t wanted, size_t item_size)
+static inline void *array_ensure(void *items, size_t *capacity, size_t wanted, size_t item_size)
 {
 	return items && wanted <= *capacity ? items
 					    : array_grow(items, capacity, wanted, item_size);
 }
 
 #define array_reserve(array, wanted)                                                               \
-	((array)->items =                                                                          \
-		 array_room((array)->items, &(array)->capacity, wanted, sizeof(*(array)->items)))
+	((array)->items = array_ensure((array)->items, &(array)->capacity, wanted,                 \
+				       sizeof(*(array)->items)))
 
 /* Adds n items, not initialised, and returns the first. */
 #define array_extend(array, n)                                                                     \

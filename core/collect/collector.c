@@ -1,8 +1,8 @@
 #include "core/collect/collector.h"
 
 #include "core/base/clock.h"
-#include "core/collect/recorder.h"
-#include "core/profile/merge.h"
+#include "core/collect/aggregator.h"
+#include "core/model/merge.h"
 
 #include <poll.h>
 
@@ -32,7 +32,7 @@ struct collector {
 	_Atomic(bool) stopping;
 
 	struct order order;
-	struct recorder recorder;
+	struct aggregator aggregator;
 	struct interval *overflow; /* all that has come since the backlog filled */
 	uint64_t last_sweep;
 	bool finishing;
@@ -75,7 +75,7 @@ void bulletin_destroy(struct bulletin *bulletin)
 static void seal(struct collector *collector, uint64_t end, const struct source_report *report,
 		 bool last)
 {
-	struct interval *interval = recorder_seal(&collector->recorder, end, report);
+	struct interval *interval = aggregator_seal(&collector->aggregator, end, report);
 
 	if (collector->overflow) {
 		struct interval *older = TAKE(collector->overflow), *newer = interval;
@@ -133,11 +133,11 @@ static void wait_until(const struct collector *collector, uint64_t time, int fd)
 
 static void wait_for_rules(struct collector *collector)
 {
-	struct pollfd answers = { collector->recorder.loader->rule_answers.fd, POLLIN, 0 };
+	struct pollfd answers = { collector->aggregator.loader->rule_answers.fd, POLLIN, 0 };
 	uint64_t horizon;
 
 	poll(&answers, 1, SHORTEST_PAUSE / MILLISECOND);
-	recorder_take_rules(&collector->recorder);
+	aggregator_take_rules(&collector->aggregator);
 	if (collector->source->live)
 		collector->source->drain(collector->source, false, &collector->order.sink,
 					 &horizon);
@@ -153,12 +153,12 @@ static void apply(struct collector *collector, const struct record *record)
 	const uint64_t linger = LINGER + (collector->source->live ? collector->options.refresh : 0);
 
 	if (upcoming)
-		machine_expect(&collector->recorder.machine, upcoming->tid);
+		machine_prefetch(&collector->aggregator.machine, upcoming->tid);
 	if (record->time > collector->last_sweep + SECOND) {
 		collector->last_sweep = record->time;
-		machine_sweep(&collector->recorder.machine, MAX(record->time, linger) - linger);
+		machine_sweep(&collector->aggregator.machine, MAX(record->time, linger) - linger);
 	}
-	if (recorder_apply(&collector->recorder, record, patient))
+	if (aggregator_apply(&collector->aggregator, record, patient))
 		order_pop(&collector->order);
 	else
 		wait_for_rules(collector);
@@ -175,13 +175,13 @@ static bool catch_up(struct collector *collector, bool closing, uint64_t *horizo
 	/* At once, so that the counts cover the same time as the samples. */
 	if (closing || ended)
 		source->report(source, &report);
-	recorder_take_rules(&collector->recorder);
+	aggregator_take_rules(&collector->aggregator);
 	for (const struct record *record; (record = order_peek(&collector->order, *horizon));)
 		apply(collector, record);
 	if (closing || ended)
 		seal(collector, *horizon, &report, ended || collector->finishing);
 	else
-		recorder_ask_names(&collector->recorder, *horizon);
+		aggregator_ask_names(&collector->aggregator, *horizon);
 	return ended;
 }
 
@@ -192,7 +192,7 @@ static void collect_live(struct collector *collector)
 	uint64_t due = start + options->first_refresh, next = start + SHORTEST_PAUSE;
 	uint64_t refreshes = 0, horizon, pause = SHORTEST_PAUSE, last_early = 0;
 
-	collector->recorder.builder.interval->start = start;
+	collector->aggregator.builder.interval->start = start;
 	while (!collector->finishing) {
 		wait_until(collector, MIN(next, due), collector->source->fd);
 		take_commands(collector);
@@ -252,7 +252,7 @@ static void collect_recorded(struct collector *collector)
 						 &horizon) == SOURCE_ENDED;
 		for (const struct record *record;
 		     (record = order_peek(&collector->order, ended ? UINT64_MAX : horizon));) {
-			struct interval *filling = collector->recorder.builder.interval;
+			struct interval *filling = collector->aggregator.builder.interval;
 
 			if (record->kind == RECORD_SAMPLE && record->time > latest) {
 				filling->start = latest ? filling->start : record->time;
@@ -291,8 +291,8 @@ struct collector *collector_start(const struct session_options *options, struct 
 	queue_init(&collector->commands);
 	queue_init(&collector->bulletins);
 	order_init(&collector->order);
-	recorder_init(&collector->recorder, options->source, options->provider, loader,
-		      &collector->order);
+	aggregator_init(&collector->aggregator, options->source, options->provider, loader,
+			&collector->order);
 	collector->thread = thread_start("ptop-collector", collect, collector);
 	return collector;
 }
@@ -346,7 +346,7 @@ void collector_destroy(struct collector *collector)
 	queue_deinit(&collector->bulletins);
 	capture_destroy(collector->wanted);
 	interval_release(collector->overflow);
-	recorder_deinit(&collector->recorder);
+	aggregator_deinit(&collector->aggregator);
 	order_deinit(&collector->order);
 	free(collector);
 }

@@ -1,9 +1,9 @@
 /* The thread that drains the source, orders its records and seals intervals. */
 #pragma once
 
-#include "core/load/loader.h"
-#include "core/profile/interval.h"
+#include "core/model/interval.h"
 #include "core/session.h"
+#include "core/symbols/loader.h"
 
 /* What the collector tells the main thread, which frees it. */
 struct bulletin {

@@ -20,7 +20,7 @@ static bool fills_gap(const struct space *space, const struct mapping *at)
 {
 	const struct mapping *head = space_find(space, at->start - at->offset);
 
-	return !(at->flags & MAP_WRITES) && same_file(head, at) && head->offset == 0;
+	return !(at->flags & MAPPING_WRITE) && same_file(head, at) && head->offset == 0;
 }
 
 /* The mapping of the image's first byte; or NULL. */
@@ -35,7 +35,7 @@ static const struct mapping *find_head(const struct space *space, const struct m
 			continue;
 		if (!same_file(at, part))
 			break;
-		below_code |= at->flags & MAP_RUNS;
+		below_code |= at->flags & MAPPING_EXEC;
 		/* In a small file several segments start on the first page, so take the lowest. */
 		if (at->offset == 0)
 			first = at;
@@ -55,7 +55,7 @@ static const struct mapping *find_image(const struct space *space, const struct 
 	const struct mapping *first = find_head(space, part), *code = NULL, *at = first;
 
 	for (int i = 0; i < IMAGE_MAPPINGS && !code && same_file(at, part); i++) {
-		if (at->flags & MAP_RUNS)
+		if (at->flags & MAPPING_EXEC)
 			code = at;
 		at = space_after(space, at->start);
 	}
@@ -113,7 +113,7 @@ const struct mapping *data_address_locate(const struct machine *machine,
 	}
 
 	const bool in_file = mapping->dso && mapping->dso->kind == DSO_FILE;
-	const bool shared = (mapping->flags & (MAP_IS_SHARED | MAP_RUNS)) == MAP_IS_SHARED;
+	const bool shared = (mapping->flags & (MAPPING_SHARED | MAPPING_EXEC)) == MAPPING_SHARED;
 	const struct mapping *file = in_file ? mapping : file_before(&process->space, mapping);
 	const struct mapping *code =
 		file && !shared ? find_image(&process->space, file, &base) : NULL;

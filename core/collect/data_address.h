@@ -2,7 +2,7 @@
 #pragma once
 
 #include "core/collect/machine.h"
-#include "core/profile/interval.h"
+#include "core/model/interval.h"
 
 /*
  * Fills all of the detail but its DSO. Returns the mapping of the file behind the address, or NULL:

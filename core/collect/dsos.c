@@ -13,7 +13,7 @@ bool map_is_anonymous(const struct record_map *map)
 	if (text_after(map->path, "//"))
 		return true;
 	/* Shared data has an inode even so, and processes that share it must meet there. */
-	if ((map->flags & MAP_IS_SHARED) && !(map->flags & MAP_RUNS))
+	if ((map->flags & MAPPING_SHARED) && !(map->flags & MAPPING_EXEC))
 		return false;
 	for (size_t i = 0; i < COUNT_OF(nameless_files); i++)
 		if (text_after(map->path, nameless_files[i]))
@@ -89,7 +89,7 @@ static void drop_idle_rules(struct dso *dso, uint64_t now)
 {
 	if (dso->collector.rules && !dso->mappings &&
 	    dso->collector.seen_time + DSO_IDLE_TIME < now) {
-		rule_table_destroy(TAKE(dso->collector.rules));
+		cfi_table_destroy(TAKE(dso->collector.rules));
 		dso->collector.rules_state = RULES_UNASKED;
 	}
 }

@@ -1,7 +1,7 @@
 /* The DSOs that are in use, by name and identity. */
 #pragma once
 
-#include "core/profile/dso.h"
+#include "core/model/dso.h"
 
 /* A zeroed set is empty. */
 struct dsos {

@@ -13,7 +13,7 @@ static struct task **recent(const struct machine *machine, int tid)
 	return &machine->recent[(unsigned)tid % RECENT_TASKS];
 }
 
-void machine_expect(const struct machine *machine, int tid)
+void machine_prefetch(const struct machine *machine, int tid)
 {
 	const char *task = (const char *)*recent(machine, tid);
 
@@ -29,18 +29,18 @@ void machine_init(struct machine *machine)
 		(struct machine){ .recent = mem_alloc(RECENT_TASKS, sizeof(void *)), .epoch = 1 };
 }
 
-static void set_comm(char comm[COMM_ROOM], const char *name)
+static void set_comm(char comm[COMM_SIZE], const char *name)
 {
-	*(char *)mempcpy(comm, name, strnlen(name, COMM_ROOM - 1)) = '\0';
+	*(char *)mempcpy(comm, name, strnlen(name, COMM_SIZE - 1)) = '\0';
 }
 
 /* perf's names for a task whose own is not known. */
-static void set_default_comm(char comm[COMM_ROOM], int id)
+static void set_default_comm(char comm[COMM_SIZE], int id)
 {
 	if (id == 0)
 		set_comm(comm, "swapper");
 	else
-		snprintf(comm, COMM_ROOM, ":%d", id);
+		snprintf(comm, COMM_SIZE, ":%d", id);
 }
 
 /* It displaces any earlier process of that pid, which lasts while its tasks do. */
@@ -131,7 +131,7 @@ static struct dso *dso_for(struct machine *machine, struct process *process,
 {
 	if (!map_is_anonymous(map))
 		return dsos_find(&machine->dsos, process->pid, map);
-	if (!(map->flags & MAP_RUNS))
+	if (!(map->flags & MAPPING_EXEC))
 		return NULL;
 	if (!process->generated)
 		start_generated(process, NULL);
@@ -245,13 +245,13 @@ static void apply_owner(struct machine *machine, const struct record *record)
 void machine_apply(struct machine *machine, const struct record *record)
 {
 	/* All tasks outside our pid namespace read as 0, so nothing said of one is true of "it". */
-	if (record->kind == RECORD_LOST_CHANGES)
+	if (record->kind == RECORD_LOST_SIDEBAND)
 		machine->epoch++;
 	else if (record->pid == 0 || record->pid == NO_ID)
 		return;
-	else if (record->kind == RECORD_MAP)
+	else if (record->kind == RECORD_MMAP)
 		apply_map(machine, record);
-	else if (record->kind == RECORD_NAME)
+	else if (record->kind == RECORD_COMM)
 		apply_name(machine, record);
 	else if (record->kind == RECORD_EXEC)
 		apply_exec(machine, record);

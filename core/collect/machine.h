@@ -5,7 +5,7 @@
 #include "core/collect/space.h"
 
 enum {
-	COMM_ROOM = 64
+	COMM_SIZE = 64
 }; /* kernel threads have longer names than the usual 15 bytes */
 
 /* In both of these, what every sample needs comes first, in one cache line. */
@@ -22,7 +22,7 @@ struct process {
 	unsigned tasks; /* that point to it */
 	char *cgroup;
 	struct dso *generated; /* its anonymous code, whichever process's the mapping names */
-	char comm[COMM_ROOM];
+	char comm[COMM_SIZE];
 };
 
 struct task {
@@ -32,7 +32,7 @@ struct task {
 	uint64_t last_time;			   /* of its exit, or else of its latest sample */
 	uint32_t interval, process_version, index; /* its place in the interval being filled */
 	bool exited;
-	char comm[COMM_ROOM];
+	char comm[COMM_SIZE];
 };
 
 struct machine {
@@ -52,6 +52,6 @@ void machine_apply(struct machine *machine, const struct record *record);
 /* Makes the task, and its process, if they are new. */
 struct task *machine_task(struct machine *machine, int pid, int tid, uint64_t time);
 /* Starts fetching the task from memory, some records before it is needed. */
-void machine_expect(const struct machine *machine, int tid);
+void machine_prefetch(const struct machine *machine, int tid);
 /* Forgets the tasks that exited before that time, and what only they used. */
 void machine_sweep(struct machine *machine, uint64_t before);

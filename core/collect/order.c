@@ -64,9 +64,9 @@ static const char **text_of(struct record *record)
 	switch (record->kind) {
 	case RECORD_SAMPLE:
 		return &record->sample.waker;
-	case RECORD_MAP:
+	case RECORD_MMAP:
 		return &record->map.path;
-	case RECORD_NAME:
+	case RECORD_COMM:
 	case RECORD_EXEC:
 		return &record->name;
 	case RECORD_OWNER:
@@ -101,7 +101,7 @@ static struct held_record *hold(struct order *order, const struct record *record
 	if (text_size)
 		*text_of(&held->record) = append(&end, *text, text_size);
 	if (chain_size)
-		held->record.sample.chain = append(&end, sample->chain, chain_size);
+		held->record.sample.callchain = append(&end, sample->callchain, chain_size);
 	if (user) {
 		struct user_state *copy = append(&end, user, sizeof(*user));
 
@@ -119,8 +119,8 @@ static uint64_t waiting_key(enum record_kind kind, int id)
 /* 0 for the records that nobody asks about. */
 static uint64_t key_of(const struct record *record)
 {
-	if (record->kind == RECORD_MAP && !(record->map.flags & MAP_RUNS))
-		return waiting_key(RECORD_MAP, record->pid);
+	if (record->kind == RECORD_MMAP && !(record->map.flags & MAPPING_EXEC))
+		return waiting_key(RECORD_MMAP, record->pid);
 	if (record->kind == RECORD_EXEC || record->kind == RECORD_EXIT)
 		return waiting_key(record->kind, record->tid);
 	return 0;

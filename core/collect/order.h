@@ -3,7 +3,7 @@
 
 #include "core/base/array.h"
 #include "core/base/idmap.h"
-#include "core/record.h"
+#include "core/model/record.h"
 
 struct order_entry {
 	uint64_t time;
@@ -29,7 +29,7 @@ const struct record *order_peek(struct order *order, uint64_t horizon);
 const struct record *order_upcoming(const struct order *order);
 void order_pop(struct order *order);
 /*
- * Whether a thread's RECORD_EXEC or RECORD_EXIT, or a process's RECORD_MAP of data, is yet to come:
- * then /proc is ahead of us.
+ * Whether a thread's RECORD_EXEC or RECORD_EXIT, or a process's RECORD_MMAP of data, is yet to
+ * come: then /proc is ahead of us.
  */
 bool order_holds(const struct order *order, enum record_kind kind, int id);

@@ -1,7 +1,7 @@
 /* An address space. Copies share their structure, so a fork costs the same for any size. */
 #pragma once
 
-#include "core/profile/dso.h"
+#include "core/model/dso.h"
 
 struct mapping {
 	uint64_t start, end, offset;

@@ -1,7 +1,7 @@
 /* How much CPU time each cell stands for. */
 #pragma once
 
-#include "core/profile/interval.h"
+#include "core/model/interval.h"
 
 /* Sets cpu_seconds in an interval that has just arrived. */
 void cpu_time_assign(struct interval *interval);

@@ -1,7 +1,7 @@
 /* Data addresses joined with the names of variables. Main thread only. */
 #pragma once
 
-#include "core/profile/interval.h"
+#include "core/model/interval.h"
 
 /* The detail may be NULL, or have no data address: then the ids are 0 and the texts NULL. */
 uint64_t data_variable_id(const struct interval *interval, const struct detail *detail);

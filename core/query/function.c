@@ -104,7 +104,7 @@ void frame_learn(const struct interval *interval, uint32_t frame)
 		const struct symbols *symbols = frame_dso(interval, i)->main.symbols;
 
 		if (symbols && !memo->functions[i])
-			symtab_expect(symbols->functions, frame_address(interval, i));
+			symtab_prefetch(symbols->functions, frame_address(interval, i));
 	}
 	for (uint32_t i = first; i < end; i++) {
 		if (!memo->functions[i]) {

@@ -1,7 +1,7 @@
 /* Frames joined with their names. Main thread only. */
 #pragma once
 
-#include "core/profile/interval.h"
+#include "core/model/interval.h"
 
 #define LOADING_TEXT "[loading]"
 

@@ -1,9 +1,9 @@
 #include "core/query/keys.h"
 
 #include "core/base/text.h"
-#include "core/code/source_names.h"
 #include "core/query/data.h"
 #include "core/query/scan.h"
+#include "core/symbols/source_paths.h"
 
 #include <inttypes.h>
 
@@ -98,6 +98,11 @@ const struct detail *row_detail(const struct row *row)
 struct dso *row_dso(const struct row *row)
 {
 	return frame_dso(row->interval, row->frame);
+}
+
+uint64_t row_address(const struct row *row)
+{
+	return frame_address(row->interval, row->frame);
 }
 
 void row_function(const struct row *row, struct function *function)

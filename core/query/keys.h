@@ -20,6 +20,8 @@ const struct thread *row_thread(const struct row *row);
 /* NULL unless the event has data addresses or waits. */
 const struct detail *row_detail(const struct row *row);
 struct dso *row_dso(const struct row *row);
+/* As nm prints it. */
+uint64_t row_address(const struct row *row);
 void row_function(const struct row *row, struct function *function);
 /* False if the row has no samples of its own. */
 bool row_hottest(const struct row *row, struct function *function);

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "core/profile/history.h"
+#include "core/model/history.h"
 #include "core/query/function.h"
 #include "core/query/scope.h"
 #include "core/topology/grouping.h"

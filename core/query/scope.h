@@ -2,7 +2,7 @@
 #pragma once
 
 #include "core/base/stringset.h"
-#include "core/record.h"
+#include "core/model/record.h"
 #include "core/topology/cpuset.h"
 
 struct dso;

@@ -43,7 +43,7 @@ static const uint32_t *step_of(const struct symtab *table, uint64_t address)
 	return &table->steps.counts.items[MIN(step, table->steps.counts.count - 2)];
 }
 
-void symtab_expect(const struct symtab *table, uint64_t address)
+void symtab_prefetch(const struct symtab *table, uint64_t address)
 {
 	const uint32_t *counts = table ? step_of(table, address) : NULL;
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "core/base/array.h"
-#include "core/record.h"
+#include "core/model/record.h"
 
 struct symbol {
 	uint64_t start, end; /* as nm prints them */
@@ -23,7 +23,7 @@ bool symtab_find(const struct symtab *table, uint64_t address, uint32_t tick,
 bool symtab_locate(const struct symtab *table, uint64_t address, uint32_t tick,
 		   struct symbol *symbol);
 /* Starts fetching what a search will need. A table is seldom in the cache. */
-void symtab_expect(const struct symtab *table, uint64_t address);
+void symtab_prefetch(const struct symtab *table, uint64_t address);
 /* False if it has only the names of the functions that were sampled. */
 bool symtab_is_whole(const struct symtab *table);
 /*

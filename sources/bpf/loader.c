@@ -1,6 +1,6 @@
 #include "sources/bpf/loader.h"
 
-#include "sources/system/files.h"
+#include "sources/procfs/files.h"
 
 #include <bpf/bpf.h>
 #include <errno.h>

@@ -4,7 +4,7 @@
 #include "sources/bpf/scope.h"
 #include "sources/bpf/wait_causes.h"
 #include "sources/bpf/wait_stacks.h"
-#include "sources/system/kernel_clock.h"
+#include "sources/procfs/kernel_clock.h"
 
 #include "sources/bpf/offcpu.skel.h"
 
@@ -66,7 +66,7 @@ static void set_stack(struct record_sample *sample, const struct wait_stack *sta
 {
 	sample->has_stack = true;
 	sample->kernel_depth = depth;
-	sample->chain = addresses;
+	sample->callchain = addresses;
 	sample->user = stack->user.ip ? &stack->user : NULL;
 	sample->mode = depth || !sample->user ? MODE_KERNEL : MODE_USER;
 	/* The leaf is taken as it is, not as a return address, so it must lie inside its call. */

@@ -3,8 +3,8 @@
 
 #include "core/base/error.h"
 #include "core/base/notices.h"
-#include "core/record.h"
-#include "sources/target.h"
+#include "core/model/record.h"
+#include "sources/perf/target.h"
 
 struct offcpu;
 

@@ -1,7 +1,7 @@
 #include "sources/bpf/scope.h"
 
 #include "core/base/clock.h"
-#include "sources/system/kernel_clock.h"
+#include "sources/procfs/kernel_clock.h"
 
 #include <bpf/bpf.h>
 #include <errno.h>

@@ -3,7 +3,7 @@
 
 #include "sources/bpf/loader.h"
 #include "sources/bpf/scope_types.h"
-#include "sources/target.h"
+#include "sources/perf/target.h"
 
 struct scope_request {
 	const struct target *target;

@@ -3,7 +3,7 @@
 #include "sources/bpf/running_shares.h"
 #include "sources/bpf/scope.h"
 #include "sources/bpf/thread_counts_types.h"
-#include "sources/system/files.h"
+#include "sources/procfs/files.h"
 
 #include "sources/bpf/thread_counts.skel.h"
 

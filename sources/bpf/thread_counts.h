@@ -5,7 +5,7 @@
 #pragma once
 
 #include "core/base/error.h"
-#include "sources/target.h"
+#include "sources/perf/target.h"
 
 enum {
 	THREAD_COUNTER_LIMIT = 32

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "core/base/array.h"
-#include "core/record.h"
+#include "core/model/record.h"
 #include "sources/bpf/offcpu_types.h"
 
 struct cause_range {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "core/base/idmap.h"
-#include "core/record.h"
+#include "core/model/record.h"
 #include "sources/bpf/offcpu_types.h"
 
 struct wait_stack {

@@ -2,7 +2,7 @@
 
 #include "core/base/text.h"
 #include "core/topology/cpuset.h"
-#include "sources/system/files.h"
+#include "sources/procfs/files.h"
 
 #include <ctype.h>
 #include <errno.h>

@@ -1,7 +1,7 @@
 /* The kernel's own accounts of CPU time, which need no rights: /proc/stat and /proc/PID/stat. */
 #pragma once
 
-#include "core/counters/times.h"
+#include "core/pmu/counts/times.h"
 
 struct listed_cpu {
 	int cpu;

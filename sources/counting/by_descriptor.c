@@ -2,7 +2,7 @@
 #include "sources/counting/accounts.h"
 #include "sources/counting/by_thread.h"
 #include "sources/counting/descriptors.h"
-#include "sources/system/process.h"
+#include "sources/procfs/process.h"
 
 struct metered_thread {
 	int pid, tid;

@@ -1,4 +1,4 @@
-#include "core/counters/times.h"
+#include "core/pmu/counts/times.h"
 #include "sources/bpf/thread_counts.h"
 #include "sources/counting/by_thread.h"
 #include "sources/counting/roster.h"

@@ -5,8 +5,8 @@
 #include "sources/counting/descriptors.h"
 #include "sources/counting/ledger.h"
 #include "sources/counting/task_meters.h"
-#include "sources/system/cgroup.h"
-#include "sources/system/files.h"
+#include "sources/procfs/cgroup.h"
+#include "sources/procfs/files.h"
 
 struct counting {
 	const struct target *target;

@@ -2,9 +2,9 @@
 #pragma once
 
 #include "core/base/notices.h"
-#include "core/counters/counts.h"
-#include "core/events/event.h"
-#include "sources/target.h"
+#include "core/pmu/counts/counts.h"
+#include "core/pmu/events/event.h"
+#include "sources/perf/target.h"
 
 struct counting;
 

@@ -1,6 +1,6 @@
 #include "sources/counting/descriptors.h"
 
-#include "sources/system/files.h"
+#include "sources/procfs/files.h"
 
 #include <sys/resource.h>
 

@@ -5,8 +5,8 @@
 #pragma once
 
 #include "core/base/idmap.h"
-#include "core/counters/times.h"
-#include "sources/target.h"
+#include "core/pmu/counts/times.h"
+#include "sources/perf/target.h"
 
 /* A zeroed ledger is empty. */
 struct ledger {

@@ -1,7 +1,7 @@
 #include "sources/counting/plan.h"
 
 #include "core/base/clock.h"
-#include "sources/system/cgroup.h"
+#include "sources/procfs/cgroup.h"
 
 #include <errno.h>
 

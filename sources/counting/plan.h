@@ -2,9 +2,9 @@
 #pragma once
 
 #include "core/base/notices.h"
-#include "core/counters/sheet.h"
+#include "core/pmu/counts/sheet.h"
 #include "sources/perf/attr.h"
-#include "sources/target.h"
+#include "sources/perf/target.h"
 
 /* Events that take no PMU counter never have to take turns, so one group holds them all. */
 enum {

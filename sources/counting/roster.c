@@ -1,7 +1,7 @@
 #include "sources/counting/roster.h"
 
 #include "sources/counting/accounts.h"
-#include "sources/system/process.h"
+#include "sources/procfs/process.h"
 
 enum {
 	ROSTER_LIMIT = 1024

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "core/base/idmap.h"
-#include "core/counters/sheet.h"
-#include "sources/target.h"
+#include "core/pmu/counts/sheet.h"
+#include "sources/perf/target.h"
 
 /* A zeroed roster is empty. It stops growing where nobody would read on. */
 struct roster {

@@ -1,8 +1,8 @@
 #include "sources/live/aim.h"
 
 #include "sources/live/rights.h"
-#include "sources/system/cgroup.h"
-#include "sources/system/topology.h"
+#include "sources/procfs/cgroup.h"
+#include "sources/procfs/topology.h"
 
 static bool check_cpus(const struct cpuset *cpus, const struct cpuset *online, struct error *error)
 {

@@ -1,7 +1,7 @@
 #include "sources/live/hotplug.h"
 
 #include "core/base/clock.h"
-#include "sources/system/topology.h"
+#include "sources/procfs/topology.h"
 
 #define LOOK_PAUSE (500 * MILLISECOND)
 

@@ -46,7 +46,8 @@ static const struct sampled_event *describe_event(struct instruments *instrument
 static const struct sampled_event *off_cpu_event(struct instruments *instruments)
 {
 	return intern_event(instruments,
-			    &(struct sampled_event){ OFF_CPU_EVENT, .unit = WEIGHT_WAIT_TIME });
+			    &(struct sampled_event){ OFF_CPU_EVENT, .unit = WEIGHT_WAIT_TIME,
+						     .on_request = true });
 }
 
 static struct task_list list_tasks(const struct instruments *instruments)
@@ -282,6 +283,10 @@ static void list_events(struct instruments *instruments)
 		instruments->sampler ? instruments->capture.sampled.all.count : 0;
 	if (instruments->offcpu)
 		array_push(&instruments->events, off_cpu_event(instruments));
+	instruments->event_starts.count = 0;
+	array_each(event, &instruments->events)
+		array_push(&instruments->event_starts,
+			   (*event)->on_request ? instruments->waits_since : 0);
 }
 
 bool instruments_configure(struct instruments *instruments, const struct capture *wanted,
@@ -336,6 +341,7 @@ void instruments_deinit(struct instruments *instruments)
 	}
 	array_free(&instruments->known_events);
 	array_free(&instruments->events);
+	array_free(&instruments->event_starts);
 	event_list_deinit(&instruments->default_events);
 	capture_deinit(&instruments->capture);
 }

@@ -30,6 +30,7 @@ struct instruments {
 	struct counting *counting;
 	struct offcpu *offcpu;
 	uint64_t waits_since;
+	ARRAY(uint64_t) event_starts;
 	ARRAY(struct sampled_event *) known_events;
 	ARRAY(const struct sampled_event *) events; /* being sampled */
 };

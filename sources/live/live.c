@@ -5,7 +5,7 @@
 #include "sources/live/aim.h"
 #include "sources/live/hotplug.h"
 #include "sources/live/rights.h"
-#include "sources/system/process.h"
+#include "sources/procfs/process.h"
 
 #include <errno.h>
 #include <sys/epoll.h>
@@ -44,8 +44,8 @@ static struct live *live_of(struct source *source)
 
 static void relay_mapping(const struct relay *relay, struct record *record)
 {
-	if (record->map.flags & MAP_RUNS)
-		images_note_mapping(relay->live->options.images, record);
+	if (record->map.flags & MAPPING_EXEC)
+		symbolizers_note_mapping(relay->live->options.symbolizers, record);
 	else if (!relay->live->instruments.capture.data_addresses)
 		return;
 	relay->sink->put(relay->sink, record);
@@ -54,7 +54,7 @@ static void relay_mapping(const struct relay *relay, struct record *record)
 static void note_task_news(struct live *live, const struct record *record)
 {
 	members_note(&live->aim.members, record);
-	if ((record->kind == RECORD_NAME || record->kind == RECORD_EXEC) &&
+	if ((record->kind == RECORD_COMM || record->kind == RECORD_EXEC) &&
 	    live->instruments.counting)
 		counting_note_name(live->instruments.counting, record->tid, record->name);
 }
@@ -102,8 +102,9 @@ static void relay_decoded(struct channel_reader *reader, enum perf_decoded_kind 
 	struct record *record = &decoded->record;
 
 	if (kind == DECODED_KERNEL_CODE) {
-		images_note_kernel_code(live->options.images, &decoded->kernel_code, relay->sink);
-	} else if (record->kind == RECORD_MAP) {
+		symbolizers_note_kernel_code(live->options.symbolizers, &decoded->kernel_code,
+					     relay->sink);
+	} else if (record->kind == RECORD_MMAP) {
 		relay_mapping(relay, record);
 	} else if (record->kind != RECORD_SAMPLE) {
 		if (live->instruments.target.by_task)
@@ -167,9 +168,10 @@ static void map_kernel(struct record_sink *sink)
 	/* A 64-bit kernel has the upper half; a 32-bit one may be split anywhere. */
 	const uint64_t start = sizeof(long) == sizeof(uint64_t) ? UINT64_C(1) << 63 : 0;
 
-	sink->put(sink, &(struct record){ RECORD_MAP, KERNEL_PID, NO_ID, NO_ID,
-					  .map = { start, UINT64_MAX, start, MAP_READS | MAP_RUNS,
-						   .path = "[kernel]" } });
+	sink->put(sink,
+		  &(struct record){ RECORD_MMAP, KERNEL_PID, NO_ID, NO_ID,
+				    .map = { start, UINT64_MAX, start, MAPPING_READ | MAPPING_EXEC,
+					     .path = "[kernel]" } });
 }
 
 static bool command_has_exited(const struct live *live)
@@ -187,11 +189,11 @@ static void read_rings(struct live *live, uint64_t now, struct record_sink *sink
 
 	relay.now = now;
 	if (instruments->has_gap)
-		sink->put(sink, &(struct record){ RECORD_LOST_CHANGES, NO_ID, NO_ID, NO_ID,
+		sink->put(sink, &(struct record){ RECORD_LOST_SIDEBAND, NO_ID, NO_ID, NO_ID,
 						  .time = live->last_drain });
 	instruments->has_gap = false;
-	images_poll(live->options.images, live->last_drain,
-		    !instruments->target.by_task && !instruments->target.user_only, sink);
+	symbolizers_poll(live->options.symbolizers, live->last_drain,
+			 !instruments->target.by_task && !instruments->target.user_only, sink);
 	sampler_read_changes(instruments->sampler, now, &relay.reader);
 	if (instruments->target.by_task &&
 	    members_update(&live->aim.members, now, &relay.listener) &&
@@ -229,7 +231,7 @@ static void describe_name(int pid, int tid, struct record_sink *sink)
 	autofree char *name = process_read_comm(pid, tid);
 
 	if (name)
-		sink->put(sink, &(struct record){ RECORD_NAME, pid, tid, NO_ID, .name = name });
+		sink->put(sink, &(struct record){ RECORD_COMM, pid, tid, NO_ID, .name = name });
 }
 
 static void describe(struct source *source, int pid, int tid, bool whole, struct record_sink *sink)
@@ -254,7 +256,7 @@ static void describe(struct source *source, int pid, int tid, bool whole, struct
 			"some processes have no names, as /proc hides their mappings (hidepid, or no CAP_SYS_PTRACE): run `sudo ptop`");
 }
 
-static void describe_owner(UNUSED struct source *source, int pid, struct record_sink *sink)
+static void synthesize_owner(UNUSED struct source *source, int pid, struct record_sink *sink)
 {
 	const int uid = process_read_uid(pid);
 	struct process_status status;
@@ -281,7 +283,7 @@ static void report(struct source *source, struct source_report *report)
 		live->hotplug.topology,
 		instruments->events.items,
 		instruments->events.count,
-		instruments->waits_since,
+		instruments->event_starts.items,
 	};
 }
 
@@ -321,8 +323,8 @@ static void check_proc(struct live *live)
 
 	if (readlink("/proc/self", own, sizeof(own) - 1) > 0 && strtol(own, NULL, 10) == getpid())
 		return;
-	live->source.describe = NULL;
-	live->source.describe_owner = NULL;
+	live->source.synthesize = NULL;
+	live->source.synthesize_owner = NULL;
 	notices_post(
 		live->options.notices, NOTICE_WARNING, "proc",
 		"older processes have no names, as /proc is not of this pid namespace: run `mount -t proc proc /proc`");
@@ -364,8 +366,8 @@ struct source *live_open(const struct live_options *options, struct error *error
 		.topology = options->topology,
 		.wall_offset = (int64_t)(clock_read(CLOCK_REALTIME) - clock_now()),
 		.drain = drain,
-		.describe = describe,
-		.describe_owner = describe_owner,
+		.synthesize = describe,
+		.synthesize_owner = synthesize_owner,
 		.report = report,
 		.configure = configure,
 		.capture = capture,

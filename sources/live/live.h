@@ -1,10 +1,10 @@
 /* The running kernel as a source. */
 #pragma once
 
-#include "core/events/catalog.h"
-#include "core/source.h"
-#include "sources/images/images.h"
+#include "core/model/source.h"
+#include "core/pmu/events/catalog.h"
 #include "sources/live/members.h"
+#include "sources/symbolize/symbolizers.h"
 
 /* All of it is borrowed for as long as the source lasts. */
 struct live_options {
@@ -18,7 +18,7 @@ struct live_options {
 	const struct capture *capture;
 	struct catalog *catalog; /* used only while opening */
 	const struct topology *topology;
-	struct images *images;
+	struct symbolizers *symbolizers;
 	struct notices *notices;
 };
 

@@ -3,7 +3,7 @@
 #include "core/base/clock.h"
 #include "core/base/text.h"
 #include "sources/live/offspring.h"
-#include "sources/system/process.h"
+#include "sources/procfs/process.h"
 
 #include <errno.h>
 #include <signal.h>
@@ -144,7 +144,7 @@ void members_note(struct members *members, const struct record *record)
 	if (record->kind == RECORD_FORK || record->kind == RECORD_EXIT ||
 	    record->kind == RECORD_EXEC)
 		array_push(&members->news, *record);
-	if (record->kind == RECORD_LOST_CHANGES) {
+	if (record->kind == RECORD_LOST_SIDEBAND) {
 		members->lost_news = true;
 		/* One that has inherited would now pass for a straggler, and be sampled twice. */
 		members_seek_stragglers(members, NULL);

@@ -2,9 +2,9 @@
 #pragma once
 
 #include "core/base/idmap.h"
-#include "core/record.h"
-#include "sources/system/files.h"
-#include "sources/target.h"
+#include "core/model/record.h"
+#include "sources/perf/target.h"
+#include "sources/procfs/files.h"
 
 struct task_list {
 	ARRAY(struct target_task) all;

@@ -1,8 +1,8 @@
 #include "sources/live/offspring.h"
 
 #include "core/base/text.h"
-#include "core/counters/times.h"
-#include "sources/system/process.h"
+#include "core/pmu/counts/times.h"
+#include "sources/procfs/process.h"
 
 void offspring_read(struct id_list *children, int pid, int tid)
 {

@@ -1,7 +1,7 @@
 /* What /proc says of who started whom, and when. */
 #pragma once
 
-#include "sources/system/files.h"
+#include "sources/procfs/files.h"
 
 /* Adds the processes that a thread has started. */
 void offspring_read(struct id_list *children, int pid, int tid);

@@ -1,7 +1,7 @@
 #include "sources/live/rate.h"
 
 #include "core/base/clock.h"
-#include "sources/system/files.h"
+#include "sources/procfs/files.h"
 
 #include <inttypes.h>
 

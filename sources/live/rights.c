@@ -1,7 +1,7 @@
 #include "sources/live/rights.h"
 
 #include "sources/perf/attr.h"
-#include "sources/system/files.h"
+#include "sources/procfs/files.h"
 
 #include <errno.h>
 #include <sys/prctl.h>

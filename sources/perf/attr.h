@@ -1,7 +1,7 @@
 /* Between ptop's events and the kernel's perf_event_attr. */
 #pragma once
 
-#include "core/events/event.h"
+#include "core/pmu/events/event.h"
 
 #include <linux/perf_event.h>
 

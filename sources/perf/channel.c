@@ -1,7 +1,7 @@
 #include "sources/perf/channel.h"
 
 #include "sources/perf/attr.h"
-#include "sources/system/kernel_clock.h"
+#include "sources/procfs/kernel_clock.h"
 
 #include <errno.h>
 #include <limits.h>
@@ -195,7 +195,7 @@ void channel_read(struct channel *channel, uint64_t now, struct channel_reader *
 	if (!channel->lost)
 		return;
 	*loss = (struct record){
-		channel->layout.event ? RECORD_LOST_SAMPLES : RECORD_LOST_CHANGES,
+		channel->layout.event ? RECORD_LOST_SAMPLES : RECORD_LOST_SIDEBAND,
 		NO_ID,
 		NO_ID,
 		NO_ID,

@@ -90,9 +90,9 @@ static void read_chain(struct cursor *in, const struct perf_event_attr *attr,
 			sample->user_depth++;
 		}
 	}
-	sample->chain = decoded->chain;
+	sample->callchain = decoded->chain;
 	sample->has_stack = true;
-	sample->chain_cut = depth == most || depth == CHAIN_LIMIT;
+	sample->callchain_cut = depth == most || depth == CHAIN_LIMIT;
 }
 
 static void skip_branches(struct cursor *in, uint64_t kind)
@@ -203,13 +203,13 @@ static void read_map(struct cursor *in, const struct perf_event_header *header,
 {
 	struct record_map *map = &record->map;
 
-	record->kind = RECORD_MAP;
+	record->kind = RECORD_MMAP;
 	read_task(in, record);
 	*map = (struct record_map){ .start = cursor_u64(in) };
 	if (__builtin_add_overflow(map->start, cursor_u64(in), &map->end))
 		map->end = UINT64_MAX;
 	map->offset = cursor_u64(in);
-	map->flags = MAP_READS | (header->misc & PERF_RECORD_MISC_MMAP_DATA ? 0 : MAP_RUNS);
+	map->flags = MAPPING_READ | (header->misc & PERF_RECORD_MISC_MMAP_DATA ? 0 : MAPPING_EXEC);
 	if (header->type == PERF_RECORD_MMAP2) {
 		/* While another profiler asks for build ids, the kernel leaks that flag to us. */
 		read_file_id(in, (header->misc & PERF_RECORD_MISC_MMAP_BUILD_ID) && !layout->live,
@@ -217,8 +217,8 @@ static void read_map(struct cursor *in, const struct perf_event_header *header,
 
 		const uint32_t protection = cursor_u32(in), sharing = cursor_u32(in);
 
-		map->flags |= (protection & PROT_WRITE ? MAP_WRITES : 0) |
-			      (sharing & MAP_SHARED ? MAP_IS_SHARED : 0);
+		map->flags |= (protection & PROT_WRITE ? MAPPING_WRITE : 0) |
+			      (sharing & MAP_SHARED ? MAPPING_SHARED : 0);
 	}
 	map->path = cursor_text(in);
 	if (mode_of(header->misc) == MODE_KERNEL)
@@ -259,7 +259,7 @@ static enum perf_decoded_kind read_change(struct cursor *in, const struct perf_e
 		return mode == MODE_USER || mode == MODE_KERNEL ? DECODED_RECORD : DECODED_NOTHING;
 	case PERF_RECORD_COMM:
 		record->kind =
-			header->misc & PERF_RECORD_MISC_COMM_EXEC ? RECORD_EXEC : RECORD_NAME;
+			header->misc & PERF_RECORD_MISC_COMM_EXEC ? RECORD_EXEC : RECORD_COMM;
 		read_task(in, record);
 		record->name = cursor_text(in);
 		return DECODED_RECORD;
@@ -275,7 +275,7 @@ static enum perf_decoded_kind read_change(struct cursor *in, const struct perf_e
 	case PERF_RECORD_LOST:
 	case PERF_RECORD_LOST_SAMPLES:
 		field(in, header->type == PERF_RECORD_LOST);
-		record->kind = layout->event ? RECORD_LOST_SAMPLES : RECORD_LOST_CHANGES;
+		record->kind = layout->event ? RECORD_LOST_SAMPLES : RECORD_LOST_SIDEBAND;
 		record->lost.event = layout->event;
 		record->lost.count = cursor_u64(in);
 		return DECODED_RECORD;

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "core/base/cursor.h"
-#include "core/record.h"
+#include "core/model/record.h"
 #include "sources/perf/registers.h"
 
 #include <linux/perf_event.h>

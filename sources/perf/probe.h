@@ -1,6 +1,6 @@
 /* Finds out whether events work here by opening them, disabled, and closing them again. */
 #pragma once
 
-#include "core/events/machine.h"
+#include "core/pmu/events/machine.h"
 
 enum event_access probe_group(const struct probe *members, size_t count);

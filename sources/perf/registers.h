@@ -1,7 +1,7 @@
 /* The user registers that unwinding needs, as perf events give them. */
 #pragma once
 
-#include "core/record.h"
+#include "core/model/record.h"
 
 enum {
 	/* Half of this is too little for redis, which has one frame of 16 KB, and for Python's

@@ -1,9 +1,9 @@
 /* Samples events, and follows the tasks and mappings that give the samples their meaning. */
 #pragma once
 
-#include "core/source.h"
+#include "core/model/source.h"
 #include "sources/perf/channel.h"
-#include "sources/target.h"
+#include "sources/perf/target.h"
 
 struct sampler_request {
 	const struct capture *capture;		   /* with its events and rate filled in */

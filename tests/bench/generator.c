@@ -78,15 +78,15 @@ static void describe(struct source *source, int pid, int tid, bool whole, struct
 	const struct generator *generator = CONTAINER_OF(source, struct generator, source);
 	autofree char *name = mem_printf("worker-%d", tid % THREADS_A_PROCESS);
 
-	sink->put(sink, &(struct record){ RECORD_NAME, pid, tid, .name = name });
+	sink->put(sink, &(struct record){ RECORD_COMM, pid, tid, .name = name });
 	for (uint64_t i = 1; whole && i <= (uint64_t)generator->size.symbols / SYMBOLS_A_DSO; i++) {
 		autofree char *path = mem_printf("/lib/lib%d.so", (int)i);
 
-		sink->put(sink, &(struct record){ RECORD_MAP, pid, tid,
+		sink->put(sink, &(struct record){ RECORD_MMAP, pid, tid,
 						  .map = { i * DSO_BYTES,
 							   (i + 1) * DSO_BYTES,
 							   0,
-							   MAP_RUNS,
+							   MAPPING_EXEC,
 							   path,
 							   { .inode = i } } });
 	}
@@ -110,7 +110,7 @@ struct source *generator_open(struct machine_size size, bool live, uint64_t samp
 	*generator = (struct generator){
 		.source = { live, "generated", .topology = &generator->topology,
 			    .start_time = clock_now(), .fd = -1, .drain = drain,
-			    .describe = describe, .report = report, .capture = capture },
+			    .synthesize = describe, .report = report, .capture = capture },
 		.size = size,
 		.capture.rate.frequency = HERTZ,
 		.layout = { .attr.sample_type = PERF_SAMPLE_IP | PERF_SAMPLE_TID |

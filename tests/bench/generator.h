@@ -1,8 +1,8 @@
 /* A machine too large to have at hand: the kernel's record format, for the real decoder to read. */
 #pragma once
 
-#include "core/image.h"
-#include "core/source.h"
+#include "core/model/source.h"
+#include "core/model/symbolizer.h"
 
 struct machine_size {
 	int cpus, threads, symbols;

@@ -3,10 +3,10 @@
  * many as fast as it can and prints its CPU seconds; without, it shows the screen.
  */
 #include "core/base/clock.h"
+#include "core/base/signals.h"
 #include "tests/bench/generator.h"
+#include "tui/cli/usage.h"
 #include "tui/screen/screen.h"
-#include "tui/signals.h"
-#include "tui/usage.h"
 
 #include <inttypes.h>
 #include <locale.h>

@@ -1,6 +1,6 @@
 #include "core/symbols/unread.h"
-#include "sources/images/elf/read.h"
-#include "sources/images/elf/symbol_table.h"
+#include "sources/symbolize/elf/read.h"
+#include "sources/symbolize/elf/symbol_table.h"
 #include "tests/fuzz/fuzz.h"
 
 #include <assert.h>

@@ -1,5 +1,5 @@
 /* Each line is an argument of -M. */
-#include "core/metrics/selection.h"
+#include "core/pmu/metrics/selection.h"
 #include "tests/fuzz/fuzz.h"
 #include "tests/fuzz/small_catalog.h"
 
@@ -8,9 +8,9 @@
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-	struct tally_event events[] = { { .name = "cs" }, { .name = "faults" } };
+	struct aggregate_event events[] = { { .name = "cs" }, { .name = "faults" } };
 	struct reading readings[] = { { 0, true, false }, { 7, true, false } };
-	const struct tally tally = { .events = { events, COUNT_OF(events), 0 } };
+	const struct aggregate aggregate = { .events = { events, COUNT_OF(events), 0 } };
 	struct catalog *catalog = small_catalog_open();
 	struct selection *selection = selection_create(catalog, NULL);
 	autofree char *text = mem_strndup((const char *)data, size);
@@ -25,7 +25,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	selection_figures(selection, &count);
 	for (size_t i = 0; i < count; i++) {
 		const struct reading reading = selection_evaluate(
-			selection, i, &tally, &(struct tally_row){ .readings = readings });
+			selection, i, &aggregate, &(struct aggregate_row){ .readings = readings });
 
 		assert(isfinite(reading.value));
 	}

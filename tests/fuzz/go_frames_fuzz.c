@@ -1,4 +1,4 @@
-#include "sources/images/code/go_frames.h"
+#include "sources/symbolize/cfi/go_frames.h"
 #include "tests/fuzz/fuzz.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
@@ -9,7 +9,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	go_frames_read(&frames, &table, 0);
 	array_each(span, &frames.spans)
 		for (enum user_abi abi = ABI_X86_64; abi <= ABI_ARM64; abi++)
-			go_frames_rule(&frames, abi, span->start, &(struct rule_draft){});
+			go_frames_rule(&frames, abi, span->start, &(struct cfi_row_builder){});
 	array_free(&frames.spans);
 	return 0;
 }

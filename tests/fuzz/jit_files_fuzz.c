@@ -1,7 +1,7 @@
 /* The input is read both as a perf map and as a jitdump, in two parts as if it grew. */
 #include "core/base/clock.h"
-#include "sources/images/jit/jitdump.h"
-#include "sources/images/jit/perf_map.h"
+#include "sources/symbolize/jit/jitdump.h"
+#include "sources/symbolize/jit/perf_map.h"
 #include "tests/fuzz/fuzz.h"
 
 #include <assert.h>

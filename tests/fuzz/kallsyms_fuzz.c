@@ -1,6 +1,6 @@
 /* The input is read both as /proc/kallsyms and as /proc/modules. */
-#include "sources/images/kernel/modules.h"
-#include "sources/images/kernel/programs.h"
+#include "sources/symbolize/kernel/modules.h"
+#include "sources/symbolize/kernel/programs.h"
 #include "tests/fuzz/fuzz.h"
 
 #include <sys/mman.h>

@@ -1,5 +1,5 @@
 #include "core/base/memory.h"
-#include "sources/system/process.h"
+#include "sources/procfs/process.h"
 #include "tests/fuzz/fuzz.h"
 
 #include <assert.h>

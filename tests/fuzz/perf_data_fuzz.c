@@ -1,6 +1,6 @@
 /* A perf.data file, and with it the kernel's records as they also come from a ring. */
 #include "core/base/hash.h"
-#include "sources/recording/recording.h"
+#include "sources/perfdata/recording.h"
 #include "tests/fuzz/fuzz.h"
 
 #include <assert.h>
@@ -18,14 +18,15 @@ static void touch(UNUSED struct record_sink *sink, const struct record *record)
 
 	if (record->kind == RECORD_SAMPLE) {
 		assert(sample->event && *sample->event->name);
-		hash_bytes(0, sample->chain,
-			   (sample->kernel_depth + sample->user_depth) * sizeof(*sample->chain));
+		hash_bytes(0, sample->callchain,
+			   (sample->kernel_depth + sample->user_depth) *
+				   sizeof(*sample->callchain));
 		if (sample->user)
 			hash_bytes(0, sample->user->stack, sample->user->stack_size);
-	} else if (record->kind == RECORD_MAP) {
+	} else if (record->kind == RECORD_MMAP) {
 		assert(record->map.path && record->map.id.build_id.size <= BUILD_ID_LIMIT);
 		hash_text(0, record->map.path);
-	} else if (record->kind == RECORD_NAME || record->kind == RECORD_EXEC) {
+	} else if (record->kind == RECORD_COMM || record->kind == RECORD_EXEC) {
 		hash_text(0, record->name);
 	}
 }
@@ -51,18 +52,19 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	autofree char *path = mem_printf("/proc/self/fd/%d", file);
 	struct notices *notices = notices_create();
 	struct error error = {};
-	struct images images;
+	struct symbolizers images;
 
 	if (write(file, data, size) != (ssize_t)size)
 		abort();
-	images_init(&images, &(struct images_options){ .recorded = true, .notices = notices });
+	symbolizers_init(&images,
+			 &(struct symbolizers_options){ .recorded = true, .notices = notices });
 
 	struct source *source = recording_open(path, &images, notices, &error);
 
 	assert(source || *error.text);
 	if (source)
 		read_all(source);
-	images_deinit(&images);
+	symbolizers_deinit(&images);
 	notices_destroy(notices);
 	return 0;
 }

@@ -1,8 +1,8 @@
 /* A catalog of a hybrid CPU with two uncore boxes, which opens nothing. */
 #pragma once
 
-#include "core/events/inventory.h"
-#include "sources/system/pmus.h"
+#include "core/pmu/events/inventory.h"
+#include "sources/pmu/pmus.h"
 
 static inline void small_catalog_add(struct catalog *catalog, const char *name, enum pmu_kind kind)
 {

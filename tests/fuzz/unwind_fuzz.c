@@ -1,17 +1,17 @@
 /* A process chooses its registers, its stack and its rules. Here the input is all three. */
 #include "core/base/cursor.h"
-#include "core/stacks/unwind.h"
+#include "core/unwind/unwind.h"
 #include "tests/fuzz/fuzz.h"
 
 #include <assert.h>
 
 struct program {
 	struct code_finder finder;
-	struct rule_table table;
+	struct cfi_table table;
 	struct cursor rules;
 };
 
-static void read_rule(struct rule_table *table, uint64_t offset UNUSED, struct rule_draft *rule)
+static void read_rule(struct cfi_table *table, uint64_t offset UNUSED, struct cfi_row_builder *rule)
 {
 	struct cursor *rules = &CONTAINER_OF(table, struct program, table)->rules;
 
@@ -20,15 +20,15 @@ static void read_rule(struct rule_table *table, uint64_t offset UNUSED, struct r
 		const uint8_t kind = cursor_u8(rules), reg = cursor_u8(rules);
 		const int32_t operand = (int32_t)cursor_u32(rules);
 
-		rule_add(rule, kind % (STEP_LESS + 1), reg % (RETURN_ADDRESS + 1), operand);
+		cfi_add_op(rule, kind % (CFI_LESS + 1), reg % (RETURN_ADDRESS + 1), operand);
 	}
 }
 
-static void keep_table(struct rule_table *table UNUSED)
+static void keep_table(struct cfi_table *table UNUSED)
 {
 }
 
-static enum code_place find(struct code_finder *finder, uint64_t address, struct rule_table **table,
+static enum code_place find(struct code_finder *finder, uint64_t address, struct cfi_table **table,
 			    uint64_t *offset)
 {
 	if (table) {
@@ -46,7 +46,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	struct user_state user = { .ip = 1, .known = (UINT64_C(1) << REGISTER_LIMIT) - 1 };
 	uint64_t chain[8], addresses[STACK_DEPTH_LIMIT];
 	const struct record_sample sample = { .user = &user,
-					      .chain = chain,
+					      .callchain = chain,
 					      .user_depth = COUNT_OF(chain) };
 	size_t depth;
 
@@ -59,6 +59,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		chain[i] = cursor_u8(&program.rules);
 	unwind_user_stack(&sample, &program.finder, addresses, &depth);
 	assert(depth <= STACK_DEPTH_LIMIT);
-	rule_table_destroy(&program.table);
+	cfi_table_destroy(&program.table);
 	return 0;
 }

@@ -1,4 +1,4 @@
-#include "sources/images/elf/extents.h"
+#include "sources/symbolize/elf/extents.h"
 #include "tests/fuzz/fuzz.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

@@ -10,7 +10,6 @@ from support.conditions import need_program
 from support.paths import PTOP, ROOT
 from support.terminal import Terminal
 
-PACKAGING = ROOT / ".packaging"
 COMMANDS = ["", *re.findall(r"^ +ptop ([a-z]+)", run("--help").stdout, re.M)]
 SETUP = {
     "bash": ". /usr/share/bash-completion/bash_completion; . $FOLDER/ptop.bash\n"
@@ -34,7 +33,7 @@ def shell(request, tmp_path):
     start = {"bash": ["bash", "--norc"], "zsh": [need_program("zsh"), "-f"]}[request.param]
     (tmp_path / "ptop").symlink_to(PTOP)
     env = {
-        "FOLDER": str(PACKAGING / "completion"),
+        "FOLDER": str(ROOT / "tui/cli/completion"),
         "PATH": f"{tmp_path}:/usr/bin:/bin",
         "HOME": str(tmp_path),
     }
@@ -49,7 +48,7 @@ def test_the_commands_were_found():
 
 
 def test_the_manual_has_every_flag_and_no_other():
-    command = [need_program("man"), "--warnings", "--local-file", PACKAGING / "ptop.1"]
+    command = [need_program("man"), "--warnings", "--local-file", ROOT / "docs/ptop.1"]
     page = subprocess.run(command, capture_output=True, text=True, env={"MANWIDTH": "200"})
     assert page.stderr == ""
     assert flags_in(page.stdout) == set().union(*map(flags_of, COMMANDS))

@@ -28,7 +28,7 @@ TEST(the_order_holds_back_what_is_past_the_horizon)
 	for (uint64_t round = 1; round <= 20; round++) {
 		for (int i = 0; i < 1000; i++)
 			order.sink.put(&order.sink,
-				       &(struct record){ RECORD_NAME, .name = "name",
+				       &(struct record){ RECORD_COMM, .name = "name",
 							 .time = (round - 1) * 1000 + 1 +
 								 rand_r(&seed) % 1500 });
 		for (const struct record *record; (record = order_peek(&order, round * 1000));
@@ -106,7 +106,7 @@ TEST(threads_share_mappings_and_outlive_their_leader)
 	world_map(world, 10, 0x1000, "/server", 1);
 	world_put(world, (struct record){ RECORD_EXIT, 10, .tid = 10 });
 	world_seal(world);
-	machine_sweep(&world->recorder.machine, SECOND);
+	machine_sweep(&world->aggregator.machine, SECOND);
 	world_put(world, (struct record){ RECORD_SAMPLE, 10, 11,
 					  .sample = { &clock_event, 0x1100, 1, .count = 1 } });
 	world_expect(world, KEY_BIT(KEY_SYMBOL) | KEY_BIT(KEY_COMM) | KEY_BIT(KEY_TID),
@@ -145,8 +145,8 @@ TEST(two_files_of_one_name_are_two_dsos)
 
 	for (int i = 0; i < (int)COUNT_OF(ids); i++) {
 		world_put(world,
-			  (struct record){ RECORD_MAP, 10 + i, 10 + i,
-					   .map = { 0x1000, 0x2000, 0, MAP_RUNS,
+			  (struct record){ RECORD_MMAP, 10 + i, 10 + i,
+					   .map = { 0x1000, 0x2000, 0, MAPPING_EXEC,
 						    i == 1 ? "/app (deleted)" : "/app", ids[i] } });
 		world_sample(world, 10 + i, 0x1100, 1);
 	}
@@ -166,20 +166,21 @@ TEST(an_address_outside_every_symbol_stays_an_address)
 static void describe_from_proc(UNUSED struct source *source, int pid, int tid, UNUSED bool whole,
 			       struct record_sink *sink)
 {
-	sink->put(sink, &(struct record){
-				RECORD_MAP, pid, tid,
-				.map = { 0x1000, 0x2000, 0, MAP_RUNS, "/true", { .inode = 9 } } });
+	sink->put(sink,
+		  &(struct record){
+			  RECORD_MMAP, pid, tid,
+			  .map = { 0x1000, 0x2000, 0, MAPPING_EXEC, "/true", { .inode = 9 } } });
 }
 
 TEST(lost_changes_are_made_good_from_the_source)
 {
 	NEW_WORLD(world);
 
-	world->source.describe = describe_from_proc;
+	world->source.synthesize = describe_from_proc;
 	world_exec(world, 10, "app");
 	world_map(world, 10, 0x1000, "/stale", 1);
 	world_sample(world, 10, 0x1100, 1);
-	world_put(world, (struct record){ .kind = RECORD_LOST_CHANGES });
+	world_put(world, (struct record){ .kind = RECORD_LOST_SIDEBAND });
 	world_sample(world, 10, 0x1100, 2);
 	world_expect(world, KEY_BIT(KEY_DSO), "true=2 stale=1");
 }
@@ -188,7 +189,7 @@ TEST(the_source_is_not_asked_about_a_program_that_is_being_replaced)
 {
 	NEW_WORLD(world);
 
-	world->source.describe = describe_from_proc;
+	world->source.synthesize = describe_from_proc;
 	world_sample(world, 10, 0x1100, 1);
 	world_exec(world, 10, "true");
 	world_expect(world, KEY_BIT(KEY_DSO), "[unknown]=1");
@@ -221,9 +222,9 @@ TEST(what_exited_processes_alone_used_is_freed)
 		world_put(world, (struct record){ RECORD_EXIT, pid, .tid = pid });
 	}
 	world_seal(world);
-	machine_sweep(&world->recorder.machine, SECOND);
-	assert_int_equal(world->recorder.machine.processes.entries.count, 0);
-	assert_int_equal(world->recorder.machine.dsos.all.count, 1);
+	machine_sweep(&world->aggregator.machine, SECOND);
+	assert_int_equal(world->aggregator.machine.processes.entries.count, 0);
+	assert_int_equal(world->aggregator.machine.dsos.all.count, 1);
 }
 
 int main(void)

@@ -1,7 +1,7 @@
 #include "core/base/array.h"
 #include "sources/perf/decode.h"
 #include "sources/perf/ring.h"
-#include "sources/system/process.h"
+#include "sources/procfs/process.h"
 #include "tests/unit/unit.h"
 
 static const struct sampled_event event = { .name = "cycles" };
@@ -42,7 +42,7 @@ TEST(a_sample_is_decoded)
 		    record->time == 99);
 	assert_true(record->sample.mode == MODE_KERNEL && record->sample.weight == 1000);
 	assert_true(record->sample.kernel_depth == 2 && record->sample.user_depth == 1);
-	assert_int_equal(record->sample.chain[2], 0x1000);
+	assert_int_equal(record->sample.callchain[2], 0x1000);
 }
 
 TEST(a_record_that_overstates_its_contents_is_damage)
@@ -91,7 +91,7 @@ TEST(a_line_of_maps_is_parsed)
 	assert_true(process_parse_mapping(line, &map));
 	assert_true(map.start == 0x55d0 && map.end == 0x56d0 && map.offset == 0x2000);
 	assert_true(map.id.major == 0xfe && map.id.minor == 1 && map.id.inode == 131);
-	assert_int_equal(map.flags, MAP_READS | MAP_RUNS | MAP_IS_SHARED);
+	assert_int_equal(map.flags, MAPPING_READ | MAPPING_EXEC | MAPPING_SHARED);
 	assert_string_equal(map.path, "/opt/my app (deleted)");
 	assert_false(process_parse_mapping(broken, &map));
 }

@@ -1,4 +1,4 @@
-#include "core/metrics/expr.h"
+#include "core/pmu/metrics/expr.h"
 #include "tests/unit/unit.h"
 
 #include <math.h>

@@ -1,4 +1,4 @@
-#include "core/profile/prune.h"
+#include "core/model/prune.h"
 #include "tests/unit/unit.h"
 #include "tests/unit/world.h"
 
@@ -112,7 +112,7 @@ TEST(a_program_that_has_gone_keeps_only_the_names_that_history_shows)
 	world_put(world, (struct record){ RECORD_EXIT, 10, .tid = 10 });
 	for (int second = 0; second < 30; second++)
 		history_add(&history, interval_hold(world_seal(world)));
-	machine_sweep(&world->recorder.machine, world->time);
+	machine_sweep(&world->aggregator.machine, world->time);
 	history_prune_tables(&history, &pruned);
 
 	assert_int_equal(pruned.all.count, 1);

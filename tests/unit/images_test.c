@@ -1,8 +1,8 @@
 #include "core/base/clock.h"
-#include "sources/images/jit/jitdump.h"
-#include "sources/images/jit/perf_map.h"
-#include "sources/images/kernel/modules.h"
-#include "sources/images/kernel/tables.h"
+#include "sources/symbolize/jit/jitdump.h"
+#include "sources/symbolize/jit/perf_map.h"
+#include "sources/symbolize/kernel/modules.h"
+#include "sources/symbolize/kernel/tables.h"
 #include "tests/unit/unit.h"
 
 #include <sys/mman.h>

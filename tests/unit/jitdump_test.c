@@ -1,5 +1,5 @@
 /* The limits of a jitdump, on a file that is mostly holes. */
-#include "sources/images/jit/jitdump.h"
+#include "sources/symbolize/jit/jitdump.h"
 #include "tests/unit/unit.h"
 
 #include <sys/mman.h>

@@ -1,8 +1,8 @@
 /* Listings of tests/workloads/hot_line.c, as each compiler builds it. */
 #include "core/base/text.h"
-#include "sources/images/code.h"
-#include "sources/images/image.h"
-#include "sources/images/images.h"
+#include "sources/symbolize/image.h"
+#include "sources/symbolize/reader.h"
+#include "sources/symbolize/symbolizers.h"
 #include "tests/unit/unit.h"
 
 static char folder[] = "/tmp/ptop-listing-XXXXXX";
@@ -21,16 +21,16 @@ static PRINTF_LIKE(1, 2) void shell(const char *format, ...)
 static struct listing *listing_of_work(const char *command, int uid)
 {
 	autofree char *program = mem_printf("%s/program", folder);
-	struct images_options options = { .notices = notices_create() };
-	struct images images;
+	struct symbolizers_options options = { .notices = notices_create() };
+	struct symbolizers images;
 	struct symbol work;
 	struct error error;
 
 	shell("cp tests/workloads/hot_line.c tests/workloads/burn.h %s && cd %s && %s", folder,
 	      folder, command);
-	images_init(&images, &options);
+	symbolizers_init(&images, &options);
 
-	struct image *image = images_open_path(&images, program, &error);
+	struct image *image = symbolizers_open_path(&images, program, &error);
 	struct symbols *symbols = image_load(image, false);
 	struct code_reader *reader = code_reader_open(image, NULL);
 
@@ -44,7 +44,7 @@ static struct listing *listing_of_work(const char *command, int uid)
 	code_reader_close(reader);
 	symbols_release(symbols);
 	image_close(image);
-	images_deinit(&images);
+	symbolizers_deinit(&images);
 	notices_destroy(options.notices);
 	return listing;
 }

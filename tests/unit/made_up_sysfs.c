@@ -1,7 +1,7 @@
 #include "tests/unit/made_up_sysfs.h"
 
-#include "core/events/inventory.h"
-#include "sources/system/pmus.h"
+#include "core/pmu/events/inventory.h"
+#include "sources/pmu/pmus.h"
 #include "tests/unit/unit.h"
 
 #include <ftw.h>

@@ -93,7 +93,7 @@ TEST(after_lost_records_none_is_taken_for_a_straggler)
 {
 	start_child();
 	seek();
-	members_note(&members, &(struct record){ .kind = RECORD_LOST_CHANGES });
+	members_note(&members, &(struct record){ .kind = RECORD_LOST_SIDEBAND });
 	update();
 	assert_int_equal(stragglers.all.count, 0);
 }

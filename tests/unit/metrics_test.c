@@ -1,6 +1,6 @@
 #include "core/base/text.h"
-#include "core/metrics/metric.h"
-#include "core/metrics/selection.h"
+#include "core/pmu/metrics/metric.h"
+#include "core/pmu/metrics/selection.h"
 #include "tests/unit/made_up_sysfs.h"
 #include "tests/unit/unit.h"
 
@@ -88,7 +88,7 @@ static void assert_events(const char *expected)
 /* A figure's value in a row of known counts. */
 static struct reading value_of(const char *name)
 {
-	struct tally_event events[] = {
+	struct aggregate_event events[] = {
 		{ .name = "duration_time" },
 		{ .name = "busy_time" },
 		{ .name = "capacity_time" },
@@ -103,14 +103,14 @@ static struct reading value_of(const char *name)
 		{ 3e9, true, false }, { 6e9, true, true },  { 0, true, false },
 		{ 0, false, false },  { 90, true, false },
 	};
-	const struct tally tally = { .events = { events, COUNT_OF(events), 0 } };
+	const struct aggregate aggregate = { .events = { events, COUNT_OF(events), 0 } };
 	size_t count;
 	const struct figure *figures = selection_figures(selection, &count);
 
 	for (size_t i = 0; i < count; i++)
 		if (text_equal(figures[i].name, name))
-			return selection_evaluate(selection, i, &tally,
-						  &(struct tally_row){ .readings = readings });
+			return selection_evaluate(selection, i, &aggregate,
+						  &(struct aggregate_row){ .readings = readings });
 	fail_msg("there is no figure %s", name);
 	return (struct reading){};
 }

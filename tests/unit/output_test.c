@@ -1,7 +1,7 @@
 #include "tui/reports/output.h"
 
 #include "core/base/memory.h"
-#include "sources/system/files.h"
+#include "sources/procfs/files.h"
 #include "tests/unit/unit.h"
 
 #include <fcntl.h>

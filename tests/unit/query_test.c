@@ -250,7 +250,7 @@ TEST(namesakes_get_labels_that_tell_them_apart)
 
 static void map_data(struct world *world, int pid, uint64_t start, const char *path, unsigned flags)
 {
-	world_put(world, (struct record){ RECORD_MAP, pid, pid,
+	world_put(world, (struct record){ RECORD_MMAP, pid, pid,
 					  .map = { start,
 						   start + 0x4000,
 						   0,
@@ -271,10 +271,10 @@ TEST(cache_lines_meet_in_a_file_and_not_in_private_memory)
 	NEW_WORLD(world);
 	struct query query = world_query(world, KEY_BIT(KEY_DCACHELINE));
 
-	map_data(world, 10, 0x10000, "/shared", MAP_WRITES | MAP_IS_SHARED);
-	map_data(world, 11, 0x20000, "/shared", MAP_WRITES | MAP_IS_SHARED);
-	map_data(world, 10, 0x80000, "//anon", MAP_WRITES);
-	map_data(world, 11, 0x80000, "//anon", MAP_WRITES);
+	map_data(world, 10, 0x10000, "/shared", MAPPING_WRITE | MAPPING_SHARED);
+	map_data(world, 11, 0x20000, "/shared", MAPPING_WRITE | MAPPING_SHARED);
+	map_data(world, 10, 0x80000, "//anon", MAPPING_WRITE);
+	map_data(world, 11, 0x80000, "//anon", MAPPING_WRITE);
 	fault(world, 10, 0x10048, 5);
 	fault(world, 11, 0x20070, 5);
 	fault(world, 10, 0x80000, 3);
@@ -293,8 +293,8 @@ TEST(a_variable_in_bss_is_named)
 	struct query query =
 		world_query(world, KEY_BIT(KEY_SYMBOL_DADDR) | KEY_BIT(KEY_DCACHELINE));
 
-	map_data(world, 10, 0x10000, "/app", MAP_RUNS);
-	map_data(world, 10, 0x14000, "//anon", MAP_WRITES);
+	map_data(world, 10, 0x10000, "/app", MAPPING_EXEC);
+	map_data(world, 10, 0x14000, "//anon", MAPPING_WRITE);
 	fault(world, 10, 0x14088, 1);
 	world_seal(world);
 	query.event = &fault_event;

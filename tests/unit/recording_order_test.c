@@ -1,4 +1,4 @@
-#include "sources/recording/ordering.h"
+#include "sources/perfdata/ordering.h"
 
 #include "tests/unit/unit.h"
 

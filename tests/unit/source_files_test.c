@@ -1,6 +1,6 @@
 /* Reading a source file inside a root, with a process's groups, and cutting it into lines. */
-#include "core/record.h"
-#include "sources/images/code/source_files.h"
+#include "core/model/record.h"
+#include "sources/symbolize/dwarf/source_files.h"
 #include "tests/unit/unit.h"
 
 #include <fcntl.h>

@@ -1,6 +1,6 @@
 #include "core/base/clock.h"
-#include "core/counters/sheet.h"
-#include "core/counters/tally.h"
+#include "core/pmu/counts/aggregate.h"
+#include "core/pmu/counts/sheet.h"
 #include "core/topology/survey.h"
 #include "tests/unit/unit.h"
 
@@ -13,8 +13,8 @@ enum {
 struct scene {
 	struct topology *topology;
 	struct counts *parts[2];
-	struct tally_request request;
-	struct tally tally;
+	struct aggregate_request request;
+	struct aggregate aggregate;
 };
 
 static struct scene make_scene(void)
@@ -33,7 +33,7 @@ static struct scene make_scene(void)
 
 static void end_scene(struct scene *scene)
 {
-	tally_deinit(&scene->tally);
+	aggregate_deinit(&scene->aggregate);
 	counts_destroy(scene->parts[0]);
 	counts_destroy(scene->parts[1]);
 	topology_destroy(scene->topology);
@@ -67,11 +67,12 @@ static void assert_column(struct scene *scene, enum grouping grouping, const cha
 {
 	autofree char *rows = mem_strdup("");
 
-	tally_deinit(&scene->tally);
+	aggregate_deinit(&scene->aggregate);
 	scene->request.grouping = grouping;
-	tally_init(&scene->tally, (const struct counts *const *)scene->parts, 2, &scene->request);
-	array_each(row, &scene->tally.rows) {
-		const struct reading reading = tally_reading(&scene->tally, row, event);
+	aggregate_init(&scene->aggregate, (const struct counts *const *)scene->parts, 2,
+		       &scene->request);
+	array_each(row, &scene->aggregate.rows) {
+		const struct reading reading = aggregate_reading(&scene->aggregate, row, event);
 		autofree char *value =
 			mem_printf("%s%g", reading.estimated ? "~" : "", reading.value);
 		autofree char *before = rows;

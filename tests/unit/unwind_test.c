@@ -1,5 +1,5 @@
 /* Walks over made-up stacks, for the machines and the corners that a live test cannot choose. */
-#include "core/stacks/unwind.h"
+#include "core/unwind/unwind.h"
 #include "sources/perf/registers.h"
 #include "tests/unit/unit.h"
 
@@ -23,13 +23,13 @@ enum {
 
 struct scene {
 	struct code_finder finder;
-	struct rule_table table;
+	struct cfi_table table;
 	struct user_state user;
 	struct record_sample sample;
 	unsigned reads;
 };
 
-static void read_rule(struct rule_table *table, uint64_t offset, struct rule_draft *rule)
+static void read_rule(struct cfi_table *table, uint64_t offset, struct cfi_row_builder *rule)
 {
 	struct scene *scene = CONTAINER_OF(table, struct scene, table);
 	const struct abi_registers *abi = abi_registers(scene->user.abi ?: ABI_X86_64);
@@ -43,24 +43,24 @@ static void read_rule(struct rule_table *table, uint64_t offset, struct rule_dra
 					: FRAME_PLAIN;
 	if (function == LINKED) {
 		rule->kind = FRAME_LINKED;
-		rule_add(rule, STEP_REGISTER, abi->link ? abi->stack_pointer : abi->frame_pointer,
-			 abi->link ? 32 : 16);
+		cfi_add_op(rule, CFI_REGISTER, abi->link ? abi->stack_pointer : abi->frame_pointer,
+			   abi->link ? 32 : 16);
 	} else {
-		rule_add(rule, STEP_REGISTER, abi->stack_pointer,
-			 abi->link || function == ENDLESS ? 0 : 8);
+		cfi_add_op(rule, CFI_REGISTER, abi->stack_pointer,
+			   abi->link || function == ENDLESS ? 0 : 8);
 	}
-	rule_add(rule, STEP_SET_BASE, 0, 0);
+	cfi_add_op(rule, CFI_SET_CFA, 0, 0);
 	if (function == LINKED || function == POPPED)
-		rule_add(rule, STEP_RESTORE, abi->frame_pointer, abi->link ? -32 : -16);
+		cfi_add_op(rule, CFI_RESTORE, abi->frame_pointer, abi->link ? -32 : -16);
 	if (function == ENDLESS || (abi->link && function == FRAMELESS)) {
-		rule_add(rule, STEP_REGISTER, abi->link ?: RETURN_ADDRESS, 0);
-		rule_add(rule, STEP_SET, RETURN_ADDRESS, 0);
+		cfi_add_op(rule, CFI_REGISTER, abi->link ?: RETURN_ADDRESS, 0);
+		cfi_add_op(rule, CFI_SET, RETURN_ADDRESS, 0);
 	} else {
-		rule_add(rule, STEP_RESTORE, RETURN_ADDRESS, abi->link ? -24 : -8);
+		cfi_add_op(rule, CFI_RESTORE, RETURN_ADDRESS, abi->link ? -24 : -8);
 	}
 }
 
-static enum code_place find(struct code_finder *finder, uint64_t address, struct rule_table **table,
+static enum code_place find(struct code_finder *finder, uint64_t address, struct cfi_table **table,
 			    uint64_t *offset)
 {
 	if (address < ENTRY || address >= CODE_END)
@@ -72,7 +72,7 @@ static enum code_place find(struct code_finder *finder, uint64_t address, struct
 	return address < LOADING ? CODE_MAPPED : CODE_PENDING;
 }
 
-static void keep_table(struct rule_table *table UNUSED)
+static void keep_table(struct cfi_table *table UNUSED)
 {
 }
 
@@ -100,7 +100,7 @@ static void stage(struct scene *scene, enum user_abi abi, uint64_t ip, uint64_t 
 
 static void give_chain(struct scene *scene, const uint64_t *chain, size_t depth)
 {
-	scene->sample.chain = chain;
+	scene->sample.callchain = chain;
 	scene->sample.user_depth = depth;
 }
 
@@ -115,7 +115,7 @@ static void expect(struct scene *scene, enum unwind_result result, const uint64_
 	assert_int_equal(depth, count);
 	for (size_t i = 0; i < count; i++)
 		assert_int_equal(addresses[i], functions[i] + (i ? CALL - 1 : 0));
-	rule_table_destroy(&scene->table);
+	cfi_table_destroy(&scene->table);
 }
 
 TEST(the_caller_of_a_frameless_leaf_is_kept)
@@ -269,14 +269,14 @@ TEST(each_rule_is_read_once_and_the_cache_is_bounded)
 	struct scene scene;
 
 	stage(&scene, ABI_X86_64, 0, 0, NULL, 0);
-	assert_ptr_equal(rule_table_find(&scene.table, LINKED),
-			 rule_table_find(&scene.table, LINKED + 1));
-	assert_int_equal(rule_table_find(&scene.table, LINKED)->kind, FRAME_LINKED);
+	assert_ptr_equal(cfi_table_find(&scene.table, LINKED),
+			 cfi_table_find(&scene.table, LINKED + 1));
+	assert_int_equal(cfi_table_find(&scene.table, LINKED)->kind, FRAME_LINKED);
 	assert_int_equal(scene.reads, 2);
 	for (uint64_t offset = 0; offset < 100000; offset++)
-		rule_table_find(&scene.table, offset);
+		cfi_table_find(&scene.table, offset);
 	assert_true(scene.table.by_offset.entries.count < 70000);
-	rule_table_destroy(&scene.table);
+	cfi_table_destroy(&scene.table);
 }
 
 TEST(perf_registers_take_their_dwarf_numbers)

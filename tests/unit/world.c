@@ -63,10 +63,10 @@ struct world *world_create(void)
 	}
 	loader_init(&world->loader);
 	order_init(&world->order);
-	recorder_init(&world->recorder, &world->source, &world->provider, &world->loader,
-		      &world->order);
-	world_put(world, (struct record){ RECORD_MAP, KERNEL_PID,
-					  .map = { KERNEL_BASE, UINT64_MAX, 0, MAP_RUNS,
+	aggregator_init(&world->aggregator, &world->source, &world->provider, &world->loader,
+			&world->order);
+	world_put(world, (struct record){ RECORD_MMAP, KERNEL_PID,
+					  .map = { KERNEL_BASE, UINT64_MAX, 0, MAPPING_EXEC,
 						   .path = "[kernel]" } });
 	return world;
 }
@@ -75,7 +75,7 @@ void world_destroy(struct world *world)
 {
 	assert_true(loader_deinit(&world->loader));
 	span_deinit(&world->span);
-	recorder_deinit(&world->recorder);
+	aggregator_deinit(&world->aggregator);
 	order_deinit(&world->order);
 	array_free(&world->topology.places);
 	free(world);
@@ -90,11 +90,13 @@ void world_put(struct world *world, struct record record)
 
 void world_map(struct world *world, int pid, uint64_t start, const char *path, uint64_t inode)
 {
-	world_put(
-		world,
-		(struct record){
-			RECORD_MAP, pid, pid,
-			.map = { start, start + 0x1000, 0, MAP_RUNS, path, { .inode = inode } } });
+	world_put(world, (struct record){ RECORD_MMAP, pid, pid,
+					  .map = { start,
+						   start + 0x1000,
+						   0,
+						   MAPPING_EXEC,
+						   path,
+						   { .inode = inode } } });
 }
 
 void world_exec(struct world *world, int pid, const char *name)
@@ -127,7 +129,7 @@ void world_kernel_stack(struct world *world, int pid, unsigned count, const uint
 
 	for (; *offsets; offsets++)
 		chain[record.sample.kernel_depth++] = KERNEL_BASE + *offsets;
-	record.sample.chain = chain;
+	record.sample.callchain = chain;
 	record.sample.has_stack = true;
 	while (count--)
 		world_put(world, record);
@@ -151,14 +153,14 @@ static void load_symbols(struct world *world)
 struct interval *world_seal(struct world *world)
 {
 	for (const struct record *record; (record = order_peek(&world->order, UINT64_MAX));) {
-		assert_true(recorder_apply(&world->recorder, record, true));
+		assert_true(aggregator_apply(&world->aggregator, record, true));
 		order_pop(&world->order);
 	}
-	world->time = world->recorder.builder.interval->start + SECOND;
+	world->time = world->aggregator.builder.interval->start + SECOND;
 
 	struct interval *interval =
-		recorder_seal(&world->recorder, world->time,
-			      &(struct source_report){ .topology = &world->topology });
+		aggregator_seal(&world->aggregator, world->time,
+				&(struct source_report){ .topology = &world->topology });
 
 	load_symbols(world);
 	cpu_time_assign(interval);

@@ -1,7 +1,7 @@
-/* A made-up machine: records go in, and intervals come out of the real collector's recorder. */
+/* A made-up machine: records go in, and intervals come out of the real collector's aggregator. */
 #pragma once
 
-#include "core/collect/recorder.h"
+#include "core/collect/aggregator.h"
 #include "core/query/keys.h"
 
 enum {
@@ -20,7 +20,7 @@ struct world {
 	struct image_provider provider;
 	struct loader loader;
 	struct order order;
-	struct recorder recorder;
+	struct aggregator aggregator;
 	struct topology topology; /* CPUs 0 and 1 in socket 0, 2 and 3 in socket 1 */
 	struct span span;
 	uint64_t time; /* of the next record; each advances it */

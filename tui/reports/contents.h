@@ -1,8 +1,8 @@
 /* What the text, JSON and CSV reports all say, before each spells it in its own way. */
 #pragma once
 
-#include "tui/columns.h"
-#include "tui/counter_rows.h"
+#include "tui/reports/columns.h"
+#include "tui/reports/counter_rows.h"
 #include "tui/reports/report.h"
 
 struct counter_contents {

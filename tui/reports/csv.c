@@ -117,7 +117,7 @@ static bool put_reading(FILE *out, struct reading reading)
 	return reading.counted && reading.estimated;
 }
 
-static void put_counters(const struct sheet *sheet, const struct tally_row *row)
+static void put_counters(const struct sheet *sheet, const struct aggregate_row *row)
 {
 	const struct counter_contents *counters = &sheet->counters;
 	autofree char *cpus = cpuset_list(&row->group.cpus);
@@ -127,13 +127,13 @@ static void put_counters(const struct sheet *sheet, const struct tally_row *row)
 	put_text(sheet->out, row->group.label);
 	put_text(sheet->out, cpus);
 	array_each(event, &sheet->events)
-		estimated |= put_reading(sheet->out,
-					 tally_reading(&counters->groups.tally, row, *event));
+		estimated |= put_reading(
+			sheet->out, aggregate_reading(&counters->groups.aggregate, row, *event));
 	for (size_t i = 0; i < counters->figure_count; i++)
 		if (counters->figures[i].metric)
-			estimated |= put_reading(sheet->out,
-						 selection_evaluate(sheet->report->selection, i,
-								    &counters->groups.tally, row));
+			estimated |= put_reading(
+				sheet->out, selection_evaluate(sheet->report->selection, i,
+							       &counters->groups.aggregate, row));
 	put_number(sheet->out, estimated);
 	put_blanks(sheet->out, sheet->sample_fields.texts.count);
 	fputc('\n', sheet->out);
@@ -191,7 +191,7 @@ void report_write_csv(const struct report *report, FILE *out)
 	add_sample_fields(&sheet, &sheet.sample_fields);
 	if (!report->continued)
 		put_header(&sheet);
-	array_each(row, &sheet.counters.groups.tally.rows)
+	array_each(row, &sheet.counters.groups.aggregate.rows)
 		put_counters(&sheet, row);
 	for (size_t i = 0; i < report->event_count; i++)
 		put_samples(&sheet, report->events[i]);

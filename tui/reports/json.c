@@ -29,13 +29,13 @@ static void set_reading(json_t *object, json_t *estimates, const char *name, str
 }
 
 static json_t *counter_row(const struct report *report, const struct counter_contents *counters,
-			   const struct tally_row *row)
+			   const struct aggregate_row *row)
 {
-	const struct tally *tally = &counters->groups.tally;
+	const struct aggregate *aggregate = &counters->groups.aggregate;
 	json_t *events = json_object(), *metrics = json_object(), *estimates = json_array();
 
-	for (size_t i = 0; i < tally->events.count; i++) {
-		const struct tally_event *event = &tally->events.items[i];
+	for (size_t i = 0; i < aggregate->events.count; i++) {
+		const struct aggregate_event *event = &aggregate->events.items[i];
 
 		if (!event->time || selection_has(report->selection, event->name))
 			set_reading(events, estimates, event->name, row->readings[i]);
@@ -43,7 +43,7 @@ static json_t *counter_row(const struct report *report, const struct counter_con
 	for (size_t i = 0; i < counters->figure_count; i++)
 		if (counters->figures[i].metric)
 			set_reading(metrics, estimates, counters->figures[i].name,
-				    selection_evaluate(report->selection, i, tally, row));
+				    selection_evaluate(report->selection, i, aggregate, row));
 	return json_pack("{so so so so so}", "id", json_of_text(row->group.label), "cpus",
 			 json_take_text(cpuset_list(&row->group.cpus)), "events", events, "metrics",
 			 metrics, "estimated", estimates);
@@ -120,9 +120,9 @@ static void write_event(const struct report *report, const struct counter_conten
 	fputc('{', out);
 	json_write_members(heading(report, &samples.table), out);
 	fputs(", \"counters\": [", out);
-	for (size_t i = 0; i < counters->groups.tally.rows.count; i++)
-		write_item(counter_row(report, counters, &counters->groups.tally.rows.items[i]), i,
-			   out);
+	for (size_t i = 0; i < counters->groups.aggregate.rows.count; i++)
+		write_item(counter_row(report, counters, &counters->groups.aggregate.rows.items[i]),
+			   i, out);
 	fputs("], \"rows\": [", out);
 	for (size_t i = 0; i < samples.row_count; i++) {
 		const struct row_view view = { &samples.table, &samples.table.rows.items[i],

@@ -1,7 +1,7 @@
 /* The strings, mappings, functions and locations that a pprof profile's samples refer to. */
 #pragma once
 
-#include "core/profile/interval.h"
+#include "core/model/interval.h"
 #include "tui/reports/protobuf.h"
 
 struct pprof_range {

@@ -77,17 +77,18 @@ static void write_counters(const struct report *report, struct counter_contents 
 		text_table_add_column(&text, title, true);
 	}
 	text_table_add_column(&text, column_title(&hottest_column, query.event), false);
-	array_each(row, &groups->tally.rows) {
-		const struct row_view view = { &groups->samples,
-					       groups->joined.items[row - groups->tally.rows.items],
-					       .demangle = report->demangle };
+	array_each(row, &groups->aggregate.rows) {
+		const struct row_view view = {
+			&groups->samples, groups->joined.items[row - groups->aggregate.rows.items],
+			.demangle = report->demangle
+		};
 
 		text_table_add_cell(&text, mem_strdup(row->group.label));
 		for (size_t i = 0; i < counters->figure_count; i++)
-			text_table_add_cell(&text,
-					    figure_text(&counters->figures[i],
-							selection_evaluate(report->selection, i,
-									   &groups->tally, row)));
+			text_table_add_cell(
+				&text, figure_text(&counters->figures[i],
+						   selection_evaluate(report->selection, i,
+								      &groups->aggregate, row)));
 		text_table_add_cell(&text, view.row ? column_format(&hottest_column, &view)
 						    : mem_strdup("-"));
 	}

@@ -95,7 +95,7 @@ static void zero(struct app *app, UNUSED int unused)
 {
 	if (!gathering_can_change(app))
 		return;
-	period_zero(&app->period);
+	period_zero(&app->period, session_fence_history(app->session));
 	app_refresh(app);
 }
 

@@ -2,7 +2,7 @@
 
 #include "core/base/clock.h"
 #include "core/symbols/names.h"
-#include "tui/columns.h"
+#include "tui/reports/columns.h"
 #include "tui/screen/gathering.h"
 
 #include <inttypes.h>

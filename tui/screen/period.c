@@ -66,9 +66,9 @@ void period_toggle_freeze(struct period *period)
 	period_follow(period);
 }
 
-void period_zero(struct period *period)
+void period_zero(struct period *period, uint64_t floor)
 {
-	period->history->fence = period->floor = span_end(&period->history->all);
+	period->floor = floor;
 	period->state = PERIOD_LATEST;
 	choose_spans(period);
 }

@@ -1,7 +1,7 @@
 /* Which stretch of time the screen shows, and which it is compared with. */
 #pragma once
 
-#include "core/profile/history.h"
+#include "core/model/history.h"
 
 #define WINDOW_ALL UINT64_MAX
 
@@ -16,7 +16,7 @@ enum period_state {
 };
 
 struct period {
-	struct history *history;
+	const struct history *history;
 	enum period_state state;
 	uint64_t window;
 	uint64_t floor;	      /* where the user last zeroed */
@@ -32,7 +32,7 @@ void period_deinit(struct period *period);
 void period_follow(struct period *period);
 
 void period_toggle_freeze(struct period *period);
-void period_zero(struct period *period);
+void period_zero(struct period *period, uint64_t floor);
 void period_next_window(struct period *period);
 /* By whole intervals. Past the newest, it follows the latest again. */
 void period_step(struct period *period, int steps);

@@ -2,13 +2,13 @@
 #include "tui/screen/screen.h"
 
 #include "core/base/clock.h"
+#include "core/base/signals.h"
 #include "tui/screen/actions.h"
 #include "tui/screen/footer.h"
 #include "tui/screen/gathering.h"
 #include "tui/screen/header.h"
 #include "tui/screen/terminal/terminal.h"
 #include "tui/screen/views/views.h"
-#include "tui/signals.h"
 
 #include <errno.h>
 #include <limits.h>

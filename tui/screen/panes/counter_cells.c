@@ -1,5 +1,5 @@
 /* What is in the cells of the counter pane. */
-#include "tui/columns.h"
+#include "tui/reports/columns.h"
 #include "tui/screen/panes/counter_parts.h"
 
 #include <math.h>
@@ -20,15 +20,16 @@ const struct figure *counter_figures(const struct counter_pane *pane, size_t *co
 struct reading counter_reading(const struct counter_pane *pane, size_t row,
 			       const struct figure *figure)
 {
-	const struct tally *tally = &pane->groups.tally;
+	const struct aggregate *aggregate = &pane->groups.aggregate;
 	size_t count;
 	struct reading reading = selection_evaluate(pane->app->options->selection,
-						    figure - counter_figures(pane, &count), tally,
-						    &tally->rows.items[row]);
+						    figure - counter_figures(pane, &count),
+						    aggregate, &aggregate->rows.items[row]);
 
 	if (figure->style == FIGURE_COUNT)
-		reading.value *=
-			1e9 / tally_reading(tally, &tally->rows.items[row], "duration_time").value;
+		reading.value *= 1e9 / aggregate_reading(aggregate, &aggregate->rows.items[row],
+							 "duration_time")
+					       .value;
 	if (!reading.counted || !isfinite(reading.value))
 		return (struct reading){ .value = NAN };
 	return reading;
@@ -44,7 +45,7 @@ bool counter_row_is_estimated(const struct counter_pane *pane, size_t row)
 
 static uint64_t row_id(const struct grid *grid, size_t row)
 {
-	const struct group *group = &pane_of(grid)->groups.tally.rows.items[row].group;
+	const struct group *group = &pane_of(grid)->groups.aggregate.rows.items[row].group;
 
 	return hash_bytes(0, &group->id, sizeof(group->id));
 }
@@ -68,7 +69,7 @@ static char *row_words(const struct grid *grid, size_t row, const struct grid_co
 				       .demangle = pane->app->options->demangle };
 
 	if (column->role == ROLE_LABEL)
-		return mem_strdup(pane->groups.tally.rows.items[row].group.label);
+		return mem_strdup(pane->groups.aggregate.rows.items[row].group.label);
 	return view.row ? hottest_column.text(&hottest_column, &view) : NULL;
 }
 
@@ -147,6 +148,6 @@ const struct grid_column *counter_heat_column(const struct grid *grid)
 
 struct heat_cell counter_heat_cell(const struct grid *grid, size_t row)
 {
-	return (struct heat_cell){ pane_of(grid)->groups.tally.rows.items[row].group.label,
+	return (struct heat_cell){ pane_of(grid)->groups.aggregate.rows.items[row].group.label,
 				   row_figure(grid, row, counter_heat_column(grid)) };
 }

@@ -1,5 +1,5 @@
 /* Which columns the counter pane has, how wide they are, and which go first. */
-#include "tui/columns.h"
+#include "tui/reports/columns.h"
 #include "tui/screen/panes/counter_parts.h"
 
 enum {
@@ -17,7 +17,7 @@ static bool was_ever_measured(struct counter_pane *pane, const struct figure *fi
 
 	if (stringset_find(&pane->measured, figure->name, &number))
 		return true;
-	for (size_t row = 0; row < pane->groups.tally.rows.count; row++)
+	for (size_t row = 0; row < pane->groups.aggregate.rows.count; row++)
 		if (counter_reading(pane, row, figure).counted) {
 			stringset_add(&pane->measured, figure->name);
 			return true;
@@ -75,7 +75,7 @@ void counter_pane_choose_columns(struct counter_pane *pane)
 	struct grid *grid = &pane->grid;
 	int label_width = by_thread ? LABEL_LIMIT / 2 : 0;
 
-	array_each(row, &pane->groups.tally.rows)
+	array_each(row, &pane->groups.aggregate.rows)
 		label_width = CLAMP((int)strlen(row->group.label), label_width, LABEL_LIMIT);
 	pane->map.label_width = label_width;
 	grid->columns.count = 0;

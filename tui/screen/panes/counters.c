@@ -45,7 +45,7 @@ void counter_pane_update(struct counter_pane *pane, struct app *app)
 		pane->map.cell = counter_heat_cell;
 		load_rows(pane, app);
 		counter_pane_choose_columns(pane);
-		grid_load(&pane->grid, pane->groups.tally.rows.count);
+		grid_load(&pane->grid, pane->groups.aggregate.rows.count);
 	}
 	grid_arrange(&pane->grid);
 }
@@ -130,16 +130,16 @@ bool counter_pane_click(struct counter_pane *pane, int y, int x)
 	return (pane->as_map && heatmap_click(&pane->map, y, x)) || grid_click(&pane->grid, y, x);
 }
 
-const struct tally_row *counter_pane_selected(const struct counter_pane *pane)
+const struct aggregate_row *counter_pane_selected(const struct counter_pane *pane)
 {
 	size_t row;
 
-	return grid_selected(&pane->grid, &row) ? &pane->groups.tally.rows.items[row] : NULL;
+	return grid_selected(&pane->grid, &row) ? &pane->groups.aggregate.rows.items[row] : NULL;
 }
 
 bool counter_pane_pick(const struct counter_pane *pane, struct pick *pick)
 {
-	const struct tally_row *row = counter_pane_selected(pane);
+	const struct aggregate_row *row = counter_pane_selected(pane);
 
 	if (row && pane->grouping == GROUP_THREAD) {
 		pick->scope.one_thread = true;
@@ -152,14 +152,15 @@ bool counter_pane_pick(const struct counter_pane *pane, struct pick *pick)
 
 void counter_pane_describe(const struct counter_pane *pane, struct description *description)
 {
-	const struct tally_row *row = counter_pane_selected(pane);
+	const struct aggregate_row *row = counter_pane_selected(pane);
 
 	if (!row)
 		return;
 
-	const char *caution = counter_row_is_estimated(pane, row - pane->groups.tally.rows.items)
-				      ? "  ~ marks an estimate"
-				      : "";
+	const char *caution =
+		counter_row_is_estimated(pane, row - pane->groups.aggregate.rows.items)
+			? "  ~ marks an estimate"
+			: "";
 	autofree char *cpus = cpuset_list(&row->group.cpus);
 
 	description->name = mem_strdup(row->group.label);

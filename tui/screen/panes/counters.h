@@ -1,7 +1,7 @@
 /* The pane of counters and metrics, for each group of CPUs or for each thread. */
 #pragma once
 
-#include "tui/counter_rows.h"
+#include "tui/reports/counter_rows.h"
 #include "tui/screen/app.h"
 #include "tui/screen/widgets/heatmap.h"
 
@@ -28,6 +28,6 @@ void counter_pane_draw(struct counter_pane *pane, struct rect area, bool focused
 void counter_pane_move(struct counter_pane *pane, enum motion motion);
 bool counter_pane_click(struct counter_pane *pane, int y, int x);
 /* NULL if there are no rows. */
-const struct tally_row *counter_pane_selected(const struct counter_pane *pane);
+const struct aggregate_row *counter_pane_selected(const struct counter_pane *pane);
 bool counter_pane_pick(const struct counter_pane *pane, struct pick *pick);
 void counter_pane_describe(const struct counter_pane *pane, struct description *description);

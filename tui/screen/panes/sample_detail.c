@@ -32,7 +32,7 @@ static const char *whereabouts(struct sample_pane *pane, const struct sample_ent
 
 static char *dso_facts(const struct dso *dso)
 {
-	const struct symbols *symbols = dso->main.symbols;
+	const __auto_type symbols = dso_symbol_info(dso);
 	const struct build_id *id = dso_build_id(dso);
 	autofree char *hex = id ? build_id_text(id) : NULL;
 

@@ -1,7 +1,7 @@
 /* What the files of the pane of samples share. */
 #pragma once
 
-#include "tui/columns.h"
+#include "tui/reports/columns.h"
 #include "tui/screen/panes/samples.h"
 
 enum role {

@@ -1,7 +1,7 @@
 #include "tui/screen/views/annotation_rows.h"
 
 #include "core/base/text.h"
-#include "tui/numbers.h"
+#include "tui/reports/numbers.h"
 
 #include <inttypes.h>
 
@@ -188,8 +188,7 @@ static int compare_offsets(const void *left, const void *right)
 static void add_offset_rows(struct code_pane *pane)
 {
 	array_each(row, &pane->samples.rows) {
-		const uint64_t offset =
-			frame_address(row->interval, row->frame) - pane->function->start;
+		const uint64_t offset = row_address(row) - pane->function->start;
 
 		array_push(&pane->rows,
 			   (struct code_row){ CODE_OFFSET, offset, .amount = row->self });
@@ -207,8 +206,7 @@ void code_pane_load(struct code_pane *pane, bool instructions)
 		weighed[i] = (struct code_row){ instructions ? CODE_INSTRUCTION : CODE_LINE,
 						.index = i };
 	array_each(row, &pane->samples.rows) {
-		const struct listing_instruction *at =
-			listing_find(listing, frame_address(row->interval, row->frame));
+		const struct listing_instruction *at = listing_find(listing, row_address(row));
 
 		if (!at || (!instructions && at->line < 0))
 			continue;

@@ -1,5 +1,5 @@
 /* Who calls a function and what it calls, to be walked in both directions. */
-#include "tui/columns.h"
+#include "tui/reports/columns.h"
 #include "tui/screen/gathering.h"
 #include "tui/screen/panes/samples.h"
 #include "tui/screen/views/views.h"

@@ -1,7 +1,7 @@
 #include "tui/screen/views/flame_paint.h"
 
 #include "core/base/text.h"
-#include "tui/columns.h"
+#include "tui/reports/columns.h"
 #include "tui/reports/frame_names.h"
 
 #include <math.h>

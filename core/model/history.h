@@ -1,0 +1,37 @@
+/* The intervals of a run. Within a budget of bytes: old ones are merged, never dropped. */
+#pragma once
+
+#include "core/model/interval.h"
+
+/* Neighbouring intervals, oldest first. It holds them, so it outlasts changes to the history. */
+struct span {
+	ARRAY(struct interval *) intervals;
+};
+
+void span_copy(struct span *copy, const struct span *span);
+void span_deinit(struct span *span);
+double span_seconds(const struct span *span);
+/* 0 for an empty span. */
+uint64_t span_start(const struct span *span);
+uint64_t span_end(const struct span *span);
+
+/* The bytes that a live run's history may take. */
+size_t history_budget_for(int cpus);
+
+struct history {
+	struct span all;
+	struct span replaced; /* merged away, but still in a span that someone holds */
+	size_t budget; /* SIZE_MAX keeps every detail, and merges to stay small: for summaries */
+	size_t bytes;
+	uint64_t fence; /* no merge crosses this time: where the user last zeroed */
+};
+
+/* Takes the interval. */
+void history_add(struct history *history, struct interval *interval);
+void history_deinit(struct history *history);
+/*
+ * The intervals that end by `end` and start no sooner than `floor`, going back about `length`:
+ * at least one, if any is within those bounds. UINT64_MAX serves as "now" and as "all".
+ */
+void history_span(const struct history *history, uint64_t floor, uint64_t end, uint64_t length,
+		  struct span *span);

@@ -1,0 +1,57 @@
+#include "core/model/interval.h"
+
+struct interval *interval_hold(struct interval *interval)
+{
+	interval->references++;
+	return interval;
+}
+
+/* Frees what the memo holds. */
+static void interval_forget(const struct interval *interval)
+{
+	free(interval->memo->versions);
+	free(interval->memo->functions);
+	free(interval->memo->traits);
+	*interval->memo = (struct interval_memo){};
+}
+
+void interval_release(struct interval *interval)
+{
+	if (!interval || --interval->references)
+		return;
+	array_each(dso, &interval->dsos)
+		dso_release(*dso);
+	if (interval->counts)
+		counts_destroy(interval->counts);
+	interval_forget(interval);
+	free(interval->memo);
+	array_free(&interval->events);
+	array_free(&interval->dsos);
+	array_free(&interval->frames);
+	array_free(&interval->stacks);
+	array_free(&interval->threads);
+	array_free(&interval->details);
+	array_free(&interval->cells);
+	stringset_deinit(&interval->texts);
+	free(interval);
+}
+
+size_t interval_bytes(const struct interval *interval)
+{
+	const size_t memo = interval->frames.count * (sizeof(uint64_t) + sizeof(uint8_t));
+
+	return sizeof(*interval) + memo + interval->dso_bytes + array_bytes(&interval->events) +
+	       array_bytes(&interval->dsos) + array_bytes(&interval->frames) +
+	       array_bytes(&interval->stacks) + array_bytes(&interval->threads) +
+	       array_bytes(&interval->details) + array_bytes(&interval->cells) +
+	       stringset_bytes(&interval->texts) +
+	       (interval->counts ? counts_bytes(interval->counts) : 0);
+}
+
+int interval_find_event(const struct interval *interval, const struct sampled_event *event)
+{
+	array_each(entry, &interval->events)
+		if (entry->event == event)
+			return (int)(entry - interval->events.items);
+	return -1;
+}

@@ -1,0 +1,150 @@
+/* What a source reports, in the core's own terms. */
+#pragma once
+
+#include "core/base/common.h"
+
+enum {
+	KERNEL_PID = -2, /* whose mappings are the kernel's, its modules' and BPF programs' */
+	NO_ID = -1,	 /* an unknown pid, tid, uid or CPU */
+	BUILD_ID_LIMIT = 32,
+	REGISTER_LIMIT = 33,
+};
+
+struct build_id {
+	uint8_t size; /* 0 if there is none */
+	uint8_t bytes[BUILD_ID_LIMIT];
+};
+
+/* Which file, and which contents of it. A part that is 0 is unknown. */
+struct file_id {
+	uint32_t major, minor;
+	uint64_t inode, generation;
+	uint64_t stamp; /* changes when the file is overwritten in place */
+	struct build_id build_id;
+};
+
+enum weight_unit {
+	WEIGHT_COUNT,
+	WEIGHT_CPU_TIME,  /* nanoseconds on a CPU */
+	WEIGHT_CYCLES,	  /* turned into CPU time through each CPU's busy time */
+	WEIGHT_WAIT_TIME, /* nanoseconds off a CPU */
+};
+
+#define OFF_CPU_EVENT "off-cpu" /* the name to show; tell the event by its traits */
+
+/* An event's name and traits. Its source keeps it, unchanged, until it is destroyed. */
+struct sampled_event {
+	const char *name;
+	enum weight_unit unit;
+	bool has_data_address;
+	bool presume_idle; /* the idle task is idle unless a symbol shows interrupt work */
+	bool on_request;   /* measured beside the -e events, and shown only when the user asks */
+};
+
+enum cpu_mode {
+	MODE_USER,
+	MODE_KERNEL,
+	MODE_GUEST_USER,
+	MODE_GUEST_KERNEL,
+	MODE_HYPERVISOR
+};
+
+enum wait_reason {
+	WAIT_NONE,
+	WAIT_RUN_QUEUE,
+	WAIT_LOCK,
+	WAIT_DISK,
+	WAIT_SLEEP,
+	WAIT_NETWORK,
+	WAIT_POLL,
+	WAIT_PIPE,
+	WAIT_CHILD,
+	WAIT_OTHER,
+};
+
+enum user_abi {
+	ABI_NONE,
+	ABI_X86_64,
+	ABI_X86_32,
+	ABI_ARM64
+};
+
+/* A thread as it was in user space. */
+struct user_state {
+	enum user_abi abi;
+	uint64_t ip;
+	uint64_t known;			    /* one bit for each register that is set */
+	uint64_t registers[REGISTER_LIMIT]; /* by DWARF number */
+	const uint8_t *stack;		    /* from the stack pointer up */
+	size_t stack_size;
+};
+
+struct record_sample {
+	const struct sampled_event *event;
+	uint64_t ip, weight, data_address;
+	uint32_t count; /* of the samples that this one stands for: 1, but for sums of waits or of
+			   idling */
+	enum cpu_mode mode;
+	/* With has_stack: kernel_depth addresses, then user_depth by frame pointers, leaf first. */
+	bool has_stack, callchain_cut;
+	uint16_t kernel_depth, user_depth;
+	const uint64_t *callchain;
+	const struct user_state *user; /* or NULL */
+	enum wait_reason reason;
+	const char *waker; /* or NULL */
+};
+
+enum mapping_flag {
+	MAPPING_READ = 1,
+	MAPPING_WRITE = 2,
+	MAPPING_EXEC = 4,
+	MAPPING_SHARED = 8
+};
+
+struct record_map {
+	uint64_t start, end, offset;
+	unsigned flags;
+	/* As the kernel gives it. For KERNEL_PID: "[kernel]", "[bpf]" or "[module_name]". */
+	const char *path;
+	struct file_id id;
+};
+
+enum record_kind {
+	RECORD_SAMPLE,
+	RECORD_MMAP,
+	RECORD_COMM,
+	RECORD_EXEC, /* a name too */
+	RECORD_FORK,
+	RECORD_EXIT,
+	RECORD_OWNER,
+	RECORD_LOST_SAMPLES,
+	RECORD_LOST_SIDEBAND, /* of mappings and tasks: what is known may be stale */
+	RECORD_THROTTLE,
+};
+
+struct record {
+	enum record_kind kind;
+	int pid, tid, cpu;
+	uint64_t time;
+	union {
+		struct record_sample sample;
+		struct record_map map;
+		const char *name;
+		struct {
+			int pid, tid;
+		} parent;
+		struct {
+			int uid;
+			const char *cgroup; /* or NULL */
+		} owner;
+		struct {
+			const struct sampled_event *event; /* or NULL */
+			uint64_t count;
+		} lost;
+	};
+};
+
+/* Takes records and copies what it keeps. */
+struct record_sink {
+	void (*put)(struct record_sink *sink, const struct record *record);
+};

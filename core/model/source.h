@@ -1,0 +1,75 @@
+/* Where records and counts come from: the running kernel, or a recording. */
+#pragma once
+
+#include "core/model/record.h"
+#include "core/pmu/counts/counts.h"
+#include "core/pmu/events/event.h"
+#include "core/topology/topology.h"
+
+enum stack_mode {
+	STACKS_NONE,
+	STACKS_FRAME_POINTERS,
+	STACKS_DWARF
+};
+
+/* What is being gathered. All of it can change while ptop runs. */
+struct capture {
+	struct event_list sampled; /* empty asks for cycles, else cpu-clock */
+	struct event_list counted;
+	struct rate rate;	    /* for the events that have none; unset asks for the default */
+	uint64_t default_frequency; /* the source's choice */
+	enum stack_mode stacks;
+	bool off_cpu;
+	bool by_thread;
+	bool data_addresses;
+};
+
+void capture_copy(struct capture *copy, const struct capture *capture);
+void capture_deinit(struct capture *capture);
+/* The rate at which one of its events is sampled. */
+struct rate capture_rate(const struct capture *capture, const struct event *event);
+
+enum source_state {
+	SOURCE_RUNNING,
+	SOURCE_ENDED
+};
+
+/* Beside its records, what a source knows of the time since it was last asked. */
+struct source_report {
+	struct counts *counts;			   /* handed over; or NULL */
+	const struct topology *topology;	   /* lasts as long as the source */
+	const struct sampled_event *const *events; /* being sampled; lasts until the next call */
+	size_t event_count;
+	const uint64_t
+		*event_starts; /* when each began, if within this interval, else 0; or NULL */
+};
+
+/* The data is fixed once the session starts. Then only the collector calls the functions. */
+struct source {
+	bool live;			 /* else drain never waits, and time is the records' own */
+	const char *host;		 /* or NULL */
+	const char *target;		 /* "pid 80", "user bob"; NULL for the whole system */
+	const struct topology *topology; /* at the start */
+	int64_t wall_offset;		 /* from the records' time to Unix time; 0 if unknown */
+	uint64_t start_time;		 /* live: when its first interval began */
+	int fd;				 /* live: polls readable when it should be drained early */
+	_Atomic(unsigned) progress; /* of a recording, in thousandths; any thread may read it */
+
+	/*
+	 * Puts what has arrived, in any order. No record older than the horizon is still to come.
+	 * With closing, a live interval ends at that horizon, so nothing may be held back.
+	 */
+	enum source_state (*drain)(struct source *source, bool closing, struct record_sink *sink,
+				   uint64_t *horizon);
+	/* Optional. Puts a thread's name and, if whole, its process's owner and mappings too. */
+	void (*synthesize)(struct source *source, int pid, int tid, bool whole,
+			   struct record_sink *sink);
+	/* Optional. Puts a process's owner alone. */
+	void (*synthesize_owner)(struct source *source, int pid, struct record_sink *sink);
+	void (*report)(struct source *source, struct source_report *report);
+	/* Live only. What cannot be had is left as it was, and posted as a notice. */
+	void (*configure)(struct source *source, const struct capture *wanted);
+	/* What is in effect, with the defaults filled in. */
+	const struct capture *(*capture)(struct source *source);
+	void (*destroy)(struct source *source);
+};

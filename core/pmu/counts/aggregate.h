@@ -1,0 +1,46 @@
+/* Counts summed for each group of a grouping. */
+#pragma once
+
+#include "core/pmu/counts/count.h"
+#include "core/pmu/counts/counts.h"
+#include "core/topology/grouping.h"
+
+/*
+ * Beside the events that were asked for there are always perf's duration_time, user_time and
+ * system_time, and these two. All five are in nanoseconds.
+ */
+#define EVENT_BUSY_TIME "busy_time"	    /* CPU time that the target used */
+#define EVENT_CAPACITY_TIME "capacity_time" /* CPU time that there was: one CPU's, for a thread */
+
+struct aggregate_event {
+	const char *name, *unit; /* the counts' own; the unit may be NULL */
+	bool time;		 /* one of the five */
+};
+
+struct aggregate_row {
+	struct group group;	  /* by thread, the label is comm-tid, or "others" with tid -1 */
+	int pid;		  /* by thread, else -1 */
+	struct reading *readings; /* one for each event */
+};
+
+struct aggregate_request {
+	const struct topology *topology;
+	enum grouping grouping;
+	const struct cpuset *cpus; /* NULL for all; groups with none of them are left out */
+	int pid, tid;		   /* by thread, only these; -1 for any */
+	const char *cgroup;	   /* by thread, only this one; NULL for any */
+};
+
+struct aggregate {
+	ARRAY(struct aggregate_event) events;
+	ARRAY(struct aggregate_row) rows;
+	struct counts *sum; /* holds the names */
+};
+
+/* NULL parts are skipped, and with none the rows have no readings. */
+void aggregate_init(struct aggregate *aggregate, const struct counts *const *parts, size_t count,
+		    const struct aggregate_request *request);
+void aggregate_deinit(struct aggregate *aggregate);
+/* Not counted if there is no such event. */
+struct reading aggregate_reading(const struct aggregate *aggregate, const struct aggregate_row *row,
+				 const char *event);

@@ -1,0 +1,85 @@
+#include "core/pmu/counts/times.h"
+
+#include <math.h>
+
+static double gain(uint64_t before, uint64_t after)
+{
+	return (double)(after - MIN(before, after));
+}
+
+static void learn_shares(struct cpu_clock *clock, double user, double system, double stolen)
+{
+	if (user + system == 0)
+		return;
+	clock->user_share = user / (user + system + stolen);
+	clock->system_share = system / (user + system + stolen);
+}
+
+void cpu_clock_start(struct cpu_clock *clock, const struct cpu_account *account, uint64_t now)
+{
+	*clock = (struct cpu_clock){ .account = *account, .time = now };
+	learn_shares(clock, (double)account->modes.user, (double)account->modes.system, 0);
+}
+
+/*
+ * The time that was not idle is right in the long run, but a tick out either way, which is a tenth
+ * of a short interval. The sampled ticks are steady, but blind to work that runs between them. So
+ * the ticks are believed as far as the idle time allows, and the difference is carried forward.
+ */
+void cpu_clock_advance(struct cpu_clock *clock, const struct cpu_account *account, uint64_t now)
+{
+	const double span = gain(clock->time, now), idle = gain(clock->account.idle, account->idle);
+	const double user = gain(clock->account.modes.user, account->modes.user);
+	const double system = gain(clock->account.modes.system, account->modes.system);
+	const double stolen = gain(clock->account.stolen, account->stolen);
+	const double sampled = user + system + stolen, due = span - idle + clock->owed;
+	const double likeliest = idle == 0 && sampled > 0 ? span : sampled;
+	const double busy = CLAMP(CLAMP(likeliest, due - TICK, due + TICK), 0, span);
+
+	clock->owed = CLAMP(due - busy, -(double)TICK, (double)TICK);
+	clock->busy = round(busy);
+	clock->account = *account;
+	clock->time = now;
+	learn_shares(clock, user, system, stolen);
+}
+
+void cpu_clock_fill_row(const struct cpu_clock *clock, struct count *row)
+{
+	row[COLUMN_BUSY] = count_exact(clock->busy);
+	row[COLUMN_USER] = count_exact(floor(clock->busy * clock->user_share));
+	row[COLUMN_SYSTEM] = count_exact(floor(clock->busy * clock->system_share));
+}
+
+void cpu_clock_guess_modes(const struct cpu_clock *clock, double user_share, struct count *row)
+{
+	const double busy = row[COLUMN_BUSY].value, room = MAX(clock->busy, busy);
+	const double most_user = room * (1 - clock->system_share) + TICK;
+	const double most_system = room * (1 - clock->user_share) + TICK;
+	const double user = round(CLAMP(busy * user_share, busy - most_system, most_user));
+
+	if (!row[COLUMN_BUSY].counted)
+		return;
+	row[COLUMN_USER] = count_exact(user);
+	row[COLUMN_SYSTEM] = count_exact(busy - user);
+	row[COLUMN_USER].estimated = row[COLUMN_SYSTEM].estimated = busy > 0;
+}
+
+void times_divide(double busy, const struct mode_times *seen, struct mode_times *last,
+		  struct count *row)
+{
+	const double ticks = (double)(seen->user + seen->system);
+	const bool adds_up = fabs(ticks - busy) <= busy / 4 + 3 * TICK;
+	struct count user = { .missed = (float)busy }, system = user;
+
+	if (adds_up && ticks > 0)
+		*last = *seen;
+	if (busy == 0) {
+		user = system = count_exact(0);
+	} else if (adds_up && last->user + last->system) {
+		user = system = (struct count){ .covered = (float)busy, .counted = true };
+		user.value = round(busy * (double)last->user / (double)(last->user + last->system));
+		system.value = busy - user.value;
+	}
+	count_add(&row[COLUMN_USER], &user);
+	count_add(&row[COLUMN_SYSTEM], &system);
+}

@@ -1,0 +1,53 @@
+/* Busy, user and system time from the kernel's accounts, which come in ticks of 10 ms. */
+#pragma once
+
+#include "core/base/clock.h"
+#include "core/pmu/counts/sheet.h"
+
+/* USER_HZ is 100 on every architecture that has perf events but Alpha. */
+#define TICK (10 * MILLISECOND)
+
+/* Nanoseconds. */
+struct mode_times {
+	uint64_t user, system;
+};
+
+static inline struct mode_times mode_times_since(const struct mode_times *before,
+						 const struct mode_times *now)
+{
+	return (struct mode_times){ now->user - MIN(before->user, now->user),
+				    now->system - MIN(before->system, now->system) };
+}
+
+/* One CPU's line of /proc/stat, in nanoseconds. */
+struct cpu_account {
+	struct mode_times modes; /* sampled at each timer tick */
+	uint64_t stolen;
+	uint64_t idle; /* timed exactly, then rounded down to a tick */
+};
+
+struct cpu_clock {
+	struct cpu_account account;
+	uint64_t time;
+	double busy; /* in the last interval */
+	double owed; /* busy time that the idle time shows and no interval has been given yet */
+	double user_share, system_share;
+};
+
+void cpu_clock_start(struct cpu_clock *clock, const struct cpu_account *account, uint64_t now);
+void cpu_clock_advance(struct cpu_clock *clock, const struct cpu_account *account, uint64_t now);
+/* Sets the row's busy, user and system time to the CPU's in the last interval. */
+void cpu_clock_fill_row(const struct cpu_clock *clock, struct count *row);
+/*
+ * For a target that has only a part of the CPU: estimates the row's user and system time from its
+ * busy time and the target's overall share, as far as the whole CPU's times allow.
+ */
+void cpu_clock_guess_modes(const struct cpu_clock *clock, double user_share, struct count *row);
+
+/*
+ * Sets the row's user and system time by dividing an exact busy time as the ticks that were seen
+ * meanwhile divide. If too little ran for a tick, as the last ticks did, which it keeps up to date.
+ * If the ticks do not add up to the busy time, they are not counted.
+ */
+void times_divide(double busy, const struct mode_times *seen, struct mode_times *last,
+		  struct count *row);

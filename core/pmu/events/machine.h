@@ -1,0 +1,46 @@
+/* What the catalog asks of the machine. Each question is put only when a name needs the answer. */
+#pragma once
+
+#include "core/pmu/events/pmu.h"
+
+enum event_access {
+	ACCESS_NONE,
+	ACCESS_USER, /* it opens only with the kernel shut out */
+	ACCESS_FULL,
+};
+
+struct probe {
+	const struct event_part *part;
+	const struct event_modifiers *modifiers;
+};
+
+struct tracepoint {
+	char *name; /* "sched:sched_switch" */
+	uint64_t id;
+};
+
+struct tracepoint_list {
+	ARRAY(struct tracepoint) all;
+};
+
+struct machine {
+	/* Adds each PMU with its name, kind and CPUs, in order of name. */
+	void (*list_pmus)(struct machine *machine, struct pmu_list *pmus);
+	/* Fills in the type, fields and aliases. */
+	void (*describe_pmu)(struct machine *machine, struct pmu *pmu);
+	/* Adds those that fit two globs. Fails only if tracepoints cannot be looked at. */
+	bool (*find_tracepoints)(struct machine *machine, const char *subsystem, const char *name,
+				 struct tracepoint_list *found, struct error *error);
+	/* Whether these can all count at the same time, as one group. */
+	enum event_access (*probe)(struct machine *machine, const struct probe *members,
+				   size_t count);
+
+	/* For metrics. A number that is unknown is NAN. */
+	double (*tsc_frequency)(struct machine *machine);
+	double (*pipeline_slots)(struct machine *machine);
+	bool (*has_persistent_memory)(struct machine *machine);
+	/* Whether the CPU is the one that an id in perf's mapfile.csv stands for. */
+	bool (*is_cpu_model)(struct machine *machine, const char *id);
+
+	void (*destroy)(struct machine *machine);
+};

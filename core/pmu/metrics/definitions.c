@@ -1,0 +1,250 @@
+#include "core/pmu/metrics/definitions.h"
+
+#include "core/base/text.h"
+#include "core/pmu/events/event.h"
+
+#include <ctype.h>
+
+enum {
+	LONGEST_NAME = 128
+};
+
+// clang-format off
+#define BUILT_IN(name, title, unit, expr, description) \
+	{ name, title, expr, unit, description, NULL, NULL, METRIC_BUILT_IN }
+
+static const struct metric_definition built_in[] = {
+	BUILT_IN("busy", "busy", "1%", "100 * busy_time / capacity_time",
+		 "CPU time in use, of all that there was"),
+	BUILT_IN("user", "usr", "1%", "100 * user_time / capacity_time",
+		 "CPU time in user mode, of all that there was"),
+	BUILT_IN("system", "sys", "1%", "100 * system_time / capacity_time",
+		 "CPU time in the kernel, of all that there was"),
+	BUILT_IN("ipc", "IPC", NULL, "instructions / cycles",
+		 "Instructions a cycle"),
+	/* The kernel counts a CPU's busy time in ticks, too coarse for one that is nearly idle. */
+	BUILT_IN("ghz", "GHz", "1GHz", "cycles / busy_time / 1e9 if busy_time > 0.1 else NaN",
+		 "Clock speed while busy"),
+	BUILT_IN("branch_miss_rate", "br-miss", "1%", "100 * branch\\-misses / branches",
+		 "Branches that were mispredicted"),
+	BUILT_IN("cache_miss_rate", "c-miss", "1%", "100 * cache\\-misses / cache\\-references",
+		 "Cache accesses that missed, usually in the last level"),
+	BUILT_IN("l1d_miss_rate", "L1d-miss", "1%",
+		 "100 * L1\\-dcache\\-load\\-misses / L1\\-dcache\\-loads",
+		 "Loads that missed the level 1 data cache"),
+	BUILT_IN("llc_miss_rate", "LLC-miss", "1%", "100 * LLC\\-load\\-misses / LLC\\-loads",
+		 "Loads from the last-level cache that missed"),
+	BUILT_IN("dtlb_miss_rate", "dTLB-miss", "1%", "100 * dTLB\\-load\\-misses / dTLB\\-loads",
+		 "Loads that missed the data TLB"),
+	BUILT_IN("frontend_stalls", "fe-stall", "1%", "100 * stalled\\-cycles\\-frontend / cycles",
+		 "Cycles with nothing to issue"),
+	BUILT_IN("backend_stalls", "be-stall", "1%", "100 * stalled\\-cycles\\-backend / cycles",
+		 "Cycles spent waiting to retire"),
+	/* The kernel counts energy in 2^-32 joules on every CPU. */
+	BUILT_IN("package_watts", "watts", "1W", "power@energy\\-pkg@ / 4294967296 / duration_time",
+		 "Power that the package draws"),
+	BUILT_IN("instruction_rate", "insn/s", "1/s", "instructions / duration_time",
+		 "Instructions a second"),
+	BUILT_IN("context_switch_rate", "switches/s", "1/s", "context\\-switches / duration_time",
+		 "Context switches a second"),
+	BUILT_IN("migration_rate", "migrations/s", "1/s", "cpu\\-migrations / duration_time",
+		 "Migrations a second"),
+	BUILT_IN("page_fault_rate", "faults/s", "1/s", "page\\-faults / duration_time",
+		 "Page faults a second"),
+};
+// clang-format on
+
+static void append(struct metric_definitions *table, struct metric_definition definition)
+{
+	hash_insert(&table->by_name, event_name_hash(definition.name), table->all.count);
+	array_push(&table->all, definition);
+	table->version++;
+}
+
+void metric_definitions_init(struct metric_definitions *table)
+{
+	*table = (struct metric_definitions){};
+	for (size_t i = 0; i < COUNT_OF(built_in); i++)
+		append(table, built_in[i]);
+}
+
+void metric_definitions_deinit(struct metric_definitions *table)
+{
+	array_free(&table->all);
+	hash_index_deinit(&table->by_name);
+	stringset_deinit(&table->texts);
+}
+
+void metric_definitions_add(struct metric_definitions *table, struct metric_definition definition)
+{
+	const char **const texts[] = {
+		&definition.name,	&definition.title,	 &definition.expr,
+		&definition.scale_unit, &definition.description, &definition.groups,
+		&definition.pmu,
+	};
+
+	for (size_t i = 0; i < COUNT_OF(texts); i++)
+		*texts[i] = stringset_intern(&table->texts, *texts[i]);
+	append(table, definition);
+}
+
+static bool is_name(const char *name)
+{
+	for (const char *letter = name; *letter; letter++)
+		if (!isascii(*letter) || !(isalnum(*letter) || strchr("_.-/%", *letter)))
+			return false;
+	return *name && strlen(name) <= LONGEST_NAME;
+}
+
+bool metric_definitions_add_text(struct metric_definitions *table, const char *text,
+				 struct error *error)
+{
+	const char *start = text + strspn(text, " "), *equals = strchrnul(start, '='),
+		   *end = equals;
+
+	while (end > start && end[-1] == ' ')
+		end--;
+	autofree char *name = mem_strndup(start, end - start);
+
+	if (!*equals || !is_name(name))
+		return error_usage(error,
+				   "metric '%.200s': write NAME=EXPR, with a name of up to %d "
+				   "letters, digits and _.-/%%",
+				   text, LONGEST_NAME);
+	metric_definitions_add(table, (struct metric_definition){ .name = name,
+								  .expr = equals + 1,
+								  .origin = METRIC_USER });
+	return true;
+}
+
+void metric_definitions_truncate(struct metric_definitions *table, size_t count)
+{
+	while (table->all.count > count) {
+		const size_t last = --table->all.count;
+
+		hash_remove(&table->by_name, event_name_hash(table->all.items[last].name), last);
+		table->version++;
+	}
+}
+
+/* Steps through the definitions whose names hash alike; NULL after the last. */
+static const struct metric_definition *next(const struct metric_definitions *table,
+					    struct hash_probe *probe)
+{
+	uint32_t position;
+
+	return hash_next(probe, &position) ? &table->all.items[position] : NULL;
+}
+
+static bool overrides(const struct metric_definition *a, const struct metric_definition *b)
+{
+	return a->origin != b->origin ? a->origin > b->origin : a > b;
+}
+
+static bool may_share_a_core(const struct metric_definition *a, const struct metric_definition *b)
+{
+	return !a->pmu || !b->pmu || text_equal(a->pmu, b->pmu);
+}
+
+char *metric_definitions_label(const struct metric_definitions *table,
+			       const struct metric_definition *definition)
+{
+	struct hash_probe probe = hash_probe(&table->by_name, event_name_hash(definition->name));
+
+	for (const struct metric_definition *other; (other = next(table, &probe));)
+		if (text_equal(other->name, definition->name) &&
+		    !may_share_a_core(other, definition))
+			return mem_printf("%s/%s", definition->pmu, definition->name);
+	return mem_strdup(definition->name);
+}
+
+static const struct metric_definition *find_latest(const struct metric_definitions *table,
+						   const char *name,
+						   const struct metric_definition *user)
+{
+	struct hash_probe probe = hash_probe(&table->by_name, event_name_hash(name));
+	const struct metric_definition *best = NULL;
+
+	for (const struct metric_definition *each; (each = next(table, &probe));)
+		if (text_equal(each->name, name) && each->origin <= user->origin &&
+		    may_share_a_core(each, user) && (!best || overrides(each, best)))
+			best = each;
+	return best;
+}
+
+/* cpu_core/name, as labels have it, or cpu_core/name/, which is how an expression says it. */
+static const struct metric_definition *find_for_core(const struct metric_definitions *table,
+						     const char *text, enum metric_origin origin)
+{
+	autofree char *copy = mem_strdup(text);
+	char *rest = copy;
+	const struct metric_definition user = { .pmu = strsep(&rest, "/"), .origin = origin };
+	const char *name = strsep(&rest, "/");
+	const struct metric_definition *found = name ? find_latest(table, name, &user) : NULL;
+
+	return found && found->pmu && (!rest || !*rest) ? found : NULL;
+}
+
+const struct metric_definition *metric_definitions_find(const struct metric_definitions *table,
+							const char *name,
+							const struct metric_definition *user)
+{
+	const struct metric_definition *found = find_latest(table, name, user);
+
+	return found ? found : find_for_core(table, name, user->origin);
+}
+
+static bool metric_is_in_group(const struct metric_definition *definition, const char *group)
+{
+	autofree char *groups = mem_strdup(definition->groups);
+
+	for (char *rest = groups, *each; (each = strsep(&rest, ";"));)
+		if (*group && strcasecmp(text_trim(each, " \t"), group) == 0)
+			return true;
+	return false;
+}
+
+static void choose_if_current(const struct metric_definitions *table,
+			      const struct metric_definition *definition,
+			      struct metric_choice *choice)
+{
+	const struct metric_definition user = { .pmu = definition->pmu, .origin = METRIC_USER };
+
+	if (find_latest(table, definition->name, &user) == definition)
+		array_push(&choice->all, definition);
+}
+
+static int compare_places(const void *a, const void *b)
+{
+	const struct metric_definition *const *first = a, *const *second = b;
+
+	return COMPARE(*first, *second);
+}
+
+static bool choose_by_name(const struct metric_definitions *table, const char *name,
+			   int (*compare)(const char *, const char *), struct metric_choice *choice)
+{
+	struct hash_probe probe = hash_probe(&table->by_name, event_name_hash(name));
+
+	for (const struct metric_definition *each; (each = next(table, &probe));)
+		if (compare(each->name, name) == 0)
+			choose_if_current(table, each, choice);
+	array_sort(&choice->all, compare_places);
+	return choice->all.count;
+}
+
+void metric_definitions_choose(const struct metric_definitions *table, const char *name,
+			       struct metric_choice *choice)
+{
+	if (choose_by_name(table, name, strcmp, choice) ||
+	    choose_by_name(table, name, strcasecmp, choice))
+		return;
+	const struct metric_definition *for_core = find_for_core(table, name, METRIC_USER);
+
+	if (for_core)
+		array_push(&choice->all, for_core);
+	else
+		array_each(definition, &table->all)
+			if (metric_is_in_group(definition, name))
+				choose_if_current(table, definition, choice);
+}

@@ -1,0 +1,48 @@
+/* The counters and metrics that are chosen: what to open, and the columns that come of it. */
+#pragma once
+
+#include "core/pmu/counts/aggregate.h"
+#include "core/pmu/events/catalog.h"
+
+enum figure_style {
+	FIGURE_COUNT,	/* an event's count: shown as a rate a second on the screen */
+	FIGURE_PERCENT, /* 0 to 100 */
+	FIGURE_RATE,	/* already a second */
+	FIGURE_NUMBER,
+};
+
+/* One column of the counter pane. */
+struct figure {
+	const char *name;  /* in JSON and for -M: "ipc" */
+	const char *title; /* over the column: "IPC" */
+	const char *unit;  /* or NULL */
+	enum figure_style style;
+	bool metric;	/* else a counter */
+	bool named;	/* the user asked for it, so it is shown even where it has no value */
+	int importance; /* narrow screens drop the lowest first */
+};
+
+struct selection;
+
+/* Starts with those built-in metrics that are on by default and work here. Borrows the catalog. */
+struct selection *selection_create(struct catalog *catalog, const struct topology *topology);
+void selection_destroy(struct selection *selection);
+
+/* A list, as for --counters. */
+bool selection_add_counters(struct selection *selection, const char *events, struct error *error);
+/* NAME=EXPR, or names and groups with commas between, as for -M. After a failure nothing has
+ * changed. */
+bool selection_add_metric(struct selection *selection, const char *metric, struct error *error);
+/* Several at once, so that each can use the others whatever their order. */
+bool selection_add_metrics(struct selection *selection, const char *const *metrics, size_t count,
+			   struct error *error);
+bool selection_has(const struct selection *selection, const char *name);
+void selection_remove(struct selection *selection, const char *name);
+
+/* Every event that the figures need. It and the figures last until the selection changes. */
+const struct event_list *selection_events(const struct selection *selection);
+const struct figure *selection_figures(const struct selection *selection, size_t *count);
+/* The value of the figure at that index, for one row. */
+struct reading selection_evaluate(struct selection *selection, size_t figure,
+				  const struct aggregate *aggregate,
+				  const struct aggregate_row *row);

@@ -1,8 +1,0 @@
-/* Gives a listing its source lines, in the order in which a person would read them. */
-#pragma once
-
-#include "sources/images/code/debug_info.h"
-#include "sources/images/code/source_files.h"
-
-void lines_add(struct listing *listing, struct debug_info *info,
-	       const struct source_reader *reader);

@@ -1,8 +1,0 @@
-/* Names the stubs through which a file calls into others: name@plt. */
-#pragma once
-
-#include "core/symbols/builder.h"
-#include "sources/images/elf/layout.h"
-
-/* ifuncs is a finished table of the file's indirect functions. */
-void plt_read(struct symtab *table, const struct layout *layout, const struct symtab *ifuncs);

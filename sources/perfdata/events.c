@@ -1,0 +1,199 @@
+#include "sources/perfdata/events.h"
+
+#include "core/base/text.h"
+#include "sources/perf/attr.h"
+
+enum {
+	UPDATE_NAME = 2,
+	/* Up to so many events are shown even with no samples. More come from a glob. */
+	FEW_EVENTS = 16,
+};
+
+bool recorded_events_add(struct recorded_events *events, struct cursor attr, struct cursor ids,
+			 struct error *error)
+{
+	if (attr.failed || attr.left < PERF_ATTR_SIZE_VER0)
+		return error_set(error, "damaged: an event's description is too short");
+	if (events->all.count == RECORDED_EVENT_LIMIT)
+		return error_set(error, "more than %d events", RECORDED_EVENT_LIMIT);
+
+	struct recorded_event *event = NEW(struct recorded_event);
+
+	array_push(&events->all, event);
+	cursor_copy(&attr, &event->layout.attr, MIN(attr.left, sizeof(event->layout.attr)));
+	while (ids.left >= sizeof(uint64_t)) {
+		if (events->by_id.entries.count == RECORDED_ID_LIMIT)
+			return error_set(error, "more than %d event ids", RECORDED_ID_LIMIT);
+		idmap_put(&events->by_id, cursor_u64(&ids))->pointer = event;
+	}
+	return true;
+}
+
+static void give_name(struct recorded_event *event, const char *name)
+{
+	if (!event || !name || !*name)
+		return;
+	free(event->given_name);
+	event->given_name = mem_strdup(name);
+}
+
+bool recorded_events_describe(struct recorded_events *events, struct cursor description)
+{
+	const uint32_t count = cursor_u32(&description), attr_size = cursor_u32(&description);
+
+	for (uint32_t i = 0; i < count && !description.failed; i++) {
+		cursor_bytes(&description, attr_size);
+
+		const uint32_t id_count = cursor_u32(&description);
+		const char *name = format_string(&description);
+		struct cursor ids =
+			cursor_slice(&description, id_count * (uint64_t)sizeof(uint64_t));
+
+		if (id_count)
+			give_name(idmap_pointer(&events->by_id, cursor_u64(&ids)), name);
+		else if (i < events->all.count)
+			give_name(events->all.items[i], name);
+	}
+	return !description.failed;
+}
+
+void recorded_events_update(struct recorded_events *events, struct cursor update)
+{
+	const uint64_t kind = cursor_u64(&update), id = cursor_u64(&update);
+
+	if (kind == UPDATE_NAME)
+		give_name(idmap_pointer(&events->by_id, id), cursor_text(&update));
+}
+
+/* A cut file has lost its architecture, but the registers that perf asks for give it away. */
+static enum perf_machine machine_of(const char *arch, uint64_t registers)
+{
+	static const uint64_t all_of_x86_64 = 0xff0fff, all_of_arm64 = 0x1ffffffff;
+
+	if (!arch)
+		return registers == all_of_x86_64		    ? MACHINE_X86
+		       : (registers & all_of_arm64) == all_of_arm64 ? MACHINE_ARM64
+								    : MACHINE_OTHER;
+	if (text_after(arch, "x86") || (*arch == 'i' && text_ends_with(arch, "86")))
+		return MACHINE_X86;
+	return text_equal(arch, "aarch64") || text_equal(arch, "arm64") ? MACHINE_ARM64
+									: MACHINE_OTHER;
+}
+
+/* The same event may be recorded twice, but a name must stand for one. */
+static const char *unique_name(struct recorded_events *events, const char *wanted)
+{
+	char *name = mem_strdup(wanted);
+	uint32_t taken;
+
+	while (stringset_find(&events->names, name, &taken)) {
+		autofree char *stem = name;
+
+		name = mem_printf("%s#%zu", stem, events->names.texts.count + 1);
+	}
+
+	const char *kept = stringset_intern(&events->names, name);
+
+	free(name);
+	return kept;
+}
+
+static enum weight_unit unit_of(const struct recorded_event *event, const struct event_code *code)
+{
+	const struct perf_event_attr *attr = &event->layout.attr;
+	const bool weighed = attr->sample_type & PERF_SAMPLE_PERIOD || !attr->freq;
+
+	if (text_equal(event->given_name, "offcpu-time"))
+		return WEIGHT_WAIT_TIME;
+	/* CPU% also takes a duration. Cycles would take each CPU's busy time, which no file has. */
+	return event_code_is_clock(code) && weighed && attr->sample_type & PERF_SAMPLE_TIME
+		       ? WEIGHT_CPU_TIME
+		       : WEIGHT_COUNT;
+}
+
+static void note_capture(struct capture *capture, const struct recorded_event *event)
+{
+	const struct perf_event_attr *attr = &event->layout.attr;
+	const enum stack_mode stacks = attr->sample_type & PERF_SAMPLE_STACK_USER ? STACKS_DWARF
+				       : attr->sample_type & PERF_SAMPLE_CALLCHAIN
+					       ? STACKS_FRAME_POINTERS
+					       : STACKS_NONE;
+	struct rate rate = {};
+
+	*(attr->freq ? &rate.frequency : &rate.period) = attr->sample_period;
+	capture->stacks = MAX(capture->stacks, stacks);
+	capture->data_addresses |= event->sampled.has_data_address;
+	if (capture->sampled.all.count < SHOWN_EVENT_LIMIT)
+		array_push(&capture->sampled.all,
+			   (struct event){ .name = mem_strdup(event->sampled.name),
+					   .scale = 1,
+					   .rate = rate });
+}
+
+static void settle(struct recorded_events *events, struct recorded_event *event, const char *arch)
+{
+	const struct perf_event_attr *attr = &event->layout.attr;
+	struct event_code code;
+	struct event_modifiers modifiers;
+
+	event->layout.machine = machine_of(arch, attr->sample_regs_user);
+	if (attr->type == PERF_TYPE_SOFTWARE && attr->config == PERF_COUNT_SW_DUMMY)
+		return;
+	attr_read(attr, &code, &modifiers);
+	if (!event->given_name)
+		event->given_name = event_code_name(&code, &modifiers);
+	event->sampled = (struct sampled_event){
+		.name = unique_name(events, event->given_name),
+		.unit = unit_of(event, &code),
+		.has_data_address = attr->sample_type & PERF_SAMPLE_ADDR,
+	};
+	event->layout.event = &event->sampled;
+	note_capture(&events->capture, event);
+	if (events->all.count <= FEW_EVENTS)
+		recorded_events_show(events, event);
+}
+
+void recorded_events_settle(struct recorded_events *events, const char *arch)
+{
+	while (events->settled < events->all.count)
+		settle(events, events->all.items[events->settled++], arch);
+}
+
+struct recorded_event *recorded_events_owner(const struct recorded_events *events,
+					     const struct raw_record *raw)
+{
+	struct recorded_event *first = events->all.items[0];
+	uint64_t id;
+
+	if (events->all.count == 1 ||
+	    !perf_decode_id(&first->layout.attr, raw->bytes, raw->header.size, &id) || !id)
+		return first;
+	/* perf has events of its own, for BPF programs, that it does not list. */
+	return idmap_pointer(&events->by_id, id)
+		       ?: (raw->header.type == PERF_RECORD_SAMPLE ? NULL : first);
+}
+
+bool recorded_events_show(struct recorded_events *events, struct recorded_event *event)
+{
+	if (event->shown || events->shown.count == SHOWN_EVENT_LIMIT)
+		return event->shown;
+	event->shown = true;
+	events->shown.count = 0;
+	array_each(each, &events->all)
+		if ((*each)->shown)
+			array_push(&events->shown, &(*each)->sampled);
+	return true;
+}
+
+void recorded_events_deinit(struct recorded_events *events)
+{
+	array_each(event, &events->all) {
+		free((*event)->given_name);
+		free(*event);
+	}
+	array_free(&events->all);
+	array_free(&events->shown);
+	idmap_deinit(&events->by_id);
+	stringset_deinit(&events->names);
+	capture_deinit(&events->capture);
+}

@@ -1,0 +1,12 @@
+/* The catalog of this machine: PMUs from sysfs, tracepoints from tracefs, vendors' JSON. */
+#pragma once
+
+#include "core/pmu/events/catalog.h"
+
+/* sysroot is "" for this machine. Nothing is read until a name needs it. */
+struct catalog *catalog_open(const char *sysroot);
+/* A file or a folder of perf's JSON. */
+bool catalog_read_vendor_files(struct catalog *catalog, const char *path, struct error *error);
+/* One such file's bytes. */
+bool catalog_read_vendor_text(struct catalog *catalog, const char *text, size_t size,
+			      struct error *error);

@@ -1,0 +1,37 @@
+/* What /proc says about one process. */
+#pragma once
+
+#include "core/model/record.h"
+
+struct process_status {
+	int pid;       /* of the process, also when a tid was asked about */
+	int inner_pid; /* in its own pid namespace */
+	int parent;
+	int uid, gid; /* effective */
+	bool exited;  /* a zombie */
+	bool kernel_thread;
+};
+
+struct process_stat {
+	uint64_t start_ticks; /* after boot */
+	uint64_t text_start, text_end;
+	bool exiting; /* or a zombie */
+};
+
+bool process_read_status(int tid, struct process_status *status);
+/* On failure it stays as it was. */
+bool process_read_stat(int pid, int tid, struct process_stat *stat);
+/* Its effective uid, at a fraction of the status's cost; NO_ID if it has gone. */
+int process_read_uid(int pid);
+/* To be freed; NULL if it has gone. */
+char *process_read_comm(int pid, int tid);
+/* Its path in the unified hierarchy, or else in the one that says most. To be freed; or NULL. */
+char *process_read_cgroup(int pid);
+
+/* Parses one line of /proc/PID/maps in place. " (deleted)" stays on the path. */
+bool process_parse_mapping(char *line, struct record_map *map);
+/*
+ * Puts a RECORD_MMAP with time 0 for each mapping, through a thread that is still alive, whose tid
+ * it carries. False and errno if they cannot be read.
+ */
+bool process_read_mappings(int pid, struct record_sink *sink);

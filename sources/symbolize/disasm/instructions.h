@@ -1,0 +1,16 @@
+/* Gives a listing its instructions: from the DSO's file, the kernel's memory or a process's. */
+#pragma once
+
+#include "core/model/symbolizer.h"
+#include "core/symbols/listing.h"
+#include "core/symbols/symbols.h"
+#include "sources/symbolize/elf/file.h"
+
+struct code_origin {
+	enum dso_kind kind;
+	const struct elf_file *file; /* closed if the DSO has none */
+	int pid;		     /* a process that ran it; NO_ID in a recording */
+};
+
+void instructions_add(struct listing *listing, const struct code_origin *origin,
+		      const struct symbols *symbols, uint64_t start, uint64_t end);

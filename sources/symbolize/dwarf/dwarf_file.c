@@ -1,0 +1,215 @@
+#include "sources/symbolize/dwarf/dwarf_file.h"
+
+#include "core/base/text.h"
+#include "sources/symbolize/dwarf/dropped_lines.h"
+
+#include <endian.h>
+#include <zstd.h>
+
+#ifndef ELFCOMPRESS_ZSTD
+#define ELFCOMPRESS_ZSTD 2
+#endif
+
+static bool is_wanted(const char *name, const char *const *wanted)
+{
+	const char *ending = text_after(name, ".debug_") ?: text_after(name, ".zdebug_");
+
+	for (; ending && *wanted; wanted++)
+		if (text_equal(ending, *wanted))
+			return true;
+	return false;
+}
+
+static Elf_Scn *handle_of(const struct layout *layout, const struct section *section)
+{
+	return elf_getscn(layout->file->elf, section - layout->sections.items);
+}
+
+/* Zeros if it has no such header. gelf_getchdr would read the whole section, and keep it. */
+static GElf_Chdr compression_of(const struct layout *layout, const struct section *section)
+{
+	autowindow struct window window =
+		window_on_file(layout->file, section->header.sh_offset, section->header.sh_size);
+	GElf_Chdr wide;
+	Elf32_Chdr narrow;
+
+	if (!(section->header.sh_flags & SHF_COMPRESSED))
+		return (GElf_Chdr){};
+	if (layout->wide) {
+		layout_item(layout, &window, 0, ELF_T_CHDR, &wide, sizeof(wide));
+		return wide;
+	}
+	layout_item(layout, &window, 0, ELF_T_CHDR, &narrow, sizeof(narrow));
+	return (GElf_Chdr){ .ch_type = narrow.ch_type, .ch_size = narrow.ch_size };
+}
+
+/* libelf unpacks zstd only from 0.189 on, and only if it was built to. */
+static bool is_zstd(const struct layout *layout, const struct section *section)
+{
+	return compression_of(layout, section).ch_type == ELFCOMPRESS_ZSTD;
+}
+
+/* To be freed; NULL, with a size of 0, if it is damaged. The file may change, hence the limit. */
+static void *unpack_zstd(const struct layout *layout, const struct section *section, size_t limit,
+			 size_t *size)
+{
+	const size_t header_size = layout->wide ? sizeof(Elf64_Chdr) : sizeof(Elf32_Chdr);
+	autofree void *packed = mem_resize(NULL, section->header.sh_size, 1);
+	const size_t packed_size =
+		elf_file_read(layout->file, section->header.sh_offset + header_size, packed,
+			      section->header.sh_size - header_size);
+	const size_t wanted = MIN(compression_of(layout, section).ch_size, limit);
+	autofree void *bytes = mem_resize(NULL, wanted, 1);
+
+	*size = ZSTD_decompress(bytes, wanted, packed, packed_size) == wanted ? wanted : 0;
+	return *size ? TAKE(bytes) : NULL;
+}
+
+/* What it takes in memory, or a number past the limit. */
+static uint64_t expanded_size(const struct layout *layout, const struct section *section)
+{
+	const GElf_Shdr *header = &section->header;
+	uint64_t size = 0;
+
+	if (header->sh_flags & SHF_COMPRESSED) {
+		size = compression_of(layout, section).ch_size;
+	} else if (text_after(section->name, ".zdebug_")) {
+		elf_file_read(layout->file, header->sh_offset + strlen("ZLIB"), &size,
+			      sizeof(size));
+		size = be64toh(size);
+	}
+	return MIN(MAX(size, header->sh_size), DWARF_SIZE_LIMIT + 1);
+}
+
+/* Only libelf's copy of the header changes. */
+static bool hide(const struct layout *layout, struct section *section)
+{
+	section->header.sh_type = SHT_NOBITS;
+	return gelf_update_shdr(handle_of(layout, section), &section->header);
+}
+
+/* libelf is told that the section is empty, so it reads nothing, and is then lent the bytes. */
+static bool lend_unpacked(struct dwarf_file *from, const struct layout *layout,
+			  const struct section *section)
+{
+	Elf_Scn *handle = handle_of(layout, section);
+	GElf_Shdr header = section->header;
+
+	header.sh_flags &= ~SHF_COMPRESSED;
+	header.sh_size = 0;
+
+	Elf_Data *data = gelf_update_shdr(handle, &header) ? elf_getdata(handle, NULL) : NULL;
+
+	if (!data)
+		return false;
+	data->d_buf = unpack_zstd(layout, section, DWARF_SIZE_LIMIT, &data->d_size);
+	array_push(&from->unpacked, data->d_buf);
+	return true;
+}
+
+static uint64_t code_start(const struct layout *layout)
+{
+	uint64_t start = UINT64_MAX;
+
+	array_each(section, &layout->sections)
+		if (section->header.sh_flags & SHF_EXECINSTR)
+			start = MIN(start, section->header.sh_addr);
+	/* In lists of ranges they write 1, since 0 would end the list. */
+	return start == UINT64_MAX ? 2 : MAX(start, 2);
+}
+
+/* In the bytes that libdw has taken, before it reads them. */
+static void erase_dropped_lines(const struct dwarf_file *from, const struct layout *layout)
+{
+	const struct section *section =
+		layout_named(layout, ".debug_line") ?: layout_named(layout, ".zdebug_line");
+	const Elf_Data *data = section ? elf_getdata(handle_of(layout, section), NULL) : NULL;
+
+	if (data && data->d_buf && !layout->swapped)
+		dropped_lines_erase(data->d_buf, data->d_size, from->code_start);
+}
+
+/* Closes the descriptor. What was read stays usable, and no more will be. */
+static void let_go(struct elf_file *file)
+{
+	if (file->fd < 0)
+		return;
+	elf_cntl(file->elf, ELF_C_FDDONE);
+	close(take_fd(&file->fd));
+}
+
+bool dwarf_file_read(struct dwarf_file *from, const char *const *wanted)
+{
+	autolayout struct layout layout = layout_read(&from->file);
+	bool usable = !layout.inferred;
+	uint64_t total = 0;
+
+	array_each(section, &layout.sections) {
+		if (section->header.sh_type == SHT_NOBITS)
+			continue;
+		if (is_wanted(section->name, wanted))
+			total += expanded_size(&layout, section);
+		else if (strstr(section->name, "debug"))
+			usable = usable && hide(&layout, section);
+	}
+	from->too_large = total > DWARF_SIZE_LIMIT;
+	usable = usable && total && !from->too_large;
+	array_each(section, &layout.sections)
+		if (usable && section->header.sh_type != SHT_NOBITS &&
+		    is_wanted(section->name, wanted) && is_zstd(&layout, section))
+			usable = lend_unpacked(from, &layout, section);
+	if (usable)
+		from->dwarf = dwarf_begin_elf(from->file.elf, DWARF_C_READ, NULL);
+	if (!from->dwarf) {
+		dwarf_file_close(from);
+		return false;
+	}
+	from->code_start = code_start(&layout);
+	erase_dropped_lines(from, &layout);
+	let_go(&from->file);
+	return true;
+}
+
+void dwarf_file_close(struct dwarf_file *from)
+{
+	dwarf_end(TAKE(from->dwarf));
+	elf_file_close(&from->file);
+	array_each(bytes, &from->unpacked)
+		free(*bytes);
+	array_free(&from->unpacked);
+}
+
+static struct window expanded(const struct layout *layout, const struct section *section)
+{
+	if (!text_after(section->name, ".zdebug_"))
+		return layout_window(layout, section);
+
+	Elf_Scn *handle = handle_of(layout, section);
+	const Elf_Data *data =
+		elf_compress_gnu(handle, 0, 0) > 0 ? elf_rawdata(handle, NULL) : NULL;
+
+	return data && data->d_buf ? window_on_memory(data->d_buf, data->d_size)
+				   : (struct window){};
+}
+
+void *dwarf_copy_section(const struct layout *layout, const struct section *section, size_t limit,
+			 size_t *size)
+{
+	const bool fits = expanded_size(layout, section) <= limit;
+
+	if (fits && is_zstd(layout, section))
+		return unpack_zstd(layout, section, limit, size);
+
+	const struct window window = fits ? expanded(layout, section) : (struct window){};
+
+	*size = window.size;
+	if (!window.size)
+		return NULL;
+	if (!window.file)
+		return mem_copy(window.bytes, window.size);
+
+	void *bytes = mem_resize(NULL, window.size, 1);
+
+	*size = elf_file_read(window.file, window.offset, bytes, window.size);
+	return bytes;
+}

@@ -1,0 +1,55 @@
+/* Where things are in an ELF file. */
+#pragma once
+
+#include "core/base/array.h"
+#include "sources/symbolize/elf/window.h"
+
+#include <gelf.h>
+
+struct section {
+	char name[32]; /* cut to fit */
+	GElf_Shdr header;
+};
+
+struct layout {
+	const struct elf_file *file;
+	GElf_Ehdr header;
+	bool wide;    /* 64 bits */
+	bool swapped; /* not in this machine's byte order */
+	ARRAY(GElf_Phdr) segments;
+	ARRAY(struct section) sections; /* by index */
+	bool inferred; /* it has no section headers: these come from its segments */
+	struct build_id build_id;
+};
+
+#define autolayout CLEANUP(layout_deinit)
+
+/* It borrows the file. Whatever is damaged is left out. */
+struct layout layout_read(const struct elf_file *file);
+void layout_deinit(struct layout *layout);
+
+/* These give NULL for a section that is missing or has no contents. */
+const struct section *layout_named(const struct layout *layout, const char *name);
+const struct section *layout_typed(const struct layout *layout, uint32_t type);
+const struct section *layout_linked(const struct layout *layout, const struct section *section);
+/* Decompressed if need be. Empty for NULL. */
+struct window layout_window(const struct layout *layout, const struct section *section);
+/* The loadable segment whose bytes in the file hold the address; or NULL. */
+const GElf_Phdr *layout_segment(const struct layout *layout, uint64_t address);
+/* From an address to the end of its segment. */
+struct window layout_window_at(const struct layout *layout, uint64_t address);
+/* Copies an item of a table, in the file's class but this machine's byte order. */
+bool layout_item(const struct layout *layout, struct window *window, uint64_t position,
+		 Elf_Type type, void *item, size_t size);
+/* An address, or a number of that width. 0 if it cannot be read. */
+uint64_t layout_word(const struct layout *layout, struct window *window, uint64_t position);
+bool layout_symbol(const struct layout *layout, struct window *table, uint64_t index,
+		   GElf_Sym *symbol);
+
+static inline size_t layout_word_size(const struct layout *layout)
+{
+	return layout->wide ? sizeof(Elf64_Addr) : sizeof(Elf32_Addr);
+}
+
+/* For a file with no section headers. In dynamic.c. */
+void layout_infer_sections(struct layout *layout);

@@ -1,0 +1,18 @@
+/* All the names that an ELF file and its debug file have. */
+#pragma once
+
+#include "core/symbols/symbols.h"
+#include "sources/symbolize/elf/layout.h"
+
+#define ORIGIN_DEBUG_FILE "debug file"
+
+struct elf_request {
+	const struct layout *code;
+	const struct layout *debug; /* or NULL */
+	bool with_variables;
+	bool leave_names;  /* of the main table, in the file: see core/symbols/unread.h */
+	bool follow_jumps; /* code with no name takes that of a function that only jumps to it */
+};
+
+/* Sets complete to whether the names of functions that are not exported are among them. */
+struct symbols *elf_read_symbols(const struct elf_request *request, bool *complete);

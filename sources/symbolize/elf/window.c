@@ -1,0 +1,84 @@
+#include "sources/symbolize/elf/window.h"
+
+#include "core/base/memory.h"
+
+enum {
+	FIRST_READ = 512,
+	SPELLING_ALLOWANCE = 64 << 20,
+	SPELLING_LIMIT = 1 << 30,
+};
+
+struct window window_on_file(const struct elf_file *file, uint64_t offset, uint64_t size)
+{
+	offset = MIN(offset, file->size);
+	size = MIN(size, file->size - offset);
+	if (file->memory)
+		return window_on_memory((const char *)file->memory + offset, size);
+	return (struct window){ .size = size, .file = file, .offset = offset };
+}
+
+struct window window_on_memory(const void *bytes, size_t size)
+{
+	return (struct window){ .size = size, .bytes = bytes, .count = size };
+}
+
+struct window window_again(const struct window *window)
+{
+	return window->file ? window_on_file(window->file, window->offset, window->size) : *window;
+}
+
+void window_deinit(struct window *window)
+{
+	free(TAKE(window->buffer));
+}
+
+/* Reads grow while they move forwards, so that neither a scan nor a few look-ups waste much. */
+static void fill(struct window *window, uint64_t position, size_t size)
+{
+	const bool onwards = position - window->first < 2 * window->count;
+	const size_t wanted = MAX(size, onwards ? 2 * window->count : FIRST_READ);
+
+	if (!window->buffer)
+		window->bytes = window->buffer =
+			mem_resize(NULL, MIN(window->size, WINDOW_LIMIT), 1);
+	window->first = position;
+	window->count = elf_file_read(window->file, window->offset + position, window->buffer,
+				      MIN(MIN(wanted, WINDOW_LIMIT), window->size - position));
+}
+
+static uint64_t at_hand(const struct window *window, uint64_t position)
+{
+	return position - window->first < window->count ? window->first + window->count - position
+							: 0;
+}
+
+struct cursor window_fetch(struct window *window, uint64_t position, size_t size)
+{
+	if (position >= window->size)
+		return (struct cursor){ .failed = true };
+	size = MIN(size, window->size - position);
+	if (at_hand(window, position) < size)
+		fill(window, position, size);
+	return cursor_over(window->bytes + (position - window->first),
+			   MIN(size, at_hand(window, position)));
+}
+
+const char *window_text(struct window *window, uint64_t position, size_t *length)
+{
+	size_t searched = 0;
+
+	if (window->spelled > SPELLING_ALLOWANCE + 2 * MIN(window->size, SPELLING_LIMIT))
+		return NULL;
+	for (size_t size = CLAMP(at_hand(window, position), 1, WINDOW_LIMIT);;
+	     size = MIN(4 * size + FIRST_READ, WINDOW_LIMIT)) {
+		const struct cursor cursor = window_at(window, position, size);
+
+		if (cursor.left <= searched)
+			return NULL;
+		*length = strnlen((const char *)cursor.at, cursor.left);
+		window->spelled += *length;
+		if (*length < cursor.left)
+			return (const char *)cursor.at;
+		searched = cursor.left;
+	}
+}

@@ -1,0 +1,46 @@
+/* Reads a part of a file, however large, through a small buffer. It is fastest front to back. */
+#pragma once
+
+#include "core/base/cursor.h"
+#include "sources/symbolize/elf/file.h"
+
+enum {
+	WINDOW_LIMIT = 64 * 1024
+};
+
+struct window {
+	uint64_t size;
+	const struct elf_file *file; /* NULL if all of it is in memory */
+	uint64_t offset;
+	const uint8_t *bytes; /* those from first on */
+	uint64_t first, count;
+	uint8_t *buffer;
+	uint64_t spelled; /* bytes that were searched for the ends of texts */
+};
+
+#define autowindow CLEANUP(window_deinit)
+
+struct window window_on_file(const struct elf_file *file, uint64_t offset, uint64_t size);
+struct window window_on_memory(const void *bytes, size_t size);
+/* Another window on the same bytes, so that two passes do not disturb each other. */
+struct window window_again(const struct window *window);
+void window_deinit(struct window *window);
+
+/* window_at, for bytes that are not at hand. */
+struct cursor window_fetch(struct window *window, uint64_t position, size_t size);
+
+/* That many bytes, or what is left of them. They last until the window is next used. */
+static inline struct cursor window_at(struct window *window, uint64_t position, size_t size)
+{
+	const uint64_t skipped = position - window->first;
+
+	if (skipped < window->count && size <= window->count - skipped)
+		return cursor_over(window->bytes + skipped, size);
+	return window_fetch(window, position, size);
+}
+
+/*
+ * Text that ends with a NUL within WINDOW_LIMIT; or NULL. Texts can overlap, so that a small file
+ * spells out gigabytes: a window gives no more once they add up to several times its size.
+ */
+const char *window_text(struct window *window, uint64_t position, size_t *length);

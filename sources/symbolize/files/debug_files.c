@@ -1,0 +1,273 @@
+#include "sources/symbolize/files/debug_files.h"
+
+#include "core/base/text.h"
+#include "core/symbols/symbols.h"
+#include "sources/symbolize/files/paths.h"
+
+#include <byteswap.h>
+#include <limits.h>
+#include <zlib.h>
+
+#define DEBUG_FOLDER "/usr/lib/debug"
+#define CHECKED_LIMIT (UINT64_C(4) << 30)
+
+/* Where a file system starts: a root directory, and a folder in it. */
+struct place {
+	int root;
+	const char *prefix;
+	bool is_symfs;
+};
+
+struct hunt {
+	struct debug_search *search;
+	struct elf_file *file;
+	struct place place;
+	char *link; /* the name in .gnu_debuglink; or NULL */
+	uint32_t checksum;
+};
+
+bool layout_has_dwarf(const struct layout *layout)
+{
+	return layout_named(layout, ".debug_info") || layout_named(layout, ".zdebug_info") ||
+	       layout_named(layout, ".debug_line");
+}
+
+static bool serves(const struct layout *layout, enum debug_need need)
+{
+	switch (need) {
+	case NEED_NAMES:
+		return layout_typed(layout, SHT_SYMTAB);
+	case NEED_DWARF:
+		return layout_has_dwarf(layout);
+	case NEED_CODE:
+		return layout->inferred || layout_named(layout, ".text");
+	default:
+		return true;
+	}
+}
+
+static uint32_t checksum_of(struct window window)
+{
+	uint32_t checksum = 0;
+
+	for (uint64_t at = 0; at < MIN(window.size, CHECKED_LIMIT); at += WINDOW_LIMIT) {
+		const struct cursor bytes = window_at(&window, at, WINDOW_LIMIT);
+
+		checksum = crc32(checksum, bytes.at, bytes.left);
+	}
+	window_deinit(&window);
+	return checksum;
+}
+
+/* An unstripped copy needs neither a build id nor a link to show what it is. */
+static bool has_same_code(const struct layout *a, const struct layout *b)
+{
+	const struct section *ours = layout_named(a, ".text"), *theirs = layout_named(b, ".text");
+
+	return ours && theirs && ours->header.sh_addr == theirs->header.sh_addr &&
+	       ours->header.sh_size == theirs->header.sh_size &&
+	       checksum_of(layout_window(a, ours)) == checksum_of(layout_window(b, theirs));
+}
+
+static bool matches(const struct hunt *hunt, const struct layout *other)
+{
+	const struct debug_search *search = hunt->search;
+
+	if (search->build_id.size && other->build_id.size)
+		return build_id_equal(&search->build_id, &other->build_id);
+	if (hunt->link && checksum_of(window_on_file(other->file, 0, UINT64_MAX)) == hunt->checksum)
+		return true;
+	return search->code && has_same_code(search->code, other);
+}
+
+PRINTF_LIKE(2, 3)
+static bool try_path(struct hunt *hunt, const char *format, ...)
+{
+	va_list arguments;
+
+	va_start(arguments, format);
+	autofree char *rest = mem_vprintf(format, arguments);
+	va_end(arguments);
+
+	autofree char *path = mem_printf("%s%s", hunt->place.prefix, rest);
+	struct debug_search *search = hunt->search;
+
+	if (!elf_file_from_fd(hunt->file, path_read(hunt->place.root, path)))
+		return false;
+
+	autolayout struct layout layout = layout_read(hunt->file);
+
+	if (serves(&layout, search->need)) {
+		if (matches(hunt, &layout)) {
+			search->found = TAKE(path);
+			return true;
+		}
+		if (!search->stale)
+			search->stale = TAKE(path);
+	}
+	elf_file_close(hunt->file);
+	return false;
+}
+
+static bool try_build_id(struct hunt *hunt, const char *folder)
+{
+	autofree char *id = build_id_text(&hunt->search->build_id);
+	const char *suffix = hunt->search->need == NEED_CODE ? "" : ".debug";
+
+	return id && try_path(hunt, "%s/.build-id/%.2s/%s%s", folder, id, id + 2, suffix);
+}
+
+static bool try_link(struct hunt *hunt)
+{
+	const char *path = hunt->search->path, *link = hunt->link;
+
+	if (!link || !path)
+		return false;
+
+	autofree char *folder = mem_strndup(path, strrchr(path, '/') - path);
+	const char *unmerged = text_after(folder, "/usr/");
+
+	return try_path(hunt, "%s/%s", folder, link) ||
+	       try_path(hunt, "%s/.debug/%s", folder, link) ||
+	       try_path(hunt, DEBUG_FOLDER "%s/%s", folder, link) ||
+	       (unmerged && try_path(hunt, DEBUG_FOLDER "/%s/%s", unmerged, link));
+}
+
+/* --symfs may name a whole tree, a debug folder, or a folder into which files were dropped. */
+static bool try_symfs(struct hunt *hunt)
+{
+	const char *path = hunt->search->path;
+
+	if (try_build_id(hunt, "") || (hunt->link && try_path(hunt, "/%s", hunt->link)))
+		return true;
+	return path && (try_path(hunt, "%s", path) || try_path(hunt, "%s.debug", path) ||
+			try_path(hunt, "%s", strrchr(path, '/')) ||
+			try_path(hunt, "%s.debug", strrchr(path, '/')));
+}
+
+static bool try_place(struct hunt *hunt, struct place place)
+{
+	const struct debug_search *search = hunt->search;
+	const char *path = search->path;
+
+	hunt->place = place;
+	if (place.root == -1 || !place.prefix)
+		return false;
+	return (path && !search->code && try_path(hunt, "%s", path)) ||
+	       try_build_id(hunt, DEBUG_FOLDER) || try_link(hunt) ||
+	       (place.is_symfs && try_symfs(hunt)) ||
+	       (path && (try_path(hunt, DEBUG_FOLDER "%s.debug", path) ||
+			 try_path(hunt, DEBUG_FOLDER "%s", path)));
+}
+
+char *perf_cache_path(const struct build_id *id, const char *name)
+{
+	autofree char *text = build_id_text(id);
+	const char *home = getenv("HOME");
+
+	return text && home
+		       ? mem_printf("%s/.debug/.build-id/%.2s/%s/%s", home, text, text + 2, name)
+		       : NULL;
+}
+
+static bool try_caches(struct hunt *hunt)
+{
+	static const char *const names[] = { "debug", "elf", "vdso" };
+	const struct debug_search *search = hunt->search;
+
+	hunt->place = (struct place){ OWN_ROOT, .prefix = "" };
+	for (size_t i = 0; search->recorded && i < COUNT_OF(names); i++) {
+		autofree char *path = perf_cache_path(&search->build_id, names[i]);
+
+		if (path && try_path(hunt, "%s", path))
+			return true;
+	}
+	return search->fetched && try_path(hunt, "%s", search->fetched);
+}
+
+static void read_link(struct hunt *hunt, const struct layout *code)
+{
+	autowindow struct window window = layout_window(code, layout_named(code, ".gnu_debuglink"));
+	struct cursor link = window_at(&window, 0, PATH_MAX);
+	const char *name = cursor_text(&link);
+
+	if (!name || !*name || strchr(name, '/'))
+		return;
+	cursor_bytes(&link, -(strlen(name) + 1) % 4);
+
+	const uint32_t checksum = cursor_u32(&link);
+
+	hunt->checksum = code->swapped ? bswap_32(checksum) : checksum;
+	hunt->link = mem_strdup(name);
+}
+
+bool debug_file_open(struct debug_search *search, struct elf_file *file)
+{
+	autoclose const int symfs = search->symfs ? path_in_root(OWN_ROOT, search->symfs, 0) : -1;
+	struct hunt hunt = { .search = search, .file = file };
+
+	if (search->path && *search->path != '/')
+		search->path = NULL;
+	if (search->code)
+		read_link(&hunt, search->code);
+
+	/* Links in a --symfs tree lead to this machine's files, or to its own if it is a root. */
+	const bool found = try_place(&hunt, (struct place){ OWN_ROOT, search->symfs, true }) ||
+			   try_place(&hunt, (struct place){ symfs, "", true }) ||
+			   try_place(&hunt, (struct place){ search->root, "", false }) ||
+			   try_place(&hunt, (struct place){ OWN_ROOT, "", false }) ||
+			   try_caches(&hunt);
+
+	free(hunt.link);
+	return found;
+}
+
+char *debug_supplement_link(const struct layout *debug, struct build_id *id)
+{
+	autowindow struct window window =
+		layout_window(debug, layout_named(debug, ".gnu_debugaltlink"));
+	struct cursor link = window_at(&window, 0, PATH_MAX);
+	const char *path = cursor_text(&link);
+
+	if (!path || !link.left || link.left > BUILD_ID_LIMIT)
+		return NULL;
+	*id = (struct build_id){ .size = link.left };
+	cursor_copy(&link, id->bytes, id->size);
+	return mem_strdup(path);
+}
+
+/* A relative link counts from where the debug file really is, past any links to it. */
+static char *beside(const struct elf_file *debug, const char *link)
+{
+	autofree char *own = *link == '/' ? NULL : handle_path(debug->fd);
+	const char *slash = own ? strrchr(own, '/') : NULL;
+
+	return slash ? mem_printf("%.*s/%s", (int)(slash - own), own, link) : mem_strdup(link);
+}
+
+bool debug_supplement_open(struct debug_search *search, const struct elf_file *debug,
+			   struct elf_file *file)
+{
+	autolayout struct layout layout = layout_read(debug);
+	autofree char *link = debug_supplement_link(&layout, &search->build_id);
+
+	if (!link)
+		return false;
+
+	autofree char *path = beside(debug, link);
+
+	search->need = NEED_ANYTHING;
+	search->path = path;
+
+	const bool found = debug_file_open(search, file);
+
+	search->path = NULL;
+	return found;
+}
+
+void debug_search_deinit(struct debug_search *search)
+{
+	close_on_exit(&search->root);
+	free(search->found);
+	free(search->stale);
+}

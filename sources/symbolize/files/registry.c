@@ -1,0 +1,251 @@
+#include "sources/symbolize/files/registry.h"
+
+#include "core/base/clock.h"
+#include "core/base/text.h"
+#include "sources/procfs/files.h"
+#include "sources/symbolize/files/mapped_open.h"
+
+#include <inttypes.h>
+
+/* A stamp's low bits count the overwrites that left the size and the mtime as they were. */
+#define REVISION_MASK UINT64_C(0xffff)
+
+/* Not the ctime, which a rename, a chmod or a deletion changes too. */
+uint64_t stamp_of(const struct file_facts *facts)
+{
+	const uint64_t parts[] = { facts->inode, facts->size, facts->born, facts->modified };
+
+	return (hash_bytes(0, parts, sizeof(parts)) | UINT64_C(1) << 63) & ~REVISION_MASK;
+}
+
+bool stamp_fits(uint64_t stamp, const struct file_facts *facts)
+{
+	return (stamp & ~REVISION_MASK) == stamp_of(facts);
+}
+
+/* One that is in no registry. */
+static struct mapped_file *mapped_file_create(struct holds *holds, const struct file_id *id)
+{
+	struct mapped_file *file = NEW(struct mapped_file);
+
+	file->references = 1;
+	file->holds = holds;
+	file->id = *id;
+	return file;
+}
+
+void mapped_file_release(struct mapped_file *file)
+{
+	if (!file || --file->references)
+		return;
+	hold_set(file->holds, &file->handle, -1);
+	hold_set(file->holds, &file->root, -1);
+	symbols_release(file->loader.symbols);
+	free(file->collector.path);
+	free(file);
+}
+
+static uint64_t inode_key(const struct file_id *id)
+{
+	return hash_mix(hash_mix(id->major, id->minor), id->inode);
+}
+
+static void forget(struct file_registry *registry, struct mapped_file *file)
+{
+	if (idmap_pointer(&registry->by_stamp, file->id.stamp) == file)
+		idmap_remove(&registry->by_stamp, file->id.stamp);
+	idmap_remove(&registry->by_inode, inode_key(&file->id));
+	mapped_file_release(file);
+}
+
+static struct mapped_file *enter(struct file_registry *registry, const struct file_id *id)
+{
+	struct mapped_file *old = idmap_pointer(&registry->by_inode, inode_key(id));
+	struct mapped_file *file = mapped_file_create(registry->holds, id);
+
+	if (old) {
+		old->overwritten = true;
+		forget(registry, old);
+	}
+	idmap_put(&registry->by_inode, inode_key(id))->pointer = file;
+	if (id->major == 0)
+		idmap_put(&registry->by_stamp, id->stamp)->pointer = file;
+	return file;
+}
+
+/* statfs would tell, but on a network file system it asks the server. */
+static bool is_overlay(struct file_registry *registry, int tid, uint64_t mount)
+{
+	const struct idmap_entry *known = idmap_find(&registry->overlays, mount);
+
+	if (known)
+		return known->number;
+
+	autofree char *table = file_read("/proc/%d/mountinfo", tid);
+	autofree char *wanted = mem_printf("%" PRIu64 " ", mount);
+
+	for (char *rest = table, *line; (line = strsep(&rest, "\n"));)
+		if (text_after(line, wanted)) {
+			const bool overlay = strstr(line, " - overlay ");
+
+			idmap_put(&registry->overlays, mount)->number = overlay;
+			return overlay;
+		}
+	return false;
+}
+
+/* Each container sees the files of an image's layers on a device of its own. */
+static struct mapped_file *layer_twin(struct file_registry *registry, const struct reach *reach)
+{
+	const struct file_facts *facts = &reach->facts;
+	struct mapped_file *twin = idmap_pointer(&registry->by_stamp, stamp_of(facts));
+
+	return twin && facts->major == 0 && !facts_on_device(facts, &twin->id) &&
+			       twin->collector.facts.changed == facts->changed &&
+			       is_overlay(registry, reach->tid, facts->mount)
+		       ? twin
+		       : NULL;
+}
+
+/* As by cp -p: only the ctime has moved, and neither a new name nor new rights explain it. */
+static bool is_quietly_overwritten(const struct mapped_file *file, const struct file_facts *now,
+				   const char *path)
+{
+	const struct file_facts *before = &file->collector.facts;
+
+	return text_equal(file->collector.path, path) && now->changed != before->changed &&
+	       now->links == before->links && now->mode == before->mode && now->uid == before->uid;
+}
+
+static struct mapped_file *version_of(struct file_registry *registry, const struct reach *reach)
+{
+	const struct file_facts *facts = &reach->facts;
+	struct file_id id = { facts->major, facts->minor, facts->inode, .stamp = stamp_of(facts) };
+	struct mapped_file *file = idmap_pointer(&registry->by_inode, inode_key(&id));
+
+	if (!file || !stamp_fits(file->id.stamp, facts))
+		file = layer_twin(registry, reach);
+	if (file && is_quietly_overwritten(file, facts, reach->map->path)) {
+		id.stamp |= (file->id.stamp + 1) & REVISION_MASK;
+		file = NULL;
+	}
+	if (!file)
+		file = enter(registry, &id);
+	if (!file->collector.path)
+		file->collector.path = mem_strdup(reach->map->path);
+	file->collector.facts = *facts;
+	return file;
+}
+
+static bool is_newer_than(const struct file_facts *facts, const struct record *record)
+{
+	return record->time && facts->modified > wall_time_of(record->time) &&
+	       facts->modified <= wall_now();
+}
+
+/* Most mappings are of files that are held already, which saves finding them again. */
+static bool is_unchanged(struct mapped_file *file, const struct record *record)
+{
+	struct file_facts facts;
+
+	return hold_facts(file->holds, &file->handle, &facts) &&
+	       facts.changed == file->collector.facts.changed &&
+	       stamp_fits(file->id.stamp, &facts) && !is_newer_than(&facts, record);
+}
+
+static void hold_root(struct mapped_file *file, const struct record *record)
+{
+	autoclose int root = reach_root(record->pid, record->tid);
+
+	if (root < 0 || handle_is_own_root(root))
+		file->in_own_root = true;
+	else
+		hold_set(file->holds, &file->root, take_fd(&root));
+}
+
+/* NULL if it cannot be reached. */
+static struct mapped_file *take_hold(struct file_registry *registry, struct record *record,
+				     struct mapped_file *known)
+{
+	struct reach reach = { record->pid, record->tid, &record->map,
+			       .twin_devices = &registry->twin_devices };
+	autoclose int handle = reach_file(&reach);
+
+	if (handle < 0)
+		return NULL;
+	if (is_newer_than(&reach.facts, record)) {
+		/* What was mapped is gone. Unless it was seen in time, no file is to match it. */
+		record->map.id.stamp = REVISION_MASK;
+		return known && !is_newer_than(&known->collector.facts, record) ? known : NULL;
+	}
+
+	struct mapped_file *file = version_of(registry, &reach);
+
+	if (hold_is_empty(file->holds, &file->handle))
+		hold_root(file, record);
+	hold_set(file->holds, &file->handle, take_fd(&handle));
+	return file;
+}
+
+static void identify(struct record_map *map, const struct mapped_file *file)
+{
+	const char *known = file->collector.path;
+
+	if (!facts_on_device(&file->collector.facts, &map->id) || file->id.major == 0)
+		map->id.generation = 0;
+	map->id.major = file->id.major;
+	map->id.minor = file->id.minor;
+	map->id.inode = file->id.inode;
+	map->id.stamp = file->id.stamp;
+	/* Records give a path from a chroot's root, and /proc gives it from ptop's. */
+	if (known && !file->in_own_root &&
+	    (text_ends_with(known, map->path) || text_ends_with(map->path, known)))
+		map->path = known;
+}
+
+void registry_note(struct file_registry *registry, struct record *record)
+{
+	struct mapped_file *file = idmap_pointer(&registry->by_inode, inode_key(&record->map.id));
+
+	if (!file || !is_unchanged(file, record))
+		file = take_hold(registry, record, file);
+	if (file)
+		identify(&record->map, file);
+}
+
+struct mapped_file *registry_find(struct file_registry *registry, const struct file_id *id)
+{
+	struct mapped_file *file = idmap_pointer(&registry->by_inode, inode_key(id));
+
+	if (!file && id->stamp > REVISION_MASK)
+		file = enter(registry, id);
+	if (!file || file->id.stamp != id->stamp) {
+		struct mapped_file *stray = mapped_file_create(registry->holds, id);
+
+		stray->overwritten = id->stamp != 0;
+		return stray;
+	}
+	file->references++;
+	return file;
+}
+
+void registry_sweep(struct file_registry *registry)
+{
+	for (size_t i = registry->by_inode.entries.count; i--;) {
+		struct mapped_file *file = registry->by_inode.entries.items[i].pointer;
+
+		if (file->references == 1 && hold_is_empty(file->holds, &file->handle))
+			forget(registry, file);
+	}
+	idmap_deinit(&registry->overlays); /* the numbers of mounts are reused */
+}
+
+void registry_deinit(struct file_registry *registry)
+{
+	array_each(entry, &registry->by_inode.entries)
+		mapped_file_release(entry->pointer);
+	idmap_deinit(&registry->by_inode);
+	idmap_deinit(&registry->by_stamp);
+	idmap_deinit(&registry->twin_devices);
+	idmap_deinit(&registry->overlays);
+}

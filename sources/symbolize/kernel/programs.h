@@ -1,0 +1,30 @@
+/* The BPF programs and trampolines that the kernel has held, and when. */
+#pragma once
+
+#include "core/base/idmap.h"
+#include "sources/perf/decode.h"
+#include "sources/symbolize/kernel/tables.h"
+
+struct program {
+	uint64_t start, size, born;
+	char *name;
+	bool name_is_cut; /* kallsyms has the whole one */
+	bool gone;
+};
+
+/* A zeroed one is empty. */
+struct programs {
+	ARRAY(struct program) all; /* the oldest first */
+	struct idmap present;	   /* from start to index */
+	uint32_t last_id;
+	uint64_t changes; /* to the names */
+};
+
+void programs_note(struct programs *programs, const struct perf_kernel_code *code);
+/* Appends those that are new since the last call, and returns how many. Needs CAP_SYS_ADMIN. */
+size_t programs_discover(struct programs *programs, uint64_t since);
+/* Completes the names that were cut, appends what only kallsyms lists, and returns how many. */
+size_t programs_merge(struct programs *programs, const struct kernel_tables *listed);
+bool programs_have_cut_names(const struct programs *programs);
+struct symtab *programs_table(const struct programs *programs);
+void programs_deinit(struct programs *programs);

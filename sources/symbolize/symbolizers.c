@@ -1,0 +1,190 @@
+#include "core/base/clock.h"
+#include "core/base/text.h"
+#include "sources/symbolize/jit/owner.h"
+#include "sources/symbolize/kernel/kernel.h"
+#include "sources/symbolize/state.h"
+
+#include <sys/stat.h>
+#include <sys/utsname.h>
+
+#define SWEEP_PERIOD SECOND
+/* What searching for moved text may cost in that time: in a program's own code, and elsewhere. */
+#define LIKELY_SEARCH_TIME (100 * MILLISECOND)
+#define UNLIKELY_SEARCH_TIME (5 * MILLISECOND)
+
+void symbolizers_init(struct symbolizers *images, const struct symbolizers_options *options)
+{
+	struct symbolizers_state *state = images->state = NEW(struct symbolizers_state);
+
+	state->options = *options;
+	state->options.symfs = mem_strdup(options->symfs);
+	state->provenance.ended = wall_now();
+	state->files.holds = &state->holds;
+	state->kernel = kernel_create();
+	holds_init(&state->holds);
+}
+
+void symbolizers_deinit(struct symbolizers *images)
+{
+	struct symbolizers_state *state = TAKE(images->state);
+
+	if (!state)
+		return;
+	registry_deinit(&state->files);
+	owners_deinit(&state->owners);
+	kernel_destroy(state->kernel);
+	free((char *)state->options.symfs);
+	free(state);
+}
+
+static struct code_owner *owner_of(struct symbolizers_state *state, const struct record *record)
+{
+	return owners_note(&state->owners, &state->holds, record->pid, record->tid);
+}
+
+static bool fills_huge_pages(const struct record_map *map)
+{
+	return (map->start | map->end) % HUGE_PAGE == 0;
+}
+
+/* Reading a process's mappings costs too much to do for each page that a JIT compiler takes. */
+static bool note_moved_text(struct symbolizers_state *state, struct record *record)
+{
+	const struct code_owner *owner = owner_of(state, record);
+	struct record_map *map = &record->map;
+	const bool likely =
+		map->start < owner->collector.text_end && map->end > owner->collector.text_start;
+
+	if ((!likely && !fills_huge_pages(map)) ||
+	    state->search_time > (likely ? LIKELY_SEARCH_TIME : UNLIKELY_SEARCH_TIME))
+		return false;
+
+	const uint64_t began = clock_read(CLOCK_THREAD_CPUTIME_ID);
+	struct record neighbour;
+	const bool moved = moved_text_restore(record, &neighbour, state->moved_path);
+
+	state->search_time += clock_read(CLOCK_THREAD_CPUTIME_ID) - began;
+	if (moved) {
+		registry_note(&state->files, &neighbour);
+		map->path = neighbour.map.path;
+		map->id = neighbour.map.id;
+	}
+	return moved;
+}
+
+static void note_file(struct symbolizers_state *state, struct record *record)
+{
+	/* It may be a file of hugetlbfs, made only to hold the text. */
+	if (text_ends_with(record->map.path, DELETED_MARK) && fills_huge_pages(&record->map) &&
+	    note_moved_text(state, record))
+		return;
+	owners_doubt(&state->owners, record->pid);
+	registry_note(&state->files, record);
+}
+
+void symbolizers_note_mapping(struct symbolizers *images, struct record *record)
+{
+	struct symbolizers_state *state = images->state;
+	struct record_map *map = &record->map;
+
+	if (!(map->flags & MAPPING_EXEC) || !map->path)
+		return;
+	if (path_is_jitdump(map->path)) {
+		owner_note_dump(owner_of(state, record), record);
+		return;
+	}
+	/* Compilers that may not write to their code map a nameless file twice. */
+	if (map->flags & MAPPING_SHARED && text_ends_with(map->path, DELETED_MARK)) {
+		map->path = "//anon";
+		map->offset = map->start;
+		map->id = (struct file_id){};
+	}
+	if (path_is_anonymous(map->path))
+		note_moved_text(state, record);
+	else if (*map->path == '/')
+		note_file(state, record);
+}
+
+void symbolizers_note_kernel_code(struct symbolizers *images, const struct perf_kernel_code *code,
+				  struct record_sink *sink)
+{
+	kernel_note_code(images->state->kernel, code, sink);
+}
+
+void symbolizers_poll(struct symbolizers *images, uint64_t since, bool announced,
+		      struct record_sink *sink)
+{
+	struct symbolizers_state *state = images->state;
+	const uint64_t now = clock_now();
+
+	kernel_poll(state->kernel, since, announced, sink);
+	if (now < state->next_sweep)
+		return;
+	state->next_sweep = now + SWEEP_PERIOD;
+	state->search_time = 0;
+	holds_expire(&state->holds);
+	registry_sweep(&state->files);
+	owners_sweep(&state->owners);
+}
+
+void symbolizers_note_origin(struct symbolizers *images, const struct recording_origin *origin)
+{
+	struct provenance *provenance = &images->state->provenance;
+	struct utsname own = {};
+
+	uname(&own);
+	if (origin->ended)
+		provenance->ended = origin->ended;
+	provenance->saved = origin->ended ?: UINT64_MAX;
+	provenance->this_host = text_equal(origin->host, own.nodename);
+	provenance->other_host = origin->host && !provenance->this_host;
+	provenance->this_boot = provenance->this_host && text_equal(origin->release, own.release) &&
+				provenance->ended > wall_boot_time();
+}
+
+/* A copy or a pipe is dated later than the run, and a file may have been overwritten between. */
+void symbolizers_note_recorded_time(struct symbolizers *images, uint64_t time, int64_t wall_offset)
+{
+	struct provenance *provenance = &images->state->provenance;
+
+	/* perf's own clock is not steered either, and starts a little before this one. */
+	if (!wall_offset && provenance->this_boot)
+		wall_offset = (int64_t)(wall_now() - clock_read(CLOCK_MONOTONIC_RAW));
+	if (wall_offset && time)
+		provenance->ended = MIN(provenance->saved, time + wall_offset);
+}
+
+void symbolizers_note_kernel_anchor(struct symbolizers *images, const char *symbol,
+				    uint64_t address)
+{
+	kernel_note_anchor(images->state->kernel, symbol, address);
+}
+
+struct image *symbolizers_open_path(struct symbolizers *images, const char *path,
+				    struct error *error)
+{
+	autoclose int handle = path_in_root(OWN_ROOT, path, 0);
+	struct file_facts facts;
+
+	if (!handle_facts(handle, &facts) || !S_ISREG(facts.mode)) {
+		if (handle < 0)
+			error_set(error, "cannot open '%s': %m", path);
+		else
+			error_set(error, "'%s' is not a regular file", path);
+		return NULL;
+	}
+	autofree char *real = handle_path(handle);
+	const struct file_id id = { facts.major, facts.minor, facts.inode,
+				    .stamp = stamp_of(&facts) };
+	const struct image_use use = { DSO_FILE, NO_ID, NO_ID,
+				       .map = { .path = real ? real : path, .id = id } };
+	struct image *image = image_open(&images->provider, &use);
+
+	live_file_adopt(image, take_fd(&handle));
+	return image;
+}
+
+struct symbols *symbolizers_read_kernel(void)
+{
+	return kernel_read_all();
+}

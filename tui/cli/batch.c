@@ -1,0 +1,194 @@
+#include "tui/cli/batch.h"
+
+#include "core/base/clock.h"
+#include "core/base/signals.h"
+#include "core/base/text.h"
+#include "core/base/worker.h"
+#include "tui/reports/contents.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <sys/eventfd.h>
+
+struct batch {
+	struct report report;
+	const struct options *options;
+	struct output *output;
+	struct stringset told; /* the notices that have gone to standard error */
+	struct span unasked;   /* recent intervals that may lack lines or variables */
+	int signals, done;
+};
+
+/* On a thread of its own, so that a second Ctrl-C works while a report is stuck in a full pipe. */
+static void *watch_signals(void *context)
+{
+	enum {
+		SIGNALLED = 128
+	};
+	const struct batch *batch = context;
+	struct pollfd fds[] = { { batch->done, POLLIN, 0 }, { batch->signals, POLLIN, 0 } };
+	uint64_t first = 0;
+
+	while (poll(fds, COUNT_OF(fds), -1) < 0 || !fds[0].revents) {
+		const int signal = signals_take(batch->signals);
+
+		/* timeout(1), for one, sends its signal twice. */
+		if (signal && first && clock_now() > first + SECOND)
+			_exit(SIGNALLED + signal);
+		if (signal && !first) {
+			first = clock_now();
+			session_finish(batch->report.session);
+		}
+	}
+	return NULL;
+}
+
+/* With --off-cpu and no -e, waiting is what was asked for. It is the last of the events. */
+static void choose_events(struct batch *batch)
+{
+	struct report *report = &batch->report;
+
+	report->events = session_events(report->session, &report->event_count);
+	if (batch->options->capture.off_cpu && !batch->options->events.all.count &&
+	    report->event_count) {
+		report->events += report->event_count - 1;
+		report->event_count = 1;
+	}
+}
+
+static void ask_names(const struct report *report)
+{
+	for (size_t i = 0; i < report->event_count; i++) {
+		const struct query query = report_query(report, report->events[i]);
+
+		session_prepare(report->session, &query);
+	}
+}
+
+/* A report is final, so it waits for the names that a screen would fill in later. */
+static void await_names(const struct report *report)
+{
+	session_settle(report->session);
+	ask_names(report);
+	session_settle(report->session);
+}
+
+/* Lines and variables are read on request, and a running system's files come and go. */
+static bool must_ask_early(const struct report *report)
+{
+	return session_source(report->session)->live &&
+	       key_list_bits(&report->keys) & (KEY_BIT(KEY_SRCLINE) | DATA_KEYS);
+}
+
+static bool awaits_symbols(const struct interval *interval)
+{
+	array_each(dso, &interval->dsos)
+		if (!(*dso)->main.symbols)
+			return true;
+	return false;
+}
+
+/* Nothing can be asked about a DSO that is still loading, so its interval gets more turns. */
+static void ask_about_newest(struct batch *batch)
+{
+	const struct span *all = &session_history(batch->report.session)->all;
+	struct span *unasked = &batch->unasked;
+
+	array_push(&unasked->intervals,
+		   interval_hold(all->intervals.items[all->intervals.count - 1]));
+	batch->report.span = unasked;
+	choose_events(batch);
+	ask_names(&batch->report);
+	for (size_t i = unasked->intervals.count; i--;) {
+		struct interval *interval = unasked->intervals.items[i];
+
+		if (!awaits_symbols(interval) || interval->end + DSO_IDLE_TIME < span_end(all)) {
+			interval_release(interval);
+			array_remove(&unasked->intervals, i, 1);
+		}
+	}
+}
+
+/* Formats with no place for notices leave them to standard error. A blocker fails the run. */
+static bool tell_notices(struct batch *batch, struct error *error)
+{
+	const enum format format = batch->options->format;
+	struct notice_list notices = {};
+	bool blocked = false;
+	uint32_t number;
+
+	notices_read(session_notices(batch->report.session), &notices);
+	array_each(notice, &notices.all) {
+		autofree char *text = text_printable(notice->text);
+
+		if (notice->level == NOTICE_BLOCKER && !blocked)
+			blocked = !error_set(error, "%s", notice->text);
+		else if (format != FORMAT_TEXT && format != FORMAT_JSON &&
+			 !stringset_find(&batch->told, text, &number))
+			fprintf(stderr, "ptop: %s\n", stringset_intern(&batch->told, text));
+	}
+	notice_list_deinit(&notices);
+	return !blocked;
+}
+
+enum outcome {
+	GO_ON,
+	READER_GONE,
+	FAILED
+};
+
+static enum outcome write_report(struct batch *batch, struct error *error)
+{
+	batch->report.span = &session_history(batch->report.session)->all;
+	choose_events(batch);
+	await_names(&batch->report);
+	report_write(&batch->report, batch->options->format, output_stream(batch->output));
+	batch->report.continued = true;
+	session_clear_history(batch->report.session);
+	if (!output_commit(batch->output, error))
+		return errno == EPIPE ? READER_GONE : FAILED;
+	return tell_notices(batch, error) ? GO_ON : FAILED;
+}
+
+static enum outcome run(struct batch *batch, struct error *error)
+{
+	struct session *session = batch->report.session;
+	/* Asking for no events still tells of a pipe that closed or a terminal that hung up. */
+	struct pollfd fds[] = { { session_fd(session), POLLIN, 0 },
+				{ .fd = batch->options->output ? -1 : STDOUT_FILENO } };
+	enum outcome outcome = GO_ON;
+
+	if (must_ask_early(&batch->report))
+		session_preload(session, key_list_bits(&batch->report.keys), batch->report.scope);
+	while (outcome == GO_ON && !session_has_ended(session)) {
+		if (poll(fds, COUNT_OF(fds), -1) > 0 && fds[1].revents)
+			return READER_GONE;
+
+		const unsigned changes = session_update(session);
+
+		if (changes & (batch->options->summary ? SESSION_ENDED : SESSION_INTERVAL))
+			outcome = write_report(batch, error);
+		else if (changes & SESSION_INTERVAL && must_ask_early(&batch->report))
+			ask_about_newest(batch);
+	}
+	return outcome;
+}
+
+bool batch_run(const struct report *report, const struct options *options, struct output *output,
+	       struct error *error)
+{
+	autoclose const int signals = signals_open(), done = eventfd(0, EFD_CLOEXEC);
+	struct batch batch = { *report, options, output, .signals = signals, .done = done };
+
+	if (signals < 0 || done < 0)
+		return error_set(error, "cannot start: %m; raise `ulimit -n`");
+
+	const pthread_t watcher = thread_start("ptop-signals", watch_signals, &batch);
+	const enum outcome outcome = run(&batch, error);
+
+	eventfd_write(done, 1);
+	pthread_join(watcher, NULL);
+	stringset_deinit(&batch.told);
+	span_deinit(&batch.unasked);
+	return outcome != FAILED;
+}

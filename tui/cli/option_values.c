@@ -1,0 +1,88 @@
+#include "tui/cli/option_values.h"
+
+#include "core/base/clock.h"
+#include "core/base/text.h"
+#include "tui/cli/usage.h"
+
+#include <inttypes.h>
+#include <limits.h>
+#include <pwd.h>
+#include <sys/stat.h>
+
+uint64_t value_count(const char *flag, const char *text, uint64_t most, const char *example)
+{
+	uint64_t count;
+
+	if (!text_to_u64(text, 10, &count) || count < 1 || count > most)
+		usage_fail("%s '%.100s' is not a whole number from 1 to %" PRIu64 "; try %s %s",
+			   flag, text, most, flag, example);
+	return count;
+}
+
+uint64_t value_seconds(const char *flag, const char *text)
+{
+	const double shortest = 0.01, longest = 86400;
+	char *end;
+	const double seconds = strtod(text, &end);
+
+	if (*end || !(seconds >= shortest && seconds <= longest))
+		usage_fail("%s '%.100s' is not a number of seconds from %g to %g; try %s 0.5", flag,
+			   text, shortest, longest, flag);
+	return (uint64_t)(seconds * (double)SECOND + 0.5);
+}
+
+int value_next_id(const char *flag, char **list)
+{
+	static const char separators[] = ", \n";
+	const char *text = strsep(list, separators);
+	uint64_t id;
+
+	if (*list)
+		*list += strspn(*list, separators);
+	if (!text_to_u64(text, 10, &id) || id < 1 || id > INT_MAX)
+		usage_fail(
+			"%s '%.100s' is not an id; give numbers, as in %s 80,81 or %s \"$(pgrep %sNAME)\"",
+			flag, text, flag, flag, text_equal(flag, "-t") ? "-w " : "");
+	return (int)id;
+}
+
+int value_user(const char *text)
+{
+	uint64_t uid;
+
+	if (text_to_u64(text, 10, &uid) && uid <= INT_MAX)
+		return (int)uid;
+
+	const struct passwd *user = getpwnam(text);
+
+	if (!user)
+		usage_fail("no user '%.100s'; give a name from `getent passwd`, or a uid", text);
+	return (int)user->pw_uid;
+}
+
+enum format value_format(const char *text)
+{
+	for (enum format format = 0; format < FORMAT_COUNT; format++)
+		if (strcasecmp(text, format_name(format)) == 0)
+			return format;
+	usage_fail("unknown format '%.100s'; the formats are text, json, csv, folded and pprof",
+		   text);
+}
+
+enum stack_mode value_stack_mode(const char *text)
+{
+	if (strcasecmp(text, "fp") == 0)
+		return STACKS_FRAME_POINTERS;
+	if (strcasecmp(text, "dwarf") == 0)
+		return STACKS_DWARF;
+	usage_fail("unknown --call-graph '%.100s'; it takes fp or dwarf", text);
+}
+
+const char *value_directory(const char *flag, const char *text)
+{
+	struct stat status;
+
+	if (stat(text, &status) < 0 || !S_ISDIR(status.st_mode))
+		usage_fail("%s '%.300s' is not a directory; give one that exists", flag, text);
+	return text;
+}

@@ -1,0 +1,324 @@
+#include "tui/cli/options.h"
+
+#include "core/base/clock.h"
+#include "core/base/text.h"
+#include "tui/cli/grouping_options.h"
+#include "tui/cli/option_rules.h"
+#include "tui/cli/option_values.h"
+#include "tui/cli/usage.h"
+
+#include <limits.h>
+
+enum {
+	OPTION_CALL_GRAPH = 0x100,
+	OPTION_OFF_CPU,
+	OPTION_COUNTERS,
+	OPTION_PMU_EVENTS,
+	OPTION_COMMS,
+	OPTION_DSOS,
+	OPTION_SYMBOLS,
+	OPTION_WINDOW,
+	OPTION_JSON,
+	OPTION_FORMAT,
+	OPTION_SUMMARY,
+	OPTION_SYMFS,
+	OPTION_DEBUGINFOD,
+	OPTION_NO_DEMANGLE,
+};
+
+#define FLAG(name, key, value, help)                                                               \
+	{                                                                                          \
+		name, key, value, 0, help, 0                                                       \
+	}
+#define SECTION(title, place)                                                                      \
+	{                                                                                          \
+		.doc = (title), .group = (place)                                                   \
+	}
+
+static const struct argp_option flags[] = {
+	SECTION("Target (they combine; new threads and children are followed):", 1),
+	FLAG("all-cpus", 'a', NULL, "The whole system, also while a command runs"),
+	FLAG("pid", 'p', "PID,...", "These processes"),
+	FLAG("tid", 't', "TID,...", "These threads"),
+	FLAG("uid", 'u', "USER", "This user's processes"),
+	FLAG("cpu", 'C', "CPUS", "These CPUs, as in 0-3,8"),
+	FLAG("cgroup", 'G', "CGROUP", "This cgroup and those below it"),
+	FLAG("input", 'i', "FILE", "A recording made by perf; - is standard input"),
+
+	SECTION("Sampling:", 2),
+	FLAG("event", 'e', "EVENT,...", "Sample these (default: cycles, else cpu-clock)"),
+	FLAG("freq", 'F', "HZ", "Samples a second (default: 499, fewer on large machines)"),
+	FLAG("count", 'c', "PERIOD", "One sample for so many events"),
+	FLAG(NULL, 'g', NULL, "Call stacks, with or without frame pointers"),
+	FLAG("call-graph", OPTION_CALL_GRAPH, "fp|dwarf", "Call stacks by that method"),
+	FLAG("off-cpu", OPTION_OFF_CPU, NULL, "Time spent blocked or waiting for a CPU"),
+
+	SECTION("Counters:", 3),
+	FLAG("counters", OPTION_COUNTERS, "EVENT,...", "Count these too"),
+	FLAG("metrics", 'M', "NAME[=EXPR]", "Show or define a metric; repeatable"),
+	FLAG("pmu-events", OPTION_PMU_EVENTS, "FILE|DIR",
+	     "Vendor events and metrics, in perf's JSON"),
+
+	SECTION("Rows:", 5),
+	FLAG("sort", 's', "KEY,...",
+	     "What a row is (default: dso,symbol); also sym comm pid tid cpu core socket node cgroup srcline symbol_daddr dcacheline reason waker"),
+	FLAG("comms", OPTION_COMMS, "NAME,...", "Only these commands"),
+	FLAG("dsos", OPTION_DSOS, "NAME,...", "Only these DSOs"),
+	FLAG("symbols", OPTION_SYMBOLS, "NAME,...", "Only these functions"),
+	FLAG("hide-kernel", 'K', NULL, "Leave out the kernel"),
+	FLAG("hide-user", 'U', NULL, "Leave out user space"),
+	FLAG("entries", 'E', "ROWS", "Only the heaviest rows"),
+
+	SECTION("Time:", 6),
+	FLAG("delay", 'd', "SECONDS", "Between refreshes (default: 1)"),
+	FLAG("iterations", 'n', "N", "Exit after so many refreshes"),
+	FLAG("window", OPTION_WINDOW, "SECONDS", "How much time the screen sums (default: 5)"),
+
+	SECTION("Output:", 7),
+	FLAG("stdio", 'b', NULL, "Text, with no screen; the default for a pipe"),
+	FLAG("json", OPTION_JSON, NULL, "One JSON object a line"),
+	FLAG("format", OPTION_FORMAT, "FORMAT", "text, json, csv, folded or pprof"),
+	FLAG("output", 'o', "FILE", "Write to this file"),
+	FLAG("summary", OPTION_SUMMARY, NULL, "One report for the whole run, when it ends"),
+
+	SECTION("Symbols:", 8),
+	FLAG("symfs", OPTION_SYMFS, "DIR", "Look for binaries and debug files under this root too"),
+	FLAG("debuginfod", OPTION_DEBUGINFOD, NULL, "Fetch debug files from DEBUGINFOD_URLS"),
+	FLAG("no-demangle", OPTION_NO_DEMANGLE, NULL, "Show C++ and Rust names as linked"),
+	{},
+};
+
+static bool parse_target(struct options *options, int key, char *text)
+{
+	struct error error;
+
+	switch (key) {
+	case 'a':
+		options->whole_system = true;
+		return true;
+	case 'p':
+		while (text)
+			array_push(&options->pids, value_next_id("-p", &text));
+		return true;
+	case 't':
+		while (text)
+			array_push(&options->tids, value_next_id("-t", &text));
+		return true;
+	case 'u':
+		options->uid = value_user(options->user = text);
+		return true;
+	case 'C':
+		if (!cpuset_parse(&options->cpus, text, &error))
+			exit(usage_report(&error));
+		if (!cpuset_count(&options->cpus))
+			usage_fail("-C '%.100s' names no CPU; try -C 0-3,8", text);
+		options->scope.cpus = &options->cpus;
+		return true;
+	case 'G':
+		options->cgroup = text;
+		return true;
+	case 'i':
+		options->recording = text;
+		return true;
+	default:
+		return false;
+	}
+}
+
+static bool parse_capture(struct options *options, int key, const char *text)
+{
+	switch (key) {
+	case 'e':
+		array_push(&options->events.all, text);
+		return true;
+	case 'F':
+		options->capture.rate.frequency = value_count("-F", text, INT_MAX, "499");
+		return true;
+	case 'c':
+		options->capture.rate.period = value_count("-c", text, INT64_MAX, "100000");
+		return true;
+	case 'g':
+		options->capture.stacks = options->capture.stacks ?: STACKS_DWARF;
+		return true;
+	case OPTION_CALL_GRAPH:
+		options->capture.stacks = value_stack_mode(text);
+		return true;
+	case OPTION_OFF_CPU:
+		options->capture.off_cpu = true;
+		return true;
+	case OPTION_COUNTERS:
+		array_push(&options->counters.all, text);
+		return true;
+	case 'M':
+		array_push(&options->metrics.all, text);
+		return true;
+	case OPTION_PMU_EVENTS:
+		array_push(&options->vendor_files.all, text);
+		return true;
+	default:
+		return false;
+	}
+}
+
+static const struct stringset *add_names(struct stringset *names, const char *flag,
+					 const char *text)
+{
+	stringset_add_list(names, text);
+	if (!names->texts.count)
+		usage_fail("%s '%s' names nothing; give names with commas between", flag, text);
+	return names;
+}
+
+static bool parse_rows(struct options *options, int key, const char *text)
+{
+	struct error error;
+
+	switch (key) {
+	case 's':
+		if (!key_list_parse(&options->keys, text, &error))
+			exit(usage_report(&error));
+		return true;
+	case OPTION_COMMS:
+		options->scope.comms = add_names(&options->comms, "--comms", text);
+		return true;
+	case OPTION_DSOS:
+		options->scope.dsos = add_names(&options->dsos, "--dsos", text);
+		return true;
+	case OPTION_SYMBOLS:
+		options->scope.symbols = add_names(&options->symbols, "--symbols", text);
+		return true;
+	case 'K':
+		options->scope.hide_kernel = true;
+		return true;
+	case 'U':
+		options->scope.hide_user = true;
+		return true;
+	case 'E':
+		options->row_limit = value_count("-E", text, INT_MAX, "20");
+		return true;
+	case OPTION_SYMFS:
+		options->symfs = value_directory("--symfs", text);
+		return true;
+	case OPTION_DEBUGINFOD:
+		options->debuginfod = true;
+		return true;
+	case OPTION_NO_DEMANGLE:
+		options->demangle = false;
+		return true;
+	default:
+		return false;
+	}
+}
+
+static bool parse_output(struct options *options, int key, const char *text)
+{
+	switch (key) {
+	case 'd':
+		options->refresh = value_seconds("-d", text);
+		return true;
+	case 'n':
+		options->refresh_limit = value_count("-n", text, INT_MAX, "10");
+		return true;
+	case OPTION_WINDOW:
+		options->window =
+			text_equal(text, "all") ? UINT64_MAX : value_seconds("--window", text);
+		return true;
+	case 'b':
+		break;
+	case OPTION_JSON:
+		options->format = FORMAT_JSON;
+		break;
+	case OPTION_FORMAT:
+		options->format = value_format(text);
+		break;
+	case 'o':
+		options->output = text;
+		break;
+	case OPTION_SUMMARY:
+		options->summary = true;
+		break;
+	default:
+		return false;
+	}
+	options->batch = true;
+	return true;
+}
+
+__attribute__((noreturn)) static void refuse_word(const char *text)
+{
+	uint64_t pid;
+
+	if (text_to_u64(text, 10, &pid))
+		usage_fail("unexpected '%s'; pids go after -p, with commas between, as in -p 80,81",
+			   text);
+	usage_fail(
+		"unexpected '%.100s'; list, topology, lookup and maps come first, and a program to profile goes after --",
+		text);
+}
+
+static error_t parse(int key, char *text, struct argp_state *state)
+{
+	struct options *options = state->input;
+
+	if (key == ARGP_KEY_INIT) {
+		state->child_inputs[0] = &options->grouping;
+	} else if (key == ARGP_KEY_ARG) {
+		if (!state->quoted)
+			refuse_word(text);
+		options->command = &state->argv[state->next - 1];
+		state->next = state->argc;
+	} else if (!parse_target(options, key, text) && !parse_capture(options, key, text) &&
+		   !parse_rows(options, key, text) && !parse_output(options, key, text)) {
+		return ARGP_ERR_UNKNOWN;
+	}
+	return 0;
+}
+
+void options_parse(struct options *options, int argc, char **argv)
+{
+	static const struct argp_child children[] = {
+		{ &grouping_options, .header = "Grouping of counters:", .group = 4 },
+		{},
+	};
+	static const struct argp argp = {
+		flags,
+		parse,
+		"[-- COMMAND [ARGS]]",
+		"A live profiler: counters, the hottest symbols, and the DSOs that hold them.\v"
+		"Commands, each with its own --help:\n"
+		"  ptop list [NAME|GLOB...]     events and metrics, and which work here\n"
+		"  ptop topology                sockets, cores and their CPUs\n"
+		"  ptop lookup FILE|kernel ...  names to addresses, and back\n"
+		"  ptop maps PID                mappings, and where their symbols come from\n"
+		"\nOn the screen, ? lists the keys.",
+		.children = children,
+	};
+
+	*options = (struct options){
+		.uid = NO_ID,
+		.grouping = GROUPING_COUNT,
+		.refresh = SECOND,
+		.demangle = true,
+	};
+	usage_parse(&argp, "ptop", argc, argv, options);
+	options_complete(options);
+}
+
+bool options_name_target(const struct options *options)
+{
+	return options->whole_system || options->pids.count || options->tids.count ||
+	       options->user || options->cgroup;
+}
+
+void options_deinit(struct options *options)
+{
+	array_free(&options->pids);
+	array_free(&options->tids);
+	array_free(&options->events.all);
+	array_free(&options->counters.all);
+	array_free(&options->metrics.all);
+	array_free(&options->vendor_files.all);
+	stringset_deinit(&options->comms);
+	stringset_deinit(&options->dsos);
+	stringset_deinit(&options->symbols);
+}

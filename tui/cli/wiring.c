@@ -1,0 +1,179 @@
+#include "tui/cli/wiring.h"
+
+#include "core/base/clock.h"
+#include "core/base/signals.h"
+#include "sources/live/live.h"
+#include "sources/live/rights.h"
+#include "sources/perfdata/recording.h"
+#include "sources/pmu/pmus.h"
+#include "sources/procfs/topology.h"
+#include "sources/symbolize/image.h"
+#include "sources/symbolize/reader.h"
+
+/* Time for some tens of samples and for the kernel's symbols to load. */
+#define FIRST_PAINT (100 * MILLISECOND)
+
+static const struct image_provider image_functions = {
+	.open = image_open,
+	.seen = image_seen,
+	.close = image_close,
+	.load = image_load,
+	.read_names = image_read_names,
+	.refresh = image_refresh,
+	.forget = image_forget,
+	.open_code = code_reader_open,
+	.annotate = code_reader_annotate,
+	.source_line = code_reader_source_line,
+	.close_code = code_reader_close,
+	.open_rules = code_open_rules,
+	.fetch = image_fetch,
+};
+
+static bool choose_counters(struct wiring *wiring, const struct options *options,
+			    struct error *error)
+{
+	array_each(path, &options->vendor_files.all)
+		if (!catalog_read_vendor_files(wiring->catalog, *path, error))
+			return false;
+	wiring->selection = selection_create(wiring->catalog, wiring->topology);
+	array_each(events, &options->counters.all)
+		if (!selection_add_counters(wiring->selection, *events, error))
+			return false;
+	return selection_add_metrics(wiring->selection, options->metrics.all.items,
+				     options->metrics.all.count, error);
+}
+
+static bool choose_sampled(const struct wiring *wiring, const struct options *options,
+			   struct capture *capture, struct error *error)
+{
+	bool addresses = false;
+
+	array_each(events, &options->events.all)
+		if (!catalog_parse_events(wiring->catalog, *events, &capture->sampled, error))
+			return false;
+	array_each(event, &capture->sampled.all)
+		addresses |= event_has_data_address(event);
+	if (capture->data_addresses && !addresses)
+		return error_usage(
+			error,
+			"sorting by 'symbol_daddr' or 'dcacheline' needs an event with data addresses; try -e page-faults");
+	return true;
+}
+
+static enum command_output command_output(const struct options *options)
+{
+	if (!options->batch)
+		return COMMAND_OUTPUT_HELD;
+	return options->format == FORMAT_TEXT || options->output ? COMMAND_SHARES_OUTPUT
+								 : COMMAND_WRITES_TO_STDERR;
+}
+
+static bool open_live(struct wiring *wiring, const struct options *options, struct error *error)
+{
+	CLEANUP(capture_deinit) struct capture capture = options->capture;
+
+	if (!rights_check_descriptors(error))
+		return false;
+	wiring->catalog = catalog_open("");
+	wiring->topology = topology_read("", error);
+	if (!wiring->topology || !choose_counters(wiring, options, error) ||
+	    !choose_sampled(wiring, options, &capture, error))
+		return false;
+	event_list_merge(&capture.counted, selection_events(wiring->selection));
+	if (options->command) {
+		wiring->command = command_prepare(options->command, command_output(options), error);
+		if (!wiring->command)
+			return false;
+	}
+	signals_block(!options->batch);
+
+	const struct live_options live = {
+		.tasks = { { { options->pids.items, options->pids.count, 0 } },
+			   { { options->tids.items, options->tids.count, 0 } },
+			   options->uid,
+			   options->cgroup },
+		.user_name = options->user,
+		.cpus = options->scope.cpus,
+		.command_pid = wiring->command ? command_pid(wiring->command) : 0,
+		.command_is_target = wiring->command && !options_name_target(options),
+		.needs_samples = options->batch,
+		.capture = &capture,
+		.catalog = wiring->catalog,
+		.topology = wiring->topology,
+		.symbolizers = &wiring->symbolizers,
+		.notices = wiring->notices,
+	};
+
+	wiring->source = live_open(&live, error);
+	return wiring->source;
+}
+
+static bool open_recording(struct wiring *wiring, const struct options *options,
+			   struct error *error)
+{
+	/* It may wait for a pipe, and Ctrl-C must work meanwhile. */
+	wiring->source =
+		recording_open(options->recording, &wiring->symbolizers, wiring->notices, error);
+	signals_block(!options->batch);
+	return wiring->source;
+}
+
+static size_t history_budget(const struct options *options, const struct source *source)
+{
+	enum {
+		FOR_RECORDINGS = 512 << 20
+	};
+
+	if (options->batch)
+		return SIZE_MAX;
+	return source->live ? history_budget_for(cpuset_count(&source->topology->cpus))
+			    : FOR_RECORDINGS;
+}
+
+bool wiring_open(struct wiring *wiring, const struct options *options, struct error *error)
+{
+	*wiring = (struct wiring){ .notices = notices_create() };
+	symbolizers_init(&wiring->symbolizers,
+			 &(struct symbolizers_options){ options->symfs, options->recording,
+							wiring->notices });
+	wiring->symbolizers.provider = image_functions;
+	if (options->recording ? !open_recording(wiring, options, error)
+			       : !open_live(wiring, options, error))
+		return false;
+
+	const struct session_options session = {
+		.source = wiring->source,
+		.provider = &wiring->symbolizers.provider,
+		.notices = wiring->notices,
+		.refresh = options->recording && options->batch ? UINT64_MAX : options->refresh,
+		.first_refresh =
+			options->batch ? options->refresh : MIN(FIRST_PAINT, options->refresh),
+		.refresh_limit = options->refresh_limit,
+		.history_budget = history_budget(options, wiring->source),
+		.debuginfod = options->debuginfod,
+	};
+
+	wiring->session = session_start(&session);
+	return !wiring->command || command_release(wiring->command, error);
+}
+
+int wiring_close(struct wiring *wiring, bool *stuck)
+{
+	*stuck = wiring->session && !session_destroy(wiring->session);
+
+	const int status = wiring->command ? command_finish(wiring->command) : 0;
+
+	if (*stuck)
+		return status;
+	if (wiring->source)
+		wiring->source->destroy(wiring->source);
+	if (wiring->selection)
+		selection_destroy(wiring->selection);
+	if (wiring->catalog)
+		catalog_destroy(wiring->catalog);
+	if (wiring->topology)
+		topology_destroy(wiring->topology);
+	symbolizers_deinit(&wiring->symbolizers);
+	notices_destroy(wiring->notices);
+	return status;
+}

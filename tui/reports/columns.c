@@ -1,0 +1,164 @@
+#include "tui/reports/columns.h"
+
+#include <math.h>
+
+static double share(const struct row_view *view)
+{
+	return table_share(view->table, view->row->self.weight);
+}
+
+static double cpu_percent(const struct row_view *view)
+{
+	return table_cpu_percent(view->table, &view->row->self);
+}
+
+static double rate(const struct row_view *view)
+{
+	return table_measure(view->table, &view->row->self, MEASURE_RATE);
+}
+
+static double children_share(const struct row_view *view)
+{
+	return view->table->stack_weight ? table_share(view->table, view->row->children_weight)
+					 : NAN;
+}
+
+static double samples(const struct row_view *view)
+{
+	return (double)view->row->self.samples;
+}
+
+static double weight(const struct row_view *view)
+{
+	return (double)view->row->self.weight;
+}
+
+static char *key_text(const struct column *column, const struct row_view *view)
+{
+	if (column->key == KEY_DSO && view->labels)
+		return mem_strdup(dso_label(view->labels, row_dso(view->row)));
+	return row_text(view->row, column->key, view->demangle);
+}
+
+static char *hottest(UNUSED const struct column *column, const struct row_view *view)
+{
+	struct function function;
+
+	return row_hottest(view->row, &function) ? function_text(&function, view->demangle) : NULL;
+}
+
+static char *origin(UNUSED const struct column *column, const struct row_view *view)
+{
+	const __auto_type symbols = dso_symbol_info(row_dso(view->row));
+
+	return mem_strdup(symbols ? symbols->origin : "loading");
+}
+
+static char *level(UNUSED const struct column *column, const struct row_view *view)
+{
+	const struct detail *detail = row_detail(view->row);
+
+	return detail && detail->level ? mem_printf("%c", detail->level) : NULL;
+}
+
+const struct column share_column = { "share", "percent", share, 1, .suffix = "%" };
+const struct column cpu_column = { "CPU%", "cpu_percent", cpu_percent, .decimals = 1 };
+const struct column children_column = { "children", "children_percent", children_share, 1,
+					.suffix = "%" };
+const struct column samples_column = { "samples", "samples", .figure = samples };
+const struct column weight_column = { "weight", "weight", .figure = weight };
+const struct column rate_column = { "events/s", .figure = rate };
+const struct column hottest_column = { "hottest", "hottest", .text = hottest };
+const struct column origin_column = { "symbols from", "symbols_from", .text = origin };
+const struct column level_column = { "level", "level", .text = level };
+
+const struct column *const figure_columns[] = {
+	&samples_column, &weight_column, &share_column, &cpu_column, &children_column, NULL,
+};
+
+#define KEY_COLUMN(which, title, field, id)                                                        \
+	[which] = { title, field, .text = key_text, .key = (which), .is_id = (id) }
+
+const struct column *key_column(enum key key)
+{
+	static const struct column columns[KEY_COUNT] = {
+		KEY_COLUMN(KEY_DSO, "DSO", "dso", false),
+		KEY_COLUMN(KEY_SYMBOL, "symbol", "symbol", false),
+		KEY_COLUMN(KEY_COMM, "command", "comm", false),
+		KEY_COLUMN(KEY_PID, "pid", "pid", true),
+		KEY_COLUMN(KEY_TID, "tid", "tid", true),
+		KEY_COLUMN(KEY_CPU, "CPU", "cpu", true),
+		KEY_COLUMN(KEY_CORE, "core", "core", false),
+		KEY_COLUMN(KEY_SOCKET, "socket", "socket", false),
+		KEY_COLUMN(KEY_NODE, "node", "node", false),
+		KEY_COLUMN(KEY_CGROUP, "cgroup", "cgroup", false),
+		KEY_COLUMN(KEY_SRCLINE, "source line", "srcline", false),
+		KEY_COLUMN(KEY_SYMBOL_DADDR, "variable", "symbol_daddr", false),
+		KEY_COLUMN(KEY_DCACHELINE, "cache line", "dcacheline", false),
+		KEY_COLUMN(KEY_REASON, "reason", "reason", false),
+		KEY_COLUMN(KEY_WAKER, "woken by", "waker", false),
+		KEY_COLUMN(KEY_ADDRESS, "address", "address", false),
+		KEY_COLUMN(KEY_GROUP, "group", "group", false),
+	};
+
+	return &columns[key];
+}
+
+const char *column_title(const struct column *column, const struct sampled_event *event)
+{
+	if (!event || event->unit != WEIGHT_WAIT_TIME)
+		return column->title;
+	return column == &cpu_column	   ? "wait%"
+	       : column == &hottest_column ? "waits in"
+					   : column->title;
+}
+
+char *column_format(const struct column *column, const struct row_view *view)
+{
+	if (column->text)
+		return column->text(column, view) ?: mem_strdup("-");
+
+	const double figure = column->figure(view);
+
+	return mem_printf("%s%s", number_fixed(figure, column->decimals).text,
+			  column->suffix && !isnan(figure) ? column->suffix : "");
+}
+
+double cut_percent(const struct table *table)
+{
+	return 100.0 * (double)table->cut_weight / (double)table->stack_weight;
+}
+
+struct number_text measure_text(enum measure measure, double value)
+{
+	struct number_text number =
+		measure == MEASURE_RATE ? number_short(value) : number_fixed(value, 1);
+	const size_t length = strlen(number.text);
+
+	if (measure == MEASURE_SHARE)
+		snprintf(number.text + length, sizeof(number.text) - length, "%%");
+	return number;
+}
+
+struct number_text change_text(enum measure measure, double difference)
+{
+	const double size = fabs(difference) < 0.05 ? 0 : fabs(difference);
+	struct number_text number;
+
+	snprintf(number.text, sizeof(number.text), "%s%.20s",
+		 size == 0	  ? ""
+		 : difference > 0 ? "+"
+				  : "-",
+		 measure_text(measure, size).text);
+	return number;
+}
+
+char *why_incomparable(const struct table *now, const struct table *before, bool needs_stacks)
+{
+	const char *earlier = table_lacks(before, needs_stacks);
+	const char *missing = earlier ?: table_lacks(now, needs_stacks);
+
+	return missing ? mem_printf("no comparison: the %s did not measure %s",
+				    earlier ? "baseline" : "window", missing)
+		       : NULL;
+}
