@@ -1,38 +1,40 @@
-/* How to get from a frame to its caller's, for each address of one DSO. */
+/* Call frame information: for each address of a DSO, how to recover the caller's registers. */
 #pragma once
 
 #include "core/base/idmap.h"
 #include "core/model/record.h"
 
-/* Registers go by their DWARF numbers. The return address has one that no machine of ours uses. */
+/* Registers have their DWARF numbers. The return address takes one that no supported ABI uses. */
 enum {
 	RETURN_ADDRESS = REGISTER_LIMIT,
-	RULE_STEP_LIMIT = 160,
+	CFI_OP_LIMIT = 160,
 };
+
+_Static_assert(RETURN_ADDRESS < 64, "sets of registers are 64-bit masks");
 
 struct abi_registers {
 	uint8_t word_size, stack_pointer, frame_pointer;
-	uint8_t link;	    /* where a call leaves the return address; 0 if on the stack */
-	uint64_t preserved; /* a bit for each register that a call leaves as it was */
+	uint8_t link;	       /* the link register; 0 if calls push the return address */
+	uint64_t callee_saved; /* a bit for each callee-saved register */
 };
 
 const struct abi_registers *abi_registers(enum user_abi abi);
 
 /*
- * A rule is a program for a small stack machine with no jumps. It reads the registers of one frame
- * and sets those of its caller. The frame's base is the stack pointer as it was before the call.
+ * A CFI row is a program for a small stack machine with no jumps. It reads the registers of one
+ * frame and sets those of its caller. The CFA is the stack pointer as it was before the call.
  */
 enum cfi_opcode {
-	CFI_SET_CFA, /* pops the base, which is also the caller's stack pointer */
+	CFI_SET_CFA, /* pops the CFA, which is also the caller's stack pointer */
 	CFI_SET,     /* pops the caller's register */
-	CFI_RESTORE, /* the caller's register was saved at base + operand */
+	CFI_RESTORE, /* the caller's register was saved at CFA + operand */
 
 	CFI_CONSTANT, /* pushes operand */
 	CFI_REGISTER, /* pushes register + operand */
-	CFI_CFA,      /* pushes base + operand */
-	CFI_COPY,     /* pushes the value that lies operand places below the top */
-	CFI_UNKNOWN,  /* pushes a value that cannot be had */
-	CFI_LOAD,     /* replaces an address with the word there */
+	CFI_CFA,      /* pushes CFA + operand */
+	CFI_PICK,     /* pushes the value that lies operand places below the top */
+	CFI_UNKNOWN,  /* pushes an unknown value */
+	CFI_DEREF,    /* replaces an address with the word there */
 	CFI_DROP,
 
 	/* These replace two values with one. */
@@ -43,61 +45,107 @@ enum cfi_opcode {
 	CFI_OR,
 	CFI_SHIFT_LEFT,
 	CFI_SHIFT_RIGHT,
-	CFI_AT_LEAST,
+	CFI_GREATER_EQUAL,
 	CFI_LESS,
 };
 
 struct cfi_op {
-	uint16_t kind, reg;
+	uint16_t opcode, reg;
 	int32_t operand;
 };
 
-enum frame_kind {
-	FRAME_UNDESCRIBED, /* only a frame pointer can lead on */
+enum cfi_frame_kind {
+	FRAME_NO_CFI, /* only the frame pointer can lead to the caller */
 	FRAME_PLAIN,
-	FRAME_LINKED,	 /* it has a place in the chain of frame pointers too */
-	FRAME_SIGNAL,	 /* its caller was interrupted, and made no call */
-	FRAME_STUB,	 /* in a PLT: it has no frame, but may have pushed a word or two */
-	FRAME_OUTERMOST, /* the thread's entry point */
+	FRAME_WITH_RECORD, /* has CFI, and is also in the frame-pointer chain */
+	FRAME_SIGNAL,	   /* its caller was interrupted, and made no call */
+	FRAME_PLT,	   /* has no frame, but may have pushed a word or two */
+	FRAME_OUTERMOST,   /* the thread's entry point */
 };
 
 struct cfi_row_builder {
-	enum frame_kind kind;
-	uint32_t step_count;
-	struct cfi_op steps[RULE_STEP_LIMIT];
+	enum cfi_frame_kind kind;
+	uint32_t op_count;
+	struct cfi_op ops[CFI_OP_LIMIT];
 };
 
-/* A rule that outgrows its room ends early, and so leaves the return address unknown. */
-static inline void cfi_add_op(struct cfi_row_builder *rule, enum cfi_opcode kind, unsigned reg,
+/* A row with too many ops is truncated, which leaves the return address unknown. */
+static inline void cfi_add_op(struct cfi_row_builder *row, enum cfi_opcode opcode, unsigned reg,
 			      int32_t operand)
 {
-	if (rule->step_count < RULE_STEP_LIMIT)
-		rule->steps[rule->step_count++] = (struct cfi_op){ kind, reg, operand };
+	if (row->op_count < CFI_OP_LIMIT)
+		row->ops[row->op_count++] = (struct cfi_op){ opcode, reg, operand };
+}
+
+/* The usual start of a row: CFA = register + offset. */
+static inline void cfi_add_cfa(struct cfi_row_builder *row, unsigned reg, int32_t offset)
+{
+	cfi_add_op(row, CFI_REGISTER, reg, offset);
+	cfi_add_op(row, CFI_SET_CFA, 0, 0);
+}
+
+/* The return address is still in a register. */
+static inline void cfi_add_return_register(struct cfi_row_builder *row, unsigned reg)
+{
+	cfi_add_op(row, CFI_REGISTER, reg, 0);
+	cfi_add_op(row, CFI_SET, RETURN_ADDRESS, 0);
 }
 
 struct cfi_row {
-	enum frame_kind kind;
-	uint32_t step_count;
-	struct cfi_op steps[];
+	enum cfi_frame_kind kind;
+	uint32_t op_count;
+	struct cfi_op ops[];
 };
 
-/* Its maker sets the functions and zeroes the rest. */
+/* A cache of rows over a CFI reader. The reader sets the functions and zeroes the rest. */
 struct cfi_table {
-	/* Fills in an empty rule, from memory alone: it runs on the collector. */
-	void (*read)(struct cfi_table *table, uint64_t offset, struct cfi_row_builder *rule);
-	/* Optional. The same from the code itself, for an instruction's first byte. */
-	void (*infer)(struct cfi_table *table, uint64_t offset, struct cfi_row_builder *rule);
+	/* Fills in an empty row. It runs on the collector, so it must do no I/O. */
+	void (*read)(struct cfi_table *table, uint64_t offset, struct cfi_row_builder *row);
+	/* Optional. Infers the row from the instructions that start at the offset. */
+	void (*infer)(struct cfi_table *table, uint64_t offset, struct cfi_row_builder *row);
 	void (*destroy)(struct cfi_table *table);
 
-	struct idmap by_offset, by_content; /* both lead to kept rules; the second owns them */
+	struct idmap by_offset, by_content; /* both point to rows; by_content owns them */
 };
 
-/* The rule at an offset in the file. It lasts until the table is next asked. */
+/* The row for a file offset. Valid until the next lookup in this table. */
 const struct cfi_row *cfi_table_find(struct cfi_table *table, uint64_t offset);
 /*
- * The same for an instruction that is about to run and has no rule. Of the caller's registers it
- * is right about the stack pointer, the frame pointer and the return address alone.
+ * The same for an interrupted instruction that has no CFI. Of the caller's registers, only the
+ * stack pointer, the frame pointer and the return address are reliable.
  */
 const struct cfi_row *cfi_table_infer(struct cfi_table *table, uint64_t offset);
 /* NULL is allowed. */
 void cfi_table_destroy(struct cfi_table *table);
+
+/* The top of the user stack, as the kernel copied it into a sample. */
+struct stack_dump {
+	const struct abi_registers *abi;
+	uint64_t start; /* the address of its first byte */
+	const uint8_t *bytes;
+	size_t size;
+};
+
+/* False if the word is outside the dump. */
+bool stack_dump_read(const struct stack_dump *stack, uint64_t address, uint64_t *word);
+
+/* The registers of one frame. */
+struct register_state {
+	uint64_t known; /* a bit for each register */
+	uint64_t values[RETURN_ADDRESS + 1];
+};
+
+static inline bool register_known(const struct register_state *regs, unsigned reg)
+{
+	return regs->known >> reg & 1;
+}
+
+static inline void register_set(struct register_state *regs, unsigned reg, uint64_t value)
+{
+	regs->values[reg] = value;
+	regs->known |= UINT64_C(1) << reg;
+}
+
+/* Recovers as many of the caller's registers as it can, which may be none. */
+void cfi_row_evaluate(const struct cfi_row *row, const struct register_state *regs,
+		      const struct stack_dump *stack, struct register_state *caller);

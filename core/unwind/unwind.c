@@ -1,371 +1,395 @@
 /*
- * A walk reads the copy of the stack for as long as that lasts, by each frame's rule or else its
- * frame pointer. Meanwhile it keeps its place in the chain of frame pointers that the kernel
- * followed through the real stack, and goes on along that where the copy ends.
+ * The unwinder reads the stack dump as far as it goes, by each frame's CFI row or else its frame
+ * pointer. Meanwhile it tracks its position in the callchain that the kernel collected from the
+ * real stack by frame pointers, and continues along that where the dump ends.
  */
 #include "core/unwind/unwind.h"
 
-#include "core/unwind/frame.h"
-
 enum {
-	STUB_PUSH_LIMIT = 2,	 /* a lazy PLT pushes an index and a link map */
-	LEAST_ADDRESS_BITS = 39, /* of arm64 */
+	PLT_PUSH_LIMIT = 2,    /* a lazy PLT pushes an index and a link map */
+	MIN_ADDRESS_BITS = 39, /* of arm64 */
 	X86_SYSCALL_SIZE = 2,
 	X86_RESULT_REGISTER = 0,
 };
 
-struct walk {
+struct unwind_state {
 	const struct record_sample *sample;
 	struct code_finder *finder;
 	enum user_abi abi;
-	struct stack_copy stack;
+	struct stack_dump stack;
 	uint64_t *addresses;
 	size_t depth;
 	bool pending;
 
-	/* The frame that has been reached. */
-	struct frame_state frame;
-	const struct cfi_row *rule;
-	struct cfi_table *table; /* NULL for generated code */
+	/* The current frame. */
+	struct register_state regs;
+	const struct cfi_row *row;
+	struct cfi_table *table; /* NULL for JIT code */
 	uint64_t offset;
-	bool interrupted; /* it was not making a call */
+	bool interrupted; /* stopped by the sample or a signal, not at a call */
 
-	/* What is left of the kernel's chain, from the record at the frame pointer on. */
-	const uint64_t *chain;
-	size_t chain_left;
+	/* The rest of the kernel's callchain, from the current frame pointer's record on. */
+	const uint64_t *callchain;
+	size_t callchain_left;
 };
 
-static const struct cfi_row undescribed = { .kind = FRAME_UNDESCRIBED };
+static const struct cfi_row no_cfi = { .kind = FRAME_NO_CFI };
 
-/* Sets the walk's rule, unless there is no code at the address. */
-static bool look_up(struct walk *walk, uint64_t address)
+/* Sets the current table, offset and row. False if the address is not in code. */
+static bool find_row(struct unwind_state *state, uint64_t address)
 {
 	struct cfi_table *table = NULL;
 	uint64_t offset = 0;
-	const enum code_place place = walk->finder->find(walk->finder, address, &table, &offset);
+	const enum code_place found = state->finder->find(state->finder, address, &table, &offset);
 
-	walk->pending |= place == CODE_PENDING;
-	if (place != CODE_MAPPED)
+	state->pending |= found == CODE_PENDING;
+	if (found != CODE_MAPPED)
 		return false;
-	walk->table = table;
-	walk->offset = offset;
-	walk->rule = table ? cfi_table_find(table, offset) : &undescribed;
+	state->table = table;
+	state->offset = offset;
+	state->row = table ? cfi_table_find(table, offset) : &no_cfi;
 	return true;
 }
 
-/* On arm64 the bits above the address, however many the kernel leaves, may hold a signature. */
-static bool look_up_signed(struct walk *walk, uint64_t *address)
+/*
+ * On arm64 the bits above the address may hold a PAC. The address size is not known, so try each.
+ */
+static bool find_row_strip_pac(struct unwind_state *state, uint64_t *address)
 {
-	static const uint8_t address_bits[] = { 48, 47, 42, LEAST_ADDRESS_BITS };
+	static const uint8_t address_bits[] = { 48, 47, 42, MIN_ADDRESS_BITS };
 
-	if (look_up(walk, *address))
+	if (find_row(state, *address))
 		return true;
-	for (size_t i = 0; walk->abi == ABI_ARM64 && i < COUNT_OF(address_bits); i++) {
-		if (walk->pending || !(*address >> address_bits[i]))
+	for (size_t i = 0; state->abi == ABI_ARM64 && i < COUNT_OF(address_bits); i++) {
+		if (state->pending || !(*address >> address_bits[i]))
 			continue;
 		*address &= (UINT64_C(1) << address_bits[i]) - 1;
-		if (look_up(walk, *address))
+		if (find_row(state, *address))
 			return true;
 	}
 	return false;
 }
 
-/* Whether or not they are signed. */
+/* Ignores pointer authentication codes. */
 static bool same_address(uint64_t a, uint64_t b)
 {
-	return (a ^ b) << (64 - LEAST_ADDRESS_BITS) == 0;
+	return (a ^ b) << (64 - MIN_ADDRESS_BITS) == 0;
 }
 
-/* Adds the frame that goes on at this address, if there is code there and room for it. */
-static bool enter(struct walk *walk, uint64_t resume_address, bool interrupted)
+/* Adds the frame that resumes at this address. False if that is not code, or at the depth limit. */
+static bool add_frame(struct unwind_state *state, uint64_t resume_address, bool interrupted)
 {
 	uint64_t address = resume_address - !interrupted;
 
-	if (walk->depth == STACK_DEPTH_LIMIT || !look_up_signed(walk, &address))
+	if (state->depth == STACK_DEPTH_LIMIT || !find_row_strip_pac(state, &address))
 		return false;
-	/* A handler returns to the first byte of its trampoline, which no call precedes. */
-	walk->addresses[walk->depth++] =
-		address + (!interrupted && walk->rule->kind == FRAME_SIGNAL);
-	walk->interrupted = interrupted;
+	/* A signal handler returns to the first byte of its trampoline, with no call before it. */
+	state->addresses[state->depth++] =
+		address + (!interrupted && state->row->kind == FRAME_SIGNAL);
+	state->interrupted = interrupted;
 	return true;
 }
 
 /*
- * On x86, glibc's rules for clone end just before its system call. For the parent they still hold
- * after it. The child, whose result is 0, is born there, and nothing but its end can be
- * known of its stack: then this returns false.
+ * On x86, glibc's CFI for clone ends just before the system call. In the parent that row still
+ * holds after the call. The child, whose result is 0, starts there on a new stack, so this is its
+ * outermost frame. False if unwinding cannot go on.
  */
-static bool borrow_rule_before_syscall(struct walk *walk)
+static bool use_row_before_syscall(struct unwind_state *state)
 {
 	static const struct cfi_row outermost = { .kind = FRAME_OUTERMOST };
-	const struct frame_state *frame = &walk->frame;
+	const struct register_state *regs = &state->regs;
 
-	if (walk->abi == ABI_ARM64 || walk->rule->kind != FRAME_UNDESCRIBED || !walk->table ||
-	    !frame_knows(frame, X86_RESULT_REGISTER))
+	if (state->abi == ABI_ARM64 || state->row->kind != FRAME_NO_CFI || !state->table ||
+	    !register_known(regs, X86_RESULT_REGISTER))
 		return true;
-	if (!look_up(walk, walk->addresses[0] - X86_SYSCALL_SIZE - 1) ||
-	    walk->rule->kind != FRAME_PLAIN)
-		return look_up(walk, walk->addresses[0]);
-	if (frame->registers[X86_RESULT_REGISTER])
+	if (!find_row(state, state->addresses[0] - X86_SYSCALL_SIZE - 1) ||
+	    state->row->kind != FRAME_PLAIN)
+		return find_row(state, state->addresses[0]);
+	if (regs->values[X86_RESULT_REGISTER])
 		return true;
-	walk->rule = &outermost;
-	return walk->sample->mode == MODE_KERNEL;
+	state->row = &outermost;
+	return state->sample->mode == MODE_KERNEL;
 }
 
-/* Whatever the PLT's layout, nothing that it pushes is an address of code. */
-static bool leave_stub(struct walk *walk)
+/* No PLT layout pushes a code address, so the first one on the stack is the return address. */
+static bool unwind_plt(struct unwind_state *state)
 {
-	const struct abi_registers *abi = walk->stack.abi;
-	uint64_t *top = &walk->frame.registers[abi->stack_pointer], word;
+	const struct abi_registers *abi = state->stack.abi;
+	uint64_t *top = &state->regs.values[abi->stack_pointer], word;
 
-	walk->frame.known &= abi->preserved | UINT64_C(1) << abi->stack_pointer;
-	for (unsigned pushed = 0; pushed <= STUB_PUSH_LIMIT && !walk->pending; pushed++) {
-		if (!stack_copy_read(&walk->stack, *top, &word))
+	state->regs.known &= abi->callee_saved | UINT64_C(1) << abi->stack_pointer;
+	for (unsigned pushed = 0; pushed <= PLT_PUSH_LIMIT && !state->pending; pushed++) {
+		if (!stack_dump_read(&state->stack, *top, &word))
 			break;
 		*top += abi->word_size;
-		if (enter(walk, word, false)) {
-			frame_set(&walk->frame, RETURN_ADDRESS, word);
+		if (add_frame(state, word, false)) {
+			register_set(&state->regs, RETURN_ADDRESS, word);
 			return true;
 		}
 	}
 	return false;
 }
 
-static bool is_in_chain(const struct walk *walk)
+static bool has_frame_record(const struct unwind_state *state)
 {
-	return walk->rule->kind == FRAME_LINKED || walk->rule->kind == FRAME_UNDESCRIBED;
+	return state->row->kind == FRAME_WITH_RECORD || state->row->kind == FRAME_NO_CFI;
 }
 
-/* The chain stays good only while the frame pointer moves just as the kernel supposed. */
-static void keep_place_in_chain(struct walk *walk, const struct frame_state *caller)
+/* The kernel's callchain is valid only while it agrees with each change of the frame pointer. */
+static void advance_callchain(struct unwind_state *state, const struct register_state *caller)
 {
-	const unsigned pointer = walk->stack.abi->frame_pointer;
+	const unsigned reg = state->stack.abi->frame_pointer;
 
-	if (!walk->chain_left)
+	if (!state->callchain_left)
 		return;
-	if (!frame_knows(caller, pointer) || !frame_knows(&walk->frame, pointer)) {
-		walk->chain_left = 0;
-	} else if (caller->registers[pointer] != walk->frame.registers[pointer]) {
-		const bool agrees = same_address(*walk->chain, caller->registers[RETURN_ADDRESS]);
+	if (!register_known(caller, reg) || !register_known(&state->regs, reg)) {
+		state->callchain_left = 0;
+	} else if (caller->values[reg] != state->regs.values[reg]) {
+		const bool agrees = same_address(*state->callchain, caller->values[RETURN_ADDRESS]);
 
-		walk->chain_left = agrees && is_in_chain(walk) ? walk->chain_left - 1 : 0;
-		walk->chain++;
+		state->callchain_left =
+			agrees && has_frame_record(state) ? state->callchain_left - 1 : 0;
+		state->callchain++;
 	}
 }
 
-static bool is_further_out(const struct walk *walk, const struct frame_state *caller)
+static bool stack_pointer_advances(const struct unwind_state *state,
+				   const struct register_state *caller)
 {
-	const unsigned pointer = walk->stack.abi->stack_pointer;
-	const uint64_t from = walk->frame.registers[pointer], to = caller->registers[pointer];
+	const unsigned reg = state->stack.abi->stack_pointer;
+	const uint64_t from = state->regs.values[reg], to = caller->values[reg];
 
-	/* A handler may have a stack of its own, and a leaf may have no frame. */
-	return frame_knows(caller, pointer) &&
-	       (to > from || walk->rule->kind == FRAME_SIGNAL || (to == from && walk->interrupted));
+	/* A signal handler may run on an alternate stack, and a leaf may have no frame. */
+	return register_known(caller, reg) && (to > from || state->row->kind == FRAME_SIGNAL ||
+					       (to == from && state->interrupted));
 }
 
 /*
- * On arm64 a frame's record may lie anywhere in it, so following a frame pointer loses the stack
- * pointer. A caller that has a record too gives it back: its rule says where in it that lies.
+ * On arm64 the frame record may lie anywhere in a frame, so following a frame pointer loses the
+ * stack pointer. If the caller has a frame record too, its CFI row gives the record's offset in the
+ * frame, and so the stack pointer.
  */
-static void recover_stack_pointer(struct walk *walk)
+static void recover_stack_pointer(struct unwind_state *state)
 {
-	const struct abi_registers *abi = walk->stack.abi;
-	const struct cfi_row *rule = walk->rule;
+	const struct abi_registers *abi = state->stack.abi;
+	const struct cfi_row *row = state->row;
 
-	if (rule->kind == FRAME_UNDESCRIBED || rule->kind == FRAME_OUTERMOST)
+	if (row->kind == FRAME_NO_CFI || row->kind == FRAME_OUTERMOST)
 		return;
-	for (uint32_t i = 2; rule->kind == FRAME_LINKED && i < rule->step_count; i++) {
-		if (rule->steps[i].kind != CFI_RESTORE || rule->steps[i].reg != abi->frame_pointer)
+	for (uint32_t i = 2; row->kind == FRAME_WITH_RECORD && i < row->op_count; i++) {
+		if (row->ops[i].opcode != CFI_RESTORE || row->ops[i].reg != abi->frame_pointer)
 			continue;
-		if (rule->steps[0].reg == abi->stack_pointer)
-			walk->frame.registers[abi->stack_pointer] =
-				walk->frame.registers[abi->frame_pointer] - rule->steps[i].operand -
-				rule->steps[0].operand;
+		if (row->ops[0].reg == abi->stack_pointer)
+			state->regs.values[abi->stack_pointer] =
+				state->regs.values[abi->frame_pointer] - row->ops[i].operand -
+				row->ops[0].operand;
 		return;
 	}
-	walk->frame.known = 0;
+	state->regs.known = 0;
+}
+
+static void follow_frame_pointer(const struct register_state *regs, const struct stack_dump *stack,
+				 struct register_state *caller)
+{
+	const struct abi_registers *abi = stack->abi;
+	uint64_t next, return_address;
+
+	caller->known = 0;
+	if (!register_known(regs, abi->frame_pointer))
+		return;
+	const uint64_t record = regs->values[abi->frame_pointer];
+
+	if (record % abi->word_size || record < regs->values[abi->stack_pointer] ||
+	    !stack_dump_read(stack, record, &next) ||
+	    !stack_dump_read(stack, record + abi->word_size, &return_address))
+		return;
+	register_set(caller, abi->frame_pointer, next);
+	register_set(caller, RETURN_ADDRESS, return_address);
+	register_set(caller, abi->stack_pointer, record + 2 * abi->word_size);
 }
 
 /*
- * For a leaf with no rule, as in arm64's vDSO. Had it made a call, the link register would point
- * back into it. So one that points into another DSO is its caller's, which its record may lack.
+ * For a leaf with no CFI, as in arm64's vDSO. Had it made a call, the link register would point
+ * back into it. So a link register that points into another DSO is the return address, which the
+ * frame-pointer chain may skip.
  */
-static void prefer_link_register(struct walk *walk, struct frame_state *caller)
+static void prefer_link_register(struct unwind_state *state, struct register_state *caller)
 {
-	const struct abi_registers *abi = walk->stack.abi;
+	const struct abi_registers *abi = state->stack.abi;
 
-	if (!abi->link || !walk->interrupted || !frame_knows(&walk->frame, abi->link))
+	if (!abi->link || !state->interrupted || !register_known(&state->regs, abi->link))
 		return;
 
-	struct walk probe = *walk;
-	uint64_t link = walk->frame.registers[abi->link];
-	const bool elsewhere = look_up_signed(&probe, &link) && probe.table != walk->table;
+	struct unwind_state probe = *state;
+	uint64_t link = state->regs.values[abi->link];
+	const bool elsewhere = find_row_strip_pac(&probe, &link) && probe.table != state->table;
 
-	walk->pending |= probe.pending;
-	if (!elsewhere || (frame_knows(caller, RETURN_ADDRESS) &&
-			   same_address(caller->registers[RETURN_ADDRESS], link)))
+	state->pending |= probe.pending;
+	if (!elsewhere || (register_known(caller, RETURN_ADDRESS) &&
+			   same_address(caller->values[RETURN_ADDRESS], link)))
 		return;
-	*caller = walk->frame;
+	*caller = state->regs;
 	caller->known &= UINT64_C(1) << abi->frame_pointer | UINT64_C(1) << abi->stack_pointer;
-	frame_set(caller, RETURN_ADDRESS, link);
+	register_set(caller, RETURN_ADDRESS, link);
 }
 
-static bool has_code_on_top(struct walk *walk)
+static bool has_code_on_top(struct unwind_state *state)
 {
 	uint64_t word;
 
-	return stack_copy_read(&walk->stack, walk->frame.registers[walk->stack.abi->stack_pointer],
+	return stack_dump_read(&state->stack, state->regs.values[state->stack.abi->stack_pointer],
 			       &word) &&
-	       walk->finder->find(walk->finder, word, NULL, NULL) != CODE_UNMAPPED;
+	       state->finder->find(state->finder, word, NULL, NULL) != CODE_UNMAPPED;
 }
 
 /*
- * For a file's x86 code with no rule, which may have no frame either. Where its instructions do not
- * tell, an address of code on top of the stack may be its caller's or a stale one, so neither that
- * nor the frame pointer is believed: then this returns false.
+ * For x86 code in a file with no CFI for it, which may have no frame either. If no row can be
+ * inferred, a code address on top of the stack may be the return address or a stale one. Then
+ * neither it nor the frame pointer is trusted, and this returns false.
  */
-static bool prefer_inferred_rule(struct walk *walk, struct frame_state *caller)
+static bool prefer_inferred_row(struct unwind_state *state, struct register_state *caller)
 {
-	const struct abi_registers *abi = walk->stack.abi;
+	const struct abi_registers *abi = state->stack.abi;
 
-	if (abi->link || !walk->interrupted || !walk->table)
+	if (abi->link || !state->interrupted || !state->table)
 		return true;
 
-	const struct cfi_row *rule = cfi_table_infer(walk->table, walk->offset);
+	const struct cfi_row *row = cfi_table_infer(state->table, state->offset);
 
-	walk->rule = &undescribed; /* the table's own has not lasted */
-	if (rule->kind == FRAME_UNDESCRIBED)
-		return !has_code_on_top(walk);
-	frame_follow_rule(&walk->frame, rule, &walk->stack, caller);
+	state->row = &no_cfi; /* the lookup has invalidated the previous row */
+	if (row->kind == FRAME_NO_CFI)
+		return !has_code_on_top(state);
+	cfi_row_evaluate(row, &state->regs, &state->stack, caller);
 	caller->known &= UINT64_C(1) << abi->frame_pointer | UINT64_C(1) << abi->stack_pointer |
 			 UINT64_C(1) << RETURN_ADDRESS;
-	return frame_knows(caller, RETURN_ADDRESS);
+	return register_known(caller, RETURN_ADDRESS);
 }
 
-enum step_result {
-	STEPPED,
-	OUT_OF_COPY,
-	STUCK
+enum unwind_step {
+	STEP_DONE,
+	STEP_END_OF_DUMP,
+	STEP_FAILED
 };
 
-static enum step_result step_in_copy(struct walk *walk)
+static enum unwind_step step_in_dump(struct unwind_state *state)
 {
-	const enum frame_kind kind = walk->rule->kind;
-	struct frame_state caller;
+	const enum cfi_frame_kind kind = state->row->kind;
+	struct register_state caller;
 
-	if (kind == FRAME_STUB)
-		return leave_stub(walk) ? STEPPED : STUCK;
-	if (kind == FRAME_UNDESCRIBED) {
-		frame_follow_pointer(&walk->frame, &walk->stack, &caller);
-		prefer_link_register(walk, &caller);
-		if (!prefer_inferred_rule(walk, &caller))
-			return STUCK;
+	if (kind == FRAME_PLT)
+		return unwind_plt(state) ? STEP_DONE : STEP_FAILED;
+	if (kind == FRAME_NO_CFI) {
+		follow_frame_pointer(&state->regs, &state->stack, &caller);
+		prefer_link_register(state, &caller);
+		if (!prefer_inferred_row(state, &caller))
+			return STEP_FAILED;
 	} else {
-		frame_follow_rule(&walk->frame, walk->rule, &walk->stack, &caller);
+		cfi_row_evaluate(state->row, &state->regs, &state->stack, &caller);
 	}
-	if (!frame_knows(&caller, RETURN_ADDRESS))
-		return OUT_OF_COPY;
-	if (!is_further_out(walk, &caller))
-		return STUCK;
-	keep_place_in_chain(walk, &caller);
-	if (!enter(walk, caller.registers[RETURN_ADDRESS], kind == FRAME_SIGNAL))
-		return STUCK;
-	walk->frame = caller;
-	if (kind == FRAME_UNDESCRIBED && walk->abi == ABI_ARM64)
-		recover_stack_pointer(walk);
-	return STEPPED;
+	if (!register_known(&caller, RETURN_ADDRESS))
+		return STEP_END_OF_DUMP;
+	if (!stack_pointer_advances(state, &caller))
+		return STEP_FAILED;
+	advance_callchain(state, &caller);
+	if (!add_frame(state, caller.values[RETURN_ADDRESS], kind == FRAME_SIGNAL))
+		return STEP_FAILED;
+	state->regs = caller;
+	if (kind == FRAME_NO_CFI && state->abi == ABI_ARM64)
+		recover_stack_pointer(state);
+	return STEP_DONE;
 }
 
-static bool step_in_chain(struct walk *walk)
+static bool step_in_callchain(struct unwind_state *state)
 {
-	if (!walk->chain_left)
+	if (!state->callchain_left)
 		return false;
-	walk->chain_left--;
-	return enter(walk, *walk->chain++, false);
+	state->callchain_left--;
+	return add_frame(state, *state->callchain++, false);
 }
 
 /*
- * The ABIs end a chain with a null frame pointer. That is believed only of a file's code that was
+ * The ABIs end the chain with a null frame pointer. That is trusted only in a file's code that was
  * itself reached by frame pointer: anywhere else the register may just hold a zero.
  */
-static bool is_end_of_chain(const struct walk *walk)
+static bool has_null_frame_pointer(const struct unwind_state *state)
 {
-	const unsigned pointer = walk->stack.abi->frame_pointer;
+	const unsigned reg = state->stack.abi->frame_pointer;
 
-	return walk->rule->kind == FRAME_UNDESCRIBED && walk->table &&
-	       frame_knows(&walk->frame, pointer) && !walk->frame.registers[pointer];
+	return state->row->kind == FRAME_NO_CFI && state->table &&
+	       register_known(&state->regs, reg) && !state->regs.values[reg];
 }
 
-/* Returns whether it came to the thread's entry point. */
-static bool walk_registers(struct walk *walk, const struct user_state *user)
+/* Returns whether it reached the thread's entry point. */
+static bool unwind_dump(struct unwind_state *state, const struct user_state *user)
 {
 	const struct abi_registers *abi = abi_registers(user->abi);
-	enum step_result result = STEPPED;
+	enum unwind_step result = STEP_DONE;
 
-	walk->abi = user->abi;
-	walk->frame.known = user->known;
-	memcpy(walk->frame.registers, user->registers, sizeof(user->registers));
-	frame_set(&walk->frame, RETURN_ADDRESS, user->ip);
-	walk->stack = (struct stack_copy){ .abi = abi,
-					   .start = user->registers[abi->stack_pointer],
-					   .bytes = user->stack,
-					   .size = user->stack_size };
-	walk->addresses[walk->depth++] = user->ip;
-	walk->interrupted = true;
-	if (!look_up(walk, user->ip) || !borrow_rule_before_syscall(walk))
+	state->abi = user->abi;
+	state->regs.known = user->known;
+	memcpy(state->regs.values, user->registers, sizeof(user->registers));
+	register_set(&state->regs, RETURN_ADDRESS, user->ip);
+	state->stack = (struct stack_dump){ .abi = abi,
+					    .start = user->registers[abi->stack_pointer],
+					    .bytes = user->stack,
+					    .size = user->stack_size };
+	state->addresses[state->depth++] = user->ip;
+	state->interrupted = true;
+	if (!find_row(state, user->ip) || !use_row_before_syscall(state))
 		return false;
-	while (result == STEPPED && walk->rule->kind != FRAME_OUTERMOST) {
-		const bool by_pointer = walk->rule->kind == FRAME_UNDESCRIBED;
+	while (result == STEP_DONE && state->row->kind != FRAME_OUTERMOST) {
+		const bool by_frame_pointer = state->row->kind == FRAME_NO_CFI;
 
-		result = step_in_copy(walk);
-		if (result == STEPPED && by_pointer && is_end_of_chain(walk))
+		result = step_in_dump(state);
+		if (result == STEP_DONE && by_frame_pointer && has_null_frame_pointer(state))
 			return true;
 	}
-	if (result == STUCK)
+	if (result == STEP_FAILED)
 		return false;
-	while (is_in_chain(walk) && step_in_chain(walk))
+	while (has_frame_record(state) && step_in_callchain(state))
 		;
-	return walk->rule->kind == FRAME_OUTERMOST;
+	return state->row->kind == FRAME_OUTERMOST;
 }
 
 /*
- * With no registers, all that can be done is to stop where the chain leaves the code. Rules are
- * dear to load, so they are asked only whether a chain that ended well did so at an entry point.
+ * Without registers, the kernel's callchain can only be cut at its first non-code address. CFI is
+ * costly to load, so it is used only to check whether an uncut callchain ends at an entry point.
  */
-static bool walk_chain(struct walk *walk, uint64_t leaf)
+static bool unwind_callchain(struct unwind_state *state, uint64_t leaf)
 {
-	walk->addresses[walk->depth++] = leaf;
-	for (size_t i = 0; i < walk->chain_left; i++) {
-		if (walk->depth == STACK_DEPTH_LIMIT ||
-		    walk->finder->find(walk->finder, walk->chain[i] - 1, NULL, NULL) ==
+	state->addresses[state->depth++] = leaf;
+	for (size_t i = 0; i < state->callchain_left; i++) {
+		if (state->depth == STACK_DEPTH_LIMIT ||
+		    state->finder->find(state->finder, state->callchain[i] - 1, NULL, NULL) ==
 			    CODE_UNMAPPED)
 			return false;
-		walk->addresses[walk->depth++] = walk->chain[i] - 1;
+		state->addresses[state->depth++] = state->callchain[i] - 1;
 	}
-	return walk->depth > 1 && !walk->sample->callchain_cut &&
-	       look_up(walk, walk->addresses[walk->depth - 1]) &&
-	       walk->rule->kind == FRAME_OUTERMOST;
+	return state->depth > 1 && !state->sample->callchain_cut &&
+	       find_row(state, state->addresses[state->depth - 1]) &&
+	       state->row->kind == FRAME_OUTERMOST;
 }
 
 enum unwind_result unwind_user_stack(const struct record_sample *sample, struct code_finder *finder,
 				     uint64_t addresses[STACK_DEPTH_LIMIT], size_t *depth)
 {
 	const struct user_state *user = sample->user;
-	struct walk walk = { .sample = sample, .finder = finder };
+	struct unwind_state state = { .sample = sample, .finder = finder };
 	uint64_t leaf = sample->mode == MODE_USER ? sample->ip : 0;
-	bool whole = true; /* a kernel thread has no user part */
+	bool complete = true; /* a kernel thread has no user part */
 
-	walk.addresses = addresses;
+	state.addresses = addresses;
 	if (sample->user_depth) {
 		leaf = sample->callchain[sample->kernel_depth];
-		walk.chain = &sample->callchain[sample->kernel_depth + 1];
-		walk.chain_left = sample->user_depth - 1;
+		state.callchain = &sample->callchain[sample->kernel_depth + 1];
+		state.callchain_left = sample->user_depth - 1;
 	}
 	if (user && user->abi != ABI_NONE && user->ip &&
 	    user->known >> abi_registers(user->abi)->stack_pointer & 1)
-		whole = walk_registers(&walk, user);
+		complete = unwind_dump(&state, user);
 	else if (leaf)
-		whole = walk_chain(&walk, leaf);
-	*depth = walk.depth;
-	return walk.pending ? UNWIND_PENDING : whole ? UNWIND_WHOLE : UNWIND_CUT;
+		complete = unwind_callchain(&state, leaf);
+	*depth = state.depth;
+	return state.pending ? UNWIND_PENDING : complete ? UNWIND_WHOLE : UNWIND_CUT;
 }

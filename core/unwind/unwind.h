@@ -1,4 +1,4 @@
-/* Finds the callers of a sample in user space. It runs on the collector. */
+/* Unwinds the user stack of a sample. Runs on the collector. */
 #pragma once
 
 #include "core/model/record.h"
@@ -9,13 +9,13 @@ enum {
 };
 
 enum code_place {
-	CODE_UNMAPPED, /* or mapped, but not to be run */
-	CODE_MAPPED,   /* the table is set, or NULL if the DSO has no rules */
-	CODE_PENDING,  /* its rules are being loaded */
+	CODE_UNMAPPED, /* or not executable */
+	CODE_MAPPED,   /* the table is set, or NULL if the DSO has no CFI */
+	CODE_PENDING,  /* the DSO's CFI is being loaded */
 };
 
 struct code_finder {
-	/* With NULL for the table and the offset, it only tells whether code is there. */
+	/* With NULL for the table and the offset, only checks that the address is executable. */
 	enum code_place (*find)(struct code_finder *finder, uint64_t address,
 				struct cfi_table **table, uint64_t *offset);
 };
@@ -27,8 +27,8 @@ enum unwind_result {
 };
 
 /*
- * Gives the user part of the stack, leaf first, from the sample's registers and stack copy or
- * else its frame-pointer chain. A caller's address lies inside its call instruction. With
+ * Gives the user callchain, leaf first, from the sample's registers and stack dump, or else from
+ * the kernel's frame-pointer callchain. A caller's address lies inside its call instruction. With
  * UNWIND_PENDING, the addresses are those found so far.
  */
 enum unwind_result unwind_user_stack(const struct record_sample *sample, struct code_finder *finder,

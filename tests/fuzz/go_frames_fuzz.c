@@ -9,7 +9,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	go_frames_read(&frames, &table, 0);
 	array_each(span, &frames.spans)
 		for (enum user_abi abi = ABI_X86_64; abi <= ABI_ARM64; abi++)
-			go_frames_rule(&frames, abi, span->start, &(struct cfi_row_builder){});
+			go_frames_row(&frames, abi, span->start, &(struct cfi_row_builder){});
 	array_free(&frames.spans);
 	return 0;
 }

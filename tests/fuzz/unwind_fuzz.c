@@ -1,4 +1,4 @@
-/* A process chooses its registers, its stack and its rules. Here the input is all three. */
+/* A process chooses its registers, its stack and its CFI. Here the input is all three. */
 #include "core/base/cursor.h"
 #include "core/unwind/unwind.h"
 #include "tests/fuzz/fuzz.h"
@@ -8,19 +8,19 @@
 struct program {
 	struct code_finder finder;
 	struct cfi_table table;
-	struct cursor rules;
+	struct cursor input;
 };
 
-static void read_rule(struct cfi_table *table, uint64_t offset UNUSED, struct cfi_row_builder *rule)
+static void read_row(struct cfi_table *table, uint64_t offset UNUSED, struct cfi_row_builder *row)
 {
-	struct cursor *rules = &CONTAINER_OF(table, struct program, table)->rules;
+	struct cursor *input = &CONTAINER_OF(table, struct program, table)->input;
 
-	rule->kind = cursor_u8(rules) % (FRAME_OUTERMOST + 1);
-	for (unsigned count = cursor_u8(rules) % 32; count; count--) {
-		const uint8_t kind = cursor_u8(rules), reg = cursor_u8(rules);
-		const int32_t operand = (int32_t)cursor_u32(rules);
+	row->kind = cursor_u8(input) % (FRAME_OUTERMOST + 1);
+	for (unsigned count = cursor_u8(input) % 32; count; count--) {
+		const uint8_t kind = cursor_u8(input), reg = cursor_u8(input);
+		const int32_t operand = (int32_t)cursor_u32(input);
 
-		cfi_add_op(rule, kind % (CFI_LESS + 1), reg % (RETURN_ADDRESS + 1), operand);
+		cfi_add_op(row, kind % (CFI_LESS + 1), reg % (RETURN_ADDRESS + 1), operand);
 	}
 }
 
@@ -41,22 +41,22 @@ static enum code_place find(struct code_finder *finder, uint64_t address, struct
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	struct program program = { { find },
-				   { .read = read_rule, .infer = read_rule, .destroy = keep_table },
+				   { .read = read_row, .infer = read_row, .destroy = keep_table },
 				   cursor_over(data, size) };
 	struct user_state user = { .ip = 1, .known = (UINT64_C(1) << REGISTER_LIMIT) - 1 };
-	uint64_t chain[8], addresses[STACK_DEPTH_LIMIT];
+	uint64_t callchain[8], addresses[STACK_DEPTH_LIMIT];
 	const struct record_sample sample = { .user = &user,
-					      .callchain = chain,
-					      .user_depth = COUNT_OF(chain) };
+					      .callchain = callchain,
+					      .user_depth = COUNT_OF(callchain) };
 	size_t depth;
 
-	user.abi = cursor_u8(&program.rules) % (ABI_ARM64 + 1);
+	user.abi = cursor_u8(&program.input) % (ABI_ARM64 + 1);
 	user.stack = data;
 	user.stack_size = size;
 	for (size_t i = 0; i < COUNT_OF(user.registers); i++)
-		user.registers[i] = cursor_u8(&program.rules);
-	for (size_t i = 0; i < COUNT_OF(chain); i++)
-		chain[i] = cursor_u8(&program.rules);
+		user.registers[i] = cursor_u8(&program.input);
+	for (size_t i = 0; i < COUNT_OF(callchain); i++)
+		callchain[i] = cursor_u8(&program.input);
 	unwind_user_stack(&sample, &program.finder, addresses, &depth);
 	assert(depth <= STACK_DEPTH_LIMIT);
 	cfi_table_destroy(&program.table);

@@ -1,19 +1,21 @@
-/* Walks over made-up stacks, for the machines and the corners that a live test cannot choose. */
+/*
+ * Unwinds synthetic stacks, for the architectures and corner cases that a live test cannot choose.
+ */
 #include "core/unwind/unwind.h"
 #include "sources/perf/registers.h"
 #include "tests/unit/unit.h"
 
 #include <linux/perf_event.h>
 
-/* Each function is 0x100 long, and has one rule. */
+/* Each function is 0x100 long, and has one CFI row. */
 enum {
 	ENTRY = 0x1000,	    /* outermost */
 	FRAMELESS = 0x1100, /* the return address is on top of the stack, or in the link register */
 	LINKED = 0x1200,    /* a frame pointer, and 16 bytes of its own */
-	POPPED = 0x1300,    /* an epilogue whose rule still names the frame pointer's slot */
-	STUB = 0x1400,
-	ENDLESS = 0x1500, /* a rule that leads back to itself */
-	BARE = 0x1600,	  /* in the file, with no rule */
+	POPPED = 0x1300,    /* an epilogue whose row still gives the frame pointer's slot */
+	PLT = 0x1400,
+	ENDLESS = 0x1500, /* a row that leads back to itself */
+	NO_CFI = 0x1600,  /* in the file, with no CFI */
 	GENERATED = 0x2000,
 	LOADING = 0x3000,
 	CODE_END = 0x4000,
@@ -21,7 +23,7 @@ enum {
 	CALL = 0x10, /* where in a function its call returns to */
 };
 
-struct scene {
+struct fixture {
 	struct code_finder finder;
 	struct cfi_table table;
 	struct user_state user;
@@ -29,34 +31,32 @@ struct scene {
 	unsigned reads;
 };
 
-static void read_rule(struct cfi_table *table, uint64_t offset, struct cfi_row_builder *rule)
+static void read_row(struct cfi_table *table, uint64_t offset, struct cfi_row_builder *row)
 {
-	struct scene *scene = CONTAINER_OF(table, struct scene, table);
-	const struct abi_registers *abi = abi_registers(scene->user.abi ?: ABI_X86_64);
+	struct fixture *fixture = CONTAINER_OF(table, struct fixture, table);
+	const struct abi_registers *abi = abi_registers(fixture->user.abi ?: ABI_X86_64);
 	const uint64_t function = offset & ~0xffULL;
 
-	scene->reads++;
-	if (function == BARE)
+	fixture->reads++;
+	if (function == NO_CFI)
 		return;
-	rule->kind = function == ENTRY	? FRAME_OUTERMOST
-		     : function == STUB ? FRAME_STUB
-					: FRAME_PLAIN;
+	row->kind = function == ENTRY ? FRAME_OUTERMOST : function == PLT ? FRAME_PLT : FRAME_PLAIN;
 	if (function == LINKED) {
-		rule->kind = FRAME_LINKED;
-		cfi_add_op(rule, CFI_REGISTER, abi->link ? abi->stack_pointer : abi->frame_pointer,
+		row->kind = FRAME_WITH_RECORD;
+		cfi_add_op(row, CFI_REGISTER, abi->link ? abi->stack_pointer : abi->frame_pointer,
 			   abi->link ? 32 : 16);
 	} else {
-		cfi_add_op(rule, CFI_REGISTER, abi->stack_pointer,
+		cfi_add_op(row, CFI_REGISTER, abi->stack_pointer,
 			   abi->link || function == ENDLESS ? 0 : 8);
 	}
-	cfi_add_op(rule, CFI_SET_CFA, 0, 0);
+	cfi_add_op(row, CFI_SET_CFA, 0, 0);
 	if (function == LINKED || function == POPPED)
-		cfi_add_op(rule, CFI_RESTORE, abi->frame_pointer, abi->link ? -32 : -16);
+		cfi_add_op(row, CFI_RESTORE, abi->frame_pointer, abi->link ? -32 : -16);
 	if (function == ENDLESS || (abi->link && function == FRAMELESS)) {
-		cfi_add_op(rule, CFI_REGISTER, abi->link ?: RETURN_ADDRESS, 0);
-		cfi_add_op(rule, CFI_SET, RETURN_ADDRESS, 0);
+		cfi_add_op(row, CFI_REGISTER, abi->link ?: RETURN_ADDRESS, 0);
+		cfi_add_op(row, CFI_SET, RETURN_ADDRESS, 0);
 	} else {
-		cfi_add_op(rule, CFI_RESTORE, RETURN_ADDRESS, abi->link ? -24 : -8);
+		cfi_add_op(row, CFI_RESTORE, RETURN_ADDRESS, abi->link ? -24 : -8);
 	}
 }
 
@@ -67,7 +67,7 @@ static enum code_place find(struct code_finder *finder, uint64_t address, struct
 		return CODE_UNMAPPED;
 	if (!table)
 		return CODE_MAPPED;
-	*table = address < GENERATED ? &CONTAINER_OF(finder, struct scene, finder)->table : NULL;
+	*table = address < GENERATED ? &CONTAINER_OF(finder, struct fixture, finder)->table : NULL;
 	*offset = address;
 	return address < LOADING ? CODE_MAPPED : CODE_PENDING;
 }
@@ -79,204 +79,204 @@ static void keep_table(struct cfi_table *table UNUSED)
 #define WORDS(...)                                                                                 \
 	(const uint64_t[]){ __VA_ARGS__ }, sizeof((uint64_t[]){ __VA_ARGS__ }) / sizeof(uint64_t)
 
-static void set_register(struct scene *scene, unsigned reg, uint64_t value)
+static void set_register(struct fixture *fixture, unsigned reg, uint64_t value)
 {
-	scene->user.registers[reg] = value;
-	scene->user.known |= UINT64_C(1) << reg;
+	fixture->user.registers[reg] = value;
+	fixture->user.known |= UINT64_C(1) << reg;
 }
 
-static void stage(struct scene *scene, enum user_abi abi, uint64_t ip, uint64_t frame_pointer,
-		  const uint64_t *stack, size_t words)
+static void set_up(struct fixture *fixture, enum user_abi abi, uint64_t ip, uint64_t frame_pointer,
+		   const uint64_t *stack, size_t words)
 {
-	*scene = (struct scene){
+	*fixture = (struct fixture){
 		.finder = { find },
-		.table = { .read = read_rule, .destroy = keep_table },
+		.table = { .read = read_row, .destroy = keep_table },
 		.user = { .abi = abi, .ip = ip, .stack = (void *)stack, .stack_size = words * 8 },
-		.sample = { .ip = ip, .has_stack = true, .user = abi ? &scene->user : NULL },
+		.sample = { .ip = ip, .has_stack = true, .user = abi ? &fixture->user : NULL },
 	};
-	set_register(scene, abi_registers(abi)->stack_pointer, STACK);
-	set_register(scene, abi_registers(abi)->frame_pointer, frame_pointer);
+	set_register(fixture, abi_registers(abi)->stack_pointer, STACK);
+	set_register(fixture, abi_registers(abi)->frame_pointer, frame_pointer);
 }
 
-static void give_chain(struct scene *scene, const uint64_t *chain, size_t depth)
+static void set_callchain(struct fixture *fixture, const uint64_t *callchain, size_t depth)
 {
-	scene->sample.callchain = chain;
-	scene->sample.user_depth = depth;
+	fixture->sample.callchain = callchain;
+	fixture->sample.user_depth = depth;
 }
 
-static void expect(struct scene *scene, enum unwind_result result, const uint64_t *functions,
+static void expect(struct fixture *fixture, enum unwind_result result, const uint64_t *functions,
 		   size_t count)
 {
 	uint64_t addresses[STACK_DEPTH_LIMIT];
 	size_t depth;
 
-	assert_int_equal(unwind_user_stack(&scene->sample, &scene->finder, addresses, &depth),
+	assert_int_equal(unwind_user_stack(&fixture->sample, &fixture->finder, addresses, &depth),
 			 result);
 	assert_int_equal(depth, count);
 	for (size_t i = 0; i < count; i++)
 		assert_int_equal(addresses[i], functions[i] + (i ? CALL - 1 : 0));
-	cfi_table_destroy(&scene->table);
+	cfi_table_destroy(&fixture->table);
 }
 
 TEST(the_caller_of_a_frameless_leaf_is_kept)
 {
-	struct scene scene;
+	struct fixture fixture;
 
-	stage(&scene, ABI_X86_64, FRAMELESS, STACK + 24,
-	      WORDS(LINKED + CALL, 0, 0, 0, ENTRY + CALL));
-	give_chain(&scene, WORDS(FRAMELESS, ENTRY + CALL));
-	expect(&scene, UNWIND_WHOLE, WORDS(FRAMELESS, LINKED, ENTRY));
+	set_up(&fixture, ABI_X86_64, FRAMELESS, STACK + 24,
+	       WORDS(LINKED + CALL, 0, 0, 0, ENTRY + CALL));
+	set_callchain(&fixture, WORDS(FRAMELESS, ENTRY + CALL));
+	expect(&fixture, UNWIND_WHOLE, WORDS(FRAMELESS, LINKED, ENTRY));
 }
 
 TEST(a_popped_register_keeps_its_value)
 {
-	struct scene scene;
+	struct fixture fixture;
 
-	stage(&scene, ABI_X86_64, POPPED, STACK + 8, WORDS(LINKED + CALL, 0, ENTRY + CALL));
-	expect(&scene, UNWIND_WHOLE, WORDS(POPPED, LINKED, ENTRY));
+	set_up(&fixture, ABI_X86_64, POPPED, STACK + 8, WORDS(LINKED + CALL, 0, ENTRY + CALL));
+	expect(&fixture, UNWIND_WHOLE, WORDS(POPPED, LINKED, ENTRY));
 }
 
 TEST(a_lazy_stub_may_have_pushed_two_words)
 {
-	struct scene scene;
+	struct fixture fixture;
 
-	stage(&scene, ABI_X86_64, STUB, 0, WORDS(STACK, 3, FRAMELESS + CALL, ENTRY + CALL));
-	expect(&scene, UNWIND_WHOLE, WORDS(STUB, FRAMELESS, ENTRY));
+	set_up(&fixture, ABI_X86_64, PLT, 0, WORDS(STACK, 3, FRAMELESS + CALL, ENTRY + CALL));
+	expect(&fixture, UNWIND_WHOLE, WORDS(PLT, FRAMELESS, ENTRY));
 }
 
-TEST(the_chain_goes_on_where_the_copy_ends)
+TEST(the_callchain_goes_on_where_the_dump_ends)
 {
-	struct scene scene;
+	struct fixture fixture;
 
-	stage(&scene, ABI_X86_64, FRAMELESS, STACK + 8,
-	      WORDS(LINKED + CALL, STACK + 0x900, GENERATED + CALL));
-	give_chain(&scene, WORDS(FRAMELESS, GENERATED + CALL, LINKED + CALL, ENTRY + CALL));
-	expect(&scene, UNWIND_WHOLE, WORDS(FRAMELESS, LINKED, GENERATED, LINKED, ENTRY));
+	set_up(&fixture, ABI_X86_64, FRAMELESS, STACK + 8,
+	       WORDS(LINKED + CALL, STACK + 0x900, GENERATED + CALL));
+	set_callchain(&fixture, WORDS(FRAMELESS, GENERATED + CALL, LINKED + CALL, ENTRY + CALL));
+	expect(&fixture, UNWIND_WHOLE, WORDS(FRAMELESS, LINKED, GENERATED, LINKED, ENTRY));
 }
 
-TEST(the_chain_is_not_followed_past_a_frame_that_is_not_in_it)
+TEST(the_callchain_is_not_followed_past_a_frame_that_is_not_in_it)
 {
-	struct scene scene;
+	struct fixture fixture;
 
-	stage(&scene, ABI_X86_64, LINKED, STACK + 0x900, WORDS(0));
-	give_chain(&scene, WORDS(LINKED, FRAMELESS + CALL, ENTRY + CALL));
-	expect(&scene, UNWIND_CUT, WORDS(LINKED, FRAMELESS));
+	set_up(&fixture, ABI_X86_64, LINKED, STACK + 0x900, WORDS(0));
+	set_callchain(&fixture, WORDS(LINKED, FRAMELESS + CALL, ENTRY + CALL));
+	expect(&fixture, UNWIND_CUT, WORDS(LINKED, FRAMELESS));
 }
 
-TEST(the_chain_is_dropped_when_the_leaf_used_the_frame_pointer_for_data)
+TEST(the_callchain_is_dropped_when_the_leaf_used_the_frame_pointer_for_data)
 {
-	struct scene scene;
+	struct fixture fixture;
 
-	stage(&scene, ABI_X86_64, FRAMELESS, 0x1234, WORDS(POPPED + CALL, LINKED + CALL));
-	scene.user.known &= ~(UINT64_C(1) << 6);
-	give_chain(&scene, WORDS(FRAMELESS, ENTRY + CALL));
-	expect(&scene, UNWIND_CUT, WORDS(FRAMELESS, POPPED, LINKED));
+	set_up(&fixture, ABI_X86_64, FRAMELESS, 0x1234, WORDS(POPPED + CALL, LINKED + CALL));
+	fixture.user.known &= ~(UINT64_C(1) << 6);
+	set_callchain(&fixture, WORDS(FRAMELESS, ENTRY + CALL));
+	expect(&fixture, UNWIND_CUT, WORDS(FRAMELESS, POPPED, LINKED));
 }
 
 TEST(data_is_never_taken_for_a_caller)
 {
-	struct scene scene;
+	struct fixture fixture;
 
-	stage(&scene, ABI_X86_64, GENERATED, STACK, WORDS(STACK + 16, 0x99999, 0, ENTRY + CALL));
-	expect(&scene, UNWIND_CUT, WORDS(GENERATED));
+	set_up(&fixture, ABI_X86_64, GENERATED, STACK, WORDS(STACK + 16, 0x99999, 0, ENTRY + CALL));
+	expect(&fixture, UNWIND_CUT, WORDS(GENERATED));
 }
 
 TEST(a_null_frame_pointer_ends_a_file_but_not_generated_code)
 {
-	struct scene scene;
+	struct fixture fixture;
 
-	stage(&scene, ABI_X86_64, BARE, STACK, WORDS(0, BARE + CALL));
-	expect(&scene, UNWIND_WHOLE, WORDS(BARE, BARE));
-	stage(&scene, ABI_X86_64, BARE, STACK, WORDS(0, GENERATED + CALL));
-	expect(&scene, UNWIND_CUT, WORDS(BARE, GENERATED));
-	stage(&scene, ABI_X86_64, BARE, 0, WORDS(0));
-	expect(&scene, UNWIND_CUT, WORDS(BARE));
+	set_up(&fixture, ABI_X86_64, NO_CFI, STACK, WORDS(0, NO_CFI + CALL));
+	expect(&fixture, UNWIND_WHOLE, WORDS(NO_CFI, NO_CFI));
+	set_up(&fixture, ABI_X86_64, NO_CFI, STACK, WORDS(0, GENERATED + CALL));
+	expect(&fixture, UNWIND_CUT, WORDS(NO_CFI, GENERATED));
+	set_up(&fixture, ABI_X86_64, NO_CFI, 0, WORDS(0));
+	expect(&fixture, UNWIND_CUT, WORDS(NO_CFI));
 }
 
-TEST(a_rule_that_gets_nowhere_ends_the_walk)
+TEST(a_row_that_gets_nowhere_ends_the_walk)
 {
-	struct scene scene;
+	struct fixture fixture;
 
-	stage(&scene, ABI_X86_64, FRAMELESS, 0, WORDS(ENDLESS + CALL));
-	expect(&scene, UNWIND_CUT, WORDS(FRAMELESS, ENDLESS));
+	set_up(&fixture, ABI_X86_64, FRAMELESS, 0, WORDS(ENDLESS + CALL));
+	expect(&fixture, UNWIND_CUT, WORDS(FRAMELESS, ENDLESS));
 }
 
-TEST(rules_that_are_loading_put_the_sample_off)
+TEST(cfi_that_is_loading_defers_the_sample)
 {
-	struct scene scene;
+	struct fixture fixture;
 
-	stage(&scene, ABI_X86_64, FRAMELESS, 0, WORDS(LOADING + CALL));
-	expect(&scene, UNWIND_PENDING, WORDS(FRAMELESS));
+	set_up(&fixture, ABI_X86_64, FRAMELESS, 0, WORDS(LOADING + CALL));
+	expect(&fixture, UNWIND_PENDING, WORDS(FRAMELESS));
 }
 
 TEST(arm64_returns_by_the_link_register_and_drops_signatures)
 {
 	const uint64_t wide = UINT64_C(0x2b) << 48, narrow = UINT64_C(0x1a5b) << 39;
-	struct scene scene;
+	struct fixture fixture;
 
-	stage(&scene, ABI_ARM64, FRAMELESS, STACK,
-	      WORDS(STACK + 32, narrow + LINKED + CALL, 0, 0, 0, wide + ENTRY + CALL));
-	set_register(&scene, 30, wide + LINKED + CALL);
-	expect(&scene, UNWIND_WHOLE, WORDS(FRAMELESS, LINKED, LINKED, ENTRY));
+	set_up(&fixture, ABI_ARM64, FRAMELESS, STACK,
+	       WORDS(STACK + 32, narrow + LINKED + CALL, 0, 0, 0, wide + ENTRY + CALL));
+	set_register(&fixture, 30, wide + LINKED + CALL);
+	expect(&fixture, UNWIND_WHOLE, WORDS(FRAMELESS, LINKED, LINKED, ENTRY));
 }
 
 TEST(arm64_finds_the_stack_pointer_again_after_generated_code)
 {
-	struct scene scene;
+	struct fixture fixture;
 
-	stage(&scene, ABI_ARM64, GENERATED, STACK,
-	      WORDS(STACK + 32, LINKED + CALL, 0, BARE + CALL, 0, ENTRY + CALL));
-	expect(&scene, UNWIND_WHOLE, WORDS(GENERATED, LINKED, ENTRY));
+	set_up(&fixture, ABI_ARM64, GENERATED, STACK,
+	       WORDS(STACK + 32, LINKED + CALL, 0, NO_CFI + CALL, 0, ENTRY + CALL));
+	expect(&fixture, UNWIND_WHOLE, WORDS(GENERATED, LINKED, ENTRY));
 }
 
-TEST(arm64_keeps_the_caller_of_a_leaf_with_no_rule)
+TEST(arm64_keeps_the_caller_of_a_leaf_with_no_cfi)
 {
-	struct scene scene;
+	struct fixture fixture;
 
-	stage(&scene, ABI_ARM64, GENERATED, STACK, WORDS(0, ENTRY + CALL));
-	set_register(&scene, 30, LINKED + CALL);
-	expect(&scene, UNWIND_WHOLE, WORDS(GENERATED, LINKED, ENTRY));
+	set_up(&fixture, ABI_ARM64, GENERATED, STACK, WORDS(0, ENTRY + CALL));
+	set_register(&fixture, 30, LINKED + CALL);
+	expect(&fixture, UNWIND_WHOLE, WORDS(GENERATED, LINKED, ENTRY));
 	/* Once it has made its record, that caller is not counted twice. */
-	stage(&scene, ABI_ARM64, GENERATED, STACK,
-	      WORDS(STACK + 16, LINKED + CALL, 0, ENTRY + CALL));
-	set_register(&scene, 30, LINKED + CALL);
-	expect(&scene, UNWIND_WHOLE, WORDS(GENERATED, LINKED, ENTRY));
+	set_up(&fixture, ABI_ARM64, GENERATED, STACK,
+	       WORDS(STACK + 16, LINKED + CALL, 0, ENTRY + CALL));
+	set_register(&fixture, 30, LINKED + CALL);
+	expect(&fixture, UNWIND_WHOLE, WORDS(GENERATED, LINKED, ENTRY));
 }
 
-TEST(a_bare_chain_is_whole_only_at_an_entry_point)
+TEST(a_callchain_alone_is_whole_only_at_an_entry_point)
 {
-	struct scene scene;
+	struct fixture fixture;
 
-	stage(&scene, ABI_NONE, LINKED, 0, NULL, 0);
-	give_chain(&scene, WORDS(LINKED, LOADING + CALL, ENTRY + CALL));
-	expect(&scene, UNWIND_WHOLE, WORDS(LINKED, LOADING, ENTRY));
-	assert_int_equal(scene.reads, 1);
-	give_chain(&scene, WORDS(LINKED, LINKED + CALL, 0x99999, ENTRY + CALL));
-	expect(&scene, UNWIND_CUT, WORDS(LINKED, LINKED));
+	set_up(&fixture, ABI_NONE, LINKED, 0, NULL, 0);
+	set_callchain(&fixture, WORDS(LINKED, LOADING + CALL, ENTRY + CALL));
+	expect(&fixture, UNWIND_WHOLE, WORDS(LINKED, LOADING, ENTRY));
+	assert_int_equal(fixture.reads, 1);
+	set_callchain(&fixture, WORDS(LINKED, LINKED + CALL, 0x99999, ENTRY + CALL));
+	expect(&fixture, UNWIND_CUT, WORDS(LINKED, LINKED));
 }
 
 TEST(a_kernel_thread_has_no_user_part)
 {
-	struct scene scene;
+	struct fixture fixture;
 
-	stage(&scene, ABI_NONE, 0xffffffff81000000, 0, NULL, 0);
-	scene.sample.mode = MODE_KERNEL;
-	expect(&scene, UNWIND_WHOLE, NULL, 0);
+	set_up(&fixture, ABI_NONE, 0xffffffff81000000, 0, NULL, 0);
+	fixture.sample.mode = MODE_KERNEL;
+	expect(&fixture, UNWIND_WHOLE, NULL, 0);
 }
 
-TEST(each_rule_is_read_once_and_the_cache_is_bounded)
+TEST(each_row_is_read_once_and_the_cache_is_bounded)
 {
-	struct scene scene;
+	struct fixture fixture;
 
-	stage(&scene, ABI_X86_64, 0, 0, NULL, 0);
-	assert_ptr_equal(cfi_table_find(&scene.table, LINKED),
-			 cfi_table_find(&scene.table, LINKED + 1));
-	assert_int_equal(cfi_table_find(&scene.table, LINKED)->kind, FRAME_LINKED);
-	assert_int_equal(scene.reads, 2);
+	set_up(&fixture, ABI_X86_64, 0, 0, NULL, 0);
+	assert_ptr_equal(cfi_table_find(&fixture.table, LINKED),
+			 cfi_table_find(&fixture.table, LINKED + 1));
+	assert_int_equal(cfi_table_find(&fixture.table, LINKED)->kind, FRAME_WITH_RECORD);
+	assert_int_equal(fixture.reads, 2);
 	for (uint64_t offset = 0; offset < 100000; offset++)
-		cfi_table_find(&scene.table, offset);
-	assert_true(scene.table.by_offset.entries.count < 70000);
-	cfi_table_destroy(&scene.table);
+		cfi_table_find(&fixture.table, offset);
+	assert_true(fixture.table.by_offset.entries.count < 70000);
+	cfi_table_destroy(&fixture.table);
 }
 
 TEST(perf_registers_take_their_dwarf_numbers)
@@ -307,20 +307,20 @@ int main(void)
 		cmocka_unit_test(the_caller_of_a_frameless_leaf_is_kept),
 		cmocka_unit_test(a_popped_register_keeps_its_value),
 		cmocka_unit_test(a_lazy_stub_may_have_pushed_two_words),
-		cmocka_unit_test(the_chain_goes_on_where_the_copy_ends),
-		cmocka_unit_test(the_chain_is_not_followed_past_a_frame_that_is_not_in_it),
+		cmocka_unit_test(the_callchain_goes_on_where_the_dump_ends),
+		cmocka_unit_test(the_callchain_is_not_followed_past_a_frame_that_is_not_in_it),
 		cmocka_unit_test(
-			the_chain_is_dropped_when_the_leaf_used_the_frame_pointer_for_data),
+			the_callchain_is_dropped_when_the_leaf_used_the_frame_pointer_for_data),
 		cmocka_unit_test(data_is_never_taken_for_a_caller),
 		cmocka_unit_test(a_null_frame_pointer_ends_a_file_but_not_generated_code),
-		cmocka_unit_test(a_rule_that_gets_nowhere_ends_the_walk),
-		cmocka_unit_test(rules_that_are_loading_put_the_sample_off),
+		cmocka_unit_test(a_row_that_gets_nowhere_ends_the_walk),
+		cmocka_unit_test(cfi_that_is_loading_defers_the_sample),
 		cmocka_unit_test(arm64_returns_by_the_link_register_and_drops_signatures),
 		cmocka_unit_test(arm64_finds_the_stack_pointer_again_after_generated_code),
-		cmocka_unit_test(arm64_keeps_the_caller_of_a_leaf_with_no_rule),
-		cmocka_unit_test(a_bare_chain_is_whole_only_at_an_entry_point),
+		cmocka_unit_test(arm64_keeps_the_caller_of_a_leaf_with_no_cfi),
+		cmocka_unit_test(a_callchain_alone_is_whole_only_at_an_entry_point),
 		cmocka_unit_test(a_kernel_thread_has_no_user_part),
-		cmocka_unit_test(each_rule_is_read_once_and_the_cache_is_bounded),
+		cmocka_unit_test(each_row_is_read_once_and_the_cache_is_bounded),
 		cmocka_unit_test(perf_registers_take_their_dwarf_numbers),
 	};
 

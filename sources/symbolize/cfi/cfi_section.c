@@ -6,42 +6,45 @@
 #include <dwarf.h>
 #include <elfutils/libdw.h>
 
-/* Gives 0 for an entry, 1 at the end, and -1 for damage, which it may be able to step over. */
-static int read_at(const struct cfi_section *table, Dwarf_Off position, Dwarf_Off *next,
-		   Dwarf_CFI_Entry *entry)
-{
-	const unsigned char identity[EI_NIDENT] = {
-		[EI_CLASS] = table->wide ? ELFCLASS64 : ELFCLASS32, [EI_DATA] = ELFDATA2LSB
-	};
-	Elf_Data data = { .d_buf = table->bytes, .d_size = table->size };
+_Static_assert(offsetof(struct fde_range, start) == 0, "array_sort_by_key takes the first field");
+_Static_assert(CFI_SECTION_LIMIT <= UINT32_MAX, "the index has 32-bit offsets");
 
-	*next = position;
-	return dwarf_next_cfi(identity, &data, table->is_eh_frame, position, next, entry);
+/* Returns 0 for an entry, 1 at the end, and -1 for damage, which *next may skip. */
+static int read_at(const struct cfi_section *section, Dwarf_Off offset, Dwarf_Off *next,
+		   Dwarf_CFI_Entry *found)
+{
+	const unsigned char e_ident[EI_NIDENT] = {
+		[EI_CLASS] = section->wide ? ELFCLASS64 : ELFCLASS32, [EI_DATA] = ELFDATA2LSB
+	};
+	Elf_Data data = { .d_buf = section->bytes, .d_size = section->size };
+
+	*next = offset;
+	return dwarf_next_cfi(e_ident, &data, section->is_eh_frame, offset, next, found);
 }
 
-static struct encoded encoded_between(const struct cfi_section *table, const uint8_t *start,
+static struct encoded encoded_between(const struct cfi_section *section, const uint8_t *start,
 				      const uint8_t *end)
 {
 	return (struct encoded){ cursor_over(start, start < end ? end - start : 0),
-				 table->address + (end - table->bytes), table->wide };
+				 section->address + (end - section->bytes), section->wide };
 }
 
-static bool read_augmentation(const struct cfi_section *table, const Dwarf_CIE *from,
-			      struct cie *common)
+static bool read_augmentation(const struct cfi_section *section, const Dwarf_CIE *from,
+			      struct cie *cie)
 {
 	struct encoded data = {
 		cursor_over(from->augmentation_data, from->augmentation_data_size),
-		.wide = table->wide,
+		.wide = section->wide,
 	};
 
-	common->augmented = *from->augmentation == 'z';
-	for (const char *letter = from->augmentation + common->augmented; *letter; letter++) {
+	cie->augmented = *from->augmentation == 'z';
+	for (const char *letter = from->augmentation + cie->augmented; *letter; letter++) {
 		if (*letter == 'S')
-			common->signal = true;
-		else if (!common->augmented)
+			cie->signal = true;
+		else if (!cie->augmented)
 			return false;
 		else if (*letter == 'R')
-			common->encoding = cursor_u8(&data.cursor);
+			cie->encoding = cursor_u8(&data.cursor);
 		else if (*letter == 'P')
 			encoded_number(&data, cursor_u8(&data.cursor));
 		else if (*letter == 'L')
@@ -50,10 +53,10 @@ static bool read_augmentation(const struct cfi_section *table, const Dwarf_CIE *
 	return !data.cursor.failed;
 }
 
-static void add_common(struct cfi_section *table, Dwarf_Off position, const Dwarf_CIE *from)
+static void add_cie(struct cfi_section *section, Dwarf_Off offset, const Dwarf_CIE *from)
 {
-	struct cie common = {
-		.instructions = encoded_between(table, from->initial_instructions,
+	struct cie cie = {
+		.instructions = encoded_between(section, from->initial_instructions,
 						from->initial_instructions_end)
 					.cursor,
 		.code_alignment = from->code_alignment_factor,
@@ -63,73 +66,73 @@ static void add_common(struct cfi_section *table, Dwarf_Off position, const Dwar
 	};
 
 	if (from->initial_instructions > from->initial_instructions_end ||
-	    !read_augmentation(table, from, &common))
+	    !read_augmentation(section, from, &cie))
 		return;
-	idmap_put(&table->common_at, position)->number = table->commons.count;
-	array_push(&table->commons, common);
+	idmap_put(&section->cie_by_offset, offset)->number = section->cies.count;
+	array_push(&section->cies, cie);
 }
 
-static bool read_entry(const struct cfi_section *table, const Dwarf_FDE *from, struct fde *entry)
+static bool read_fde(const struct cfi_section *section, const Dwarf_FDE *from, struct fde *fde)
 {
-	const struct idmap_entry *common = idmap_find(&table->common_at, from->CIE_pointer);
-	struct encoded body = encoded_between(table, from->start, from->end);
+	const struct idmap_entry *cie = idmap_find(&section->cie_by_offset, from->CIE_pointer);
+	struct encoded body = encoded_between(section, from->start, from->end);
 
-	if (!common)
+	if (!cie)
 		return false;
-	entry->common = &table->commons.items[common->number];
-	entry->start = encoded_address(&body, entry->common->encoding);
-	entry->size = encoded_number(&body, entry->common->encoding);
-	if (entry->common->augmented)
+	fde->cie = &section->cies.items[cie->number];
+	fde->start = encoded_address(&body, fde->cie->encoding);
+	fde->size = encoded_number(&body, fde->cie->encoding);
+	if (fde->cie->augmented)
 		cursor_bytes(&body.cursor, cursor_leb(&body.cursor, false));
-	entry->instructions = body.cursor;
-	return !body.cursor.failed && entry->start && entry->size && entry->size <= UINT32_MAX;
+	fde->instructions = body.cursor;
+	return !body.cursor.failed && fde->start && fde->size && fde->size <= UINT32_MAX;
 }
 
-void cfi_section_index(struct cfi_section *table)
+void cfi_section_index(struct cfi_section *section)
 {
-	for (Dwarf_Off position = 0, next; position < table->size; position = next) {
+	for (Dwarf_Off offset = 0, next; offset < section->size; offset = next) {
 		Dwarf_CFI_Entry found;
-		struct fde entry;
-		const int result = read_at(table, position, &next, &found);
+		struct fde fde;
+		const int result = read_at(section, offset, &next, &found);
 
 		if (result == 0 && dwarf_cfi_cie_p(&found))
-			add_common(table, position, &found.cie);
-		else if (result == 0 && read_entry(table, &found.fde, &entry))
-			array_push(&table->places,
-				   (struct cfi_place){ entry.start, entry.size, position });
-		if (next <= position)
+			add_cie(section, offset, &found.cie);
+		else if (result == 0 && read_fde(section, &found.fde, &fde))
+			array_push(&section->fdes,
+				   (struct fde_range){ fde.start, fde.size, offset });
+		if (next <= offset)
 			break;
 	}
-	array_trim(&table->places);
-	array_sort_by_key(&table->places);
+	array_trim(&section->fdes);
+	array_sort_by_key(&section->fdes);
 }
 
-static int compare_with_place(const void *key, const void *item)
+static int compare_with_range(const void *key, const void *item)
 {
 	const uint64_t address = *(const uint64_t *)key;
-	const struct cfi_place *place = item;
+	const struct fde_range *range = item;
 
-	return address < place->start ? -1 : address - place->start >= place->size;
+	return address < range->start ? -1 : address - range->start >= range->size;
 }
 
-bool cfi_section_find(const struct cfi_section *table, uint64_t address, struct fde *entry)
+bool cfi_section_find(const struct cfi_section *section, uint64_t address, struct fde *fde)
 {
-	if (!table->places.count)
+	if (!section->fdes.count)
 		return false;
 
-	const struct cfi_place *place = bsearch(&address, table->places.items, table->places.count,
-						sizeof(*place), compare_with_place);
+	const struct fde_range *range = bsearch(&address, section->fdes.items, section->fdes.count,
+						sizeof(*range), compare_with_range);
 	Dwarf_CFI_Entry found;
 	Dwarf_Off next;
 
-	return place && read_at(table, place->position, &next, &found) == 0 &&
-	       read_entry(table, &found.fde, entry);
+	return range && read_at(section, range->offset, &next, &found) == 0 &&
+	       read_fde(section, &found.fde, fde);
 }
 
-void cfi_section_deinit(struct cfi_section *table)
+void cfi_section_deinit(struct cfi_section *section)
 {
-	free(table->bytes);
-	array_free(&table->commons);
-	idmap_deinit(&table->common_at);
-	array_free(&table->places);
+	free(section->bytes);
+	array_free(&section->cies);
+	idmap_deinit(&section->cie_by_offset);
+	array_free(&section->fdes);
 }

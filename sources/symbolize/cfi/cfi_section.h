@@ -1,4 +1,4 @@
-/* An .eh_frame or .debug_frame in memory, with its entries in order of address. */
+/* An .eh_frame or .debug_frame in memory, with an index of its FDEs by address. */
 #pragma once
 
 #include "core/base/cursor.h"
@@ -8,40 +8,39 @@ enum {
 	CFI_SECTION_LIMIT = 256 << 20
 };
 
-/* What the entries of many functions share. */
 struct cie {
 	struct cursor instructions;
 	uint64_t code_alignment, return_column;
 	int64_t data_alignment;
-	uint8_t encoding; /* of their addresses */
-	bool augmented;	  /* they have a block of data before their instructions */
+	uint8_t encoding; /* of its FDEs' addresses */
+	bool augmented;	  /* its FDEs have augmentation data */
 	bool signal;
 };
 
 struct fde {
-	const struct cie *common;
+	const struct cie *cie;
 	uint64_t start, size;
 	struct cursor instructions;
 };
 
-struct cfi_place {
+struct fde_range {
 	uint64_t start;
-	uint32_t size, position;
+	uint32_t size, offset;
 };
 
-/* A zeroed one is empty. Its maker sets the first five fields and then has it indexed. */
+/* A zeroed one is empty. Set the first five fields, then call cfi_section_index. */
 struct cfi_section {
-	uint8_t *bytes; /* the table's own */
+	uint8_t *bytes; /* owned */
 	size_t size;	/* at most CFI_SECTION_LIMIT */
 	uint64_t address;
 	bool wide, is_eh_frame;
 
-	ARRAY(struct cie) commons;
-	struct idmap common_at; /* from a position to an index */
-	ARRAY(struct cfi_place) places;
+	ARRAY(struct cie) cies;
+	struct idmap cie_by_offset;   /* from an offset in the section to an index in cies */
+	ARRAY(struct fde_range) fdes; /* sorted by start */
 };
 
-/* Whatever is damaged is left out. */
-void cfi_section_index(struct cfi_section *table);
-bool cfi_section_find(const struct cfi_section *table, uint64_t address, struct fde *entry);
-void cfi_section_deinit(struct cfi_section *table);
+/* Skips damaged entries. */
+void cfi_section_index(struct cfi_section *section);
+bool cfi_section_find(const struct cfi_section *section, uint64_t address, struct fde *fde);
+void cfi_section_deinit(struct cfi_section *section);

@@ -2,97 +2,90 @@
 
 #include "core/base/text.h"
 #include "core/symbols/symbols.h"
-#include "sources/symbolize/cfi/bare_code.h"
-#include "sources/symbolize/cfi/cfi.h"
+#include "sources/symbolize/cfi/fde.h"
 #include "sources/symbolize/cfi/go_frames.h"
+#include "sources/symbolize/cfi/x86_analyzer.h"
 #include "sources/symbolize/dwarf/dwarf_file.h"
 #include "sources/symbolize/elf/go.h"
 
 enum {
-	ENTRY_CODE_SIZE = 128, /* _start, in a libc or loader that does not describe it */
-	STUB_RANGE_LIMIT = 16,
+	ENTRY_CODE_SIZE = 128, /* _start, in a libc or loader that has no CFI for it */
+	PLT_RANGE_LIMIT = 16,
 };
 
-struct range {
+struct code_range {
 	uint64_t start, end;
 };
 
-struct file_rules {
+struct elf_cfi {
 	struct cfi_table table;
 	enum user_abi abi;
 	struct cfi_section eh_frame, debug_frame;
 	struct go_frames go;
-	struct bare_code bare;
+	struct x86_analyzer analyzer;
 	ARRAY(struct segment) segments;
-	ARRAY(struct range) stubs;
-	struct range entry, signal_return;
+	ARRAY(struct code_range) plts;
+	struct code_range entry, sigreturn;
 };
 
-static bool holds(struct range range, uint64_t address)
+static bool in_range(struct code_range range, uint64_t address)
 {
 	return address >= range.start && address < range.end;
 }
 
-static void describe_arm64_signal_return(struct cfi_row_builder *rule)
+static void build_arm64_sigreturn_row(struct cfi_row_builder *row)
 {
 	enum {
 		SAVED_REGISTERS = 312, /* offsetof(struct rt_sigframe, uc.uc_mcontext.regs) */
 		SAVED_PC = 32,
 	};
 
-	rule->kind = FRAME_SIGNAL;
-	cfi_add_op(rule, CFI_REGISTER, abi_registers(ABI_ARM64)->stack_pointer, SAVED_REGISTERS);
-	cfi_add_op(rule, CFI_SET_CFA, 0, 0);
+	row->kind = FRAME_SIGNAL;
+	cfi_add_cfa(row, abi_registers(ABI_ARM64)->stack_pointer, SAVED_REGISTERS);
 	for (int i = 0; i <= SAVED_PC; i++)
-		cfi_add_op(rule, CFI_RESTORE, i == SAVED_PC ? RETURN_ADDRESS : i, i * 8);
+		cfi_add_op(row, CFI_RESTORE, i == SAVED_PC ? RETURN_ADDRESS : i, i * 8);
 }
 
-static void describe_stub(const struct abi_registers *abi, struct cfi_row_builder *rule)
+static void build_plt_row(const struct abi_registers *abi, struct cfi_row_builder *row)
 {
-	rule->kind = abi->link ? FRAME_PLAIN : FRAME_STUB;
+	row->kind = abi->link ? FRAME_PLAIN : FRAME_PLT;
 	if (!abi->link)
 		return;
-	cfi_add_op(rule, CFI_REGISTER, abi->stack_pointer, 0);
-	cfi_add_op(rule, CFI_SET_CFA, 0, 0);
-	cfi_add_op(rule, CFI_REGISTER, abi->link, 0);
-	cfi_add_op(rule, CFI_SET, RETURN_ADDRESS, 0);
+	cfi_add_cfa(row, abi->stack_pointer, 0);
+	cfi_add_return_register(row, abi->link);
 }
 
-static void describe(struct file_rules *rules, uint64_t address, struct cfi_row_builder *rule)
+static bool read_fde_row(const struct cfi_section *section, enum user_abi abi, uint64_t address,
+			 struct cfi_row_builder *row)
 {
-	if (holds(rules->signal_return, address)) {
-		describe_arm64_signal_return(rule);
+	struct fde fde;
+
+	return cfi_section_find(section, address, &fde) && fde_read_row(&fde, abi, address, row);
+}
+
+static void build_row(struct elf_cfi *cfi, uint64_t address, struct cfi_row_builder *row)
+{
+	if (in_range(cfi->sigreturn, address)) {
+		build_arm64_sigreturn_row(row);
 		return;
 	}
-	/* Before the tables, where linkers describe one layout of PLT and write another. */
-	array_each(stubs, &rules->stubs) {
-		if (holds(*stubs, address)) {
-			describe_stub(abi_registers(rules->abi), rule);
+	/* This overrides .eh_frame, where linkers describe one PLT layout and emit another. */
+	array_each(plt, &cfi->plts) {
+		if (in_range(*plt, address)) {
+			build_plt_row(abi_registers(cfi->abi), row);
 			return;
 		}
 	}
-	if (!go_frames_rule(&rules->go, rules->abi, address, rule) &&
-	    !cfi_read_rule(&rules->eh_frame, rules->abi, address, rule) &&
-	    !cfi_read_rule(&rules->debug_frame, rules->abi, address, rule) &&
-	    holds(rules->entry, address))
-		rule->kind = FRAME_OUTERMOST;
+	if (!go_frames_row(&cfi->go, cfi->abi, address, row) &&
+	    !read_fde_row(&cfi->eh_frame, cfi->abi, address, row) &&
+	    !read_fde_row(&cfi->debug_frame, cfi->abi, address, row) &&
+	    in_range(cfi->entry, address))
+		row->kind = FRAME_OUTERMOST;
 }
 
-/* Callers are looked up a byte early, which not every signal trampoline allows for. */
-static void describe_or_borrow(struct file_rules *rules, uint64_t address,
-			       struct cfi_row_builder *rule)
+static bool find_address(const struct elf_cfi *cfi, uint64_t offset, uint64_t *address)
 {
-	describe(rules, address, rule);
-	if (rule->kind != FRAME_UNDESCRIBED)
-		return;
-	describe(rules, address + 1, rule);
-	if (rule->kind != FRAME_SIGNAL)
-		*rule = (struct cfi_row_builder){ .kind = FRAME_UNDESCRIBED };
-}
-
-static bool find_address(const struct file_rules *rules, uint64_t offset, uint64_t *address)
-{
-	array_each(segment, &rules->segments) {
+	array_each(segment, &cfi->segments) {
 		if (offset - segment->offset < segment->size) {
 			*address = offset - segment->offset + segment->address;
 			return true;
@@ -101,35 +94,42 @@ static bool find_address(const struct file_rules *rules, uint64_t offset, uint64
 	return false;
 }
 
-static void read_rule(struct cfi_table *table, uint64_t offset, struct cfi_row_builder *rule)
+static void read_row(struct cfi_table *table, uint64_t offset, struct cfi_row_builder *row)
 {
-	struct file_rules *rules = CONTAINER_OF(table, struct file_rules, table);
+	struct elf_cfi *cfi = CONTAINER_OF(table, struct elf_cfi, table);
 	uint64_t address;
 
-	if (find_address(rules, offset, &address))
-		describe_or_borrow(rules, address, rule);
+	if (!find_address(cfi, offset, &address))
+		return;
+	build_row(cfi, address, row);
+	if (row->kind != FRAME_NO_CFI)
+		return;
+	/* Return addresses are looked up a byte early, which some signal trampolines' CFI omits. */
+	build_row(cfi, address + 1, row);
+	if (row->kind != FRAME_SIGNAL)
+		*row = (struct cfi_row_builder){ .kind = FRAME_NO_CFI };
 }
 
-static void infer_rule(struct cfi_table *table, uint64_t offset, struct cfi_row_builder *rule)
+static void infer_row(struct cfi_table *table, uint64_t offset, struct cfi_row_builder *row)
 {
-	struct file_rules *rules = CONTAINER_OF(table, struct file_rules, table);
+	struct elf_cfi *cfi = CONTAINER_OF(table, struct elf_cfi, table);
 	uint64_t address;
 
-	if (find_address(rules, offset, &address))
-		bare_code_rule(&rules->bare, rules->abi, address, rule);
+	if (find_address(cfi, offset, &address))
+		x86_analyzer_infer_row(&cfi->analyzer, cfi->abi, address, row);
 }
 
 static void destroy(struct cfi_table *table)
 {
-	struct file_rules *rules = CONTAINER_OF(table, struct file_rules, table);
+	struct elf_cfi *cfi = CONTAINER_OF(table, struct elf_cfi, table);
 
-	cfi_section_deinit(&rules->eh_frame);
-	cfi_section_deinit(&rules->debug_frame);
-	array_free(&rules->go.spans);
-	bare_code_deinit(&rules->bare);
-	array_free(&rules->segments);
-	array_free(&rules->stubs);
-	free(rules);
+	cfi_section_deinit(&cfi->eh_frame);
+	cfi_section_deinit(&cfi->debug_frame);
+	array_free(&cfi->go.spans);
+	x86_analyzer_deinit(&cfi->analyzer);
+	array_free(&cfi->segments);
+	array_free(&cfi->plts);
+	free(cfi);
 }
 
 static enum user_abi abi_of(const GElf_Ehdr *header)
@@ -148,29 +148,28 @@ static enum user_abi abi_of(const GElf_Ehdr *header)
 	}
 }
 
-static void read_ranges(struct file_rules *rules, const struct layout *layout)
+static void read_ranges(struct elf_cfi *cfi, const struct layout *layout)
 {
 	array_each(load, &layout->segments)
 		if (load->p_type == PT_LOAD && load->p_flags & PF_X)
-			array_push(
-				&rules->segments,
-				(struct segment){ load->p_offset, load->p_vaddr, load->p_filesz });
+			array_push(&cfi->segments, (struct segment){ load->p_offset, load->p_vaddr,
+								     load->p_filesz });
 	array_each(section, &layout->sections) {
 		const uint64_t start = section->header.sh_addr;
 
-		if (rules->stubs.count == STUB_RANGE_LIMIT)
+		if (cfi->plts.count == PLT_RANGE_LIMIT)
 			break;
 		if (text_after(section->name, ".plt") || text_equal(section->name, ".iplt"))
-			array_push(&rules->stubs,
-				   (struct range){ start, start + section->header.sh_size });
-		/* These have no rules, and their time goes in a page fault on their first byte. */
+			array_push(&cfi->plts,
+				   (struct code_range){ start, start + section->header.sh_size });
+		/* These have no CFI, and are sampled mostly in a page fault on their first byte. */
 		if (text_equal(section->name, ".init") || text_equal(section->name, ".fini"))
-			array_push(&rules->stubs, (struct range){ start, start + 1 });
+			array_push(&cfi->plts, (struct code_range){ start, start + 1 });
 	}
 }
 
-/* The arm64 vDSO has no rules for it. */
-static void find_arm64_signal_return(struct file_rules *rules, const struct layout *layout)
+/* The arm64 vDSO has no CFI for its sigreturn trampoline. */
+static void find_arm64_sigreturn(struct elf_cfi *cfi, const struct layout *layout)
 {
 	static const uint32_t code[] = { 0xd2801168 /* mov x8, #139 */, 0xd4000001 /* svc #0 */ };
 	const struct section *section = layout_named(layout, ".text");
@@ -181,11 +180,11 @@ static void find_arm64_signal_return(struct file_rules *rules, const struct layo
 	if (found) {
 		const uint64_t address = section->header.sh_addr + (found - text.at);
 
-		rules->signal_return = (struct range){ address, address + sizeof(code) + 1 };
+		cfi->sigreturn = (struct code_range){ address, address + sizeof(code) + 1 };
 	}
 }
 
-static void read_table(struct cfi_section *table, const struct layout *layout, const char *name)
+static void read_section(struct cfi_section *table, const struct layout *layout, const char *name)
 {
 	const struct section *section = layout_named(layout, name);
 
@@ -198,49 +197,48 @@ static void read_table(struct cfi_section *table, const struct layout *layout, c
 	cfi_section_index(table);
 }
 
-static void read_debug_frame(struct file_rules *rules, const struct elf_file *debug)
+static void read_debug_frame(struct elf_cfi *cfi, const struct elf_file *debug)
 {
 	autolayout struct layout layout = layout_read(debug);
 
-	read_table(&rules->debug_frame, &layout, ".debug_frame");
-	read_table(&rules->debug_frame, &layout, ".zdebug_frame");
+	read_section(&cfi->debug_frame, &layout, ".debug_frame");
+	read_section(&cfi->debug_frame, &layout, ".zdebug_frame");
 }
 
-/* Where the entry has a rule, the code with none that follows it is no part of it. */
-static void find_entry(struct file_rules *rules, uint64_t entry)
+/* Only if the entry point has no CFI: otherwise code without CFI after it is another function. */
+static void find_entry(struct elf_cfi *cfi, uint64_t entry)
 {
-	struct cfi_row_builder rule = { .kind = FRAME_UNDESCRIBED };
+	struct cfi_row_builder row = { .kind = FRAME_NO_CFI };
 
-	describe(rules, entry, &rule);
-	if (entry && rule.kind == FRAME_UNDESCRIBED)
-		rules->entry = (struct range){ entry, entry + ENTRY_CODE_SIZE };
+	build_row(cfi, entry, &row);
+	if (entry && row.kind == FRAME_NO_CFI)
+		cfi->entry = (struct code_range){ entry, entry + ENTRY_CODE_SIZE };
 }
 
 struct cfi_table *elf_cfi_open(const struct elf_file *code, const struct elf_file *debug,
 			       bool is_vdso)
 {
-	struct file_rules *rules = NEW(struct file_rules);
+	struct elf_cfi *cfi = NEW(struct elf_cfi);
 
-	rules->table =
-		(struct cfi_table){ .read = read_rule, .infer = infer_rule, .destroy = destroy };
+	cfi->table = (struct cfi_table){ .read = read_row, .infer = infer_row, .destroy = destroy };
 
 	autolayout struct layout layout = layout_read(code);
 
-	rules->abi = abi_of(&layout.header);
-	if (rules->abi == ABI_NONE) {
-		destroy(&rules->table);
+	cfi->abi = abi_of(&layout.header);
+	if (cfi->abi == ABI_NONE) {
+		destroy(&cfi->table);
 		return NULL;
 	}
-	if (rules->abi == ABI_ARM64 && is_vdso)
-		find_arm64_signal_return(rules, &layout);
-	read_ranges(rules, &layout);
-	read_table(&rules->eh_frame, &layout, ".eh_frame");
-	if (!go_find(&layout, go_frames_read, &rules->go)) {
-		read_debug_frame(rules, debug);
-		if (rules->abi != ABI_ARM64)
-			bare_code_read(&rules->bare, &layout, &rules->eh_frame);
+	if (cfi->abi == ABI_ARM64 && is_vdso)
+		find_arm64_sigreturn(cfi, &layout);
+	read_ranges(cfi, &layout);
+	read_section(&cfi->eh_frame, &layout, ".eh_frame");
+	if (!go_find(&layout, go_frames_read, &cfi->go)) {
+		read_debug_frame(cfi, debug);
+		if (cfi->abi != ABI_ARM64)
+			x86_analyzer_load(&cfi->analyzer, &layout, &cfi->eh_frame);
 	}
 	if (!is_vdso)
-		find_entry(rules, layout.header.e_entry);
-	return &rules->table;
+		find_entry(cfi, layout.header.e_entry);
+	return &cfi->table;
 }

@@ -2,30 +2,25 @@
 
 #include "core/base/text.h"
 
-#define GO_1_18 0xfffffff0U
-#define GO_1_20 0xfffffff1U
-
 enum {
 	SPAN_LIMIT = 1 << 24,
 	FLAG_TOP_FRAME = 1,
 	FLAG_WRITES_STACK_POINTER = 2,
 };
 
-enum span_mark {
+enum go_span_mark {
 	SPAN_NOT_GO = -1,
 	SPAN_OUTERMOST = -2,
 	SPAN_SWITCHES_STACK = -3,
 };
 
-struct reading {
+struct pcsp_reader {
 	struct go_frames *frames;
-	struct window records, names, sizes;
-	uint64_t names_at, sizes_at, records_at;
-	size_t flags_field;
-	uint8_t quantum; /* the unit of steps through the code */
+	struct pclntab_header header;
+	struct window records, names, pcsp;
 };
 
-/* Spans must rise, which also keeps a damaged table from being read over and over. */
+/* Starts must increase, which also keeps a damaged table from being read over and over. */
 static bool add_span(struct go_frames *frames, uint64_t start, int32_t size)
 {
 	const size_t count = frames->spans.count;
@@ -48,162 +43,155 @@ static uint32_t read_varint(struct cursor *cursor)
 	return value;
 }
 
-/* Pairs of a change in size, zigzag coded, and a length of code. No change ends the list. */
-static void read_sizes(struct reading *reading, uint64_t position, uint64_t start, uint64_t end)
+/* A pcsp table: pairs of a zigzag-coded size delta and a pc delta. A size delta of 0 ends it. */
+static void read_pcsp(struct pcsp_reader *reader, uint64_t position, uint64_t start, uint64_t end)
 {
 	for (uint32_t size = -1; start < end;) {
-		struct cursor pair = window_at(&reading->sizes, position, 10);
+		struct cursor pair = window_at(&reader->pcsp, position, 10);
 		const size_t left = pair.left;
-		const uint32_t change = read_varint(&pair), length = read_varint(&pair);
+		const uint32_t delta = read_varint(&pair), length = read_varint(&pair);
 
-		size += change & 1 ? ~(change >> 1) : change >> 1;
-		if (!change || pair.failed || size > INT32_MAX / 2 ||
-		    !add_span(reading->frames, start, size))
+		size += delta & 1 ? ~(delta >> 1) : delta >> 1;
+		if (!delta || pair.failed || size > INT32_MAX / 2 ||
+		    !add_span(reader->frames, start, size))
 			return;
 		position += left - pair.left;
-		start += (uint64_t)length * reading->quantum;
+		start += (uint64_t)length * reader->header.quantum;
 	}
 }
 
-/*
- * These two leave a goroutine for good, so the frame pointer that they find leads to stale frames.
- */
-static bool begins_scheduler_stack(struct reading *reading, uint32_t name_offset)
+/* These two never return to the goroutine, so their frame pointer leads to stale frames. */
+static bool begins_scheduler_stack(struct pcsp_reader *reader, uint32_t name_offset)
 {
 	size_t length;
-	const char *name = window_text(&reading->names, reading->names_at + name_offset, &length);
+	const char *name = window_text(&reader->names, reader->header.names + name_offset, &length);
 
 	return text_equal(name, "runtime.mcall") || text_equal(name, "runtime.morestack");
 }
 
-static void read_function(struct reading *reading, uint32_t place, uint32_t start, uint32_t end)
+static void read_function(struct pcsp_reader *reader, uint32_t offset, uint32_t start, uint32_t end)
 {
 	enum {
 		NAME_FIELD = 1,
-		SIZES_FIELD = 4
+		PCSP_FIELD = 4
 	};
+	const size_t flags_field = reader->header.magic == GO_1_18 ? 9 : 10;
 	uint32_t fields[11];
 	struct cursor record =
-		window_at(&reading->records, reading->records_at + place, sizeof(fields));
+		window_at(&reader->records, reader->header.records + offset, sizeof(fields));
 
-	cursor_copy(&record, fields, (reading->flags_field + 1) * sizeof(*fields));
+	cursor_copy(&record, fields, (flags_field + 1) * sizeof(*fields));
 
-	const uint8_t flags = fields[reading->flags_field] >> 8;
+	const uint8_t flags = fields[flags_field] >> 8;
 
 	if (flags & FLAG_TOP_FRAME)
-		add_span(reading->frames, start, SPAN_OUTERMOST);
+		add_span(reader->frames, start, SPAN_OUTERMOST);
 	else if (flags & FLAG_WRITES_STACK_POINTER)
-		add_span(reading->frames, start,
-			 begins_scheduler_stack(reading, fields[NAME_FIELD]) ? SPAN_OUTERMOST
-									     : SPAN_SWITCHES_STACK);
-	else if (fields[SIZES_FIELD])
-		read_sizes(reading, reading->sizes_at + fields[SIZES_FIELD], start, end);
+		add_span(reader->frames, start,
+			 begins_scheduler_stack(reader, fields[NAME_FIELD]) ? SPAN_OUTERMOST
+									    : SPAN_SWITCHES_STACK);
+	else if (fields[PCSP_FIELD])
+		read_pcsp(reader, reader->header.pctab + fields[PCSP_FIELD], start, end);
 	else
-		add_span(reading->frames, start, SPAN_NOT_GO);
+		add_span(reader->frames, start, SPAN_NOT_GO);
 }
 
-static void read_functions(struct reading *reading, struct window *list, uint64_t count)
+static void read_functions(struct pcsp_reader *reader, struct window *list, uint64_t count)
 {
 	uint32_t end = 0;
 
 	for (uint64_t i = 0; i < count; i++) {
-		struct cursor item = window_at(list, reading->records_at + i * 8, 12);
-		const uint32_t start = cursor_u32(&item), place = cursor_u32(&item);
+		struct cursor item = window_at(list, reader->header.records + i * 8, 12);
+		const uint32_t start = cursor_u32(&item), offset = cursor_u32(&item);
 		const uint32_t next = cursor_u32(&item);
 
 		if (item.failed || next < start)
 			break;
 		end = next;
-		read_function(reading, place, start, end);
+		read_function(reader, offset, start, end);
 	}
-	if (reading->frames->spans.count)
-		array_push(&reading->frames->spans, (struct go_span){ end, SPAN_NOT_GO });
+	if (reader->frames->spans.count)
+		array_push(&reader->frames->spans, (struct go_span){ end, SPAN_NOT_GO });
 }
 
 size_t go_frames_read(void *context, struct window *table, uint64_t text)
 {
-	struct cursor header = window_at(table, 0, 8 + 8 * sizeof(uint64_t));
-	const uint32_t magic = cursor_u32(&header), sizes = cursor_u32(&header);
-	uint64_t words[8];
+	struct pclntab_header header;
 
-	for (size_t i = 0; i < COUNT_OF(words); i++)
-		words[i] =
-			sizes >> 24 == sizeof(uint64_t) ? cursor_u64(&header) : cursor_u32(&header);
-	if (header.failed || (magic != GO_1_18 && magic != GO_1_20))
+	if (!go_read_header(table, 0, &header) || !go_is_relative(&header))
 		return 0;
 
-	struct reading reading = {
+	struct pcsp_reader reader = {
 		.frames = context,
+		.header = header,
 		.records = window_again(table),
 		.names = window_again(table),
-		.sizes = window_again(table),
-		.sizes_at = words[6],
-		.names_at = words[3],
-		.records_at = words[7],
-		.flags_field = magic == GO_1_18 ? 9 : 10,
-		.quantum = sizes >> 16,
+		.pcsp = window_again(table),
 	};
 
-	reading.frames->text = text;
-	read_functions(&reading, table, MIN(words[0], SPAN_LIMIT));
-	window_deinit(&reading.records);
-	window_deinit(&reading.names);
-	window_deinit(&reading.sizes);
-	array_trim(&reading.frames->spans);
-	return reading.frames->spans.count;
+	reader.frames->text = text;
+	read_functions(&reader, table, header.count);
+	window_deinit(&reader.records);
+	window_deinit(&reader.names);
+	window_deinit(&reader.pcsp);
+	array_trim(&reader.frames->spans);
+	return reader.frames->spans.count;
 }
 
-static int32_t size_at(const struct go_frames *frames, uint64_t address)
+static int compare_with_span(const void *key, const void *item)
 {
-	size_t low = 0, high = frames->spans.count;
+	const uint64_t offset = *(const uint64_t *)key;
+	const struct go_span *span = item;
 
-	while (low < high) {
-		const size_t middle = low + (high - low) / 2;
+	return offset < span[0].start ? -1 : offset >= span[1].start;
+}
 
-		if (frames->spans.items[middle].start <= address - frames->text)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low ? frames->spans.items[low - 1].size : SPAN_NOT_GO;
+static int32_t frame_size_at(const struct go_frames *frames, uint64_t address)
+{
+	if (!frames->spans.count)
+		return SPAN_NOT_GO;
+
+	/* The last span only ends the one before it. */
+	const struct go_span *span =
+		bsearch(&(uint64_t){ address - frames->text }, frames->spans.items,
+			frames->spans.count - 1, sizeof(*span), compare_with_span);
+
+	return span ? span->size : SPAN_NOT_GO;
 }
 
 /* The link register is saved at the frame's bottom, and the frame pointer points just below it. */
-static void describe_arm64(const struct abi_registers *abi, int32_t size,
-			   struct cfi_row_builder *rule)
+static void build_arm64_row(const struct abi_registers *abi, int32_t size,
+			    struct cfi_row_builder *row)
 {
-	cfi_add_op(rule, CFI_REGISTER, abi->stack_pointer, size);
-	cfi_add_op(rule, CFI_SET_CFA, 0, 0);
+	cfi_add_cfa(row, abi->stack_pointer, size);
 	if (size) {
-		cfi_add_op(rule, CFI_CFA, 0, -abi->word_size);
-		cfi_add_op(rule, CFI_SET, abi->frame_pointer, 0);
-		cfi_add_op(rule, CFI_RESTORE, RETURN_ADDRESS, -size);
+		cfi_add_op(row, CFI_CFA, 0, -abi->word_size);
+		cfi_add_op(row, CFI_SET, abi->frame_pointer, 0);
+		cfi_add_op(row, CFI_RESTORE, RETURN_ADDRESS, -size);
 	} else {
-		cfi_add_op(rule, CFI_REGISTER, abi->link, 0);
-		cfi_add_op(rule, CFI_SET, RETURN_ADDRESS, 0);
+		cfi_add_return_register(row, abi->link);
 	}
 }
 
-bool go_frames_rule(const struct go_frames *frames, enum user_abi abi, uint64_t address,
-		    struct cfi_row_builder *rule)
+bool go_frames_row(const struct go_frames *frames, enum user_abi abi, uint64_t address,
+		   struct cfi_row_builder *row)
 {
 	const struct abi_registers *registers = abi_registers(abi);
-	const int32_t size = size_at(frames, address), word = registers->word_size;
-	const bool linked = size > 0 && abi != ABI_X86_32;
+	const int32_t size = frame_size_at(frames, address), word = registers->word_size;
+	const bool has_record = size > 0 && abi != ABI_X86_32;
 
 	if (size < 0) {
-		rule->kind = size == SPAN_OUTERMOST ? FRAME_OUTERMOST : FRAME_UNDESCRIBED;
+		row->kind = size == SPAN_OUTERMOST ? FRAME_OUTERMOST : FRAME_NO_CFI;
 		return size != SPAN_NOT_GO;
 	}
-	rule->kind = linked ? FRAME_LINKED : FRAME_PLAIN;
+	row->kind = has_record ? FRAME_WITH_RECORD : FRAME_PLAIN;
 	if (registers->link) {
-		describe_arm64(registers, size, rule);
+		build_arm64_row(registers, size, row);
 		return true;
 	}
-	cfi_add_op(rule, CFI_REGISTER, registers->stack_pointer, size + word);
-	cfi_add_op(rule, CFI_SET_CFA, 0, 0);
-	if (linked)
-		cfi_add_op(rule, CFI_RESTORE, registers->frame_pointer, -2 * word);
-	cfi_add_op(rule, CFI_RESTORE, RETURN_ADDRESS, -word);
+	cfi_add_cfa(row, registers->stack_pointer, size + word);
+	if (has_record)
+		cfi_add_op(row, CFI_RESTORE, registers->frame_pointer, -2 * word);
+	cfi_add_op(row, CFI_RESTORE, RETURN_ADDRESS, -word);
 	return true;
 }

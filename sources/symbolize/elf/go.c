@@ -1,24 +1,12 @@
 #include "sources/symbolize/elf/go.h"
 
-#define GO_1_2 0xfffffffbU
-#define GO_1_16 0xfffffffaU
-#define GO_1_18 0xfffffff0U
-#define GO_1_20 0xfffffff1U
-
 enum {
 	FUNCTION_LIMIT = 1 << 23,
 	SEARCH_LIMIT = 1 << 30,
 	HEADER_SIZE = 8,
 	HEADER_WORDS = 8,
-	/* In the runtime's moduledata, after the table's address and six slices. */
-	MODULE_LEAST_PC = 20,
-};
-
-struct header {
-	uint32_t magic;
-	size_t word, field; /* the size of an address, and of a field in the list of functions */
-	uint64_t count;
-	uint64_t names, list, records; /* where these start */
+	/* The word of minpc in the runtime's moduledata: after a pointer and six slices. */
+	MODULE_MIN_PC = 20,
 };
 
 static uint64_t read_field(struct cursor *cursor, size_t size)
@@ -26,12 +14,7 @@ static uint64_t read_field(struct cursor *cursor, size_t size)
 	return size == sizeof(uint64_t) ? cursor_u64(cursor) : cursor_u32(cursor);
 }
 
-static bool is_relative(const struct header *header)
-{
-	return header->magic == GO_1_18 || header->magic == GO_1_20;
-}
-
-static bool read_header(struct window *table, uint64_t position, struct header *header)
+bool go_read_header(struct window *table, uint64_t position, struct pclntab_header *header)
 {
 	struct cursor cursor = window_at(table, position, HEADER_SIZE + HEADER_WORDS * 8);
 	const uint32_t magic = cursor_u32(&cursor);
@@ -43,16 +26,20 @@ static bool read_header(struct window *table, uint64_t position, struct header *
 		return false;
 	for (size_t i = 0; i < COUNT_OF(words); i++)
 		words[i] = read_field(&cursor, word);
-	if (magic == GO_1_2)
-		*header = (struct header){ magic, word, word, words[0], 0, HEADER_SIZE + word, 0 };
-	else if (magic == GO_1_16)
-		*header = (struct header){
-			magic, word, word, words[0], words[2], words[6], words[6]
-		};
-	else if (magic == GO_1_18 || magic == GO_1_20)
-		*header = (struct header){ magic, word, 4, words[0], words[3], words[7], words[7] };
-	else
+	*header = (struct pclntab_header){ magic, quantum, .field = word, .count = words[0] };
+	if (magic == GO_1_2) {
+		header->list = HEADER_SIZE + word;
+	} else if (magic == GO_1_16) {
+		header->names = words[2];
+		header->list = header->records = words[6];
+	} else if (go_is_relative(header)) {
+		header->field = 4;
+		header->names = words[3];
+		header->pctab = words[6];
+		header->list = header->records = words[7];
+	} else {
 		return false;
+	}
 	return header->count && header->count < FUNCTION_LIMIT && header->list < table->size;
 }
 
@@ -60,19 +47,19 @@ size_t go_read_names(void *table, struct window *functions, uint64_t text)
 {
 	autowindow struct window records = window_again(functions);
 	autowindow struct window names = window_again(functions);
-	struct header header;
+	struct pclntab_header header;
 	size_t added = 0, length;
 
-	if (!read_header(functions, 0, &header))
+	if (!go_read_header(functions, 0, &header))
 		return 0;
 	for (uint64_t i = 0; i < header.count; i++) {
 		struct cursor item =
 			window_at(functions, header.list + 2 * i * header.field, 3 * header.field);
 		const uint64_t start = read_field(&item, header.field);
-		const uint64_t place = read_field(&item, header.field);
+		const uint64_t offset = read_field(&item, header.field);
 		const uint64_t end = read_field(&item, header.field);
 		struct cursor record =
-			window_at(&records, header.records + place, header.field + 4);
+			window_at(&records, header.records + offset, header.field + 4);
 
 		if (read_field(&record, header.field) != start || item.failed || end < start)
 			break;
@@ -82,7 +69,7 @@ size_t go_read_names(void *table, struct window *functions, uint64_t text)
 		if (!name)
 			break;
 
-		const struct new_symbol symbol = { start + (is_relative(&header) ? text : 0),
+		const struct new_symbol symbol = { start + (go_is_relative(&header) ? text : 0),
 						   end - start, name, .length = length };
 
 		if (length && symbol.start && !symtab_has_start(table, symbol.start))
@@ -91,15 +78,15 @@ size_t go_read_names(void *table, struct window *functions, uint64_t text)
 	return added;
 }
 
-/* Position-independent files may keep an address only in the relocation that will write it. */
-static uint64_t relocated(const struct layout *layout, uint64_t value, size_t from, size_t to)
+/* A position-independent file may have an address only in a relocation's addend. */
+static uint64_t relocation_addend(const struct layout *layout, uint64_t address)
 {
 	autowindow struct window table = layout_window(layout, layout_typed(layout, SHT_RELA));
 	const size_t word = layout_word_size(layout);
 
 	for (uint64_t at = 0; at < MIN(table.size, SEARCH_LIMIT); at += 3 * word)
-		if (layout_word(layout, &table, at + from * word) == value)
-			return layout_word(layout, &table, at + to * word);
+		if (layout_word(layout, &table, at) == address)
+			return layout_word(layout, &table, at + 2 * word);
 	return 0;
 }
 
@@ -108,44 +95,44 @@ static uint64_t read_address(const struct layout *layout, uint64_t address)
 	autowindow struct window window = layout_window_at(layout, address);
 	const uint64_t value = layout_word(layout, &window, 0);
 
-	return value ? value : relocated(layout, address, 0, 2);
+	return value ?: relocation_addend(layout, address);
 }
 
-/* The header has it up to Go 1.25. Later only the runtime's own description of the module does. */
+/* The pclntab header has it up to Go 1.25. Later only the runtime's moduledata does. */
 static uint64_t text_start(const struct layout *layout, uint64_t table)
 {
 	const size_t word = layout_word_size(layout);
 	const struct section *module = layout_named(layout, ".go.module");
 
 	if (module && read_address(layout, module->header.sh_addr) == table)
-		return read_address(layout, module->header.sh_addr + (MODULE_LEAST_PC + 2) * word);
+		return read_address(layout, module->header.sh_addr + (MODULE_MIN_PC + 2) * word);
 	return read_address(layout, table + HEADER_SIZE + 2 * word);
 }
 
 static size_t read_at(const struct layout *layout, uint64_t address, go_reader *read, void *context)
 {
 	autowindow struct window window = layout_window_at(layout, address);
-	struct header header;
+	struct pclntab_header header;
 
-	if (!read_header(&window, 0, &header))
+	if (!go_read_header(&window, 0, &header))
 		return 0;
 
-	const uint64_t text = is_relative(&header) ? text_start(layout, address) : 0;
+	const uint64_t text = go_is_relative(&header) ? text_start(layout, address) : 0;
 
-	return text || !is_relative(&header) ? read(context, &window, text) : 0;
+	return text || !go_is_relative(&header) ? read(context, &window, text) : 0;
 }
 
-/* The system's linker merges the table into a section of its own choice. */
+/* An external linker merges the pclntab into .data.rel.ro. */
 static size_t search(const struct layout *layout, go_reader *read, void *context)
 {
 	const struct section *section = layout_named(layout, ".data.rel.ro");
 	autowindow struct window window = layout_window(layout, section);
-	struct header header;
+	struct pclntab_header header;
 	size_t added = 0;
 
 	for (uint64_t at = 0, tries = 0; at < MIN(window.size, SEARCH_LIMIT) && !added && tries < 8;
 	     at += layout_word_size(layout))
-		if (read_header(&window, at, &header)) {
+		if (go_read_header(&window, at, &header)) {
 			added = read_at(layout, section->header.sh_addr + at, read, context);
 			tries++;
 		}
