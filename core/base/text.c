@@ -128,3 +128,17 @@ unsigned text_distance(const char *a, const char *b)
 	}
 	return row[b_length];
 }
+
+void suggestion_consider(struct suggestion *suggestion, const char *candidate)
+{
+	if (!candidate)
+		return;
+	const unsigned distance = text_distance(suggestion->typed, candidate);
+	const bool near =
+		distance <= (strlen(suggestion->typed) + 1) / 2 && distance < strlen(candidate);
+
+	if (near && (!suggestion->best || distance < suggestion->distance)) {
+		suggestion->best = candidate;
+		suggestion->distance = distance;
+	}
+}

@@ -33,3 +33,13 @@ char *text_printable(const char *text);
 
 /* Case-blind count of the edits from a to b, for suggesting the name that a typo meant. */
 unsigned text_distance(const char *a, const char *b);
+
+/* Finds the candidate that is closest to a mistyped name, if any is close. */
+struct suggestion {
+	const char *typed;
+	const char *best; /* borrowed; or NULL */
+	unsigned distance;
+};
+
+/* Ignores a NULL candidate. */
+void suggestion_consider(struct suggestion *suggestion, const char *candidate);

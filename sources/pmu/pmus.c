@@ -1,25 +1,198 @@
 #include "sources/pmu/pmus.h"
 
+#include "core/base/clock.h"
 #include "core/base/text.h"
-#include "core/pmu/events/machine.h"
 #include "sources/perf/probe.h"
-#include "sources/pmu/cpu_model.h"
-#include "sources/pmu/tracepoints.h"
 #include "sources/procfs/files.h"
 
 #include <dirent.h>
+#include <errno.h>
+#include <fnmatch.h>
 #include <math.h>
 
 #define DEVICES "%s/sys/bus/event_source/devices"
 
-struct sysfs_machine {
-	struct machine machine;
+struct sysfs_host {
+	struct pmu_host host;
 	char *sysroot;
 };
 
-static const char *sysroot_of(struct machine *machine)
+static const char *sysroot_of(struct pmu_host *host)
 {
-	return CONTAINER_OF(machine, struct sysfs_machine, machine)->sysroot;
+	return CONTAINER_OF(host, struct sysfs_host, host)->sysroot;
+}
+
+#if defined(__x86_64__) || defined(__i386__)
+/* The counter's value at a moment. The closest of a few tries, in case one is interrupted. */
+static uint64_t read_tsc(uint64_t *time)
+{
+	uint64_t closest = UINT64_MAX, ticks = 0;
+
+	for (int i = 0; i < 5; i++) {
+		const uint64_t before = clock_read(CLOCK_MONOTONIC_RAW);
+		const uint64_t now = __builtin_ia32_rdtsc();
+		const uint64_t took = clock_read(CLOCK_MONOTONIC_RAW) - before;
+
+		if (took < closest) {
+			closest = took;
+			ticks = now;
+			*time = before + took / 2;
+		}
+	}
+	return ticks;
+}
+
+/* In Hz. Measured, because only some Intel CPUs state it. */
+static double cpu_tsc_frequency(void)
+{
+	static double frequency;
+	uint64_t start = 0, end = 0;
+
+	if (frequency == 0) {
+		const uint64_t first = read_tsc(&start);
+
+		nanosleep(&(struct timespec){ .tv_nsec = 2 * MILLISECOND }, NULL);
+		const uint64_t ticks = read_tsc(&end) - first;
+
+		frequency = round((double)ticks / clock_seconds(end - start) / 1e6) * 1e6;
+	}
+	return frequency;
+}
+#else
+static double cpu_tsc_frequency(void)
+{
+	return NAN;
+}
+#endif
+
+static bool midr_matches(const char *own_text, const char *id)
+{
+	const uint64_t version = 0xf0000f; /* the variant, then the revision */
+	uint64_t own, wanted;
+
+	return text_to_u64(own_text, 16, &own) && text_to_u64(id, 16, &wanted) &&
+	       (own & ~version) == (wanted & ~version) && (own & version) >= (wanted & version);
+}
+
+static const char *cpuinfo_value(const char *cpuinfo, const char *key)
+{
+	const char *line = strstr(cpuinfo, key), *colon = line ? strstr(line, ": ") : NULL;
+
+	return colon ? colon + 2 : "";
+}
+
+static bool x86_matches(const char *cpuinfo, const char *id)
+{
+	const char *vendor = cpuinfo_value(cpuinfo, "\nvendor_id\t");
+	autofree char *model =
+		mem_printf("%.*s-%ld-%lX", (int)strcspn(vendor, "\n"), vendor,
+			   strtol(cpuinfo_value(cpuinfo, "\ncpu family\t"), NULL, 10),
+			   strtol(cpuinfo_value(cpuinfo, "\nmodel\t"), NULL, 10));
+	autofree char *stepped = mem_printf(
+		"%s-%lX", model, strtol(cpuinfo_value(cpuinfo, "\nstepping\t"), NULL, 10));
+
+	return strcasecmp(id, model) == 0 || strcasecmp(id, stepped) == 0;
+}
+
+/* The id is an Arm MIDR, which later revisions match too, or "vendor-family-model[-stepping]". */
+static bool is_cpu_model(struct pmu_host *host, const char *id)
+{
+	const char *sysroot = sysroot_of(host);
+	autofree char *midr =
+		file_read("%s/sys/devices/system/cpu/cpu0/regs/identification/midr_el1", sysroot);
+
+	if (midr)
+		return midr_matches(midr, id);
+	autofree char *cpuinfo = file_read("%s/proc/cpuinfo", sysroot);
+
+	return cpuinfo && x86_matches(cpuinfo, id);
+}
+
+/* The folder of subsystems, to be freed. Mounting is the administrator's decision, not ours. */
+static char *find_events_folder(const char *sysroot, struct error *error)
+{
+	static const char *const mounts[] = { "/sys/kernel/tracing", "/sys/kernel/debug/tracing" };
+	bool refused = false;
+
+	for (size_t i = 0; i < COUNT_OF(mounts); i++) {
+		autofree char *folder = mem_printf("%s%s/events", sysroot, mounts[i]);
+		DIR *directory = opendir(folder);
+
+		if (directory) {
+			closedir(directory);
+			return TAKE(folder);
+		}
+		refused = refused || (i == 0 && errno == EACCES);
+	}
+	if (refused)
+		error_set(error, "this user may not read the tracepoints in %s; run ptop with sudo",
+			  mounts[0]);
+	else
+		error_set(error, "tracepoints need tracefs; run: sudo mount -t tracefs nodev %s",
+			  mounts[0]);
+	return NULL;
+}
+
+struct name_list {
+	ARRAY(char *) all;
+};
+
+/* A plain name is not searched for: a kernel has thousands of tracepoints. */
+static struct name_list expand_glob(const char *folder, const char *pattern)
+{
+	struct name_list names = {};
+	struct dirent **entries;
+
+	if (!strpbrk(pattern, "*?[")) {
+		if (*pattern != '.')
+			array_push(&names.all, mem_strdup(pattern));
+		return names;
+	}
+	const int count = scandir(folder, &entries, NULL, alphasort);
+
+	for (int i = 0; i < count; i++) {
+		if (entries[i]->d_name[0] != '.' && fnmatch(pattern, entries[i]->d_name, 0) == 0)
+			array_push(&names.all, mem_strdup(entries[i]->d_name));
+		free(entries[i]);
+	}
+	if (count >= 0)
+		free(entries);
+	return names;
+}
+
+static void name_list_deinit(struct name_list *names)
+{
+	array_each(name, &names->all)
+		free(*name);
+	array_free(&names->all);
+}
+
+static void add_subsystem(const char *events, const char *subsystem, const char *pattern,
+			  struct tracepoint_list *found)
+{
+	autofree char *folder = mem_printf("%s/%s", events, subsystem);
+	CLEANUP(name_list_deinit) struct name_list names = expand_glob(folder, pattern);
+	long id;
+
+	array_each(name, &names.all)
+		if (file_read_number(&id, "%s/%s/id", folder, *name))
+			array_push(
+				&found->all,
+				(struct tracepoint){ mem_printf("%s:%s", subsystem, *name), id });
+}
+
+static bool find_tracepoints(struct pmu_host *host, const char *subsystem, const char *name,
+			     struct tracepoint_list *found, struct error *error)
+{
+	autofree char *events = find_events_folder(sysroot_of(host), error);
+
+	if (!events)
+		return false;
+	CLEANUP(name_list_deinit) struct name_list subsystems = expand_glob(events, subsystem);
+
+	array_each(each, &subsystems.all)
+		add_subsystem(events, *each, name, found);
+	return true;
 }
 
 typedef void visitor(const char *folder, const char *name, void *context);
@@ -55,9 +228,9 @@ static void add_pmu(const char *folder, const char *name, void *context)
 		array_push(&pmus->all, pmu);
 }
 
-static void list_pmus(struct machine *machine, struct pmu_list *pmus)
+static void list_pmus(struct pmu_host *host, struct pmu_list *pmus)
 {
-	autofree char *folder = mem_printf(DEVICES, sysroot_of(machine));
+	autofree char *folder = mem_printf(DEVICES, sysroot_of(host));
 
 	visit_folder(folder, add_pmu, pmus);
 }
@@ -94,9 +267,9 @@ static void add_alias(const char *folder, const char *name, void *context)
 	array_push(&pmu->aliases, alias);
 }
 
-static void describe_pmu(struct machine *machine, struct pmu *pmu)
+static void load_pmu(struct pmu_host *host, struct pmu *pmu)
 {
-	autofree char *folder = mem_printf(DEVICES "/%s", sysroot_of(machine), pmu->name);
+	autofree char *folder = mem_printf(DEVICES "/%s", sysroot_of(host), pmu->name);
 	autofree char *formats = mem_printf("%s/format", folder);
 	autofree char *events = mem_printf("%s/events", folder);
 	long type = -1; /* which no PMU has */
@@ -107,21 +280,15 @@ static void describe_pmu(struct machine *machine, struct pmu *pmu)
 	visit_folder(events, add_alias, pmu);
 }
 
-static bool find_tracepoints(struct machine *machine, const char *subsystem, const char *name,
-			     struct tracepoint_list *found, struct error *error)
-{
-	return tracepoints_find(sysroot_of(machine), subsystem, name, found, error);
-}
-
 /* Another machine's type numbers mean something else here. */
-static enum event_access probe(struct machine *machine, const struct probe *members, size_t count)
+static enum event_access probe(struct pmu_host *host, const struct probe *members, size_t count)
 {
-	return *sysroot_of(machine) ? ACCESS_NONE : probe_group(members, count);
+	return *sysroot_of(host) ? ACCESS_NONE : probe_group(members, count);
 }
 
-static double tsc_frequency(struct machine *machine)
+static double tsc_frequency(struct pmu_host *host)
 {
-	return *sysroot_of(machine) ? NAN : cpu_tsc_frequency();
+	return *sysroot_of(host) ? NAN : cpu_tsc_frequency();
 }
 
 static void read_slots(const char *folder, const char *name, void *slots)
@@ -133,30 +300,25 @@ static void read_slots(const char *folder, const char *name, void *slots)
 		*(double *)slots = (double)number;
 }
 
-static double pipeline_slots(struct machine *machine)
+static double pipeline_slots(struct pmu_host *host)
 {
-	autofree char *folder = mem_printf(DEVICES, sysroot_of(machine));
+	autofree char *folder = mem_printf(DEVICES, sysroot_of(host));
 	double slots = NAN;
 
 	visit_folder(folder, read_slots, &slots);
 	return slots;
 }
 
-static bool has_persistent_memory(struct machine *machine)
+static bool has_persistent_memory(struct pmu_host *host)
 {
-	autofree char *table = mem_printf("%s/sys/firmware/acpi/tables/NFIT", sysroot_of(machine));
+	autofree char *table = mem_printf("%s/sys/firmware/acpi/tables/NFIT", sysroot_of(host));
 
 	return access(table, F_OK) == 0;
 }
 
-static bool is_cpu_model(struct machine *machine, const char *id)
+static void destroy(struct pmu_host *host)
 {
-	return cpu_model_matches(sysroot_of(machine), id);
-}
-
-static void destroy(struct machine *machine)
-{
-	struct sysfs_machine *self = CONTAINER_OF(machine, struct sysfs_machine, machine);
+	struct sysfs_host *self = CONTAINER_OF(host, struct sysfs_host, host);
 
 	free(self->sysroot);
 	free(self);
@@ -164,12 +326,12 @@ static void destroy(struct machine *machine)
 
 struct catalog *catalog_open(const char *sysroot)
 {
-	struct sysfs_machine *self = NEW(struct sysfs_machine);
+	struct sysfs_host *self = NEW(struct sysfs_host);
 
 	self->sysroot = mem_strdup(sysroot);
-	self->machine = (struct machine){
+	self->host = (struct pmu_host){
 		.list_pmus = list_pmus,
-		.describe_pmu = describe_pmu,
+		.load_pmu = load_pmu,
 		.find_tracepoints = find_tracepoints,
 		.probe = probe,
 		.tsc_frequency = tsc_frequency,
@@ -178,5 +340,5 @@ struct catalog *catalog_open(const char *sysroot)
 		.is_cpu_model = is_cpu_model,
 		.destroy = destroy,
 	};
-	return catalog_create(&self->machine);
+	return catalog_create(&self->host);
 }

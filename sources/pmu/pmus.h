@@ -1,7 +1,7 @@
 /* The catalog of this machine: PMUs from sysfs, tracepoints from tracefs, vendors' JSON. */
 #pragma once
 
-#include "core/pmu/events/catalog.h"
+#include "core/pmu/catalog.h"
 
 /* sysroot is "" for this machine. Nothing is read until a name needs it. */
 struct catalog *catalog_open(const char *sysroot);

@@ -15,7 +15,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		assert(*error.text && !list.all.count);
 	array_each(event, &list.all) {
 		assert(*event->name && (event->tool || event->parts.count));
-		assert(catalog_entry_of(catalog, event).family);
+		assert(event_table_info(&catalog->events, event).family);
 		array_each(part, &event->parts)
 			free(event_code_name(&part->code, &event->modifiers));
 	}

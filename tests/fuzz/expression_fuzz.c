@@ -1,5 +1,5 @@
 /* Each line is an argument of -M. */
-#include "core/pmu/metrics/selection.h"
+#include "core/pmu/selection.h"
 #include "tests/fuzz/fuzz.h"
 #include "tests/fuzz/small_catalog.h"
 

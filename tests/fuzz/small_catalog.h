@@ -1,20 +1,19 @@
 /* A catalog of a hybrid CPU with two uncore boxes, which opens nothing. */
 #pragma once
 
-#include "core/pmu/events/inventory.h"
 #include "sources/pmu/pmus.h"
 
 static inline void small_catalog_add(struct catalog *catalog, const char *name, enum pmu_kind kind)
 {
-	struct pmu pmu = { mem_strdup(name), kind, mem_strdup("0-1"), .described = true,
-			   .type = EVENT_RAW + 4 * catalog->pmus.all.count };
+	struct pmu pmu = { mem_strdup(name), kind, mem_strdup("0-1"), .loaded = true,
+			   .type = EVENT_RAW + 4 * catalog->events.pmus.all.count };
 
 	pmu_add_field(&pmu, "event", "config:0-7,32-35");
 	pmu_add_field(&pmu, "umask", "config:8-15");
 	array_push(&pmu.aliases,
 		   (struct pmu_alias){ mem_strdup(kind == PMU_CORE ? "slots" : "reads"),
 				       mem_strdup("event=0,umask=4"), NULL, 1 });
-	array_push(&catalog->pmus.all, pmu);
+	array_push(&catalog->events.pmus.all, pmu);
 }
 
 static inline struct catalog *small_catalog_open(void)

@@ -1,4 +1,5 @@
 #include "core/base/text.h"
+#include "core/pmu/events/scheduling.h"
 #include "sources/perf/attr.h"
 #include "tests/unit/made_up_sysfs.h"
 #include "tests/unit/unit.h"
@@ -203,7 +204,7 @@ TEST(a_hybrid_cpu_counts_on_each_kind_of_core)
 	assert_true(event_code_is_cycles(&list.all.items->parts.items[0].code));
 	assert_false(list.all.items->parts.items[0].uncore);
 	assert_parts("topdown-retiring", "10:c2@4-7 4:8000@0-3");
-	assert_true(catalog_event_works(catalog, list.all.items));
+	assert_true(event_probe(&catalog->events, list.all.items) != ACCESS_NONE);
 	assert_parts("msr/tsc,cpu=cpu_atom/", "11:0@4-7");
 	assert_parts("cs", "1:3");
 }

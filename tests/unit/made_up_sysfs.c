@@ -1,6 +1,5 @@
 #include "tests/unit/made_up_sysfs.h"
 
-#include "core/pmu/events/inventory.h"
 #include "sources/pmu/pmus.h"
 #include "tests/unit/unit.h"
 
@@ -93,7 +92,7 @@ static void write_file(const char *line)
 	fprintf(file, "%s\n", blank + 1);
 }
 
-static enum event_access probe(UNUSED struct machine *machine, const struct probe *members,
+static enum event_access probe(UNUSED struct pmu_host *host, const struct probe *members,
 			       size_t count)
 {
 	const struct event_code *leader = &members[0].part->code;
@@ -119,7 +118,7 @@ struct catalog *made_up_open(enum made_up_cpu cpu)
 		write_file(*line);
 	struct catalog *catalog = catalog_open(root);
 
-	catalog->machine->probe = probe;
+	catalog->events.host->probe = probe;
 	made_up_pmu = (struct made_up_pmu){ cpu == MADE_UP_NO_PMU ? 0 : 16, ACCESS_FULL };
 	return catalog;
 }

@@ -1,8 +1,7 @@
 /* Catalogs of machines that are only folders of files, with a PMU whose size the test sets. */
 #pragma once
 
-#include "core/pmu/events/catalog.h"
-#include "core/pmu/events/machine.h"
+#include "core/pmu/catalog.h"
 
 enum made_up_cpu {
 	MADE_UP_NO_PMU,

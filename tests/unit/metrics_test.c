@@ -1,6 +1,6 @@
 #include "core/base/text.h"
 #include "core/pmu/metrics/metric.h"
-#include "core/pmu/metrics/selection.h"
+#include "core/pmu/selection.h"
 #include "tests/unit/made_up_sysfs.h"
 #include "tests/unit/unit.h"
 

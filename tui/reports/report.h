@@ -1,7 +1,7 @@
 /* A span and a scope, written for a person or a program. */
 #pragma once
 
-#include "core/pmu/metrics/selection.h"
+#include "core/pmu/selection.h"
 #include "core/query/keys.h"
 #include "core/session.h"
 

@@ -1,4 +1,4 @@
-/* An event that can be sampled or counted, as its name described it. */
+/* An event that can be sampled or counted, as parsed from its name. */
 #pragma once
 
 #include "core/base/array.h"
@@ -34,6 +34,14 @@ struct event_modifiers {
 	bool levels_named; /* the user gave u, k or h, so the levels are not ours to narrow */
 	uint8_t precise;
 };
+
+/* The letters after an event's name, as in cycles:upp. */
+#define MODIFIER_LETTERS "ukhpPGHSDIWeb"
+
+/* Adds to the modifiers, so that a group's letters can follow those of its member. */
+bool modifiers_parse(struct event_modifiers *modifiers, const char *letters, struct error *error);
+/* The letters that affect what is counted; "" for none, or for NULL. To be freed. */
+char *modifiers_letters(const struct event_modifiers *modifiers);
 
 /* One PMU's share of an event. Hybrid CPUs and uncore boxes have several, which are summed. */
 struct event_part {
@@ -86,7 +94,8 @@ uint64_t event_name_hash(const char *name);
 void event_list_add(struct event_list *list, const struct event *event);
 void event_list_merge(struct event_list *list, const struct event_list *more);
 /* Merges, unless there would be too many or a name would stand for two different events. */
-bool event_list_admit(struct event_list *list, const struct event_list *more, struct error *error);
+bool event_list_merge_checked(struct event_list *list, const struct event_list *more,
+			      struct error *error);
 const struct event *event_list_find(const struct event_list *list, const char *name);
 void event_list_deinit(struct event_list *list);
 

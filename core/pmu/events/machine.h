@@ -1,4 +1,4 @@
-/* What the catalog asks of the machine. Each question is put only when a name needs the answer. */
+/* What the table asks of the machine. Each question is put only when a name needs the answer. */
 #pragma once
 
 #include "core/pmu/events/pmu.h"
@@ -23,24 +23,24 @@ struct tracepoint_list {
 	ARRAY(struct tracepoint) all;
 };
 
-struct machine {
+struct pmu_host {
 	/* Adds each PMU with its name, kind and CPUs, in order of name. */
-	void (*list_pmus)(struct machine *machine, struct pmu_list *pmus);
+	void (*list_pmus)(struct pmu_host *host, struct pmu_list *pmus);
 	/* Fills in the type, fields and aliases. */
-	void (*describe_pmu)(struct machine *machine, struct pmu *pmu);
+	void (*load_pmu)(struct pmu_host *host, struct pmu *pmu);
 	/* Adds those that fit two globs. Fails only if tracepoints cannot be looked at. */
-	bool (*find_tracepoints)(struct machine *machine, const char *subsystem, const char *name,
+	bool (*find_tracepoints)(struct pmu_host *host, const char *subsystem, const char *name,
 				 struct tracepoint_list *found, struct error *error);
 	/* Whether these can all count at the same time, as one group. */
-	enum event_access (*probe)(struct machine *machine, const struct probe *members,
+	enum event_access (*probe)(struct pmu_host *host, const struct probe *members,
 				   size_t count);
 
 	/* For metrics. A number that is unknown is NAN. */
-	double (*tsc_frequency)(struct machine *machine);
-	double (*pipeline_slots)(struct machine *machine);
-	bool (*has_persistent_memory)(struct machine *machine);
+	double (*tsc_frequency)(struct pmu_host *host);
+	double (*pipeline_slots)(struct pmu_host *host);
+	bool (*has_persistent_memory)(struct pmu_host *host);
 	/* Whether the CPU is the one that an id in perf's mapfile.csv stands for. */
-	bool (*is_cpu_model)(struct machine *machine, const char *id);
+	bool (*is_cpu_model)(struct pmu_host *host, const char *id);
 
-	void (*destroy)(struct machine *machine);
+	void (*destroy)(struct pmu_host *host);
 };

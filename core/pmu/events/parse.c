@@ -7,10 +7,8 @@
  *		["/" terms "/"] [[":"] modifiers]
  */
 #include "core/base/text.h"
-#include "core/pmu/events/breakpoint.h"
-#include "core/pmu/events/modifiers.h"
+#include "core/pmu/events/generic.h"
 #include "core/pmu/events/resolve.h"
-#include "core/pmu/events/terms.h"
 
 #include <ctype.h>
 
@@ -22,7 +20,7 @@ enum {
 };
 
 struct parser {
-	struct catalog *catalog;
+	struct event_table *table;
 	const char *at;
 	struct event_list events;
 	struct error *error;
@@ -119,13 +117,13 @@ static bool add_coded_event(struct parser *parser, const char *name, struct even
 	struct event *event = add_event(parser, name);
 
 	array_push(&event->parts, (struct event_part){ .code = code });
-	return !terms || terms_apply(parser->catalog, NULL, terms, event, parser->error);
+	return !terms || terms_apply(parser->table, NULL, terms, event, parser->error);
 }
 
 static bool unknown_tracepoint(struct parser *parser, const struct spelling *spelling)
 {
 	autofree char *name = mem_printf("%s:%s", spelling->word, spelling->detail);
-	const char *nearest = catalog_nearest(parser->catalog, CATALOG_EVENT, name);
+	const char *nearest = event_table_nearest(parser->table, name);
 
 	if (nearest)
 		return error_usage(parser->error, "unknown tracepoint; did you mean %s?", nearest);
@@ -134,16 +132,16 @@ static bool unknown_tracepoint(struct parser *parser, const struct spelling *spe
 
 static bool add_tracepoints(struct parser *parser, const struct spelling *spelling)
 {
-	struct machine *machine = parser->catalog->machine;
+	struct pmu_host *host = parser->table->host;
 	const char *suffix =
 		spelling->whole + strlen(spelling->word) + 1 + strlen(spelling->detail);
 	struct tracepoint_list found = {};
 	struct event_modifiers unused = {};
-	bool ok = machine->find_tracepoints(machine, spelling->word, spelling->detail, &found,
-					    parser->error);
+	bool ok = host->find_tracepoints(host, spelling->word, spelling->detail, &found,
+					 parser->error);
 
 	/* In cycles:x the fault is the x. */
-	if (!found.all.count && resolve_is_event(parser->catalog, spelling->word))
+	if (!found.all.count && resolve_is_event(parser->table, spelling->word))
 		return modifiers_parse(&unused, spelling->detail, parser->error);
 	if (ok && !found.all.count)
 		return unknown_tracepoint(parser, spelling);
@@ -171,7 +169,7 @@ static bool add_spelled(struct parser *parser, const struct spelling *spelling)
 		       add_coded_event(parser, spelling->whole, code, spelling->terms);
 	if (spelling->detail)
 		return add_tracepoints(parser, spelling);
-	return resolve_event(parser->catalog, spelling->word, spelling->terms,
+	return resolve_event(parser->table, spelling->word, spelling->terms,
 			     add_event(parser, spelling->whole), parser->error);
 }
 
@@ -222,7 +220,7 @@ static bool add_group_modifiers(struct event *event, const char *letters, struct
 static bool parse_group(struct parser *parser, const char *text)
 {
 	const size_t first = parser->events.all.count;
-	const unsigned group = ++parser->catalog->last_group;
+	const unsigned group = ++parser->table->last_group;
 
 	do {
 		if (!parse_event(parser, text))
@@ -265,11 +263,12 @@ static bool parse_list(struct parser *parser, const char *text)
 			   parser->at - text + 1);
 }
 
-bool catalog_parse_events(struct catalog *catalog, const char *text, struct event_list *list,
-			  struct error *error)
+bool event_table_parse(struct event_table *table, const char *text, struct event_list *list,
+		       struct error *error)
 {
-	struct parser parser = { .catalog = catalog, .at = text, .error = error };
-	const bool ok = parse_list(&parser, text) && event_list_admit(list, &parser.events, error);
+	struct parser parser = { .table = table, .at = text, .error = error };
+	const bool ok =
+		parse_list(&parser, text) && event_list_merge_checked(list, &parser.events, error);
 
 	event_list_deinit(&parser.events);
 	return ok;

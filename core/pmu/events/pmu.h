@@ -1,8 +1,7 @@
-/*
- * A performance monitoring unit: the fields of its configs, and the events that it has names for.
- */
+/* PMUs, with their format fields and event aliases, and the events that vendors describe. */
 #pragma once
 
+#include "core/base/hash.h"
 #include "core/pmu/events/event.h"
 
 enum pmu_kind {
@@ -30,7 +29,7 @@ struct pmu {
 	enum pmu_kind kind;
 	char *cpus; /* where it opens, as a list; NULL for anywhere */
 
-	bool described; /* until then, the rest is not filled in */
+	bool loaded; /* until then, the rest is not filled in */
 	uint32_t type;
 	ARRAY(struct pmu_field) fields;
 	ARRAY(struct pmu_alias) aliases;
@@ -41,7 +40,6 @@ struct pmu_list {
 };
 
 void pmu_deinit(struct pmu *pmu);
-void pmu_alias_deinit(struct pmu_alias *alias);
 
 /* The layout is as in sysfs: "config:0-7,32-35". A field with any other is left out. */
 void pmu_add_field(struct pmu *pmu, const char *name, const char *layout);
@@ -55,3 +53,23 @@ const struct pmu_alias *pmu_find_alias(const struct pmu *pmu, const char *name);
 char *pmu_family(const struct pmu *pmu);
 /* Whether the name, family or a glob fits, with or without "uncore_". */
 bool pmu_matches(const struct pmu *pmu, const char *pattern);
+
+/* An event from a vendor's JSON. This machine may lack its PMU. */
+struct vendor_event {
+	struct pmu_alias alias;
+	char *pmu;	   /* a name or family; NULL for the CPU's own */
+	char *description; /* or NULL */
+};
+
+/* A zeroed table is empty. */
+struct vendor_events {
+	ARRAY(struct vendor_event) all;
+	struct hash_index by_name;
+};
+
+/* Takes over the event's strings. It replaces an earlier one of that name and PMU. */
+void vendor_events_add(struct vendor_events *events, struct vendor_event event);
+/* Ignores case. With no PMU, the first of that name on any. */
+const struct vendor_event *vendor_events_find(const struct vendor_events *events, const char *name,
+					      const struct pmu *pmu);
+void vendor_events_deinit(struct vendor_events *events);

@@ -1,9 +1,243 @@
 #include "core/pmu/events/resolve.h"
 
 #include "core/base/text.h"
-#include "core/pmu/events/caches.h"
-#include "core/pmu/events/fixed.h"
-#include "core/pmu/events/terms.h"
+#include "core/pmu/events/generic.h"
+
+#include <inttypes.h>
+
+struct term {
+	const char *key, *value; /* the value is NULL if there is no '=' */
+};
+
+struct term_list {
+	char *text;
+	ARRAY(struct term) all;
+};
+
+static char *trim(char *text)
+{
+	return text_trim(text, " \t\n'");
+}
+
+static struct term_list split(const char *text)
+{
+	struct term_list list = { .text = mem_strdup(text) };
+
+	for (char *rest = list.text, *item; (item = strsep(&rest, ","));) {
+		const char *key = trim(strsep(&item, "="));
+
+		if (*key || item)
+			array_push(&list.all, (struct term){ key, item ? trim(item) : NULL });
+	}
+	return list;
+}
+
+static void term_list_deinit(struct term_list *list)
+{
+	free(list->text);
+	array_free(&list->all);
+}
+
+static struct event_part *last_part(struct event *event)
+{
+	return &event->parts.items[event->parts.count - 1];
+}
+
+static bool read_number(const struct term *term, uint64_t *number, struct error *error)
+{
+	*number = 1;
+	return !term->value || text_to_u64(term->value, 0, number) ||
+	       error_usage(error, "%s needs a number, not '%s'", term->key, term->value);
+}
+
+static bool read_rate(const struct term *term, uint64_t *rate, uint64_t *other, struct error *error)
+{
+	*other = 0;
+	return read_number(term, rate, error) &&
+	       (*rate || error_usage(error, "%s must be above 0", term->key));
+}
+
+/* cpu=2-3, or cpu=cpu_atom for the CPUs of a PMU. */
+static bool bind(struct event_table *table, const char *where, struct event_part *part,
+		 struct error *error)
+{
+	const struct pmu *pmu = event_table_find_pmu(table, where);
+	struct cpuset cpus = {};
+
+	if (!cpuset_parse(&cpus, pmu && pmu->cpus ? pmu->cpus : where, error))
+		return false;
+	if (part->bound)
+		cpuset_intersect(&cpus, &part->cpus);
+	part->cpus = cpus;
+	part->bound = true;
+	return true;
+}
+
+static bool unknown_term(const struct event_table *table, const struct pmu *pmu, const char *key,
+			 struct error *error)
+{
+	struct suggestion suggestion = { .typed = key };
+	char known[sizeof(error->text) / 2] = "";
+
+	if (table->quiet)
+		return error_usage(error, "%s has no event or term '%s'", pmu->name, key);
+	array_each(field, &pmu->fields) {
+		const size_t used = strlen(known);
+
+		suggestion_consider(&suggestion, field->name);
+		snprintf(known + used, sizeof(known) - used, "%s, ", field->name);
+	}
+	array_each(alias, &pmu->aliases)
+		suggestion_consider(&suggestion, alias->name);
+	array_each(event, &table->vendor_events.all)
+		if (vendor_events_find(&table->vendor_events, event->alias.name, pmu))
+			suggestion_consider(&suggestion, event->alias.name);
+	if (suggestion.best)
+		return error_usage(error, "%s has no event or term '%s'; did you mean %s?",
+				   pmu->name, key, suggestion.best);
+	return error_usage(error,
+			   "%s has no event or term '%s'; its terms are "
+			   "%sconfig, config1, config2, name, period, freq and cpu",
+			   pmu->name, key, known);
+}
+
+static bool set(struct event_table *table, const struct pmu *pmu, const struct term *term,
+		struct event *event, struct error *error)
+{
+	static const struct pmu no_pmu = { .name = "it" };
+	const struct pmu_field *field = pmu_find_field(pmu ? pmu : &no_pmu, term->key);
+	uint64_t number;
+
+	if (field)
+		return read_number(term, &number, error) &&
+		       (pmu_field_store(field, number, &last_part(event)->code) ||
+			error_usage(error, "%s=%s is too large; the most is 0x%" PRIx64, term->key,
+				    term->value, pmu_field_maximum(field)));
+	if (text_equal(term->key, "period"))
+		return read_rate(term, &event->rate.period, &event->rate.frequency, error);
+	if (text_equal(term->key, "freq"))
+		return read_rate(term, &event->rate.frequency, &event->rate.period, error);
+	if (!text_equal(term->key, "name") && !text_equal(term->key, "cpu"))
+		return unknown_term(table, pmu ? pmu : &no_pmu, term->key, error);
+	if (!term->value || !*term->value)
+		return error_usage(error, "%s needs a value", term->key);
+	if (text_equal(term->key, "cpu"))
+		return bind(table, term->value, last_part(event), error);
+	free(event->name);
+	event->name = mem_strdup(term->value);
+	return true;
+}
+
+static bool has_key(const struct term_list *list, const char *key)
+{
+	array_each(term, &list->all)
+		if (text_equal(term->key, key))
+			return true;
+	return false;
+}
+
+static bool apply_alias(struct event_table *table, const struct pmu *pmu,
+			const struct pmu_alias *alias, const struct term_list *given,
+			struct event *event, struct error *error)
+{
+	CLEANUP(term_list_deinit) struct term_list own = split(alias->terms);
+
+	array_each(term, &own.all) {
+		if (!text_equal(term->value, "?")) {
+			if (!set(table, pmu, term, event, error))
+				return false;
+		} else if (!has_key(given, term->key)) {
+			return error_usage(error, "%s needs a value for %s, as in %s/%s,%s=0/",
+					   alias->name, term->key, pmu->name, alias->name,
+					   term->key);
+		}
+	}
+	free(event->unit);
+	event->unit = mem_strdup(alias->unit);
+	event->scale = alias->scale;
+	return true;
+}
+
+/* Makes a hardware, cache or raw code specific to one core PMU. */
+static void select_core_pmu(struct event_table *table, struct pmu *pmu, struct event_code *code)
+{
+	const uint32_t type = event_table_load_pmu(table, pmu)->type;
+
+	if (code->type == EVENT_RAW)
+		code->type = type;
+	else if (event_table_is_hybrid(table))
+		code->config |= (uint64_t)type << CONFIG_PMU_SHIFT;
+}
+
+/* The event that a term would name, as in "tsc" or "event=tsc". NULL if it sets a field. */
+static const char *event_named(const struct pmu *pmu, const struct term *term)
+{
+	uint64_t number;
+
+	if (!term->value)
+		return pmu_find_field(pmu, term->key) ? NULL : term->key;
+	return text_equal(term->key, "event") && !text_to_u64(term->value, 0, &number) ? term->value
+										       : NULL;
+}
+
+static bool find_generic(const struct pmu *pmu, const char *name, struct event_code *code)
+{
+	return generic_event_parse(name, code) &&
+	       (code->type == EVENT_RAW || (pmu->kind == PMU_CORE && code->type != EVENT_SOFTWARE));
+}
+
+/* Whether a term names an event that this PMU lacks. */
+static bool terms_name_missing_event(struct event_table *table, struct pmu *pmu, const char *terms)
+{
+	CLEANUP(term_list_deinit) struct term_list list = split(terms);
+	struct event_code code;
+
+	array_each(term, &list.all) {
+		const char *name = event_named(event_table_load_pmu(table, pmu), term);
+
+		if (name && !event_table_find_alias(table, pmu, name) &&
+		    !find_generic(pmu, name, &code))
+			return true;
+	}
+	return false;
+}
+
+static bool apply_event(struct event_table *table, struct pmu *pmu, const char *name,
+			const struct term_list *given, struct event *event, struct error *error)
+{
+	const struct pmu_alias *alias = event_table_find_alias(table, pmu, name);
+	struct event_code code;
+
+	if (alias)
+		return apply_alias(table, pmu, alias, given, event, error);
+	if (!find_generic(pmu, name, &code))
+		return unknown_term(table, pmu, name, error);
+	select_core_pmu(table, pmu, &code);
+	last_part(event)->code = code;
+	return true;
+}
+
+bool terms_apply(struct event_table *table, struct pmu *pmu, const char *terms, struct event *event,
+		 struct error *error)
+{
+	CLEANUP(term_list_deinit) struct term_list list = split(terms);
+	const struct term *naming = NULL;
+
+	array_each(term, &list.all) {
+		const char *name = pmu ? event_named(event_table_load_pmu(table, pmu), term) : NULL;
+
+		if (name && !apply_event(table, pmu, name, &list, event, error))
+			return false;
+		if (name && naming)
+			return error_usage(error, "%s and %s are two events; name them one by one",
+					   event_named(pmu, naming), name);
+		naming = name ? term : naming;
+	}
+	array_each(term, &list.all)
+		if (term != naming && !set(table, pmu, term, event, error))
+			return false;
+	return true;
+}
 
 static bool add_part(struct event *event, const struct pmu *pmu, struct event_code code,
 		     struct error *error)
@@ -20,31 +254,31 @@ static bool add_part(struct event *event, const struct pmu *pmu, struct event_co
 	return error_set(error, "cannot read the CPUs of %s: '%s'", pmu->name, pmu->cpus);
 }
 
-static bool add_pmu_part(struct catalog *catalog, struct pmu *pmu, const char *terms,
+static bool add_pmu_part(struct event_table *table, struct pmu *pmu, const char *terms,
 			 struct event *event, struct error *error)
 {
-	const struct event_code code = { .type = catalog_describe(catalog, pmu)->type };
+	const struct event_code code = { .type = event_table_load_pmu(table, pmu)->type };
 
-	return add_part(event, pmu, code, error) && terms_apply(catalog, pmu, terms, event, error);
+	return add_part(event, pmu, code, error) && terms_apply(table, pmu, terms, event, error);
 }
 
 /* A hybrid CPU counts a generic event once on each kind of core. */
-static bool resolve_fixed(struct catalog *catalog, struct event_code code, const char *terms,
-			  struct event *event, struct error *error)
+static bool resolve_generic(struct event_table *table, struct event_code code, const char *terms,
+			    struct event *event, struct error *error)
 {
 	if (event_code_is_clock(&code))
 		event->unit = mem_strdup("ns");
-	if (code.type == EVENT_SOFTWARE || !catalog_is_hybrid(catalog))
+	if (code.type == EVENT_SOFTWARE || !event_table_is_hybrid(table))
 		return add_part(event, NULL, code, error) &&
-		       terms_apply(catalog, NULL, terms, event, error);
-	array_each(pmu, &catalog_pmus(catalog)->all) {
+		       terms_apply(table, NULL, terms, event, error);
+	array_each(pmu, &event_table_pmus(table)->all) {
 		struct event_code aimed = code;
 
 		if (pmu->kind != PMU_CORE)
 			continue;
-		terms_aim_at_core(catalog, pmu, &aimed);
+		select_core_pmu(table, pmu, &aimed);
 		if (!add_part(event, pmu, aimed, error) ||
-		    !terms_apply(catalog, NULL, terms, event, error))
+		    !terms_apply(table, NULL, terms, event, error))
 			return false;
 	}
 	return true;
@@ -58,14 +292,14 @@ static bool are_alike(const struct pmu *a, const struct pmu *b)
 	return (a->kind == PMU_CORE && b->kind == PMU_CORE) || pmu_matches(b, family);
 }
 
-static bool resolve_alias(struct catalog *catalog, const char *name, const char *more_terms,
+static bool resolve_alias(struct event_table *table, const char *name, const char *more_terms,
 			  struct event *event, struct error *error)
 {
 	autofree char *terms = mem_printf("%s,%s", name, more_terms);
 	const struct pmu *first = NULL;
 
-	array_each(pmu, &catalog_pmus(catalog)->all) {
-		if (!catalog_find_alias(catalog, pmu, name))
+	array_each(pmu, &event_table_pmus(table)->all) {
+		if (!event_table_find_alias(table, pmu, name))
 			continue;
 		if (first && !are_alike(first, pmu)) {
 			autofree char *one = pmu_family(first), *other = pmu_family(pmu);
@@ -75,79 +309,78 @@ static bool resolve_alias(struct catalog *catalog, const char *name, const char 
 					   name, other, name);
 		}
 		first = first ? first : pmu;
-		if (!add_pmu_part(catalog, pmu, terms, event, error))
+		if (!add_pmu_part(table, pmu, terms, event, error))
 			return false;
 	}
 	if (first)
 		return true;
-	const struct vendor_event *absent = vendor_events_find(&catalog->vendor_events, name, NULL);
+	const struct vendor_event *absent = vendor_events_find(&table->vendor_events, name, NULL);
 
 	return error_set(error, "it needs the %s PMU, which this machine lacks",
 			 absent->pmu ? absent->pmu : "cpu");
 }
 
 /* On a hybrid CPU, "cpu" is every kind of core. */
-static bool is_meant(struct catalog *catalog, const struct pmu *pmu, const char *word)
+static bool is_meant(struct event_table *table, const struct pmu *pmu, const char *word)
 {
-	const struct pmu *exact = catalog_find_pmu(catalog, word);
+	const struct pmu *exact = event_table_find_pmu(table, word);
 
 	if (exact)
 		return pmu == exact;
 	return pmu_matches(pmu, word) || (pmu->kind == PMU_CORE && text_equal(word, "cpu"));
 }
 
-static bool is_pmu(struct catalog *catalog, const char *word)
+static bool is_pmu(struct event_table *table, const char *word)
 {
-	array_each(pmu, &catalog_pmus(catalog)->all)
-		if (is_meant(catalog, pmu, word))
+	array_each(pmu, &event_table_pmus(table)->all)
+		if (is_meant(table, pmu, word))
 			return true;
 	return false;
 }
 
 /* Of several PMUs, those that lack the event are passed over, unless all do. */
-static bool resolve_on_pmus(struct catalog *catalog, const char *word, const char *terms,
+static bool resolve_on_pmus(struct event_table *table, const char *word, const char *terms,
 			    struct event *event, struct error *error)
 {
 	struct pmu *passed_over = NULL;
 
-	array_each(pmu, &catalog_pmus(catalog)->all) {
-		if (!is_meant(catalog, pmu, word))
+	array_each(pmu, &event_table_pmus(table)->all) {
+		if (!is_meant(table, pmu, word))
 			continue;
-		if (terms_name_missing_event(catalog, pmu, terms))
+		if (terms_name_missing_event(table, pmu, terms))
 			passed_over = pmu;
-		else if (!add_pmu_part(catalog, pmu, terms, event, error))
+		else if (!add_pmu_part(table, pmu, terms, event, error))
 			return false;
 	}
-	return event->parts.count || add_pmu_part(catalog, passed_over, terms, event, error);
+	return event->parts.count || add_pmu_part(table, passed_over, terms, event, error);
 }
 
-static bool is_alias(struct catalog *catalog, const char *word)
+static bool is_alias(struct event_table *table, const char *word)
 {
-	if (vendor_events_find(&catalog->vendor_events, word, NULL))
+	if (vendor_events_find(&table->vendor_events, word, NULL))
 		return true;
-	array_each(pmu, &catalog_pmus(catalog)->all)
-		if (catalog_find_alias(catalog, pmu, word))
+	array_each(pmu, &event_table_pmus(table)->all)
+		if (event_table_find_alias(table, pmu, word))
 			return true;
 	return false;
 }
 
-bool resolve_is_event(struct catalog *catalog, const char *word)
+bool resolve_is_event(struct event_table *table, const char *word)
 {
 	struct event_code code;
 
-	return fixed_parse(word, &code) || fixed_parse_tool(word) || is_alias(catalog, word);
+	return generic_event_parse(word, &code) || tool_event_parse(word) || is_alias(table, word);
 }
 
-static bool unknown(struct catalog *catalog, const char *word, bool has_terms, struct error *error)
+static bool unknown(struct event_table *table, const char *word, bool has_terms,
+		    struct error *error)
 {
 	struct suggestion suggestion = { .typed = word };
 	uint64_t config;
 
-	if (catalog->trying)
+	if (table->quiet)
 		return error_usage(error, "unknown name");
-	if (!has_terms &&
-	    metric_definitions_find(&catalog->metrics, word,
-				    &(struct metric_definition){ .origin = METRIC_USER }))
+	if (!has_terms && table->is_metric(table, word))
 		return error_usage(error, "that is a metric, not an event; use -M");
 	if (has_terms && text_equal(word, "cpu"))
 		return error_set(error, "this machine has no hardware PMU");
@@ -155,13 +388,13 @@ static bool unknown(struct catalog *catalog, const char *word, bool has_terms, s
 		return error_usage(error, "that cache has no such operation; "
 					  "ptop list shows the pairs that exist");
 	if (has_terms)
-		array_each(pmu, &catalog_pmus(catalog)->all)
+		array_each(pmu, &event_table_pmus(table)->all)
 			suggestion_consider(&suggestion, pmu->name);
 	else
-		array_each(pmu, &catalog_pmus(catalog)->all)
-			array_each(alias, &catalog_describe(catalog, pmu)->aliases)
+		array_each(pmu, &event_table_pmus(table)->all)
+			array_each(alias, &event_table_load_pmu(table, pmu)->aliases)
 				suggestion_consider(&suggestion, alias->name);
-	suggestion_consider(&suggestion, catalog_nearest(catalog, CATALOG_EVENT, word));
+	suggestion_consider(&suggestion, event_table_nearest(table, word));
 	if (has_terms && suggestion.best)
 		return error_usage(error, "no PMU or event here is called %s; did you mean %s?",
 				   word, suggestion.best);
@@ -173,21 +406,21 @@ static bool unknown(struct catalog *catalog, const char *word, bool has_terms, s
 	return error_usage(error, "unknown name; ptop list shows what exists");
 }
 
-bool resolve_event(struct catalog *catalog, const char *word, const char *terms,
+bool resolve_event(struct event_table *table, const char *word, const char *terms,
 		   struct event *event, struct error *error)
 {
 	struct event_code code;
 
-	event->tool = fixed_parse_tool(word);
+	event->tool = tool_event_parse(word);
 	if (event->tool) {
 		event->unit = mem_strdup("ns");
 		return !terms || error_usage(error, "%s takes no terms", word);
 	}
-	if (fixed_parse(word, &code))
-		return resolve_fixed(catalog, code, terms ? terms : "", event, error);
-	if (terms && is_pmu(catalog, word))
-		return resolve_on_pmus(catalog, word, terms, event, error);
-	if (is_alias(catalog, word))
-		return resolve_alias(catalog, word, terms ? terms : "", event, error);
-	return unknown(catalog, word, terms, error);
+	if (generic_event_parse(word, &code))
+		return resolve_generic(table, code, terms ? terms : "", event, error);
+	if (terms && is_pmu(table, word))
+		return resolve_on_pmus(table, word, terms, event, error);
+	if (is_alias(table, word))
+		return resolve_alias(table, word, terms ? terms : "", event, error);
+	return unknown(table, word, terms, error);
 }

@@ -59,7 +59,10 @@ void expr_deinit(struct expr *expr);
 /* Returns the step's index. */
 uint32_t expr_add(struct expr *expr, struct expr_step step);
 unsigned expr_operand_count(enum expr_op op);
-/* Puts the text, and the place in it, before an error's message. Returns false. */
+/* A word with its escapes undone and '/' for '@', and the reverse. Both are to be freed. */
+char *expr_unescape(const char *word, size_t length);
+char *expr_escape(const char *name);
+/* Prefixes the error with the text and the column. Returns false. */
 bool expr_blame(struct error *error, const char *text, size_t at);
 
 /*

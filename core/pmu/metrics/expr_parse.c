@@ -1,21 +1,152 @@
 /*
- *	choice  = binary ["if" binary "else" choice]
+ *	expr    = binary ["if" binary "else" expr]
  *	binary  = operand {operator operand}
- *	operand = "-" operand | "(" choice ")" | number | "NaN" | literal | id
- *		| function "(" binary "," binary ")" | question "(" id ")"
+ *	operand = "-" operand | "(" expr ")" | number | "NaN" | literal | id
+ *		| function "(" binary "," binary ")" | predicate "(" id ")"
  */
+#include "core/base/text.h"
 #include "core/pmu/metrics/expr.h"
-#include "core/pmu/metrics/lexer.h"
 
 #include <math.h>
 
-struct symbol {
-	const char *text;
-	enum expr_op op;
-	unsigned binding; /* of an operator: the highest holds tightest */
+enum token_kind {
+	TOKEN_END,
+	TOKEN_NUMBER,
+	TOKEN_WORD,    /* an id, a function or a keyword */
+	TOKEN_LITERAL, /* #smt_on */
+	TOKEN_SIGN,    /* one character: an operator, a bracket or a comma */
 };
 
-static const struct symbol operators[] = {
+struct token {
+	enum token_kind kind;
+	const char *start;
+	size_t length;
+};
+
+#define DIGITS "0123456789"
+#define LETTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
+#define ESCAPED "-,="
+
+static bool is_one_of(char character, const char *set)
+{
+	return character && strchr(set, character);
+}
+
+static size_t number_length(const char *text)
+{
+	size_t length = strspn(text, DIGITS), digits = length;
+
+	if (text[length] == '.') {
+		digits += strspn(text + length + 1, DIGITS);
+		length = digits + 1;
+	}
+	if (!digits)
+		return 0;
+	if (text[length] == 'e') {
+		const size_t exponent = length + 1 + (text[length + 1] == '-');
+
+		if (is_one_of(text[exponent], DIGITS))
+			length = exponent + strspn(text + exponent, DIGITS);
+	}
+	return length;
+}
+
+/* Between two @ an '=' needs no backslash: vendors write msr@tsc\,cpu=cpu_core@. */
+static size_t word_length(const char *text)
+{
+	bool in_terms = false;
+	size_t length = 0;
+
+	for (;; length++) {
+		if (text[length] == '\\' && is_one_of(text[length + 1], ESCAPED))
+			length++;
+		else if (text[length] == '@')
+			in_terms = !in_terms;
+		else if (!is_one_of(text[length], LETTERS DIGITS "_.:?") &&
+			 !(in_terms && text[length] == '='))
+			return length;
+	}
+}
+
+static bool bad_character(const char *text, struct error *error)
+{
+	const char *end = text;
+
+	text_next_char(&end);
+	if (is_one_of(*text, "=!"))
+		return error_usage(error, "there is no '%c'; the only comparisons are < and >",
+				   *text);
+	if (*text == '\\')
+		return error_usage(error, "a backslash goes only before '-', ',' or '='");
+	return error_usage(error, "'%.*s' has no meaning in an expression", (int)(end - text),
+			   text);
+}
+
+static double token_number(const struct token *token)
+{
+	autofree char *text = mem_strndup(token->start, token->length);
+
+	return strtod(text, NULL);
+}
+
+/* Skips blanks and reads a token. On failure its start is where the fault is. */
+static bool token_read(struct token *token, const char *text, struct error *error)
+{
+	text += strspn(text, " \t\r\n");
+	const size_t number = number_length(text), word = word_length(text);
+
+	if (number && word == number + 1 && text_after(text + number, "e+")) {
+		token->start = text;
+		return error_usage(error, "an exponent takes no '+'; write it as in 1e6");
+	}
+	if (number && number >= word)
+		*token = (struct token){ TOKEN_NUMBER, text, number };
+	else if (word)
+		*token = (struct token){ TOKEN_WORD, text, word };
+	else if (*text == '#')
+		*token = (struct token){ TOKEN_LITERAL, text, 1 + word_length(text + 1) };
+	else
+		*token = (struct token){ *text ? TOKEN_SIGN : TOKEN_END, text, *text != '\0' };
+	if (token->kind == TOKEN_NUMBER && isinf(token_number(token)))
+		return error_usage(error, "the number is too large");
+	return token->kind != TOKEN_SIGN || is_one_of(*text, "|^&<>+-*/%(),") ||
+	       bad_character(text, error);
+}
+
+static bool token_is(const struct token *token, const char *text)
+{
+	return strlen(text) == token->length && strncmp(token->start, text, token->length) == 0;
+}
+
+char *expr_unescape(const char *word, size_t length)
+{
+	char *name = mem_alloc(length + 1, 1), *end = name;
+
+	for (size_t i = 0; i < length; i++)
+		if (word[i] != '\\')
+			*end++ = word[i] == '@' ? '/' : word[i];
+	return name;
+}
+
+char *expr_escape(const char *name)
+{
+	char *spelling = mem_alloc(strlen(name) + 1, 2), *end = spelling;
+
+	for (; *name; name++) {
+		if (is_one_of(*name, ESCAPED))
+			*end++ = '\\';
+		*end++ = *name == '/' ? '@' : *name;
+	}
+	return spelling;
+}
+
+struct expr_symbol {
+	const char *text;
+	enum expr_op op;
+	unsigned precedence; /* of an operator: the highest binds tightest */
+};
+
+static const struct expr_symbol operators[] = {
 	{ "|", EXPR_OR, 1 },
 	{ "^", EXPR_XOR, 2 },
 	{ "&", EXPR_AND, 3 },
@@ -29,7 +160,7 @@ static const struct symbol operators[] = {
 	{},
 };
 
-static const struct symbol functions[] = {
+static const struct expr_symbol functions[] = {
 	{ "min", EXPR_MIN, 0 },
 	{ "max", EXPR_MAX, 0 },
 	{ "d_ratio", EXPR_RATIO, 0 },
@@ -40,7 +171,7 @@ static const struct symbol functions[] = {
 };
 
 /* Each parse function leaves its result as the last step. */
-struct parser {
+struct expr_parser {
 	struct expr *expr;
 	const char *text;
 	struct token token;
@@ -49,11 +180,11 @@ struct parser {
 	struct error *error;
 };
 
-static bool parse_choice(struct parser *parser);
-static bool parse_binary(struct parser *parser, unsigned loosest);
-static bool parse_operand(struct parser *parser);
+static bool parse_conditional(struct expr_parser *parser);
+static bool parse_binary(struct expr_parser *parser, unsigned min_precedence);
+static bool parse_operand(struct expr_parser *parser);
 
-static const struct symbol *find(const struct symbol *symbols, const struct token *token)
+static const struct expr_symbol *find(const struct expr_symbol *symbols, const struct token *token)
 {
 	for (; symbols->text; symbols++)
 		if (token_is(token, symbols->text))
@@ -61,14 +192,14 @@ static const struct symbol *find(const struct symbol *symbols, const struct toke
 	return NULL;
 }
 
-static bool advance(struct parser *parser)
+static bool advance(struct expr_parser *parser)
 {
 	parser->after_slash = token_is(&parser->token, "/");
 	return token_read(&parser->token, parser->token.start + parser->token.length,
 			  parser->error);
 }
 
-static bool unexpected(struct parser *parser, const char *wanted)
+static bool unexpected(struct expr_parser *parser, const char *wanted)
 {
 	const struct token *token = &parser->token;
 
@@ -79,28 +210,28 @@ static bool unexpected(struct parser *parser, const char *wanted)
 			   token_is(token, "if") ? "; a condition here needs parentheses" : "");
 }
 
-static bool expect(struct parser *parser, const char *text)
+static bool expect(struct expr_parser *parser, const char *text)
 {
 	autofree char *quoted = mem_printf("'%s'", text);
 
 	return token_is(&parser->token, text) ? advance(parser) : unexpected(parser, quoted);
 }
 
-static uint32_t last_step(const struct parser *parser)
+static uint32_t last_step(const struct expr_parser *parser)
 {
 	return parser->expr->steps.count - 1;
 }
 
-static bool add_operation(struct parser *parser, enum expr_op op, uint32_t a, uint32_t b,
+static bool add_operation(struct expr_parser *parser, enum expr_op op, uint32_t a, uint32_t b,
 			  uint32_t c)
 {
 	expr_add(parser->expr, (struct expr_step){ .op = op, .operands = { a, b, c } });
 	return true;
 }
 
-static bool add_named(struct parser *parser, enum expr_op op)
+static bool add_named(struct expr_parser *parser, enum expr_op op)
 {
-	autofree char *name = token_name(&parser->token);
+	autofree char *name = expr_unescape(parser->token.start, parser->token.length);
 
 	expr_add(parser->expr, (struct expr_step){
 				       .op = op,
@@ -110,13 +241,13 @@ static bool add_named(struct parser *parser, enum expr_op op)
 	return advance(parser);
 }
 
-static bool add_number(struct parser *parser, double number)
+static bool add_number(struct expr_parser *parser, double number)
 {
 	expr_add(parser->expr, (struct expr_step){ .op = EXPR_NUMBER, .number = number });
 	return advance(parser);
 }
 
-static bool parse_nested(struct parser *parser, bool (*parse)(struct parser *parser))
+static bool parse_nested(struct expr_parser *parser, bool (*parse)(struct expr_parser *parser))
 {
 	if (parser->depth == EXPR_NESTING_LIMIT)
 		return error_usage(parser->error, "it nests more than %d deep", EXPR_NESTING_LIMIT);
@@ -127,12 +258,12 @@ static bool parse_nested(struct parser *parser, bool (*parse)(struct parser *par
 	return ok;
 }
 
-static bool parse_argument(struct parser *parser)
+static bool parse_argument(struct expr_parser *parser)
 {
 	return parse_binary(parser, 0);
 }
 
-static bool parse_call(struct parser *parser, enum expr_op op)
+static bool parse_call(struct expr_parser *parser, enum expr_op op)
 {
 	if (!advance(parser))
 		return false;
@@ -151,7 +282,7 @@ static bool parse_call(struct parser *parser, enum expr_op op)
 	       add_operation(parser, op, first, last_step(parser), 0);
 }
 
-static bool parse_id(struct parser *parser)
+static bool parse_id(struct expr_parser *parser)
 {
 	const struct token id = parser->token;
 
@@ -166,10 +297,10 @@ static bool parse_id(struct parser *parser)
 			   (int)MIN(id.length, 80), id.start);
 }
 
-static bool parse_operand(struct parser *parser)
+static bool parse_operand(struct expr_parser *parser)
 {
 	const struct token *token = &parser->token;
-	const struct symbol *function = find(functions, token);
+	const struct expr_symbol *function = find(functions, token);
 
 	if (function)
 		return parse_call(parser, function->op);
@@ -177,7 +308,7 @@ static bool parse_operand(struct parser *parser)
 		return parse_nested(parser, parse_operand) &&
 		       add_operation(parser, EXPR_NEGATE, last_step(parser), 0, 0);
 	if (token_is(token, "("))
-		return parse_nested(parser, parse_choice) && expect(parser, ")");
+		return parse_nested(parser, parse_conditional) && expect(parser, ")");
 	if (token_is(token, "NaN"))
 		return add_number(parser, NAN);
 	if (token->kind == TOKEN_NUMBER)
@@ -193,23 +324,23 @@ static bool parse_operand(struct parser *parser)
 	return unexpected(parser, "a number, a name or '('");
 }
 
-static bool parse_binary(struct parser *parser, unsigned loosest)
+static bool parse_binary(struct expr_parser *parser, unsigned min_precedence)
 {
-	const struct symbol *symbol;
+	const struct expr_symbol *symbol;
 
 	if (!parse_operand(parser))
 		return false;
-	while ((symbol = find(operators, &parser->token)) && symbol->binding >= loosest) {
+	while ((symbol = find(operators, &parser->token)) && symbol->precedence >= min_precedence) {
 		const uint32_t left = last_step(parser);
 
-		if (!advance(parser) || !parse_binary(parser, symbol->binding + 1))
+		if (!advance(parser) || !parse_binary(parser, symbol->precedence + 1))
 			return false;
 		add_operation(parser, symbol->op, left, last_step(parser), 0);
 	}
 	return true;
 }
 
-static bool parse_choice(struct parser *parser)
+static bool parse_conditional(struct expr_parser *parser)
 {
 	if (!parse_binary(parser, 0))
 		return false;
@@ -222,18 +353,18 @@ static bool parse_choice(struct parser *parser)
 	const uint32_t condition = last_step(parser);
 
 	return (token_is(&parser->token, "else") || unexpected(parser, "'else'")) &&
-	       parse_nested(parser, parse_choice) &&
+	       parse_nested(parser, parse_conditional) &&
 	       add_operation(parser, EXPR_IF, condition, chosen, last_step(parser));
 }
 
 bool expr_parse(struct expr *expr, const char *text, struct error *error)
 {
-	struct parser parser = { expr, text, .token.start = text, .error = error };
+	struct expr_parser parser = { expr, text, .token.start = text, .error = error };
 
 	if (strnlen(text, EXPR_LENGTH_LIMIT + 1) > EXPR_LENGTH_LIMIT)
 		return error_usage(error, "the expression is longer than %d bytes",
 				   EXPR_LENGTH_LIMIT);
-	if (advance(&parser) && parse_choice(&parser) &&
+	if (advance(&parser) && parse_conditional(&parser) &&
 	    (parser.token.kind == TOKEN_END || unexpected(&parser, "an operator")))
 		return true;
 	return expr_blame(error, text, parser.token.start - text);

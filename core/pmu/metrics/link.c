@@ -1,12 +1,106 @@
-/* Joins a metric and those that it uses into one expression. Each is parsed once, however often
- * used. */
+/*
+ * Links a metric and those that it uses into one expression, and replaces literals such as
+ * #num_cpus with numbers. Each definition is parsed once, however often it is used.
+ */
+#include "core/base/idmap.h"
 #include "core/base/text.h"
-#include "core/pmu/events/inventory.h"
-#include "core/pmu/metrics/literals.h"
+#include "core/pmu/events/scheduling.h"
 #include "core/pmu/metrics/metric.h"
+#include "core/topology/grouping.h"
+
+#include <math.h>
+
+enum literal {
+	CPUS,
+	CPUS_ONLINE,
+	CORES,
+	DIES,
+	PACKAGES,
+	SMT_ON,
+	CORE_WIDE,
+	TSC_FREQUENCY,
+	SLOTS,
+	HAS_PMEM,
+};
+
+static const char *const literal_names[] = {
+	[CPUS] = "#num_cpus",	    [CPUS_ONLINE] = "#num_cpus_online",	  [CORES] = "#num_cores",
+	[DIES] = "#num_dies",	    [PACKAGES] = "#num_packages",	  [SMT_ON] = "#smt_on",
+	[CORE_WIDE] = "#core_wide", [TSC_FREQUENCY] = "#system_tsc_freq", [SLOTS] = "#slots",
+	[HAS_PMEM] = "#has_pmem",
+};
+
+static double count_groups(const struct topology *topology, enum grouping grouping)
+{
+	struct group_map map;
+
+	group_map_init(&map, topology, grouping);
+	const size_t count = map.groups.count;
+
+	group_map_deinit(&map);
+	return (double)count;
+}
+
+static double from_topology(const struct topology *topology, enum literal literal)
+{
+	switch (literal) {
+	case CPUS:
+		return cpuset_count(&topology->present);
+	case CPUS_ONLINE:
+		return cpuset_count(&topology->cpus);
+	case CORES:
+		return count_groups(topology, GROUP_CORE);
+	case DIES:
+		return count_groups(topology, GROUP_DIE);
+	case PACKAGES:
+		return count_groups(topology, GROUP_SOCKET);
+	case SMT_ON:
+		return from_topology(topology, CORES) < from_topology(topology, CPUS_ONLINE);
+	default:
+		/* Any row can be one CPU or one thread, so with SMT it need not cover a core. */
+		return from_topology(topology, SMT_ON) == 0;
+	}
+}
+
+static double value_of(struct pmu_host *host, const struct topology *topology, enum literal literal)
+{
+	switch (literal) {
+	case TSC_FREQUENCY:
+		return host->tsc_frequency(host);
+	case SLOTS:
+		return host->pipeline_slots(host);
+	case HAS_PMEM:
+		return host->has_persistent_memory(host);
+	default:
+		return topology ? from_topology(topology, literal) : NAN;
+	}
+}
+
+/* The name includes its '#'. The value is NAN if it is unknown, as some are with no topology. */
+static bool literal_value(struct pmu_host *host, const struct topology *topology, const char *name,
+			  double *value, struct error *error)
+{
+	struct suggestion suggestion = { .typed = name };
+
+	for (size_t i = 0; i < COUNT_OF(literal_names); i++) {
+		if (strcasecmp(literal_names[i], name) == 0) {
+			*value = value_of(host, topology, i);
+			return true;
+		}
+		suggestion_consider(&suggestion, literal_names[i]);
+	}
+	if (suggestion.best)
+		return error_usage(error, "unknown literal '%.80s'; did you mean %s?", name,
+				   suggestion.best);
+	return error_usage(
+		error,
+		"unknown literal '%.80s'; there are #num_cpus, #num_cpus_online, #num_cores, "
+		"#num_dies, #num_packages, #smt_on, #core_wide, #system_tsc_freq, #slots "
+		"and #has_pmem",
+		name);
+}
 
 struct linker {
-	struct catalog *catalog;
 	const struct topology *topology;
 	struct metric *metric;
 	struct idmap results; /* from a definition to its last step, or UNFINISHED */
@@ -20,42 +114,42 @@ static bool link_definition(struct linker *linker, const struct metric_definitio
 			    uint32_t *result);
 
 /* In a metric for one kind of core, a plain "cycles:k" counts on that kind only. To be freed. */
-static char *event_name(struct catalog *catalog, const struct metric_definition *definition,
+static char *event_name(struct event_table *events, const struct metric_definition *definition,
 			const char *id)
 {
 	const char *letters = strchrnul(id, ':');
 
-	if (!definition->pmu || strchr(id, '/') || !catalog_is_hybrid(catalog))
+	if (!definition->pmu || strchr(id, '/') || !event_table_is_hybrid(events))
 		return mem_strdup(id);
 	autofree char *narrowed = mem_printf("%s/%.*s/%s", definition->pmu, (int)(letters - id), id,
 					     letters + (*letters == ':'));
 
-	return catalog_count_sources(catalog, narrowed, false) ? TAKE(narrowed) : mem_strdup(id);
+	return event_count_sources(events, narrowed, false) ? TAKE(narrowed) : mem_strdup(id);
 }
 
 /* Turns a step that has a name into an id of the whole metric, or into a number. */
-static bool answer(struct linker *linker, const struct metric_definition *definition,
-		   const char *name, struct expr_step *step)
+static bool resolve_name(struct linker *linker, const struct metric_definition *definition,
+			 const char *name, struct expr_step *step)
 {
-	struct catalog *catalog = linker->catalog;
 	struct metric *metric = linker->metric;
+	struct event_table *events = metric->table->events;
 	const enum expr_op op = step->op;
 
 	if (op != EXPR_ID)
 		step->op = EXPR_NUMBER;
 	if (op == EXPR_LITERAL)
-		return literal_value(catalog->machine, linker->topology, name, &step->number,
+		return literal_value(events->host, linker->topology, name, &step->number,
 				     linker->error);
 	if (op == EXPR_IS_CPU_MODEL) {
-		step->number = catalog->machine->is_cpu_model(catalog->machine, name);
+		step->number = events->host->is_cpu_model(events->host, name);
 		return true;
 	}
-	autofree char *event = event_name(catalog, definition, name);
+	autofree char *event = event_name(events, definition, name);
 
 	if (op == EXPR_HAS_EVENT) {
-		step->number = catalog_count_sources(catalog, event, true) > 0;
+		step->number = event_count_sources(events, event, true) > 0;
 	} else if (op == EXPR_SOURCE_COUNT) {
-		const size_t sources = catalog_count_sources(catalog, event, false);
+		const size_t sources = event_count_sources(events, event, false);
 
 		/* As an id, an unknown event is reported if it turns out to be needed. */
 		step->op = sources ? EXPR_NUMBER : EXPR_ID;
@@ -71,7 +165,8 @@ static bool answer(struct linker *linker, const struct metric_definition *defini
 	return true;
 }
 
-static bool blame(struct linker *linker, const struct metric_definition *definition, size_t at)
+static bool locate_error(struct linker *linker, const struct metric_definition *definition,
+			 size_t at)
 {
 	expr_blame(linker->error, definition->expr, at);
 	return error_prefix(linker->error, "metric '%s'", definition->name);
@@ -81,7 +176,7 @@ static bool link_use(struct linker *linker, const struct metric_definition *user
 		     const struct metric_definition *used, size_t at, uint32_t *result)
 {
 	const struct idmap_entry *known = idmap_find(&linker->results, (uintptr_t)used);
-	autofree char *label = metric_definitions_label(&linker->catalog->metrics, used);
+	autofree char *label = metric_table_label(linker->metric->table, used);
 	const bool ambiguous =
 		!user->pmu && text_equal(name, used->name) && !text_equal(label, name);
 
@@ -101,7 +196,7 @@ static bool link_use(struct linker *linker, const struct metric_definition *user
 		error_usage(linker->error, "metrics nest more than %d deep", METRIC_NESTING_LIMIT);
 	else
 		return link_definition(linker, used, result);
-	return blame(linker, user, at);
+	return locate_error(linker, user, at);
 }
 
 /* linked says where each of the source's earlier steps went. */
@@ -116,12 +211,12 @@ static bool link_step(struct linker *linker, const struct metric_definition *def
 	if (!operands && step.op != EXPR_NUMBER) {
 		const char *name = source->names.texts.items[step.name];
 		const struct metric_definition *used =
-			metric_definitions_find(&linker->catalog->metrics, name, definition);
+			metric_table_find(linker->metric->table, name, definition);
 
 		if (used && step.op == EXPR_ID)
 			return link_use(linker, definition, name, used, step.at, &linked[index]);
-		if (!answer(linker, definition, name, &step))
-			return blame(linker, definition, step.at);
+		if (!resolve_name(linker, definition, name, &step))
+			return locate_error(linker, definition, step.at);
 	}
 	linked[index] = expr_add(&linker->metric->expr, step);
 	return linked[index] < METRIC_STEP_LIMIT ||
@@ -170,11 +265,11 @@ static void read_scale_unit(struct metric *metric, const char *text)
 	metric->unit = *unit ? unit : NULL;
 }
 
-struct metric *metric_create(struct catalog *catalog, const struct topology *topology,
+struct metric *metric_create(struct metric_table *table, const struct topology *topology,
 			     const struct metric_definition *definition, struct error *error)
 {
-	struct metric *metric = NEW(struct metric);
-	struct linker linker = { catalog, topology, metric, .error = error };
+	struct metric *metric = mem_copy(&(struct metric){ .table = table }, sizeof(*metric));
+	struct linker linker = { topology, metric, .error = error };
 	uint32_t result;
 	const bool ok = link_definition(&linker, definition, &result);
 

@@ -2,9 +2,8 @@
 
 #include "core/base/clock.h"
 #include "core/base/text.h"
-#include "core/pmu/events/fixed.h"
-#include "core/pmu/events/inventory.h"
-#include "core/pmu/metrics/lexer.h"
+#include "core/pmu/events/generic.h"
+#include "core/pmu/events/scheduling.h"
 
 #include <math.h>
 
@@ -23,69 +22,68 @@ void metric_destroy(struct metric *metric)
 }
 
 /* The event that a piece of text would be if the signs in it were escaped, or NULL. To be freed. */
-static char *as_one_event(struct catalog *catalog, const char *text, size_t length)
+static char *as_one_event(struct event_table *events, const char *text, size_t length)
 {
-	autofree char *name = token_name(&(struct token){ TOKEN_WORD, text, length });
-	autofree char *spelling = token_spelling(name);
+	autofree char *name = expr_unescape(text, length);
+	autofree char *spelling = expr_escape(name);
 	const bool lacks_escapes = strlen(spelling) > length || memchr(text, '/', length);
 
-	return lacks_escapes && !strpbrk(name, " \t,") &&
-			       catalog_count_sources(catalog, name, false)
+	return lacks_escapes && !strpbrk(name, " \t,") && event_count_sources(events, name, false)
 		       ? TAKE(name)
 		       : NULL;
 }
 
 /* The longest such event around a place. */
-static char *find_unescaped(struct catalog *catalog, const char *text, size_t at)
+static char *find_unescaped(struct event_table *events, const char *text, size_t at)
 {
 	enum {
-		REACH = 48
+		SEARCH_RADIUS = 48
 	};
 	static const char boundaries[] = " \t()+-*/%<>&|^,";
-	const size_t last = at + strnlen(text + at, REACH);
+	const size_t last = at + strnlen(text + at, SEARCH_RADIUS);
 	char *name = NULL;
 
-	for (size_t start = at - MIN(at, REACH); !name && start <= at; start++)
+	for (size_t start = at - MIN(at, SEARCH_RADIUS); !name && start <= at; start++)
 		for (size_t end = last; !name && end > at; end--)
 			if ((!start || strchr(boundaries, text[start - 1])) &&
 			    strchr(boundaries, text[end]) && text[end - 1] != '\\')
-				name = as_one_event(catalog, text + start, end - start);
+				name = as_one_event(events, text + start, end - start);
 	return name;
 }
 
 /* ref-cycles would pass for the raw event 0xef, less cycles. */
-static bool check_escapes(struct catalog *catalog, const char *id, const struct metric_place *place,
-			  struct error *error)
+static bool check_escapes(struct event_table *events, const char *id,
+			  const struct metric_place *place, struct error *error)
 {
 	const char *after = text_after(place->text + place->at, id);
 	autofree char *meant =
-		after && *after == '-' ? find_unescaped(catalog, place->text, place->at) : NULL;
+		after && *after == '-' ? find_unescaped(events, place->text, place->at) : NULL;
 
 	return !meant || error_usage(error, "it is ambiguous");
 }
 
 /* Improves on the error that the id got as an event. */
-static void explain(struct catalog *catalog, const char *id, const struct metric_place *place,
-		    struct error *error)
+static void improve_error(struct metric_table *table, const char *id,
+			  const struct metric_place *place, struct error *error)
 {
-	autofree char *meant = find_unescaped(catalog, place->text, place->at);
+	autofree char *meant = find_unescaped(table->events, place->text, place->at);
 	struct suggestion suggestion = { .typed = id };
 
 	if (!meant && error->usage && !strpbrk(id, "/:")) {
-		suggestion_consider(&suggestion, catalog_nearest(catalog, CATALOG_EVENT, id));
+		suggestion_consider(&suggestion, event_table_nearest(table->events, id));
 		suggestion_consider(&suggestion, EVENT_BUSY_TIME);
 		suggestion_consider(&suggestion, EVENT_CAPACITY_TIME);
-		array_each(definition, &catalog->metrics.all)
+		array_each(definition, &table->all)
 			if (!text_equal(definition->name, place->metric))
 				suggestion_consider(&suggestion, definition->name);
 	}
 	if (meant) {
-		autofree char *spelling = token_spelling(meant);
+		autofree char *spelling = expr_escape(meant);
 
 		error_usage(error, "'-' subtracts and '/' divides, so write the event %s as %s",
 			    meant, spelling);
 	} else if (suggestion.best && suggestion.distance) {
-		autofree char *spelling = token_spelling(suggestion.best);
+		autofree char *spelling = expr_escape(suggestion.best);
 
 		error_usage(error, "unknown name '%.80s'; did you mean %s?", id, spelling);
 	}
@@ -93,16 +91,15 @@ static void explain(struct catalog *catalog, const char *id, const struct metric
 
 static const char *time_name(const char *id)
 {
-	const enum event_tool tool = fixed_parse_tool(id);
+	const enum event_tool tool = tool_event_parse(id);
 
 	if (tool)
-		return fixed_tool(tool - TOOL_DURATION_TIME)->name;
+		return tool_event(tool)->name;
 	return text_equal(id, EVENT_BUSY_TIME) || text_equal(id, EVENT_CAPACITY_TIME) ? id : NULL;
 }
 
 /* As in perf, times are in seconds, and an event is its count before any scale from sysfs. */
-static bool add_input(struct metric *metric, struct catalog *catalog, const char *id,
-		      struct error *error)
+static bool add_input(struct metric *metric, const char *id, struct error *error)
 {
 	CLEANUP(event_list_deinit) struct event_list found = {};
 
@@ -111,8 +108,8 @@ static bool add_input(struct metric *metric, struct catalog *catalog, const char
 			   (struct metric_input){ mem_strdup(time_name(id)), SECOND });
 		return true;
 	}
-	if (!catalog_parse_events(catalog, id, &found, error) ||
-	    !event_list_admit(&metric->events, &found, error))
+	if (!event_table_parse(metric->table->events, id, &found, error) ||
+	    !event_list_merge_checked(&metric->events, &found, error))
 		return false;
 	if (found.all.count > 1)
 		return error_usage(error, "'%.80s' is several events; name one", id);
@@ -122,51 +119,48 @@ static bool add_input(struct metric *metric, struct catalog *catalog, const char
 	return true;
 }
 
-static bool resolve_id(struct metric *metric, struct catalog *catalog, const char *id,
-		       struct error *error)
+static bool resolve_id(struct metric *metric, const char *id, struct error *error)
 {
 	const struct metric_place *place =
 		&metric->places.items[stringset_add(&metric->expr.names, id)];
 
-	if (check_escapes(catalog, id, place, error) && add_input(metric, catalog, id, error))
+	if (check_escapes(metric->table->events, id, place, error) && add_input(metric, id, error))
 		return true;
-	if (!catalog->trying)
-		explain(catalog, id, place, error);
+	if (!metric->table->events->quiet)
+		improve_error(metric->table, id, place, error);
 	expr_blame(error, place->text, place->at);
 	return error_prefix(error, "metric '%s'", place->metric);
 }
 
-bool metric_resolve(struct metric *metric, struct catalog *catalog, struct error *error)
+bool metric_resolve(struct metric *metric, struct error *error)
 {
 	struct error ignored;
 	bool ok = true;
 
-	catalog->trying += !error;
+	metric->table->events->quiet += !error;
 	while (ok && metric->inputs.count < metric->ids.names.texts.count)
-		ok = resolve_id(metric, catalog,
-				metric->ids.names.texts.items[metric->inputs.count],
+		ok = resolve_id(metric, metric->ids.names.texts.items[metric->inputs.count],
 				error ? error : &ignored);
-	catalog->trying -= !error;
+	metric->table->events->quiet -= !error;
 	return ok;
 }
 
-enum event_access metric_access(const struct metric *metric, struct catalog *catalog)
+enum event_access metric_access(const struct metric *metric)
 {
 	enum event_access least = ACCESS_FULL;
 
 	for (size_t i = 0; i < metric->events.all.count && least != ACCESS_NONE; i++) {
 		const enum event_access access =
-			catalog_event_access(catalog, &metric->events.all.items[i]);
+			event_probe(metric->table->events, &metric->events.all.items[i]);
 
 		least = MIN(least, access);
 	}
 	return least;
 }
 
-bool metric_works(struct metric *metric, struct catalog *catalog)
+bool metric_works(struct metric *metric)
 {
-	return metric && metric_resolve(metric, catalog, NULL) &&
-	       metric_access(metric, catalog) != ACCESS_NONE;
+	return metric && metric_resolve(metric, NULL) && metric_access(metric) != ACCESS_NONE;
 }
 
 struct reading metric_evaluate(struct metric *metric, const struct aggregate *aggregate,

@@ -1,7 +1,7 @@
-#include "core/pmu/metrics/definitions.h"
+#include "core/pmu/metrics/table.h"
 
 #include "core/base/text.h"
-#include "core/pmu/events/event.h"
+#include "core/pmu/events/scheduling.h"
 
 #include <ctype.h>
 
@@ -54,28 +54,28 @@ static const struct metric_definition built_in[] = {
 };
 // clang-format on
 
-static void append(struct metric_definitions *table, struct metric_definition definition)
+static void append(struct metric_table *table, struct metric_definition definition)
 {
 	hash_insert(&table->by_name, event_name_hash(definition.name), table->all.count);
 	array_push(&table->all, definition);
 	table->version++;
 }
 
-void metric_definitions_init(struct metric_definitions *table)
+void metric_table_init(struct metric_table *table, struct event_table *events)
 {
-	*table = (struct metric_definitions){};
+	*table = (struct metric_table){ .events = events };
 	for (size_t i = 0; i < COUNT_OF(built_in); i++)
 		append(table, built_in[i]);
 }
 
-void metric_definitions_deinit(struct metric_definitions *table)
+void metric_table_deinit(struct metric_table *table)
 {
 	array_free(&table->all);
 	hash_index_deinit(&table->by_name);
 	stringset_deinit(&table->texts);
 }
 
-void metric_definitions_add(struct metric_definitions *table, struct metric_definition definition)
+void metric_table_add(struct metric_table *table, struct metric_definition definition)
 {
 	const char **const texts[] = {
 		&definition.name,	&definition.title,	 &definition.expr,
@@ -96,8 +96,8 @@ static bool is_name(const char *name)
 	return *name && strlen(name) <= LONGEST_NAME;
 }
 
-bool metric_definitions_add_text(struct metric_definitions *table, const char *text,
-				 struct error *error)
+/* NAME=EXPR. The expression is not parsed yet. */
+static bool add_user_metric(struct metric_table *table, const char *text, struct error *error)
 {
 	const char *start = text + strspn(text, " "), *equals = strchrnul(start, '='),
 		   *end = equals;
@@ -111,13 +111,12 @@ bool metric_definitions_add_text(struct metric_definitions *table, const char *t
 				   "metric '%.200s': write NAME=EXPR, with a name of up to %d "
 				   "letters, digits and _.-/%%",
 				   text, LONGEST_NAME);
-	metric_definitions_add(table, (struct metric_definition){ .name = name,
-								  .expr = equals + 1,
-								  .origin = METRIC_USER });
+	metric_table_add(table, (struct metric_definition){
+					.name = name, .expr = equals + 1, .origin = METRIC_USER });
 	return true;
 }
 
-void metric_definitions_truncate(struct metric_definitions *table, size_t count)
+void metric_table_truncate(struct metric_table *table, size_t count)
 {
 	while (table->all.count > count) {
 		const size_t last = --table->all.count;
@@ -128,7 +127,7 @@ void metric_definitions_truncate(struct metric_definitions *table, size_t count)
 }
 
 /* Steps through the definitions whose names hash alike; NULL after the last. */
-static const struct metric_definition *next(const struct metric_definitions *table,
+static const struct metric_definition *next(const struct metric_table *table,
 					    struct hash_probe *probe)
 {
 	uint32_t position;
@@ -146,8 +145,8 @@ static bool may_share_a_core(const struct metric_definition *a, const struct met
 	return !a->pmu || !b->pmu || text_equal(a->pmu, b->pmu);
 }
 
-char *metric_definitions_label(const struct metric_definitions *table,
-			       const struct metric_definition *definition)
+char *metric_table_label(const struct metric_table *table,
+			 const struct metric_definition *definition)
 {
 	struct hash_probe probe = hash_probe(&table->by_name, event_name_hash(definition->name));
 
@@ -158,7 +157,7 @@ char *metric_definitions_label(const struct metric_definitions *table,
 	return mem_strdup(definition->name);
 }
 
-static const struct metric_definition *find_latest(const struct metric_definitions *table,
+static const struct metric_definition *find_latest(const struct metric_table *table,
 						   const char *name,
 						   const struct metric_definition *user)
 {
@@ -173,7 +172,7 @@ static const struct metric_definition *find_latest(const struct metric_definitio
 }
 
 /* cpu_core/name, as labels have it, or cpu_core/name/, which is how an expression says it. */
-static const struct metric_definition *find_for_core(const struct metric_definitions *table,
+static const struct metric_definition *find_for_core(const struct metric_table *table,
 						     const char *text, enum metric_origin origin)
 {
 	autofree char *copy = mem_strdup(text);
@@ -185,9 +184,9 @@ static const struct metric_definition *find_for_core(const struct metric_definit
 	return found && found->pmu && (!rest || !*rest) ? found : NULL;
 }
 
-const struct metric_definition *metric_definitions_find(const struct metric_definitions *table,
-							const char *name,
-							const struct metric_definition *user)
+const struct metric_definition *metric_table_find(const struct metric_table *table,
+						  const char *name,
+						  const struct metric_definition *user)
 {
 	const struct metric_definition *found = find_latest(table, name, user);
 
@@ -204,7 +203,7 @@ static bool metric_is_in_group(const struct metric_definition *definition, const
 	return false;
 }
 
-static void choose_if_current(const struct metric_definitions *table,
+static void choose_if_current(const struct metric_table *table,
 			      const struct metric_definition *definition,
 			      struct metric_choice *choice)
 {
@@ -214,14 +213,14 @@ static void choose_if_current(const struct metric_definitions *table,
 		array_push(&choice->all, definition);
 }
 
-static int compare_places(const void *a, const void *b)
+static int compare_addresses(const void *a, const void *b)
 {
 	const struct metric_definition *const *first = a, *const *second = b;
 
 	return COMPARE(*first, *second);
 }
 
-static bool choose_by_name(const struct metric_definitions *table, const char *name,
+static bool choose_by_name(const struct metric_table *table, const char *name,
 			   int (*compare)(const char *, const char *), struct metric_choice *choice)
 {
 	struct hash_probe probe = hash_probe(&table->by_name, event_name_hash(name));
@@ -229,12 +228,12 @@ static bool choose_by_name(const struct metric_definitions *table, const char *n
 	for (const struct metric_definition *each; (each = next(table, &probe));)
 		if (compare(each->name, name) == 0)
 			choose_if_current(table, each, choice);
-	array_sort(&choice->all, compare_places);
+	array_sort(&choice->all, compare_addresses);
 	return choice->all.count;
 }
 
-void metric_definitions_choose(const struct metric_definitions *table, const char *name,
-			       struct metric_choice *choice)
+void metric_table_choose(const struct metric_table *table, const char *name,
+			 struct metric_choice *choice)
 {
 	if (choose_by_name(table, name, strcmp, choice) ||
 	    choose_by_name(table, name, strcasecmp, choice))
@@ -247,4 +246,58 @@ void metric_definitions_choose(const struct metric_definitions *table, const cha
 		array_each(definition, &table->all)
 			if (metric_is_in_group(definition, name))
 				choose_if_current(table, definition, choice);
+}
+
+static bool unknown_metric(struct metric_table *table, const char *name, struct error *error)
+{
+	struct suggestion suggestion = { .typed = name };
+
+	if (event_count_sources(table->events, name, false))
+		return error_usage(error, "'%.200s' is an event, not a metric; use --counters",
+				   name);
+	array_each(definition, &table->all)
+		suggestion_consider(&suggestion, definition->name);
+	if (suggestion.best)
+		return error_usage(error, "unknown metric '%.200s'; did you mean %s?", name,
+				   suggestion.best);
+	return error_usage(error,
+			   "unknown metric '%.200s'; ptop list shows what exists, and "
+			   "-M NAME=EXPR adds one",
+			   name);
+}
+
+static bool choose_names(struct metric_table *table, const char *text, struct metric_choice *choice,
+			 struct error *error)
+{
+	autofree char *names = mem_strdup(text);
+
+	for (char *rest = names, *name; (name = strsep(&rest, ","));) {
+		struct metric_choice found = {};
+
+		name += strspn(name, " ");
+		metric_table_choose(table, name, &found);
+		if (!found.all.count)
+			return unknown_metric(table, name, error);
+		array_each(definition, &found.all)
+			array_push(&choice->all, *definition);
+		array_free(&found.all);
+	}
+	return true;
+}
+
+bool metric_table_choose_all(struct metric_table *table, const char *const *arguments, size_t count,
+			     struct metric_choice *choice, struct error *error)
+{
+	size_t next_defined = table->all.count;
+
+	for (size_t i = 0; i < count; i++)
+		if (strchr(arguments[i], '=') && !add_user_metric(table, arguments[i], error))
+			return false;
+	for (size_t i = 0; i < count; i++) {
+		if (strchr(arguments[i], '='))
+			array_push(&choice->all, &table->all.items[next_defined++]);
+		else if (!choose_names(table, arguments[i], choice, error))
+			return false;
+	}
+	return true;
 }

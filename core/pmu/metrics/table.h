@@ -1,8 +1,7 @@
-/* Metrics as they are written down: built in, in vendors' files, or after -M. */
+/* Metric definitions: built in, from vendors' JSON, or from -M. */
 #pragma once
 
-#include "core/base/error.h"
-#include "core/base/stringset.h"
+#include "core/pmu/events/table.h"
 
 /* A metric can use those of its own origin and earlier ones, so no -M changes a built-in. */
 enum metric_origin {
@@ -23,7 +22,8 @@ struct metric_definition {
 	enum metric_origin origin;
 };
 
-struct metric_definitions {
+struct metric_table {
+	struct event_table *events; /* borrowed */
 	ARRAY(struct metric_definition) all;
 	struct hash_index by_name;
 	struct stringset texts; /* they last as long as the table */
@@ -31,20 +31,17 @@ struct metric_definitions {
 };
 
 /* Starts with the built-in ones. */
-void metric_definitions_init(struct metric_definitions *table);
-void metric_definitions_deinit(struct metric_definitions *table);
+void metric_table_init(struct metric_table *table, struct event_table *events);
+void metric_table_deinit(struct metric_table *table);
 /* Copies it. Pointers to definitions are void afterwards. */
-void metric_definitions_add(struct metric_definitions *table, struct metric_definition definition);
-/* NAME=EXPR. The expression is not looked at. */
-bool metric_definitions_add_text(struct metric_definitions *table, const char *text,
-				 struct error *error);
+void metric_table_add(struct metric_table *table, struct metric_definition definition);
 /* Forgets all but the first count. */
-void metric_definitions_truncate(struct metric_definitions *table, size_t count);
+void metric_table_truncate(struct metric_table *table, size_t count);
 
 /* The metric that a name means inside another, or NULL. */
-const struct metric_definition *metric_definitions_find(const struct metric_definitions *table,
-							const char *name,
-							const struct metric_definition *user);
+const struct metric_definition *metric_table_find(const struct metric_table *table,
+						  const char *name,
+						  const struct metric_definition *user);
 
 struct metric_choice {
 	ARRAY(const struct metric_definition *) all;
@@ -54,8 +51,11 @@ struct metric_choice {
  * Fills an empty choice with what a name means to -M: the latest metric of that name for each kind
  * of core, failing that the same with case ignored, failing that the members of a group.
  */
-void metric_definitions_choose(const struct metric_definitions *table, const char *name,
-			       struct metric_choice *choice);
+void metric_table_choose(const struct metric_table *table, const char *name,
+			 struct metric_choice *choice);
+/* Defines each argument of -M that is NAME=EXPR, then adds what every argument names. */
+bool metric_table_choose_all(struct metric_table *table, const char *const *arguments, size_t count,
+			     struct metric_choice *choice, struct error *error);
 /* "cpu_core/name" where other kinds of core have the name too, else the name. To be freed. */
-char *metric_definitions_label(const struct metric_definitions *table,
-			       const struct metric_definition *definition);
+char *metric_table_label(const struct metric_table *table,
+			 const struct metric_definition *definition);

@@ -1,8 +1,8 @@
-/* The counters and metrics that are chosen: what to open, and the columns that come of it. */
+/* The chosen counters and metrics: the events to open, and the columns to show. */
 #pragma once
 
+#include "core/pmu/catalog.h"
 #include "core/pmu/counts/aggregate.h"
-#include "core/pmu/events/catalog.h"
 
 enum figure_style {
 	FIGURE_COUNT,	/* an event's count: shown as a rate a second on the screen */

@@ -1,0 +1,392 @@
+#include "core/pmu/selection.h"
+
+#include "core/base/text.h"
+#include "core/pmu/events/scheduling.h"
+#include "core/pmu/metrics/metric.h"
+
+/* A column, and the metric or event behind it. Its strings are the catalog's. */
+struct selection_item {
+	struct figure column;
+	const char *metric_name;   /* without the PMU that the column's name may have */
+	struct metric *metric;	   /* NULL for a counter */
+	struct event_list counter; /* a counter's one event */
+	bool evictable;		   /* a default that gives up its hardware counters on demand */
+};
+
+struct selection_items {
+	ARRAY(struct selection_item) all;
+};
+
+enum default_rule {
+	ALWAYS,		  /* where it cannot be counted it has no value, and so no column */
+	IF_IT_WORKS,	  /* in user mode at least */
+	IF_KERNEL_COUNTS, /* user-mode cycles divided by all busy time would read low */
+	IF_IT_FITS,	  /* without multiplexing the other columns */
+};
+
+/* In the order of their columns. Those with a title are counters. */
+static const struct default_column {
+	const char *name, *counter_title;
+	int importance;
+	enum default_rule rule;
+} defaults[] = {
+	{ "busy", NULL, 100, ALWAYS },
+	{ "user", NULL, 80, ALWAYS },
+	{ "system", NULL, 79, ALWAYS },
+	{ "ipc", NULL, 70, IF_IT_WORKS },
+	{ "ghz", NULL, 55, IF_KERNEL_COUNTS },
+	{ "context-switches", "cs/s", 60, ALWAYS },
+	{ "cpu-migrations", "mig/s", 40, ALWAYS },
+	{ "page-faults", "flt/s", 50, ALWAYS },
+	{ "cache_miss_rate", NULL, 30, IF_IT_FITS },
+	{ "branch_miss_rate", NULL, 29, IF_IT_FITS },
+	{ "backend_stalls", NULL, 20, IF_IT_FITS },
+	{ "frontend_stalls", NULL, 19, IF_IT_FITS },
+	{ "package_watts", NULL, 35, IF_IT_WORKS },
+};
+
+/* The screen shows a count as a rate: "minor-faults/s", "imc/cas_count_read/ MiB/s". */
+static const char *counter_title(struct catalog *catalog, const struct event *event)
+{
+	for (size_t i = 0; i < COUNT_OF(defaults); i++)
+		if (defaults[i].counter_title && text_equal(defaults[i].name, event->name))
+			return defaults[i].counter_title;
+	autofree char *title = event->unit
+				       ? mem_printf("%s %s/s", event->name, event->unit)
+				       : mem_printf("%s%s", event->name,
+						    text_ends_with(event->name, "/") ? "s" : "/s");
+
+	return stringset_intern(&catalog->texts, title);
+}
+
+static struct selection_item item_of_counter(struct catalog *catalog, const struct event *event)
+{
+	struct selection_item item = {
+		.column.name = stringset_intern(&catalog->texts, event->name),
+		.column.title = counter_title(catalog, event),
+		.column.unit = stringset_intern(&catalog->texts, event->unit),
+		.column.style = FIGURE_COUNT,
+	};
+
+	event_list_add(&item.counter, event);
+	return item;
+}
+
+static enum figure_style style_of(const char *unit)
+{
+	if (text_equal(unit, "%"))
+		return FIGURE_PERCENT;
+	return text_equal(unit, "/s") ? FIGURE_RATE : FIGURE_NUMBER;
+}
+
+/* Takes over the metric. */
+static struct selection_item item_of_metric(struct catalog *catalog,
+					    const struct metric_definition *definition,
+					    struct metric *metric)
+{
+	autofree char *label = metric_table_label(&catalog->metrics, definition);
+	const char *name = stringset_intern(&catalog->texts, label);
+
+	return (struct selection_item){
+		.column = { name, definition->title ? definition->title : name, metric->unit,
+			    style_of(metric->unit), .metric = true },
+		.metric_name = definition->name,
+		.metric = metric,
+	};
+}
+
+static const struct event_list *item_events(const struct selection_item *item)
+{
+	return item->metric ? &item->metric->events : &item->counter;
+}
+
+static void item_deinit(struct selection_item *item)
+{
+	metric_destroy(item->metric);
+	event_list_deinit(&item->counter);
+}
+
+static bool meets_rule(struct metric *metric, enum default_rule rule,
+		       const struct event_list *chosen)
+{
+	if (!metric_resolve(metric, NULL))
+		return false;
+	if (rule == IF_IT_FITS)
+		return events_fit_pmu(metric->table->events, chosen, &metric->events);
+	return metric_access(metric) >= (rule == IF_KERNEL_COUNTS ? ACCESS_FULL : ACCESS_USER);
+}
+
+static bool make_default(struct selection_item *item, struct catalog *catalog,
+			 const struct default_column *wanted, const struct event_list *chosen)
+{
+	struct error ignored;
+
+	if (wanted->counter_title) {
+		CLEANUP(event_list_deinit) struct event_list list = {};
+
+		if (!catalog_parse_events(catalog, wanted->name, &list, &ignored))
+			return false;
+		*item = item_of_counter(catalog, &list.all.items[0]);
+		return true;
+	}
+	const struct metric_definition *definition =
+		metric_table_find(&catalog->metrics, wanted->name,
+				  &(struct metric_definition){ .origin = METRIC_BUILT_IN });
+	struct metric *metric = metric_create(&catalog->metrics, NULL, definition, &ignored);
+
+	if (!meets_rule(metric, wanted->rule, chosen)) {
+		metric_destroy(metric);
+		return false;
+	}
+	*item = item_of_metric(catalog, definition, metric);
+	return true;
+}
+
+/* The columns that are shown by default on this machine. */
+static void items_init_defaults(struct selection_items *list, struct catalog *catalog)
+{
+	CLEANUP(event_list_deinit) struct event_list chosen = {};
+	struct selection_item item;
+
+	*list = (struct selection_items){};
+	for (size_t i = 0; i < COUNT_OF(defaults); i++)
+		if (make_default(&item, catalog, &defaults[i], &chosen)) {
+			item.column.importance = defaults[i].importance;
+			item.evictable = defaults[i].rule == IF_IT_FITS;
+			event_list_merge(&chosen, item_events(&item));
+			array_push(&list->all, item);
+		}
+}
+
+static void items_deinit(struct selection_items *list)
+{
+	array_each(item, &list->all)
+		item_deinit(item);
+	array_free(&list->all);
+}
+
+enum {
+	NAMED_IMPORTANCE = 90,
+	COLUMN_LIMIT = 1024,
+};
+
+struct selection {
+	struct catalog *catalog;
+	const struct topology *topology;
+	struct selection_items chosen;
+
+	/* Made from the items after each change. */
+	ARRAY(struct figure) columns;
+	struct event_list events;
+};
+
+static void merge_events(struct selection *selection, bool named, bool metrics)
+{
+	const size_t first = selection->events.all.count;
+
+	array_each(item, &selection->chosen.all)
+		if (item->column.named == named && item->column.metric == metrics)
+			event_list_merge(&selection->events, item_events(item));
+	for (size_t i = first; i < selection->events.all.count; i++)
+		selection->events.all.items[i].optional = !named;
+}
+
+/* The user's counters come first, so that their {groups} stay whole. */
+static void refresh(struct selection *selection)
+{
+	selection->columns.count = 0;
+	array_each(item, &selection->chosen.all)
+		array_push(&selection->columns, item->column);
+	event_list_deinit(&selection->events);
+	merge_events(selection, true, false);
+	merge_events(selection, true, true);
+	merge_events(selection, false, false);
+	merge_events(selection, false, true);
+	topdown_group(&selection->catalog->events, &selection->events);
+}
+
+struct selection *selection_create(struct catalog *catalog, const struct topology *topology)
+{
+	struct selection *selection = NEW(struct selection);
+
+	selection->catalog = catalog;
+	selection->topology = topology;
+	items_init_defaults(&selection->chosen, catalog);
+	refresh(selection);
+	return selection;
+}
+
+void selection_destroy(struct selection *selection)
+{
+	if (!selection)
+		return;
+	items_deinit(&selection->chosen);
+	array_free(&selection->columns);
+	event_list_deinit(&selection->events);
+	free(selection);
+}
+
+static struct selection_item *find_same_column(struct selection *selection,
+					       const struct figure *column)
+{
+	array_each(item, &selection->chosen.all)
+		if (item->column.metric == column->metric &&
+		    text_equal(item->column.name, column->name))
+			return item;
+	return NULL;
+}
+
+static bool can_add(const struct selection *selection, const struct selection_items *more,
+		    struct error *error)
+{
+	CLEANUP(event_list_deinit) struct event_list events = {};
+
+	if (selection->chosen.all.count + more->all.count > COLUMN_LIMIT)
+		return error_usage(error, "there are more than %d counters and metrics",
+				   COLUMN_LIMIT);
+	event_list_merge(&events, &selection->events);
+	array_each(item, &more->all)
+		if (!event_list_merge_checked(&events, item_events(item), error))
+			return false;
+	return true;
+}
+
+static bool needs_more_counters(const struct selection *selection,
+				const struct selection_items *more)
+{
+	array_each(item, &more->all)
+		array_each(event, &item_events(item)->all)
+			if (!event_list_find(&selection->events, event->name) &&
+			    event_needs_counter(&selection->catalog->events, event))
+				return true;
+	return false;
+}
+
+static void remove_at(struct selection *selection, size_t index)
+{
+	item_deinit(&selection->chosen.all.items[index]);
+	array_remove(&selection->chosen.all, index, 1);
+}
+
+/* So that default columns do not get the user's events multiplexed. */
+static void drop_evictable(struct selection *selection)
+{
+	for (size_t i = selection->chosen.all.count; i--;)
+		if (selection->chosen.all.items[i].evictable)
+			remove_at(selection, i);
+}
+
+/* Takes over the items. One that is there already keeps its place, unless it joins a group. */
+static bool add_named(struct selection *selection, struct selection_items *more,
+		      struct error *error)
+{
+	if (!can_add(selection, more, error))
+		return false;
+	if (needs_more_counters(selection, more))
+		drop_evictable(selection);
+	array_each(item, &more->all) {
+		struct selection_item *old = find_same_column(selection, &item->column);
+
+		item->column.named = true;
+		item->column.importance = MAX(NAMED_IMPORTANCE, old ? old->column.importance : 0);
+		if (old)
+			item_deinit(old);
+		if (old && !item->metric && item->counter.all.items[0].group) {
+			array_remove(&selection->chosen.all, old - selection->chosen.all.items, 1);
+			old = NULL;
+		}
+		*(old ? old : array_extend(&selection->chosen.all, 1)) = *item;
+	}
+	array_free(&more->all);
+	refresh(selection);
+	return true;
+}
+
+bool selection_add_counters(struct selection *selection, const char *events, struct error *error)
+{
+	CLEANUP(event_list_deinit) struct event_list list = {};
+	CLEANUP(items_deinit) struct selection_items more = {};
+
+	if (!catalog_parse_events(selection->catalog, events, &list, error))
+		return false;
+	array_each(event, &list.all)
+		array_push(&more.all, item_of_counter(selection->catalog, event));
+	return add_named(selection, &more, error);
+}
+
+static bool add_metric_item(struct selection *selection, const struct metric_definition *definition,
+			    struct selection_items *more, struct error *error)
+{
+	struct metric *metric =
+		metric_create(&selection->catalog->metrics, selection->topology, definition, error);
+
+	if (!metric)
+		return false;
+	array_push(&more->all, item_of_metric(selection->catalog, definition, metric));
+	return metric_resolve(metric, error);
+}
+
+bool selection_add_metrics(struct selection *selection, const char *const *metrics, size_t count,
+			   struct error *error)
+{
+	struct metric_table *definitions = &selection->catalog->metrics;
+	const size_t defined = definitions->all.count;
+	CLEANUP(items_deinit) struct selection_items more = {};
+	struct metric_choice choice = {};
+	bool ok = metric_table_choose_all(definitions, metrics, count, &choice, error);
+
+	array_each(definition, &choice.all)
+		ok = ok && add_metric_item(selection, *definition, &more, error);
+	array_free(&choice.all);
+	if (ok && add_named(selection, &more, error))
+		return true;
+	metric_table_truncate(definitions, defined);
+	return false;
+}
+
+bool selection_add_metric(struct selection *selection, const char *metric, struct error *error)
+{
+	return selection_add_metrics(selection, &metric, 1, error);
+}
+
+static bool has_name(const struct selection_item *item, const char *name)
+{
+	return text_equal(item->column.name, name) || text_equal(item->metric_name, name);
+}
+
+bool selection_has(const struct selection *selection, const char *name)
+{
+	array_each(item, &selection->chosen.all)
+		if (has_name(item, name))
+			return true;
+	return false;
+}
+
+void selection_remove(struct selection *selection, const char *name)
+{
+	for (size_t i = selection->chosen.all.count; i--;)
+		if (has_name(&selection->chosen.all.items[i], name))
+			remove_at(selection, i);
+	refresh(selection);
+}
+
+const struct event_list *selection_events(const struct selection *selection)
+{
+	return &selection->events;
+}
+
+const struct figure *selection_figures(const struct selection *selection, size_t *count)
+{
+	*count = selection->columns.count;
+	return selection->columns.items;
+}
+
+struct reading selection_evaluate(struct selection *selection, size_t column,
+				  const struct aggregate *aggregate,
+				  const struct aggregate_row *row)
+{
+	const struct selection_item *item = &selection->chosen.all.items[column];
+
+	return item->metric ? metric_evaluate(item->metric, aggregate, row)
+			    : aggregate_reading(aggregate, row, item->column.name);
+}
