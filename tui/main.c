@@ -73,7 +73,7 @@ static int profile(const struct options *options)
 
 	if (options->batch && command_status)
 		status = command_status;
-	/* Exit handlers would pull the libraries from under the thread that is still reading. */
+	/* Exit handlers would tear down libraries that a stuck thread is still using. */
 	if (stuck)
 		_exit(status);
 	return status;
@@ -94,17 +94,17 @@ int main(int argc, char **argv)
 
 	/* One heap, so that what the loader frees is of use to the other threads. */
 	mallopt(M_ARENA_MAX, 1);
-	/* Characters only: figures print and parse the same everywhere. */
+	/* Only LC_CTYPE, so that numbers print and parse the same everywhere. */
 	setlocale(LC_CTYPE, "");
 
 	/* Every command takes --json, so a script may well put it first. */
-	const int place = argc > 2 && text_equal(argv[1], "--json") ? 2 : 1;
+	const int position = argc > 2 && text_equal(argv[1], "--json") ? 2 : 1;
 
-	for (size_t i = 0; place < argc && i < COUNT_OF(commands); i++) {
-		if (text_equal(argv[place], commands[i].name)) {
-			char *name = argv[place];
+	for (size_t i = 0; position < argc && i < COUNT_OF(commands); i++) {
+		if (text_equal(argv[position], commands[i].name)) {
+			char *name = argv[position];
 
-			argv[place] = argv[1];
+			argv[position] = argv[1];
 			argv[1] = name;
 			return commands[i].run(argc - 1, argv + 1);
 		}

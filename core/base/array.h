@@ -55,7 +55,7 @@ static inline void *array_ensure(void *items, size_t *capacity, size_t wanted, s
 	((array)->count ? qsort((array)->items, (array)->count, sizeof(*(array)->items), compare)  \
 			: (void)0)
 
-/* Gives back the room that is not in use. */
+/* Shrinks the capacity to the count. */
 #define array_trim(array)                                                                          \
 	((array)->capacity = (array)->count,                                                       \
 	 (array)->items = mem_resize((array)->items, (array)->count, sizeof(*(array)->items)))

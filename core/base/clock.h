@@ -25,7 +25,10 @@ static inline double clock_seconds(uint64_t time)
 	return (double)time / (double)SECOND;
 }
 
-/* A coarse time, 67 ms a tick, that tells which code a reused address held. It lasts nine years. */
+/*
+ * A coarse timestamp, 67 ms a tick, for telling apart code at a reused address. It wraps after nine
+ * years.
+ */
 static inline uint32_t clock_tick(uint64_t time)
 {
 	return (uint32_t)(time >> 26);

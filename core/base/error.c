@@ -3,7 +3,7 @@
 #include "core/base/memory.h"
 
 PRINTF_LIKE(3, 0)
-static void describe(struct error *error, bool usage, const char *format, va_list arguments)
+static void error_vset(struct error *error, bool usage, const char *format, va_list arguments)
 {
 	error->usage = usage;
 	vsnprintf(error->text, sizeof(error->text), format, arguments);
@@ -14,7 +14,7 @@ bool error_set(struct error *error, const char *format, ...)
 	va_list arguments;
 
 	va_start(arguments, format);
-	describe(error, false, format, arguments);
+	error_vset(error, false, format, arguments);
 	va_end(arguments);
 	return false;
 }
@@ -24,7 +24,7 @@ bool error_usage(struct error *error, const char *format, ...)
 	va_list arguments;
 
 	va_start(arguments, format);
-	describe(error, true, format, arguments);
+	error_vset(error, true, format, arguments);
 	va_end(arguments);
 	return false;
 }

@@ -32,7 +32,7 @@ uint64_t hash_text(uint64_t hash, const char *text)
 	return hash_bytes(hash, text, text ? strlen(text) : 0);
 }
 
-static void place(struct hash_index *index, struct hash_slot slot)
+static void insert_slot(struct hash_index *index, struct hash_slot slot)
 {
 	uint32_t at = slot.hash;
 
@@ -41,31 +41,31 @@ static void place(struct hash_index *index, struct hash_slot slot)
 	index->slots[at & index->mask] = slot;
 }
 
-static bool has_room(const struct hash_index *index, size_t count)
+static bool has_capacity(const struct hash_index *index, size_t count)
 {
 	return count <= index->mask - index->mask / 3;
 }
 
 void hash_index_reserve(struct hash_index *index, size_t count)
 {
-	if (has_room(index, count))
+	if (has_capacity(index, count))
 		return;
 
 	const struct hash_index old = *index;
 
-	while (!has_room(index, count))
+	while (!has_capacity(index, count))
 		index->mask = index->mask * 2 | 15;
 	index->slots = mem_alloc((size_t)index->mask + 1, sizeof(*index->slots));
 	for (size_t i = 0; old.slots && i <= old.mask; i++)
 		if (old.slots[i].position)
-			place(index, old.slots[i]);
+			insert_slot(index, old.slots[i]);
 	free(old.slots);
 }
 
 void hash_insert(struct hash_index *index, uint64_t hash, size_t position)
 {
 	hash_index_reserve(index, index->count + 1);
-	place(index, (struct hash_slot){ (uint32_t)hash, (uint32_t)position + 1 });
+	insert_slot(index, (struct hash_slot){ (uint32_t)hash, (uint32_t)position + 1 });
 	index->count++;
 }
 

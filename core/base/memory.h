@@ -7,7 +7,7 @@
 
 #define ALLOCATES __attribute__((returns_nonnull, warn_unused_result))
 
-/* Zeroed room for count items. */
+/* Zeroed memory for count items. */
 ALLOCATES void *mem_alloc(size_t count, size_t size);
 ALLOCATES void *mem_resize(void *memory, size_t count, size_t size);
 ALLOCATES void *mem_copy(const void *memory, size_t size);

@@ -24,7 +24,10 @@ static void drop(struct notice_list *list, struct notice *notice)
 	array_remove(&list->all, notice - list->all.items, 1);
 }
 
-/* Takes the text. A notice that is only reworded keeps its place, so that the line stays calm. */
+/*
+ * Takes the text. A notice whose level is unchanged keeps its position, so that the order is
+ * stable.
+ */
 static void put(struct notice_list *list, enum notice_level level, const char *topic, char *text)
 {
 	struct notice *old = find_topic(list, topic);

@@ -1,11 +1,11 @@
-/* What ptop cannot do here: what is missing, why, and the command that mends it. Any thread. */
+/* What ptop cannot do here: what is missing, why, and the command that fixes it. */
 #pragma once
 
 #include "core/base/array.h"
 
 enum notice_level {
 	NOTICE_HINT,	/* more could be shown */
-	NOTICE_WARNING, /* figures or names are missing */
+	NOTICE_WARNING, /* numbers or names are missing */
 	NOTICE_BLOCKER, /* the main job cannot be done */
 };
 
@@ -16,7 +16,7 @@ struct notice {
 };
 
 struct notice_list {
-	ARRAY(struct notice) all; /* the gravest first */
+	ARRAY(struct notice) all; /* the most severe first */
 };
 
 PRINTF_LIKE(4, 5)
@@ -24,7 +24,7 @@ void notice_list_add(struct notice_list *list, enum notice_level level, const ch
 		     const char *format, ...);
 void notice_list_deinit(struct notice_list *list);
 
-/* The board that the threads share. */
+/* A list with a lock, for use from any thread. */
 struct notices;
 
 struct notices *notices_create(void);
@@ -33,5 +33,5 @@ PRINTF_LIKE(4, 5)
 void notices_post(struct notices *notices, enum notice_level level, const char *topic,
 		  const char *format, ...);
 void notices_withdraw(struct notices *notices, const char *topic);
-/* Adds copies of the standing notices to a list. */
+/* Adds copies of the current notices to a list. */
 void notices_read(struct notices *notices, struct notice_list *list);

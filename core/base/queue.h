@@ -9,7 +9,7 @@ struct queue {
 	pthread_mutex_t lock;
 	ARRAY(void *) waiting;
 	size_t next;
-	int fd; /* polls readable while anything waits */
+	int fd; /* an eventfd, readable while the queue is not empty */
 };
 
 void queue_init(struct queue *queue);
@@ -18,5 +18,5 @@ void queue_deinit(struct queue *queue);
 void queue_push(struct queue *queue, void *item);
 /* NULL when empty. */
 void *queue_pop(struct queue *queue);
-/* Sleeps until something waits. */
+/* Blocks until the queue is not empty. */
 void queue_wait(const struct queue *queue);

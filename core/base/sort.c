@@ -1,5 +1,6 @@
 #include "core/base/sort.h"
 
+#include <assert.h>
 #include <string.h>
 
 typedef uint64_t __attribute__((may_alias)) word;
@@ -31,7 +32,7 @@ INLINED void insertion_sort(word *items, uint32_t count, size_t width)
 			swap(item - width, item, width);
 }
 
-/* Each sweep sends every misplaced item to its bucket, so that no swap waits for the one before. */
+/* Each pass swaps every misplaced item into its bucket, so that no swap depends on the last. */
 INLINED void distribute(word *items, size_t width, uint64_t low, int shift, const uint32_t *ends,
 			size_t buckets)
 {
@@ -97,6 +98,7 @@ static void radix_sort(word *items, uint32_t count, size_t width)
 
 void sort_by_key(void *items, uint32_t count, size_t item_size)
 {
+	assert(item_size % sizeof(word) == 0);
 	if (count)
 		radix_sort(items, count, item_size / sizeof(word));
 }

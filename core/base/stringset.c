@@ -54,8 +54,8 @@ void stringset_add_list(struct stringset *set, const char *list)
 size_t stringset_bytes(const struct stringset *set)
 {
 	enum {
-		OVERHEAD = 32
-	}; /* the allocator's header and the index's slots */
+		OVERHEAD = 32 /* the allocator's header and the index's slots */
+	};
 	size_t bytes = array_bytes(&set->texts);
 
 	array_each(text, &set->texts)

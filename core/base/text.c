@@ -107,8 +107,8 @@ char *text_printable(const char *text)
 unsigned text_distance(const char *a, const char *b)
 {
 	enum {
-		LONGEST = 127
-	}; /* no typo needs more to be recognised */
+		LONGEST = 127 /* only this many bytes are compared */
+	};
 	const size_t a_length = strnlen(a, LONGEST), b_length = strnlen(b, LONGEST);
 	unsigned row[LONGEST + 1];
 

@@ -31,7 +31,7 @@ char *text_valid_utf8(const char *text);
 /* Also escapes control characters and those that reorder or break lines. */
 char *text_printable(const char *text);
 
-/* Case-blind count of the edits from a to b, for suggesting the name that a typo meant. */
+/* The edit distance, ignoring case. */
 unsigned text_distance(const char *a, const char *b);
 
 /* Finds the candidate that is closest to a mistyped name, if any is close. */

@@ -9,22 +9,22 @@
 #include <signal.h>
 #include <stdatomic.h>
 
-struct launch {
+struct thread_args {
 	void *(*body)(void *context);
 	void *context;
-	char spare_stack[1 << 16]; /* for a signal handler, after a stack overflow */
+	char signal_stack[1 << 16]; /* for a signal handler, after a stack overflow */
 };
 
-static void *run_launch(void *context)
+static void *thread_main(void *context)
 {
-	autofree struct launch *launch = context;
+	autofree struct thread_args *args = context;
 	stack_t earlier;
 
 	sigaltstack(
-		&(stack_t){ .ss_sp = launch->spare_stack, .ss_size = sizeof(launch->spare_stack) },
+		&(stack_t){ .ss_sp = args->signal_stack, .ss_size = sizeof(args->signal_stack) },
 		&earlier);
 
-	void *const result = launch->body(launch->context);
+	void *const result = args->body(args->context);
 
 	sigaltstack(&earlier, NULL);
 	return result;
@@ -32,21 +32,21 @@ static void *run_launch(void *context)
 
 pthread_t thread_start(const char *name, void *(*body)(void *context), void *context)
 {
-	struct launch *launch = mem_resize(NULL, 1, sizeof(*launch));
+	struct thread_args *args = mem_resize(NULL, 1, sizeof(*args));
 	pthread_t thread;
 
-	launch->body = body;
-	launch->context = context;
-	errno = pthread_create(&thread, NULL, run_launch, launch);
+	args->body = body;
+	args->context = context;
+	errno = pthread_create(&thread, NULL, thread_main, args);
 	if (errno)
 		err(EXIT_FAILURE, "cannot start a thread (see ulimit -u)");
 	pthread_setname_np(thread, name);
 	return thread;
 }
 
-bool thread_join(pthread_t thread, uint64_t patience)
+bool thread_join(pthread_t thread, uint64_t timeout)
 {
-	const uint64_t deadline = clock_read(CLOCK_REALTIME) + patience;
+	const uint64_t deadline = clock_read(CLOCK_REALTIME) + timeout;
 	const struct timespec until = { (time_t)(deadline / SECOND), (long)(deadline % SECOND) };
 
 	return pthread_timedjoin_np(thread, NULL, &until) == 0;
@@ -56,7 +56,7 @@ static void *work(void *context)
 {
 	struct worker *worker = context;
 
-	/* Or each job of a series would take the CPU from the thread that is handing them out. */
+	/* SCHED_BATCH, so that waking for a job does not preempt the thread that submits them. */
 	if (sched_getscheduler(0) == SCHED_OTHER)
 		sched_setscheduler(0, SCHED_BATCH, &(struct sched_param){});
 	for (;;) {
@@ -84,14 +84,14 @@ void worker_submit(struct worker *worker, struct job *job)
 	queue_push(&worker->jobs, job);
 }
 
-bool worker_deinit(struct worker *worker, uint64_t patience)
+bool worker_deinit(struct worker *worker, uint64_t timeout)
 {
 	static struct job stop;
 
 	worker->cancelled = true;
 	if (worker->started) {
 		queue_push(&worker->jobs, &stop);
-		if (!thread_join(worker->thread, patience))
+		if (!thread_join(worker->thread, timeout))
 			return false;
 	}
 	queue_deinit(&worker->jobs);

@@ -18,10 +18,10 @@ struct worker {
 void worker_init(struct worker *worker, const char *name);
 /* From any thread. */
 void worker_submit(struct worker *worker, struct job *job);
-/* Cancels what is left. False if the job in hand does not end within that time. */
-bool worker_deinit(struct worker *worker, uint64_t patience);
+/* Cancels the queued jobs. False if the running one outlasts the timeout, in nanoseconds. */
+bool worker_deinit(struct worker *worker, uint64_t timeout);
 
-/* A named thread, or an exit with a message. */
+/* Starts a named thread. On failure it exits with a message. */
 pthread_t thread_start(const char *name, void *(*body)(void *context), void *context);
-/* False if it has not ended within that time. */
-bool thread_join(pthread_t thread, uint64_t patience);
+/* False if the thread outlasts the timeout, in nanoseconds. */
+bool thread_join(pthread_t thread, uint64_t timeout);

@@ -7,14 +7,14 @@
 enum figure_style {
 	FIGURE_COUNT,	/* an event's count: shown as a rate a second on the screen */
 	FIGURE_PERCENT, /* 0 to 100 */
-	FIGURE_RATE,	/* already a second */
+	FIGURE_RATE,	/* already divided by seconds */
 	FIGURE_NUMBER,
 };
 
 /* One column of the counter pane. */
 struct figure {
 	const char *name;  /* in JSON and for -M: "ipc" */
-	const char *title; /* over the column: "IPC" */
+	const char *title; /* its heading: "IPC" */
 	const char *unit;  /* or NULL */
 	enum figure_style style;
 	bool metric;	/* else a counter */
@@ -30,8 +30,7 @@ void selection_destroy(struct selection *selection);
 
 /* A list, as for --counters. */
 bool selection_add_counters(struct selection *selection, const char *events, struct error *error);
-/* NAME=EXPR, or names and groups with commas between, as for -M. After a failure nothing has
- * changed. */
+/* NAME=EXPR, or a list of names and groups, as for -M. A failure changes nothing. */
 bool selection_add_metric(struct selection *selection, const char *metric, struct error *error);
 /* Several at once, so that each can use the others whatever their order. */
 bool selection_add_metrics(struct selection *selection, const char *const *metrics, size_t count,
@@ -39,10 +38,10 @@ bool selection_add_metrics(struct selection *selection, const char *const *metri
 bool selection_has(const struct selection *selection, const char *name);
 void selection_remove(struct selection *selection, const char *name);
 
-/* Every event that the figures need. It and the figures last until the selection changes. */
+/* Every event that the columns need. It and the columns last until the selection changes. */
 const struct event_list *selection_events(const struct selection *selection);
 const struct figure *selection_figures(const struct selection *selection, size_t *count);
-/* The value of the figure at that index, for one row. */
-struct reading selection_evaluate(struct selection *selection, size_t figure,
+/* The value of the column at that index, for one row. */
+struct reading selection_evaluate(struct selection *selection, size_t column,
 				  const struct aggregate *aggregate,
 				  const struct aggregate_row *row);

@@ -1,6 +1,6 @@
 #include "core/topology/survey.h"
 
-/* Leaves room to number newcomers above any id. */
+/* Low enough that CPUs that come online later can be numbered above any id. */
 enum {
 	ID_LIMIT = 1 << 30
 };
@@ -10,7 +10,7 @@ static const struct surveyed_cpu unknown_cpu = {
 	.first_sibling = { [0 ... PLACE_LEVEL_COUNT - 1] = -1 },
 };
 
-static struct surveyed_cpu *surveyed(struct survey *survey, int cpu)
+static struct surveyed_cpu *builder_cpu(struct survey *survey, int cpu)
 {
 	while (survey->cpus.count <= (size_t)cpu)
 		array_push(&survey->cpus, unknown_cpu);
@@ -20,7 +20,7 @@ static struct surveyed_cpu *surveyed(struct survey *survey, int cpu)
 void survey_set_id(struct survey *survey, enum place_level level, int cpu, int id)
 {
 	if (cpu >= 0 && cpu < CPU_LIMIT)
-		surveyed(survey, cpu)->place.ids[level] = id >= 0 && id < ID_LIMIT ? id : -1;
+		builder_cpu(survey, cpu)->place.ids[level] = id >= 0 && id < ID_LIMIT ? id : -1;
 }
 
 void survey_set_siblings(struct survey *survey, enum place_level level,
@@ -29,7 +29,7 @@ void survey_set_siblings(struct survey *survey, enum place_level level,
 	const int first = cpuset_next(siblings, -1);
 
 	cpuset_each(cpu, siblings)
-		surveyed(survey, cpu)->first_sibling[level] = first;
+		builder_cpu(survey, cpu)->first_sibling[level] = first;
 }
 
 void survey_set_cache(struct survey *survey, int cache_level, int id, const struct cpuset *siblings)
@@ -37,7 +37,7 @@ void survey_set_cache(struct survey *survey, int cache_level, int id, const stru
 	const int first = cpuset_next(siblings, -1);
 
 	cpuset_each(cpu, siblings) {
-		struct surveyed_cpu *facts = surveyed(survey, cpu);
+		struct surveyed_cpu *facts = builder_cpu(survey, cpu);
 
 		if (cache_level <= facts->place.cache_level)
 			continue;
@@ -53,8 +53,8 @@ bool survey_has_siblings(const struct survey *survey, enum place_level level, in
 	       survey->cpus.items[cpu].first_sibling[level] >= 0;
 }
 
-/* One CPU at the level that is being settled. */
-struct member {
+/* One CPU at the level whose ids are being assigned. */
+struct level_cpu {
 	struct cpu_place *place;
 	enum place_level level;
 	int cpu;
@@ -71,9 +71,9 @@ static int64_t unit_of(const struct surveyed_cpu *facts, enum place_level level,
 	return (int64_t)CPU_LIMIT + 1 + facts->place.ids[level];
 }
 
-static int compare_members(const void *left, const void *right)
+static int compare_level_cpus(const void *left, const void *right)
 {
-	const struct member *a = left, *b = right;
+	const struct level_cpu *a = left, *b = right;
 
 	return place_compare_parents(a->place, b->place, a->level)
 		       ?: COMPARE(a->unit, b->unit) ?: COMPARE(a->cpu, b->cpu);
@@ -84,7 +84,7 @@ static int compare_ids(const void *a, const void *b)
 	return COMPARE(*(const int *)a, *(const int *)b);
 }
 
-static bool ids_tell_apart(const int *ids, size_t count)
+static bool ids_are_distinct(const int *ids, size_t count)
 {
 	autofree int *sorted = mem_copy(ids, count * sizeof(*ids));
 
@@ -95,51 +95,50 @@ static bool ids_tell_apart(const int *ids, size_t count)
 	return sorted[0] >= 0;
 }
 
-/* The members have one parent. Each unit keeps its id if all can, else they count from 0. */
-static void number_units(const struct member *members, size_t count, enum place_level level)
+/* The CPUs share a parent. Their units keep their ids if those are distinct, else count from 0. */
+static void number_units(const struct level_cpu *cpus, size_t count, enum place_level level)
 {
 	autofree int *ids = mem_alloc(count, sizeof(*ids));
 	size_t units = 0;
 
 	for (size_t i = 0; i < count; i++) {
-		if (i == 0 || members[i].unit != members[i - 1].unit)
+		if (i == 0 || cpus[i].unit != cpus[i - 1].unit)
 			ids[units++] = -1;
 		if (ids[units - 1] < 0)
-			ids[units - 1] = members[i].place->ids[level];
+			ids[units - 1] = cpus[i].place->ids[level];
 	}
 
-	const bool keep = ids_tell_apart(ids, units);
+	const bool keep = ids_are_distinct(ids, units);
 
 	for (size_t i = 0, unit = 0; i < count; i++) {
-		unit += i > 0 && members[i].unit != members[i - 1].unit;
-		members[i].place->ids[level] = keep ? ids[unit] : (int)unit;
+		unit += i > 0 && cpus[i].unit != cpus[i - 1].unit;
+		cpus[i].place->ids[level] = keep ? ids[unit] : (int)unit;
 	}
 }
 
-static void settle_level(struct survey *survey, enum place_level level)
+static void assign_level_ids(struct survey *survey, enum place_level level)
 {
-	ARRAY(struct member) members = {};
+	ARRAY(struct level_cpu) cpus = {};
 
 	cpuset_each(cpu, &survey->online) {
 		struct surveyed_cpu *facts = &survey->cpus.items[cpu];
 
 		if (level != PLACE_CACHE || facts->place.cache_level)
-			array_push(&members, (struct member){ &facts->place, level, cpu,
+			array_push(&cpus, (struct level_cpu){ &facts->place, level, cpu,
 							      unit_of(facts, level, cpu) });
 	}
-	array_sort(&members, compare_members);
-	for (size_t start = 0, end = 0; start < members.count; start = end) {
-		while (end < members.count &&
-		       place_compare_parents(members.items[start].place, members.items[end].place,
-					     level) == 0)
+	array_sort(&cpus, compare_level_cpus);
+	for (size_t start = 0, end = 0; start < cpus.count; start = end) {
+		while (end < cpus.count && place_compare_parents(cpus.items[start].place,
+								 cpus.items[end].place, level) == 0)
 			end++;
-		number_units(&members.items[start], end - start, level);
+		number_units(&cpus.items[start], end - start, level);
 	}
-	array_free(&members);
+	array_free(&cpus);
 }
 
 /* Node numbers are the ones that numactl takes, so they stay. A kernel without NUMA has node 0. */
-static void settle_nodes(struct survey *survey)
+static void assign_nodes(struct survey *survey)
 {
 	cpuset_each(cpu, &survey->online)
 		if (survey->cpus.items[cpu].place.node >= 0)
@@ -153,10 +152,10 @@ struct topology *survey_finish(struct survey *survey)
 	struct topology *topology = NEW(struct topology);
 	const int last = cpuset_last(&survey->online);
 
-	surveyed(survey, MAX(last, 0));
-	settle_nodes(survey);
+	builder_cpu(survey, MAX(last, 0));
+	assign_nodes(survey);
 	for (enum place_level level = PLACE_SOCKET; level < PLACE_LEVEL_COUNT; level++)
-		settle_level(survey, level);
+		assign_level_ids(survey, level);
 
 	topology->cpus = topology->present = survey->online;
 	cpuset_unite(&topology->present, &survey->present);

@@ -1,7 +1,7 @@
 /*
- * What a kernel says about its CPUs, in sysfs or in a recording, and the topology that follows.
- * Its ids can be missing, negative or repeated, so sibling lists decide what belongs together.
- * Ids decide only where there is no list, and are replaced where they would repeat a label.
+ * Builds a topology from what sysfs or a recording says about CPUs. The ids there can be missing,
+ * negative or repeated, so sibling lists decide what belongs together. Ids decide only where there
+ * is no list, and are replaced where two groups would get one label.
  */
 #pragma once
 
@@ -12,7 +12,7 @@ struct surveyed_cpu {
 	int first_sibling[PLACE_LEVEL_COUNT]; /* -1 without a list */
 };
 
-/* A zeroed survey is empty. Set the two sets, and tell it whatever else is known, in any order. */
+/* Zero it, set the two sets, then add whatever else is known, in any order. */
 struct survey {
 	struct cpuset online, present;
 	ARRAY(struct surveyed_cpu) cpus;
@@ -28,6 +28,6 @@ void survey_set_cache(struct survey *survey, int cache_level, int id,
 		      const struct cpuset *siblings);
 bool survey_has_siblings(const struct survey *survey, enum place_level level, int cpu);
 
-/* Places the online CPUs, and releases the survey. */
+/* Places the online CPUs, and releases the builder. */
 struct topology *survey_finish(struct survey *survey);
 void survey_deinit(struct survey *survey);

@@ -17,8 +17,8 @@ static bool share_level(const struct cpu_place *a, const struct cpu_place *b,
 }
 
 /* A sibling's id if one is placed already, else its own, or a new one if that is taken. */
-static int id_for_newcomer(const struct topology *joined, const struct topology *fresh, int cpu,
-			   enum place_level level)
+static int id_for_new_cpu(const struct topology *joined, const struct topology *fresh, int cpu,
+			  enum place_level level)
 {
 	const struct cpu_place *own = &joined->places.items[cpu];
 	bool taken = false;
@@ -58,7 +58,7 @@ struct topology *topology_extend(const struct topology *known, const struct topo
 			continue;
 		for (enum place_level level = 0; level < PLACE_LEVEL_COUNT; level++)
 			joined->places.items[cpu].ids[level] =
-				id_for_newcomer(joined, fresh, cpu, level);
+				id_for_new_cpu(joined, fresh, cpu, level);
 		cpuset_add(&joined->cpus, cpu);
 	}
 	return joined;

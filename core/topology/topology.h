@@ -29,6 +29,9 @@ struct cpu_place {
 	int cache_level; /* of its last-level cache; 0 if unknown */
 };
 
+_Static_assert(offsetof(struct cpu_place, core) == offsetof(struct cpu_place, ids[PLACE_CORE]),
+	       "the named ids follow enum place_level");
+
 struct topology {
 	struct cpuset cpus;		/* those whose place is known: online now or earlier */
 	struct cpuset present;		/* also those never seen online */

@@ -23,7 +23,9 @@ static const char *sysroot_of(struct pmu_host *host)
 }
 
 #if defined(__x86_64__) || defined(__i386__)
-/* The counter's value at a moment. The closest of a few tries, in case one is interrupted. */
+/*
+ * Reads the TSC and the time together. Keeps the fastest of a few tries, in case one is preempted.
+ */
 static uint64_t read_tsc(uint64_t *time)
 {
 	uint64_t closest = UINT64_MAX, ticks = 0;
@@ -108,7 +110,7 @@ static bool is_cpu_model(struct pmu_host *host, const char *id)
 	return cpuinfo && x86_matches(cpuinfo, id);
 }
 
-/* The folder of subsystems, to be freed. Mounting is the administrator's decision, not ours. */
+/* tracefs's events folder, to be freed. ptop never mounts it. */
 static char *find_events_folder(const char *sysroot, struct error *error)
 {
 	static const char *const mounts[] = { "/sys/kernel/tracing", "/sys/kernel/debug/tracing" };
@@ -221,7 +223,7 @@ static void add_pmu(const char *folder, const char *name, void *context)
 		pmu.kind = PMU_UNCORE;
 	else if ((pmu.cpus = file_read("%s/%s/cpus", folder, name)) || text_equal(name, "cpu"))
 		pmu.kind = PMU_CORE;
-	/* A kind of core that is all switched off must not make generic events fail. */
+	/* Skip a core PMU whose CPUs are all offline, or generic events would fail to open. */
 	if (pmu.kind == PMU_CORE && text_equal(pmu.cpus, ""))
 		pmu_deinit(&pmu);
 	else
@@ -281,9 +283,9 @@ static void load_pmu(struct pmu_host *host, struct pmu *pmu)
 }
 
 /* Another machine's type numbers mean something else here. */
-static enum event_access probe(struct pmu_host *host, const struct probe *members, size_t count)
+static enum event_access probe(struct pmu_host *host, const struct probe *group, size_t count)
 {
-	return *sysroot_of(host) ? ACCESS_NONE : probe_group(members, count);
+	return *sysroot_of(host) ? ACCESS_NONE : probe_group(group, count);
 }
 
 static double tsc_frequency(struct pmu_host *host)

@@ -13,8 +13,9 @@ enum {
 	FILE_LIMIT = 16 << 20,
 	METRIC_LIMIT = 10000,
 	EVENT_LIMIT = 100000,
-	SAME_NAME_LIMIT = 64,	   /* those of one name are searched one by one */
-	STANDARD_FIELD_LIMIT = 32, /* each entry that refers to it gets them all */
+	SAME_NAME_LIMIT = 64, /* entries of one name are searched linearly */
+	STANDARD_FIELD_LIMIT =
+		32, /* a standard's fields are copied to each entry that refers to it */
 };
 
 struct name_pair {

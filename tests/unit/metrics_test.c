@@ -59,14 +59,14 @@ static void assert_refused(const char *metric, const char *message)
 		fail_msg("'%s' lacks '%s'", error.text, message);
 }
 
-static void assert_figures(const char *expected)
+static void assert_columns(const char *expected)
 {
 	char found[500] = "", *end = found;
 	size_t count;
-	const struct figure *figures = selection_figures(selection, &count);
+	const struct figure *columns = selection_figures(selection, &count);
 
 	for (size_t i = 0; i < count; i++)
-		end += sprintf(end, " %s", figures[i].name);
+		end += sprintf(end, " %s", columns[i].name);
 	assert_string_equal(found + 1, expected);
 }
 
@@ -85,7 +85,7 @@ static void assert_events(const char *expected)
 	assert_string_equal(found + 1, expected);
 }
 
-/* A figure's value in a row of known counts. */
+/* A column's value in a row of known counts. */
 static struct reading value_of(const char *name)
 {
 	struct aggregate_event events[] = {
@@ -105,13 +105,13 @@ static struct reading value_of(const char *name)
 	};
 	const struct aggregate aggregate = { .events = { events, COUNT_OF(events), 0 } };
 	size_t count;
-	const struct figure *figures = selection_figures(selection, &count);
+	const struct figure *columns = selection_figures(selection, &count);
 
 	for (size_t i = 0; i < count; i++)
-		if (text_equal(figures[i].name, name))
+		if (text_equal(columns[i].name, name))
 			return selection_evaluate(selection, i, &aggregate,
 						  &(struct aggregate_row){ .readings = readings });
-	fail_msg("there is no figure %s", name);
+	fail_msg("there is no column %s", name);
 	return (struct reading){};
 }
 
@@ -126,24 +126,24 @@ static void assert_value(const char *name, double expected)
 TEST(defaults_are_those_that_work_and_fit)
 {
 	start(MADE_UP_NO_PMU);
-	assert_figures(ALWAYS_SHOWN);
+	assert_columns(ALWAYS_SHOWN);
 	assert_events("");
 	close_catalog(NULL);
 	start(MADE_UP_SERVER);
-	assert_figures(
+	assert_columns(
 		"busy user system ipc ghz context-switches cpu-migrations page-faults "
 		"cache_miss_rate branch_miss_rate backend_stalls frontend_stalls package_watts");
 	assert_events("");
 	made_up_pmu = (struct made_up_pmu){ 6, ACCESS_USER };
 	select_defaults();
-	assert_figures("busy user system ipc context-switches cpu-migrations page-faults "
+	assert_columns("busy user system ipc context-switches cpu-migrations page-faults "
 		       "cache_miss_rate");
 	made_up_pmu.access = ACCESS_NONE;
 	select_defaults();
-	assert_figures(ALWAYS_SHOWN);
+	assert_columns(ALWAYS_SHOWN);
 }
 
-TEST(spare_defaults_give_way_to_the_users_hardware_events)
+TEST(evictable_defaults_give_way_to_the_users_hardware_events)
 {
 	start(MADE_UP_SERVER);
 	add("branch_miss_rate");
@@ -184,7 +184,7 @@ TEST(what_the_user_names_is_required_and_stays_grouped)
 	add("IPC");
 	assert_true(selection_add_counters(selection, "{cs,page-faults,cycles}", &error));
 	assert_events("cs+page-faults+cycles instructions");
-	assert_figures(
+	assert_columns(
 		"busy user system context-switches cpu-migrations ipc cs page-faults cycles");
 	selection_remove(selection, "ipc");
 	assert_false(selection_has(selection, "ipc"));
@@ -222,7 +222,7 @@ TEST(shared_metrics_are_linked_once_and_nesting_is_limited)
 	assert_refused("m33=m32", "metrics nest more than 32 deep");
 }
 
-TEST(literals_and_questions_decide_what_is_opened)
+TEST(literals_and_predicates_decide_what_is_opened)
 {
 	start(MADE_UP_SERVER);
 	add("shape=#num_cpus*1000 + #num_cpus_online*100 + #num_cores*10 + #num_packages");
@@ -280,7 +280,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test_teardown(defaults_are_those_that_work_and_fit, close_catalog),
-		cmocka_unit_test_teardown(spare_defaults_give_way_to_the_users_hardware_events,
+		cmocka_unit_test_teardown(evictable_defaults_give_way_to_the_users_hardware_events,
 					  close_catalog),
 		cmocka_unit_test_teardown(built_in_metrics_have_their_units, close_catalog),
 		cmocka_unit_test_teardown(a_count_of_zero_is_a_value_and_an_uncounted_event_is_not,
@@ -291,7 +291,7 @@ int main(void)
 					  close_catalog),
 		cmocka_unit_test_teardown(shared_metrics_are_linked_once_and_nesting_is_limited,
 					  close_catalog),
-		cmocka_unit_test_teardown(literals_and_questions_decide_what_is_opened,
+		cmocka_unit_test_teardown(literals_and_predicates_decide_what_is_opened,
 					  close_catalog),
 		cmocka_unit_test_teardown(wrong_names_are_explained, close_catalog),
 		cmocka_unit_test_teardown(a_hybrid_cpu_has_a_vendors_metric_for_each_kind_of_core,

@@ -86,3 +86,36 @@ const char *value_directory(const char *flag, const char *text)
 		usage_fail("%s '%.300s' is not a directory; give one that exists", flag, text);
 	return text;
 }
+
+enum {
+	GROUPING_KEY = 0x1000
+};
+
+static const struct argp_option grouping_flags[] = {
+	{ "global", GROUPING_KEY + GROUP_GLOBAL, .doc = "One row for all CPUs" },
+	{ "per-node", GROUPING_KEY + GROUP_NODE, .doc = "A row for each NUMA node" },
+	{ "per-socket", GROUPING_KEY + GROUP_SOCKET, .doc = "A row for each socket" },
+	{ "per-die", GROUPING_KEY + GROUP_DIE, .doc = "A row for each die" },
+	{ "per-cluster", GROUPING_KEY + GROUP_CLUSTER, .doc = "A row for each cluster of cores" },
+	{ "per-cache", GROUPING_KEY + GROUP_CACHE, .doc = "A row for each last-level cache" },
+	{ "per-core", GROUPING_KEY + GROUP_CORE, .doc = "A row for each core" },
+	{ "per-cpu", 'A', .doc = "A row for each CPU" },
+	{ "per-thread", GROUPING_KEY + GROUP_THREAD, .doc = "A row for each thread" },
+	{},
+};
+
+// NOLINTNEXTLINE(readability-non-const-parameter): argp fixes the signature
+static error_t parse_grouping(int key, UNUSED char *argument, struct argp_state *state)
+{
+	enum grouping *grouping = state->input;
+
+	if (key == 'A')
+		*grouping = GROUP_CPU;
+	else if (key >= GROUPING_KEY && key < GROUPING_KEY + GROUPING_COUNT)
+		*grouping = key - GROUPING_KEY;
+	else
+		return ARGP_ERR_UNKNOWN;
+	return 0;
+}
+
+const struct argp grouping_options = { .options = grouping_flags, .parser = parse_grouping };

@@ -1,7 +1,9 @@
-/* The values of flags. Each function exits with one line if the text will not do. */
+/* Parsers for the values of flags. Each exits with one line if the text is invalid. */
 #pragma once
 
 #include "tui/reports/report.h"
+
+#include <argp.h>
 
 uint64_t value_count(const char *flag, const char *text, uint64_t most, const char *example);
 /* In nanoseconds. */
@@ -12,3 +14,9 @@ int value_user(const char *text);
 enum format value_format(const char *text);
 enum stack_mode value_stack_mode(const char *text);
 const char *value_directory(const char *flag, const char *text);
+
+/*
+ * --global, --per-socket and the like, as an argp child whose input is an enum grouping *. Its keys
+ * are -A and 0x1000 upwards.
+ */
+extern const struct argp grouping_options;

@@ -19,7 +19,7 @@ struct options {
 	struct text_list events, counters, metrics, vendor_files;
 	struct capture capture; /* all but its events */
 
-	enum grouping grouping; /* GROUPING_COUNT leaves it to the machine */
+	enum grouping grouping; /* GROUPING_COUNT for the topology's default */
 	struct key_list keys;	/* empty unless given */
 	struct stringset comms, dsos, symbols;
 	struct scope scope; /* it points into these options */

@@ -2,17 +2,17 @@
 #include "sources/procfs/topology.h"
 #include "core/topology/grouping.h"
 #include "tui/cli/commands.h"
-#include "tui/cli/grouping_options.h"
+#include "tui/cli/option_values.h"
 #include "tui/cli/usage.h"
 #include "tui/reports/json_values.h"
 
 enum {
 	OPTION_SYSROOT = 0x100,
 	OPTION_JSON,
-	WIDEST_LIST = 40, /* a longer one pushes only its own mask aside */
+	WIDEST_LIST = 40, /* a longer list of CPUs does not widen the column */
 };
 
-struct request {
+struct topology_options {
 	enum grouping grouping; /* GROUPING_COUNT until one is named */
 	const char *sysroot;
 	bool json;
@@ -21,7 +21,7 @@ struct request {
 // NOLINTNEXTLINE(readability-non-const-parameter): argp fixes the signature
 static error_t parse_option(int key, char *argument, struct argp_state *state)
 {
-	struct request *request = state->input;
+	struct topology_options *request = state->input;
 
 	if (key == ARGP_KEY_INIT)
 		state->child_inputs[0] = &request->grouping;
@@ -105,7 +105,7 @@ int topology_command(int argc, char **argv)
 		options, parse_option, .children = children,
 		.doc = "Show which CPUs make up each socket, core or other group."
 	};
-	struct request request = { .grouping = GROUPING_COUNT, .sysroot = "" };
+	struct topology_options request = { .grouping = GROUPING_COUNT, .sysroot = "" };
 	struct group_map map;
 	struct error error;
 

@@ -11,7 +11,7 @@ enum {
 	OPTION_VERSION = 'V'
 };
 
-struct parse {
+struct usage_context {
 	const char *name;
 	const struct argp *command;
 	void *input;
@@ -94,7 +94,8 @@ __attribute__((noreturn)) static void explain_ambiguity(const struct option_sear
 }
 
 /* argp's own complaint takes two lines and echoes control codes, so it is silenced. */
-__attribute__((noreturn)) static void explain(const struct parse *parse, const char *argument)
+__attribute__((noreturn)) static void explain(const struct usage_context *context,
+					      const char *argument)
 {
 	const bool is_option = argument[0] == '-' && argument[1];
 	const char *long_name = text_after(argument, "--");
@@ -102,21 +103,21 @@ __attribute__((noreturn)) static void explain(const struct parse *parse, const c
 	autofree char *word = mem_strndup(start, strcspn(start, "="));
 	struct option_search search = { word, strlen(word) > !long_name, .distance = UINT_MAX };
 
-	search_options(parse->command, &search);
+	search_options(context->command, &search);
 	if (!search.exact && search.completions.count == 1)
 		search.exact = search.completions.items[0];
 	if (long_name ? search.exact != NULL
-		      : is_option && !has_unknown_letter(parse->command, argument))
+		      : is_option && !has_unknown_letter(context->command, argument))
 		usage_fail("'%s' %s; see %s --help", argument,
 			   long_name && !search.exact->arg ? "takes no value" : "needs a value",
-			   parse->name);
+			   context->name);
 	if (long_name && search.completions.count)
 		explain_ambiguity(&search, argument);
 	if (search.nearest && search.is_long && search.distance <= strlen(word) / 2)
 		usage_fail("unknown option '%s'; did you mean --%s?", argument,
 			   search.nearest->name);
 	usage_fail("unknown %s '%s'; %s --help lists what works", is_option ? "option" : "argument",
-		   argument, parse->name);
+		   argument, context->name);
 }
 
 /* getopt stays on a word until it has read all its letters, so -xy fails before it moves on. */
@@ -136,23 +137,23 @@ static char *filter_help(int key, const char *text, UNUSED void *input)
 // NOLINTNEXTLINE(readability-non-const-parameter): argp fixes the signature
 static error_t parse_common(int key, UNUSED char *argument, struct argp_state *state)
 {
-	const struct parse *parse = state->input;
+	const struct usage_context *context = state->input;
 
 	switch (key) {
 	case ARGP_KEY_INIT:
-		state->child_inputs[0] = parse->input;
+		state->child_inputs[0] = context->input;
 		return 0;
 	case OPTION_HELP:
-		/* Only this way is the help filtered, and only if argp is not silenced. */
+		/* argp filters the help only in argp_state_help, and only if it is not silenced. */
 		state->flags &= ~ARGP_NO_ERRS;
-		state->name = (char *)parse->name;
+		state->name = (char *)context->name;
 		argp_state_help(state, stdout, ARGP_HELP_STD_HELP);
 		exit(EXIT_SUCCESS);
 	case OPTION_VERSION:
 		puts("ptop " PTOP_VERSION);
 		exit(EXIT_SUCCESS);
 	case ARGP_KEY_ERROR:
-		explain(parse, failed_argument(state));
+		explain(context, failed_argument(state));
 	default:
 		return ARGP_ERR_UNKNOWN;
 	}
@@ -168,10 +169,10 @@ void usage_parse(const struct argp *argp, const char *name, int argc, char **arg
 	const struct argp_child children[] = { { .argp = argp }, {} };
 	const struct argp root = { options, parse_common, .children = children,
 				   .help_filter = filter_help };
-	struct parse parse = { name, &root, input };
+	struct usage_context context = { name, &root, input };
 	int unread;
 
-	argp_parse(&root, argc, argv, ARGP_IN_ORDER | ARGP_SILENT, &unread, &parse);
+	argp_parse(&root, argc, argv, ARGP_IN_ORDER | ARGP_SILENT, &unread, &context);
 	if (unread < argc)
-		explain(&parse, argv[unread]);
+		explain(&context, argv[unread]);
 }

@@ -5,10 +5,19 @@
 #include <inttypes.h>
 #include <math.h>
 
+/* The first event that is shown by default, else the first of any kind; or NULL. */
+static const struct sampled_event *main_event(const struct report *report)
+{
+	for (size_t i = 0; i < report->event_count; i++)
+		if (!report->events[i]->on_request)
+			return report->events[i];
+	return report->event_count ? report->events[0] : NULL;
+}
+
 struct query report_counter_query(const struct report *report)
 {
-	return (struct query){ report->span, report->event_count ? report->events[0] : NULL,
-			       report->scope, .grouping = report->grouping };
+	return (struct query){ report->span, main_event(report), report->scope,
+			       .grouping = report->grouping };
 }
 
 void counter_contents_init(struct counter_contents *counters, const struct report *report)
@@ -19,7 +28,7 @@ void counter_contents_init(struct counter_contents *counters, const struct repor
 	if (!report->selection)
 		return;
 	counter_rows_init(&counters->groups, report->session, &query);
-	counters->figures = selection_figures(report->selection, &counters->figure_count);
+	counters->columns = selection_figures(report->selection, &counters->column_count);
 }
 
 void counter_contents_deinit(struct counter_contents *counters)

@@ -1,4 +1,4 @@
-/* What the text, JSON and CSV reports all say, before each spells it in its own way. */
+/* The data that the text, JSON and CSV reports share. */
 #pragma once
 
 #include "tui/reports/columns.h"
@@ -7,8 +7,8 @@
 
 struct counter_contents {
 	struct counter_rows groups;
-	const struct figure *figures;
-	size_t figure_count;
+	const struct figure *columns;
+	size_t column_count;
 };
 
 /* Empty for a recording. */
@@ -27,12 +27,12 @@ void sample_contents_init(struct sample_contents *samples, const struct report *
 			  const struct sampled_event *event);
 void sample_contents_deinit(struct sample_contents *samples);
 
-/* The standing notices, and those about this table. */
+/* The session's notices, and those about this table. */
 void report_notices(const struct report *report, const struct table *table,
 		    struct notice_list *notices);
-/* When the span ended, in Unix time; NAN if the source does not tell. */
+/* When the span ended, in Unix time; NAN if the source has no wall clock. */
 double report_time(const struct report *report);
 /* The query behind the report's rows. */
 struct query report_query(const struct report *report, const struct sampled_event *event);
-/* And that behind its counters, which go with the first event. */
+/* The query behind its counters, and the hottest function beside them. */
 struct query report_counter_query(const struct report *report);

@@ -27,15 +27,15 @@ void counter_rows_init(struct counter_rows *rows, struct session *session,
 void counter_rows_join_samples(struct counter_rows *rows, struct query query)
 {
 	const bool by_thread = query.grouping == GROUP_THREAD;
-	CLEANUP(idmap_deinit) struct idmap by_member = {};
+	CLEANUP(idmap_deinit) struct idmap by_tid_or_cpu = {};
 
 	query.keys = KEY_BIT(by_thread ? KEY_TID : KEY_GROUP);
 	query.hottest = true;
 	if (query.event)
 		table_init(&rows->samples, &query);
 	array_each(row, &rows->samples.rows) {
-		struct idmap_entry *entry =
-			idmap_put(&by_member, by_thread ? row_thread(row)->tid : row->cell->cpu);
+		struct idmap_entry *entry = idmap_put(
+			&by_tid_or_cpu, by_thread ? row_thread(row)->tid : row->cell->cpu);
 
 		entry->pointer = entry->pointer ?: row;
 	}
@@ -43,12 +43,12 @@ void counter_rows_join_samples(struct counter_rows *rows, struct query query)
 		const struct row *found = NULL;
 
 		if (by_thread)
-			found = idmap_pointer(&by_member, row->group.id.thread);
+			found = idmap_pointer(&by_tid_or_cpu, row->group.id.thread);
 		else if (query.grouping == GROUP_GLOBAL && rows->samples.rows.count)
 			found = rows->samples.rows.items;
 		else
 			cpuset_each(cpu, &row->group.cpus)
-				found = found ?: idmap_pointer(&by_member, cpu);
+				found = found ?: idmap_pointer(&by_tid_or_cpu, cpu);
 		array_push(&rows->joined, found);
 	}
 }

@@ -8,8 +8,8 @@
 struct counter_rows {
 	struct aggregate aggregate;
 	struct table samples; /* by the same groups, with their hottest functions */
-	ARRAY(const struct row *)
-	joined; /* for each of the aggregate's rows; NULL with no samples */
+	/* For each of the aggregate's rows, its row of samples or NULL. */
+	ARRAY(const struct row *) joined;
 };
 
 /* Sums the counts in the query's span and scope, by its grouping. It joins no samples yet. */

@@ -7,7 +7,7 @@
 
 #include <math.h>
 
-struct sheet {
+struct csv_writer {
 	const struct report *report;
 	struct counter_contents counters;
 	ARRAY(const char *) events;    /* that are counted */
@@ -48,21 +48,21 @@ static void put_blanks(FILE *out, size_t count)
 		fputc(',', out);
 }
 
-static size_t counter_width(const struct sheet *sheet)
+static size_t counter_width(const struct csv_writer *csv)
 {
-	size_t width = 3 + sheet->events.count;
+	size_t width = 3 + csv->events.count;
 
-	for (size_t i = 0; i < sheet->counters.figure_count; i++)
-		width += sheet->counters.figures[i].metric;
-	return sheet->report->selection ? width : 0;
+	for (size_t i = 0; i < csv->counters.column_count; i++)
+		width += csv->counters.columns[i].metric;
+	return csv->report->selection ? width : 0;
 }
 
-static void add_sample_fields(const struct sheet *sheet, struct stringset *fields)
+static void add_sample_fields(const struct csv_writer *csv, struct stringset *fields)
 {
 	stringset_add_list(fields, "event,lost");
-	array_each(column, &sheet->layout.keys)
+	array_each(column, &csv->layout.keys)
 		stringset_add(fields, (*column)->field);
-	if (sheet->by_dso)
+	if (csv->by_dso)
 		stringset_add_list(fields, "path,build_id");
 	for (const struct column *const *column = figure_columns; *column; column++)
 		stringset_add(fields, (*column)->field);
@@ -79,36 +79,36 @@ static void put_chosen_name(FILE *out, struct stringset *taken, const char *kind
 	put_text(out, stringset_intern(taken, field));
 }
 
-static void put_header(const struct sheet *sheet)
+static void put_header(const struct csv_writer *csv)
 {
 	struct stringset taken = {};
-	FILE *out = sheet->out;
+	FILE *out = csv->out;
 
-	add_sample_fields(sheet, &taken);
+	add_sample_fields(csv, &taken);
 	stringset_add_list(&taken, "kind,time,seconds,id,cpus,estimated");
 	fputs("kind,time,seconds", out);
-	if (sheet->report->selection) {
+	if (csv->report->selection) {
 		fputs(",id,cpus", out);
-		array_each(event, &sheet->events)
+		array_each(event, &csv->events)
 			put_chosen_name(out, &taken, "event", *event);
-		for (size_t i = 0; i < sheet->counters.figure_count; i++)
-			if (sheet->counters.figures[i].metric)
+		for (size_t i = 0; i < csv->counters.column_count; i++)
+			if (csv->counters.columns[i].metric)
 				put_chosen_name(out, &taken, "metric",
-						sheet->counters.figures[i].name);
+						csv->counters.columns[i].name);
 		fputs(",estimated", out);
 	}
-	array_each(field, &sheet->sample_fields.texts)
+	array_each(field, &csv->sample_fields.texts)
 		put_text(out, *field);
 	fputc('\n', out);
 	stringset_deinit(&taken);
 }
 
-static void start_line(const struct sheet *sheet, const char *kind)
+static void start_line(const struct csv_writer *csv, const char *kind)
 {
-	const double time = report_time(sheet->report);
+	const double time = report_time(csv->report);
 
-	fprintf(sheet->out, "%s,%s", kind, isnan(time) ? "" : number_fixed(time, 3).text);
-	put_number(sheet->out, span_seconds(sheet->report->span));
+	fprintf(csv->out, "%s,%s", kind, isnan(time) ? "" : number_fixed(time, 3).text);
+	put_number(csv->out, span_seconds(csv->report->span));
 }
 
 static bool put_reading(FILE *out, struct reading reading)
@@ -117,42 +117,42 @@ static bool put_reading(FILE *out, struct reading reading)
 	return reading.counted && reading.estimated;
 }
 
-static void put_counters(const struct sheet *sheet, const struct aggregate_row *row)
+static void put_counters(const struct csv_writer *csv, const struct aggregate_row *row)
 {
-	const struct counter_contents *counters = &sheet->counters;
+	const struct counter_contents *counters = &csv->counters;
 	autofree char *cpus = cpuset_list(&row->group.cpus);
 	bool estimated = false;
 
-	start_line(sheet, "counters");
-	put_text(sheet->out, row->group.label);
-	put_text(sheet->out, cpus);
-	array_each(event, &sheet->events)
+	start_line(csv, "counters");
+	put_text(csv->out, row->group.label);
+	put_text(csv->out, cpus);
+	array_each(event, &csv->events)
 		estimated |= put_reading(
-			sheet->out, aggregate_reading(&counters->groups.aggregate, row, *event));
-	for (size_t i = 0; i < counters->figure_count; i++)
-		if (counters->figures[i].metric)
+			csv->out, aggregate_reading(&counters->groups.aggregate, row, *event));
+	for (size_t i = 0; i < counters->column_count; i++)
+		if (counters->columns[i].metric)
 			estimated |= put_reading(
-				sheet->out, selection_evaluate(sheet->report->selection, i,
-							       &counters->groups.aggregate, row));
-	put_number(sheet->out, estimated);
-	put_blanks(sheet->out, sheet->sample_fields.texts.count);
-	fputc('\n', sheet->out);
+				csv->out, selection_evaluate(csv->report->selection, i,
+							     &counters->groups.aggregate, row));
+	put_number(csv->out, estimated);
+	put_blanks(csv->out, csv->sample_fields.texts.count);
+	fputc('\n', csv->out);
 }
 
-static void put_row(const struct sheet *sheet, const struct row_view *view)
+static void put_row(const struct csv_writer *csv, const struct row_view *view)
 {
-	FILE *out = sheet->out;
+	FILE *out = csv->out;
 
-	start_line(sheet, "samples");
-	put_blanks(out, counter_width(sheet));
+	start_line(csv, "samples");
+	put_blanks(out, counter_width(csv));
 	put_text(out, view->table->query.event->name);
 	put_number(out, (double)view->table->lost);
-	array_each(column, &sheet->layout.keys) {
+	array_each(column, &csv->layout.keys) {
 		autofree char *text = (*column)->text(*column, view);
 
 		put_text(out, text);
 	}
-	if (sheet->by_dso) {
+	if (csv->by_dso) {
 		const struct build_id *id = dso_build_id(row_dso(view->row));
 		autofree char *id_text = id ? build_id_text(id) : NULL;
 
@@ -164,39 +164,37 @@ static void put_row(const struct sheet *sheet, const struct row_view *view)
 	fputc('\n', out);
 }
 
-static void put_samples(const struct sheet *sheet, const struct sampled_event *event)
+static void put_samples(const struct csv_writer *csv, const struct sampled_event *event)
 {
 	struct sample_contents samples;
 
-	sample_contents_init(&samples, sheet->report, event);
+	sample_contents_init(&samples, csv->report, event);
 	for (size_t i = 0; i < samples.row_count; i++)
-		put_row(sheet, &(struct row_view){ &samples.table, &samples.table.rows.items[i],
-						   .demangle = sheet->report->demangle });
+		put_row(csv, &(struct row_view){ &samples.table, &samples.table.rows.items[i],
+						 .demangle = csv->report->demangle });
 	sample_contents_deinit(&samples);
 }
 
 void report_write_csv(const struct report *report, FILE *out)
 {
-	struct sheet sheet = { report, .by_dso = key_list_bits(&report->keys) & KEY_BIT(KEY_DSO),
-			       .out = out };
+	struct csv_writer csv = { report, .by_dso = key_list_bits(&report->keys) & KEY_BIT(KEY_DSO),
+				  .out = out };
 
-	counter_contents_init(&sheet.counters, report);
-	sample_contents_init(&sheet.layout, report, NULL);
-	/*
-	 * From the selection, not from what was counted, so that every report has the same columns.
-	 */
+	counter_contents_init(&csv.counters, report);
+	sample_contents_init(&csv.layout, report, NULL);
+	/* The selected events, not the counted ones, so that every report has the same columns. */
 	if (report->selection)
 		array_each(event, &selection_events(report->selection)->all)
-			array_push(&sheet.events, event->name);
-	add_sample_fields(&sheet, &sheet.sample_fields);
+			array_push(&csv.events, event->name);
+	add_sample_fields(&csv, &csv.sample_fields);
 	if (!report->continued)
-		put_header(&sheet);
-	array_each(row, &sheet.counters.groups.aggregate.rows)
-		put_counters(&sheet, row);
+		put_header(&csv);
+	array_each(row, &csv.counters.groups.aggregate.rows)
+		put_counters(&csv, row);
 	for (size_t i = 0; i < report->event_count; i++)
-		put_samples(&sheet, report->events[i]);
-	array_free(&sheet.events);
-	stringset_deinit(&sheet.sample_fields);
-	sample_contents_deinit(&sheet.layout);
-	counter_contents_deinit(&sheet.counters);
+		put_samples(&csv, report->events[i]);
+	array_free(&csv.events);
+	stringset_deinit(&csv.sample_fields);
+	sample_contents_deinit(&csv.layout);
+	counter_contents_deinit(&csv.counters);
 }

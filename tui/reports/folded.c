@@ -6,7 +6,7 @@
 
 #include <inttypes.h>
 
-struct folder {
+struct folded_writer {
 	const struct report *report;
 	FILE *out;
 	struct idmap names; /* from a function's id to its escaped name */
@@ -37,59 +37,59 @@ static char *escape(const char *raw)
 	return escaped.items;
 }
 
-static void add_frame(struct folder *folder, const char *name)
+static void add_frame(struct folded_writer *writer, const char *name)
 {
 	const size_t length = strlen(name);
 
-	if (folder->line.count)
-		array_push(&folder->line, ';');
-	memcpy(array_extend(&folder->line, length), name, length);
+	if (writer->line.count)
+		array_push(&writer->line, ';');
+	memcpy(array_extend(&writer->line, length), name, length);
 }
 
-static void add_text(struct folder *folder, const char *raw)
+static void add_text(struct folded_writer *writer, const char *raw)
 {
 	autofree char *name = escape(raw);
 
-	add_frame(folder, name);
+	add_frame(writer, name);
 }
 
-static void add_function(struct folder *folder, const struct function *function)
+static void add_function(struct folded_writer *writer, const struct function *function)
 {
-	struct idmap_entry *known = idmap_put(&folder->names, function->id);
+	struct idmap_entry *known = idmap_put(&writer->names, function->id);
 
 	if (!known->pointer) {
-		autofree char *raw = frame_name(function, folder->report->demangle);
+		autofree char *raw = frame_name(function, writer->report->demangle);
 
 		known->pointer = escape(raw);
 	}
-	add_frame(folder, known->pointer);
+	add_frame(writer, known->pointer);
 }
 
-static void write_node(struct folder *folder, const struct call_node *node,
+static void write_node(struct folded_writer *writer, const struct call_node *node,
 		       const struct sampled_event *event)
 {
-	folder->starts.count = node->depth + 1;
-	folder->line.count = folder->starts.items[node->depth];
+	writer->starts.count = node->depth + 1;
+	writer->line.count = writer->starts.items[node->depth];
 	switch (node->kind) {
 	case CALL_ROOT:
-		/* Weights of different events do not add up, so each gets a tower of its own. */
-		if (folder->report->event_count > 1)
-			add_text(folder, event->name);
+		/* Weights of different events do not add up, so each event gets its own root. */
+		if (writer->report->event_count > 1)
+			add_text(writer, event->name);
 		break;
 	case CALL_COMM:
-		add_text(folder, node->comm);
+		add_text(writer, node->comm);
 		break;
 	case CALL_CUT:
-		add_frame(folder, CUT_FRAME_NAME);
+		add_frame(writer, CUT_FRAME_NAME);
 		break;
 	case CALL_FUNCTION:
-		add_function(folder, &node->function);
+		add_function(writer, &node->function);
 		break;
 	}
-	array_push(&folder->starts, folder->line.count);
+	array_push(&writer->starts, writer->line.count);
 	if (node->self.weight) {
-		fwrite(folder->line.items, 1, folder->line.count, folder->out);
-		fprintf(folder->out, " %" PRIu64 "\n", node->self.weight);
+		fwrite(writer->line.items, 1, writer->line.count, writer->out);
+		fprintf(writer->out, " %" PRIu64 "\n", node->self.weight);
 	}
 }
 
@@ -105,9 +105,9 @@ static uint32_t next_node(const struct call_node *nodes, uint32_t at)
 
 void report_write_folded(const struct report *report, FILE *out)
 {
-	struct folder folder = { .report = report, .out = out };
+	struct folded_writer writer = { .report = report, .out = out };
 
-	array_push(&folder.starts, 0);
+	array_push(&writer.starts, 0);
 	for (size_t i = 0; i < report->event_count; i++) {
 		const struct query query = { report->span, report->events[i],
 					     .scope = report->scope };
@@ -115,12 +115,12 @@ void report_write_folded(const struct report *report, FILE *out)
 
 		calltree_init(&tree, &query);
 		for (uint32_t at = 0; at != NO_INDEX; at = next_node(tree.nodes.items, at))
-			write_node(&folder, &tree.nodes.items[at], query.event);
+			write_node(&writer, &tree.nodes.items[at], query.event);
 		calltree_deinit(&tree);
 	}
-	array_each(name, &folder.names.entries)
+	array_each(name, &writer.names.entries)
 		free(name->pointer);
-	idmap_deinit(&folder.names);
-	array_free(&folder.line);
-	array_free(&folder.starts);
+	idmap_deinit(&writer.names);
+	array_free(&writer.line);
+	array_free(&writer.starts);
 }

@@ -7,7 +7,7 @@
 #define CUT_FRAME_NAME "[cut]"
 
 /*
- * Raw text, to be freed. Other tools merge frames by name, so one that is only an address also
- * says whose: "fn@0x40b0 [sha256sum]".
+ * Raw text, to be freed. Other tools merge frames by name, so a frame that has only an address gets
+ * its DSO too: "fn@0x40b0 [sha256sum]".
  */
 char *frame_name(const struct function *function, bool demangle);

@@ -40,9 +40,9 @@ static json_t *counter_row(const struct report *report, const struct counter_con
 		if (!event->time || selection_has(report->selection, event->name))
 			set_reading(events, estimates, event->name, row->readings[i]);
 	}
-	for (size_t i = 0; i < counters->figure_count; i++)
-		if (counters->figures[i].metric)
-			set_reading(metrics, estimates, counters->figures[i].name,
+	for (size_t i = 0; i < counters->column_count; i++)
+		if (counters->columns[i].metric)
+			set_reading(metrics, estimates, counters->columns[i].name,
 				    selection_evaluate(report->selection, i, aggregate, row));
 	return json_pack("{so so so so so}", "id", json_of_text(row->group.label), "cpus",
 			 json_take_text(cpuset_list(&row->group.cpus)), "events", events, "metrics",

@@ -1,4 +1,4 @@
-/* Figures as the screen and the text report print them: short, and the same in every locale. */
+/* Numbers as the screen and the text report print them: short, and the same in every locale. */
 #pragma once
 
 #include <stdint.h>

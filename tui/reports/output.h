@@ -10,7 +10,7 @@ struct output;
  * also be "-", /dev/stdout, a device or a FIFO, whose reader is waited for.
  */
 struct output *output_open(const char *path, bool overwrite, struct error *error);
-/* Writing to it never fails: the commit tells. */
+/* Writing to it never fails: output_commit reports any error. */
 FILE *output_stream(const struct output *output);
 /*
  * Makes what has been written so far visible under the name. May be called after each report.

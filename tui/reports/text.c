@@ -1,12 +1,79 @@
+/* The text report: counters, the rows of each event, and changes since a baseline. */
 #include "core/base/text.h"
+#include "core/base/clock.h"
 #include "tui/reports/contents.h"
 #include "tui/reports/formats.h"
-#include "tui/reports/text_changes.h"
-#include "tui/reports/text_table.h"
 
 #include <inttypes.h>
 #include <math.h>
 #include <time.h>
+#include <wchar.h>
+
+struct text_column {
+	size_t width;
+	bool right;
+};
+
+/* Aligned columns. A zeroed table is empty. Add all its columns, then its cells, row by row. */
+struct text_table {
+	ARRAY(struct text_column) columns;
+	ARRAY(char *) cells;
+};
+
+/* One long name should not push every other line far to the right. */
+enum {
+	WIDEST = 48
+};
+
+static size_t width_of(const char *text)
+{
+	size_t width = 0;
+
+	for (; *text && (uint8_t)*text < 0x80; text++)
+		width++;
+	while (*text) {
+		const int columns = wcwidth(text_next_char(&text));
+
+		width += columns < 0 ? 1 : columns;
+	}
+	return width;
+}
+
+/* Takes the text, and makes it printable. */
+static void text_table_add_cell(struct text_table *table, char *text)
+{
+	struct text_column *column =
+		&table->columns.items[table->cells.count % table->columns.count];
+	char *shown = text_printable(text);
+	const size_t width = width_of(shown);
+
+	column->width = MAX(column->width, MIN(width, WIDEST));
+	array_push(&table->cells, shown);
+	free(text);
+}
+
+static void text_table_add_column(struct text_table *table, const char *title, bool right)
+{
+	array_push(&table->columns, (struct text_column){ .right = right });
+	text_table_add_cell(table, mem_strdup(title));
+}
+
+/* Prints the table and frees it. */
+static void text_table_finish(struct text_table *table, FILE *out)
+{
+	for (size_t i = 0; i < table->cells.count; i++) {
+		const struct text_column *column = &table->columns.items[i % table->columns.count];
+		const bool last = (i + 1) % table->columns.count == 0;
+		autofree char *cell = table->cells.items[i];
+		const size_t width = width_of(cell);
+		const int padding = (int)(column->width - MIN(width, column->width));
+
+		fprintf(out, "  %*s%s%*s%s", column->right ? padding : 0, "", cell,
+			column->right || last ? 0 : padding, "", last ? "\n" : "");
+	}
+	array_free(&table->columns);
+	array_free(&table->cells);
+}
 
 static void put_phrase(FILE *out, const char *before, const char *text)
 {
@@ -34,12 +101,12 @@ static void write_title(const struct report *report, FILE *out)
 	fputc('\n', out);
 }
 
-static char *figure_text(const struct figure *figure, struct reading reading)
+static char *reading_text(const struct figure *column, struct reading reading)
 {
 	const double value = reading_value(reading);
 	const int decimals =
-		figure->style == FIGURE_PERCENT						      ? 1
-		: (figure->style == FIGURE_RATE && fabs(value) >= 1) || value == trunc(value) ? 0
+		column->style == FIGURE_PERCENT						      ? 1
+		: (column->style == FIGURE_RATE && fabs(value) >= 1) || value == trunc(value) ? 0
 											      : 2;
 	const char *mark = reading.counted && reading.estimated ? "~" : "";
 
@@ -48,16 +115,16 @@ static char *figure_text(const struct figure *figure, struct reading reading)
 	return mem_printf("%s%s", mark, number_fixed(value, decimals).text);
 }
 
-static char *figure_title(const struct figure *figure)
+static char *counter_title(const struct figure *column)
 {
-	if (figure->style == FIGURE_PERCENT)
-		return mem_printf("%s%s", figure->title, strchr(figure->title, '%') ? "" : "%");
+	if (column->style == FIGURE_PERCENT)
+		return mem_printf("%s%s", column->title, strchr(column->title, '%') ? "" : "%");
 
-	/* A built-in metric's title says its unit. */
-	const char *title = figure->metric ? figure->title : figure->name;
+	/* A built-in metric's title includes its unit. */
+	const char *title = column->metric ? column->title : column->name;
 
-	return figure->unit && text_equal(title, figure->name)
-		       ? mem_printf("%s (%s)", title, figure->unit)
+	return column->unit && text_equal(title, column->name)
+		       ? mem_printf("%s (%s)", title, column->unit)
 		       : mem_strdup(title);
 }
 
@@ -71,8 +138,8 @@ static void write_counters(const struct report *report, struct counter_contents 
 	counter_rows_join_samples(groups, query);
 	fprintf(out, "\nCounters by %s\n", grouping_name(report->grouping));
 	text_table_add_column(&text, grouping_name(report->grouping), false);
-	for (size_t i = 0; i < counters->figure_count; i++) {
-		autofree char *title = figure_title(&counters->figures[i]);
+	for (size_t i = 0; i < counters->column_count; i++) {
+		autofree char *title = counter_title(&counters->columns[i]);
 
 		text_table_add_column(&text, title, true);
 	}
@@ -84,11 +151,11 @@ static void write_counters(const struct report *report, struct counter_contents 
 		};
 
 		text_table_add_cell(&text, mem_strdup(row->group.label));
-		for (size_t i = 0; i < counters->figure_count; i++)
+		for (size_t i = 0; i < counters->column_count; i++)
 			text_table_add_cell(
-				&text, figure_text(&counters->figures[i],
-						   selection_evaluate(report->selection, i,
-								      &groups->aggregate, row)));
+				&text, reading_text(&counters->columns[i],
+						    selection_evaluate(report->selection, i,
+								       &groups->aggregate, row)));
 		text_table_add_cell(&text, view.row ? column_format(&hottest_column, &view)
 						    : mem_strdup("-"));
 	}
@@ -156,6 +223,88 @@ static void explain_no_rows(const struct report *report, FILE *out)
 		      out);
 }
 
+static int compare_changes(const void *left, const void *right)
+{
+	const struct change *a = left, *b = right;
+
+	return COMPARE(fabs(b->now - b->before), fabs(a->now - a->before));
+}
+
+static void write_changes_heading(const struct report *report, const struct table *table,
+				  enum measure measure, FILE *out)
+{
+	const struct column *unit = measure == MEASURE_CPU    ? &cpu_column
+				    : measure == MEASURE_RATE ? &rate_column
+							      : &share_column;
+	const double age =
+		clock_seconds(span_end(report->span)) - clock_seconds(span_end(report->baseline));
+
+	fprintf(out, "\nChanges in %s since the baseline: %.2f s that ended %s %s\n",
+		column_title(unit, table->query.event), span_seconds(report->baseline),
+		number_duration(fabs(age)).text, age < 0 ? "later" : "earlier");
+}
+
+static void add_change_cells(struct text_table *text, const struct change *change,
+			     enum measure measure)
+{
+	text_table_add_cell(text,
+			    mem_strdup(change_text(measure, change->now - change->before).text));
+	text_table_add_cell(
+		text,
+		mem_strdup(change->is_new ? "new" : measure_text(measure, change->before).text));
+	text_table_add_cell(
+		text,
+		mem_strdup(change->vanished ? "gone" : measure_text(measure, change->now).text));
+}
+
+/* The largest changes first, or why the two spans cannot be compared. */
+static void write_changes(const struct report *report, const struct sample_contents *samples,
+			  FILE *out)
+{
+	struct query query = samples->table.query;
+	CLEANUP(table_deinit) struct table before;
+
+	query.span = report->baseline;
+	query.children = false;
+	table_init(&before, &query);
+
+	autofree char *problem = why_incomparable(&samples->table, &before, false);
+
+	if (problem) {
+		fprintf(out, "\n%s\n", problem);
+		return;
+	}
+
+	CLEANUP(comparison_deinit) struct comparison comparison;
+	CLEANUP(dso_labels_deinit) struct dso_labels labels;
+	struct text_table text = {};
+
+	comparison_init(&comparison, &samples->table, &before);
+	array_sort(&comparison.changes, compare_changes);
+	dso_labels_init_across(&labels, report->baseline, report->span);
+	write_changes_heading(report, &before, comparison.measure, out);
+	text_table_add_column(&text, "change", true);
+	text_table_add_column(&text, "before", true);
+	text_table_add_column(&text, "now", true);
+	array_each(column, &samples->keys)
+		text_table_add_column(&text, (*column)->title, (*column)->is_id);
+
+	const size_t count = MIN(comparison.changes.count, report->row_limit ?: SIZE_MAX);
+
+	for (size_t i = 0; i < count; i++) {
+		const struct change *change = &comparison.changes.items[i];
+		const struct row_view view = { change->vanished ? &before : &samples->table,
+					       change->row, &labels, report->demangle };
+
+		add_change_cells(&text, change, comparison.measure);
+		array_each(column, &samples->keys)
+			text_table_add_cell(&text, column_format(*column, &view));
+	}
+	text_table_finish(&text, out);
+	if (count < comparison.changes.count)
+		fprintf(out, "  and %zu more\n", comparison.changes.count - count);
+}
+
 void report_write_text(const struct report *report, FILE *out)
 {
 	struct counter_contents counters;
@@ -177,7 +326,7 @@ void report_write_text(const struct report *report, FILE *out)
 		else if (samples.table.taken)
 			explain_no_rows(report, out);
 		if (report->baseline)
-			text_write_changes(report, &samples, out);
+			write_changes(report, &samples, out);
 		report_notices(report, &samples.table, &notices);
 		sample_contents_deinit(&samples);
 	}

@@ -3,8 +3,9 @@
 #include "core/base/text.h"
 #include "core/pmu/counts/sheet.h"
 
-/* An event that was chosen midway is scaled to the whole time, so that its rate is right. */
-static struct reading reading_over(const struct count *count, uint64_t measured, uint64_t whole)
+/* An event that was added midway is scaled to the whole duration, so that its rate is right. */
+static struct reading reading_scaled_to(const struct count *count, uint64_t measured,
+					uint64_t whole)
 {
 	struct reading reading = count_reading(count);
 
@@ -20,56 +21,57 @@ static struct reading exactly(uint64_t value)
 	return (struct reading){ .value = (double)value, .counted = true };
 }
 
-static bool was_watched(const struct count *row)
+static bool was_measured(const struct count *row)
 {
 	return row && row[COLUMN_CAPACITY].counted;
 }
 
-static int count_watched_cpus(const struct counts *counts)
+static int count_measured_cpus(const struct counts *counts)
 {
 	const struct count *row;
-	int watched = 0;
+	int measured = 0;
 
 	for (int cpu = 0; (row = counts_find_cpu(counts, cpu)); cpu++)
-		watched += was_watched(row);
-	return watched;
+		measured += was_measured(row);
+	return measured;
 }
 
 /*
- * What has no CPU belongs to a group that has them all, and leaves any other in doubt. But user and
- * system time there are totals, and the CPUs' rows hold estimates of their parts.
+ * A count with no known CPU is added to a group that has all the CPUs, and makes any other group's
+ * sum unknown. User and system time differ: the ANY_CPU row holds their totals, and the CPUs' rows
+ * hold estimates of their parts.
  */
-static void add_unplaced(struct count *sum, const struct count *unplaced, size_t column,
-			 bool has_all)
+static void add_any_cpu_count(struct count *sum, const struct count *any_cpu, size_t column,
+			      bool has_all)
 {
 	const bool is_total = column == COLUMN_USER || column == COLUMN_SYSTEM;
 
 	if (has_all && is_total)
-		*sum = *unplaced;
+		*sum = *any_cpu;
 	else if (has_all)
-		count_add(sum, unplaced);
-	else if (!is_total || unplaced->missed > unplaced->covered / 10)
+		count_add(sum, any_cpu);
+	else if (!is_total || any_cpu->missed > any_cpu->covered / 10)
 		*sum = (struct count){};
 }
 
 static struct reading *read_cpus(const struct counts *counts, const struct cpuset *cpus,
-				 int all_watched)
+				 int all_measured)
 {
 	const size_t width = counts->columns.count;
 	struct reading *readings = mem_alloc(width, sizeof(*readings));
 	autofree struct count *sums = mem_alloc(width, sizeof(*sums));
 	const struct count *anywhere = counts_find_cpu(counts, ANY_CPU);
-	int watched = 0;
+	int measured = 0;
 
 	cpuset_each(cpu, cpus) {
 		counts_add_row(counts, sums, counts_find_cpu(counts, cpu));
-		watched += was_watched(counts_find_cpu(counts, cpu));
+		measured += was_measured(counts_find_cpu(counts, cpu));
 	}
 	for (size_t i = 0; i < width; i++) {
 		if (anywhere && (anywhere[i].counted || anywhere[i].missed > 0))
-			add_unplaced(&sums[i], &anywhere[i], i, watched == all_watched);
-		readings[i] =
-			reading_over(&sums[i], counts->columns.items[i].duration, counts->duration);
+			add_any_cpu_count(&sums[i], &anywhere[i], i, measured == all_measured);
+		readings[i] = reading_scaled_to(&sums[i], counts->columns.items[i].duration,
+						counts->duration);
 	}
 	readings[COLUMN_DURATION] = exactly(counts->duration);
 	return readings;
@@ -77,7 +79,7 @@ static struct reading *read_cpus(const struct counts *counts, const struct cpuse
 
 static void add_cpu_rows(struct aggregate *aggregate, const struct aggregate_request *request)
 {
-	const int watched = aggregate->sum ? count_watched_cpus(aggregate->sum) : 0;
+	const int measured = aggregate->sum ? count_measured_cpus(aggregate->sum) : 0;
 	struct group_map map;
 
 	group_map_init(&map, request->topology, request->grouping);
@@ -89,7 +91,7 @@ static void add_cpu_rows(struct aggregate *aggregate, const struct aggregate_req
 		if (cpuset_next(&row.group.cpus, -1) < 0)
 			continue;
 		if (aggregate->sum)
-			row.readings = read_cpus(aggregate->sum, &row.group.cpus, watched);
+			row.readings = read_cpus(aggregate->sum, &row.group.cpus, measured);
 		array_push(&aggregate->rows, row);
 	}
 	group_map_deinit(&map);
@@ -125,9 +127,9 @@ static void add_thread_row(struct aggregate *aggregate, size_t index, const stru
 		snprintf(row->group.label, sizeof(row->group.label), "%.32s-%d",
 			 thread->comm ?: "?", thread->tid);
 	for (size_t i = 0; i < counts->columns.count; i++)
-		row->readings[i] = reading_over(&counts_thread_cells(counts, index)[i],
-						counts->columns.items[i].thread_duration,
-						counts->thread_duration);
+		row->readings[i] = reading_scaled_to(&counts_thread_cells(counts, index)[i],
+						     counts->columns.items[i].thread_duration,
+						     counts->thread_duration);
 	row->readings[COLUMN_DURATION] = exactly(counts->thread_duration);
 	row->readings[COLUMN_CAPACITY] = exactly(counts->thread_duration);
 }

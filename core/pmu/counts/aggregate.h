@@ -10,10 +10,10 @@
  * system_time, and these two. All five are in nanoseconds.
  */
 #define EVENT_BUSY_TIME "busy_time"	    /* CPU time that the target used */
-#define EVENT_CAPACITY_TIME "capacity_time" /* CPU time that there was: one CPU's, for a thread */
+#define EVENT_CAPACITY_TIME "capacity_time" /* CPU time available: one CPU's, for a thread */
 
 struct aggregate_event {
-	const char *name, *unit; /* the counts' own; the unit may be NULL */
+	const char *name, *unit; /* owned by the sum; the unit may be NULL */
 	bool time;		 /* one of the five */
 };
 

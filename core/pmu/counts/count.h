@@ -1,4 +1,4 @@
-/* One event's count in one place, and the arithmetic of counters that take turns on a PMU. */
+/* One event's count on one CPU or thread, and scaling for multiplexed counters. */
 #pragma once
 
 #include "core/base/common.h"
@@ -12,12 +12,12 @@ struct reading {
 /* A zeroed count means that the event does not apply here, and changes no sum. */
 struct count {
 	double value;
-	float covered; /* the nanoseconds that the value stands for */
-	float missed;  /* those in which the event should have been counted and never was */
+	float covered; /* the nanoseconds that the value covers */
+	float missed;  /* the nanoseconds in which the event was wanted but never ran */
 	bool counted, estimated;
 };
 
-/* How far a kernel counter and its two clocks have moved. */
+/* The change in a perf event's value, time_enabled and time_running. */
 struct counter_delta {
 	uint64_t value, enabled, running;
 };
@@ -27,7 +27,7 @@ static inline struct count count_exact(double value)
 	return (struct count){ .value = value, .counted = true };
 }
 
-/* A counter that was on the PMU for running of the wanted nanoseconds. */
+/* Scales a counter that ran for only a part of the wanted nanoseconds. */
 struct count count_scaled(double value, uint64_t wanted, uint64_t running);
 /*
  * A task's counter that is bound to one CPU stays enabled while the task runs elsewhere. This is
@@ -42,5 +42,5 @@ uint64_t count_time_on_cpu(uint64_t running, uint64_t clock, uint64_t *lead);
 uint64_t count_share_of_time(const struct counter_delta *counter, uint64_t all_running);
 
 void count_add(struct count *sum, const struct count *part);
-/* Makes up for the missed time at the rate of the covered time. */
+/* Extrapolates over the missed time, at the rate of the covered time. */
 struct reading count_reading(const struct count *count);

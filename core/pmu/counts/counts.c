@@ -3,6 +3,8 @@
 #include "core/pmu/counts/aggregate.h"
 #include "core/pmu/counts/sheet.h"
 
+#include <assert.h>
+
 struct counts *counts_create(uint64_t duration, bool by_thread)
 {
 	static const char *const names[TIME_COLUMN_COUNT] = {
@@ -22,6 +24,7 @@ struct counts *counts_create(uint64_t duration, bool by_thread)
 
 size_t counts_add_column(struct counts *counts, const char *name, const char *unit)
 {
+	assert(!counts->cpu_cells.count && !counts->thread_cells.count);
 	array_push(&counts->columns,
 		   (struct count_column){ stringset_intern(&counts->texts, name),
 					  stringset_intern(&counts->texts, unit), counts->duration,
@@ -90,7 +93,7 @@ struct count *counts_thread_row(struct counts *counts, const struct counted_thre
 	return &counts->thread_cells.items[index * counts->columns.count];
 }
 
-/* Columns seldom differ between intervals, so the same place is tried first. */
+/* Columns seldom differ between intervals, so the same index is tried first. */
 static size_t find_or_add_column(struct counts *sum, const struct count_column *column, size_t hint)
 {
 	if (hint < sum->columns.count && text_equal(sum->columns.items[hint].name, column->name))
@@ -101,32 +104,32 @@ static size_t find_or_add_column(struct counts *sum, const struct count_column *
 	return counts_add_column(sum, column->name, column->unit);
 }
 
-static void add_moved_row(struct count *sum, const struct count *row, const size_t *places,
-			  size_t width)
+static void add_mapped_row(struct count *sum, const struct count *row, const size_t *mapping,
+			   size_t width)
 {
 	for (size_t i = 0; i < width; i++)
-		count_add(&sum[places[i]], &row[i]);
+		count_add(&sum[mapping[i]], &row[i]);
 }
 
 static void add_part(struct counts *sum, const struct counts *part, bool with_threads)
 {
 	const size_t width = part->columns.count;
-	autofree size_t *places = mem_alloc(width, sizeof(*places));
+	autofree size_t *mapping = mem_alloc(width, sizeof(*mapping));
 	const struct count *row;
 
 	sum->duration += part->duration;
 	sum->thread_duration += part->thread_duration;
 	for (size_t i = 0; i < width; i++) {
-		places[i] = find_or_add_column(sum, &part->columns.items[i], i);
-		sum->columns.items[places[i]].duration += part->columns.items[i].duration;
-		sum->columns.items[places[i]].thread_duration +=
+		mapping[i] = find_or_add_column(sum, &part->columns.items[i], i);
+		sum->columns.items[mapping[i]].duration += part->columns.items[i].duration;
+		sum->columns.items[mapping[i]].thread_duration +=
 			part->columns.items[i].thread_duration;
 	}
 	for (int cpu = ANY_CPU; (row = counts_find_cpu(part, cpu)); cpu++)
-		add_moved_row(counts_cpu_row(sum, cpu), row, places, width);
+		add_mapped_row(counts_cpu_row(sum, cpu), row, mapping, width);
 	for (size_t i = 0; with_threads && i < part->threads.count; i++)
-		add_moved_row(counts_thread_row(sum, &part->threads.items[i]),
-			      counts_thread_cells(part, i), places, width);
+		add_mapped_row(counts_thread_row(sum, &part->threads.items[i]),
+			       counts_thread_cells(part, i), mapping, width);
 }
 
 struct counts *counts_sum(const struct counts *const *parts, size_t count, bool with_threads)

@@ -9,7 +9,7 @@ struct counts;
 struct counts *counts_merge(const struct counts *const *parts, size_t count);
 /* How long the target kept a CPU busy. False where that was not measured. */
 bool counts_busy_seconds(const struct counts *counts, int cpu, double *seconds);
-/* Bounds old history: all but the busiest threads become one row. */
+/* Saves memory in old history: all but the busiest threads are summed into one row. */
 void counts_limit_threads(struct counts *counts, size_t most);
 size_t counts_bytes(const struct counts *counts);
 void counts_destroy(struct counts *counts);

@@ -1,5 +1,5 @@
 /*
- * The inside of struct counts, for the sources that fill it in and the aggregate that sums it. It
+ * The layout of struct counts, for the sources that fill it in and the aggregate that sums it. It
  * has a column for each event, and a row for each CPU and each thread.
  */
 #pragma once
@@ -8,7 +8,7 @@
 #include "core/pmu/counts/count.h"
 #include "core/pmu/counts/counts.h"
 
-/* Every sheet starts with these. The row of a CPU that was not watched has no capacity. */
+/* The first columns of all counts. The row of a CPU that was not measured has no capacity. */
 enum time_column {
 	COLUMN_DURATION,
 	COLUMN_CAPACITY,
@@ -19,13 +19,13 @@ enum time_column {
 };
 
 enum {
-	ANY_CPU = -1,	   /* the row of what was counted without knowing where */
+	ANY_CPU = -1,	   /* the row of counts whose CPU is unknown */
 	OTHER_THREADS = -1 /* the pid and tid of the row of threads that have none of their own */
 };
 
 struct count_column {
 	const char *name, *unit;
-	uint64_t duration, thread_duration; /* less than the sheet's if it was chosen midway */
+	uint64_t duration, thread_duration; /* shorter if the event was added midway */
 };
 
 struct counted_thread {
@@ -65,7 +65,7 @@ static inline const struct count *counts_thread_cells(const struct counts *count
 	return &counts->thread_cells.items[index * counts->columns.count];
 }
 
-/* counts_merge, sparing the threads unless they are wanted. */
+/* counts_merge, with the threads' rows only if asked for. */
 struct counts *counts_sum(const struct counts *const *parts, size_t count, bool with_threads);
-/* Gives back the room that only filling needed. */
+/* Frees spare capacity and the thread index. No row may be added afterwards. */
 void counts_seal(struct counts *counts);

@@ -2,12 +2,12 @@
 
 #include <math.h>
 
-static double gain(uint64_t before, uint64_t after)
+static double increase(uint64_t before, uint64_t after)
 {
 	return (double)(after - MIN(before, after));
 }
 
-static void learn_shares(struct cpu_clock *clock, double user, double system, double stolen)
+static void update_shares(struct cpu_clock *clock, double user, double system, double stolen)
 {
 	if (user + system == 0)
 		return;
@@ -18,20 +18,22 @@ static void learn_shares(struct cpu_clock *clock, double user, double system, do
 void cpu_clock_start(struct cpu_clock *clock, const struct cpu_account *account, uint64_t now)
 {
 	*clock = (struct cpu_clock){ .account = *account, .time = now };
-	learn_shares(clock, (double)account->modes.user, (double)account->modes.system, 0);
+	update_shares(clock, (double)account->modes.user, (double)account->modes.system, 0);
 }
 
 /*
- * The time that was not idle is right in the long run, but a tick out either way, which is a tenth
- * of a short interval. The sampled ticks are steady, but blind to work that runs between them. So
- * the ticks are believed as far as the idle time allows, and the difference is carried forward.
+ * Elapsed minus idle time is right in the long run, but off by up to a tick, which is a tenth of a
+ * short interval. The sampled user and system ticks are steady, but miss work that runs between
+ * timer ticks. So busy time is the sampled time, clamped to within a tick of the non-idle time, and
+ * the difference is carried to the next interval.
  */
 void cpu_clock_advance(struct cpu_clock *clock, const struct cpu_account *account, uint64_t now)
 {
-	const double span = gain(clock->time, now), idle = gain(clock->account.idle, account->idle);
-	const double user = gain(clock->account.modes.user, account->modes.user);
-	const double system = gain(clock->account.modes.system, account->modes.system);
-	const double stolen = gain(clock->account.stolen, account->stolen);
+	const double span = increase(clock->time, now),
+		     idle = increase(clock->account.idle, account->idle);
+	const double user = increase(clock->account.modes.user, account->modes.user);
+	const double system = increase(clock->account.modes.system, account->modes.system);
+	const double stolen = increase(clock->account.stolen, account->stolen);
 	const double sampled = user + system + stolen, due = span - idle + clock->owed;
 	const double likeliest = idle == 0 && sampled > 0 ? span : sampled;
 	const double busy = CLAMP(CLAMP(likeliest, due - TICK, due + TICK), 0, span);
@@ -40,7 +42,7 @@ void cpu_clock_advance(struct cpu_clock *clock, const struct cpu_account *accoun
 	clock->busy = round(busy);
 	clock->account = *account;
 	clock->time = now;
-	learn_shares(clock, user, system, stolen);
+	update_shares(clock, user, system, stolen);
 }
 
 void cpu_clock_fill_row(const struct cpu_clock *clock, struct count *row)
@@ -52,9 +54,9 @@ void cpu_clock_fill_row(const struct cpu_clock *clock, struct count *row)
 
 void cpu_clock_guess_modes(const struct cpu_clock *clock, double user_share, struct count *row)
 {
-	const double busy = row[COLUMN_BUSY].value, room = MAX(clock->busy, busy);
-	const double most_user = room * (1 - clock->system_share) + TICK;
-	const double most_system = room * (1 - clock->user_share) + TICK;
+	const double busy = row[COLUMN_BUSY].value, cpu_busy = MAX(clock->busy, busy);
+	const double most_user = cpu_busy * (1 - clock->system_share) + TICK;
+	const double most_system = cpu_busy * (1 - clock->user_share) + TICK;
 	const double user = round(CLAMP(busy * user_share, busy - most_system, most_user));
 
 	if (!row[COLUMN_BUSY].counted)

@@ -1,4 +1,4 @@
-/* Busy, user and system time from the kernel's accounts, which come in ticks of 10 ms. */
+/* Busy, user and system time from the kernel's cputime accounting, which has ticks of 10 ms. */
 #pragma once
 
 #include "core/base/clock.h"
@@ -30,7 +30,7 @@ struct cpu_clock {
 	struct cpu_account account;
 	uint64_t time;
 	double busy; /* in the last interval */
-	double owed; /* busy time that the idle time shows and no interval has been given yet */
+	double owed; /* non-idle time that no interval has been charged yet */
 	double user_share, system_share;
 };
 
@@ -45,9 +45,9 @@ void cpu_clock_fill_row(const struct cpu_clock *clock, struct count *row);
 void cpu_clock_guess_modes(const struct cpu_clock *clock, double user_share, struct count *row);
 
 /*
- * Sets the row's user and system time by dividing an exact busy time as the ticks that were seen
- * meanwhile divide. If too little ran for a tick, as the last ticks did, which it keeps up to date.
- * If the ticks do not add up to the busy time, they are not counted.
+ * Splits an exact busy time into the row's user and system time, in the ratio of the ticks seen
+ * meanwhile. With no tick it uses the last ratio, which it keeps up to date. If the ticks are far
+ * from the busy time, both are marked as missed.
  */
 void times_divide(double busy, const struct mode_times *seen, struct mode_times *last,
 		  struct count *row);

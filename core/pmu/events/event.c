@@ -10,8 +10,8 @@ enum {
 	MOST_PRECISE = 3
 };
 
-/* The first of u, k and h shuts out every level, and each lets its own back in. */
-static void admit_level(struct event_modifiers *modifiers, bool *excluded)
+/* The first of u, k and h excludes every privilege level, and each then includes its own. */
+static void include_level(struct event_modifiers *modifiers, bool *excluded)
 {
 	if (!modifiers->levels_named)
 		modifiers->exclude_user = modifiers->exclude_kernel = modifiers->exclude_hv = true;
@@ -19,7 +19,7 @@ static void admit_level(struct event_modifiers *modifiers, bool *excluded)
 	*excluded = false;
 }
 
-static void admit_side(bool *excluded, bool *other_excluded)
+static void include_guest_or_host(bool *excluded, bool *other_excluded)
 {
 	if (*excluded)
 		*excluded = false;
@@ -27,23 +27,23 @@ static void admit_side(bool *excluded, bool *other_excluded)
 		*other_excluded = true;
 }
 
-static bool apply(struct event_modifiers *modifiers, char letter)
+static bool apply_modifier(struct event_modifiers *modifiers, char letter)
 {
 	switch (letter) {
 	case 'u':
-		admit_level(modifiers, &modifiers->exclude_user);
+		include_level(modifiers, &modifiers->exclude_user);
 		return true;
 	case 'k':
-		admit_level(modifiers, &modifiers->exclude_kernel);
+		include_level(modifiers, &modifiers->exclude_kernel);
 		return true;
 	case 'h':
-		admit_level(modifiers, &modifiers->exclude_hv);
+		include_level(modifiers, &modifiers->exclude_hv);
 		return true;
 	case 'G':
-		admit_side(&modifiers->exclude_guest, &modifiers->exclude_host);
+		include_guest_or_host(&modifiers->exclude_guest, &modifiers->exclude_host);
 		return true;
 	case 'H':
-		admit_side(&modifiers->exclude_host, &modifiers->exclude_guest);
+		include_guest_or_host(&modifiers->exclude_host, &modifiers->exclude_guest);
 		return true;
 	case 'p':
 		return ++modifiers->precise <= MOST_PRECISE;
@@ -59,7 +59,7 @@ static bool apply(struct event_modifiers *modifiers, char letter)
 		return modifiers->exclusive = true;
 	case 'S':
 	case 'b':
-		return true; /* they choose how perf reads a count, and leave the count as it is */
+		return true; /* they only change how perf reads a count */
 	default:
 		return false;
 	}
@@ -70,7 +70,7 @@ bool modifiers_parse(struct event_modifiers *modifiers, const char *letters, str
 	for (const char *letter = letters; *letter; letter++) {
 		const bool repeated = *letter != 'p' && strchr(letter + 1, *letter);
 
-		if (repeated || !apply(modifiers, *letter))
+		if (repeated || !apply_modifier(modifiers, *letter))
 			return error_usage(
 				error,
 				"bad modifiers '%.40s'; use each of %s once, or p up to three times",
@@ -86,7 +86,7 @@ char *modifiers_letters(const struct event_modifiers *modifiers)
 	const bool narrowed =
 		modifiers->exclude_user || modifiers->exclude_kernel || modifiers->exclude_hv;
 
-	/* No H: perf shuts guests out of every event unless it is told otherwise. */
+	/* H is not shown, because perf sets exclude_guest by default. */
 	return mem_printf("%s%s%s%.*s%s%s", narrowed && !modifiers->exclude_kernel ? "k" : "",
 			  narrowed && !modifiers->exclude_user ? "u" : "",
 			  narrowed && !modifiers->exclude_hv ? "h" : "", modifiers->precise, "ppp",
@@ -129,7 +129,7 @@ void event_list_merge(struct event_list *list, const struct event_list *more)
 		event_list_add(list, event);
 }
 
-static bool count_alike(const struct event *a, const struct event *b)
+static bool count_the_same(const struct event *a, const struct event *b)
 {
 	autofree char *a_letters = modifiers_letters(&a->modifiers);
 	autofree char *b_letters = modifiers_letters(&b->modifiers);
@@ -153,7 +153,7 @@ bool event_list_merge_checked(struct event_list *list, const struct event_list *
 		const struct event *first = event_list_find(list, event->name);
 
 		first = first ? first : event_list_find(more, event->name);
-		if (first != event && !count_alike(first, event))
+		if (first != event && !count_the_same(first, event))
 			return error_usage(
 				error,
 				"two events are called '%s'; give one another name=", event->name);
@@ -226,7 +226,7 @@ bool event_has_data_address(const struct event *event)
 	case EVENT_BREAKPOINT:
 		return true;
 	default:
-		/* AMD's op sampling is exact without being asked. */
+		/* AMD's IBS op sampling is precise without the p modifier. */
 		return event->modifiers.precise || event->modifiers.most_precise ||
 		       text_after(event->name, "ibs_op/");
 	}

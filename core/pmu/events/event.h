@@ -14,7 +14,7 @@ enum event_type {
 	EVENT_BREAKPOINT,
 };
 
-/* Figures that ptop works out itself, with no descriptor. */
+/* perf's tool events: times that ptop computes itself, with no perf_event_open. */
 enum event_tool {
 	TOOL_NONE,
 	TOOL_DURATION_TIME,
@@ -31,7 +31,7 @@ struct event_code {
 struct event_modifiers {
 	bool exclude_user, exclude_kernel, exclude_hv, exclude_idle, exclude_host, exclude_guest;
 	bool pinned, exclusive, weak_group, most_precise;
-	bool levels_named; /* the user gave u, k or h, so the levels are not ours to narrow */
+	bool levels_named; /* the user gave u, k or h, so ptop must not exclude more */
 	uint8_t precise;
 };
 
@@ -43,15 +43,15 @@ bool modifiers_parse(struct event_modifiers *modifiers, const char *letters, str
 /* The letters that affect what is counted; "" for none, or for NULL. To be freed. */
 char *modifiers_letters(const struct event_modifiers *modifiers);
 
-/* One PMU's share of an event. Hybrid CPUs and uncore boxes have several, which are summed. */
+/* An event on one PMU. Hybrid CPUs and uncore boxes have several parts, which are summed. */
 struct event_part {
 	struct event_code code;
 	bool bound;	    /* opens only on cpus */
-	bool uncore;	    /* counts for more than its CPU, and never for a task */
+	bool uncore;	    /* counts for a socket or the like, never for a task */
 	struct cpuset cpus; /* if bound */
 };
 
-/* So many samples a second, or one for so many events. At most one is set. */
+/* Samples a second, or events a sample. At most one is set. */
 struct rate {
 	uint64_t frequency, period;
 };
@@ -72,9 +72,9 @@ struct event {
 	double scale; /* from counts to the unit */
 	enum event_tool tool;
 	struct event_modifiers modifiers;
-	struct rate rate; /* its own, as from its terms; or unset */
-	unsigned group;	  /* neighbours with the same number, if not 0, are a {group} */
-	bool optional;	  /* ptop's own choice: leave it out quietly where it fails */
+	struct rate rate; /* from its period= or freq= term; or unset */
+	unsigned group;	  /* adjacent events with the same nonzero number are a {group} */
+	bool optional;	  /* a default, dropped without a notice if it fails to open */
 	ARRAY(struct event_part) parts;
 };
 
@@ -102,9 +102,9 @@ void event_list_deinit(struct event_list *list);
 /* cpu-clock or task-clock: its weights are nanoseconds. */
 bool event_code_is_clock(const struct event_code *code);
 bool event_code_is_cycles(const struct event_code *code);
-/* The scheduler's software events: with the kernel shut out they open, and count a false 0. */
+/* The scheduler's software events: with exclude_kernel they open, but always count 0. */
 bool event_code_happens_in_kernel(const struct event_code *code);
-/* Software's occurrences, unlike time and hardware's: faults, tracepoints, breakpoints. */
+/* Faults, tracepoints, breakpoints and the like; not clocks or hardware events. */
 bool event_comes_in_bursts(const struct event *event);
 /* Whether its samples can carry a data address: faults, breakpoints, memory sampling. */
 bool event_has_data_address(const struct event *event);

@@ -16,7 +16,7 @@ enum {
 /* Each table is in the kernel's order, and the first spelling is the one that is shown. */
 struct cache_word {
 	const char *spellings[SPELLINGS];
-	unsigned operations; /* those that a cache has */
+	unsigned operations; /* for a cache, the operations that are valid */
 };
 
 static const struct cache_word caches[] = {

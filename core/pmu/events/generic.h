@@ -18,7 +18,7 @@ enum {
 	SOFTWARE_EMULATION_FAULTS = 8,
 	SOFTWARE_CGROUP_SWITCHES = 11,
 
-	/* A hardware or cache config names one PMU of a hybrid CPU in its upper half. */
+	/* On a hybrid CPU, the upper half of a hardware or cache config is a PMU type. */
 	CONFIG_PMU_SHIFT = 32,
 };
 

@@ -1,11 +1,11 @@
-/* What the table asks of the machine. Each question is put only when a name needs the answer. */
+/* What the core needs from sysfs, tracefs and the kernel. Each call is made only on demand. */
 #pragma once
 
 #include "core/pmu/events/pmu.h"
 
 enum event_access {
 	ACCESS_NONE,
-	ACCESS_USER, /* it opens only with the kernel shut out */
+	ACCESS_USER, /* it opens only with exclude_kernel */
 	ACCESS_FULL,
 };
 
@@ -28,12 +28,11 @@ struct pmu_host {
 	void (*list_pmus)(struct pmu_host *host, struct pmu_list *pmus);
 	/* Fills in the type, fields and aliases. */
 	void (*load_pmu)(struct pmu_host *host, struct pmu *pmu);
-	/* Adds those that fit two globs. Fails only if tracepoints cannot be looked at. */
+	/* Adds those that match two globs. Fails only if tracefs cannot be read. */
 	bool (*find_tracepoints)(struct pmu_host *host, const char *subsystem, const char *name,
 				 struct tracepoint_list *found, struct error *error);
 	/* Whether these can all count at the same time, as one group. */
-	enum event_access (*probe)(struct pmu_host *host, const struct probe *members,
-				   size_t count);
+	enum event_access (*probe)(struct pmu_host *host, const struct probe *group, size_t count);
 
 	/* For metrics. A number that is unknown is NAN. */
 	double (*tsc_frequency)(struct pmu_host *host);

@@ -16,36 +16,36 @@
 #define WORD_ENDS ",{}/:" BLANKS
 
 enum {
-	LONGEST_EVENT = 1024
+	EVENT_LENGTH_LIMIT = 1024
 };
 
-struct parser {
+struct event_parser {
 	struct event_table *table;
 	const char *at;
 	struct event_list events;
 	struct error *error;
 };
 
-/* One event's text, taken apart. What it lacks is NULL. */
-struct spelling {
+/* The pieces of one event's text. Those that are absent are NULL. */
+struct event_syntax {
 	char *whole, *word;
 	char *detail;	       /* a tracepoint's name, or a breakpoint's address */
 	char *length, *access; /* a breakpoint's */
 	char *terms, *modifiers;
 };
 
-static void spelling_deinit(struct spelling *spelling)
+static void event_syntax_deinit(struct event_syntax *syntax)
 {
-	free(spelling->whole);
-	free(spelling->word);
-	free(spelling->detail);
-	free(spelling->length);
-	free(spelling->access);
-	free(spelling->terms);
-	free(spelling->modifiers);
+	free(syntax->whole);
+	free(syntax->word);
+	free(syntax->detail);
+	free(syntax->length);
+	free(syntax->access);
+	free(syntax->terms);
+	free(syntax->modifiers);
 }
 
-static bool skip(struct parser *parser, char expected)
+static bool skip(struct event_parser *parser, char expected)
 {
 	const bool found = *parser->at == expected;
 
@@ -53,12 +53,12 @@ static bool skip(struct parser *parser, char expected)
 	return found;
 }
 
-static void skip_blanks(struct parser *parser)
+static void skip_blanks(struct event_parser *parser)
 {
 	parser->at += strspn(parser->at, BLANKS);
 }
 
-static char *take_until(struct parser *parser, const char *ends)
+static char *take_until(struct event_parser *parser, const char *ends)
 {
 	const char *start = parser->at;
 
@@ -67,43 +67,43 @@ static char *take_until(struct parser *parser, const char *ends)
 }
 
 /* Whether a colon comes next, and after it a word that is not all modifiers. */
-static bool detail_follows(const struct parser *parser)
+static bool detail_follows(const struct event_parser *parser)
 {
 	return *parser->at == ':' &&
 	       strspn(parser->at + 1, MODIFIER_LETTERS) < strcspn(parser->at + 1, WORD_ENDS);
 }
 
-static bool is_breakpoint(const struct spelling *spelling)
+static bool is_breakpoint(const struct event_syntax *syntax)
 {
-	return text_equal(spelling->word, "mem") && spelling->detail;
+	return text_equal(syntax->word, "mem") && syntax->detail;
 }
 
 /* False if the terms lack their last slash. */
-static bool take_spelling(struct parser *parser, struct spelling *spelling)
+static bool scan_event(struct event_parser *parser, struct event_syntax *syntax)
 {
 	const char *start = parser->at;
 	bool closed = true;
 
-	spelling->word = take_until(parser, WORD_ENDS);
+	syntax->word = take_until(parser, WORD_ENDS);
 	if (detail_follows(parser) && skip(parser, ':'))
-		spelling->detail = take_until(parser, WORD_ENDS);
-	if (is_breakpoint(spelling)) {
+		syntax->detail = take_until(parser, WORD_ENDS);
+	if (is_breakpoint(syntax)) {
 		if (*parser->at == '/' && isdigit((uint8_t)parser->at[1]) && skip(parser, '/'))
-			spelling->length = take_until(parser, WORD_ENDS);
+			syntax->length = take_until(parser, WORD_ENDS);
 		if (detail_follows(parser) && skip(parser, ':'))
-			spelling->access = take_until(parser, WORD_ENDS);
+			syntax->access = take_until(parser, WORD_ENDS);
 	}
 	if (skip(parser, '/')) {
-		spelling->terms = take_until(parser, "/");
+		syntax->terms = take_until(parser, "/");
 		closed = skip(parser, '/');
 	}
-	if (skip(parser, ':') || spelling->terms)
-		spelling->modifiers = take_until(parser, ",{}" BLANKS);
-	spelling->whole = mem_strndup(start, parser->at - start);
+	if (skip(parser, ':') || syntax->terms)
+		syntax->modifiers = take_until(parser, ",{}" BLANKS);
+	syntax->whole = mem_strndup(start, parser->at - start);
 	return closed;
 }
 
-static struct event *add_event(struct parser *parser, const char *name)
+static struct event *add_event(struct event_parser *parser, const char *name)
 {
 	struct event *event = array_extend(&parser->events.all, 1);
 
@@ -111,7 +111,7 @@ static struct event *add_event(struct parser *parser, const char *name)
 	return event;
 }
 
-static bool add_coded_event(struct parser *parser, const char *name, struct event_code code,
+static bool add_coded_event(struct event_parser *parser, const char *name, struct event_code code,
 			    const char *terms)
 {
 	struct event *event = add_event(parser, name);
@@ -120,9 +120,9 @@ static bool add_coded_event(struct parser *parser, const char *name, struct even
 	return !terms || terms_apply(parser->table, NULL, terms, event, parser->error);
 }
 
-static bool unknown_tracepoint(struct parser *parser, const struct spelling *spelling)
+static bool unknown_tracepoint(struct event_parser *parser, const struct event_syntax *syntax)
 {
-	autofree char *name = mem_printf("%s:%s", spelling->word, spelling->detail);
+	autofree char *name = mem_printf("%s:%s", syntax->word, syntax->detail);
 	const char *nearest = event_table_nearest(parser->table, name);
 
 	if (nearest)
@@ -130,74 +130,72 @@ static bool unknown_tracepoint(struct parser *parser, const struct spelling *spe
 	return error_usage(parser->error, "unknown tracepoint; ptop list '*:*' shows what exists");
 }
 
-static bool add_tracepoints(struct parser *parser, const struct spelling *spelling)
+static bool add_tracepoints(struct event_parser *parser, const struct event_syntax *syntax)
 {
 	struct pmu_host *host = parser->table->host;
-	const char *suffix =
-		spelling->whole + strlen(spelling->word) + 1 + strlen(spelling->detail);
+	const char *suffix = syntax->whole + strlen(syntax->word) + 1 + strlen(syntax->detail);
 	struct tracepoint_list found = {};
 	struct event_modifiers unused = {};
-	bool ok = host->find_tracepoints(host, spelling->word, spelling->detail, &found,
-					 parser->error);
+	bool ok = host->find_tracepoints(host, syntax->word, syntax->detail, &found, parser->error);
 
-	/* In cycles:x the fault is the x. */
-	if (!found.all.count && resolve_is_event(parser->table, spelling->word))
-		return modifiers_parse(&unused, spelling->detail, parser->error);
+	/* In cycles:x, report the bad modifier x, not an unknown tracepoint. */
+	if (!found.all.count && resolve_is_event(parser->table, syntax->word))
+		return modifiers_parse(&unused, syntax->detail, parser->error);
 	if (ok && !found.all.count)
-		return unknown_tracepoint(parser, spelling);
+		return unknown_tracepoint(parser, syntax);
 	array_each(tracepoint, &found.all) {
 		const struct event_code code = { .type = EVENT_TRACEPOINT,
 						 .config = tracepoint->id };
 		autofree char *name = mem_printf("%s%s", tracepoint->name, suffix);
 
-		ok = ok && add_coded_event(parser, name, code, spelling->terms);
+		ok = ok && add_coded_event(parser, name, code, syntax->terms);
 		free(tracepoint->name);
 	}
 	array_free(&found.all);
 	return ok;
 }
 
-static bool add_spelled(struct parser *parser, const struct spelling *spelling)
+static bool add_scanned(struct event_parser *parser, const struct event_syntax *syntax)
 {
 	struct event_code code;
 
-	if (strlen(spelling->whole) > LONGEST_EVENT)
-		return error_usage(parser->error, "it is longer than %d bytes", LONGEST_EVENT);
-	if (is_breakpoint(spelling))
-		return breakpoint_parse(spelling->detail, spelling->length, spelling->access, &code,
+	if (strlen(syntax->whole) > EVENT_LENGTH_LIMIT)
+		return error_usage(parser->error, "it is longer than %d bytes", EVENT_LENGTH_LIMIT);
+	if (is_breakpoint(syntax))
+		return breakpoint_parse(syntax->detail, syntax->length, syntax->access, &code,
 					parser->error) &&
-		       add_coded_event(parser, spelling->whole, code, spelling->terms);
-	if (spelling->detail)
-		return add_tracepoints(parser, spelling);
-	return resolve_event(parser->table, spelling->word, spelling->terms,
-			     add_event(parser, spelling->whole), parser->error);
+		       add_coded_event(parser, syntax->whole, code, syntax->terms);
+	if (syntax->detail)
+		return add_tracepoints(parser, syntax);
+	return resolve_event(parser->table, syntax->word, syntax->terms,
+			     add_event(parser, syntax->whole), parser->error);
 }
 
-static bool parse_event(struct parser *parser, const char *text)
+static bool parse_event(struct event_parser *parser, const char *text)
 {
-	CLEANUP(spelling_deinit) struct spelling spelling = {};
+	CLEANUP(event_syntax_deinit) struct event_syntax syntax = {};
 	const size_t first = parser->events.all.count;
 
 	skip_blanks(parser);
-	bool ok = take_spelling(parser, &spelling) ||
+	bool ok = scan_event(parser, &syntax) ||
 		  error_usage(parser->error, "a closing / is missing, as in msr/tsc/");
 
-	if (!*spelling.word)
+	if (!*syntax.word)
 		return error_usage(parser->error,
 				   "events '%.200s': a name is missing at column %td, as in "
 				   "cycles:u,{cs,faults}",
-				   text, parser->at - strlen(spelling.whole) - text + 1);
-	ok = ok && add_spelled(parser, &spelling);
-	for (size_t i = first; ok && spelling.modifiers && i < parser->events.all.count; i++)
-		ok = modifiers_parse(&parser->events.all.items[i].modifiers, spelling.modifiers,
+				   text, parser->at - strlen(syntax.whole) - text + 1);
+	ok = ok && add_scanned(parser, &syntax);
+	for (size_t i = first; ok && syntax.modifiers && i < parser->events.all.count; i++)
+		ok = modifiers_parse(&parser->events.all.items[i].modifiers, syntax.modifiers,
 				     parser->error);
 	if (ok && parser->events.all.count > EVENT_LIST_LIMIT)
 		ok = error_usage(parser->error, "that makes more than %d events", EVENT_LIST_LIMIT);
 	skip_blanks(parser);
-	return ok || error_prefix(parser->error, "event '%.200s'", spelling.whole);
+	return ok || error_prefix(parser->error, "event '%.200s'", syntax.whole);
 }
 
-/* The letters join the member's name too, or {cs}:u and cs would be taken for one event. */
+/* The modifiers are appended to the name too, so that {cs}:u and cs stay two events. */
 static bool add_group_modifiers(struct event *event, const char *letters, struct error *error)
 {
 	autofree char *name = event->name;
@@ -217,7 +215,7 @@ static bool add_group_modifiers(struct event *event, const char *letters, struct
 	return modifiers_parse(&event->modifiers, letters, error);
 }
 
-static bool parse_group(struct parser *parser, const char *text)
+static bool parse_group(struct event_parser *parser, const char *text)
 {
 	const size_t first = parser->events.all.count;
 	const unsigned group = ++parser->table->last_group;
@@ -238,7 +236,7 @@ static bool parse_group(struct parser *parser, const char *text)
 
 		event->group = group;
 		ok = !letters || !*letters || add_group_modifiers(event, letters, parser->error);
-		/* The kernel takes these two from the leader, and refuses them on the rest. */
+		/* The kernel accepts these two only on a group's leader. */
 		if (i > first)
 			event->modifiers.pinned = event->modifiers.exclusive = false;
 	}
@@ -246,7 +244,7 @@ static bool parse_group(struct parser *parser, const char *text)
 	return ok || error_prefix(parser->error, "events '%.200s'", text);
 }
 
-static bool parse_list(struct parser *parser, const char *text)
+static bool parse_list(struct event_parser *parser, const char *text)
 {
 	do {
 		skip_blanks(parser);
@@ -266,7 +264,7 @@ static bool parse_list(struct parser *parser, const char *text)
 bool event_table_parse(struct event_table *table, const char *text, struct event_list *list,
 		       struct error *error)
 {
-	struct parser parser = { .table = table, .at = text, .error = error };
+	struct event_parser parser = { .table = table, .at = text, .error = error };
 	const bool ok =
 		parse_list(&parser, text) && event_list_merge_checked(list, &parser.events, error);
 

@@ -5,7 +5,7 @@
 #include <fnmatch.h>
 
 /* Every PMU has these, whether or not it lists them. */
-static const struct pmu_field whole_words[] = {
+static const struct pmu_field config_fields[] = {
 	{ "config", 0, UINT64_MAX },
 	{ "config1", 1, UINT64_MAX },
 	{ "config2", 2, UINT64_MAX },
@@ -35,8 +35,8 @@ void pmu_add_field(struct pmu *pmu, const char *name, const char *layout)
 	struct cpuset bits = {}; /* ranges of bits are written like ranges of CPUs */
 	struct error ignored;
 
-	for (size_t i = 0; i < COUNT_OF(whole_words); i++) {
-		const char *rest = text_after(layout, whole_words[i].name);
+	for (size_t i = 0; i < COUNT_OF(config_fields); i++) {
+		const char *rest = text_after(layout, config_fields[i].name);
 
 		if (rest && *rest == ':' && cpuset_parse(&bits, rest + 1, &ignored) &&
 		    cpuset_next(&bits, 63) < 0)
@@ -47,9 +47,9 @@ void pmu_add_field(struct pmu *pmu, const char *name, const char *layout)
 
 const struct pmu_field *pmu_find_field(const struct pmu *pmu, const char *name)
 {
-	for (size_t i = 0; i < COUNT_OF(whole_words); i++)
-		if (text_equal(whole_words[i].name, name))
-			return &whole_words[i];
+	for (size_t i = 0; i < COUNT_OF(config_fields); i++)
+		if (text_equal(config_fields[i].name, name))
+			return &config_fields[i];
 	array_each(field, &pmu->fields)
 		if (text_equal(field->name, name))
 			return field;

@@ -13,7 +13,7 @@ enum pmu_kind {
 struct pmu_field {
 	char *name;
 	unsigned word; /* config, config1 or config2 */
-	uint64_t bits; /* need not be neighbours */
+	uint64_t bits; /* a mask, which need not be contiguous */
 };
 
 /* An event that sysfs or a vendor's file names. */

@@ -19,7 +19,7 @@ static char *trim(char *text)
 	return text_trim(text, " \t\n'");
 }
 
-static struct term_list split(const char *text)
+static struct term_list split_terms(const char *text)
 {
 	struct term_list list = { .text = mem_strdup(text) };
 
@@ -58,8 +58,8 @@ static bool read_rate(const struct term *term, uint64_t *rate, uint64_t *other, 
 }
 
 /* cpu=2-3, or cpu=cpu_atom for the CPUs of a PMU. */
-static bool bind(struct event_table *table, const char *where, struct event_part *part,
-		 struct error *error)
+static bool bind_to_cpus(struct event_table *table, const char *where, struct event_part *part,
+			 struct error *error)
 {
 	const struct pmu *pmu = event_table_find_pmu(table, where);
 	struct cpuset cpus = {};
@@ -101,8 +101,8 @@ static bool unknown_term(const struct event_table *table, const struct pmu *pmu,
 			   pmu->name, key, known);
 }
 
-static bool set(struct event_table *table, const struct pmu *pmu, const struct term *term,
-		struct event *event, struct error *error)
+static bool apply_term(struct event_table *table, const struct pmu *pmu, const struct term *term,
+		       struct event *event, struct error *error)
 {
 	static const struct pmu no_pmu = { .name = "it" };
 	const struct pmu_field *field = pmu_find_field(pmu ? pmu : &no_pmu, term->key);
@@ -122,7 +122,7 @@ static bool set(struct event_table *table, const struct pmu *pmu, const struct t
 	if (!term->value || !*term->value)
 		return error_usage(error, "%s needs a value", term->key);
 	if (text_equal(term->key, "cpu"))
-		return bind(table, term->value, last_part(event), error);
+		return bind_to_cpus(table, term->value, last_part(event), error);
 	free(event->name);
 	event->name = mem_strdup(term->value);
 	return true;
@@ -140,11 +140,11 @@ static bool apply_alias(struct event_table *table, const struct pmu *pmu,
 			const struct pmu_alias *alias, const struct term_list *given,
 			struct event *event, struct error *error)
 {
-	CLEANUP(term_list_deinit) struct term_list own = split(alias->terms);
+	CLEANUP(term_list_deinit) struct term_list own = split_terms(alias->terms);
 
 	array_each(term, &own.all) {
 		if (!text_equal(term->value, "?")) {
-			if (!set(table, pmu, term, event, error))
+			if (!apply_term(table, pmu, term, event, error))
 				return false;
 		} else if (!has_key(given, term->key)) {
 			return error_usage(error, "%s needs a value for %s, as in %s/%s,%s=0/",
@@ -189,7 +189,7 @@ static bool find_generic(const struct pmu *pmu, const char *name, struct event_c
 /* Whether a term names an event that this PMU lacks. */
 static bool terms_name_missing_event(struct event_table *table, struct pmu *pmu, const char *terms)
 {
-	CLEANUP(term_list_deinit) struct term_list list = split(terms);
+	CLEANUP(term_list_deinit) struct term_list list = split_terms(terms);
 	struct event_code code;
 
 	array_each(term, &list.all) {
@@ -220,7 +220,7 @@ static bool apply_event(struct event_table *table, struct pmu *pmu, const char *
 bool terms_apply(struct event_table *table, struct pmu *pmu, const char *terms, struct event *event,
 		 struct error *error)
 {
-	CLEANUP(term_list_deinit) struct term_list list = split(terms);
+	CLEANUP(term_list_deinit) struct term_list list = split_terms(terms);
 	const struct term *naming = NULL;
 
 	array_each(term, &list.all) {
@@ -234,7 +234,7 @@ bool terms_apply(struct event_table *table, struct pmu *pmu, const char *terms, 
 		naming = name ? term : naming;
 	}
 	array_each(term, &list.all)
-		if (term != naming && !set(table, pmu, term, event, error))
+		if (term != naming && !apply_term(table, pmu, term, event, error))
 			return false;
 	return true;
 }
@@ -272,20 +272,20 @@ static bool resolve_generic(struct event_table *table, struct event_code code, c
 		return add_part(event, NULL, code, error) &&
 		       terms_apply(table, NULL, terms, event, error);
 	array_each(pmu, &event_table_pmus(table)->all) {
-		struct event_code aimed = code;
+		struct event_code on_core = code;
 
 		if (pmu->kind != PMU_CORE)
 			continue;
-		select_core_pmu(table, pmu, &aimed);
-		if (!add_part(event, pmu, aimed, error) ||
+		select_core_pmu(table, pmu, &on_core);
+		if (!add_part(event, pmu, on_core, error) ||
 		    !terms_apply(table, NULL, terms, event, error))
 			return false;
 	}
 	return true;
 }
 
-/* Whether their counts are of one thing, so that they can be summed. */
-static bool are_alike(const struct pmu *a, const struct pmu *b)
+/* Whether both are core PMUs, or boxes of one family. */
+static bool can_be_summed(const struct pmu *a, const struct pmu *b)
 {
 	autofree char *family = pmu_family(a);
 
@@ -301,7 +301,7 @@ static bool resolve_alias(struct event_table *table, const char *name, const cha
 	array_each(pmu, &event_table_pmus(table)->all) {
 		if (!event_table_find_alias(table, pmu, name))
 			continue;
-		if (first && !are_alike(first, pmu)) {
+		if (first && !can_be_summed(first, pmu)) {
 			autofree char *one = pmu_family(first), *other = pmu_family(pmu);
 
 			return error_usage(error,
@@ -321,7 +321,7 @@ static bool resolve_alias(struct event_table *table, const char *name, const cha
 }
 
 /* On a hybrid CPU, "cpu" is every kind of core. */
-static bool is_meant(struct event_table *table, const struct pmu *pmu, const char *word)
+static bool word_names_pmu(struct event_table *table, const struct pmu *pmu, const char *word)
 {
 	const struct pmu *exact = event_table_find_pmu(table, word);
 
@@ -333,26 +333,26 @@ static bool is_meant(struct event_table *table, const struct pmu *pmu, const cha
 static bool is_pmu(struct event_table *table, const char *word)
 {
 	array_each(pmu, &event_table_pmus(table)->all)
-		if (is_meant(table, pmu, word))
+		if (word_names_pmu(table, pmu, word))
 			return true;
 	return false;
 }
 
-/* Of several PMUs, those that lack the event are passed over, unless all do. */
+/* Of several PMUs, those that lack the event are skipped. If all do, the last gives the error. */
 static bool resolve_on_pmus(struct event_table *table, const char *word, const char *terms,
 			    struct event *event, struct error *error)
 {
-	struct pmu *passed_over = NULL;
+	struct pmu *skipped = NULL;
 
 	array_each(pmu, &event_table_pmus(table)->all) {
-		if (!is_meant(table, pmu, word))
+		if (!word_names_pmu(table, pmu, word))
 			continue;
 		if (terms_name_missing_event(table, pmu, terms))
-			passed_over = pmu;
+			skipped = pmu;
 		else if (!add_pmu_part(table, pmu, terms, event, error))
 			return false;
 	}
-	return event->parts.count || add_pmu_part(table, passed_over, terms, event, error);
+	return event->parts.count || add_pmu_part(table, skipped, terms, event, error);
 }
 
 static bool is_alias(struct event_table *table, const char *word)
@@ -372,8 +372,8 @@ bool resolve_is_event(struct event_table *table, const char *word)
 	return generic_event_parse(word, &code) || tool_event_parse(word) || is_alias(table, word);
 }
 
-static bool unknown(struct event_table *table, const char *word, bool has_terms,
-		    struct error *error)
+static bool unknown_event(struct event_table *table, const char *word, bool has_terms,
+			  struct error *error)
 {
 	struct suggestion suggestion = { .typed = word };
 	uint64_t config;
@@ -422,5 +422,5 @@ bool resolve_event(struct event_table *table, const char *word, const char *term
 		return resolve_on_pmus(table, word, terms, event, error);
 	if (is_alias(table, word))
 		return resolve_alias(table, word, terms ? terms : "", event, error);
-	return unknown(table, word, terms, error);
+	return unknown_event(table, word, terms, error);
 }

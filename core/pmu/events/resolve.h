@@ -1,4 +1,4 @@
-/* From the pieces of one event's name to its parts on this machine's PMUs. */
+/* Resolves the pieces of an event's name to codes on this machine's PMUs. */
 #pragma once
 
 #include "core/pmu/events/table.h"

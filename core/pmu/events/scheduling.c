@@ -2,6 +2,8 @@
 
 #include "core/pmu/events/generic.h"
 
+#include <assert.h>
+
 /* Intel's slots and topdown-* events all have event 0, and differ in their umask. */
 enum {
 	SLOTS = 0x0400,
@@ -127,23 +129,25 @@ static struct event_part cycles_on_same_pmu(const struct event_part *part)
 	return cycles;
 }
 
-/* A group opens only if it fits. Generic events have one part for each kind of core, in order. */
+/*
+ * The kernel opens a group only if it fits. Generic events have a part for each core PMU, in order.
+ */
 static bool fits_on_core(struct event_table *table, const struct event_list *events,
 			 const struct event *example, size_t core)
 {
 	const struct event_part cycles = cycles_on_same_pmu(&example->parts.items[core]);
 	struct pmu_host *host = table->host;
-	ARRAY(struct probe) members = {};
+	ARRAY(struct probe) group = {};
 
 	for (int i = 0; i < RESERVED_COUNTERS; i++)
-		array_push(&members, (struct probe){ &cycles, &example->modifiers });
+		array_push(&group, (struct probe){ &cycles, &example->modifiers });
 	array_each(event, &events->all)
 		if (event_needs_counter(table, event))
-			array_push(&members,
+			array_push(&group,
 				   (struct probe){ &event->parts.items[core], &event->modifiers });
-	const bool fits = host->probe(host, members.items, members.count) != ACCESS_NONE;
+	const bool fits = host->probe(host, group.items, group.count) != ACCESS_NONE;
 
-	array_free(&members);
+	array_free(&group);
 	return fits;
 }
 
@@ -151,8 +155,9 @@ bool events_fit_pmu(struct event_table *table, const struct event_list *chosen,
 		    const struct event_list *more)
 {
 	CLEANUP(event_list_deinit) struct event_list all = {};
-	const struct event *example = &more->all.items[0];
+	const struct event *example = more->all.items;
 
+	assert(more->all.count);
 	event_list_merge(&all, chosen);
 	event_list_merge(&all, more);
 	for (size_t core = 0; core < example->parts.count; core++)

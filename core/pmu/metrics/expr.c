@@ -1,10 +1,13 @@
 /* Steps refer only to earlier ones, so one pass evaluates them, however deep they nest. */
 #include "core/pmu/metrics/expr.h"
 
+#include <assert.h>
 #include <math.h>
 
 uint32_t expr_add(struct expr *expr, struct expr_step step)
 {
+	for (unsigned i = 0; i < expr_operand_count(step.op); i++)
+		assert(step.operands[i] < expr->steps.count);
 	array_push(&expr->steps, step);
 	return expr->steps.count - 1;
 }
@@ -73,7 +76,7 @@ static double combine_known(enum expr_op op, double a, double b)
 	}
 }
 
-/* A missing operand makes the result missing, unless the other one settles it. */
+/* A missing operand makes the result missing, unless the other one decides an | or an &. */
 static double combine(enum expr_op op, double a, double b)
 {
 	if (!isnan(a) && !isnan(b))
@@ -127,7 +130,7 @@ double expr_evaluate(const struct expr *expr, const struct expr_ids *ids)
 	return isfinite(result) ? result + 0.0 : NAN; /* the sum turns -0 into 0 */
 }
 
-/* What has a value when every id is missing is a constant, and needs none of its operands. */
+/* A step that has a value with every id missing is a constant, so its operands are not needed. */
 void expr_gather(const struct expr *expr, struct expr_ids *ids)
 {
 	autofree double *constants = run(expr, &(struct expr_ids){});

@@ -39,7 +39,7 @@ enum expr_op {
 
 struct expr_step {
 	enum expr_op op;
-	uint32_t at; /* its place in the text */
+	uint32_t at; /* its offset in the text */
 	union {
 		double number;
 		uint32_t name;	      /* in the expression's names */
@@ -63,7 +63,7 @@ unsigned expr_operand_count(enum expr_op op);
 char *expr_unescape(const char *word, size_t length);
 char *expr_escape(const char *name);
 /* Prefixes the error with the text and the column. Returns false. */
-bool expr_blame(struct error *error, const char *text, size_t at);
+bool expr_locate_error(struct error *error, const char *text, size_t at);
 
 /*
  * From the names of the ids to their values. NAN is a missing value; 0 is a value like any other.
@@ -77,8 +77,8 @@ void expr_ids_set(struct expr_ids *ids, uint32_t number, double value);
 void expr_ids_deinit(struct expr_ids *ids);
 
 /*
- * Adds the ids that the result depends on, which those behind a constant condition do not. Only
- * ids may have names by now: the other named steps must have been replaced by numbers.
+ * Adds the ids that the result depends on; a branch that a constant condition rules out adds none.
+ * Literals and predicates must have been replaced by numbers.
  */
 void expr_gather(const struct expr *expr, struct expr_ids *ids);
 /* NAN if it needs a missing value or divides by zero. */

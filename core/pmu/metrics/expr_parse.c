@@ -367,13 +367,13 @@ bool expr_parse(struct expr *expr, const char *text, struct error *error)
 	if (advance(&parser) && parse_conditional(&parser) &&
 	    (parser.token.kind == TOKEN_END || unexpected(&parser, "an operator")))
 		return true;
-	return expr_blame(error, text, parser.token.start - text);
+	return expr_locate_error(error, text, parser.token.start - text);
 }
 
-bool expr_blame(struct error *error, const char *text, size_t at)
+bool expr_locate_error(struct error *error, const char *text, size_t at)
 {
 	enum {
-		AROUND = 80 /* of a long text, only so much on each side */
+		AROUND = 80 /* bytes quoted on each side of the column */
 	};
 	const size_t start = at - MIN(at, AROUND), end = at + strnlen(text + at, AROUND);
 

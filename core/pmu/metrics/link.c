@@ -157,10 +157,10 @@ static bool resolve_name(struct linker *linker, const struct metric_definition *
 	}
 	if (step->op == EXPR_ID) {
 		step->name = stringset_add(&metric->expr.names, event);
-		if (step->name == metric->places.count)
-			array_push(&metric->places,
-				   (struct metric_place){ definition->name, definition->expr,
-							  step->at });
+		if (step->name == metric->locations.count)
+			array_push(&metric->locations,
+				   (struct metric_location){ definition->name, definition->expr,
+							     step->at });
 	}
 	return true;
 }
@@ -168,17 +168,18 @@ static bool resolve_name(struct linker *linker, const struct metric_definition *
 static bool locate_error(struct linker *linker, const struct metric_definition *definition,
 			 size_t at)
 {
-	expr_blame(linker->error, definition->expr, at);
+	expr_locate_error(linker->error, definition->expr, at);
 	return error_prefix(linker->error, "metric '%s'", definition->name);
 }
 
-static bool link_use(struct linker *linker, const struct metric_definition *user, const char *name,
-		     const struct metric_definition *used, size_t at, uint32_t *result)
+static bool link_use(struct linker *linker, const struct metric_definition *referrer,
+		     const char *name, const struct metric_definition *used, size_t at,
+		     uint32_t *result)
 {
 	const struct idmap_entry *known = idmap_find(&linker->results, (uintptr_t)used);
 	autofree char *label = metric_table_label(linker->metric->table, used);
 	const bool ambiguous =
-		!user->pmu && text_equal(name, used->name) && !text_equal(label, name);
+		!referrer->pmu && text_equal(name, used->name) && !text_equal(label, name);
 
 	if (known && known->number != UNFINISHED && !ambiguous) {
 		*result = known->number;
@@ -188,7 +189,7 @@ static bool link_use(struct linker *linker, const struct metric_definition *user
 		error_usage(linker->error,
 			    "each kind of core has its own %s; say which, as in %s@%s@", name,
 			    used->pmu, name);
-	else if (known && used == user)
+	else if (known && used == referrer)
 		error_usage(linker->error, "it refers to itself");
 	else if (known)
 		error_usage(linker->error, "it refers to itself by way of %s", used->name);
@@ -196,10 +197,10 @@ static bool link_use(struct linker *linker, const struct metric_definition *user
 		error_usage(linker->error, "metrics nest more than %d deep", METRIC_NESTING_LIMIT);
 	else
 		return link_definition(linker, used, result);
-	return locate_error(linker, user, at);
+	return locate_error(linker, referrer, at);
 }
 
-/* linked says where each of the source's earlier steps went. */
+/* linked maps each earlier step of the source to its index in the metric's expression. */
 static bool link_step(struct linker *linker, const struct metric_definition *definition,
 		      const struct expr *source, size_t index, uint32_t *linked)
 {
@@ -232,7 +233,7 @@ static bool link_definition(struct linker *linker, const struct metric_definitio
 	if (!expr_parse(&source, definition->expr, linker->error))
 		return error_prefix(linker->error, "metric '%s'", definition->name);
 	autofree uint32_t *linked = mem_alloc(source.steps.count, sizeof(*linked));
-	/* By name, the step that an id went to, plus one: each is looked up only once. */
+	/* For each name, its linked step plus one, so that it is looked up only once. */
 	autofree uint32_t *ids = mem_alloc(source.names.texts.count, sizeof(*ids));
 
 	idmap_put(&linker->results, (uintptr_t)definition)->number = UNFINISHED;

@@ -14,7 +14,7 @@ void metric_destroy(struct metric *metric)
 	array_each(input, &metric->inputs)
 		free(input->event);
 	array_free(&metric->inputs);
-	array_free(&metric->places);
+	array_free(&metric->locations);
 	event_list_deinit(&metric->events);
 	expr_ids_deinit(&metric->ids);
 	expr_deinit(&metric->expr);
@@ -33,7 +33,7 @@ static char *as_one_event(struct event_table *events, const char *text, size_t l
 		       : NULL;
 }
 
-/* The longest such event around a place. */
+/* The longest such event around an offset. */
 static char *find_unescaped(struct event_table *events, const char *text, size_t at)
 {
 	enum {
@@ -51,22 +51,23 @@ static char *find_unescaped(struct event_table *events, const char *text, size_t
 	return name;
 }
 
-/* ref-cycles would pass for the raw event 0xef, less cycles. */
+/* Unescaped, ref-cycles would parse as the raw event 0xef minus cycles. */
 static bool check_escapes(struct event_table *events, const char *id,
-			  const struct metric_place *place, struct error *error)
+			  const struct metric_location *location, struct error *error)
 {
-	const char *after = text_after(place->text + place->at, id);
-	autofree char *meant =
-		after && *after == '-' ? find_unescaped(events, place->text, place->at) : NULL;
+	const char *after = text_after(location->text + location->at, id);
+	autofree char *meant = after && *after == '-'
+				       ? find_unescaped(events, location->text, location->at)
+				       : NULL;
 
 	return !meant || error_usage(error, "it is ambiguous");
 }
 
-/* Improves on the error that the id got as an event. */
+/* Replaces the event parser's error if escapes are missing or a similar name exists. */
 static void improve_error(struct metric_table *table, const char *id,
-			  const struct metric_place *place, struct error *error)
+			  const struct metric_location *location, struct error *error)
 {
-	autofree char *meant = find_unescaped(table->events, place->text, place->at);
+	autofree char *meant = find_unescaped(table->events, location->text, location->at);
 	struct suggestion suggestion = { .typed = id };
 
 	if (!meant && error->usage && !strpbrk(id, "/:")) {
@@ -74,7 +75,7 @@ static void improve_error(struct metric_table *table, const char *id,
 		suggestion_consider(&suggestion, EVENT_BUSY_TIME);
 		suggestion_consider(&suggestion, EVENT_CAPACITY_TIME);
 		array_each(definition, &table->all)
-			if (!text_equal(definition->name, place->metric))
+			if (!text_equal(definition->name, location->metric))
 				suggestion_consider(&suggestion, definition->name);
 	}
 	if (meant) {
@@ -121,15 +122,16 @@ static bool add_input(struct metric *metric, const char *id, struct error *error
 
 static bool resolve_id(struct metric *metric, const char *id, struct error *error)
 {
-	const struct metric_place *place =
-		&metric->places.items[stringset_add(&metric->expr.names, id)];
+	const struct metric_location *location =
+		&metric->locations.items[stringset_add(&metric->expr.names, id)];
 
-	if (check_escapes(metric->table->events, id, place, error) && add_input(metric, id, error))
+	if (check_escapes(metric->table->events, id, location, error) &&
+	    add_input(metric, id, error))
 		return true;
 	if (!metric->table->events->quiet)
-		improve_error(metric->table, id, place, error);
-	expr_blame(error, place->text, place->at);
-	return error_prefix(error, "metric '%s'", place->metric);
+		improve_error(metric->table, id, location, error);
+	expr_locate_error(error, location->text, location->at);
+	return error_prefix(error, "metric '%s'", location->metric);
 }
 
 bool metric_resolve(struct metric *metric, struct error *error)

@@ -11,15 +11,15 @@ enum {
 };
 
 /* Where an id is first written, for messages. The texts are the table's. */
-struct metric_place {
+struct metric_location {
 	const char *metric, *text;
 	uint32_t at;
 };
 
-/* How an id gets its value from a aggregate. */
+/* How an id gets its value from an aggregate. */
 struct metric_input {
 	char *event;
-	double unit; /* how much of a reading makes 1 in an expression */
+	double unit; /* readings are divided by this */
 };
 
 struct metric {
@@ -27,7 +27,7 @@ struct metric {
 	double scale;
 	const char *unit; /* the table's; or NULL */
 	struct expr expr;
-	ARRAY(struct metric_place) places; /* one for each of the expression's names */
+	ARRAY(struct metric_location) locations; /* one for each of the expression's names */
 	struct expr_ids ids;
 
 	/* Empty until it is resolved. */
@@ -40,11 +40,11 @@ struct metric *metric_create(struct metric_table *table, const struct topology *
 			     const struct metric_definition *definition, struct error *error);
 void metric_destroy(struct metric *metric);
 
-/* Finds the event for each id, which the rest needs. With a NULL error it fails faster. */
+/* Finds the event for each id; the functions below need that. A NULL error skips suggestions. */
 bool metric_resolve(struct metric *metric, struct error *error);
 /* The least access that any of its events has. */
 enum event_access metric_access(const struct metric *metric);
-/* Both in one, for a metric that may be NULL. */
+/* Whether it resolves and its events open. False for NULL. */
 bool metric_works(struct metric *metric);
 struct reading metric_evaluate(struct metric *metric, const struct aggregate *aggregate,
 			       const struct aggregate_row *row);

@@ -6,7 +6,7 @@
 #include <ctype.h>
 
 enum {
-	LONGEST_NAME = 128
+	NAME_LENGTH_LIMIT = 128
 };
 
 // clang-format off
@@ -93,7 +93,7 @@ static bool is_name(const char *name)
 	for (const char *letter = name; *letter; letter++)
 		if (!isascii(*letter) || !(isalnum(*letter) || strchr("_.-/%", *letter)))
 			return false;
-	return *name && strlen(name) <= LONGEST_NAME;
+	return *name && strlen(name) <= NAME_LENGTH_LIMIT;
 }
 
 /* NAME=EXPR. The expression is not parsed yet. */
@@ -110,7 +110,7 @@ static bool add_user_metric(struct metric_table *table, const char *text, struct
 		return error_usage(error,
 				   "metric '%.200s': write NAME=EXPR, with a name of up to %d "
 				   "letters, digits and _.-/%%",
-				   text, LONGEST_NAME);
+				   text, NAME_LENGTH_LIMIT);
 	metric_table_add(table, (struct metric_definition){
 					.name = name, .expr = equals + 1, .origin = METRIC_USER });
 	return true;
@@ -126,7 +126,7 @@ void metric_table_truncate(struct metric_table *table, size_t count)
 	}
 }
 
-/* Steps through the definitions whose names hash alike; NULL after the last. */
+/* Steps through the definitions whose names have one hash; NULL after the last. */
 static const struct metric_definition *next(const struct metric_table *table,
 					    struct hash_probe *probe)
 {
@@ -159,14 +159,14 @@ char *metric_table_label(const struct metric_table *table,
 
 static const struct metric_definition *find_latest(const struct metric_table *table,
 						   const char *name,
-						   const struct metric_definition *user)
+						   const struct metric_definition *referrer)
 {
 	struct hash_probe probe = hash_probe(&table->by_name, event_name_hash(name));
 	const struct metric_definition *best = NULL;
 
 	for (const struct metric_definition *each; (each = next(table, &probe));)
-		if (text_equal(each->name, name) && each->origin <= user->origin &&
-		    may_share_a_core(each, user) && (!best || overrides(each, best)))
+		if (text_equal(each->name, name) && each->origin <= referrer->origin &&
+		    may_share_a_core(each, referrer) && (!best || overrides(each, best)))
 			best = each;
 	return best;
 }
@@ -177,20 +177,20 @@ static const struct metric_definition *find_for_core(const struct metric_table *
 {
 	autofree char *copy = mem_strdup(text);
 	char *rest = copy;
-	const struct metric_definition user = { .pmu = strsep(&rest, "/"), .origin = origin };
+	const struct metric_definition referrer = { .pmu = strsep(&rest, "/"), .origin = origin };
 	const char *name = strsep(&rest, "/");
-	const struct metric_definition *found = name ? find_latest(table, name, &user) : NULL;
+	const struct metric_definition *found = name ? find_latest(table, name, &referrer) : NULL;
 
 	return found && found->pmu && (!rest || !*rest) ? found : NULL;
 }
 
 const struct metric_definition *metric_table_find(const struct metric_table *table,
 						  const char *name,
-						  const struct metric_definition *user)
+						  const struct metric_definition *referrer)
 {
-	const struct metric_definition *found = find_latest(table, name, user);
+	const struct metric_definition *found = find_latest(table, name, referrer);
 
-	return found ? found : find_for_core(table, name, user->origin);
+	return found ? found : find_for_core(table, name, referrer->origin);
 }
 
 static bool metric_is_in_group(const struct metric_definition *definition, const char *group)
@@ -207,9 +207,9 @@ static void choose_if_current(const struct metric_table *table,
 			      const struct metric_definition *definition,
 			      struct metric_choice *choice)
 {
-	const struct metric_definition user = { .pmu = definition->pmu, .origin = METRIC_USER };
+	const struct metric_definition referrer = { .pmu = definition->pmu, .origin = METRIC_USER };
 
-	if (find_latest(table, definition->name, &user) == definition)
+	if (find_latest(table, definition->name, &referrer) == definition)
 		array_push(&choice->all, definition);
 }
 

@@ -33,15 +33,15 @@ struct metric_table {
 /* Starts with the built-in ones. */
 void metric_table_init(struct metric_table *table, struct event_table *events);
 void metric_table_deinit(struct metric_table *table);
-/* Copies it. Pointers to definitions are void afterwards. */
+/* Copies it. This invalidates all pointers to definitions. */
 void metric_table_add(struct metric_table *table, struct metric_definition definition);
-/* Forgets all but the first count. */
+/* Removes all but the first count. */
 void metric_table_truncate(struct metric_table *table, size_t count);
 
-/* The metric that a name means inside another, or NULL. */
+/* The metric that a name refers to in the referrer's expression, or NULL. */
 const struct metric_definition *metric_table_find(const struct metric_table *table,
 						  const char *name,
-						  const struct metric_definition *user);
+						  const struct metric_definition *referrer);
 
 struct metric_choice {
 	ARRAY(const struct metric_definition *) all;
