@@ -5,31 +5,33 @@
 
 enum {
 	UPDATE_NAME = 2,
-	/* Up to so many events are shown even with no samples. More come from a glob. */
+	/*
+	 * Up to this many events are shown even with no samples. More than that come from a glob.
+	 */
 	FEW_EVENTS = 16,
 };
 
-bool recorded_events_add(struct recorded_events *events, struct cursor attr, struct cursor ids,
+bool perfdata_events_add(struct perfdata_events *events, struct cursor attr, struct cursor ids,
 			 struct error *error)
 {
 	if (attr.failed || attr.left < PERF_ATTR_SIZE_VER0)
 		return error_set(error, "damaged: an event's description is too short");
-	if (events->all.count == RECORDED_EVENT_LIMIT)
-		return error_set(error, "more than %d events", RECORDED_EVENT_LIMIT);
+	if (events->all.count == PERFDATA_EVENT_LIMIT)
+		return error_set(error, "more than %d events", PERFDATA_EVENT_LIMIT);
 
-	struct recorded_event *event = NEW(struct recorded_event);
+	struct perfdata_event *event = NEW(struct perfdata_event);
 
 	array_push(&events->all, event);
 	cursor_copy(&attr, &event->layout.attr, MIN(attr.left, sizeof(event->layout.attr)));
 	while (ids.left >= sizeof(uint64_t)) {
-		if (events->by_id.entries.count == RECORDED_ID_LIMIT)
-			return error_set(error, "more than %d event ids", RECORDED_ID_LIMIT);
+		if (events->by_id.entries.count == PERFDATA_ID_LIMIT)
+			return error_set(error, "more than %d event ids", PERFDATA_ID_LIMIT);
 		idmap_put(&events->by_id, cursor_u64(&ids))->pointer = event;
 	}
 	return true;
 }
 
-static void give_name(struct recorded_event *event, const char *name)
+static void set_name(struct perfdata_event *event, const char *name)
 {
 	if (!event || !name || !*name)
 		return;
@@ -37,7 +39,7 @@ static void give_name(struct recorded_event *event, const char *name)
 	event->given_name = mem_strdup(name);
 }
 
-bool recorded_events_describe(struct recorded_events *events, struct cursor description)
+bool perfdata_events_read_desc(struct perfdata_events *events, struct cursor description)
 {
 	const uint32_t count = cursor_u32(&description), attr_size = cursor_u32(&description);
 
@@ -45,27 +47,27 @@ bool recorded_events_describe(struct recorded_events *events, struct cursor desc
 		cursor_bytes(&description, attr_size);
 
 		const uint32_t id_count = cursor_u32(&description);
-		const char *name = format_string(&description);
+		const char *name = perfdata_string(&description);
 		struct cursor ids =
 			cursor_slice(&description, id_count * (uint64_t)sizeof(uint64_t));
 
 		if (id_count)
-			give_name(idmap_pointer(&events->by_id, cursor_u64(&ids)), name);
+			set_name(idmap_pointer(&events->by_id, cursor_u64(&ids)), name);
 		else if (i < events->all.count)
-			give_name(events->all.items[i], name);
+			set_name(events->all.items[i], name);
 	}
 	return !description.failed;
 }
 
-void recorded_events_update(struct recorded_events *events, struct cursor update)
+void perfdata_events_update(struct perfdata_events *events, struct cursor update)
 {
 	const uint64_t kind = cursor_u64(&update), id = cursor_u64(&update);
 
 	if (kind == UPDATE_NAME)
-		give_name(idmap_pointer(&events->by_id, id), cursor_text(&update));
+		set_name(idmap_pointer(&events->by_id, id), cursor_text(&update));
 }
 
-/* A cut file has lost its architecture, but the registers that perf asks for give it away. */
+/* A truncated file has lost its architecture, but the sampled register mask identifies it. */
 static enum perf_machine machine_of(const char *arch, uint64_t registers)
 {
 	static const uint64_t all_of_x86_64 = 0xff0fff, all_of_arm64 = 0x1ffffffff;
@@ -80,8 +82,8 @@ static enum perf_machine machine_of(const char *arch, uint64_t registers)
 									: MACHINE_OTHER;
 }
 
-/* The same event may be recorded twice, but a name must stand for one. */
-static const char *unique_name(struct recorded_events *events, const char *wanted)
+/* The same event may be recorded twice, but names must be unique. */
+static const char *unique_name(struct perfdata_events *events, const char *wanted)
 {
 	char *name = mem_strdup(wanted);
 	uint32_t taken;
@@ -98,20 +100,23 @@ static const char *unique_name(struct recorded_events *events, const char *wante
 	return kept;
 }
 
-static enum weight_unit unit_of(const struct recorded_event *event, const struct event_code *code)
+static enum weight_unit unit_of(const struct perfdata_event *event, const struct event_code *code)
 {
 	const struct perf_event_attr *attr = &event->layout.attr;
-	const bool weighed = attr->sample_type & PERF_SAMPLE_PERIOD || !attr->freq;
+	const bool has_period = attr->sample_type & PERF_SAMPLE_PERIOD || !attr->freq;
 
 	if (text_equal(event->given_name, "offcpu-time"))
 		return WEIGHT_WAIT_TIME;
-	/* CPU% also takes a duration. Cycles would take each CPU's busy time, which no file has. */
-	return event_code_is_clock(code) && weighed && attr->sample_type & PERF_SAMPLE_TIME
+	/*
+	 * CPU% needs timestamps too. For cycles it would need each CPU's busy time, which perf.data
+	 * lacks.
+	 */
+	return event_code_is_clock(code) && has_period && attr->sample_type & PERF_SAMPLE_TIME
 		       ? WEIGHT_CPU_TIME
 		       : WEIGHT_COUNT;
 }
 
-static void note_capture(struct capture *capture, const struct recorded_event *event)
+static void note_capture(struct capture *capture, const struct perfdata_event *event)
 {
 	const struct perf_event_attr *attr = &event->layout.attr;
 	const enum stack_mode stacks = attr->sample_type & PERF_SAMPLE_STACK_USER ? STACKS_DWARF
@@ -130,7 +135,8 @@ static void note_capture(struct capture *capture, const struct recorded_event *e
 					   .rate = rate });
 }
 
-static void settle(struct recorded_events *events, struct recorded_event *event, const char *arch)
+static void finalize_event(struct perfdata_events *events, struct perfdata_event *event,
+			   const char *arch)
 {
 	const struct perf_event_attr *attr = &event->layout.attr;
 	struct event_code code;
@@ -150,30 +156,30 @@ static void settle(struct recorded_events *events, struct recorded_event *event,
 	event->layout.event = &event->sampled;
 	note_capture(&events->capture, event);
 	if (events->all.count <= FEW_EVENTS)
-		recorded_events_show(events, event);
+		perfdata_events_show(events, event);
 }
 
-void recorded_events_settle(struct recorded_events *events, const char *arch)
+void perfdata_events_finalize(struct perfdata_events *events, const char *arch)
 {
-	while (events->settled < events->all.count)
-		settle(events, events->all.items[events->settled++], arch);
+	while (events->finalized < events->all.count)
+		finalize_event(events, events->all.items[events->finalized++], arch);
 }
 
-struct recorded_event *recorded_events_owner(const struct recorded_events *events,
-					     const struct raw_record *raw)
+struct perfdata_event *perfdata_event_of(const struct perfdata_events *events,
+					 const struct perfdata_record *raw)
 {
-	struct recorded_event *first = events->all.items[0];
+	struct perfdata_event *first = events->all.items[0];
 	uint64_t id;
 
 	if (events->all.count == 1 ||
 	    !perf_decode_id(&first->layout.attr, raw->bytes, raw->header.size, &id) || !id)
 		return first;
-	/* perf has events of its own, for BPF programs, that it does not list. */
+	/* perf opens a sideband event for BPF programs, and does not list it. */
 	return idmap_pointer(&events->by_id, id)
 		       ?: (raw->header.type == PERF_RECORD_SAMPLE ? NULL : first);
 }
 
-bool recorded_events_show(struct recorded_events *events, struct recorded_event *event)
+bool perfdata_events_show(struct perfdata_events *events, struct perfdata_event *event)
 {
 	if (event->shown || events->shown.count == SHOWN_EVENT_LIMIT)
 		return event->shown;
@@ -185,7 +191,7 @@ bool recorded_events_show(struct recorded_events *events, struct recorded_event 
 	return true;
 }
 
-void recorded_events_deinit(struct recorded_events *events)
+void perfdata_events_deinit(struct perfdata_events *events)
 {
 	array_each(event, &events->all) {
 		free((*event)->given_name);

@@ -1,4 +1,4 @@
-/* The events that a recording sampled, and which of them each record is from. Starts zeroed. */
+/* The events (attrs) of a perf.data, and which of them each record belongs to. Starts zeroed. */
 #pragma once
 
 #include "core/base/error.h"
@@ -9,39 +9,39 @@
 #include "sources/perfdata/format.h"
 
 enum {
-	RECORDED_EVENT_LIMIT = 16384,
-	RECORDED_ID_LIMIT = 1 << 22,
+	PERFDATA_EVENT_LIMIT = 16384,
+	PERFDATA_ID_LIMIT = 1 << 22,
 	SHOWN_EVENT_LIMIT = 255,
 };
 
-struct recorded_event {
+struct perfdata_event {
 	struct perf_layout layout;
 	struct sampled_event sampled;
-	char *given_name; /* by the file; or NULL */
+	char *given_name; /* from the file; or NULL */
 	bool shown;
 };
 
-struct recorded_events {
-	ARRAY(struct recorded_event *) all;
+struct perfdata_events {
+	ARRAY(struct perfdata_event *) all;
 	struct idmap by_id;
 	struct stringset names;
-	size_t settled; /* how many have their layout and name for good */
+	size_t finalized;			   /* how many have their final layout and name */
 	ARRAY(const struct sampled_event *) shown; /* in the file's order */
 	struct capture capture;
 };
 
-/* The attr may be of any version. */
-bool recorded_events_add(struct recorded_events *events, struct cursor attr, struct cursor ids,
+/* The attr may have the size of any kernel version. */
+bool perfdata_events_add(struct perfdata_events *events, struct cursor attr, struct cursor ids,
 			 struct error *error);
-/* Names from the header's description of all events, and from a record that updates one. */
-bool recorded_events_describe(struct recorded_events *events, struct cursor description);
-void recorded_events_update(struct recorded_events *events, struct cursor update);
-/* Makes the events that were added since the last call ready. arch is uname's, or NULL. */
-void recorded_events_settle(struct recorded_events *events, const char *arch);
+/* These take names from the HEADER_EVENT_DESC section and from PERF_RECORD_EVENT_UPDATE. */
+bool perfdata_events_read_desc(struct perfdata_events *events, struct cursor description);
+void perfdata_events_update(struct perfdata_events *events, struct cursor update);
+/* Names and lays out the events added since the last call. arch is uname's, or NULL. */
+void perfdata_events_finalize(struct perfdata_events *events, const char *arch);
 
-/* NULL for a sample whose id no event has. */
-struct recorded_event *recorded_events_owner(const struct recorded_events *events,
-					     const struct raw_record *raw);
+/* The record's event; NULL for a sample with an unknown id. At least one event must exist. */
+struct perfdata_event *perfdata_event_of(const struct perfdata_events *events,
+					 const struct perfdata_record *raw);
 /* False if too many are shown already. */
-bool recorded_events_show(struct recorded_events *events, struct recorded_event *event);
-void recorded_events_deinit(struct recorded_events *events);
+bool perfdata_events_show(struct perfdata_events *events, struct perfdata_event *event);
+void perfdata_events_deinit(struct perfdata_events *events);

@@ -1,81 +1,120 @@
 #include "sources/perfdata/header.h"
 
-#include "sources/perfdata/places.h"
+#include "core/base/text.h"
 
 #include <inttypes.h>
 #include <sys/stat.h>
 
 enum {
 	SECTION_LIMIT = 64 << 20,
-	CLOCK_DATA_VERSION = 1
+	CLOCK_DATA_VERSION = 1,
+	CACHE_VERSION = 1,
+	CACHES_PER_CPU = 8,
 };
 
 static bool read_text(char **text, struct cursor in)
 {
-	const char *value = format_string(&in);
+	const char *value = perfdata_string(&in);
 
 	free(*text);
 	*text = value && *value ? mem_strdup(value) : NULL;
 	return value;
 }
 
-static bool read_host(struct header *header, struct cursor in)
+static struct cpuset read_cpu_list(struct cursor *in)
 {
-	return read_text(&header->host, in);
+	const char *list = perfdata_string(in);
+	struct cpuset cpus = {};
+	struct error ignored;
+
+	/* A node with only memory has an empty list. */
+	if (list && *list && !cpuset_parse(&cpus, list, &ignored))
+		in->failed = true;
+	return in->failed ? (struct cpuset){} : cpus;
 }
 
-static bool read_release(struct header *header, struct cursor in)
+static uint32_t read_count(struct cursor *in, uint32_t limit)
 {
-	return read_text(&header->release, in);
+	const uint32_t count = cursor_u32(in);
+
+	in->failed |= count > limit;
+	return in->failed ? 0 : count;
 }
 
-static bool read_arch(struct header *header, struct cursor in)
+static void read_siblings(struct survey *survey, struct cursor *in, enum place_level level)
 {
-	return read_text(&header->arch, in);
+	for (uint32_t left = read_count(in, CPU_LIMIT); left && !in->failed; left--) {
+		const struct cpuset siblings = read_cpu_list(in);
+
+		survey_set_siblings(survey, level, &siblings);
+		cpuset_unite(&survey->online, &siblings);
+	}
 }
 
-static bool read_build_ids(struct header *header, struct cursor in)
+/* Newer versions of perf append fields. Whatever follows the last may be padding. */
+static bool read_cpu_topology(struct survey *survey, struct cursor in, uint32_t cpu_count)
 {
-	return recorded_files_add(&header->files, in);
-}
+	const int cpus = (int)MIN(cpu_count, CPU_LIMIT);
 
-static bool read_event_names(struct header *header, struct cursor in)
-{
-	return recorded_events_describe(&header->events, in);
-}
-
-static bool read_cpu_count(struct header *header, struct cursor in)
-{
-	header->cpu_count = cursor_u32(&in);
+	read_siblings(survey, &in, PLACE_SOCKET);
+	read_siblings(survey, &in, PLACE_CORE);
+	if (in.left < 2 * sizeof(uint32_t) * MAX(cpus, 1))
+		return !in.failed;
+	for (int cpu = 0; cpu < cpus; cpu++) {
+		survey_set_id(survey, PLACE_CORE, cpu, (int)cursor_u32(&in));
+		survey_set_id(survey, PLACE_SOCKET, cpu, (int)cursor_u32(&in));
+	}
+	if (in.left < sizeof(uint64_t))
+		return true;
+	read_siblings(survey, &in, PLACE_DIE);
+	for (int cpu = 0; cpu < cpus && in.left; cpu++)
+		survey_set_id(survey, PLACE_DIE, cpu, (int)cursor_u32(&in));
 	return !in.failed;
 }
 
-static bool read_cpus(struct header *header, struct cursor in)
+static bool read_numa_topology(struct survey *survey, struct cursor in)
 {
-	return places_read_cpus(&header->survey, in, header->cpu_count);
+	for (uint32_t left = read_count(&in, CPU_LIMIT); left && !in.failed; left--) {
+		const int node = (int)cursor_u32(&in);
+
+		cursor_bytes(&in, 2 * sizeof(uint64_t)); /* total and free memory */
+
+		const struct cpuset cpus = read_cpu_list(&in);
+
+		cpuset_each(cpu, &cpus)
+			survey_set_id(survey, PLACE_NODE, cpu, node);
+	}
+	return !in.failed;
 }
 
-static bool read_nodes(struct header *header, struct cursor in)
+static bool read_caches(struct survey *survey, struct cursor in)
 {
-	return places_read_nodes(&header->survey, in);
+	if (cursor_u32(&in) != CACHE_VERSION)
+		return !in.failed;
+	for (uint32_t left = read_count(&in, CACHES_PER_CPU * CPU_LIMIT); left && !in.failed;
+	     left--) {
+		const int level = (int)cursor_u32(&in);
+
+		cursor_bytes(&in, 3 * sizeof(uint32_t)); /* line size, sets and ways */
+
+		const char *type = perfdata_string(&in);
+
+		perfdata_string(&in); /* size */
+
+		const struct cpuset cpus = read_cpu_list(&in);
+
+		if (!text_equal(type, "Instruction"))
+			survey_set_cache(survey, level, -1, &cpus);
+	}
+	return !in.failed;
 }
 
-static bool read_caches(struct header *header, struct cursor in)
-{
-	return places_read_caches(&header->survey, in);
-}
-
-static bool read_stat_mark(struct header *header, UNUSED struct cursor in)
-{
-	return header->only_counts = true;
-}
-
-/* One moment by two clocks. perf writes it only if it was told which clock to use, with -k. */
-static bool read_clocks(struct header *header, struct cursor in)
+/* One instant by the wall clock and by the records' clock. perf writes it only with -k. */
+static bool read_clock_data(struct perfdata_header *header, struct cursor in)
 {
 	const uint32_t version = cursor_u32(&in);
 
-	cursor_u32(&in); /* which clock */
+	cursor_u32(&in); /* the clock id */
 
 	const uint64_t wall_time = cursor_u64(&in), record_time = cursor_u64(&in);
 
@@ -84,56 +123,92 @@ static bool read_clocks(struct header *header, struct cursor in)
 	return !in.failed;
 }
 
-static const struct feature_reader {
-	const char *subject;
-	bool (*read)(struct header *header, struct cursor in);
-} readers[FEATURE_LIMIT] = {
-	[FEATURE_BUILD_ID] = { "build ids", read_build_ids },
-	[FEATURE_HOSTNAME] = { "host name", read_host },
-	[FEATURE_OSRELEASE] = { "kernel release", read_release },
-	[FEATURE_ARCH] = { "architecture", read_arch },
-	[FEATURE_NRCPUS] = { "CPU count", read_cpu_count },
-	[FEATURE_EVENT_DESC] = { "event names", read_event_names },
-	[FEATURE_CPU_TOPOLOGY] = { "topology", read_cpus },
-	[FEATURE_NUMA_TOPOLOGY] = { "NUMA nodes", read_nodes },
-	[FEATURE_STAT] = { "counts", read_stat_mark },
-	[FEATURE_CACHE] = { "caches", read_caches },
-	[FEATURE_CLOCK_DATA] = { "time of day", read_clocks },
+/* The feature sections that are read, as messages call them. */
+static const char *const feature_names[HEADER_FEATURE_LIMIT] = {
+	[HEADER_BUILD_ID] = "build ids",
+	[HEADER_HOSTNAME] = "host name",
+	[HEADER_OSRELEASE] = "kernel release",
+	[HEADER_ARCH] = "architecture",
+	[HEADER_NRCPUS] = "CPU count",
+	[HEADER_EVENT_DESC] = "event names",
+	[HEADER_CPU_TOPOLOGY] = "topology",
+	[HEADER_NUMA_TOPOLOGY] = "NUMA nodes",
+	[HEADER_STAT] = "counts",
+	[HEADER_CACHE] = "caches",
+	[HEADER_CLOCK_DATA] = "time of day",
 };
 
-static void read_feature(struct header *header, uint64_t feature, struct cursor in)
+static const char *feature_name(uint64_t feature)
 {
-	const struct feature_reader *reader = feature < FEATURE_LIMIT ? &readers[feature] : NULL;
-
-	if (reader && reader->read && (in.failed || !reader->read(header, in)))
-		notices_post(header->notices, NOTICE_WARNING, reader->subject,
-			     "%s is damaged where it gives its %s; the samples are not affected",
-			     header->name, reader->subject);
+	return feature < HEADER_FEATURE_LIMIT ? feature_names[feature] : NULL;
 }
 
-void header_note_cut(struct header *header, const char *how)
+/* False if the section is damaged. */
+static bool parse_feature(struct perfdata_header *header, uint64_t feature, struct cursor in)
 {
-	if (header->cut)
+	switch (feature) {
+	case HEADER_BUILD_ID:
+		return perfdata_dsos_add(&header->dsos, in);
+	case HEADER_HOSTNAME:
+		return read_text(&header->host, in);
+	case HEADER_OSRELEASE:
+		return read_text(&header->release, in);
+	case HEADER_ARCH:
+		return read_text(&header->arch, in);
+	case HEADER_NRCPUS:
+		header->cpu_count = cursor_u32(&in);
+		return !in.failed;
+	case HEADER_EVENT_DESC:
+		return perfdata_events_read_desc(&header->events, in);
+	case HEADER_CPU_TOPOLOGY:
+		return read_cpu_topology(&header->survey, in, header->cpu_count);
+	case HEADER_NUMA_TOPOLOGY:
+		return read_numa_topology(&header->survey, in);
+	case HEADER_STAT:
+		header->only_counts = true;
+		return true;
+	case HEADER_CACHE:
+		return read_caches(&header->survey, in);
+	case HEADER_CLOCK_DATA:
+		return read_clock_data(header, in);
+	default:
+		return true;
+	}
+}
+
+static void read_feature(struct perfdata_header *header, uint64_t feature, struct cursor in)
+{
+	const char *name = feature_name(feature);
+
+	if (name && (in.failed || !parse_feature(header, feature, in)))
+		notices_post(header->notices, NOTICE_WARNING, name,
+			     "%s is damaged where it gives its %s; the samples are not affected",
+			     header->name, name);
+}
+
+void perfdata_warn_truncated(struct perfdata_header *header, const char *how)
+{
+	if (header->truncated)
 		return;
-	header->cut = true;
+	header->truncated = true;
 	notices_post(header->notices, NOTICE_WARNING, "recording cut",
 		     "%s is cut short: %s; this is what it holds", header->name, how);
 }
 
-struct file {
+struct perfdata_file {
 	int fd;
 	uint64_t size;
 };
 
-static bool holds(const struct file *file, struct file_section section)
+static bool contains(const struct perfdata_file *file, struct perf_file_section section)
 {
 	return section.offset <= file->size && section.size <= file->size - section.offset;
 }
 
-/* To be freed. NULL if it is not all there, or is too large to be true. */
-static uint8_t *load(const struct file *file, struct file_section section)
+/* To be freed. NULL if it is truncated or implausibly large. */
+static uint8_t *load_section(const struct perfdata_file *file, struct perf_file_section section)
 {
-	if (!holds(file, section) || section.size > SECTION_LIMIT)
+	if (!contains(file, section) || section.size > SECTION_LIMIT)
 		return NULL;
 
 	autofree uint8_t *bytes = mem_resize(NULL, 1, section.size);
@@ -142,28 +217,29 @@ static uint8_t *load(const struct file *file, struct file_section section)
 	return count == (ssize_t)section.size ? TAKE(bytes) : NULL;
 }
 
-static bool read_events(struct header *header, const struct file *file,
-			const struct file_header *fixed, struct error *error)
+static bool read_attrs(struct perfdata_header *header, const struct perfdata_file *file,
+		       const struct perf_file_header *file_header, struct error *error)
 {
-	static const char lacking[] = "cut short or damaged before its first record";
-	autofree uint8_t *list = load(file, fixed->attrs);
-	struct cursor in = cursor_over(list, fixed->attrs.size);
+	static const char message[] = "cut short or damaged before its first record";
+	autofree uint8_t *list = load_section(file, file_header->attrs);
+	struct cursor in = cursor_over(list, file_header->attrs.size);
 	uint64_t id_bytes = 0;
 
 	if (!list)
-		return error_set(error, "%s", lacking);
+		return error_set(error, "%s", message);
 	while (in.left) {
-		struct file_section where;
-		const struct cursor attr = cursor_slice(&in, fixed->attr_size - sizeof(where));
+		struct perf_file_section id_section;
+		const struct cursor attr =
+			cursor_slice(&in, file_header->attr_size - sizeof(id_section));
 
-		cursor_copy(&in, &where, sizeof(where));
+		cursor_copy(&in, &id_section, sizeof(id_section));
 
-		autofree uint8_t *ids = load(file, where);
+		autofree uint8_t *ids = load_section(file, id_section);
 
-		/* Lists that overlap would be read over and over. */
-		if (in.failed || !ids || (id_bytes += where.size) > file->size)
-			return error_set(error, "%s", lacking);
-		if (!recorded_events_add(&header->events, attr, cursor_over(ids, where.size),
+		/* Overlapping id lists would be read over and over. */
+		if (in.failed || !ids || (id_bytes += id_section.size) > file->size)
+			return error_set(error, "%s", message);
+		if (!perfdata_events_add(&header->events, attr, cursor_over(ids, id_section.size),
 					 error))
 			return false;
 	}
@@ -171,60 +247,63 @@ static bool read_events(struct header *header, const struct file *file,
 }
 
 /* False if the file ends before its last section does. */
-static bool read_sections(struct header *header, const struct file *file,
-			  const struct file_header *fixed)
+static bool read_feature_sections(struct perfdata_header *header, const struct perfdata_file *file,
+				  const struct perf_file_header *file_header)
 {
-	uint64_t listed_at = fixed->data.offset + fixed->data.size;
-	bool whole = true;
+	uint64_t listed_at = file_header->data.offset + file_header->data.size;
+	bool complete = true;
 
-	for (unsigned feature = 0; feature < 8 * sizeof(fixed->features); feature++) {
-		struct file_section section;
+	for (unsigned feature = 0; feature < 8 * sizeof(file_header->features); feature++) {
+		struct perf_file_section section;
 
-		if (!(fixed->features[feature / 64] >> feature % 64 & 1))
+		if (!(file_header->features[feature / 64] >> feature % 64 & 1))
 			continue;
 		if (pread(file->fd, &section, sizeof(section), (off_t)listed_at) != sizeof(section))
 			return false;
 		listed_at += sizeof(section);
-		if (!holds(file, section)) {
-			whole = false;
-		} else if (feature < FEATURE_LIMIT && readers[feature].read) {
-			autofree uint8_t *bytes = load(file, section);
+		if (!contains(file, section)) {
+			complete = false;
+		} else if (feature_name(feature)) {
+			autofree uint8_t *bytes = load_section(file, section);
 			struct cursor in = cursor_over(bytes, section.size);
 
 			in.failed = !bytes;
 			read_feature(header, feature, in);
 		}
 	}
-	return whole;
+	return complete;
 }
 
-bool header_read_file(struct header *header, int fd, const struct file_header *fixed,
-		      struct error *error)
+bool perfdata_read_header(struct perfdata_header *header, int fd,
+			  const struct perf_file_header *file_header, struct error *error)
 {
 	struct stat status;
 
 	if (fstat(fd, &status) != 0)
 		return error_set(error, "%m");
 
-	const struct file file = { fd, status.st_size };
+	const struct perfdata_file file = { fd, status.st_size };
 
-	if (!read_events(header, &file, fixed, error))
+	if (!read_attrs(header, &file, file_header, error))
 		return false;
-	if (!fixed->data.size) {
-		header_note_cut(header, "perf record was killed, or is still writing it");
-	} else if (!holds(&file, fixed->data)) {
+	if (!file_header->data.size) {
+		perfdata_warn_truncated(header, "perf record was killed, or is still writing it");
+	} else if (!contains(&file, file_header->data)) {
 		autofree char *how = mem_printf(
 			"it has %" PRIu64 " of %" PRIu64 " bytes of records, and no build ids",
-			file.size - MIN(fixed->data.offset, file.size), fixed->data.size);
+			file.size - MIN(file_header->data.offset, file.size),
+			file_header->data.size);
 
-		header_note_cut(header, how);
-	} else if (!read_sections(header, &file, fixed)) {
-		header_note_cut(header, "it has every sample, but not all the details after them");
+		perfdata_warn_truncated(header, how);
+	} else if (!read_feature_sections(header, &file, file_header)) {
+		perfdata_warn_truncated(header,
+					"it has every sample, but not all the details after them");
 	}
 	return true;
 }
 
-static bool read_attr_record(struct header *header, struct cursor body, struct error *error)
+static bool read_attr_record(struct perfdata_header *header, struct cursor body,
+			     struct error *error)
 {
 	struct cursor peek = body;
 
@@ -232,32 +311,33 @@ static bool read_attr_record(struct header *header, struct cursor body, struct e
 
 	const struct cursor attr = cursor_slice(&body, cursor_u32(&peek) ?: PERF_ATTR_SIZE_VER0);
 
-	return recorded_events_add(&header->events, attr, body, error);
+	return perfdata_events_add(&header->events, attr, body, error);
 }
 
-bool header_read_record(struct header *header, const struct raw_record *raw, struct error *error)
+bool perfdata_read_user_record(struct perfdata_header *header, const struct perfdata_record *raw,
+			       struct error *error)
 {
-	struct cursor body = raw_record_body(raw);
+	struct cursor body = perfdata_record_body(raw);
 
 	switch (raw->header.type) {
-	case TOOL_RECORD_ATTR:
+	case PERF_RECORD_HEADER_ATTR:
 		return read_attr_record(header, body, error);
-	case TOOL_RECORD_FEATURE: {
+	case PERF_RECORD_HEADER_FEATURE: {
 		const uint64_t feature = cursor_u64(&body);
 
 		read_feature(header, feature, body);
 		break;
 	}
-	case TOOL_RECORD_BUILD_ID:
-		read_feature(header, FEATURE_BUILD_ID, cursor_over(raw->bytes, raw->header.size));
+	case PERF_RECORD_HEADER_BUILD_ID:
+		read_feature(header, HEADER_BUILD_ID, cursor_over(raw->bytes, raw->header.size));
 		break;
-	case TOOL_RECORD_EVENT_UPDATE:
-		recorded_events_update(&header->events, body);
+	case PERF_RECORD_EVENT_UPDATE:
+		perfdata_events_update(&header->events, body);
 		break;
-	case TOOL_RECORD_STAT_CONFIG:
+	case PERF_RECORD_STAT_CONFIG:
 		header->only_counts = true;
 		break;
-	case TOOL_RECORD_AUXTRACE:
+	case PERF_RECORD_AUXTRACE:
 		notices_post(header->notices, NOTICE_WARNING, "hardware trace",
 			     "%s holds a hardware trace, which ptop skips: "
 			     "perf inject --itrace turns it into samples",
@@ -269,10 +349,10 @@ bool header_read_record(struct header *header, const struct raw_record *raw, str
 	return true;
 }
 
-void header_deinit(struct header *header)
+void perfdata_header_deinit(struct perfdata_header *header)
 {
-	recorded_events_deinit(&header->events);
-	recorded_files_deinit(&header->files);
+	perfdata_events_deinit(&header->events);
+	perfdata_dsos_deinit(&header->dsos);
 	survey_deinit(&header->survey);
 	free(header->host);
 	free(header->release);

@@ -1,30 +1,31 @@
-/* What a recording says about itself, in the file's header or in the pipe form's own records. */
+/* A perf.data's attrs and feature sections, from its header or, in pipe mode, from records. */
 #pragma once
 
 #include "core/base/notices.h"
 #include "core/topology/survey.h"
+#include "sources/perfdata/dsos.h"
 #include "sources/perfdata/events.h"
-#include "sources/perfdata/mappings.h"
 
-/* Starts zeroed, but for the first two. */
-struct header {
+/* Set the first two fields and zero the rest. */
+struct perfdata_header {
 	const char *name; /* of the recording, for messages */
 	struct notices *notices;
-	struct recorded_events events;
-	struct recorded_files files;
+	struct perfdata_events events;
+	struct perfdata_dsos dsos;
 	struct survey survey;
-	char *host, *release, *arch; /* NULL where it does not say */
+	char *host, *release, *arch; /* NULL if not recorded */
 	uint32_t cpu_count;
 	int64_t wall_offset;
 	bool only_counts; /* from perf stat record */
-	bool cut;
+	bool truncated;
 };
 
-/* Reads the file form's events and sections. False if the events cannot be had. */
-bool header_read_file(struct header *header, int fd, const struct file_header *file,
-		      struct error *error);
-/* Takes one of perf's own records, and ignores those that tell nothing of use. */
-bool header_read_record(struct header *header, const struct raw_record *raw, struct error *error);
-/* Says that the recording ends early, and how that shows, unless that has been said. */
-void header_note_cut(struct header *header, const char *how);
-void header_deinit(struct header *header);
+/* Reads the attrs and feature sections of a file. False if the attrs cannot be read. */
+bool perfdata_read_header(struct perfdata_header *header, int fd,
+			  const struct perf_file_header *file, struct error *error);
+/* Takes a perf_user_record. Ignores the types that ptop does not need. */
+bool perfdata_read_user_record(struct perfdata_header *header, const struct perfdata_record *raw,
+			       struct error *error);
+/* Warns, once, that the recording is truncated. how describes the evidence. */
+void perfdata_warn_truncated(struct perfdata_header *header, const char *how);
+void perfdata_header_deinit(struct perfdata_header *header);

@@ -2,17 +2,59 @@
 
 #include "core/base/memory.h"
 
+#include <errno.h>
 #include <inttypes.h>
+#include <poll.h>
 
-static enum read_result damaged(const struct reader *reader, const char *cause, struct error *error)
+enum {
+	BUFFER_BYTES = 2 * (RECORD_SIZE_LIMIT + 1),
+	PIPE_TIMEOUT_MS = 100 /* bounds the delay in seeing a request to quit */
+};
+
+/* Returns the free space at the end. With no whole record in the buffer, any record fits. */
+static size_t compact_buffer(struct perfdata_buffer *buffer)
 {
-	error_set(error, "damaged at byte %" PRIu64 ": %s", input_position(&reader->input), cause);
+	if (!buffer->bytes)
+		buffer->bytes = mem_resize(NULL, 1, BUFFER_BYTES);
+	memmove(buffer->bytes, buffer->bytes + buffer->start, buffer_size(buffer));
+	buffer->end -= buffer->start;
+	buffer->start = 0;
+	return BUFFER_BYTES - buffer->end;
+}
+
+enum perfdata_result perfdata_input_fill(struct perfdata_input *input)
+{
+	struct perfdata_buffer *buffer = &input->buffer;
+	const size_t space = compact_buffer(buffer);
+	const size_t wanted = MIN(space, input->limit - input->offset);
+	struct pollfd writer = { .fd = input->fd, .events = POLLIN };
+
+	if (input->is_pipe && poll(&writer, 1, PIPE_TIMEOUT_MS) <= 0)
+		return READ_AGAIN;
+
+	uint8_t *to = buffer->bytes + buffer->end;
+	const ssize_t count = input->is_pipe ? read(input->fd, to, wanted)
+					     : pread(input->fd, to, wanted, (off_t)input->offset);
+
+	if (count < 0)
+		return errno == EINTR || errno == EAGAIN ? READ_AGAIN : READ_FAILED;
+	buffer->end += count;
+	input->offset += count;
+	return count ? READ_AGAIN : READ_END;
+}
+
+static enum perfdata_result damaged(const struct perfdata_reader *reader, const char *cause,
+				    struct error *error)
+{
+	error_set(error, "damaged at byte %" PRIu64 ": %s",
+		  reader->input.offset - buffer_size(&reader->input.buffer), cause);
 	return READ_FAILED;
 }
 
 /* READ_AGAIN unless a whole record has arrived. */
-static enum read_result take(const struct reader *reader, struct buffer *buffer,
-			     struct raw_record *raw, struct error *error)
+static enum perfdata_result take_record(const struct perfdata_reader *reader,
+					struct perfdata_buffer *buffer, struct perfdata_record *raw,
+					struct error *error)
 {
 	if (buffer_size(buffer) < sizeof(raw->header))
 		return READ_AGAIN;
@@ -26,53 +68,56 @@ static enum read_result take(const struct reader *reader, struct buffer *buffer,
 	return READ_RECORD;
 }
 
-static enum read_result unpack(struct reader *reader, struct error *error)
+static enum perfdata_result decompress(struct perfdata_reader *reader, struct error *error)
 {
-	const size_t room = buffer_make_room(&reader->unpacked);
-	ZSTD_outBuffer out = { reader->unpacked.bytes + reader->unpacked.end, .size = room };
-	const size_t status = ZSTD_decompressStream(reader->zstd, &out, &reader->packed);
+	const size_t space = compact_buffer(&reader->decompressed);
+	ZSTD_outBuffer out = { reader->decompressed.bytes + reader->decompressed.end,
+			       .size = space };
+	const size_t status = ZSTD_decompressStream(reader->zstd, &out, &reader->compressed);
 
 	if (ZSTD_isError(status)) {
 		autofree char *cause = mem_printf("zstd says \"%s\"", ZSTD_getErrorName(status));
 
 		return damaged(reader, cause, error);
 	}
-	reader->unpacked.end += out.pos;
-	reader->more_to_unpack = reader->packed.pos < reader->packed.size || out.pos == room;
+	reader->decompressed.end += out.pos;
+	reader->more_to_decompress =
+		reader->compressed.pos < reader->compressed.size || out.pos == space;
 	return READ_AGAIN;
 }
 
-static enum read_result start_unpacking(struct reader *reader, const struct raw_record *raw,
-					struct error *error)
+static enum perfdata_result start_decompressing(struct perfdata_reader *reader,
+						const struct perfdata_record *raw,
+						struct error *error)
 {
-	struct cursor body = raw_record_body(raw);
+	struct cursor body = perfdata_record_body(raw);
 	const uint64_t size =
-		raw->header.type == TOOL_RECORD_COMPRESSED2 ? cursor_u64(&body) : body.left;
+		raw->header.type == PERF_RECORD_COMPRESSED2 ? cursor_u64(&body) : body.left;
 
-	reader->packed = (ZSTD_inBuffer){ cursor_bytes(&body, size), .size = size };
+	reader->compressed = (ZSTD_inBuffer){ cursor_bytes(&body, size), .size = size };
 	if (body.failed)
 		return damaged(reader, "a compressed record is shorter than its contents", error);
 	if (!reader->zstd && !(reader->zstd = ZSTD_createDCtx())) {
 		error_set(error, "no memory to decompress it");
 		return READ_FAILED;
 	}
-	reader->more_to_unpack = size > 0;
+	reader->more_to_decompress = size > 0;
 	return READ_AGAIN;
 }
 
-static enum read_result look_inside(struct reader *reader, const struct raw_record *raw,
-				    struct error *error)
+static enum perfdata_result handle_payload(struct perfdata_reader *reader,
+					   const struct perfdata_record *raw, struct error *error)
 {
-	struct cursor body = raw_record_body(raw);
+	struct cursor body = perfdata_record_body(raw);
 
 	switch (raw->header.type) {
-	case TOOL_RECORD_COMPRESSED:
-	case TOOL_RECORD_COMPRESSED2:
-		return start_unpacking(reader, raw, error);
-	case TOOL_RECORD_TRACING_DATA:
+	case PERF_RECORD_COMPRESSED:
+	case PERF_RECORD_COMPRESSED2:
+		return start_decompressing(reader, raw, error);
+	case PERF_RECORD_HEADER_TRACING_DATA:
 		reader->skip = cursor_u32(&body);
 		break;
-	case TOOL_RECORD_AUXTRACE:
+	case PERF_RECORD_AUXTRACE:
 		reader->skip = cursor_u64(&body);
 		break;
 	default:
@@ -81,64 +126,63 @@ static enum read_result look_inside(struct reader *reader, const struct raw_reco
 	return READ_RECORD;
 }
 
-static enum read_result judge_end(const struct reader *reader, struct error *error)
+static enum perfdata_result classify_end(const struct perfdata_reader *reader, struct error *error)
 {
-	const struct input *input = &reader->input;
+	const struct perfdata_input *input = &reader->input;
 	const bool inside_record = reader->skip || buffer_size(&input->buffer);
 
 	if (input->limit == INPUT_UNBOUNDED)
-		return inside_record || buffer_size(&reader->unpacked) ? READ_CUT : READ_END;
+		return inside_record || buffer_size(&reader->decompressed) ? READ_TRUNCATED
+									   : READ_END;
 	if (input->offset < input->limit)
-		return READ_CUT;
+		return READ_TRUNCATED;
 	if (inside_record)
 		return damaged(reader, "a record runs past the end of the data", error);
-	return buffer_size(&reader->unpacked) ? READ_CUT : READ_END;
+	return buffer_size(&reader->decompressed) ? READ_TRUNCATED : READ_END;
 }
 
-static enum read_result fill(struct reader *reader, struct error *error)
+static enum perfdata_result fill(struct perfdata_reader *reader, struct error *error)
 {
-	switch (input_fill(&reader->input)) {
-	case INPUT_END:
-		return judge_end(reader, error);
-	case INPUT_FAILED:
+	const enum perfdata_result result = perfdata_input_fill(&reader->input);
+
+	if (result == READ_FAILED)
 		error_set(error, "cannot read byte %" PRIu64 ": %m", reader->input.offset);
-		return READ_FAILED;
-	default:
-		return READ_AGAIN;
-	}
+	return result == READ_END ? classify_end(reader, error) : result;
 }
 
-enum read_result reader_next(struct reader *reader, struct raw_record *raw, struct error *error)
+enum perfdata_result perfdata_reader_next(struct perfdata_reader *reader,
+					  struct perfdata_record *raw, struct error *error)
 {
-	struct buffer *buffer = &reader->input.buffer;
+	struct perfdata_buffer *buffer = &reader->input.buffer;
 
-	if (reader->returned.bytes) {
-		*raw = reader->returned;
-		reader->returned.bytes = NULL;
+	if (reader->unread.bytes) {
+		*raw = reader->unread;
+		reader->unread.bytes = NULL;
 		return READ_RECORD;
 	}
 
-	enum read_result result = take(reader, &reader->unpacked, raw, error);
+	enum perfdata_result result = take_record(reader, &reader->decompressed, raw, error);
 
 	if (result != READ_AGAIN)
 		return result;
-	if (reader->more_to_unpack)
-		return unpack(reader, error);
+	if (reader->more_to_decompress)
+		return decompress(reader, error);
 
 	const size_t skipped = MIN(reader->skip, buffer_size(buffer));
 
 	buffer->start += skipped;
 	reader->skip -= skipped;
-	result = take(reader, buffer, raw, error);
+	result = take_record(reader, buffer, raw, error);
 	if (result == READ_AGAIN)
 		return fill(reader, error);
-	return result == READ_RECORD ? look_inside(reader, raw, error) : result;
+	return result == READ_RECORD ? handle_payload(reader, raw, error) : result;
 }
 
-void reader_deinit(struct reader *reader)
+void perfdata_reader_deinit(struct perfdata_reader *reader)
 {
-	input_deinit(&reader->input);
+	free(reader->input.buffer.bytes);
+	reader->input.buffer = (struct perfdata_buffer){};
 	ZSTD_freeDCtx(reader->zstd);
-	free(reader->unpacked.bytes);
-	*reader = (struct reader){ .input = reader->input };
+	free(reader->decompressed.bytes);
+	*reader = (struct perfdata_reader){ .input = reader->input };
 }

@@ -1,108 +1,334 @@
 #include "sources/perfdata/recording.h"
 
+#include "core/base/clock.h"
 #include "core/base/text.h"
+#include "sources/perfdata/ordering.h"
+#include "sources/perfdata/reader.h"
 #include "sources/perfdata/replay.h"
-#include "sources/perfdata/streams.h"
 
-struct recording {
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <sys/stat.h>
+
+/* One file or pipe of records. perf record --threads writes a folder of them. */
+struct perfdata_stream {
+	struct perfdata_reader reader;	/* the stream owns its descriptor */
+	struct perfdata_reader scanner; /* for the pre-scan */
+	struct perfdata_ordering ordering;
+	bool pipe_mode;
+	uint64_t end; /* of its records in the file; 0 for a pipe */
+	enum {
+		STREAM_PRESCANNING,
+		STREAM_READING,
+		STREAM_ENDED
+	} state;
+};
+
+struct perfdata_source {
 	struct source source;
 	char *name, *host;
 	struct topology *topology;
-	struct header header;
-	struct streams streams;
-	struct replay replay;
+	struct perfdata_header header;
+	ARRAY(struct perfdata_stream) streams;
+	uint64_t modified; /* Unix time; 0 for a pipe */
+	struct perfdata_replay replay;
 };
 
-static struct recording *recording_of(struct source *source)
+static struct perfdata_source *recording_of(struct source *source)
 {
-	return CONTAINER_OF(source, struct recording, source);
+	return CONTAINER_OF(source, struct perfdata_source, source);
 }
 
-static void end_survey(struct stream *stream, bool whole)
+/* Takes the descriptor. */
+static struct perfdata_stream *add_stream(struct perfdata_source *recording, int fd,
+					  struct error *error)
 {
-	ordering_end_survey(&stream->ordering, whole);
-	reader_deinit(&stream->scout);
+	autoclose int owned = fd;
+	struct stat status;
+
+	if (fd < 0 || fstat(fd, &status) != 0) {
+		error_set(error, "%m");
+		return NULL;
+	}
+
+	const bool is_pipe = !S_ISREG(status.st_mode);
+	const struct perfdata_input input = { take_fd(&owned), is_pipe, .limit = INPUT_UNBOUNDED };
+	struct perfdata_stream *stream = array_extend(&recording->streams, 1);
+
+	*stream = (struct perfdata_stream){
+		.reader.input = input,
+		.scanner.input = input,
+		.end = is_pipe ? 0 : status.st_size,
+		.state = is_pipe ? STREAM_READING : STREAM_PRESCANNING,
+	};
+	if (!is_pipe)
+		recording->modified = MAX(recording->modified,
+					  status.st_mtim.tv_sec * SECOND + status.st_mtim.tv_nsec);
+	return stream;
+}
+
+static void set_extent(struct perfdata_stream *stream, uint64_t start, uint64_t limit)
+{
+	struct perfdata_input *input = &stream->reader.input;
+
+	perfdata_reader_deinit(&stream->reader);
+	input->offset = MIN(start, stream->end);
+	input->limit = limit;
+	stream->scanner.input = *input;
+	stream->end = MIN(stream->end, limit);
+}
+
+static bool explain_other_format(const struct perfdata_buffer *start, struct error *error)
+{
+	static const struct {
+		const char *magic, *meaning;
+	} formats[] = {
+		{ "\x1f\x8b", "compressed with gzip: unpack it first" },
+		{ "\xfd"
+		  "7zXZ",
+		  "compressed with xz: unpack it first" },
+		{ "\x28\xb5\x2f\xfd", "compressed with zstd as a whole: unpack it first" },
+		{ "BZh", "compressed with bzip2: unpack it first" },
+		{ "PK\3\4", "a zip archive: unpack it first" },
+		{ "\177ELF", "a program, not a recording of one" },
+		{ "PERFFILE", "in the format of perf before Linux 3.4, which ptop does not read" },
+		{ "2ELIFREP", "from a machine of the other byte order, which ptop does not read" },
+	};
+
+	if (!buffer_size(start))
+		return error_set(error, "the file is empty");
+	for (size_t i = 0; i < COUNT_OF(formats); i++) {
+		const size_t length = strlen(formats[i].magic);
+
+		if (buffer_size(start) >= length && !memcmp(start->bytes, formats[i].magic, length))
+			return error_set(error, "it is %s", formats[i].meaning);
+	}
+	return error_set(error, "not a perf.data file: it does not start with PERFILE2");
+}
+
+static bool read_file_header(struct perfdata_input *input, struct perf_file_header *file_header,
+			     struct error *error)
+{
+	const struct perfdata_buffer *buffer = &input->buffer;
+	enum perfdata_result result = READ_AGAIN;
+
+	if (isatty(input->fd))
+		return error_usage(error, "that is a terminal; try: perf record -o - | ptop -i -");
+	while (result != READ_END && buffer_size(buffer) < sizeof(*file_header))
+		if ((result = perfdata_input_fill(input)) == READ_FAILED)
+			return error_set(error, "%m");
+
+	const size_t size = MIN(buffer_size(buffer), sizeof(*file_header));
+
+	memcpy(file_header, buffer->bytes, size);
+	if (!size || memcmp(file_header, &(uint64_t){ PERFDATA_MAGIC },
+			    MIN(size, sizeof(file_header->magic))) != 0)
+		return explain_other_format(buffer, error);
+	if (size <
+	    (file_header->size == PIPE_HEADER_SIZE ? PIPE_HEADER_SIZE : sizeof(*file_header)))
+		return error_set(error, "cut short inside its header, after %zu bytes", size);
+	if (file_header->size != PIPE_HEADER_SIZE && file_header->size < sizeof(*file_header))
+		return error_set(error, "damaged: its header claims a size of %" PRIu64,
+				 file_header->size);
+	return true;
+}
+
+/* In pipe mode the header comes as records, before the kernel's first. */
+static bool start_pipe_mode(struct perfdata_stream *stream, struct perfdata_header *header,
+			    struct error *error)
+{
+	struct perfdata_record raw;
+
+	stream->pipe_mode = true;
+	stream->reader.input.buffer.start = stream->scanner.input.offset = PIPE_HEADER_SIZE;
+	for (;;) {
+		const enum perfdata_result result =
+			perfdata_reader_next(&stream->reader, &raw, error);
+
+		if (result == READ_AGAIN)
+			continue;
+		if (result != READ_RECORD)
+			return result != READ_FAILED;
+		if (raw.header.type < PERF_RECORD_USER_TYPE_START) {
+			stream->reader.unread = raw;
+			return true;
+		}
+		if (!perfdata_read_user_record(header, &raw, error))
+			return false;
+	}
+}
+
+static bool start_file_mode(struct perfdata_stream *stream,
+			    const struct perf_file_header *file_header,
+			    struct perfdata_header *header, struct error *error)
+{
+	const struct perf_file_section data = file_header->data;
+
+	if (stream->reader.input.is_pipe)
+		return error_set(error, "a pipe can carry only what perf record -o - writes; "
+					"save this recording to a file first");
+	if (data.offset < sizeof(*file_header) || data.offset > INT64_MAX / 2 ||
+	    data.size > INT64_MAX / 2)
+		return error_set(error, "damaged: its header points to no place in the file");
+	/* perf fills in the size when it finishes. */
+	set_extent(stream, data.offset, data.size ? data.offset + data.size : INPUT_UNBOUNDED);
+	return perfdata_read_header(header, stream->reader.input.fd, file_header, error);
+}
+
+static int open_in(int folder, const char *name)
+{
+	return openat(folder, name, O_RDONLY | O_CLOEXEC | O_NOCTTY | O_NONBLOCK);
+}
+
+/* data.0, data.1 and so on hold nothing but records. */
+static bool add_thread_streams(struct perfdata_source *recording, int folder, struct error *error)
+{
+	for (unsigned number = 0;; number++) {
+		autofree char *name = mem_printf("data.%u", number);
+		const int fd = open_in(folder, name);
+
+		if (fd < 0 && errno == ENOENT)
+			return number || error_set(error, "data.0 is missing from the folder");
+		if (!add_stream(recording, fd, error))
+			return error_prefix(error, "%s", name);
+	}
+}
+
+/* Reads the header, and leaves each stream at its first record. On a pipe it blocks until then. */
+static bool open_streams(struct perfdata_source *recording, const char *path, struct error *error)
+{
+	const bool is_stdin = text_equal(path, "-");
+	autoclose int folder = is_stdin ? -1 : open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+	const int fd = is_stdin	     ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0)
+		       : folder >= 0 ? open_in(folder, "data")
+				     : open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
+
+	if (fd < 0 && folder >= 0 && errno == ENOENT)
+		return error_set(error, "it is a folder, and not one that perf record made");
+
+	struct perfdata_stream *first = add_stream(recording, fd, error);
+	struct perf_file_header file_header = {};
+
+	if (!first || !read_file_header(&first->reader.input, &file_header, error))
+		return false;
+	if (file_header.size == PIPE_HEADER_SIZE)
+		return start_pipe_mode(first, &recording->header, error);
+	if (!start_file_mode(first, &file_header, &recording->header, error))
+		return false;
+	if (!(file_header.features[0] >> HEADER_DIR_FORMAT & 1))
+		return true;
+	if (folder < 0)
+		return error_set(error, "it is one part of a recording: name its folder instead");
+	return add_thread_streams(recording, folder, error);
+}
+
+/* In thousandths. */
+static unsigned read_progress(const struct perfdata_source *recording)
+{
+	double done = 0, all = 0;
+
+	array_each(stream, &recording->streams) {
+		/* The pre-scan is a separate pass, but a quick one. */
+		const double prescan_part = stream->ordering.oldest.count ? 0.125 : 0;
+		const uint64_t scanned = stream->state == STREAM_PRESCANNING
+						 ? stream->scanner.input.offset
+						 : stream->end;
+
+		all += (double)stream->end;
+		done += prescan_part * (double)MIN(scanned, stream->end) +
+			(1 - prescan_part) * (double)MIN(stream->reader.input.offset, stream->end);
+	}
+	return all > 0 ? (unsigned)(1000 * done / all) : 0;
+}
+
+static void end_prescan(struct perfdata_stream *stream, bool complete)
+{
+	ordering_end_prescan(&stream->ordering, complete);
+	perfdata_reader_deinit(&stream->scanner);
 	stream->state = STREAM_READING;
 }
 
-/* The pipe form is surveyed to its end: perf inject -b puts a build id long after its mapping. */
-static void survey_record(struct recording *recording, struct stream *stream,
-			  const struct raw_record *raw)
+/* Pipe mode is pre-scanned to its end: perf inject -b puts a build id long after its mapping. */
+static void prescan_record(struct perfdata_source *recording, struct perfdata_stream *stream,
+			   const struct perfdata_record *raw)
 {
-	if (raw->header.type < TOOL_RECORD_ATTR)
-		ordering_survey(&stream->ordering, raw->header.size,
-				replay_peek_time(&recording->replay, raw));
-	else if (raw->header.type == TOOL_RECORD_BUILD_ID)
-		recorded_files_add(&recording->header.files,
-				   cursor_over(raw->bytes, raw->header.size));
-	else if (raw->header.type == TOOL_RECORD_FINISHED_ROUND && !stream->is_pipe_form &&
-		 ordering_can_stop_survey(&stream->ordering))
-		end_survey(stream, false);
+	if (raw->header.type < PERF_RECORD_USER_TYPE_START)
+		ordering_prescan(&stream->ordering, raw->header.size,
+				 replay_peek_time(&recording->replay, raw));
+	else if (raw->header.type == PERF_RECORD_HEADER_BUILD_ID)
+		perfdata_dsos_add(&recording->header.dsos,
+				  cursor_over(raw->bytes, raw->header.size));
+	else if (raw->header.type == PERF_RECORD_FINISHED_ROUND && !stream->pipe_mode &&
+		 ordering_can_skip_prescan(&stream->ordering))
+		end_prescan(stream, false);
 }
 
-/* Damage is left for the reader to find and tell of. */
-static void survey_batch(struct recording *recording, struct stream *stream)
+/* Damage is left for the main pass to report. */
+static void prescan_batch(struct perfdata_source *recording, struct perfdata_stream *stream)
 {
-	struct raw_record raw;
+	struct perfdata_record raw;
 	struct error error;
-	enum read_result result;
+	enum perfdata_result result;
 
-	while ((result = reader_next(&stream->scout, &raw, &error)) == READ_RECORD) {
-		survey_record(recording, stream, &raw);
-		if (stream->state != STREAM_SURVEYING)
+	while ((result = perfdata_reader_next(&stream->scanner, &raw, &error)) == READ_RECORD) {
+		prescan_record(recording, stream, &raw);
+		if (stream->state != STREAM_PRESCANNING)
 			return;
 	}
 	if (result != READ_AGAIN)
-		end_survey(stream, true);
+		end_prescan(stream, true);
 }
 
-static bool take_record(struct recording *recording, struct stream *stream,
-			const struct raw_record *raw, struct record_sink *sink, struct error *error)
+static bool take_record(struct perfdata_source *recording, struct perfdata_stream *stream,
+			const struct perfdata_record *raw, struct record_sink *sink,
+			struct error *error)
 {
-	struct header *header = &recording->header;
+	struct perfdata_header *header = &recording->header;
 
-	if (raw->header.type < TOOL_RECORD_ATTR) {
-		recorded_events_settle(&header->events, header->arch);
+	if (raw->header.type < PERF_RECORD_USER_TYPE_START) {
+		perfdata_events_finalize(&header->events, header->arch);
 		ordering_add(&stream->ordering, raw->header.size,
 			     replay_put(&recording->replay, raw, sink));
-	} else if (raw->header.type == TOOL_RECORD_FINISHED_ROUND) {
-		ordering_mark_round(&stream->ordering);
+	} else if (raw->header.type == PERF_RECORD_FINISHED_ROUND) {
+		ordering_finish_round(&stream->ordering);
 	} else {
-		return header_read_record(header, raw, error);
+		return perfdata_read_user_record(header, raw, error);
 	}
 	return true;
 }
 
-/* A batch is what the reader has at hand, so it is never larger than the reader's buffers. */
-static void read_batch(struct recording *recording, struct stream *stream, struct record_sink *sink)
+/* A batch is what the reader has buffered, which bounds its size. */
+static void read_batch(struct perfdata_source *recording, struct perfdata_stream *stream,
+		       struct record_sink *sink)
 {
-	struct raw_record raw;
+	struct perfdata_record raw;
 	struct error error;
-	enum read_result result;
+	enum perfdata_result result;
 
 	do {
-		result = reader_next(&stream->reader, &raw, &error);
+		result = perfdata_reader_next(&stream->reader, &raw, &error);
 		if (result == READ_RECORD && !take_record(recording, stream, &raw, sink, &error))
 			result = READ_FAILED;
 	} while (result == READ_RECORD);
 
-	if (result == READ_CUT)
-		header_note_cut(&recording->header, "it ends in the middle of a record");
+	if (result == READ_TRUNCATED)
+		perfdata_warn_truncated(&recording->header, "it ends in the middle of a record");
 	if (result == READ_FAILED)
 		notices_post(recording->header.notices, NOTICE_BLOCKER, "recording damaged",
 			     "%s: %s; this is what came before", recording->name, error.text);
 	if (result != READ_AGAIN) {
 		stream->state = STREAM_ENDED;
-		reader_deinit(&stream->reader);
+		perfdata_reader_deinit(&stream->reader);
 	}
 }
 
-/* The one that holds the others back. NULL when all have ended. */
-static struct stream *slowest_stream(const struct recording *recording)
+/* The stream with the lowest horizon. NULL when all have ended. */
+static struct perfdata_stream *slowest_stream(const struct perfdata_source *recording)
 {
-	struct stream *slowest = NULL;
+	struct perfdata_stream *slowest = NULL;
 
-	array_each(stream, &recording->streams.all)
+	array_each(stream, &recording->streams)
 		if (stream->state != STREAM_ENDED &&
 		    (!slowest || stream->ordering.horizon < slowest->ordering.horizon))
 			slowest = stream;
@@ -112,26 +338,26 @@ static struct stream *slowest_stream(const struct recording *recording)
 static enum source_state drain(struct source *source, UNUSED bool closing, struct record_sink *sink,
 			       uint64_t *horizon)
 {
-	struct recording *recording = recording_of(source);
-	struct stream *stream = slowest_stream(recording);
+	struct perfdata_source *recording = recording_of(source);
+	struct perfdata_stream *stream = slowest_stream(recording);
 
-	if (stream && stream->state == STREAM_SURVEYING)
-		survey_batch(recording, stream);
+	if (stream && stream->state == STREAM_PRESCANNING)
+		prescan_batch(recording, stream);
 	else if (stream)
 		read_batch(recording, stream, sink);
-	replay_confess(&recording->replay);
+	replay_post_notices(&recording->replay);
 	symbolizers_note_recorded_time(recording->replay.symbolizers, recording->replay.newest,
 				       source->wall_offset);
 
 	stream = slowest_stream(recording);
-	source->progress = stream ? MIN(streams_progress(&recording->streams), 999) : 1000;
+	source->progress = stream ? MIN(read_progress(recording), 999) : 1000;
 	*horizon = stream ? stream->ordering.horizon : recording->replay.newest + 1;
 	return stream ? SOURCE_RUNNING : SOURCE_ENDED;
 }
 
 static void report(struct source *source, struct source_report *report)
 {
-	const struct recorded_events *events = &recording_of(source)->header.events;
+	const struct perfdata_events *events = &recording_of(source)->header.events;
 
 	*report = (struct source_report){
 		.topology = source->topology,
@@ -147,24 +373,30 @@ static const struct capture *capture(struct source *source)
 
 static void destroy(struct source *source)
 {
-	struct recording *recording = recording_of(source);
+	struct perfdata_source *recording = recording_of(source);
 
 	replay_deinit(&recording->replay);
-	streams_deinit(&recording->streams);
-	header_deinit(&recording->header);
+	array_each(stream, &recording->streams) {
+		perfdata_reader_deinit(&stream->reader);
+		perfdata_reader_deinit(&stream->scanner);
+		ordering_deinit(&stream->ordering);
+		close(stream->reader.input.fd);
+	}
+	array_free(&recording->streams);
+	perfdata_header_deinit(&recording->header);
 	topology_destroy(recording->topology);
 	free(recording->host);
 	free(recording->name);
 	free(recording);
 }
 
-static bool check_events(struct header *header, struct error *error)
+static bool check_events(struct perfdata_header *header, struct error *error)
 {
 	if (header->only_counts)
 		return error_set(error, "it holds counts, not samples: perf stat report reads it");
 	if (!header->events.all.count)
 		return error_set(error, "cut short or damaged: it describes no event");
-	recorded_events_settle(&header->events, header->arch);
+	perfdata_events_finalize(&header->events, header->arch);
 
 	const struct perf_event_attr *first = &header->events.all.items[0]->layout.attr;
 
@@ -183,23 +415,22 @@ static bool check_events(struct header *header, struct error *error)
 struct source *recording_open(const char *path, struct symbolizers *symbolizers,
 			      struct notices *notices, struct error *error)
 {
-	struct recording *recording = NEW(struct recording);
-	struct header *header = &recording->header;
+	struct perfdata_source *recording = NEW(struct perfdata_source);
+	struct perfdata_header *header = &recording->header;
 
 	recording->name = mem_strdup(text_equal(path, "-") ? "standard input" : path);
 	header->name = recording->name;
 	header->notices = notices;
 	recording->replay.header = header;
 	recording->replay.symbolizers = symbolizers;
-	if (!streams_open(&recording->streams, path, header, error) ||
-	    !check_events(header, error)) {
+	if (!open_streams(recording, path, error) || !check_events(header, error)) {
 		error_prefix(error, "cannot read %s", recording->name);
 		destroy(&recording->source);
 		return NULL;
 	}
-	symbolizers_note_origin(symbolizers,
-				&(struct recording_origin){ header->host, header->release,
-							    recording->streams.modified });
+	symbolizers_note_origin(
+		symbolizers,
+		&(struct recording_origin){ header->host, header->release, recording->modified });
 	/* A copy, since later records can still change the header. */
 	recording->host = mem_strdup(header->host);
 	recording->topology = survey_finish(&header->survey);

@@ -8,18 +8,19 @@ enum {
 	MISC_FILTERED_BY_BPF = 1 << 15 /* samples that the user asked perf to drop */
 };
 
-static bool is_timed(const struct perf_event_attr *attr, const struct raw_record *raw)
+static bool is_timed(const struct perf_event_attr *attr, const struct perfdata_record *raw)
 {
 	return attr->sample_type & PERF_SAMPLE_TIME &&
 	       (attr->sample_id_all || raw->header.type == PERF_RECORD_SAMPLE);
 }
 
 /*
- * perf gives time 0 to what was there before it started, which must indeed come first; and to its
- * closing totals of losses, which must not. Its sums of off-CPU time are dated centuries ahead.
+ * perf gives time 0 to the records that it synthesizes at startup, which must indeed sort first,
+ * and to its final totals of lost samples, which must not. Its off-CPU totals are dated centuries
+ * ahead.
  */
-static uint64_t stated_time(const struct recorded_event *event, const struct raw_record *raw,
-			    uint64_t time)
+static uint64_t record_timestamp(const struct perfdata_event *event,
+				 const struct perfdata_record *raw, uint64_t time)
 {
 	const uint32_t type = raw->header.type;
 	const bool can_come_first = type != PERF_RECORD_SAMPLE && type != PERF_RECORD_LOST_SAMPLES;
@@ -29,28 +30,73 @@ static uint64_t stated_time(const struct recorded_event *event, const struct raw
 		       : NO_TIME;
 }
 
-static enum perf_decoded_kind decode(struct replay *replay, const struct recorded_event *event,
-				     const struct raw_record *raw)
+static enum perf_decoded_kind decode(struct perfdata_replay *replay,
+				     const struct perfdata_event *event,
+				     const struct perfdata_record *raw)
 {
 	return perf_decode(&event->layout, raw->bytes, raw->header.size, &replay->decoded);
 }
 
-uint64_t replay_peek_time(struct replay *replay, const struct raw_record *raw)
+uint64_t replay_peek_time(struct perfdata_replay *replay, const struct perfdata_record *raw)
 {
-	const struct recorded_event *event = recorded_events_owner(&replay->header->events, raw);
+	const struct perfdata_event *event = perfdata_event_of(&replay->header->events, raw);
 	const enum perf_decoded_kind kind = event ? decode(replay, event, raw) : DECODED_NOTHING;
 
 	return kind == DECODED_RECORD || kind == DECODED_KERNEL_CODE
-		       ? stated_time(event, raw, replay->decoded.record.time)
+		       ? record_timestamp(event, raw, replay->decoded.record.time)
 		       : NO_TIME;
 }
 
-static void put_sample(struct replay *replay, struct recorded_event *event,
+static void add_cgroup(struct perfdata_replay *replay, const struct perfdata_record *raw)
+{
+	struct cursor body = perfdata_record_body(raw);
+	struct idmap_entry *entry = idmap_put(&replay->cgroup_paths, cursor_u64(&body));
+
+	free(entry->pointer);
+	entry->pointer = mem_strdup(cursor_text(&body));
+}
+
+static void skip_words(struct cursor *in, uint64_t mask)
+{
+	cursor_items(in, __builtin_popcountll(mask), sizeof(uint64_t));
+}
+
+/* Skips the fields between the user stack and the cgroup id. */
+static uint64_t read_cgroup_id(const struct perf_event_attr *attr, struct cursor rest)
+{
+	const uint64_t type = attr->sample_type;
+
+	skip_words(&rest, !!(type & PERF_SAMPLE_WEIGHT_TYPE));
+	skip_words(&rest, type & (PERF_SAMPLE_DATA_SRC | PERF_SAMPLE_TRANSACTION));
+	if (type & PERF_SAMPLE_REGS_INTR && cursor_u64(&rest) != PERF_SAMPLE_REGS_ABI_NONE)
+		skip_words(&rest, attr->sample_regs_intr);
+	skip_words(&rest, type & PERF_SAMPLE_PHYS_ADDR);
+	return cursor_u64(&rest);
+}
+
+/* Moves the sample's process to the sample's cgroup, if that is known. */
+static void put_cgroup(const struct perfdata_replay *replay, const struct perf_event_attr *attr,
+		       struct record_sink *sink)
+{
+	if (!(attr->sample_type & PERF_SAMPLE_CGROUP))
+		return;
+
+	struct record owner = replay->decoded.record;
+
+	owner.kind = RECORD_OWNER;
+	owner.owner.uid = NO_ID;
+	owner.owner.cgroup =
+		idmap_pointer(&replay->cgroup_paths, read_cgroup_id(attr, replay->decoded.rest));
+	if (owner.owner.cgroup)
+		sink->put(sink, &owner);
+}
+
+static void put_sample(struct perfdata_replay *replay, struct perfdata_event *event,
 		       struct record_sink *sink)
 {
 	struct record *record = &replay->decoded.record;
 
-	if (!recorded_events_show(&replay->header->events, event)) {
+	if (!perfdata_events_show(&replay->header->events, event)) {
 		replay->unshown++;
 		return;
 	}
@@ -58,11 +104,11 @@ static void put_sample(struct replay *replay, struct recorded_event *event,
 	sink->put(sink, record);
 }
 
-static void put_growth(struct replay *replay, uint64_t id, uint64_t value, bool by_thread,
-		       struct record_sink *sink)
+static void put_delta(struct perfdata_replay *replay, uint64_t id, uint64_t value, bool by_thread,
+		      struct record_sink *sink)
 {
 	struct record *record = &replay->decoded.record;
-	struct recorded_event *member = idmap_pointer(&replay->header->events.by_id, id);
+	struct perfdata_event *member = idmap_pointer(&replay->header->events.by_id, id);
 
 	if (!member || !member->layout.event)
 		return;
@@ -70,15 +116,15 @@ static void put_growth(struct replay *replay, uint64_t id, uint64_t value, bool 
 	struct idmap_entry *last =
 		idmap_put(&replay->counts, hash_mix(id, by_thread ? record->tid : NO_ID));
 
-	/* A count falls only when a new thread has the number of an old one. */
+	/* A count decreases only when a new thread reuses a tid. */
 	record->sample.weight = value >= last->number ? value - last->number : value;
 	last->number = value;
 	if (record->sample.weight)
 		put_sample(replay, member, sink);
 }
 
-/* With {a,b}:S, a sample reads the whole group, and stands for each count's growth. */
-static void put_counts(struct replay *replay, const struct perf_event_attr *attr,
+/* With {a,b}:S a sample reads the whole group, and yields a sample for each counter's delta. */
+static void put_counts(struct perfdata_replay *replay, const struct perf_event_attr *attr,
 		       struct record_sink *sink)
 {
 	const uint64_t format = attr->read_format;
@@ -92,49 +138,50 @@ static void put_counts(struct replay *replay, const struct perf_event_attr *attr
 		const uint64_t value = cursor_u64(&in);
 
 		cursor_bytes(&in, group ? 0 : times);
-		put_growth(replay, cursor_u64(&in), value, attr->inherit, sink);
+		put_delta(replay, cursor_u64(&in), value, attr->inherit, sink);
 		cursor_bytes(&in, format & READ_FORMAT_LOST ? sizeof(uint64_t) : 0);
 	}
 }
 
-/* Of the losses in the rings, how many are news: perf's closing totals count them again. */
-static uint64_t count_once(struct replay *replay, uint64_t *aggregate, uint64_t count)
+/* Returns how many of these losses are new: perf's final totals repeat those in the rings. */
+static uint64_t count_new_losses(struct perfdata_replay *replay, uint64_t *total, uint64_t count)
 {
 	const uint64_t before = MAX(replay->lost_in_rings, replay->lost_in_totals);
 
-	*aggregate += count;
+	*total += count;
 	return MAX(replay->lost_in_rings, replay->lost_in_totals) - before;
 }
 
-static void put_loss(struct replay *replay, const struct raw_record *raw, bool is_total,
-		     struct record_sink *sink)
+static void put_loss(struct perfdata_replay *replay, const struct perfdata_record *raw,
+		     bool is_total, struct record_sink *sink)
 {
-	const struct recorded_events *events = &replay->header->events;
+	const struct perfdata_events *events = &replay->header->events;
 	struct record *record = &replay->decoded.record;
 
 	if (raw->header.misc & MISC_FILTERED_BY_BPF || !events->shown.count)
 		return;
 	if (raw->header.type == PERF_RECORD_LOST)
-		record->lost.count = count_once(replay, &replay->lost_in_rings, record->lost.count);
+		record->lost.count =
+			count_new_losses(replay, &replay->lost_in_rings, record->lost.count);
 	else if (is_total)
 		record->lost.count =
-			count_once(replay, &replay->lost_in_totals, record->lost.count);
-	/* All events share the rings, so what a dummy event reports lost is samples too. */
+			count_new_losses(replay, &replay->lost_in_totals, record->lost.count);
+	/* All events share the rings, so the records lost by a dummy event include samples. */
 	record->kind = RECORD_LOST_SAMPLES;
 	record->lost.event = record->lost.event ?: events->shown.items[0];
 	if (record->lost.count)
 		sink->put(sink, record);
 }
 
-static void put_record(struct replay *replay, struct recorded_event *event,
-		       const struct raw_record *raw, bool undated, struct record_sink *sink)
+static void put_record(struct perfdata_replay *replay, struct perfdata_event *event,
+		       const struct perfdata_record *raw, bool untimed, struct record_sink *sink)
 {
 	const struct perf_event_attr *attr = &event->layout.attr;
 	struct record *record = &replay->decoded.record;
 
 	switch (record->kind) {
 	case RECORD_SAMPLE:
-		recorded_cgroups_put(&replay->cgroups, attr, &replay->decoded, sink);
+		put_cgroup(replay, attr, sink);
 		if (replay->decoded.read_values && attr->read_format & PERF_FORMAT_ID)
 			put_counts(replay, attr, sink);
 		else
@@ -142,65 +189,68 @@ static void put_record(struct replay *replay, struct recorded_event *event,
 		break;
 	case RECORD_LOST_SAMPLES:
 	case RECORD_LOST_SIDEBAND:
-		put_loss(replay, raw, undated, sink);
+		put_loss(replay, raw, untimed, sink);
 		break;
 	case RECORD_MMAP:
-		recorded_files_complete(&replay->header->files, record, replay->symbolizers);
+		perfdata_dsos_complete(&replay->header->dsos, record, replay->symbolizers);
 		/* fall through */
 	default:
 		sink->put(sink, record);
 	}
 }
 
-uint64_t replay_put(struct replay *replay, const struct raw_record *raw, struct record_sink *sink)
+uint64_t replay_put(struct perfdata_replay *replay, const struct perfdata_record *raw,
+		    struct record_sink *sink)
 {
-	struct recorded_event *event = recorded_events_owner(&replay->header->events, raw);
+	struct perfdata_event *event = perfdata_event_of(&replay->header->events, raw);
 	const enum perf_decoded_kind kind = event ? decode(replay, event, raw) : DECODED_NOTHING;
 	struct record *record = &replay->decoded.record;
 
 	if (raw->header.type == PERF_RECORD_CGROUP)
-		recorded_cgroups_add(&replay->cgroups, raw);
-	replay->ownerless += !event;
+		add_cgroup(replay, raw);
+	replay->unknown_event += !event;
 	replay->damaged += kind == DECODED_DAMAGE;
 	if (kind == DECODED_NOTHING || kind == DECODED_DAMAGE)
 		return NO_TIME;
 
-	const uint64_t stated = stated_time(event, raw, record->time);
+	const uint64_t timestamp = record_timestamp(event, raw, record->time);
 
-	/* A record with no time of its own keeps its place in the file. */
-	record->time = stated == NO_TIME ? replay->newest + 1 : stated;
+	/* A record with no timestamp keeps its position in the file's order. */
+	record->time = timestamp == NO_TIME ? replay->newest + 1 : timestamp;
 	replay->newest = MAX(replay->newest, record->time);
 	if (kind == DECODED_KERNEL_CODE) {
 		replay->decoded.kernel_code.time = record->time;
 		symbolizers_note_kernel_code(replay->symbolizers, &replay->decoded.kernel_code,
 					     sink);
 	} else {
-		put_record(replay, event, raw, stated == NO_TIME, sink);
+		put_record(replay, event, raw, timestamp == NO_TIME, sink);
 	}
 	return record->time;
 }
 
-void replay_confess(const struct replay *replay)
+void replay_post_notices(const struct perfdata_replay *replay)
 {
-	const struct header *header = replay->header;
+	const struct perfdata_header *header = replay->header;
 
 	if (replay->damaged)
 		notices_post(header->notices, NOTICE_BLOCKER, "damaged records",
 			     "%s is damaged: %" PRIu64
 			     " records do not fit their event's layout, and are left out",
 			     header->name, replay->damaged);
-	if (replay->ownerless)
+	if (replay->unknown_event)
 		notices_post(header->notices, NOTICE_WARNING, "ownerless samples",
 			     "%" PRIu64 " samples are left out: %s does not describe their event",
-			     replay->ownerless, header->name);
+			     replay->unknown_event, header->name);
 	if (replay->unshown)
 		notices_post(header->notices, NOTICE_WARNING, "unshown events",
 			     "%" PRIu64 " samples are left out: ptop shows the first %d events",
 			     replay->unshown, SHOWN_EVENT_LIMIT);
 }
 
-void replay_deinit(struct replay *replay)
+void replay_deinit(struct perfdata_replay *replay)
 {
 	idmap_deinit(&replay->counts);
-	recorded_cgroups_deinit(&replay->cgroups);
+	array_each(entry, &replay->cgroup_paths.entries)
+		free(entry->pointer);
+	idmap_deinit(&replay->cgroup_paths);
 }

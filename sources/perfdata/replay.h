@@ -1,25 +1,27 @@
-/* Hands a recording's kernel records to the core, counted and weighed as perf report does. */
+/*
+ * Passes the kernel's records in a perf.data to the core, counted and weighted as by perf report.
+ */
 #pragma once
 
-#include "sources/perfdata/cgroups.h"
 #include "sources/perfdata/header.h"
 
-/* Starts zeroed, but for the first two. */
-struct replay {
-	struct header *header;
+/* Set the first two fields and zero the rest. */
+struct perfdata_replay {
+	struct perfdata_header *header;
 	struct symbolizers *symbolizers;
 	uint64_t newest;
-	struct idmap counts; /* the last value that a sample read from each counter */
-	struct recorded_cgroups cgroups;
+	struct idmap counts;	   /* the last value that a sample read from each counter */
+	struct idmap cgroup_paths; /* by id, from perf record --all-cgroups */
 	uint64_t lost_in_rings, lost_in_totals;
-	uint64_t damaged, ownerless, unshown; /* records that were left out */
+	uint64_t damaged, unknown_event, unshown; /* records that were left out */
 	struct perf_decoded decoded;
 };
 
-/* The time that replay_put will give it, or NO_TIME if that will not be in the past. */
-uint64_t replay_peek_time(struct replay *replay, const struct raw_record *raw);
-/* Returns its time; NO_TIME if nothing was put. */
-uint64_t replay_put(struct replay *replay, const struct raw_record *raw, struct record_sink *sink);
+/* The record's own timestamp, without replaying it; NO_TIME if it has none. */
+uint64_t replay_peek_time(struct perfdata_replay *replay, const struct perfdata_record *raw);
+/* Returns the time that it gave the record; NO_TIME if the record was dropped. */
+uint64_t replay_put(struct perfdata_replay *replay, const struct perfdata_record *raw,
+		    struct record_sink *sink);
 /* Posts notices for what has been left out so far. */
-void replay_confess(const struct replay *replay);
-void replay_deinit(struct replay *replay);
+void replay_post_notices(const struct perfdata_replay *replay);
+void replay_deinit(struct perfdata_replay *replay);

@@ -52,19 +52,19 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	autofree char *path = mem_printf("/proc/self/fd/%d", file);
 	struct notices *notices = notices_create();
 	struct error error = {};
-	struct symbolizers images;
+	struct symbolizers symbolizers;
 
 	if (write(file, data, size) != (ssize_t)size)
 		abort();
-	symbolizers_init(&images,
+	symbolizers_init(&symbolizers,
 			 &(struct symbolizers_options){ .recorded = true, .notices = notices });
 
-	struct source *source = recording_open(path, &images, notices, &error);
+	struct source *source = recording_open(path, &symbolizers, notices, &error);
 
 	assert(source || *error.text);
 	if (source)
 		read_all(source);
-	symbolizers_deinit(&images);
+	symbolizers_deinit(&symbolizers);
 	notices_destroy(notices);
 	return 0;
 }

@@ -9,17 +9,17 @@ enum {
 
 TEST(a_mark_releases_the_round_before_it)
 {
-	CLEANUP(ordering_deinit) struct ordering ordering = {};
+	CLEANUP(ordering_deinit) struct perfdata_ordering ordering = {};
 
 	ordering_add(&ordering, SIZE, 20);
 	ordering_add(&ordering, SIZE, 10);
-	ordering_mark_round(&ordering);
+	ordering_finish_round(&ordering);
 	assert_int_equal(ordering.horizon, 0);
 	ordering_add(&ordering, SIZE, 30);
 	ordering_add(&ordering, SIZE, NO_TIME);
-	ordering_mark_round(&ordering);
+	ordering_finish_round(&ordering);
 	assert_int_equal(ordering.horizon, 20);
-	ordering_mark_round(&ordering);
+	ordering_finish_round(&ordering);
 	assert_int_equal(ordering.horizon, 30);
 }
 
@@ -29,13 +29,13 @@ static uint64_t time_of(uint64_t index)
 	return index / 2000 * 1000 + index % 1000;
 }
 
-TEST(a_survey_keeps_the_horizon_safe_and_close)
+TEST(a_prescan_keeps_the_horizon_safe_and_close)
 {
-	CLEANUP(ordering_deinit) struct ordering ordering = {};
+	CLEANUP(ordering_deinit) struct perfdata_ordering ordering = {};
 
 	for (uint64_t i = 0; i < MANY; i++)
-		ordering_survey(&ordering, SIZE, time_of(i));
-	ordering_end_survey(&ordering, true);
+		ordering_prescan(&ordering, SIZE, time_of(i));
+	ordering_end_prescan(&ordering, true);
 	for (uint64_t i = 0; i < MANY; i++) {
 		assert_true(ordering.horizon <= time_of(i));
 		assert_true(ordering.horizon + 2000 > time_of(i));
@@ -45,7 +45,7 @@ TEST(a_survey_keeps_the_horizon_safe_and_close)
 
 TEST(a_pipe_without_marks_does_not_hold_everything)
 {
-	CLEANUP(ordering_deinit) struct ordering ordering = {};
+	CLEANUP(ordering_deinit) struct perfdata_ordering ordering = {};
 
 	for (uint64_t time = 0; time < UINT64_C(20) * MANY; time++) {
 		ordering_add(&ordering, SIZE, time);
@@ -57,7 +57,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(a_mark_releases_the_round_before_it),
-		cmocka_unit_test(a_survey_keeps_the_horizon_safe_and_close),
+		cmocka_unit_test(a_prescan_keeps_the_horizon_safe_and_close),
 		cmocka_unit_test(a_pipe_without_marks_does_not_hold_everything),
 	};
 
