@@ -51,9 +51,7 @@ static bool find_row(struct unwind_state *state, uint64_t address)
 	return true;
 }
 
-/*
- * On arm64 the bits above the address may hold a PAC. The address size is not known, so try each.
- */
+/* On arm64 the bits above the address may hold a PAC. Tries each possible address size. */
 static bool find_row_strip_pac(struct unwind_state *state, uint64_t *address)
 {
 	static const uint8_t address_bits[] = { 48, 47, 42, MIN_ADDRESS_BITS };

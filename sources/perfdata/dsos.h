@@ -1,7 +1,4 @@
-/*
- * The build id table of a perf.data. It completes MMAP records with build ids and module names.
- * Starts zeroed.
- */
+/* Completes a perf.data's MMAP records with build ids and module names. Starts zeroed. */
 #pragma once
 
 #include "core/base/cursor.h"

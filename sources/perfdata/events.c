@@ -5,9 +5,7 @@
 
 enum {
 	UPDATE_NAME = 2,
-	/*
-	 * Up to this many events are shown even with no samples. More than that come from a glob.
-	 */
+	/* Up to this many events are shown even with no samples. More come from a glob. */
 	FEW_EVENTS = 16,
 };
 
@@ -107,10 +105,7 @@ static enum weight_unit unit_of(const struct perfdata_event *event, const struct
 
 	if (text_equal(event->given_name, "offcpu-time"))
 		return WEIGHT_WAIT_TIME;
-	/*
-	 * CPU% needs timestamps too. For cycles it would need each CPU's busy time, which perf.data
-	 * lacks.
-	 */
+	/* CPU% also needs timestamps. From cycles it would need busy times, which files lack. */
 	return event_code_is_clock(code) && has_period && attr->sample_type & PERF_SAMPLE_TIME
 		       ? WEIGHT_CPU_TIME
 		       : WEIGHT_COUNT;

@@ -15,9 +15,8 @@ static bool is_timed(const struct perf_event_attr *attr, const struct perfdata_r
 }
 
 /*
- * perf gives time 0 to the records that it synthesizes at startup, which must indeed sort first,
- * and to its final totals of lost samples, which must not. Its off-CPU totals are dated centuries
- * ahead.
+ * perf gives time 0 to what it synthesizes at startup, which must indeed sort first, and to its
+ * final totals of lost samples, which must not. Its off-CPU totals are dated centuries ahead.
  */
 static uint64_t record_timestamp(const struct perfdata_event *event,
 				 const struct perfdata_record *raw, uint64_t time)

@@ -1,6 +1,4 @@
-/*
- * Passes the kernel's records in a perf.data to the core, counted and weighted as by perf report.
- */
+/* Passes a perf.data's kernel records to the core, counted and weighted as by perf report. */
 #pragma once
 
 #include "sources/perfdata/header.h"

@@ -1,6 +1,4 @@
-/*
- * Unwinds synthetic stacks, for the architectures and corner cases that a live test cannot choose.
- */
+/* Unwinds synthetic stacks, for the ABIs and corner cases that a live test cannot choose. */
 #include "core/unwind/unwind.h"
 #include "sources/perf/registers.h"
 #include "tests/unit/unit.h"

@@ -22,17 +22,17 @@ static int read_at(const struct cfi_section *section, Dwarf_Off offset, Dwarf_Of
 	return dwarf_next_cfi(e_ident, &data, section->is_eh_frame, offset, next, found);
 }
 
-static struct encoded encoded_between(const struct cfi_section *section, const uint8_t *start,
-				      const uint8_t *end)
+static struct eh_cursor eh_cursor_between(const struct cfi_section *section, const uint8_t *start,
+					  const uint8_t *end)
 {
-	return (struct encoded){ cursor_over(start, start < end ? end - start : 0),
-				 section->address + (end - section->bytes), section->wide };
+	return (struct eh_cursor){ cursor_over(start, start < end ? end - start : 0),
+				   section->address + (end - section->bytes), section->wide };
 }
 
 static bool read_augmentation(const struct cfi_section *section, const Dwarf_CIE *from,
 			      struct cie *cie)
 {
-	struct encoded data = {
+	struct eh_cursor data = {
 		cursor_over(from->augmentation_data, from->augmentation_data_size),
 		.wide = section->wide,
 	};
@@ -46,7 +46,7 @@ static bool read_augmentation(const struct cfi_section *section, const Dwarf_CIE
 		else if (*letter == 'R')
 			cie->encoding = cursor_u8(&data.cursor);
 		else if (*letter == 'P')
-			encoded_number(&data, cursor_u8(&data.cursor));
+			eh_read_number(&data, cursor_u8(&data.cursor));
 		else if (*letter == 'L')
 			cursor_u8(&data.cursor);
 	}
@@ -56,8 +56,8 @@ static bool read_augmentation(const struct cfi_section *section, const Dwarf_CIE
 static void add_cie(struct cfi_section *section, Dwarf_Off offset, const Dwarf_CIE *from)
 {
 	struct cie cie = {
-		.instructions = encoded_between(section, from->initial_instructions,
-						from->initial_instructions_end)
+		.instructions = eh_cursor_between(section, from->initial_instructions,
+						  from->initial_instructions_end)
 					.cursor,
 		.code_alignment = from->code_alignment_factor,
 		.data_alignment = from->data_alignment_factor,
@@ -75,13 +75,13 @@ static void add_cie(struct cfi_section *section, Dwarf_Off offset, const Dwarf_C
 static bool read_fde(const struct cfi_section *section, const Dwarf_FDE *from, struct fde *fde)
 {
 	const struct idmap_entry *cie = idmap_find(&section->cie_by_offset, from->CIE_pointer);
-	struct encoded body = encoded_between(section, from->start, from->end);
+	struct eh_cursor body = eh_cursor_between(section, from->start, from->end);
 
 	if (!cie)
 		return false;
 	fde->cie = &section->cies.items[cie->number];
-	fde->start = encoded_address(&body, fde->cie->encoding);
-	fde->size = encoded_number(&body, fde->cie->encoding);
+	fde->start = eh_read_address(&body, fde->cie->encoding);
+	fde->size = eh_read_number(&body, fde->cie->encoding);
 	if (fde->cie->augmented)
 		cursor_bytes(&body.cursor, cursor_leb(&body.cursor, false));
 	fde->instructions = body.cursor;

@@ -176,9 +176,7 @@ struct cfi_translation {
 	struct cfi_row_builder *row;
 };
 
-/*
- * libdw's rule for one register. With a count of 0 it is same_value or, if ops is set, undefined.
- */
+/* libdw's rule for one register. A count of 0 means same_value or, if ops is set, undefined. */
 struct saved_register {
 	Dwarf_Op buffer[3], *ops;
 	size_t count;

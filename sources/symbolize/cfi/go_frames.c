@@ -1,11 +1,14 @@
 #include "sources/symbolize/cfi/go_frames.h"
 
 #include "core/base/text.h"
+#include "sources/symbolize/elf/eh_encoding.h"
 
 enum {
 	SPAN_LIMIT = 1 << 24,
 	FLAG_TOP_FRAME = 1,
 	FLAG_WRITES_STACK_POINTER = 2,
+	NAME_FIELD = 1, /* among the 32-bit fields of a function's record */
+	PCSP_FIELD = 4,
 };
 
 enum go_span_mark {
@@ -32,24 +35,13 @@ static bool add_span(struct go_frames *frames, uint64_t start, int32_t size)
 	return true;
 }
 
-static uint32_t read_varint(struct cursor *cursor)
-{
-	uint32_t value = 0;
-
-	for (unsigned shift = 0, byte = 0x80; byte & 0x80 && shift < 32; shift += 7) {
-		byte = cursor_u8(cursor);
-		value |= (byte & 0x7f) << shift;
-	}
-	return value;
-}
-
 /* A pcsp table: pairs of a zigzag-coded size delta and a pc delta. A size delta of 0 ends it. */
 static void read_pcsp(struct pcsp_reader *reader, uint64_t position, uint64_t start, uint64_t end)
 {
 	for (uint32_t size = -1; start < end;) {
 		struct cursor pair = window_at(&reader->pcsp, position, 10);
 		const size_t left = pair.left;
-		const uint32_t delta = read_varint(&pair), length = read_varint(&pair);
+		const uint32_t delta = cursor_leb(&pair, false), length = cursor_leb(&pair, false);
 
 		size += delta & 1 ? ~(delta >> 1) : delta >> 1;
 		if (!delta || pair.failed || size > INT32_MAX / 2 ||
@@ -71,10 +63,6 @@ static bool begins_scheduler_stack(struct pcsp_reader *reader, uint32_t name_off
 
 static void read_function(struct pcsp_reader *reader, uint32_t offset, uint32_t start, uint32_t end)
 {
-	enum {
-		NAME_FIELD = 1,
-		PCSP_FIELD = 4
-	};
 	const size_t flags_field = reader->header.magic == GO_1_18 ? 9 : 10;
 	uint32_t fields[11];
 	struct cursor record =

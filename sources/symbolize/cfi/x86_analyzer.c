@@ -61,9 +61,7 @@ void x86_analyzer_load(struct x86_analyzer *analyzer, const struct layout *layou
 	uint64_t at = 0;
 	size_t next = 0;
 
-	/*
-	 * One pass over sections and FDEs together, so a section that is out of order is skipped.
-	 */
+	/* One pass over sections and FDEs together, so an out-of-order section is skipped. */
 	array_each(section, &layout->sections) {
 		const GElf_Shdr *header = &section->header;
 		const uint64_t end = header->sh_addr + header->sh_size;

@@ -1,12 +1,7 @@
-/* Machine code as text: by Zydis or by Capstone, whichever this build links. */
+/* Decodes one instruction, with Zydis or Capstone, whichever this build links. */
 #pragma once
 
 #include "core/base/common.h"
-
-/* Zydis knows x86 better, but only x86, and Debian has no static library of it. */
-#if (defined(__x86_64__) || defined(__i386__)) && !defined(PTOP_STATIC)
-#define DECODE_WITH_ZYDIS
-#endif
 
 enum {
 	INSTRUCTION_SIZE_LIMIT = 15
@@ -14,15 +9,15 @@ enum {
 
 struct instruction {
 	uint8_t size;
-	uint64_t target; /* of a call or jump, or the data that it names; or 0 */
+	uint64_t target; /* of a call or jump, or of the data that it refers to; or 0 */
 	char text[200];
 };
 
 struct decoder;
 
-/* For ELF's number of a machine. NULL if this build cannot decode that. */
+/* machine is an EM_* number. NULL if this build cannot decode it. */
 struct decoder *decoder_open(unsigned machine);
-/* False if the bytes are no instruction. */
+/* False if the bytes are not a valid instruction. */
 bool decoder_read(struct decoder *decoder, const uint8_t *bytes, size_t size, uint64_t address,
 		  struct instruction *instruction);
 /* NULL is allowed. */

@@ -1,38 +1,155 @@
 #include "sources/symbolize/disasm/instructions.h"
 
+#include "core/base/clock.h"
+#include "core/base/idmap.h"
+#include "core/base/text.h"
+#include "core/symbols/names.h"
 #include "sources/symbolize/disasm/decoder.h"
-
-#include "sources/symbolize/disasm/targets.h"
+#include "sources/symbolize/elf/layout.h"
 #include "sources/symbolize/files/paths.h"
 
 #include <fcntl.h>
+#include <inttypes.h>
 
 enum {
-	FUNCTION_SIZE_LIMIT = 1 << 20
+	FUNCTION_SIZE_LIMIT = 1 << 20,
+	RELOCATIONS_SIZE_LIMIT = 1 << 28,
 };
 
-struct code {
+/* Names the addresses that one function's instructions call, jump to or read. */
+struct operand_names {
+	const struct symbols *symbols;
+	uint64_t start, end;
+	const struct layout *layout; /* empty where there is no file */
+
+	bool got_read;
+	struct idmap got; /* from an address in the GOT to the name of what it points to */
+};
+
+static bool find_symbol(const struct symbols *symbols, uint64_t address, struct symbol *symbol)
+{
+	const uint32_t now = clock_tick(clock_now());
+
+	return symtab_find(symbols->functions, address, now, symbol) ||
+	       symtab_find(symbols->variables, address, now, symbol);
+}
+
+static bool read_relocation(Elf_Data *data, unsigned type, int index, GElf_Rela *relocation)
+{
+	GElf_Rel plain;
+
+	if (type == SHT_RELA)
+		return gelf_getrela(data, index, relocation);
+	if (!gelf_getrel(data, index, &plain))
+		return false;
+	*relocation = (GElf_Rela){ plain.r_offset, plain.r_info, 0 };
+	return true;
+}
+
+/* A relocation names a symbol of another file, or else gives an address in this one. */
+static const char *relocation_target(const struct operand_names *names, size_t table_index,
+				     const GElf_Rela *relocation)
+{
+	Elf *elf = names->layout->file->elf;
+	Elf_Scn *table = elf_getscn(elf, table_index);
+	struct symbol local;
+	GElf_Shdr header;
+	GElf_Sym symbol;
+
+	if (!GELF_R_SYM(relocation->r_info))
+		return find_symbol(names->symbols, relocation->r_addend, &local) &&
+				       local.start == (uint64_t)relocation->r_addend
+			       ? local.name
+			       : NULL;
+	if (!gelf_getshdr(table, &header) ||
+	    !gelf_getsym(elf_getdata(table, NULL), GELF_R_SYM(relocation->r_info), &symbol))
+		return NULL;
+	return elf_strptr(elf, header.sh_link, symbol.st_name);
+}
+
+static void read_got(struct operand_names *names)
+{
+	const struct layout *layout = names->layout;
+	uint64_t start = UINT64_MAX, end = 0, budget = RELOCATIONS_SIZE_LIMIT;
+	GElf_Rela relocation;
+
+	array_each(section, &layout->sections) {
+		if (text_after(section->name, ".got")) {
+			start = MIN(start, section->header.sh_addr);
+			end = MAX(end, section->header.sh_addr + section->header.sh_size);
+		}
+	}
+	array_each(section, &layout->sections) {
+		const GElf_Shdr *header = &section->header;
+
+		if ((header->sh_type != SHT_RELA && header->sh_type != SHT_REL) ||
+		    !(header->sh_flags & SHF_ALLOC) || header->sh_size > budget)
+			continue;
+		budget -= header->sh_size;
+
+		Elf_Data *data = elf_getdata(layout_handle(layout, section), NULL);
+
+		for (int i = 0; read_relocation(data, header->sh_type, i, &relocation); i++)
+			if (relocation.r_offset >= start && relocation.r_offset < end)
+				idmap_put(&names->got, relocation.r_offset)->pointer =
+					(void *)relocation_target(names, header->sh_link,
+								  &relocation);
+	}
+}
+
+static char *got_name(struct operand_names *names, uint64_t address)
+{
+	if (!names->got_read)
+		read_got(names);
+	names->got_read = true;
+
+	const char *name = idmap_pointer(&names->got, address);
+	autofree char *text = name && *name ? name_demangle(name) : NULL;
+
+	return text ? mem_printf("%s@got", text) : NULL;
+}
+
+/* "+0x1c" inside the function, "name", "name+0x8" or "name@got", to be freed; or NULL. */
+static char *operand_name(struct operand_names *names, uint64_t address)
+{
+	struct symbol symbol;
+
+	if (address > names->start && address < names->end)
+		return mem_printf("+0x%" PRIx64, address - names->start);
+	if (!find_symbol(names->symbols, address, &symbol))
+		return got_name(names, address);
+
+	autofree char *name = symbol.name ? name_demangle(symbol.name)
+					  : mem_printf("fn@0x%" PRIx64, symbol.start);
+
+	if (address == symbol.start)
+		return TAKE(name);
+	return mem_printf("%s+0x%" PRIx64, name, address - symbol.start);
+}
+
+struct function_code {
 	unsigned machine;
 	uint64_t address;
 	uint8_t *bytes;
-	size_t wanted, size; /* a little more than the function, for its last instruction */
+	size_t wanted,
+		size; /* wanted has slack, in case the last instruction overruns the function */
 };
 
 /* From the segment that holds the address, in a program or in /proc/kcore. */
-static void read_segment(struct code *code, const struct layout *layout)
+static void read_segment(struct function_code *code, const struct layout *layout)
 {
 	const GElf_Phdr *segment = layout_segment(layout, code->address);
 
 	if (!segment)
 		return;
-	const uint64_t into = code->address - segment->p_vaddr;
+	const uint64_t skipped = code->address - segment->p_vaddr;
 
 	code->machine = layout->header.e_machine;
-	code->size = elf_file_read(layout->file, segment->p_offset + into, code->bytes,
-				   MIN(code->wanted, segment->p_filesz - into));
+	code->size = elf_file_read(layout->file, segment->p_offset + skipped, code->bytes,
+				   MIN(code->wanted, segment->p_filesz - skipped));
 }
 
-static void read_kernel(struct code *code, struct listing *listing)
+static void read_kernel(struct function_code *code, struct listing *listing)
 {
 	CLEANUP(elf_file_close) struct elf_file core;
 
@@ -48,7 +165,7 @@ static void read_kernel(struct code *code, struct listing *listing)
 }
 
 /* Both files are opened through one directory, so they belong to one process. */
-static void read_process(struct code *code, int pid, struct listing *listing)
+static void read_process(struct function_code *code, int pid, struct listing *listing)
 {
 	autoclose const int process = path_in_proc(pid, ".");
 	autoclose const int program = openat(process, "exe", O_RDONLY | O_CLOEXEC | O_NONBLOCK);
@@ -66,7 +183,8 @@ static void read_process(struct code *code, int pid, struct listing *listing)
 	listing_remark(listing, "generated code, as it is now: it may have been replaced");
 }
 
-static void show_as_data(const struct code *code, size_t at, struct instruction *instruction)
+static void show_as_data(const struct function_code *code, size_t at,
+			 struct instruction *instruction)
 {
 	const bool by_bytes = code->machine == EM_X86_64 || code->machine == EM_386;
 	uint32_t word = 0;
@@ -78,11 +196,10 @@ static void show_as_data(const struct code *code, size_t at, struct instruction 
 		 by_bytes ? ".byte" : ".inst", instruction->size * 2, word);
 }
 
-/* The operands start in one column. */
-static char *format_instruction(const struct instruction *instruction, struct targets *targets)
+/* Pads the mnemonic, so that the operands line up. */
+static char *format_instruction(const struct instruction *instruction, struct operand_names *names)
 {
-	autofree char *name =
-		instruction->target ? targets_name(targets, instruction->target) : NULL;
+	autofree char *name = instruction->target ? operand_name(names, instruction->target) : NULL;
 	const char *text = instruction->text;
 	const int mnemonic = strcspn(text, " ");
 
@@ -93,7 +210,8 @@ static char *format_instruction(const struct instruction *instruction, struct ta
 	return mem_printf("%-6.*s%s <%s>", mnemonic, text, text + mnemonic, name);
 }
 
-static void decode(const struct code *code, struct targets *targets, struct listing *listing)
+static void decode(const struct function_code *code, struct operand_names *names,
+		   struct listing *listing)
 {
 	struct decoder *decoder = decoder_open(code->machine);
 	const size_t end = MIN(code->size, code->wanted - INSTRUCTION_SIZE_LIMIT);
@@ -111,7 +229,7 @@ static void decode(const struct code *code, struct targets *targets, struct list
 				   .size = instruction.size,
 				   .line = -1,
 				   .own_line = -1,
-				   .text = format_instruction(&instruction, targets),
+				   .text = format_instruction(&instruction, names),
 			   });
 	}
 	decoder_close(decoder);
@@ -121,11 +239,12 @@ void instructions_add(struct listing *listing, const struct code_origin *origin,
 		      const struct symbols *symbols, uint64_t start, uint64_t end)
 {
 	const uint64_t size = end > start ? end - start : 0;
-	struct code code = { .address = start,
-			     .wanted = MIN(size, FUNCTION_SIZE_LIMIT) + INSTRUCTION_SIZE_LIMIT };
+	struct function_code code = {
+		.address = start, .wanted = MIN(size, FUNCTION_SIZE_LIMIT) + INSTRUCTION_SIZE_LIMIT
+	};
 	const enum dso_kind kind = origin->kind;
 	autolayout struct layout layout = layout_read(origin->file);
-	struct targets targets = {
+	struct operand_names names = {
 		.symbols = symbols, .start = start, .end = end, .layout = &layout
 	};
 
@@ -140,12 +259,12 @@ void instructions_add(struct listing *listing, const struct code_origin *origin,
 		read_kernel(&code, listing);
 	}
 	if (code.size)
-		decode(&code, &targets, listing);
+		decode(&code, &names, listing);
 	if (!code.size && !listing->remark)
 		listing_remark(listing, "its code cannot be read");
 	if (code.size && size > FUNCTION_SIZE_LIMIT)
 		listing_remark(listing, "only its first %d MiB is shown",
 			       FUNCTION_SIZE_LIMIT >> 20);
-	targets_deinit(&targets);
+	idmap_deinit(&names.got);
 	free(code.bytes);
 }

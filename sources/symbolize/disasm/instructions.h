@@ -1,4 +1,4 @@
-/* Gives a listing its instructions: from the DSO's file, the kernel's memory or a process's. */
+/* Disassembles a function into a listing, from a file, /proc/kcore or a process's memory. */
 #pragma once
 
 #include "core/model/symbolizer.h"

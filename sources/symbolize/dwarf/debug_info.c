@@ -2,11 +2,26 @@
 
 #include "core/base/idmap.h"
 #include "core/base/text.h"
+#include "sources/procfs/files.h"
 #include "sources/symbolize/dwarf/dwarf_file.h"
-#include "sources/symbolize/dwarf/memory_limit.h"
 
 #include <dwarf.h>
+#include <err.h>
 #include <errno.h>
+#include <setjmp.h>
+#include <sys/resource.h>
+
+/*
+ * libdw takes a hundred bytes for each byte of a line table, which compresses a thousandfold, and
+ * has no limit of its own. So RLIMIT_DATA is lowered while it runs. This limit is for all DSOs
+ * together, beyond their sections.
+ */
+#define MEMORY_LIMIT (UINT64_C(2) << 30)
+
+enum {
+	/* The limit applies to all threads, so ordinary DWARF must leave the others this much. */
+	MIN_HEADROOM = 256 << 20
+};
 
 struct unit_range {
 	uint64_t start, end;
@@ -18,7 +33,7 @@ struct debug_info {
 	struct stat status;
 	ARRAY(struct unit_range) ranges; /* by address */
 	struct idmap loaded_units;
-	size_t spent;
+	size_t used; /* by libdw, out of MEMORY_LIMIT */
 	bool exhausted;
 };
 
@@ -26,6 +41,65 @@ static const char *const sections[] = {
 	"info",	       "abbrev", "line",   "line_str", "str",
 	"str_offsets", "addr",	 "ranges", "rnglists", NULL,
 };
+
+static size_t used_by_all;
+static jmp_buf *oom_jump;
+
+/* The usage that RLIMIT_DATA limits; 0 if unknown. */
+static size_t data_bytes(void)
+{
+	autofree char *status = file_read("/proc/self/status");
+	const char *line = status ? strstr(status, "\nVmData:") : NULL;
+
+	return line ? strtoull(line + strlen("\nVmData:"), NULL, 10) << 10 : 0;
+}
+
+/* Abandons the work in progress. */
+static __attribute__((noreturn)) void out_of_memory(void)
+{
+	if (!oom_jump)
+		errx(EXIT_FAILURE, "out of memory");
+	longjmp(*oom_jump, 1);
+}
+
+static bool run_catching_oom(void (*work)(void *context), void *context)
+{
+	jmp_buf here;
+
+	oom_jump = &here;
+	if (setjmp(here) != 0) {
+		oom_jump = NULL;
+		return false;
+	}
+	work(context);
+	oom_jump = NULL;
+	return true;
+}
+
+/* Adds the memory that the work retains to *used. False if it hit the limit, perhaps half done. */
+static bool run_limited(size_t *used, void (*work)(void *context), void *context)
+{
+	const size_t before = data_bytes();
+	struct rlimit saved;
+
+	if (used_by_all > MEMORY_LIMIT - MIN_HEADROOM)
+		return false;
+	getrlimit(RLIMIT_DATA, &saved);
+
+	const rlim_t cap = before ? before + MEMORY_LIMIT - used_by_all : RLIM_INFINITY;
+
+	setrlimit(RLIMIT_DATA, &(struct rlimit){ MIN(cap, saved.rlim_cur), saved.rlim_max });
+
+	const bool done = run_catching_oom(work, context);
+
+	setrlimit(RLIMIT_DATA, &saved);
+
+	const size_t after = data_bytes(), retained = before && after > before ? after - before : 0;
+
+	*used += retained;
+	used_by_all += retained;
+	return done;
+}
 
 static int compare_ranges(const void *a, const void *b)
 {
@@ -38,11 +112,11 @@ bool debug_info_is_kept(const struct debug_info *info, uint64_t start)
 	return start >= info->main.code_start;
 }
 
-/* From the units themselves: clang writes no .debug_aranges, and a mixed file only a part. */
+/* Reads the units' own ranges: clang emits no .debug_aranges, so in a mixed file it is partial. */
 static void index_units(void *context)
 {
 	struct debug_info *info = context;
-	/* Units that share one list of ranges could make the index grow with the file's square. */
+	/* Units that share one range list could make the index quadratic in the file's size. */
 	const size_t limit = info->main.file.size;
 	Dwarf_Addr base, start, end;
 	Dwarf_Die unit;
@@ -50,7 +124,7 @@ static void index_units(void *context)
 
 	for (Dwarf_CU *at = NULL;
 	     dwarf_get_units(info->main.dwarf, at, &at, NULL, NULL, &unit, NULL) == 0;) {
-		/* A unit of an unknown version or type comes with its entry cleared. */
+		/* A unit of an unknown version or type comes with its DIE cleared. */
 		for (ptrdiff_t next = 0;
 		     unit.addr && seen++ < limit &&
 		     (next = dwarf_ranges(&unit, next, &base, &start, &end)) > 0;)
@@ -86,12 +160,12 @@ struct debug_info *debug_info_open(struct elf_file file, struct elf_file supplem
 		debug_info_close(info);
 		return NULL;
 	}
-	dwarf_new_oom_handler(info->main.dwarf, allowance_give_up);
+	dwarf_new_oom_handler(info->main.dwarf, out_of_memory);
 	if (info->supplement.dwarf) {
-		dwarf_new_oom_handler(info->supplement.dwarf, allowance_give_up);
+		dwarf_new_oom_handler(info->supplement.dwarf, out_of_memory);
 		dwarf_setalt(info->main.dwarf, info->supplement.dwarf);
 	}
-	debug_info_work(info, index_units, info);
+	debug_info_run(info, index_units, info);
 	return info;
 }
 
@@ -108,20 +182,20 @@ void debug_info_close(struct debug_info *info)
 	if (!info)
 		return;
 	unload(info);
-	allowance_refund(&info->spent);
+	used_by_all -= info->used;
 	free(info);
 }
 
-/* What it has spent stays on its account: libdw loses track of memory when it gives up. */
-bool debug_info_work(struct debug_info *info, void (*work)(void *context), void *context)
+/* After a failure its memory still counts against the limit: libdw leaks when it is abandoned. */
+bool debug_info_run(struct debug_info *info, void (*work)(void *context), void *context)
 {
-	info->exhausted = info->exhausted || !allowance_run(&info->spent, work, context);
+	info->exhausted = info->exhausted || !run_limited(&info->used, work, context);
 	if (info->exhausted)
 		unload(info);
 	return !info->exhausted;
 }
 
-const char *debug_info_trouble(const struct debug_info *info)
+const char *debug_info_error(const struct debug_info *info)
 {
 	return info->exhausted ? "the memory that ptop allows for DWARF is used up" : NULL;
 }
@@ -138,7 +212,7 @@ static void load_lines(void *unit)
 
 	errno = 0;
 	if (dwarf_getsrclines(unit, &lines, &count) != 0 && errno == ENOMEM)
-		allowance_give_up();
+		out_of_memory();
 }
 
 bool debug_info_find_unit(struct debug_info *info, uint64_t address, Dwarf_Die *unit)
@@ -158,7 +232,7 @@ bool debug_info_find_unit(struct debug_info *info, uint64_t address, Dwarf_Die *
 	    !dwarf_offdie(info->main.dwarf, ranges[low - 1].unit, unit))
 		return false;
 	return idmap_put(&info->loaded_units, ranges[low - 1].unit)->number++ ||
-	       debug_info_work(info, load_lines, unit);
+	       debug_info_run(info, load_lines, unit);
 }
 
 bool unit_find_line(Dwarf_Die *unit, uint64_t address, struct source_place *place)
@@ -166,7 +240,7 @@ bool unit_find_line(Dwarf_Die *unit, uint64_t address, struct source_place *plac
 	Dwarf_Line *row = dwarf_getsrc_die(unit, address);
 	int number;
 
-	/* Line 0 is the compiler's way to say that the code belongs to no line. */
+	/* Line 0 means that the code belongs to no line. */
 	if (!row || dwarf_lineno(row, &number) != 0 || number <= 0)
 		return false;
 	*place = (struct source_place){ dwarf_linesrc(row, NULL, NULL), number };

@@ -10,7 +10,7 @@
 struct debug_info;
 
 struct source_place {
-	const char *file; /* as the unit spells it, so perhaps relative to the unit's directory */
+	const char *file; /* as in the line table, so it may be relative to DW_AT_comp_dir */
 	unsigned line;
 };
 
@@ -19,17 +19,20 @@ struct debug_info *debug_info_open(struct elf_file file, struct elf_file supplem
 				   struct error *error);
 /* NULL is allowed. */
 void debug_info_close(struct debug_info *info);
-/* Of the file that it was read from. */
+/* The status of the file that it was read from. */
 const struct stat *debug_info_status(const struct debug_info *info);
 
-/* Runs work that may make libdw allocate. If memory runs out, this DWARF is of no more use. */
-bool debug_info_work(struct debug_info *info, void (*work)(void *context), void *context);
-/* Why it is of no more use; or NULL. */
-const char *debug_info_trouble(const struct debug_info *info);
+/*
+ * Runs work that may make libdw allocate, under the memory limit. If the limit is hit, the DWARF is
+ * unloaded for good. Only the loader thread may call this.
+ */
+bool debug_info_run(struct debug_info *info, void (*work)(void *context), void *context);
+/* Why the DWARF was unloaded; or NULL. */
+const char *debug_info_error(const struct debug_info *info);
 
-/* Whether a range with this start is of code that the linker kept. The others overlap it. */
+/* Whether a range with this start is code that the linker kept. Discarded ranges overlap that. */
 bool debug_info_is_kept(const struct debug_info *info, uint64_t start);
-/* Also loads the unit's lines. */
+/* Also loads the unit's line table. */
 bool debug_info_find_unit(struct debug_info *info, uint64_t address, Dwarf_Die *unit);
 bool unit_find_line(Dwarf_Die *unit, uint64_t address, struct source_place *place);
 /* The whole path of one of the unit's files, to be freed. */

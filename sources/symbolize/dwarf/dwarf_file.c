@@ -12,20 +12,15 @@
 
 static bool is_wanted(const char *name, const char *const *wanted)
 {
-	const char *ending = text_after(name, ".debug_") ?: text_after(name, ".zdebug_");
+	const char *suffix = text_after(name, ".debug_") ?: text_after(name, ".zdebug_");
 
-	for (; ending && *wanted; wanted++)
-		if (text_equal(ending, *wanted))
+	for (; suffix && *wanted; wanted++)
+		if (text_equal(suffix, *wanted))
 			return true;
 	return false;
 }
 
-static Elf_Scn *handle_of(const struct layout *layout, const struct section *section)
-{
-	return elf_getscn(layout->file->elf, section - layout->sections.items);
-}
-
-/* Zeros if it has no such header. gelf_getchdr would read the whole section, and keep it. */
+/* Zeros if it is not compressed. gelf_getchdr would read the whole section, and keep it. */
 static GElf_Chdr compression_of(const struct layout *layout, const struct section *section)
 {
 	autowindow struct window window =
@@ -43,30 +38,30 @@ static GElf_Chdr compression_of(const struct layout *layout, const struct sectio
 	return (GElf_Chdr){ .ch_type = narrow.ch_type, .ch_size = narrow.ch_size };
 }
 
-/* libelf unpacks zstd only from 0.189 on, and only if it was built to. */
+/* libelf decompresses zstd only since 0.189, and only if it was built to. */
 static bool is_zstd(const struct layout *layout, const struct section *section)
 {
 	return compression_of(layout, section).ch_type == ELFCOMPRESS_ZSTD;
 }
 
 /* To be freed; NULL, with a size of 0, if it is damaged. The file may change, hence the limit. */
-static void *unpack_zstd(const struct layout *layout, const struct section *section, size_t limit,
-			 size_t *size)
+static void *decompress_zstd(const struct layout *layout, const struct section *section,
+			     size_t limit, size_t *size)
 {
 	const size_t header_size = layout->wide ? sizeof(Elf64_Chdr) : sizeof(Elf32_Chdr);
-	autofree void *packed = mem_resize(NULL, section->header.sh_size, 1);
-	const size_t packed_size =
-		elf_file_read(layout->file, section->header.sh_offset + header_size, packed,
+	autofree void *compressed = mem_resize(NULL, section->header.sh_size, 1);
+	const size_t compressed_size =
+		elf_file_read(layout->file, section->header.sh_offset + header_size, compressed,
 			      section->header.sh_size - header_size);
 	const size_t wanted = MIN(compression_of(layout, section).ch_size, limit);
 	autofree void *bytes = mem_resize(NULL, wanted, 1);
 
-	*size = ZSTD_decompress(bytes, wanted, packed, packed_size) == wanted ? wanted : 0;
+	*size = ZSTD_decompress(bytes, wanted, compressed, compressed_size) == wanted ? wanted : 0;
 	return *size ? TAKE(bytes) : NULL;
 }
 
-/* What it takes in memory, or a number past the limit. */
-static uint64_t expanded_size(const struct layout *layout, const struct section *section)
+/* The decompressed size, capped just above DWARF_SIZE_LIMIT. */
+static uint64_t decompressed_size(const struct layout *layout, const struct section *section)
 {
 	const GElf_Shdr *header = &section->header;
 	uint64_t size = 0;
@@ -85,14 +80,14 @@ static uint64_t expanded_size(const struct layout *layout, const struct section 
 static bool hide(const struct layout *layout, struct section *section)
 {
 	section->header.sh_type = SHT_NOBITS;
-	return gelf_update_shdr(handle_of(layout, section), &section->header);
+	return gelf_update_shdr(layout_handle(layout, section), &section->header);
 }
 
-/* libelf is told that the section is empty, so it reads nothing, and is then lent the bytes. */
-static bool lend_unpacked(struct dwarf_file *from, const struct layout *layout,
-			  const struct section *section)
+/* Tells libelf that the section is empty, so that it reads nothing, then lends it the bytes. */
+static bool lend_decompressed(struct dwarf_file *from, const struct layout *layout,
+			      const struct section *section)
 {
-	Elf_Scn *handle = handle_of(layout, section);
+	Elf_Scn *handle = layout_handle(layout, section);
 	GElf_Shdr header = section->header;
 
 	header.sh_flags &= ~SHF_COMPRESSED;
@@ -102,8 +97,8 @@ static bool lend_unpacked(struct dwarf_file *from, const struct layout *layout,
 
 	if (!data)
 		return false;
-	data->d_buf = unpack_zstd(layout, section, DWARF_SIZE_LIMIT, &data->d_size);
-	array_push(&from->unpacked, data->d_buf);
+	data->d_buf = decompress_zstd(layout, section, DWARF_SIZE_LIMIT, &data->d_size);
+	array_push(&from->decompressed, data->d_buf);
 	return true;
 }
 
@@ -114,23 +109,23 @@ static uint64_t code_start(const struct layout *layout)
 	array_each(section, &layout->sections)
 		if (section->header.sh_flags & SHF_EXECINSTR)
 			start = MIN(start, section->header.sh_addr);
-	/* In lists of ranges they write 1, since 0 would end the list. */
+	/* In range lists linkers give discarded code address 1, since 0 would end the list. */
 	return start == UINT64_MAX ? 2 : MAX(start, 2);
 }
 
-/* In the bytes that libdw has taken, before it reads them. */
+/* Edits the section in libelf's memory, before libdw parses it. */
 static void erase_dropped_lines(const struct dwarf_file *from, const struct layout *layout)
 {
 	const struct section *section =
 		layout_named(layout, ".debug_line") ?: layout_named(layout, ".zdebug_line");
-	const Elf_Data *data = section ? elf_getdata(handle_of(layout, section), NULL) : NULL;
+	const Elf_Data *data = section ? elf_getdata(layout_handle(layout, section), NULL) : NULL;
 
 	if (data && data->d_buf && !layout->swapped)
 		dropped_lines_erase(data->d_buf, data->d_size, from->code_start);
 }
 
-/* Closes the descriptor. What was read stays usable, and no more will be. */
-static void let_go(struct elf_file *file)
+/* What libelf has read stays usable, and it reads no more. */
+static void close_descriptor(struct elf_file *file)
 {
 	if (file->fd < 0)
 		return;
@@ -148,7 +143,7 @@ bool dwarf_file_read(struct dwarf_file *from, const char *const *wanted)
 		if (section->header.sh_type == SHT_NOBITS)
 			continue;
 		if (is_wanted(section->name, wanted))
-			total += expanded_size(&layout, section);
+			total += decompressed_size(&layout, section);
 		else if (strstr(section->name, "debug"))
 			usable = usable && hide(&layout, section);
 	}
@@ -157,7 +152,7 @@ bool dwarf_file_read(struct dwarf_file *from, const char *const *wanted)
 	array_each(section, &layout.sections)
 		if (usable && section->header.sh_type != SHT_NOBITS &&
 		    is_wanted(section->name, wanted) && is_zstd(&layout, section))
-			usable = lend_unpacked(from, &layout, section);
+			usable = lend_decompressed(from, &layout, section);
 	if (usable)
 		from->dwarf = dwarf_begin_elf(from->file.elf, DWARF_C_READ, NULL);
 	if (!from->dwarf) {
@@ -166,7 +161,7 @@ bool dwarf_file_read(struct dwarf_file *from, const char *const *wanted)
 	}
 	from->code_start = code_start(&layout);
 	erase_dropped_lines(from, &layout);
-	let_go(&from->file);
+	close_descriptor(&from->file);
 	return true;
 }
 
@@ -174,17 +169,17 @@ void dwarf_file_close(struct dwarf_file *from)
 {
 	dwarf_end(TAKE(from->dwarf));
 	elf_file_close(&from->file);
-	array_each(bytes, &from->unpacked)
+	array_each(bytes, &from->decompressed)
 		free(*bytes);
-	array_free(&from->unpacked);
+	array_free(&from->decompressed);
 }
 
-static struct window expanded(const struct layout *layout, const struct section *section)
+static struct window decompressed_window(const struct layout *layout, const struct section *section)
 {
 	if (!text_after(section->name, ".zdebug_"))
 		return layout_window(layout, section);
 
-	Elf_Scn *handle = handle_of(layout, section);
+	Elf_Scn *handle = layout_handle(layout, section);
 	const Elf_Data *data =
 		elf_compress_gnu(handle, 0, 0) > 0 ? elf_rawdata(handle, NULL) : NULL;
 
@@ -195,12 +190,13 @@ static struct window expanded(const struct layout *layout, const struct section 
 void *dwarf_copy_section(const struct layout *layout, const struct section *section, size_t limit,
 			 size_t *size)
 {
-	const bool fits = expanded_size(layout, section) <= limit;
+	const bool fits = decompressed_size(layout, section) <= limit;
 
 	if (fits && is_zstd(layout, section))
-		return unpack_zstd(layout, section, limit, size);
+		return decompress_zstd(layout, section, limit, size);
 
-	const struct window window = fits ? expanded(layout, section) : (struct window){};
+	const struct window window =
+		fits ? decompressed_window(layout, section) : (struct window){};
 
 	*size = window.size;
 	if (!window.size)

@@ -1,4 +1,4 @@
-/* Gives a listing its source lines, in the order in which a person would read them. */
+/* Adds source lines to a listing: the function's own first, then those of each inlined function. */
 #pragma once
 
 #include "core/symbols/listing.h"

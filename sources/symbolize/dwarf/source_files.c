@@ -18,7 +18,9 @@ enum {
 	NO_GROUP = 65534,
 };
 
-struct opening {
+_Static_assert(SOURCE_SIZE_LIMIT == 32 << 20, "read_all has the limit in a message");
+
+struct open_request {
 	const struct source_reader *reader;
 	const char *path;
 	gid_t gid;
@@ -39,45 +41,45 @@ static long file_system_id(const char *status, const char *label)
 	return id;
 }
 
-/* With the process gone, the user is in no group: that can only hide a file. */
-static void read_groups(struct opening *opening)
+/* If the process is gone, the user gets no groups, which can only deny access. */
+static void read_groups(struct open_request *request)
 {
-	autofree char *status = file_read("/proc/%d/status", opening->reader->pid);
+	autofree char *status = file_read("/proc/%d/status", request->reader->pid);
 	char *next = status ? strstr(status, "\nGroups:") : NULL;
 
-	opening->gid = NO_GROUP;
-	if (!next || (int)file_system_id(status, "\nUid:") != opening->reader->uid)
+	request->gid = NO_GROUP;
+	if (!next || (int)file_system_id(status, "\nUid:") != request->reader->uid)
 		return;
-	opening->gid = file_system_id(status, "\nGid:");
+	request->gid = file_system_id(status, "\nGid:");
 	for (next += strlen("\nGroups:"); *(next += strspn(next, " \t")) >= '0' && *next <= '9';)
-		array_push(&opening->groups, strtoul(next, &next, 10));
+		array_push(&request->groups, strtoul(next, &next, 10));
 }
 
-/* For this thread alone, which is why setgroups is not called through libc. */
-static bool become_user(const struct opening *opening)
+/* Affects only this thread, which is why setgroups is not called through libc. */
+static bool become_user(const struct open_request *request)
 {
-	const uid_t uid = opening->reader->uid;
+	const uid_t uid = request->reader->uid;
 	struct __user_cap_header_struct header = { .version = _LINUX_CAPABILITY_VERSION_3 };
-	struct __user_cap_data_struct no_rights[_LINUX_CAPABILITY_U32S_3] = {};
+	struct __user_cap_data_struct no_capabilities[_LINUX_CAPABILITY_U32S_3] = {};
 
 	if (uid == 0 && geteuid() == 0)
 		return true;
 	if (uid != geteuid()) {
-		if (syscall(SYS_setgroups, opening->groups.count, opening->groups.items) != 0)
+		if (syscall(SYS_setgroups, request->groups.count, request->groups.items) != 0)
 			return false;
-		/* These tell of failure only by what they give back the next time. */
-		setfsgid(opening->gid);
+		/* These report failure only through the value that the next call returns. */
+		setfsgid(request->gid);
 		setfsuid(uid);
-		if ((gid_t)setfsgid(-1) != opening->gid || (uid_t)setfsuid(-1) != uid)
+		if ((gid_t)setfsgid(-1) != request->gid || (uid_t)setfsuid(-1) != uid)
 			return false;
 	}
-	return syscall(SYS_capset, &header, no_rights) == 0;
+	return syscall(SYS_capset, &header, no_capabilities) == 0;
 }
 
-static const char *open_regular(struct opening *opening)
+static const char *open_regular(struct open_request *request)
 {
-	opening->fd = path_read(opening->reader->root, opening->path);
-	if (opening->fd >= 0)
+	request->fd = path_read(request->reader->root, request->path);
+	if (request->fd >= 0)
 		return NULL;
 	if (errno == ENOENT || errno == ENOTDIR)
 		return "is not there";
@@ -86,15 +88,15 @@ static const char *open_regular(struct opening *opening)
 
 static void *open_as_user(void *argument)
 {
-	struct opening *opening = argument;
+	struct open_request *request = argument;
 
-	opening->refusal = become_user(opening)
-				   ? open_regular(opening)
+	request->refusal = become_user(request)
+				   ? open_regular(request)
 				   : "is not shown: only root can read as another user";
 	return NULL;
 }
 
-/* No more than its stated size, which for the files of /proc is nothing. */
+/* Reads at most st_size bytes, which for the files of /proc is none. */
 static const char *read_all(struct source_file *file, int fd)
 {
 	struct stat status;
@@ -117,7 +119,7 @@ static const char *read_all(struct source_file *file, int fd)
 const char *source_file_read(struct source_file *file, const struct source_reader *reader,
 			     const char *path)
 {
-	struct opening opening = { .reader = reader, .path = path, .fd = -1 };
+	struct open_request request = { .reader = reader, .path = path, .fd = -1 };
 	pthread_t thread;
 
 	*file = (struct source_file){};
@@ -125,17 +127,17 @@ const char *source_file_read(struct source_file *file, const struct source_reade
 		return "is in a container that has gone";
 	if (*path != '/')
 		return "is relative to a build folder that is not known";
-	read_groups(&opening);
-	/* The kernel decides, for a thread that gives up its rights and never gets them back. */
-	if (pthread_create(&thread, NULL, open_as_user, &opening) == 0)
+	read_groups(&request);
+	/* The kernel checks access, for a short-lived thread that drops its privileges for good. */
+	if (pthread_create(&thread, NULL, open_as_user, &request) == 0)
 		pthread_join(thread, NULL);
 	else
-		opening.refusal = "cannot be opened";
-	array_free(&opening.groups);
+		request.refusal = "cannot be opened";
+	array_free(&request.groups);
 
-	autoclose const int fd = opening.fd;
+	autoclose const int fd = request.fd;
 
-	return opening.refusal ?: read_all(file, fd);
+	return request.refusal ?: read_all(file, fd);
 }
 
 static char *expand_tabs(const char *text)
@@ -165,10 +167,10 @@ static size_t next_line_start(const struct source_file *file, size_t start)
 
 static void mark_lines(struct source_file *file)
 {
-	for (size_t number = 1, start = 0, due = 0;; number++) {
-		if (start >= MIN(due, file->size)) {
+	for (size_t number = 1, start = 0, next_mark = 0;; number++) {
+		if (start >= MIN(next_mark, file->size)) {
 			array_push(&file->marks, (struct line_mark){ number, start });
-			due = start + MARK_SPACING;
+			next_mark = start + MARK_SPACING;
 		}
 		if (start >= file->size)
 			return;
@@ -176,7 +178,7 @@ static void mark_lines(struct source_file *file)
 	}
 }
 
-static int compare_with_stretch(const void *key, const void *item)
+static int compare_with_mark(const void *key, const void *item)
 {
 	const unsigned number = *(const unsigned *)key;
 	const struct line_mark *mark = item;
@@ -189,9 +191,9 @@ char *source_file_line(struct source_file *file, unsigned number)
 	if (!file->marks.count)
 		mark_lines(file);
 
-	/* The last mark is of the file's end. */
+	/* The last mark is the end of the file. */
 	const struct line_mark *mark = bsearch(&number, file->marks.items, file->marks.count - 1,
-					       sizeof(*mark), compare_with_stretch);
+					       sizeof(*mark), compare_with_mark);
 
 	if (!mark)
 		return NULL;

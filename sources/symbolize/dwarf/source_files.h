@@ -1,4 +1,4 @@
-/* Source files, whose paths come from a file that any user may have written. */
+/* Reads source files. Their paths come from DWARF that any user may have written. */
 #pragma once
 
 #include "core/base/array.h"
@@ -10,11 +10,11 @@ enum {
 	SOURCE_LINE_LIMIT = 1000, /* bytes of one line that are kept */
 };
 
-/* Whose eyes to read with. */
+/* The root, uid and groups used to open source files. */
 struct source_reader {
 	int root; /* the directory that paths cannot leave */
 	int uid;
-	int pid; /* has the user's groups, if it is still the user's; or NO_ID */
+	int pid; /* a process to take the groups from, if it still has the uid; or NO_ID */
 };
 
 struct line_mark {
@@ -25,12 +25,13 @@ struct source_file {
 	char *bytes;
 	size_t size;
 	time_t modified;
-	ARRAY(struct line_mark) marks; /* about a kilobyte apart, once a line has been asked for */
+	ARRAY(struct line_mark)
+	marks; /* an index with an entry about every KiB, built on first use */
 };
 
-/* NULL on success, or else why not: words to follow the path. */
+/* NULL on success, or else the reason, worded to follow the path. */
 const char *source_file_read(struct source_file *file, const struct source_reader *reader,
 			     const char *path);
-/* Without its ending and with tabs expanded, to be freed; NULL past the end. */
+/* The line without its terminator and with tabs expanded, to be freed; NULL past the end. */
 char *source_file_line(struct source_file *file, unsigned number);
 void source_file_deinit(struct source_file *file);

@@ -22,7 +22,7 @@ uint64_t cursor_leb(struct cursor *cursor, bool is_signed)
 	return 0;
 }
 
-uint64_t encoded_number(struct encoded *from, uint8_t encoding)
+uint64_t eh_read_number(struct eh_cursor *from, uint8_t encoding)
 {
 	struct cursor *cursor = &from->cursor;
 
@@ -49,12 +49,12 @@ uint64_t encoded_number(struct encoded *from, uint8_t encoding)
 	}
 }
 
-uint64_t encoded_address(struct encoded *from, uint8_t encoding)
+uint64_t eh_read_address(struct eh_cursor *from, uint8_t encoding)
 {
 	const uint64_t here = from->end_address - from->cursor.left;
-	uint64_t address = encoded_number(from, encoding);
+	uint64_t address = eh_read_number(from, encoding);
 
-	/* Linkers leave a zero in the entries of functions that they discarded. */
+	/* Linkers leave a zero in the FDEs of functions that they discarded. */
 	if ((encoding & BASE_MASK) == DW_EH_PE_pcrel && address)
 		address += here;
 	else if ((encoding & BASE_MASK) != DW_EH_PE_absptr)

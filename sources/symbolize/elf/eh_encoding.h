@@ -1,16 +1,16 @@
-/* The numbers and addresses of unwind tables, in the encodings that DW_EH_PE_* name. */
+/* Reads the DW_EH_PE_* encodings of numbers and addresses in .eh_frame. */
 #pragma once
 
 #include "core/base/cursor.h"
 
-struct encoded {
+struct eh_cursor {
 	struct cursor cursor;
-	uint64_t end_address; /* of the cursor's bytes */
+	uint64_t end_address; /* the address at which the cursor's bytes end */
 	bool wide;	      /* addresses have 64 bits */
 };
 
 uint64_t cursor_leb(struct cursor *cursor, bool is_signed);
-/* Heeds only the encoding's format. */
-uint64_t encoded_number(struct encoded *from, uint8_t encoding);
-/* 0 for one that was discarded, or is relative to something unknown. */
-uint64_t encoded_address(struct encoded *from, uint8_t encoding);
+/* Uses only the encoding's format, not its base. */
+uint64_t eh_read_number(struct eh_cursor *from, uint8_t encoding);
+/* 0 if the linker discarded the function, or if the encoding's base is not supported. */
+uint64_t eh_read_address(struct eh_cursor *from, uint8_t encoding);

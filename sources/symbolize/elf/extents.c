@@ -1,4 +1,4 @@
-/* libdw would want the whole section in memory, and only the first bytes of each entry matter. */
+/* libdw would need the whole section in memory, and only the first bytes of each entry matter. */
 #include "sources/symbolize/elf/extents.h"
 
 #include "core/base/idmap.h"
@@ -10,45 +10,46 @@ enum {
 	HEAD_SIZE = 128
 };
 
-/* The first bytes of an entry. */
-static struct encoded head_at(struct window *window, uint64_t position, uint64_t address, bool wide)
+/* The first bytes of a CIE or FDE. */
+static struct eh_cursor head_at(struct window *window, uint64_t position, uint64_t address,
+				bool wide)
 {
 	const struct cursor cursor = window_at(window, position, HEAD_SIZE);
 
-	return (struct encoded){ cursor, address + position + cursor.left, wide };
+	return (struct eh_cursor){ cursor, address + position + cursor.left, wide };
 }
 
-/* How the entries that refer to this common one write their addresses. */
-static uint8_t read_encoding(struct encoded *head)
+/* Reads a CIE for the encoding of its FDEs' addresses. */
+static uint8_t read_encoding(struct eh_cursor *head)
 {
 	struct cursor *cursor = &head->cursor;
 	const uint8_t version = cursor_u8(cursor);
-	const char *letters = cursor_text(cursor);
+	const char *augmentation = cursor_text(cursor);
 
-	if (!letters || *letters != 'z')
-		return letters && !*letters ? DW_EH_PE_absptr : DW_EH_PE_omit;
-	cursor_leb(cursor, false); /* the alignment of code */
-	cursor_leb(cursor, true);  /* and of data */
-	if (version == 1)	   /* the return address's register */
+	if (!augmentation || *augmentation != 'z')
+		return augmentation && !*augmentation ? DW_EH_PE_absptr : DW_EH_PE_omit;
+	cursor_leb(cursor, false); /* code alignment */
+	cursor_leb(cursor, true);  /* data alignment */
+	if (version == 1)	   /* return address register */
 		cursor_u8(cursor);
 	else
 		cursor_leb(cursor, false);
-	cursor_leb(cursor, false); /* the size of what the letters announce */
-	while (*++letters && *letters != 'R') {
-		if (*letters == 'P')
-			encoded_number(head, cursor_u8(cursor));
-		else if (*letters == 'L')
+	cursor_leb(cursor, false); /* size of the augmentation data */
+	while (*++augmentation && *augmentation != 'R') {
+		if (*augmentation == 'P')
+			eh_read_number(head, cursor_u8(cursor));
+		else if (*augmentation == 'L')
 			cursor_u8(cursor);
 	}
-	const uint8_t encoding = *letters ? cursor_u8(cursor) : DW_EH_PE_absptr;
+	const uint8_t encoding = *augmentation ? cursor_u8(cursor) : DW_EH_PE_absptr;
 
 	return cursor->failed ? DW_EH_PE_omit : encoding;
 }
 
-static bool add_extent(struct symtab *table, struct encoded *head, uint8_t encoding)
+static bool add_extent(struct symtab *table, struct eh_cursor *head, uint8_t encoding)
 {
-	const uint64_t start = encoded_address(head, encoding),
-		       size = encoded_number(head, encoding);
+	const uint64_t start = eh_read_address(head, encoding),
+		       size = eh_read_number(head, encoding);
 
 	if (head->cursor.failed || !start || !size || symtab_has_start(table, start))
 		return true;
@@ -60,16 +61,17 @@ void extents_read(struct symtab *table, struct window *frames, uint64_t address,
 	struct idmap encodings = {};
 
 	for (uint64_t position = 0; position < frames->size;) {
-		struct encoded head = head_at(frames, position, address, wide);
-		const uint32_t length = cursor_u32(&head.cursor), back = cursor_u32(&head.cursor);
+		struct eh_cursor head = head_at(frames, position, address, wide);
+		const uint32_t length = cursor_u32(&head.cursor),
+			       cie_pointer = cursor_u32(&head.cursor);
 		const uint64_t body = position + sizeof(length);
 
-		if (head.cursor.failed || length < sizeof(back))
+		if (head.cursor.failed || length < sizeof(cie_pointer))
 			break;
-		if (back) {
-			const struct idmap_entry *common = idmap_find(&encodings, body - back);
+		if (cie_pointer) {
+			const struct idmap_entry *cie = idmap_find(&encodings, body - cie_pointer);
 
-			if (common && !add_extent(table, &head, common->number))
+			if (cie && !add_extent(table, &head, cie->number))
 				break;
 		} else {
 			idmap_put(&encodings, position)->number = read_encoding(&head);
@@ -81,8 +83,8 @@ void extents_read(struct symtab *table, struct window *frames, uint64_t address,
 
 uint64_t extents_locate(struct window *header, uint64_t address, bool wide)
 {
-	struct encoded head = head_at(header, 0, address, wide);
+	struct eh_cursor head = head_at(header, 0, address, wide);
 	const uint8_t *fields = cursor_bytes(&head.cursor, 4); /* the version and three encodings */
 
-	return fields && fields[0] == 1 ? encoded_address(&head, fields[1]) : 0;
+	return fields && fields[0] == 1 ? eh_read_address(&head, fields[1]) : 0;
 }

@@ -11,7 +11,7 @@ static void start_libelf(void)
 	elf_version(EV_CURRENT);
 }
 
-/* Past 65,535 headers the count moves elsewhere, and libelf allocates for whatever it says. */
+/* Refuses extended numbering (over 65,535 headers): libelf allocates for any count given there. */
 static bool has_plain_counts(const struct elf_file *file)
 {
 	union {

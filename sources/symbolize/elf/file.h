@@ -9,16 +9,16 @@
 struct elf_file {
 	int fd;
 	Elf *elf;
-	void *memory; /* behind an image with no file; the handle's own */
+	void *memory; /* owned; the contents, if there is no descriptor */
 	uint64_t size;
 };
 
 /* These take the descriptor, which may be -1, or the memory. A failure leaves nothing to close. */
 bool elf_file_from_fd(struct elf_file *file, int fd);
 bool elf_file_from_memory(struct elf_file *file, void *memory, size_t size);
-/* Also takes a zeroed one, and one whose descriptor was closed and set to -1. */
+/* Accepts a zeroed file, and one whose descriptor was closed and set to -1. */
 void elf_file_close(struct elf_file *file);
-/* Returns how many bytes there were. */
+/* Returns how many bytes were read. */
 size_t elf_file_read(const struct elf_file *file, uint64_t offset, void *to, size_t size);
 
 /* Finds the GNU build id among notes in this machine's byte order, or in the other one. */

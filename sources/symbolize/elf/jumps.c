@@ -2,10 +2,10 @@
 
 enum {
 	EXPORT_LIMIT = 256,
-	STUB_SIZE_LIMIT = 48, /* room to move arguments about, but not to do any work */
+	STUB_SIZE_LIMIT = 48, /* enough to shuffle arguments, but not to do any work */
 };
 
-struct jump {
+struct tail_call {
 	struct symbol from, to;
 };
 
@@ -36,11 +36,11 @@ static uint64_t jump_target(const struct layout *layout, const struct symbol *fu
 void jumps_follow(struct symtab *table, const struct layout *layout)
 {
 	autowindow struct window exports = layout_window(layout, layout_typed(layout, SHT_DYNSYM));
-	ARRAY(struct jump) jumps = {};
+	ARRAY(struct tail_call) jumps = {};
 	GElf_Sym symbol;
 
 	for (uint64_t i = 1; i < EXPORT_LIMIT && layout_symbol(layout, &exports, i, &symbol); i++) {
-		struct jump jump;
+		struct tail_call jump;
 
 		if (!symtab_find(table, symbol.st_value, 0, &jump.from) || !jump.from.name)
 			continue;
@@ -52,15 +52,13 @@ void jumps_follow(struct symtab *table, const struct layout *layout)
 			array_push(&jumps, jump);
 	}
 	array_each(jump, &jumps) {
-		bool settled = false;
+		bool skip = false;
 
-		/*
-		 * A helper that serves two exports is neither of them; an alias has had its turn.
-		 */
+		/* Skips a helper that two exports share, and aliases of an earlier export. */
 		array_each(other, &jumps)
-			settled |= other->to.start == jump->to.start &&
-				   (other < jump || other->from.start != jump->from.start);
-		if (!settled)
+			skip |= other->to.start == jump->to.start &&
+				(other < jump || other->from.start != jump->from.start);
+		if (!skip)
 			symtab_add(table, &(struct new_symbol){
 						  jump->to.start, jump->to.end - jump->to.start,
 						  jump->from.name, .binding = BINDING_LOCAL });

@@ -4,5 +4,5 @@
 #include "core/symbols/builder.h"
 #include "sources/symbolize/elf/layout.h"
 
-/* Gives such helpers the exports' names, in a finished table that nothing else uses yet. */
+/* Gives such helpers the exports' names. The table must be finished, and not yet shared. */
 void jumps_follow(struct symtab *table, const struct layout *layout);

@@ -1,8 +1,15 @@
 #include "sources/symbolize/elf/layout.h"
 
+#include "sources/symbolize/elf/extents.h"
+
+#include <assert.h>
+
 enum {
 	SEGMENT_LIMIT = 256,
 	COMPRESSED_LIMIT = 1 << 30,
+	DYNAMIC_TAG_LIMIT = 4096,
+	HASH_WORD_LIMIT = 1 << 24,
+	DYNSTR_INDEX = 1, /* among inferred sections */
 };
 
 static void read_segments(struct layout *layout)
@@ -45,16 +52,123 @@ static bool read_notes(struct layout *layout, uint64_t offset, uint64_t size)
 /* Sections first: a debug file keeps the segments of the file that it was split from. */
 static void read_build_id(struct layout *layout)
 {
-	const struct section *note = layout_named(layout, ".note.gnu.build-id");
+	const struct section *note = layout_named(layout, ".note.gnu.build-id") ?: layout_named(layout, ".notes") ?: layout_named(layout, ".note");
 
-	if (note || (note = layout_named(layout, ".notes")) ||
-	    (note = layout_named(layout, ".note")))
-		if (read_notes(layout, note->header.sh_offset, note->header.sh_size))
-			return;
+	if (note && read_notes(layout, note->header.sh_offset, note->header.sh_size))
+		return;
 	array_each(segment, &layout->segments)
 		if (segment->p_type == PT_NOTE &&
 		    read_notes(layout, segment->p_offset, segment->p_filesz))
 			return;
+}
+
+static const GElf_Phdr *typed_segment(const struct layout *layout, uint32_t type)
+{
+	array_each(segment, &layout->segments)
+		if (segment->p_type == type)
+			return segment;
+	return NULL;
+}
+
+static uint64_t dynamic_value(const struct layout *layout, uint64_t tag)
+{
+	const GElf_Phdr *segment = typed_segment(layout, PT_DYNAMIC);
+	const size_t word = layout_word_size(layout);
+
+	if (!segment)
+		return 0;
+	autowindow struct window tags =
+		window_on_file(layout->file, segment->p_offset, segment->p_filesz);
+
+	for (uint64_t i = 0, found;
+	     i < DYNAMIC_TAG_LIMIT && (found = layout_word(layout, &tags, 2 * i * word)); i++)
+		if (found == tag)
+			return layout_word(layout, &tags, (2 * i + 1) * word);
+	return 0;
+}
+
+static uint32_t hash_word(const struct layout *layout, struct window *table, uint64_t index)
+{
+	uint32_t word;
+
+	layout_item(layout, table, index * sizeof(word), ELF_T_WORD, &word, sizeof(word));
+	return word;
+}
+
+/* Only the hash tables give it. In DT_GNU_HASH, the last symbol ends the last chain. */
+static uint64_t dynamic_symbol_count(const struct layout *layout)
+{
+	const uint64_t sysv = dynamic_value(layout, DT_HASH);
+	autowindow struct window table =
+		layout_window_at(layout, sysv ? sysv : dynamic_value(layout, DT_GNU_HASH));
+
+	if (sysv)
+		return hash_word(layout, &table, 1);
+
+	const uint64_t buckets = hash_word(layout, &table, 0),
+		       unhashed = hash_word(layout, &table, 1);
+	const uint64_t first = 4 + hash_word(layout, &table, 2) * layout_word_size(layout) / 4;
+	const uint64_t words = MIN(table.size / 4, HASH_WORD_LIMIT);
+	uint64_t last = 0;
+
+	for (uint64_t i = first; i < MIN(first + buckets, words); i++) {
+		const uint32_t chain = hash_word(layout, &table, i);
+
+		last = MAX(last, chain);
+	}
+	if (last < unhashed)
+		return unhashed;
+	for (uint64_t i = first + buckets + last - unhashed; i < words; i++, last++)
+		if (hash_word(layout, &table, i) & 1)
+			return last + 1;
+	return 0;
+}
+
+static void infer_section(struct layout *layout, const char *name, uint32_t type, uint64_t address,
+			  uint64_t size)
+{
+	const GElf_Phdr *segment = address ? layout_segment(layout, address) : NULL;
+	struct section section = { .header = { .sh_type = type, .sh_link = DYNSTR_INDEX } };
+
+	if (segment) {
+		const uint64_t skipped = address - segment->p_vaddr;
+
+		snprintf(section.name, sizeof(section.name), "%s", name);
+		section.header.sh_addr = address;
+		section.header.sh_offset = segment->p_offset + skipped;
+		section.header.sh_size = MIN(size, segment->p_filesz - skipped);
+	}
+	array_push(&layout->sections, section);
+}
+
+static uint64_t eh_frame_address(const struct layout *layout)
+{
+	const GElf_Phdr *segment = typed_segment(layout, PT_GNU_EH_FRAME);
+
+	if (!segment)
+		return 0;
+	autowindow struct window header = layout_window_at(layout, segment->p_vaddr);
+
+	return extents_locate(&header, segment->p_vaddr, layout->wide);
+}
+
+/* A file with no section headers still tells the dynamic linker where its tables are. */
+static void infer_sections(struct layout *layout)
+{
+	const size_t symbol_size = layout->wide ? sizeof(Elf64_Sym) : sizeof(Elf32_Sym);
+
+	layout->inferred = true;
+	layout->sections.count = 0;
+	infer_section(layout, "", SHT_NULL, 0, 0);
+	assert(layout->sections.count == DYNSTR_INDEX);
+	infer_section(layout, ".dynstr", SHT_STRTAB, dynamic_value(layout, DT_STRTAB), UINT64_MAX);
+	infer_section(layout, ".dynsym", SHT_DYNSYM, dynamic_value(layout, DT_SYMTAB),
+		      dynamic_symbol_count(layout) * symbol_size);
+	infer_section(layout, ".gnu.version", SHT_GNU_versym, dynamic_value(layout, DT_VERSYM),
+		      UINT64_MAX);
+	infer_section(layout, ".gnu.version_d", SHT_GNU_verdef, dynamic_value(layout, DT_VERDEF),
+		      UINT64_MAX);
+	infer_section(layout, ".eh_frame", SHT_PROGBITS, eh_frame_address(layout), UINT64_MAX);
 }
 
 struct layout layout_read(const struct elf_file *file)
@@ -70,7 +184,7 @@ struct layout layout_read(const struct elf_file *file)
 	read_sections(&layout);
 	if (!layout_typed(&layout, SHT_SYMTAB) && !layout_typed(&layout, SHT_DYNSYM) &&
 	    !layout_typed(&layout, SHT_PROGBITS))
-		layout_infer_sections(&layout);
+		infer_sections(&layout);
 	read_build_id(&layout);
 	return layout;
 }
@@ -110,14 +224,22 @@ const struct section *layout_linked(const struct layout *layout, const struct se
 								    : NULL;
 }
 
+Elf_Scn *layout_handle(const struct layout *layout, const struct section *section)
+{
+	const size_t index = section - layout->sections.items;
+
+	assert(index < layout->sections.count);
+	return elf_getscn(layout->file->elf, index);
+}
+
 static struct window decompressed(const struct layout *layout, const struct section *section)
 {
-	Elf_Scn *handle = elf_getscn(layout->file->elf, section - layout->sections.items);
+	Elf_Scn *handle = layout_handle(layout, section);
 	GElf_Chdr header;
 
 	if (section->header.sh_size > COMPRESSED_LIMIT)
 		return (struct window){};
-	/* It has no such header once it has been decompressed. */
+	/* A section that was already decompressed has no compression header. */
 	if (gelf_getchdr(handle, &header) &&
 	    (header.ch_size > COMPRESSED_LIMIT || elf_compress(handle, 0, 0) < 0))
 		return (struct window){};
@@ -174,11 +296,13 @@ uint64_t layout_word(const struct layout *layout, struct window *window, uint64_
 	Elf64_Addr wide;
 	Elf32_Addr narrow;
 
-	if (layout->wide)
-		return layout_item(layout, window, position, ELF_T_ADDR, &wide, sizeof(wide)) ? wide
-											      : 0;
-	return layout_item(layout, window, position, ELF_T_ADDR, &narrow, sizeof(narrow)) ? narrow
-											  : 0;
+	/* An item that cannot be read is zeroed. */
+	if (layout->wide) {
+		layout_item(layout, window, position, ELF_T_ADDR, &wide, sizeof(wide));
+		return wide;
+	}
+	layout_item(layout, window, position, ELF_T_ADDR, &narrow, sizeof(narrow));
+	return narrow;
 }
 
 bool layout_symbol(const struct layout *layout, struct window *table, uint64_t index,

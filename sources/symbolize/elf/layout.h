@@ -1,4 +1,4 @@
-/* Where things are in an ELF file. */
+/* The segments and sections of an ELF file. */
 #pragma once
 
 #include "core/base/array.h"
@@ -18,13 +18,13 @@ struct layout {
 	bool swapped; /* not in this machine's byte order */
 	ARRAY(GElf_Phdr) segments;
 	ARRAY(struct section) sections; /* by index */
-	bool inferred; /* it has no section headers: these come from its segments */
+	bool inferred; /* there are no section headers: the sections come from PT_DYNAMIC */
 	struct build_id build_id;
 };
 
 #define autolayout CLEANUP(layout_deinit)
 
-/* It borrows the file. Whatever is damaged is left out. */
+/* Borrows the file. Skips damaged headers. */
 struct layout layout_read(const struct elf_file *file);
 void layout_deinit(struct layout *layout);
 
@@ -32,13 +32,15 @@ void layout_deinit(struct layout *layout);
 const struct section *layout_named(const struct layout *layout, const char *name);
 const struct section *layout_typed(const struct layout *layout, uint32_t type);
 const struct section *layout_linked(const struct layout *layout, const struct section *section);
+/* libelf's handle for one of the layout's sections. */
+Elf_Scn *layout_handle(const struct layout *layout, const struct section *section);
 /* Decompressed if need be. Empty for NULL. */
 struct window layout_window(const struct layout *layout, const struct section *section);
 /* The loadable segment whose bytes in the file hold the address; or NULL. */
 const GElf_Phdr *layout_segment(const struct layout *layout, uint64_t address);
 /* From an address to the end of its segment. */
 struct window layout_window_at(const struct layout *layout, uint64_t address);
-/* Copies an item of a table, in the file's class but this machine's byte order. */
+/* Copies one entry of a table, converted to this machine's byte order. */
 bool layout_item(const struct layout *layout, struct window *window, uint64_t position,
 		 Elf_Type type, void *item, size_t size);
 /* An address, or a number of that width. 0 if it cannot be read. */
@@ -50,6 +52,3 @@ static inline size_t layout_word_size(const struct layout *layout)
 {
 	return layout->wide ? sizeof(Elf64_Addr) : sizeof(Elf32_Addr);
 }
-
-/* For a file with no section headers. In dynamic.c. */
-void layout_infer_sections(struct layout *layout);

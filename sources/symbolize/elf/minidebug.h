@@ -1,4 +1,4 @@
-/* MiniDebugInfo: a compressed ELF file, inside a stripped one, with the names that it lost. */
+/* MiniDebugInfo: an xz-compressed ELF file in .gnu_debugdata, with the stripped symbols. */
 #pragma once
 
 #include "sources/symbolize/elf/layout.h"

@@ -1,6 +1,6 @@
 /*
  * Linkers differ in the size and the order of their stubs, so neither is assumed. Each stub is
- * decoded for the slot that it jumps through, and the slot's relocation says what it will hold.
+ * decoded for the GOT slot that it jumps through, and the slot's relocation gives the symbol.
  */
 #include "sources/symbolize/elf/plt.h"
 
@@ -15,20 +15,20 @@ enum {
 	USUAL_SIZE = 16,
 };
 
-struct stub {
+struct plt_stub {
 	uint64_t start, slot;
 	const struct section *section;
 	bool relocated;
 	uint32_t symbol;   /* in .dynsym; or 0 */
-	uint64_t resolver; /* if it leads to an ifunc of this very file */
+	uint64_t resolver; /* if it calls an ifunc of this same file */
 };
 
-struct reader {
+struct plt_reader {
 	const struct layout *layout;
 	uint64_t got; /* what position-independent i386 code keeps in %ebx */
-	ARRAY(struct stub) stubs;
+	ARRAY(struct plt_stub) stubs;
 	struct idmap by_slot;
-	/* The stubs that are bound early, and whose relocation has not been found. */
+	/* The number of early-bound stubs whose relocation has not been found yet. */
 	size_t missing;
 };
 
@@ -39,7 +39,7 @@ static bool skip(struct cursor *code, const char *bytes)
 	return code->left >= size && memcmp(code->at, bytes, size) == 0 && cursor_bytes(code, size);
 }
 
-static uint64_t decode_x86(const struct reader *reader, struct cursor code, uint64_t address)
+static uint64_t decode_x86(const struct plt_reader *reader, struct cursor code, uint64_t address)
 {
 	const bool wide = reader->layout->header.e_machine == EM_X86_64;
 	const uint64_t end = address + code.left;
@@ -75,13 +75,13 @@ static uint64_t decode_arm64(struct cursor code, uint64_t address)
 	return (address & ~UINT64_C(0xfff)) + distance + (ldr >> 10 & 0xfff) * 8;
 }
 
-/* Their slots are filled at start-up, by the general table of relocations. */
+/* Their slots are filled at startup, by the relocations in .rela.dyn. */
 static bool is_bound_early(const struct section *section)
 {
 	return text_equal(section->name, ".plt.got") || text_equal(section->name, ".iplt");
 }
 
-static void find_stubs(struct reader *reader, const struct section *section)
+static void find_stubs(struct plt_reader *reader, const struct section *section)
 {
 	const bool arm64 = reader->layout->header.e_machine == EM_AARCH64;
 	autowindow struct window window = layout_window(reader->layout, section);
@@ -95,12 +95,12 @@ static void find_stubs(struct reader *reader, const struct section *section)
 		if (!slot || idmap_find(&reader->by_slot, slot))
 			continue;
 		idmap_put(&reader->by_slot, slot)->number = reader->stubs.count;
-		array_push(&reader->stubs, (struct stub){ start, slot, .section = section });
+		array_push(&reader->stubs, (struct plt_stub){ start, slot, .section = section });
 		reader->missing += is_bound_early(section);
 	}
 }
 
-static void relocate(struct reader *reader, struct window *table, uint64_t at, bool has_addends)
+static void relocate(struct plt_reader *reader, struct window *table, uint64_t at, bool has_addends)
 {
 	const struct layout *layout = reader->layout;
 	const size_t word = layout_word_size(layout);
@@ -110,7 +110,7 @@ static void relocate(struct reader *reader, struct window *table, uint64_t at, b
 	if (!known)
 		return;
 
-	struct stub *stub = &reader->stubs.items[known->number];
+	struct plt_stub *stub = &reader->stubs.items[known->number];
 	autowindow struct window contents = layout_window_at(layout, slot);
 
 	reader->missing -= !stub->relocated && is_bound_early(stub->section);
@@ -122,7 +122,7 @@ static void relocate(struct reader *reader, struct window *table, uint64_t at, b
 }
 
 /* A block at a time from the end, since megabytes of relocations without symbols come first. */
-static void read_relocations(struct reader *reader, const char *name, bool only_missing)
+static void read_relocations(struct plt_reader *reader, const char *name, bool only_missing)
 {
 	const struct section *section = layout_named(reader->layout, name);
 	const bool has_addends = section && section->header.sh_type == SHT_RELA;
@@ -139,7 +139,7 @@ static void read_relocations(struct reader *reader, const char *name, bool only_
 }
 
 /* The stubs of a section are all alike, so the least distance between two is their size. */
-static uint64_t stub_size(const struct reader *reader, const struct section *section)
+static uint64_t stub_size(const struct plt_reader *reader, const struct section *section)
 {
 	uint64_t size = UINT64_MAX, last = 0;
 
@@ -151,13 +151,16 @@ static uint64_t stub_size(const struct reader *reader, const struct section *sec
 	return size == UINT64_MAX ? USUAL_SIZE : size;
 }
 
-/* One stub, in the order in which a table is read for it. */
-struct turn {
+/* Sorts stubs by symbol index and then by name offset, so that both tables are read forwards. */
+struct plt_lookup {
 	uint64_t position;
-	_Alignas(uint64_t) const struct stub *stub;
+	_Alignas(uint64_t) const struct plt_stub *stub;
 };
 
-static void add_stubs(const struct reader *reader, const struct section *section,
+_Static_assert(sizeof(struct plt_lookup) % sizeof(uint64_t) == 0,
+	       "array_sort_by_key needs whole words");
+
+static void add_stubs(const struct plt_reader *reader, const struct section *section,
 		      struct symtab *table, const struct symtab *ifuncs)
 {
 	const struct layout *layout = reader->layout;
@@ -166,27 +169,27 @@ static void add_stubs(const struct reader *reader, const struct section *section
 	autowindow struct window strings = layout_window(layout, layout_linked(layout, dynamic));
 	const uint64_t size = stub_size(reader, section);
 	const uint64_t end = section->header.sh_addr + section->header.sh_size;
-	ARRAY(struct turn) turns = {};
+	ARRAY(struct plt_lookup) lookups = {};
 	GElf_Sym symbol;
 
 	array_each(stub, &reader->stubs)
 		if (stub->relocated && stub->section == section)
-			array_push(&turns, (struct turn){ stub->symbol, .stub = stub });
-	array_sort_by_key(&turns);
-	array_each(turn, &turns)
-		turn->position =
-			turn->position && layout_symbol(layout, &symbols, turn->position, &symbol)
-				? symbol.st_name
-				: 0;
-	array_sort_by_key(&turns);
-	array_each(turn, &turns) {
-		const struct stub *stub = turn->stub;
+			array_push(&lookups, (struct plt_lookup){ stub->symbol, .stub = stub });
+	array_sort_by_key(&lookups);
+	array_each(lookup, &lookups)
+		lookup->position = lookup->position && layout_symbol(layout, &symbols,
+								     lookup->position, &symbol)
+					   ? symbol.st_name
+					   : 0;
+	array_sort_by_key(&lookups);
+	array_each(lookup, &lookups) {
+		const struct plt_stub *stub = lookup->stub;
 		const char *target = NULL;
 		struct symbol ifunc;
 		size_t length;
 
-		if (turn->position)
-			target = window_text(&strings, turn->position, &length);
+		if (lookup->position)
+			target = window_text(&strings, lookup->position, &length);
 		else if (symtab_find(ifuncs, stub->resolver, 0, &ifunc))
 			target = ifunc.name;
 
@@ -195,7 +198,7 @@ static void add_stubs(const struct reader *reader, const struct section *section
 		symtab_add(table, &(struct new_symbol){ stub->start, MIN(size, end - stub->start),
 							.name = name });
 	}
-	array_free(&turns);
+	array_free(&lookups);
 }
 
 void plt_read(struct symtab *table, const struct layout *layout, const struct symtab *ifuncs)
@@ -207,7 +210,7 @@ void plt_read(struct symtab *table, const struct layout *layout, const struct sy
 	};
 	const struct section *got = layout_named(layout, ".got.plt");
 	const int machine = layout->header.e_machine;
-	struct reader reader = { .layout = layout };
+	struct plt_reader reader = { .layout = layout };
 
 	if (layout->swapped || (machine != EM_X86_64 && machine != EM_386 && machine != EM_AARCH64))
 		return;

@@ -1,4 +1,4 @@
-/* Names the stubs through which a file calls into others: name@plt. */
+/* Names PLT stubs: name@plt. */
 #pragma once
 
 #include "core/symbols/builder.h"

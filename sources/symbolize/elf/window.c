@@ -4,8 +4,8 @@
 
 enum {
 	FIRST_READ = 512,
-	SPELLING_ALLOWANCE = 64 << 20,
-	SPELLING_LIMIT = 1 << 30,
+	SCAN_BASE_BUDGET = 64 << 20,
+	SCAN_SIZE_LIMIT = 1 << 30,
 };
 
 struct window window_on_file(const struct elf_file *file, uint64_t offset, uint64_t size)
@@ -32,11 +32,11 @@ void window_deinit(struct window *window)
 	free(TAKE(window->buffer));
 }
 
-/* Reads grow while they move forwards, so that neither a scan nor a few look-ups waste much. */
+/* Reads grow while access is sequential, so that neither a scan nor a few lookups waste much. */
 static void fill(struct window *window, uint64_t position, size_t size)
 {
-	const bool onwards = position - window->first < 2 * window->count;
-	const size_t wanted = MAX(size, onwards ? 2 * window->count : FIRST_READ);
+	const bool sequential = position - window->first < 2 * window->count;
+	const size_t wanted = MAX(size, sequential ? 2 * window->count : FIRST_READ);
 
 	if (!window->buffer)
 		window->bytes = window->buffer =
@@ -46,7 +46,7 @@ static void fill(struct window *window, uint64_t position, size_t size)
 				      MIN(MIN(wanted, WINDOW_LIMIT), window->size - position));
 }
 
-static uint64_t at_hand(const struct window *window, uint64_t position)
+static uint64_t buffered(const struct window *window, uint64_t position)
 {
 	return position - window->first < window->count ? window->first + window->count - position
 							: 0;
@@ -57,26 +57,26 @@ struct cursor window_fetch(struct window *window, uint64_t position, size_t size
 	if (position >= window->size)
 		return (struct cursor){ .failed = true };
 	size = MIN(size, window->size - position);
-	if (at_hand(window, position) < size)
+	if (buffered(window, position) < size)
 		fill(window, position, size);
 	return cursor_over(window->bytes + (position - window->first),
-			   MIN(size, at_hand(window, position)));
+			   MIN(size, buffered(window, position)));
 }
 
 const char *window_text(struct window *window, uint64_t position, size_t *length)
 {
 	size_t searched = 0;
 
-	if (window->spelled > SPELLING_ALLOWANCE + 2 * MIN(window->size, SPELLING_LIMIT))
+	if (window->scanned > SCAN_BASE_BUDGET + 2 * MIN(window->size, SCAN_SIZE_LIMIT))
 		return NULL;
-	for (size_t size = CLAMP(at_hand(window, position), 1, WINDOW_LIMIT);;
+	for (size_t size = CLAMP(buffered(window, position), 1, WINDOW_LIMIT);;
 	     size = MIN(4 * size + FIRST_READ, WINDOW_LIMIT)) {
 		const struct cursor cursor = window_at(window, position, size);
 
 		if (cursor.left <= searched)
 			return NULL;
 		*length = strnlen((const char *)cursor.at, cursor.left);
-		window->spelled += *length;
+		window->scanned += *length;
 		if (*length < cursor.left)
 			return (const char *)cursor.at;
 		searched = cursor.left;

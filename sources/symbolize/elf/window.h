@@ -12,10 +12,10 @@ struct window {
 	uint64_t size;
 	const struct elf_file *file; /* NULL if all of it is in memory */
 	uint64_t offset;
-	const uint8_t *bytes; /* those from first on */
+	const uint8_t *bytes; /* the count bytes from position first */
 	uint64_t first, count;
 	uint8_t *buffer;
-	uint64_t spelled; /* bytes that were searched for the ends of texts */
+	uint64_t scanned; /* bytes that window_text has scanned */
 };
 
 #define autowindow CLEANUP(window_deinit)
@@ -26,10 +26,10 @@ struct window window_on_memory(const void *bytes, size_t size);
 struct window window_again(const struct window *window);
 void window_deinit(struct window *window);
 
-/* window_at, for bytes that are not at hand. */
+/* The slow path of window_at, for bytes that are not buffered. */
 struct cursor window_fetch(struct window *window, uint64_t position, size_t size);
 
-/* That many bytes, or what is left of them. They last until the window is next used. */
+/* size bytes, or fewer at the end. Valid until the window is next used. */
 static inline struct cursor window_at(struct window *window, uint64_t position, size_t size)
 {
 	const uint64_t skipped = position - window->first;
@@ -40,7 +40,7 @@ static inline struct cursor window_at(struct window *window, uint64_t position, 
 }
 
 /*
- * Text that ends with a NUL within WINDOW_LIMIT; or NULL. Texts can overlap, so that a small file
- * spells out gigabytes: a window gives no more once they add up to several times its size.
+ * A string whose NUL is within WINDOW_LIMIT; or NULL. Strings can overlap, so a small file could
+ * yield gigabytes: a window returns no more once they add up to several times its size.
  */
 const char *window_text(struct window *window, uint64_t position, size_t *length);
