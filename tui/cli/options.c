@@ -4,6 +4,7 @@
 #include "core/base/text.h"
 #include "tui/cli/option_values.h"
 #include "tui/cli/usage.h"
+#include "tui/reports/columns.h"
 
 #include <limits.h>
 #include <sys/stat.h>
@@ -59,8 +60,7 @@ static const struct argp_option flags[] = {
 	     "Vendor events and metrics, in perf's JSON"),
 
 	SECTION("Rows:", 5),
-	FLAG("sort", 's', "KEY,...",
-	     "What a row is (default: dso,symbol); also sym comm pid tid cpu core socket node cgroup srcline symbol_daddr dcacheline reason waker"),
+	FLAG("sort", 's', "KEY,...", "What a row is (default: dso,symbol); also sym"),
 	FLAG("comms", OPTION_COMMS, "NAME,...", "Only these commands"),
 	FLAG("dsos", OPTION_DSOS, "NAME,...", "Only these DSOs"),
 	FLAG("symbols", OPTION_SYMBOLS, "NAME,...", "Only these functions"),
@@ -339,6 +339,21 @@ static void options_complete(struct options *options)
 			    (options->batch && options->recording);
 }
 
+/* Appends the other sort keys to the help for -s. Those from KEY_ADDRESS on are the screen's own.
+ */
+static char *filter_help(int flag, const char *text, UNUSED void *input)
+{
+	char *help = mem_strdup(text);
+
+	for (enum key key = 0; flag == 's' && key < KEY_ADDRESS; key++)
+		if (key != KEY_DSO && key != KEY_SYMBOL) {
+			autofree char *shorter = help;
+
+			help = mem_printf("%s %s", shorter, key_column(key)->field);
+		}
+	return help;
+}
+
 void options_parse(struct options *options, int argc, char **argv)
 {
 	static const struct argp_child children[] = {
@@ -357,6 +372,7 @@ void options_parse(struct options *options, int argc, char **argv)
 		"  ptop maps PID                mappings, and where their symbols come from\n"
 		"\nOn the screen, ? lists the keys.",
 		.children = children,
+		.help_filter = filter_help,
 	};
 
 	*options = (struct options){

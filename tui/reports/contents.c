@@ -71,11 +71,12 @@ void sample_contents_deinit(struct sample_contents *samples)
 /* perf record's flag for what the query needs and the recording lacks; or NULL. */
 static const char *missing_from_recording(const struct query *query)
 {
-	const unsigned cpu_keys =
-		KEY_BIT(KEY_CPU) | KEY_BIT(KEY_CORE) | KEY_BIT(KEY_SOCKET) | KEY_BIT(KEY_NODE);
-	bool cpus = !query->scope->cpus && !(query->keys & cpu_keys);
+	bool cpus = !query->scope->cpus && !(query->keys & KEY_BIT(KEY_CPU));
 	bool cgroups = !(query->keys & KEY_BIT(KEY_CGROUP));
 
+	for (enum key key = 0; key < KEY_COUNT; key++)
+		if (query->keys & KEY_BIT(key) && key_grouping(key) != GROUPING_COUNT)
+			cpus = false;
 	array_each(interval, &query->span->intervals) {
 		for (size_t i = 0; !cpus && i < (*interval)->cells.count; i++)
 			cpus = (*interval)->cells.items[i].cpu != NO_ID;
