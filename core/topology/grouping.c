@@ -1,85 +1,34 @@
 #include "core/topology/grouping.h"
 
-static struct group_id id_of_machine(UNUSED const struct cpu_place *place, UNUSED int cpu)
-{
-	return GROUP_ID_UNSET;
-}
-
-static struct group_id id_of_node(const struct cpu_place *place, UNUSED int cpu)
+static struct group_id id_of(const struct cpu_place *place, int cpu, enum grouping grouping)
 {
 	struct group_id id = GROUP_ID_UNSET;
 
-	id.node = place->node;
+	/* A cache can span dies and sockets, so they identify it only if its own id is unknown. */
+	if (grouping == GROUP_CACHE && place->cache < 0)
+		grouping = GROUP_DIE;
+	const bool in_die =
+		grouping == GROUP_DIE || grouping == GROUP_CLUSTER || grouping == GROUP_CORE;
+
+	id.node = grouping == GROUP_NODE ? place->node : -1;
+	id.socket = grouping == GROUP_SOCKET || in_die ? place->socket : -1;
+	id.die = in_die ? place->die : -1;
+	id.cluster = grouping == GROUP_CLUSTER ? place->cluster : -1;
+	id.cache = grouping == GROUP_CACHE ? place->cache : -1;
+	id.core = grouping == GROUP_CORE ? place->core : -1;
+	id.cpu = grouping == GROUP_CPU ? cpu : -1;
 	return id;
 }
-
-static struct group_id id_of_socket(const struct cpu_place *place, UNUSED int cpu)
-{
-	struct group_id id = GROUP_ID_UNSET;
-
-	id.socket = place->socket;
-	return id;
-}
-
-static struct group_id id_of_die(const struct cpu_place *place, int cpu)
-{
-	struct group_id id = id_of_socket(place, cpu);
-
-	id.die = place->die;
-	return id;
-}
-
-static struct group_id id_of_cluster(const struct cpu_place *place, int cpu)
-{
-	struct group_id id = id_of_die(place, cpu);
-
-	id.cluster = place->cluster;
-	return id;
-}
-
-/* A cache can span dies and sockets, so they are no part of its identity. */
-static struct group_id id_of_cache(const struct cpu_place *place, int cpu)
-{
-	struct group_id id = GROUP_ID_UNSET;
-
-	id.cache = place->cache;
-	return place->cache >= 0 ? id : id_of_die(place, cpu);
-}
-
-static struct group_id id_of_core(const struct cpu_place *place, int cpu)
-{
-	struct group_id id = id_of_die(place, cpu);
-
-	id.core = place->core;
-	return id;
-}
-
-static struct group_id id_of_cpu(UNUSED const struct cpu_place *place, int cpu)
-{
-	struct group_id id = GROUP_ID_UNSET;
-
-	id.cpu = cpu;
-	return id;
-}
-
-static const struct {
-	const char *name;
-	struct group_id (*id_of)(const struct cpu_place *place, int cpu);
-} modes[GROUPING_COUNT] = {
-	[GROUP_GLOBAL] = { "global", id_of_machine },
-	[GROUP_NODE] = { "node", id_of_node },
-	[GROUP_SOCKET] = { "socket", id_of_socket },
-	[GROUP_DIE] = { "die", id_of_die },
-	[GROUP_CLUSTER] = { "cluster", id_of_cluster },
-	[GROUP_CACHE] = { "cache", id_of_cache },
-	[GROUP_CORE] = { "core", id_of_core },
-	[GROUP_CPU] = { "CPU", id_of_cpu },
-	[GROUP_THREAD] = { "thread", NULL },
-};
 
 const char *grouping_name(enum grouping grouping)
 {
-	return modes[grouping].name;
+	static const char *const names[GROUPING_COUNT] = {
+		[GROUP_GLOBAL] = "global", [GROUP_NODE] = "node",	[GROUP_SOCKET] = "socket",
+		[GROUP_DIE] = "die",	   [GROUP_CLUSTER] = "cluster", [GROUP_CACHE] = "cache",
+		[GROUP_CORE] = "core",	   [GROUP_CPU] = "CPU",		[GROUP_THREAD] = "thread",
+	};
+
+	return names[grouping];
 }
 
 enum grouping grouping_default(const struct topology *topology)
@@ -166,10 +115,10 @@ void group_map_init(struct group_map *map, const struct topology *topology, enum
 	ARRAY(struct placed_cpu) cpus = {};
 
 	*map = (struct group_map){};
-	if (!modes[grouping].id_of)
+	if (grouping == GROUP_THREAD)
 		return;
 	cpuset_each(cpu, &topology->cpus) {
-		const struct group_id id = modes[grouping].id_of(&topology->places.items[cpu], cpu);
+		const struct group_id id = id_of(&topology->places.items[cpu], cpu, grouping);
 
 		array_push(&cpus, (struct placed_cpu){ id, cpu });
 		while (map->of_cpu.count <= (size_t)cpu)
@@ -198,4 +147,15 @@ const struct group *group_map_find(const struct group_map *map, int cpu)
 	if (cpu < 0 || (size_t)cpu >= map->of_cpu.count || map->of_cpu.items[cpu] < 0)
 		return NULL;
 	return &map->groups.items[map->of_cpu.items[cpu]];
+}
+
+size_t grouping_count(const struct topology *topology, enum grouping grouping)
+{
+	struct group_map map;
+
+	group_map_init(&map, topology, grouping);
+	const size_t count = map.groups.count;
+
+	group_map_deinit(&map);
+	return count;
 }

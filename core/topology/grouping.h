@@ -39,6 +39,8 @@ struct group_map {
 const char *grouping_name(enum grouping grouping);
 /* By socket where there are several, else by core. */
 enum grouping grouping_default(const struct topology *topology);
+/* How many groups there are. */
+size_t grouping_count(const struct topology *topology, enum grouping grouping);
 
 void group_map_init(struct group_map *map, const struct topology *topology, enum grouping grouping);
 void group_map_deinit(struct group_map *map);

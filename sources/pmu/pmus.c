@@ -45,11 +45,13 @@ static uint64_t read_tsc(uint64_t *time)
 }
 
 /* In Hz. Measured, because only some Intel CPUs state it. */
-static double cpu_tsc_frequency(void)
+static double tsc_frequency(struct pmu_host *host)
 {
 	static double frequency;
 	uint64_t start = 0, end = 0;
 
+	if (*sysroot_of(host))
+		return NAN;
 	if (frequency == 0) {
 		const uint64_t first = read_tsc(&start);
 
@@ -61,7 +63,7 @@ static double cpu_tsc_frequency(void)
 	return frequency;
 }
 #else
-static double cpu_tsc_frequency(void)
+static double tsc_frequency(UNUSED struct pmu_host *host)
 {
 	return NAN;
 }
@@ -139,8 +141,9 @@ struct name_list {
 	ARRAY(char *) all;
 };
 
-/* A plain name is not searched for: a kernel has thousands of tracepoints. */
-static struct name_list expand_glob(const char *folder, const char *pattern)
+/* The entries that match a glob. A plain name is not looked for: tracefs has thousands. */
+static struct name_list expand_glob(const char *folder, const char *pattern,
+				    int (*compare)(const struct dirent **, const struct dirent **))
 {
 	struct name_list names = {};
 	struct dirent **entries;
@@ -150,7 +153,7 @@ static struct name_list expand_glob(const char *folder, const char *pattern)
 			array_push(&names.all, mem_strdup(pattern));
 		return names;
 	}
-	const int count = scandir(folder, &entries, NULL, alphasort);
+	const int count = scandir(folder, &entries, NULL, compare);
 
 	for (int i = 0; i < count; i++) {
 		if (entries[i]->d_name[0] != '.' && fnmatch(pattern, entries[i]->d_name, 0) == 0)
@@ -160,6 +163,12 @@ static struct name_list expand_glob(const char *folder, const char *pattern)
 	if (count >= 0)
 		free(entries);
 	return names;
+}
+
+/* In version order, so that box 10 comes after box 9. */
+static struct name_list list_folder(const char *folder)
+{
+	return expand_glob(folder, "*", versionsort);
 }
 
 static void name_list_deinit(struct name_list *names)
@@ -173,7 +182,7 @@ static void add_subsystem(const char *events, const char *subsystem, const char 
 			  struct tracepoint_list *found)
 {
 	autofree char *folder = mem_printf("%s/%s", events, subsystem);
-	CLEANUP(name_list_deinit) struct name_list names = expand_glob(folder, pattern);
+	CLEANUP(name_list_deinit) struct name_list names = expand_glob(folder, pattern, alphasort);
 	long id;
 
 	array_each(name, &names.all)
@@ -190,33 +199,16 @@ static bool find_tracepoints(struct pmu_host *host, const char *subsystem, const
 
 	if (!events)
 		return false;
-	CLEANUP(name_list_deinit) struct name_list subsystems = expand_glob(events, subsystem);
+	CLEANUP(name_list_deinit)
+	struct name_list subsystems = expand_glob(events, subsystem, alphasort);
 
 	array_each(each, &subsystems.all)
 		add_subsystem(events, *each, name, found);
 	return true;
 }
 
-typedef void visitor(const char *folder, const char *name, void *context);
-
-/* In order of name, so that box 10 comes after box 9. */
-static void visit_folder(const char *folder, visitor *visit, void *context)
+static void add_pmu(const char *folder, const char *name, struct pmu_list *pmus)
 {
-	struct dirent **entries;
-	const int count = scandir(folder, &entries, NULL, versionsort);
-
-	for (int i = 0; i < count; i++) {
-		if (entries[i]->d_name[0] != '.')
-			visit(folder, entries[i]->d_name, context);
-		free(entries[i]);
-	}
-	if (count >= 0)
-		free(entries);
-}
-
-static void add_pmu(const char *folder, const char *name, void *context)
-{
-	struct pmu_list *pmus = context;
 	struct pmu pmu = { .name = mem_strdup(name) };
 
 	if ((pmu.cpus = file_read("%s/%s/cpumask", folder, name)))
@@ -233,11 +225,13 @@ static void add_pmu(const char *folder, const char *name, void *context)
 static void list_pmus(struct pmu_host *host, struct pmu_list *pmus)
 {
 	autofree char *folder = mem_printf(DEVICES, sysroot_of(host));
+	CLEANUP(name_list_deinit) struct name_list names = list_folder(folder);
 
-	visit_folder(folder, add_pmu, pmus);
+	array_each(name, &names.all)
+		add_pmu(folder, *name, pmus);
 }
 
-static void add_field(const char *folder, const char *name, void *pmu)
+static void add_field(const char *folder, const char *name, struct pmu *pmu)
 {
 	autofree char *layout = file_read("%s/%s", folder, name);
 
@@ -245,10 +239,9 @@ static void add_field(const char *folder, const char *name, void *pmu)
 		pmu_add_field(pmu, name, layout);
 }
 
-static void add_alias(const char *folder, const char *name, void *context)
+static void add_alias(const char *folder, const char *name, struct pmu *pmu)
 {
 	static const char *const notes[] = { ".scale", ".unit", ".per-pkg", ".snapshot" };
-	struct pmu *pmu = context;
 
 	for (size_t i = 0; i < COUNT_OF(notes); i++)
 		if (text_ends_with(name, notes[i]))
@@ -274,12 +267,16 @@ static void load_pmu(struct pmu_host *host, struct pmu *pmu)
 	autofree char *folder = mem_printf(DEVICES "/%s", sysroot_of(host), pmu->name);
 	autofree char *formats = mem_printf("%s/format", folder);
 	autofree char *events = mem_printf("%s/events", folder);
+	CLEANUP(name_list_deinit) struct name_list fields = list_folder(formats);
+	CLEANUP(name_list_deinit) struct name_list aliases = list_folder(events);
 	long type = -1; /* which no PMU has */
 
 	file_read_number(&type, "%s/type", folder);
 	pmu->type = (uint32_t)type;
-	visit_folder(formats, add_field, pmu);
-	visit_folder(events, add_alias, pmu);
+	array_each(name, &fields.all)
+		add_field(formats, *name, pmu);
+	array_each(name, &aliases.all)
+		add_alias(events, *name, pmu);
 }
 
 /* Another machine's type numbers mean something else here. */
@@ -288,26 +285,19 @@ static enum event_access probe(struct pmu_host *host, const struct probe *group,
 	return *sysroot_of(host) ? ACCESS_NONE : probe_group(group, count);
 }
 
-static double tsc_frequency(struct pmu_host *host)
-{
-	return *sysroot_of(host) ? NAN : cpu_tsc_frequency();
-}
-
-static void read_slots(const char *folder, const char *name, void *slots)
-{
-	autofree char *text = file_read("%s/%s/caps/slots", folder, name);
-	uint64_t number;
-
-	if (text && text_to_u64(text, 0, &number) && number)
-		*(double *)slots = (double)number;
-}
-
 static double pipeline_slots(struct pmu_host *host)
 {
 	autofree char *folder = mem_printf(DEVICES, sysroot_of(host));
+	CLEANUP(name_list_deinit) struct name_list names = list_folder(folder);
 	double slots = NAN;
 
-	visit_folder(folder, read_slots, &slots);
+	array_each(name, &names.all) {
+		autofree char *text = file_read("%s/%s/caps/slots", folder, *name);
+		uint64_t number;
+
+		if (text && text_to_u64(text, 0, &number) && number)
+			slots = (double)number;
+	}
 	return slots;
 }
 

@@ -45,12 +45,9 @@ static void print_json(const struct group_map *map)
 
 static void print_count(const struct topology *topology, enum grouping grouping, const char *after)
 {
-	struct group_map map;
+	const size_t count = grouping_count(topology, grouping);
 
-	group_map_init(&map, topology, grouping);
-	printf("%zu %s%s%s", map.groups.count, grouping_name(grouping),
-	       map.groups.count == 1 ? "" : "s", after);
-	group_map_deinit(&map);
+	printf("%zu %s%s%s", count, grouping_name(grouping), count == 1 ? "" : "s", after);
 }
 
 static void print_overview(const struct topology *topology)

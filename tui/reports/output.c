@@ -216,18 +216,10 @@ static bool walk_path(struct path_walk *walk, struct error *error)
 	       error_set(error, "%m");
 }
 
-static void target_deinit(struct output_target *target)
-{
-	close_on_exit(&target->stream);
-	close_on_exit(&target->folder);
-	free(target->name);
-}
-
 /* Opening a FIFO waits for its reader. Without may_exist, anything of that name is an error. */
 static bool target_find(struct output_target *target, const char *path, bool may_exist,
 			struct error *error)
 {
-	*target = (struct output_target){ .stream = -1, .folder = AT_FDCWD };
 	if (!*path)
 		return error_set(error, "the name is empty");
 
@@ -238,8 +230,6 @@ static bool target_find(struct output_target *target, const char *path, bool may
 		walk_path(&walk, error);
 
 	free(walk.rest);
-	if (!found)
-		target_deinit(target);
 	return found;
 }
 
@@ -348,23 +338,21 @@ static bool append_pending(struct output *output)
 
 struct output *output_open(const char *path, bool overwrite, struct error *error)
 {
-	struct output_target target;
-
-	if (!target_find(&target, path, overwrite, error)) {
-		error_prefix(error, "cannot write %s", path);
-		return NULL;
-	}
-
 	struct output *output = NEW(struct output);
 
-	*output = (struct output){ mem_strdup(path), target, overwrite, .file = -1 };
-	output->stream = fopencookie(output, "w", (cookie_io_functions_t){ .write = write_cookie });
-	if (!output->stream) {
-		error_set(error, "cannot write %s: %m", path);
-		output_close(output);
-		return NULL;
+	*output = (struct output){
+		mem_strdup(path), { .stream = -1, .folder = AT_FDCWD }, overwrite, .file = -1
+	};
+	if (target_find(&output->target, path, overwrite, error)) {
+		output->stream =
+			fopencookie(output, "w", (cookie_io_functions_t){ .write = write_cookie });
+		if (output->stream)
+			return output;
+		error_set(error, "%m");
 	}
-	return output;
+	error_prefix(error, "cannot write %s", path);
+	output_close(output);
+	return NULL;
 }
 
 FILE *output_stream(const struct output *output)
@@ -397,7 +385,9 @@ void output_close(struct output *output)
 	if (output->temp_name && !output->published)
 		unlinkat(output->target.folder, output->temp_name, 0);
 	close_on_exit(&output->file);
-	target_deinit(&output->target);
+	close_on_exit(&output->target.stream);
+	close_on_exit(&output->target.folder);
+	free(output->target.name);
 	array_free(&output->pending);
 	free(output->temp_name);
 	free(output->path);

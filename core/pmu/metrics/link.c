@@ -30,17 +30,6 @@ static const char *const literal_names[] = {
 	[HAS_PMEM] = "#has_pmem",
 };
 
-static double count_groups(const struct topology *topology, enum grouping grouping)
-{
-	struct group_map map;
-
-	group_map_init(&map, topology, grouping);
-	const size_t count = map.groups.count;
-
-	group_map_deinit(&map);
-	return (double)count;
-}
-
 static double from_topology(const struct topology *topology, enum literal literal)
 {
 	switch (literal) {
@@ -49,11 +38,11 @@ static double from_topology(const struct topology *topology, enum literal litera
 	case CPUS_ONLINE:
 		return cpuset_count(&topology->cpus);
 	case CORES:
-		return count_groups(topology, GROUP_CORE);
+		return (double)grouping_count(topology, GROUP_CORE);
 	case DIES:
-		return count_groups(topology, GROUP_DIE);
+		return (double)grouping_count(topology, GROUP_DIE);
 	case PACKAGES:
-		return count_groups(topology, GROUP_SOCKET);
+		return (double)grouping_count(topology, GROUP_SOCKET);
 	case SMT_ON:
 		return from_topology(topology, CORES) < from_topology(topology, CPUS_ONLINE);
 	default:
