@@ -1,12 +1,9 @@
 #include "core/session.h"
 
 #include "core/collect/collector.h"
-#include "core/model/prune.h"
-#include "core/query/cpu_time.h"
-#include "core/symbols/requests.h"
+#include "core/requests.h"
 
 #include <err.h>
-#include <malloc.h>
 #include <sys/epoll.h>
 
 struct session {
@@ -19,7 +16,6 @@ struct session {
 	struct capture capture;
 	const struct topology *topology;
 	ARRAY(const struct sampled_event *) events;
-	uint64_t next_pruning;
 	bool ended;
 };
 
@@ -38,11 +34,16 @@ struct session *session_start(const struct session_options *options)
 	session->fd = epoll_create1(EPOLL_CLOEXEC);
 	session->topology = options->source->topology;
 	session->history.budget = options->history_budget;
-	session->requests = (struct requests){ &session->loader, .fetch_all = options->debuginfod };
+	session->requests =
+		(struct requests){ &session->loader, .download_all = options->debuginfod };
 	capture_copy(&session->capture, options->source->capture(options->source));
 	loader_init(&session->loader);
-	session->collector = collector_start(options, &session->loader);
-	watch(session, session->loader.answers.fd);
+	session->collector = collector_start(
+		&(struct collector_options){ options->source, options->symbolizers,
+					     options->refresh, options->first_refresh,
+					     options->refresh_limit },
+		&session->loader);
+	watch(session, session->loader.replies.fd);
 	watch(session, collector_fd(session->collector));
 	return session;
 }
@@ -61,51 +62,34 @@ bool session_destroy(struct session *session)
 	return true;
 }
 
-static void prune_tables(struct session *session)
-{
-	const uint64_t now = span_end(&session->history.all);
-	struct dso_list pruned = {};
-
-	if (!session->options.source->live || now < session->next_pruning)
-		return;
-	session->next_pruning = now + DSO_IDLE_TIME / 4;
-	history_prune_tables(&session->history, &pruned);
-	array_each(dso, &pruned.all)
-		requests_forget(&session->requests, *dso);
-	/* Tables lie amid the heap, where freeing them gives nothing back to the system. */
-	if (pruned.all.count)
-		malloc_trim(0);
-	array_free(&pruned.all);
-}
-
-static unsigned take_interval(struct session *session, struct bulletin *bulletin)
+static unsigned take_interval(struct session *session, struct collector_message *message)
 {
 	session->events.count = 0;
-	array_each(event, &bulletin->events)
+	array_each(event, &message->events)
 		array_push(&session->events, *event);
-	session->topology = bulletin->interval->topology;
-	session->ended = bulletin->last;
-	cpu_time_assign(bulletin->interval);
-	requests_note_interval(&session->requests, bulletin->interval);
-	history_add(&session->history, TAKE(bulletin->interval));
-	prune_tables(session);
+	session->topology = message->interval->topology;
+	session->ended = message->last;
+	cpu_time_assign(message->interval);
+	history_add(&session->history, TAKE(message->interval));
+	requests_unload(&session->requests, &session->history, message->idle.all.items,
+			message->idle.all.count);
 	return SESSION_INTERVAL | (session->ended ? SESSION_ENDED : 0);
 }
 
 unsigned session_update(struct session *session)
 {
-	unsigned changes = requests_take_answers(&session->requests);
-	struct bulletin *bulletin;
+	unsigned changes = requests_take_replies(&session->requests);
+	struct collector_message *message;
 
-	while (!(changes & SESSION_INTERVAL) && (bulletin = collector_take(session->collector))) {
-		if (bulletin->capture) {
+	while (!(changes & SESSION_INTERVAL) && (message = collector_take(session->collector))) {
+		if (message->capture) {
 			capture_deinit(&session->capture);
-			capture_copy(&session->capture, bulletin->capture);
+			capture_copy(&session->capture, message->capture);
 			changes |= SESSION_CAPTURE;
 		}
-		if (bulletin->interval)
-			changes |= take_interval(session, bulletin);
-		bulletin_destroy(bulletin);
+		if (message->interval)
+			changes |= take_interval(session, message);
+		collector_message_destroy(message);
 	}
 	return changes;
 }
@@ -178,7 +162,7 @@ void session_configure(struct session *session, const struct capture *wanted)
 
 void session_preload(struct session *session, unsigned keys, const struct scope *scope)
 {
-	requests_expect(&session->requests, keys, scope);
+	requests_preload(&session->requests, keys, scope);
 }
 
 void session_prepare(struct session *session, const struct query *query)
@@ -188,7 +172,7 @@ void session_prepare(struct session *session, const struct query *query)
 
 void session_fetch(struct session *session, struct dso *dso)
 {
-	requests_fetch(&session->requests, dso);
+	requests_download(&session->requests, dso);
 }
 
 const struct listing *session_listing(struct session *session, const struct function *function,

@@ -4,10 +4,11 @@
 #include "core/base/notices.h"
 #include "core/model/source.h"
 #include "core/query/query.h"
+#include "core/symbols/listing.h"
 
 struct session_options {
 	struct source *source; /* all three are borrowed */
-	struct image_provider *provider;
+	struct symbolizer_factory *symbolizers;
 	struct notices *notices;
 	uint64_t refresh;	/* the length of an interval */
 	uint64_t first_refresh; /* a screen wants something to show soon */
@@ -27,10 +28,10 @@ int session_fd(const struct session *session);
 
 enum session_change {
 	SESSION_INTERVAL = 1,
-	SESSION_NAMES = 2, /* symbols, or the answer to a request */
+	SESSION_NAMES = 2, /* symbols, or the reply to a request */
 	SESSION_CAPTURE = 4,
 	SESSION_ENDED = 8,    /* the last interval is in */
-	SESSION_AWAITED = 16, /* among the names are some that a row has just lacked */
+	SESSION_AWAITED = 16, /* names that a row has just shown as "[loading]" */
 };
 
 /*

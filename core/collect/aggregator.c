@@ -2,35 +2,42 @@
 
 #include "core/base/clock.h"
 #include "core/collect/data_address.h"
-#include "core/collect/sighting.h"
 #include "core/topology/cpuset.h"
 #include "core/unwind/unwind.h"
 
 /* The rings go on being drained meanwhile, so waiting costs memory and no sample. */
-#define RULES_PATIENCE (500 * MILLISECOND)
+#define CFI_TIMEOUT (500 * MILLISECOND)
+/* Over a second, so that an interval of that length has its names read once. */
+#define PRELOAD_PERIOD (1100 * MILLISECOND)
+/* How often a symbolizer hears which process runs its DSO. */
+#define USER_PERIOD (100 * MILLISECOND)
 
 /* One sample on its way into a cell. */
-struct placing {
+struct sample_context {
 	struct code_finder finder;
 	struct aggregator *aggregator;
 	const struct record *record;
 	struct task *task;
-	bool patient;
-	uint64_t deadline; /* for the rules that it waits for */
+	bool may_block;
+	uint64_t deadline; /* for the CFI that it waits for */
 };
 
 void aggregator_init(struct aggregator *aggregator, struct source *source,
-		     struct image_provider *provider, struct loader *loader,
+		     struct symbolizer_factory *symbolizers, struct loader *loader,
 		     const struct order *order)
 {
 	*aggregator = (struct aggregator){
 		.interval_number = 1,
-		.provider = provider,
+		.symbolizers = symbolizers,
 		.loader = loader,
-		.unknown = dso_create(DSO_UNKNOWN, "[unknown]", &(struct file_id){}, NO_ID),
+		.unknown.end = UINT64_MAX,
 		.live = source->live,
 	};
 	machine_init(&aggregator->machine);
+	aggregator->unknown.mapped =
+		dsos_add_private(&aggregator->machine.dsos,
+				 dso_create(DSO_UNKNOWN, "[unknown]", &(struct file_id){}, NO_ID));
+	aggregator->unknown.mapped->mappings++;
 	synthesizer_init(&aggregator->synthesizer, &aggregator->machine, source, order);
 	builder_init(&aggregator->builder, 0);
 }
@@ -39,19 +46,82 @@ void aggregator_deinit(struct aggregator *aggregator)
 {
 	interval_release(builder_seal(&aggregator->builder, 0, NULL));
 	machine_deinit(&aggregator->machine);
-	dso_release(aggregator->unknown);
 }
 
-static void sight(const struct placing *placing, const struct mapping *mapping)
+static struct dso_user user_of(const struct dso *dso, const struct mapping *mapping, int pid,
+			       int tid)
 {
-	sight_mapping(placing->aggregator, placing->task, mapping, placing->record->time);
+	return (struct dso_user){ dso->kind, pid, tid,
+				  .map = { mapping->start, mapping->end, mapping->offset,
+					   mapping->flags, dso->path ?: dso->name, dso->id } };
+}
+
+static void open_symbolizer(const struct aggregator *aggregator, struct dso *dso,
+			    struct dso_user user, uint64_t time)
+{
+	struct dso *parent = dso->parent;
+
+	if (parent && !parent->symbolizer)
+		open_symbolizer(aggregator, parent,
+				user_of(parent, &(struct mapping){}, parent->pid, parent->pid),
+				time);
+	user.parent = parent ? parent->symbolizer : NULL;
+	dso->first_time = time;
+	dso->symbolizer = aggregator->symbolizers->open(aggregator->symbolizers, &user);
+}
+
+static bool needs_preload(const struct dso *dso)
+{
+	return dso->kind == DSO_FILE && dso->symbolizer &&
+	       dso->symbolizer->ops->needs_preload(dso->symbolizer);
+}
+
+/* Has the DSO loaded on its first sample, and lets its symbolizer know who runs it. */
+static void note_use(const struct sample_context *context, const struct mapping *mapping)
+{
+	struct aggregator *aggregator = context->aggregator;
+	const struct task *task = context->task;
+	struct mapped_dso *mapped = process_dso(task->process, mapping);
+	const uint64_t time = context->record->time;
+
+	if (mapped->active && time < mapped->seen_time + USER_PERIOD)
+		return;
+
+	struct dso *dso = mapped->dso;
+	const struct dso_user user = user_of(dso, mapping, task->process->pid, task->tid);
+
+	if (dso->symbolizer)
+		dso->symbolizer->ops->set_user(dso->symbolizer, &user);
+	else
+		open_symbolizer(aggregator, dso, user, time);
+	if ((!mapped->active || time > mapped->seen_time + 2 * PRELOAD_PERIOD) &&
+	    needs_preload(dso))
+		aggregator->preload_due = aggregator->last_wakeup = time;
+	if (!mapped->active || (dso_is_generated(dso) && aggregator->live))
+		loader_update(aggregator->loader, dso);
+	mapped->seen_time = time;
+	mapped->active = true;
+}
+
+/* The parent may go on to replace its generated code, so its child takes the names at once. */
+static void inherit_generated(struct aggregator *aggregator, const struct record *fork)
+{
+	const struct process *process = idmap_pointer(&aggregator->machine.processes, fork->pid);
+	struct dso *dso = process && process->generated ? process->generated->dso : NULL;
+
+	if (!aggregator->live || !dso || dso->symbolizer || !dso->parent ||
+	    order_holds(aggregator->synthesizer.order, RECORD_EXEC, fork->pid))
+		return;
+	open_symbolizer(aggregator, dso, user_of(dso, &(struct mapping){}, fork->pid, fork->tid),
+			fork->time);
+	loader_update(aggregator->loader, dso);
 }
 
 static const struct mapping *find_code(const struct space *space, uint64_t address)
 {
 	const struct mapping *mapping = space_find(space, address);
 
-	return mapping && mapping->dso && (mapping->flags & MAPPING_EXEC) ? mapping : NULL;
+	return mapping && mapping->mapped && (mapping->flags & MAPPING_EXEC) ? mapping : NULL;
 }
 
 static uint64_t offset_in(const struct mapping *mapping, uint64_t address)
@@ -59,73 +129,80 @@ static uint64_t offset_in(const struct mapping *mapping, uint64_t address)
 	return address - mapping->start + mapping->offset;
 }
 
-static enum code_place find_rules(struct code_finder *finder, uint64_t address,
-				  struct cfi_table **table, uint64_t *offset)
+static enum code_place find_cfi(struct code_finder *finder, uint64_t address,
+				struct cfi_table **table, uint64_t *offset)
 {
-	struct placing *placing = CONTAINER_OF(finder, struct placing, finder);
-	const struct aggregator *aggregator = placing->aggregator;
-	const struct mapping *mapping = find_code(&placing->task->process->space, address);
+	struct sample_context *context = CONTAINER_OF(finder, struct sample_context, finder);
+	const struct aggregator *aggregator = context->aggregator;
+	const struct mapping *mapping = find_code(&context->task->process->space, address);
 
 	if (!mapping)
 		return CODE_UNMAPPED;
 	if (!table)
 		return CODE_MAPPED;
 
-	struct dso *dso = dso_run_by(placing->task->process, mapping);
+	struct mapped_dso *mapped = process_dso(context->task->process, mapping);
 
-	if (dso->collector.rules_state == RULES_UNASKED) {
-		sight(placing, mapping);
-		dso->collector.rules_state = RULES_PENDING;
-		dso->collector.rules_deadline =
-			aggregator->live ? clock_now() + RULES_PATIENCE : ~0ULL;
-		errand_send(errand_create(aggregator->loader, ERRAND_RULES, dso));
+	if (mapped->cfi_state == CFI_NOT_REQUESTED) {
+		note_use(context, mapping);
+
+		struct load_request *request =
+			load_request_create(aggregator->loader, REQUEST_CFI, mapped->dso);
+
+		/* The request holds the DSO, which keeps it in the set. */
+		request->context = mapped;
+		load_request_send(request);
+		mapped->cfi_state = CFI_PENDING;
+		mapped->cfi_deadline = aggregator->live ? clock_now() + CFI_TIMEOUT : UINT64_MAX;
 	}
-	if (dso->collector.rules_state == RULES_PENDING) {
-		placing->deadline = dso->collector.rules_deadline;
+	if (mapped->cfi_state == CFI_PENDING) {
+		context->deadline = mapped->cfi_deadline;
 		return CODE_PENDING;
 	}
-	*table = dso->collector.rules;
+	*table = mapped->cfi;
 	*offset = offset_in(mapping, address);
 	return CODE_MAPPED;
 }
 
-void aggregator_take_rules(struct aggregator *aggregator)
+void aggregator_take_cfi(struct aggregator *aggregator)
 {
-	for (struct errand *errand; (errand = queue_pop(&aggregator->loader->rule_answers));) {
-		errand->dso->collector.rules = TAKE(errand->rules);
-		errand->dso->collector.rules_state = RULES_READY;
-		errand_destroy(errand);
+	for (struct load_request *reply; (reply = queue_pop(&aggregator->loader->cfi_replies));) {
+		struct mapped_dso *mapped = reply->context;
+
+		mapped->cfi = TAKE(reply->cfi);
+		mapped->cfi_state = CFI_READY;
+		load_request_destroy(reply);
 	}
 }
 
-static uint32_t push_frame(const struct placing *placing, uint32_t caller,
-			   const struct mapping *found, uint64_t address)
+static uint32_t push_location(const struct sample_context *context, uint32_t caller,
+			      const struct mapping *found, uint64_t address)
 {
-	struct aggregator *aggregator = placing->aggregator;
-	const struct mapping nowhere = { .end = UINT64_MAX, .dso = aggregator->unknown };
-	const struct mapping *mapping = found ?: &nowhere;
-	struct dso *dso = dso_run_by(placing->task->process, mapping);
-	const uint32_t tick = dso_is_generated(dso) ? MAX(clock_tick(placing->record->time), 1) : 0;
+	struct builder *builder = &context->aggregator->builder;
+	const struct mapping *mapping = found ?: &context->aggregator->unknown;
+	struct dso *dso = process_dso(context->task->process, mapping)->dso;
+	const struct location location = {
+		.tick = dso_is_generated(dso) ? MAX(clock_tick(context->record->time), 1) : 0,
+		.offset = offset_in(mapping, address),
+	};
 
-	sight(placing, mapping);
-	return builder_stack(
-		&aggregator->builder, caller,
-		builder_frame(&aggregator->builder, dso, offset_in(mapping, address), tick));
+	note_use(context, mapping);
+	return builder_stack(builder, caller, builder_location(builder, dso, location));
 }
 
-static uint32_t push_caller(const struct placing *placing, uint32_t caller,
+static uint32_t push_caller(const struct sample_context *context, uint32_t caller,
 			    const struct space *space, uint64_t address)
 {
-	return push_frame(placing, caller, find_code(space, address), address);
+	return push_location(context, caller, find_code(space, address), address);
 }
 
-static const struct mapping *find_leaf(const struct placing *placing)
+static const struct mapping *find_leaf(const struct sample_context *context)
 {
-	const struct record *record = placing->record;
-	struct space *space = &placing->task->process->space;
+	const struct record *record = context->record;
+	struct space *space = &context->task->process->space;
 
 	if (record->sample.mode == MODE_KERNEL)
-		return find_code(&placing->aggregator->machine.kernel, record->sample.ip);
+		return find_code(&context->aggregator->machine.kernel, record->sample.ip);
 	if (record->sample.mode != MODE_USER)
 		return NULL;
 	space_use(space);
@@ -134,14 +211,14 @@ static const struct mapping *find_leaf(const struct placing *placing)
 
 	if (mapping)
 		return mapping;
-	synthesize_again(&placing->aggregator->synthesizer, placing->task, record->time);
+	synthesize_again(&context->aggregator->synthesizer, context->task, record->time);
 	return find_code(space, record->sample.ip);
 }
 
 /* Gives the stack of the leaf's callers. False if that has to wait. */
-static bool push_callers(struct placing *placing, struct cell *cell)
+static bool push_callers(struct sample_context *context, struct cell *cell)
 {
-	const struct record_sample *sample = &placing->record->sample;
+	const struct record_sample *sample = &context->record->sample;
 	const bool in_user = sample->mode == MODE_USER;
 	const bool has_user = sample->user_depth || (sample->user && sample->user->abi != ABI_NONE);
 	uint64_t addresses[STACK_DEPTH_LIMIT];
@@ -149,23 +226,23 @@ static bool push_callers(struct placing *placing, struct cell *cell)
 	enum unwind_result result = in_user || sample->callchain_cut ? UNWIND_CUT : UNWIND_WHOLE;
 
 	if (has_user)
-		result = unwind_user_stack(sample, &placing->finder, addresses, &depth);
-	if (result == UNWIND_PENDING && placing->patient && clock_now() < placing->deadline)
+		result = unwind_user_stack(sample, &context->finder, addresses, &depth);
+	if (result == UNWIND_PENDING && context->may_block && clock_now() < context->deadline)
 		return false;
 	cell->flags |= CELL_HAS_STACK | (result == UNWIND_WHOLE ? 0 : CELL_STACK_CUT);
 
 	for (; depth > (size_t)in_user; depth--)
-		cell->stack = push_caller(placing, cell->stack, &placing->task->process->space,
+		cell->stack = push_caller(context, cell->stack, &context->task->process->space,
 					  addresses[depth - 1]);
 	/* A return address may lie past the end of its function, and the call before it cannot. */
 	for (size_t i = in_user ? 0 : sample->kernel_depth; i > 1; i--)
 		cell->stack =
-			push_caller(placing, cell->stack, &placing->aggregator->machine.kernel,
+			push_caller(context, cell->stack, &context->aggregator->machine.kernel,
 				    sample->callchain[i - 1] - 1);
 	return true;
 }
 
-static uint32_t place_thread(struct aggregator *aggregator, struct task *task, enum cpu_mode mode)
+static uint32_t add_thread(struct aggregator *aggregator, struct task *task, enum cpu_mode mode)
 {
 	const struct process *process = task->process;
 	struct thread thread = {
@@ -187,54 +264,62 @@ static uint32_t place_thread(struct aggregator *aggregator, struct task *task, e
 	return task->index;
 }
 
-static const struct mapping *locate_data(const struct placing *placing, struct detail *detail)
+static const struct mapping *locate_data(const struct sample_context *context,
+					 struct data_address *found)
 {
-	const struct record *record = placing->record;
-	struct aggregator *aggregator = placing->aggregator;
-	const struct process *process = placing->task->process;
+	const struct record *record = context->record;
+	struct aggregator *aggregator = context->aggregator;
+	const struct process *process = context->task->process;
 	const struct mapping *mapping =
-		data_address_locate(&aggregator->machine, process, &record->sample, detail);
-	/* On every machine of ours, the kernel has the upper half. */
+		data_address_locate(&aggregator->machine, process, &record->sample, found);
+	/* On every supported machine, the kernel has the upper half. */
 	const bool in_process =
-		strchr(".sX", detail->level) && record->sample.data_address <= INT64_MAX;
+		strchr(".sX", found->detail.level) && record->sample.data_address <= INT64_MAX;
 	/* Most faults in an image come as a program starts, before it can have been unmapped. */
-	const bool is_fresh = detail->in_image && detail->pid == NO_ID &&
+	const bool is_fresh = found->in_image && found->detail.pid == NO_ID &&
 			      record->time < process->exec_time + SECOND;
 
 	if (in_process && !is_fresh &&
-	    synthesize_data(&aggregator->synthesizer, placing->task, record->time,
-			    detail->level == 'X'))
-		return data_address_locate(&aggregator->machine, process, &record->sample, detail);
+	    synthesize_data(&aggregator->synthesizer, context->task, record->time,
+			    found->detail.level == 'X'))
+		return data_address_locate(&aggregator->machine, process, &record->sample, found);
 	return mapping;
 }
 
-static uint32_t place_detail(const struct placing *placing)
+static uint32_t add_detail(const struct sample_context *context)
 {
-	const struct record_sample *sample = &placing->record->sample;
-	struct aggregator *aggregator = placing->aggregator;
-	struct detail detail = { NO_INDEX, NO_ID, .reason = sample->reason,
-				 .waker = sample->waker };
+	const struct record_sample *sample = &context->record->sample;
+	struct builder *builder = &context->aggregator->builder;
+	struct data_address data = { .detail = { NO_INDEX, NO_ID, .location = NO_INDEX,
+						 .reason = sample->reason,
+						 .waker = sample->waker } };
 
 	if (sample->event->has_data_address && sample->data_address) {
-		const struct mapping *mapping = locate_data(placing, &detail);
+		const struct mapping *mapping = locate_data(context, &data);
 
 		if (mapping)
-			detail.dso = builder_dso(&aggregator->builder, mapping->dso);
-		if (mapping && detail.in_image)
-			sight(placing, mapping);
+			data.detail.dso = builder_dso(builder, mapping->mapped->dso);
+		if (mapping && data.in_image) {
+			note_use(context, mapping);
+			data.detail.location = builder_location(
+				builder, mapping->mapped->dso,
+				(struct location){ .is_data = true, .offset = data.image_offset });
+		}
 	} else if (!sample->reason) {
 		return NO_INDEX;
 	}
-	return builder_detail(&aggregator->builder, &detail);
+	return builder_detail(builder, &data.detail);
 }
 
-static bool apply_sample(struct aggregator *aggregator, const struct record *record, bool patient)
+static bool apply_sample(struct aggregator *aggregator, const struct record *record, bool may_block)
 {
 	const struct record_sample *sample = &record->sample;
 	const int event = builder_event(&aggregator->builder, sample->event);
 	struct task *task =
 		synthesize_task(&aggregator->synthesizer, record->pid, record->tid, record->time);
-	struct placing placing = { { find_rules }, aggregator, record, task, .patient = patient };
+	struct sample_context context = {
+		{ find_cfi }, aggregator, record, task, .may_block = may_block
+	};
 	struct cell cell = {
 		.stack = NO_INDEX,
 		.cpu = record->cpu < CPU_LIMIT ? record->cpu : NO_ID,
@@ -251,14 +336,14 @@ static bool apply_sample(struct aggregator *aggregator, const struct record *rec
 	if (sample->mode == MODE_KERNEL || sample->mode == MODE_GUEST_KERNEL)
 		cell.flags = CELL_KERNEL | (record->pid == 0 ? CELL_IDLE_TASK : 0);
 
-	const struct mapping *leaf = find_leaf(&placing);
+	const struct mapping *leaf = find_leaf(&context);
 
-	if (sample->has_stack && !push_callers(&placing, &cell))
+	if (sample->has_stack && !push_callers(&context, &cell))
 		return false;
 	synthesize_owner(&aggregator->synthesizer, task->process, record->time);
-	cell.stack = push_frame(&placing, cell.stack, leaf, sample->ip);
-	cell.thread = place_thread(aggregator, task, sample->mode);
-	cell.detail = place_detail(&placing);
+	cell.stack = push_location(&context, cell.stack, leaf, sample->ip);
+	cell.thread = add_thread(aggregator, task, sample->mode);
+	cell.detail = add_detail(&context);
 	builder_add(&aggregator->builder, &cell);
 	return true;
 }
@@ -275,17 +360,17 @@ static void apply_loss(struct aggregator *aggregator, const struct record *recor
 	*(record->kind == RECORD_THROTTLE ? &event->throttled : &event->lost) += record->lost.count;
 }
 
-bool aggregator_apply(struct aggregator *aggregator, const struct record *record, bool patient)
+bool aggregator_apply(struct aggregator *aggregator, const struct record *record, bool may_block)
 {
 	switch (record->kind) {
 	case RECORD_SAMPLE:
-		return apply_sample(aggregator, record, patient);
+		return apply_sample(aggregator, record, may_block);
 	case RECORD_LOST_SAMPLES:
 	case RECORD_THROTTLE:
 		apply_loss(aggregator, record);
 		return true;
 	case RECORD_LOST_SIDEBAND:
-		/* With nobody to ask, what is known is the best there is. */
+		/* A recording cannot be asked again, so what is known is kept. */
 		if (!aggregator->synthesizer.source->synthesize)
 			return true;
 		break;
@@ -298,36 +383,42 @@ bool aggregator_apply(struct aggregator *aggregator, const struct record *record
 	}
 	machine_apply(&aggregator->machine, record);
 	if (record->kind == RECORD_FORK)
-		sight_fork(aggregator, record);
+		inherit_generated(aggregator, record);
 	return true;
 }
 
-static void ask_names(struct aggregator *aggregator, uint64_t time)
+static void preload_names(struct aggregator *aggregator, uint64_t time)
 {
 	const struct interval *interval = aggregator->builder.interval;
-	autofree struct errand **errands = mem_alloc(interval->dsos.count, sizeof(*errands));
+	autofree struct load_request **requests =
+		mem_alloc(interval->dsos.count, sizeof(*requests));
+	autofree bool *wanted = mem_alloc(interval->dsos.count, sizeof(*wanted));
 
-	while (aggregator->named_frames < interval->frames.count) {
-		const struct frame *frame = &interval->frames.items[aggregator->named_frames++];
-		struct dso *dso = interval->dsos.items[frame->dso];
+	for (size_t i = 0; i < interval->dsos.count; i++)
+		wanted[i] = needs_preload(interval->dsos.items[i]);
+	while (aggregator->preloaded < interval->locations.count) {
+		const struct location location = interval->locations.items[aggregator->preloaded++];
 
-		if (dso->kind != DSO_FILE || dso->loader.whole)
+		if (!wanted[location.dso])
 			continue;
-		if (!errands[frame->dso])
-			errands[frame->dso] = errand_create(aggregator->loader, ERRAND_NAMES, dso);
-		array_push(&errands[frame->dso]->offsets, frame->offset);
+		if (!requests[location.dso])
+			requests[location.dso] =
+				load_request_create(aggregator->loader, REQUEST_PRELOAD,
+						    interval->dsos.items[location.dso]);
+		array_push(&requests[location.dso]->locations, location);
 	}
 	for (size_t i = 0; i < interval->dsos.count; i++)
-		if (errands[i])
-			errand_send(errands[i]);
+		if (requests[i])
+			load_request_send(requests[i]);
 	/* Often at first: a program that has just started or woken may soon be gone. */
-	aggregator->names_due = time + MIN(time - MIN(time, aggregator->last_arrival), NAMES_PAUSE);
+	aggregator->preload_due =
+		time + MIN(time - MIN(time, aggregator->last_wakeup), PRELOAD_PERIOD);
 }
 
-void aggregator_ask_names(struct aggregator *aggregator, uint64_t time)
+void aggregator_preload(struct aggregator *aggregator, uint64_t time)
 {
-	if (time >= aggregator->names_due)
-		ask_names(aggregator, time);
+	if (time >= aggregator->preload_due)
+		preload_names(aggregator, time);
 }
 
 struct interval *aggregator_seal(struct aggregator *aggregator, uint64_t end,
@@ -335,8 +426,8 @@ struct interval *aggregator_seal(struct aggregator *aggregator, uint64_t end,
 {
 	for (size_t i = 0; i < report->event_count; i++)
 		builder_event(&aggregator->builder, report->events[i]);
-	ask_names(aggregator, end);
-	aggregator->named_frames = 0;
+	preload_names(aggregator, end);
+	aggregator->preloaded = 0;
 
 	struct interval *interval = builder_seal(&aggregator->builder, end, report->topology);
 
@@ -352,8 +443,8 @@ struct interval *aggregator_seal(struct aggregator *aggregator, uint64_t end,
 				CLAMP(report->event_starts[i], interval->start, interval->end);
 	}
 	array_each(dso, &interval->dsos)
-		if ((*dso)->image && aggregator->live)
-			loader_visit(aggregator->loader, *dso);
+		if ((*dso)->symbolizer && aggregator->live)
+			loader_update(aggregator->loader, *dso);
 	builder_init(&aggregator->builder, interval->end);
 	builder_reserve(&aggregator->builder, interval->cells.count + interval->cells.count / 8);
 	aggregator->interval_number++;

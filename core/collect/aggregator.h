@@ -5,36 +5,34 @@
 #include "core/model/builder.h"
 #include "core/symbols/loader.h"
 
-/* Over a second, so that an interval of that length has its names asked for once. */
-#define NAMES_PAUSE (1100 * MILLISECOND)
-
 struct aggregator {
 	struct machine machine;
 	struct synthesizer synthesizer;
 	struct builder builder;
 	uint32_t interval_number;
-	size_t named_frames; /* how many of the interval's the loader has been told of */
-	uint64_t names_due, last_arrival;
-	struct image_provider *provider;
+	size_t preloaded;     /* how many of the interval's locations have gone to the loader */
+	uint64_t preload_due; /* when the next ones go */
+	uint64_t last_wakeup; /* when a DSO last had its first sample in a while */
+	struct symbolizer_factory *symbolizers;
 	struct loader *loader;
-	struct dso *unknown;
+	struct mapping unknown; /* for addresses that no mapping has */
 	bool live;
 };
 
 void aggregator_init(struct aggregator *aggregator, struct source *source,
-		     struct image_provider *provider, struct loader *loader,
+		     struct symbolizer_factory *symbolizers, struct loader *loader,
 		     const struct order *order);
 void aggregator_deinit(struct aggregator *aggregator);
 
 /*
- * False if the record is a sample whose unwind rules are still loading: try it again. Without
- * patience its stack is cut there instead.
+ * False if the record is a sample whose CFI is still loading: try it again. Unless it may
+ * block, its stack is cut there instead.
  */
-bool aggregator_apply(struct aggregator *aggregator, const struct record *record, bool patient);
-/* Takes the unwind rules that have loaded. */
-void aggregator_take_rules(struct aggregator *aggregator);
-/* If it is time, has the names of new frames read, while their files are still there. */
-void aggregator_ask_names(struct aggregator *aggregator, uint64_t time);
+bool aggregator_apply(struct aggregator *aggregator, const struct record *record, bool may_block);
+/* Takes the CFI that has loaded. */
+void aggregator_take_cfi(struct aggregator *aggregator);
+/* If it is time, has the names of new locations read, while their files are still there. */
+void aggregator_preload(struct aggregator *aggregator, uint64_t time);
 /* Ends the interval, which takes the report's counts, and starts the next. */
 struct interval *aggregator_seal(struct aggregator *aggregator, uint64_t end,
 				 const struct source_report *report);

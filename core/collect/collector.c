@@ -7,7 +7,7 @@
 #include <poll.h>
 
 #define DRAIN_PAUSE (100 * MILLISECOND)
-/* New mappings wake us, so that their files can be held in time; but not a thousand times over. */
+/* New mappings wake us, so that their files can be opened in time, but at most this often. */
 #define SHORTEST_PAUSE (8 * MILLISECOND)
 /* Where they never stop, the pause grows to this, which a process of 20 ms still outlives. */
 #define BUSY_PAUSE (15 * MILLISECOND)
@@ -16,36 +16,36 @@
 
 enum {
 	BACKLOG_BYTES = 8 << 20, /* of intervals that the main thread has not taken */
-	HELD_BYTES = 64 << 20,	 /* of records that wait for unwind rules */
+	HELD_BYTES = 64 << 20,	 /* of records that wait for CFI */
 };
 
-struct command {
-	struct capture *capture; /* NULL says to finish */
+struct collector_command {
+	struct capture *capture; /* NULL asks it to finish */
 };
 
 struct collector {
-	struct session_options options;
+	struct collector_options options;
 	struct source *source;
 	pthread_t thread;
-	struct queue commands, bulletins;
+	struct queue commands, messages;
 	_Atomic(size_t) backlog_bytes;
 	_Atomic(bool) stopping;
 
 	struct order order;
 	struct aggregator aggregator;
 	struct interval *overflow; /* all that has come since the backlog filled */
-	uint64_t last_sweep;
+	uint64_t last_sweep, last_idle_check;
 	bool finishing;
-	struct capture *wanted; /* an interval is all of one capture, so this ends it */
+	struct capture *wanted; /* pending; it ends the interval, which has only one capture */
 };
 
-static struct bulletin *bulletin_create(const struct source_report *report)
+static struct collector_message *message_create(const struct source_report *report)
 {
-	struct bulletin *bulletin = NEW(struct bulletin);
+	struct collector_message *message = NEW(struct collector_message);
 
 	for (size_t i = 0; i < report->event_count; i++)
-		array_push(&bulletin->events, report->events[i]);
-	return bulletin;
+		array_push(&message->events, report->events[i]);
+	return message;
 }
 
 static void capture_destroy(struct capture *capture)
@@ -63,12 +63,13 @@ static struct capture *capture_clone(const struct capture *capture)
 	return clone;
 }
 
-void bulletin_destroy(struct bulletin *bulletin)
+void collector_message_destroy(struct collector_message *message)
 {
-	interval_release(bulletin->interval);
-	capture_destroy(bulletin->capture);
-	array_free(&bulletin->events);
-	free(bulletin);
+	interval_release(message->interval);
+	capture_destroy(message->capture);
+	array_free(&message->events);
+	dso_list_deinit(&message->idle);
+	free(message);
 }
 
 /* While the main thread is stuck behind a slow link, intervals merge, and memory stays bounded. */
@@ -80,7 +81,7 @@ static void seal(struct collector *collector, uint64_t end, const struct source_
 	if (collector->overflow) {
 		struct interval *older = TAKE(collector->overflow), *newer = interval;
 
-		interval = interval_merge(older, newer, BACKLOG_BYTES, false);
+		interval = interval_merge(older, newer, BACKLOG_BYTES);
 		interval_release(older);
 		interval_release(newer);
 	}
@@ -89,18 +90,23 @@ static void seal(struct collector *collector, uint64_t end, const struct source_
 		return;
 	}
 
-	struct bulletin *bulletin = bulletin_create(report);
+	struct collector_message *message = message_create(report);
 
-	bulletin->interval = interval;
-	bulletin->bytes = interval_bytes(interval);
-	bulletin->last = last;
-	collector->backlog_bytes += bulletin->bytes;
-	queue_push(&collector->bulletins, bulletin);
+	message->interval = interval;
+	message->bytes = interval_bytes(interval);
+	message->last = last;
+	if (collector->source->live && end > collector->last_idle_check + DSO_IDLE_TIME / 4) {
+		collector->last_idle_check = end;
+		dsos_list_idle(&collector->aggregator.machine.dsos, end, &message->idle);
+	}
+	collector->backlog_bytes += message->bytes;
+	queue_push(&collector->messages, message);
 }
 
 static void take_commands(struct collector *collector)
 {
-	for (struct command *command; (command = queue_pop(&collector->commands)); free(command)) {
+	for (struct collector_command *command; (command = queue_pop(&collector->commands));
+	     free(command)) {
 		if (command->capture) {
 			capture_destroy(collector->wanted);
 			collector->wanted = command->capture;
@@ -113,13 +119,13 @@ static void take_commands(struct collector *collector)
 static void reconfigure(struct collector *collector)
 {
 	struct source *source = collector->source;
-	struct bulletin *bulletin = NEW(struct bulletin);
+	struct collector_message *message = NEW(struct collector_message);
 
 	if (source->configure)
 		source->configure(source, collector->wanted);
 	capture_destroy(TAKE(collector->wanted));
-	bulletin->capture = capture_clone(source->capture(source));
-	queue_push(&collector->bulletins, bulletin);
+	message->capture = capture_clone(source->capture(source));
+	queue_push(&collector->messages, message);
 }
 
 /* Sleeps until the time, a command, or something to read on the descriptor, which may be -1. */
@@ -131,13 +137,13 @@ static void wait_until(const struct collector *collector, uint64_t time, int fd)
 	ppoll(fds, COUNT_OF(fds), &(struct timespec){ left / SECOND, left % SECOND }, NULL);
 }
 
-static void wait_for_rules(struct collector *collector)
+static void wait_for_cfi(struct collector *collector)
 {
-	struct pollfd answers = { collector->aggregator.loader->rule_answers.fd, POLLIN, 0 };
+	struct pollfd replies = { collector->aggregator.loader->cfi_replies.fd, POLLIN, 0 };
 	uint64_t horizon;
 
-	poll(&answers, 1, SHORTEST_PAUSE / MILLISECOND);
-	aggregator_take_rules(&collector->aggregator);
+	poll(&replies, 1, SHORTEST_PAUSE / MILLISECOND);
+	aggregator_take_cfi(&collector->aggregator);
 	if (collector->source->live)
 		collector->source->drain(collector->source, false, &collector->order.sink,
 					 &horizon);
@@ -147,8 +153,8 @@ static void wait_for_rules(struct collector *collector)
 static void apply(struct collector *collector, const struct record *record)
 {
 	const struct record *upcoming = order_upcoming(&collector->order);
-	const bool patient = !collector->stopping &&
-			     (!collector->source->live || collector->order.bytes < HELD_BYTES);
+	const bool may_block = !collector->stopping &&
+			       (!collector->source->live || collector->order.bytes < HELD_BYTES);
 	/* Sums of waits come only as an interval ends, and need their process until then. */
 	const uint64_t linger = LINGER + (collector->source->live ? collector->options.refresh : 0);
 
@@ -158,10 +164,10 @@ static void apply(struct collector *collector, const struct record *record)
 		collector->last_sweep = record->time;
 		machine_sweep(&collector->aggregator.machine, MAX(record->time, linger) - linger);
 	}
-	if (aggregator_apply(&collector->aggregator, record, patient))
+	if (aggregator_apply(&collector->aggregator, record, may_block))
 		order_pop(&collector->order);
 	else
-		wait_for_rules(collector);
+		wait_for_cfi(collector);
 }
 
 /* Applies all that has happened. Returns whether the source has ended. */
@@ -175,19 +181,19 @@ static bool catch_up(struct collector *collector, bool closing, uint64_t *horizo
 	/* At once, so that the counts cover the same time as the samples. */
 	if (closing || ended)
 		source->report(source, &report);
-	aggregator_take_rules(&collector->aggregator);
+	aggregator_take_cfi(&collector->aggregator);
 	for (const struct record *record; (record = order_peek(&collector->order, *horizon));)
 		apply(collector, record);
 	if (closing || ended)
 		seal(collector, *horizon, &report, ended || collector->finishing);
 	else
-		aggregator_ask_names(&collector->aggregator, *horizon);
+		aggregator_preload(&collector->aggregator, *horizon);
 	return ended;
 }
 
 static void collect_live(struct collector *collector)
 {
-	const struct session_options *options = &collector->options;
+	const struct collector_options *options = &collector->options;
 	const uint64_t start = collector->source->start_time;
 	uint64_t due = start + options->first_refresh, next = start + SHORTEST_PAUSE;
 	uint64_t refreshes = 0, horizon, pause = SHORTEST_PAUSE, last_early = 0;
@@ -215,12 +221,12 @@ static void collect_live(struct collector *collector)
 			last_early = now;
 			wait_until(collector, MIN(now + pause, due), -1);
 		}
-		/* Merging into the overflow is dear, and nobody is looking. */
+		/* Merging into the overflow is costly, and the main thread is not showing it. */
 		if (is_due)
 			due += collector->overflow && !options->refresh_limit
 				       ? MAX(options->refresh, SECOND)
 				       : options->refresh;
-		/* After a suspension, start afresh rather than catch up in slivers. */
+		/* After a suspension, skip the missed refreshes. */
 		if (is_due && due < horizon + options->refresh / 2)
 			due = horizon + options->refresh;
 		if (collector->wanted) {
@@ -282,16 +288,16 @@ static void *collect(void *context)
 	return NULL;
 }
 
-struct collector *collector_start(const struct session_options *options, struct loader *loader)
+struct collector *collector_start(const struct collector_options *options, struct loader *loader)
 {
 	struct collector *collector = NEW(struct collector);
 
 	collector->options = *options;
 	collector->source = options->source;
 	queue_init(&collector->commands);
-	queue_init(&collector->bulletins);
+	queue_init(&collector->messages);
 	order_init(&collector->order);
-	aggregator_init(&collector->aggregator, options->source, options->provider, loader,
+	aggregator_init(&collector->aggregator, options->source, options->symbolizers, loader,
 			&collector->order);
 	collector->thread = thread_start("ptop-collector", collect, collector);
 	return collector;
@@ -299,7 +305,7 @@ struct collector *collector_start(const struct session_options *options, struct 
 
 static void command(struct collector *collector, struct capture *capture)
 {
-	struct command *command = NEW(struct command);
+	struct collector_command *command = NEW(struct collector_command);
 
 	command->capture = capture;
 	queue_push(&collector->commands, command);
@@ -317,16 +323,16 @@ void collector_finish(struct collector *collector)
 
 int collector_fd(const struct collector *collector)
 {
-	return collector->bulletins.fd;
+	return collector->messages.fd;
 }
 
-struct bulletin *collector_take(struct collector *collector)
+struct collector_message *collector_take(struct collector *collector)
 {
-	struct bulletin *bulletin = queue_pop(&collector->bulletins);
+	struct collector_message *message = queue_pop(&collector->messages);
 
-	if (bulletin)
-		collector->backlog_bytes -= bulletin->bytes;
-	return bulletin;
+	if (message)
+		collector->backlog_bytes -= message->bytes;
+	return message;
 }
 
 bool collector_stop(struct collector *collector)
@@ -338,12 +344,13 @@ bool collector_stop(struct collector *collector)
 
 void collector_destroy(struct collector *collector)
 {
-	for (struct bulletin *bulletin; (bulletin = collector_take(collector));)
-		bulletin_destroy(bulletin);
-	for (struct command *command; (command = queue_pop(&collector->commands)); free(command))
+	for (struct collector_message *message; (message = collector_take(collector));)
+		collector_message_destroy(message);
+	for (struct collector_command *command; (command = queue_pop(&collector->commands));
+	     free(command))
 		capture_destroy(command->capture);
 	queue_deinit(&collector->commands);
-	queue_deinit(&collector->bulletins);
+	queue_deinit(&collector->messages);
 	capture_destroy(collector->wanted);
 	interval_release(collector->overflow);
 	aggregator_deinit(&collector->aggregator);

@@ -7,9 +7,10 @@ enum {
 
 static bool same_file(const struct mapping *a, const struct mapping *b)
 {
-	return a && b && a->dso && b->dso && a->dso->kind == DSO_FILE && b->dso->kind == DSO_FILE &&
-	       a->dso->id.inode == b->dso->id.inode && a->dso->id.major == b->dso->id.major &&
-	       a->dso->id.minor == b->dso->id.minor;
+	const struct dso *x = mapping_dso(a), *y = mapping_dso(b);
+
+	return x && y && x->kind == DSO_FILE && y->kind == DSO_FILE && x->id.inode == y->id.inode &&
+	       x->id.major == y->id.major && x->id.minor == y->id.minor;
 }
 
 /*
@@ -31,7 +32,7 @@ static const struct mapping *find_head(const struct space *space, const struct m
 
 	for (int i = 0; i < IMAGE_MAPPINGS && at; i++, at = space_before(space, at->start)) {
 		/* Any segment of data may end in zeros, and another follow. */
-		if (!at->dso && !below_code)
+		if (!at->mapped && !below_code)
 			continue;
 		if (!same_file(at, part))
 			break;
@@ -69,9 +70,9 @@ static const struct mapping *file_before(const struct space *space, const struct
 {
 	const struct mapping *at = anonymous;
 
-	for (int i = 0; i < IMAGE_MAPPINGS && at && !at->dso; i++)
+	for (int i = 0; i < IMAGE_MAPPINGS && at && !at->mapped; i++)
 		at = space_find(space, at->start - 1);
-	return at && at->dso ? at : NULL;
+	return at && at->mapped ? at : NULL;
 }
 
 static char level_of(enum cpu_mode mode)
@@ -90,14 +91,16 @@ static char level_of(enum cpu_mode mode)
 
 const struct mapping *data_address_locate(const struct machine *machine,
 					  const struct process *process,
-					  const struct record_sample *sample, struct detail *detail)
+					  const struct record_sample *sample,
+					  struct data_address *found)
 {
 	const uint64_t address = sample->data_address;
 	const struct mapping *mapping = space_find(&process->space, address);
+	struct detail *detail = &found->detail;
 	uint64_t base = 0;
 
-	*detail =
-		(struct detail){ NO_INDEX, process->pid, address, .level = level_of(sample->mode) };
+	*found = (struct data_address){ .detail = { NO_INDEX, process->pid, address, NO_INDEX,
+						    .level = level_of(sample->mode) } };
 	if (detail->level)
 		return NULL;
 	if (!mapping) {
@@ -106,13 +109,13 @@ const struct mapping *data_address_locate(const struct machine *machine,
 		detail->level = mapping ? 'k' : 'X';
 		if (mapping) {
 			detail->pid = NO_ID;
-			detail->in_image = true;
-			detail->image_offset = address;
+			found->in_image = true;
+			found->image_offset = address;
 		}
 		return mapping;
 	}
 
-	const bool in_file = mapping->dso && mapping->dso->kind == DSO_FILE;
+	const bool in_file = mapping->mapped && mapping->mapped->dso->kind == DSO_FILE;
 	const bool shared = (mapping->flags & (MAPPING_SHARED | MAPPING_EXEC)) == MAPPING_SHARED;
 	const struct mapping *file = in_file ? mapping : file_before(&process->space, mapping);
 	const struct mapping *code =
@@ -124,8 +127,8 @@ const struct mapping *data_address_locate(const struct machine *machine,
 		detail->offset = address - mapping->start + mapping->offset;
 	}
 	if (code) {
-		detail->in_image = true;
-		detail->image_offset = address - base;
+		found->in_image = true;
+		found->image_offset = address - base;
 		return code;
 	}
 	return in_file ? mapping : NULL;

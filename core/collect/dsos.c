@@ -1,6 +1,7 @@
 #include "core/collect/dsos.h"
 
 #include "core/base/text.h"
+#include "core/unwind/cfi.h"
 
 #define DELETED " (deleted)"
 
@@ -38,16 +39,12 @@ static uint64_t hash_key(const char *path, const struct file_id *id)
 	return hash_bytes(hash_text(file, path), id->build_id.bytes, id->build_id.size);
 }
 
-static uint64_t hash_dso(const struct dso *dso)
-{
-	return hash_key(dso->path ?: dso->name, &dso->id);
-}
-
-static bool is_same(const struct dso *dso, enum dso_kind kind, const char *path,
+static bool is_same(const struct mapped_dso *mapped, enum dso_kind kind, const char *path,
 		    const struct file_id *id)
 {
+	const struct dso *dso = mapped->dso;
 	const struct file_id *own = &dso->id;
-	const uint64_t generation = dso->collector.generation;
+	const uint64_t generation = mapped->generation;
 
 	return dso->kind == kind && own->major == id->major && own->minor == id->minor &&
 	       own->inode == id->inode && own->stamp == id->stamp &&
@@ -57,7 +54,22 @@ static bool is_same(const struct dso *dso, enum dso_kind kind, const char *path,
 	       text_equal(dso->path ?: dso->name, path);
 }
 
-struct dso *dsos_find(struct dsos *dsos, int pid, const struct record_map *map)
+static struct mapped_dso *add(struct dsos *dsos, struct dso *dso, uint64_t hash)
+{
+	struct mapped_dso *mapped = NEW(struct mapped_dso);
+
+	*mapped = (struct mapped_dso){ dso, .hash = hash, .generation = dso->id.generation };
+	hash_insert(&dsos->index, hash, dsos->all.count);
+	array_push(&dsos->all, mapped);
+	return mapped;
+}
+
+struct mapped_dso *dsos_add_private(struct dsos *dsos, struct dso *dso)
+{
+	return add(dsos, dso, hash_mix(0, dso->serial));
+}
+
+struct mapped_dso *dsos_find(struct dsos *dsos, int pid, const struct record_map *map)
 {
 	const size_t suffix = text_ends_with(map->path, DELETED) ? strlen(DELETED) : 0;
 	autofree char *path = mem_strndup(map->path, strlen(map->path) - suffix);
@@ -73,51 +85,74 @@ struct dso *dsos_find(struct dsos *dsos, int pid, const struct record_map *map)
 	struct hash_probe probe = hash_probe(&dsos->index, hash);
 
 	while (hash_next(&probe, &position)) {
-		struct dso *dso = dsos->all.items[position];
+		struct mapped_dso *mapped = dsos->all.items[position];
 
-		if (is_same(dso, kind, path, &id)) {
-			dso->collector.generation = dso->collector.generation ?: id.generation;
-			return dso;
+		if (is_same(mapped, kind, path, &id)) {
+			mapped->generation = mapped->generation ?: id.generation;
+			return mapped;
 		}
 	}
-	hash_insert(&dsos->index, hash, dsos->all.count);
-	array_push(&dsos->all, dso_create(kind, path, &id, NO_ID));
-	return dsos->all.items[dsos->all.count - 1];
+	return add(dsos, dso_create(kind, path, &id, NO_ID), hash);
 }
 
-static void drop_idle_rules(struct dso *dso, uint64_t now)
+static bool is_idle(const struct mapped_dso *mapped, uint64_t now)
 {
-	if (dso->collector.rules && !dso->mappings &&
-	    dso->collector.seen_time + DSO_IDLE_TIME < now) {
-		cfi_table_destroy(TAKE(dso->collector.rules));
-		dso->collector.rules_state = RULES_UNASKED;
-	}
+	return !mapped->mappings && mapped->seen_time + DSO_IDLE_TIME < now;
+}
+
+static void destroy(struct mapped_dso *mapped)
+{
+	cfi_table_destroy(mapped->cfi);
+	dso_release(mapped->dso);
+	free(mapped);
 }
 
 void dsos_sweep(struct dsos *dsos, uint64_t now)
 {
 	for (size_t i = dsos->all.count; i--;) {
-		struct dso *dso = dsos->all.items[i];
+		struct mapped_dso *mapped = dsos->all.items[i];
 
-		drop_idle_rules(dso, now);
-		if (dso->references > 1)
+		if (mapped->cfi && is_idle(mapped, now)) {
+			cfi_table_destroy(TAKE(mapped->cfi));
+			mapped->cfi_state = CFI_NOT_REQUESTED;
+		}
+		/* While history has it, the same file must get the same DSO. */
+		if (mapped->mappings || mapped->dso->references > 1)
 			continue;
-		struct dso *last = dsos->all.items[--dsos->all.count];
 
-		hash_remove(&dsos->index, hash_dso(dso), i);
-		if (last != dso) {
-			hash_remove(&dsos->index, hash_dso(last), dsos->all.count);
-			hash_insert(&dsos->index, hash_dso(last), i);
+		struct mapped_dso *last = dsos->all.items[--dsos->all.count];
+
+		hash_remove(&dsos->index, mapped->hash, i);
+		if (last != mapped) {
+			hash_remove(&dsos->index, last->hash, dsos->all.count);
+			hash_insert(&dsos->index, last->hash, i);
 			dsos->all.items[i] = last;
 		}
-		dso_release(dso);
+		destroy(mapped);
+	}
+}
+
+void dsos_list_idle(struct dsos *dsos, uint64_t now, struct dso_list *idle)
+{
+	array_each(mapped, &dsos->all) {
+		if ((*mapped)->active && is_idle(*mapped, now)) {
+			(*mapped)->active = false;
+			array_push(&idle->all, dso_hold((*mapped)->dso));
+		}
 	}
 }
 
 void dsos_deinit(struct dsos *dsos)
 {
-	array_each(dso, &dsos->all)
-		dso_release(*dso);
+	array_each(mapped, &dsos->all)
+		destroy(*mapped);
 	array_free(&dsos->all);
 	hash_index_deinit(&dsos->index);
+}
+
+void dso_list_deinit(struct dso_list *list)
+{
+	array_each(dso, &list->all)
+		dso_release(*dso);
+	array_free(&list->all);
 }

@@ -56,23 +56,25 @@ static struct process *process_create(struct machine *machine, int pid)
 	return process;
 }
 
-static void forget_program(struct process *process)
+static void drop_mappings(struct process *process)
 {
 	space_deinit(&process->space);
 	if (process->generated)
-		process->generated->mappings--;
-	dso_release(TAKE(process->generated));
+		TAKE(process->generated)->mappings--;
 }
 
-/* The process counts as a mapping of it, as those that it inherits name its parent's. */
-static void start_generated(struct process *process, struct dso *parent)
+/* The process itself counts as a mapping of it, since those that it inherits name its parent's. */
+static void start_generated(struct machine *machine, struct process *process, struct dso *parent)
 {
 	unsigned ancestors = 0;
 
 	for (const struct dso *at = parent; at; at = at->parent)
 		ancestors++;
-	process->generated = dso_create(DSO_JIT, "[jit]", &(struct file_id){}, process->pid);
-	process->generated->parent = dso_hold(ancestors > ANCESTOR_LIMIT ? parent->parent : parent);
+
+	struct dso *dso = dso_create(DSO_JIT, "[jit]", &(struct file_id){}, process->pid);
+
+	dso->parent = dso_hold(ancestors > ANCESTOR_LIMIT ? parent->parent : parent);
+	process->generated = dsos_add_private(&machine->dsos, dso);
 	process->generated->mappings++;
 }
 
@@ -86,7 +88,7 @@ static void task_destroy(struct machine *machine, struct task *task)
 		return;
 	if (idmap_pointer(&machine->processes, process->pid) == process)
 		idmap_remove(&machine->processes, process->pid);
-	forget_program(process);
+	drop_mappings(process);
 	free(process->cgroup);
 	free(process);
 }
@@ -120,47 +122,50 @@ struct task *machine_task(struct machine *machine, int pid, int tid, uint64_t ti
 	struct process *process =
 		idmap_pointer(&machine->processes, pid) ?: process_create(machine, pid);
 
-	/* The leader keeps the process, while threads that we heard of come and go. */
+	/* A task for the leader keeps the process alive while its other threads come and go. */
 	if (!process->tasks && tid != pid && pid > 0)
 		task_create(machine, process, pid, time);
 	return task_create(machine, process, tid, time);
 }
 
-static struct dso *dso_for(struct machine *machine, struct process *process,
-			   const struct record_map *map)
+static struct mapped_dso *dso_for(struct machine *machine, struct process *process,
+				  const struct record_map *map)
 {
 	if (!map_is_anonymous(map))
 		return dsos_find(&machine->dsos, process->pid, map);
 	if (!(map->flags & MAPPING_EXEC))
 		return NULL;
 	if (!process->generated)
-		start_generated(process, NULL);
+		start_generated(machine, process, NULL);
 	return process->generated;
 }
 
-static void apply_map(struct machine *machine, const struct record *record)
+static void apply_mmap(struct machine *machine, const struct record *record)
 {
 	const struct record_map *map = &record->map;
 	struct mapping mapping = { map->start, map->end, map->offset, .flags = map->flags };
 	struct space *space = &machine->kernel;
 
 	if (record->pid == KERNEL_PID) {
-		mapping.dso = dsos_find(&machine->dsos, KERNEL_PID, map);
+		mapping.mapped = dsos_find(&machine->dsos, KERNEL_PID, map);
 	} else {
 		struct process *process =
 			machine_task(machine, record->pid, record->tid, record->time)->process;
 
-		mapping.dso = dso_for(machine, process, map);
+		mapping.mapped = dso_for(machine, process, map);
 		space = &process->space;
 	}
-	if (!mapping.dso || (mapping.dso->kind != DSO_FILE && mapping.dso->kind != DSO_VDSO))
+
+	const struct dso *dso = mapping_dso(&mapping);
+
+	if (!dso || (dso->kind != DSO_FILE && dso->kind != DSO_VDSO))
 		mapping.offset = mapping.start;
-	else if (mapping.dso->kind == DSO_VDSO)
+	else if (dso->kind == DSO_VDSO)
 		mapping.offset = 0;
 	space_map(space, &mapping);
 }
 
-static struct task *apply_name(struct machine *machine, const struct record *record)
+static struct task *apply_comm(struct machine *machine, const struct record *record)
 {
 	struct task *task = machine_task(machine, record->pid, record->tid, record->time);
 
@@ -176,12 +181,12 @@ static struct task *apply_name(struct machine *machine, const struct record *rec
 
 static void apply_exec(struct machine *machine, const struct record *record)
 {
-	struct task *task = apply_name(machine, record);
+	struct task *task = apply_comm(machine, record);
 	struct process *process = task->process;
 
 	/* An exec by another thread takes over the tid of the leader, which has just exited. */
 	task->exited = false;
-	forget_program(process);
+	drop_mappings(process);
 	process->exec_time = record->time;
 	process->known_since = machine->epoch;
 	process->uid = NO_ID;
@@ -207,7 +212,7 @@ static void apply_fork(struct machine *machine, const struct record *record)
 		process->cgroup = mem_strdup(inherited.process->cgroup);
 		set_comm(process->comm, inherited.comm);
 		if (inherited.process->generated)
-			start_generated(process, inherited.process->generated);
+			start_generated(machine, process, inherited.process->generated->dso);
 	}
 
 	struct task *task = task_create(machine, process, record->tid, record->time);
@@ -244,15 +249,15 @@ static void apply_owner(struct machine *machine, const struct record *record)
 
 void machine_apply(struct machine *machine, const struct record *record)
 {
-	/* All tasks outside our pid namespace read as 0, so nothing said of one is true of "it". */
+	/* Every task outside our pid namespace has pid 0, so their records cannot be told apart. */
 	if (record->kind == RECORD_LOST_SIDEBAND)
 		machine->epoch++;
 	else if (record->pid == 0 || record->pid == NO_ID)
 		return;
 	else if (record->kind == RECORD_MMAP)
-		apply_map(machine, record);
+		apply_mmap(machine, record);
 	else if (record->kind == RECORD_COMM)
-		apply_name(machine, record);
+		apply_comm(machine, record);
 	else if (record->kind == RECORD_EXEC)
 		apply_exec(machine, record);
 	else if (record->kind == RECORD_FORK)
@@ -268,12 +273,12 @@ void machine_sweep(struct machine *machine, uint64_t before)
 	for (size_t i = machine->tasks.entries.count; i--;) {
 		struct task *task = machine->tasks.entries.items[i].pointer;
 		/* Its exit may be among the records that were lost. If not, /proc has it still. */
-		const bool doubtful = machine->epoch > 1 && task->known_since != machine->epoch;
+		const bool maybe_exited = machine->epoch > 1 && task->known_since != machine->epoch;
 		/* The thread that ran an exec gave up its tid without an exit. */
 		const bool replaced = task->tid != task->process->pid &&
 				      task->last_time < task->process->exec_time;
 
-		if ((task->exited || doubtful || replaced) && task->last_time < before) {
+		if ((task->exited || maybe_exited || replaced) && task->last_time < before) {
 			idmap_remove(&machine->tasks, task->tid);
 			task_destroy(machine, task);
 		}

@@ -1,7 +1,7 @@
 /* Processes, threads and their address spaces, as of the record that was applied last. */
 #pragma once
 
-#include "core/collect/dsos.h"
+#include "core/base/idmap.h"
 #include "core/collect/space.h"
 
 enum {
@@ -11,17 +11,17 @@ enum {
 /* In both of these, what every sample needs comes first, in one cache line. */
 struct process {
 	int pid;
-	uint32_t version;     /* changes with what its threads show of it */
+	uint32_t version;     /* goes up when its name, user or cgroup changes */
 	uint32_t known_since; /* the machine's epoch in which its mappings were last whole */
 	uint32_t life;
-	uint64_t owner_due; /* when to ask the source again */
+	uint64_t owner_due; /* when to ask the source for its user and cgroup again */
 	struct space space;
 
-	uint64_t owner_pause, described, data_described, exec_time;
+	uint64_t owner_pause, synthesized, data_synthesized, exec_time;
 	int uid;
 	unsigned tasks; /* that point to it */
 	char *cgroup;
-	struct dso *generated; /* its anonymous code, whichever process's the mapping names */
+	struct mapped_dso *generated; /* its anonymous code: see process_dso */
 	char comm[COMM_SIZE];
 };
 
@@ -44,10 +44,17 @@ struct machine {
 	uint32_t epoch; /* starts at 1, and goes up whenever records were lost */
 };
 
+/* Generated code is each process's own, though a fork copies mappings that name the parent's. */
+static inline struct mapped_dso *process_dso(const struct process *process,
+					     const struct mapping *mapping)
+{
+	return mapping->mapped->dso->kind == DSO_JIT ? process->generated : mapping->mapped;
+}
+
 void machine_init(struct machine *machine);
 void machine_deinit(struct machine *machine);
 
-/* Follows a record that is no sample and no loss of samples. */
+/* Applies a sideband record. */
 void machine_apply(struct machine *machine, const struct record *record);
 /* Makes the task, and its process, if they are new. */
 struct task *machine_task(struct machine *machine, int pid, int tid, uint64_t time);

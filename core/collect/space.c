@@ -7,7 +7,7 @@ struct space_node {
 	struct mapping mapping;
 };
 
-/* The same mappings in a row, which a search crosses with far fewer cache misses. */
+/* The same mappings as a sorted array, where a search has far fewer cache misses. */
 struct space_index {
 	size_t count;
 	const struct mapping **mappings;
@@ -27,9 +27,8 @@ static void release(struct space_node *node)
 		return;
 	release(node->left);
 	release(node->right);
-	if (node->mapping.dso)
-		node->mapping.dso->mappings--;
-	dso_release(node->mapping.dso);
+	if (node->mapping.mapped)
+		node->mapping.mapped->mappings--;
 	free(node);
 }
 
@@ -40,8 +39,8 @@ static struct space_node *node_create(const struct mapping *mapping)
 	node->references = 1;
 	node->priority = hash_mix(0, mapping->start);
 	node->mapping = *mapping;
-	if (dso_hold(mapping->dso))
-		mapping->dso->mappings++;
+	if (mapping->mapped)
+		mapping->mapped->mappings++;
 	return node;
 }
 

@@ -3,14 +3,14 @@
 #include "core/base/clock.h"
 
 enum {
-	REST_PER_EFFORT = 50 /* reading mappings for data addresses takes at most 2% of a CPU */
+	IDLE_PER_BUSY = 50 /* reading mappings for data addresses takes at most 2% of a CPU */
 };
 
 struct data_filter {
 	struct record_sink sink;
 	struct synthesizer *synthesizer;
 	const struct space *space;
-	bool ahead; /* the source may tell of mappings that are newer than the sample */
+	bool ahead; /* the source may report mappings that are newer than the sample */
 };
 
 static void put(struct record_sink *sink, const struct record *record)
@@ -47,7 +47,7 @@ struct task *synthesize_task(struct synthesizer *synthesizer, int pid, int tid, 
 	/* What may be stale goes even if nothing replaces it: unknown is better than wrong. */
 	if (whole) {
 		space_deinit(&process->space);
-		process->described = time;
+		process->synthesized = time;
 	}
 	process->known_since = task->known_since = epoch;
 	if (can_ask(synthesizer, process, time))
@@ -72,10 +72,10 @@ void synthesize_again(struct synthesizer *synthesizer, const struct task *task, 
 {
 	struct process *process = task->process;
 
-	if (time < process->described + SECOND || task->exited ||
+	if (time < process->synthesized + SECOND || task->exited ||
 	    !can_ask(synthesizer, process, time))
 		return;
-	process->described = time;
+	process->synthesized = time;
 	synthesizer->source->synthesize(synthesizer->source, process->pid, task->tid, true,
 					&synthesizer->sink);
 }
@@ -87,7 +87,8 @@ static void put_data(struct record_sink *sink, const struct record *record)
 
 	if (record->kind != RECORD_MMAP || map->flags & MAPPING_EXEC)
 		return;
-	/* What may be newer than the sample names no file for it, and only fills a hole. */
+	/* A mapping that may be newer than the sample is used only if it is anonymous and fills a
+	 * hole. */
 	if (!filter->ahead || (map_is_anonymous(map) && !(space_find(filter->space, map->start) &&
 							  space_find(filter->space, map->end - 1))))
 		put(&filter->synthesizer->sink, record);
@@ -98,8 +99,8 @@ bool synthesize_data(struct synthesizer *synthesizer, const struct task *task, u
 {
 	struct process *process = task->process;
 
-	if (time < process->data_described + (missed ? 0 : SECOND) ||
-	    time + SECOND < synthesizer->data_paid || task->exited ||
+	if (time < process->data_synthesized + (missed ? 0 : SECOND) ||
+	    time + SECOND < synthesizer->data_resume || task->exited ||
 	    !can_ask(synthesizer, process, time))
 		return false;
 
@@ -114,10 +115,10 @@ bool synthesize_data(struct synthesizer *synthesizer, const struct task *task, u
 	const uint64_t began = clock_read(CLOCK_THREAD_CPUTIME_ID);
 
 	/* One reading serves all the samples that were taken before it. */
-	process->data_described = clock_now();
+	process->data_synthesized = clock_now();
 	synthesizer->source->synthesize(synthesizer->source, process->pid, task->tid, true,
 					&filter.sink);
-	synthesizer->data_paid = MAX(synthesizer->data_paid, time) +
-				 REST_PER_EFFORT * (clock_read(CLOCK_THREAD_CPUTIME_ID) - began);
+	synthesizer->data_resume = MAX(synthesizer->data_resume, time) +
+				   IDLE_PER_BUSY * (clock_read(CLOCK_THREAD_CPUTIME_ID) - began);
 	return true;
 }

@@ -7,7 +7,6 @@ void builder_init(struct builder *builder, uint64_t start)
 	*builder = (struct builder){ .interval = NEW(struct interval) };
 	builder->interval->references = 1;
 	builder->interval->start = start;
-	builder->interval->memo = NEW(struct interval_memo);
 }
 
 void builder_reserve(struct builder *builder, size_t cells)
@@ -16,10 +15,10 @@ void builder_reserve(struct builder *builder, size_t cells)
 
 	array_reserve(&interval->cells, interval->cells.count + cells);
 	hash_index_reserve(&builder->cells, interval->cells.count + cells);
-	hash_index_reserve(&builder->frames, interval->frames.count + cells);
+	hash_index_reserve(&builder->locations, interval->locations.count + cells);
 }
 
-/* A DSO's smallest remains are charged to the interval that brought it. */
+/* What a DSO keeps after its tables are freed is charged to the interval of its first sample. */
 static size_t new_dso_bytes(const struct interval *interval)
 {
 	enum {
@@ -39,7 +38,7 @@ struct interval *builder_seal(struct builder *builder, uint64_t end,
 
 	idmap_deinit(&builder->dsos);
 	array_free(&builder->flat_stacks);
-	hash_index_deinit(&builder->frames);
+	hash_index_deinit(&builder->locations);
 	hash_index_deinit(&builder->stacks);
 	hash_index_deinit(&builder->threads);
 	hash_index_deinit(&builder->details);
@@ -47,9 +46,10 @@ struct interval *builder_seal(struct builder *builder, uint64_t end,
 
 	interval->end = MAX(end, interval->start);
 	interval->topology = topology;
+	interval->answers = NEW(struct interval_answers);
 	interval->dso_bytes = new_dso_bytes(interval);
 	array_trim(&interval->dsos);
-	array_trim(&interval->frames);
+	array_trim(&interval->locations);
 	array_trim(&interval->stacks);
 	array_trim(&interval->threads);
 	array_trim(&interval->details);
@@ -74,59 +74,60 @@ uint32_t builder_dso(struct builder *builder, struct dso *dso)
 	return entry->number;
 }
 
-uint32_t builder_frame(struct builder *builder, struct dso *dso, uint64_t offset, uint32_t tick)
+uint32_t builder_location(struct builder *builder, struct dso *dso, struct location location)
 {
 	struct interval *interval = builder->interval;
-	const uint64_t hash = hash_mix(pair(tick, dso->serial), offset);
-	struct hash_probe probe = hash_probe(&builder->frames, hash);
+	const uint64_t hash = hash_mix(pair(location.tick, dso->serial), location.offset);
+	struct hash_probe probe = hash_probe(&builder->locations, hash);
 	uint32_t index;
 
 	while (hash_next(&probe, &index)) {
-		const struct frame *frame = &interval->frames.items[index];
+		const struct location *known = &interval->locations.items[index];
 
-		if (frame->offset == offset && frame->tick == tick &&
-		    interval->dsos.items[frame->dso] == dso)
+		if (known->offset == location.offset && known->tick == location.tick &&
+		    known->is_data == location.is_data && interval->dsos.items[known->dso] == dso)
 			return index;
 	}
-	hash_insert(&builder->frames, hash, interval->frames.count);
-	array_push(&interval->frames, (struct frame){ builder_dso(builder, dso), tick, offset });
+	hash_insert(&builder->locations, hash, interval->locations.count);
+	location.dso = builder_dso(builder, dso);
+	array_push(&interval->locations, location);
 	array_push(&builder->flat_stacks, NO_INDEX);
-	return interval->frames.count - 1;
+	return interval->locations.count - 1;
 }
 
-static uint32_t new_stack(struct interval *interval, uint32_t parent, uint32_t frame)
+static uint32_t new_stack(struct interval *interval, uint32_t parent, uint32_t location)
 {
-	array_push(&interval->stacks, (struct stack){ parent, frame });
+	array_push(&interval->stacks, (struct stack){ parent, location });
 	return interval->stacks.count - 1;
 }
 
-uint32_t builder_stack(struct builder *builder, uint32_t parent, uint32_t frame)
+uint32_t builder_stack(struct builder *builder, uint32_t parent, uint32_t location)
 {
 	struct interval *interval = builder->interval;
 
 	if (parent == NO_INDEX) {
-		uint32_t *flat = &builder->flat_stacks.items[frame];
+		uint32_t *flat = &builder->flat_stacks.items[location];
 
 		if (*flat == NO_INDEX)
-			*flat = new_stack(interval, parent, frame);
+			*flat = new_stack(interval, parent, location);
 		return *flat;
 	}
 
-	const uint64_t hash = hash_mix(parent, frame);
+	const uint64_t hash = hash_mix(parent, location);
 	struct hash_probe probe = hash_probe(&builder->stacks, hash);
 	uint32_t index;
 
 	while (hash_next(&probe, &index)) {
 		const struct stack *stack = &interval->stacks.items[index];
 
-		if (stack->parent == parent && stack->frame == frame)
+		if (stack->parent == parent && stack->location == location)
 			return index;
 	}
 	hash_insert(&builder->stacks, hash, interval->stacks.count);
-	return new_stack(interval, parent, frame);
+	return new_stack(interval, parent, location);
 }
 
-/* Of threads whose texts are the interval's own. */
+/* Both threads' strings are interned in the interval, so pointers can be compared. */
 static bool same_thread(const struct thread *a, const struct thread *b)
 {
 	return a->tid == b->tid && a->pid == b->pid && a->life == b->life && a->uid == b->uid &&
@@ -134,7 +135,7 @@ static bool same_thread(const struct thread *a, const struct thread *b)
 }
 
 /* Neighbouring threads mostly share their texts, and comparing is cheaper than hashing. */
-static const char *own_text(struct interval *interval, const char *text, const char *likely)
+static const char *intern_text(struct interval *interval, const char *text, const char *likely)
 {
 	return text_equal(text, likely) ? likely : stringset_intern(&interval->texts, text);
 }
@@ -147,9 +148,9 @@ uint32_t builder_thread(struct builder *builder, const struct thread *thread)
 	struct thread own = *thread;
 	uint32_t index;
 
-	own.comm = own_text(interval, thread->comm, last.comm);
-	own.process_comm = own_text(interval, thread->process_comm, last.process_comm);
-	own.cgroup = own_text(interval, thread->cgroup, last.cgroup);
+	own.comm = intern_text(interval, thread->comm, last.comm);
+	own.process_comm = intern_text(interval, thread->process_comm, last.process_comm);
+	own.cgroup = intern_text(interval, thread->cgroup, last.cgroup);
 
 	const uint64_t hash = hash_mix(pair(own.tid, own.life), (uintptr_t)own.comm);
 	struct hash_probe probe = hash_probe(&builder->threads, hash);
@@ -165,8 +166,8 @@ uint32_t builder_thread(struct builder *builder, const struct thread *thread)
 static bool same_detail(const struct detail *a, const struct detail *b)
 {
 	return a->offset == b->offset && a->dso == b->dso && a->pid == b->pid &&
-	       a->image_offset == b->image_offset && a->in_image == b->in_image &&
-	       a->level == b->level && a->reason == b->reason && text_equal(a->waker, b->waker);
+	       a->location == b->location && a->level == b->level && a->reason == b->reason &&
+	       text_equal(a->waker, b->waker);
 }
 
 uint32_t builder_detail(struct builder *builder, const struct detail *detail)

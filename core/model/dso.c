@@ -1,4 +1,4 @@
-#include "core/model/dso.h"
+#include "core/model/dso_symbols.h"
 
 #include <stdatomic.h>
 
@@ -21,7 +21,7 @@ struct dso *dso_create(enum dso_kind kind, const char *path, const struct file_i
 	dso->name = name_for(kind, path);
 	dso->id = *id;
 	dso->pid = pid;
-	dso->collector.generation = id->generation;
+	dso->symbols = NEW(struct dso_symbols);
 	return dso;
 }
 
@@ -36,36 +36,68 @@ void dso_release(struct dso *dso)
 {
 	if (!dso || --dso->references)
 		return;
-	dso_set_symbols(dso, NULL);
-	if (dso->collector.rules)
-		cfi_table_destroy(dso->collector.rules);
-	if (dso->loader.reader)
-		dso->provider->close_code(dso->loader.reader);
-	if (dso->image)
-		dso->provider->close(dso->image);
+	if (dso->symbolizer)
+		dso->symbolizer->ops->close(dso->symbolizer);
+	symbol_info_deinit(&dso->symbols->info);
+	free(dso->symbols);
 	dso_release(dso->parent);
 	free((char *)dso->name);
 	free(dso->path);
 	free(dso);
 }
 
-void dso_set_symbols(struct dso *dso, struct symbols *symbols)
+const struct symbol_info *dso_symbol_info(const struct dso *dso)
 {
-	if (dso->main.symbols)
-		symbols_release(dso->main.symbols);
-	dso->main.symbols = symbols;
-	dso->main.version++;
-	dso->main.names_asked = false;
-	array_each(line, &dso->main.source_lines.entries)
-		free(line->pointer);
-	idmap_deinit(&dso->main.source_lines);
+	return dso->symbols->generation ? &dso->symbols->info : NULL;
 }
 
 const struct build_id *dso_build_id(const struct dso *dso)
 {
-	if (dso->id.build_id.size)
-		return &dso->id.build_id;
-	if (dso->main.symbols && dso->main.symbols->build_id.size)
-		return &dso->main.symbols->build_id;
-	return NULL;
+	const struct build_id *read = &dso->symbols->info.build_id;
+
+	return dso->id.build_id.size ? &dso->id.build_id : read->size ? read : NULL;
+}
+
+struct symbol_info symbol_info_copy(const struct symbol_info *info)
+{
+	struct symbol_info copy = *info;
+
+	copy.segments.items = mem_copy(info->segments.items, array_bytes(&info->segments));
+	copy.path = mem_strdup(info->path);
+	copy.advice = mem_strdup(info->advice);
+	return copy;
+}
+
+void symbol_info_deinit(struct symbol_info *info)
+{
+	array_free(&info->segments);
+	free(TAKE(info->path));
+	free(TAKE(info->advice));
+}
+
+uint64_t symbol_info_address(const struct symbol_info *info, const struct location *location)
+{
+	array_each(segment, &info->segments)
+		if (location->is_data || location->offset - segment->offset < segment->size)
+			return location->offset - segment->offset + segment->address;
+	return location->offset;
+}
+
+char *build_id_text(const struct build_id *id)
+{
+	if (!id || !id->size)
+		return NULL;
+	char *text = mem_alloc(2 * id->size + 1, 1);
+
+	for (size_t i = 0; i < id->size; i++)
+		snprintf(text + 2 * i, 3, "%02x", id->bytes[i]);
+	return text;
+}
+
+bool build_id_equal(const struct build_id *a, const struct build_id *b)
+{
+	for (size_t i = 0; i < MAX(a->size, b->size); i++)
+		if ((i < a->size ? a->bytes[i] : 0) != (i < b->size ? b->bytes[i] : 0))
+			return false;
+	return a->size && b->size;
 }

@@ -2,6 +2,9 @@
 
 #include "core/base/clock.h"
 #include "core/model/merge.h"
+#include "core/model/stack.h"
+
+#include <assert.h>
 
 enum {
 	INTERVAL_LIMIT = 1000,
@@ -58,10 +61,21 @@ static void drop_unused(struct span *span)
 	}
 }
 
+static void symbolize_generated(const struct interval *interval)
+{
+	array_each(dso, &interval->dsos)
+		if (dso_is_generated(*dso))
+			interval_symbolize(interval);
+}
+
 static void merge_pair(struct history *history, size_t older, size_t limit)
 {
 	struct interval **pair = &history->all.intervals.items[older];
-	struct interval *merged = interval_merge(pair[0], pair[1], limit, true);
+
+	symbolize_generated(pair[0]);
+	symbolize_generated(pair[1]);
+
+	struct interval *merged = interval_merge(pair[0], pair[1], limit);
 
 	history->bytes +=
 		interval_bytes(merged) - interval_bytes(pair[0]) - interval_bytes(pair[1]);
@@ -72,7 +86,8 @@ static void merge_pair(struct history *history, size_t older, size_t limit)
 	array_remove(&history->all.intervals, older + 1, 1);
 }
 
-/* The pair that is shortest for its age, so that detail fades evenly. -1 if none may merge. */
+/* The pair that is shortest for its age, so that resolution falls evenly with age. -1 if none may
+ * merge. */
 static ssize_t cheapest_pair(const struct history *history)
 {
 	struct interval *const *all = history->all.intervals.items;
@@ -110,7 +125,7 @@ static void keep_within_budget(struct history *history)
 	}
 }
 
-/* Merging only equals copies each cell a logarithmic number of times. */
+/* Merging only intervals of similar size copies each cell a logarithmic number of times. */
 static void compact(struct history *history)
 {
 	for (size_t count; (count = history->all.intervals.count) > 2;) {
@@ -124,6 +139,7 @@ static void compact(struct history *history)
 
 void history_add(struct history *history, struct interval *interval)
 {
+	assert(interval->start >= span_start(&history->all));
 	array_push(&history->all.intervals, interval);
 	history->bytes += interval_bytes(interval);
 	if (history->budget == SIZE_MAX)
@@ -160,4 +176,20 @@ void history_span(const struct history *history, uint64_t floor, uint64_t end, u
 	*span = (struct span){};
 	for (; first < last; first++)
 		array_push(&span->intervals, interval_hold(all[first]));
+}
+
+static void symbolize_span(const struct span *span, const struct idmap *dsos)
+{
+	array_each(interval, &span->intervals)
+		array_each(dso, &(*interval)->dsos)
+			if (idmap_find(dsos, (*dso)->serial)) {
+				interval_symbolize(*interval);
+				break;
+			}
+}
+
+void history_symbolize(const struct history *history, const struct idmap *dsos)
+{
+	symbolize_span(&history->all, dsos);
+	symbolize_span(&history->replaced, dsos);
 }

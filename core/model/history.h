@@ -28,6 +28,8 @@ struct history {
 
 /* Takes the interval. */
 void history_add(struct history *history, struct interval *interval);
+/* Brings up to date the frames of every interval that has one of these DSOs, given by serial. */
+void history_symbolize(const struct history *history, const struct idmap *dsos);
 void history_deinit(struct history *history);
 /*
  * The intervals that end by `end` and start no sooner than `floor`, going back about `length`:

@@ -6,15 +6,6 @@ struct interval *interval_hold(struct interval *interval)
 	return interval;
 }
 
-/* Frees what the memo holds. */
-static void interval_forget(const struct interval *interval)
-{
-	free(interval->memo->versions);
-	free(interval->memo->functions);
-	free(interval->memo->traits);
-	*interval->memo = (struct interval_memo){};
-}
-
 void interval_release(struct interval *interval)
 {
 	if (!interval || --interval->references)
@@ -23,11 +14,13 @@ void interval_release(struct interval *interval)
 		dso_release(*dso);
 	if (interval->counts)
 		counts_destroy(interval->counts);
-	interval_forget(interval);
-	free(interval->memo);
+	free(interval->answers->frames);
+	free(interval->answers->function_ids);
+	free(interval->answers->generations);
+	free(interval->answers);
 	array_free(&interval->events);
 	array_free(&interval->dsos);
-	array_free(&interval->frames);
+	array_free(&interval->locations);
 	array_free(&interval->stacks);
 	array_free(&interval->threads);
 	array_free(&interval->details);
@@ -38,10 +31,10 @@ void interval_release(struct interval *interval)
 
 size_t interval_bytes(const struct interval *interval)
 {
-	const size_t memo = interval->frames.count * (sizeof(uint64_t) + sizeof(uint8_t));
+	const size_t answers = interval->locations.count * (sizeof(void *) + sizeof(uint64_t));
 
-	return sizeof(*interval) + memo + interval->dso_bytes + array_bytes(&interval->events) +
-	       array_bytes(&interval->dsos) + array_bytes(&interval->frames) +
+	return sizeof(*interval) + answers + interval->dso_bytes + array_bytes(&interval->events) +
+	       array_bytes(&interval->dsos) + array_bytes(&interval->locations) +
 	       array_bytes(&interval->stacks) + array_bytes(&interval->threads) +
 	       array_bytes(&interval->details) + array_bytes(&interval->cells) +
 	       stringset_bytes(&interval->texts) +

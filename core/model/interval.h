@@ -1,10 +1,11 @@
 /*
  * A slice of time and everything that was measured in it. It does not change once it is sealed,
- * and from then on it belongs to the main thread. It holds no symbol names: queries join them, so
- * a table that loads late names the past too.
+ * and from then on it belongs to the main thread. Its stacks are of locations, whose frames are
+ * filled in later (stack.h), so a symbol table that loads late names the past too.
  */
 #pragma once
 
+#include "core/base/idmap.h"
 #include "core/base/stringset.h"
 #include "core/model/dso.h"
 #include "core/pmu/counts/counts.h"
@@ -12,32 +13,25 @@
 
 #define NO_INDEX UINT32_MAX
 
-struct frame {
-	uint32_t dso;
-	uint32_t tick; /* for generated code, else 0 */
-	uint64_t offset;
-};
-
-/* A frame and the stack of its caller. A flat sample is a stack with no parent. */
+/* A location and the stack of its caller. A flat sample is a stack with no parent. */
 struct stack {
-	uint32_t parent, frame;
+	uint32_t parent, location;
 };
 
 struct thread {
 	int pid, tid, uid;
-	uint32_t life; /* tells apart the processes that had one pid */
+	uint32_t life; /* distinguishes processes that had the same pid */
 	const char *comm, *process_comm;
 	const char *cgroup; /* or NULL */
 };
 
 /* What only some events have: a data address, or the cause of a wait. */
 struct detail {
-	uint32_t dso;	       /* the file behind the address, or NO_INDEX */
-	int pid;	       /* for private anonymous memory, else NO_ID */
-	uint64_t offset;       /* in that file, else the address */
-	uint64_t image_offset; /* from where the DSO was loaded, if in_image */
-	bool in_image;
-	char level; /* perf's letter; 0 if there is no data address */
+	uint32_t dso;	   /* the file behind the address, or NO_INDEX */
+	int pid;	   /* for private anonymous memory, else NO_ID */
+	uint64_t offset;   /* in that file, else the address */
+	uint32_t location; /* if it is in a program's or a library's own data; else NO_INDEX */
+	char level;	   /* perf's letter; 0 if there is no data address */
 	enum wait_reason reason;
 	const char *waker; /* or NULL */
 };
@@ -49,7 +43,7 @@ enum cell_flag {
 	CELL_STACK_CUT = 8,
 };
 
-/* The samples that agree in everything. */
+/* The sum of the samples with the same stack, thread, detail, CPU, event and flags. */
 struct cell {
 	uint32_t stack, thread, detail; /* the detail may be NO_INDEX */
 	int16_t cpu;
@@ -65,11 +59,11 @@ struct interval_event {
 	uint64_t lost, throttled;
 };
 
-/* What queries have learnt about the frames, to spare them the search next time. */
-struct interval_memo {
-	unsigned *versions;  /* for each DSO: of the symbols that this was learnt from */
-	uint64_t *functions; /* for each frame: its function's id, or 0 until that is known */
-	uint8_t *traits;     /* for each frame whose function is known */
+/* The symbolizers' answers. They outlast the symbol tables, and are all that history needs. */
+struct interval_answers {
+	const struct frame **frames; /* each location's innermost; or NULL */
+	uint64_t *function_ids;	     /* of each location's compiled function */
+	unsigned *generations;	     /* of each DSO's symbols when they answered, plus one */
 };
 
 struct interval {
@@ -79,14 +73,14 @@ struct interval {
 	struct counts *counts; /* or NULL */
 	ARRAY(struct interval_event) events;
 	ARRAY(struct dso *) dsos;
-	ARRAY(struct frame) frames;
+	ARRAY(struct location) locations;
 	ARRAY(struct stack) stacks; /* a parent comes before its children */
 	ARRAY(struct thread) threads;
 	ARRAY(struct detail) details;
 	ARRAY(struct cell) cells;
 	struct stringset texts;
 	size_t dso_bytes;
-	struct interval_memo *memo;
+	struct interval_answers *answers;
 };
 
 struct interval *interval_hold(struct interval *interval);
@@ -95,14 +89,16 @@ size_t interval_bytes(const struct interval *interval);
 /* The event's index, or -1. */
 int interval_find_event(const struct interval *interval, const struct sampled_event *event);
 
-static inline uint32_t cell_leaf(const struct interval *interval, const struct cell *cell)
+static inline struct dso *interval_dso(const struct interval *interval, uint32_t location)
 {
-	return interval->stacks.items[cell->stack].frame;
+	return interval->dsos.items[interval->locations.items[location].dso];
 }
 
-static inline struct dso *frame_dso(const struct interval *interval, uint32_t frame)
+/* NULL unless the cell has a data address or is a wait. */
+static inline const struct detail *cell_detail(const struct interval *interval,
+					       const struct cell *cell)
 {
-	return interval->dsos.items[interval->frames.items[frame].dso];
+	return cell->detail == NO_INDEX ? NULL : &interval->details.items[cell->detail];
 }
 
 static inline void cell_absorb(struct cell *cell, const struct cell *other)

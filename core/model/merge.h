@@ -5,8 +5,8 @@
 
 /*
  * Neighbours, the older first; neither is changed. If the result would pass the limit of bytes it
- * is resampled: totals stay exact, and it reads like a profile taken at a lower rate. Only the main
- * thread may ask to consult symbols, which lets generated code merge across time.
+ * is resampled: totals stay exact, and it reads like a profile taken at a lower rate. Generated
+ * code merges across time only if it has been symbolized.
  */
 struct interval *interval_merge(const struct interval *older, const struct interval *newer,
-				size_t limit, bool consult_symbols);
+				size_t limit);

@@ -15,6 +15,11 @@ struct build_id {
 	uint8_t bytes[BUILD_ID_LIMIT];
 };
 
+/* In hex, to be freed; NULL if there is none. */
+char *build_id_text(const struct build_id *id);
+/* False if either is missing. Old recordings pad every id with zeros to 20 bytes. */
+bool build_id_equal(const struct build_id *a, const struct build_id *b);
+
 /* Which file, and which contents of it. A part that is 0 is unknown. */
 struct file_id {
 	uint32_t major, minor;
@@ -82,8 +87,8 @@ struct user_state {
 struct record_sample {
 	const struct sampled_event *event;
 	uint64_t ip, weight, data_address;
-	uint32_t count; /* of the samples that this one stands for: 1, but for sums of waits or of
-			   idling */
+	uint32_t
+		count; /* of the samples that it stands for: 1, unless it sums waits or idle time */
 	enum cpu_mode mode;
 	/* With has_stack: kernel_depth addresses, then user_depth by frame pointers, leaf first. */
 	bool has_stack, callchain_cut;
@@ -118,7 +123,7 @@ enum record_kind {
 	RECORD_EXIT,
 	RECORD_OWNER,
 	RECORD_LOST_SAMPLES,
-	RECORD_LOST_SIDEBAND, /* of mappings and tasks: what is known may be stale */
+	RECORD_LOST_SIDEBAND, /* mappings and tasks may be stale from here on */
 	RECORD_THROTTLE,
 };
 

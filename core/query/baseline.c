@@ -5,25 +5,25 @@
 #define SEVERAL UINT64_MAX
 
 /* The rows of both tables that mean one thing: say, a function in two builds of its program. */
-struct match {
+struct row_match {
 	double before, now;
 	const struct row *old_row;
 	bool present;
 };
 
-struct matching {
-	ARRAY(struct match) all;
+struct row_matcher {
+	ARRAY(struct row_match) all;
 	struct idmap by_id;
 	struct idmap versions; /* by the match id of a DSO: its serial, or SEVERAL */
 	struct idmap lone;     /* the serials of the DSOs that have no other version */
 };
 
-static void note_versions(struct matching *matching, const struct span *span)
+static void note_versions(struct row_matcher *matcher, const struct span *span)
 {
 	array_each(interval, &span->intervals)
 		array_each(dso, &(*interval)->dsos) {
 			struct idmap_entry *known =
-				idmap_put(&matching->versions, dso_match_id(*dso));
+				idmap_put(&matcher->versions, dso_match_id(*dso));
 
 			known->number = !known->number || known->number == (*dso)->serial
 						? (*dso)->serial
@@ -31,23 +31,24 @@ static void note_versions(struct matching *matching, const struct span *span)
 		}
 }
 
-/* Names are slow to get, and needed only to find a function in another version of its DSO. */
-static uint64_t match_id(const struct matching *matching, const struct table *table,
+/* Hashing names is slow, and needed only to find a function in another version of its DSO. */
+static uint64_t match_id(const struct row_matcher *matcher, const struct table *table,
 			 const struct row *row)
 {
 	return query_is_by_function(&table->query) &&
-			       idmap_find(&matching->lone, row_dso(row)->serial)
+			       idmap_find(&matcher->lone, row_dso(row)->serial)
 		       ? row->id
 		       : row_match_id(row, table->query.keys);
 }
 
-static size_t match_of(struct matching *matching, const struct table *table, const struct row *row)
+static size_t match_of(struct row_matcher *matcher, const struct table *table,
+		       const struct row *row)
 {
-	struct idmap_entry *entry = idmap_put(&matching->by_id, match_id(matching, table, row));
+	struct idmap_entry *entry = idmap_put(&matcher->by_id, match_id(matcher, table, row));
 
-	if (matching->by_id.entries.count > matching->all.count) {
-		entry->number = matching->all.count;
-		array_push(&matching->all, (struct match){});
+	if (matcher->by_id.entries.count > matcher->all.count) {
+		entry->number = matcher->all.count;
+		array_push(&matcher->all, (struct row_match){});
 	}
 	return entry->number;
 }
@@ -98,28 +99,28 @@ void comparison_init(struct comparison *comparison, const struct table *now,
 		return;
 
 	autofree size_t *matches = mem_alloc(now->rows.count, sizeof(*matches));
-	struct matching matching = {};
+	struct row_matcher matcher = {};
 
-	note_versions(&matching, now->query.span);
-	note_versions(&matching, before->query.span);
-	array_each(version, &matching.versions.entries)
-		idmap_put(&matching.lone, version->number);
-	hash_index_reserve(&matching.by_id.index, MAX(now->rows.count, before->rows.count));
+	note_versions(&matcher, now->query.span);
+	note_versions(&matcher, before->query.span);
+	array_each(version, &matcher.versions.entries)
+		idmap_put(&matcher.lone, version->number);
+	hash_index_reserve(&matcher.by_id.index, MAX(now->rows.count, before->rows.count));
 	array_each(row, &before->rows) {
-		const size_t index = match_of(&matching, before, row);
-		struct match *match = &matching.all.items[index];
+		const size_t index = match_of(&matcher, before, row);
+		struct row_match *match = &matcher.all.items[index];
 
 		match->before += table_measure(before, &row->self, measure);
 		match->old_row = match->old_row ?: row;
 	}
 	for (size_t i = 0; i < now->rows.count; i++) {
-		matches[i] = match_of(&matching, now, &now->rows.items[i]);
-		matching.all.items[matches[i]].now +=
+		matches[i] = match_of(&matcher, now, &now->rows.items[i]);
+		matcher.all.items[matches[i]].now +=
 			table_measure(now, &now->rows.items[i].self, measure);
-		matching.all.items[matches[i]].present = true;
+		matcher.all.items[matches[i]].present = true;
 	}
 	for (size_t i = 0; i < now->rows.count; i++) {
-		const struct match *match = &matching.all.items[matches[i]];
+		const struct row_match *match = &matcher.all.items[matches[i]];
 		const double value = table_measure(now, &now->rows.items[i].self, measure);
 		/* Rows that match each other share their past, so that the changes still add up. */
 		const double part = match->now > 0 ? value / match->now : 1;
@@ -128,15 +129,15 @@ void comparison_init(struct comparison *comparison, const struct table *now,
 			   (struct change){ &now->rows.items[i], .is_new = !match->old_row,
 					    .before = match->before * part, .now = value });
 	}
-	array_each(match, &matching.all)
+	array_each(match, &matcher.all)
 		if (!match->present)
 			array_push(&comparison->changes,
 				   (struct change){ match->old_row, .vanished = true,
 						    .before = match->before });
-	array_free(&matching.all);
-	idmap_deinit(&matching.by_id);
-	idmap_deinit(&matching.versions);
-	idmap_deinit(&matching.lone);
+	array_free(&matcher.all);
+	idmap_deinit(&matcher.by_id);
+	idmap_deinit(&matcher.versions);
+	idmap_deinit(&matcher.lone);
 }
 
 void comparison_deinit(struct comparison *comparison)

@@ -1,9 +1,9 @@
 #include "core/query/calltree.h"
 
-struct growing {
+struct calltree_builder {
 	struct calltree *tree;
-	struct idmap match_ids; /* by function id */
-	ARRAY(uint32_t) path;	/* frames, the leaf first */
+	struct idmap match_ids;	      /* by function id */
+	ARRAY(struct frame_ref) path; /* frames, the leaf first */
 };
 
 const struct call_node *calltree_find(const struct calltree *tree, uint64_t id)
@@ -17,7 +17,7 @@ const struct call_node *calltree_find(const struct calltree *tree, uint64_t id)
 	return NULL;
 }
 
-/* Charges the cell to the child with that name. A new one is left for the caller to describe. */
+/* Charges the cell to the child with that name. A new one is left for the caller to fill in. */
 static struct call_node *descend(struct calltree *tree, const struct call_node *from,
 				 enum call_kind kind, uint64_t name, const struct cell *cell)
 {
@@ -38,14 +38,15 @@ static struct call_node *descend(struct calltree *tree, const struct call_node *
 	return node;
 }
 
-static uint64_t match_id(struct growing *growing, const struct interval *interval, uint32_t frame)
+static uint64_t match_id(struct calltree_builder *builder, const struct interval *interval,
+			 struct frame_ref frame)
 {
 	struct idmap_entry *known =
-		idmap_put(&growing->match_ids, frame_function_id(interval, frame));
-	struct function function;
+		idmap_put(&builder->match_ids, interval_function_id(interval, frame));
 
 	if (!known->number) {
-		function_of_frame(interval, frame, &function);
+		const struct function function = function_at(interval, frame);
+
 		known->number = function_match_id(&function);
 	}
 	return known->number;
@@ -53,8 +54,8 @@ static uint64_t match_id(struct growing *growing, const struct interval *interva
 
 static void add_cell(const struct interval *interval, const struct cell *cell, void *context)
 {
-	struct growing *growing = context;
-	struct calltree *tree = growing->tree;
+	struct calltree_builder *builder = context;
+	struct calltree *tree = builder->tree;
 	const char *comm = interval->threads.items[cell->thread].comm;
 	struct call_node *node = &tree->nodes.items[0];
 
@@ -63,14 +64,14 @@ static void add_cell(const struct interval *interval, const struct cell *cell, v
 	node->comm = comm;
 	if (cell->flags & CELL_STACK_CUT)
 		node = descend(tree, node, CALL_CUT, 0, cell);
-	for (uint32_t at = cell->stack; at != NO_INDEX; at = interval->stacks.items[at].parent)
-		array_push(&growing->path, interval->stacks.items[at].frame);
-	while (growing->path.count) {
-		const uint32_t frame = growing->path.items[--growing->path.count];
+	for (struct stack_iter iter = stack_iter(interval, cell); stack_next(&iter);)
+		array_push(&builder->path, iter.ref);
+	while (builder->path.count) {
+		const struct frame_ref frame = builder->path.items[--builder->path.count];
 
-		node = descend(tree, node, CALL_FUNCTION, match_id(growing, interval, frame), cell);
+		node = descend(tree, node, CALL_FUNCTION, match_id(builder, interval, frame), cell);
 		if (!node->function.id)
-			function_of_frame(interval, frame, &node->function);
+			node->function = function_at(interval, frame);
 	}
 	amount_add(&node->self, cell);
 }
@@ -111,16 +112,16 @@ static void link_siblings(struct calltree *tree)
 
 void calltree_init(struct calltree *tree, const struct query *query)
 {
-	struct growing growing = { .tree = tree };
+	struct calltree_builder builder = { .tree = tree };
 
 	*tree = (struct calltree){};
 	hash_insert(&tree->index, 0, 0);
 	array_push(&tree->nodes, (struct call_node){ 0, CALL_ROOT, NO_INDEX, NO_INDEX,
 						     .next_sibling = NO_INDEX });
-	query_each_cell(query, add_cell, &growing);
+	query_each_cell(query, add_cell, &builder);
 	link_siblings(tree);
-	idmap_deinit(&growing.match_ids);
-	array_free(&growing.path);
+	idmap_deinit(&builder.match_ids);
+	array_free(&builder.path);
 }
 
 void calltree_deinit(struct calltree *tree)

@@ -1,117 +1,44 @@
 #include "core/query/function.h"
 
+#include "core/model/dso_symbols.h"
 #include "core/symbols/names.h"
 
 #include <inttypes.h>
 
-enum {
-	TRAIT_IDLE = 1,
-	TRAIT_NAMED = 2,
-	FRAMES_A_BATCH = 32,
-};
-
-uint64_t frame_address(const struct interval *interval, uint32_t frame)
+struct function function_of(struct dso *dso, const struct frame *frame)
 {
-	const struct symbols *symbols = frame_dso(interval, frame)->main.symbols;
-	const uint64_t offset = interval->frames.items[frame].offset;
+	const struct symbol_info *info = dso_symbol_info(dso);
+	const uint64_t id = function_id_of(dso, frame);
 
-	return symbols ? symbols_address(symbols, offset) : offset;
+	if (!frame)
+		return (struct function){ id,
+					  info && info->opaque ? FUNCTION_OPAQUE : FUNCTION_LOADING,
+					  .dso = dso };
+
+	const enum function_kind kind = frame->kind;
+
+	dso->symbols->name_awaited |= kind == FUNCTION_LOADING;
+	return (struct function){ id,	      kind,
+				  dso,	      frame->start,
+				  frame->end, kind == FUNCTION_NAMED ? frame->name : NULL };
 }
 
-void function_of_symbol(struct dso *dso, const struct symbol *symbol, struct function *function)
+struct function function_at(const struct interval *interval, struct frame_ref ref)
 {
-	/* Generated code moves when it is compiled again, and is the same function still. */
-	const uint64_t id = dso_is_generated(dso) && symbol->name
-				    ? hash_text(dso->serial, symbol->name)
-				    : hash_mix(hash_mix(dso->serial, symbol->start), symbol->end);
-	const enum function_kind kind = symbol->name	? FUNCTION_NAMED
-					: symbol->named ? FUNCTION_LOADING
-							: FUNCTION_UNNAMED;
+	const struct frame *frame = interval_frame(interval, ref);
+	struct dso *dso = interval_dso(interval, ref.location);
 
-	*function =
-		(struct function){ id | 1, kind, dso, symbol->start, symbol->end, symbol->name };
-}
+	if (!frame || frame->kind != FUNCTION_ADDRESS)
+		return function_of(dso, frame);
 
-/* Returns the function's traits. Without with_name, only its id is of use. */
-static uint8_t resolve(const struct interval *interval, uint32_t frame, bool with_name,
-		       struct function *function)
-{
-	struct dso *dso = frame_dso(interval, frame);
-	const struct symbols *symbols = dso->main.symbols;
-	const uint64_t address = frame_address(interval, frame);
-	struct symbol symbol;
+	const uint64_t address = interval_address(interval, ref.location);
 
-	if (!symbols || symbols->opaque) {
-		*function = (struct function){ hash_mix(dso->serial, 0) | 1,
-					       symbols ? FUNCTION_OPAQUE : FUNCTION_LOADING,
-					       .dso = dso };
-		return 0;
-	}
-	if (!(with_name || dso_is_generated(dso) ? symtab_find : symtab_locate)(
-		    symbols->functions, address, interval->frames.items[frame].tick, &symbol)) {
-		*function = (struct function){ hash_mix(~dso->serial, address) | 1,
-					       FUNCTION_ADDRESS,
-					       dso,
-					       address,
-					       address + 1,
-					       NULL };
-		return 0;
-	}
-	function_of_symbol(dso, &symbol, function);
-	return (symbol.idle ? TRAIT_IDLE : 0) | (symbol.named ? TRAIT_NAMED : 0);
-}
-
-void function_of_frame(const struct interval *interval, uint32_t frame, struct function *function)
-{
-	if (!(resolve(interval, frame, true, function) & TRAIT_NAMED) || function->name)
-		return;
-	/* It may have come just before the loader could see this. */
-	function->dso->loader.name_missed = true;
-	resolve(interval, frame, true, function);
-}
-
-void frames_prepare(const struct interval *interval)
-{
-	struct interval_memo *memo = interval->memo;
-	bool stale = false;
-
-	if (!memo->versions) {
-		memo->versions = mem_alloc(interval->dsos.count, sizeof(*memo->versions));
-		memo->functions = mem_alloc(interval->frames.count, sizeof(*memo->functions));
-		memo->traits = mem_alloc(interval->frames.count, sizeof(*memo->traits));
-	}
-	for (size_t i = 0; i < interval->dsos.count; i++)
-		stale |= memo->versions[i] != interval->dsos.items[i]->main.version;
-	if (!stale)
-		return;
-	for (uint32_t i = 0; i < interval->frames.count; i++)
-		if (memo->versions[interval->frames.items[i].dso] !=
-		    frame_dso(interval, i)->main.version)
-			memo->functions[i] = 0;
-	for (size_t i = 0; i < interval->dsos.count; i++)
-		memo->versions[i] = interval->dsos.items[i]->main.version;
-}
-
-/* With its neighbours, which are mostly wanted next, so that their cache misses overlap. */
-void frame_learn(const struct interval *interval, uint32_t frame)
-{
-	const uint32_t first = frame - frame % FRAMES_A_BATCH,
-		       end = MIN(first + FRAMES_A_BATCH, interval->frames.count);
-	const struct interval_memo *memo = interval->memo;
-	struct function function;
-
-	for (uint32_t i = first; i < end; i++) {
-		const struct symbols *symbols = frame_dso(interval, i)->main.symbols;
-
-		if (symbols && !memo->functions[i])
-			symtab_prefetch(symbols->functions, frame_address(interval, i));
-	}
-	for (uint32_t i = first; i < end; i++) {
-		if (!memo->functions[i]) {
-			memo->traits[i] = resolve(interval, i, false, &function);
-			memo->functions[i] = function.id;
-		}
-	}
+	return (struct function){ interval_function_id(interval, ref),
+				  FUNCTION_ADDRESS,
+				  dso,
+				  address,
+				  address + 1,
+				  NULL };
 }
 
 bool cell_is_idle(const struct interval *interval, const struct cell *cell)
@@ -119,19 +46,44 @@ bool cell_is_idle(const struct interval *interval, const struct cell *cell)
 	if (!(cell->flags & CELL_IDLE_TASK))
 		return false;
 
-	const uint32_t leaf = cell_leaf(interval, cell);
-	const struct symbols *symbols = frame_dso(interval, leaf)->main.symbols;
+	const struct frame *leaf = interval_frame(interval, cell_leaf(interval, cell));
 
-	if (!symbols || symbols->opaque)
-		return interval->events.items[cell->event].event->presume_idle;
-	frame_function_id(interval, leaf);
-	return interval->memo->traits[leaf] & TRAIT_IDLE;
+	return leaf ? leaf->idle : interval->events.items[cell->event].event->presume_idle;
 }
 
-bool frame_is_named(const struct interval *interval, uint32_t frame)
+/* Clock speeds differ by CPU and by moment, so each CPU's busy time is shared out by cycles. */
+static void share_busy_time(struct interval *interval, size_t event)
 {
-	frame_function_id(interval, frame);
-	return interval->memo->traits[frame] & TRAIT_NAMED;
+	const size_t cpus = interval->topology->places.count;
+	autofree uint64_t *busy_cycles = mem_alloc(cpus, sizeof(*busy_cycles));
+	autofree double *busy_seconds = mem_alloc(cpus, sizeof(*busy_seconds));
+
+	interval_symbolize(interval);
+	array_each(cell, &interval->cells)
+		if (cell->event == event && (size_t)cell->cpu < cpus &&
+		    !cell_is_idle(interval, cell))
+			busy_cycles[cell->cpu] += cell->weight;
+	for (size_t cpu = 0; cpu < cpus; cpu++)
+		if (!busy_cycles[cpu] ||
+		    !counts_busy_seconds(interval->counts, (int)cpu, &busy_seconds[cpu]))
+			busy_cycles[cpu] = 0;
+	array_each(cell, &interval->cells)
+		if (cell->event == event && (size_t)cell->cpu < cpus && busy_cycles[cell->cpu])
+			cell->cpu_seconds = (float)(busy_seconds[cell->cpu] * (double)cell->weight /
+						    (double)busy_cycles[cell->cpu]);
+}
+
+void cpu_time_assign(struct interval *interval)
+{
+	array_each(cell, &interval->cells) {
+		const enum weight_unit unit = interval->events.items[cell->event].event->unit;
+
+		if (unit == WEIGHT_CPU_TIME || unit == WEIGHT_WAIT_TIME)
+			cell->cpu_seconds = (float)clock_seconds(cell->weight);
+	}
+	for (size_t i = 0; interval->counts && i < interval->events.count; i++)
+		if (interval->events.items[i].event->unit == WEIGHT_CYCLES)
+			share_busy_time(interval, i);
 }
 
 char *function_text(const struct function *function, bool demangle)
@@ -165,7 +117,8 @@ uint64_t dso_match_id(const struct dso *dso)
 	return hash_bytes(!!library, dso->name, length);
 }
 
-/* Less what changes with each build: Rust's hash, and the numbers of the compiler's clones. */
+/* Leaves out what changes with each build: Rust's hash, and the numbers of the compiler's clones.
+ */
 static uint64_t hash_stable_name(uint64_t hash, const char *name)
 {
 	enum {

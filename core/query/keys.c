@@ -1,61 +1,383 @@
 #include "core/query/keys.h"
 
 #include "core/base/text.h"
-#include "core/query/data.h"
-#include "core/query/scan.h"
+#include "core/model/dso_symbols.h"
+#include "core/symbols/names.h"
 #include "core/symbols/source_paths.h"
 
 #include <inttypes.h>
 
-/* The keys after this one are the screen's own. */
-#define LAST_SORT_KEY KEY_WAKER
-
-/* As in JSON: "symbol". */
-static const char *key_name(enum key key)
+const struct thread *row_thread(const struct row *row)
 {
-	static const char *const names[KEY_COUNT] = {
-		[KEY_DSO] = "dso",
-		[KEY_SYMBOL] = "symbol",
-		[KEY_COMM] = "comm",
-		[KEY_PID] = "pid",
-		[KEY_TID] = "tid",
-		[KEY_CPU] = "cpu",
-		[KEY_CORE] = "core",
-		[KEY_SOCKET] = "socket",
-		[KEY_NODE] = "node",
-		[KEY_CGROUP] = "cgroup",
-		[KEY_SRCLINE] = "srcline",
-		[KEY_SYMBOL_DADDR] = "symbol_daddr",
-		[KEY_DCACHELINE] = "dcacheline",
-		[KEY_REASON] = "reason",
-		[KEY_WAKER] = "waker",
-		[KEY_ADDRESS] = "address",
-		[KEY_GROUP] = "group",
-	};
+	return &row->interval->threads.items[row->cell->thread];
+}
 
-	return names[key];
+const struct detail *row_detail(const struct row *row)
+{
+	return cell_detail(row->interval, row->cell);
+}
+
+struct dso *row_dso(const struct row *row)
+{
+	return interval_dso(row->interval, row->frame.location);
+}
+
+uint64_t row_address(const struct row *row)
+{
+	return interval_address(row->interval, row->frame.location);
+}
+
+void row_function(const struct row *row, struct function *function)
+{
+	*function = function_at(row->interval, row->frame);
+}
+
+bool row_hottest(const struct row *row, struct function *function)
+{
+	if (row->hottest_interval)
+		*function = function_at(row->hottest_interval, row->hottest_frame);
+	return row->hottest_interval;
+}
+
+static uint64_t dso_id(const struct row *row)
+{
+	return row_dso(row)->serial;
+}
+
+static char *dso_text(const struct row *row, UNUSED bool demangle)
+{
+	return mem_strdup(row_dso(row)->name);
+}
+
+static uint64_t dso_match(const struct row *row)
+{
+	return dso_match_id(row_dso(row));
+}
+
+static uint64_t symbol_id(const struct row *row)
+{
+	return interval_function_id(row->interval, row->frame);
+}
+
+static char *symbol_text(const struct row *row, bool demangle)
+{
+	const struct function function = function_at(row->interval, row->frame);
+
+	return function_text(&function, demangle);
+}
+
+static uint64_t symbol_match(const struct row *row)
+{
+	const struct function function = function_at(row->interval, row->frame);
+
+	return function_match_id(&function);
+}
+
+static uint64_t address_id(const struct row *row)
+{
+	return hash_mix(dso_id(row), row->interval->locations.items[row->frame.location].offset);
+}
+
+static char *address_text(const struct row *row, UNUSED bool demangle)
+{
+	return mem_printf("0x%" PRIx64, row_address(row));
+}
+
+/* The innermost frame, if its line is known. */
+static const struct frame *line_of(const struct row *row)
+{
+	const struct frame *frame = row->interval->answers->frames[row->frame.location];
+
+	return frame && frame->file ? frame : NULL;
+}
+
+/* Code with no line is still told apart by function. */
+static uint64_t srcline_id(const struct row *row)
+{
+	const struct frame *frame = line_of(row);
+
+	if (!frame)
+		return symbol_id(row);
+	/* Distributions' paths are relative to each package's own folder. */
+	return hash_text(hash_mix(frame->line, *frame->file == '/' ? 0 : dso_id(row)), frame->file);
+}
+
+/* With no line, perf's "??:0" and the function, so that the row still says something. */
+static char *srcline_text(const struct row *row, bool demangle)
+{
+	const struct frame *frame = line_of(row);
+
+	if (frame)
+		return mem_printf("%s:%u",
+				  source_paths_shorten(row_dso(row)->symbols->paths, frame->file),
+				  frame->line);
+
+	autofree char *symbol = symbol_text(row, demangle);
+
+	return mem_printf("??:0 (%s)", symbol);
+}
+
+static char *number_text(int number)
+{
+	return number == NO_ID ? NULL : mem_printf("%d", number);
+}
+
+static uint64_t comm_id(const struct row *row)
+{
+	return hash_text(0, row_thread(row)->comm);
+}
+
+static char *comm_text(const struct row *row, UNUSED bool demangle)
+{
+	return mem_strdup(row_thread(row)->comm);
+}
+
+static uint64_t pid_id(const struct row *row)
+{
+	return hash_mix(row_thread(row)->life, row_thread(row)->pid);
+}
+
+static char *pid_text(const struct row *row, UNUSED bool demangle)
+{
+	return number_text(row_thread(row)->pid);
+}
+
+static uint64_t tid_id(const struct row *row)
+{
+	return hash_mix(row_thread(row)->life, row_thread(row)->tid);
+}
+
+static char *tid_text(const struct row *row, UNUSED bool demangle)
+{
+	return number_text(row_thread(row)->tid);
+}
+
+static uint64_t cgroup_id(const struct row *row)
+{
+	return hash_text(0, row_thread(row)->cgroup);
+}
+
+static char *cgroup_text(const struct row *row, UNUSED bool demangle)
+{
+	return mem_strdup(row_thread(row)->cgroup);
+}
+
+static char *cpu_text(const struct row *row, UNUSED bool demangle)
+{
+	return number_text(row->cell->cpu);
+}
+
+static uint64_t reason_id(const struct row *row)
+{
+	return row_detail(row) ? row_detail(row)->reason : WAIT_NONE;
+}
+
+static char *reason_text(const struct row *row, UNUSED bool demangle)
+{
+	return reason_id(row) ? mem_strdup(wait_reason_name(reason_id(row))) : NULL;
+}
+
+static uint64_t waker_id(const struct row *row)
+{
+	return hash_text(0, row_detail(row) ? row_detail(row)->waker : NULL);
+}
+
+static char *waker_text(const struct row *row, UNUSED bool demangle)
+{
+	return row_detail(row) ? mem_strdup(row_detail(row)->waker) : NULL;
+}
+
+enum {
+	CACHE_LINE = 64
+};
+
+static const struct dso *dso_of(const struct interval *interval, const struct detail *detail)
+{
+	return detail->dso == NO_INDEX ? NULL : interval->dsos.items[detail->dso];
+}
+
+/* The variable at the detail's address; or NULL. */
+static const struct frame *find_variable(const struct interval *interval,
+					 const struct detail *detail)
+{
+	const struct frame *variable =
+		detail->location == NO_INDEX ? NULL : interval->answers->frames[detail->location];
+
+	return variable && variable->kind == FUNCTION_NAMED ? variable : NULL;
+}
+
+/* Identifies the file behind the memory, wherever that was mapped, or else its process. */
+static uint64_t memory_id(const struct interval *interval, const struct detail *detail)
+{
+	const struct dso *dso = dso_of(interval, detail);
+
+	if (detail->pid != NO_ID || !dso)
+		return hash_mix(detail->level, detail->pid);
+	return hash_mix(hash_mix(hash_mix(dso->id.major, dso->id.minor), dso->id.inode),
+			dso->id.inode ? dso->id.generation : dso->serial);
+}
+
+static char *name_of(const struct frame *variable, bool demangle)
+{
+	return demangle ? name_demangle(variable->name) : mem_strdup(variable->name);
+}
+
+static char *place_text(const struct interval *interval, const struct detail *detail,
+			uint64_t offset)
+{
+	const struct dso *dso = dso_of(interval, detail);
+
+	if (detail->pid == NO_ID && dso)
+		return mem_printf("%s+0x%" PRIx64, dso->name, offset);
+	return mem_printf("[%s:%d]+0x%" PRIx64, detail->level == '.' ? "anon" : "unmapped",
+			  detail->pid, offset);
+}
+
+static const struct detail *data_of(const struct row *row)
+{
+	const struct detail *detail = cell_detail(row->interval, row->cell);
+
+	return detail && detail->level ? detail : NULL;
+}
+
+static uint64_t data_variable_id(const struct row *row)
+{
+	const struct detail *detail = data_of(row);
+
+	if (!detail)
+		return 0;
+
+	const struct frame *variable = find_variable(row->interval, detail);
+
+	return variable ? hash_mix(dso_of(row->interval, detail)->serial, variable->start)
+			: hash_mix(memory_id(row->interval, detail), detail->offset);
+}
+
+static char *data_variable_text(const struct row *row, bool demangle)
+{
+	const struct detail *detail = data_of(row);
+
+	if (!detail)
+		return NULL;
+
+	const struct frame *variable = find_variable(row->interval, detail);
+
+	return variable ? name_of(variable, demangle)
+			: place_text(row->interval, detail, detail->offset);
+}
+
+static uint64_t data_line_id(const struct row *row)
+{
+	const struct detail *detail = data_of(row);
+
+	return detail ? hash_mix(memory_id(row->interval, detail), detail->offset / CACHE_LINE) : 0;
+}
+
+static char *data_line_text(const struct row *row, bool demangle)
+{
+	const struct detail *detail = data_of(row);
+
+	if (!detail)
+		return NULL;
+
+	const uint64_t into_line = detail->offset % CACHE_LINE;
+	const struct frame *variable = find_variable(row->interval, detail);
+
+	if (!variable)
+		return place_text(row->interval, detail, detail->offset - into_line);
+
+	const uint64_t offset = interval_address(row->interval, detail->location) - variable->start;
+	autofree char *name = name_of(variable, demangle);
+
+	/* A variable that starts inside the line is named from its own start. */
+	return mem_printf("%s+0x%" PRIx64, name, offset - MIN(offset, into_line));
+}
+
+static uint64_t own_id(const struct row *row)
+{
+	return row->id;
+}
+
+const struct sort_key key_table[KEY_COUNT] = {
+	[KEY_DSO] = { "dso", "DSO", KEY_OF_FRAME, dso_text, dso_id, .match_id = dso_match },
+	[KEY_SYMBOL] = { "symbol", "symbol", KEY_OF_FRAME, symbol_text, symbol_id, symbol_match,
+			 .alias = "sym" },
+	[KEY_COMM] = { "comm", "command", KEY_OF_THREAD, comm_text, .id = comm_id },
+	[KEY_PID] = { "pid", "pid", KEY_OF_THREAD, pid_text, pid_id, .is_number = true },
+	[KEY_TID] = { "tid", "tid", KEY_OF_THREAD, tid_text, tid_id, .is_number = true },
+	[KEY_CPU] = { "cpu", "CPU", KEY_OF_CPU, cpu_text, .is_number = true },
+	[KEY_CORE] = { "core", "core", KEY_OF_CPU_GROUP, .grouping = GROUP_CORE },
+	[KEY_SOCKET] = { "socket", "socket", KEY_OF_CPU_GROUP, .grouping = GROUP_SOCKET },
+	[KEY_NODE] = { "node", "node", KEY_OF_CPU_GROUP, .grouping = GROUP_NODE },
+	[KEY_CGROUP] = { "cgroup", "cgroup", KEY_OF_THREAD, cgroup_text, .id = cgroup_id },
+	[KEY_SRCLINE] = { "srcline", "source line", KEY_OF_FRAME, srcline_text, srcline_id,
+			  .load_flags = LOAD_LINES },
+	[KEY_SYMBOL_DADDR] = { "symbol_daddr", "variable", KEY_OF_DATA, data_variable_text,
+			       data_variable_id, .load_flags = LOAD_VARIABLES },
+	[KEY_DCACHELINE] = { "dcacheline", "cache line", KEY_OF_DATA, data_line_text, data_line_id,
+			     .load_flags = LOAD_VARIABLES },
+	[KEY_REASON] = { "reason", "reason", KEY_OF_WAIT, reason_text, .id = reason_id },
+	[KEY_WAKER] = { "waker", "woken by", KEY_OF_WAIT, waker_text, .id = waker_id },
+	[KEY_ADDRESS] = { "address", "address", KEY_OF_FRAME, address_text, address_id,
+			  .internal = true },
+	[KEY_GROUP] = { "group", "group", KEY_OF_CPU_GROUP, .match_id = own_id,
+			.grouping = GROUPING_COUNT, .internal = true },
+};
+
+_Static_assert(KEY_COUNT <= 32, "a set of keys is an unsigned");
+
+unsigned keys_of(enum key_subject subject)
+{
+	unsigned keys = 0;
+
+	for (enum key key = 0; key < KEY_COUNT; key++)
+		keys |= key_table[key].subject == subject ? KEY_BIT(key) : 0;
+	return keys;
+}
+
+unsigned keys_load_flags(unsigned keys)
+{
+	unsigned flags = 0;
+
+	for (enum key key = 0; key < KEY_COUNT; key++)
+		flags |= keys & KEY_BIT(key) ? key_table[key].load_flags : 0;
+	return flags;
 }
 
 enum grouping key_grouping(enum key key)
 {
-	return key == KEY_CORE	   ? GROUP_CORE
-	       : key == KEY_SOCKET ? GROUP_SOCKET
-	       : key == KEY_NODE   ? GROUP_NODE
-				   : GROUPING_COUNT;
+	return key_table[key].subject == KEY_OF_CPU_GROUP ? key_table[key].grouping
+							  : GROUPING_COUNT;
+}
+
+char *key_names(void)
+{
+	char *names = NULL;
+
+	for (enum key key = 0; key < KEY_COUNT; key++) {
+		if (!key_table[key].internal) {
+			autofree char *earlier = names;
+
+			names = mem_printf("%s%s%s", earlier ?: "", earlier ? ", " : "",
+					   key_table[key].name);
+		}
+	}
+	return names;
 }
 
 static bool parse_key(const char *word, enum key *key, struct error *error)
 {
-	char choices[256], *end = choices;
+	for (*key = 0; *key < KEY_COUNT; ++*key) {
+		const struct sort_key *known = &key_table[*key];
 
-	if (strcasecmp(word, "sym") == 0)
-		word = key_name(KEY_SYMBOL);
-	for (*key = 0; *key <= LAST_SORT_KEY; ++*key) {
-		if (strcasecmp(word, key_name(*key)) == 0)
+		if (!known->internal && (strcasecmp(word, known->name) == 0 ||
+					 (known->alias && strcasecmp(word, known->alias) == 0)))
 			return true;
-		end = stpcpy(stpcpy(end, *key ? ", " : ""), key_name(*key));
 	}
-	return error_usage(error, "unknown sort key '%.100s'; the keys are %s", word, choices);
+
+	autofree char *names = key_names();
+
+	return error_usage(error, "unknown sort key '%.100s'; the keys are %s", word, names);
 }
 
 bool key_list_parse(struct key_list *list, const char *text, struct error *error)
@@ -84,137 +406,48 @@ unsigned key_list_bits(const struct key_list *list)
 	return bits;
 }
 
-const struct thread *row_thread(const struct row *row)
+char *row_text(const struct row *row, enum key key, bool demangle)
 {
-	return &row->interval->threads.items[row->cell->thread];
-}
+	if (key_table[key].text)
+		return key_table[key].text(row, demangle);
 
-const struct detail *row_detail(const struct row *row)
-{
-	return row->cell->detail == NO_INDEX ? NULL
-					     : &row->interval->details.items[row->cell->detail];
-}
-
-struct dso *row_dso(const struct row *row)
-{
-	return frame_dso(row->interval, row->frame);
-}
-
-uint64_t row_address(const struct row *row)
-{
-	return frame_address(row->interval, row->frame);
-}
-
-void row_function(const struct row *row, struct function *function)
-{
-	function_of_frame(row->interval, row->frame, function);
-}
-
-bool row_hottest(const struct row *row, struct function *function)
-{
-	if (row->hottest_interval)
-		function_of_frame(row->hottest_interval, row->hottest_frame, function);
-	return row->hottest_interval;
-}
-
-static char *id_text(int id)
-{
-	return id == NO_ID ? NULL : mem_printf("%d", id);
-}
-
-static char *symbol_text(const struct row *row, bool demangle)
-{
-	struct function function;
-
-	row_function(row, &function);
-	return function_text(&function, demangle);
-}
-
-/* With no line, perf's "??:0" and the function, so that the row still says something. */
-static char *source_line_text(const struct row *row, bool demangle)
-{
-	const char *line = frame_source_line(row->interval, row->frame);
-
-	if (line)
-		return mem_strdup(source_names_shorten(line));
-	autofree char *symbol = symbol_text(row, demangle);
-
-	return mem_printf("??:0 (%s)", symbol);
-}
-
-static char *group_text(const struct row *row, enum key key)
-{
-	const struct group *group = group_map_find(&row->groups[key_grouping(key)], row->cell->cpu);
+	const enum grouping grouping = key_grouping(key);
+	const struct group *group = grouping < GROUPING_COUNT
+					    ? group_map_find(&row->groups[grouping], row->cell->cpu)
+					    : NULL;
 
 	return group ? mem_strdup(group->label) : NULL;
 }
 
-char *row_text(const struct row *row, enum key key, bool demangle)
+static uint64_t text_id(const struct row *row, enum key key)
 {
-	const struct detail *detail = row_detail(row);
-
-	switch (key) {
-	case KEY_DSO:
-		return mem_strdup(row_dso(row)->name);
-	case KEY_SYMBOL:
-		return symbol_text(row, demangle);
-	case KEY_COMM:
-		return mem_strdup(row_thread(row)->comm);
-	case KEY_PID:
-		return id_text(row_thread(row)->pid);
-	case KEY_TID:
-		return id_text(row_thread(row)->tid);
-	case KEY_CPU:
-		return id_text(row->cell->cpu);
-	case KEY_CORE:
-	case KEY_SOCKET:
-	case KEY_NODE:
-		return group_text(row, key);
-	case KEY_CGROUP:
-		return mem_strdup(row_thread(row)->cgroup);
-	case KEY_SRCLINE:
-		return source_line_text(row, demangle);
-	case KEY_SYMBOL_DADDR:
-		return data_variable_text(row->interval, detail, demangle);
-	case KEY_DCACHELINE:
-		return data_line_text(row->interval, detail, demangle);
-	case KEY_REASON:
-		return detail && detail->reason ? mem_strdup(wait_reason_name(detail->reason))
-						: NULL;
-	case KEY_WAKER:
-		return detail ? mem_strdup(detail->waker) : NULL;
-	case KEY_ADDRESS:
-		return mem_printf("0x%" PRIx64, frame_address(row->interval, row->frame));
-	default:
-		return NULL;
-	}
-}
-
-static uint64_t key_match_id(const struct row *row, enum key key)
-{
-	struct function function;
-
-	if (key == KEY_DSO)
-		return dso_match_id(row_dso(row));
-	if (key == KEY_GROUP)
-		return row->id;
-	if (key == KEY_SYMBOL) {
-		row_function(row, &function);
-		return function_match_id(&function);
-	}
-
 	autofree char *text = row_text(row, key, false);
 
 	return hash_text(0, text);
+}
+
+uint64_t row_keys_id(const struct row *row, unsigned keys)
+{
+	uint64_t id = 0;
+
+	for (; keys; keys &= keys - 1) {
+		const enum key key = __builtin_ctz(keys);
+
+		id = hash_mix(id, key_table[key].id ? key_table[key].id(row) : text_id(row, key));
+	}
+	return id;
 }
 
 uint64_t row_match_id(const struct row *row, unsigned keys)
 {
 	uint64_t id = 0;
 
-	for (enum key key = 0; key < KEY_COUNT; key++)
-		if (keys & KEY_BIT(key))
-			id = hash_mix(id, key_match_id(row, key));
+	for (; keys; keys &= keys - 1) {
+		const enum key key = __builtin_ctz(keys);
+
+		id = hash_mix(id, key_table[key].match_id ? key_table[key].match_id(row)
+							  : text_id(row, key));
+	}
 	return id;
 }
 

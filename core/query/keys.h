@@ -1,8 +1,45 @@
-/* The keys' names, and their values in a row. */
+/* The sort keys, and their values in a row. */
 #pragma once
 
 #include "core/base/error.h"
 #include "core/query/query.h"
+
+/* What a key's value depends on. */
+enum key_subject {
+	KEY_OF_FRAME,
+	KEY_OF_THREAD,
+	KEY_OF_CPU,
+	KEY_OF_CPU_GROUP,
+	KEY_OF_DATA, /* a data address, which only some events have */
+	KEY_OF_WAIT,
+};
+
+/* All that there is to a key. Queries, --sort, the reports and the screen read it from here. */
+struct sort_key {
+	const char *name;  /* for --sort, JSON and CSV */
+	const char *title; /* of its column */
+	enum key_subject subject;
+	/* Raw and to be freed; NULL where it is unknown. A group of CPUs needs none. */
+	char *(*text)(const struct row *row, bool demangle);
+	/* Samples with equal ids share a row. Without it, those with equal texts do. */
+	uint64_t (*id)(const struct row *row);
+	/* Equal across restarts and upgrades, for baselines. Without it, texts are compared. */
+	uint64_t (*match_id)(const struct row *row);
+	enum grouping grouping; /* for a group of CPUs; GROUPING_COUNT takes the query's */
+	unsigned load_flags;	/* what it needs from the symbolizers beyond function names */
+	const char *alias;	/* or NULL */
+	bool is_number;
+	bool internal; /* not for --sort */
+};
+
+extern const struct sort_key key_table[KEY_COUNT];
+
+/* These two take or give KEY_BITs. */
+unsigned keys_of(enum key_subject subject);
+unsigned keys_load_flags(unsigned keys);
+#define DATA_KEYS keys_of(KEY_OF_DATA)
+/* "dso, symbol, ...", to be freed. */
+char *key_names(void);
 
 /* In the order that the user gave. */
 struct key_list {
@@ -27,6 +64,8 @@ void row_function(const struct row *row, struct function *function);
 bool row_hottest(const struct row *row, struct function *function);
 /* A key's value as full, raw text, to be freed. NULL where it is unknown. */
 char *row_text(const struct row *row, enum key key, bool demangle);
+/* The same for the samples that agree in these keys. */
+uint64_t row_keys_id(const struct row *row, unsigned keys);
 /* The same for rows that mean the same thing before and after a restart or an upgrade. */
 uint64_t row_match_id(const struct row *row, unsigned keys);
 

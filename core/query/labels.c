@@ -4,7 +4,8 @@
 
 #include <inttypes.h>
 
-/* Ways to tell DSOs of one name apart, the most telling first. NULL where one does not apply. */
+/* Ways to tell DSOs of one name apart, the most informative first. NULL where one does not apply.
+ */
 static char *mark_by_process(const struct dso *dso)
 {
 	return dso->pid == NO_ID ? NULL : mem_printf("%d", dso->pid);
@@ -37,7 +38,7 @@ static char *mark_by_serial(const struct dso *dso)
 
 typedef char *marker(const struct dso *dso);
 
-static bool tells_apart(marker *mark, struct dso *const *dsos, size_t count)
+static bool distinguishes(marker *mark, struct dso *const *dsos, size_t count)
 {
 	struct stringset marks = {};
 
@@ -60,7 +61,7 @@ static void label_namesakes(struct dso_labels *labels, struct dso *const *dsos, 
 					   mark_by_inode, mark_by_serial };
 	size_t chosen = 0;
 
-	while (chosen + 1 < COUNT_OF(markers) && !tells_apart(markers[chosen], dsos, count))
+	while (chosen + 1 < COUNT_OF(markers) && !distinguishes(markers[chosen], dsos, count))
 		chosen++;
 	for (size_t i = 0; i < count; i++) {
 		autofree char *mark = markers[chosen](dsos[i]);
@@ -84,7 +85,7 @@ void dso_labels_init(struct dso_labels *labels, const struct span *span)
 	/* One with no symbols is only mapped as data, or not loaded yet. */
 	array_each(interval, &span->intervals)
 		array_each(dso, &(*interval)->dsos)
-			if ((*dso)->main.symbols && !idmap_put(&seen, (*dso)->serial)->number++)
+			if (dso_symbol_info(*dso) && !idmap_put(&seen, (*dso)->serial)->number++)
 				array_push(&dsos, *dso);
 	array_sort(&dsos, compare_names);
 	for (size_t first = 0, end; first < dsos.count; first = end) {
@@ -123,19 +124,21 @@ const char *dso_label(const struct dso_labels *labels, const struct dso *dso)
 	return idmap_pointer(&labels->by_serial, dso->serial) ?: dso->name;
 }
 
-struct nameless {
-	struct idmap weights; /* by the DSO's symbols */
+struct unnamed_weights {
+	struct idmap weights; /* by the DSO's symbol_info */
 	uint64_t total;
 };
 
 static void weigh_nameless(const struct interval *interval, const struct cell *cell, void *context)
 {
-	struct nameless *nameless = context;
-	const uint32_t leaf = cell_leaf(interval, cell);
+	struct unnamed_weights *nameless = context;
+	const struct frame_ref leaf = cell_leaf(interval, cell);
+	const struct frame *frame = interval_frame(interval, leaf);
 
 	nameless->total += cell->weight;
-	if (!frame_is_named(interval, leaf))
-		idmap_put(&nameless->weights, (uintptr_t)frame_dso(interval, leaf)->main.symbols)
+	if (!frame || frame->kind == FUNCTION_UNNAMED || frame->kind == FUNCTION_ADDRESS)
+		idmap_put(&nameless->weights,
+			  (uintptr_t)dso_symbol_info(interval_dso(interval, leaf.location)))
 			->number += cell->weight;
 }
 
@@ -149,7 +152,7 @@ static bool has_advice(const struct span *span)
 {
 	array_each(interval, &span->intervals)
 		array_each(dso, &(*interval)->dsos)
-			if ((*dso)->main.symbols && (*dso)->main.symbols->advice)
+			if (dso_symbol_info(*dso) && dso_symbol_info(*dso)->advice)
 				return true;
 	return false;
 }
@@ -169,22 +172,21 @@ void query_advice(const struct query *query, const struct notice_list *standing,
 		NOTICEABLE_PART = 100,
 		LINGERING_PART = 400,
 	};
-	struct nameless nameless = {};
+	struct unnamed_weights nameless = {};
 
 	if (!has_advice(query->span))
 		return;
 	query_each_cell(query, weigh_nameless, &nameless);
 	array_sort(&nameless.weights.entries, compare_weights);
 	array_each(entry, &nameless.weights.entries) {
-		const struct symbols *symbols = (const struct symbols *)(uintptr_t)entry->key;
+		const struct symbol_info *info = (const struct symbol_info *)(uintptr_t)entry->key;
 
 		/* It is its own topic, so that two copies of a file give one line. */
-		if (symbols && symbols->advice &&
-		    entry->number >= nameless.total / (is_standing(standing, symbols->advice)
+		if (info && info->advice &&
+		    entry->number >= nameless.total / (is_standing(standing, info->advice)
 							       ? LINGERING_PART
 							       : NOTICEABLE_PART))
-			notice_list_add(notices, NOTICE_HINT, symbols->advice, "%s",
-					symbols->advice);
+			notice_list_add(notices, NOTICE_HINT, info->advice, "%s", info->advice);
 	}
 	idmap_deinit(&nameless.weights);
 }

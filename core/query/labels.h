@@ -20,8 +20,8 @@ void dso_labels_deinit(struct dso_labels *labels);
 const char *dso_label(const struct dso_labels *labels, const struct dso *dso);
 
 /*
- * Adds the advice of the DSOs whose nameless code has a noticeable share of the query's scope. What
- * is among the standing, which may be NULL, needs less, so that it does not blink.
+ * Adds the advice of the DSOs whose nameless code has a noticeable share of the query's scope.
+ * Advice that is in standing, which may be NULL, needs a smaller share, so that it does not blink.
  */
 void query_advice(const struct query *query, const struct notice_list *standing,
 		  struct notice_list *notices);

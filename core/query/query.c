@@ -1,7 +1,7 @@
 #include "core/query/query.h"
 
 #include "core/base/clock.h"
-#include "core/query/ranking.h"
+#include "core/base/sort.h"
 #include "core/query/scan.h"
 
 #include <math.h>
@@ -10,25 +10,25 @@ enum {
 	CACHED_ROWS = 8192 /* that many stay in a core's own cache */
 };
 
-struct pairing {
+struct function_weight {
 	uint64_t id, weight;
 };
 
 /* A table while it is being filled. */
-struct filling {
+struct table_builder {
 	struct table *table;
 	struct scan scan;
 	struct hash_index index;	       /* of its rows */
 	ARRAY(const struct cell *) last_cells; /* for each row, so that recursion counts once */
 	/* For the hottest: each function's weight in each row. */
-	ARRAY(struct pairing) pairings;
+	ARRAY(struct function_weight) pairings;
 	struct hash_index pairing_index;
 };
 
 /* A cell whose look-ups have been started, and are finished a few cells later. */
-struct pending {
+struct pending_cell {
 	const struct cell *cell;
-	uint32_t leaf;
+	struct frame_ref leaf;
 	uint64_t row, pairing;
 };
 
@@ -39,71 +39,75 @@ void amount_add(struct amount *amount, const struct cell *cell)
 	amount->cpu_seconds += cell->cpu_seconds < 0 ? NAN : cell->cpu_seconds;
 }
 
-static inline struct row *row_for(struct filling *filling, uint64_t id, const struct cell *cell,
-				  uint32_t frame)
+static inline struct row *row_for(struct table_builder *builder, uint64_t id,
+				  const struct cell *cell, struct frame_ref frame)
 {
-	struct table *table = filling->table;
-	struct hash_probe probe = hash_probe(&filling->index, id);
+	struct table *table = builder->table;
+	struct hash_probe probe = hash_probe(&builder->index, id);
 	uint32_t position;
 
 	while (hash_next(&probe, &position))
 		if (table->rows.items[position].id == id)
 			return &table->rows.items[position];
-	hash_insert(&filling->index, id, table->rows.count);
+	hash_insert(&builder->index, id, table->rows.count);
 
 	struct row *row = array_extend(&table->rows, 1);
-	*row = (struct row){ id, .interval = filling->scan.interval, .cell = cell,
-			     .groups = filling->scan.groups, .frame = frame };
+	*row = (struct row){ id, .interval = builder->scan.interval, .cell = cell,
+			     .groups = builder->scan.groups, .frame = frame };
 	return row;
 }
 
 /* The frame's row, unless this cell has been charged to it already. */
-static struct row *row_once(struct filling *filling, const struct cell *cell, uint32_t frame)
+static struct row *row_once(struct table_builder *builder, const struct cell *cell,
+			    struct frame_ref frame)
 {
-	struct row *row = row_for(filling, scan_row_id(&filling->scan, cell, frame), cell, frame);
-	const size_t position = row - filling->table->rows.items;
+	struct row *row = row_for(builder, scan_row_id(&builder->scan, cell, frame), cell, frame);
+	const size_t position = row - builder->table->rows.items;
 
-	while (filling->last_cells.count <= position)
-		array_push(&filling->last_cells, NULL);
-	if (filling->last_cells.items[position] == cell)
+	while (builder->last_cells.count <= position)
+		array_push(&builder->last_cells, NULL);
+	if (builder->last_cells.items[position] == cell)
 		return NULL;
-	filling->last_cells.items[position] = cell;
+	builder->last_cells.items[position] = cell;
 	return row;
 }
 
-static struct pairing *pairing_for(struct filling *filling, uint64_t id)
+static struct function_weight *pairing_for(struct table_builder *builder, uint64_t id)
 {
-	struct hash_probe probe = hash_probe(&filling->pairing_index, id);
+	struct hash_probe probe = hash_probe(&builder->pairing_index, id);
 	uint32_t position;
 
 	while (hash_next(&probe, &position))
-		if (filling->pairings.items[position].id == id)
-			return &filling->pairings.items[position];
-	hash_insert(&filling->pairing_index, id, filling->pairings.count);
-	array_push(&filling->pairings, (struct pairing){ .id = id });
-	return &filling->pairings.items[filling->pairings.count - 1];
+		if (builder->pairings.items[position].id == id)
+			return &builder->pairings.items[position];
+	hash_insert(&builder->pairing_index, id, builder->pairings.count);
+	array_push(&builder->pairings, (struct function_weight){ .id = id });
+	return &builder->pairings.items[builder->pairings.count - 1];
 }
 
-static void track_hottest(struct filling *filling, struct row *row, const struct pending *pending)
+static void track_hottest(struct table_builder *builder, struct row *row,
+			  const struct pending_cell *pending)
 {
-	struct pairing *pairing = pairing_for(filling, pending->pairing);
+	struct function_weight *pairing = pairing_for(builder, pending->pairing);
 
 	pairing->weight += pending->cell->weight;
 	if (pairing->weight > row->hottest_weight) {
 		row->hottest_weight = pairing->weight;
-		row->hottest_interval = filling->scan.interval;
+		row->hottest_interval = builder->scan.interval;
 		row->hottest_frame = pending->leaf;
 	}
 }
 
-static void charge_callers(struct filling *filling, const struct cell *cell)
+static void charge_callers(struct table_builder *builder, const struct pending_cell *pending)
 {
-	const struct stack *stacks = filling->scan.interval->stacks.items;
+	const struct cell *cell = pending->cell;
 
-	for (uint32_t at = cell->stack; at != NO_INDEX; at = stacks[at].parent) {
-		const uint32_t frame = stacks[at].frame;
-		struct row *row = at == cell->stack || scan_takes_frame(&filling->scan, frame)
-					  ? row_once(filling, cell, frame)
+	for (struct stack_iter iter = stack_iter(builder->scan.interval, cell);
+	     stack_next(&iter);) {
+		const bool is_leaf =
+			iter.ref.location == pending->leaf.location && !iter.ref.inlined;
+		struct row *row = is_leaf || scan_takes_frame(&builder->scan, iter.ref)
+					  ? row_once(builder, cell, iter.ref)
 					  : NULL;
 
 		if (row)
@@ -111,19 +115,17 @@ static void charge_callers(struct filling *filling, const struct cell *cell)
 	}
 }
 
-static void charge_relatives(struct filling *filling, const struct cell *cell)
+static void charge_relatives(struct table_builder *builder, const struct cell *cell)
 {
-	const struct query *query = &filling->table->query;
-	const struct interval *interval = filling->scan.interval;
-	const struct stack *stacks = interval->stacks.items;
-	const bool callers = query->relation == RELATION_CALLERS;
+	const bool callers = builder->table->query.relation == RELATION_CALLERS;
+	struct stack_iter iter = stack_iter(builder->scan.interval, cell);
 
-	for (uint32_t at = cell->stack; stacks[at].parent != NO_INDEX; at = stacks[at].parent) {
-		const uint32_t callee = stacks[at].frame, caller = stacks[stacks[at].parent].frame;
+	stack_next(&iter);
+	for (struct frame_ref callee = iter.ref; stack_next(&iter); callee = iter.ref) {
 		struct row *row = NULL;
 
-		if (scan_is_relative(&filling->scan, callers ? callee : caller))
-			row = row_once(filling, cell, callers ? caller : callee);
+		if (scan_is_relative(&builder->scan, callers ? callee : iter.ref))
+			row = row_once(builder, cell, callers ? iter.ref : callee);
 		if (row) {
 			amount_add(&row->self, cell);
 			row->children_weight += cell->weight;
@@ -131,122 +133,226 @@ static void charge_relatives(struct filling *filling, const struct cell *cell)
 	}
 }
 
-static struct pending start_charge(const struct filling *filling, const struct cell *cell)
+static struct pending_cell start_charge(struct table_builder *builder, const struct cell *cell)
 {
-	const struct interval *interval = filling->scan.interval;
-	struct pending pending = { cell, .leaf = cell_leaf(interval, cell) };
+	const struct interval *interval = builder->scan.interval;
+	struct pending_cell pending = { cell, .leaf = cell_leaf(interval, cell) };
 
-	pending.row = scan_row_id(&filling->scan, cell, pending.leaf);
-	hash_prefetch(&filling->index, pending.row);
-	if (filling->table->query.hottest) {
-		pending.pairing = hash_mix(pending.row, frame_function_id(interval, pending.leaf));
-		hash_prefetch(&filling->pairing_index, pending.pairing);
+	pending.row = scan_row_id(&builder->scan, cell, pending.leaf);
+	hash_prefetch(&builder->index, pending.row);
+	if (builder->table->query.hottest) {
+		pending.pairing =
+			hash_mix(pending.row, interval_function_id(interval, pending.leaf));
+		hash_prefetch(&builder->pairing_index, pending.pairing);
 	}
 	return pending;
 }
 
-/* By now its slots have come, and tell which row and pairing to fetch. */
-static void fetch_ahead(const struct filling *filling, const struct pending *pending)
+/* Its hash slots are in the cache by now, and say which row and pairing to prefetch. */
+static void prefetch_row(const struct table_builder *builder, const struct pending_cell *pending)
 {
-	struct hash_probe probe = hash_probe(&filling->index, pending->row);
+	struct hash_probe probe = hash_probe(&builder->index, pending->row);
 	uint32_t position;
 
 	if (hash_next(&probe, &position)) {
-		__builtin_prefetch(&filling->table->rows.items[position]);
-		__builtin_prefetch(&filling->table->rows.items[position].children_weight);
+		__builtin_prefetch(&builder->table->rows.items[position]);
+		__builtin_prefetch(&builder->table->rows.items[position].children_weight);
 	}
-	probe = hash_probe(&filling->pairing_index, pending->pairing);
+	probe = hash_probe(&builder->pairing_index, pending->pairing);
 	if (hash_next(&probe, &position))
-		__builtin_prefetch(&filling->pairings.items[position]);
+		__builtin_prefetch(&builder->pairings.items[position]);
 }
 
-static void charge(struct filling *filling, const struct pending *pending)
+static void charge(struct table_builder *builder, const struct pending_cell *pending)
 {
 	const struct cell *cell = pending->cell;
-	struct table *table = filling->table;
+	struct table *table = builder->table;
 
 	amount_add(&table->total, cell);
 	table->stack_weight += cell->flags & CELL_HAS_STACK ? cell->weight : 0;
 	table->cut_weight += cell->flags & CELL_STACK_CUT ? cell->weight : 0;
 	if (table->query.relation != RELATION_NONE) {
-		charge_relatives(filling, cell);
+		charge_relatives(builder, cell);
 		return;
 	}
 
-	struct row *row = row_for(filling, pending->row, cell, pending->leaf);
+	struct row *row = row_for(builder, pending->row, cell, pending->leaf);
 
 	amount_add(&row->self, cell);
 	if (table->query.hottest)
-		track_hottest(filling, row, pending);
+		track_hottest(builder, row, pending);
 	if (table->query.children)
-		charge_callers(filling, cell);
+		charge_callers(builder, pending);
 	else
 		row->children_weight += cell->weight;
 }
 
-static void fill_from(struct filling *filling, const struct interval *interval)
+static void fill_from(struct table_builder *builder, const struct interval *interval)
 {
-	struct table *table = filling->table;
+	struct table *table = builder->table;
 
-	if (!scan_enter(&filling->scan, interval))
+	if (!scan_enter(&builder->scan, interval))
 		return;
-	table->seconds += clock_seconds(interval->events.items[filling->scan.event].duration);
-	table->lost += interval->events.items[filling->scan.event].lost;
-	table->throttled += interval->events.items[filling->scan.event].throttled;
+	table->seconds += clock_seconds(interval->events.items[builder->scan.event].duration);
+	table->lost += interval->events.items[builder->scan.event].lost;
+	table->throttled += interval->events.items[builder->scan.event].throttled;
 	for (size_t left = interval->cells.count; left;) {
-		const bool is_large = table->rows.count + filling->pairings.count > CACHED_ROWS;
-		struct pending batch[32];
+		const bool is_large = table->rows.count + builder->pairings.count > CACHED_ROWS;
+		struct pending_cell batch[32];
 		size_t count = 0;
 
 		while (left && count < COUNT_OF(batch)) {
 			const struct cell *cell = &interval->cells.items[--left];
 
-			table->taken += cell->event == filling->scan.event ? cell->samples : 0;
-			if (scan_takes_cell(&filling->scan, cell))
-				batch[count++] = start_charge(filling, cell);
+			table->taken += cell->event == builder->scan.event ? cell->samples : 0;
+			if (scan_takes_cell(&builder->scan, cell))
+				batch[count++] = start_charge(builder, cell);
 		}
 		for (size_t i = 0; is_large && i < count; i++)
-			fetch_ahead(filling, &batch[i]);
+			prefetch_row(builder, &batch[i]);
 		for (size_t i = 0; i < count; i++)
-			charge(filling, &batch[i]);
+			charge(builder, &batch[i]);
 	}
 }
 
-/* Growing an index step by step would cost as much as filling it. */
-static void make_room(struct filling *filling)
+/* Growing an index step by step would cost as much as builder it. */
+static void reserve_indexes(struct table_builder *builder)
 {
-	const struct query *query = &filling->table->query;
-	size_t frames = 0;
+	const struct query *query = &builder->table->query;
+	size_t locations = 0;
 
 	array_each(interval, &query->span->intervals)
-		frames += (*interval)->frames.count;
+		locations += (*interval)->locations.count;
 	if (query->scope->dso || query->scope->function)
 		return;
 	if (query->hottest)
-		hash_index_reserve(&filling->pairing_index, frames);
+		hash_index_reserve(&builder->pairing_index, locations);
 	if (query->keys & KEY_BIT(KEY_SYMBOL))
-		hash_index_reserve(&filling->index, frames);
+		hash_index_reserve(&builder->index, locations);
+}
+
+enum rank_level {
+	BY_SELF,
+	BY_CHILDREN,
+	BY_ARRIVAL
+};
+
+struct row_rank {
+	uint64_t key, position;
+};
+
+/* Sorts by one key, and each run of equals by the next. */
+static void sort_ranks(const struct table *table, struct row_rank *ranks, size_t count,
+		       enum rank_level level)
+{
+	const struct row *rows = table->rows.items;
+	const enum rank_level next =
+		level == BY_SELF && table->query.children ? BY_CHILDREN : BY_ARRIVAL;
+
+	for (size_t i = 0; i < count; i++)
+		ranks[i].key = level == BY_SELF	      ? ~rows[ranks[i].position].self.weight
+			       : level == BY_CHILDREN ? ~rows[ranks[i].position].children_weight
+						      : ranks[i].position;
+	sort_by_key(ranks, count, sizeof(*ranks));
+	for (size_t first = 0, end; level != BY_ARRIVAL && first < count; first = end) {
+		for (end = first + 1; end < count && ranks[end].key == ranks[first].key;)
+			end++;
+		if (end - first > 1)
+			sort_ranks(table, ranks + first, end - first, next);
+	}
+}
+
+/* The heaviest first; then by their children's weight, and last as they came. */
+static void rank_rows(struct table *table)
+{
+	const size_t count = table->rows.count;
+
+	if (!count)
+		return;
+
+	autofree struct row_rank *ranks = mem_resize(NULL, count, sizeof(*ranks));
+
+	for (size_t i = 0; i < count; i++)
+		ranks[i].position = i;
+	sort_ranks(table, ranks, count, BY_SELF);
+
+	autofree struct row *unsorted = TAKE(table->rows.items);
+
+	table->rows.items = mem_resize(NULL, count, sizeof(*table->rows.items));
+	table->rows.capacity = count;
+	for (size_t i = 0; i < count; i++)
+		table->rows.items[i] = unsorted[ranks[i].position];
 }
 
 void table_init(struct table *table, const struct query *query)
 {
-	struct filling filling = { .table = table };
+	struct table_builder builder = { .table = table };
 
 	*table = (struct table){ .query = *query };
-	scan_init(&filling.scan, query);
-	make_room(&filling);
+	scan_init(&builder.scan, query);
+	reserve_indexes(&builder);
 	/* The newest first, so that a row shows a process by its latest name. */
 	for (size_t i = query->span->intervals.count; i--;)
-		fill_from(&filling, query->span->intervals.items[i]);
+		fill_from(&builder, query->span->intervals.items[i]);
 	table->has_cpu_time = query->event && query->event->unit != WEIGHT_COUNT &&
 			      !isnan(table->total.cpu_seconds);
-	hash_index_deinit(&filling.index);
+	hash_index_deinit(&builder.index);
 	rank_rows(table);
-	table->groups = TAKE(filling.scan.groups);
-	scan_deinit(&filling.scan);
-	array_free(&filling.last_cells);
-	array_free(&filling.pairings);
-	hash_index_deinit(&filling.pairing_index);
+	table->groups = TAKE(builder.scan.groups);
+	scan_deinit(&builder.scan);
+	array_free(&builder.last_cells);
+	array_free(&builder.pairings);
+	hash_index_deinit(&builder.pairing_index);
+}
+
+bool query_follows_from_functions(const struct query *query)
+{
+	return !query->children && !query->relation &&
+	       (query->keys == KEY_BIT(KEY_DSO) ||
+		(query_is_by_function(query) && !query->hottest));
+}
+
+/* A DSO's first function is its hottest. */
+static void sum_dsos(struct table *table, const struct table *functions)
+{
+	struct idmap positions = {};
+
+	array_each(function, &functions->rows) {
+		const struct dso *dso = interval_dso(function->interval, function->frame.location);
+		struct idmap_entry *position = idmap_put(&positions, dso->serial);
+
+		if (positions.entries.count > table->rows.count) {
+			struct row row = *function;
+
+			row.id = scan_dso_id(dso);
+			row.hottest_interval = function->interval;
+			row.hottest_frame = function->frame;
+			row.hottest_weight = function->self.weight;
+			position->number = table->rows.count;
+			array_push(&table->rows, row);
+			continue;
+		}
+
+		struct row *row = &table->rows.items[position->number];
+
+		row->self.samples += function->self.samples;
+		row->self.cpu_seconds += function->self.cpu_seconds;
+		row->children_weight = row->self.weight += function->self.weight;
+	}
+	idmap_deinit(&positions);
+	rank_rows(table);
+}
+
+void table_derive(struct table *table, const struct query *query, const struct table *functions)
+{
+	*table = *functions;
+	table->query = *query;
+	table->groups = NULL;
+	table->rows.capacity = 0;
+	if (query->keys == KEY_BIT(KEY_DSO)) {
+		memset(&table->rows, 0, sizeof(table->rows));
+		sum_dsos(table, functions);
+	}
 }
 
 void table_deinit(struct table *table)

@@ -1,6 +1,6 @@
 /*
  * Every pane, report and export is a query: intervals, a scope and keys. Main thread only. Results
- * borrow from the span and from symbol tables, so they last until the next session_update.
+ * borrow from the span, and last until the next session_update.
  */
 #pragma once
 
@@ -9,6 +9,7 @@
 #include "core/query/scope.h"
 #include "core/topology/grouping.h"
 
+/* Each is declared in key_table. */
 enum key {
 	KEY_DSO,
 	KEY_SYMBOL, /* functions of one name in two DSOs stay two rows */
@@ -31,7 +32,6 @@ enum key {
 };
 
 #define KEY_BIT(key) (1U << (key))
-#define DATA_KEYS (KEY_BIT(KEY_SYMBOL_DADDR) | KEY_BIT(KEY_DCACHELINE))
 
 enum relation {
 	RELATION_NONE,
@@ -51,7 +51,7 @@ struct query {
 	const struct function *relative;
 };
 
-/* And by nothing else, since a function is of one DSO. */
+/* Whether its only key is the symbol. The DSO adds nothing, as a function is in one. */
 static inline bool query_is_by_function(const struct query *query)
 {
 	return (query->keys & ~KEY_BIT(KEY_DSO)) == KEY_BIT(KEY_SYMBOL);
@@ -72,10 +72,10 @@ struct row {
 	const struct interval *interval;
 	const struct cell *cell;
 	const struct group_map *groups; /* the table's, one for each grouping */
-	uint32_t frame;
+	struct frame_ref frame;
 	/* With query.hottest. */
 	const struct interval *hottest_interval;
-	uint32_t hottest_frame;
+	struct frame_ref hottest_frame;
 	uint64_t hottest_weight;
 };
 

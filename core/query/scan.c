@@ -1,32 +1,8 @@
 #include "core/query/scan.h"
 
 #include "core/base/text.h"
-#include "core/query/data.h"
 #include "core/query/keys.h"
 #include "core/symbols/names.h"
-
-#define FRAME_KEYS                                                                                 \
-	(KEY_BIT(KEY_DSO) | KEY_BIT(KEY_SYMBOL) | KEY_BIT(KEY_SRCLINE) | KEY_BIT(KEY_ADDRESS))
-#define THREAD_KEYS (KEY_BIT(KEY_COMM) | KEY_BIT(KEY_PID) | KEY_BIT(KEY_TID) | KEY_BIT(KEY_CGROUP))
-#define DETAIL_KEYS (DATA_KEYS | KEY_BIT(KEY_REASON) | KEY_BIT(KEY_WAKER))
-
-static bool has_key(const struct scan *scan, enum key key)
-{
-	return scan->query->keys & KEY_BIT(key);
-}
-
-static void add_cpu_key(struct scan *scan, const struct topology *topology, enum grouping grouping)
-{
-	struct group_map *map = &scan->groups[grouping];
-
-	if (!map->groups.count)
-		group_map_init(map, topology, grouping);
-	for (size_t cpu = 0; cpu < scan->cpu_count; cpu++) {
-		const struct group *group = group_map_find(map, (int)cpu);
-
-		scan->cpu_parts[cpu] = hash_text(scan->cpu_parts[cpu], group ? group->label : NULL);
-	}
-}
 
 void scan_init(struct scan *scan, const struct query *query)
 {
@@ -40,21 +16,28 @@ void scan_init(struct scan *scan, const struct query *query)
 		.groups = mem_alloc(GROUPING_COUNT, sizeof(*scan->groups)),
 		.cpu_count = topology ? topology->places.count : 0,
 		.by_function = query_is_by_function(query),
-		.by_frame = query->keys & FRAME_KEYS,
-		.by_thread = (query->keys & THREAD_KEYS) || query->grouping == GROUP_THREAD,
+		.cpu_keys = query->keys & (keys_of(KEY_OF_CPU) | keys_of(KEY_OF_CPU_GROUP)),
+		.thread_keys = query->keys & keys_of(KEY_OF_THREAD),
+		.grouping = GROUPING_COUNT,
 		.filters_threads = scope->one_process || scope->one_thread || scope->comm ||
 				   scope->cgroup || scope->comms,
 		.filters_frames = scope->dso || scope->function || scope->dsos || scope->symbols,
 	};
 	scan->filters_cells =
 		scan->filters_frames || scan->filters_threads || scope->cpus || scope->reason;
+	scan->other_keys = query->keys & ~(scan->cpu_keys | scan->thread_keys);
 	scan->cpu_parts = mem_alloc(scan->cpu_count, sizeof(*scan->cpu_parts));
+	if (query->keys & KEY_BIT(KEY_GROUP) && query->grouping == GROUP_THREAD)
+		scan->thread_keys |= KEY_BIT(KEY_TID);
+	else if (query->keys & KEY_BIT(KEY_GROUP))
+		scan->grouping = query->grouping;
 	for (enum key key = 0; topology && key < KEY_COUNT; key++) {
 		const enum grouping grouping =
-			key == KEY_GROUP ? query->grouping : key_grouping(key);
+			key == KEY_GROUP ? scan->grouping : key_grouping(key);
 
-		if (has_key(scan, key) && grouping < GROUP_THREAD)
-			add_cpu_key(scan, topology, grouping);
+		if (query->keys & KEY_BIT(key) && grouping < GROUP_THREAD &&
+		    !scan->groups[grouping].groups.count)
+			group_map_init(&scan->groups[grouping], topology, grouping);
 	}
 }
 
@@ -111,31 +94,16 @@ bool scope_takes_dso(const struct scope *scope, const struct dso *dso)
 	       (!scope->dsos || is_listed(scope->dsos, dso->name) || is_listed(scope->dsos, alias));
 }
 
-static uint64_t thread_part(const struct scan *scan, const struct thread *thread)
-{
-	const bool by_thread = has_key(scan, KEY_TID) ||
-			       (has_key(scan, KEY_GROUP) && scan->query->grouping == GROUP_THREAD);
-	uint64_t part = 0;
-
-	if (by_thread || has_key(scan, KEY_PID))
-		part = hash_mix(thread->life, by_thread ? thread->tid : thread->pid);
-	if (has_key(scan, KEY_COMM))
-		part = hash_text(part, thread->comm);
-	if (has_key(scan, KEY_CGROUP))
-		part = hash_text(part, thread->cgroup);
-	return part;
-}
-
 bool scan_enter(struct scan *scan, const struct interval *interval)
 {
 	scan->interval = interval;
 	scan->event = interval_find_event(interval, scan->query->event);
 	if (scan->event < 0)
 		return false;
-	frames_prepare(interval);
+	interval_symbolize(interval);
 	scan->thread_parts.count = scan->thread_passes.count = scan->dso_passes.count = 0;
-	for (size_t i = 0; scan->by_thread && i < interval->threads.count; i++)
-		array_push(&scan->thread_parts, thread_part(scan, &interval->threads.items[i]));
+	for (size_t i = 0; scan->thread_keys && i < interval->threads.count; i++)
+		array_push(&scan->thread_parts, 0);
 	for (size_t i = 0; scan->filters_threads && i < interval->threads.count; i++)
 		array_push(&scan->thread_passes,
 			   thread_passes(scan->query->scope, &interval->threads.items[i]));
@@ -156,47 +124,45 @@ static bool is_named(const struct stringset *names, const struct function *funct
 	return false;
 }
 
-bool scan_takes_frame(struct scan *scan, uint32_t frame)
+bool scan_takes_frame(struct scan *scan, struct frame_ref frame)
 {
 	const struct scope *scope = scan->query->scope;
 
-	if (!scan->dso_passes.items[scan->interval->frames.items[frame].dso])
+	if (!scan->dso_passes.items[scan->interval->locations.items[frame.location].dso])
 		return false;
-	if (scope->function && frame_function_id(scan->interval, frame) != scope->function)
+	if (scope->function && interval_function_id(scan->interval, frame) != scope->function)
 		return false;
 	if (!scope->symbols)
 		return true;
 
 	struct idmap_entry *known =
-		idmap_put(&scan->named, frame_function_id(scan->interval, frame));
-	struct function function;
+		idmap_put(&scan->named, interval_function_id(scan->interval, frame));
 
 	if (!known->number) {
-		function_of_frame(scan->interval, frame, &function);
+		const struct function function = function_at(scan->interval, frame);
+
 		known->number = 1 + is_named(scope->symbols, &function);
 	}
 	return known->number == 2;
 }
 
-bool scan_is_relative(struct scan *scan, uint32_t frame)
+bool scan_is_relative(struct scan *scan, struct frame_ref frame)
 {
 	const struct query *query = scan->query;
-	const uint64_t id = frame_function_id(scan->interval, frame);
+	const uint64_t id = interval_function_id(scan->interval, frame);
 
 	if (!query->scope->any_version)
 		return id == query->relative->id;
 
 	struct idmap_entry *known = idmap_put(&scan->relatives, id);
-	struct function function;
 
 	if (!known->number) {
-		known->number = 1;
-		/* Names are slow to get. */
-		if (dso_match_id(frame_dso(scan->interval, frame)) ==
-		    dso_match_id(query->relative->dso)) {
-			function_of_frame(scan->interval, frame, &function);
-			known->number += function_is_version_of(&function, query->relative);
-		}
+		const struct function function = function_at(scan->interval, frame);
+
+		/* Comparing the DSOs first is quicker. */
+		known->number =
+			1 + (dso_match_id(function.dso) == dso_match_id(query->relative->dso) &&
+			     function_is_version_of(&function, query->relative));
 	}
 	return known->number == 2;
 }
@@ -216,58 +182,37 @@ bool scan_examine_cell(struct scan *scan, const struct cell *cell)
 	       (!scan->filters_frames || scan_takes_frame(scan, cell_leaf(interval, cell)));
 }
 
-const char *frame_source_line(const struct interval *interval, uint32_t frame)
+static uint64_t cpu_part(struct scan *scan, const struct row *sample)
 {
-	return idmap_pointer(&frame_dso(interval, frame)->main.source_lines,
-			     frame_address(interval, frame));
-}
+	const int cpu = sample->cell->cpu;
+	uint64_t unlisted = 0,
+		 *part = (size_t)cpu < scan->cpu_count ? &scan->cpu_parts[cpu] : &unlisted;
 
-static uint64_t frame_part(const struct scan *scan, uint32_t frame)
-{
-	const struct interval *interval = scan->interval;
-	uint64_t part = 0;
+	if (!*part) {
+		const struct group *group =
+			scan->grouping < GROUP_THREAD
+				? group_map_find(&scan->groups[scan->grouping], cpu)
+				: NULL;
 
-	if (has_key(scan, KEY_SYMBOL))
-		part = frame_function_id(interval, frame);
-	else if (has_key(scan, KEY_DSO) || has_key(scan, KEY_ADDRESS))
-		part = frame_dso(interval, frame)->serial;
-	if (has_key(scan, KEY_ADDRESS))
-		part = hash_mix(part, interval->frames.items[frame].offset);
-	if (has_key(scan, KEY_SRCLINE)) {
-		const char *line = frame_source_line(interval, frame);
-
-		/* Code with no line is still told apart by function. */
-		part = line ? hash_text(part, line)
-			    : hash_mix(part, frame_function_id(interval, frame));
-		/* Distributions' paths are relative to each package's own folder. */
-		if (line && *line != '/')
-			part = hash_mix(part, frame_dso(interval, frame)->serial);
+		*part = hash_text(row_keys_id(sample, scan->cpu_keys), group ? group->label : NULL);
 	}
-	return part;
+	return *part;
 }
 
-static uint64_t detail_part(const struct scan *scan, const struct detail *detail)
+static uint64_t thread_part(struct scan *scan, const struct row *sample)
 {
-	uint64_t part = 0;
+	uint64_t *part = &scan->thread_parts.items[sample->cell->thread];
 
-	if (has_key(scan, KEY_SYMBOL_DADDR))
-		part = data_variable_id(scan->interval, detail);
-	if (has_key(scan, KEY_DCACHELINE))
-		part = hash_mix(part, data_line_id(scan->interval, detail));
-	if (has_key(scan, KEY_REASON))
-		part = hash_mix(part, detail->reason);
-	return has_key(scan, KEY_WAKER) ? hash_text(part, detail->waker) : part;
+	return *part = *part ?: row_keys_id(sample, scan->thread_keys);
 }
 
-uint64_t scan_compose_id(const struct scan *scan, const struct cell *cell, uint32_t frame)
+uint64_t scan_compose_id(struct scan *scan, const struct cell *cell, struct frame_ref frame)
 {
-	uint64_t others = scan->by_thread ? scan->thread_parts.items[cell->thread] : 0;
+	const struct row sample = {
+		.interval = scan->interval, .cell = cell, .groups = scan->groups, .frame = frame
+	};
 
-	if (has_key(scan, KEY_CPU))
-		others = hash_mix(others, cell->cpu);
-	if ((size_t)cell->cpu < scan->cpu_count)
-		others += scan->cpu_parts[cell->cpu];
-	if ((scan->query->keys & DETAIL_KEYS) && cell->detail != NO_INDEX)
-		others += detail_part(scan, &scan->interval->details.items[cell->detail]);
-	return hash_mix(scan->by_frame ? frame_part(scan, frame) : 0, others);
+	return hash_mix(row_keys_id(&sample, scan->other_keys),
+			(scan->cpu_keys ? cpu_part(scan, &sample) : 0) +
+				(scan->thread_keys ? thread_part(scan, &sample) : 0));
 }

@@ -1,4 +1,4 @@
-/* Goes through the cells of a query, and tells which row each belongs to. For this folder alone. */
+/* Goes through the cells of a query, and finds the row of each. For this folder alone. */
 #pragma once
 
 #include "core/query/query.h"
@@ -9,10 +9,13 @@ struct scan {
 	struct group_map *groups;
 	struct idmap named;	/* by function id: 1 if --symbols excludes it, 2 if it names it */
 	struct idmap relatives; /* likewise: 2 if it is a version of the query's relative */
-	uint64_t *cpu_parts;	/* each CPU's part of a row's id */
+	/* A row's id is made of parts. Those of a CPU or a thread are worked out once; else 0. */
+	unsigned cpu_keys, thread_keys, other_keys;
+	enum grouping grouping; /* of the CPUs, for KEY_GROUP; else GROUPING_COUNT */
+	uint64_t *cpu_parts;
 	size_t cpu_count;
 	bool by_function; /* and by nothing else: the usual query, and the largest */
-	bool by_frame, by_thread, filters_frames, filters_threads, filters_cells;
+	bool filters_frames, filters_threads, filters_cells;
 
 	const struct interval *interval;
 	int event; /* its index in the interval, or -1 */
@@ -28,11 +31,11 @@ void scan_groups_destroy(struct group_map *groups);
 bool scan_enter(struct scan *scan, const struct interval *interval);
 
 /* Whether the scope would let through a sample that was taken in this frame. */
-bool scan_takes_frame(struct scan *scan, uint32_t frame);
-bool scan_is_relative(struct scan *scan, uint32_t frame);
+bool scan_takes_frame(struct scan *scan, struct frame_ref frame);
+bool scan_is_relative(struct scan *scan, struct frame_ref frame);
 /* The general cases of the next two. */
 bool scan_examine_cell(struct scan *scan, const struct cell *cell);
-uint64_t scan_compose_id(const struct scan *scan, const struct cell *cell, uint32_t frame);
+uint64_t scan_compose_id(struct scan *scan, const struct cell *cell, struct frame_ref frame);
 
 /* Whether the cell is of the query's event, in its scope, and not idle. */
 static inline bool scan_takes_cell(struct scan *scan, const struct cell *cell)
@@ -51,14 +54,12 @@ static inline uint64_t scan_dso_id(const struct dso *dso)
 }
 
 /* The row that the cell would be in, if that frame were its leaf. */
-static inline uint64_t scan_row_id(const struct scan *scan, const struct cell *cell, uint32_t frame)
+static inline uint64_t scan_row_id(struct scan *scan, const struct cell *cell,
+				   struct frame_ref frame)
 {
 	if (scan->by_function)
-		return hash_mix(frame_function_id(scan->interval, frame), 0);
+		return hash_mix(interval_function_id(scan->interval, frame), 0);
 	if (scan->query->keys == KEY_BIT(KEY_DSO))
-		return scan_dso_id(frame_dso(scan->interval, frame));
+		return scan_dso_id(interval_dso(scan->interval, frame.location));
 	return scan->query->keys ? scan_compose_id(scan, cell, frame) : 0;
 }
-
-/* NULL if it is unknown, or still being looked up. */
-const char *frame_source_line(const struct interval *interval, uint32_t frame);

@@ -4,12 +4,12 @@
 
 #include <math.h>
 
-struct wanted {
+struct trend_rows {
 	struct idmap rows;   /* their places, by id */
-	bool maybe[1 << 14]; /* few cells are of a wanted row, and this says so with no search */
+	bool maybe[1 << 14]; /* a filter by id, which spares most cells the search */
 };
 
-static void add_rate(const struct wanted *wanted, uint64_t id, double rate, double *rates,
+static void add_rate(const struct trend_rows *wanted, uint64_t id, double rate, double *rates,
 		     size_t stride)
 {
 	const struct idmap_entry *row =
@@ -19,7 +19,7 @@ static void add_rate(const struct wanted *wanted, uint64_t id, double rate, doub
 		rates[row->number * stride] += rate;
 }
 
-static void weigh_interval(struct scan *scan, const struct wanted *wanted, double *rates,
+static void weigh_interval(struct scan *scan, const struct trend_rows *wanted, double *rates,
 			   size_t stride)
 {
 	const struct interval *interval = scan->interval;
@@ -30,8 +30,9 @@ static void weigh_interval(struct scan *scan, const struct wanted *wanted, doubl
 
 		array_each(cell, &interval->cells)
 			if (scan_takes_cell(scan, cell))
-				weights[interval->frames.items[cell_leaf(interval, cell)].dso] +=
-					cell->weight;
+				weights[interval->locations
+						.items[cell_leaf(interval, cell).location]
+						.dso] += cell->weight;
 		for (size_t i = 0; i < interval->dsos.count; i++)
 			add_rate(wanted, scan_dso_id(interval->dsos.items[i]),
 				 (double)weights[i] / seconds, rates, stride);
@@ -46,7 +47,7 @@ static void weigh_interval(struct scan *scan, const struct wanted *wanted, doubl
 void query_trends(const struct query *query, const uint64_t *ids, size_t count, double *trends)
 {
 	const size_t intervals = query->span->intervals.count;
-	struct wanted wanted = {};
+	struct trend_rows wanted = {};
 	struct scan scan;
 
 	for (size_t i = 0; i < count; i++) {

@@ -53,8 +53,7 @@ void symtab_release(struct symtab *table)
 	array_free(&table->steps.counts);
 	array_free(&table->births);
 	array_free(&table->by_name);
-	array_free(&table->unread.places);
-	free(table->unread.done);
+	array_free(&table->unread);
 	name_pool_deinit(&table->names);
 	free(table);
 }
@@ -86,11 +85,11 @@ bool symtab_add(struct symtab *table, const struct new_symbol *symbol)
 		entry.rank = binding_rank(symbol->binding) +
 			     name_rank(symbol->name, length, symbol->old_version);
 		entry.name = name_pool_add(&table->names, symbol->name, length);
-	} else if (symbol->place) {
+	} else if (symbol->name_offset) {
 		entry.rank = binding_rank(symbol->binding) + RANK_CURRENT;
-		entry.name = table->unread.places.count;
+		entry.name = table->unread.count;
 		entry.in_file = true;
-		array_push(&table->unread.places, symbol->place);
+		array_push(&table->unread, symbol->name_offset);
 	}
 	if (table->generated)
 		array_push(&table->births, symbol->born);
@@ -157,18 +156,18 @@ void symtab_checkpoint(struct symtab *table)
 static const struct entry *last_up_to(struct symtab *table, uint64_t address)
 {
 	const struct entry *entries = table->entries.items, *last;
-	size_t at = table->finger;
+	size_t at = table->last_found;
 
 	if (at + NEARBY < table->sorted && entries[at].start <= address &&
 	    entries[at + NEARBY].start > address) {
 		for (size_t i = 1; i < NEARBY; i++)
-			at += entries[table->finger + i].start <= address;
-		return &entries[table->finger = at];
+			at += entries[table->last_found + i].start <= address;
+		return &entries[table->last_found = at];
 	}
 	if (!table->steps.counts.count)
 		entries_index(table);
 	last = entries_last_up_to(table, address);
-	table->finger = last ? last - entries : 0;
+	table->last_found = last ? last - entries : 0;
 	return last;
 }
 

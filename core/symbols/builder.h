@@ -14,8 +14,7 @@ struct new_symbol {
 	const char *name; /* NULL for a function of which only the extent is known */
 	size_t length;	  /* of the name; 0 if it ends with a NUL */
 	enum symbol_binding binding;
-	/* In place of a name: where its file has it, which is never 0. See unread.h. */
-	uint32_t place;
+	uint32_t name_offset; /* in the file's string table, for a name that is left there; or 0 */
 	uint32_t born;
 	bool open_ended;  /* the size is only a limit: it ends where the next symbol starts */
 	bool name_only;	  /* no address leads to it: a marker, or an offset in thread storage */
@@ -37,9 +36,9 @@ bool symtab_add(struct symtab *table, const struct new_symbol *symbol);
 /* Ends the open-ended symbols that were added last at this address, if it comes after them. */
 void symtab_end_last(struct symtab *table, uint64_t address);
 void symtab_mark_idle(struct symtab *table, uint64_t start, uint64_t end);
-/* Of generated code: what it has so far counts as having always been there. */
+/* For generated code: the symbols so far count as having always been there. */
 void symtab_forget_births(struct symtab *table);
-/* Lets a lesser source of names skip what the better ones before it have supplied. */
+/* Sorts what has been added, for symtab_has_start. */
 void symtab_checkpoint(struct symtab *table);
 /* Whether a symbol with a size, added before the last checkpoint, starts at the address. */
 bool symtab_has_start(struct symtab *table, uint64_t address);

@@ -124,54 +124,33 @@ char *name_split_version(char *text, unsigned rank)
 	return mark;
 }
 
-/* A name that lasts as long as its table. */
-struct text {
+/* An unpacked name, which lasts as long as its table. */
+struct unpacked_name {
 	const char *version; /* or NULL */
-	char name[];
+	char text[];
 };
 
-static struct text *text_create(const char *name, unsigned rank)
+static struct unpacked_name *unpack_name(const struct symtab *table, const struct entry *entry)
 {
-	const size_t size = strlen(name) + 1;
-	struct text *text = mem_resize(NULL, 1, sizeof(*text) + size);
+	autofree char *text = name_pool_text(&table->names, entry->name);
+	const size_t size = strlen(text) + 1;
+	struct unpacked_name *name = mem_resize(NULL, 1, sizeof(*name) + size);
 
-	text->version = name_split_version(memcpy(text->name, name, size), rank);
-	return text;
-}
-
-static uint64_t text_key(const struct entry *entry)
-{
-	return 2 * entry->name + entry->in_file;
-}
-
-void entry_set_text(struct symtab *table, const struct entry *entry, const struct alias *alias)
-{
-	struct text *text = alias->text ? text_create(alias->text, alias->rank) : NULL;
-
-	pthread_mutex_lock(&table->texts_lock);
-	idmap_put(&table->texts, text_key(entry))->pointer = text;
-	pthread_mutex_unlock(&table->texts_lock);
+	name->version = name_split_version(memcpy(name->text, text, size), entry->rank);
+	return name;
 }
 
 static void add_name(struct symtab *table, const struct entry *entry, struct symbol *symbol)
 {
 	pthread_mutex_lock(&table->texts_lock);
 
-	struct idmap_entry *known = idmap_find(&table->texts, text_key(entry));
-
-	if (!known && !entry->in_file) {
-		autofree char *name = name_pool_text(&table->names, entry->name);
-
-		known = idmap_put(&table->texts, text_key(entry));
-		known->pointer = text_create(name, entry->rank);
-	}
-
-	const struct text *text = known ? known->pointer : NULL;
+	struct idmap_entry *known = idmap_put(&table->texts, entry->name);
+	const struct unpacked_name *name = known->pointer =
+		known->pointer ?: unpack_name(table, entry);
 
 	pthread_mutex_unlock(&table->texts_lock);
-	symbol->named = text || (!known && !table->unread.given_up);
-	symbol->name = text ? text->name : NULL;
-	symbol->version = text ? text->version : NULL;
+	symbol->name = name->text;
+	symbol->version = name->version;
 }
 
 static void outline(const struct symtab *table, const struct entry *entry, struct symbol *symbol)
@@ -180,7 +159,8 @@ static void outline(const struct symtab *table, const struct entry *entry, struc
 		entry->start,
 		entry->start + entry->size,
 		.born = table->generated ? table->births.items[entry->name] : 0,
-		.named = entry->name != NO_NAME,
+		.entry = entry - table->entries.items,
+		.unread = entry->in_file,
 		.idle = entry->idle,
 	};
 }
@@ -188,9 +168,26 @@ static void outline(const struct symtab *table, const struct entry *entry, struc
 void entry_describe(const struct symtab *table, const struct entry *entry, struct symbol *symbol)
 {
 	outline(table, entry, symbol);
-	/* The cache of texts is no part of what the table says. */
-	if (symbol->named)
+	/* The cast is for the cache of unpacked names, which has its own lock. */
+	if (entry->name != NO_NAME && !entry->in_file)
 		add_name((struct symtab *)table, entry, symbol);
+}
+
+char *entry_copy_name(const struct symtab *table, const struct entry *entry, const char **version)
+{
+	char *name = entry->name == NO_NAME || entry->in_file
+			     ? NULL
+			     : name_pool_text(&table->names, entry->name);
+
+	*version = name ? name_split_version(name, entry->rank) : NULL;
+	return name;
+}
+
+char *symtab_copy_name(const struct symtab *table, const struct symbol *symbol)
+{
+	const char *version;
+
+	return entry_copy_name(table, &table->entries.items[symbol->entry], &version);
 }
 
 bool symtab_locate(const struct symtab *table, uint64_t address, uint32_t tick,
@@ -214,5 +211,5 @@ bool symtab_find(const struct symtab *table, uint64_t address, uint32_t tick, st
 
 bool symtab_is_whole(const struct symtab *table)
 {
-	return !table || !table->unread.places.count;
+	return !table || !table->unread.count;
 }

@@ -8,18 +8,18 @@ enum {
 	INDEX_MASK = (1 << INDEX_BITS) - 1
 };
 
-struct wish {
+struct name_query {
 	const char *name;
 	const char *version; /* NULL takes any, and "" only the default one */
 };
 
-struct match {
-	unsigned merit;
+struct name_candidate {
+	unsigned score;
 	const struct entry *entry;
 };
 
-struct matches {
-	ARRAY(struct match) all;
+struct name_candidates {
+	ARRAY(struct name_candidate) all;
 };
 
 static uint64_t key_of(const char *text, size_t length)
@@ -27,27 +27,10 @@ static uint64_t key_of(const char *text, size_t length)
 	return hash_bytes(0, text, length) << INDEX_BITS;
 }
 
-/* To be freed, and with it the version. NULL if it has none, or that is still in its file. */
-static char *name_of(const struct symtab *table, const struct entry *entry, const char **version)
-{
-	struct symbol symbol;
-
-	if (entry->in_file) {
-		entry_describe(table, entry, &symbol);
-		*version = symbol.version;
-		return mem_strdup(symbol.name);
-	}
-
-	char *name = entry->name == NO_NAME ? NULL : name_pool_text(&table->names, entry->name);
-
-	*version = name ? name_split_version(name, entry->rank) : NULL;
-	return name;
-}
-
 static void index_entry(struct symtab *table, size_t index)
 {
 	const char *version;
-	autofree char *name = name_of(table, &table->entries.items[index], &version);
+	autofree char *name = entry_copy_name(table, &table->entries.items[index], &version);
 	struct spelling spellings[SPELLING_LIMIT];
 
 	if (!name)
@@ -76,29 +59,31 @@ static void build_tree(struct symtab *table)
 }
 
 /* 0 if the entry is not what was asked for. */
-static unsigned merit_of(const struct symtab *table, const struct entry *entry, struct wish wish)
+static unsigned score_of(const struct symtab *table, const struct entry *entry,
+			 struct name_query query)
 {
 	const char *version;
-	autofree char *name = name_of(table, entry, &version);
+	autofree char *name = entry_copy_name(table, entry, &version);
 
-	if (wish.version && !text_equal(wish.version, version ? version : ""))
+	if (query.version && !text_equal(query.version, version ? version : ""))
 		return 0;
 
-	const unsigned standing = 1 + entry->rank, exact = 4 * RANK_EXPORTED;
+	const unsigned by_rank = 1 + entry->rank, exact = 4 * RANK_EXPORTED;
 
-	if (text_equal(name, wish.name))
-		return exact + standing;
+	if (text_equal(name, query.name))
+		return exact + by_rank;
 
 	autofree char *full = name_demangle(name);
 
-	if (text_equal(full, wish.name))
-		return exact + standing;
-	return name_matches(full, wish.name) ? standing : 0;
+	if (text_equal(full, query.name))
+		return exact + by_rank;
+	return name_matches(full, query.name) ? by_rank : 0;
 }
 
-static void gather(const struct symtab *table, struct wish wish, struct matches *matches)
+static void gather(const struct symtab *table, struct name_query query,
+		   struct name_candidates *matches)
 {
-	const uint64_t key = key_of(wish.name, strlen(wish.name)), *keys = table->by_name.items;
+	const uint64_t key = key_of(query.name, strlen(query.name)), *keys = table->by_name.items;
 	size_t low = 0;
 
 	for (size_t high = table->by_name.count; low < high;) {
@@ -111,15 +96,16 @@ static void gather(const struct symtab *table, struct wish wish, struct matches 
 	}
 	for (; low < table->by_name.count && keys[low] - key <= INDEX_MASK; low++) {
 		const struct entry *entry = &table->entries.items[keys[low] & INDEX_MASK];
-		const unsigned merit = merit_of(table, entry, wish);
+		const unsigned score = score_of(table, entry, query);
 
-		if (merit)
-			array_push(&matches->all, (struct match){ merit, entry });
+		if (score)
+			array_push(&matches->all, (struct name_candidate){ score, entry });
 	}
 }
 
 /* name@OLD and name@@DEFAULT, as readelf prints them. */
-static void gather_versioned(const struct symtab *table, const char *text, struct matches *matches)
+static void gather_versioned(const struct symtab *table, const char *text,
+			     struct name_candidates *matches)
 {
 	const char *mark = strchr(text, '@');
 
@@ -127,14 +113,14 @@ static void gather_versioned(const struct symtab *table, const char *text, struc
 		return;
 	autofree char *name = mem_strndup(text, mark - text);
 
-	gather(table, (struct wish){ name, mark[1] == '@' ? "" : mark + 1 }, matches);
+	gather(table, (struct name_query){ name, mark[1] == '@' ? "" : mark + 1 }, matches);
 }
 
 static int compare_matches(const void *first, const void *second)
 {
-	const struct match *a = first, *b = second;
+	const struct name_candidate *a = first, *b = second;
 
-	return a->merit != b->merit ? COMPARE(b->merit, a->merit) : COMPARE(a->entry, b->entry);
+	return a->score != b->score ? COMPARE(b->score, a->score) : COMPARE(a->entry, b->entry);
 }
 
 /* A constructor has two mangled names for one piece of code. */
@@ -148,7 +134,7 @@ static bool has_start(const struct symbol *symbols, size_t count, uint64_t start
 
 size_t symtab_find_name(struct symtab *table, const char *name, struct symbol *found, size_t most)
 {
-	struct matches matches = {};
+	struct name_candidates matches = {};
 	size_t count = 0;
 
 	if (!table)
@@ -157,9 +143,9 @@ size_t symtab_find_name(struct symtab *table, const char *name, struct symbol *f
 
 	autofree char *unhashed = mem_strndup(name, name_length_less_hash(name));
 
-	gather(table, (struct wish){ .name = name }, &matches);
+	gather(table, (struct name_query){ .name = name }, &matches);
 	if (!matches.all.count)
-		gather(table, (struct wish){ .name = unhashed }, &matches);
+		gather(table, (struct name_query){ .name = unhashed }, &matches);
 	if (!matches.all.count)
 		gather_versioned(table, name, &matches);
 	array_sort(&matches.all, compare_matches);

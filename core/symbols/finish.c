@@ -1,11 +1,11 @@
-/* Settles which symbol answers for each address: aliases, missing sizes, nesting, reuse. */
+/* Decides which symbol each address belongs to: aliases, missing sizes, nesting, reuse. */
 #include "core/symbols/builder.h"
 #include "core/symbols/table.h"
 
 /* The entries that share a start. */
-struct group {
+struct start_group {
 	struct entry *first, *end;
-	uint64_t start, room; /* up to the next group */
+	uint64_t start, gap; /* the gap is the distance to the next group */
 };
 
 /* How far the symbols before a group reach. */
@@ -13,15 +13,15 @@ struct coverage {
 	uint64_t named, unnamed;
 };
 
-static struct group group_at(const struct symtab *table, struct entry *first)
+static struct start_group group_at(const struct symtab *table, struct entry *first)
 {
 	const struct entry *last = table->entries.items + table->entries.count;
-	struct group group = { first, first, first->start, UINT64_MAX };
+	struct start_group group = { first, first, first->start, UINT64_MAX };
 
 	while (group.end < last && group.end->start == group.start)
 		group.end++;
 	if (group.end < last)
-		group.room = group.end->start - group.start;
+		group.gap = group.end->start - group.start;
 	return group;
 }
 
@@ -34,7 +34,7 @@ static bool answers(const struct entry *entry)
  * A symbol with no size is a label if it lies inside another. Else it is as long as its unwind
  * entry, or runs up to the next symbol. An unwind entry is kept only where there is no name.
  */
-static void settle_sizes(struct group group, struct coverage *coverage)
+static void settle_sizes(struct start_group group, struct coverage *coverage)
 {
 	uint64_t sized = 0, extent = 0;
 	const bool inside = group.start < coverage->named;
@@ -48,14 +48,14 @@ static void settle_sizes(struct group group, struct coverage *coverage)
 		named |= entry->name != NO_NAME && answers(entry);
 	}
 	if (group.start < coverage->unnamed)
-		group.room = MIN(group.room, coverage->unnamed - group.start);
+		group.gap = MIN(group.gap, coverage->unnamed - group.start);
 	for (struct entry *entry = group.first; entry < group.end; entry++) {
 		if (entry->name == NO_NAME && (named || inside))
 			entry->size = 0;
 		else if (entry->open_ended && (sized || inside))
 			entry->size = sized, entry->name_only = true;
 		else if (entry->open_ended)
-			entry->size = MIN((uint64_t)entry->size, extent ? extent : group.room);
+			entry->size = MIN((uint64_t)entry->size, extent ? extent : group.gap);
 
 		uint64_t *reach = entry->name == NO_NAME ? &coverage->unnamed : &coverage->named;
 
@@ -78,8 +78,7 @@ static int compare_aliases(const void *first, const void *second, void *context)
 	if (a->rank != b->rank)
 		return COMPARE(a->rank, b->rank);
 	if (a->in_file)
-		return COMPARE(table->unread.places.items[b->name],
-			       table->unread.places.items[a->name]);
+		return COMPARE(table->unread.items[b->name], table->unread.items[a->name]);
 	if (a->name == NO_NAME || b->name == NO_NAME || rank_is_of_mangled(a->rank))
 		return COMPARE(b->name, a->name);
 
@@ -107,7 +106,7 @@ static int compare_arrivals(const void *a, const void *b)
 }
 
 /* Of the codes that came to one address within one tick, only the last can ever be found. */
-static void settle_generations(const struct symtab *table, struct group group)
+static void settle_generations(const struct symtab *table, struct start_group group)
 {
 	qsort(group.first, group.end - group.first, sizeof(*group.first), compare_arrivals);
 	for (struct entry *entry = group.first; entry + 1 < group.end; entry++)
@@ -173,7 +172,7 @@ void symtab_finish(struct symtab *table)
 
 	symtab_checkpoint(table);
 	for (size_t i = 0; i < table->entries.count;) {
-		const struct group group = group_at(table, &table->entries.items[i]);
+		const struct start_group group = group_at(table, &table->entries.items[i]);
 		const size_t count = group.end - group.first;
 
 		if (!table->generated)
@@ -194,8 +193,5 @@ void symtab_finish(struct symtab *table)
 	array_trim(&table->enclosures);
 	array_trim(&table->births);
 	name_pool_trim(&table->names);
-	if (table->unread.places.count) {
-		array_trim(&table->unread.places);
-		table->unread.done = mem_alloc(table->unread.places.count, sizeof(bool));
-	}
+	array_trim(&table->unread);
 }

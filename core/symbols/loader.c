@@ -1,198 +1,175 @@
 #include "core/symbols/loader.h"
 
-#include "core/base/clock.h"
+#include "core/symbols/listing.h"
+#include "core/unwind/cfi.h"
 
-#include <stdatomic.h>
+#include <assert.h>
+#include <malloc.h>
 
-static struct code_reader *reader_of(struct dso *dso)
+/* Returns whether that was so before. */
+static bool set_update_queued(struct loader *loader, const struct dso *dso, bool queued)
 {
-	if (!dso->loader.reader)
-		dso->loader.reader = dso->provider->open_code(dso->image, NULL);
-	return dso->loader.reader;
+	pthread_mutex_lock(&loader->updates_lock);
+
+	const bool was_queued = idmap_find(&loader->updates, dso->serial);
+
+	if (queued)
+		idmap_put(&loader->updates, dso->serial);
+	else
+		idmap_remove(&loader->updates, dso->serial);
+	pthread_mutex_unlock(&loader->updates_lock);
+	return was_queued;
 }
 
-static void renew_reader(struct dso *dso)
+static void load(struct load_request *request, unsigned flags)
 {
-	if (dso->loader.reader)
-		dso->loader.reader = dso->provider->open_code(dso->image, dso->loader.reader);
+	struct dso *dso = request->dso;
+
+	if (flags & LOAD_IF_CHANGED)
+		set_update_queued(request->loader, dso, false);
+	if (dso->kind == DSO_FILE)
+		flags |= request->loader->file_flags;
+	request->loaded = dso->symbolizer->ops->load(dso->symbolizer, flags, &request->info);
 }
 
-static void forget(struct dso *dso)
+static void preload(struct load_request *request, struct symbolizer *symbolizer)
 {
-	renew_reader(dso);
-	dso->provider->forget(dso->image);
-	dso->loader.loaded = false;
-}
+	const struct location *locations = request->locations.items;
+	const size_t count = request->locations.count;
 
-static void load(struct errand *errand)
-{
-	struct dso *dso = errand->dso;
-	const bool is_file = dso->kind == DSO_FILE;
-
-	/* A new debug file may have lines that the old reader lacks. */
-	renew_reader(dso);
-	dso->loader.with_variables |= is_file && errand->loader->expect_variables;
-	errand->symbols = dso->provider->load(dso->image, dso->loader.with_variables);
-	dso->loader.loaded = true;
-	dso->loader.whole = symtab_is_whole(errand->symbols->functions);
-	/* Asking for any line has the DWARF read. */
-	if (is_file && errand->loader->expect_lines)
-		free(dso->provider->source_line(reader_of(dso), 0));
-}
-
-static void visit(struct errand *errand)
-{
-	struct dso *dso = errand->dso;
-
-	dso->loader.visit_queued = false;
-	if (dso->loader.loaded && !dso->provider->refresh(dso->image))
+	request->found =
+		symbolizer->ops->preload(symbolizer, locations, count, request->with_lines);
+	if (!request->with_lines)
 		return;
-	/* The news may be that the file has other contents, to which the old lines do not apply. */
-	if (dso->loader.loaded && dso->loader.reader)
-		dso->provider->close_code(TAKE(dso->loader.reader));
-	load(errand);
+
+	autofree const struct frame **frames = mem_alloc(count, sizeof(*frames));
+
+	symbolizer->ops->symbolize(symbolizer, locations, frames, count);
+	for (size_t i = 0; i < count; i++)
+		for (const struct frame *frame = frames[i]; frame; frame = frame->caller)
+			if (frame->file)
+				array_push(&request->files, frame->file);
 }
 
-static void build_name_trees(const struct symbols *symbols)
+static void perform(struct load_request *request, const _Atomic(bool) *cancelled)
 {
-	struct symbol none;
+	struct symbolizer *symbolizer = request->dso->symbolizer;
+	const struct symbolizer_ops *ops = symbolizer->ops;
 
-	symtab_find_name(symbols->functions, "", &none, 1);
-	symtab_find_name(symbols->variables, "", &none, 1);
-}
-
-static void perform(struct errand *errand, const _Atomic(bool) *cancelled)
-{
-	struct dso *dso = errand->dso;
-
-	switch (errand->kind) {
-	case ERRAND_VISIT:
-		visit(errand);
+	switch (request->kind) {
+	case REQUEST_LOAD:
+		load(request, request->flags);
 		break;
-	case ERRAND_NAMES:
-		if (!dso->loader.whole)
-			dso->provider->read_names(dso->image, errand->offsets.items,
-						  errand->offsets.count);
+	case REQUEST_PRELOAD:
+		preload(request, symbolizer);
 		break;
-	case ERRAND_VARIABLES:
-		dso->loader.with_variables = true;
-		load(errand);
+	case REQUEST_UNLOAD:
+		ops->unload(symbolizer);
 		break;
-	case ERRAND_RELOAD:
-		load(errand);
+	case REQUEST_ANNOTATE:
+		/* The functions that it calls may never have been sampled. */
+		load(request, LOAD_ALL_NAMES);
+		request->listing = ops->annotate(symbolizer, request->code.start, request->code.end,
+						 request->code.uid);
 		break;
-	case ERRAND_FORGET:
-		forget(dso);
+	case REQUEST_DOWNLOAD:
+		request->found = ops->download(symbolizer, cancelled);
 		break;
-	case ERRAND_NAME_TREES:
-		build_name_trees(errand->symbols);
+	case REQUEST_CFI:
+		request->cfi = ops->open_cfi(symbolizer);
 		break;
-	case ERRAND_SOURCE_LINES:
-		array_each(line, &errand->source_lines.entries)
-			line->pointer = dso->provider->source_line(reader_of(dso), line->key);
-		break;
-	case ERRAND_LISTING:
-		errand->listing =
-			dso->provider->annotate(reader_of(dso), errand->symbols, errand->code.start,
-						errand->code.end, errand->code.uid);
-		break;
-	case ERRAND_FETCH:
-		errand->fetched = dso->provider->fetch(dso->image, cancelled);
-		break;
-	case ERRAND_RULES:
-		errand->rules = dso->provider->open_rules(dso->image);
-		break;
-	case ERRAND_ECHO:
+	default:
 		break;
 	}
 }
 
-static bool has_news(const struct errand *errand)
-{
-	if (errand->kind == ERRAND_NAMES)
-		return atomic_exchange(&errand->dso->loader.name_missed, false);
-	return errand->kind != ERRAND_VISIT || errand->symbols;
-}
-
 static void run(struct job *job, const _Atomic(bool) *cancelled)
 {
-	struct errand *errand = CONTAINER_OF(job, struct errand, job);
-	struct loader *loader = errand->loader;
+	struct load_request *request = CONTAINER_OF(job, struct load_request, job);
+	struct loader *loader = request->loader;
 
-	if (!*cancelled)
-		perform(errand, cancelled);
-	if (!has_news(errand))
-		errand_destroy(errand);
+	/* Tables lie amid the heap, where freeing them gives nothing back to the system. */
+	if (request->kind == REQUEST_TRIM)
+		malloc_trim(0);
+	if (request->dso && !*cancelled)
+		perform(request, cancelled);
+	if (request->kind == REQUEST_CFI)
+		queue_push(&loader->cfi_replies, request);
+	else if (request->needs_reply || request->loaded || request->found)
+		queue_push(&loader->replies, request);
 	else
-		queue_push(errand->kind == ERRAND_RULES ? &loader->rule_answers : &loader->answers,
-			   errand);
+		load_request_destroy(request);
 }
 
-struct errand *errand_create(struct loader *loader, enum errand_kind kind, struct dso *dso)
+struct load_request *load_request_create(struct loader *loader, enum request_kind kind,
+					 struct dso *dso)
 {
-	struct errand *errand = NEW(struct errand);
+	struct load_request *request = NEW(struct load_request);
 
-	*errand = (struct errand){ { run }, loader, kind, .dso = dso_hold(dso) };
-	return errand;
+	assert(dso ? !!dso->symbolizer : kind == REQUEST_TRIM || kind == REQUEST_BARRIER);
+	*request = (struct load_request){ { run }, loader, kind, .dso = dso_hold(dso) };
+	return request;
 }
 
-void errand_send(struct errand *errand)
+void load_request_send(struct load_request *request)
 {
-	struct loader *loader = errand->loader;
+	struct loader *loader = request->loader;
 
-	worker_submit(errand->kind == ERRAND_RULES   ? &loader->rule_reader
-		      : errand->kind == ERRAND_FETCH ? &loader->fetcher
-						     : &loader->reader,
-		      &errand->job);
+	worker_submit(request->kind == REQUEST_CFI	  ? &loader->cfi_reader
+		      : request->kind == REQUEST_DOWNLOAD ? &loader->downloader
+							  : &loader->reader,
+		      &request->job);
 }
 
-void errand_destroy(struct errand *errand)
+void load_request_destroy(struct load_request *request)
 {
-	array_each(line, &errand->source_lines.entries)
-		free(line->pointer);
-	idmap_deinit(&errand->source_lines);
-	array_free(&errand->offsets);
-	if (errand->symbols)
-		symbols_release(errand->symbols);
-	if (errand->listing)
-		listing_destroy(errand->listing);
-	if (errand->rules)
-		cfi_table_destroy(errand->rules);
-	dso_release(errand->dso);
-	free(errand);
+	array_free(&request->locations);
+	array_free(&request->files);
+	symbol_info_deinit(&request->info);
+	listing_destroy(request->listing);
+	cfi_table_destroy(request->cfi);
+	dso_release(request->dso);
+	free(request);
 }
 
-void loader_visit(struct loader *loader, struct dso *dso)
+void loader_update(struct loader *loader, struct dso *dso)
 {
-	if (!atomic_exchange(&dso->loader.visit_queued, true))
-		errand_send(errand_create(loader, ERRAND_VISIT, dso));
+	if (set_update_queued(loader, dso, true))
+		return;
+
+	struct load_request *request = load_request_create(loader, REQUEST_LOAD, dso);
+
+	request->flags = LOAD_IF_CHANGED;
+	load_request_send(request);
 }
 
 void loader_init(struct loader *loader)
 {
+	*loader = (struct loader){ .updates_lock = PTHREAD_MUTEX_INITIALIZER };
 	worker_init(&loader->reader, "ptop-loader");
-	worker_init(&loader->rule_reader, "ptop-rules");
-	worker_init(&loader->fetcher, "ptop-fetcher");
-	queue_init(&loader->answers);
-	queue_init(&loader->rule_answers);
+	worker_init(&loader->cfi_reader, "ptop-cfi");
+	worker_init(&loader->downloader, "ptop-download");
+	queue_init(&loader->replies);
+	queue_init(&loader->cfi_replies);
 }
 
-static void discard(struct queue *answers)
+static void discard(struct queue *replies)
 {
-	for (struct errand *errand; (errand = queue_pop(answers));)
-		errand_destroy(errand);
-	queue_deinit(answers);
+	for (struct load_request *request; (request = queue_pop(replies));)
+		load_request_destroy(request);
+	queue_deinit(replies);
 }
 
 bool loader_deinit(struct loader *loader)
 {
-	const uint64_t patience = 200 * MILLISECOND;
+	const uint64_t timeout = 200 * MILLISECOND;
 
-	if (!worker_deinit(&loader->reader, patience) ||
-	    !worker_deinit(&loader->rule_reader, patience) ||
-	    !worker_deinit(&loader->fetcher, patience))
+	if (!worker_deinit(&loader->reader, timeout) ||
+	    !worker_deinit(&loader->cfi_reader, timeout) ||
+	    !worker_deinit(&loader->downloader, timeout))
 		return false;
-	discard(&loader->answers);
-	discard(&loader->rule_answers);
+	discard(&loader->replies);
+	discard(&loader->cfi_replies);
+	idmap_deinit(&loader->updates);
 	return true;
 }

@@ -1,60 +1,68 @@
 /*
- * Reads binaries on behalf of the other threads, which never wait for it. Unwind rules and
- * downloads have a thread each, so that a huge symbol table delays no stack, and a slow server
- * no name.
+ * Makes the symbolizers' blocking calls for the other threads, which never wait for it. CFI and
+ * downloads have a thread each, so that a huge symbol table delays no stack, and a slow server no
+ * name.
  */
 #pragma once
 
+#include "core/base/idmap.h"
 #include "core/base/worker.h"
 #include "core/model/dso.h"
 
 struct loader {
-	struct worker reader, rule_reader, fetcher;
-	struct queue answers;	   /* for the main thread */
-	struct queue rule_answers; /* for the collector */
-	/* What will be asked of every file, and so is read with its names, before it can go. */
-	_Atomic(bool) expect_lines, expect_variables;
+	struct worker reader, cfi_reader, downloader;
+	struct queue replies;	      /* for the main thread */
+	struct queue cfi_replies;     /* for the collector */
+	_Atomic(unsigned) file_flags; /* load flags for every file, which may go before a query */
+	pthread_mutex_t updates_lock;
+	struct idmap updates; /* the serials of the DSOs that have one queued */
 };
 
-enum errand_kind {
-	ERRAND_VISIT, /* load its symbols, or load them again if there is news */
-	ERRAND_NAMES, /* of the functions that were sampled, where the table is not whole */
-	ERRAND_VARIABLES,
-	ERRAND_RELOAD,
-	ERRAND_FORGET,
-	ERRAND_NAME_TREES,
-	ERRAND_SOURCE_LINES,
-	ERRAND_LISTING,
-	ERRAND_FETCH,
-	ERRAND_RULES,
-	ERRAND_ECHO, /* with no DSO: its answer shows that all before it are done */
+enum request_kind {
+	REQUEST_LOAD,
+	REQUEST_PRELOAD,
+	REQUEST_UNLOAD,
+	REQUEST_ANNOTATE,
+	REQUEST_DOWNLOAD,
+	REQUEST_CFI,
+	REQUEST_TRIM,	 /* with no DSO: gives freed memory back to the system */
+	REQUEST_BARRIER, /* with no DSO: its reply shows that all before it are done */
 };
 
-/* A request about one DSO, which comes back as its own answer. It owns all that it points to. */
-struct errand {
+/* A request about one DSO, which comes back as its own reply. It owns all that it points to. */
+struct load_request {
 	struct job job;
 	struct loader *loader;
-	enum errand_kind kind;
+	enum request_kind kind;
 	struct dso *dso;
-	struct symbols *symbols;   /* to work from; in answer to a load, the new ones, if any */
-	ARRAY(uint64_t) offsets;   /* that want names */
-	struct idmap source_lines; /* addresses, and in the answer their texts */
+	bool needs_reply; /* else there is one only if it loaded or read something */
+	void *context;	  /* the sender's */
+
+	unsigned flags; /* for a load */
+	ARRAY(struct location) locations;
+	bool with_lines;
 	struct {
 		uint64_t start, end;
 		int uid;
 	} code;
+
+	/* The reply. */
+	bool loaded; /* and so has info */
+	bool found;  /* a preload or a download */
+	struct symbol_info info;
+	ARRAY(const char *) files; /* of the lines that were found; the symbolizer's own */
 	struct listing *listing;
-	struct cfi_table *rules;
-	bool fetched;
+	struct cfi_table *cfi;
 };
 
 void loader_init(struct loader *loader);
 /* False if a thread is stuck in a file. */
 bool loader_deinit(struct loader *loader);
 
-struct errand *errand_create(struct loader *loader, enum errand_kind kind, struct dso *dso);
-void errand_send(struct errand *errand);
-void errand_destroy(struct errand *errand);
+struct load_request *load_request_create(struct loader *loader, enum request_kind kind,
+					 struct dso *dso);
+void load_request_send(struct load_request *request);
+void load_request_destroy(struct load_request *request);
 
-/* Sends ERRAND_VISIT, unless one is waiting already. */
-void loader_visit(struct loader *loader, struct dso *dso);
+/* Has the DSO loaded, or loaded again if it has changed. Does nothing if that is queued already. */
+void loader_update(struct loader *loader, struct dso *dso);

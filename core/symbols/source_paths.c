@@ -1,60 +1,47 @@
 #include "core/symbols/source_paths.h"
 
-#include "core/base/idmap.h"
-
-#include <string.h>
-
 enum {
 	DEPTH_LIMIT = 16 /* paths that agree in this many names are shown whole */
 };
 
-static struct idmap paths;   /* their hashes */
-static struct idmap endings; /* by hash: how many paths end so */
-
-/* The last names of a path. */
-struct ending {
-	const char *path, *start, *end;
-	unsigned depth;
-};
-
-static struct ending empty_ending(const char *line)
+/* The suffix that has one more name than this one; NULL if this is the whole path. */
+static const char *lengthen(const char *path, const char *suffix)
 {
-	const char *end = strrchr(line, ':');
+	if (suffix == path)
+		return NULL;
 
-	return (struct ending){ line, end, end, 0 };
+	const char *slash = memrchr(path, '/', suffix - 1 - path);
+
+	return slash ? slash + 1 : path;
 }
 
-/* Takes in one more name, if there is one. */
-static bool lengthen(struct ending *ending)
+void source_paths_add(struct source_paths *paths, const char *path)
 {
-	if (ending->start == ending->path || ending->depth++ == DEPTH_LIMIT)
-		return false;
+	const char *suffix = strchr(path, '\0');
 
-	const char *slash = memrchr(ending->path, '/', ending->start - 1 - ending->path);
-
-	ending->start = slash ? slash + 1 : ending->path;
-	return true;
+	if (idmap_put(&paths->paths, hash_text(0, path))->number++)
+		return;
+	for (int depth = 0; depth < DEPTH_LIMIT && (suffix = lengthen(path, suffix)); depth++)
+		idmap_put(&paths->suffixes, hash_text(0, suffix))->number++;
 }
 
-static uint64_t *count_of(const struct ending *ending)
+const char *source_paths_shorten(const struct source_paths *paths, const char *path)
 {
-	return &idmap_put(&endings, hash_bytes(0, ending->start, ending->end - ending->start))
-			->number;
+	const char *suffix = strchr(path, '\0');
+
+	for (int depth = 0; paths && depth < DEPTH_LIMIT && (suffix = lengthen(path, suffix));
+	     depth++) {
+		const struct idmap_entry *users =
+			idmap_find(&paths->suffixes, hash_text(0, suffix));
+
+		if (users && users->number == 1)
+			return suffix;
+	}
+	return path;
 }
 
-void source_names_add(const char *line)
+void source_paths_deinit(struct source_paths *paths)
 {
-	struct ending ending = empty_ending(line);
-
-	if (!idmap_put(&paths, hash_bytes(0, line, ending.end - line))->number++)
-		while (lengthen(&ending))
-			++*count_of(&ending);
-}
-
-const char *source_names_shorten(const char *line)
-{
-	for (struct ending ending = empty_ending(line); lengthen(&ending);)
-		if (*count_of(&ending) == 1)
-			return ending.start;
-	return line;
+	idmap_deinit(&paths->paths);
+	idmap_deinit(&paths->suffixes);
 }

@@ -1,9 +1,18 @@
 /*
- * Short names for source lines, given as "path:line". A file goes by its base name, and by as many
- * of its folders as tell it from the other files that were met in this run. Main thread only.
+ * Short names for source files. A file goes by its base name, and by as many of its folders as
+ * distinguish it from the other files in the set.
  */
 #pragma once
 
-void source_names_add(const char *line);
-/* The end of a text that has been added. */
-const char *source_names_shorten(const char *line);
+#include "core/base/idmap.h"
+
+/* A zeroed set is empty. */
+struct source_paths {
+	struct idmap paths;    /* their hashes */
+	struct idmap suffixes; /* by hash: how many paths end in it */
+};
+
+void source_paths_add(struct source_paths *paths, const char *path);
+/* A suffix of the path. The set may be NULL. */
+const char *source_paths_shorten(const struct source_paths *paths, const char *path);
+void source_paths_deinit(struct source_paths *paths);

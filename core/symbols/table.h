@@ -2,11 +2,37 @@
 #pragma once
 
 #include "core/base/idmap.h"
-#include "core/symbols/aliases.h"
 #include "core/symbols/name_pool.h"
 #include "core/symbols/symbols.h"
 
 #include <pthread.h>
+
+/* What makes one alias better than another, the most important last. */
+enum alias_rank {
+	RANK_STRONG = 1,
+	RANK_PLAIN = 2,	  /* counted up to three times: once for each leading underscore it lacks */
+	RANK_CURRENT = 8, /* without it, the stored name ends in @VERSION */
+	RANK_EXPORTED = 16,
+	RANK_OF_BINDING = RANK_STRONG | RANK_EXPORTED,
+};
+
+struct alias {
+	const char *text;
+	unsigned rank;
+	uint32_t order; /* in its file */
+};
+
+/* The part of the rank that is not the binding's. */
+unsigned name_rank(const char *name, size_t length, bool old_version);
+
+/* Mangled names start with one underscore. Among them the first in the file wins. */
+static inline bool rank_is_of_mangled(unsigned rank)
+{
+	return rank / RANK_PLAIN % 4 == 2;
+}
+
+/* Positive if a is the better. It reads the texts only if the ranks are equal and not mangled. */
+int alias_compare(const struct alias *a, const struct alias *b);
 
 enum {
 	NO_NAME = (1 << 23) - 1
@@ -16,7 +42,7 @@ struct entry {
 	uint64_t start;
 	uint32_t size;
 	uint32_t name : 23; /* its number in the pool, which is also the order of arrival */
-	/* It is among the unread places instead, and ranked by binding alone. */
+	/* The name is an index into unread instead, and the rank is that of the binding alone. */
 	uint32_t in_file : 1;
 	uint32_t rank : 5;
 	uint32_t open_ended : 1;
@@ -32,8 +58,8 @@ struct enclosure {
 struct symtab {
 	_Atomic(unsigned) references;
 	ARRAY(struct entry) entries; /* by start; of those that share one, the best comes last */
-	size_t sorted,
-		finger; /* while it is built: how many are in order, and the last one found */
+	size_t sorted;		     /* how many are in order: all, once it is finished */
+	size_t last_found;	     /* while it is built */
 	ARRAY(struct enclosure) enclosures;
 	struct name_pool names;
 	ARRAY(uint32_t) births; /* of generated code, by name */
@@ -42,16 +68,12 @@ struct symtab {
 		ARRAY(uint32_t) counts; /* of the entries that start before each step */
 		uint64_t base;
 		int shift; /* of a step's length */
-	} steps;	   /* take a search straight to a few of the entries that are in order */
+	} steps;	   /* an index by address, which leaves a few entries to search */
 
-	struct {
-		ARRAY(uint32_t) places;
-		bool *done; /* for each place; the supplier's */
-		_Atomic(bool) given_up;
-	} unread;
+	ARRAY(uint32_t) unread; /* offsets in the file's string table */
 
 	pthread_mutex_t texts_lock;
-	struct idmap texts; /* the names that have been handed out or read */
+	struct idmap texts; /* the names that symtab_find has unpacked, by number */
 
 	pthread_mutex_t by_name_lock;
 	ARRAY(uint64_t) by_name; /* a spelling's hash above its entry's index */
@@ -70,8 +92,8 @@ void entries_index(struct symtab *table);
 const struct entry *entries_last_up_to(const struct symtab *table, uint64_t address);
 /* As symtab_find; NULL on a miss. */
 const struct entry *entries_find(const struct symtab *table, uint64_t address, uint32_t tick);
-/* Parts a stored name of that rank from its version, which it returns; NULL if it has none. */
+/* Cuts the version off a stored name of that rank, and returns it; NULL if it has none. */
 char *name_split_version(char *text, unsigned rank);
-/* For an entry whose name was in the file. The alias has no text if that was damaged. */
-void entry_set_text(struct symtab *table, const struct entry *entry, const struct alias *alias);
 void entry_describe(const struct symtab *table, const struct entry *entry, struct symbol *symbol);
+/* To be freed, and with it the version. NULL if it has no name, or that is unread. */
+char *entry_copy_name(const struct symtab *table, const struct entry *entry, const char **version);

@@ -6,7 +6,7 @@
 #include "sources/symbolize/jit/owner.h"
 #include "sources/symbolize/jit/perf_map.h"
 #include "sources/symbolize/jit/runtimes.h"
-#include "sources/symbolize/state.h"
+#include "sources/symbolize/table_symbolizer.h"
 
 #include <errno.h>
 #include <signal.h>
@@ -16,14 +16,14 @@
 #define QUIET_TIME (500 * MILLISECOND)
 
 enum {
-	REST_PER_EFFORT = 50, /* rebuilding a big table takes at most 2% of a CPU */
+	IDLE_PER_BUSY = 50, /* rebuilding a big table takes at most 2% of a CPU */
 	STDIO_BLOCK = 1024,
 };
 
-struct jit_image {
-	struct image image;
+struct jit_symbolizer {
+	struct table_symbolizer base;
 	struct code_owner *owner;
-	struct hold map_handle; /* for its last lines, should the process delete it */
+	struct cached_fd map_handle; /* for its last lines, should the process delete it */
 
 	/* The loader's. */
 	struct codes codes;
@@ -32,7 +32,7 @@ struct jit_image {
 	uint64_t map_stamp; /* of the file as it was last read */
 	char *map_path;
 	struct jitdump dump;
-	struct file_facts dump_facts;
+	struct file_stat dump_stat;
 	char *dump_path;
 	char *refusal; /* why a file that is there is not read; or NULL */
 	bool refusal_is_new;
@@ -44,74 +44,74 @@ struct dump_search {
 	struct code_owner *owner;
 };
 
-static struct jit_image *jit_of(struct image *image)
+static struct jit_symbolizer *jit_of(struct table_symbolizer *self)
 {
-	return CONTAINER_OF(image, struct jit_image, image);
+	return CONTAINER_OF(self, struct jit_symbolizer, base);
 }
 
 /* That of the process that forked this one; or NULL. */
-static struct jit_image *parent_of(const struct jit_image *jit)
+static struct jit_symbolizer *parent_of(const struct jit_symbolizer *jit)
 {
-	return jit->image.parent ? jit_of(jit->image.parent) : NULL;
+	return jit->base.parent ? jit_of(jit->base.parent) : NULL;
 }
 
-static bool is_recorded(const struct jit_image *jit)
+static bool is_recorded(const struct jit_symbolizer *jit)
 {
-	return jit->image.state->options.recorded;
+	return jit->base.state->options.recorded;
 }
 
-static bool has_exited(const struct jit_image *jit)
+static bool has_exited(const struct jit_symbolizer *jit)
 {
 	return is_recorded(jit) || (kill(jit->owner->pid, 0) != 0 && errno == ESRCH);
 }
 
-static void open_jit(struct image *image)
+static void open_jit(struct table_symbolizer *self)
 {
-	struct symbolizers_state *state = image->state;
-	struct jit_image *jit = jit_of(image);
-	const struct sighting *sighting = &image->sighting;
+	struct symbolizers_state *state = self->state;
+	struct jit_symbolizer *jit = jit_of(self);
+	const struct last_user *user = &self->user;
 
 	if (is_recorded(jit)) {
-		jit->owner = owner_create(&state->holds, sighting->pid);
+		jit->owner = owner_create(&state->fd_cache, user->pid);
 		return;
 	}
-	jit->owner = owners_note(&state->owners, &state->holds, sighting->pid, sighting->tid);
+	jit->owner = owners_note(&state->owners, &state->fd_cache, user->pid, user->tid);
 	jit->owner->references++;
-	jit->owner->dump_news = true;
+	jit->owner->new_dump = true;
 }
 
-static void forget(struct image *image)
+static void unload(struct table_symbolizer *self)
 {
-	struct jit_image *jit = jit_of(image);
+	struct jit_symbolizer *jit = jit_of(self);
 
 	codes_deinit(&jit->codes);
 	jit->inherited = false;
 	jitdump_deinit(&jit->dump);
 	jit->map = (struct perf_map){};
 	jit->map_stamp = 0;
-	jit->dump_facts = (struct file_facts){};
+	jit->dump_stat = (struct file_stat){};
 }
 
-static void close_jit(struct image *image)
+static void close_jit(struct table_symbolizer *self)
 {
-	struct jit_image *jit = jit_of(image);
+	struct jit_symbolizer *jit = jit_of(self);
 
-	hold_set(&image->state->holds, &jit->map_handle, -1);
+	fd_cache_set(&self->state->fd_cache, &jit->map_handle, -1);
 	owner_release(jit->owner);
-	forget(image);
+	unload(self);
 	free(jit->map_path);
 	free(jit->dump_path);
 	free(jit->refusal);
 }
 
-static int open_root(struct image *image)
+static int open_root(struct table_symbolizer *self)
 {
-	struct code_owner *owner = jit_of(image)->owner;
+	struct code_owner *owner = jit_of(self)->owner;
 
-	return owner->in_own_root ? OWN_ROOT : hold_open(owner->holds, &owner->root);
+	return owner->in_own_root ? OWN_ROOT : fd_cache_open(owner->fd_cache, &owner->root);
 }
 
-static bool is_trusted_user(const struct jit_image *jit, int uid)
+static bool is_trusted_user(const struct jit_symbolizer *jit, int uid)
 {
 	struct process_status status;
 
@@ -123,22 +123,22 @@ static bool is_trusted_user(const struct jit_image *jit, int uid)
 		       : process_read_status(jit->owner->pid, &status) && uid == status.uid;
 }
 
-/* Anyone can leave anything in /tmp. NULL if there is nothing against the file. */
-static const char *objection(const struct jit_image *jit, const struct file_facts *facts)
+/* Anyone can leave anything in /tmp. NULL if the file may be read. */
+static const char *reason_to_refuse(const struct jit_symbolizer *jit, const struct file_stat *stat)
 {
-	if (S_ISLNK(facts->mode))
+	if (S_ISLNK(stat->mode))
 		return "is a symbolic link";
-	if (!S_ISREG(facts->mode))
+	if (!S_ISREG(stat->mode))
 		return "is not a regular file";
-	if (!is_trusted_user(jit, (int)facts->uid))
+	if (!is_trusted_user(jit, (int)stat->uid))
 		return "belongs to neither the process's user nor root";
 	if (!is_recorded(jit) &&
-	    facts->modified + CLOCK_SLACK < wall_boot_time() + jit->owner->started)
+	    stat->modified + CLOCK_SLACK < wall_boot_time() + jit->owner->started)
 		return "is older than the process";
 	return NULL;
 }
 
-static bool refuse(struct jit_image *jit, const char *path, const char *reason)
+static bool refuse(struct jit_symbolizer *jit, const char *path, const char *reason)
 {
 	if (!jit->refusal) {
 		jit->refusal = mem_printf("%s is not read: it %s", path, reason);
@@ -147,72 +147,73 @@ static bool refuse(struct jit_image *jit, const char *path, const char *reason)
 	return false;
 }
 
-static bool accepts(struct jit_image *jit, int handle, const char *path, struct file_facts *facts)
+static bool accepts(struct jit_symbolizer *jit, int handle, const char *path,
+		    struct file_stat *stat)
 {
-	if (!handle_facts(handle, facts))
+	if (!handle_stat(handle, stat))
 		return false;
 
-	const char *reason = objection(jit, facts);
+	const char *reason = reason_to_refuse(jit, stat);
 
 	return !reason || refuse(jit, path, reason);
 }
 
-static int find_map_in(struct jit_image *jit, int root, int pid, struct file_facts *facts)
+static int find_map_in(struct jit_symbolizer *jit, int root, int pid, struct file_stat *stat)
 {
 	autofree char *path = mem_printf("/tmp/perf-%d.map", pid);
 	autoclose int handle = path_in_root(root, path, PATH_NO_LINK);
 
-	if (!accepts(jit, handle, path, facts))
+	if (!accepts(jit, handle, path, stat))
 		return -1;
 	free(jit->map_path);
 	jit->map_path = TAKE(path);
 	return take_fd(&handle);
 }
 
-static int find_map(struct jit_image *jit, struct file_facts *facts)
+static int find_map(struct jit_symbolizer *jit, struct file_stat *stat)
 {
-	const struct symbolizers_state *state = jit->image.state;
+	const struct symbolizers_state *state = jit->base.state;
 	const struct code_owner *owner = jit->owner;
 
 	if (is_recorded(jit) && !state->options.symfs && !state->provenance.this_boot)
 		return -1;
 
-	autoclose const int root = image_open_root(&jit->image);
-	int handle = find_map_in(jit, root, owner->inner_pid, facts);
+	autoclose const int root = symbolizer_open_root(&jit->base);
+	int handle = find_map_in(jit, root, owner->inner_pid, stat);
 
 	if (handle < 0 &&
 	    (is_recorded(jit) ? state->provenance.this_boot
 			      : !owner->in_own_root || owner->inner_pid != owner->pid))
-		handle = find_map_in(jit, OWN_ROOT, owner->pid, facts);
+		handle = find_map_in(jit, OWN_ROOT, owner->pid, stat);
 	if (handle >= 0)
-		hold_set(owner->holds, &jit->map_handle, dup(handle));
-	else if (!handle_facts(handle = hold_open(owner->holds, &jit->map_handle), facts))
+		fd_cache_set(owner->fd_cache, &jit->map_handle, dup(handle));
+	else if (!handle_stat(handle = fd_cache_open(owner->fd_cache, &jit->map_handle), stat))
 		return -1;
 	return handle;
 }
 
-static void read_map(struct jit_image *jit)
+static void read_map(struct jit_symbolizer *jit)
 {
 	const uint64_t now = clock_now();
-	struct file_facts facts;
-	autoclose const int handle = find_map(jit, &facts);
+	struct file_stat stat;
+	autoclose const int handle = find_map(jit, &stat);
 
-	if (handle >= 0 && stamp_of(&facts) != jit->map_stamp) {
+	if (handle >= 0 && stamp_of(&stat) != jit->map_stamp) {
 		autoclose const int fd = handle_read(handle);
-		const struct elf_file file = { fd, .size = facts.size };
-		autowindow struct window text = window_on_file(&file, 0, facts.size);
-		const uint64_t written = monotonic_time_of(facts.modified);
+		const struct elf_file file = { fd, .size = stat.size };
+		autowindow struct window text = window_on_file(&file, 0, stat.size);
+		const uint64_t written = monotonic_time_of(stat.modified);
 		/* A buffer that was flushed because it was full ends in the middle of a line. */
 		const bool finished =
-			facts.size % STDIO_BLOCK && (written + QUIET_TIME < now || has_exited(jit));
+			stat.size % STDIO_BLOCK && (written + QUIET_TIME < now || has_exited(jit));
 
 		if (fd < 0) {
 			refuse(jit, jit->map_path, "may not be opened by this user");
 			return;
 		}
 		perf_map_read(&jit->map, &text, written, finished, &jit->codes);
-		if (jit->map.position == facts.size || written + QUIET_TIME < now)
-			jit->map_stamp = stamp_of(&facts);
+		if (jit->map.position == stat.size || written + QUIET_TIME < now)
+			jit->map_stamp = stamp_of(&stat);
 	}
 	if (jit->map.position)
 		jit->map.looked = now;
@@ -224,40 +225,40 @@ static void try_dump(struct record_sink *sink, const struct record *record)
 		owner_note_dump(CONTAINER_OF(sink, struct dump_search, sink)->owner, record);
 }
 
-static int find_dump(struct jit_image *jit)
+static int find_dump(struct jit_symbolizer *jit)
 {
 	struct code_owner *owner = jit->owner;
 	struct dump_search search = { { try_dump }, owner };
 
-	if ((owner->dump_news || jit->dump_path) && hold_is_empty(owner->holds, &owner->dump))
+	if ((owner->new_dump || jit->dump_path) && fd_cache_is_empty(owner->fd_cache, &owner->dump))
 		process_read_mappings(owner->pid, &search.sink);
-	owner->dump_news = false;
-	return hold_open(owner->holds, &owner->dump);
+	owner->new_dump = false;
+	return fd_cache_open(owner->fd_cache, &owner->dump);
 }
 
-static void read_dump(struct jit_image *jit)
+static void read_dump(struct jit_symbolizer *jit)
 {
 	autoclose const int handle = is_recorded(jit) ? -1 : find_dump(jit);
-	struct file_facts facts;
+	struct file_stat stat;
 
 	if (handle >= 0 && !jit->dump_path)
 		jit->dump_path = handle_path(handle);
-	if (!accepts(jit, handle, jit->dump_path ? jit->dump_path : "its jitdump", &facts) ||
-	    stamp_of(&facts) == stamp_of(&jit->dump_facts))
+	if (!accepts(jit, handle, jit->dump_path ? jit->dump_path : "its jitdump", &stat) ||
+	    stamp_of(&stat) == stamp_of(&jit->dump_stat))
 		return;
-	if (facts.inode != jit->dump_facts.inode || facts.size < jit->dump.position)
+	if (stat.inode != jit->dump_stat.inode || stat.size < jit->dump.position)
 		jitdump_deinit(&jit->dump);
-	jit->dump_facts = facts;
+	jit->dump_stat = stat;
 
 	autoclose const int fd = handle_read(handle);
-	const struct elf_file file = { fd, .size = facts.size };
-	autowindow struct window records = window_on_file(&file, 0, facts.size);
+	const struct elf_file file = { fd, .size = stat.size };
+	autowindow struct window records = window_on_file(&file, 0, stat.size);
 
 	jitdump_read(&jit->dump, &records, clock_now(), &jit->codes);
 }
 
 /* What the parent generates from now on is not in the child, so its names are taken only once. */
-static void read_files(struct jit_image *jit)
+static void read_files(struct jit_symbolizer *jit)
 {
 	if (parent_of(jit) && !jit->inherited) {
 		read_files(parent_of(jit));
@@ -268,20 +269,20 @@ static void read_files(struct jit_image *jit)
 	read_map(jit);
 }
 
-static bool refresh(struct image *image)
+static bool has_changed(struct table_symbolizer *self)
 {
-	struct jit_image *jit = jit_of(image);
+	struct jit_symbolizer *jit = jit_of(self);
 
 	read_files(jit);
 	/* A child may have had the table built. */
-	if (jit->codes.settled != (image->symbols ? image->symbols->functions : NULL))
+	if (jit->codes.settled != (self->frames.symbols ? self->frames.symbols->functions : NULL))
 		return true;
 	if (jit->codes.growing)
 		return clock_now() >= jit->next_build || has_exited(jit);
 	return jit->refusal_is_new && !jit->codes.settled;
 }
 
-static struct symbols *explain(const struct jit_image *jit)
+static struct symbols *explain(const struct jit_symbolizer *jit)
 {
 	if (jit->refusal)
 		return symbols_missing("refused", "%s", jit->refusal);
@@ -298,16 +299,16 @@ static struct symbols *explain(const struct jit_image *jit)
 	return symbols_missing("no map", "%s", advice);
 }
 
-static struct symbols *load(struct image *image, bool with_variables UNUSED)
+static struct symbols *load(struct table_symbolizer *self, unsigned flags UNUSED)
 {
-	struct jit_image *jit = jit_of(image);
+	struct jit_symbolizer *jit = jit_of(self);
 
-	refresh(image);
+	has_changed(self);
 	jit->refusal_is_new = false;
 
 	const uint64_t began = clock_read(CLOCK_THREAD_CPUTIME_ID);
 	struct symtab *table = codes_settle(&jit->codes);
-	const struct jit_image *writer = jit;
+	const struct jit_symbolizer *writer = jit;
 
 	if (!table)
 		return explain(jit);
@@ -318,21 +319,21 @@ static struct symbols *load(struct image *image, bool with_variables UNUSED)
 	struct symbols *symbols = symbols_create(dumped ? "jitdump" : "perf map");
 
 	symbols->functions = symtab_hold(table);
-	symbols->path = mem_strdup(dumped ? writer->dump_path : writer->map_path);
+	symbols->info.path = mem_strdup(dumped ? writer->dump_path : writer->map_path);
 	if (jit->codes.full || jit->map.too_large || jitdump_is_full(&jit->dump))
-		symbols->advice =
-			mem_printf("%s is too large: newer code has no names", symbols->path);
+		symbols->info.advice =
+			mem_printf("%s is too large: newer code has no names", symbols->info.path);
 	jit->next_build =
-		clock_now() + REST_PER_EFFORT * (clock_read(CLOCK_THREAD_CPUTIME_ID) - began);
+		clock_now() + IDLE_PER_BUSY * (clock_read(CLOCK_THREAD_CPUTIME_ID) - began);
 	return symbols;
 }
 
-const struct image_class jit_class = {
-	.size = sizeof(struct jit_image),
+const struct table_class jit_class = {
+	.size = sizeof(struct jit_symbolizer),
 	.open = open_jit,
 	.close = close_jit,
 	.load = load,
-	.refresh = refresh,
-	.forget = forget,
+	.has_changed = has_changed,
+	.unload = unload,
 	.open_root = open_root,
 };

@@ -1,8 +1,9 @@
-/* The images of the kernel, of a module and of all BPF programs. One reading serves them all. */
+/* The symbolizers of the kernel, of a module and of all BPF programs. One reading serves them all.
+ */
 #include "core/base/clock.h"
 #include "sources/procfs/files.h"
 #include "sources/symbolize/kernel/kernel.h"
-#include "sources/symbolize/state.h"
+#include "sources/symbolize/table_symbolizer.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -11,8 +12,8 @@
 #define KALLSYMS "/proc/kallsyms"
 #define REREAD_PAUSE (2 * SECOND)
 
-struct bpf_image {
-	struct image image;
+struct bpf_symbolizer {
+	struct table_symbolizer base;
 	uint64_t changes; /* that its symbols have */
 };
 
@@ -75,7 +76,7 @@ static const struct kernel_tables *running_tables(const struct symbolizers_state
 
 static struct symbols *opaque(struct symbols *symbols)
 {
-	symbols->opaque = true;
+	symbols->info.opaque = true;
 	return symbols;
 }
 
@@ -113,18 +114,19 @@ static void shift(struct symbols *symbols, uint64_t recorded, uint64_t listed)
 	const uint64_t below = MIN(MIN(recorded, listed), 1 << 30);
 
 	if (recorded != listed)
-		array_push(&symbols->segments,
+		array_push(&symbols->info.segments,
 			   (struct segment){ recorded - below, listed - below,
 					     UINT64_MAX - MAX(recorded, listed) + below });
 }
 
 /* NULL unless something says how the recorded addresses relate to the listed ones. */
-static struct symbols *anchored(const struct image *image, const struct kernel_tables *tables)
+static struct symbols *anchored(const struct table_symbolizer *self,
+				const struct kernel_tables *tables)
 {
-	const bool has_build_id = image->map.id.build_id.size;
+	const bool has_build_id = self->map.id.build_id.size;
 	uint64_t recorded;
 
-	anchor_of(image->state->kernel, &recorded);
+	anchor_of(self->state->kernel, &recorded);
 	if (!recorded || !tables->anchor_address ||
 	    (!has_build_id && recorded != tables->anchor_address))
 		return NULL;
@@ -136,77 +138,78 @@ static struct symbols *anchored(const struct image *image, const struct kernel_t
 }
 
 /* perf record keeps a copy of kallsyms under the kernel's build id. */
-static struct symbols *load_cached(const struct image *image, bool with_variables)
+static struct symbols *load_cached(const struct table_symbolizer *self, bool with_variables)
 {
-	autofree char *path = perf_cache_path(&image->map.id.build_id, "kallsyms");
+	autofree char *path = perf_cache_path(&self->map.id.build_id, "kallsyms");
 	uint64_t address;
 	CLEANUP(kernel_tables_deinit)
 	struct kernel_tables tables = { true, with_variables,
-					.anchor = anchor_of(image->state->kernel, &address) };
+					.anchor = anchor_of(self->state->kernel, &address) };
 	struct symbols *symbols =
-		path && !read_tables(&tables, path) ? anchored(image, &tables) : NULL;
+		path && !read_tables(&tables, path) ? anchored(self, &tables) : NULL;
 
 	if (!symbols)
 		return symbols_missing("other build",
 				       "the kernel has no names: the recording is not known "
 				       "to be of the one that runs here");
-	symbols->path = TAKE(path);
+	symbols->info.path = TAKE(path);
 	return symbols;
 }
 
-static bool is_running(const struct image *image, const struct build_id *running)
+static bool is_running(const struct table_symbolizer *self, const struct build_id *running)
 {
-	const struct build_id *recorded = &image->map.id.build_id;
+	const struct build_id *recorded = &self->map.id.build_id;
 
 	return recorded->size ? build_id_equal(recorded, running)
-			      : image->state->provenance.this_boot;
+			      : self->state->provenance.this_boot;
 }
 
-static struct symbols *load_kernel(struct image *image, bool with_variables)
+static struct symbols *load_kernel(struct table_symbolizer *self, unsigned flags)
 {
-	const struct symbolizers_state *state = image->state;
+	const bool with_variables = flags & LOAD_VARIABLES;
+	const struct symbolizers_state *state = self->state;
 	const struct build_id running = running_build_id(NULL);
 
-	if (state->options.recorded && !is_running(image, &running))
-		return load_cached(image, with_variables);
+	if (state->options.recorded && !is_running(self, &running))
+		return load_cached(self, with_variables);
 
 	const struct kernel_tables *tables = running_tables(state, with_variables, 0);
 	struct symbols *symbols = explain(tables, state->kernel->loader.error);
 
 	if (!symbols)
 		symbols = state->options.recorded
-				  ? anchored(image, tables)
+				  ? anchored(self, tables)
 				  : symbols_of(tables->functions, tables->variables);
 	if (!symbols)
-		return load_cached(image, with_variables);
-	symbols->build_id = running;
+		return load_cached(self, with_variables);
+	symbols->info.build_id = running;
 	return symbols;
 }
 
 /* Where the module that was sampled is loaded now; 0 if it is not. */
-static uint64_t loaded_start(const struct image *image, const struct build_id *running)
+static uint64_t loaded_start(const struct table_symbolizer *self, const struct build_id *running)
 {
-	const bool movable = image->state->options.recorded && image->map.id.build_id.size;
+	const bool movable = self->state->options.recorded && self->map.id.build_id.size;
 	struct modules modules = {};
 
-	if (image->state->options.recorded && !is_running(image, running))
+	if (self->state->options.recorded && !is_running(self, running))
 		return 0;
 	modules_read(&modules);
 
-	const struct module *module = modules_find(&modules, image->map.path, 0);
+	const struct module *module = modules_find(&modules, self->map.path, 0);
 	const uint64_t start = module ? module->start : 0;
-	const bool holds = module && image->map.start - start < module->end - start;
+	const bool holds = module && self->map.start - start < module->end - start;
 
 	array_free(&modules.all);
 	return movable || holds ? start : 0;
 }
 
-static struct symbols *load_module(struct image *image, bool with_variables)
+static struct symbols *load_module(struct table_symbolizer *self, unsigned flags)
 {
-	const struct symbolizers_state *state = image->state;
-	const char *name = image->map.path;
+	const struct symbolizers_state *state = self->state;
+	const char *name = self->map.path;
 	const struct build_id running = *name ? running_build_id(name) : (struct build_id){};
-	const uint64_t start = loaded_start(image, &running);
+	const uint64_t start = loaded_start(self, &running);
 
 	if (!start && state->options.recorded)
 		return symbols_missing("other build",
@@ -215,63 +218,63 @@ static struct symbols *load_module(struct image *image, bool with_variables)
 
 	/* A live module's stamp is the time at which it was found. */
 	const struct kernel_tables *tables =
-		running_tables(state, with_variables, image->map.id.stamp);
+		running_tables(state, flags & LOAD_VARIABLES, self->map.id.stamp);
 	const struct module_table *module = kernel_tables_module(tables, name);
 	struct symbol first;
 
-	if (!module || (!start && !symtab_find(module->functions, image->map.start, 0, &first)))
+	if (!module || (!start && !symtab_find(module->functions, self->map.start, 0, &first)))
 		return symbols_missing("gone", "%s was unloaded before its names were read", name);
 
 	struct symbols *symbols = symbols_of(module->functions, module->variables);
 
-	symbols->build_id = running;
-	if (state->options.recorded && image->map.id.build_id.size)
-		shift(symbols, image->map.start, start);
+	symbols->info.build_id = running;
+	if (state->options.recorded && self->map.id.build_id.size)
+		shift(symbols, self->map.start, start);
 	return symbols;
 }
 
 /* A module is listed a moment before its symbols are. */
-static bool refresh_module(struct image *image)
+static bool module_has_changed(struct table_symbolizer *self)
 {
-	const struct symbolizers_state *state = image->state;
+	const struct symbolizers_state *state = self->state;
 
-	if (image->symbols || state->options.recorded ||
+	if (symbolizer_symbols(self) || state->options.recorded ||
 	    clock_now() < state->kernel->loader.read_time + REREAD_PAUSE ||
-	    !loaded_start(image, NULL))
+	    !loaded_start(self, NULL))
 		return false;
 	read_running(state, false);
 	return true;
 }
 
-static bool refresh_bpf(struct image *image)
+static bool bpf_has_changed(struct table_symbolizer *self)
 {
-	struct kernel *kernel = image->state->kernel;
+	struct kernel *kernel = self->state->kernel;
 	const uint64_t read_time = kernel->loader.read_time;
 
 	pthread_mutex_lock(&kernel->lock);
 	if (programs_have_cut_names(&kernel->programs) &&
 	    (!read_time || clock_now() >= read_time + REREAD_PAUSE)) {
 		pthread_mutex_unlock(&kernel->lock);
-		read_running(image->state, false);
+		read_running(self->state, false);
 		pthread_mutex_lock(&kernel->lock);
 	}
-	const bool news =
-		kernel->programs.changes != CONTAINER_OF(image, struct bpf_image, image)->changes;
+	const bool news = kernel->programs.changes !=
+			  CONTAINER_OF(self, struct bpf_symbolizer, base)->changes;
 
 	pthread_mutex_unlock(&kernel->lock);
 	return news;
 }
 
-static struct symbols *load_bpf(struct image *image, bool with_variables UNUSED)
+static struct symbols *load_bpf(struct table_symbolizer *self, unsigned flags UNUSED)
 {
-	struct kernel *kernel = image->state->kernel;
+	struct kernel *kernel = self->state->kernel;
 	struct symbols *symbols =
-		symbols_create(image->state->options.recorded ? "recording" : ORIGIN);
+		symbols_create(self->state->options.recorded ? "recording" : ORIGIN);
 
-	refresh_bpf(image);
+	bpf_has_changed(self);
 	pthread_mutex_lock(&kernel->lock);
 	symbols->functions = programs_table(&kernel->programs);
-	CONTAINER_OF(image, struct bpf_image, image)->changes = kernel->programs.changes;
+	CONTAINER_OF(self, struct bpf_symbolizer, base)->changes = kernel->programs.changes;
 	pthread_mutex_unlock(&kernel->lock);
 	return symbols;
 }
@@ -285,8 +288,8 @@ struct symbols *kernel_read_all(void)
 	return symbols ? symbols : symbols_of(tables.functions, tables.variables);
 }
 
-const struct image_class kernel_class = { sizeof(struct image), .load = load_kernel };
-const struct image_class module_class = { sizeof(struct image), .load = load_module,
-					  .refresh = refresh_module };
-const struct image_class bpf_class = { sizeof(struct bpf_image), .load = load_bpf,
-				       .refresh = refresh_bpf };
+const struct table_class kernel_class = { sizeof(struct table_symbolizer), .load = load_kernel };
+const struct table_class module_class = { sizeof(struct table_symbolizer), .load = load_module,
+					  .has_changed = module_has_changed };
+const struct table_class bpf_class = { sizeof(struct bpf_symbolizer), .load = load_bpf,
+				       .has_changed = bpf_has_changed };

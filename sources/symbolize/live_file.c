@@ -1,7 +1,7 @@
 /* A file that a running process maps. Only the very version that was mapped gives names. */
 #include "core/base/clock.h"
 #include "sources/symbolize/files/mapped_open.h"
-#include "sources/symbolize/state.h"
+#include "sources/symbolize/table_symbolizer.h"
 
 #include <errno.h>
 
@@ -11,10 +11,10 @@
 #define LONGEST_PAUSE (30 * SECOND)
 
 enum {
-	PAUSE_PER_EFFORT = 2000 /* a stale debug file may have to be read whole */
+	IDLE_PER_BUSY = 2000 /* a stale debug file may have to be read whole */
 };
 
-enum outcome {
+enum open_result {
 	OPENED,
 	GONE,
 	OVERWRITTEN,
@@ -23,136 +23,137 @@ enum outcome {
 };
 
 struct live_file {
-	struct image image;
+	struct table_symbolizer base;
 	struct mapped_file *file;
 	uint64_t opened; /* Unix nanoseconds */
 
 	/* The loader's. */
 	bool complete;
 	uint64_t read_stamp; /* of the file as it was when the names were read */
-	uint64_t next_look, pause;
+	uint64_t next_check, pause;
 };
 
-static struct live_file *live_of(struct image *image)
+static struct live_file *live_of(struct table_symbolizer *self)
 {
-	return CONTAINER_OF(image, struct live_file, image);
+	return CONTAINER_OF(self, struct live_file, base);
 }
 
-static void see_live(struct image *image)
+static void renew_fds(struct table_symbolizer *self)
 {
-	struct mapped_file *file = live_of(image)->file;
+	struct mapped_file *file = live_of(self)->file;
 
-	hold_renew(file->holds, &file->handle);
-	hold_renew(file->holds, &file->root);
+	fd_cache_renew(file->fd_cache, &file->handle);
+	fd_cache_renew(file->fd_cache, &file->root);
 }
 
-static void open_live(struct image *image)
+static void open_live(struct table_symbolizer *self)
 {
-	struct live_file *live = live_of(image);
+	struct live_file *live = live_of(self);
 
-	live->file = registry_find(&image->state->files, &image->map.id);
-	live->file->handle.awaited = true;
+	live->file = registry_find(&self->state->files, &self->map.id);
+	live->file->handle.pinned = true;
 	live->opened = wall_now();
-	see_live(image);
+	renew_fds(self);
 }
 
-static void close_live(struct image *image)
+static void close_live(struct table_symbolizer *self)
 {
-	live_of(image)->file->handle.awaited = false;
-	mapped_file_release(live_of(image)->file);
+	live_of(self)->file->handle.pinned = false;
+	mapped_file_release(live_of(self)->file);
 }
 
-void live_file_adopt(struct image *image, int handle)
+void live_file_adopt(struct table_symbolizer *self, int handle)
 {
-	struct mapped_file *file = live_of(image)->file;
+	struct mapped_file *file = live_of(self)->file;
 
 	file->in_own_root = true;
-	hold_set(file->holds, &file->handle, handle);
+	fd_cache_set(file->fd_cache, &file->handle, handle);
 }
 
-static int open_root(struct image *image)
+static int open_root(struct table_symbolizer *self)
 {
-	struct mapped_file *file = live_of(image)->file;
+	struct mapped_file *file = live_of(self)->file;
 
-	return file->in_own_root ? OWN_ROOT : hold_open(file->holds, &file->root);
+	return file->in_own_root ? OWN_ROOT : fd_cache_open(file->fd_cache, &file->root);
 }
 
-static int reach_again(struct image *image, int (*way)(struct reach *reach))
+static int open_again(struct table_symbolizer *self, int (*way)(struct mapped_open *request))
 {
-	const struct sighting sighting = image_sighting(image);
-	struct record_map map = image->map;
-	struct reach reach = { sighting.pid, sighting.tid, &map, .patient = true };
+	const struct last_user user = symbolizer_user(self);
+	struct record_map map = self->map;
+	struct mapped_open request = { user.pid, user.tid, &map, .may_block = true };
 
-	map.start = sighting.start;
-	map.end = sighting.end;
-	return way(&reach);
+	map.start = user.start;
+	map.end = user.end;
+	return way(&request);
 }
 
-/* A process that goes on running a file after its date has changed is running what it now holds. */
-static bool has_outlived_change(struct image *image, const struct file_facts *facts)
+/* A process that goes on running a file after its date has changed is running its new contents. */
+static bool has_outlived_change(struct table_symbolizer *self, const struct file_stat *stat)
 {
-	if (facts->changed + SAMPLE_DELAY > image_sighting(image).time)
+	if (stat->changed + SAMPLE_DELAY > symbolizer_user(self).time)
 		return false;
 
-	autoclose const int handle = reach_again(image, reach_through_process);
-	struct file_facts mapped;
+	autoclose const int handle = open_again(self, open_through_process);
+	struct file_stat mapped;
 
-	return handle_facts(handle, &mapped) && stamp_of(&mapped) == stamp_of(facts);
+	return handle_stat(handle, &mapped) && stamp_of(&mapped) == stamp_of(stat);
 }
 
-static bool is_mapped_version(struct live_file *live, int fd, const struct file_facts *facts)
+static bool is_mapped_version(struct live_file *live, int fd, const struct file_stat *stat)
 {
-	const struct file_id *id = &live->image.map.id;
+	const struct file_id *id = &live->base.map.id;
 
 	if (!generation_fits(fd, id))
 		return false;
-	if (id->stamp ? stamp_fits(id->stamp, facts) && !live->file->overwritten
-		      : MAX(facts->born, MIN(facts->modified, facts->changed)) <= live->opened)
+	if (id->stamp ? stamp_fits(id->stamp, stat) && !live->file->overwritten
+		      : MAX(stat->born, MIN(stat->modified, stat->changed)) <= live->opened)
 		return true;
-	return has_outlived_change(&live->image, facts);
+	return has_outlived_change(&live->base, stat);
 }
 
-static enum outcome open_version(struct live_file *live, struct elf_file *elf,
-				 struct file_facts *facts)
+static enum open_result open_version(struct live_file *live, struct elf_file *elf,
+				     struct file_stat *stat)
 {
 	struct mapped_file *file = live->file;
-	autoclose int handle = hold_open(file->holds, &file->handle);
+	autoclose int handle = fd_cache_open(file->fd_cache, &file->handle);
 
 	if (handle < 0)
-		handle = reach_again(&live->image, reach_file);
+		handle = open_again(&live->base, open_mapped_file);
 	if (handle < 0)
 		return GONE;
 
 	autoclose int fd = handle_read(handle);
 
-	if (!handle_facts(fd, facts))
+	if (!handle_stat(fd, stat))
 		return REFUSED;
-	if (!is_mapped_version(live, fd, facts))
+	if (!is_mapped_version(live, fd, stat))
 		return OVERWRITTEN;
-	hold_set(file->holds, &file->handle, take_fd(&handle));
+	fd_cache_set(file->fd_cache, &file->handle, take_fd(&handle));
 	return elf_file_from_fd(elf, take_fd(&fd)) ? OPENED : NOT_ELF;
 }
 
-static bool open_code(struct image *image, struct elf_file *file)
+static bool open_code(struct table_symbolizer *self, struct elf_file *file)
 {
-	struct file_facts facts;
+	struct file_stat stat;
 
-	return open_version(live_of(image), file, &facts) == OPENED;
+	return open_version(live_of(self), file, &stat) == OPENED;
 }
 
-static struct symbols *explain(const struct image *image, enum outcome outcome)
+static struct symbols *explain(const struct table_symbolizer *self, enum open_result result)
 {
-	const char *name = image_name(image), *mend = geteuid() ? ": try as root" : "";
+	const char *name = symbolizer_name(self), *remedy = geteuid() ? ": try as root" : "";
 
-	switch (outcome) {
+	switch (result) {
 	case GONE:
-		return symbols_missing(
-			"gone", "%s is deleted or out of reach, so it has no names%s", name, mend);
+		return symbols_missing("gone",
+				       "%s is deleted or out of request, so it has no names%s",
+				       name, remedy);
 	case OVERWRITTEN:
 		return symbols_missing("overwritten",
 				       "%s changed on disk before its names were read", name);
 	case REFUSED:
-		return symbols_missing("unreadable", "%s cannot be read (%m)%s", name, mend);
+		return symbols_missing("unreadable", "%s cannot be read (%m)%s", name, remedy);
 	default:
 		return symbols_missing("not ELF", "%s has no names: it is damaged, or no ELF file",
 				       name);
@@ -160,95 +161,95 @@ static struct symbols *explain(const struct image *image, enum outcome outcome)
 }
 
 /* Hard links and bind mounts give one file several DSOs. */
-static bool can_share(const struct live_file *live, const struct file_facts *facts,
-		      bool with_variables)
+static bool can_share(const struct live_file *live, const struct file_stat *stat, unsigned flags)
 {
 	const struct mapped_file *file = live->file;
 
-	return file->loader.symbols && file->loader.symbols != live->image.symbols &&
-	       file->loader.changed == facts->changed &&
-	       (file->loader.symbols->variables || !with_variables) &&
-	       (symtab_is_whole(file->loader.symbols->functions) || !live->image.loaded_before) &&
-	       (file->loader.complete || !live->image.symbols);
+	return file->loader.symbols && file->loader.symbols != symbolizer_symbols(&live->base) &&
+	       file->loader.changed == stat->changed &&
+	       (file->loader.symbols->variables || !(flags & LOAD_VARIABLES)) &&
+	       (symtab_is_whole(file->loader.symbols->functions) || !(flags & LOAD_ALL_NAMES)) &&
+	       (file->loader.complete || !symbolizer_symbols(&live->base));
 }
 
-static struct symbols *load(struct image *image, bool with_variables)
+static struct symbols *load(struct table_symbolizer *self, unsigned flags)
 {
-	struct live_file *live = live_of(image);
+	struct live_file *live = live_of(self);
 	struct mapped_file *file = live->file;
 	CLEANUP(elf_file_close) struct elf_file elf = {};
-	struct file_facts facts = {}, after;
-	const enum outcome outcome = open_version(live, &elf, &facts);
+	struct file_stat stat = {}, after;
+	const enum open_result result = open_version(live, &elf, &stat);
 
-	file->handle.awaited = false;
-	live->complete = outcome == NOT_ELF;
-	live->read_stamp = stamp_of(&facts);
-	if (outcome != OPENED)
-		return explain(image, outcome);
-	if (!can_share(live, &facts, with_variables)) {
+	file->handle.pinned = false;
+	live->complete = result == NOT_ELF;
+	live->read_stamp = stamp_of(&stat);
+	if (result != OPENED)
+		return explain(self, result);
+	if (!can_share(live, &stat, flags)) {
 		bool complete;
-		struct symbols *symbols = image_read_elf(image, &elf, with_variables, &complete);
+		struct symbols *symbols = symbolizer_read_elf(self, &elf, flags, &complete);
 
-		if (!handle_facts(elf.fd, &after) || stamp_of(&after) != stamp_of(&facts)) {
+		if (!handle_stat(elf.fd, &after) || stamp_of(&after) != stamp_of(&stat)) {
 			symbols_release(symbols);
-			return explain(image, OVERWRITTEN);
+			return explain(self, OVERWRITTEN);
 		}
 		symbols_release(file->loader.symbols);
 		file->loader.symbols = symbols;
 		file->loader.complete = complete;
-		file->loader.changed = facts.changed;
+		file->loader.changed = stat.changed;
 	}
-	image->stamp = stamp_of(&facts);
+	self->stamp = stamp_of(&stat);
 	live->complete = file->loader.complete;
 	live->pause = FIRST_PAUSE;
-	live->next_look = clock_now() + live->pause;
+	live->next_check = clock_now() + live->pause;
 	return symbols_hold(file->loader.symbols);
 }
 
 /* A library that is overwritten changes under the processes that have it loaded. */
 static bool has_new_contents(struct live_file *live)
 {
-	struct file_facts facts;
+	struct file_stat stat;
 
-	return live->image.symbols && hold_facts(live->file->holds, &live->file->handle, &facts) &&
-	       stamp_of(&facts) != live->read_stamp && has_outlived_change(&live->image, &facts);
+	return symbolizer_symbols(&live->base) &&
+	       fd_cache_stat(live->file->fd_cache, &live->file->handle, &stat) &&
+	       stamp_of(&stat) != live->read_stamp && has_outlived_change(&live->base, &stat);
 }
 
 /* The file may be within reach of a later process, or its debug package may have been installed. */
-static bool refresh(struct image *image)
+static bool has_changed(struct table_symbolizer *self)
 {
-	struct live_file *live = live_of(image);
+	struct live_file *live = live_of(self);
 
 	if (has_new_contents(live))
 		return true;
-	if (live->complete || clock_now() < live->next_look)
+	if (live->complete || clock_now() < live->next_check)
 		return false;
 
 	const uint64_t began = clock_read(CLOCK_THREAD_CPUTIME_ID);
 	CLEANUP(elf_file_close) struct elf_file elf = {};
-	const bool news =
-		open_code(image, &elf) && (!image->symbols || image_has_debug_names(image, &elf));
-	const uint64_t effort = clock_read(CLOCK_THREAD_CPUTIME_ID) - began;
+	const bool news = open_code(self, &elf) &&
+			  (!symbolizer_symbols(self) || symbolizer_has_debug_names(self, &elf));
+	const uint64_t spent = clock_read(CLOCK_THREAD_CPUTIME_ID) - began;
 
 	/* Without names, each new process is a new chance. */
-	live->pause = image->symbols ? MIN(2 * live->pause, LONGEST_PAUSE) : 0;
-	live->next_look = clock_now() + MAX(live->pause, PAUSE_PER_EFFORT * effort);
+	live->pause = symbolizer_symbols(self) ? MIN(2 * live->pause, LONGEST_PAUSE) : 0;
+	live->next_check = clock_now() + MAX(live->pause, IDLE_PER_BUSY * spent);
 	return news;
 }
 
-static void forget(struct image *image)
+static void unload(struct table_symbolizer *self)
 {
-	symbols_release(TAKE(live_of(image)->file->loader.symbols));
+	symbols_release(TAKE(live_of(self)->file->loader.symbols));
 }
 
-const struct image_class live_file_class = {
+const struct table_class live_file_class = {
 	.size = sizeof(struct live_file),
 	.open = open_live,
-	.seen = see_live,
+	.user_changed = renew_fds,
 	.close = close_live,
 	.load = load,
-	.refresh = refresh,
-	.forget = forget,
+	.has_changed = has_changed,
+	.unload = unload,
 	.open_code = open_code,
 	.open_root = open_root,
 };

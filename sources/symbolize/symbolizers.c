@@ -1,8 +1,9 @@
 #include "core/base/clock.h"
 #include "core/base/text.h"
+#include "sources/symbolize/files/mapped_open.h"
 #include "sources/symbolize/jit/owner.h"
 #include "sources/symbolize/kernel/kernel.h"
-#include "sources/symbolize/state.h"
+#include "sources/symbolize/table_symbolizer.h"
 
 #include <sys/stat.h>
 #include <sys/utsname.h>
@@ -12,21 +13,30 @@
 #define LIKELY_SEARCH_TIME (100 * MILLISECOND)
 #define UNLIKELY_SEARCH_TIME (5 * MILLISECOND)
 
-void symbolizers_init(struct symbolizers *images, const struct symbolizers_options *options)
+static struct symbolizer *open_symbolizer(struct symbolizer_factory *factory,
+					  const struct dso_user *user)
 {
-	struct symbolizers_state *state = images->state = NEW(struct symbolizers_state);
+	return &table_symbolizer_open(CONTAINER_OF(factory, struct symbolizers, factory)->state,
+				      user)
+			->base;
+}
 
+void symbolizers_init(struct symbolizers *symbolizers, const struct symbolizers_options *options)
+{
+	struct symbolizers_state *state = symbolizers->state = NEW(struct symbolizers_state);
+
+	symbolizers->factory.open = open_symbolizer;
 	state->options = *options;
 	state->options.symfs = mem_strdup(options->symfs);
 	state->provenance.ended = wall_now();
-	state->files.holds = &state->holds;
+	state->files.fd_cache = &state->fd_cache;
 	state->kernel = kernel_create();
-	holds_init(&state->holds);
+	fd_cache_init(&state->fd_cache);
 }
 
-void symbolizers_deinit(struct symbolizers *images)
+void symbolizers_deinit(struct symbolizers *symbolizers)
 {
-	struct symbolizers_state *state = TAKE(images->state);
+	struct symbolizers_state *state = TAKE(symbolizers->state);
 
 	if (!state)
 		return;
@@ -39,7 +49,7 @@ void symbolizers_deinit(struct symbolizers *images)
 
 static struct code_owner *owner_of(struct symbolizers_state *state, const struct record *record)
 {
-	return owners_note(&state->owners, &state->holds, record->pid, record->tid);
+	return owners_note(&state->owners, &state->fd_cache, record->pid, record->tid);
 }
 
 static bool fills_huge_pages(const struct record_map *map)
@@ -78,13 +88,13 @@ static void note_file(struct symbolizers_state *state, struct record *record)
 	if (text_ends_with(record->map.path, DELETED_MARK) && fills_huge_pages(&record->map) &&
 	    note_moved_text(state, record))
 		return;
-	owners_doubt(&state->owners, record->pid);
+	owners_invalidate(&state->owners, record->pid);
 	registry_note(&state->files, record);
 }
 
-void symbolizers_note_mapping(struct symbolizers *images, struct record *record)
+void symbolizers_note_mapping(struct symbolizers *symbolizers, struct record *record)
 {
-	struct symbolizers_state *state = images->state;
+	struct symbolizers_state *state = symbolizers->state;
 	struct record_map *map = &record->map;
 
 	if (!(map->flags & MAPPING_EXEC) || !map->path)
@@ -105,16 +115,16 @@ void symbolizers_note_mapping(struct symbolizers *images, struct record *record)
 		note_file(state, record);
 }
 
-void symbolizers_note_kernel_code(struct symbolizers *images, const struct perf_kernel_code *code,
-				  struct record_sink *sink)
+void symbolizers_note_kernel_code(struct symbolizers *symbolizers,
+				  const struct perf_kernel_code *code, struct record_sink *sink)
 {
-	kernel_note_code(images->state->kernel, code, sink);
+	kernel_note_code(symbolizers->state->kernel, code, sink);
 }
 
-void symbolizers_poll(struct symbolizers *images, uint64_t since, bool announced,
+void symbolizers_poll(struct symbolizers *symbolizers, uint64_t since, bool announced,
 		      struct record_sink *sink)
 {
-	struct symbolizers_state *state = images->state;
+	struct symbolizers_state *state = symbolizers->state;
 	const uint64_t now = clock_now();
 
 	kernel_poll(state->kernel, since, announced, sink);
@@ -122,14 +132,14 @@ void symbolizers_poll(struct symbolizers *images, uint64_t since, bool announced
 		return;
 	state->next_sweep = now + SWEEP_PERIOD;
 	state->search_time = 0;
-	holds_expire(&state->holds);
+	fd_cache_expire(&state->fd_cache);
 	registry_sweep(&state->files);
 	owners_sweep(&state->owners);
 }
 
-void symbolizers_note_origin(struct symbolizers *images, const struct recording_origin *origin)
+void symbolizers_note_origin(struct symbolizers *symbolizers, const struct recording_origin *origin)
 {
-	struct provenance *provenance = &images->state->provenance;
+	struct provenance *provenance = &symbolizers->state->provenance;
 	struct utsname own = {};
 
 	uname(&own);
@@ -143,9 +153,10 @@ void symbolizers_note_origin(struct symbolizers *images, const struct recording_
 }
 
 /* A copy or a pipe is dated later than the run, and a file may have been overwritten between. */
-void symbolizers_note_recorded_time(struct symbolizers *images, uint64_t time, int64_t wall_offset)
+void symbolizers_note_recorded_time(struct symbolizers *symbolizers, uint64_t time,
+				    int64_t wall_offset)
 {
-	struct provenance *provenance = &images->state->provenance;
+	struct provenance *provenance = &symbolizers->state->provenance;
 
 	/* perf's own clock is not steered either, and starts a little before this one. */
 	if (!wall_offset && provenance->this_boot)
@@ -154,19 +165,19 @@ void symbolizers_note_recorded_time(struct symbolizers *images, uint64_t time, i
 		provenance->ended = MIN(provenance->saved, time + wall_offset);
 }
 
-void symbolizers_note_kernel_anchor(struct symbolizers *images, const char *symbol,
+void symbolizers_note_kernel_anchor(struct symbolizers *symbolizers, const char *symbol,
 				    uint64_t address)
 {
-	kernel_note_anchor(images->state->kernel, symbol, address);
+	kernel_note_anchor(symbolizers->state->kernel, symbol, address);
 }
 
-struct image *symbolizers_open_path(struct symbolizers *images, const char *path,
-				    struct error *error)
+struct symbolizer *symbolizers_open_path(struct symbolizers *symbolizers, const char *path,
+					 struct error *error)
 {
 	autoclose int handle = path_in_root(OWN_ROOT, path, 0);
-	struct file_facts facts;
+	struct file_stat stat;
 
-	if (!handle_facts(handle, &facts) || !S_ISREG(facts.mode)) {
+	if (!handle_stat(handle, &stat) || !S_ISREG(stat.mode)) {
 		if (handle < 0)
 			error_set(error, "cannot open '%s': %m", path);
 		else
@@ -174,14 +185,28 @@ struct image *symbolizers_open_path(struct symbolizers *images, const char *path
 		return NULL;
 	}
 	autofree char *real = handle_path(handle);
-	const struct file_id id = { facts.major, facts.minor, facts.inode,
-				    .stamp = stamp_of(&facts) };
-	const struct image_use use = { DSO_FILE, NO_ID, NO_ID,
-				       .map = { .path = real ? real : path, .id = id } };
-	struct image *image = image_open(&images->provider, &use);
+	const struct file_id id = { stat.major, stat.minor, stat.inode, .stamp = stamp_of(&stat) };
+	const struct dso_user use = { DSO_FILE, NO_ID, NO_ID,
+				      .map = { .path = real ? real : path, .id = id } };
+	struct table_symbolizer *self = table_symbolizer_open(symbolizers->state, &use);
 
-	live_file_adopt(image, take_fd(&handle));
-	return image;
+	live_file_adopt(self, take_fd(&handle));
+	return &self->base;
+}
+
+struct symbols *symbolizers_read(struct symbolizer *symbolizer, unsigned flags, bool download,
+				 uint32_t *generation)
+{
+	struct table_symbolizer *self = CONTAINER_OF(symbolizer, struct table_symbolizer, base);
+	CLEANUP(symbol_info_deinit) struct symbol_info info = {};
+	CLEANUP(elf_file_close) struct elf_file file = {};
+
+	if (download)
+		symbolizer->ops->download(symbolizer, NULL);
+	symbolizer->ops->load(symbolizer, flags, &info);
+	if (generation)
+		*generation = symbolizer_open_code(self, &file) ? generation_of(file.fd) : 0;
+	return symbols_hold(self->frames.symbols);
 }
 
 struct symbols *symbolizers_read_kernel(void)

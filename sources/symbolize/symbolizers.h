@@ -1,59 +1,68 @@
-/* Finds the files behind mappings, and the kernel's names. The images of one source. */
+/* Opens a symbolizer for each DSO of one source, and follows the files and kernel code behind them.
+ */
 #pragma once
 
 #include "core/base/error.h"
 #include "core/base/notices.h"
-#include "core/model/symbolizer.h"
+#include "core/symbols/symbols.h"
 #include "sources/perf/decode.h"
 
 struct symbolizers_options {
 	const char *symfs; /* or NULL */
-	bool recorded;	   /* pids and inodes mean nothing here: only build ids vouch for a file */
+	bool recorded;	   /* pids and inodes mean nothing here: only build ids identify a file */
 	struct notices *notices;
 };
 
 struct symbolizers {
-	struct image_provider provider; /* see provider.h */
+	struct symbolizer_factory factory;
 	struct symbolizers_state *state;
 };
 
-void symbolizers_init(struct symbolizers *images, const struct symbolizers_options *options);
-/* After every image has been closed. */
-void symbolizers_deinit(struct symbolizers *images);
+void symbolizers_init(struct symbolizers *symbolizers, const struct symbolizers_options *options);
+/* After every symbolizer has been closed. */
+void symbolizers_deinit(struct symbolizers *symbolizers);
 
 /*
  * The rest is called by the source, on the collector, and must not wait for a file system.
  *
- * A live mapping of code, as soon as it is known: takes hold of the file while that is possible,
+ * A live mapping of code, as soon as it is known: opens the file while that is possible,
  * and sets map.id.stamp. The record's time is 0 if it was read from /proc.
  */
-void symbolizers_note_mapping(struct symbolizers *images, struct record *record);
+void symbolizers_note_mapping(struct symbolizers *symbolizers, struct record *record);
 /* Remembers the name, and puts the mapping that gives its addresses to [bpf] or takes them back. */
-void symbolizers_note_kernel_code(struct symbolizers *images, const struct perf_kernel_code *code,
-				  struct record_sink *sink);
+void symbolizers_note_kernel_code(struct symbolizers *symbolizers,
+				  const struct perf_kernel_code *code, struct record_sink *sink);
 /*
  * Live, before each drain: puts mappings for the modules and BPF programs that are new since the
- * last call, stamped with that time, and lets go of files that were held and never needed.
- * announced says that records tell of every new BPF program.
+ * last call, stamped with that time, and lets go of files that were opened and never needed.
+ * announced says that records report every new BPF program.
  */
-void symbolizers_poll(struct symbolizers *images, uint64_t since, bool announced,
+void symbolizers_poll(struct symbolizers *symbolizers, uint64_t since, bool announced,
 		      struct record_sink *sink);
 
-/* Where and when a recording was made. It vouches for the files that it has no build ids of. */
+/* Where and when a recording was made. It decides about the files that have no build id in it. */
 struct recording_origin {
 	const char *host, *release; /* NULL if the recording does not say */
 	uint64_t ended;		    /* Unix nanoseconds; 0 if it is being made now */
 };
 
-/* Before any image is opened. */
-void symbolizers_note_origin(struct symbolizers *images, const struct recording_origin *origin);
+/* Before any symbolizer is opened. */
+void symbolizers_note_origin(struct symbolizers *symbolizers,
+			     const struct recording_origin *origin);
 /* The newest time in its records so far, and what turns that into Unix time if it says; else 0. */
-void symbolizers_note_recorded_time(struct symbolizers *images, uint64_t time, int64_t wall_offset);
+void symbolizers_note_recorded_time(struct symbolizers *symbolizers, uint64_t time,
+				    int64_t wall_offset);
 /* A recording's kernel had this symbol at this address. */
-void symbolizers_note_kernel_anchor(struct symbolizers *images, const char *symbol,
+void symbolizers_note_kernel_anchor(struct symbolizers *symbolizers, const char *symbol,
 				    uint64_t address);
 
-/* For looking names up, with no process: a file's image, or NULL; and all that kallsyms lists. */
-struct image *symbolizers_open_path(struct symbolizers *images, const char *path,
-				    struct error *error);
+/* The rest is for the subcommands, which have no session and use whole tables. */
+
+struct symbolizer *symbolizers_open_path(struct symbolizers *symbolizers, const char *path,
+					 struct error *error);
+/* Loads it at once, and gives a reference. generation may be NULL; it gets that of the inode, or 0.
+ */
+struct symbols *symbolizers_read(struct symbolizer *symbolizer, unsigned flags, bool download,
+				 uint32_t *generation);
+/* All that kallsyms lists. */
 struct symbols *symbolizers_read_kernel(void);

@@ -2,8 +2,8 @@
 
 #include "core/base/clock.h"
 #include "core/base/hash.h"
-#include "core/symbols/builder.h"
 #include "sources/perf/decode.h"
+#include "tests/unit/fake_symbolizer.h"
 
 enum {
 	HERTZ = 99, /* ptop's default on a large machine */
@@ -73,7 +73,8 @@ static enum source_state drain(struct source *source, UNUSED bool closing, struc
 	return generator->samples >= generator->sample_limit ? SOURCE_ENDED : SOURCE_RUNNING;
 }
 
-static void describe(struct source *source, int pid, int tid, bool whole, struct record_sink *sink)
+static void synthesize(struct source *source, int pid, int tid, bool whole,
+		       struct record_sink *sink)
 {
 	const struct generator *generator = CONTAINER_OF(source, struct generator, source);
 	autofree char *name = mem_printf("worker-%d", tid % THREADS_A_PROCESS);
@@ -110,7 +111,7 @@ struct source *generator_open(struct machine_size size, bool live, uint64_t samp
 	*generator = (struct generator){
 		.source = { live, "generated", .topology = &generator->topology,
 			    .start_time = clock_now(), .fd = -1, .drain = drain,
-			    .synthesize = describe, .report = report, .capture = capture },
+			    .synthesize = synthesize, .report = report, .capture = capture },
 		.size = size,
 		.capture.rate.frequency = HERTZ,
 		.layout = { .attr.sample_type = PERF_SAMPLE_IP | PERF_SAMPLE_TID |
@@ -129,49 +130,28 @@ struct source *generator_open(struct machine_size size, bool live, uint64_t samp
 	return &generator->source;
 }
 
-struct image {
-	uint64_t number;
-};
-
-static struct image *open_image(UNUSED struct image_provider *provider, const struct image_use *use)
+static void fill_table(struct symbols *symbols, const struct dso_user *user)
 {
-	return mem_copy(&(struct image){ use->map.id.inode }, sizeof(struct image));
-}
-
-static void see_image(UNUSED struct image *image, UNUSED const struct image_use *use)
-{
-}
-
-static void close_image(struct image *image)
-{
-	free(image);
-}
-
-static bool refresh_image(UNUSED struct image *image)
-{
-	return false;
-}
-
-static struct symbols *load_image(struct image *image, UNUSED bool with_variables)
-{
-	struct symbols *symbols = NEW(struct symbols);
-
-	*symbols = (struct symbols){ 1, symtab_create(), .origin = "generated" };
+	symbols->functions = symtab_create();
 	for (uint64_t i = 0; i < SYMBOLS_A_DSO; i++) {
 		autofree char *name =
-			mem_printf("_ZN6lib%03d7work%03dEv", (int)image->number, (int)i);
+			mem_printf("_ZN6lib%03d7work%03dEv", (int)user->map.id.inode, (int)i);
 
 		symtab_add(symbols->functions,
 			   &(struct new_symbol){ i * SYMBOL_BYTES, SYMBOL_BYTES, .name = name });
 	}
 	symtab_finish(symbols->functions);
-	return symbols;
 }
 
-struct image_provider *generator_images(void)
+static struct symbolizer *open_symbolizer(UNUSED struct symbolizer_factory *factory,
+					  const struct dso_user *user)
 {
-	static struct image_provider provider = { open_image, see_image, close_image, load_image,
-						  .refresh = refresh_image };
+	return fake_symbolizer_open(user, fill_table);
+}
 
-	return &provider;
+struct symbolizer_factory *generator_symbolizers(void)
+{
+	static struct symbolizer_factory factory = { open_symbolizer };
+
+	return &factory;
 }

@@ -11,4 +11,4 @@ struct machine_size {
 /* Every symbol is sampled equally often, by every thread and on every CPU: the dearest case. */
 struct source *generator_open(struct machine_size size, bool live, uint64_t sample_limit);
 /* The symbols of its programs. */
-struct image_provider *generator_images(void);
+struct symbolizer_factory *generator_symbolizers(void);

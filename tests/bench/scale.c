@@ -51,7 +51,7 @@ int main(int argc, char **argv)
 					   (int)strtol(argv[3], NULL, 10) };
 	const struct session_options options = {
 		generator_open(size, live, live ? UINT64_MAX : strtoull(argv[4], NULL, 10)),
-		generator_images(),
+		generator_symbolizers(),
 		notices_create(),
 		.refresh = SECOND,
 		.first_refresh = SECOND,

@@ -1,21 +1,14 @@
-#include "core/symbols/unread.h"
+#include "core/symbols/frame_cache.h"
 #include "sources/symbolize/elf/read.h"
 #include "sources/symbolize/elf/symbol_table.h"
 #include "tests/fuzz/fuzz.h"
 
 #include <assert.h>
 
-static void read_name(struct symtab *table, const struct layout *layout, uint64_t address)
+static bool read_names(void *layout, struct idmap *names)
 {
-	struct idmap places = {};
-
-	if (symtab_want_name(table, address, &places)) {
-		symbol_table_read_names(layout, &places);
-		symtab_supply_name(table, address, &places);
-	}
-	array_each(place, &places.entries)
-		free(place->pointer);
-	idmap_deinit(&places);
+	symbol_table_read_names(layout, names);
+	return true;
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
@@ -32,15 +25,21 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	const struct elf_request request = { &layout, NULL, !leave_names, leave_names,
 					     .follow_jumps = !leave_names };
 	struct symbols *symbols = elf_read_symbols(&request, &complete);
+	struct frame_cache cache;
 
-	for (uint64_t offset = 0; offset < size; offset += 16) {
-		const uint64_t address = symbols_address(symbols, offset);
+	frame_cache_init(&cache, DSO_FILE);
+	frame_cache_set_symbols(&cache, symbols, false);
+	for (struct location location = {}; location.offset < size; location.offset += 16) {
+		const uint64_t address = symbol_info_address(&symbols->info, &location);
+		const struct frame *frame = NULL;
 
-		read_name(symbols->functions, &layout, address);
-		if (symtab_find(symbols->functions, address, 0, &symbol))
-			assert(symbol.start <= address && address < symbol.end);
+		frame_cache_read_names(&cache, &location, 1, read_names, &layout);
+		frame_cache_symbolize(&cache, &location, &frame, 1);
+		assert(frame->kind != FUNCTION_LOADING);
+		assert(frame->kind == FUNCTION_ADDRESS ||
+		       (frame->start <= address && address < frame->end));
 	}
 	symtab_find_name(symbols->variables ?: symbols->functions, "counter@V1", &symbol, 1);
-	symbols_release(symbols);
+	frame_cache_deinit(&cache);
 	return 0;
 }

@@ -224,7 +224,7 @@ TEST(what_exited_processes_alone_used_is_freed)
 	world_seal(world);
 	machine_sweep(&world->aggregator.machine, SECOND);
 	assert_int_equal(world->aggregator.machine.processes.entries.count, 0);
-	assert_int_equal(world->aggregator.machine.dsos.all.count, 1);
+	assert_int_equal(world->aggregator.machine.dsos.all.count, 2); /* the kernel, [unknown] */
 }
 
 int main(void)

@@ -1,4 +1,4 @@
-#include "core/model/prune.h"
+#include "tests/unit/fake_symbolizer.h"
 #include "tests/unit/unit.h"
 #include "tests/unit/world.h"
 
@@ -98,12 +98,17 @@ TEST(a_summary_is_exact_in_few_intervals)
 	history_deinit(&history);
 }
 
+static bool is_loaded(const struct dso *dso)
+{
+	return fake_frames(dso->symbolizer)->loaded;
+}
+
 TEST(a_program_that_has_gone_keeps_only_the_names_that_history_shows)
 {
 	NEW_WORLD(world);
 	struct history history = { .budget = SIZE_MAX };
 	struct query query = world_query(world, BY_FUNCTION);
-	struct dso_list pruned = {};
+	struct dso_list idle = {};
 
 	world_map(world, 10, 0x1000, "/gone", 1);
 	world_map(world, 11, 0x1000, "/asleep", 2);
@@ -113,14 +118,23 @@ TEST(a_program_that_has_gone_keeps_only_the_names_that_history_shows)
 	for (int second = 0; second < 30; second++)
 		history_add(&history, interval_hold(world_seal(world)));
 	machine_sweep(&world->aggregator.machine, world->time);
-	history_prune_tables(&history, &pruned);
-
-	assert_int_equal(pruned.all.count, 1);
-	assert_false(symtab_find(pruned.all.items[0]->main.symbols->functions, 0x100, 0,
-				 &(struct symbol){}));
+	dsos_list_idle(&world->aggregator.machine.dsos, world->time, &idle);
+	assert_int_equal(idle.all.count, 1);
+	assert_true(is_loaded(idle.all.items[0]));
+	requests_unload(&world->requests, &history, idle.all.items, idle.all.count);
+	requests_settle(&world->requests);
+	assert_false(is_loaded(idle.all.items[0]));
 	query.span = &history.all;
 	assert_rows(&query, "gone/beta=2 asleep/beta=1");
-	array_free(&pruned.all);
+
+	/* Merging needs no table either. */
+	for (int second = 0; second < 10; second++) {
+		world_sample(world, 11, 0x1200, 1);
+		history_add(&history, interval_hold(world_seal(world)));
+	}
+	assert_true(history.all.intervals.items[0]->end > 30 * SECOND);
+	assert_rows(&query, "asleep/beta=11 gone/beta=2");
+	dso_list_deinit(&idle);
 	history_deinit(&history);
 }
 

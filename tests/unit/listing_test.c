@@ -1,7 +1,6 @@
 /* Listings of tests/workloads/hot_line.c, as each compiler builds it. */
 #include "core/base/text.h"
-#include "sources/symbolize/image.h"
-#include "sources/symbolize/reader.h"
+#include "core/symbols/listing.h"
 #include "sources/symbolize/symbolizers.h"
 #include "tests/unit/unit.h"
 
@@ -22,29 +21,27 @@ static struct listing *listing_of_work(const char *command, int uid)
 {
 	autofree char *program = mem_printf("%s/program", folder);
 	struct symbolizers_options options = { .notices = notices_create() };
-	struct symbolizers images;
+	struct symbolizers symbolizers;
 	struct symbol work;
 	struct error error;
 
 	shell("cp tests/workloads/hot_line.c tests/workloads/burn.h %s && cd %s && %s", folder,
 	      folder, command);
-	symbolizers_init(&images, &options);
+	symbolizers_init(&symbolizers, &options);
 
-	struct image *image = symbolizers_open_path(&images, program, &error);
-	struct symbols *symbols = image_load(image, false);
-	struct code_reader *reader = code_reader_open(image, NULL);
+	struct symbolizer *symbolizer = symbolizers_open_path(&symbolizers, program, &error);
+	struct symbols *symbols = symbolizers_read(symbolizer, 0, false, NULL);
 
 	assert_int_equal(symtab_find_name(symbols->functions, "work", &work, 1), 1);
 
-	struct listing *listing = code_reader_annotate(reader, symbols, work.start, work.end, uid);
+	struct listing *listing = symbolizer->ops->annotate(symbolizer, work.start, work.end, uid);
 
 	assert_ptr_equal(listing_find(listing, work.start), listing->instructions.items);
 	assert_non_null(listing_find(listing, work.end - 1));
 	assert_null(listing_find(listing, work.end));
-	code_reader_close(reader);
 	symbols_release(symbols);
-	image_close(image);
-	symbolizers_deinit(&images);
+	symbolizer->ops->close(symbolizer);
+	symbolizers_deinit(&symbolizers);
 	notices_destroy(options.notices);
 	return listing;
 }

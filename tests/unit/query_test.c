@@ -1,6 +1,8 @@
+#include "core/base/text.h"
 #include "core/query/baseline.h"
 #include "core/query/calltree.h"
 #include "core/query/labels.h"
+#include "tests/unit/fake_symbolizer.h"
 #include "tests/unit/unit.h"
 #include "tests/unit/world.h"
 
@@ -311,9 +313,63 @@ TEST(a_container_shows_by_its_short_id)
 	assert_string_equal(service, "/system.slice/db.service");
 }
 
+/* beta is compiled code, into which outer was inlined, and into that inner. */
+static void symbolize_inlined(struct symbolizer *symbolizer, const struct location *locations,
+			      const struct frame **frames, size_t count)
+{
+	static const struct frame beta = { .id = 1, .name = "beta" };
+	static const struct frame outer = { &beta, .id = 2, .name = "outer" };
+	static const struct frame inner = { &outer, .id = 3, .name = "inner", .file = "/inner.h",
+					    .line = 7 };
+
+	fake_symbolize(symbolizer, locations, frames, count);
+	for (size_t i = 0; i < count; i++)
+		if (text_equal(frames[i]->name, "beta"))
+			frames[i] = &inner;
+}
+
+TEST(inlined_frames_are_in_every_walk_of_a_stack)
+{
+	NEW_WORLD(world);
+	struct query query = world_query(world, KEY_BIT(KEY_SYMBOL));
+	struct calltree tree;
+
+	world_kernel_stack(world, 10, 2, (const uint64_t[]){ 0x200, 0x310, 0 });
+
+	struct symbolizer *kernel = world_seal(world)->dsos.items[0]->symbolizer;
+	static struct symbolizer_ops ops;
+
+	ops = *kernel->ops;
+	ops.symbolize = symbolize_inlined;
+	kernel->ops = &ops;
+	assert_rows(&query, "beta=2");
+	query.children = true;
+	assert_rows(&query, "beta=2 inner=0 outer=0 gamma=0");
+
+	calltree_init(&tree, &query);
+
+	const struct call_node *node = &tree.nodes.items[tree.nodes.count - 1];
+	const struct function outer = tree.nodes.items[node->parent].function;
+
+	assert_int_equal(node->depth, 5);
+	assert_string_equal(node->function.name, "inner");
+	assert_int_equal(node->self.samples, 2);
+	calltree_deinit(&tree);
+
+	query.children = false;
+	query.relative = &outer;
+	query.relation = RELATION_CALLERS;
+	assert_rows(&query, "beta=2");
+	query.relation = RELATION_CALLEES;
+	assert_rows(&query, "inner=2");
+	query = world_query(world, KEY_BIT(KEY_SRCLINE));
+	assert_rows(&query, "/inner.h:7=2");
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(inlined_frames_are_in_every_walk_of_a_stack),
 		cmocka_unit_test(idle_time_is_no_symbol_but_interrupt_work_is),
 		cmocka_unit_test(a_derived_table_is_the_one_that_the_samples_give),
 		cmocka_unit_test(a_scope_narrows_in_every_way),

@@ -1,7 +1,8 @@
 #include "core/base/sort.h"
 #include "core/symbols/builder.h"
+#include "core/symbols/frame_cache.h"
 #include "core/symbols/name_pool.h"
-#include "core/symbols/unread.h"
+#include "core/symbols/source_paths.h"
 #include "tests/unit/unit.h"
 
 #define ADD(table, ...) assert_true(symtab_add(table, &(struct new_symbol){ .start = __VA_ARGS__ }))
@@ -211,55 +212,142 @@ TEST(the_name_tree_waits_for_a_look_up_by_name)
 	symtab_release(table);
 }
 
-/* A place is an index into the texts. */
-static void read_name(struct symtab *table, uint64_t address, const char *const *texts)
+/* An offset is an index into the texts. With none, the file is out of reach. */
+static bool read_names(void *context, struct idmap *names)
 {
-	struct idmap places = {};
+	const char *const *texts = context;
 
-	assert_true(symtab_want_name(table, address, &places));
-	array_each(place, &places.entries) {
-		const char *text = texts[place->key];
-		struct read_name *name = place->pointer =
+	array_each(entry, &names->entries) {
+		const char *text = texts ? texts[entry->key] : "wrong";
+		struct unread_name *name = entry->pointer =
 			mem_alloc(1, sizeof(*name) + strlen(text) + 1);
 
 		name->old_version = strchr(text, '@');
 		memcpy(name->text, text, strlen(text) + 1);
 	}
-	symtab_supply_name(table, address, &places);
-	assert_false(symtab_want_name(table, address, &places));
-	array_each(place, &places.entries)
-		free(place->pointer);
-	idmap_deinit(&places);
+	return texts;
+}
+
+static const struct frame *frame_at(struct frame_cache *cache, uint64_t offset)
+{
+	const struct frame *frame = NULL;
+
+	frame_cache_symbolize(cache, &(struct location){ .offset = offset }, &frame, 1);
+	return frame;
+}
+
+static void set_table(struct frame_cache *cache, struct symtab *table, bool new_code)
+{
+	struct symbols *symbols = symbols_create("made up");
+
+	symtab_finish(table);
+	symbols->functions = table;
+	frame_cache_set_symbols(cache, symbols, new_code);
 }
 
 TEST(names_that_stay_in_their_file_come_as_they_are_wanted)
 {
-	static const char *const texts[] = { NULL,	 "__libc_fork", "fork",
-					     "cfree@V1", "outer",	"never" };
+	static const char *texts[] = { NULL, "__libc_fork", "fork", "cfree@V1", "outer", "never" };
+	const struct location wanted[] = {
+		{ .offset = 0x10 }, { .offset = 0x1c }, { .offset = 0x30 }, { .offset = 0x31 }
+	};
 	struct symtab *table = symtab_create();
-	struct symbol symbol;
+	struct frame_cache cache;
 
-	ADD(table, 0x10, 8, .place = 1);
-	ADD(table, 0x10, 8, .place = 2, .binding = BINDING_WEAK);
-	ADD(table, 0x10, 16, .place = 4);
-	ADD(table, 0x30, 8, .place = 3);
-	ADD(table, 0x40, 8, .place = 5);
+	frame_cache_init(&cache, DSO_FILE);
+	assert_null(frame_at(&cache, 0x10));
+	ADD(table, 0x10, 8, .name_offset = 1);
+	ADD(table, 0x10, 8, .name_offset = 2, .binding = BINDING_WEAK);
+	ADD(table, 0x10, 16, .name_offset = 4);
+	ADD(table, 0x30, 8, .name_offset = 3);
+	ADD(table, 0x40, 8, .name_offset = 5);
 	ADD(table, 0x50, 8, "stub@plt");
-	symtab_finish(table);
+	set_table(&cache, table, false);
 	assert_false(symtab_is_whole(table));
-	assert_true(symtab_find(table, 0x10, 0, &symbol) && symbol.named && !symbol.name);
-	read_name(table, 0x10, texts);
-	read_name(table, 0x1c, texts);
-	read_name(table, 0x30, texts);
-	assert_string_equal(name_at(table, 0x10, 0), "fork");
-	assert_string_equal(name_at(table, 0x1c, 0), "outer");
-	assert_string_equal(name_at(table, 0x50, 0), "stub@plt");
-	assert_int_equal(start_of(table, "cfree@V1"), 0x30);
-	assert_int_equal(start_of(table, "never"), 0);
-	symtab_give_up_names(table);
-	assert_true(symtab_find(table, 0x40, 0, &symbol) && !symbol.named);
-	assert_string_equal(name_at(table, 0x30, 0), "cfree");
-	symtab_release(table);
+
+	const struct frame *early = frame_at(&cache, 0x10);
+
+	assert_int_equal(early->kind, FUNCTION_LOADING);
+	assert_true(frame_cache_read_names(&cache, wanted, COUNT_OF(wanted), read_names, texts));
+	assert_false(frame_cache_read_names(&cache, wanted, COUNT_OF(wanted), read_names, texts));
+	assert_int_equal(early->kind, FUNCTION_NAMED);
+	assert_string_equal(early->name, "fork");
+	assert_string_equal(frame_at(&cache, 0x1c)->name, "outer");
+	assert_string_equal(frame_at(&cache, 0x50)->name, "stub@plt");
+	assert_int_equal(frame_at(&cache, 0x40)->kind, FUNCTION_LOADING);
+	frame_cache_read_names(&cache, &(struct location){ .offset = 0x40 }, 1, read_names, NULL);
+	assert_int_equal(frame_at(&cache, 0x40)->kind, FUNCTION_UNNAMED);
+	assert_string_equal(frame_at(&cache, 0x30)->name, "cfree");
+	frame_cache_deinit(&cache);
+}
+
+static void set_one_function(struct frame_cache *cache, const char *name, bool new_code)
+{
+	struct symtab *table = symtab_create();
+
+	ADD(table, 0x10, 8, name);
+	set_table(cache, table, new_code);
+}
+
+TEST(frames_outlast_their_table_and_keep_their_id_in_the_next)
+{
+	struct frame_cache cache;
+
+	frame_cache_init(&cache, DSO_FILE);
+	set_one_function(&cache, NULL, false);
+
+	const struct frame *stripped = frame_at(&cache, 0x10);
+
+	set_one_function(&cache, "parse", false);
+
+	const struct frame *named = frame_at(&cache, 0x11), *kept = named;
+
+	assert_int_equal(stripped->kind, FUNCTION_UNNAMED);
+	assert_int_equal(named->id, stripped->id);
+	set_one_function(&cache, "parse", false);
+	assert_ptr_equal(frame_at(&cache, 0x12), named);
+	frame_cache_unload(&cache);
+	frame_cache_symbolize(&cache, &(struct location){ .offset = 0x11 }, &kept, 1);
+	assert_string_equal(kept->name, "parse");
+	assert_null(frame_at(&cache, 0x11));
+	frame_cache_deinit(&cache);
+}
+
+TEST(lines_follow_a_new_name_but_not_new_code)
+{
+	struct frame_cache cache;
+
+	frame_cache_init(&cache, DSO_FILE);
+	set_one_function(&cache, NULL, false);
+	assert_true(frame_at(&cache, 0x10)->line_pending);
+	frame_cache_set_line(&cache, 0x10, "/src/parse.c", 14);
+	frame_cache_set_line(&cache, 0x11, NULL, 0);
+	assert_false(frame_at(&cache, 0x11)->line_pending);
+
+	set_one_function(&cache, "parse", false);
+	assert_string_equal(frame_at(&cache, 0x10)->name, "parse");
+	assert_string_equal(frame_at(&cache, 0x10)->file, "/src/parse.c");
+	assert_int_equal(frame_at(&cache, 0x10)->line, 14);
+	assert_true(frame_at(&cache, 0x11)->line_pending);
+
+	set_one_function(&cache, "other", true);
+	assert_null(frame_at(&cache, 0x10)->file);
+	frame_cache_deinit(&cache);
+}
+
+TEST(a_source_file_has_as_many_folders_as_distinguish_it)
+{
+	struct source_paths paths = {};
+
+	source_paths_add(&paths, "/a/net/util.c");
+	source_paths_add(&paths, "/a/net/util.c");
+	assert_string_equal(source_paths_shorten(&paths, "/a/net/util.c"), "util.c");
+	source_paths_add(&paths, "/a/disk/util.c");
+	source_paths_add(&paths, "disk/util.c");
+	assert_string_equal(source_paths_shorten(&paths, "/a/net/util.c"), "net/util.c");
+	assert_string_equal(source_paths_shorten(&paths, "/a/disk/util.c"), "a/disk/util.c");
+	assert_string_equal(source_paths_shorten(&paths, "disk/util.c"), "disk/util.c");
+	source_paths_deinit(&paths);
 }
 
 int main(void)
@@ -273,6 +361,9 @@ int main(void)
 		cmocka_unit_test(the_time_picks_among_codes_that_reused_an_address),
 		cmocka_unit_test(the_name_tree_waits_for_a_look_up_by_name),
 		cmocka_unit_test(names_that_stay_in_their_file_come_as_they_are_wanted),
+		cmocka_unit_test(frames_outlast_their_table_and_keep_their_id_in_the_next),
+		cmocka_unit_test(lines_follow_a_new_name_but_not_new_code),
+		cmocka_unit_test(a_source_file_has_as_many_folders_as_distinguish_it),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -1,44 +1,20 @@
 #include "tests/unit/world.h"
 
 #include "core/base/clock.h"
-#include "core/query/cpu_time.h"
-#include "core/symbols/builder.h"
+#include "tests/unit/fake_symbolizer.h"
 #include "tests/unit/unit.h"
 
 const struct sampled_event clock_event = { "cpu-clock", WEIGHT_CPU_TIME, .presume_idle = true };
 const struct sampled_event fault_event = { "page-faults", WEIGHT_COUNT, .has_data_address = true };
 
-struct image {
-	enum dso_kind kind;
-};
-
-static struct image *open_image(UNUSED struct image_provider *provider, const struct image_use *use)
-{
-	return mem_copy(&(struct image){ use->kind }, sizeof(struct image));
-}
-
-static void see_image(UNUSED struct image *image, UNUSED const struct image_use *use)
-{
-}
-
-static void close_image(struct image *image)
-{
-	free(image);
-}
-
-static bool refresh_image(UNUSED struct image *image)
-{
-	return false;
-}
-
-static struct symbols *load_image(struct image *image, UNUSED bool with_variables)
+static void fill_tables(struct symbols *symbols, const struct dso_user *user)
 {
 	static const char *const names[] = { "alpha", "beta", "gamma" };
-	const uint64_t base = image->kind == DSO_KERNEL ? KERNEL_BASE : 0;
-	struct symbols *symbols = NEW(struct symbols);
+	const uint64_t base = user->kind == DSO_KERNEL ? KERNEL_BASE : 0;
 
-	*symbols = (struct symbols){ 1, symtab_create(), symtab_create(), .origin = "made up",
-				     .opaque = image->kind == DSO_UNKNOWN };
+	symbols->functions = symtab_create();
+	symbols->variables = symtab_create();
+	symbols->info.opaque = user->kind == DSO_UNKNOWN;
 	for (size_t i = 0; i < COUNT_OF(names); i++)
 		symtab_add(symbols->functions,
 			   &(struct new_symbol){ base + (i + 1) * FUNCTION_SIZE, FUNCTION_SIZE,
@@ -46,7 +22,12 @@ static struct symbols *load_image(struct image *image, UNUSED bool with_variable
 	symtab_add(symbols->variables, &(struct new_symbol){ 0x4000, 0x1000, .name = "counter" });
 	symtab_finish(symbols->functions);
 	symtab_finish(symbols->variables);
-	return symbols;
+}
+
+static struct symbolizer *open_symbolizer(UNUSED struct symbolizer_factory *factory,
+					  const struct dso_user *user)
+{
+	return fake_symbolizer_open(user, fill_tables);
 }
 
 struct world *world_create(void)
@@ -54,8 +35,8 @@ struct world *world_create(void)
 	struct world *world = NEW(struct world);
 
 	world->source.live = true;
-	world->provider = (struct image_provider){ open_image, see_image, close_image, load_image,
-						   .refresh = refresh_image };
+	world->symbolizers.open = open_symbolizer;
+	world->requests.loader = &world->loader;
 	for (int cpu = 0; cpu < 4; cpu++) {
 		cpuset_add(&world->topology.cpus, cpu);
 		array_push(&world->topology.places,
@@ -63,7 +44,7 @@ struct world *world_create(void)
 	}
 	loader_init(&world->loader);
 	order_init(&world->order);
-	aggregator_init(&world->aggregator, &world->source, &world->provider, &world->loader,
+	aggregator_init(&world->aggregator, &world->source, &world->symbolizers, &world->loader,
 			&world->order);
 	world_put(world, (struct record){ RECORD_MMAP, KERNEL_PID,
 					  .map = { KERNEL_BASE, UINT64_MAX, 0, MAPPING_EXEC,
@@ -74,6 +55,7 @@ struct world *world_create(void)
 void world_destroy(struct world *world)
 {
 	assert_true(loader_deinit(&world->loader));
+	requests_deinit(&world->requests);
 	span_deinit(&world->span);
 	aggregator_deinit(&world->aggregator);
 	order_deinit(&world->order);
@@ -135,21 +117,6 @@ void world_kernel_stack(struct world *world, int pid, unsigned count, const uint
 		world_put(world, record);
 }
 
-static void load_symbols(struct world *world)
-{
-	errand_send(errand_create(&world->loader, ERRAND_ECHO, NULL));
-	for (bool done = false; !done;) {
-		queue_wait(&world->loader.answers);
-
-		struct errand *errand = queue_pop(&world->loader.answers);
-
-		done = errand->kind == ERRAND_ECHO;
-		if (errand->symbols)
-			dso_set_symbols(errand->dso, TAKE(errand->symbols));
-		errand_destroy(errand);
-	}
-}
-
 struct interval *world_seal(struct world *world)
 {
 	for (const struct record *record; (record = order_peek(&world->order, UINT64_MAX));) {
@@ -162,7 +129,7 @@ struct interval *world_seal(struct world *world)
 		aggregator_seal(&world->aggregator, world->time,
 				&(struct source_report){ .topology = &world->topology });
 
-	load_symbols(world);
+	requests_settle(&world->requests);
 	cpu_time_assign(interval);
 	array_push(&world->span.intervals, interval);
 	return interval;

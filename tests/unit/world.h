@@ -3,6 +3,7 @@
 
 #include "core/collect/aggregator.h"
 #include "core/query/keys.h"
+#include "core/requests.h"
 
 enum {
 	FUNCTION_SIZE = 0x100,
@@ -17,7 +18,8 @@ enum {
  */
 struct world {
 	struct source source;
-	struct image_provider provider;
+	struct symbolizer_factory symbolizers;
+	struct requests requests;
 	struct loader loader;
 	struct order order;
 	struct aggregator aggregator;

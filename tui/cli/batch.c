@@ -14,8 +14,8 @@ struct batch {
 	struct report report;
 	const struct options *options;
 	struct output *output;
-	struct stringset told; /* the notices that have gone to standard error */
-	struct span unasked;   /* recent intervals that may lack lines or variables */
+	struct stringset printed; /* the notices that have gone to standard error */
+	struct span unasked;	  /* recent intervals that may lack lines or variables */
 	int signals, done;
 };
 
@@ -43,16 +43,17 @@ static void *watch_signals(void *context)
 	return NULL;
 }
 
-/* With --off-cpu and no -e, waiting is what was asked for. It is the last of the events. */
+/* With no -e, an event that was asked for by a flag of its own is the only one reported. */
 static void choose_events(struct batch *batch)
 {
 	struct report *report = &batch->report;
 
 	report->events = session_events(report->session, &report->event_count);
-	if (batch->options->capture.off_cpu && !batch->options->events.all.count &&
-	    report->event_count) {
-		report->events += report->event_count - 1;
-		report->event_count = 1;
+	for (size_t i = 0; !batch->options->events.all.count && i < report->event_count; i++) {
+		if (report->events[i]->on_request) {
+			report->events += i;
+			report->event_count = 1;
+		}
 	}
 }
 
@@ -77,13 +78,13 @@ static void await_names(const struct report *report)
 static bool must_ask_early(const struct report *report)
 {
 	return session_source(report->session)->live &&
-	       key_list_bits(&report->keys) & (KEY_BIT(KEY_SRCLINE) | DATA_KEYS);
+	       keys_load_flags(key_list_bits(&report->keys));
 }
 
 static bool awaits_symbols(const struct interval *interval)
 {
 	array_each(dso, &interval->dsos)
-		if (!(*dso)->main.symbols)
+		if (!dso_symbol_info(*dso))
 			return true;
 	return false;
 }
@@ -110,7 +111,7 @@ static void ask_about_newest(struct batch *batch)
 }
 
 /* Formats with no place for notices leave them to standard error. A blocker fails the run. */
-static bool tell_notices(struct batch *batch, struct error *error)
+static bool print_notices(struct batch *batch, struct error *error)
 {
 	const enum format format = batch->options->format;
 	struct notice_list notices = {};
@@ -124,20 +125,20 @@ static bool tell_notices(struct batch *batch, struct error *error)
 		if (notice->level == NOTICE_BLOCKER && !blocked)
 			blocked = !error_set(error, "%s", notice->text);
 		else if (format != FORMAT_TEXT && format != FORMAT_JSON &&
-			 !stringset_find(&batch->told, text, &number))
-			fprintf(stderr, "ptop: %s\n", stringset_intern(&batch->told, text));
+			 !stringset_find(&batch->printed, text, &number))
+			fprintf(stderr, "ptop: %s\n", stringset_intern(&batch->printed, text));
 	}
 	notice_list_deinit(&notices);
 	return !blocked;
 }
 
-enum outcome {
+enum batch_result {
 	GO_ON,
 	READER_GONE,
 	FAILED
 };
 
-static enum outcome write_report(struct batch *batch, struct error *error)
+static enum batch_result write_report(struct batch *batch, struct error *error)
 {
 	batch->report.span = &session_history(batch->report.session)->all;
 	choose_events(batch);
@@ -147,31 +148,31 @@ static enum outcome write_report(struct batch *batch, struct error *error)
 	session_clear_history(batch->report.session);
 	if (!output_commit(batch->output, error))
 		return errno == EPIPE ? READER_GONE : FAILED;
-	return tell_notices(batch, error) ? GO_ON : FAILED;
+	return print_notices(batch, error) ? GO_ON : FAILED;
 }
 
-static enum outcome run(struct batch *batch, struct error *error)
+static enum batch_result run(struct batch *batch, struct error *error)
 {
 	struct session *session = batch->report.session;
-	/* Asking for no events still tells of a pipe that closed or a terminal that hung up. */
+	/* Asking for no events still reports a pipe that closed or a terminal that hung up. */
 	struct pollfd fds[] = { { session_fd(session), POLLIN, 0 },
 				{ .fd = batch->options->output ? -1 : STDOUT_FILENO } };
-	enum outcome outcome = GO_ON;
+	enum batch_result result = GO_ON;
 
 	if (must_ask_early(&batch->report))
 		session_preload(session, key_list_bits(&batch->report.keys), batch->report.scope);
-	while (outcome == GO_ON && !session_has_ended(session)) {
+	while (result == GO_ON && !session_has_ended(session)) {
 		if (poll(fds, COUNT_OF(fds), -1) > 0 && fds[1].revents)
 			return READER_GONE;
 
 		const unsigned changes = session_update(session);
 
 		if (changes & (batch->options->summary ? SESSION_ENDED : SESSION_INTERVAL))
-			outcome = write_report(batch, error);
+			result = write_report(batch, error);
 		else if (changes & SESSION_INTERVAL && must_ask_early(&batch->report))
 			ask_about_newest(batch);
 	}
-	return outcome;
+	return result;
 }
 
 bool batch_run(const struct report *report, const struct options *options, struct output *output,
@@ -184,11 +185,11 @@ bool batch_run(const struct report *report, const struct options *options, struc
 		return error_set(error, "cannot start: %m; raise `ulimit -n`");
 
 	const pthread_t watcher = thread_start("ptop-signals", watch_signals, &batch);
-	const enum outcome outcome = run(&batch, error);
+	const enum batch_result result = run(&batch, error);
 
 	eventfd_write(done, 1);
 	pthread_join(watcher, NULL);
-	stringset_deinit(&batch.told);
+	stringset_deinit(&batch.printed);
 	span_deinit(&batch.unasked);
-	return outcome != FAILED;
+	return result != FAILED;
 }

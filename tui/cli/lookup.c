@@ -1,11 +1,240 @@
 /* ptop lookup: from addresses to names and back, in a file or in the kernel. */
+#include "core/base/sort.h"
 #include "core/base/text.h"
-#include "sources/symbolize/image.h"
-#include "sources/symbolize/symbolizers.h"
+#include "tui/cli/answer.h"
 #include "tui/cli/commands.h"
-#include "tui/cli/question_input.h"
 #include "tui/cli/symbol_reader.h"
 #include "tui/cli/usage.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <poll.h>
+
+struct question {
+	const char *text;
+	uint64_t address;
+	uint32_t holder; /* the index of the symbol that holds it */
+	bool by_address;
+};
+
+struct questions {
+	const struct symbols *symbols;
+	bool json, mangled;
+	ARRAY(struct question) waiting;
+};
+
+#define NO_HOLDER UINT32_MAX
+
+enum {
+	MATCH_LIMIT = 256 /* for each of the two tables */
+};
+
+/* The symbol that holds one or more of the addresses. */
+struct holder {
+	struct symbol symbol;
+	char *name;
+	bool is_function;
+};
+
+struct holders {
+	ARRAY(struct holder) all;
+};
+
+struct sorted_address {
+	uint64_t address, question;
+};
+
+static struct question question_of(const struct symbols *symbols, const char *text)
+{
+	struct question question = { text, .holder = NO_HOLDER };
+	struct symbol named;
+
+	/* What ptop calls a function with no name. */
+	if (text_after(text, "fn@0x"))
+		text += strlen("fn@");
+	if (!text_to_u64(text, 16, &question.address))
+		return question;
+	/* nm prints addresses with no 0x, but "add" and "deadbeef" are names first. */
+	question.by_address =
+		isdigit((uint8_t)*text) ||
+		(strlen(text) % 8 == 0 && !symtab_find_name(symbols->functions, text, &named, 1) &&
+		 !symtab_find_name(symbols->variables, text, &named, 1));
+	return question;
+}
+
+/* The text must last until it is answered. */
+static void questions_add(struct questions *questions, const char *text)
+{
+	array_push(&questions->waiting, question_of(questions->symbols, text));
+}
+
+static uint32_t find_holder(const struct questions *questions, uint64_t address,
+			    struct holders *holders)
+{
+	const struct holder *last =
+		holders->all.count ? &holders->all.items[holders->all.count - 1] : NULL;
+	struct holder holder;
+
+	holder.is_function = symtab_find(questions->symbols->functions, address, 0, &holder.symbol);
+	if (!holder.is_function &&
+	    !symtab_find(questions->symbols->variables, address, 0, &holder.symbol))
+		return NO_HOLDER;
+	if (!last || last->symbol.start != holder.symbol.start ||
+	    last->symbol.name != holder.symbol.name) {
+		holder.name = answer_name(&holder.symbol, questions->mangled);
+		array_push(&holders->all, holder);
+	}
+	return holders->all.count - 1;
+}
+
+/* In order of address, the table stays in the cache and each name is demangled once. */
+static void find_holders(struct questions *questions, struct holders *holders)
+{
+	ARRAY(struct sorted_address) places = {};
+
+	array_each(question, &questions->waiting)
+		if (question->by_address)
+			array_push(&places,
+				   (struct sorted_address){ question->address,
+							    question - questions->waiting.items });
+	array_sort_by_key(&places);
+	array_each(place, &places)
+		questions->waiting.items[place->question].holder =
+			find_holder(questions, place->address, holders);
+	array_free(&places);
+}
+
+static void print(const struct questions *questions, const struct answer *answer)
+{
+	(questions->json ? answer_print_json : answer_print_text)(answer);
+}
+
+static void answer_address(const struct questions *questions, const struct question *question,
+			   const struct holders *holders)
+{
+	struct answer answer = { question->text, true, .address = question->address };
+
+	if (question->holder < holders->all.count) {
+		const struct holder *holder = &holders->all.items[question->holder];
+
+		answer.found = &holder->symbol;
+		answer.names = &holder->name;
+		answer.functions = holder->is_function;
+		answer.count = 1;
+	}
+	print(questions, &answer);
+}
+
+static void answer_by_name(const struct questions *questions, const char *name)
+{
+	const struct symbols *symbols = questions->symbols;
+	struct symbol found[2 * MATCH_LIMIT];
+	char *names[COUNT_OF(found)];
+	struct answer answer = { name, .found = found, .names = names };
+
+	answer.functions = symtab_find_name(symbols->functions, name, found, MATCH_LIMIT);
+	answer.count = answer.functions + symtab_find_name(symbols->variables, name,
+							   found + answer.functions, MATCH_LIMIT);
+	for (size_t i = 0; i < answer.count; i++)
+		names[i] = answer_name(&found[i], questions->mangled);
+	print(questions, &answer);
+	for (size_t i = 0; i < answer.count; i++)
+		free(names[i]);
+}
+
+/* Prints the answers in the order of asking, and leaves nothing to free. */
+static void questions_answer(struct questions *questions)
+{
+	struct holders holders = {};
+
+	find_holders(questions, &holders);
+	array_each(question, &questions->waiting) {
+		if (question->by_address)
+			answer_address(questions, question, &holders);
+		else
+			answer_by_name(questions, question->text);
+	}
+	array_each(holder, &holders.all)
+		free(holder->name);
+	array_free(&holders.all);
+	array_free(&questions->waiting);
+}
+
+enum {
+	BATCH_SIZE = 1 << 20
+};
+
+static void ask_line(struct questions *questions, char *line)
+{
+	const char *marked = text_after(line, "\xef\xbb\xbf");
+	char *query = marked ? (char *)marked : line;
+	size_t length = strlen(query += strspn(query, " \t"));
+
+	while (length && strchr(" \t", query[length - 1]))
+		query[--length] = '\0';
+	if (length)
+		questions_add(questions, query);
+}
+
+/* Returns how many bytes were whole lines. */
+static size_t ask_lines(struct questions *questions, char *text, size_t size)
+{
+	char *line = text;
+
+	for (char *at = text; at < text + size; at++)
+		if (*at == '\n' || *at == '\r') {
+			*at = '\0';
+			ask_line(questions, line);
+			line = at + 1;
+		}
+	questions_answer(questions);
+	return line - text;
+}
+
+/* Waits for some input, then takes all that is ready. Sets ended at the end of it. */
+static ssize_t read_ready(char *buffer, size_t capacity, bool *ended)
+{
+	struct pollfd input = { STDIN_FILENO, .events = POLLIN };
+	size_t size = 0;
+
+	do {
+		const ssize_t got =
+			TEMP_FAILURE_RETRY(read(input.fd, buffer + size, capacity - size));
+
+		if (got < 0)
+			return -1;
+		*ended = !got;
+		size += got;
+	} while (!*ended && size < capacity && poll(&input, 1, 0) > 0);
+	return (ssize_t)size;
+}
+
+/* Answers go out before each wait for more input, so that a program can use it as a server. */
+static bool questions_read_input(struct questions *questions, struct error *error)
+{
+	autofree char *buffer = mem_alloc(BATCH_SIZE + 1, 1);
+	bool ended = false;
+
+	for (size_t size = 0; !ended && fflush(stdout) == 0;) {
+		if (size == BATCH_SIZE)
+			return error_set(error, "a query is longer than %d bytes", BATCH_SIZE);
+
+		const ssize_t got = read_ready(buffer + size, BATCH_SIZE - size, &ended);
+
+		if (got < 0)
+			return error_set(error, "cannot read the queries: %m");
+		if (memchr(buffer + size, '\0', got))
+			return error_set(error, "the queries hold a NUL byte: save them as UTF-8");
+		size += got;
+		buffer[size] = '\n';
+
+		const size_t used = ask_lines(questions, buffer, size + ended);
+
+		size -= MIN(size, used);
+		memmove(buffer, buffer + used, size);
+	}
+	return true;
+}
 
 enum {
 	OPTION_NO_DEMANGLE = 0x100
@@ -24,10 +253,14 @@ static struct symbols *read_file(const struct lookup *lookup, const char *path, 
 
 	symbol_reader_init(&reader, &lookup->options);
 
-	struct image *image = symbolizers_open_path(&reader.symbolizers, path, error);
-	struct symbols *symbols = image ? symbol_reader_load(&reader, image, true) : NULL;
+	struct symbolizer *symbolizer = symbolizers_open_path(&reader.symbolizers, path, error);
+	struct symbols *symbols = NULL;
 
-	image_close(image);
+	if (symbolizer) {
+		symbols = symbolizers_read(symbolizer, LOAD_VARIABLES, lookup->options.debuginfod,
+					   NULL);
+		symbolizer->ops->close(symbolizer);
+	}
 	symbol_reader_deinit(&reader);
 	return symbols;
 }
@@ -41,7 +274,7 @@ static bool run(struct lookup *lookup, struct error *error)
 	if (!lookup->symbols)
 		return false;
 	if (!lookup->symbols->functions)
-		return error_set(error, "%s", lookup->symbols->advice);
+		return error_set(error, "%s", lookup->symbols->info.advice);
 
 	struct questions questions = { lookup->symbols, lookup->options.json,
 				       .mangled = lookup->mangled };

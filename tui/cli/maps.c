@@ -2,9 +2,8 @@
 #include "core/base/idmap.h"
 #include "core/base/text.h"
 #include "sources/procfs/process.h"
-#include "sources/symbolize/files/mapped_open.h"
 #include "sources/symbolize/files/moved_text.h"
-#include "sources/symbolize/image.h"
+#include "sources/symbolize/files/paths.h"
 #include "tui/cli/commands.h"
 #include "tui/cli/symbol_reader.h"
 #include "tui/cli/usage.h"
@@ -14,26 +13,26 @@
 #include <inttypes.h>
 #include <limits.h>
 
-/* What is kept of a DSO's symbols once its tables have been let go. */
-struct verdict {
+/* What is kept of a DSO's symbols once its tables have been freed. */
+struct dso_summary {
 	const char *origin;
 	char *build_id, *path, *advice;
 	uint32_t generation;
 	bool shown;
 };
 
-struct mapping {
+struct listed_mapping {
 	struct record_map map; /* as /proc gives it */
-	uint64_t dso;	       /* the key of its verdict */
+	uint64_t dso;	       /* the key of its summary */
 };
 
-struct survey {
+struct maps_listing {
 	struct record_sink sink;
 	struct symbol_options options;
 	const char *pid;
 	struct symbol_reader reader;
-	ARRAY(struct mapping) mappings;
-	struct idmap verdicts;
+	ARRAY(struct listed_mapping) mappings;
+	struct idmap summaries;
 };
 
 static enum dso_kind kind_of(const char *path)
@@ -49,45 +48,47 @@ static uint64_t key_of(const struct record_map *map)
 			 map->path);
 }
 
-static struct verdict *judge(struct survey *survey, const struct record *noted)
+static struct dso_summary *summarize(struct maps_listing *maps, const struct record *noted)
 {
-	const struct image_use use = { kind_of(noted->map.path), noted->pid, noted->tid,
+	const struct dso_user user = { kind_of(noted->map.path), noted->pid, noted->tid,
 				       .map = noted->map };
-	struct image *image = image_open(&survey->reader.symbolizers.provider, &use);
-	struct symbols *symbols = symbol_reader_load(&survey->reader, image, false);
-	struct verdict *verdict = NEW(struct verdict);
-	CLEANUP(elf_file_close) struct elf_file file;
+	struct symbolizer_factory *factory = &maps->reader.symbolizers.factory;
+	struct symbolizer *symbolizer = factory->open(factory, &user);
+	struct dso_summary *summary = NEW(struct dso_summary);
+	uint32_t generation;
+	struct symbols *symbols =
+		symbolizers_read(symbolizer, 0, maps->options.debuginfod, &generation);
+	const struct symbol_info *info = &symbols->info;
 
-	*verdict = (struct verdict){ symbols->origin, build_id_text(&symbols->build_id),
-				     mem_strdup(symbols->path),
-				     .advice = mem_strdup(symbols->advice) };
-	if (image_open_code(image, &file))
-		verdict->generation = generation_of(file.fd);
+	*summary = (struct dso_summary){ info->origin, build_id_text(&info->build_id),
+					 mem_strdup(info->path), mem_strdup(info->advice),
+					 .generation = generation };
 	symbols_release(symbols);
-	image_close(image);
-	return verdict;
+	symbolizer->ops->close(symbolizer);
+	return summary;
 }
 
 static void take_mapping(struct record_sink *sink, const struct record *record)
 {
-	struct survey *survey = CONTAINER_OF(sink, struct survey, sink);
-	struct mapping mapping = { record->map, *record->map.path ? key_of(&record->map) : 0 };
+	struct maps_listing *maps = CONTAINER_OF(sink, struct maps_listing, sink);
+	struct listed_mapping mapping = { record->map,
+					  *record->map.path ? key_of(&record->map) : 0 };
 	struct record noted = *record;
 
 	mapping.map.path = mem_strdup(record->map.path);
 	if (record->map.flags & MAPPING_EXEC) {
-		symbolizers_note_mapping(&survey->reader.symbolizers, &noted);
+		symbolizers_note_mapping(&maps->reader.symbolizers, &noted);
 		if (kind_of(noted.map.path) == DSO_JIT)
 			mapping.dso = DSO_JIT;
 		else if (kind_of(record->map.path) == DSO_JIT) /* a file's code, on huge pages */
 			mapping.dso = key_of(&noted.map);
-		if (!idmap_find(&survey->verdicts, mapping.dso)) {
-			struct verdict *verdict = judge(survey, &noted);
+		if (!idmap_find(&maps->summaries, mapping.dso)) {
+			struct dso_summary *summary = summarize(maps, &noted);
 
-			idmap_put(&survey->verdicts, mapping.dso)->pointer = verdict;
+			idmap_put(&maps->summaries, mapping.dso)->pointer = summary;
 		}
 	}
-	array_push(&survey->mappings, mapping);
+	array_push(&maps->mappings, mapping);
 }
 
 static char *permissions_of(const struct record_map *map)
@@ -98,7 +99,7 @@ static char *permissions_of(const struct record_map *map)
 			  map->flags & MAPPING_SHARED ? 's' : 'p');
 }
 
-static void print_json(const struct record_map *map, const struct verdict *verdict)
+static void print_json(const struct record_map *map, const struct dso_summary *summary)
 {
 	const size_t length = path_length_undeleted(map->path);
 	json_t *line = json_object();
@@ -111,14 +112,14 @@ static void print_json(const struct record_map *map, const struct verdict *verdi
 	json_object_set_new(line, "minor", json_integer(map->id.minor));
 	json_object_set_new(line, "inode", json_integer((json_int_t)map->id.inode));
 	json_object_set_new(line, "generation",
-			    verdict->generation ? json_integer(verdict->generation) : json_null());
+			    summary->generation ? json_integer(summary->generation) : json_null());
 	json_object_set_new(line, "path",
 			    json_take_text(length ? mem_strndup(map->path, length) : NULL));
 	json_object_set_new(line, "deleted", json_boolean(map->path[length]));
-	json_object_set_new(line, "build_id", json_of_text(verdict->build_id));
-	json_object_set_new(line, "symbols", json_of_text(verdict->origin));
-	json_object_set_new(line, "symbols_path", json_of_text(verdict->path));
-	json_object_set_new(line, "advice", json_of_text(verdict->advice));
+	json_object_set_new(line, "build_id", json_of_text(summary->build_id));
+	json_object_set_new(line, "symbols", json_of_text(summary->origin));
+	json_object_set_new(line, "symbols_path", json_of_text(summary->path));
+	json_object_set_new(line, "advice", json_of_text(summary->advice));
 	json_write_line(line, stdout);
 }
 
@@ -130,76 +131,77 @@ static void print_detail(const char *label, const char *text)
 		printf("    %-9s %s\n", label, shown);
 }
 
-static void print_text(const struct record_map *map, struct verdict *verdict)
+static void print_text(const struct record_map *map, struct dso_summary *summary)
 {
 	autofree char *permissions = permissions_of(map);
 	autofree char *path = text_printable(map->path);
-	autofree char *origin = verdict->path ? mem_printf("%s, %s", verdict->origin, verdict->path)
-					      : mem_strdup(verdict->origin);
+	autofree char *origin = summary->path ? mem_printf("%s, %s", summary->origin, summary->path)
+					      : mem_strdup(summary->origin);
 
 	printf("%012" PRIx64 "-%012" PRIx64 " %s %08" PRIx64 " %02x:%02x %*" PRIu64 "%s%s\n",
 	       map->start, map->end, permissions, map->offset, map->id.major, map->id.minor,
 	       *path ? -9 : 0, map->id.inode, *path ? " " : "", path);
-	if (!(map->flags & MAPPING_EXEC) || verdict->shown)
+	if (!(map->flags & MAPPING_EXEC) || summary->shown)
 		return;
-	verdict->shown = true;
-	print_detail("build id", verdict->build_id);
+	summary->shown = true;
+	print_detail("build id", summary->build_id);
 	print_detail("symbols", origin);
-	print_detail("advice", verdict->advice);
+	print_detail("advice", summary->advice);
 }
 
-static bool run(struct survey *survey, int pid, struct error *error)
+static bool run(struct maps_listing *maps, int pid, struct error *error)
 {
 	struct process_status status;
 
 	if (!process_read_status(pid, &status))
 		return error_usage(error, "there is no process '%s'; ps lists those that run",
-				   survey->pid);
-	if (!process_read_mappings(status.pid, &survey->sink))
+				   maps->pid);
+	if (!process_read_mappings(status.pid, &maps->sink))
 		return error_set(error, "cannot read the mappings of process %d: %m%s", pid,
 				 geteuid() ? "; try as root" : "");
-	if (!survey->mappings.count)
+	if (!maps->mappings.count)
 		return error_set(error, "process %d has no mappings: it %s", pid,
 				 status.kernel_thread ? "is a kernel thread" : "has exited");
-	array_each(mapping, &survey->mappings) {
-		struct verdict none = {}, *verdict = idmap_pointer(&survey->verdicts, mapping->dso);
+	array_each(mapping, &maps->mappings) {
+		struct dso_summary none = {},
+				   *summary = idmap_pointer(&maps->summaries, mapping->dso);
 
-		if (survey->options.json)
-			print_json(&mapping->map, verdict ? verdict : &none);
+		if (maps->options.json)
+			print_json(&mapping->map, summary ? summary : &none);
 		else
-			print_text(&mapping->map, verdict ? verdict : &none);
+			print_text(&mapping->map, summary ? summary : &none);
 	}
 	return usage_flush_output(error);
 }
 
-static void survey_deinit(struct survey *survey)
+static void maps_deinit(struct maps_listing *maps)
 {
-	array_each(mapping, &survey->mappings)
+	array_each(mapping, &maps->mappings)
 		free((char *)mapping->map.path);
-	array_each(entry, &survey->verdicts.entries) {
-		struct verdict *verdict = entry->pointer;
+	array_each(entry, &maps->summaries.entries) {
+		struct dso_summary *summary = entry->pointer;
 
-		free(verdict->build_id);
-		free(verdict->path);
-		free(verdict->advice);
-		free(verdict);
+		free(summary->build_id);
+		free(summary->path);
+		free(summary->advice);
+		free(summary);
 	}
-	array_free(&survey->mappings);
-	idmap_deinit(&survey->verdicts);
-	symbol_reader_deinit(&survey->reader);
+	array_free(&maps->mappings);
+	idmap_deinit(&maps->summaries);
+	symbol_reader_deinit(&maps->reader);
 }
 
 // NOLINTNEXTLINE(readability-non-const-parameter): argp fixes the signature
 static error_t parse_option(int key, char *argument, struct argp_state *state)
 {
-	struct survey *survey = state->input;
+	struct maps_listing *maps = state->input;
 
 	if (key == ARGP_KEY_INIT)
-		state->child_inputs[0] = &survey->options;
-	else if (key == ARGP_KEY_ARG && survey->pid)
+		state->child_inputs[0] = &maps->options;
+	else if (key == ARGP_KEY_ARG && maps->pid)
 		usage_fail("maps takes one pid, but '%s' follows it", argument);
 	else if (key == ARGP_KEY_ARG)
-		survey->pid = argument;
+		maps->pid = argument;
 	else
 		return ARGP_ERR_UNKNOWN;
 	return 0;
@@ -213,19 +215,19 @@ int maps_command(int argc, char **argv)
 		"Lists a process's mappings, and where the names of their code come from.",
 		.children = children
 	};
-	struct survey survey = { .sink = { take_mapping } };
+	struct maps_listing maps = { .sink = { take_mapping } };
 	struct error error = {};
 	uint64_t pid;
 
-	usage_parse(&argp, "ptop maps", argc, argv, &survey);
-	if (!survey.pid)
+	usage_parse(&argp, "ptop maps", argc, argv, &maps);
+	if (!maps.pid)
 		usage_fail("maps needs a pid, as in: ptop maps 1");
-	if (!text_to_u64(survey.pid, 10, &pid) || pid > INT_MAX)
-		usage_fail("'%s' is no pid; give a number, as in: ptop maps 1", survey.pid);
-	symbol_reader_init(&survey.reader, &survey.options);
+	if (!text_to_u64(maps.pid, 10, &pid) || pid > INT_MAX)
+		usage_fail("'%s' is no pid; give a number, as in: ptop maps 1", maps.pid);
+	symbol_reader_init(&maps.reader, &maps.options);
 
-	const bool done = run(&survey, (int)pid, &error);
+	const bool done = run(&maps, (int)pid, &error);
 
-	survey_deinit(&survey);
+	maps_deinit(&maps);
 	return done ? EXIT_SUCCESS : usage_report(&error);
 }

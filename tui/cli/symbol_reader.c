@@ -1,12 +1,46 @@
 #include "tui/cli/symbol_reader.h"
 
 #include "core/base/text.h"
-#include "sources/symbolize/image.h"
+#include "tui/cli/option_values.h"
+
+enum {
+	OPTION_JSON = 0x200,
+	OPTION_SYMFS,
+	OPTION_DEBUGINFOD,
+};
+
+// NOLINTNEXTLINE(readability-non-const-parameter): argp fixes the signature
+static error_t parse_option(int key, char *argument, struct argp_state *state)
+{
+	struct symbol_options *options = state->input;
+
+	switch (key) {
+	case OPTION_JSON:
+		options->json = true;
+		return 0;
+	case OPTION_SYMFS:
+		options->symfs = value_directory("--symfs", argument);
+		return 0;
+	case OPTION_DEBUGINFOD:
+		options->debuginfod = true;
+		return 0;
+	default:
+		return ARGP_ERR_UNKNOWN;
+	}
+}
+
+static const struct argp_option option_table[] = {
+	{ "json", OPTION_JSON, NULL, 0, "Print one JSON object a line", 0 },
+	{ "symfs", OPTION_SYMFS, "DIR", 0, "Look for debug files under DIR too", 0 },
+	{ "debuginfod", OPTION_DEBUGINFOD, NULL, 0, "Fetch debug files from $DEBUGINFOD_URLS", 0 },
+	{},
+};
+
+const struct argp symbol_argp = { .options = option_table, .parser = parse_option };
 
 void symbol_reader_init(struct symbol_reader *reader, const struct symbol_options *options)
 {
-	*reader = (struct symbol_reader){ .notices = notices_create(),
-					  .debuginfod = options->debuginfod };
+	*reader = (struct symbol_reader){ .notices = notices_create() };
 	symbolizers_init(&reader->symbolizers,
 			 &(struct symbolizers_options){ .symfs = options->symfs,
 							.notices = reader->notices });
@@ -25,12 +59,4 @@ void symbol_reader_deinit(struct symbol_reader *reader)
 	notice_list_deinit(&list);
 	symbolizers_deinit(&reader->symbolizers);
 	notices_destroy(reader->notices);
-}
-
-struct symbols *symbol_reader_load(struct symbol_reader *reader, struct image *image,
-				   bool with_variables)
-{
-	if (reader->debuginfod)
-		image_fetch(image, NULL);
-	return image_load(image, with_variables);
 }

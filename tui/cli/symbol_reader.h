@@ -1,17 +1,23 @@
-/* Reads names for a command, at once and with no session. */
+/* What ptop lookup and ptop maps share: their options, and symbolizers with no session. */
 #pragma once
 
 #include "sources/symbolize/symbolizers.h"
-#include "tui/cli/symbol_options.h"
+
+#include <argp.h>
+
+struct symbol_options {
+	bool json, debuginfod;
+	const char *symfs;
+};
+
+/* Its input is a struct symbol_options. */
+extern const struct argp symbol_argp;
 
 struct symbol_reader {
 	struct symbolizers symbolizers;
 	struct notices *notices;
-	bool debuginfod;
 };
 
 void symbol_reader_init(struct symbol_reader *reader, const struct symbol_options *options);
 /* Prints the notices that are left, on standard error. */
 void symbol_reader_deinit(struct symbol_reader *reader);
-struct symbols *symbol_reader_load(struct symbol_reader *reader, struct image *image,
-				   bool with_variables);

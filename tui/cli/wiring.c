@@ -7,27 +7,9 @@
 #include "sources/perfdata/recording.h"
 #include "sources/pmu/pmus.h"
 #include "sources/procfs/topology.h"
-#include "sources/symbolize/image.h"
-#include "sources/symbolize/reader.h"
 
 /* Time for some tens of samples and for the kernel's symbols to load. */
 #define FIRST_PAINT (100 * MILLISECOND)
-
-static const struct image_provider image_functions = {
-	.open = image_open,
-	.seen = image_seen,
-	.close = image_close,
-	.load = image_load,
-	.read_names = image_read_names,
-	.refresh = image_refresh,
-	.forget = image_forget,
-	.open_code = code_reader_open,
-	.annotate = code_reader_annotate,
-	.source_line = code_reader_source_line,
-	.close_code = code_reader_close,
-	.open_rules = code_open_rules,
-	.fetch = image_fetch,
-};
 
 static bool choose_counters(struct wiring *wiring, const struct options *options,
 			    struct error *error)
@@ -136,14 +118,13 @@ bool wiring_open(struct wiring *wiring, const struct options *options, struct er
 	symbolizers_init(&wiring->symbolizers,
 			 &(struct symbolizers_options){ options->symfs, options->recording,
 							wiring->notices });
-	wiring->symbolizers.provider = image_functions;
 	if (options->recording ? !open_recording(wiring, options, error)
 			       : !open_live(wiring, options, error))
 		return false;
 
 	const struct session_options session = {
 		.source = wiring->source,
-		.provider = &wiring->symbolizers.provider,
+		.symbolizers = &wiring->symbolizers.factory,
 		.notices = wiring->notices,
 		.refresh = options->recording && options->batch ? UINT64_MAX : options->refresh,
 		.first_refresh =

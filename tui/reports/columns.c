@@ -49,9 +49,9 @@ static char *hottest(UNUSED const struct column *column, const struct row_view *
 
 static char *origin(UNUSED const struct column *column, const struct row_view *view)
 {
-	const __auto_type symbols = dso_symbol_info(row_dso(view->row));
+	const struct symbol_info *info = dso_symbol_info(row_dso(view->row));
 
-	return mem_strdup(symbols ? symbols->origin : "loading");
+	return mem_strdup(info ? info->origin : "loading");
 }
 
 static char *level(UNUSED const struct column *column, const struct row_view *view)
@@ -76,31 +76,13 @@ const struct column *const figure_columns[] = {
 	&samples_column, &weight_column, &share_column, &cpu_column, &children_column, NULL,
 };
 
-#define KEY_COLUMN(which, title, field, id)                                                        \
-	[which] = { title, field, .text = key_text, .key = (which), .is_id = (id) }
-
 const struct column *key_column(enum key key)
 {
-	static const struct column columns[KEY_COUNT] = {
-		KEY_COLUMN(KEY_DSO, "DSO", "dso", false),
-		KEY_COLUMN(KEY_SYMBOL, "symbol", "symbol", false),
-		KEY_COLUMN(KEY_COMM, "command", "comm", false),
-		KEY_COLUMN(KEY_PID, "pid", "pid", true),
-		KEY_COLUMN(KEY_TID, "tid", "tid", true),
-		KEY_COLUMN(KEY_CPU, "CPU", "cpu", true),
-		KEY_COLUMN(KEY_CORE, "core", "core", false),
-		KEY_COLUMN(KEY_SOCKET, "socket", "socket", false),
-		KEY_COLUMN(KEY_NODE, "node", "node", false),
-		KEY_COLUMN(KEY_CGROUP, "cgroup", "cgroup", false),
-		KEY_COLUMN(KEY_SRCLINE, "source line", "srcline", false),
-		KEY_COLUMN(KEY_SYMBOL_DADDR, "variable", "symbol_daddr", false),
-		KEY_COLUMN(KEY_DCACHELINE, "cache line", "dcacheline", false),
-		KEY_COLUMN(KEY_REASON, "reason", "reason", false),
-		KEY_COLUMN(KEY_WAKER, "woken by", "waker", false),
-		KEY_COLUMN(KEY_ADDRESS, "address", "address", false),
-		KEY_COLUMN(KEY_GROUP, "group", "group", false),
-	};
+	static struct column columns[KEY_COUNT];
+	const struct sort_key *declared = &key_table[key];
 
+	columns[key] = (struct column){ declared->title, declared->name, .text = key_text,
+					.key = key, .is_id = declared->is_number };
 	return &columns[key];
 }
 

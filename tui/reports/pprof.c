@@ -6,30 +6,29 @@
 #include <inttypes.h>
 
 /* Cells that pprof cannot tell apart, and one of them, from which the rest is read. */
-struct sample {
+struct pprof_sample {
 	const struct interval *interval;
 	const struct cell *cell;
 	uint64_t count, weight;
 };
 
-struct writer {
+struct pprof_writer {
 	const struct report *report;
 	struct message profile;
 	struct pprof_tables tables;
 	/* Of the event being written. */
-	ARRAY(struct sample) samples;
+	ARRAY(struct pprof_sample) samples;
 	struct idmap sample_numbers;
 };
 
 static const struct detail *wait_of(const struct interval *interval, const struct cell *cell)
 {
-	const struct detail *detail =
-		cell->detail == NO_INDEX ? NULL : &interval->details.items[cell->detail];
+	const struct detail *detail = cell_detail(interval, cell);
 
 	return detail && detail->reason != WAIT_NONE ? detail : NULL;
 }
 
-static uint64_t sample_key(struct writer *writer, const struct interval *interval,
+static uint64_t sample_key(struct pprof_writer *writer, const struct interval *interval,
 			   const struct cell *cell)
 {
 	const struct thread *thread = &interval->threads.items[cell->thread];
@@ -40,27 +39,27 @@ static uint64_t sample_key(struct writer *writer, const struct interval *interva
 	key = hash_text(key, thread->cgroup);
 	if (wait)
 		key = hash_text(hash_mix(key, wait->reason), wait->waker);
-	for (uint32_t at = cell->stack; at != NO_INDEX; at = interval->stacks.items[at].parent)
-		key = hash_mix(key, pprof_location(&writer->tables, interval,
-						   interval->stacks.items[at].frame));
+	for (struct stack_iter iter = stack_iter(interval, cell); stack_next(&iter);)
+		key = hash_mix(key, pprof_location(&writer->tables, interval, iter.ref));
 	return key;
 }
 
 static void gather(const struct interval *interval, const struct cell *cell, void *context)
 {
-	struct writer *writer = context;
+	struct pprof_writer *writer = context;
 	struct idmap_entry *entry =
 		idmap_put(&writer->sample_numbers, sample_key(writer, interval, cell));
 
 	if (!entry->number) {
-		array_push(&writer->samples, (struct sample){ .interval = interval, .cell = cell });
+		array_push(&writer->samples,
+			   (struct pprof_sample){ .interval = interval, .cell = cell });
 		entry->number = writer->samples.count;
 	}
 	writer->samples.items[entry->number - 1].count += cell->samples;
 	writer->samples.items[entry->number - 1].weight += cell->weight;
 }
 
-static void add_label(struct writer *writer, struct message *sample, const char *key,
+static void add_label(struct pprof_writer *writer, struct message *sample, const char *key,
 		      enum label_field field, uint64_t value)
 {
 	struct message label = {};
@@ -72,13 +71,14 @@ static void add_label(struct writer *writer, struct message *sample, const char 
 	message_nest(sample, SAMPLE_LABEL, &label);
 }
 
-static void add_text_label(struct writer *writer, struct message *sample, const char *key,
+static void add_text_label(struct pprof_writer *writer, struct message *sample, const char *key,
 			   const char *text)
 {
 	add_label(writer, sample, key, LABEL_TEXT, pprof_string(&writer->tables, text));
 }
 
-static void add_labels(struct writer *writer, struct message *message, const struct sample *sample)
+static void add_labels(struct pprof_writer *writer, struct message *message,
+		       const struct pprof_sample *sample)
 {
 	const struct thread *thread = &sample->interval->threads.items[sample->cell->thread];
 	const struct detail *wait = wait_of(sample->interval, sample->cell);
@@ -94,14 +94,14 @@ static void add_labels(struct writer *writer, struct message *message, const str
 	}
 }
 
-static void add_sample(struct writer *writer, const struct sample *sample, size_t event)
+static void add_sample(struct pprof_writer *writer, const struct pprof_sample *sample, size_t event)
 {
-	const struct stack *stacks = sample->interval->stacks.items;
 	struct message message = {}, list = {};
 
-	for (uint32_t at = sample->cell->stack; at != NO_INDEX; at = stacks[at].parent)
-		message_add_varint(
-			&list, pprof_location(&writer->tables, sample->interval, stacks[at].frame));
+	for (struct stack_iter iter = stack_iter(sample->interval, sample->cell);
+	     stack_next(&iter);)
+		message_add_varint(&list,
+				   pprof_location(&writer->tables, sample->interval, iter.ref));
 	if (sample->cell->flags & CELL_STACK_CUT)
 		message_add_varint(&list, pprof_cut_location(&writer->tables));
 	message_nest(&message, SAMPLE_LOCATIONS, &list);
@@ -114,7 +114,7 @@ static void add_sample(struct writer *writer, const struct sample *sample, size_
 	message_nest(&writer->profile, PROFILE_SAMPLE, &message);
 }
 
-static void add_value_type(struct writer *writer, enum profile_field field, const char *name,
+static void add_value_type(struct pprof_writer *writer, enum profile_field field, const char *name,
 			   const char *unit)
 {
 	struct message type = {};
@@ -125,7 +125,7 @@ static void add_value_type(struct writer *writer, enum profile_field field, cons
 }
 
 /* The first event leads. Fleet tools know a CPU profile by the types "samples" and "cpu". */
-static void add_types(struct writer *writer, const struct sampled_event *event, bool leads)
+static void add_types(struct pprof_writer *writer, const struct sampled_event *event, bool leads)
 {
 	const bool is_time = event->unit == WEIGHT_CPU_TIME || event->unit == WEIGHT_WAIT_TIME;
 	const char *unit = is_time ? "nanoseconds" : "count";
@@ -142,14 +142,14 @@ static void add_types(struct writer *writer, const struct sampled_event *event, 
 }
 
 /* Takes the text. */
-static void add_comment(struct writer *writer, char *text)
+static void add_comment(struct pprof_writer *writer, char *text)
 {
 	message_add_number(&writer->profile, PROFILE_COMMENT, pprof_string(&writer->tables, text));
 	free(text);
 }
 
 /* The heaviest file that is no library. */
-static void choose_main_program(struct writer *writer, const struct table *by_dso)
+static void choose_main_program(struct pprof_writer *writer, const struct table *by_dso)
 {
 	array_each(row, &by_dso->rows) {
 		const struct dso *dso = row_dso(row);
@@ -161,7 +161,7 @@ static void choose_main_program(struct writer *writer, const struct table *by_ds
 	}
 }
 
-static void add_totals(struct writer *writer, const struct query *query, bool leads)
+static void add_totals(struct pprof_writer *writer, const struct query *query, bool leads)
 {
 	struct table table;
 
@@ -175,7 +175,7 @@ static void add_totals(struct writer *writer, const struct query *query, bool le
 	table_deinit(&table);
 }
 
-static void add_event(struct writer *writer, size_t event)
+static void add_event(struct pprof_writer *writer, size_t event)
 {
 	const struct report *report = writer->report;
 	const struct query query = { report->span, report->events[event], report->scope,
@@ -190,7 +190,7 @@ static void add_event(struct writer *writer, size_t event)
 	idmap_deinit(&writer->sample_numbers);
 }
 
-static void add_origin(struct writer *writer)
+static void add_origin(struct pprof_writer *writer)
 {
 	const struct source *source = session_source(writer->report->session);
 	const struct span *span = writer->report->span;
@@ -206,7 +206,7 @@ static void add_origin(struct writer *writer)
 
 void report_write_pprof(const struct report *report, FILE *out)
 {
-	struct writer writer = { .report = report };
+	struct pprof_writer writer = { .report = report };
 
 	pprof_tables_init(&writer.tables, &writer.profile, report->demangle);
 	add_origin(&writer);

@@ -27,7 +27,7 @@ uint32_t pprof_string(struct pprof_tables *tables, const char *text)
 	return stringset_add(&tables->strings, printable);
 }
 
-/* Numbers the keys from 1, and tells whether this one is new. */
+/* Numbers the keys from 1, and returns whether this one is new. */
 static bool take_id(struct idmap *ids, uint64_t key, uint32_t *id)
 {
 	struct idmap_entry *entry = idmap_put(ids, key);
@@ -99,13 +99,12 @@ uint32_t pprof_mapping(struct pprof_tables *tables, const struct dso *dso)
 }
 
 static uint32_t location_id(struct pprof_tables *tables, const struct interval *interval,
-			    uint32_t frame)
+			    struct frame_ref frame)
 {
-	const uint64_t offset = interval->frames.items[frame].offset;
-	struct function function;
+	const uint64_t offset = interval->locations.items[frame.location].offset;
+	const struct function function = function_at(interval, frame);
 	uint32_t id;
 
-	function_of_frame(interval, frame, &function);
 	if (take_id(&tables->location_ids, hash_mix(function.id, offset), &id)) {
 		const uint32_t mapping = pprof_mapping(tables, function.dso);
 		struct pprof_range *range = &tables->mappings.items[mapping - 1];
@@ -119,16 +118,18 @@ static uint32_t location_id(struct pprof_tables *tables, const struct interval *
 }
 
 uint32_t pprof_location(struct pprof_tables *tables, const struct interval *interval,
-			uint32_t frame)
+			struct frame_ref frame)
 {
+	if (frame.inlined)
+		return location_id(tables, interval, frame);
 	if (interval != tables->interval) {
 		free(tables->frame_locations);
-		tables->frame_locations = mem_alloc(interval->frames.count, sizeof(uint32_t));
+		tables->frame_locations = mem_alloc(interval->locations.count, sizeof(uint32_t));
 		tables->interval = interval;
 	}
-	if (!tables->frame_locations[frame])
-		tables->frame_locations[frame] = location_id(tables, interval, frame);
-	return tables->frame_locations[frame];
+	if (!tables->frame_locations[frame.location])
+		tables->frame_locations[frame.location] = location_id(tables, interval, frame);
+	return tables->frame_locations[frame.location];
 }
 
 uint32_t pprof_cut_location(struct pprof_tables *tables)
@@ -146,11 +147,11 @@ uint32_t pprof_cut_location(struct pprof_tables *tables)
 /* Tools that read the binary expect a mapping to start where a loader's would: at a segment. */
 static uint64_t first_offset(const struct pprof_range *range)
 {
-	const struct symbols *symbols = range->dso->main.symbols;
+	const struct symbol_info *info = dso_symbol_info(range->dso);
 	const uint64_t lowest = MIN(range->lowest, range->highest);
 
-	if (symbols)
-		array_each(segment, &symbols->segments)
+	if (info)
+		array_each(segment, &info->segments)
 			if (lowest - segment->offset < segment->size)
 				return segment->offset - segment->offset % PAGE_BYTES;
 	return lowest - lowest % PAGE_BYTES;

@@ -1,7 +1,7 @@
 /* The strings, mappings, functions and locations that a pprof profile's samples refer to. */
 #pragma once
 
-#include "core/model/interval.h"
+#include "core/model/stack.h"
 #include "tui/reports/protobuf.h"
 
 struct pprof_range {
@@ -15,7 +15,7 @@ struct pprof_tables {
 	struct stringset strings;
 	ARRAY(struct pprof_range) mappings;
 	struct idmap mapping_ids, function_ids, location_ids;
-	/* Cells come an interval at a time, and share its frames. */
+	/* Cells come an interval at a time, and share its locations. */
 	const struct interval *interval;
 	uint32_t *frame_locations; /* 0 until it is asked for */
 };
@@ -29,5 +29,5 @@ uint32_t pprof_string(struct pprof_tables *tables, const char *text);
 /* Ids, which start at 1. Readers take the first mapping for the main program. */
 uint32_t pprof_mapping(struct pprof_tables *tables, const struct dso *dso);
 uint32_t pprof_location(struct pprof_tables *tables, const struct interval *interval,
-			uint32_t frame);
+			struct frame_ref frame);
 uint32_t pprof_cut_location(struct pprof_tables *tables);

@@ -7,7 +7,7 @@
 #include "sources/symbolize/elf/plt.h"
 #include "sources/symbolize/elf/symbol_table.h"
 
-static size_t read_minidebug(const struct tables *tables, const struct layout *code)
+static size_t read_minidebug(const struct elf_tables *tables, const struct layout *code)
 {
 	CLEANUP(elf_file_close) struct elf_file inner = {};
 
@@ -29,7 +29,7 @@ static uint64_t global_count(const struct layout *layout, uint32_t type)
 }
 
 /* The best source first, since each adds only what those before it lack. Returns the origin. */
-static const char *read_names(const struct tables *tables, const struct elf_request *request,
+static const char *read_names(const struct elf_tables *tables, const struct elf_request *request,
 			      bool *complete)
 {
 	const bool debug = request->debug && symbol_table_read(tables, request->debug, SHT_SYMTAB);
@@ -65,13 +65,13 @@ static void read_segments(struct symbols *symbols, const struct layout *code)
 	array_each(load, &code->segments)
 		if (load->p_type == PT_LOAD)
 			array_push(
-				&symbols->segments,
+				&symbols->info.segments,
 				(struct segment){ load->p_offset, load->p_vaddr, load->p_filesz });
 }
 
 struct symbols *elf_read_symbols(const struct elf_request *request, bool *complete)
 {
-	const struct tables tables = {
+	const struct elf_tables tables = {
 		.functions = symtab_create(),
 		.variables = request->with_variables ? symtab_create() : NULL,
 		.ifuncs = symtab_create(),
@@ -91,7 +91,7 @@ struct symbols *elf_read_symbols(const struct elf_request *request, bool *comple
 		symtab_finish(tables.variables);
 	symbols->functions = tables.functions;
 	symbols->variables = tables.variables;
-	symbols->build_id = request->code->build_id;
+	symbols->info.build_id = request->code->build_id;
 	read_segments(symbols, request->code);
 	return symbols;
 }

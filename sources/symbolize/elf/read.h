@@ -10,7 +10,7 @@ struct elf_request {
 	const struct layout *code;
 	const struct layout *debug; /* or NULL */
 	bool with_variables;
-	bool leave_names;  /* of the main table, in the file: see core/symbols/unread.h */
+	bool leave_names;  /* of the main table, in the file: see core/symbols/symbols.h */
 	bool follow_jumps; /* code with no name takes that of a function that only jumps to it */
 };
 

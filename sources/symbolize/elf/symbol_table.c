@@ -1,42 +1,41 @@
 /*
  * Neither the symbols nor their strings are ever in memory whole: the wanted symbols are sorted by
- * where their names lie, and then the strings are read once, front to back. Those of a bulky table
+ * where their names lie, and then the strings are read once, front to back. Those of a large table
  * are read only as its functions are sampled.
  */
 #include "sources/symbolize/elf/symbol_table.h"
 
 #include "core/base/sort.h"
 #include "core/base/text.h"
-#include "core/symbols/unread.h"
 
 #define SIZE_LIMIT ((UINT64_C(1) << 40) - 1)
 
 enum {
 	SYMBOL_LIMIT = 1 << 24,
-	BULKY_STRINGS = 1 << 20,
+	LARGE_STRINGS = 1 << 20,
 	VERSION_LIMIT = 1024,
 	VERSION_LENGTH_LIMIT = 128,
 	VERSION_HIDDEN = 0x8000,
 };
 
-struct candidate {
+struct elf_symbol {
 	uint64_t name, start;
 	uint64_t size : 40;
 	uint64_t old_version : 15; /* its index; 0 for the default one */
 	uint64_t type : 4, binding : 2, is_code : 1, open_ended : 1, name_only : 1;
 };
 
-struct reader {
-	const struct tables *tables;
+struct symtab_reader {
+	const struct elf_tables *tables;
 	const struct layout *layout;
 	struct window strings;
 	struct idmap versions; /* from index to name */
-	ARRAY(struct candidate) candidates;
+	ARRAY(struct elf_symbol) candidates;
 	bool leaves_names;
 	size_t functions; /* that were added, and have a size */
 };
 
-static void read_versions(struct reader *reader)
+static void read_versions(struct symtab_reader *reader)
 {
 	const struct layout *layout = reader->layout;
 	autowindow struct window table =
@@ -63,7 +62,7 @@ static void read_versions(struct reader *reader)
 }
 
 /* How far code can run from the symbol's address; 0 if there is no code there. */
-static uint64_t room_for_code(const struct layout *layout, const GElf_Sym *symbol)
+static uint64_t code_size_at(const struct layout *layout, const GElf_Sym *symbol)
 {
 	if (layout->inferred) {
 		const GElf_Phdr *segment = layout_segment(layout, symbol->st_value);
@@ -91,12 +90,12 @@ static bool has_address(const struct layout *layout, const GElf_Sym *symbol)
 		text_equal(layout->sections.items[symbol->st_shndx].name, ".text"));
 }
 
-static struct symtab *table_for(const struct reader *reader, bool is_code)
+static struct symtab *table_for(const struct symtab_reader *reader, bool is_code)
 {
 	return is_code ? reader->tables->functions : reader->tables->variables;
 }
 
-static struct new_symbol extent_of(const struct candidate *candidate)
+static struct new_symbol extent_of(const struct elf_symbol *candidate)
 {
 	return (struct new_symbol){ candidate->start, candidate->size,
 				    .binding = candidate->binding,
@@ -104,18 +103,18 @@ static struct new_symbol extent_of(const struct candidate *candidate)
 				    .name_only = candidate->name_only };
 }
 
-static void consider(struct reader *reader, const GElf_Sym *symbol, uint16_t version)
+static void consider(struct symtab_reader *reader, const GElf_Sym *symbol, uint16_t version)
 {
 	const struct layout *layout = reader->layout;
 	const int type = GELF_ST_TYPE(symbol->st_info), binding = GELF_ST_BIND(symbol->st_info);
 	const bool is_function = type == STT_FUNC || type == STT_GNU_IFUNC;
 	/* Assembly often says neither what a symbol is nor how long. */
-	const bool is_code = is_function || (type == STT_NOTYPE && room_for_code(layout, symbol));
+	const bool is_code = is_function || (type == STT_NOTYPE && code_size_at(layout, symbol));
 	const bool open_ended = is_code && !symbol->st_size;
 	const bool is_thumb =
 		is_function && layout->header.e_machine == EM_ARM && symbol->st_value & 1;
 	const uint64_t start = symbol->st_value - is_thumb;
-	const uint64_t size = open_ended ? room_for_code(layout, symbol) : symbol->st_size;
+	const uint64_t size = open_ended ? code_size_at(layout, symbol) : symbol->st_size;
 	struct symtab *table = table_for(reader, is_code);
 
 	if (!table || !symbol->st_name || symbol->st_shndx == SHN_UNDEF || type == STT_SECTION ||
@@ -123,7 +122,7 @@ static void consider(struct reader *reader, const GElf_Sym *symbol, uint16_t ver
 	    symtab_has_start(table, start))
 		return;
 
-	const struct candidate candidate = {
+	const struct elf_symbol candidate = {
 		.name = symbol->st_name,
 		.start = start,
 		.size = MIN(size, SIZE_LIMIT),
@@ -141,14 +140,14 @@ static void consider(struct reader *reader, const GElf_Sym *symbol, uint16_t ver
 	if (reader->leaves_names && type == STT_FUNC && !candidate.old_version) {
 		struct new_symbol unread = extent_of(&candidate);
 
-		unread.place = symbol->st_name;
+		unread.name_offset = symbol->st_name;
 		reader->functions += symtab_add(table, &unread) && !open_ended;
 	} else {
 		array_push(&reader->candidates, candidate);
 	}
 }
 
-static void gather(struct reader *reader, const struct section *section)
+static void list_symbols(struct symtab_reader *reader, const struct section *section)
 {
 	const struct layout *layout = reader->layout;
 	const bool dynamic = section->header.sh_type == SHT_DYNSYM;
@@ -168,7 +167,7 @@ static void gather(struct reader *reader, const struct section *section)
 }
 
 /* Assemblers' own labels, Arm's marks between code and data, and linkers' marks of sections. */
-static bool is_marker(const struct candidate *candidate, const char *name)
+static bool is_marker(const struct elf_symbol *candidate, const char *name)
 {
 	return candidate->open_ended && candidate->type == STT_NOTYPE &&
 	       (*name == '$' || text_after(name, ".L") || text_after(name, ".annobin") ||
@@ -186,8 +185,8 @@ static void set_name(struct new_symbol *symbol, const char *name, size_t length)
 			      strcmp(mark, "@plt") != 0;
 }
 
-static bool add(const struct reader *reader, const struct candidate *candidate, const char *name,
-		size_t length)
+static bool add(const struct symtab_reader *reader, const struct elf_symbol *candidate,
+		const char *name, size_t length)
 {
 	const char *version = candidate->old_version
 				      ? idmap_pointer(&reader->versions, candidate->old_version)
@@ -202,7 +201,7 @@ static bool add(const struct reader *reader, const struct candidate *candidate, 
 	return symtab_add(table_for(reader, candidate->is_code), &symbol);
 }
 
-static void add_all(struct reader *reader)
+static void add_all(struct symtab_reader *reader)
 {
 	size_t length;
 
@@ -217,18 +216,20 @@ static void add_all(struct reader *reader)
 	}
 }
 
-size_t symbol_table_read(const struct tables *tables, const struct layout *layout, uint32_t type)
+size_t symbol_table_read(const struct elf_tables *tables, const struct layout *layout,
+			 uint32_t type)
 {
 	const struct section *section = layout_typed(layout, type);
-	struct reader reader = { tables, layout,
-				 .strings = layout_window(layout, layout_linked(layout, section)),
-				 .leaves_names = section == tables->unread };
+	struct symtab_reader reader = {
+		tables, layout, .strings = layout_window(layout, layout_linked(layout, section)),
+		.leaves_names = section == tables->unread
+	};
 
 	if (!section)
 		return 0;
 	if (type == SHT_DYNSYM)
 		read_versions(&reader);
-	gather(&reader, section);
+	list_symbols(&reader, section);
 	array_sort_by_key(&reader.candidates);
 	add_all(&reader);
 	array_free(&reader.candidates);
@@ -247,33 +248,33 @@ const struct section *symbol_table_main(const struct layout *layout)
 	return layout_typed(layout, SHT_SYMTAB) ?: layout_typed(layout, SHT_DYNSYM);
 }
 
-bool symbol_table_is_bulky(const struct layout *layout)
+bool symbol_table_is_large(const struct layout *layout)
 {
 	const struct section *strings = layout_linked(layout, symbol_table_main(layout));
 
-	return strings && strings->header.sh_size >= BULKY_STRINGS &&
+	return strings && strings->header.sh_size >= LARGE_STRINGS &&
 	       !(strings->header.sh_flags & SHF_COMPRESSED);
 }
 
-void symbol_table_read_names(const struct layout *layout, struct idmap *places)
+void symbol_table_read_names(const struct layout *layout, struct idmap *names)
 {
 	autowindow struct window strings =
 		layout_window(layout, layout_linked(layout, symbol_table_main(layout)));
-	autofree uint64_t *order = mem_alloc(places->entries.count, sizeof(*order));
+	autofree uint64_t *order = mem_alloc(names->entries.count, sizeof(*order));
 
-	for (size_t i = 0; i < places->entries.count; i++)
-		order[i] = places->entries.items[i].key << 32 | i;
-	sort_by_key(order, places->entries.count, sizeof(*order));
-	for (size_t i = 0, length; i < places->entries.count; i++) {
-		struct idmap_entry *place = &places->entries.items[(uint32_t)order[i]];
-		const char *text = window_text(&strings, place->key, &length);
+	for (size_t i = 0; i < names->entries.count; i++)
+		order[i] = names->entries.items[i].key << 32 | i;
+	sort_by_key(order, names->entries.count, sizeof(*order));
+	for (size_t i = 0, length; i < names->entries.count; i++) {
+		struct idmap_entry *entry = &names->entries.items[(uint32_t)order[i]];
+		const char *text = window_text(&strings, entry->key, &length);
 		struct new_symbol symbol;
 
 		if (!text || !length)
 			continue;
 		set_name(&symbol, text, length);
 
-		struct read_name *name = place->pointer =
+		struct unread_name *name = entry->pointer =
 			mem_alloc(1, sizeof(*name) + symbol.length + 1);
 
 		name->old_version = symbol.old_version;

@@ -5,7 +5,7 @@
 #include "core/symbols/builder.h"
 #include "sources/symbolize/elf/layout.h"
 
-struct tables {
+struct elf_tables {
 	struct symtab *functions;
 	struct symtab *variables;     /* NULL if they are not wanted */
 	struct symtab *ifuncs;	      /* by the address of the resolver */
@@ -16,10 +16,11 @@ struct tables {
  * Adds what the file's table of that type has beyond what is there already, and returns how many
  * functions with a size those were.
  */
-size_t symbol_table_read(const struct tables *tables, const struct layout *layout, uint32_t type);
+size_t symbol_table_read(const struct elf_tables *tables, const struct layout *layout,
+			 uint32_t type);
 /* The fuller of the two; or NULL. */
 const struct section *symbol_table_main(const struct layout *layout);
 /* Whether that has too many names to read them before they are needed. */
-bool symbol_table_is_bulky(const struct layout *layout);
-/* Points each of that table's places to its read_name, to be freed. */
-void symbol_table_read_names(const struct layout *layout, struct idmap *places);
+bool symbol_table_is_large(const struct layout *layout);
+/* Points each key, an offset in that table's strings, to its unread_name, to be freed. */
+void symbol_table_read_names(const struct layout *layout, struct idmap *names);

@@ -12,16 +12,16 @@
 #define CHECKED_LIMIT (UINT64_C(4) << 30)
 
 /* Where a file system starts: a root directory, and a folder in it. */
-struct place {
+struct search_root {
 	int root;
 	const char *prefix;
 	bool is_symfs;
 };
 
-struct hunt {
+struct debug_lookup {
 	struct debug_search *search;
 	struct elf_file *file;
-	struct place place;
+	struct search_root place;
 	char *link; /* the name in .gnu_debuglink; or NULL */
 	uint32_t checksum;
 };
@@ -69,19 +69,20 @@ static bool has_same_code(const struct layout *a, const struct layout *b)
 	       checksum_of(layout_window(a, ours)) == checksum_of(layout_window(b, theirs));
 }
 
-static bool matches(const struct hunt *hunt, const struct layout *other)
+static bool matches(const struct debug_lookup *lookup, const struct layout *other)
 {
-	const struct debug_search *search = hunt->search;
+	const struct debug_search *search = lookup->search;
 
 	if (search->build_id.size && other->build_id.size)
 		return build_id_equal(&search->build_id, &other->build_id);
-	if (hunt->link && checksum_of(window_on_file(other->file, 0, UINT64_MAX)) == hunt->checksum)
+	if (lookup->link &&
+	    checksum_of(window_on_file(other->file, 0, UINT64_MAX)) == lookup->checksum)
 		return true;
 	return search->code && has_same_code(search->code, other);
 }
 
 PRINTF_LIKE(2, 3)
-static bool try_path(struct hunt *hunt, const char *format, ...)
+static bool try_path(struct debug_lookup *lookup, const char *format, ...)
 {
 	va_list arguments;
 
@@ -89,37 +90,37 @@ static bool try_path(struct hunt *hunt, const char *format, ...)
 	autofree char *rest = mem_vprintf(format, arguments);
 	va_end(arguments);
 
-	autofree char *path = mem_printf("%s%s", hunt->place.prefix, rest);
-	struct debug_search *search = hunt->search;
+	autofree char *path = mem_printf("%s%s", lookup->place.prefix, rest);
+	struct debug_search *search = lookup->search;
 
-	if (!elf_file_from_fd(hunt->file, path_read(hunt->place.root, path)))
+	if (!elf_file_from_fd(lookup->file, path_read(lookup->place.root, path)))
 		return false;
 
-	autolayout struct layout layout = layout_read(hunt->file);
+	autolayout struct layout layout = layout_read(lookup->file);
 
 	if (serves(&layout, search->need)) {
-		if (matches(hunt, &layout)) {
+		if (matches(lookup, &layout)) {
 			search->found = TAKE(path);
 			return true;
 		}
 		if (!search->stale)
 			search->stale = TAKE(path);
 	}
-	elf_file_close(hunt->file);
+	elf_file_close(lookup->file);
 	return false;
 }
 
-static bool try_build_id(struct hunt *hunt, const char *folder)
+static bool try_build_id(struct debug_lookup *lookup, const char *folder)
 {
-	autofree char *id = build_id_text(&hunt->search->build_id);
-	const char *suffix = hunt->search->need == NEED_CODE ? "" : ".debug";
+	autofree char *id = build_id_text(&lookup->search->build_id);
+	const char *suffix = lookup->search->need == NEED_CODE ? "" : ".debug";
 
-	return id && try_path(hunt, "%s/.build-id/%.2s/%s%s", folder, id, id + 2, suffix);
+	return id && try_path(lookup, "%s/.build-id/%.2s/%s%s", folder, id, id + 2, suffix);
 }
 
-static bool try_link(struct hunt *hunt)
+static bool try_link(struct debug_lookup *lookup)
 {
-	const char *path = hunt->search->path, *link = hunt->link;
+	const char *path = lookup->search->path, *link = lookup->link;
 
 	if (!link || !path)
 		return false;
@@ -127,37 +128,37 @@ static bool try_link(struct hunt *hunt)
 	autofree char *folder = mem_strndup(path, strrchr(path, '/') - path);
 	const char *unmerged = text_after(folder, "/usr/");
 
-	return try_path(hunt, "%s/%s", folder, link) ||
-	       try_path(hunt, "%s/.debug/%s", folder, link) ||
-	       try_path(hunt, DEBUG_FOLDER "%s/%s", folder, link) ||
-	       (unmerged && try_path(hunt, DEBUG_FOLDER "/%s/%s", unmerged, link));
+	return try_path(lookup, "%s/%s", folder, link) ||
+	       try_path(lookup, "%s/.debug/%s", folder, link) ||
+	       try_path(lookup, DEBUG_FOLDER "%s/%s", folder, link) ||
+	       (unmerged && try_path(lookup, DEBUG_FOLDER "/%s/%s", unmerged, link));
 }
 
 /* --symfs may name a whole tree, a debug folder, or a folder into which files were dropped. */
-static bool try_symfs(struct hunt *hunt)
+static bool try_symfs(struct debug_lookup *lookup)
 {
-	const char *path = hunt->search->path;
+	const char *path = lookup->search->path;
 
-	if (try_build_id(hunt, "") || (hunt->link && try_path(hunt, "/%s", hunt->link)))
+	if (try_build_id(lookup, "") || (lookup->link && try_path(lookup, "/%s", lookup->link)))
 		return true;
-	return path && (try_path(hunt, "%s", path) || try_path(hunt, "%s.debug", path) ||
-			try_path(hunt, "%s", strrchr(path, '/')) ||
-			try_path(hunt, "%s.debug", strrchr(path, '/')));
+	return path && (try_path(lookup, "%s", path) || try_path(lookup, "%s.debug", path) ||
+			try_path(lookup, "%s", strrchr(path, '/')) ||
+			try_path(lookup, "%s.debug", strrchr(path, '/')));
 }
 
-static bool try_place(struct hunt *hunt, struct place place)
+static bool try_root(struct debug_lookup *lookup, struct search_root place)
 {
-	const struct debug_search *search = hunt->search;
+	const struct debug_search *search = lookup->search;
 	const char *path = search->path;
 
-	hunt->place = place;
+	lookup->place = place;
 	if (place.root == -1 || !place.prefix)
 		return false;
-	return (path && !search->code && try_path(hunt, "%s", path)) ||
-	       try_build_id(hunt, DEBUG_FOLDER) || try_link(hunt) ||
-	       (place.is_symfs && try_symfs(hunt)) ||
-	       (path && (try_path(hunt, DEBUG_FOLDER "%s.debug", path) ||
-			 try_path(hunt, DEBUG_FOLDER "%s", path)));
+	return (path && !search->code && try_path(lookup, "%s", path)) ||
+	       try_build_id(lookup, DEBUG_FOLDER) || try_link(lookup) ||
+	       (place.is_symfs && try_symfs(lookup)) ||
+	       (path && (try_path(lookup, DEBUG_FOLDER "%s.debug", path) ||
+			 try_path(lookup, DEBUG_FOLDER "%s", path)));
 }
 
 char *perf_cache_path(const struct build_id *id, const char *name)
@@ -170,22 +171,22 @@ char *perf_cache_path(const struct build_id *id, const char *name)
 		       : NULL;
 }
 
-static bool try_caches(struct hunt *hunt)
+static bool try_caches(struct debug_lookup *lookup)
 {
 	static const char *const names[] = { "debug", "elf", "vdso" };
-	const struct debug_search *search = hunt->search;
+	const struct debug_search *search = lookup->search;
 
-	hunt->place = (struct place){ OWN_ROOT, .prefix = "" };
+	lookup->place = (struct search_root){ OWN_ROOT, .prefix = "" };
 	for (size_t i = 0; search->recorded && i < COUNT_OF(names); i++) {
 		autofree char *path = perf_cache_path(&search->build_id, names[i]);
 
-		if (path && try_path(hunt, "%s", path))
+		if (path && try_path(lookup, "%s", path))
 			return true;
 	}
-	return search->fetched && try_path(hunt, "%s", search->fetched);
+	return search->fetched && try_path(lookup, "%s", search->fetched);
 }
 
-static void read_link(struct hunt *hunt, const struct layout *code)
+static void read_link(struct debug_lookup *lookup, const struct layout *code)
 {
 	autowindow struct window window = layout_window(code, layout_named(code, ".gnu_debuglink"));
 	struct cursor link = window_at(&window, 0, PATH_MAX);
@@ -197,28 +198,29 @@ static void read_link(struct hunt *hunt, const struct layout *code)
 
 	const uint32_t checksum = cursor_u32(&link);
 
-	hunt->checksum = code->swapped ? bswap_32(checksum) : checksum;
-	hunt->link = mem_strdup(name);
+	lookup->checksum = code->swapped ? bswap_32(checksum) : checksum;
+	lookup->link = mem_strdup(name);
 }
 
 bool debug_file_open(struct debug_search *search, struct elf_file *file)
 {
 	autoclose const int symfs = search->symfs ? path_in_root(OWN_ROOT, search->symfs, 0) : -1;
-	struct hunt hunt = { .search = search, .file = file };
+	struct debug_lookup lookup = { .search = search, .file = file };
 
 	if (search->path && *search->path != '/')
 		search->path = NULL;
 	if (search->code)
-		read_link(&hunt, search->code);
+		read_link(&lookup, search->code);
 
 	/* Links in a --symfs tree lead to this machine's files, or to its own if it is a root. */
-	const bool found = try_place(&hunt, (struct place){ OWN_ROOT, search->symfs, true }) ||
-			   try_place(&hunt, (struct place){ symfs, "", true }) ||
-			   try_place(&hunt, (struct place){ search->root, "", false }) ||
-			   try_place(&hunt, (struct place){ OWN_ROOT, "", false }) ||
-			   try_caches(&hunt);
+	const bool found =
+		try_root(&lookup, (struct search_root){ OWN_ROOT, search->symfs, true }) ||
+		try_root(&lookup, (struct search_root){ symfs, "", true }) ||
+		try_root(&lookup, (struct search_root){ search->root, "", false }) ||
+		try_root(&lookup, (struct search_root){ OWN_ROOT, "", false }) ||
+		try_caches(&lookup);
 
-	free(hunt.link);
+	free(lookup.link);
 	return found;
 }
 

@@ -8,121 +8,122 @@
 #define LIFETIME (5 * SECOND)
 
 enum {
-	HOLD_LIMIT = 256,
+	CACHE_LIMIT = 256,
 	SHARE_OF_DESCRIPTORS = 8, /* one in that many: the perf events need them more */
 };
 
-void holds_init(struct holds *holds)
+void fd_cache_init(struct fd_cache *fd_cache)
 {
 	struct rlimit descriptors = {};
 
 	getrlimit(RLIMIT_NOFILE, &descriptors);
-	*holds = (struct holds){
-		.ends = { .older = &holds->ends, .newer = &holds->ends },
-		.limit = CLAMP(descriptors.rlim_cur / SHARE_OF_DESCRIPTORS, 2, HOLD_LIMIT),
+	*fd_cache = (struct fd_cache){
+		.ends = { .older = &fd_cache->ends, .newer = &fd_cache->ends },
+		.limit = CLAMP(descriptors.rlim_cur / SHARE_OF_DESCRIPTORS, 2, CACHE_LIMIT),
 	};
-	pthread_mutex_init(&holds->lock, NULL);
+	pthread_mutex_init(&fd_cache->lock, NULL);
 }
 
 /* Returns its descriptor, or -1. Closing a deleted file can be slow, so do that unlocked. */
-static int take_out(struct holds *holds, struct hold *hold)
+static int take_out(struct fd_cache *fd_cache, struct cached_fd *entry)
 {
-	if (!hold->newer)
+	if (!entry->newer)
 		return -1;
-	hold->older->newer = hold->newer;
-	hold->newer->older = hold->older;
-	hold->older = hold->newer = NULL;
-	holds->count--;
-	return hold->fd;
+	entry->older->newer = entry->newer;
+	entry->newer->older = entry->older;
+	entry->older = entry->newer = NULL;
+	fd_cache->count--;
+	return entry->fd;
 }
 
-static void put_in(struct holds *holds, struct hold *hold, int fd)
+static void put_in(struct fd_cache *fd_cache, struct cached_fd *entry, int fd)
 {
 	if (fd < 0)
 		return;
-	hold->fd = fd;
-	hold->expires = clock_now() + LIFETIME;
-	hold->older = holds->ends.older;
-	hold->newer = &holds->ends;
-	hold->older->newer = hold->newer->older = hold;
-	holds->count++;
+	entry->fd = fd;
+	entry->expires = clock_now() + LIFETIME;
+	entry->older = fd_cache->ends.older;
+	entry->newer = &fd_cache->ends;
+	entry->older->newer = entry->newer->older = entry;
+	fd_cache->count++;
 }
 
-static int take_expired(struct holds *holds, uint64_t now)
+static int take_expired(struct fd_cache *fd_cache, uint64_t now)
 {
 	int fd = -1;
 
-	pthread_mutex_lock(&holds->lock);
-	while (fd < 0 && holds->count && holds->ends.newer->expires < now) {
-		struct hold *oldest = holds->ends.newer;
+	pthread_mutex_lock(&fd_cache->lock);
+	while (fd < 0 && fd_cache->count && fd_cache->ends.newer->expires < now) {
+		struct cached_fd *oldest = fd_cache->ends.newer;
 
-		fd = take_out(holds, oldest);
-		if (oldest->awaited)
-			put_in(holds, oldest, take_fd(&fd));
+		fd = take_out(fd_cache, oldest);
+		if (oldest->pinned)
+			put_in(fd_cache, oldest, take_fd(&fd));
 	}
-	pthread_mutex_unlock(&holds->lock);
+	pthread_mutex_unlock(&fd_cache->lock);
 	return fd;
 }
 
-void holds_expire(struct holds *holds)
+void fd_cache_expire(struct fd_cache *fd_cache)
 {
-	for (int fd; (fd = take_expired(holds, clock_now())) >= 0;)
+	for (int fd; (fd = take_expired(fd_cache, clock_now())) >= 0;)
 		close(fd);
 }
 
-void hold_set(struct holds *holds, struct hold *hold, int fd)
+void fd_cache_set(struct fd_cache *fd_cache, struct cached_fd *entry, int fd)
 {
-	pthread_mutex_lock(&holds->lock);
+	pthread_mutex_lock(&fd_cache->lock);
 
-	autoclose int dropped = take_out(holds, hold);
+	autoclose int dropped = take_out(fd_cache, entry);
 
-	put_in(holds, hold, fd);
-	if (holds->count > holds->limit)
-		dropped = take_out(holds, holds->ends.newer);
-	pthread_mutex_unlock(&holds->lock);
+	put_in(fd_cache, entry, fd);
+	if (fd_cache->count > fd_cache->limit)
+		dropped = take_out(fd_cache, fd_cache->ends.newer);
+	pthread_mutex_unlock(&fd_cache->lock);
 	(void)dropped;
 }
 
-bool hold_renew(struct holds *holds, struct hold *hold)
+bool fd_cache_renew(struct fd_cache *fd_cache, struct cached_fd *entry)
 {
-	pthread_mutex_lock(&holds->lock);
+	pthread_mutex_lock(&fd_cache->lock);
 
-	const int fd = take_out(holds, hold);
+	const int fd = take_out(fd_cache, entry);
 
-	put_in(holds, hold, fd);
-	pthread_mutex_unlock(&holds->lock);
+	put_in(fd_cache, entry, fd);
+	pthread_mutex_unlock(&fd_cache->lock);
 	return fd >= 0;
 }
 
-int hold_open(struct holds *holds, struct hold *hold)
+int fd_cache_open(struct fd_cache *fd_cache, struct cached_fd *entry)
 {
-	pthread_mutex_lock(&holds->lock);
+	pthread_mutex_lock(&fd_cache->lock);
 
-	const int fd = take_out(holds, hold), copy = fd < 0 ? -1 : fcntl(fd, F_DUPFD_CLOEXEC, 0);
+	const int fd = take_out(fd_cache, entry),
+		  copy = fd < 0 ? -1 : fcntl(fd, F_DUPFD_CLOEXEC, 0);
 
-	put_in(holds, hold, fd);
-	pthread_mutex_unlock(&holds->lock);
+	put_in(fd_cache, entry, fd);
+	pthread_mutex_unlock(&fd_cache->lock);
 	return copy;
 }
 
-bool hold_facts(struct holds *holds, struct hold *hold, struct file_facts *facts)
+bool fd_cache_stat(struct fd_cache *fd_cache, struct cached_fd *entry, struct file_stat *stat)
 {
-	pthread_mutex_lock(&holds->lock);
+	pthread_mutex_lock(&fd_cache->lock);
 
-	const int fd = take_out(holds, hold);
-	const bool known = handle_facts(fd, facts);
+	const int fd = take_out(fd_cache, entry);
+	const bool known = handle_stat(fd, stat);
 
-	put_in(holds, hold, fd);
-	pthread_mutex_unlock(&holds->lock);
+	put_in(fd_cache, entry, fd);
+	pthread_mutex_unlock(&fd_cache->lock);
 	return known;
 }
 
-bool hold_is_empty(struct holds *holds, const struct hold *hold)
+bool fd_cache_is_empty(struct fd_cache *fd_cache, const struct cached_fd *entry)
 {
-	pthread_mutex_lock(&holds->lock);
+	pthread_mutex_lock(&fd_cache->lock);
 
-	const bool empty = !hold->newer;
+	const bool empty = !entry->newer;
 
-	pthread_mutex_unlock(&holds->lock);
+	pthread_mutex_unlock(&fd_cache->lock);
 	return empty;
 }

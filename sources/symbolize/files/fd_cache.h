@@ -9,28 +9,28 @@
 #include <pthread.h>
 
 /* A zeroed one is empty. */
-struct hold {
-	struct hold *older, *newer; /* NULL while it is empty */
+struct cached_fd {
+	struct cached_fd *older, *newer; /* NULL while it is empty */
 	int fd;
 	uint64_t expires;
-	_Atomic(bool) awaited; /* it does not expire, though it can still be crowded out */
+	_Atomic(bool) pinned; /* it does not expire, though it can still be crowded out */
 };
 
-struct holds {
+struct fd_cache {
 	pthread_mutex_t lock;
-	struct hold ends; /* of the ring, which is in order of use */
+	struct cached_fd ends; /* of the ring, which is in order of use */
 	size_t count, limit;
 };
 
-void holds_init(struct holds *holds);
-void holds_expire(struct holds *holds);
+void fd_cache_init(struct fd_cache *fd_cache);
+void fd_cache_expire(struct fd_cache *fd_cache);
 
 /* Takes the descriptor, in place of any that it had. -1 empties it. */
-void hold_set(struct holds *holds, struct hold *hold, int fd);
+void fd_cache_set(struct fd_cache *fd_cache, struct cached_fd *entry, int fd);
 /* Puts off its expiry. False if it is empty. */
-bool hold_renew(struct holds *holds, struct hold *hold);
+bool fd_cache_renew(struct fd_cache *fd_cache, struct cached_fd *entry);
 /* Renews it and returns a descriptor to close; -1 if it is empty. */
-int hold_open(struct holds *holds, struct hold *hold);
+int fd_cache_open(struct fd_cache *fd_cache, struct cached_fd *entry);
 /* Renews it and tells of its file. False if it is empty. */
-bool hold_facts(struct holds *holds, struct hold *hold, struct file_facts *facts);
-bool hold_is_empty(struct holds *holds, const struct hold *hold);
+bool fd_cache_stat(struct fd_cache *fd_cache, struct cached_fd *entry, struct file_stat *stat);
+bool fd_cache_is_empty(struct fd_cache *fd_cache, const struct cached_fd *entry);

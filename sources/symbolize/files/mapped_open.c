@@ -13,25 +13,25 @@ enum {
 	TWIN_LIMIT = 4096
 };
 
-struct search {
+struct mapping_search {
 	struct record_sink sink;
-	struct reach *reach;
+	struct mapped_open *request;
 	int handle, tries;
 };
 
-bool facts_on_device(const struct file_facts *facts, const struct file_id *id)
+bool stat_on_device(const struct file_stat *stat, const struct file_id *id)
 {
-	return facts->major == id->major && facts->minor == id->minor;
+	return stat->major == id->major && stat->minor == id->minor;
 }
 
-bool facts_fit(const struct file_facts *facts, const struct file_id *id)
+bool stat_fits(const struct file_stat *stat, const struct file_id *id)
 {
 	/*
 	 * Such file systems make up devices, and overlayfs puts the layer in the inode's high bits.
 	 */
-	if (facts->major == 0)
-		return (uint32_t)facts->inode == (uint32_t)id->inode;
-	return facts_on_device(facts, id) && facts->inode == id->inode;
+	if (stat->major == 0)
+		return (uint32_t)stat->inode == (uint32_t)id->inode;
+	return stat_on_device(stat, id) && stat->inode == id->inode;
 }
 
 uint32_t generation_of(int fd)
@@ -48,29 +48,29 @@ bool generation_fits(int fd, const struct file_id *id)
 	return !generation || generation == (uint32_t)id->generation;
 }
 
-static uint64_t twin_key(const struct reach *reach)
+static uint64_t twin_key(const struct mapped_open *request)
 {
-	const struct file_id *id = &reach->map->id;
+	const struct file_id *id = &request->map->id;
 
-	return hash_mix((uint64_t)id->major << 32 | id->minor, reach->facts.minor);
+	return hash_mix((uint64_t)id->major << 32 | id->minor, request->stat.minor);
 }
 
-static bool is_regular(struct reach *reach, int handle)
+static bool is_regular(struct mapped_open *request, int handle)
 {
-	return handle_facts(handle, &reach->facts) && S_ISREG(reach->facts.mode);
+	return handle_stat(handle, &request->stat) && S_ISREG(request->stat.mode);
 }
 
 /* Takes a handle that was found by way of the process, and returns it if it is the file. */
-static int vouched(struct reach *reach, int found)
+static int verified(struct mapped_open *request, int found)
 {
 	autoclose int handle = found;
 
-	if (!is_regular(reach, handle) || !facts_fit(&reach->facts, &reach->map->id))
+	if (!is_regular(request, handle) || !stat_fits(&request->stat, &request->map->id))
 		return -1;
-	if (reach->twin_devices && !facts_on_device(&reach->facts, &reach->map->id)) {
-		if (reach->twin_devices->entries.count >= TWIN_LIMIT)
-			idmap_deinit(reach->twin_devices);
-		idmap_put(reach->twin_devices, twin_key(reach));
+	if (request->twin_devices && !stat_on_device(&request->stat, &request->map->id)) {
+		if (request->twin_devices->entries.count >= TWIN_LIMIT)
+			idmap_deinit(request->twin_devices);
+		idmap_put(request->twin_devices, twin_key(request));
 	}
 	return take_fd(&handle);
 }
@@ -82,21 +82,21 @@ static bool is_same_path(const char *a, const char *b)
 	return length == path_length_undeleted(b) && memcmp(a, b, length) == 0;
 }
 
-static int through_range(struct reach *reach, int tid, const struct record_map *range)
+static int through_range(struct mapped_open *request, int tid, const struct record_map *range)
 {
 	autoclose int handle =
 		path_in_proc(tid, "map_files/%" PRIx64 "-%" PRIx64, range->start, range->end);
 
-	if (!is_regular(reach, handle))
+	if (!is_regular(request, handle))
 		return -1;
-	if (facts_fit(&reach->facts, &reach->map->id) || reach->facts.major != 0)
-		return vouched(reach, take_fd(&handle));
+	if (stat_fits(&request->stat, &request->map->id) || request->stat.major != 0)
+		return verified(request, take_fd(&handle));
 
 	/* A file that overlayfs has copied up can go by two inode numbers. */
 	autofree char *path = handle_path(handle);
 
-	return path && !reach->map->id.stamp && reach->facts.links &&
-			       is_same_path(path, reach->map->path)
+	return path && !request->map->id.stamp && request->stat.links &&
+			       is_same_path(path, request->map->path)
 		       ? take_fd(&handle)
 		       : -1;
 }
@@ -106,88 +106,89 @@ static void try_mapping(struct record_sink *sink, const struct record *record)
 	enum {
 		TRY_LIMIT = 16
 	};
-	struct search *search = CONTAINER_OF(sink, struct search, sink);
-	const struct record_map *wanted = search->reach->map;
+	struct mapping_search *search = CONTAINER_OF(sink, struct mapping_search, sink);
+	const struct record_map *wanted = search->request->map;
 
 	if (search->handle >= 0 || search->tries >= TRY_LIMIT ||
 	    (record->map.id.inode != wanted->id.inode &&
 	     !is_same_path(record->map.path, wanted->path)))
 		return;
 	search->tries++;
-	search->handle = through_range(search->reach, record->tid, &record->map);
+	search->handle = through_range(search->request, record->tid, &record->map);
 	if (search->handle < 0)
-		search->handle = vouched(search->reach, path_in_proc(record->tid, "exe"));
+		search->handle = verified(search->request, path_in_proc(record->tid, "exe"));
 }
 
 /* The range may have been split since, or the thread may have gone. */
-static int through_any_range(struct reach *reach)
+static int through_any_range(struct mapped_open *request)
 {
-	struct search search = { { try_mapping }, reach, .handle = -1 };
+	struct mapping_search search = { { try_mapping }, request, .handle = -1 };
 
-	process_read_mappings(reach->pid, &search.sink);
+	process_read_mappings(request->pid, &search.sink);
 	return search.handle;
 }
 
-int reach_through_process(struct reach *reach)
+int open_through_process(struct mapped_open *request)
 {
-	if (reach->pid <= 0)
+	if (request->pid <= 0)
 		return -1;
 
-	int handle = through_range(reach, reach->tid, reach->map);
+	int handle = through_range(request, request->tid, request->map);
 
 	if (handle < 0) /* the one way that needs no privilege */
-		handle = vouched(reach, path_in_proc(reach->tid, "exe"));
-	return handle < 0 && reach->patient ? through_any_range(reach) : handle;
+		handle = verified(request, path_in_proc(request->tid, "exe"));
+	return handle < 0 && request->may_block ? through_any_range(request) : handle;
 }
 
 /* Without root, a memfd or a deleted library can be reached only if the process has it open. */
-static int through_descriptors(struct reach *reach)
+static int through_descriptors(struct mapped_open *request)
 {
 	struct id_list fds = {};
 	int handle = -1;
 
-	directory_read_ids(&fds, "/proc/%d/fd", reach->tid);
+	directory_read_ids(&fds, "/proc/%d/fd", request->tid);
 	array_each(fd, &fds.all) {
-		autoclose int other = handle < 0 ? path_in_proc(reach->tid, "fd/%d", *fd) : -1;
+		autoclose int other = handle < 0 ? path_in_proc(request->tid, "fd/%d", *fd) : -1;
 
-		if (is_regular(reach, other) && facts_on_device(&reach->facts, &reach->map->id))
-			handle = vouched(reach, take_fd(&other));
+		if (is_regular(request, other) && stat_on_device(&request->stat, &request->map->id))
+			handle = verified(request, take_fd(&other));
 	}
 	array_free(&fds.all);
 	return handle;
 }
 
-static int by_path(struct reach *reach, const char *path)
+static int by_path(struct mapped_open *request, const char *path)
 {
-	const unsigned flags = reach->patient ? 0 : PATH_NO_WAITING;
-	autoclose const int root = reach_root(reach->pid, reach->tid);
-	autoclose int handle = vouched(reach, path_in_root(root, path, flags));
+	const unsigned flags = request->may_block ? 0 : PATH_NO_WAITING;
+	autoclose const int root = open_process_root(request->pid, request->tid);
+	autoclose int handle = verified(request, path_in_root(root, path, flags));
 
 	if (handle >= 0)
 		return take_fd(&handle);
 	/* Nothing says that the process saw what ptop sees here, so the device must tell. */
 	handle = path_in_root(OWN_ROOT, path, flags);
-	if (is_regular(reach, handle) && facts_fit(&reach->facts, &reach->map->id) &&
-	    (facts_on_device(&reach->facts, &reach->map->id) ||
-	     (reach->twin_devices && idmap_find(reach->twin_devices, twin_key(reach)))))
+	if (is_regular(request, handle) && stat_fits(&request->stat, &request->map->id) &&
+	    (stat_on_device(&request->stat, &request->map->id) ||
+	     (request->twin_devices && idmap_find(request->twin_devices, twin_key(request)))))
 		return take_fd(&handle);
 	return -1;
 }
 
-int reach_file(struct reach *reach)
+int open_mapped_file(struct mapped_open *request)
 {
-	const char *path = reach->map->path;
-	int handle = reach_through_process(reach);
+	const char *path = request->map->path;
+	int handle = open_through_process(request);
 
 	/*
 	 * An inode number is soon reused, so a deleted file's path is not tried without its mark.
 	 */
 	if (handle < 0)
-		handle = by_path(reach, path);
-	return handle < 0 && reach->patient && reach->pid > 0 ? through_descriptors(reach) : handle;
+		handle = by_path(request, path);
+	return handle < 0 && request->may_block && request->pid > 0 ? through_descriptors(request)
+								    : handle;
 }
 
-int reach_root(int pid, int tid)
+int open_process_root(int pid, int tid)
 {
 	const int root = tid > 0 ? path_in_proc(tid, "root") : -1;
 

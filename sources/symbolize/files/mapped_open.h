@@ -5,27 +5,27 @@
 #include "core/model/record.h"
 #include "sources/symbolize/files/paths.h"
 
-struct reach {
+struct mapped_open {
 	int pid, tid;
 	const struct record_map *map;
-	bool patient; /* it may wait for a file system, and search the process */
+	bool may_block; /* it may wait for a file system, and search the process */
 	/*
 	 * On btrfs and overlayfs, mappings name another device than stat does: pairs seen. Or NULL.
 	 */
 	struct idmap *twin_devices;
-	struct file_facts facts; /* of what was found */
+	struct file_stat stat; /* of what was found */
 };
 
 /* Only while the process still maps it. */
-int reach_through_process(struct reach *reach);
+int open_through_process(struct mapped_open *request);
 /* That, or else by its path: in the process's root, then in ptop's own. */
-int reach_file(struct reach *reach);
+int open_mapped_file(struct mapped_open *request);
 /* The root directory of a thread, or of its process if it has gone. */
-int reach_root(int pid, int tid);
+int open_process_root(int pid, int tid);
 
 /* Whether these are the inode and, as far as it can be told, the device that a mapping names. */
-bool facts_fit(const struct file_facts *facts, const struct file_id *id);
-bool facts_on_device(const struct file_facts *facts, const struct file_id *id);
+bool stat_fits(const struct file_stat *stat, const struct file_id *id);
+bool stat_on_device(const struct file_stat *stat, const struct file_id *id);
 /* Of an open file; 0 if its file system does not say. */
 uint32_t generation_of(int fd);
 /* Whether an open file is of that generation, or there is no telling. */

@@ -53,8 +53,8 @@ static bool find_bias(const struct layout *layout, const struct record_map *map,
 static bool find_offset(const struct record *neighbour, const struct record_map *range,
 			uint64_t *offset)
 {
-	struct reach reach = { neighbour->pid, neighbour->tid, .map = &neighbour->map };
-	autoclose const int handle = reach_file(&reach);
+	struct mapped_open request = { neighbour->pid, neighbour->tid, .map = &neighbour->map };
+	autoclose const int handle = open_mapped_file(&request);
 	CLEANUP(elf_file_close) struct elf_file file;
 	uint64_t bias;
 

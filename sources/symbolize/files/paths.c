@@ -78,14 +78,14 @@ static void link_of(int handle, char link[PROC_PATH_SIZE])
 int handle_read(int handle)
 {
 	char link[PROC_PATH_SIZE];
-	struct file_facts facts;
+	struct file_stat stat;
 
-	if (!handle_facts(handle, &facts))
+	if (!handle_stat(handle, &stat))
 		return -1;
-	errno = S_ISDIR(facts.mode) ? EISDIR : EINVAL;
+	errno = S_ISDIR(stat.mode) ? EISDIR : EINVAL;
 	link_of(handle, link);
 	/* O_NONBLOCK: or the owner of a lease could make it wait. */
-	return S_ISREG(facts.mode) ? open(link, O_RDONLY | O_CLOEXEC | O_NONBLOCK) : -1;
+	return S_ISREG(stat.mode) ? open(link, O_RDONLY | O_CLOEXEC | O_NONBLOCK) : -1;
 }
 
 int path_read(int root, const char *path)
@@ -111,14 +111,14 @@ static uint64_t nanoseconds(struct statx_timestamp time)
 	return (uint64_t)time.tv_sec * SECOND + time.tv_nsec;
 }
 
-static bool facts_at(int handle, const char *path, struct file_facts *facts)
+static bool stat_at(int handle, const char *path, struct file_stat *stat)
 {
 	struct statx status;
 
 	if (statx(handle, path, AT_EMPTY_PATH | AT_STATX_DONT_SYNC,
 		  STATX_BASIC_STATS | STATX_BTIME | STATX_MNT_ID, &status))
 		return false;
-	*facts = (struct file_facts){
+	*stat = (struct file_stat){
 		.major = status.stx_dev_major,
 		.minor = status.stx_dev_minor,
 		.mode = status.stx_mode,
@@ -134,16 +134,16 @@ static bool facts_at(int handle, const char *path, struct file_facts *facts)
 	return true;
 }
 
-bool handle_facts(int handle, struct file_facts *facts)
+bool handle_stat(int handle, struct file_stat *stat)
 {
-	return handle >= 0 && facts_at(handle, "", facts);
+	return handle >= 0 && stat_at(handle, "", stat);
 }
 
 bool handle_is_own_root(int root)
 {
-	struct file_facts own, other;
+	struct file_stat own, other;
 
-	return handle_facts(root, &other) && facts_at(AT_FDCWD, "/", &own) &&
+	return handle_stat(root, &other) && stat_at(AT_FDCWD, "/", &own) &&
 	       own.mount == other.mount && own.major == other.major && own.minor == other.minor &&
 	       own.inode == other.inode;
 }

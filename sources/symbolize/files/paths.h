@@ -17,7 +17,7 @@ enum path_flag {
 	PATH_NO_WAITING = 2 /* fail rather than ask a file system */
 };
 
-struct file_facts {
+struct file_stat {
 	uint32_t major, minor, mode, links, uid;
 	uint64_t inode, size, mount;
 	uint64_t born, modified, changed; /* Unix nanoseconds; born can be 0 */
@@ -34,7 +34,7 @@ int path_read(int root, const char *path);
 /* Where a handle's file is now, to be freed; or NULL. */
 char *handle_path(int handle);
 /* Asks no server. */
-bool handle_facts(int handle, struct file_facts *facts);
+bool handle_stat(int handle, struct file_stat *stat);
 bool handle_is_own_root(int root);
 
 /* The length of a mapping's path, less the kernel's mark of a deleted file. */

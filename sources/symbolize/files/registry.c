@@ -11,25 +11,25 @@
 #define REVISION_MASK UINT64_C(0xffff)
 
 /* Not the ctime, which a rename, a chmod or a deletion changes too. */
-uint64_t stamp_of(const struct file_facts *facts)
+uint64_t stamp_of(const struct file_stat *stat)
 {
-	const uint64_t parts[] = { facts->inode, facts->size, facts->born, facts->modified };
+	const uint64_t parts[] = { stat->inode, stat->size, stat->born, stat->modified };
 
 	return (hash_bytes(0, parts, sizeof(parts)) | UINT64_C(1) << 63) & ~REVISION_MASK;
 }
 
-bool stamp_fits(uint64_t stamp, const struct file_facts *facts)
+bool stamp_fits(uint64_t stamp, const struct file_stat *stat)
 {
-	return (stamp & ~REVISION_MASK) == stamp_of(facts);
+	return (stamp & ~REVISION_MASK) == stamp_of(stat);
 }
 
 /* One that is in no registry. */
-static struct mapped_file *mapped_file_create(struct holds *holds, const struct file_id *id)
+static struct mapped_file *mapped_file_create(struct fd_cache *fd_cache, const struct file_id *id)
 {
 	struct mapped_file *file = NEW(struct mapped_file);
 
 	file->references = 1;
-	file->holds = holds;
+	file->fd_cache = fd_cache;
 	file->id = *id;
 	return file;
 }
@@ -38,8 +38,8 @@ void mapped_file_release(struct mapped_file *file)
 {
 	if (!file || --file->references)
 		return;
-	hold_set(file->holds, &file->handle, -1);
-	hold_set(file->holds, &file->root, -1);
+	fd_cache_set(file->fd_cache, &file->handle, -1);
+	fd_cache_set(file->fd_cache, &file->root, -1);
 	symbols_release(file->loader.symbols);
 	free(file->collector.path);
 	free(file);
@@ -61,7 +61,7 @@ static void forget(struct file_registry *registry, struct mapped_file *file)
 static struct mapped_file *enter(struct file_registry *registry, const struct file_id *id)
 {
 	struct mapped_file *old = idmap_pointer(&registry->by_inode, inode_key(id));
-	struct mapped_file *file = mapped_file_create(registry->holds, id);
+	struct mapped_file *file = mapped_file_create(registry->fd_cache, id);
 
 	if (old) {
 		old->overwritten = true;
@@ -95,95 +95,97 @@ static bool is_overlay(struct file_registry *registry, int tid, uint64_t mount)
 }
 
 /* Each container sees the files of an image's layers on a device of its own. */
-static struct mapped_file *layer_twin(struct file_registry *registry, const struct reach *reach)
+static struct mapped_file *layer_twin(struct file_registry *registry,
+				      const struct mapped_open *request)
 {
-	const struct file_facts *facts = &reach->facts;
-	struct mapped_file *twin = idmap_pointer(&registry->by_stamp, stamp_of(facts));
+	const struct file_stat *stat = &request->stat;
+	struct mapped_file *twin = idmap_pointer(&registry->by_stamp, stamp_of(stat));
 
-	return twin && facts->major == 0 && !facts_on_device(facts, &twin->id) &&
-			       twin->collector.facts.changed == facts->changed &&
-			       is_overlay(registry, reach->tid, facts->mount)
+	return twin && stat->major == 0 && !stat_on_device(stat, &twin->id) &&
+			       twin->collector.stat.changed == stat->changed &&
+			       is_overlay(registry, request->tid, stat->mount)
 		       ? twin
 		       : NULL;
 }
 
 /* As by cp -p: only the ctime has moved, and neither a new name nor new rights explain it. */
-static bool is_quietly_overwritten(const struct mapped_file *file, const struct file_facts *now,
+static bool is_quietly_overwritten(const struct mapped_file *file, const struct file_stat *now,
 				   const char *path)
 {
-	const struct file_facts *before = &file->collector.facts;
+	const struct file_stat *before = &file->collector.stat;
 
 	return text_equal(file->collector.path, path) && now->changed != before->changed &&
 	       now->links == before->links && now->mode == before->mode && now->uid == before->uid;
 }
 
-static struct mapped_file *version_of(struct file_registry *registry, const struct reach *reach)
+static struct mapped_file *version_of(struct file_registry *registry,
+				      const struct mapped_open *request)
 {
-	const struct file_facts *facts = &reach->facts;
-	struct file_id id = { facts->major, facts->minor, facts->inode, .stamp = stamp_of(facts) };
+	const struct file_stat *stat = &request->stat;
+	struct file_id id = { stat->major, stat->minor, stat->inode, .stamp = stamp_of(stat) };
 	struct mapped_file *file = idmap_pointer(&registry->by_inode, inode_key(&id));
 
-	if (!file || !stamp_fits(file->id.stamp, facts))
-		file = layer_twin(registry, reach);
-	if (file && is_quietly_overwritten(file, facts, reach->map->path)) {
+	if (!file || !stamp_fits(file->id.stamp, stat))
+		file = layer_twin(registry, request);
+	if (file && is_quietly_overwritten(file, stat, request->map->path)) {
 		id.stamp |= (file->id.stamp + 1) & REVISION_MASK;
 		file = NULL;
 	}
 	if (!file)
 		file = enter(registry, &id);
 	if (!file->collector.path)
-		file->collector.path = mem_strdup(reach->map->path);
-	file->collector.facts = *facts;
+		file->collector.path = mem_strdup(request->map->path);
+	file->collector.stat = *stat;
 	return file;
 }
 
-static bool is_newer_than(const struct file_facts *facts, const struct record *record)
+static bool is_newer_than(const struct file_stat *stat, const struct record *record)
 {
-	return record->time && facts->modified > wall_time_of(record->time) &&
-	       facts->modified <= wall_now();
+	return record->time && stat->modified > wall_time_of(record->time) &&
+	       stat->modified <= wall_now();
 }
 
 /* Most mappings are of files that are held already, which saves finding them again. */
 static bool is_unchanged(struct mapped_file *file, const struct record *record)
 {
-	struct file_facts facts;
+	struct file_stat stat;
 
-	return hold_facts(file->holds, &file->handle, &facts) &&
-	       facts.changed == file->collector.facts.changed &&
-	       stamp_fits(file->id.stamp, &facts) && !is_newer_than(&facts, record);
+	return fd_cache_stat(file->fd_cache, &file->handle, &stat) &&
+	       stat.changed == file->collector.stat.changed && stamp_fits(file->id.stamp, &stat) &&
+	       !is_newer_than(&stat, record);
 }
 
-static void hold_root(struct mapped_file *file, const struct record *record)
+static void cache_root(struct mapped_file *file, const struct record *record)
 {
-	autoclose int root = reach_root(record->pid, record->tid);
+	autoclose int root = open_process_root(record->pid, record->tid);
 
 	if (root < 0 || handle_is_own_root(root))
 		file->in_own_root = true;
 	else
-		hold_set(file->holds, &file->root, take_fd(&root));
+		fd_cache_set(file->fd_cache, &file->root, take_fd(&root));
 }
 
 /* NULL if it cannot be reached. */
-static struct mapped_file *take_hold(struct file_registry *registry, struct record *record,
-				     struct mapped_file *known)
+static struct mapped_file *open_and_cache(struct file_registry *registry, struct record *record,
+					  struct mapped_file *known)
 {
-	struct reach reach = { record->pid, record->tid, &record->map,
-			       .twin_devices = &registry->twin_devices };
-	autoclose int handle = reach_file(&reach);
+	struct mapped_open request = { record->pid, record->tid, &record->map,
+				       .twin_devices = &registry->twin_devices };
+	autoclose int handle = open_mapped_file(&request);
 
 	if (handle < 0)
 		return NULL;
-	if (is_newer_than(&reach.facts, record)) {
+	if (is_newer_than(&request.stat, record)) {
 		/* What was mapped is gone. Unless it was seen in time, no file is to match it. */
 		record->map.id.stamp = REVISION_MASK;
-		return known && !is_newer_than(&known->collector.facts, record) ? known : NULL;
+		return known && !is_newer_than(&known->collector.stat, record) ? known : NULL;
 	}
 
-	struct mapped_file *file = version_of(registry, &reach);
+	struct mapped_file *file = version_of(registry, &request);
 
-	if (hold_is_empty(file->holds, &file->handle))
-		hold_root(file, record);
-	hold_set(file->holds, &file->handle, take_fd(&handle));
+	if (fd_cache_is_empty(file->fd_cache, &file->handle))
+		cache_root(file, record);
+	fd_cache_set(file->fd_cache, &file->handle, take_fd(&handle));
 	return file;
 }
 
@@ -191,7 +193,7 @@ static void identify(struct record_map *map, const struct mapped_file *file)
 {
 	const char *known = file->collector.path;
 
-	if (!facts_on_device(&file->collector.facts, &map->id) || file->id.major == 0)
+	if (!stat_on_device(&file->collector.stat, &map->id) || file->id.major == 0)
 		map->id.generation = 0;
 	map->id.major = file->id.major;
 	map->id.minor = file->id.minor;
@@ -208,7 +210,7 @@ void registry_note(struct file_registry *registry, struct record *record)
 	struct mapped_file *file = idmap_pointer(&registry->by_inode, inode_key(&record->map.id));
 
 	if (!file || !is_unchanged(file, record))
-		file = take_hold(registry, record, file);
+		file = open_and_cache(registry, record, file);
 	if (file)
 		identify(&record->map, file);
 }
@@ -220,10 +222,10 @@ struct mapped_file *registry_find(struct file_registry *registry, const struct f
 	if (!file && id->stamp > REVISION_MASK)
 		file = enter(registry, id);
 	if (!file || file->id.stamp != id->stamp) {
-		struct mapped_file *stray = mapped_file_create(registry->holds, id);
+		struct mapped_file *unregistered = mapped_file_create(registry->fd_cache, id);
 
-		stray->overwritten = id->stamp != 0;
-		return stray;
+		unregistered->overwritten = id->stamp != 0;
+		return unregistered;
 	}
 	file->references++;
 	return file;
@@ -234,7 +236,7 @@ void registry_sweep(struct file_registry *registry)
 	for (size_t i = registry->by_inode.entries.count; i--;) {
 		struct mapped_file *file = registry->by_inode.entries.items[i].pointer;
 
-		if (file->references == 1 && hold_is_empty(file->holds, &file->handle))
+		if (file->references == 1 && fd_cache_is_empty(file->fd_cache, &file->handle))
 			forget(registry, file);
 	}
 	idmap_deinit(&registry->overlays); /* the numbers of mounts are reused */

@@ -9,15 +9,15 @@
 /* One version of one file, whatever its paths and however many containers see it. */
 struct mapped_file {
 	_Atomic(unsigned) references;
-	struct holds *holds;
+	struct fd_cache *fd_cache;
 	struct file_id id; /* the device and inode that stat gives, and the stamp */
-	struct hold handle;
-	struct hold root; /* of a process that mapped it, unless that is ptop's own */
+	struct cached_fd handle;
+	struct cached_fd root; /* of a process that mapped it, unless that is ptop's own */
 	_Atomic(bool) in_own_root;
 	_Atomic(bool) overwritten;
 
 	struct {
-		struct file_facts facts;
+		struct file_stat stat;
 		char *path;
 	} collector;
 
@@ -29,7 +29,7 @@ struct mapped_file {
 };
 
 struct file_registry {
-	struct holds *holds;
+	struct fd_cache *fd_cache;
 	struct idmap by_inode; /* the latest version of each */
 	struct idmap by_stamp; /* those of them that could be a layer of an overlay; borrowed */
 	struct idmap twin_devices;
@@ -49,6 +49,6 @@ void registry_deinit(struct file_registry *registry);
 
 void mapped_file_release(struct mapped_file *file);
 
-uint64_t stamp_of(const struct file_facts *facts);
-/* Whether a file with these facts may still be the version with that stamp. */
-bool stamp_fits(uint64_t stamp, const struct file_facts *facts);
+uint64_t stamp_of(const struct file_stat *stat);
+/* Whether a file with these stat may still be the version with that stamp. */
+bool stamp_fits(uint64_t stamp, const struct file_stat *stat);

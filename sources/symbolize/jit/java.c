@@ -5,12 +5,12 @@
 
 #define FLAG "-XX:+PreserveFramePointer"
 
-struct options {
+struct jvm_options {
 	bool preserved, interpreted;
 	bool in_files; /* some are in files, which are not read */
 };
 
-static void read_option(struct options *options, const char *word)
+static void read_option(struct jvm_options *options, const char *word)
 {
 	const char *option = text_after(word, "-J") ?: word; /* as javac and the like take them */
 
@@ -21,7 +21,7 @@ static void read_option(struct options *options, const char *word)
 			     text_after(option, "-XX:VMOptionsFile=");
 }
 
-static void read_variable(struct options *options, const char *variable)
+static void read_variable(struct jvm_options *options, const char *variable)
 {
 	autofree char *value = mem_strdup(text_after(variable, "JAVA_TOOL_OPTIONS=")
 					  ?: text_after(variable, "JDK_JAVA_OPTIONS=")
@@ -31,19 +31,19 @@ static void read_variable(struct options *options, const char *variable)
 		read_option(options, strsep(&rest, " \t\n\"'"));
 }
 
-static bool read_list(struct options *options, int pid, const char *name,
-		      void (*read_item)(struct options *options, const char *item))
+static bool read_list(struct jvm_options *options, int pid, const char *name,
+		      void (*read_item)(struct jvm_options *options, const char *item))
 {
 	autofree char *path = mem_printf("/proc/%d/%s", pid, name), *item = NULL;
 	autofclose FILE *file = fopen(path, "re");
-	size_t room = 0;
+	size_t size = 0;
 
-	while (file && getdelim(&item, &room, '\0', file) > 0)
+	while (file && getdelim(&item, &size, '\0', file) > 0)
 		read_item(options, item);
 	return file;
 }
 
-/* A rule with no steps leaves the caller unknown. */
+/* A row with no operations leaves the caller unknown. */
 static void read_dead_end(struct cfi_table *table UNUSED, uint64_t offset UNUSED,
 			  struct cfi_row_builder *rule)
 {
@@ -57,7 +57,7 @@ static void destroy(struct cfi_table *table)
 
 struct cfi_table *java_open_cfi(int pid, struct notices *notices)
 {
-	struct options options = {};
+	struct jvm_options options = {};
 
 	if (pid == NO_ID || !runtime_is_java(pid) ||
 	    !read_list(&options, pid, "environ", read_variable) ||

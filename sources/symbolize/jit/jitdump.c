@@ -13,23 +13,23 @@ enum {
 	CODE_LIMIT = 1 << 23,
 };
 
-struct file_header {
+struct jitdump_header {
 	uint32_t magic, version, size, machine, padding, pid;
 	uint64_t time, flags;
 };
 
-struct record_header {
+struct jitdump_record {
 	uint32_t kind, size;
 	uint64_t time;
 };
 
 /* The name follows, then the code. */
-struct load {
+struct jitdump_load {
 	uint32_t pid, tid;
 	uint64_t address, code_address, size, index;
 };
 
-struct move {
+struct jitdump_move {
 	uint32_t pid, tid;
 	uint64_t address, old_address, code_address, size, index;
 };
@@ -44,7 +44,7 @@ static bool read_at(struct window *file, uint64_t position, void *to, size_t siz
 
 static bool read_header(struct jitdump *dump, struct window *file)
 {
-	struct file_header header;
+	struct jitdump_header header;
 
 	if (!read_at(file, 0, &header, sizeof(header)) || header.magic != MAGIC ||
 	    header.size < sizeof(header))
@@ -56,12 +56,12 @@ static bool read_header(struct jitdump *dump, struct window *file)
 
 /* Sets the symbol's extent, and returns where its name lies; 0 if the record is of no code. */
 static uint64_t read_code(struct jitdump *dump, struct window *file,
-			  const struct record_header *header, struct new_symbol *symbol)
+			  const struct jitdump_record *header, struct new_symbol *symbol)
 {
 	const uint64_t body = dump->position + sizeof(*header),
 		       size = header->size - sizeof(*header);
-	struct load load;
-	struct move move;
+	struct jitdump_load load;
+	struct jitdump_move move;
 
 	if (header->kind == CODE_LOAD && size > sizeof(load) &&
 	    read_at(file, body, &load, sizeof(load))) {
@@ -88,7 +88,7 @@ bool jitdump_is_full(const struct jitdump *dump)
 void jitdump_read(struct jitdump *dump, struct window *file, uint64_t now, struct codes *codes)
 {
 	autowindow struct window names = window_again(file);
-	struct record_header header;
+	struct jitdump_record header;
 
 	if (!dump->position && !read_header(dump, file))
 		return;

@@ -29,14 +29,14 @@ static const struct runtime runtimes[] = {
 	{ "llvmjit.so", "set jit_profiling_support=on" },
 };
 
-struct search {
+struct runtime_search {
 	struct record_sink sink;
 	size_t best;
 };
 
 static void consider(struct record_sink *sink, const struct record *record)
 {
-	struct search *search = CONTAINER_OF(sink, struct search, sink);
+	struct runtime_search *search = CONTAINER_OF(sink, struct runtime_search, sink);
 	const char *slash = strrchr(record->map.path, '/');
 
 	for (size_t i = 0; slash && record->map.flags & MAPPING_EXEC && i < search->best; i++)
@@ -47,7 +47,7 @@ static void consider(struct record_sink *sink, const struct record *record)
 /* NULL if it is none of those. */
 static const struct runtime *runtime_of(int pid)
 {
-	struct search search = { { consider }, COUNT_OF(runtimes) };
+	struct runtime_search search = { { consider }, COUNT_OF(runtimes) };
 
 	process_read_mappings(pid, &search.sink);
 	return search.best < COUNT_OF(runtimes) ? &runtimes[search.best] : NULL;

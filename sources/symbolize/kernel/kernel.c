@@ -48,7 +48,7 @@ static void put_last_programs(const struct programs *programs, size_t count, uin
 {
 	for (size_t i = programs->all.count - MIN(count, programs->all.count);
 	     i < programs->all.count; i++) {
-		const struct program *program = &programs->all.items[i];
+		const struct bpf_code *program = &programs->all.items[i];
 
 		if (!program->gone)
 			put_range(sink, time, "[bpf]", program->start,

@@ -34,6 +34,3 @@ void kernel_poll(struct kernel *kernel, uint64_t since, bool announced, struct r
 void kernel_note_code(struct kernel *kernel, const struct perf_kernel_code *code,
 		      struct record_sink *sink);
 void kernel_note_anchor(struct kernel *kernel, const char *symbol, uint64_t address);
-
-/* The kernel, its modules and BPF programs as one set of symbols. In kernel_images.c. */
-struct symbols *kernel_read_all(void);

@@ -8,10 +8,10 @@
 enum {
 	FUNCTION_LIMIT = 257, /* a program and its subprograms */
 	GONE_LIMIT = 8192,
-	UNSIZED_ROOM = 4096,
+	UNSIZED_LIMIT = 4096,
 };
 
-static struct program *find_present(const struct programs *programs, uint64_t start)
+static struct bpf_code *find_present(const struct programs *programs, uint64_t start)
 {
 	const struct idmap_entry *entry = idmap_find(&programs->present, start);
 
@@ -20,7 +20,7 @@ static struct program *find_present(const struct programs *programs, uint64_t st
 
 static void retire(struct programs *programs, uint64_t start)
 {
-	struct program *program = find_present(programs, start);
+	struct bpf_code *program = find_present(programs, start);
 
 	if (program) {
 		program->gone = true;
@@ -45,7 +45,7 @@ static void forget_oldest(struct programs *programs)
 	programs->all.count = kept;
 }
 
-static size_t append(struct programs *programs, struct program program)
+static size_t append(struct programs *programs, struct bpf_code program)
 {
 	retire(programs, program.start);
 	if (programs->all.count - programs->present.entries.count >= GONE_LIMIT)
@@ -56,7 +56,7 @@ static size_t append(struct programs *programs, struct program program)
 	return 1;
 }
 
-static void complete_name(struct programs *programs, struct program *program, const char *name)
+static void complete_name(struct programs *programs, struct bpf_code *program, const char *name)
 {
 	if (program->name_is_cut && strcmp(program->name, name) != 0) {
 		free(program->name);
@@ -67,7 +67,7 @@ static void complete_name(struct programs *programs, struct program *program, co
 }
 
 /* The same size and, as far as the shorter name goes, the same tag. */
-static bool is_same(const struct program *program, uint64_t size, const char *name)
+static bool is_same(const struct bpf_code *program, uint64_t size, const char *name)
 {
 	return program && program->size == size &&
 	       strncmp(program->name, name, MIN(strlen(program->name), strlen(name))) == 0;
@@ -75,7 +75,7 @@ static bool is_same(const struct program *program, uint64_t size, const char *na
 
 void programs_note(struct programs *programs, const struct perf_kernel_code *code)
 {
-	struct program *known = find_present(programs, code->start);
+	struct bpf_code *known = find_present(programs, code->start);
 
 	if (code->gone) {
 		if (known && known->born <= code->time)
@@ -85,8 +85,8 @@ void programs_note(struct programs *programs, const struct perf_kernel_code *cod
 		known->born = code->time;
 		programs->changes++;
 	} else {
-		append(programs, (struct program){ code->start, code->size, code->time,
-						   .name = mem_strdup(code->name) });
+		append(programs, (struct bpf_code){ code->start, code->size, code->time,
+						    .name = mem_strdup(code->name) });
 	}
 }
 
@@ -133,8 +133,8 @@ static size_t discover(struct programs *programs, uint32_t id, uint64_t since)
 
 		if (!is_same(find_present(programs, starts[i]), sizes[i], name))
 			added += append(programs,
-					(struct program){ starts[i], sizes[i], since, TAKE(name),
-							  .name_is_cut = cut });
+					(struct bpf_code){ starts[i], sizes[i], since, TAKE(name),
+							   .name_is_cut = cut });
 	}
 	return added;
 }
@@ -155,14 +155,14 @@ size_t programs_discover(struct programs *programs, uint64_t since)
 }
 
 /* kallsyms has no sizes, so it is taken to run up to the next that is listed. */
-static uint64_t room_of(const struct kernel_tables *listed, uint64_t start)
+static uint64_t size_of(const struct kernel_tables *listed, uint64_t start)
 {
-	uint64_t room = UNSIZED_ROOM;
+	uint64_t size = UNSIZED_LIMIT;
 
 	array_each(other, &listed->bpf)
 		if (other->start > start)
-			room = MIN(room, other->start - start);
-	return room;
+			size = MIN(size, other->start - start);
+	return size;
 }
 
 /* A program can go while kallsyms is being read. */
@@ -179,11 +179,12 @@ size_t programs_merge(struct programs *programs, const struct kernel_tables *lis
 	size_t added = 0;
 
 	array_each(code, &listed->bpf) {
-		struct program *known = find_present(programs, code->start);
+		struct bpf_code *known = find_present(programs, code->start);
 
 		if (!known && !was_present(programs, code->start))
-			added += append(programs,
-					(struct program){ code->start, room_of(listed, code->start),
+			added +=
+				append(programs,
+				       (struct bpf_code){ code->start, size_of(listed, code->start),
 							  .name = mem_strdup(code->name) });
 		else if (known && is_same(known, known->size, code->name))
 			complete_name(programs, known, code->name);

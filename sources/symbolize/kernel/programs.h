@@ -5,7 +5,7 @@
 #include "sources/perf/decode.h"
 #include "sources/symbolize/kernel/tables.h"
 
-struct program {
+struct bpf_code {
 	uint64_t start, size, born;
 	char *name;
 	bool name_is_cut; /* kallsyms has the whole one */
@@ -14,8 +14,8 @@ struct program {
 
 /* A zeroed one is empty. */
 struct programs {
-	ARRAY(struct program) all; /* the oldest first */
-	struct idmap present;	   /* from start to index */
+	ARRAY(struct bpf_code) all; /* the oldest first */
+	struct idmap present;	    /* from start to index */
 	uint32_t last_id;
 	uint64_t changes; /* to the names */
 };

@@ -8,14 +8,14 @@ enum {
 	LOADED_LIMIT = 64 << 10,
 	PAGE_LIMIT = 4 << 10,
 	MODULE_LIMIT = 4096,
-	PREFIX_ROOM = 24,
+	PREFIX_SIZE = 24,
 };
 
 /*
  * What follows the first of the prefixes that the name has; or NULL. Each of 100,000 names meets
  * them all, so their first bytes are compared as one number.
  */
-static const char *after_any(const struct kallsyms_line *line, const char (*prefixes)[PREFIX_ROOM],
+static const char *after_any(const struct kallsyms_line *line, const char (*prefixes)[PREFIX_SIZE],
 			     size_t count)
 {
 	const char *rest = NULL;
@@ -30,7 +30,7 @@ static const char *after_any(const struct kallsyms_line *line, const char (*pref
 /* Beside the code between __cpuidle_text_start and its end. */
 static bool is_idle_loop(const struct kallsyms_line *line)
 {
-	static const char prefixes[][PREFIX_ROOM] = {
+	static const char prefixes[][PREFIX_SIZE] = {
 		"acpi_idle_",
 		"acpi_processor_ffh_",
 		"acpi_safe_halt",
@@ -75,13 +75,13 @@ static bool is_idle_loop(const struct kallsyms_line *line)
 /* The linker's marks of where sections start and end. */
 static bool is_marker(const struct kallsyms_line *line)
 {
-	static const char names[][PREFIX_ROOM] = {
+	static const char names[][PREFIX_SIZE] = {
 		"_text",	   "_stext",	    "_etext",	    "_sinittext",
 		"_einittext",	   "_sdata",	    "_edata",	    "_end",
 		"__bss_start",	   "__bss_stop",    "__init_begin", "__init_end",
 		"__per_cpu_start", "__per_cpu_end", "__pi__text"
 	};
-	static const char prefixes[][PREFIX_ROOM] = { "__start_", "__stop_", "__end_" };
+	static const char prefixes[][PREFIX_SIZE] = { "__start_", "__stop_", "__end_" };
 
 	if (*line->name != '_')
 		return false;

@@ -1,0 +1,15 @@
+/* What the main thread has heard from a DSO's symbolizer, and has asked of it. For the core alone.
+ */
+#pragma once
+
+#include "core/model/dso.h"
+
+struct dso_symbols {
+	/* Goes up whenever the symbolizer's answers may have changed. 0 until it has loaded. */
+	unsigned generation;
+	struct symbol_info info;
+	const struct source_paths *paths; /* the session's, once it has lines */
+	unsigned requested;		  /* the load flags that have been sent */
+	bool name_awaited;		  /* a function was shown as "[loading]" */
+	bool downloading, downloaded;
+};

@@ -1,0 +1,276 @@
+#include "core/requests.h"
+
+#include "core/model/dso_symbols.h"
+#include "core/query/keys.h"
+
+#include <poll.h>
+
+static unsigned *counter_of(struct requests *requests, enum request_kind kind)
+{
+	return kind == REQUEST_DOWNLOAD ? &requests->downloads : &requests->pending;
+}
+
+static struct load_request *create(struct requests *requests, enum request_kind kind,
+				   struct dso *dso)
+{
+	struct load_request *request = load_request_create(requests->loader, kind, dso);
+
+	request->needs_reply = true;
+	++*counter_of(requests, kind);
+	return request;
+}
+
+static void send_load(struct requests *requests, struct dso *dso, unsigned flags)
+{
+	struct load_request *request = create(requests, REQUEST_LOAD, dso);
+
+	request->flags = flags;
+	load_request_send(request);
+}
+
+/* Once for each set of flags, and only for a DSO whose first load has come. */
+static void require(struct requests *requests, struct dso *dso, unsigned flags)
+{
+	if (!dso_symbol_info(dso) || !(flags & ~dso->symbols->requested))
+		return;
+	dso->symbols->requested |= flags;
+	send_load(requests, dso, flags);
+}
+
+void requests_download(struct requests *requests, struct dso *dso)
+{
+	if (dso->symbols->downloading || !dso_symbol_info(dso))
+		return;
+	dso->symbols->downloading = dso->symbols->downloaded = true;
+	load_request_send(create(requests, REQUEST_DOWNLOAD, dso));
+}
+
+static void take_info(struct requests *requests, struct load_request *reply)
+{
+	struct dso_symbols *symbols = reply->dso->symbols;
+
+	symbol_info_deinit(&symbols->info);
+	symbols->info = reply->info;
+	reply->info = (struct symbol_info){};
+	symbols->generation++;
+	/* New tables have no name index. */
+	if (!(reply->flags & LOAD_NAME_INDEX))
+		symbols->requested &= ~LOAD_NAME_INDEX;
+	if (requests->download_all && reply->dso->kind == DSO_FILE && !symbols->downloaded)
+		requests_download(requests, reply->dso);
+}
+
+static unsigned take(struct requests *requests, struct load_request *reply)
+{
+	struct dso_symbols *symbols = reply->dso ? reply->dso->symbols : NULL;
+
+	*counter_of(requests, reply->kind) -= reply->needs_reply;
+	if (!symbols)
+		return 0;
+	if (reply->loaded)
+		take_info(requests, reply);
+	if (reply->kind == REQUEST_PRELOAD && reply->with_lines) {
+		symbols->paths = &requests->paths;
+		symbols->generation += reply->found;
+		array_each(file, &reply->files)
+			source_paths_add(&requests->paths, *file);
+	} else if (reply->kind == REQUEST_PRELOAD) {
+		/* The names went into frames that are in use, so only a screen that lacked one
+		 * cares. */
+		const bool awaited = symbols->name_awaited;
+
+		symbols->name_awaited = false;
+		return awaited ? SESSION_NAMES | SESSION_AWAITED : 0;
+	} else if (reply->kind == REQUEST_DOWNLOAD) {
+		symbols->downloading = false;
+		if (reply->found)
+			send_load(requests, reply->dso, LOAD_AGAIN);
+	} else if (reply == requests->listing.pending) {
+		listing_destroy(requests->listing.ready);
+		requests->listing.ready = TAKE(reply->listing);
+		requests->listing.pending = NULL;
+		requests->listing.generation += reply->loaded;
+	}
+	return SESSION_NAMES;
+}
+
+unsigned requests_take_replies(struct requests *requests)
+{
+	unsigned changes = 0;
+
+	for (struct load_request *reply; (reply = queue_pop(&requests->loader->replies));
+	     load_request_destroy(reply))
+		changes |= take(requests, reply);
+	return changes;
+}
+
+void requests_settle(struct requests *requests)
+{
+	/* A file system that hangs may cost names, but not the report. */
+	enum {
+		READ_TIMEOUT_MS = 30 * 1000,
+		DOWNLOAD_TIMEOUT_MS = 120 * 1000
+	};
+	struct pollfd replies = { requests->loader->replies.fd, POLLIN, 0 };
+
+	load_request_send(create(requests, REQUEST_BARRIER, NULL));
+	while ((requests->pending || requests->downloads) &&
+	       poll(&replies, 1, requests->downloads ? DOWNLOAD_TIMEOUT_MS : READ_TIMEOUT_MS) != 0)
+		requests_take_replies(requests);
+}
+
+void requests_unload(struct requests *requests, const struct history *history,
+		     struct dso *const *dsos, size_t count)
+{
+	struct idmap serials = {};
+
+	for (size_t i = 0; i < count; i++) {
+		struct dso_symbols *symbols = dsos[i]->symbols;
+
+		/* One whose load has not come yet keeps its tables, or history would get no names.
+		 */
+		if (!symbols->generation)
+			continue;
+		/* A reply that would raise it may still be on its way. */
+		symbols->generation++;
+		symbols->requested = 0;
+		idmap_put(&serials, dsos[i]->serial)->pointer = dsos[i];
+	}
+	if (!serials.entries.count)
+		return;
+	history_symbolize(history, &serials);
+	array_each(entry, &serials.entries)
+		load_request_send(
+			load_request_create(requests->loader, REQUEST_UNLOAD, entry->pointer));
+	load_request_send(load_request_create(requests->loader, REQUEST_TRIM, NULL));
+	idmap_deinit(&serials);
+}
+
+struct line_search {
+	struct requests *requests;
+	bool with_callers;
+	struct idmap by_dso; /* the requests, by serial */
+	struct idmap listed; /* the locations in them */
+};
+
+static void request_line(struct line_search *search, const struct interval *interval,
+			 uint32_t index)
+{
+	const struct frame *frame = interval->answers->frames[index];
+	const struct location *location = &interval->locations.items[index];
+	struct dso *dso = interval_dso(interval, index);
+
+	if (!frame || !frame->line_pending ||
+	    idmap_put(&search->listed, hash_mix(dso->serial, location->offset))->number++)
+		return;
+
+	struct idmap_entry *entry = idmap_put(&search->by_dso, dso->serial);
+	struct load_request *request = entry->pointer =
+		entry->pointer ?: create(search->requests, REQUEST_PRELOAD, dso);
+
+	request->with_lines = true;
+	array_push(&request->locations, *location);
+}
+
+static void request_lines(const struct interval *interval, const struct cell *cell, void *context)
+{
+	struct line_search *search = context;
+
+	for (struct stack_iter iter = stack_iter(interval, cell); stack_next(&iter);) {
+		request_line(search, interval, iter.ref.location);
+		if (!search->with_callers)
+			break;
+	}
+}
+
+static void request_variables(const struct interval *interval, const struct cell *cell,
+			      void *context)
+{
+	const struct detail *detail = cell_detail(interval, cell);
+
+	if (detail && detail->location != NO_INDEX && !interval->answers->frames[detail->location])
+		require(context, interval_dso(interval, detail->location), LOAD_VARIABLES);
+}
+
+/* Reading ahead is for queries that take in every file. */
+void requests_preload(struct requests *requests, unsigned keys, const struct scope *scope)
+{
+	if (!(scope->comms || scope->dsos || scope->symbols || scope->hide_user))
+		requests->loader->file_flags = keys_load_flags(keys);
+}
+
+void requests_prepare(struct requests *requests, const struct query *query)
+{
+	struct line_search search = { requests, .with_callers = query->children };
+
+	if (keys_load_flags(query->keys) & LOAD_VARIABLES)
+		query_each_cell(query, request_variables, requests);
+	if (keys_load_flags(query->keys) & LOAD_LINES)
+		query_each_cell(query, request_lines, &search);
+	array_each(entry, &search.by_dso.entries)
+		load_request_send(entry->pointer);
+	idmap_deinit(&search.by_dso);
+	idmap_deinit(&search.listed);
+}
+
+const struct listing *requests_listing(struct requests *requests, const struct function *function,
+				       int uid)
+{
+	struct dso *dso = function->dso;
+	const bool other = requests->listing.function != function->id;
+
+	if (other)
+		listing_destroy(TAKE(requests->listing.ready));
+	if (dso_symbol_info(dso) &&
+	    (other || requests->listing.generation != dso->symbols->generation)) {
+		struct load_request *request = create(requests, REQUEST_ANNOTATE, dso);
+
+		request->code.start = function->start;
+		request->code.end = function->end;
+		request->code.uid = uid;
+		requests->listing.function = function->id;
+		requests->listing.generation = dso->symbols->generation;
+		requests->listing.pending = request;
+		load_request_send(request);
+	}
+	return requests->listing.ready;
+}
+
+static size_t find_in_dso(struct requests *requests, struct dso *dso, const char *name,
+			  struct name_match *matches, size_t most)
+{
+	if (!dso_symbol_info(dso))
+		return 0;
+	require(requests, dso, LOAD_ALL_NAMES | LOAD_VARIABLES | LOAD_NAME_INDEX);
+
+	autofree struct name_hit *hits = mem_alloc(most, sizeof(*hits));
+	const size_t count = dso->symbolizer->ops->find_name(dso->symbolizer, name, hits, most);
+
+	for (size_t i = 0; i < count; i++)
+		matches[i] =
+			(struct name_match){ function_of(dso, hits[i].frame), hits[i].is_variable };
+	return count;
+}
+
+size_t requests_find_name(struct requests *requests, const struct span *span, const char *name,
+			  struct name_match *matches, size_t most)
+{
+	struct idmap searched = {};
+	size_t count = 0;
+
+	array_each(interval, &span->intervals) {
+		array_each(dso, &(*interval)->dsos) {
+			if (!idmap_put(&searched, (*dso)->serial)->number++)
+				count += find_in_dso(requests, *dso, name, matches + count,
+						     most - count);
+		}
+	}
+	idmap_deinit(&searched);
+	return count;
+}
+
+void requests_deinit(struct requests *requests)
+{
+	listing_destroy(requests->listing.ready);
+	source_paths_deinit(&requests->paths);
+}

@@ -1,0 +1,37 @@
+/* The main thread's side of the loader: it sends requests, and takes in the replies. */
+#pragma once
+
+#include "core/session.h"
+#include "core/symbols/loader.h"
+#include "core/symbols/source_paths.h"
+
+struct requests {
+	struct loader *loader;
+	bool download_all;
+	unsigned pending, downloads; /* of our own requests: those on the loader, and the rest */
+	struct source_paths paths;   /* of every line that has been found */
+	struct {
+		uint64_t function;   /* its id */
+		unsigned generation; /* of its DSO's symbols */
+		const struct load_request *pending;
+		struct listing *ready;
+	} listing;
+};
+
+/* After the loader has stopped. */
+void requests_deinit(struct requests *requests);
+/* Returns the session's changes. */
+unsigned requests_take_replies(struct requests *requests);
+/* Gives history the last answers about these DSOs, and has their symbol tables freed. */
+void requests_unload(struct requests *requests, const struct history *history,
+		     struct dso *const *dsos, size_t count);
+
+/* See their namesakes in session.h. */
+void requests_settle(struct requests *requests);
+void requests_preload(struct requests *requests, unsigned keys, const struct scope *scope);
+void requests_prepare(struct requests *requests, const struct query *query);
+void requests_download(struct requests *requests, struct dso *dso);
+const struct listing *requests_listing(struct requests *requests, const struct function *function,
+				       int uid);
+size_t requests_find_name(struct requests *requests, const struct span *span, const char *name,
+			  struct name_match *matches, size_t most);

@@ -1,0 +1,298 @@
+#include "core/symbols/frame_cache.h"
+
+#include "core/base/text.h"
+
+#include <assert.h>
+
+enum {
+	PREFETCH_DISTANCE = 8
+};
+
+struct cached_function {
+	struct frame frame;
+	unsigned generation; /* of the last symbols that it was compared with */
+};
+
+void frame_cache_init(struct frame_cache *cache, enum dso_kind kind)
+{
+	*cache = (struct frame_cache){ PTHREAD_MUTEX_INITIALIZER,
+				       .generated = kind == DSO_JIT || kind == DSO_BPF,
+				       .has_lines = kind == DSO_FILE || kind == DSO_VDSO };
+}
+
+void frame_cache_deinit(struct frame_cache *cache)
+{
+	symbols_release(cache->symbols);
+	array_each(allocation, &cache->allocations)
+		free(*allocation);
+	array_free(&cache->allocations);
+	idmap_deinit(&cache->functions);
+	idmap_deinit(&cache->lines);
+	stringset_deinit(&cache->files);
+}
+
+static void *keep(struct frame_cache *cache, void *allocation)
+{
+	if (allocation)
+		array_push(&cache->allocations, allocation);
+	return allocation;
+}
+
+/* Takes the name. */
+static struct cached_function *function_create(struct frame_cache *cache,
+					       const struct symbol *symbol, char *name)
+{
+	struct cached_function *function = keep(cache, NEW(struct cached_function));
+
+	function->frame = (struct frame){
+		.id = cache->generated && name ? hash_text(0, name)
+					       : hash_mix(symbol->start, symbol->end),
+		.start = symbol->start,
+		.end = symbol->end,
+		.name = keep(cache, name),
+		.born = symbol->born,
+		.kind = name		 ? FUNCTION_NAMED
+			: symbol->unread ? FUNCTION_LOADING
+					 : FUNCTION_UNNAMED,
+		.idle = symbol->idle,
+		.line_pending = cache->has_lines,
+	};
+	return function;
+}
+
+/* Takes the name, which is NULL if it could not be read. */
+static void finish_name(struct frame_cache *cache, struct frame *frame, char *name)
+{
+	frame->name = keep(cache, name);
+	frame->kind = name ? FUNCTION_NAMED : FUNCTION_UNNAMED;
+}
+
+/* A JIT's table is replaced every second, so a frame is reused as long as its name still holds. */
+static struct frame *intern(struct frame_cache *cache, const struct symtab *table,
+			    const struct symbol *symbol)
+{
+	const bool is_variable = table != cache->symbols->functions;
+	struct idmap_entry *entry =
+		idmap_put(&cache->functions, hash_mix(hash_mix(symbol->start, symbol->end),
+						      2ULL * symbol->born + is_variable));
+	struct cached_function *function = entry->pointer;
+
+	if (function && function->generation == cache->generation)
+		return &function->frame;
+
+	autofree char *name = symtab_copy_name(table, symbol);
+
+	if (!function || function->frame.kind == FUNCTION_LOADING ||
+	    !text_equal(function->frame.name, name))
+		entry->pointer = function = function_create(cache, symbol, TAKE(name));
+	function->generation = cache->generation;
+	return &function->frame;
+}
+
+static const struct frame *find_function(struct frame_cache *cache, const struct location *location,
+					 const struct frame *old)
+{
+	static const struct frame no_function[] = {
+		{ .kind = FUNCTION_ADDRESS }, { .kind = FUNCTION_ADDRESS, .line_pending = true }
+	};
+	const struct symbols *symbols = cache->symbols;
+	const struct symtab *table = location->is_data ? symbols->variables : symbols->functions;
+	struct symbol symbol;
+
+	if (!table && (old || location->is_data || !cache->loaded))
+		return old;
+	if (!symtab_locate(table, symbol_info_address(&symbols->info, location), location->tick,
+			   &symbol))
+		return &no_function[cache->has_lines];
+	return intern(cache, table, &symbol);
+}
+
+/* The function's frame with the offset's line, if that has been looked for. */
+static const struct frame *with_line(struct frame_cache *cache, uint64_t offset,
+				     const struct frame *function)
+{
+	struct idmap_entry *entry = idmap_find(&cache->lines, offset);
+	const struct frame *old = entry ? entry->pointer : NULL;
+
+	if (!old || (function && function->kind == FUNCTION_LOADING))
+		return function;
+	if (!function)
+		return old;
+	if (old->kind != function->kind || old->id != function->id || old->name != function->name) {
+		struct frame *frame = keep(cache, mem_copy(function, sizeof(*function)));
+
+		frame->file = old->file;
+		frame->line = old->line;
+		frame->line_pending = false;
+		entry->pointer = frame;
+	}
+	return entry->pointer;
+}
+
+static void prefetch_ahead(const struct symbols *symbols, const struct location *locations,
+			   size_t at, size_t count)
+{
+	if (at + PREFETCH_DISTANCE < count)
+		symtab_prefetch(
+			symbols->functions,
+			symbol_info_address(&symbols->info, &locations[at + PREFETCH_DISTANCE]));
+}
+
+void frame_cache_symbolize(struct frame_cache *cache, const struct location *locations,
+			   const struct frame **frames, size_t count)
+{
+	pthread_mutex_lock(&cache->lock);
+	for (size_t i = 0; cache->symbols && i < count; i++) {
+		prefetch_ahead(cache->symbols, locations, i, count);
+		frames[i] = find_function(cache, &locations[i], frames[i]);
+		if (!locations[i].is_data && cache->lines.entries.count)
+			frames[i] = with_line(cache, locations[i].offset, frames[i]);
+	}
+	pthread_mutex_unlock(&cache->lock);
+}
+
+/* A hit keeps the name that was asked for, which may be an alias of the function's usual one. */
+static const struct frame *intern_alias(struct frame_cache *cache, const struct symbol *symbol)
+{
+	struct idmap_entry *entry = idmap_put(
+		&cache->functions, hash_text(hash_mix(symbol->start, symbol->end), symbol->name));
+
+	if (!entry->pointer)
+		entry->pointer = function_create(cache, symbol, mem_strdup(symbol->name));
+	return &((const struct cached_function *)entry->pointer)->frame;
+}
+
+size_t frame_cache_find_name(struct frame_cache *cache, const char *name, struct name_hit *hits,
+			     size_t most)
+{
+	autofree struct symbol *found = mem_alloc(most, sizeof(*found));
+	size_t count = 0;
+
+	pthread_mutex_lock(&cache->lock);
+	for (int is_variable = 0; cache->symbols && is_variable <= 1; is_variable++) {
+		struct symtab *table =
+			is_variable ? cache->symbols->variables : cache->symbols->functions;
+		const size_t matches = symtab_has_name_tree(table)
+					       ? symtab_find_name(table, name, found, most - count)
+					       : 0;
+
+		for (size_t i = 0; i < matches; i++)
+			hits[count++] =
+				(struct name_hit){ intern_alias(cache, &found[i]), is_variable };
+	}
+	pthread_mutex_unlock(&cache->lock);
+	return count;
+}
+
+static void replace_symbols(struct frame_cache *cache, struct symbols *symbols, bool loaded)
+{
+	struct symbols *old = cache->symbols;
+
+	pthread_mutex_lock(&cache->lock);
+	cache->symbols = symbols;
+	cache->loaded = loaded;
+	cache->generation++;
+	pthread_mutex_unlock(&cache->lock);
+	symbols_release(old);
+}
+
+void frame_cache_set_symbols(struct frame_cache *cache, struct symbols *symbols, bool new_code)
+{
+	pthread_mutex_lock(&cache->lock);
+	for (size_t i = cache->lines.entries.count; i--;) {
+		const struct idmap_entry *line = &cache->lines.entries.items[i];
+
+		if (new_code || !((const struct frame *)line->pointer)->file)
+			idmap_remove(&cache->lines, line->key);
+	}
+	pthread_mutex_unlock(&cache->lock);
+	replace_symbols(cache, symbols, true);
+}
+
+void frame_cache_unload(struct frame_cache *cache)
+{
+	if (!cache->loaded)
+		return;
+
+	struct symbols *symbols = symbols_create(NULL);
+
+	symbols->info = symbol_info_copy(&cache->symbols->info);
+	replace_symbols(cache, symbols, false);
+}
+
+/* A function that lacks its name, and an address at which the table gives that function. */
+struct unnamed {
+	struct frame *frame;
+	uint64_t address;
+};
+
+bool frame_cache_read_names(struct frame_cache *cache, const struct location *locations,
+			    size_t count, bool (*read)(void *context, struct idmap *names),
+			    void *context)
+{
+	const struct symbols *symbols = cache->symbols;
+	const struct symtab *table = symbols ? symbols->functions : NULL;
+	ARRAY(struct unnamed) unnamed = {};
+	struct idmap names = {};
+	struct symbol symbol;
+
+	if (symtab_is_whole(table))
+		return false;
+	pthread_mutex_lock(&cache->lock);
+	for (size_t i = 0; i < count; i++) {
+		const uint64_t address = symbol_info_address(&symbols->info, &locations[i]);
+
+		prefetch_ahead(symbols, locations, i, count);
+		if (!symtab_locate(table, address, 0, &symbol) || !symbol.unread)
+			continue;
+
+		struct frame *frame = intern(cache, table, &symbol);
+
+		if (frame->kind == FUNCTION_LOADING) {
+			array_push(&unnamed, (struct unnamed){ frame, address });
+			symtab_list_unread(table, address, &names);
+		}
+	}
+	pthread_mutex_unlock(&cache->lock);
+	if (!unnamed.count)
+		return false;
+
+	const bool readable = read(context, &names);
+
+	pthread_mutex_lock(&cache->lock);
+	array_each(function, &unnamed)
+		if (function->frame->kind == FUNCTION_LOADING)
+			finish_name(cache, function->frame,
+				    readable ? symtab_choose_name(table, function->address, &names)
+					     : NULL);
+	pthread_mutex_unlock(&cache->lock);
+	array_each(name, &names.entries)
+		free(name->pointer);
+	idmap_deinit(&names);
+	array_free(&unnamed);
+	return true;
+}
+
+bool frame_cache_has_line(struct frame_cache *cache, uint64_t offset)
+{
+	pthread_mutex_lock(&cache->lock);
+
+	const bool known = idmap_find(&cache->lines, offset);
+
+	pthread_mutex_unlock(&cache->lock);
+	return known;
+}
+
+void frame_cache_set_line(struct frame_cache *cache, uint64_t offset, const char *file,
+			  uint32_t line)
+{
+	struct frame *frame = NEW(struct frame);
+
+	assert(cache->has_lines);
+	pthread_mutex_lock(&cache->lock);
+	*frame = (struct frame){ .file = stringset_intern(&cache->files, file),
+				 .line = line,
+				 .kind = FUNCTION_ADDRESS };
+	idmap_put(&cache->lines, offset)->pointer = keep(cache, frame);
+	pthread_mutex_unlock(&cache->lock);
+}
