@@ -1,28 +1,31 @@
 #include "sources/bpf/loader.h"
 
 #include "sources/procfs/files.h"
+#include "sources/procfs/system.h"
 
 #include <bpf/bpf.h>
 #include <errno.h>
 #include <linux/capability.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/utsname.h>
 
 #define KERNEL_BTF "/sys/kernel/btf/vmlinux"
 
 enum {
-	DRAIN_BATCH = 128
+	DRAIN_BATCH = 128,
+	LATE_FORK_CAPACITY = 1024, /* for tasks that are forked while an object loads */
 };
 
 /* libbpf's first complaint names the cause; the later ones only say what failed because of it. */
-static _Thread_local char complaint[256];
+static _Thread_local char first_warning[256];
 
 PRINTF_LIKE(2, 0)
-static int keep_complaint(enum libbpf_print_level level, const char *format, va_list arguments)
+static int keep_first_warning(enum libbpf_print_level level, const char *format, va_list arguments)
 {
-	if (level == LIBBPF_WARN && !complaint[0]) {
-		vsnprintf(complaint, sizeof(complaint), format, arguments);
-		complaint[strcspn(complaint, "\n")] = '\0';
+	if (level == LIBBPF_WARN && !first_warning[0]) {
+		vsnprintf(first_warning, sizeof(first_warning), format, arguments);
+		first_warning[strcspn(first_warning, "\n")] = '\0';
 	}
 	return 0;
 }
@@ -73,8 +76,8 @@ static bool check_kernel(struct error *error)
 
 bool loader_prepare(struct error *error)
 {
-	complaint[0] = '\0';
-	libbpf_set_print(keep_complaint);
+	first_warning[0] = '\0';
+	libbpf_set_print(keep_first_warning);
 	return check_rights(error) && check_kernel(error);
 }
 
@@ -98,7 +101,7 @@ bool loader_fail(struct error *error)
 		return error_set(error, "BPF programs need Linux 6.1 or later, and this is %s",
 				 kernel.release);
 	return error_set(error, "Linux %s rejects a BPF program: %s", kernel.release,
-			 complaint[0] ? complaint : strerror(cause));
+			 first_warning[0] ? first_warning : strerror(cause));
 }
 
 bool program_run(const struct bpf_program *program, int cpu, uint64_t argument)
@@ -139,9 +142,77 @@ void map_drain(const struct bpf_map *map, struct map_visitor *visitor)
 		 */
 		if (result == -EFAULT || (result && result != -ENOENT && count == DRAIN_BATCH))
 			return;
-		for (size_t i = 0; i < count; i++)
+		for (size_t i = 0; visitor && i < count; i++)
 			visitor->visit(visitor, keys + i * key_size, values + i * value_size);
 		if (result)
 			return;
 	}
+}
+
+_Static_assert(sizeof(((struct scope_rules *)0)->cpus) == sizeof(struct cpuset), "one layout");
+
+static bool set_rules(struct scope_rules *rules, const struct target *target)
+{
+	struct stat cgroup = { 0 };
+
+	if (target->cgroup && fstat(target->cgroup_fd, &cgroup) != 0)
+		return false;
+	*rules = (struct scope_rules){ .cgroup = cgroup.st_ino,
+				       .listed_at = clock_now() - kernel_clock_offset(),
+				       .by_task = target->by_task,
+				       .all_cpus = target->all_cpus };
+	memcpy(rules->cpus, &target->cpus, sizeof(rules->cpus));
+	return true;
+}
+
+static struct bpf_map *pending_tasks_of(const struct bpf_object *object)
+{
+	return bpf_object__find_map_by_name(object, "pending_tasks");
+}
+
+static bool add_pending(const struct bpf_object *object, const struct target_task *task)
+{
+	const struct pending_task pending = { .from_exec = task->from_exec };
+
+	return bpf_map_update_elem(bpf_map__fd(pending_tasks_of(object)), &task->tid, &pending,
+				   BPF_ANY) == 0;
+}
+
+static bool register_task(const struct bpf_object *object, int tid)
+{
+	autoclose const int pass =
+		program_iterate(bpf_object__find_program_by_name(object, "register_existing"), tid);
+	char nothing;
+
+	return pass >= 0 && TEMP_FAILURE_RETRY(read(pass, &nothing, 1)) == 0;
+}
+
+bool scope_start(struct bpf_object_skeleton *skeleton, struct scope_rules *rules,
+		 const struct target *target, const struct task_list *tasks)
+{
+	const struct bpf_object *object = *skeleton->obj;
+	struct bpf_program *program;
+
+	bpf_map__set_max_entries(pending_tasks_of(object), tasks->all.count + LATE_FORK_CAPACITY);
+	bpf_object__for_each_program(program, object) bpf_program__set_autoattach(
+		program, bpf_program__expected_attach_type(program) == BPF_TRACE_RAW_TP);
+	if (!set_rules(rules, target) || bpf_object__load_skeleton(skeleton) != 0 ||
+	    !program_run(bpf_object__find_program_by_name(object, "find_profiler"), -1, 0) ||
+	    bpf_object__attach_skeleton(skeleton) != 0)
+		return false;
+	array_each(task, &tasks->all)
+		if (!add_pending(object, task))
+			return false;
+	if (!register_task(object, 0))
+		return false;
+	/* Tids are reused. */
+	map_drain(pending_tasks_of(object), NULL);
+	return true;
+}
+
+void scope_attach(const struct bpf_object *object, const struct target_task *task)
+{
+	if (add_pending(object, task))
+		register_task(object, task->tid);
+	bpf_map_delete_elem(bpf_map__fd(pending_tasks_of(object)), &task->tid);
 }

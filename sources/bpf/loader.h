@@ -1,8 +1,9 @@
 /* Loads and runs BPF programs. Nothing is pinned, so all of it goes when ptop does. */
 #pragma once
 
-#include "core/base/array.h"
 #include "core/base/error.h"
+#include "sources/bpf/scope_types.h"
+#include "sources/perf/target.h"
 
 #include <bpf/libbpf.h>
 
@@ -10,6 +11,14 @@
 bool loader_prepare(struct error *error);
 /* Explains the errno of a libbpf call that failed, and returns false. */
 bool loader_fail(struct error *error);
+
+/*
+ * For an object that includes scope.bpf.h: fills in its rules, loads and attaches it, and registers
+ * the target's tasks. False and errno on failure.
+ */
+bool scope_start(struct bpf_object_skeleton *skeleton, struct scope_rules *rules,
+		 const struct target *target, const struct task_list *tasks);
+void scope_attach(const struct bpf_object *object, const struct target_task *task);
 
 /* Runs a raw_tp program that is attached to nothing, on one CPU or, with -1, on this one. */
 bool program_run(const struct bpf_program *program, int cpu, uint64_t argument);
@@ -23,5 +32,5 @@ struct map_visitor {
 	void (*visit)(struct map_visitor *visitor, const void *key, const void *value);
 };
 
-/* Visits and deletes each entry of a hash map. */
+/* Deletes each entry of a hash map, and shows it to the visitor if there is one. */
 void map_drain(const struct bpf_map *map, struct map_visitor *visitor);

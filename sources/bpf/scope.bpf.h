@@ -14,7 +14,7 @@ enum {
 	CGROUP_DEPTH_LIMIT = 64
 };
 
-struct thread {
+struct scope_thread {
 	int pid, tid; /* kept here, since a task loses its ids before its last switch */
 	bool from_exec;
 	THREAD_STATE state;
@@ -24,14 +24,14 @@ struct {
 	__uint(type, BPF_MAP_TYPE_TASK_STORAGE);
 	__uint(map_flags, BPF_F_NO_PREALLOC);
 	__type(key, int);
-	__type(value, struct thread);
+	__type(value, struct scope_thread);
 } threads SEC(".maps");
 
 struct {
 	__uint(type, BPF_MAP_TYPE_HASH);
 	__type(key, int);
-	__type(value, struct invitation);
-} invitations SEC(".maps");
+	__type(value, struct pending_task);
+} pending_tasks SEC(".maps");
 
 const volatile struct scope_rules rules;
 
@@ -40,12 +40,12 @@ static volatile struct {
 	__u64 pid_namespace, root_cgroup;
 	__u32 level;
 	int pid;
-} home;
+} profiler;
 
 static __always_inline struct upid id_at_our_level(struct pid *pid)
 {
 	const void *numbers = __builtin_preserve_access_index(&pid->numbers);
-	const struct upid *id = numbers + home.level * bpf_core_type_size(struct upid);
+	const struct upid *id = numbers + profiler.level * bpf_core_type_size(struct upid);
 
 	return (struct upid){ BPF_CORE_READ(id, nr), BPF_CORE_READ(id, ns) };
 }
@@ -55,25 +55,25 @@ static int tid_of(struct task_struct *task)
 {
 	struct pid *pid = BPF_CORE_READ(task, thread_pid);
 
-	if (!pid || BPF_CORE_READ(pid, level) < home.level)
+	if (!pid || BPF_CORE_READ(pid, level) < profiler.level)
 		return 0;
 	const struct upid id = id_at_our_level(pid);
 
-	return (__u64)id.ns == home.pid_namespace ? id.nr : 0;
+	return (__u64)id.ns == profiler.pid_namespace ? id.nr : 0;
 }
 
-static __always_inline struct thread *thread_of(struct task_struct *task)
+static __always_inline struct scope_thread *thread_of(struct task_struct *task)
 {
 	return bpf_task_storage_get(&threads, task, NULL, 0);
 }
 
-static __always_inline void enrol(struct task_struct *task, bool from_exec)
+static __always_inline void register_task(struct task_struct *task, bool from_exec)
 {
 	const int tid = tid_of(task);
 
 	if (!tid || thread_of(task))
 		return;
-	struct thread *thread =
+	struct scope_thread *thread =
 		bpf_task_storage_get(&threads, task, NULL, BPF_LOCAL_STORAGE_GET_F_CREATE);
 
 	if (thread) {
@@ -112,62 +112,63 @@ static bool cgroup_in_scope(struct task_struct *task)
 }
 
 /* Until its exec, a launched command is still a copy of ptop. */
-static __always_inline bool awaits_exec(const struct thread *thread, const struct task_struct *task)
+static __always_inline bool awaits_exec(const struct scope_thread *thread,
+					const struct task_struct *task)
 {
 	return thread->from_exec && (task->flags & PF_FORKNOEXEC);
 }
 
 /* User space runs this once, before anything is attached. */
 SEC("raw_tp")
-int find_home(UNUSED void *ctx)
+int find_profiler(UNUSED void *ctx)
 {
 	struct task_struct *task = (struct task_struct *)bpf_get_current_task();
 	struct pid *pid = BPF_CORE_READ(task, group_leader, thread_pid);
 
-	home.level = BPF_CORE_READ(pid, level);
+	profiler.level = BPF_CORE_READ(pid, level);
 	const struct upid id = id_at_our_level(pid);
 
-	home.pid_namespace = (__u64)id.ns;
-	home.pid = id.nr;
-	home.root_cgroup = BPF_CORE_READ(task, nsproxy, cgroup_ns, root_cset, dfl_cgrp, kn, id);
+	profiler.pid_namespace = (__u64)id.ns;
+	profiler.pid = id.nr;
+	profiler.root_cgroup = BPF_CORE_READ(task, nsproxy, cgroup_ns, root_cset, dfl_cgrp, kn, id);
 	return 0;
 }
 
 /* A task that was born while the programs were being loaded belongs where its creator does. */
-static struct invitation *invitation_for(struct task_struct *task)
+static struct pending_task *find_pending(struct task_struct *task)
 {
 	const int tid = tid_of(task), pid = tid_of(BPF_CORE_READ(task, group_leader));
-	struct invitation *invitation = bpf_map_lookup_elem(&invitations, &tid);
+	struct pending_task *pending = bpf_map_lookup_elem(&pending_tasks, &tid);
 
-	if (invitation || BPF_CORE_READ(task, start_time) < rules.listed_at)
-		return invitation;
+	if (pending || BPF_CORE_READ(task, start_time) < rules.listed_at)
+		return pending;
 	const int creator = tid == pid ? tid_of(BPF_CORE_READ(task, real_parent)) : pid;
 
-	invitation = bpf_map_lookup_elem(&invitations, &creator);
-	if (invitation)
-		bpf_map_update_elem(&invitations, &tid, invitation, BPF_NOEXIST);
-	return invitation;
+	pending = bpf_map_lookup_elem(&pending_tasks, &creator);
+	if (pending)
+		bpf_map_update_elem(&pending_tasks, &tid, pending, BPF_NOEXIST);
+	return pending;
 }
 
 SEC("iter/task")
-int enrol_existing(struct bpf_iter__task *ctx)
+int register_existing(struct bpf_iter__task *ctx)
 {
 	struct task_struct *task = ctx->task;
 
 	if (!task)
 		return 0;
-	const struct invitation *invitation = invitation_for(task);
+	const struct pending_task *pending = find_pending(task);
 
-	if (invitation || !rules.by_task)
-		enrol(task, invitation && invitation->from_exec);
+	if (pending || !rules.by_task)
+		register_task(task, pending && pending->from_exec);
 	return 0;
 }
 
 SEC("tp_btf/task_newtask")
-int BPF_PROG(enrol_newborn, struct task_struct *task)
+int BPF_PROG(register_forked, struct task_struct *task)
 {
 	if (!rules.by_task || thread_of(bpf_get_current_task_btf()))
-		enrol(task, false);
+		register_task(task, false);
 	return 0;
 }
 
@@ -175,7 +176,7 @@ int BPF_PROG(enrol_newborn, struct task_struct *task)
 SEC("tp_btf/sched_process_exec")
 int BPF_PROG(follow_exec, struct task_struct *task)
 {
-	struct thread *thread = thread_of(task);
+	struct scope_thread *thread = thread_of(task);
 
 	if (thread)
 		thread->tid = thread->pid;

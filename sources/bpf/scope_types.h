@@ -17,6 +17,6 @@ struct scope_rules {
 };
 
 /* Keyed by tid. It lasts for one pass of the program that enrols tasks. */
-struct invitation {
+struct pending_task {
 	bool from_exec;
 };

@@ -12,7 +12,7 @@
 #include <sys/wait.h>
 
 enum {
-	HELD_BYTES = 256 * 1024,
+	BUFFERED_BYTES = 256 * 1024,
 	CANNOT_RUN = 126,
 	NOT_FOUND = 127,
 	SIGNALLED = 128
@@ -22,10 +22,10 @@ struct command {
 	const char *name;
 	int pid;
 	int link; /* one byte down it says go; errno comes back if the exec fails */
-	bool alone, released;
+	bool own_session, released;
 	int output; /* read by the thread, or -1 */
 	pthread_t reader;
-	ARRAY(char) held;
+	ARRAY(char) buffered;
 	bool dropped;
 	_Atomic(bool) has_output;
 };
@@ -45,7 +45,7 @@ static void redirect(enum command_output output, int pipe)
 		dup2(pipe, STDERR_FILENO);
 }
 
-__attribute__((noreturn)) static void become(char *const *argv, int link)
+__attribute__((noreturn)) static void exec_when_released(char *const *argv, int link)
 {
 	char go;
 
@@ -74,7 +74,7 @@ struct command *command_prepare(char *const *argv, enum command_output output, s
 	if (pid == 0) {
 		close(link[0]);
 		redirect(output, pipe[1]);
-		become(argv, link[1]);
+		exec_when_released(argv, link[1]);
 	}
 	close(link[1]);
 	if (pipe[1] >= 0)
@@ -92,7 +92,7 @@ int command_pid(const struct command *command)
 	return command->pid;
 }
 
-static void *hold_output(void *context)
+static void *buffer_output(void *context)
 {
 	enum {
 		STEP = 64 * 1024
@@ -101,14 +101,16 @@ static void *hold_output(void *context)
 	ssize_t got;
 
 	do {
-		if (command->held.count > 2 * HELD_BYTES) {
-			array_remove(&command->held, 0, command->held.count - HELD_BYTES);
+		if (command->buffered.count > 2 * BUFFERED_BYTES) {
+			array_remove(&command->buffered, 0,
+				     command->buffered.count - BUFFERED_BYTES);
 			command->dropped = true;
 		}
-		array_reserve(&command->held, command->held.count + STEP);
-		got = read(command->output, command->held.items + command->held.count, STEP);
-		command->held.count += MAX(got, 0);
-		command->has_output = command->held.count;
+		array_reserve(&command->buffered, command->buffered.count + STEP);
+		got = read(command->output, command->buffered.items + command->buffered.count,
+			   STEP);
+		command->buffered.count += MAX(got, 0);
+		command->has_output = command->buffered.count;
 	} while (got > 0);
 	return NULL;
 }
@@ -119,7 +121,7 @@ bool command_release(struct command *command, struct error *error)
 
 	command->released = true;
 	if (command->output >= 0)
-		command->reader = thread_start("ptop-output", hold_output, command);
+		command->reader = thread_start("ptop-output", buffer_output, command);
 	send(command->link, "", 1, MSG_NOSIGNAL);
 	if (read(command->link, &cause, sizeof(cause)) != sizeof(cause))
 		return true;
@@ -145,9 +147,9 @@ bool command_has_output(const struct command *command)
 	return command->has_output;
 }
 
-static bool reap(int pid, uint64_t patience, int *status)
+static bool reap(int pid, uint64_t timeout, int *status)
 {
-	const uint64_t deadline = clock_now() + patience;
+	const uint64_t deadline = clock_now() + timeout;
 
 	while (waitpid(pid, status, WNOHANG) == 0) {
 		if (clock_now() >= deadline)
@@ -166,19 +168,20 @@ static void show_output(struct command *command)
 	}
 	if (command->dropped)
 		fputs("ptop: only the end of the command's output was kept\n", stderr);
-	fwrite(command->held.items, 1, command->held.count, stdout);
+	fwrite(command->buffered.items, 1, command->buffered.count, stdout);
 	fflush(stdout);
 }
 
 int command_finish(struct command *command)
 {
-	const int whom = command->alone && command->released ? -command->pid : command->pid;
+	const int kill_target =
+		command->own_session && command->released ? -command->pid : command->pid;
 	int status = 0;
 
 	close(command->link);
 	if (!reap(command->pid, 0, &status)) {
-		kill(whom, SIGTERM);
-		kill(whom, SIGCONT);
+		kill(kill_target, SIGTERM);
+		kill(kill_target, SIGCONT);
 		if (!reap(command->pid, 2 * SECOND, &status))
 			fprintf(stderr, "ptop: the command, pid %d, still runs after SIGTERM\n",
 				command->pid);
@@ -189,7 +192,7 @@ int command_finish(struct command *command)
 			show_output(command);
 		close(command->output);
 	}
-	array_free(&command->held);
+	array_free(&command->buffered);
 	free(command);
 	return WIFSIGNALED(status) ? SIGNALLED + WTERMSIG(status) : WEXITSTATUS(status);
 }

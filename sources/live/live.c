@@ -2,10 +2,11 @@
 
 #include "core/base/clock.h"
 #include "core/base/text.h"
-#include "sources/live/aim.h"
-#include "sources/live/hotplug.h"
 #include "sources/live/rights.h"
+#include "sources/live/target_spec.h"
+#include "sources/perf/channel.h"
 #include "sources/procfs/process.h"
+#include "sources/procfs/topology.h"
 
 #include <errno.h>
 #include <sys/epoll.h>
@@ -13,28 +14,43 @@
 #include <sys/utsname.h>
 #include <sys/wait.h>
 
+#define HOTPLUG_POLL_PERIOD (500 * MILLISECOND)
+
+#define INSTRUMENT_OPS(name) &name##_instrument,
+static const struct instrument_ops *const instrument_table[] = { INSTRUMENTS(INSTRUMENT_OPS) };
+
+/* Calls an operation of each active instrument that has it. */
+#define CALL_INSTRUMENTS(live, operation, ...)                                                     \
+	array_each(each_, &(live)->instruments)                                                    \
+		if ((*each_)->active && (*each_)->ops->operation)                                  \
+	(*each_)->ops->operation(*each_, ##__VA_ARGS__)
+
 struct live {
 	struct source source;
 	struct live_options options;
-	struct aim aim;
-	struct instruments instruments;
-	struct hotplug hotplug;
+	struct target_spec spec;
+	struct instrument_context context;
+	ARRAY(struct instrument *) instruments;
+	struct instrument_report report;
 	struct utsname system;
 	int command_fd;
 	uint64_t last_drain;
 	bool kernel_mapped;
+
+	const struct topology *topology;
+	ARRAY(struct topology *) later_topologies; /* intervals point to them, so all are kept */
+	long uevent_seqnum;
+	uint64_t next_hotplug_poll;
 };
 
-/* Passes the records of one drain, or of one look at /proc, on to the core. */
+/* Passes sideband records, read from a ring or synthesized from /proc, on to the core. */
 struct relay {
 	struct channel_reader reader;
-	struct member_listener listener;
+	struct thread_listener listener;
 	struct record_sink mappings;
 	struct live *live;
 	struct record_sink *sink;
 	uint64_t now;
-	unsigned exits;	    /* of the target's tasks */
-	struct record idle; /* one CPU's samples, being summed; none if its count is 0 */
 };
 
 static struct live *live_of(struct source *source)
@@ -46,52 +62,16 @@ static void relay_mapping(const struct relay *relay, struct record *record)
 {
 	if (record->map.flags & MAPPING_EXEC)
 		symbolizers_note_mapping(relay->live->options.symbolizers, record);
-	else if (!relay->live->instruments.capture.data_addresses)
+	else if (!relay->live->context.capture.data_addresses)
 		return;
 	relay->sink->put(relay->sink, record);
 }
 
-static void note_task_news(struct live *live, const struct record *record)
+static void note_task_record(struct live *live, const struct record *record)
 {
-	members_note(&live->aim.members, record);
-	if ((record->kind == RECORD_COMM || record->kind == RECORD_EXEC) &&
-	    live->instruments.counting)
-		counting_note_name(live->instruments.counting, record->tid, record->name);
-}
-
-/*
- * On a large machine the first CPUs are sampled well before the last are ready and the run starts.
- */
-static bool is_wanted(const struct live *live, const struct record *sample)
-{
-	return sample->time >= live->source.start_time &&
-	       (!live->instruments.picks_samples || members_has(&live->aim.members, sample->tid));
-}
-
-static void put_idle(struct relay *relay)
-{
-	if (relay->idle.sample.count)
-		relay->sink->put(relay->sink, &relay->idle);
-	relay->idle.sample.count = 0;
-}
-
-/* An idle CPU gives the same sample over and over, and most CPUs are idle. */
-static void relay_sample(struct relay *relay, const struct record *record)
-{
-	const struct record_sample *sample = &record->sample;
-	struct record *idle = &relay->idle;
-
-	if (record->pid || sample->mode != MODE_KERNEL || sample->has_stack ||
-	    sample->data_address || record->time > relay->now) {
-		relay->sink->put(relay->sink, record);
-	} else if (idle->sample.count && idle->sample.ip == sample->ip &&
-		   idle->cpu == record->cpu && idle->sample.event == sample->event) {
-		idle->sample.count++;
-		idle->sample.weight += sample->weight;
-	} else {
-		put_idle(relay);
-		*idle = *record;
-	}
+	target_threads_note(&live->context.threads, record);
+	if (record->kind == RECORD_COMM || record->kind == RECORD_EXEC)
+		CALL_INSTRUMENTS(live, rename, record->tid, record->name);
 }
 
 static void relay_decoded(struct channel_reader *reader, enum perf_decoded_kind kind,
@@ -106,59 +86,43 @@ static void relay_decoded(struct channel_reader *reader, enum perf_decoded_kind 
 					     relay->sink);
 	} else if (record->kind == RECORD_MMAP) {
 		relay_mapping(relay, record);
-	} else if (record->kind != RECORD_SAMPLE) {
-		if (live->instruments.target.by_task)
-			note_task_news(live, record);
+	} else {
+		if (live->context.target.by_task)
+			note_task_record(live, record);
 		relay->sink->put(relay->sink, record);
-	} else if (is_wanted(live, record)) {
-		relay_sample(relay, record);
 	}
 }
 
-static void relay_read_mapping(struct record_sink *mappings, const struct record *record)
+static void relay_synthesized_mapping(struct record_sink *mappings, const struct record *record)
 {
 	struct record own = *record;
 
 	relay_mapping(CONTAINER_OF(mappings, struct relay, mappings), &own);
 }
 
-static void note_birth(struct member_listener *listener, const struct target_task *task)
-{
-	const struct live *live = CONTAINER_OF(listener, struct relay, listener)->live;
-
-	if (live->instruments.counting)
-		counting_note_birth(live->instruments.counting, task->pid, task->tid);
-}
-
-static void note_exit(struct member_listener *listener)
-{
-	CONTAINER_OF(listener, struct relay, listener)->exits++;
-}
-
-static void note_newcomer(struct member_listener *listener, const struct target_task *task)
-{
-	instruments_attach(&CONTAINER_OF(listener, struct relay, listener)->live->instruments,
-			   task);
-}
-
-static void note_detachment(struct member_listener *listener, const struct target_task *task)
+static void attach_thread(struct thread_listener *listener, const struct target_task *task,
+			  enum thread_origin origin)
 {
 	const struct relay *relay = CONTAINER_OF(listener, struct relay, listener);
-	autofree char *name = process_read_comm(task->pid, task->tid);
 
-	/* Its exec went unrecorded, and so did its mappings. */
-	if (name)
-		relay->sink->put(relay->sink, &(struct record){ RECORD_EXEC, task->pid, task->tid,
-								NO_ID, relay->now, .name = name });
-	relay->live->instruments.has_gap = true;
-	note_newcomer(listener, task);
+	/* The exec that detached it went unrecorded, and so did its mappings. */
+	if (origin == THREAD_DETACHED) {
+		autofree char *name = process_read_comm(task->pid, task->tid);
+
+		if (name)
+			relay->sink->put(relay->sink,
+					 &(struct record){ RECORD_EXEC, task->pid, task->tid, NO_ID,
+							   relay->now, .name = name });
+		relay->live->context.missed_sideband = true;
+	}
+	CALL_INSTRUMENTS(relay->live, attach, task, origin);
 }
 
 static struct relay relay_to(struct live *live, struct record_sink *sink)
 {
 	return (struct relay){ { relay_decoded },
-			       { note_birth, note_newcomer, note_detachment, note_exit },
-			       { relay_read_mapping },
+			       { attach_thread },
+			       { relay_synthesized_mapping },
 			       live,
 			       .sink = sink };
 }
@@ -182,33 +146,84 @@ static bool command_has_exited(const struct live *live)
 	       info.si_pid;
 }
 
-static void read_rings(struct live *live, uint64_t now, struct record_sink *sink)
+static bool has_sideband(const struct live *live)
 {
-	struct instruments *instruments = &live->instruments;
+	array_each(instrument, &live->instruments)
+		if ((*instrument)->active && (*instrument)->ops->read_sideband)
+			return true;
+	return false;
+}
+
+static void follow_sideband(struct live *live, uint64_t now, struct record_sink *sink)
+{
+	struct instrument_context *context = &live->context;
 	struct relay relay = relay_to(live, sink);
 
 	relay.now = now;
-	if (instruments->has_gap)
+	if (context->missed_sideband)
 		sink->put(sink, &(struct record){ RECORD_LOST_SIDEBAND, NO_ID, NO_ID, NO_ID,
 						  .time = live->last_drain });
-	instruments->has_gap = false;
+	context->missed_sideband = false;
 	symbolizers_poll(live->options.symbolizers, live->last_drain,
-			 !instruments->target.by_task && !instruments->target.user_only, sink);
-	sampler_read_changes(instruments->sampler, now, &relay.reader);
-	if (instruments->target.by_task &&
-	    members_update(&live->aim.members, now, &relay.listener) &&
-	    instruments->wants_newcomers)
-		sampler_prune(instruments->sampler);
-	sampler_read_samples(instruments->sampler, now, &relay.reader);
-	put_idle(&relay);
-	churn_follow(instruments, relay.exits);
+			 !context->target.by_task && !context->target.user_only, sink);
+	CALL_INSTRUMENTS(live, read_sideband, now, &relay.reader);
+	if (context->target.by_task)
+		target_threads_update(&context->threads, now, &relay.listener);
+}
+
+/* It counts all device events, so it moves even if a CPU has gone and come back meanwhile. */
+static long read_uevent_seqnum(long otherwise)
+{
+	file_read_number(&otherwise, "/sys/kernel/uevent_seqnum");
+	return otherwise;
+}
+
+static void extend_topology(struct live *live, const struct cpuset *online)
+{
+	struct cpuset placed = *online;
+	struct error error;
+
+	cpuset_intersect(&placed, &live->topology->cpus);
+	if (cpuset_equal(&placed, online))
+		return;
+
+	struct topology *topology = topology_reread(live->topology, "", &error);
+
+	if (topology) {
+		array_push(&live->later_topologies, topology);
+		live->topology = topology;
+	}
+}
+
+static void poll_hotplug(struct live *live, uint64_t now)
+{
+	if (now < live->next_hotplug_poll)
+		return;
+	live->next_hotplug_poll = now + HOTPLUG_POLL_PERIOD;
+
+	const long seqnum = read_uevent_seqnum(live->uevent_seqnum + 1);
+	struct cpuset online, returned = {};
+	struct error error;
+
+	if (seqnum == live->uevent_seqnum || !topology_read_online("", &online, &error))
+		return;
+	live->uevent_seqnum = seqnum;
+	CALL_INSTRUMENTS(live, find_dead_cpus, &returned);
+	cpuset_each(cpu, &online)
+		if (!cpuset_has(&live->context.online, cpu))
+			cpuset_add(&returned, cpu);
+	cpuset_intersect(&returned, &online);
+	live->context.online = online;
+	extend_topology(live, &online);
+	array_each(instrument, &live->instruments)
+		if (cpuset_count(&returned) && (*instrument)->ops->reopen_cpus)
+			(*instrument)->ops->reopen_cpus(*instrument, &returned);
 }
 
 static enum source_state drain(struct source *source, bool closing, struct record_sink *sink,
 			       uint64_t *horizon)
 {
 	struct live *live = live_of(source);
-	struct instruments *instruments = &live->instruments;
 	bool ended = live->options.command_pid && command_has_exited(live);
 	/* Whatever a record depends on was written before it was timed, so this needs no margin. */
 	const uint64_t now = *horizon = clock_now();
@@ -216,17 +231,16 @@ static enum source_state drain(struct source *source, bool closing, struct recor
 	if (!live->kernel_mapped)
 		map_kernel(sink);
 	live->kernel_mapped = true;
-	if (instruments->sampler)
-		read_rings(live, now, sink);
-	ended |= !live->options.command_pid && members_are_gone(&live->aim.members);
-	if (instruments->offcpu)
-		offcpu_drain(instruments->offcpu, now, closing || ended, sink);
-	hotplug_look(&live->hotplug, now, instruments);
+	if (has_sideband(live))
+		follow_sideband(live, now, sink);
+	ended |= !live->options.command_pid && target_threads_are_gone(&live->context.threads);
+	CALL_INSTRUMENTS(live, drain, now, closing || ended, sink);
+	poll_hotplug(live, now);
 	live->last_drain = now;
 	return ended ? SOURCE_ENDED : SOURCE_RUNNING;
 }
 
-static void describe_name(int pid, int tid, struct record_sink *sink)
+static void synthesize_name(int pid, int tid, struct record_sink *sink)
 {
 	autofree char *name = process_read_comm(pid, tid);
 
@@ -234,16 +248,17 @@ static void describe_name(int pid, int tid, struct record_sink *sink)
 		sink->put(sink, &(struct record){ RECORD_COMM, pid, tid, NO_ID, .name = name });
 }
 
-static void describe(struct source *source, int pid, int tid, bool whole, struct record_sink *sink)
+static void synthesize(struct source *source, int pid, int tid, bool whole,
+		       struct record_sink *sink)
 {
 	struct live *live = live_of(source);
 	struct relay relay = relay_to(live, sink);
 
-	describe_name(pid, tid, sink);
+	synthesize_name(pid, tid, sink);
 	if (!whole)
 		return;
 	if (tid != pid)
-		describe_name(pid, pid, sink);
+		synthesize_name(pid, pid, sink);
 	if (process_read_mappings(pid, &relay.mappings))
 		return;
 	if (errno == EMFILE)
@@ -275,16 +290,43 @@ static void synthesize_owner(UNUSED struct source *source, int pid, struct recor
 
 static void report(struct source *source, struct source_report *report)
 {
-	const struct live *live = live_of(source);
-	const struct instruments *instruments = &live->instruments;
+	struct live *live = live_of(source);
+	struct instrument_report *parts = &live->report;
 
+	parts->events.count = parts->event_starts.count = 0;
+	CALL_INSTRUMENTS(live, report, parts);
 	*report = (struct source_report){
-		instruments->counting ? counting_read(instruments->counting) : NULL,
-		live->hotplug.topology,
-		instruments->events.items,
-		instruments->events.count,
-		instruments->event_starts.items,
+		.counts = TAKE(parts->counts),
+		.topology = live->topology,
+		.events = parts->events.items,
+		.event_count = parts->events.count,
+		.event_starts = parts->event_starts.items,
 	};
+}
+
+/* Either those that are slow to start, or the others. Stops at the first that fails. */
+static bool configure_some(struct live *live, bool slow, const struct capture *wanted,
+			   struct error *error)
+{
+	array_each(instrument, &live->instruments) {
+		const struct instrument_ops *ops = (*instrument)->ops;
+
+		if ((ops->begin != NULL) == slow && !ops->configure(*instrument, wanted, error))
+			return false;
+	}
+	return true;
+}
+
+/* The error is that of the first failure. */
+static bool configure_instruments(struct live *live, const struct capture *wanted,
+				  struct error *error)
+{
+	struct error second;
+	const bool slow_ok = configure_some(live, true, wanted, error);
+	const bool rest_ok = configure_some(live, false, wanted, slow_ok ? error : &second);
+
+	CALL_INSTRUMENTS(live, begin);
+	return slow_ok && rest_ok;
 }
 
 static void configure(struct source *source, const struct capture *wanted)
@@ -292,7 +334,7 @@ static void configure(struct source *source, const struct capture *wanted)
 	struct live *live = live_of(source);
 	struct error error;
 
-	if (instruments_configure(&live->instruments, wanted, &error))
+	if (configure_instruments(live, wanted, &error))
 		notices_withdraw(live->options.notices, "capture");
 	else
 		notices_post(live->options.notices, NOTICE_WARNING, "capture", "%s", error.text);
@@ -300,18 +342,26 @@ static void configure(struct source *source, const struct capture *wanted)
 
 static const struct capture *capture(struct source *source)
 {
-	return &live_of(source)->instruments.capture;
+	return &live_of(source)->context.capture;
 }
 
 static void destroy(struct source *source)
 {
 	struct live *live = live_of(source);
 
-	instruments_deinit(&live->instruments);
-	aim_deinit(&live->aim, &live->instruments.target);
-	hotplug_deinit(&live->hotplug);
-	if (live->command_fd >= 0)
-		close(live->command_fd);
+	array_each(instrument, &live->instruments) {
+		(*instrument)->ops->close(*instrument);
+		free(*instrument);
+	}
+	array_free(&live->instruments);
+	array_free(&live->report.events);
+	array_free(&live->report.event_starts);
+	capture_deinit(&live->context.capture);
+	target_spec_deinit(&live->spec, &live->context);
+	array_each(topology, &live->later_topologies)
+		topology_destroy(*topology);
+	array_free(&live->later_topologies);
+	close_on_exit(&live->command_fd);
 	close(source->fd);
 	free(live);
 }
@@ -333,18 +383,26 @@ static void check_proc(struct live *live)
 static bool start(struct live *live, struct error *error)
 {
 	const struct live_options *options = &live->options;
-	struct instruments *instruments = &live->instruments;
+	struct instrument_context *context = &live->context;
 
-	instruments->descriptor_limit = rights_raise_descriptor_limit();
-	instruments->epoll_fd = live->source.fd = epoll_create1(EPOLL_CLOEXEC);
-	instruments->notices = options->notices;
-	hotplug_init(&live->hotplug, options->topology);
-	if (!aim_init(&live->aim, instruments, options, error) ||
-	    !catalog_parse_events(options->catalog, "cycles,cpu-clock",
-				  &instruments->default_events, error) ||
-	    !instruments_configure(instruments, options->capture, error))
+	rights_raise_descriptor_limit();
+	context->epoll_fd = live->source.fd = epoll_create1(EPOLL_CLOEXEC);
+	context->notices = options->notices;
+	context->catalog = options->catalog;
+	live->topology = options->topology;
+	live->uevent_seqnum = read_uevent_seqnum(0);
+	if (!target_spec_init(&live->spec, context, options, error))
 		return false;
-	instruments->awaits_exec = instruments->has_gap = false;
+	for (size_t i = 0; i < COUNT_OF(instrument_table); i++) {
+		struct instrument *instrument = mem_alloc(1, instrument_table[i]->size);
+
+		*instrument = (struct instrument){ instrument_table[i], .context = context };
+		array_push(&live->instruments, instrument);
+	}
+	if (!configure_instruments(live, options->capture, error))
+		return false;
+	context->catalog = NULL;
+	context->awaits_exec = context->missed_sideband = false;
 	if (options->command_pid) {
 		live->command_fd = (int)syscall(SYS_pidfd_open, options->command_pid, 0);
 		epoll_ctl(live->source.fd, EPOLL_CTL_ADD, live->command_fd,
@@ -366,7 +424,7 @@ struct source *live_open(const struct live_options *options, struct error *error
 		.topology = options->topology,
 		.wall_offset = (int64_t)(clock_read(CLOCK_REALTIME) - clock_now()),
 		.drain = drain,
-		.synthesize = describe,
+		.synthesize = synthesize,
 		.synthesize_owner = synthesize_owner,
 		.report = report,
 		.configure = configure,
@@ -378,7 +436,7 @@ struct source *live_open(const struct live_options *options, struct error *error
 		return NULL;
 	}
 	check_proc(live);
-	live->source.target = live->aim.text;
-	live->source.start_time = clock_now();
+	live->source.target = live->spec.label;
+	live->source.start_time = live->context.start_time = clock_now();
 	return &live->source;
 }

@@ -3,15 +3,15 @@
 
 #include "core/model/source.h"
 #include "core/pmu/events/catalog.h"
-#include "sources/live/members.h"
+#include "sources/instruments/target_threads.h"
 #include "sources/symbolize/symbolizers.h"
 
 /* All of it is borrowed for as long as the source lasts. */
 struct live_options {
-	struct member_rules tasks; /* its cgroup is as the user wrote it */
-	const char *user_name;	   /* for its uid; or NULL */
-	const struct cpuset *cpus; /* or NULL */
-	int command_pid;	   /* the run ends when this child exits; or 0 */
+	struct thread_filter tasks; /* its cgroup is as the user wrote it */
+	const char *user_name;	    /* for its uid; or NULL */
+	const struct cpuset *cpus;  /* or NULL */
+	int command_pid;	    /* the run ends when this child exits; or 0 */
 	bool command_is_target;
 	/* Where perf events are refused, fail rather than show what /proc gives. */
 	bool needs_samples;

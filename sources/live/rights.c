@@ -76,12 +76,10 @@ bool rights_check_descriptors(struct error *error)
 			 limit);
 }
 
-size_t rights_raise_descriptor_limit(void)
+void rights_raise_descriptor_limit(void)
 {
 	struct rlimit limit;
 
 	getrlimit(RLIMIT_NOFILE, &limit);
 	setrlimit(RLIMIT_NOFILE, &(struct rlimit){ limit.rlim_max, limit.rlim_max });
-	getrlimit(RLIMIT_NOFILE, &limit);
-	return limit.rlim_cur;
 }

@@ -14,5 +14,5 @@ enum rights {
 enum rights rights_probe(int online_cpu, struct error *shortfall);
 /* Fails where the limit on descriptors is too low to even find out what else is wrong. */
 bool rights_check_descriptors(struct error *error);
-/* Lifts the limit on descriptors as far as it goes, and returns it. */
-size_t rights_raise_descriptor_limit(void);
+/* Lifts the limit on descriptors as far as it goes. */
+void rights_raise_descriptor_limit(void);

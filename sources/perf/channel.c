@@ -1,20 +1,81 @@
 #include "sources/perf/channel.h"
 
 #include "sources/perf/attr.h"
-#include "sources/procfs/kernel_clock.h"
+#include "sources/procfs/system.h"
 
+#include <assert.h>
 #include <errno.h>
 #include <limits.h>
 #include <poll.h>
 #include <sys/epoll.h>
 #include <sys/ioctl.h>
+#include <sys/mman.h>
 #include <time.h>
 
-struct reading {
+struct channel_pass {
 	struct channel *channel;
 	struct channel_reader *reader;
 	struct perf_decoded decoded;
 };
+
+/* The size is a power of two, a page at least. False and errno on failure. */
+static bool ring_map(struct ring *ring, int fd, size_t size)
+{
+	assert(powerof2(size));
+
+	/* Writable, or the kernel would overwrite what we have not read. */
+	void *pages = mmap(NULL, getpagesize() + size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+
+	if (pages == MAP_FAILED)
+		return false;
+	*ring = (struct ring){ pages, (uint8_t *)pages + getpagesize(), .size = size };
+	return true;
+}
+
+static void ring_unmap(struct ring *ring)
+{
+	if (ring->control)
+		munmap(TAKE(ring->control), getpagesize() + ring->size);
+}
+
+size_t ring_mark(struct ring *ring)
+{
+	ring->head = __atomic_load_n(&ring->control->data_head, __ATOMIC_ACQUIRE);
+	return ring->size - (ring->head - ring->control->data_tail);
+}
+
+static void *join_wrapped(const struct ring *ring, size_t at, size_t size)
+{
+	const size_t to_end = ring->size - at;
+	void *joined = mem_resize(NULL, size, 1);
+
+	memcpy(mempcpy(joined, ring->data + at, to_end), ring->data, size - to_end);
+	return joined;
+}
+
+void ring_read(struct ring *ring, void (*take)(const void *record, size_t size, void *context),
+	       void *context)
+{
+	uint64_t tail = ring->control->data_tail;
+
+	if (tail == ring->head)
+		return;
+	while (tail < ring->head) {
+		/* Records are multiples of 8 bytes, so a header itself never wraps. */
+		const size_t at = tail & (ring->size - 1);
+		const size_t size = ((const struct perf_event_header *)(ring->data + at))->size;
+
+		if (size < sizeof(struct perf_event_header) || size > ring->head - tail)
+			break;
+
+		autofree void *joined =
+			at + size > ring->size ? join_wrapped(ring, at, size) : NULL;
+
+		take(joined ?: ring->data + at, size, context);
+		tail += size;
+	}
+	__atomic_store_n(&ring->control->data_tail, ring->head, __ATOMIC_RELEASE);
+}
 
 static size_t largest_record(const struct channel *channel)
 {
@@ -28,7 +89,7 @@ static void close_rings(struct channel *channel)
 {
 	array_each(ring, &channel->rings) {
 		ring_unmap(&ring->ring);
-		close(ring->holder);
+		close(ring->ring_fd);
 	}
 	array_free(&channel->rings);
 }
@@ -36,18 +97,18 @@ static void close_rings(struct channel *channel)
 static bool open_rings(struct channel *channel, const struct cpuset *cpus, size_t bytes, bool eager,
 		       int epoll_fd)
 {
-	struct perf_event_attr holder = attr_dummy();
+	struct perf_event_attr attr = attr_dummy();
 
-	holder.use_clockid = 1;
-	holder.clockid = CLOCK_MONOTONIC;
-	holder.watermark = 1;
-	holder.wakeup_watermark = eager ? 1 : bytes / 2;
+	attr.use_clockid = 1;
+	attr.clockid = CLOCK_MONOTONIC;
+	attr.watermark = 1;
+	attr.wakeup_watermark = eager ? 1 : bytes / 2;
 	cpuset_each(cpu, cpus) {
-		const int fd = attr_open(&holder, getpid(), cpu, -1, 0);
+		const int fd = attr_open(&attr, getpid(), cpu, -1, 0);
 
 		if (fd < 0)
 			return false;
-		array_push(&channel->rings, (struct channel_ring){ cpu, .holder = fd });
+		array_push(&channel->rings, (struct channel_ring){ cpu, .ring_fd = fd });
 		if (!ring_map(&channel->rings.items[channel->rings.count - 1].ring, fd, bytes) ||
 		    epoll_ctl(epoll_fd, EPOLL_CTL_ADD, fd,
 			      &(struct epoll_event){ .events = EPOLLIN }) < 0)
@@ -83,14 +144,14 @@ bool channel_open(struct channel *channel, const struct cpuset *cpus, size_t rin
 bool channel_add_writer(struct channel *channel, const struct channel_ring *ring,
 			const struct perf_event_attr *attr, int pid, unsigned long flags)
 {
-	struct perf_event_attr idle = *attr;
+	struct perf_event_attr disabled = *attr;
 
 	/* Until it has a ring, its samples would vanish uncounted. */
-	idle.disabled = 1;
+	disabled.disabled = 1;
 
-	autoclose int fd = attr_open(&idle, pid, ring->cpu, -1, flags);
+	autoclose int fd = attr_open(&disabled, pid, ring->cpu, -1, flags);
 
-	if (fd < 0 || ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, ring->holder) < 0 ||
+	if (fd < 0 || ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, ring->ring_fd) < 0 ||
 	    (!attr->enable_on_exec && ioctl(fd, PERF_EVENT_IOC_ENABLE, 0) < 0))
 		return false;
 	array_push(&channel->writers,
@@ -153,10 +214,10 @@ void channel_mark(struct channel *channel)
 
 static void take(const void *bytes, size_t size, void *context)
 {
-	struct reading *reading = context;
-	struct channel *channel = reading->channel;
+	struct channel_pass *pass = context;
+	struct channel *channel = pass->channel;
 	const enum perf_decoded_kind kind =
-		perf_decode(&channel->layout, bytes, size, &reading->decoded);
+		perf_decode(&channel->layout, bytes, size, &pass->decoded);
 	struct perf_event_header header;
 
 	memcpy(&header, bytes, sizeof(header));
@@ -166,23 +227,23 @@ static void take(const void *bytes, size_t size, void *context)
 		channel->has_lost = true;
 	} else if (kind == DECODED_RECORD || kind == DECODED_KERNEL_CODE) {
 		channel->records++;
-		channel->last_time = reading->decoded.record.time += channel->clock_offset;
+		channel->last_time = pass->decoded.record.time += channel->clock_offset;
 		if (kind == DECODED_KERNEL_CODE)
-			reading->decoded.kernel_code.time = channel->last_time;
-		reading->reader->take(reading->reader, kind, &reading->decoded);
+			pass->decoded.kernel_code.time = channel->last_time;
+		pass->reader->take(pass->reader, kind, &pass->decoded);
 	}
 }
 
 void channel_read(struct channel *channel, uint64_t now, struct channel_reader *reader)
 {
-	struct reading reading;
-	struct record *loss = &reading.decoded.record;
+	struct channel_pass pass;
+	struct record *loss = &pass.decoded.record;
 	uint64_t since = now;
 
-	reading.channel = channel;
-	reading.reader = reader;
+	pass.channel = channel;
+	pass.reader = reader;
 	array_each(ring, &channel->rings) {
-		ring_read(&ring->ring, take, &reading);
+		ring_read(&ring->ring, take, &pass);
 		if (ring->was_full) {
 			channel->has_lost = true;
 			since = MIN(since, channel->last_time);
@@ -203,5 +264,5 @@ void channel_read(struct channel *channel, uint64_t now, struct channel_reader *
 		.lost = { channel->layout.event, channel->lost },
 	};
 	channel->lost = 0;
-	reader->take(reader, DECODED_RECORD, &reading.decoded);
+	reader->take(reader, DECODED_RECORD, &pass.decoded);
 }

@@ -4,11 +4,17 @@
 #include "core/base/array.h"
 #include "core/topology/cpuset.h"
 #include "sources/perf/decode.h"
-#include "sources/perf/ring.h"
+
+struct ring {
+	struct perf_event_mmap_page *control; /* NULL if it is not mapped */
+	const uint8_t *data;
+	size_t size;
+	uint64_t head; /* where reading stops */
+};
 
 /* An idle event holds each ring, so that the ring outlives the tasks that write to it. */
 struct channel_ring {
-	int cpu, holder;
+	int cpu, ring_fd;
 	struct ring ring;
 	bool was_full;
 };
@@ -49,6 +55,12 @@ bool channel_add_writer(struct channel *channel, const struct channel_ring *ring
 			const struct perf_event_attr *attr, int pid, unsigned long flags);
 /* Closes the writers whose task, and every task that inherited from it, has exited. */
 void channel_prune(struct channel *channel);
+
+/* Notes how far the kernel has written, and returns how many bytes are still free. */
+size_t ring_mark(struct ring *ring);
+/* Gives each record up to the mark, in one piece, then frees their space. */
+void ring_read(struct ring *ring, void (*take)(const void *record, size_t size, void *context),
+	       void *context);
 
 /* Notes how far each ring is filled; channel_read goes that far. */
 void channel_mark(struct channel *channel);

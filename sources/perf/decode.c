@@ -66,8 +66,8 @@ static void read_counts(struct cursor *in, uint64_t format, struct perf_decoded 
 	decoded->read_size = start.left - in->left;
 }
 
-static void read_chain(struct cursor *in, const struct perf_event_attr *attr,
-		       struct perf_decoded *decoded)
+static void read_callchain(struct cursor *in, const struct perf_event_attr *attr,
+			   struct perf_decoded *decoded)
 {
 	struct record_sample *sample = &decoded->record.sample;
 	const uint64_t count = cursor_u64(in);
@@ -76,23 +76,23 @@ static void read_chain(struct cursor *in, const struct perf_event_attr *attr,
 	uint64_t context = sample->mode == MODE_KERNEL ? PERF_CONTEXT_KERNEL : PERF_CONTEXT_USER;
 	size_t depth = 0;
 
-	for (size_t i = 0; entries && i < count && depth < CHAIN_LIMIT; i++) {
+	for (size_t i = 0; entries && i < count && depth < PERF_CALLCHAIN_LIMIT; i++) {
 		uint64_t entry;
 
 		memcpy(&entry, entries + i * sizeof(entry), sizeof(entry));
 		if (entry >= PERF_CONTEXT_MAX) {
 			context = entry;
 		} else if (context == PERF_CONTEXT_KERNEL && !sample->user_depth) {
-			decoded->chain[depth++] = entry;
+			decoded->callchain[depth++] = entry;
 			sample->kernel_depth++;
 		} else if (context == PERF_CONTEXT_USER) {
-			decoded->chain[depth++] = entry;
+			decoded->callchain[depth++] = entry;
 			sample->user_depth++;
 		}
 	}
-	sample->callchain = decoded->chain;
+	sample->callchain = decoded->callchain;
 	sample->has_stack = true;
-	sample->callchain_cut = depth == most || depth == CHAIN_LIMIT;
+	sample->callchain_cut = depth == most || depth == PERF_CALLCHAIN_LIMIT;
 }
 
 static void skip_branches(struct cursor *in, uint64_t kind)
@@ -112,15 +112,15 @@ static void read_user_state(struct cursor *in, const struct perf_layout *layout,
 	const struct perf_event_attr *attr = &layout->attr;
 	const uint64_t abi = field(in, attr->sample_type & PERF_SAMPLE_REGS_USER);
 	const void *values = abi ? cursor_bytes(in, words(attr->sample_regs_user)) : NULL;
-	const uint64_t room = field(in, attr->sample_type & PERF_SAMPLE_STACK_USER);
-	const uint8_t *stack = cursor_bytes(in, room);
-	const uint64_t used = field(in, room);
+	const uint64_t capacity = field(in, attr->sample_type & PERF_SAMPLE_STACK_USER);
+	const uint8_t *stack = cursor_bytes(in, capacity);
+	const uint64_t used = field(in, capacity);
 
 	if (!values || in->failed || !(attr->sample_type & PERF_SAMPLE_STACK_USER))
 		return;
 	registers_decode(&decoded->user, layout->machine, abi, attr->sample_regs_user, values);
 	decoded->user.stack = stack;
-	decoded->user.stack_size = MIN(used, room);
+	decoded->user.stack_size = MIN(used, capacity);
 	decoded->record.sample.user = &decoded->user;
 	decoded->record.sample.has_stack = true;
 }
@@ -152,7 +152,7 @@ static void read_sample(struct cursor *in, uint16_t misc, const struct perf_layo
 	if (type & PERF_SAMPLE_READ)
 		read_counts(in, attr->read_format, decoded);
 	if (type & PERF_SAMPLE_CALLCHAIN)
-		read_chain(in, attr, decoded);
+		read_callchain(in, attr, decoded);
 	if (type & PERF_SAMPLE_RAW)
 		cursor_bytes(in, cursor_u32(in));
 	if (type & PERF_SAMPLE_BRANCH_STACK)
@@ -181,15 +181,15 @@ static void read_trailer(struct cursor *in, const struct perf_event_attr *attr,
 static void read_file_id(struct cursor *in, bool is_build_id, struct file_id *id)
 {
 	enum {
-		KERNEL_BUILD_ID_ROOM = 20
+		KERNEL_BUILD_ID_SIZE = 20
 	};
 
 	if (is_build_id) {
 		const uint8_t size = cursor_u8(in);
 
 		cursor_bytes(in, 3);
-		cursor_copy(in, id->build_id.bytes, KERNEL_BUILD_ID_ROOM);
-		id->build_id.size = MIN(size, KERNEL_BUILD_ID_ROOM);
+		cursor_copy(in, id->build_id.bytes, KERNEL_BUILD_ID_SIZE);
+		id->build_id.size = MIN(size, KERNEL_BUILD_ID_SIZE);
 	} else {
 		id->major = cursor_u32(in);
 		id->minor = cursor_u32(in);
@@ -225,7 +225,7 @@ static void read_map(struct cursor *in, const struct perf_event_header *header,
 		record->pid = KERNEL_PID;
 }
 
-static void read_birth_or_death(struct cursor *in, enum record_kind kind, struct record *record)
+static void read_fork_or_exit(struct cursor *in, enum record_kind kind, struct record *record)
 {
 	record->kind = kind;
 	record->pid = read_id(in);
@@ -244,9 +244,10 @@ static void read_kernel_code(struct cursor *in, uint64_t time, struct perf_kerne
 	code->name = cursor_text(in);
 }
 
-static enum perf_decoded_kind read_change(struct cursor *in, const struct perf_event_header *header,
-					  const struct perf_layout *layout,
-					  struct perf_decoded *decoded)
+static enum perf_decoded_kind read_sideband(struct cursor *in,
+					    const struct perf_event_header *header,
+					    const struct perf_layout *layout,
+					    struct perf_decoded *decoded)
 {
 	struct record *record = &decoded->record;
 	const enum cpu_mode mode = mode_of(header->misc);
@@ -264,13 +265,13 @@ static enum perf_decoded_kind read_change(struct cursor *in, const struct perf_e
 		record->name = cursor_text(in);
 		return DECODED_RECORD;
 	case PERF_RECORD_FORK:
-		read_birth_or_death(in, RECORD_FORK, record);
+		read_fork_or_exit(in, RECORD_FORK, record);
 		/* perf marks the forks that it made up for processes that were there already. */
 		if (header->misc & PERF_RECORD_MISC_FORK_EXEC && record->pid == record->tid)
 			record->parent.pid = record->parent.tid = NO_ID;
 		return DECODED_RECORD;
 	case PERF_RECORD_EXIT:
-		read_birth_or_death(in, RECORD_EXIT, record);
+		read_fork_or_exit(in, RECORD_EXIT, record);
 		return DECODED_RECORD;
 	case PERF_RECORD_LOST:
 	case PERF_RECORD_LOST_SAMPLES:
@@ -314,7 +315,7 @@ enum perf_decoded_kind perf_decode(const struct perf_layout *layout, const void 
 	decoded->read_values = NULL;
 	decoded->read_size = 0;
 	if (header.type != PERF_RECORD_SAMPLE) {
-		kind = read_change(&in, &header, layout, decoded);
+		kind = read_sideband(&in, &header, layout, decoded);
 	} else if (layout->event) {
 		read_sample(&in, header.misc, layout, decoded);
 		kind = DECODED_RECORD;
@@ -326,7 +327,7 @@ bool perf_decode_id(const struct perf_event_attr *attr, const void *bytes, size_
 		    uint64_t *id)
 {
 	const uint64_t type = attr->sample_type;
-	const bool fixed_place = type & PERF_SAMPLE_IDENTIFIER;
+	const bool fixed_position = type & PERF_SAMPLE_IDENTIFIER;
 	struct perf_event_header header;
 	struct cursor in = open_record(bytes, size, &header);
 
@@ -336,11 +337,12 @@ bool perf_decode_id(const struct perf_event_attr *attr, const void *bytes, size_
 		const uint64_t before =
 			PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ADDR;
 
-		cursor_bytes(&in, fixed_place ? 0 : words(type & before));
+		cursor_bytes(&in, fixed_position ? 0 : words(type & before));
 	} else if (attr->sample_id_all) {
 		const uint64_t after = PERF_SAMPLE_STREAM_ID | PERF_SAMPLE_CPU;
 
-		cursor_bytes(&in, in.left - sizeof(*id) - (fixed_place ? 0 : words(type & after)));
+		cursor_bytes(&in,
+			     in.left - sizeof(*id) - (fixed_position ? 0 : words(type & after)));
 	} else {
 		return false;
 	}

@@ -34,7 +34,7 @@ enum perf_decoded_kind {
 };
 
 enum {
-	CHAIN_LIMIT = 1024
+	PERF_CALLCHAIN_LIMIT = 1024
 };
 
 /* It points into itself and into the bytes that were decoded. */
@@ -45,7 +45,7 @@ struct perf_decoded {
 	size_t read_size;
 	struct cursor rest; /* a sample's fields after its user stack */
 	struct user_state user;
-	uint64_t chain[CHAIN_LIMIT];
+	uint64_t callchain[PERF_CALLCHAIN_LIMIT];
 };
 
 /* bytes start with the record's header; they need no alignment. */

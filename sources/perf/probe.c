@@ -5,14 +5,14 @@
 #include <errno.h>
 #include <sched.h>
 
-static void describe(struct perf_event_attr *attr, const struct probe *member, bool user_only)
+static void probe_attr(struct perf_event_attr *attr, const struct probe *member, bool user_only)
 {
 	/* Closing a tracepoint waits for an RCU grace period, and all need the same rights. */
-	static const struct event_code stand_in = { .type = PERF_TYPE_SOFTWARE,
-						    .config = PERF_COUNT_SW_DUMMY };
+	static const struct event_code dummy = { .type = PERF_TYPE_SOFTWARE,
+						 .config = PERF_COUNT_SW_DUMMY };
 	const struct event_code *code = &member->part->code;
 
-	attr_init(attr, code->type == PERF_TYPE_TRACEPOINT ? &stand_in : code, member->modifiers);
+	attr_init(attr, code->type == PERF_TYPE_TRACEPOINT ? &dummy : code, member->modifiers);
 	if (user_only && !member->modifiers->levels_named)
 		attr->exclude_kernel = attr->exclude_hv = true;
 	if (attr->precise_ip)
@@ -29,7 +29,7 @@ static int try_group(const struct probe *members, size_t count, int pid, int cpu
 	while (opened < count && !failure) {
 		struct perf_event_attr attr;
 
-		describe(&attr, &members[opened], user_only);
+		probe_attr(&attr, &members[opened], user_only);
 		/* Arm leaves a disabled event out when it checks that a group fits, unless it waits
 		 * for exec. */
 		attr.disabled = attr.enable_on_exec = opened == 0;

@@ -1,6 +1,7 @@
 /* What is being watched. The parts combine: each narrows the others. */
 #pragma once
 
+#include "core/base/array.h"
 #include "core/topology/cpuset.h"
 
 struct target {
@@ -18,8 +19,21 @@ static inline bool target_has_cpu(const struct target *target, int cpu)
 	return target->all_cpus || cpuset_has(&target->cpus, cpu);
 }
 
+static inline struct cpuset target_cpus_among(const struct target *target, const struct cpuset *all)
+{
+	struct cpuset cpus = *all;
+
+	if (!target->all_cpus)
+		cpuset_intersect(&cpus, &target->cpus);
+	return cpus;
+}
+
 /* A thread of the target that exists already. */
 struct target_task {
 	int pid, tid;
 	bool from_exec; /* a launched command, which counts from its exec */
+};
+
+struct task_list {
+	ARRAY(struct target_task) all;
 };

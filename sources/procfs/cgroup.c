@@ -37,6 +37,11 @@ static const char *path_within(const char *path, const char *folder)
 	return rest && (*rest == '/' || !*rest) ? rest : NULL;
 }
 
+bool cgroup_contains(const char *ancestor, const char *path)
+{
+	return path_within(path, text_equal(ancestor, "/") ? "" : ancestor);
+}
+
 int cgroup_open(const char *name, char **path, struct error *error)
 {
 	autofree char *root = find_mount_point();

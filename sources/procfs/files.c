@@ -82,3 +82,11 @@ bool directory_read_ids(struct id_list *ids, const char *path_format, ...)
 	closedir(directory);
 	return true;
 }
+
+void parse_numbers(const char *text, uint64_t *numbers, size_t count)
+{
+	char *end;
+
+	for (size_t i = 0; i < count; i++, text = end)
+		numbers[i] = strtoull(text, &end, 10);
+}

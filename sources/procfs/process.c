@@ -7,6 +7,7 @@
 #include <errno.h>
 #include <inttypes.h>
 #include <limits.h>
+#include <signal.h>
 #include <sys/stat.h>
 
 /* A line's value. The kernel escapes newlines in the name, so no process can forge one. */
@@ -17,13 +18,13 @@ static const char *status_value(const char *status, const char *label)
 	return line ? line + strlen(label) : NULL;
 }
 
-/* The number at that place in a line of numbers, or the last if there are fewer. */
-static int status_number(const char *status, const char *label, int place, int fallback)
+/* The number at that index in a line of numbers, or the last if there are fewer. */
+static int status_number(const char *status, const char *label, int index, int fallback)
 {
 	const char *at = status_value(status, label);
 	long number = fallback;
 
-	for (char *end; at && place >= 0 && *at == '\t'; at = end, place--)
+	for (char *end; at && index >= 0 && *at == '\t'; at = end, index--)
 		number = strtol(at, &end, 10);
 	return (int)number;
 }
@@ -46,28 +47,62 @@ bool process_read_status(int tid, struct process_status *status)
 	return true;
 }
 
-bool process_read_stat(int pid, int tid, struct process_stat *stat)
+bool process_parse_stat(const char *text, struct process_stat *stat)
 {
-	/* Counted as proc(5) does. */
+	/* Numbered as in proc(5). */
 	enum {
-		AFTER_NAME = 3,
+		PARENT = 4,
 		FLAGS = 9,
+		MINOR_FAULTS = 10,
+		MAJOR_FAULTS = 12,
+		USER = 14,
+		SYSTEM,
+		CHILD_USER,
+		CHILD_SYSTEM,
+		THREADS = 20,
 		START_TIME = 22,
 		TEXT_START = 26,
-		TEXT_END = 27,
+		TEXT_END,
+		FIELD_COUNT,
 		PF_EXITING = 4,
 	};
-	autofree char *text = file_read("/proc/%d/task/%d/stat", pid, tid);
-	char *rest = text ? strrchr(text, ')') : NULL;
-	uint64_t fields[TEXT_END + 1] = {};
+	/* A name may hold brackets and blanks of its own. */
+	const char *open = strchr(text, '('), *close = strrchr(text, ')');
+	uint64_t field[FIELD_COUNT];
 
-	strsep(&rest, " ");
-	for (int field = AFTER_NAME; rest && field <= TEXT_END; field++)
-		fields[field] = strtoull(strsep(&rest, " "), NULL, 10);
-	if (rest)
-		*stat = (struct process_stat){ fields[START_TIME], fields[TEXT_START],
-					       fields[TEXT_END], fields[FLAGS] & PF_EXITING };
-	return rest;
+	if (!open || !close || close < open || strnlen(close, 3) < 3)
+		return false;
+	parse_numbers(close + 3, field + PARENT, FIELD_COUNT - PARENT);
+	*stat = (struct process_stat){
+		.exited = close[2] == 'Z' || close[2] == 'X',
+		.exiting = field[FLAGS] & PF_EXITING,
+		.parent = (int)field[PARENT],
+		.thread_count = (int)field[THREADS],
+		.minor_faults = field[MINOR_FAULTS],
+		.major_faults = field[MAJOR_FAULTS],
+		.user_ticks = field[USER],
+		.system_ticks = field[SYSTEM],
+		.child_user_ticks = field[CHILD_USER],
+		.child_system_ticks = field[CHILD_SYSTEM],
+		.start_ticks = field[START_TIME],
+		.text_start = field[TEXT_START],
+		.text_end = field[TEXT_END],
+	};
+	memcpy(stat->comm, open + 1, MIN((size_t)(close - open - 1), sizeof(stat->comm) - 1));
+	return true;
+}
+
+bool process_read_stat(int pid, int tid, struct process_stat *stat)
+{
+	autofree char *text = tid ? file_read("/proc/%d/task/%d/stat", pid, tid)
+				  : file_read("/proc/%d/stat", pid);
+
+	return text && process_parse_stat(text, stat);
+}
+
+bool process_has_thread(int pid, int tid)
+{
+	return tgkill(pid, tid, 0) == 0 || errno != ESRCH;
 }
 
 int process_read_uid(int pid)
@@ -182,12 +217,12 @@ static long read_thread_mappings(int pid, int tid, struct record_sink *sink)
 	struct record record = { RECORD_MMAP, pid, tid, .cpu = NO_ID };
 	autofree char *line = NULL;
 	char path[PATH_MAX];
-	size_t room = 0;
+	size_t capacity = 0;
 	long count = 0;
 
 	if (!file)
 		return -1;
-	while (getline(&line, &room, file) > 0) {
+	while (getline(&line, &capacity, file) > 0) {
 		if (!process_parse_mapping(line, &record.map))
 			continue;
 		if (strstr(record.map.path, "\\012"))

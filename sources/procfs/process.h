@@ -13,14 +13,23 @@ struct process_status {
 };
 
 struct process_stat {
-	uint64_t start_ticks; /* after boot */
-	uint64_t text_start, text_end;
+	char comm[16];
+	bool exited;  /* a zombie */
 	bool exiting; /* or a zombie */
+	int parent, thread_count;
+	uint64_t minor_faults, major_faults;
+	uint64_t user_ticks, system_ticks;
+	uint64_t child_user_ticks, child_system_ticks; /* of the children that it has waited for */
+	uint64_t start_ticks;			       /* after boot */
+	uint64_t text_start, text_end;
 };
 
 bool process_read_status(int tid, struct process_status *status);
-/* On failure it stays as it was. */
+/* On failure the stat stays as it was. */
+bool process_parse_stat(const char *text, struct process_stat *stat);
+/* Likewise. With tid 0, the times and faults are those of the whole process. */
 bool process_read_stat(int pid, int tid, struct process_stat *stat);
+bool process_has_thread(int pid, int tid);
 /* Its effective uid, at a fraction of the status's cost; NO_ID if it has gone. */
 int process_read_uid(int pid);
 /* To be freed; NULL if it has gone. */

@@ -1,6 +1,6 @@
 #include "core/base/array.h"
+#include "sources/perf/channel.h"
 #include "sources/perf/decode.h"
-#include "sources/perf/ring.h"
 #include "sources/procfs/process.h"
 #include "tests/unit/unit.h"
 

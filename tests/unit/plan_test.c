@@ -1,4 +1,4 @@
-#include "sources/counting/meter.h"
+#include "sources/instruments/counters/group.h"
 #include "tests/unit/unit.h"
 
 #include <errno.h>
@@ -57,22 +57,22 @@ static bool check(const struct scene *scene, struct error *error)
 }
 
 /* What would be opened there, as name@type, with + between the members of a group. */
-static void assert_opens(const struct scene *scene, enum site_kind kind, int cpu,
+static void assert_opens(const struct scene *scene, enum counter_scope kind, int cpu,
 			 const char *expected)
 {
 	autofree char *text = mem_strdup("");
-	const struct slot *last = NULL;
+	const struct counter_spec *last = NULL;
 
-	array_each(slot, &scene->plan.slots) {
-		if (!site_takes(&(struct site){ .kind = kind, .cpu = cpu }, slot))
+	array_each(spec, &scene->plan.specs) {
+		if (!counter_applies(&(struct counter_target){ .kind = kind, .cpu = cpu }, spec))
 			continue;
 
 		autofree char *before = text;
-		const char *joint = last && last->bundle == slot->bundle ? "+" : " ";
+		const char *joint = last && last->kernel_group == spec->kernel_group ? "+" : " ";
 
 		text = mem_printf("%s%s%s@%u", before, last ? joint : "",
-				  slot->event ? slot->event->name : "clock", slot->attr.type);
-		last = slot;
+				  spec->event ? spec->event->name : "clock", spec->attr.type);
+		last = spec;
 	}
 	assert_string_equal(text, expected);
 }
@@ -88,9 +88,10 @@ TEST(a_hybrid_group_becomes_one_for_each_pmu)
 	add_software(&scene, "cs", PERF_COUNT_SW_CONTEXT_SWITCHES);
 	scene.target.by_task = true;
 	make_plan(&scene);
-	assert_opens(&scene, SITE_CPU, 1, "faults@1+cs@1 a@8+b@8 c@8");
-	assert_opens(&scene, SITE_CPU, 2, "faults@1+cs@1 a@9+b@9 c@9");
-	assert_opens(&scene, SITE_FAMILY, ANY_CPU, "clock@1+faults@1+cs@1 a@8+b@8 a@9+b@9 c@8 c@9");
+	assert_opens(&scene, COUNT_ON_CPU, 1, "faults@1+cs@1 a@8+b@8 c@8");
+	assert_opens(&scene, COUNT_ON_CPU, 2, "faults@1+cs@1 a@9+b@9 c@9");
+	assert_opens(&scene, COUNT_ON_TASK_TREE, ANY_CPU,
+		     "clock@1+faults@1+cs@1 a@8+b@8 a@9+b@9 c@8 c@9");
 }
 
 TEST(uncore_boxes_open_only_on_their_own_cpus)
@@ -100,10 +101,10 @@ TEST(uncore_boxes_open_only_on_their_own_cpus)
 	add_pair(&scene, "reads", 1, true, 0x5, 0x5);
 	add_pair(&scene, "writes", 1, true, 0x5, 0x5);
 	make_plan(&scene);
-	assert_opens(&scene, SITE_UNCORE, 2, "reads@8+writes@8 reads@9+writes@9");
-	assert_opens(&scene, SITE_UNCORE, 1, "");
-	assert_opens(&scene, SITE_CPU, 2, "");
-	assert_opens(&scene, SITE_FAMILY, ANY_CPU, "");
+	assert_opens(&scene, COUNT_ON_UNCORE, 2, "reads@8+writes@8 reads@9+writes@9");
+	assert_opens(&scene, COUNT_ON_UNCORE, 1, "");
+	assert_opens(&scene, COUNT_ON_CPU, 2, "");
+	assert_opens(&scene, COUNT_ON_TASK_TREE, ANY_CPU, "");
 }
 
 TEST(a_task_has_no_uncore_count)
@@ -126,9 +127,9 @@ TEST(switches_are_not_counted_from_user_mode)
 	add_software(&scene, "faults", PERF_COUNT_SW_PAGE_FAULTS);
 	scene.target = (struct target){ .by_task = true, .user_only = true };
 	make_plan(&scene);
-	assert_opens(&scene, SITE_FAMILY, 0, "clock@1+faults@1");
-	assert_true(scene.plan.slots.items[1].attr.exclude_kernel);
-	assert_int_equal(scene.plan.slots.items[1].column, TIME_COLUMN_COUNT + 1);
+	assert_opens(&scene, COUNT_ON_TASK_TREE, 0, "clock@1+faults@1");
+	assert_true(scene.plan.specs.items[1].attr.exclude_kernel);
+	assert_int_equal(scene.plan.specs.items[1].column, TIME_COLUMN_COUNT + 1);
 }
 
 TEST(only_a_named_event_that_is_refused_everywhere_is_an_error)
@@ -138,14 +139,14 @@ TEST(only_a_named_event_that_is_refused_everywhere_is_an_error)
 
 	add_pair(&scene, "a", 0, false, 0x3, 0xc);
 	make_plan(&scene);
-	scene.plan.slots.items[0].failure = ENOENT;
+	scene.plan.specs.items[0].failure = ENOENT;
 	assert_true(check(&scene, &error));
-	scene.plan.slots.items[0].failure = EINVAL;
+	scene.plan.specs.items[0].failure = EINVAL;
 	assert_false(check(&scene, &error));
 	scene.plan.events.all.items[0].optional = true;
 	assert_true(check(&scene, &error));
 	scene.plan.events.all.items[0].optional = false;
-	scene.plan.slots.items[1].opened = true;
+	scene.plan.specs.items[1].opened = true;
 	assert_true(check(&scene, &error));
 }
 

@@ -1,4 +1,5 @@
-#include "sources/counting/accounts.h"
+#include "sources/procfs/process.h"
+#include "sources/procfs/system.h"
 #include "tests/unit/unit.h"
 
 #include <math.h>
@@ -137,18 +138,19 @@ TEST(proc_stat_lists_the_online_cpus)
 
 TEST(a_name_cannot_forge_a_task_s_account)
 {
-	struct task_account account;
+	struct process_stat account;
 
-	assert_true(task_account_parse(&account, "80 (a) Z 1 (\n) S 7 80 80 0 -1 4194304 "
-						 "100 0 3 0 11 12 13 14 20 -5 6 0 999"));
+	assert_true(process_parse_stat("80 (a) Z 1 (\n) S 7 80 80 0 -1 4194304 "
+				       "100 0 3 0 11 12 13 14 20 -5 6 0 999",
+				       &account));
 	assert_string_equal(account.comm, "a) Z 1 (\n");
 	assert_false(account.exited);
 	assert_int_equal(account.parent, 7);
 	assert_int_equal(account.minor_faults + account.major_faults, 103);
-	assert_int_equal(account.own.system, 12 * TICK);
-	assert_int_equal(account.children.user, 13 * TICK);
+	assert_int_equal(account.system_ticks, 12);
+	assert_int_equal(account.child_user_ticks, 13);
 	assert_int_equal(account.thread_count, 6);
-	assert_false(task_account_parse(&account, "80 (a)"));
+	assert_false(process_parse_stat("80 (a)", &account));
 }
 
 int main(void)

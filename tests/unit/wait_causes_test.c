@@ -1,5 +1,7 @@
-#include "sources/bpf/wait_causes.h"
+#include "sources/instruments/offcpu/wait_causes.h"
 #include "tests/unit/unit.h"
+
+#include <sys/mman.h>
 
 static const char kallsyms[] = "0000000000000000 A fixed_percpu_data\n"
 			       "0000000000001000 T do_syscall_64\n"
@@ -33,14 +35,15 @@ enum {
 };
 
 #define CHAIN(...) .addresses = { __VA_ARGS__ }, .depth = COUNT_OF(((const int[]){ __VA_ARGS__ }))
-#define REASON(...) wait_causes_explain(&causes, &(struct kernel_chain){ __VA_ARGS__ })
-#define SKIPPED(...) wait_causes_skip(&causes, &(struct kernel_chain){ CHAIN(__VA_ARGS__) })
+#define REASON(...) wait_causes_explain(&causes, &(struct kernel_callchain){ __VA_ARGS__ })
+#define SKIPPED(...) wait_causes_skip(&causes, &(struct kernel_callchain){ CHAIN(__VA_ARGS__) })
 
 static bool read_text(struct wait_causes *causes, const char *text)
 {
-	autofclose FILE *file = fmemopen((void *)text, strlen(text), "r");
+	autoclose const int fd = memfd_create("kallsyms", MFD_CLOEXEC);
 
-	return wait_causes_read(causes, file);
+	assert_int_equal(pwrite(fd, text, strlen(text), 0), strlen(text));
+	return wait_causes_read(causes, fd);
 }
 
 TEST(the_function_nearest_the_leaf_gives_the_reason)

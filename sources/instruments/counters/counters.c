@@ -1,0 +1,336 @@
+/* The counters: perf events, /proc/stat and, by thread, a BPF program. */
+#include "sources/instruments/counters/by_thread.h"
+#include "sources/instruments/counters/task_cputime.h"
+#include "sources/instruments/counters/task_groups.h"
+#include "sources/procfs/cgroup.h"
+#include "sources/procfs/system.h"
+
+#include <assert.h>
+
+struct counters {
+	struct instrument base;
+	const struct target *target;
+	bool fills_cpus;
+	struct plan plan;
+	uint64_t time; /* of the last reading */
+
+	struct cpuset watched;		/* the target's CPUs that are online */
+	ARRAY(struct cpu_clock) clocks; /* by CPU number */
+	struct cpu_groups cpus, uncore;
+	struct task_groups tasks;
+	struct by_thread *threads; /* or NULL */
+
+	/* For a target that shares its CPUs with others. */
+	struct task_cputime cputime;
+	struct mode_times cgroup_times, last_ticks;
+};
+
+static struct counters *counters_of(struct instrument *instrument)
+{
+	return CONTAINER_OF(instrument, struct counters, base);
+}
+
+static void start_clock(struct counters *counters, const struct listed_cpu *listed, uint64_t now)
+{
+	while (counters->clocks.count <= (size_t)listed->cpu)
+		array_push(&counters->clocks, (struct cpu_clock){});
+	cpu_clock_start(&counters->clocks.items[listed->cpu], &listed->account, now);
+	cpuset_add(&counters->watched, listed->cpu);
+}
+
+static void open_groups(struct counters *counters, const struct task_list *tasks,
+			const struct cpuset *cpus)
+{
+	const struct target *target = counters->target;
+	struct plan *plan = &counters->plan;
+
+	if (target->by_task) {
+		task_groups_init(&counters->tasks, plan, target, cpus);
+		task_groups_attach(&counters->tasks, tasks);
+		task_cputime_add_existing(&counters->cputime, tasks);
+		counters->last_ticks = counters->cputime.prior;
+	} else if (!counters->fills_cpus) {
+		cpu_groups_init(&counters->cpus, plan,
+				&(struct counter_target){ .kind = COUNT_ON_CGROUP,
+							  .id = target->cgroup_fd },
+				cpus);
+		cgroup_read_times(target->cgroup_fd, &counters->cgroup_times.user,
+				  &counters->cgroup_times.system);
+		counters->last_ticks = counters->cgroup_times;
+	} else {
+		cpu_groups_init(&counters->cpus, plan,
+				&(struct counter_target){ .kind = COUNT_ON_CPU }, cpus);
+		cpu_groups_init(&counters->uncore, plan,
+				&(struct counter_target){ .kind = COUNT_ON_UNCORE }, cpus);
+	}
+}
+
+static void open_threads(struct counters *counters, const struct task_list *tasks)
+{
+	const struct instrument_context *context = counters->base.context;
+	struct error error;
+
+	counters->threads = by_switch_open(context, &counters->plan, tasks,
+					   counters->fills_cpus ? &counters->cpus : NULL, &error);
+	if (counters->threads)
+		return;
+	if (context->target.by_task && !context->target.perf_refused)
+		counters->threads = by_descriptor_open(context, &counters->plan, tasks);
+	else
+		notices_post(context->notices, NOTICE_WARNING, BY_THREAD_TOPIC,
+			     "Counters by thread need BPF or a named target (-p, -t, -u): %s",
+			     error.text);
+}
+
+static void attach(struct instrument *instrument, const struct target_task *task,
+		   enum thread_origin origin)
+{
+	struct counters *counters = counters_of(instrument);
+	struct target_task copy = *task;
+	const struct task_list one = { { &copy, 1, 1 } };
+
+	assert(counters->target->by_task);
+	if (origin_is_fork(origin)) {
+		task_groups_note_fork(&counters->tasks, task->pid, task->tid);
+		task_cputime_add_forked(&counters->cputime, task->pid, task->tid);
+	} else {
+		task_groups_attach(&counters->tasks, &one);
+		task_cputime_add_existing(&counters->cputime, &one);
+	}
+	if (counters->threads)
+		counters->threads->attach(counters->threads, task, origin);
+}
+
+static void rename_thread(struct instrument *instrument, int tid, const char *comm)
+{
+	struct by_thread *threads = counters_of(instrument)->threads;
+
+	if (threads && threads->rename)
+		threads->rename(threads, tid, comm);
+}
+
+/* The kernel moves an uncore counter off a CPU that goes away, so those are left alone. */
+static void reopen_cpu(struct counters *counters, const struct listed_cpu *listed)
+{
+	if (counters->target->by_task)
+		task_groups_add_cpu(&counters->tasks, listed->cpu);
+	cpu_groups_reopen(&counters->cpus, listed->cpu);
+	if (counters->threads && counters->threads->reopen_cpu)
+		counters->threads->reopen_cpu(counters->threads, listed->cpu);
+	start_clock(counters, listed, clock_now());
+}
+
+static void reopen_cpus(struct instrument *instrument, const struct cpuset *cpus)
+{
+	if (!instrument->active)
+		return;
+
+	struct counters *counters = counters_of(instrument);
+	struct cpu_accounts accounts = cpu_accounts_read();
+
+	array_each(listed, &accounts.all)
+		if (cpuset_has(cpus, listed->cpu) && target_has_cpu(counters->target, listed->cpu))
+			reopen_cpu(counters, listed);
+	array_free(&accounts.all);
+}
+
+/* False if the CPU has been away, which leaves no telling what it did. */
+static bool read_cpu(struct counters *counters, const struct listed_cpu *listed, uint64_t now,
+		     struct counts *counts)
+{
+	if (!cpuset_has(&counters->watched, listed->cpu))
+		return false;
+
+	struct counter_group *group = cpu_groups_find(&counters->cpus, listed->cpu);
+	struct cpu_clock *clock = &counters->clocks.items[listed->cpu];
+	struct count *row = counts_cpu_row(counts, listed->cpu);
+
+	if (group && counter_group_read(group, row) == GROUP_DEAD)
+		return false;
+	row[COLUMN_CAPACITY] = count_exact((double)(now - clock->time));
+	cpu_clock_advance(clock, &listed->account, now);
+	if (counters->fills_cpus)
+		cpu_clock_fill_row(clock, row);
+	return true;
+}
+
+static void read_cpus(struct counters *counters, const struct cpu_accounts *accounts, uint64_t now,
+		      struct counts *counts)
+{
+	struct cpuset online = {};
+
+	array_each(listed, &accounts->all) {
+		if (!target_has_cpu(counters->target, listed->cpu))
+			continue;
+		if (!read_cpu(counters, listed, now, counts))
+			reopen_cpu(counters, listed);
+		cpuset_add(&online, listed->cpu);
+	}
+	counters->watched = online;
+	array_each(group, &counters->uncore.open)
+		if (*group)
+			counter_group_read(*group,
+					   counts_cpu_row(counts, counter_group_cpu(*group)));
+}
+
+static bool read_ticks(struct counters *counters, struct mode_times *ticks)
+{
+	const struct mode_times before = counters->cgroup_times;
+
+	if (counters->target->by_task) {
+		*ticks = task_cputime_read(&counters->cputime);
+		return true;
+	}
+	if (!cgroup_read_times(counters->target->cgroup_fd, &counters->cgroup_times.user,
+			       &counters->cgroup_times.system))
+		return false;
+	*ticks = mode_times_since(&before, &counters->cgroup_times);
+	return true;
+}
+
+/* The accounts of tasks and cgroups do not say on which CPU. */
+static void add_mode_times(struct counters *counters, struct counts *counts)
+{
+	struct mode_times ticks;
+
+	if (!read_ticks(counters, &ticks) || !counters->target->all_cpus)
+		return;
+
+	struct count busy = counts_column_total(counts, COLUMN_BUSY);
+	struct count *row = counts_cpu_row(counts, ANY_CPU);
+	const double seen = (double)(ticks.user + ticks.system);
+
+	/* A parent takes in a child's whole life at once, which may not fit into the interval. */
+	if (!busy.counted && seen > counts_column_total(counts, COLUMN_CAPACITY).value + 3 * TICK)
+		return;
+	if (!busy.counted)
+		busy = row[COLUMN_BUSY] = count_exact(seen);
+	times_divide(busy.value, &ticks, &counters->last_ticks, row);
+	if (!row[COLUMN_USER].counted)
+		return;
+
+	const double user_share = row[COLUMN_USER].value / MAX(busy.value, 1);
+
+	cpuset_each(cpu, &counters->watched)
+		cpu_clock_guess_modes(&counters->clocks.items[cpu], user_share,
+				      counts_cpu_row(counts, cpu));
+}
+
+/* All since the last call. */
+static struct counts *read_counts(struct counters *counters)
+{
+	struct cpu_accounts accounts = cpu_accounts_read();
+	const uint64_t now = clock_now();
+	struct counts *counts =
+		plan_create_counts(&counters->plan, now - counters->time, counters->threads);
+
+	counters->time = now;
+	read_cpus(counters, &accounts, now, counts);
+	array_free(&accounts.all);
+	if (counters->target->by_task)
+		task_groups_read(&counters->tasks, counts);
+	if (!counters->fills_cpus)
+		add_mode_times(counters, counts);
+	if (counters->threads)
+		counters->threads->read(counters->threads, counts);
+	plan_report_starved(&counters->plan, counts);
+	counts_seal(counts);
+	return counts;
+}
+
+static void stop(struct instrument *instrument)
+{
+	struct counters *counters = counters_of(instrument);
+
+	if (counters->threads)
+		counters->threads->destroy(counters->threads);
+	task_groups_deinit(&counters->tasks);
+	cpu_groups_deinit(&counters->cpus);
+	cpu_groups_deinit(&counters->uncore);
+	task_cputime_deinit(&counters->cputime);
+	plan_deinit(&counters->plan);
+	array_free(&counters->clocks);
+	instrument->active = false;
+	*counters = (struct counters){ .base = *instrument };
+}
+
+static void start_clocks(struct counters *counters, const struct cpuset *cpus)
+{
+	struct cpu_accounts accounts = cpu_accounts_read();
+
+	counters->time = clock_now();
+	array_each(listed, &accounts.all)
+		if (cpuset_has(cpus, listed->cpu))
+			start_clock(counters, listed, counters->time);
+	if (!accounts.all.count)
+		notices_post(
+			counters->plan.notices, NOTICE_WARNING, "CPU times",
+			"CPUs are not counted: /proc/stat lists none; mount /proc without subset=pid");
+	array_free(&accounts.all);
+	/* Opening takes a while. The first interval starts now, for every counter alike. */
+	counts_destroy(read_counts(counters));
+}
+
+/* Fails only if the kernel has an event that is not optional, and refuses it. */
+static bool start(struct instrument *instrument, const struct capture *capture, struct error *error)
+{
+	struct counters *counters = counters_of(instrument);
+	const struct instrument_context *context = instrument->context;
+	const struct cpuset cpus = target_cpus_among(&context->target, &context->online);
+	struct task_list tasks = instrument_list_tasks(context);
+
+	assert(!instrument->active);
+	counters->target = &context->target;
+	counters->fills_cpus = target_fills_cpus(&context->target);
+	notices_withdraw(context->notices, DESCRIPTOR_TOPIC);
+	notices_withdraw(context->notices, BY_THREAD_TOPIC);
+	plan_init(&counters->plan, &capture->counted, &context->target, context->notices);
+	open_groups(counters, &tasks, &cpus);
+	instrument->active = plan_check(&counters->plan, &context->target, &cpus, error);
+	if (instrument->active && capture->by_thread)
+		open_threads(counters, &tasks);
+	array_free(&tasks.all);
+	if (instrument->active)
+		start_clocks(counters, &cpus);
+	else
+		stop(instrument);
+	return instrument->active;
+}
+
+static bool configure(struct instrument *instrument, const struct capture *wanted,
+		      struct error *error)
+{
+	struct capture *now = &instrument->context->capture;
+	const bool was_active = instrument->active;
+	struct error ignored;
+
+	if (was_active && wanted->by_thread == now->by_thread &&
+	    same_events(&wanted->counted, &now->counted))
+		return true;
+	/* The old counters go first: the new ones may need their descriptors and their hardware. */
+	stop(instrument);
+	if (!start(instrument, wanted, error)) {
+		if (was_active)
+			start(instrument, now, &ignored);
+		return false;
+	}
+	event_list_deinit(&now->counted);
+	event_list_merge(&now->counted, &wanted->counted);
+	now->by_thread = wanted->by_thread;
+	return true;
+}
+
+static void report(struct instrument *instrument, struct instrument_report *report)
+{
+	report->counts = read_counts(counters_of(instrument));
+}
+
+const struct instrument_ops counters_instrument = {
+	.size = sizeof(struct counters),
+	.configure = configure,
+	.close = stop,
+	.reopen_cpus = reopen_cpus,
+	.attach = attach,
+	.rename = rename_thread,
+	.report = report,
+};

@@ -1,0 +1,53 @@
+/* Which kernel counters a list of events takes, and which of them are read together. */
+#pragma once
+
+#include "core/base/notices.h"
+#include "core/pmu/counts/sheet.h"
+#include "sources/perf/attr.h"
+#include "sources/perf/target.h"
+
+/* Events that take no PMU counter never have to take turns, so one group holds them all. */
+enum {
+	SOFTWARE_GROUP = 0
+};
+
+/* One counter, to be opened on each CPU or task. */
+struct counter_spec {
+	const struct event *event; /* NULL for the clock that measures a target's busy time */
+	const struct event_part *part;
+	size_t column;
+	size_t kernel_group; /* neighbours with the same one form a kernel group */
+	bool ungrouped;	     /* its group was weak and did not fit */
+	struct perf_event_attr attr;
+	bool opened;	 /* anywhere */
+	int failure;	 /* the latest errno that was not just a task or a CPU going away */
+	bool group_full; /* it failed only as a member of its group */
+};
+
+struct plan {
+	/* One about an event has its name for a topic, and goes with the plan. */
+	struct notices *notices;
+	struct event_list events;
+	ARRAY(struct counter_spec) specs; /* the clock, if there is one, is the first */
+	size_t column_count;
+};
+
+/* Whether the target is everything that its CPUs run, so that /proc/stat has its times. */
+bool target_fills_cpus(const struct target *target);
+
+void plan_init(struct plan *plan, const struct event_list *events, const struct target *target,
+	       struct notices *notices);
+void plan_deinit(struct plan *plan);
+struct counts *plan_create_counts(const struct plan *plan, uint64_t duration, bool by_thread);
+/*
+ * After opening on these CPUs: false if the kernel has, and refuses, an event that is not optional.
+ */
+bool plan_check(const struct plan *plan, const struct target *target, const struct cpuset *cpus,
+		struct error *error);
+/* Says which event got no time on the PMU in these counts. */
+void plan_report_starved(const struct plan *plan, const struct counts *counts);
+
+static inline bool spec_is_uncore(const struct counter_spec *spec)
+{
+	return spec->part && spec->part->uncore;
+}

@@ -1,0 +1,42 @@
+/*
+ * The meters of a target that is a set of tasks. Each thread that existed when it was attached has
+ * one on each CPU, which its descendants inherit, so their counts outlive them.
+ */
+#pragma once
+
+#include "core/base/idmap.h"
+#include "sources/instruments/counters/group.h"
+
+/* What the descriptors allow. */
+enum task_detail {
+	TASKS_BY_CPU,
+	TASKS_IN_TOTAL,
+	TASKS_UNCOUNTED,
+};
+
+struct task_tree {
+	struct counter_group
+		*clock; /* a clock for all CPUs, to spare reading the others; or NULL */
+	ARRAY(struct counter_group *) groups;
+};
+
+struct task_groups {
+	struct plan *plan;
+	bool all_cpus;
+	struct cpuset cpus;
+	enum task_detail detail;
+	size_t spare; /* descriptors */
+	ARRAY(struct task_tree) trees;
+	struct idmap living;  /* founders and descendants, from tid to pid; some may have gone */
+	size_t last_living;   /* how many were left when the gone were last removed */
+	bool needs_reopening; /* at the next reading */
+};
+
+void task_groups_init(struct task_groups *groups, struct plan *plan, const struct target *target,
+		      const struct cpuset *cpus);
+void task_groups_deinit(struct task_groups *groups);
+void task_groups_attach(struct task_groups *groups, const struct task_list *tasks);
+void task_groups_note_fork(struct task_groups *groups, int pid, int tid);
+/* A task's counters outlast a CPU's absence, so only one that is new matters. */
+void task_groups_add_cpu(struct task_groups *groups, int cpu);
+void task_groups_read(struct task_groups *groups, struct counts *counts);

@@ -1,0 +1,302 @@
+/*
+ * Sums the time from each thread's leaving a CPU to its wake-up, and from there to its next turn.
+ */
+#include "sources/instruments/offcpu/stack_ids.bpf.h"
+#include "sources/instruments/offcpu/wakers.bpf.h"
+
+struct wait {
+	/* 0 while it is not waiting. Whoever swaps this value out accounts for the time since. */
+	__u64 since;
+	__u64 woken_at;
+	__u64 switches; /* the task's count: if that has moved on, the rest is stale */
+	struct stack_ref stack;
+	__u64 callchain; /* 0 until it has been read */
+	int cpu;
+	bool blocked;
+	char waker[COMM_SIZE] __attribute__((aligned(8)));
+	struct copy_state copies;
+};
+
+#define THREAD_STATE struct wait
+#include "sources/bpf/scope.bpf.h"
+
+/* One fills while user space empties the other. */
+struct {
+	__uint(type, BPF_MAP_TYPE_HASH);
+	__type(key, struct wait_key);
+	__type(value, struct wait_sum);
+} sums_0 SEC(".maps"), sums_1 SEC(".maps");
+
+struct {
+	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+	__uint(max_entries, 1);
+	__type(key, __u32);
+	__type(value, struct workspace);
+} workspaces SEC(".maps");
+
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(max_entries, 1);
+	__type(key, __u32);
+	__type(value, struct workspace);
+} iter_workspace SEC(".maps");
+
+__u32 active_map;
+__u64 sums_added, waits_lost;
+/* Execs and exits: the sums should be unwound before the mappings that they need are forgotten. */
+__u64 execs_and_exits;
+
+static __always_inline __u64 switch_count(const struct task_struct *task)
+{
+	return *(volatile const unsigned long *)&task->nvcsw +
+	       *(volatile const unsigned long *)&task->nivcsw;
+}
+
+/* A kernel thread with no work is not waiting for anything. */
+static __always_inline bool is_idle_worker(const struct task_struct *task, __u32 state)
+{
+	return (task->flags & PF_ANY_WORKER) && state &&
+	       (state & (TASK_UNINTERRUPTIBLE | TASK_NOLOAD)) != TASK_UNINTERRUPTIBLE;
+}
+
+static __always_inline bool is_wanted(const struct scope_thread *thread, struct task_struct *task,
+				      __u32 state, __u32 cpu)
+{
+	return thread->pid != profiler.pid && !is_idle_worker(task, state) && cpu_in_scope(cpu) &&
+	       !awaits_exec(thread, task) && cgroup_in_scope(task);
+}
+
+static __always_inline struct wait_key key_for(const struct wait *wait, bool queued, int cpu)
+{
+	struct wait_key key = { wait->stack.id, wait->callchain, .cpu = cpu, .queued = queued };
+
+	if (!queued && wait->woken_at)
+		__builtin_memcpy(key.waker, wait->waker, COMM_SIZE);
+	return key;
+}
+
+/*
+ * When the blocked part of a wait that is over ended. A wake-up that was not seen came before the
+ * thread had left its CPU.
+ */
+static __always_inline __u64 queued_from(const struct wait *wait, __u64 since, __u64 now)
+{
+	const __u64 woken_at = wait->woken_at;
+
+	if (!wait->blocked || woken_at < since)
+		return since;
+	return woken_at < now ? woken_at : now;
+}
+
+/* A key is one thread's, and a thread comes onto one CPU at a time: this needs no lock. */
+static void add_wait(const struct wait_key *key, __u64 time, __u64 now)
+{
+	void *sums = active_map ? (void *)&sums_1 : &sums_0;
+	struct wait_sum *sum = bpf_map_lookup_elem(sums, key);
+
+	if (sum) {
+		*sum = (struct wait_sum){ sum->time + time, sum->count + 1, now };
+		return;
+	}
+	const struct wait_sum first = { time, 1, now };
+
+	if (bpf_map_update_elem(sums, key, &first, BPF_NOEXIST) == 0)
+		__sync_fetch_and_add(&sums_added, 1);
+	else
+		__sync_fetch_and_add(&waits_lost, 1);
+}
+
+static __always_inline void end_wait(struct wait *wait, struct task_struct *task, __u64 now)
+{
+	const __u64 since = __sync_lock_test_and_set(&wait->since, 0);
+	const int cpu = bpf_get_smp_processor_id();
+	struct workspace *work = only_entry(&workspaces);
+	struct wait_key key;
+
+	if (!work || !since || wait->switches != switch_count(task))
+		return;
+	if (!wait->callchain && !wait->stack.in_user)
+		wait->callchain = identify_callchain(work, task, &wait->stack, wait->blocked,
+						     now - since, now);
+	const __u64 woken = queued_from(wait, since, now);
+
+	if (woken > since) {
+		key = key_for(wait, false, wait->cpu);
+		add_wait(&key, woken - since, now);
+	}
+	if (now > woken && cpu_in_scope(cpu)) {
+		key = key_for(wait, true, cpu);
+		add_wait(&key, now - woken, now);
+	}
+}
+
+static __always_inline void begin_wait(struct scope_thread *thread, struct task_struct *task,
+				       bool blocked, __u64 now)
+{
+	struct workspace *work = only_entry(&workspaces);
+	struct wait *wait = &thread->state;
+
+	if (!work)
+		return;
+	struct snapshot *snapshot = &work->copy.snapshot;
+
+	snapshot->pid = thread->pid;
+	snapshot->tid = thread->tid;
+	copy_registers(snapshot, task);
+	if (!blocked && was_interrupted(snapshot))
+		wait->stack = identify_by_sampling(work, task, &wait->copies, now);
+	else
+		wait->stack = identify_exactly(work, task, &wait->copies, now);
+	wait->callchain = 0;
+	wait->cpu = bpf_get_smp_processor_id();
+	wait->blocked = blocked;
+	wait->woken_at = 0;
+	wait->switches = switch_count(task);
+	wait->since = now;
+}
+
+SEC("tp_btf/sched_waking")
+int BPF_PROG(note_waking, struct task_struct *task)
+{
+	struct scope_thread *thread = thread_of(task);
+
+	if (thread && thread->state.since) {
+		name_waker(thread->state.waker);
+		thread->state.woken_at = bpf_ktime_get_ns();
+	}
+	return 0;
+}
+
+SEC("tp_btf/sched_switch")
+int BPF_PROG(note_switch, bool preempted, struct task_struct *prev, struct task_struct *next,
+	     __u32 prev_state)
+{
+	struct scope_thread *incoming = next->pid ? thread_of(next) : NULL;
+	const __u32 state = preempted ? 0 : prev_state;
+	__u64 now = 0;
+
+	if (incoming) {
+		now = bpf_ktime_get_ns();
+		end_wait(&incoming->state, next, now);
+	}
+	struct scope_thread *outgoing = prev->pid ? thread_of(prev) : NULL;
+
+	if (!outgoing)
+		return 0;
+	if (state & TASK_DEAD)
+		execs_and_exits++;
+	else if (is_wanted(outgoing, prev, state, bpf_get_smp_processor_id()))
+		begin_wait(outgoing, prev, state != 0, now ?: bpf_ktime_get_ns());
+	return 0;
+}
+
+/* An exec renames its task just before it reports that the old mappings are gone. */
+SEC("tp_btf/task_rename")
+int BPF_PROG(note_rename, struct task_struct *task)
+{
+	struct scope_thread *thread = thread_of(task);
+
+	if (thread) {
+		thread->state.copies.preempted_id = 0;
+		execs_and_exits++;
+	}
+	return 0;
+}
+
+static __always_inline bool is_on_cpu(const struct task_struct *task)
+{
+	return bpf_core_field_exists(task->on_cpu) && READ_BITS(task, on_cpu);
+}
+
+/* False if the thread ran meanwhile. */
+static __always_inline bool iter_stack(struct seq_file *out, struct workspace *work,
+				       struct scope_thread *thread, struct task_struct *task,
+				       __u64 switches)
+{
+	struct stack_buffer *copy = &work->copy;
+	struct snapshot *snapshot = &copy->snapshot;
+
+	snapshot->id = unique_id(task, bpf_ktime_get_ns());
+	snapshot->pid = thread->pid;
+	snapshot->tid = thread->tid;
+	copy_registers(snapshot, task);
+	copy_whole_stack(copy, task, false);
+	pattern_learn(work);
+	if (is_on_cpu(task) || switch_count(task) != switches)
+		return false;
+	const struct iter_entry entry = { .snapshot_size = snapshot_size_of(copy) };
+
+	bpf_seq_write(out, &entry, sizeof(entry));
+	bpf_seq_write(out, snapshot, snapshot_size_of(copy));
+	thread->state.stack = (struct stack_ref){ snapshot->id, .whole = true };
+	thread->state.callchain = 0;
+	thread->state.switches = switches;
+	return true;
+}
+
+/* Looking a chain up also keeps it in the map. */
+static __always_inline void iter_callchain(struct kernel_callchain *buffer, struct wait *wait,
+					   struct task_struct *task, __u64 switches)
+{
+	if (wait->stack.in_user || bpf_map_lookup_elem(&callchains, &wait->callchain))
+		return;
+	const __u64 callchain = callchain_read(buffer, task);
+
+	if (!is_on_cpu(task) && switch_count(task) == switches)
+		wait->callchain = callchain;
+}
+
+/* Takes over the time that a wait has lasted so far. */
+static __always_inline void iter_wait(struct seq_file *out, struct wait *wait,
+				      const struct task_struct *task, __u64 since)
+{
+	const __u64 now = bpf_ktime_get_ns();
+	const bool still_blocked = wait->blocked && !wait->woken_at && task->__state;
+	const __u64 woken = still_blocked ? now : queued_from(wait, since, now);
+	const struct iter_entry blocked = { key_for(wait, false, wait->cpu), woken - since, 0 };
+	const struct iter_entry queued = { key_for(wait, true, task->wake_cpu), now - woken, 0 };
+
+	if (__sync_val_compare_and_swap(&wait->since, since, now) != since)
+		return;
+	if (blocked.time)
+		bpf_seq_write(out, &blocked, sizeof(blocked));
+	if (queued.time && cpu_in_scope(queued.key.cpu))
+		bpf_seq_write(out, &queued, sizeof(queued));
+}
+
+/* Reports the waits in progress, and picks up those whose start the other programs did not see. */
+SEC("iter.s/task")
+int iterate_waits(struct bpf_iter__task *ctx)
+{
+	struct task_struct *task = ctx->task;
+	struct scope_thread *thread = task ? thread_of(task) : NULL;
+	struct workspace *work = only_entry(&iter_workspace);
+
+	if (!task || !thread || !work)
+		return 0;
+	struct wait *wait = &thread->state;
+	const __u64 switches = switch_count(task), since = wait->since;
+	const bool seen = since && wait->switches == switches;
+	const __u32 state = task->__state;
+
+	if (is_on_cpu(task) || task->exit_state)
+		return 0;
+	if (!is_wanted(thread, task, seen && !wait->blocked ? 0 : state,
+		       seen ? wait->cpu : BPF_CORE_READ(task, wake_cpu))) {
+		__sync_val_compare_and_swap(&wait->since, since, 0);
+		return 0;
+	}
+	if (!(seen && wait->stack.id && wait->stack.whole) &&
+	    !iter_stack(ctx->meta->seq, work, thread, task, switches))
+		return 0;
+	if (seen) {
+		iter_callchain(&work->callchain, wait, task, switches);
+		iter_wait(ctx->meta->seq, wait, task, since);
+	} else {
+		wait->cpu = task->wake_cpu;
+		wait->blocked = state != 0;
+		wait->woken_at = 0;
+		__sync_val_compare_and_swap(&wait->since, since, bpf_ktime_get_ns());
+	}
+	return 0;
+}

@@ -1,0 +1,476 @@
+/* The time that threads spend blocked or waiting for a CPU, summed in the kernel by stack. */
+#include "sources/bpf/loader.h"
+#include "sources/instruments/instrument.h"
+#include "sources/instruments/offcpu/wait_causes.h"
+#include "sources/perf/registers.h"
+#include "sources/procfs/system.h"
+
+#include "sources/instruments/offcpu/offcpu.skel.h"
+
+#include <bpf/bpf.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/perf_event.h>
+
+#define TOPIC "off-cpu"
+
+enum {
+	MAP_CAPACITY = 8192, /* for sums between two drains, and for patterns */
+	MAP_CAPACITY_PER_CPU = 256,
+	MAP_CAPACITY_LIMIT = 32768,
+	RING_BYTES = 1 << 20,
+	RING_BYTES_PER_CPU = 1 << 17,
+	RING_BYTES_LIMIT = 8 << 20,
+	/* Stacks may grow by this much before an era is ended early to free some. */
+	STACK_GROWTH_BYTES = 4 << 20,
+	/*
+	 * libbpf reads a ring until it is empty, so its size does not bound what one era takes in.
+	 */
+	RECEIVED_BYTES_LIMIT = 2 * STACK_GROWTH_BYTES,
+	/*
+	 * With larger reads, the kernel's buffer could overflow and it would survey a task twice.
+	 */
+	ITER_READ_BYTES = 4096,
+};
+
+struct wait_stack {
+	int pid, tid;
+	uint32_t kept_until;	/* an era */
+	struct user_state user; /* with an ip of 0 for a kernel thread */
+	uint8_t copy[];
+};
+
+/* The user stacks that the kernel has sent, kept for as long as it may refer to their ids. */
+struct wait_stacks {
+	struct idmap by_id;
+	size_t bytes;
+	uint32_t generation;
+};
+
+struct offcpu {
+	struct instrument base;
+	struct offcpu_bpf *bpf;
+	struct ring_buffer *snapshots;
+	struct wait_stacks stacks;
+	struct wait_causes causes;
+	int64_t clock_offset;
+	uint64_t start_time; /* 0 until it has begun */
+
+	/* As they were at the last drain of the sums. */
+	uint64_t sums_added, waits_lost, execs_and_exits;
+	size_t retained_bytes, received_bytes;
+	uint64_t last_drain;
+};
+
+/* One call's worth of putting records. */
+struct drain_pass {
+	struct map_visitor sums;
+	struct offcpu *offcpu;
+	struct record_sink *sink;
+	uint64_t now, lost;
+};
+
+static const struct sampled_event offcpu_event = { OFF_CPU_EVENT, WEIGHT_WAIT_TIME,
+						   .on_request = true };
+
+static struct offcpu *offcpu_of(struct instrument *instrument)
+{
+	return CONTAINER_OF(instrument, struct offcpu, base);
+}
+
+static void decode_registers(struct user_state *user, const struct snapshot *snapshot)
+{
+	uint64_t values[REGISTER_WORDS];
+
+#if SNAPSHOT_X86
+	/* Where pt_regs keeps ax, bx, cx, dx, si, di, bp, sp, ip and r8 to r15: perf's order. */
+	static const uint8_t words[] = { 10, 5, 11, 12, 13, 14, 4, 19, 16, 9, 8, 7, 6, 3, 2, 1, 0 };
+
+	for (size_t i = 0; i < COUNT_OF(words); i++)
+		values[i] = snapshot->registers[words[i]];
+#else
+	memcpy(values, snapshot->registers, sizeof(values));
+#endif
+	registers_decode(user, registers_machine(),
+			 snapshot->is_32_bit ? PERF_SAMPLE_REGS_ABI_32 : PERF_SAMPLE_REGS_ABI_64,
+			 registers_mask(), values);
+	user->ip = snapshot->registers[WORD_IP];
+}
+
+static struct wait_stack *stack_create(const struct snapshot *snapshot)
+{
+	struct wait_stack *stack = mem_alloc(1, sizeof(*stack) + snapshot->stack_size);
+
+	stack->pid = snapshot->pid;
+	stack->tid = snapshot->tid;
+	if (snapshot->has_registers)
+		decode_registers(&stack->user, snapshot);
+	stack->user.stack_size = snapshot->stack_size;
+	stack->user.stack = memcpy(stack->copy, snapshot + 1, snapshot->stack_size);
+	return stack;
+}
+
+static void stack_destroy(struct wait_stacks *stacks, struct wait_stack *stack)
+{
+	if (stack)
+		stacks->bytes -= sizeof(*stack) + stack->user.stack_size;
+	free(stack);
+}
+
+/* The snapshot is followed by its copy of the user stack. */
+static void wait_stacks_add(struct wait_stacks *stacks, const struct snapshot *snapshot)
+{
+	struct idmap_entry *entry = idmap_put(&stacks->by_id, snapshot->id);
+	struct wait_stack *stack = stack_create(snapshot);
+
+	stack_destroy(stacks, entry->pointer);
+	entry->pointer = stack;
+	stack->kept_until = stacks->generation + SNAPSHOT_GENERATIONS;
+	stacks->bytes += sizeof(*stack) + stack->user.stack_size;
+}
+
+/* NULL if it never arrived. Else it is kept through the next generation. */
+static const struct wait_stack *wait_stacks_use(struct wait_stacks *stacks, uint64_t id)
+{
+	struct wait_stack *stack = idmap_pointer(&stacks->by_id, id);
+
+	if (stack && stack->kept_until == stacks->generation)
+		stack->kept_until++;
+	return stack;
+}
+
+/* Starts the next generation. Every stack on which a thread still waits was used in this one. */
+static void wait_stacks_age(struct wait_stacks *stacks)
+{
+	for (size_t i = stacks->by_id.entries.count; i-- > 0;) {
+		const struct idmap_entry entry = stacks->by_id.entries.items[i];
+		struct wait_stack *stack = entry.pointer;
+
+		if (stack->kept_until == stacks->generation) {
+			stack_destroy(stacks, stack);
+			idmap_remove(&stacks->by_id, entry.key);
+		}
+	}
+	stacks->generation++;
+}
+
+static void wait_stacks_deinit(struct wait_stacks *stacks)
+{
+	array_each(entry, &stacks->by_id.entries)
+		free(entry->pointer);
+	idmap_deinit(&stacks->by_id);
+}
+
+static uint64_t load(const __u64 *shared)
+{
+	return __atomic_load_n(shared, __ATOMIC_RELAXED);
+}
+
+/* The sample borrows the stack and the addresses. */
+static void set_stack(struct record_sample *sample, const struct wait_stack *stack,
+		      uint64_t *addresses, size_t depth)
+{
+	sample->has_stack = true;
+	sample->kernel_depth = depth;
+	sample->callchain = addresses;
+	sample->user = stack->user.ip ? &stack->user : NULL;
+	sample->mode = depth || !sample->user ? MODE_KERNEL : MODE_USER;
+	/* The leaf is taken as it is, not as a return address, so it must lie inside its call. */
+	sample->ip = depth ? --addresses[0] : stack->user.ip;
+}
+
+static void put_wait(struct drain_pass *pass, const struct wait_key *key,
+		     const struct wait_sum *sum)
+{
+	struct offcpu *offcpu = pass->offcpu;
+	const struct wait_stack *stack = wait_stacks_use(&offcpu->stacks, key->snapshot);
+	struct kernel_callchain callchain = { 0 };
+	uint64_t addresses[WAIT_CALLCHAIN_LIMIT];
+	char waker[COMM_SIZE + 1] = "";
+
+	if (!stack ||
+	    (key->callchain && bpf_map_lookup_elem(bpf_map__fd(offcpu->bpf->maps.callchains),
+						   &key->callchain, &callchain) != 0)) {
+		pass->lost += sum->count;
+		return;
+	}
+	const size_t skipped = wait_causes_skip(&offcpu->causes, &callchain);
+
+	memcpy(addresses, callchain.addresses, sizeof(addresses));
+	memcpy(waker, key->waker, COMM_SIZE);
+	/* Its own time puts a wait before the exec or exit that followed it. */
+	struct record record = {
+		.kind = RECORD_SAMPLE,
+		.pid = stack->pid,
+		.tid = stack->tid,
+		.cpu = key->cpu,
+		.time = CLAMP(sum->last_end + offcpu->clock_offset, offcpu->last_drain + 1,
+			      pass->now),
+		.sample = { .event = &offcpu_event,
+			    .weight = sum->time,
+			    .count = MIN(sum->count, UINT32_MAX),
+			    .reason = key->queued
+					      ? WAIT_RUN_QUEUE
+					      : wait_causes_explain(&offcpu->causes, &callchain),
+			    .waker = waker[0] ? waker : NULL },
+	};
+
+	set_stack(&record.sample, stack, addresses + skipped, callchain.depth - skipped);
+	pass->sink->put(pass->sink, &record);
+}
+
+static void put_sum(struct map_visitor *sums, const void *key, const void *sum)
+{
+	put_wait(CONTAINER_OF(sums, struct drain_pass, sums), key, sum);
+}
+
+/* Returns how many of the bytes were whole entries. */
+static size_t take_entries(struct offcpu *offcpu, const char *bytes, size_t size,
+			   struct drain_pass *pass)
+{
+	size_t taken = 0;
+
+	while (size - taken >= sizeof(struct iter_entry)) {
+		const struct iter_entry *entry = (const void *)(bytes + taken);
+
+		if (size - taken < sizeof(*entry) + entry->snapshot_size)
+			break;
+		if (entry->snapshot_size)
+			wait_stacks_add(&offcpu->stacks, (const void *)(entry + 1));
+		else if (pass)
+			put_wait(pass, &entry->key,
+				 &(struct wait_sum){ entry->time, 1,
+						     pass->now - offcpu->clock_offset });
+		taken += sizeof(*entry) + entry->snapshot_size;
+	}
+	return taken;
+}
+
+/* Of one thread, or with 0 of all. Without a delivery, the time waited so far is dropped. */
+static bool iterate_waits(struct offcpu *offcpu, int tid, struct drain_pass *pass)
+{
+	autoclose const int iterator = program_iterate(offcpu->bpf->progs.iterate_waits, tid);
+	autofree char *bytes = mem_alloc(1, sizeof(struct iter_entry) + sizeof(struct snapshot) +
+						    SNAPSHOT_STACK_LIMIT + ITER_READ_BYTES);
+
+	for (size_t held = 0; iterator >= 0;) {
+		const ssize_t got =
+			TEMP_FAILURE_RETRY(read(iterator, bytes + held, ITER_READ_BYTES));
+
+		if (got <= 0)
+			return got == 0;
+		held += got;
+		/* A thread may have begun to wait on a new stack a moment ago. */
+		ring_buffer__consume(offcpu->snapshots);
+		const size_t taken = take_entries(offcpu, bytes, held, pass);
+
+		held -= taken;
+		memmove(bytes, bytes + taken, held);
+	}
+	return false;
+}
+
+static void drain_sums(struct drain_pass *pass)
+{
+	struct offcpu *offcpu = pass->offcpu;
+	struct offcpu_bpf__bss *shared = offcpu->bpf->bss;
+	const bool full_map = __atomic_fetch_xor(&shared->active_map, 1, __ATOMIC_SEQ_CST);
+	const uint64_t waits_lost = load(&shared->waits_lost);
+
+	offcpu->sums_added = load(&shared->sums_added);
+	offcpu->execs_and_exits = load(&shared->execs_and_exits);
+	pass->lost += waits_lost - offcpu->waits_lost;
+	offcpu->waits_lost = waits_lost;
+	ring_buffer__consume(offcpu->snapshots);
+	map_drain(full_map ? offcpu->bpf->maps.sums_1 : offcpu->bpf->maps.sums_0, &pass->sums);
+}
+
+static bool sums_are_due(const struct offcpu *offcpu)
+{
+	const struct offcpu_bpf__bss *shared = offcpu->bpf->bss;
+
+	return load(&shared->execs_and_exits) != offcpu->execs_and_exits ||
+	       load(&shared->sums_added) - offcpu->sums_added >
+		       bpf_map__max_entries(offcpu->bpf->maps.sums_0) / 4;
+}
+
+static void end_generation(struct drain_pass *pass)
+{
+	struct offcpu *offcpu = pass->offcpu;
+	struct notices *notices = offcpu->base.context->notices;
+	const bool iterated = iterate_waits(offcpu, 0, pass);
+
+	if (iterated)
+		notices_withdraw(notices, TOPIC);
+	else
+		notices_post(notices, NOTICE_WARNING, TOPIC,
+			     "threads that are still blocked show only when they wake: %m");
+	drain_sums(pass);
+	if (iterated)
+		wait_stacks_age(&offcpu->stacks);
+	__atomic_store_n(&offcpu->bpf->bss->generation, offcpu->stacks.generation,
+			 __ATOMIC_RELAXED);
+	offcpu->retained_bytes = offcpu->stacks.bytes;
+	offcpu->received_bytes = 0;
+	__atomic_store_n(&offcpu->bpf->bss->copies_paused, false, __ATOMIC_RELAXED);
+}
+
+/* With closing, it also puts the waiting so far of the threads that are still blocked. */
+static void drain(struct instrument *instrument, uint64_t now, bool closing,
+		  struct record_sink *sink)
+{
+	struct offcpu *offcpu = offcpu_of(instrument);
+	struct drain_pass pass = { { put_sum }, offcpu, sink, now, 0 };
+
+	ring_buffer__consume(offcpu->snapshots);
+	if (closing || offcpu->received_bytes > RECEIVED_BYTES_LIMIT ||
+	    offcpu->stacks.bytes > offcpu->retained_bytes + STACK_GROWTH_BYTES)
+		end_generation(&pass);
+	else if (sums_are_due(offcpu))
+		drain_sums(&pass);
+	offcpu->last_drain = now;
+	if (pass.lost)
+		sink->put(sink, &(struct record){ .kind = RECORD_LOST_SAMPLES,
+						  .pid = NO_ID,
+						  .tid = NO_ID,
+						  .cpu = NO_ID,
+						  .time = now,
+						  .lost = { &offcpu_event, pass.lost } });
+}
+
+static void discard(UNUSED struct record_sink *sink, UNUSED const struct record *record)
+{
+}
+
+/* Drops the waiting so far, so that the first interval covers the same time for every event. */
+static void begin(struct instrument *instrument)
+{
+	struct offcpu *offcpu = offcpu_of(instrument);
+
+	if (offcpu->start_time)
+		return;
+	drain(instrument, clock_now(), true, &(struct record_sink){ discard });
+	offcpu->start_time = clock_now();
+}
+
+static int take_snapshot(void *context, void *snapshot, size_t size)
+{
+	struct offcpu *offcpu = context;
+
+	wait_stacks_add(&offcpu->stacks, snapshot);
+	offcpu->received_bytes += size;
+	if (offcpu->received_bytes > RECEIVED_BYTES_LIMIT)
+		__atomic_store_n(&offcpu->bpf->bss->copies_paused, true, __ATOMIC_RELAXED);
+	return 0;
+}
+
+static void size_maps(struct offcpu_bpf *bpf, unsigned cpus)
+{
+	const unsigned capacity =
+		MIN(MAP_CAPACITY + MAP_CAPACITY_PER_CPU * cpus, MAP_CAPACITY_LIMIT);
+	unsigned ring_bytes = RING_BYTES;
+
+	while (ring_bytes < MIN(RING_BYTES_PER_CPU * cpus, RING_BYTES_LIMIT))
+		ring_bytes *= 2;
+	bpf_map__set_max_entries(bpf->maps.sums_0, capacity);
+	bpf_map__set_max_entries(bpf->maps.sums_1, capacity);
+	bpf_map__set_max_entries(bpf->maps.patterns, capacity);
+	bpf_map__set_max_entries(bpf->maps.callchains, capacity / 2);
+	bpf_map__set_max_entries(bpf->maps.snapshots, ring_bytes);
+	/* 100 samples a second on each CPU, but at most 1,000 in all. */
+	bpf->rodata->preemption_spacing = MAX(cpus, 10) * MILLISECOND;
+	bpf->rodata->seed = hash_seed;
+}
+
+static bool load_programs(struct offcpu *offcpu, const struct task_list *tasks)
+{
+	struct offcpu_bpf *bpf = offcpu->bpf = offcpu_bpf__open();
+
+	if (!bpf)
+		return false;
+	size_maps(bpf, sysconf(_SC_NPROCESSORS_ONLN));
+	if (!scope_start(bpf->skeleton, &bpf->rodata->rules, &offcpu->base.context->target, tasks))
+		return false;
+	offcpu->snapshots =
+		ring_buffer__new(bpf_map__fd(bpf->maps.snapshots), take_snapshot, offcpu, NULL);
+	return offcpu->snapshots && iterate_waits(offcpu, 0, NULL);
+}
+
+static bool read_causes(struct wait_causes *causes)
+{
+	autoclose const int fd = open("/proc/kallsyms", O_RDONLY | O_CLOEXEC);
+
+	return fd >= 0 && wait_causes_read(causes, fd);
+}
+
+static void stop(struct instrument *instrument)
+{
+	struct offcpu *offcpu = offcpu_of(instrument);
+
+	notices_withdraw(instrument->context->notices, TOPIC);
+	notices_withdraw(instrument->context->notices, TOPIC " causes");
+	ring_buffer__free(offcpu->snapshots);
+	offcpu_bpf__destroy(offcpu->bpf);
+	wait_stacks_deinit(&offcpu->stacks);
+	wait_causes_deinit(&offcpu->causes);
+	instrument->active = false;
+	*offcpu = (struct offcpu){ .base = *instrument };
+}
+
+static void start(struct offcpu *offcpu, struct error *error)
+{
+	const bool explained = read_causes(&offcpu->causes);
+	struct task_list tasks = instrument_list_tasks(offcpu->base.context);
+
+	offcpu->clock_offset = kernel_clock_offset();
+	offcpu->base.active = load_programs(offcpu, &tasks) || loader_fail(error);
+	offcpu->retained_bytes = offcpu->stacks.bytes;
+	array_free(&tasks.all);
+	if (!offcpu->base.active)
+		stop(&offcpu->base);
+	else if (!explained)
+		notices_post(offcpu->base.context->notices, NOTICE_WARNING, TOPIC " causes",
+			     "waits have no reasons or kernel frames, because /proc/kallsyms hides "
+			     "its addresses: sysctl kernel.kptr_restrict=1, and run sudo ptop");
+}
+
+static bool configure(struct instrument *instrument, const struct capture *wanted,
+		      struct error *error)
+{
+	/* Without perf events there is no sideband, and no target: it would watch every task. */
+	if (wanted->off_cpu && instrument->context->target.perf_refused)
+		return error_set(error,
+				 "waiting time needs perf events too, which are refused here");
+	if (wanted->off_cpu && !instrument->active && loader_prepare(error))
+		start(offcpu_of(instrument), error);
+	else if (!wanted->off_cpu && instrument->active)
+		stop(instrument);
+	instrument->context->capture.off_cpu = instrument->active;
+	return instrument->active == wanted->off_cpu;
+}
+
+static void attach(struct instrument *instrument, const struct target_task *task,
+		   enum thread_origin origin)
+{
+	struct offcpu *offcpu = offcpu_of(instrument);
+
+	if (origin_is_fork(origin))
+		return;
+	scope_attach(offcpu->bpf->obj, task);
+	iterate_waits(offcpu, task->tid, NULL);
+}
+
+static void report(struct instrument *instrument, struct instrument_report *report)
+{
+	instrument_report_event(report, &offcpu_event, offcpu_of(instrument)->start_time);
+}
+
+const struct instrument_ops offcpu_instrument = {
+	.size = sizeof(struct offcpu),
+	.configure = configure,
+	.close = stop,
+	.begin = begin,
+	.attach = attach,
+	.drain = drain,
+	.report = report,
+};
