@@ -17,7 +17,7 @@ enum {
 	LATE_FORK_CAPACITY = 1024, /* for tasks that are forked while an object loads */
 };
 
-/* libbpf's first complaint names the cause; the later ones only say what failed because of it. */
+/* libbpf's first warning names the cause; the later ones only say what failed because of it. */
 static _Thread_local char first_warning[256];
 
 PRINTF_LIKE(2, 0)

@@ -1,7 +1,7 @@
 /*
- * Which tasks belong to the target. Each has a struct thread in its task storage, which the kernel
- * frees with the task. Storage is never created inside the scheduler, where an allocation could
- * deadlock, but at a task's birth or in a pass over the existing ones.
+ * Which tasks belong to the target. Each has a struct scope_thread in its task storage, which the
+ * kernel frees with the task. Storage is never created inside the scheduler, where an allocation
+ * could deadlock, but at a fork or in a pass over the existing tasks.
  *
  * The program that includes this defines THREAD_STATE, the type that it keeps for each thread.
  */
@@ -35,7 +35,7 @@ struct {
 
 const volatile struct scope_rules rules;
 
-/* ptop's own place. Unless it is volatile, clang splits it up and describes the parts wrongly. */
+/* ptop's own pid and namespaces. Unless it is volatile, clang splits it up and emits wrong BTF. */
 static volatile struct {
 	__u64 pid_namespace, root_cgroup;
 	__u32 level;
@@ -134,7 +134,7 @@ int find_profiler(UNUSED void *ctx)
 	return 0;
 }
 
-/* A task that was born while the programs were being loaded belongs where its creator does. */
+/* A task that was forked while the programs were loading is in scope if its creator is. */
 static struct pending_task *find_pending(struct task_struct *task)
 {
 	const int tid = tid_of(task), pid = tid_of(BPF_CORE_READ(task, group_leader));

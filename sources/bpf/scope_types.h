@@ -16,7 +16,7 @@ struct scope_rules {
 	bool by_task, all_cpus;
 };
 
-/* Keyed by tid. It lasts for one pass of the program that enrols tasks. */
+/* Keyed by tid. It lasts for one pass of the iterator that registers tasks. */
 struct pending_task {
 	bool from_exec;
 };

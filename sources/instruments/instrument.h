@@ -1,4 +1,4 @@
-/* The one interface of all that measures in a live run. */
+/* The interface of everything that measures in a live run. */
 #pragma once
 
 #include "core/base/notices.h"
@@ -66,8 +66,7 @@ struct instrument_ops {
 	/* Gives the sideband records that the samples of the next drain depend on. */
 	void (*read_sideband)(struct instrument *instrument, uint64_t now,
 			      struct channel_reader *reader);
-	/* At least ten times a second. With closing, an interval ends: put all there is up to now.
-	 */
+	/* At least ten times a second. With closing, an interval ends: hold nothing back. */
 	void (*drain)(struct instrument *instrument, uint64_t now, bool closing,
 		      struct record_sink *sink);
 	/* Adds its part of the interval that has ended. */

@@ -42,7 +42,7 @@ static void find_threads(const struct target_threads *threads, int pid, struct t
 	array_free(&tids.all);
 }
 
-/* Once a process is in, its new threads inherit; so only the first searches look inside it. */
+/* New threads of a known process inherit, so only a thorough scan lists its threads. */
 static void scan_proc(const struct target_threads *threads, bool thorough, struct task_list *found)
 {
 	const bool named = filter_names_tasks(&threads->filter);
@@ -129,7 +129,9 @@ void target_threads_note(struct target_threads *threads, const struct record *re
 		array_push(&threads->sideband, *record);
 	if (record->kind == RECORD_LOST_SIDEBAND) {
 		threads->lost_sideband = true;
-		/* One that has inherited would now pass for a straggler, and be sampled twice. */
+		/*
+		 * A thread that did inherit would now pass for a missed fork, and be sampled twice.
+		 */
 		target_threads_seek_missed_forks(threads, false);
 	}
 }
@@ -208,7 +210,7 @@ static bool is_alive(int tid)
 	return process_read_status(tid, &status) ? !status.exited : errno == EMFILE;
 }
 
-/* After records were lost, a stranger whose parent is a member has inherited after all. */
+/* Its fork record may have been lost: if its parent is in the target, it has inherited. */
 static bool has_inherited(const struct target_threads *threads, const struct target_task *task)
 {
 	struct process_status status;
@@ -219,7 +221,7 @@ static bool has_inherited(const struct target_threads *threads, const struct tar
 	       target_threads_has(threads, status.parent);
 }
 
-/* They were found a drain ago: had they inherited, the record of their birth would be in by now. */
+/* Candidates were found a drain ago. Had they inherited, their fork record would be in by now. */
 static void add_candidates(struct target_threads *threads, size_t count,
 			   struct thread_listener *listener)
 {
@@ -254,7 +256,7 @@ static void read_children(struct id_list *children, int pid, int tid)
 			array_push(&children->all, (int)child);
 }
 
-/* Of a process that -t names a part of, /proc does not say which thread started a new one. */
+/* If -t names only part of a process, /proc cannot say whether a new thread is the target's. */
 static bool takes_new_threads(const struct target_threads *threads, int pid)
 {
 	array_each(named, &threads->filter.pids.all)
@@ -283,7 +285,7 @@ static void find_missed_forks(struct target_threads *threads)
 	idmap_deinit(&scanned);
 }
 
-/* Like candidates, they wait a drain. Meanwhile they may have offspring too, so it goes on. */
+/* Like candidates, they wait for one drain. They may fork meanwhile, so the scan repeats. */
 static void add_missed_forks(struct target_threads *threads, struct thread_listener *listener)
 {
 	bool again = !threads->missed_forks.all.count;
@@ -338,6 +340,6 @@ void target_threads_update(struct target_threads *threads, uint64_t now,
 		return;
 	threads->next_scan = now + SCAN_PERIOD;
 	sweep_dead_threads(threads);
-	/* The first catches threads that were born while their parents were being attached. */
+	/* The first scan finds threads that were forked while their parents were attached. */
 	scan_proc(threads, threads->scans++ == 0, &threads->candidates);
 }

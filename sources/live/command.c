@@ -21,7 +21,7 @@ enum {
 struct command {
 	const char *name;
 	int pid;
-	int link; /* one byte down it says go; errno comes back if the exec fails */
+	int link; /* a byte sent on it releases the child; errno comes back if the exec fails */
 	bool own_session, released;
 	int output; /* read by the thread, or -1 */
 	pthread_t reader;

@@ -21,9 +21,10 @@ static const struct instrument_ops *const instrument_table[] = { INSTRUMENTS(INS
 
 /* Calls an operation of each active instrument that has it. */
 #define CALL_INSTRUMENTS(live, operation, ...)                                                     \
-	array_each(each_, &(live)->instruments)                                                    \
+	array_each(each_, &(live)->instruments) {                                                  \
 		if ((*each_)->active && (*each_)->ops->operation)                                  \
-	(*each_)->ops->operation(*each_, ##__VA_ARGS__)
+			(*each_)->ops->operation(*each_, ##__VA_ARGS__);                           \
+	}
 
 struct live {
 	struct source source;
@@ -171,7 +172,7 @@ static void follow_sideband(struct live *live, uint64_t now, struct record_sink 
 		target_threads_update(&context->threads, now, &relay.listener);
 }
 
-/* It counts all device events, so it moves even if a CPU has gone and come back meanwhile. */
+/* It counts all uevents, so it moves even if a CPU has gone and come back meanwhile. */
 static long read_uevent_seqnum(long otherwise)
 {
 	file_read_number(&otherwise, "/sys/kernel/uevent_seqnum");
@@ -366,7 +367,7 @@ static void destroy(struct source *source)
 	free(live);
 }
 
-/* Pids from the kernel would mean other processes there, and other names. */
+/* If /proc is of another pid namespace, the kernel's pids name other processes in it. */
 static void check_proc(struct live *live)
 {
 	char own[16] = {};

@@ -104,7 +104,7 @@ bool target_spec_init(struct target_spec *spec, struct instrument_context *conte
 
 	const bool named = filter_names_tasks(&filter);
 
-	/* Wrong usage is reported before missing rights, which would only lead back to it. */
+	/* Wrong usage is reported first: after gaining the rights, the user would still hit it. */
 	if (named && !target_threads_init(&context->threads, &filter, error))
 		return false;
 	if (!apply_rights(context, &filter, options, error))

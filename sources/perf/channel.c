@@ -159,7 +159,7 @@ bool channel_add_writer(struct channel *channel, const struct channel_ring *ring
 	return true;
 }
 
-/* The ring tells of a loss only with its next record, which may never come. The events know now. */
+/* The ring reports a loss only with its next record, which may never come. read() has it now. */
 static void count_losses(struct channel *channel, struct channel_writer *writer)
 {
 	struct {

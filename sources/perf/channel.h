@@ -12,7 +12,7 @@ struct ring {
 	uint64_t head; /* where reading stops */
 };
 
-/* An idle event holds each ring, so that the ring outlives the tasks that write to it. */
+/* A dummy event owns each ring, so that the ring outlives the tasks that write to it. */
 struct channel_ring {
 	int cpu, ring_fd;
 	struct ring ring;

@@ -30,8 +30,10 @@ static int try_group(const struct probe *members, size_t count, int pid, int cpu
 		struct perf_event_attr attr;
 
 		probe_attr(&attr, &members[opened], user_only);
-		/* Arm leaves a disabled event out when it checks that a group fits, unless it waits
-		 * for exec. */
+		/*
+		 * Arm checks that a group fits only for events that are enabled, or enabled on
+		 * exec.
+		 */
 		attr.disabled = attr.enable_on_exec = opened == 0;
 		fds[opened] = attr_open(&attr, pid, cpu, opened ? fds[0] : -1, 0);
 		if (fds[opened] < 0)

@@ -26,7 +26,7 @@ enum perf_machine registers_machine(void)
 #endif
 }
 
-/* All the general registers: assembly code may keep its frame's base in any of them. */
+/* All the general registers: assembly code may compute its CFA from any of them. */
 uint64_t registers_mask(void)
 {
 	const uint64_t x86_low = (UINT64_C(2) << X86_IP) - 1, x86_high = UINT64_C(0xff) << X86_R8;

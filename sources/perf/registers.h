@@ -4,8 +4,7 @@
 #include "core/model/record.h"
 
 enum {
-	/* Half of this is too little for redis, which has one frame of 16 KB, and for Python's
-	 * imports. */
+	/* 16 KB is too little for redis, which has one frame of that size, and Python's imports. */
 	STACK_COPY_BYTES = 32768,
 	/* With frame pointers: enough to find the caller of a leaf that has no frame. */
 	STACK_TOP_BYTES = 512,

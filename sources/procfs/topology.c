@@ -55,7 +55,7 @@ static int read_id(const char *folder, const char *name)
 											: -1;
 }
 
-/* One CPU answers for its siblings, which spares a large machine thousands of reads. */
+/* What is read for one CPU also covers its siblings, which saves thousands of reads. */
 static void read_levels(struct survey *survey, const char *sysroot, int cpu)
 {
 	autofree char *folder = mem_printf(SYSTEM "/cpu/cpu%d/topology", sysroot, cpu);

@@ -7,7 +7,7 @@ struct thread_counters {
 	char *cgroup;
 	struct process_stat stat; /* as last read */
 	struct mode_times last_ticks;
-	bool late; /* it was born before its meters were opened, and the account has that part */
+	bool late; /* it ran before its groups were opened, and the stat covers that part */
 	ARRAY(struct counter_group *) groups;
 };
 
@@ -24,7 +24,7 @@ struct by_descriptor {
 static void release(struct by_descriptor *self, struct thread_counters *thread)
 {
 	array_each(group, &thread->groups) {
-		self->spare += counter_group_descriptors(*group);
+		self->spare += (*group)->count;
 		counter_group_close(*group);
 	}
 	array_free(&thread->groups);
@@ -99,7 +99,7 @@ static void rename_thread(struct by_thread *base, int tid, const char *comm)
 		snprintf(thread->stat.comm, sizeof(thread->stat.comm), "%s", comm);
 }
 
-/* An account has the time and the faults of a thread's first moments. The rest was missed. */
+/* The stat has the time and the faults from before the groups opened. The rest was missed. */
 static struct count count_before_open(const struct counter_spec *spec,
 				      const struct process_stat *stat)
 {
@@ -133,7 +133,7 @@ static void add_counts_before_open(const struct plan *plan, struct thread_counte
 	thread->late = false;
 }
 
-/* False once it has exited, for which it must have run. */
+/* False once it has exited. Only a thread that has run is checked. */
 static bool read_thread(const struct by_descriptor *self, struct thread_counters *thread,
 			struct counts *counts)
 {
@@ -165,7 +165,7 @@ static bool read_thread(const struct by_descriptor *self, struct thread_counters
 	return alive;
 }
 
-/* Threads that came and went unseen are in the CPUs' rows, through inherited counters. */
+/* Threads without groups of their own are in the CPUs' rows, through inherited counters. */
 static void add_untracked_threads(struct counts *counts)
 {
 	autofree struct count *rest = mem_alloc(counts->columns.count, sizeof(*rest));

@@ -198,8 +198,8 @@ int BPF_PROG(charge_switch, UNUSED bool preempted, struct task_struct *prev,
 }
 
 /*
- * User space runs this on each CPU, for the thread that may never leave it. That CPU's later
- * charges go to the given side, so once all have run it, nothing writes to the other.
+ * User space runs this on each CPU, to charge a thread that may never switch out. That CPU's later
+ * charges go to the given map, so once all CPUs have run it, nothing writes to the other map.
  */
 SEC("raw_tp")
 int BPF_PROG(charge_current, __u32 active_map)

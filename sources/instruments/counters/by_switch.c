@@ -10,6 +10,7 @@
 
 #include "sources/instruments/counters/by_switch.skel.h"
 
+#include <assert.h>
 #include <bpf/bpf.h>
 #include <errno.h>
 #include <fcntl.h>
@@ -172,6 +173,8 @@ static bool set_event(struct by_switch *self, size_t counter, int cpu, int fd)
 {
 	const int events = bpf_map__fd(self->bpf->maps.events);
 	const uint32_t index = cpu * self->counters.count + counter;
+
+	assert(counter < self->counters.count);
 
 	/* The program must see the old event go, or it would subtract its reading from the new. */
 	charge_current(self, cpu);

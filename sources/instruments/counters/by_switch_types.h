@@ -10,7 +10,7 @@ enum {
 
 struct charge_key {
 	int pid, tid;
-	__u64 start_time; /* its start time; the CPU, for tasks outside our pid namespace */
+	__u64 start_time; /* for tasks outside our pid namespace, the CPU instead */
 	__u64 cgroup;
 };
 
@@ -18,7 +18,7 @@ struct charge_key {
 struct charge {
 	char comm[COMM_SIZE];
 	__u64 cpu_time, user_time, system_time;
-	__u64 uncounted_slices; /* whose start the program was not shown */
+	__u64 uncounted_slices; /* time slices whose start the program missed */
 	struct {
 		__u64 value, enabled, running;
 	} counters[CHARGE_COUNTER_LIMIT];

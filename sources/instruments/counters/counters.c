@@ -134,7 +134,7 @@ static void reopen_cpus(struct instrument *instrument, const struct cpuset *cpus
 	array_free(&accounts.all);
 }
 
-/* False if the CPU has been away, which leaves no telling what it did. */
+/* False if the CPU has been offline, so that its counts are unknown. */
 static bool read_cpu(struct counters *counters, const struct listed_cpu *listed, uint64_t now,
 		     struct counts *counts)
 {
@@ -169,8 +169,7 @@ static void read_cpus(struct counters *counters, const struct cpu_accounts *acco
 	counters->watched = online;
 	array_each(group, &counters->uncore.open)
 		if (*group)
-			counter_group_read(*group,
-					   counts_cpu_row(counts, counter_group_cpu(*group)));
+			counter_group_read(*group, counts_cpu_row(counts, (*group)->cpu));
 }
 
 static bool read_ticks(struct counters *counters, struct mode_times *ticks)
@@ -188,7 +187,7 @@ static bool read_ticks(struct counters *counters, struct mode_times *ticks)
 	return true;
 }
 
-/* The accounts of tasks and cgroups do not say on which CPU. */
+/* The user and system times of tasks and cgroups are not split by CPU. */
 static void add_mode_times(struct counters *counters, struct counts *counts)
 {
 	struct mode_times ticks;
@@ -200,7 +199,7 @@ static void add_mode_times(struct counters *counters, struct counts *counts)
 	struct count *row = counts_cpu_row(counts, ANY_CPU);
 	const double seen = (double)(ticks.user + ticks.system);
 
-	/* A parent takes in a child's whole life at once, which may not fit into the interval. */
+	/* A parent gains a child's whole CPU time at once, which may exceed the interval. */
 	if (!busy.counted && seen > counts_column_total(counts, COLUMN_CAPACITY).value + 3 * TICK)
 		return;
 	if (!busy.counted)
@@ -322,6 +321,7 @@ static bool configure(struct instrument *instrument, const struct capture *wante
 
 static void report(struct instrument *instrument, struct instrument_report *report)
 {
+	assert(!report->counts);
 	report->counts = read_counts(counters_of(instrument));
 }
 

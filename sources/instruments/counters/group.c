@@ -11,22 +11,6 @@ enum {
 	ATTEMPTS = 8,
 };
 
-struct counter {
-	const struct counter_spec *spec;
-	int fd;		     /* -1 if it would not open here */
-	uint32_t group_size; /* of a leader, whose members follow it; else 0 */
-	bool evicted;	     /* it is pinned, and has lost its place on the PMU */
-	struct counter_delta total, delta;
-	uint64_t lead; /* over the clock */
-};
-
-struct counter_group {
-	enum counter_scope kind;
-	int cpu;
-	size_t count;
-	struct counter counters[];
-};
-
 struct group_reading {
 	uint64_t count, enabled, running, values[KERNEL_GROUP_LIMIT];
 };
@@ -119,7 +103,7 @@ static bool open_counter(struct counter *counter, struct counter_spec *spec,
 	return true;
 }
 
-/* Those that failed go to the end, so that each group stays in one piece. */
+/* Counters that fail go to the end, so that each kernel group stays contiguous. */
 static struct counter_group *open_counters(struct plan *plan, const struct counter_target *target)
 {
 	const size_t count = descriptors_needed(target, plan);
@@ -171,7 +155,10 @@ static bool kernel_groups_are_whole(const struct counter_group *group)
 	return true;
 }
 
-/* As in perf, a weak group that does not fit comes apart: even its pieces might never run. */
+/*
+ * As in perf, a weak group that does not fit is split into single events, since even its larger
+ * pieces might never be scheduled.
+ */
 static bool break_up_weak_groups(struct plan *plan, const struct counter_group *group)
 {
 	bool broken = false;
@@ -224,16 +211,6 @@ void counter_group_close(struct counter_group *group)
 	free(group);
 }
 
-int counter_group_cpu(const struct counter_group *group)
-{
-	return group->cpu;
-}
-
-size_t counter_group_descriptors(const struct counter_group *group)
-{
-	return group->count;
-}
-
 int counter_group_fd(const struct counter_group *group, size_t column)
 {
 	for (size_t i = 0; i < group->count; i++)
@@ -242,7 +219,7 @@ int counter_group_fd(const struct counter_group *group, size_t column)
 	return -1;
 }
 
-/* A total can dip while an exiting child hands in its counts. */
+/* A total can dip while an exiting child's counts are moved to its parent. */
 static uint64_t advance(uint64_t *total, uint64_t now)
 {
 	const uint64_t gain = now - MIN(*total, now);
@@ -251,7 +228,7 @@ static uint64_t advance(uint64_t *total, uint64_t now)
 	return gain;
 }
 
-/* False if the group has been taken apart. */
+/* False if the kernel has broken up the group, as it does when a CPU goes offline. */
 static bool update_kernel_group(struct counter *leader)
 {
 	struct group_reading reading;
@@ -274,7 +251,7 @@ static bool update_kernel_group(struct counter *leader)
 	return true;
 }
 
-/* A task that roams hybrid CPUs is on one PMU at a time: their counters share its time. */
+/* A task that moves among hybrid CPUs is on one PMU at a time, so the parts share its time. */
 static uint64_t time_on_own_pmu(const struct counter_group *group, const struct counter *counter)
 {
 	uint64_t running = 0;
@@ -386,6 +363,7 @@ void cpu_groups_deinit(struct cpu_groups *groups)
 
 void cpu_groups_reopen(struct cpu_groups *groups, int cpu)
 {
+
 	if (!groups->plan)
 		return;
 	while (groups->open.count <= (size_t)cpu)

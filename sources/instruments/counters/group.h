@@ -1,4 +1,7 @@
-/* A plan's counters, opened in one place: on a CPU, on a task, or on a task while on one CPU. */
+/*
+ * A counter group: a plan's counters, opened on a CPU, a cgroup or a task. It is made of one or
+ * more kernel groups, each of which is scheduled and read as a unit.
+ */
 #pragma once
 
 #include "sources/instruments/counters/plan.h"
@@ -29,7 +32,21 @@ enum group_state {
 	GROUP_DEAD, /* its CPU has been offline, which ends counters for good */
 };
 
-struct counter_group;
+struct counter {
+	const struct counter_spec *spec;
+	int fd;		     /* -1 if it would not open here */
+	uint32_t group_size; /* of a leader, whose members follow it; else 0 */
+	bool evicted;	     /* it is pinned, and has lost its place on the PMU */
+	struct counter_delta total, delta;
+	uint64_t lead; /* how far its running time is ahead of the clock's */
+};
+
+struct counter_group {
+	enum counter_scope kind;
+	int cpu;
+	size_t count; /* of counters, and so of descriptors at most */
+	struct counter counters[];
+};
 
 /* A group on each CPU: for everything, for a cgroup, or for the uncore. */
 struct cpu_groups {
@@ -50,12 +67,10 @@ struct counter_group *counter_group_open(struct plan *plan, const struct counter
 struct counter_group *counter_group_open_within(struct plan *plan,
 						const struct counter_target *target, size_t *spare);
 void counter_group_close(struct counter_group *group);
-int counter_group_cpu(const struct counter_group *group);
-size_t counter_group_descriptors(const struct counter_group *group);
 /* -1 if it does not count that column. */
 int counter_group_fd(const struct counter_group *group, size_t column);
 
-/* Adds to the row, if any, what it has counted since the last call. A dead meter adds nothing. */
+/* Adds to the row, if any, what it has counted since the last call. A dead group adds nothing. */
 enum group_state counter_group_read(struct counter_group *group, struct count *row);
 /* The same without asking the kernel, for a task that is known not to have run. */
 void counter_group_read_idle(const struct counter_group *group, struct count *row);

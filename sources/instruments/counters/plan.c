@@ -3,6 +3,7 @@
 #include "core/base/clock.h"
 #include "sources/procfs/cgroup.h"
 
+#include <assert.h>
 #include <errno.h>
 
 #define STARVED_TOPIC "starved counters"
@@ -102,6 +103,8 @@ void plan_init(struct plan *plan, const struct event_list *events, const struct 
 		plan->column_count++;
 	}
 	array_sort(&plan->specs, compare_specs);
+	array_each(spec, &plan->specs)
+		assert(spec->event || spec == plan->specs.items);
 }
 
 void plan_deinit(struct plan *plan)
@@ -216,7 +219,7 @@ void plan_report_starved(const struct plan *plan, const struct counts *counts)
 
 		const struct count sum = counts_column_total(counts, spec->column);
 
-		/* Long enough for any counter that takes turns to have had one. */
+		/* Long enough for every multiplexed counter to have been scheduled. */
 		if (sum.covered == 0 && sum.missed > (float)(100 * MILLISECOND)) {
 			notices_post(
 				plan->notices, NOTICE_WARNING, STARVED_TOPIC,

@@ -6,7 +6,7 @@
 #include "sources/perf/attr.h"
 #include "sources/perf/target.h"
 
-/* Events that take no PMU counter never have to take turns, so one group holds them all. */
+/* Events that need no PMU counter are never multiplexed, so one kernel group holds them all. */
 enum {
 	SOFTWARE_GROUP = 0
 };
@@ -16,7 +16,7 @@ struct counter_spec {
 	const struct event *event; /* NULL for the clock that measures a target's busy time */
 	const struct event_part *part;
 	size_t column;
-	size_t kernel_group; /* neighbours with the same one form a kernel group */
+	size_t kernel_group; /* specs are sorted by this */
 	bool ungrouped;	     /* its group was weak and did not fit */
 	struct perf_event_attr attr;
 	bool opened;	 /* anywhere */
@@ -25,14 +25,14 @@ struct counter_spec {
 };
 
 struct plan {
-	/* One about an event has its name for a topic, and goes with the plan. */
+	/* A notice about an event has its name as the topic, and is withdrawn with the plan. */
 	struct notices *notices;
 	struct event_list events;
 	ARRAY(struct counter_spec) specs; /* the clock, if there is one, is the first */
 	size_t column_count;
 };
 
-/* Whether the target is everything that its CPUs run, so that /proc/stat has its times. */
+/* Whether the target is all that runs on its CPUs, so that /proc/stat has its times. */
 bool target_fills_cpus(const struct target *target);
 
 void plan_init(struct plan *plan, const struct event_list *events, const struct target *target,

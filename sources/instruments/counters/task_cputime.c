@@ -38,7 +38,7 @@ static struct mode_times read_reaped(void)
 	return times_of(&usage);
 }
 
-/* A brief command has no whole tick. The system call, unlike its wrapper, gives microseconds. */
+/* A brief command gets no whole tick. The raw waitid, unlike libc's, gives microseconds. */
 static void read_own_zombie(struct cputime_entry *entry)
 {
 	struct rusage usage;
@@ -50,7 +50,7 @@ static void read_own_zombie(struct cputime_entry *entry)
 		entry->times = times_of(&usage);
 }
 
-/* A process's clock costs a tenth of its file, and most processes have not run. */
+/* Reading a process's CPU clock costs a tenth of reading its stat, and most have not run. */
 static bool has_run(struct cputime_entry *entry)
 {
 	struct timespec time;
@@ -139,7 +139,7 @@ void task_cputime_add_forked(struct task_cputime *cputime, int pid, int tid)
 		put_entry(cputime, pid, tid);
 }
 
-/* Whether what it had used is about to show again, in the account of the parent that waited. */
+/* Whether its time is about to show again, among the child times of the parent that waited. */
 static bool passes_to_parent(const struct task_cputime *cputime, const struct cputime_entry *entry)
 {
 	return !entry->tid && (has_process(cputime, entry->parent) ||

@@ -9,11 +9,11 @@
 #include "sources/perf/target.h"
 #include "sources/procfs/process.h"
 
-/* A zeroed ledger is empty. */
+/* A zeroed one is empty. */
 struct task_cputime {
-	struct idmap entries; /* by the id of a process, or of a thread if it is not whole */
-	bool launched;	      /* a task is our own child, so our account will take in its time */
-	struct mode_times reaped; /* that account, as last read */
+	struct idmap entries; /* by pid, or by tid where only part of a process is watched */
+	bool launched;	      /* the target is our child, whose time ends up in RUSAGE_CHILDREN */
+	struct mode_times reaped; /* RUSAGE_CHILDREN, as last read */
 	struct mode_times prior;  /* what the tasks had used before they were added */
 };
 

@@ -140,9 +140,9 @@ static void sweep_dead_threads(struct task_groups *groups)
 }
 
 /*
- * A founder's meters must stay while any descendant lives, and nothing says when the last has gone.
- * So the way to shed the dead, to add a CPU or to change the detail is to start afresh, with each
- * living thread as a founder.
+ * A root's groups must stay open while any descendant lives, and nothing says when the last one
+ * exits. So to drop dead trees, add a CPU or change the detail, everything is opened again with
+ * each living thread as a root.
  */
 static void reopen(struct task_groups *groups)
 {
@@ -160,7 +160,7 @@ static void read_tree(struct task_tree *tree, struct counts *counts)
 	const bool idle = tree->clock && counter_group_read(tree->clock, NULL) == GROUP_IDLE;
 
 	array_each(group, &tree->groups) {
-		struct count *row = counts_cpu_row(counts, counter_group_cpu(*group));
+		struct count *row = counts_cpu_row(counts, (*group)->cpu);
 
 		if (idle)
 			counter_group_read_idle(*group, row);

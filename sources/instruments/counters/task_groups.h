@@ -1,6 +1,6 @@
 /*
- * The meters of a target that is a set of tasks. Each thread that existed when it was attached has
- * one on each CPU, which its descendants inherit, so their counts outlive them.
+ * The counter groups of a target that is by task. Each attached thread is the root of a tree, with
+ * a group on each CPU. Its descendants inherit the groups, so their counts outlive them.
  */
 #pragma once
 
@@ -15,8 +15,7 @@ enum task_detail {
 };
 
 struct task_tree {
-	struct counter_group
-		*clock; /* a clock for all CPUs, to spare reading the others; or NULL */
+	struct counter_group *clock; /* for all CPUs: if it is idle, so is the rest; or NULL */
 	ARRAY(struct counter_group *) groups;
 };
 
@@ -27,8 +26,8 @@ struct task_groups {
 	enum task_detail detail;
 	size_t spare; /* descriptors */
 	ARRAY(struct task_tree) trees;
-	struct idmap living;  /* founders and descendants, from tid to pid; some may have gone */
-	size_t last_living;   /* how many were left when the gone were last removed */
+	struct idmap living;  /* from tid to pid, for all trees; some may have exited */
+	size_t last_living;   /* their number after the last sweep */
 	bool needs_reopening; /* at the next reading */
 };
 
@@ -37,6 +36,6 @@ void task_groups_init(struct task_groups *groups, struct plan *plan, const struc
 void task_groups_deinit(struct task_groups *groups);
 void task_groups_attach(struct task_groups *groups, const struct task_list *tasks);
 void task_groups_note_fork(struct task_groups *groups, int pid, int tid);
-/* A task's counters outlast a CPU's absence, so only one that is new matters. */
+/* A task's counters survive a CPU going offline, so only a new CPU matters. */
 void task_groups_add_cpu(struct task_groups *groups, int cpu);
 void task_groups_read(struct task_groups *groups, struct counts *counts);

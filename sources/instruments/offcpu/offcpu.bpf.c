@@ -234,7 +234,7 @@ static __always_inline bool iter_stack(struct seq_file *out, struct workspace *w
 	return true;
 }
 
-/* Looking a chain up also keeps it in the map. */
+/* Looking a callchain up also keeps it in the map. */
 static __always_inline void iter_callchain(struct kernel_callchain *buffer, struct wait *wait,
 					   struct task_struct *task, __u64 switches)
 {

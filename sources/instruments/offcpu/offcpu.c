@@ -21,21 +21,17 @@ enum {
 	RING_BYTES = 1 << 20,
 	RING_BYTES_PER_CPU = 1 << 17,
 	RING_BYTES_LIMIT = 8 << 20,
-	/* Stacks may grow by this much before an era is ended early to free some. */
+	/* The stacks may grow by this much before a generation is ended early, to free some. */
 	STACK_GROWTH_BYTES = 4 << 20,
-	/*
-	 * libbpf reads a ring until it is empty, so its size does not bound what one era takes in.
-	 */
+	/* For one generation. libbpf reads a ring until it is empty, so its size is no bound. */
 	RECEIVED_BYTES_LIMIT = 2 * STACK_GROWTH_BYTES,
-	/*
-	 * With larger reads, the kernel's buffer could overflow and it would survey a task twice.
-	 */
+	/* With larger reads, the kernel's buffer could overflow and it would visit a task twice. */
 	ITER_READ_BYTES = 4096,
 };
 
 struct wait_stack {
 	int pid, tid;
-	uint32_t kept_until;	/* an era */
+	uint32_t kept_until;	/* a generation */
 	struct user_state user; /* with an ip of 0 for a kernel thread */
 	uint8_t copy[];
 };
@@ -62,13 +58,16 @@ struct offcpu {
 	uint64_t last_drain;
 };
 
-/* One call's worth of putting records. */
+/* The state of one drain. */
 struct drain_pass {
 	struct map_visitor sums;
 	struct offcpu *offcpu;
 	struct record_sink *sink;
 	uint64_t now, lost;
 };
+
+_Static_assert(sizeof(struct snapshot) % 8 == 0 && sizeof(struct iter_entry) % 8 == 0,
+	       "the entries of the task iterator stay aligned");
 
 static const struct sampled_event offcpu_event = { OFF_CPU_EVENT, WEIGHT_WAIT_TIME,
 						   .on_request = true };
@@ -198,7 +197,7 @@ static void put_wait(struct drain_pass *pass, const struct wait_key *key,
 
 	memcpy(addresses, callchain.addresses, sizeof(addresses));
 	memcpy(waker, key->waker, COMM_SIZE);
-	/* Its own time puts a wait before the exec or exit that followed it. */
+	/* Stamped with its own end, a wait sorts before the exec or exit that followed it. */
 	struct record record = {
 		.kind = RECORD_SAMPLE,
 		.pid = stack->pid,
@@ -246,7 +245,7 @@ static size_t take_entries(struct offcpu *offcpu, const char *bytes, size_t size
 	return taken;
 }
 
-/* Of one thread, or with 0 of all. Without a delivery, the time waited so far is dropped. */
+/* Runs the task iterator on one thread or, with 0, all. With no pass, it drops the time. */
 static bool iterate_waits(struct offcpu *offcpu, int tid, struct drain_pass *pass)
 {
 	autoclose const int iterator = program_iterate(offcpu->bpf->progs.iterate_waits, tid);

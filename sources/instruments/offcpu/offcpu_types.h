@@ -8,8 +8,9 @@ enum {
 	/* libuv waits under a frame of 15 KiB, and a per-CPU map's value may have 32 in all. */
 	SNAPSHOT_STACK_LIMIT = 24 * 1024,
 	/*
-	 * An era ends with each survey. A snapshot's id is used for this many, then it is sent
-	 * again, so user space can forget snapshots without telling the kernel.
+	 * A generation ends with each full pass of the task iterator. A snapshot's id is used for
+	 * this many, then it is sent again, so user space can forget snapshots without telling the
+	 * kernel.
 	 */
 	SNAPSHOT_GENERATIONS = 4,
 };
@@ -39,7 +40,7 @@ enum {
 };
 #endif
 
-/* A thread's user side. It is sent once for each distinct stack, with stack_size bytes after it. */
+/* A thread's user registers. Sent once for each distinct stack, followed by stack_size bytes. */
 struct snapshot {
 	__u64 id;
 	int pid, tid;
@@ -68,7 +69,7 @@ struct wait_sum {
 	__u64 last_end;
 };
 
-/* What the survey writes: a snapshot of that size follows, or else this is a wait in progress. */
+/* What the task iterator writes: a snapshot of that size follows, or else a wait in progress. */
 struct iter_entry {
 	struct wait_key key;
 	__u64 time;

@@ -1,4 +1,4 @@
-/* Gives a waiting thread's user stack and kernel chain their ids, and passes on the new ones. */
+/* Gives a waiting thread's user stack and kernel callchain their ids, and sends the new ones. */
 #pragma once
 
 #include "sources/instruments/offcpu/user_stack.bpf.h"
@@ -9,8 +9,8 @@ enum {
 };
 
 /*
- * Kernel chains, which all threads share. A chain is read while its thread is off the CPU, and then
- * the kernel leaves out the scheduler's own functions, as it does for /proc/PID/wchan.
+ * Kernel callchains, which all threads share. A callchain is read while its thread is off the CPU,
+ * and then the kernel leaves out the scheduler's own functions, as it does for /proc/PID/wchan.
  */
 struct {
 	__uint(type, BPF_MAP_TYPE_LRU_HASH);
@@ -42,7 +42,7 @@ __noinline int callchain_hash(const struct kernel_callchain *callchain, __u64 *i
 	return 0;
 }
 
-/* Returns the chain's id in the map. */
+/* Returns the callchain's id in the map. */
 static __always_inline __u64 callchain_read(struct kernel_callchain *callchain,
 					    struct task_struct *task)
 {
@@ -69,18 +69,18 @@ enum {
 /*
  * Recognises a user stack that was seen before, without unwinding it.
  *
- * The instruction and stack pointers are not enough: two callers at equal depth share them. A hash
- * of the stack's bytes is too much: it changes with every local variable. But unwinding depends
- * only on return addresses, and those point into executable memory. So a stack's pattern lists the
- * places that held such a pointer, and a stack that still has the same values in all of them has
- * the same callers. Function pointers and stale return addresses get in too: they can make one
- * stack look like two, which costs a copy, but never two like one.
+ * * The instruction and stack pointers are not enough: two callers at equal depth share them. A
+ * hash of the stack's bytes is too much: it changes with every local variable. But unwinding
+ * depends only on return addresses, and those point into executable memory. So a stack's pattern
+ * lists the slots that held such a pointer, and a stack that still has the same values in all of
+ * them has the same callers. Function pointers and stale return addresses get in too: they can make
+ * one stack look like two, which costs a copy, but never two like one.
  *
- * The stacks that share a site (thread, instruction and stack pointer) form a decision tree: the
- * first place where a pattern fails, and what is there, lead to the next to try.
+ * * The stacks that share a frame hash (thread, instruction and stack pointer) form a decision
+ * tree: the first slot where a pattern fails, and what is there, lead to the next to try.
  */
 struct pattern {
-	__u64 id;		  /* of the snapshot: the site mixed with what the places held */
+	__u64 id;		  /* of the snapshot: the frame hash mixed with the slots' values */
 	__u64 usual_callchain[2]; /* of its short waits: when preempted, and when blocked */
 	__u32 generation;
 	__u16 count, extent;
@@ -111,7 +111,7 @@ static __always_inline bool is_recent(__u32 sent)
 	return generation - sent < SNAPSHOT_GENERATIONS;
 }
 
-/* An old one is as good as absent: user space has forgotten it, and it gets replaced. */
+/* NULL for an expired pattern too: user space has forgotten its snapshot. */
 static __always_inline struct pattern *pattern_at(const __u64 *key)
 {
 	struct pattern *pattern = bpf_map_lookup_elem(&patterns, key);
@@ -126,7 +126,7 @@ static __always_inline __u64 stack_word(const struct stack_buffer *copy, __u32 o
 	return word & ~0ULL >> 32 * (copy->snapshot.is_32_bit & 1);
 }
 
-/* The offset of the first place that differs, or PATTERN_MATCHES. */
+/* The offset of the first slot that differs, or PATTERN_MATCHES. */
 __noinline int pattern_compare(const struct pattern *pattern, const struct workspace *work)
 {
 	if (!pattern || !work)
@@ -205,8 +205,8 @@ static long learn_word(__u32 index, struct workspace **context)
 }
 
 /*
- * Makes work->pattern that of the stack as capture_whole_stack left it, or of none. The copy is
- * trimmed to the last place: what was not compared must not be unwound, and is rarely of any use.
+ * Makes work->pattern that of the stack as copy_whole_stack left it, or of none. The copy is
+ * trimmed to the last slot: what was not compared must not be unwound, and is rarely of any use.
  */
 __noinline int pattern_learn(struct workspace *work)
 {
@@ -234,7 +234,7 @@ enum {
 	CALLCHAIN_SPACING = 50000,
 };
 
-/* What is kept for each thread. */
+/* For each thread: the rate limit on its copies, and its last stack when preempted. */
 struct copy_state {
 	__u64 throttle_time;
 	__u64 preempted_id;
@@ -245,7 +245,7 @@ struct stack_ref {
 	__u64 id;      /* 0 if it could not be sent */
 	__u64 pattern; /* its key, if it has one */
 	bool whole;    /* else it lacks the copy of the user stack */
-	bool in_user;  /* it was preempted there, and has no kernel chain to speak of */
+	bool in_user;  /* it was preempted there, and has no kernel callchain to speak of */
 };
 
 struct {
@@ -253,7 +253,7 @@ struct {
 } snapshots SEC(".maps");
 
 const volatile __u64 seed, preemption_spacing;
-bool copies_paused; /* by user space, until the era ends */
+bool copies_paused; /* by user space, until the generation ends */
 
 /* The ring's last quarter is kept for snapshots without a copy, which are far smaller. */
 static __always_inline bool may_copy(struct copy_state *state, __u64 now)
@@ -299,7 +299,7 @@ static __always_inline __u64 thread_hash(const struct task_struct *task)
 	return mix(mix(mix(seed, task->pid), task->start_time), task->self_exec_id);
 }
 
-/* All that tells stacks apart, but for their contents. */
+/* A hash of all that tells stacks apart, except their contents. */
 static __always_inline __u64 hash_frame(const struct snapshot *snapshot,
 					const struct task_struct *task)
 {
@@ -311,7 +311,7 @@ static __always_inline __u64 hash_frame(const struct snapshot *snapshot,
 		   link_register(snapshot));
 }
 
-/* For the survey and for preemptions, whose stacks are never compared. */
+/* For the task iterator and for preemptions, whose stacks are never compared. */
 static __always_inline __u64 unique_id(const struct task_struct *task, __u64 now)
 {
 	return mix(thread_hash(task), now);
@@ -361,10 +361,10 @@ static __always_inline struct stack_ref identify_by_sampling(struct workspace *w
 }
 
 /*
- * Reading a kernel chain costs more than all the rest, so it is done as a wait ends, when its
+ * Reading a kernel callchain costs more than all the rest, so it is done as a wait ends, when its
  * length is known. A CPU that switches too often to read them all gives a short wait the usual
- * chain of its user stack. That is drawn from those waits in proportion to their length, so sums
- * stay true.
+ * callchain of its user stack. That is drawn from those waits in proportion to their length, so
+ * sums stay true.
  */
 static __always_inline __u64 identify_callchain(struct workspace *work, struct task_struct *task,
 						const struct stack_ref *stack, bool blocked,

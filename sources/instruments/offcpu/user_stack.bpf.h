@@ -256,6 +256,6 @@ static __always_inline __u64 snapshot_size_of(const struct stack_buffer *copy)
 	barrier_var(stack_size);
 	if (stack_size > SNAPSHOT_STACK_LIMIT)
 		stack_size = 0;
-	/* Whole words, so that what follows in the survey is aligned. */
+	/* Whole words, so that the iterator's next entry is aligned. */
 	return sizeof(struct snapshot) + (stack_size + 7) / 8 * 8;
 }

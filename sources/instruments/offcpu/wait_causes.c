@@ -39,7 +39,7 @@ static const char *const *const names_by_reason[] = {
 		NAMES("copy_process", "handle_mm_fault", "synchronize_rcu", "reclaim_throttle"),
 };
 
-/* They begin like one of those, but say nothing of the reason. */
+/* These match a prefix above, but say nothing of the reason. */
 static const char *const *const false_matches = NAMES("do_wait_intr", "download");
 
 static const char *const *const entry_code =

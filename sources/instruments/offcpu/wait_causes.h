@@ -8,8 +8,7 @@
 struct cause_range {
 	uint64_t start; /* it ends where the next begins */
 	enum wait_reason reason;
-	bool is_entry_code; /* only a way from an interrupt or a system call's end to the scheduler
-			     */
+	bool is_entry_code; /* on the path from an interrupt or a syscall's exit to the scheduler */
 };
 
 /* A zeroed one knows no functions. */
@@ -20,7 +19,7 @@ struct wait_causes {
 /* Reads text in the form of /proc/kallsyms. False if it hides its addresses. */
 bool wait_causes_read(struct wait_causes *causes, int kallsyms_fd);
 void wait_causes_deinit(struct wait_causes *causes);
-/* Why a thread with this chain is blocked. */
+/* Why a thread with this callchain is blocked. */
 enum wait_reason wait_causes_explain(const struct wait_causes *causes,
 				     const struct kernel_callchain *callchain);
 /*

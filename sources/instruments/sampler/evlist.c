@@ -40,7 +40,7 @@ static void set_rate(struct perf_event_attr *attr, struct rate rate)
 	attr->sample_type |= attr->freq ? PERF_SAMPLE_PERIOD : 0;
 }
 
-/* A chain of this length was cut. 0 leaves it to the kernel, which then does not say. */
+/* A callchain of this length was cut. With 0 the kernel chooses, and does not say what. */
 static uint16_t max_stack_depth(void)
 {
 	long most;
@@ -63,7 +63,7 @@ static void set_stacks(struct perf_event_attr *attr, enum stack_mode stacks)
 	attr->sample_stack_user = stacks == STACKS_DWARF ? STACK_COPY_BYTES : STACK_TOP_BYTES;
 }
 
-/* Room for a second or so, in case we are kept off the CPU on a machine that is overloaded. */
+/* Space for a second or so, in case we are kept off the CPU on an overloaded machine. */
 static size_t ring_bytes(const struct perf_event_attr *attr, int cpus)
 {
 	enum {

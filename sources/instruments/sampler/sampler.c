@@ -137,7 +137,7 @@ static const struct sampled_event *event_traits(struct sampler *sampler, const s
 {
 	const struct instrument_context *context = sampler->base.context;
 	const struct event_code *code = event->parts.count ? &event->parts.items[0].code : NULL;
-	/* Busy time covers the kernel and user space, so cycles of only one cannot share it out. */
+	/* Busy time covers both modes, so cycles of only one mode cannot be converted to it. */
 	const bool everywhere = !context->target.user_only && !event->modifiers.exclude_user &&
 				!event->modifiers.exclude_kernel;
 	struct sampled_event traits = { event->name, WEIGHT_COUNT, event_has_data_address(event),
