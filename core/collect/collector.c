@@ -267,7 +267,7 @@ static void collect_recorded(struct collector *collector)
 
 			const uint64_t length = latest - filling->start;
 
-			/* One interval takes in the whole of a quiet stretch. */
+			/* A stretch with no samples becomes a part of one interval. */
 			if (length > refresh)
 				seal_recorded(collector, latest - 1 - (length - 1) % refresh,
 					      false);

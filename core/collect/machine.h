@@ -12,7 +12,7 @@ enum {
 struct process {
 	int pid;
 	uint32_t version;     /* goes up when its name, user or cgroup changes */
-	uint32_t known_since; /* the machine's epoch in which its mappings were last whole */
+	uint32_t known_since; /* the machine's epoch in which its mappings were last complete */
 	uint32_t life;
 	uint64_t owner_due; /* when to ask the source for its user and cgroup again */
 	struct space space;

@@ -1,5 +1,7 @@
 #include "core/collect/order.h"
 
+#include <assert.h>
+
 enum {
 	CHUNK_BYTES = 64 * 1024
 };
@@ -39,10 +41,10 @@ static struct held_record *allocate(struct order *order, size_t size)
 		if (order->spare && order->spare->size >= size) {
 			chunk = TAKE(order->spare);
 		} else {
-			const size_t room = MAX(4 * size, CHUNK_BYTES);
+			const size_t capacity = MAX(4 * size, CHUNK_BYTES);
 
-			chunk = mem_resize(NULL, 1, sizeof(*chunk) + room);
-			chunk->size = room;
+			chunk = mem_resize(NULL, 1, sizeof(*chunk) + capacity);
+			chunk->size = capacity;
 		}
 		chunk->used = chunk->records = 0;
 		order->bytes += chunk->size;
@@ -90,18 +92,18 @@ static struct held_record *hold(struct order *order, const struct record *record
 	const struct user_state *user = sample ? sample->user : NULL;
 	const char *const *text = text_of((struct record *)record);
 	const size_t text_size = text && *text ? strlen(*text) + 1 : 0;
-	const size_t chain_size =
+	const size_t callchain_size =
 		sample ? ((size_t)sample->kernel_depth + sample->user_depth) * sizeof(uint64_t) : 0;
 	const size_t user_size = user ? sizeof(*user) + aligned(user->stack_size) : 0;
 	struct held_record *held =
-		allocate(order, sizeof(*held) + aligned(text_size) + chain_size + user_size);
+		allocate(order, sizeof(*held) + aligned(text_size) + callchain_size + user_size);
 	char *end = (char *)(held + 1);
 
 	held->record = *record;
 	if (text_size)
 		*text_of(&held->record) = append(&end, *text, text_size);
-	if (chain_size)
-		held->record.sample.callchain = append(&end, sample->callchain, chain_size);
+	if (callchain_size)
+		held->record.sample.callchain = append(&end, sample->callchain, callchain_size);
 	if (user) {
 		struct user_state *copy = append(&end, user, sizeof(*user));
 
@@ -116,7 +118,7 @@ static uint64_t waiting_key(enum record_kind kind, int id)
 	return (uint64_t)kind << 32 | (uint32_t)id;
 }
 
-/* 0 for the records that nobody asks about. */
+/* 0 for the records that order_holds is never asked about. */
 static uint64_t key_of(const struct record *record)
 {
 	if (record->kind == RECORD_MMAP && !(record->map.flags & MAPPING_EXEC))
@@ -225,6 +227,8 @@ const struct record *order_upcoming(const struct order *order)
 
 void order_pop(struct order *order)
 {
+	assert(order->next < order->entries.count);
+
 	const struct held_record *held = order->entries.items[order->next++].held;
 	struct chunk *chunk = held->chunk;
 	const uint64_t key = key_of(&held->record);

@@ -18,7 +18,7 @@ struct order {
 	uint64_t oldest; /* while they are unsorted */
 	struct chunk *filling, *spare;
 	size_t bytes;
-	struct idmap waiting; /* how many there are of those that order_holds tells of */
+	struct idmap waiting; /* counts of the queued records that order_holds asks about */
 };
 
 void order_init(struct order *order);
@@ -30,6 +30,6 @@ const struct record *order_upcoming(const struct order *order);
 void order_pop(struct order *order);
 /*
  * Whether a thread's RECORD_EXEC or RECORD_EXIT, or a process's RECORD_MMAP of data, is yet to
- * come: then /proc is ahead of us.
+ * come: then /proc shows a later state than the records applied so far.
  */
 bool order_holds(const struct order *order, enum record_kind kind, int id);

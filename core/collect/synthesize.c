@@ -40,19 +40,19 @@ struct task *synthesize_task(struct synthesizer *synthesizer, int pid, int tid, 
 	struct task *task = machine_task(synthesizer->machine, pid, tid, time);
 	struct process *process = task->process;
 	const uint32_t epoch = synthesizer->machine->epoch;
-	const bool whole = process->known_since != epoch;
+	const bool with_process = process->known_since != epoch;
 
-	if ((!whole && task->known_since == epoch) || !synthesizer->source->synthesize)
+	if ((!with_process && task->known_since == epoch) || !synthesizer->source->synthesize)
 		return task;
 	/* What may be stale goes even if nothing replaces it: unknown is better than wrong. */
-	if (whole) {
+	if (with_process) {
 		space_deinit(&process->space);
 		process->synthesized = time;
 	}
 	process->known_since = task->known_since = epoch;
 	if (can_ask(synthesizer, process, time))
-		synthesizer->source->synthesize(synthesizer->source, process->pid, tid, whole,
-						&synthesizer->sink);
+		synthesizer->source->synthesize(synthesizer->source, process->pid, tid,
+						with_process, &synthesizer->sink);
 	return task;
 }
 

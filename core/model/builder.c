@@ -2,6 +2,8 @@
 
 #include "core/base/text.h"
 
+#include <assert.h>
+
 void builder_init(struct builder *builder, uint64_t start)
 {
 	*builder = (struct builder){ .interval = NEW(struct interval) };
@@ -97,6 +99,7 @@ uint32_t builder_location(struct builder *builder, struct dso *dso, struct locat
 
 static uint32_t new_stack(struct interval *interval, uint32_t parent, uint32_t location)
 {
+	assert(parent == NO_INDEX || parent < interval->stacks.count);
 	array_push(&interval->stacks, (struct stack){ parent, location });
 	return interval->stacks.count - 1;
 }

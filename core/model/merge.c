@@ -5,6 +5,8 @@
 #include "core/model/builder.h"
 #include "core/model/stack.h"
 
+#include <assert.h>
+
 /* A run never mixes cells that differ in this. */
 static unsigned class_of(const struct cell *cell)
 {
@@ -218,6 +220,7 @@ struct interval *interval_merge(const struct interval *older, const struct inter
 	const struct counts *const counts[] = { older->counts, newer->counts };
 	struct merge merge = {};
 
+	assert(older->start <= newer->start);
 	builder_init(&merge.builder, older->start);
 	copy_cells(&merge, older, fits ? SIZE_MAX : (size_t)((double)limit * older_part));
 	copy_cells(&merge, newer, fits ? SIZE_MAX : (size_t)((double)limit * (1 - older_part)));

@@ -20,7 +20,7 @@ char *build_id_text(const struct build_id *id);
 /* False if either is missing. Old recordings pad every id with zeros to 20 bytes. */
 bool build_id_equal(const struct build_id *a, const struct build_id *b);
 
-/* Which file, and which contents of it. A part that is 0 is unknown. */
+/* Identifies a file and its contents. A part that is 0 is unknown. */
 struct file_id {
 	uint32_t major, minor;
 	uint64_t inode, generation;
@@ -35,7 +35,7 @@ enum weight_unit {
 	WEIGHT_WAIT_TIME, /* nanoseconds off a CPU */
 };
 
-#define OFF_CPU_EVENT "off-cpu" /* the name to show; tell the event by its traits */
+#define OFF_CPU_EVENT "off-cpu" /* only for display: code goes by the traits */
 
 /* An event's name and traits. Its source keeps it, unchanged, until it is destroyed. */
 struct sampled_event {

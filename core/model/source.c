@@ -16,7 +16,7 @@ void capture_deinit(struct capture *capture)
 
 /*
  * At a frequency, the kernel guesses a period from the last burst, and the weights come out far
- * from the true count. Only the copies of whole stacks are too dear to take every time.
+ * from the true count. Only the copies of whole stacks are too costly to take every time.
  */
 static bool takes_every(const struct event *event, enum stack_mode stacks)
 {

@@ -12,7 +12,7 @@ enum stack_mode {
 	STACKS_DWARF
 };
 
-/* What is being gathered. All of it can change while ptop runs. */
+/* What is being measured. All of it can change while ptop runs. */
 struct capture {
 	struct event_list sampled; /* empty asks for cycles, else cpu-clock */
 	struct event_list counted;
@@ -34,7 +34,7 @@ enum source_state {
 	SOURCE_ENDED
 };
 
-/* Beside its records, what a source knows of the time since it was last asked. */
+/* What a source has measured since it was last asked, apart from its records. */
 struct source_report {
 	struct counts *counts;			   /* handed over; or NULL */
 	const struct topology *topology;	   /* lasts as long as the source */
@@ -57,12 +57,13 @@ struct source {
 
 	/*
 	 * Puts what has arrived, in any order. No record older than the horizon is still to come.
-	 * With closing, a live interval ends at that horizon, so nothing may be held back.
+	 * With closing, a live interval ends at that horizon, so sums must be put too.
 	 */
 	enum source_state (*drain)(struct source *source, bool closing, struct record_sink *sink,
 				   uint64_t *horizon);
-	/* Optional. Puts a thread's name and, if whole, its process's owner and mappings too. */
-	void (*synthesize)(struct source *source, int pid, int tid, bool whole,
+	/* Optional. Makes up records for a thread's comm and, if asked, its process's owner and
+	 * mappings. */
+	void (*synthesize)(struct source *source, int pid, int tid, bool with_process,
 			   struct record_sink *sink);
 	/* Optional. Puts a process's owner alone. */
 	void (*synthesize_owner)(struct source *source, int pid, struct record_sink *sink);

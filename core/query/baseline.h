@@ -27,8 +27,8 @@ struct comparison {
 };
 
 /*
- * The tables are of one query over two spans. Rows meet by row_match_id. Borrows both. There are no
- * changes if either lacks something, since what was not measured is not zero.
+ * The tables are of one query over two spans. Rows are matched by row_match_id. Borrows both. There
+ * are no changes if either lacks something, since what was not measured is not zero.
  */
 void comparison_init(struct comparison *comparison, const struct table *now,
 		     const struct table *before);

@@ -350,7 +350,7 @@ enum grouping key_grouping(enum key key)
 							  : GROUPING_COUNT;
 }
 
-char *key_names(void)
+static char *key_names(void)
 {
 	char *names = NULL;
 

@@ -38,8 +38,6 @@ extern const struct sort_key key_table[KEY_COUNT];
 unsigned keys_of(enum key_subject subject);
 unsigned keys_load_flags(unsigned keys);
 #define DATA_KEYS keys_of(KEY_OF_DATA)
-/* "dso, symbol, ...", to be freed. */
-char *key_names(void);
 
 /* In the order that the user gave. */
 struct key_list {

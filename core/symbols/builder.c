@@ -3,6 +3,8 @@
 #include "core/base/sort.h"
 #include "core/symbols/table.h"
 
+#include <assert.h>
+
 enum {
 	NAME_BYTES_LIMIT = 256 << 20,
 	NEARBY = 8,
@@ -91,8 +93,10 @@ bool symtab_add(struct symtab *table, const struct new_symbol *symbol)
 		entry.in_file = true;
 		array_push(&table->unread, symbol->name_offset);
 	}
-	if (table->generated)
+	if (table->generated) {
+		assert(entry.name == table->births.count); /* births are indexed by name */
 		array_push(&table->births, symbol->born);
+	}
 	array_push(&table->entries, entry);
 	return true;
 }

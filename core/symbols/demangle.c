@@ -11,7 +11,7 @@ enum {
 	DEMANGLED_LIMIT = 65536,
 };
 
-struct output {
+struct demangled {
 	ARRAY(char) text;
 	jmp_buf too_long;
 };
@@ -21,7 +21,7 @@ typedef int demangler(const char *mangled, int options, demangle_callbackref put
 /* Back references let a short name stand for gigabytes. */
 static void put(const char *text, size_t length, void *context)
 {
-	struct output *output = context;
+	struct demangled *output = context;
 
 	if (output->text.count + length > DEMANGLED_LIMIT)
 		longjmp(output->too_long, 1);
@@ -29,7 +29,7 @@ static void put(const char *text, size_t length, void *context)
 	memcpy(array_extend(&output->text, length), text, length);
 }
 
-static bool run(demangler *demangle, const char *name, int options, struct output *output)
+static bool run(demangler *demangle, const char *name, int options, struct demangled *output)
 {
 	output->text.count = 0;
 	if (setjmp(output->too_long))
@@ -40,7 +40,7 @@ static bool run(demangler *demangle, const char *name, int options, struct outpu
 static char *demangle(const char *name)
 {
 	const int options = DMGL_PARAMS | DMGL_ANSI;
-	struct output output;
+	struct demangled output;
 
 	if (name[1] == 'D')
 		return strlen(name) <= D_MANGLED_LIMIT ? dlang_demangle(name, options) : NULL;

@@ -167,7 +167,7 @@ static void replace(char **name, char *shorter)
 	*name = shorter;
 }
 
-/* What marks a stub or a cold part stays, as it tells the row from the function's own. */
+/* The @plt or .cold suffix stays, since it distinguishes the row from the function's own. */
 static char *without_signature(const char *name)
 {
 	const struct name_parts parts = name_parts_of(name);

@@ -26,7 +26,7 @@ struct debug_search symbolizer_debug_search(struct table_symbolizer *self,
 		.build_id = code ? code->build_id : self->map.id.build_id,
 		.code = code,
 		.path = self->map.path,
-		.fetched = downloaded_path(self, &self->downloaded),
+		.downloaded = downloaded_path(self, &self->downloaded),
 		.symfs = options->symfs,
 		.root = handle_is_own_root(root) ? -1 : take_fd(&root),
 		.recorded = options->recorded,
@@ -93,7 +93,7 @@ struct symbols *symbolizer_read_elf(struct table_symbolizer *self, const struct 
 	struct symbols *symbols = elf_read_symbols(&request, complete);
 
 	if (text_equal(symbols->info.origin, ORIGIN_DEBUG_FILE)) {
-		if (text_equal(search.fetched, search.found))
+		if (text_equal(search.downloaded, search.found))
 			symbols->info.origin = "debuginfod";
 		symbols->info.path = TAKE(search.found);
 	}
@@ -164,7 +164,7 @@ bool symbolizer_open_supplement(struct table_symbolizer *self, const struct elf_
 	struct debug_search search = symbolizer_debug_search(self, NULL, NEED_ANYTHING);
 
 	*file = (struct elf_file){ .fd = -1 };
-	search.fetched = downloaded_path(self, &self->downloaded_supplement);
+	search.downloaded = downloaded_path(self, &self->downloaded_supplement);
 	return debug_supplement_open(&search, debug, file);
 }
 

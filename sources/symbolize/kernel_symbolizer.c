@@ -1,4 +1,5 @@
-/* The symbolizers of the kernel, of a module and of all BPF programs. One reading serves them all.
+/* The symbolizers of the kernel, of a module and of all BPF programs. One read of kallsyms serves
+ * them all.
  */
 #include "core/base/clock.h"
 #include "sources/procfs/files.h"
@@ -14,7 +15,7 @@
 
 struct bpf_symbolizer {
 	struct table_symbolizer base;
-	uint64_t changes; /* that its symbols have */
+	uint64_t changes; /* the programs' count of changes when its table was made */
 };
 
 static int read_tables(struct kernel_tables *tables, const char *path)
@@ -119,7 +120,7 @@ static void shift(struct symbols *symbols, uint64_t recorded, uint64_t listed)
 					     UINT64_MAX - MAX(recorded, listed) + below });
 }
 
-/* NULL unless something says how the recorded addresses relate to the listed ones. */
+/* NULL unless the anchor symbol shows how the recorded addresses relate to the listed ones. */
 static struct symbols *anchored(const struct table_symbolizer *self,
 				const struct kernel_tables *tables)
 {

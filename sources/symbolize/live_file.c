@@ -1,11 +1,11 @@
-/* A file that a running process maps. Only the very version that was mapped gives names. */
+/* A file that a running process maps. Only the version that was mapped may give names. */
 #include "core/base/clock.h"
 #include "sources/symbolize/files/mapped_open.h"
 #include "sources/symbolize/table_symbolizer.h"
 
 #include <errno.h>
 
-/* Samples reach the collector sooner than this. */
+/* The longest that a sample takes to reach the collector. */
 #define SAMPLE_DELAY (2 * SECOND)
 #define FIRST_PAUSE (500 * MILLISECOND)
 #define LONGEST_PAUSE (30 * SECOND)
@@ -88,7 +88,7 @@ static int open_again(struct table_symbolizer *self, int (*way)(struct mapped_op
 	return way(&request);
 }
 
-/* A process that goes on running a file after its date has changed is running its new contents. */
+/* A process that goes on running a file after its mtime has changed is running its new contents. */
 static bool has_outlived_change(struct table_symbolizer *self, const struct file_stat *stat)
 {
 	if (stat->changed + SAMPLE_DELAY > symbolizer_user(self).time)
@@ -147,8 +147,8 @@ static struct symbols *explain(const struct table_symbolizer *self, enum open_re
 	switch (result) {
 	case GONE:
 		return symbols_missing("gone",
-				       "%s is deleted or out of request, so it has no names%s",
-				       name, remedy);
+				       "%s is deleted or out of reach, so it has no names%s", name,
+				       remedy);
 	case OVERWRITTEN:
 		return symbols_missing("overwritten",
 				       "%s changed on disk before its names were read", name);
@@ -231,7 +231,7 @@ static bool has_changed(struct table_symbolizer *self)
 			  (!symbolizer_symbols(self) || symbolizer_has_debug_names(self, &elf));
 	const uint64_t spent = clock_read(CLOCK_THREAD_CPUTIME_ID) - began;
 
-	/* Without names, each new process is a new chance. */
+	/* With no table, check at every update: a new process may make the file reachable. */
 	live->pause = symbolizer_symbols(self) ? MIN(2 * live->pause, LONGEST_PAUSE) : 0;
 	live->next_check = clock_now() + MAX(live->pause, IDLE_PER_BUSY * spent);
 	return news;

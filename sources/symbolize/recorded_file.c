@@ -1,4 +1,5 @@
-/* A file that a recording names. What lies at its path today is believed only on evidence. */
+/* A file that a recording names. The file at its path today is used only if it is shown to be the
+ * same. */
 #include "sources/symbolize/files/mapped_open.h"
 #include "sources/symbolize/table_symbolizer.h"
 

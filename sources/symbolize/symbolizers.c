@@ -158,7 +158,8 @@ void symbolizers_note_recorded_time(struct symbolizers *symbolizers, uint64_t ti
 {
 	struct provenance *provenance = &symbolizers->state->provenance;
 
-	/* perf's own clock is not steered either, and starts a little before this one. */
+	/* Like CLOCK_MONOTONIC_RAW, perf's clock is not adjusted by NTP. It starts a little
+	 * earlier. */
 	if (!wall_offset && provenance->this_boot)
 		wall_offset = (int64_t)(wall_now() - clock_read(CLOCK_MONOTONIC_RAW));
 	if (wall_offset && time)

@@ -7,7 +7,7 @@
 #include "sources/symbolize/disasm/instructions.h"
 #include "sources/symbolize/dwarf/lines.h"
 #include "sources/symbolize/files/mapped_open.h"
-#include "sources/symbolize/jit/java.h"
+#include "sources/symbolize/jit/runtimes.h"
 
 #include <assert.h>
 #include <limits.h>

@@ -72,7 +72,7 @@ struct table_class {
 	/* Whether load would now give something new. */
 	bool (*has_changed)(struct table_symbolizer *self);
 	void (*unload)(struct table_symbolizer *self);
-	/* The very file that was mapped, or the vDSO. */
+	/* The file that was mapped, or the vDSO. */
 	bool (*open_code)(struct table_symbolizer *self, struct elf_file *file);
 	/* For when the process has gone: an O_PATH descriptor, OWN_ROOT or -1. */
 	int (*open_root)(struct table_symbolizer *self);

@@ -4,7 +4,6 @@
 #include "core/base/text.h"
 #include "tui/cli/option_values.h"
 #include "tui/cli/usage.h"
-#include "tui/reports/columns.h"
 
 #include <limits.h>
 #include <sys/stat.h>
@@ -315,7 +314,7 @@ static void check_recording(struct options *options)
 /* Fills in what the options imply. Exits with one line if they contradict each other. */
 static void options_complete(struct options *options)
 {
-	const unsigned wait_keys = KEY_BIT(KEY_REASON) | KEY_BIT(KEY_WAKER);
+	const unsigned wait_keys = keys_of(KEY_OF_WAIT);
 
 	if (options->capture.rate.frequency && options->capture.rate.period)
 		usage_fail("'-F' and '-c' both set the rate; give one of them");
@@ -339,17 +338,16 @@ static void options_complete(struct options *options)
 			    (options->batch && options->recording);
 }
 
-/* Appends the other sort keys to the help for -s. Those from KEY_ADDRESS on are the screen's own.
- */
+/* Appends the other sort keys to the help for -s. */
 static char *filter_help(int flag, const char *text, UNUSED void *input)
 {
 	char *help = mem_strdup(text);
 
-	for (enum key key = 0; flag == 's' && key < KEY_ADDRESS; key++)
-		if (key != KEY_DSO && key != KEY_SYMBOL) {
+	for (enum key key = 0; flag == 's' && key < KEY_COUNT; key++)
+		if (!key_table[key].internal && key != KEY_DSO && key != KEY_SYMBOL) {
 			autofree char *shorter = help;
 
-			help = mem_printf("%s %s", shorter, key_column(key)->field);
+			help = mem_printf("%s %s", shorter, key_table[key].name);
 		}
 	return help;
 }

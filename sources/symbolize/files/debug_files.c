@@ -59,7 +59,7 @@ static uint32_t checksum_of(struct window window)
 	return checksum;
 }
 
-/* An unstripped copy needs neither a build id nor a link to show what it is. */
+/* An unstripped copy matches by its .text, with no build id or debug link. */
 static bool has_same_code(const struct layout *a, const struct layout *b)
 {
 	const struct section *ours = layout_named(a, ".text"), *theirs = layout_named(b, ".text");
@@ -183,7 +183,7 @@ static bool try_caches(struct debug_lookup *lookup)
 		if (path && try_path(lookup, "%s", path))
 			return true;
 	}
-	return search->fetched && try_path(lookup, "%s", search->fetched);
+	return search->downloaded && try_path(lookup, "%s", search->downloaded);
 }
 
 static void read_link(struct debug_lookup *lookup, const struct layout *code)

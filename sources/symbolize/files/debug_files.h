@@ -1,4 +1,4 @@
-/* Finds the files that hold what stripping took away, and believes only those that match. */
+/* Finds separate debug files, and accepts only those that match the binary. */
 #pragma once
 
 #include "sources/symbolize/elf/layout.h"
@@ -15,7 +15,7 @@ struct debug_search {
 	struct build_id build_id;
 	const struct layout *code; /* the mapped file; NULL if it is not at hand */
 	const char *path;	   /* as it was mapped; or NULL */
-	const char *fetched;	   /* what debuginfod gave; or NULL */
+	const char *downloaded;	   /* what debuginfod gave; or NULL */
 	const char *symfs;	   /* or NULL */
 	int root;		   /* a handle on the process's root, if it is not ptop's; or -1 */
 	bool recorded;		   /* perf's cache is searched too */

@@ -9,7 +9,7 @@
 
 enum {
 	CACHE_LIMIT = 256,
-	SHARE_OF_DESCRIPTORS = 8, /* one in that many: the perf events need them more */
+	SHARE_OF_DESCRIPTORS = 8, /* use at most an eighth; perf events need the rest */
 };
 
 void fd_cache_init(struct fd_cache *fd_cache)
@@ -25,7 +25,7 @@ void fd_cache_init(struct fd_cache *fd_cache)
 }
 
 /* Returns its descriptor, or -1. Closing a deleted file can be slow, so do that unlocked. */
-static int take_out(struct fd_cache *fd_cache, struct cached_fd *entry)
+static int unlink_entry(struct fd_cache *fd_cache, struct cached_fd *entry)
 {
 	if (!entry->newer)
 		return -1;
@@ -36,7 +36,7 @@ static int take_out(struct fd_cache *fd_cache, struct cached_fd *entry)
 	return entry->fd;
 }
 
-static void put_in(struct fd_cache *fd_cache, struct cached_fd *entry, int fd)
+static void link_entry(struct fd_cache *fd_cache, struct cached_fd *entry, int fd)
 {
 	if (fd < 0)
 		return;
@@ -56,9 +56,9 @@ static int take_expired(struct fd_cache *fd_cache, uint64_t now)
 	while (fd < 0 && fd_cache->count && fd_cache->ends.newer->expires < now) {
 		struct cached_fd *oldest = fd_cache->ends.newer;
 
-		fd = take_out(fd_cache, oldest);
+		fd = unlink_entry(fd_cache, oldest);
 		if (oldest->pinned)
-			put_in(fd_cache, oldest, take_fd(&fd));
+			link_entry(fd_cache, oldest, take_fd(&fd));
 	}
 	pthread_mutex_unlock(&fd_cache->lock);
 	return fd;
@@ -74,11 +74,11 @@ void fd_cache_set(struct fd_cache *fd_cache, struct cached_fd *entry, int fd)
 {
 	pthread_mutex_lock(&fd_cache->lock);
 
-	autoclose int dropped = take_out(fd_cache, entry);
+	autoclose int dropped = unlink_entry(fd_cache, entry);
 
-	put_in(fd_cache, entry, fd);
+	link_entry(fd_cache, entry, fd);
 	if (fd_cache->count > fd_cache->limit)
-		dropped = take_out(fd_cache, fd_cache->ends.newer);
+		dropped = unlink_entry(fd_cache, fd_cache->ends.newer);
 	pthread_mutex_unlock(&fd_cache->lock);
 	(void)dropped;
 }
@@ -87,9 +87,9 @@ bool fd_cache_renew(struct fd_cache *fd_cache, struct cached_fd *entry)
 {
 	pthread_mutex_lock(&fd_cache->lock);
 
-	const int fd = take_out(fd_cache, entry);
+	const int fd = unlink_entry(fd_cache, entry);
 
-	put_in(fd_cache, entry, fd);
+	link_entry(fd_cache, entry, fd);
 	pthread_mutex_unlock(&fd_cache->lock);
 	return fd >= 0;
 }
@@ -98,10 +98,10 @@ int fd_cache_open(struct fd_cache *fd_cache, struct cached_fd *entry)
 {
 	pthread_mutex_lock(&fd_cache->lock);
 
-	const int fd = take_out(fd_cache, entry),
+	const int fd = unlink_entry(fd_cache, entry),
 		  copy = fd < 0 ? -1 : fcntl(fd, F_DUPFD_CLOEXEC, 0);
 
-	put_in(fd_cache, entry, fd);
+	link_entry(fd_cache, entry, fd);
 	pthread_mutex_unlock(&fd_cache->lock);
 	return copy;
 }
@@ -110,10 +110,10 @@ bool fd_cache_stat(struct fd_cache *fd_cache, struct cached_fd *entry, struct fi
 {
 	pthread_mutex_lock(&fd_cache->lock);
 
-	const int fd = take_out(fd_cache, entry);
+	const int fd = unlink_entry(fd_cache, entry);
 	const bool known = handle_stat(fd, stat);
 
-	put_in(fd_cache, entry, fd);
+	link_entry(fd_cache, entry, fd);
 	pthread_mutex_unlock(&fd_cache->lock);
 	return known;
 }

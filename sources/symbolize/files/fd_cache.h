@@ -1,5 +1,5 @@
 /*
- * Descriptors that keep files within reach after their processes have gone. They also keep mounts
+ * Descriptors that keep files reachable after their processes have gone. They also keep mounts
  * busy and deleted files on disk, so there are few of them and they soon expire. Any thread.
  */
 #pragma once
@@ -13,12 +13,12 @@ struct cached_fd {
 	struct cached_fd *older, *newer; /* NULL while it is empty */
 	int fd;
 	uint64_t expires;
-	_Atomic(bool) pinned; /* it does not expire, though it can still be crowded out */
+	_Atomic(bool) pinned; /* it does not expire, though it can still be evicted */
 };
 
 struct fd_cache {
 	pthread_mutex_t lock;
-	struct cached_fd ends; /* of the ring, which is in order of use */
+	struct cached_fd ends; /* the head of a circular list, in order of use */
 	size_t count, limit;
 };
 
@@ -31,6 +31,6 @@ void fd_cache_set(struct fd_cache *fd_cache, struct cached_fd *entry, int fd);
 bool fd_cache_renew(struct fd_cache *fd_cache, struct cached_fd *entry);
 /* Renews it and returns a descriptor to close; -1 if it is empty. */
 int fd_cache_open(struct fd_cache *fd_cache, struct cached_fd *entry);
-/* Renews it and tells of its file. False if it is empty. */
+/* Renews it and stats its file. False if it is empty. */
 bool fd_cache_stat(struct fd_cache *fd_cache, struct cached_fd *entry, struct file_stat *stat);
 bool fd_cache_is_empty(struct fd_cache *fd_cache, const struct cached_fd *entry);

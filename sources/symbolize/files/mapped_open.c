@@ -10,7 +10,7 @@
 #include <sys/stat.h>
 
 enum {
-	TWIN_LIMIT = 4096
+	ALIAS_LIMIT = 4096
 };
 
 struct mapping_search {
@@ -27,7 +27,8 @@ bool stat_on_device(const struct file_stat *stat, const struct file_id *id)
 bool stat_fits(const struct file_stat *stat, const struct file_id *id)
 {
 	/*
-	 * Such file systems make up devices, and overlayfs puts the layer in the inode's high bits.
+	 * Major 0 is a virtual device, which proves nothing, and overlayfs puts the layer in the
+	 * inode's high bits.
 	 */
 	if (stat->major == 0)
 		return (uint32_t)stat->inode == (uint32_t)id->inode;
@@ -48,7 +49,7 @@ bool generation_fits(int fd, const struct file_id *id)
 	return !generation || generation == (uint32_t)id->generation;
 }
 
-static uint64_t twin_key(const struct mapped_open *request)
+static uint64_t alias_key(const struct mapped_open *request)
 {
 	const struct file_id *id = &request->map->id;
 
@@ -67,10 +68,10 @@ static int verified(struct mapped_open *request, int found)
 
 	if (!is_regular(request, handle) || !stat_fits(&request->stat, &request->map->id))
 		return -1;
-	if (request->twin_devices && !stat_on_device(&request->stat, &request->map->id)) {
-		if (request->twin_devices->entries.count >= TWIN_LIMIT)
-			idmap_deinit(request->twin_devices);
-		idmap_put(request->twin_devices, twin_key(request));
+	if (request->device_aliases && !stat_on_device(&request->stat, &request->map->id)) {
+		if (request->device_aliases->entries.count >= ALIAS_LIMIT)
+			idmap_deinit(request->device_aliases);
+		idmap_put(request->device_aliases, alias_key(request));
 	}
 	return take_fd(&handle);
 }
@@ -165,11 +166,11 @@ static int by_path(struct mapped_open *request, const char *path)
 
 	if (handle >= 0)
 		return take_fd(&handle);
-	/* Nothing says that the process saw what ptop sees here, so the device must tell. */
+	/* The process may have had other mounts than ptop's, so the device must match too. */
 	handle = path_in_root(OWN_ROOT, path, flags);
 	if (is_regular(request, handle) && stat_fits(&request->stat, &request->map->id) &&
 	    (stat_on_device(&request->stat, &request->map->id) ||
-	     (request->twin_devices && idmap_find(request->twin_devices, twin_key(request)))))
+	     (request->device_aliases && idmap_find(request->device_aliases, alias_key(request)))))
 		return take_fd(&handle);
 	return -1;
 }
@@ -180,7 +181,7 @@ int open_mapped_file(struct mapped_open *request)
 	int handle = open_through_process(request);
 
 	/*
-	 * An inode number is soon reused, so a deleted file's path is not tried without its mark.
+	 * An inode number is soon reused, so a deleted file's path keeps its " (deleted)".
 	 */
 	if (handle < 0)
 		handle = by_path(request, path);

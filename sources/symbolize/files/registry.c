@@ -95,22 +95,22 @@ static bool is_overlay(struct file_registry *registry, int tid, uint64_t mount)
 }
 
 /* Each container sees the files of an image's layers on a device of its own. */
-static struct mapped_file *layer_twin(struct file_registry *registry,
-				      const struct mapped_open *request)
+static struct mapped_file *same_layer_file(struct file_registry *registry,
+					   const struct mapped_open *request)
 {
 	const struct file_stat *stat = &request->stat;
-	struct mapped_file *twin = idmap_pointer(&registry->by_stamp, stamp_of(stat));
+	struct mapped_file *same = idmap_pointer(&registry->by_stamp, stamp_of(stat));
 
-	return twin && stat->major == 0 && !stat_on_device(stat, &twin->id) &&
-			       twin->collector.stat.changed == stat->changed &&
+	return same && stat->major == 0 && !stat_on_device(stat, &same->id) &&
+			       same->collector.stat.changed == stat->changed &&
 			       is_overlay(registry, request->tid, stat->mount)
-		       ? twin
+		       ? same
 		       : NULL;
 }
 
 /* As by cp -p: only the ctime has moved, and neither a new name nor new rights explain it. */
-static bool is_quietly_overwritten(const struct mapped_file *file, const struct file_stat *now,
-				   const char *path)
+static bool is_overwritten_with_old_mtime(const struct mapped_file *file,
+					  const struct file_stat *now, const char *path)
 {
 	const struct file_stat *before = &file->collector.stat;
 
@@ -126,8 +126,8 @@ static struct mapped_file *version_of(struct file_registry *registry,
 	struct mapped_file *file = idmap_pointer(&registry->by_inode, inode_key(&id));
 
 	if (!file || !stamp_fits(file->id.stamp, stat))
-		file = layer_twin(registry, request);
-	if (file && is_quietly_overwritten(file, stat, request->map->path)) {
+		file = same_layer_file(registry, request);
+	if (file && is_overwritten_with_old_mtime(file, stat, request->map->path)) {
 		id.stamp |= (file->id.stamp + 1) & REVISION_MASK;
 		file = NULL;
 	}
@@ -145,7 +145,7 @@ static bool is_newer_than(const struct file_stat *stat, const struct record *rec
 	       stat->modified <= wall_now();
 }
 
-/* Most mappings are of files that are held already, which saves finding them again. */
+/* Most mappings are of files that are open already, which saves finding them again. */
 static bool is_unchanged(struct mapped_file *file, const struct record *record)
 {
 	struct file_stat stat;
@@ -170,13 +170,13 @@ static struct mapped_file *open_and_cache(struct file_registry *registry, struct
 					  struct mapped_file *known)
 {
 	struct mapped_open request = { record->pid, record->tid, &record->map,
-				       .twin_devices = &registry->twin_devices };
+				       .device_aliases = &registry->device_aliases };
 	autoclose int handle = open_mapped_file(&request);
 
 	if (handle < 0)
 		return NULL;
 	if (is_newer_than(&request.stat, record)) {
-		/* What was mapped is gone. Unless it was seen in time, no file is to match it. */
+		/* The file changed after it was mapped. Give a stamp that matches no file. */
 		record->map.id.stamp = REVISION_MASK;
 		return known && !is_newer_than(&known->collector.stat, record) ? known : NULL;
 	}
@@ -248,6 +248,6 @@ void registry_deinit(struct file_registry *registry)
 		mapped_file_release(entry->pointer);
 	idmap_deinit(&registry->by_inode);
 	idmap_deinit(&registry->by_stamp);
-	idmap_deinit(&registry->twin_devices);
+	idmap_deinit(&registry->device_aliases);
 	idmap_deinit(&registry->overlays);
 }

@@ -32,23 +32,23 @@ struct file_registry {
 	struct fd_cache *fd_cache;
 	struct idmap by_inode; /* the latest version of each */
 	struct idmap by_stamp; /* those of them that could be a layer of an overlay; borrowed */
-	struct idmap twin_devices;
+	struct idmap device_aliases;
 	struct idmap overlays; /* whether a mount is one */
 };
 
 /*
- * Takes hold of a mapping's file, and gives the record the identity that this version has by
- * whatever way it is found. Its path then lasts until the next sweep.
+ * Opens and caches a mapping's file, and gives the record this version's canonical identity.
+ * Its path then lasts until the next sweep.
  */
 void registry_note(struct file_registry *registry, struct record *record);
 /* The file of an identity that registry_note gave, with a reference. Never NULL. */
 struct mapped_file *registry_find(struct file_registry *registry, const struct file_id *id);
-/* Forgets the files that are neither held nor used. */
+/* Forgets the files that are neither cached nor used. */
 void registry_sweep(struct file_registry *registry);
 void registry_deinit(struct file_registry *registry);
 
 void mapped_file_release(struct mapped_file *file);
 
 uint64_t stamp_of(const struct file_stat *stat);
-/* Whether a file with these stat may still be the version with that stamp. */
+/* Whether a file with this stat may still be the version with that stamp. */
 bool stamp_fits(uint64_t stamp, const struct file_stat *stat);

@@ -10,7 +10,8 @@ struct codes {
 	bool all_inherited, full;
 };
 
-/* Starts an empty one as a copy of the other, which it settles. Its own names will come first. */
+/* Starts an empty one as a copy of the other, which it settles. Names that are added later take
+ * precedence. */
 void codes_inherit(struct codes *codes, struct codes *from);
 void codes_add(struct codes *codes, const struct new_symbol *symbol);
 /* Whether the settled table ends with this very code at its address. */

@@ -1,5 +1,5 @@
 /*
- * What it takes to find a process's JIT files, gathered while the process is still there. The
+ * What is needed to find a process's JIT files, gathered while the process is still there. The
  * table of owners, by pid, is the collector's.
  */
 #pragma once
@@ -20,7 +20,7 @@ struct code_owner {
 
 	struct {
 		uint64_t text_start, text_end; /* of its program */
-		bool stale;		       /* it may have run another, or its pid be reused */
+		bool stale; /* it may have run exec, or its pid may have been reused */
 	} collector;
 };
 

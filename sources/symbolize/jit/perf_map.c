@@ -83,7 +83,7 @@ static uint32_t birth(const struct perf_map *map, uint64_t written, uint64_t byt
 
 	if (map->looked)
 		return clock_tick(MAX(written - age, map->looked));
-	/* At the first look most lines are history, but the last may have replaced sampled code. */
+	/* At the first read most lines are old, but the last may have replaced sampled code. */
 	return age < SECOND && clock_tick(written - age) ? clock_tick(written - age) - (age > 0)
 							 : 0;
 }

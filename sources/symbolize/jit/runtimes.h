@@ -1,8 +1,13 @@
-/* How to make each runtime name the code that it generates. */
+/* What ptop knows about the runtimes that generate code. */
 #pragma once
 
-#include <stdbool.h>
+#include "core/base/notices.h"
+#include "core/unwind/cfi.h"
 
-bool runtime_is_java(int pid);
-/* Advice, to be freed, for a process with no map. Its program or a library tells the runtime. */
+/* How to get a map from a process that has none, to be freed. Its files identify the runtime. */
 char *runtime_advice(int pid, int inner_pid);
+/*
+ * A JVM's compiled methods have no CFI, and no frame pointer unless it is told to keep one. For
+ * such a JVM, posts a notice and gives CFI that ends a stack there. NULL for any other process.
+ */
+struct cfi_table *java_open_cfi(int pid, struct notices *notices);

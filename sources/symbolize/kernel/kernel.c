@@ -105,7 +105,7 @@ void kernel_poll(struct kernel *kernel, uint64_t since, bool announced, struct r
 	kernel->collector.last_poll = now;
 
 	const bool due = modules_are_due(kernel, now);
-	/* A module's range is generous, so the programs inside it are put again. */
+	/* A module's range may cover BPF programs, so they are mapped again over it. */
 	const bool covered = due && follow_modules(kernel, since, sink);
 
 	pthread_mutex_lock(&kernel->lock);

@@ -28,7 +28,7 @@ static void retire(struct programs *programs, uint64_t start)
 	}
 }
 
-/* Those that have gone still name old samples, up to a point. */
+/* Unloaded programs are kept to name old samples, up to GONE_LIMIT of them. */
 static void forget_oldest(struct programs *programs)
 {
 	size_t kept = 0, dropped = 0;

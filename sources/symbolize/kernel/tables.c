@@ -27,7 +27,7 @@ static const char *after_any(const struct kallsyms_line *line, const char (*pref
 	return rest;
 }
 
-/* Beside the code between __cpuidle_text_start and its end. */
+/* In addition to the code between __cpuidle_text_start and its end. */
 static bool is_idle_loop(const struct kallsyms_line *line)
 {
 	static const char prefixes[][PREFIX_SIZE] = {

@@ -14,7 +14,7 @@ struct listed_code {
 	char *name;
 };
 
-/* Set the wishes, and leave the rest zeroed. */
+/* Set the first four fields, and leave the rest zeroed. */
 struct kernel_tables {
 	bool with_kernel; /* else only the modules and BPF are wanted */
 	bool with_variables;
