@@ -14,7 +14,7 @@
 
 /* One sample on its way into a cell. */
 struct sample_context {
-	struct code_finder finder;
+	struct cfi_finder finder;
 	struct aggregator *aggregator;
 	const struct record *record;
 	struct task *task;
@@ -129,7 +129,7 @@ static uint64_t offset_in(const struct mapping *mapping, uint64_t address)
 	return address - mapping->start + mapping->offset;
 }
 
-static enum code_place find_cfi(struct code_finder *finder, uint64_t address,
+static enum cfi_lookup find_cfi(struct cfi_finder *finder, uint64_t address,
 				struct cfi_table **table, uint64_t *offset)
 {
 	struct sample_context *context = CONTAINER_OF(finder, struct sample_context, finder);

@@ -14,7 +14,7 @@ enum {
 
 struct unwind_state {
 	const struct record_sample *sample;
-	struct code_finder *finder;
+	struct cfi_finder *finder;
 	enum user_abi abi;
 	struct stack_dump stack;
 	uint64_t *addresses;
@@ -40,7 +40,7 @@ static bool find_row(struct unwind_state *state, uint64_t address)
 {
 	struct cfi_table *table = NULL;
 	uint64_t offset = 0;
-	const enum code_place found = state->finder->find(state->finder, address, &table, &offset);
+	const enum cfi_lookup found = state->finder->find(state->finder, address, &table, &offset);
 
 	state->pending |= found == CODE_PENDING;
 	if (found != CODE_MAPPED)
@@ -369,7 +369,7 @@ static bool unwind_callchain(struct unwind_state *state, uint64_t leaf)
 	       state->row->kind == FRAME_OUTERMOST;
 }
 
-enum unwind_result unwind_user_stack(const struct record_sample *sample, struct code_finder *finder,
+enum unwind_result unwind_user_stack(const struct record_sample *sample, struct cfi_finder *finder,
 				     uint64_t addresses[STACK_DEPTH_LIMIT], size_t *depth)
 {
 	const struct user_state *user = sample->user;

@@ -8,15 +8,15 @@ enum {
 	STACK_DEPTH_LIMIT = 512
 };
 
-enum code_place {
+enum cfi_lookup {
 	CODE_UNMAPPED, /* or not executable */
 	CODE_MAPPED,   /* the table is set, or NULL if the DSO has no CFI */
 	CODE_PENDING,  /* the DSO's CFI is being loaded */
 };
 
-struct code_finder {
+struct cfi_finder {
 	/* With NULL for the table and the offset, only checks that the address is executable. */
-	enum code_place (*find)(struct code_finder *finder, uint64_t address,
+	enum cfi_lookup (*find)(struct cfi_finder *finder, uint64_t address,
 				struct cfi_table **table, uint64_t *offset);
 };
 
@@ -31,5 +31,5 @@ enum unwind_result {
  * the kernel's frame-pointer callchain. A caller's address lies inside its call instruction. With
  * UNWIND_PENDING, the addresses are those found so far.
  */
-enum unwind_result unwind_user_stack(const struct record_sample *sample, struct code_finder *finder,
+enum unwind_result unwind_user_stack(const struct record_sample *sample, struct cfi_finder *finder,
 				     uint64_t addresses[STACK_DEPTH_LIMIT], size_t *depth);

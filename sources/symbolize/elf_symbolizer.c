@@ -16,9 +16,9 @@ static const char *downloaded_path(struct table_symbolizer *self, char *const *s
 }
 
 struct debug_search symbolizer_debug_search(struct table_symbolizer *self,
-					    const struct layout *code, enum debug_need need)
+					    const struct elf_layout *code, enum debug_need need)
 {
-	const struct symbolizers_options *options = &self->state->options;
+	const struct symbolizers_options *options = &self->shared->options;
 	autoclose int root = options->recorded ? -1 : symbolizer_open_root(self);
 
 	return (struct debug_search){
@@ -33,7 +33,7 @@ struct debug_search symbolizer_debug_search(struct table_symbolizer *self,
 	};
 }
 
-static bool is_cut_short(const struct layout *code)
+static bool is_cut_short(const struct elf_layout *code)
 {
 	array_each(load, &code->segments)
 		if (load->p_type == PT_LOAD && load->p_offset + load->p_filesz > code->file->size)
@@ -69,9 +69,9 @@ static char *advise(const struct table_symbolizer *self, const struct symbols *s
 /* A .symtab that `strip -x` has thinned out is one reason to look even if the file has one. */
 static bool open_debug_names(struct debug_search *search, struct elf_file *file)
 {
-	const struct layout *code = search->code;
+	const struct elf_layout *code = search->code;
 
-	return !(layout_typed(code, SHT_SYMTAB) && layout_has_dwarf(code)) &&
+	return !(layout_section_by_type(code, SHT_SYMTAB) && layout_has_dwarf(code)) &&
 	       debug_file_open(search, file);
 }
 
@@ -79,12 +79,12 @@ struct symbols *symbolizer_read_elf(struct table_symbolizer *self, const struct 
 				    unsigned flags, bool *complete)
 {
 	const bool with_variables = flags & LOAD_VARIABLES;
-	autolayout struct layout code = layout_read(file);
+	autolayout struct elf_layout code = layout_read(file);
 	CLEANUP(debug_search_deinit)
 	struct debug_search search = symbolizer_debug_search(self, &code, NEED_NAMES);
 	CLEANUP(elf_file_close) struct elf_file debug_file = {};
 	const bool has_debug = open_debug_names(&search, &debug_file);
-	autolayout struct layout debug = layout_read(&debug_file);
+	autolayout struct elf_layout debug = layout_read(&debug_file);
 	/* The build id shows whether names are later read from this very file. */
 	const bool leave_names = !(flags & LOAD_ALL_NAMES) && !with_variables && !has_debug &&
 				 code.build_id.size && symbol_table_is_large(&code);
@@ -111,7 +111,7 @@ bool symbolizer_read_names(void *context, struct idmap *names)
 	if (!symbolizer_open_code(self, &file) || !handle_stat(file.fd, &before))
 		return false;
 
-	autolayout struct layout code = layout_read(&file);
+	autolayout struct elf_layout code = layout_read(&file);
 
 	if (!build_id_equal(&code.build_id, &self->frames.symbols->info.build_id) ||
 	    stamp_of(&before) != self->stamp)
@@ -120,7 +120,7 @@ bool symbolizer_read_names(void *context, struct idmap *names)
 	return handle_stat(file.fd, &after) && stamp_of(&after) == self->stamp;
 }
 
-static bool open_debug(struct table_symbolizer *self, const struct layout *code,
+static bool open_debug(struct table_symbolizer *self, const struct elf_layout *code,
 		       enum debug_need need, struct elf_file *file)
 {
 	CLEANUP(debug_search_deinit)
@@ -131,7 +131,7 @@ static bool open_debug(struct table_symbolizer *self, const struct layout *code,
 
 bool symbolizer_has_debug_names(struct table_symbolizer *self, const struct elf_file *file)
 {
-	autolayout struct layout code = layout_read(file);
+	autolayout struct elf_layout code = layout_read(file);
 	CLEANUP(elf_file_close) struct elf_file debug = {};
 
 	return open_debug(self, &code, NEED_NAMES, &debug);
@@ -145,7 +145,7 @@ bool symbolizer_open_debug(struct table_symbolizer *self, struct elf_file *file)
 	if (!symbolizer_open_code(self, &own))
 		return self->class->open_code && open_debug(self, NULL, NEED_DWARF, file);
 
-	autolayout struct layout code = layout_read(&own);
+	autolayout struct elf_layout code = layout_read(&own);
 
 	if (layout_has_dwarf(&code)) {
 		*file = own;
@@ -188,7 +188,7 @@ static struct build_id own_build_id(struct table_symbolizer *self)
 	if (!symbolizer_open_code(self, &file))
 		return self->map.id.build_id;
 
-	autolayout struct layout code = layout_read(&file);
+	autolayout struct elf_layout code = layout_read(&file);
 
 	return code.build_id;
 }
@@ -196,7 +196,7 @@ static struct build_id own_build_id(struct table_symbolizer *self)
 static void fetch_supplement(struct table_symbolizer *self, const struct download *download,
 			     const struct elf_file *debug)
 {
-	autolayout struct layout layout = layout_read(debug);
+	autolayout struct elf_layout layout = layout_read(debug);
 	CLEANUP(elf_file_close) struct elf_file supplement = {};
 	struct build_id id;
 	autofree char *link = debug_supplement_link(&layout, &id);
@@ -207,7 +207,7 @@ static void fetch_supplement(struct table_symbolizer *self, const struct downloa
 
 bool symbolizer_download(struct table_symbolizer *self, const _Atomic(bool) *cancelled)
 {
-	const struct download download = { symbolizer_name(self), self->state->options.notices,
+	const struct download download = { symbolizer_name(self), self->shared->options.notices,
 					   cancelled };
 	CLEANUP(elf_file_close) struct elf_file debug = {};
 

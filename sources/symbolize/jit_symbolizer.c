@@ -57,7 +57,7 @@ static struct jit_symbolizer *parent_of(const struct jit_symbolizer *jit)
 
 static bool is_recorded(const struct jit_symbolizer *jit)
 {
-	return jit->base.state->options.recorded;
+	return jit->base.shared->options.recorded;
 }
 
 static bool has_exited(const struct jit_symbolizer *jit)
@@ -67,15 +67,15 @@ static bool has_exited(const struct jit_symbolizer *jit)
 
 static void open_jit(struct table_symbolizer *self)
 {
-	struct symbolizers_state *state = self->state;
+	struct symbolizers *shared = self->shared;
 	struct jit_symbolizer *jit = jit_of(self);
 	const struct last_user *user = &self->user;
 
 	if (is_recorded(jit)) {
-		jit->owner = owner_create(&state->fd_cache, user->pid);
+		jit->owner = owner_create(&shared->fd_cache, user->pid);
 		return;
 	}
-	jit->owner = owners_note(&state->owners, &state->fd_cache, user->pid, user->tid);
+	jit->owner = owners_note(&shared->owners, &shared->fd_cache, user->pid, user->tid);
 	jit->owner->references++;
 	jit->owner->new_dump = true;
 }
@@ -96,7 +96,7 @@ static void close_jit(struct table_symbolizer *self)
 {
 	struct jit_symbolizer *jit = jit_of(self);
 
-	fd_cache_set(&self->state->fd_cache, &jit->map_handle, -1);
+	fd_cache_set(&self->shared->fd_cache, &jit->map_handle, -1);
 	owner_release(jit->owner);
 	unload(self);
 	free(jit->map_path);
@@ -172,17 +172,17 @@ static int find_map_in(struct jit_symbolizer *jit, int root, int pid, struct fil
 
 static int find_map(struct jit_symbolizer *jit, struct file_stat *stat)
 {
-	const struct symbolizers_state *state = jit->base.state;
+	const struct symbolizers *shared = jit->base.shared;
 	const struct code_owner *owner = jit->owner;
 
-	if (is_recorded(jit) && !state->options.symfs && !state->provenance.this_boot)
+	if (is_recorded(jit) && !shared->options.symfs && !shared->provenance.this_boot)
 		return -1;
 
 	autoclose const int root = symbolizer_open_root(&jit->base);
 	int handle = find_map_in(jit, root, owner->inner_pid, stat);
 
 	if (handle < 0 &&
-	    (is_recorded(jit) ? state->provenance.this_boot
+	    (is_recorded(jit) ? shared->provenance.this_boot
 			      : !owner->in_own_root || owner->inner_pid != owner->pid))
 		handle = find_map_in(jit, OWN_ROOT, owner->pid, stat);
 	if (handle >= 0)
@@ -201,7 +201,7 @@ static void read_map(struct jit_symbolizer *jit)
 	if (handle >= 0 && stamp_of(&stat) != jit->map_stamp) {
 		autoclose const int fd = handle_read(handle);
 		const struct elf_file file = { fd, .size = stat.size };
-		autowindow struct window text = window_on_file(&file, 0, stat.size);
+		autowindow struct file_window text = window_on_file(&file, 0, stat.size);
 		const uint64_t written = monotonic_time_of(stat.modified);
 		/* A buffer that was flushed because it was full ends in the middle of a line. */
 		const bool finished =
@@ -252,7 +252,7 @@ static void read_dump(struct jit_symbolizer *jit)
 
 	autoclose const int fd = handle_read(handle);
 	const struct elf_file file = { fd, .size = stat.size };
-	autowindow struct window records = window_on_file(&file, 0, stat.size);
+	autowindow struct file_window records = window_on_file(&file, 0, stat.size);
 
 	jitdump_read(&jit->dump, &records, clock_now(), &jit->codes);
 }

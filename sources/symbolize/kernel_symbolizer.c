@@ -38,9 +38,9 @@ static const char *anchor_of(struct kernel *kernel, uint64_t *address)
 }
 
 /* The kernel's own names never change, so they are read again only to add the variables. */
-static void read_running(const struct symbolizers_state *state, bool with_variables)
+static void read_running(const struct symbolizers *shared, bool with_variables)
 {
-	struct kernel *kernel = state->kernel;
+	struct kernel *kernel = shared->kernel;
 	struct kernel_tables *old = &kernel->loader.tables;
 	uint64_t address;
 	struct kernel_tables tables = {
@@ -57,21 +57,21 @@ static void read_running(const struct symbolizers_state *state, bool with_variab
 	}
 	kernel_tables_deinit(old);
 	*old = tables;
-	if (state->options.recorded)
+	if (shared->options.recorded)
 		return;
 	pthread_mutex_lock(&kernel->lock);
 	kernel->programs_unmapped |= programs_merge(&kernel->programs, old) > 0;
 	pthread_mutex_unlock(&kernel->lock);
 }
 
-static const struct kernel_tables *running_tables(const struct symbolizers_state *state,
+static const struct kernel_tables *running_tables(const struct symbolizers *shared,
 						  bool with_variables, uint64_t not_before)
 {
-	const struct kernel *kernel = state->kernel;
+	const struct kernel *kernel = shared->kernel;
 
 	if (kernel->loader.read_time <= not_before ||
 	    (with_variables && !kernel->loader.tables.with_variables))
-		read_running(state, with_variables);
+		read_running(shared, with_variables);
 	return &kernel->loader.tables;
 }
 
@@ -127,7 +127,7 @@ static struct symbols *anchored(const struct table_symbolizer *self,
 	const bool has_build_id = self->map.id.build_id.size;
 	uint64_t recorded;
 
-	anchor_of(self->state->kernel, &recorded);
+	anchor_of(self->shared->kernel, &recorded);
 	if (!recorded || !tables->anchor_address ||
 	    (!has_build_id && recorded != tables->anchor_address))
 		return NULL;
@@ -145,7 +145,7 @@ static struct symbols *load_cached(const struct table_symbolizer *self, bool wit
 	uint64_t address;
 	CLEANUP(kernel_tables_deinit)
 	struct kernel_tables tables = { true, with_variables,
-					.anchor = anchor_of(self->state->kernel, &address) };
+					.anchor = anchor_of(self->shared->kernel, &address) };
 	struct symbols *symbols =
 		path && !read_tables(&tables, path) ? anchored(self, &tables) : NULL;
 
@@ -162,23 +162,23 @@ static bool is_running(const struct table_symbolizer *self, const struct build_i
 	const struct build_id *recorded = &self->map.id.build_id;
 
 	return recorded->size ? build_id_equal(recorded, running)
-			      : self->state->provenance.this_boot;
+			      : self->shared->provenance.this_boot;
 }
 
 static struct symbols *load_kernel(struct table_symbolizer *self, unsigned flags)
 {
 	const bool with_variables = flags & LOAD_VARIABLES;
-	const struct symbolizers_state *state = self->state;
+	const struct symbolizers *shared = self->shared;
 	const struct build_id running = running_build_id(NULL);
 
-	if (state->options.recorded && !is_running(self, &running))
+	if (shared->options.recorded && !is_running(self, &running))
 		return load_cached(self, with_variables);
 
-	const struct kernel_tables *tables = running_tables(state, with_variables, 0);
-	struct symbols *symbols = explain(tables, state->kernel->loader.error);
+	const struct kernel_tables *tables = running_tables(shared, with_variables, 0);
+	struct symbols *symbols = explain(tables, shared->kernel->loader.error);
 
 	if (!symbols)
-		symbols = state->options.recorded
+		symbols = shared->options.recorded
 				  ? anchored(self, tables)
 				  : symbols_of(tables->functions, tables->variables);
 	if (!symbols)
@@ -190,10 +190,10 @@ static struct symbols *load_kernel(struct table_symbolizer *self, unsigned flags
 /* Where the module that was sampled is loaded now; 0 if it is not. */
 static uint64_t loaded_start(const struct table_symbolizer *self, const struct build_id *running)
 {
-	const bool movable = self->state->options.recorded && self->map.id.build_id.size;
+	const bool movable = self->shared->options.recorded && self->map.id.build_id.size;
 	struct modules modules = {};
 
-	if (self->state->options.recorded && !is_running(self, running))
+	if (self->shared->options.recorded && !is_running(self, running))
 		return 0;
 	modules_read(&modules);
 
@@ -207,19 +207,19 @@ static uint64_t loaded_start(const struct table_symbolizer *self, const struct b
 
 static struct symbols *load_module(struct table_symbolizer *self, unsigned flags)
 {
-	const struct symbolizers_state *state = self->state;
+	const struct symbolizers *shared = self->shared;
 	const char *name = self->map.path;
 	const struct build_id running = *name ? running_build_id(name) : (struct build_id){};
 	const uint64_t start = loaded_start(self, &running);
 
-	if (!start && state->options.recorded)
+	if (!start && shared->options.recorded)
 		return symbols_missing("other build",
 				       "%s has no names: the recorded one is not loaded here",
 				       name);
 
 	/* A live module's stamp is the time at which it was found. */
 	const struct kernel_tables *tables =
-		running_tables(state, flags & LOAD_VARIABLES, self->map.id.stamp);
+		running_tables(shared, flags & LOAD_VARIABLES, self->map.id.stamp);
 	const struct module_table *module = kernel_tables_module(tables, name);
 	struct symbol first;
 
@@ -229,7 +229,7 @@ static struct symbols *load_module(struct table_symbolizer *self, unsigned flags
 	struct symbols *symbols = symbols_of(module->functions, module->variables);
 
 	symbols->info.build_id = running;
-	if (state->options.recorded && self->map.id.build_id.size)
+	if (shared->options.recorded && self->map.id.build_id.size)
 		shift(symbols, self->map.start, start);
 	return symbols;
 }
@@ -237,26 +237,26 @@ static struct symbols *load_module(struct table_symbolizer *self, unsigned flags
 /* A module is listed a moment before its symbols are. */
 static bool module_has_changed(struct table_symbolizer *self)
 {
-	const struct symbolizers_state *state = self->state;
+	const struct symbolizers *shared = self->shared;
 
-	if (symbolizer_symbols(self) || state->options.recorded ||
-	    clock_now() < state->kernel->loader.read_time + REREAD_PAUSE ||
+	if (symbolizer_symbols(self) || shared->options.recorded ||
+	    clock_now() < shared->kernel->loader.read_time + REREAD_PAUSE ||
 	    !loaded_start(self, NULL))
 		return false;
-	read_running(state, false);
+	read_running(shared, false);
 	return true;
 }
 
 static bool bpf_has_changed(struct table_symbolizer *self)
 {
-	struct kernel *kernel = self->state->kernel;
+	struct kernel *kernel = self->shared->kernel;
 	const uint64_t read_time = kernel->loader.read_time;
 
 	pthread_mutex_lock(&kernel->lock);
 	if (programs_have_cut_names(&kernel->programs) &&
 	    (!read_time || clock_now() >= read_time + REREAD_PAUSE)) {
 		pthread_mutex_unlock(&kernel->lock);
-		read_running(self->state, false);
+		read_running(self->shared, false);
 		pthread_mutex_lock(&kernel->lock);
 	}
 	const bool news = kernel->programs.changes !=
@@ -268,9 +268,9 @@ static bool bpf_has_changed(struct table_symbolizer *self)
 
 static struct symbols *load_bpf(struct table_symbolizer *self, unsigned flags UNUSED)
 {
-	struct kernel *kernel = self->state->kernel;
+	struct kernel *kernel = self->shared->kernel;
 	struct symbols *symbols =
-		symbols_create(self->state->options.recorded ? "recording" : ORIGIN);
+		symbols_create(self->shared->options.recorded ? "recording" : ORIGIN);
 
 	bpf_has_changed(self);
 	pthread_mutex_lock(&kernel->lock);

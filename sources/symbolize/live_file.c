@@ -50,7 +50,7 @@ static void open_live(struct table_symbolizer *self)
 {
 	struct live_file *live = live_of(self);
 
-	live->file = registry_find(&self->state->files, &self->map.id);
+	live->file = registry_find(&self->shared->files, &self->map.id);
 	live->file->handle.pinned = true;
 	live->opened = wall_now();
 	renew_fds(self);

@@ -21,7 +21,7 @@ static bool is_unchanged_since(const struct file_stat *stat, uint64_t time)
 
 static bool open_by_inode(const struct table_symbolizer *self, struct elf_file *file)
 {
-	const struct provenance *provenance = &self->state->provenance;
+	const struct provenance *provenance = &self->shared->provenance;
 	const struct file_id *id = &self->map.id;
 	autoclose int fd =
 		id->inode && !provenance->other_host ? path_read(OWN_ROOT, self->map.path) : -1;

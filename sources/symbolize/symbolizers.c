@@ -16,40 +16,43 @@
 static struct symbolizer *open_symbolizer(struct symbolizer_factory *factory,
 					  const struct dso_user *user)
 {
-	return &table_symbolizer_open(CONTAINER_OF(factory, struct symbolizers, factory)->state,
-				      user)
+	return &table_symbolizer_open(CONTAINER_OF(factory, struct symbolizers, factory), user)
 			->base;
 }
 
-void symbolizers_init(struct symbolizers *symbolizers, const struct symbolizers_options *options)
+struct symbolizers *symbolizers_create(const struct symbolizers_options *options)
 {
-	struct symbolizers_state *state = symbolizers->state = NEW(struct symbolizers_state);
+	struct symbolizers *symbolizers = NEW(struct symbolizers);
 
 	symbolizers->factory.open = open_symbolizer;
-	state->options = *options;
-	state->options.symfs = mem_strdup(options->symfs);
-	state->provenance.ended = wall_now();
-	state->files.fd_cache = &state->fd_cache;
-	state->kernel = kernel_create();
-	fd_cache_init(&state->fd_cache);
+	symbolizers->options = *options;
+	symbolizers->options.symfs = mem_strdup(options->symfs);
+	symbolizers->provenance.ended = wall_now();
+	symbolizers->files.fd_cache = &symbolizers->fd_cache;
+	symbolizers->kernel = kernel_create();
+	fd_cache_init(&symbolizers->fd_cache);
+	return symbolizers;
 }
 
-void symbolizers_deinit(struct symbolizers *symbolizers)
+struct symbolizer_factory *symbolizers_factory(struct symbolizers *symbolizers)
 {
-	struct symbolizers_state *state = TAKE(symbolizers->state);
+	return &symbolizers->factory;
+}
 
-	if (!state)
+void symbolizers_destroy(struct symbolizers *symbolizers)
+{
+	if (!symbolizers)
 		return;
-	registry_deinit(&state->files);
-	owners_deinit(&state->owners);
-	kernel_destroy(state->kernel);
-	free((char *)state->options.symfs);
-	free(state);
+	registry_deinit(&symbolizers->files);
+	owners_deinit(&symbolizers->owners);
+	kernel_destroy(symbolizers->kernel);
+	free((char *)symbolizers->options.symfs);
+	free(symbolizers);
 }
 
-static struct code_owner *owner_of(struct symbolizers_state *state, const struct record *record)
+static struct code_owner *owner_of(struct symbolizers *symbolizers, const struct record *record)
 {
-	return owners_note(&state->owners, &state->fd_cache, record->pid, record->tid);
+	return owners_note(&symbolizers->owners, &symbolizers->fd_cache, record->pid, record->tid);
 }
 
 static bool fills_huge_pages(const struct record_map *map)
@@ -58,49 +61,48 @@ static bool fills_huge_pages(const struct record_map *map)
 }
 
 /* Reading a process's mappings costs too much to do for each page that a JIT compiler takes. */
-static bool note_moved_text(struct symbolizers_state *state, struct record *record)
+static bool note_moved_text(struct symbolizers *symbolizers, struct record *record)
 {
-	const struct code_owner *owner = owner_of(state, record);
+	const struct code_owner *owner = owner_of(symbolizers, record);
 	struct record_map *map = &record->map;
 	const bool likely =
 		map->start < owner->collector.text_end && map->end > owner->collector.text_start;
 
 	if ((!likely && !fills_huge_pages(map)) ||
-	    state->search_time > (likely ? LIKELY_SEARCH_TIME : UNLIKELY_SEARCH_TIME))
+	    symbolizers->search_time > (likely ? LIKELY_SEARCH_TIME : UNLIKELY_SEARCH_TIME))
 		return false;
 
 	const uint64_t began = clock_read(CLOCK_THREAD_CPUTIME_ID);
 	struct record neighbour;
-	const bool moved = moved_text_restore(record, &neighbour, state->moved_path);
+	const bool moved = moved_text_restore(record, &neighbour, symbolizers->moved_path);
 
-	state->search_time += clock_read(CLOCK_THREAD_CPUTIME_ID) - began;
+	symbolizers->search_time += clock_read(CLOCK_THREAD_CPUTIME_ID) - began;
 	if (moved) {
-		registry_note(&state->files, &neighbour);
+		registry_note(&symbolizers->files, &neighbour);
 		map->path = neighbour.map.path;
 		map->id = neighbour.map.id;
 	}
 	return moved;
 }
 
-static void note_file(struct symbolizers_state *state, struct record *record)
+static void note_file(struct symbolizers *symbolizers, struct record *record)
 {
 	/* It may be a file of hugetlbfs, made only to hold the text. */
 	if (text_ends_with(record->map.path, DELETED_MARK) && fills_huge_pages(&record->map) &&
-	    note_moved_text(state, record))
+	    note_moved_text(symbolizers, record))
 		return;
-	owners_invalidate(&state->owners, record->pid);
-	registry_note(&state->files, record);
+	owners_invalidate(&symbolizers->owners, record->pid);
+	registry_note(&symbolizers->files, record);
 }
 
 void symbolizers_note_mapping(struct symbolizers *symbolizers, struct record *record)
 {
-	struct symbolizers_state *state = symbolizers->state;
 	struct record_map *map = &record->map;
 
 	if (!(map->flags & MAPPING_EXEC) || !map->path)
 		return;
 	if (path_is_jitdump(map->path)) {
-		owner_note_dump(owner_of(state, record), record);
+		owner_note_dump(owner_of(symbolizers, record), record);
 		return;
 	}
 	/* Compilers that may not write to their code map a nameless file twice. */
@@ -110,36 +112,35 @@ void symbolizers_note_mapping(struct symbolizers *symbolizers, struct record *re
 		map->id = (struct file_id){};
 	}
 	if (path_is_anonymous(map->path))
-		note_moved_text(state, record);
+		note_moved_text(symbolizers, record);
 	else if (*map->path == '/')
-		note_file(state, record);
+		note_file(symbolizers, record);
 }
 
 void symbolizers_note_kernel_code(struct symbolizers *symbolizers,
 				  const struct perf_kernel_code *code, struct record_sink *sink)
 {
-	kernel_note_code(symbolizers->state->kernel, code, sink);
+	kernel_note_code(symbolizers->kernel, code, sink);
 }
 
 void symbolizers_poll(struct symbolizers *symbolizers, uint64_t since, bool announced,
 		      struct record_sink *sink)
 {
-	struct symbolizers_state *state = symbolizers->state;
 	const uint64_t now = clock_now();
 
-	kernel_poll(state->kernel, since, announced, sink);
-	if (now < state->next_sweep)
+	kernel_poll(symbolizers->kernel, since, announced, sink);
+	if (now < symbolizers->next_sweep)
 		return;
-	state->next_sweep = now + SWEEP_PERIOD;
-	state->search_time = 0;
-	fd_cache_expire(&state->fd_cache);
-	registry_sweep(&state->files);
-	owners_sweep(&state->owners);
+	symbolizers->next_sweep = now + SWEEP_PERIOD;
+	symbolizers->search_time = 0;
+	fd_cache_expire(&symbolizers->fd_cache);
+	registry_sweep(&symbolizers->files);
+	owners_sweep(&symbolizers->owners);
 }
 
 void symbolizers_note_origin(struct symbolizers *symbolizers, const struct recording_origin *origin)
 {
-	struct provenance *provenance = &symbolizers->state->provenance;
+	struct provenance *provenance = &symbolizers->provenance;
 	struct utsname own = {};
 
 	uname(&own);
@@ -156,7 +157,7 @@ void symbolizers_note_origin(struct symbolizers *symbolizers, const struct recor
 void symbolizers_note_recorded_time(struct symbolizers *symbolizers, uint64_t time,
 				    int64_t wall_offset)
 {
-	struct provenance *provenance = &symbolizers->state->provenance;
+	struct provenance *provenance = &symbolizers->provenance;
 
 	/* Like CLOCK_MONOTONIC_RAW, perf's clock is not adjusted by NTP. It starts a little
 	 * earlier. */
@@ -169,7 +170,7 @@ void symbolizers_note_recorded_time(struct symbolizers *symbolizers, uint64_t ti
 void symbolizers_note_kernel_anchor(struct symbolizers *symbolizers, const char *symbol,
 				    uint64_t address)
 {
-	kernel_note_anchor(symbolizers->state->kernel, symbol, address);
+	kernel_note_anchor(symbolizers->kernel, symbol, address);
 }
 
 struct symbolizer *symbolizers_open_path(struct symbolizers *symbolizers, const char *path,
@@ -189,7 +190,7 @@ struct symbolizer *symbolizers_open_path(struct symbolizers *symbolizers, const 
 	const struct file_id id = { stat.major, stat.minor, stat.inode, .stamp = stamp_of(&stat) };
 	const struct dso_user use = { DSO_FILE, NO_ID, NO_ID,
 				      .map = { .path = real ? real : path, .id = id } };
-	struct table_symbolizer *self = table_symbolizer_open(symbolizers->state, &use);
+	struct table_symbolizer *self = table_symbolizer_open(symbolizers, &use);
 
 	live_file_adopt(self, take_fd(&handle));
 	return &self->base;

@@ -13,14 +13,12 @@ struct symbolizers_options {
 	struct notices *notices;
 };
 
-struct symbolizers {
-	struct symbolizer_factory factory;
-	struct symbolizers_state *state;
-};
+struct symbolizers;
 
-void symbolizers_init(struct symbolizers *symbolizers, const struct symbolizers_options *options);
-/* After every symbolizer has been closed. */
-void symbolizers_deinit(struct symbolizers *symbolizers);
+struct symbolizers *symbolizers_create(const struct symbolizers_options *options);
+/* After every symbolizer has been closed. NULL is allowed. */
+void symbolizers_destroy(struct symbolizers *symbolizers);
+struct symbolizer_factory *symbolizers_factory(struct symbolizers *symbolizers);
 
 /*
  * The rest is called by the source, on the collector, and must not wait for a file system.

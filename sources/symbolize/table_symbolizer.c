@@ -44,7 +44,7 @@ struct last_user symbolizer_user(struct table_symbolizer *self)
 /* A process that ran it, or NO_ID in a recording. It may have exited. */
 static int live_pid(struct table_symbolizer *self)
 {
-	return self->state->options.recorded ? NO_ID : symbolizer_user(self).pid;
+	return self->shared->options.recorded ? NO_ID : symbolizer_user(self).pid;
 }
 
 bool symbolizer_open_code(struct table_symbolizer *self, struct elf_file *file)
@@ -55,7 +55,7 @@ bool symbolizer_open_code(struct table_symbolizer *self, struct elf_file *file)
 
 int symbolizer_open_root(struct table_symbolizer *self)
 {
-	const struct symbolizers_options *options = &self->state->options;
+	const struct symbolizers_options *options = &self->shared->options;
 	const struct last_user user = symbolizer_user(self);
 
 	if (options->recorded)
@@ -167,7 +167,7 @@ static char *plain_path(Dwarf_Die *unit, const char *file)
 static void read_line(struct table_symbolizer *self, const struct location *location)
 {
 	const uint64_t address = symbol_info_address(&self->frames.symbols->info, location);
-	struct source_place place = {};
+	struct source_line place = {};
 	autofree char *path = NULL;
 	Dwarf_Die unit;
 
@@ -269,7 +269,7 @@ static struct listing *annotate(struct symbolizer *symbolizer, uint64_t start, u
 
 	assert(self->frames.loaded);
 	symbolizer_open_code(self, &file);
-	instructions_add(listing, &(struct code_origin){ self->kind, &file, live_pid(self) },
+	instructions_add(listing, &(struct code_source){ self->kind, &file, live_pid(self) },
 			 self->frames.symbols, start, end);
 	if (!listing->instructions.count || !self->frames.has_lines)
 		return listing;
@@ -282,7 +282,7 @@ static struct listing *annotate(struct symbolizer *symbolizer, uint64_t start, u
 	autoclose const int root = symbolizer_open_root(self);
 
 	lines_add(listing, self->dwarf,
-		  &(struct source_reader){ root, reading_user(self, uid), live_pid(self) });
+		  &(struct source_credentials){ root, reading_user(self, uid), live_pid(self) });
 	return listing;
 }
 
@@ -292,7 +292,7 @@ static struct cfi_table *open_cfi(struct symbolizer *symbolizer)
 	CLEANUP(elf_file_close) struct elf_file code = {}, debug = {};
 
 	if (self->kind == DSO_JIT)
-		return java_open_cfi(live_pid(self), self->state->options.notices);
+		return java_open_cfi(live_pid(self), self->shared->options.notices);
 	if (!symbolizer_open_code(self, &code))
 		return NULL;
 	symbolizer_open_debug(self, &debug);
@@ -335,7 +335,7 @@ static const struct table_class *class_of(enum dso_kind kind, bool recorded)
 	}
 }
 
-struct table_symbolizer *table_symbolizer_open(struct symbolizers_state *state,
+struct table_symbolizer *table_symbolizer_open(struct symbolizers *shared,
 					       const struct dso_user *user)
 {
 	static const struct symbolizer_ops ops = {
@@ -351,14 +351,14 @@ struct table_symbolizer *table_symbolizer_open(struct symbolizers_state *state,
 		.open_cfi = open_cfi,
 		.download = download,
 	};
-	const struct table_class *class = class_of(user->kind, state->options.recorded);
+	const struct table_class *class = class_of(user->kind, shared->options.recorded);
 	struct table_symbolizer *self = mem_alloc(1, class->size);
 	const char *path = user->map.path ?: "";
 
 	*self = (struct table_symbolizer){
 		{ &ops },
 		class,
-		state,
+		shared,
 		user->kind,
 		user->map,
 		.parent = user->parent ? self_of(user->parent) : NULL,

@@ -18,7 +18,8 @@ struct provenance {
 	_Atomic(uint64_t) ended;    /* the earliest time that all records read so far precede */
 };
 
-struct symbolizers_state {
+struct symbolizers {
+	struct symbolizer_factory factory;
 	struct symbolizers_options options;
 	struct provenance provenance;
 	struct fd_cache fd_cache;
@@ -43,7 +44,7 @@ struct last_user {
 struct table_symbolizer {
 	struct symbolizer base;
 	const struct table_class *class;
-	struct symbolizers_state *state;
+	struct symbolizers *shared;
 	enum dso_kind kind;
 	struct record_map map;		 /* the first; its path is a copy */
 	struct table_symbolizer *parent; /* as in dso_user */
@@ -81,7 +82,7 @@ struct table_class {
 extern const struct table_class live_file_class, recorded_file_class, vdso_class, jit_class,
 	kernel_class, module_class, bpf_class;
 
-struct table_symbolizer *table_symbolizer_open(struct symbolizers_state *state,
+struct table_symbolizer *table_symbolizer_open(struct symbolizers *shared,
 					       const struct dso_user *user);
 /* On the loader. The symbols in use, if they have a table; else NULL. */
 struct symbols *symbolizer_symbols(const struct table_symbolizer *self);
@@ -110,7 +111,7 @@ bool symbolizer_read_names(void *context, struct idmap *names);
 bool symbolizer_has_debug_names(struct table_symbolizer *self, const struct elf_file *file);
 /* code may be NULL. Release the search with debug_search_deinit. */
 struct debug_search symbolizer_debug_search(struct table_symbolizer *self,
-					    const struct layout *code, enum debug_need need);
+					    const struct elf_layout *code, enum debug_need need);
 /* Whichever file has its DWARF: its own or a separate debug file. */
 bool symbolizer_open_debug(struct table_symbolizer *self, struct elf_file *file);
 /* The dwz file that a debug file refers to. */

@@ -44,10 +44,10 @@ static bool open_recorded(struct table_symbolizer *self, struct elf_file *file)
 	const struct build_id *id = &self->map.id.build_id;
 
 	if (is_like_own(self) && open_own(file)) {
-		autolayout struct layout own = layout_read(file);
+		autolayout struct elf_layout own = layout_read(file);
 
 		if (id->size ? build_id_equal(id, &own.build_id)
-			     : self->state->provenance.this_boot)
+			     : self->shared->provenance.this_boot)
 			return true;
 		elf_file_close(file);
 	}
@@ -59,7 +59,7 @@ static bool open_recorded(struct table_symbolizer *self, struct elf_file *file)
 
 static bool open_code(struct table_symbolizer *self, struct elf_file *file)
 {
-	if (self->state->options.recorded)
+	if (self->shared->options.recorded)
 		return open_recorded(self, file);
 	return is_like_own(self) ? open_own(file) : open_in_process(self, file);
 }
@@ -71,7 +71,7 @@ static struct symbols *load(struct table_symbolizer *self, unsigned flags)
 
 	if (open_code(self, &file))
 		return symbolizer_read_elf(self, &file, flags, &complete);
-	if (self->state->options.recorded)
+	if (self->shared->options.recorded)
 		return symbols_missing("other build", "[vdso] was recorded under another kernel");
 	return symbols_missing("unreadable",
 			       "[vdso] cannot be read from a 32-bit process's memory");
@@ -81,7 +81,7 @@ static bool has_changed(struct table_symbolizer *self)
 {
 	CLEANUP(elf_file_close) struct elf_file file = {};
 
-	return !symbolizer_symbols(self) && !self->state->options.recorded &&
+	return !symbolizer_symbols(self) && !self->shared->options.recorded &&
 	       open_code(self, &file);
 }
 

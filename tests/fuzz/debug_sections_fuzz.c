@@ -14,7 +14,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	if (!elf_file_from_memory(&file, mem_copy(data, size), size))
 		return 0;
 
-	autolayout struct layout layout = layout_read(&file);
+	autolayout struct elf_layout layout = layout_read(&file);
 
 	array_each(section, &layout.sections) {
 		size_t copied;

@@ -20,7 +20,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	if (!elf_file_from_memory(&file, mem_copy(data, size), size))
 		return 0;
 
-	autolayout struct layout layout = layout_read(&file);
+	autolayout struct elf_layout layout = layout_read(&file);
 	const bool leave_names = size % 2;
 	const struct elf_request request = { &layout, NULL, !leave_names, leave_names,
 					     .follow_jumps = !leave_names };

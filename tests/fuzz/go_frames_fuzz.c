@@ -3,7 +3,7 @@
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-	struct window table = window_on_memory(data, size);
+	struct file_window table = window_on_memory(data, size);
 	struct go_frames frames = {};
 
 	go_frames_read(&frames, &table, 0);

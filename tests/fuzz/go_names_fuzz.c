@@ -3,7 +3,7 @@
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-	struct window functions = window_on_memory(data, size);
+	struct file_window functions = window_on_memory(data, size);
 	struct symtab *table = symtab_create();
 
 	go_read_names(table, &functions, 0x401000);

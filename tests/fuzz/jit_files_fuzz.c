@@ -14,7 +14,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	struct symbol symbol;
 
 	for (size_t part = 1; part <= 2; part++) {
-		struct window file = window_on_memory(data, size * part / 2);
+		struct file_window file = window_on_memory(data, size * part / 2);
 
 		perf_map_read(&map, &file, part * SECOND, size % 2, &codes);
 		jitdump_read(&dump, &file, part * SECOND, &codes);

@@ -1,6 +1,6 @@
 /* A perf.data file, and with it the kernel's records as they also come from a ring. */
 #include "core/base/hash.h"
-#include "sources/perfdata/recording.h"
+#include "sources/perfdata/perfdata.h"
 #include "tests/fuzz/fuzz.h"
 
 #include <assert.h>
@@ -52,19 +52,19 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	autofree char *path = mem_printf("/proc/self/fd/%d", file);
 	struct notices *notices = notices_create();
 	struct error error = {};
-	struct symbolizers symbolizers;
+	struct symbolizers *symbolizers;
 
 	if (write(file, data, size) != (ssize_t)size)
 		abort();
-	symbolizers_init(&symbolizers,
-			 &(struct symbolizers_options){ .recorded = true, .notices = notices });
+	symbolizers = symbolizers_create(
+		&(struct symbolizers_options){ .recorded = true, .notices = notices });
 
-	struct source *source = recording_open(path, &symbolizers, notices, &error);
+	struct source *source = perfdata_open(path, symbolizers, notices, &error);
 
 	assert(source || *error.text);
 	if (source)
 		read_all(source);
-	symbolizers_deinit(&symbolizers);
+	symbolizers_destroy(symbolizers);
 	notices_destroy(notices);
 	return 0;
 }

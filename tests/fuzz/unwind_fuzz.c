@@ -6,7 +6,7 @@
 #include <assert.h>
 
 struct program {
-	struct code_finder finder;
+	struct cfi_finder finder;
 	struct cfi_table table;
 	struct cursor input;
 };
@@ -28,7 +28,7 @@ static void keep_table(struct cfi_table *table UNUSED)
 {
 }
 
-static enum code_place find(struct code_finder *finder, uint64_t address, struct cfi_table **table,
+static enum cfi_lookup find(struct cfi_finder *finder, uint64_t address, struct cfi_table **table,
 			    uint64_t *offset)
 {
 	if (table) {

@@ -3,7 +3,7 @@
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-	struct window frames = window_on_memory(data, size);
+	struct file_window frames = window_on_memory(data, size);
 	struct symtab *table = symtab_create();
 
 	extents_locate(&frames, 0x2000, size % 2);

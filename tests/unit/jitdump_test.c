@@ -27,7 +27,7 @@ TEST(names_are_cut_and_reading_stops_at_16_gib)
 	const uint32_t header[HEADER_SIZE / sizeof(uint32_t)] = { 0x4a695444, 1, HEADER_SIZE };
 	autoclose const int fd = memfd_create("dump", MFD_CLOEXEC);
 	const struct elf_file file = { fd, .size = HEADER_SIZE + 17 * GIB };
-	autowindow struct window window = window_on_file(&file, 0, file.size);
+	autowindow struct file_window window = window_on_file(&file, 0, file.size);
 	CLEANUP(jitdump_deinit) struct jitdump dump = {};
 	CLEANUP(codes_deinit) struct codes codes = {};
 	struct load_record record = { .size = GIB, .code_size = CODE_SIZE };

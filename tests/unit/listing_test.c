@@ -21,15 +21,15 @@ static struct listing *listing_of_work(const char *command, int uid)
 {
 	autofree char *program = mem_printf("%s/program", folder);
 	struct symbolizers_options options = { .notices = notices_create() };
-	struct symbolizers symbolizers;
+	struct symbolizers *symbolizers;
 	struct symbol work;
 	struct error error;
 
 	shell("cp tests/workloads/hot_line.c tests/workloads/burn.h %s && cd %s && %s", folder,
 	      folder, command);
-	symbolizers_init(&symbolizers, &options);
+	symbolizers = symbolizers_create(&options);
 
-	struct symbolizer *symbolizer = symbolizers_open_path(&symbolizers, program, &error);
+	struct symbolizer *symbolizer = symbolizers_open_path(symbolizers, program, &error);
 	struct symbols *symbols = symbolizers_read(symbolizer, 0, false, NULL);
 
 	assert_int_equal(symtab_find_name(symbols->functions, "work", &work, 1), 1);
@@ -41,7 +41,7 @@ static struct listing *listing_of_work(const char *command, int uid)
 	assert_null(listing_find(listing, work.end));
 	symbols_release(symbols);
 	symbolizer->ops->close(symbolizer);
-	symbolizers_deinit(&symbolizers);
+	symbolizers_destroy(symbolizers);
 	notices_destroy(options.notices);
 	return listing;
 }

@@ -20,7 +20,7 @@ static bool can_read(const char *path, int uid, int pid)
 {
 	struct source_file file;
 	const char *refusal =
-		source_file_read(&file, &(struct source_reader){ root, uid, pid }, path);
+		source_file_read(&file, &(struct source_credentials){ root, uid, pid }, path);
 
 	free(file.bytes);
 	return !refusal;
@@ -119,7 +119,7 @@ static const char *refusal_at_size(off_t size)
 	CLEANUP(source_file_deinit) struct source_file file = {};
 
 	assert_int_equal(ftruncate(fd, size), 0);
-	return source_file_read(&file, &(struct source_reader){ root, (int)geteuid(), NO_ID },
+	return source_file_read(&file, &(struct source_credentials){ root, (int)geteuid(), NO_ID },
 				"/inside.c");
 }
 

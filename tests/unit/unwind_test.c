@@ -22,7 +22,7 @@ enum {
 };
 
 struct fixture {
-	struct code_finder finder;
+	struct cfi_finder finder;
 	struct cfi_table table;
 	struct user_state user;
 	struct record_sample sample;
@@ -58,7 +58,7 @@ static void read_row(struct cfi_table *table, uint64_t offset, struct cfi_row_bu
 	}
 }
 
-static enum code_place find(struct code_finder *finder, uint64_t address, struct cfi_table **table,
+static enum cfi_lookup find(struct cfi_finder *finder, uint64_t address, struct cfi_table **table,
 			    uint64_t *offset)
 {
 	if (address < ENTRY || address >= CODE_END)

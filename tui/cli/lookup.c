@@ -253,7 +253,7 @@ static struct symbols *read_file(const struct lookup *lookup, const char *path, 
 
 	symbol_reader_init(&reader, &lookup->options);
 
-	struct symbolizer *symbolizer = symbolizers_open_path(&reader.symbolizers, path, error);
+	struct symbolizer *symbolizer = symbolizers_open_path(reader.symbolizers, path, error);
 	struct symbols *symbols = NULL;
 
 	if (symbolizer) {

@@ -52,7 +52,7 @@ static struct dso_summary *summarize(struct maps_listing *maps, const struct rec
 {
 	const struct dso_user user = { kind_of(noted->map.path), noted->pid, noted->tid,
 				       .map = noted->map };
-	struct symbolizer_factory *factory = &maps->reader.symbolizers.factory;
+	struct symbolizer_factory *factory = symbolizers_factory(maps->reader.symbolizers);
 	struct symbolizer *symbolizer = factory->open(factory, &user);
 	struct dso_summary *summary = NEW(struct dso_summary);
 	uint32_t generation;
@@ -77,7 +77,7 @@ static void take_mapping(struct record_sink *sink, const struct record *record)
 
 	mapping.map.path = mem_strdup(record->map.path);
 	if (record->map.flags & MAPPING_EXEC) {
-		symbolizers_note_mapping(&maps->reader.symbolizers, &noted);
+		symbolizers_note_mapping(maps->reader.symbolizers, &noted);
 		if (kind_of(noted.map.path) == DSO_JIT)
 			mapping.dso = DSO_JIT;
 		else if (kind_of(record->map.path) == DSO_JIT) /* a file's code, on huge pages */

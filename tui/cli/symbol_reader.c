@@ -41,9 +41,8 @@ const struct argp symbol_argp = { .options = option_table, .parser = parse_optio
 void symbol_reader_init(struct symbol_reader *reader, const struct symbol_options *options)
 {
 	*reader = (struct symbol_reader){ .notices = notices_create() };
-	symbolizers_init(&reader->symbolizers,
-			 &(struct symbolizers_options){ .symfs = options->symfs,
-							.notices = reader->notices });
+	reader->symbolizers = symbolizers_create(&(struct symbolizers_options){
+		.symfs = options->symfs, .notices = reader->notices });
 }
 
 void symbol_reader_deinit(struct symbol_reader *reader)
@@ -57,6 +56,6 @@ void symbol_reader_deinit(struct symbol_reader *reader)
 		fprintf(stderr, "ptop: %s\n", text);
 	}
 	notice_list_deinit(&list);
-	symbolizers_deinit(&reader->symbolizers);
+	symbolizers_destroy(reader->symbolizers);
 	notices_destroy(reader->notices);
 }

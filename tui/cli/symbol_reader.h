@@ -14,7 +14,7 @@ struct symbol_options {
 extern const struct argp symbol_argp;
 
 struct symbol_reader {
-	struct symbolizers symbolizers;
+	struct symbolizers *symbolizers;
 	struct notices *notices;
 };
 

@@ -4,7 +4,7 @@
 #include "core/base/signals.h"
 #include "sources/live/live.h"
 #include "sources/live/rights.h"
-#include "sources/perfdata/recording.h"
+#include "sources/perfdata/perfdata.h"
 #include "sources/pmu/pmus.h"
 #include "sources/procfs/topology.h"
 
@@ -82,7 +82,7 @@ static bool open_live(struct wiring *wiring, const struct options *options, stru
 		.capture = &capture,
 		.catalog = wiring->catalog,
 		.topology = wiring->topology,
-		.symbolizers = &wiring->symbolizers,
+		.symbolizers = wiring->symbolizers,
 		.notices = wiring->notices,
 	};
 
@@ -95,7 +95,7 @@ static bool open_recording(struct wiring *wiring, const struct options *options,
 {
 	/* It may wait for a pipe, and Ctrl-C must work meanwhile. */
 	wiring->source =
-		recording_open(options->recording, &wiring->symbolizers, wiring->notices, error);
+		perfdata_open(options->recording, wiring->symbolizers, wiring->notices, error);
 	signals_block(!options->batch);
 	return wiring->source;
 }
@@ -115,16 +115,15 @@ static size_t history_budget(const struct options *options, const struct source 
 bool wiring_open(struct wiring *wiring, const struct options *options, struct error *error)
 {
 	*wiring = (struct wiring){ .notices = notices_create() };
-	symbolizers_init(&wiring->symbolizers,
-			 &(struct symbolizers_options){ options->symfs, options->recording,
-							wiring->notices });
+	wiring->symbolizers = symbolizers_create(&(struct symbolizers_options){
+		options->symfs, options->recording, wiring->notices });
 	if (options->recording ? !open_recording(wiring, options, error)
 			       : !open_live(wiring, options, error))
 		return false;
 
 	const struct session_options session = {
 		.source = wiring->source,
-		.symbolizers = &wiring->symbolizers.factory,
+		.symbolizers = symbolizers_factory(wiring->symbolizers),
 		.notices = wiring->notices,
 		.refresh = options->recording && options->batch ? UINT64_MAX : options->refresh,
 		.first_refresh =
@@ -154,7 +153,7 @@ int wiring_close(struct wiring *wiring, bool *stuck)
 		catalog_destroy(wiring->catalog);
 	if (wiring->topology)
 		topology_destroy(wiring->topology);
-	symbolizers_deinit(&wiring->symbolizers);
+	symbolizers_destroy(wiring->symbolizers);
 	notices_destroy(wiring->notices);
 	return status;
 }

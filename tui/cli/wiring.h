@@ -7,7 +7,7 @@
 
 struct wiring {
 	struct notices *notices;
-	struct symbolizers symbolizers;
+	struct symbolizers *symbolizers;
 	struct command *command; /* or NULL */
 	/* A recording has none of these three. */
 	struct topology *topology;

@@ -148,7 +148,7 @@ static enum user_abi abi_of(const GElf_Ehdr *header)
 	}
 }
 
-static void read_ranges(struct elf_cfi *cfi, const struct layout *layout)
+static void read_ranges(struct elf_cfi *cfi, const struct elf_layout *layout)
 {
 	array_each(load, &layout->segments)
 		if (load->p_type == PT_LOAD && load->p_flags & PF_X)
@@ -169,11 +169,11 @@ static void read_ranges(struct elf_cfi *cfi, const struct layout *layout)
 }
 
 /* The arm64 vDSO has no CFI for its sigreturn trampoline. */
-static void find_arm64_sigreturn(struct elf_cfi *cfi, const struct layout *layout)
+static void find_arm64_sigreturn(struct elf_cfi *cfi, const struct elf_layout *layout)
 {
 	static const uint32_t code[] = { 0xd2801168 /* mov x8, #139 */, 0xd4000001 /* svc #0 */ };
-	const struct section *section = layout_named(layout, ".text");
-	autowindow struct window window = layout_window(layout, section);
+	const struct elf_section *section = layout_section_by_name(layout, ".text");
+	autowindow struct file_window window = layout_window(layout, section);
 	const struct cursor text = window_at(&window, 0, WINDOW_LIMIT);
 	const uint8_t *found = text.left ? memmem(text.at, text.left, code, sizeof(code)) : NULL;
 
@@ -184,9 +184,10 @@ static void find_arm64_sigreturn(struct elf_cfi *cfi, const struct layout *layou
 	}
 }
 
-static void read_section(struct cfi_section *table, const struct layout *layout, const char *name)
+static void read_section(struct cfi_section *table, const struct elf_layout *layout,
+			 const char *name)
 {
-	const struct section *section = layout_named(layout, name);
+	const struct elf_section *section = layout_section_by_name(layout, name);
 
 	if (!section || table->bytes)
 		return;
@@ -199,7 +200,7 @@ static void read_section(struct cfi_section *table, const struct layout *layout,
 
 static void read_debug_frame(struct elf_cfi *cfi, const struct elf_file *debug)
 {
-	autolayout struct layout layout = layout_read(debug);
+	autolayout struct elf_layout layout = layout_read(debug);
 
 	read_section(&cfi->debug_frame, &layout, ".debug_frame");
 	read_section(&cfi->debug_frame, &layout, ".zdebug_frame");
@@ -222,7 +223,7 @@ struct cfi_table *elf_cfi_open(const struct elf_file *code, const struct elf_fil
 
 	cfi->table = (struct cfi_table){ .read = read_row, .infer = infer_row, .destroy = destroy };
 
-	autolayout struct layout layout = layout_read(code);
+	autolayout struct elf_layout layout = layout_read(code);
 
 	cfi->abi = abi_of(&layout.header);
 	if (cfi->abi == ABI_NONE) {

@@ -20,7 +20,7 @@ enum go_span_mark {
 struct pcsp_reader {
 	struct go_frames *frames;
 	struct pclntab_header header;
-	struct window records, names, pcsp;
+	struct file_window records, names, pcsp;
 };
 
 /* Starts must increase, which also keeps a damaged table from being read over and over. */
@@ -84,7 +84,7 @@ static void read_function(struct pcsp_reader *reader, uint32_t offset, uint32_t 
 		add_span(reader->frames, start, SPAN_NOT_GO);
 }
 
-static void read_functions(struct pcsp_reader *reader, struct window *list, uint64_t count)
+static void read_functions(struct pcsp_reader *reader, struct file_window *list, uint64_t count)
 {
 	uint32_t end = 0;
 
@@ -102,7 +102,7 @@ static void read_functions(struct pcsp_reader *reader, struct window *list, uint
 		array_push(&reader->frames->spans, (struct go_span){ end, SPAN_NOT_GO });
 }
 
-size_t go_frames_read(void *context, struct window *table, uint64_t text)
+size_t go_frames_read(void *context, struct file_window *table, uint64_t text)
 {
 	struct pclntab_header header;
 

@@ -17,7 +17,7 @@ struct go_frames {
 };
 
 /* A go_reader whose context is a struct go_frames. Returns the number of spans. */
-size_t go_frames_read(void *context, struct window *table, uint64_t text);
+size_t go_frames_read(void *context, struct file_window *table, uint64_t text);
 /* False, with the row untouched, if the address is not in Go code. */
 bool go_frames_row(const struct go_frames *frames, enum user_abi abi, uint64_t address,
 		   struct cfi_row_builder *row);

@@ -38,7 +38,7 @@ enum x86_flow {
 	FLOW_DEAD_END
 };
 
-static void copy_gap(struct x86_analyzer *analyzer, const struct layout *layout,
+static void copy_gap(struct x86_analyzer *analyzer, const struct elf_layout *layout,
 		     const GElf_Shdr *section, uint64_t start, uint64_t end)
 {
 	const bool padding = end - start < FUNCTION_ALIGNMENT && end % FUNCTION_ALIGNMENT == 0;
@@ -55,7 +55,7 @@ static void copy_gap(struct x86_analyzer *analyzer, const struct layout *layout,
 	array_push(&analyzer->gaps, gap);
 }
 
-void x86_analyzer_load(struct x86_analyzer *analyzer, const struct layout *layout,
+void x86_analyzer_load(struct x86_analyzer *analyzer, const struct elf_layout *layout,
 		       const struct cfi_section *eh_frame)
 {
 	uint64_t at = 0;

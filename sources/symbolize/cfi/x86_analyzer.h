@@ -22,7 +22,7 @@ struct x86_analyzer {
 };
 
 /* Copies the code that no FDE covers into memory, up to a limit. */
-void x86_analyzer_load(struct x86_analyzer *analyzer, const struct layout *layout,
+void x86_analyzer_load(struct x86_analyzer *analyzer, const struct elf_layout *layout,
 		       const struct cfi_section *eh_frame);
 /* The address must start an instruction. Leaves the row empty if no path to a return is found. */
 void x86_analyzer_infer_row(struct x86_analyzer *analyzer, enum user_abi abi, uint64_t address,

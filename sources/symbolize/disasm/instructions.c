@@ -20,7 +20,7 @@ enum {
 struct operand_names {
 	const struct symbols *symbols;
 	uint64_t start, end;
-	const struct layout *layout; /* empty where there is no file */
+	const struct elf_layout *layout; /* empty where there is no file */
 
 	bool got_read;
 	struct idmap got; /* from an address in the GOT to the name of what it points to */
@@ -69,7 +69,7 @@ static const char *relocation_target(const struct operand_names *names, size_t t
 
 static void read_got(struct operand_names *names)
 {
-	const struct layout *layout = names->layout;
+	const struct elf_layout *layout = names->layout;
 	uint64_t start = UINT64_MAX, end = 0, budget = RELOCATIONS_SIZE_LIMIT;
 	GElf_Rela relocation;
 
@@ -136,7 +136,7 @@ struct function_code {
 };
 
 /* From the segment that holds the address, in a program or in /proc/kcore. */
-static void read_segment(struct function_code *code, const struct layout *layout)
+static void read_segment(struct function_code *code, const struct elf_layout *layout)
 {
 	const GElf_Phdr *segment = layout_segment(layout, code->address);
 
@@ -159,7 +159,7 @@ static void read_kernel(struct function_code *code, struct listing *listing)
 		return;
 	}
 
-	autolayout struct layout layout = layout_read(&core);
+	autolayout struct elf_layout layout = layout_read(&core);
 
 	read_segment(code, &layout);
 }
@@ -235,7 +235,7 @@ static void decode(const struct function_code *code, struct operand_names *names
 	decoder_close(decoder);
 }
 
-void instructions_add(struct listing *listing, const struct code_origin *origin,
+void instructions_add(struct listing *listing, const struct code_source *origin,
 		      const struct symbols *symbols, uint64_t start, uint64_t end)
 {
 	const uint64_t size = end > start ? end - start : 0;
@@ -243,7 +243,7 @@ void instructions_add(struct listing *listing, const struct code_origin *origin,
 		.address = start, .wanted = MIN(size, FUNCTION_SIZE_LIMIT) + INSTRUCTION_SIZE_LIMIT
 	};
 	const enum dso_kind kind = origin->kind;
-	autolayout struct layout layout = layout_read(origin->file);
+	autolayout struct elf_layout layout = layout_read(origin->file);
 	struct operand_names names = {
 		.symbols = symbols, .start = start, .end = end, .layout = &layout
 	};

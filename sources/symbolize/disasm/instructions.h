@@ -6,11 +6,11 @@
 #include "core/symbols/symbols.h"
 #include "sources/symbolize/elf/file.h"
 
-struct code_origin {
+struct code_source {
 	enum dso_kind kind;
 	const struct elf_file *file; /* closed if the DSO has none */
 	int pid;		     /* a process that ran it; NO_ID in a recording */
 };
 
-void instructions_add(struct listing *listing, const struct code_origin *origin,
+void instructions_add(struct listing *listing, const struct code_source *origin,
 		      const struct symbols *symbols, uint64_t start, uint64_t end);

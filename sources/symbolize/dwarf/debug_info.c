@@ -235,7 +235,7 @@ bool debug_info_find_unit(struct debug_info *info, uint64_t address, Dwarf_Die *
 	       debug_info_run(info, load_lines, unit);
 }
 
-bool unit_find_line(Dwarf_Die *unit, uint64_t address, struct source_place *place)
+bool unit_find_line(Dwarf_Die *unit, uint64_t address, struct source_line *place)
 {
 	Dwarf_Line *row = dwarf_getsrc_die(unit, address);
 	int number;
@@ -243,7 +243,7 @@ bool unit_find_line(Dwarf_Die *unit, uint64_t address, struct source_place *plac
 	/* Line 0 means that the code belongs to no line. */
 	if (!row || dwarf_lineno(row, &number) != 0 || number <= 0)
 		return false;
-	*place = (struct source_place){ dwarf_linesrc(row, NULL, NULL), number };
+	*place = (struct source_line){ dwarf_linesrc(row, NULL, NULL), number };
 	return place->file;
 }
 

@@ -9,7 +9,7 @@
 
 struct debug_info;
 
-struct source_place {
+struct source_line {
 	const char *file; /* as in the line table, so it may be relative to DW_AT_comp_dir */
 	unsigned line;
 };
@@ -34,6 +34,6 @@ const char *debug_info_error(const struct debug_info *info);
 bool debug_info_is_kept(const struct debug_info *info, uint64_t start);
 /* Also loads the unit's line table. */
 bool debug_info_find_unit(struct debug_info *info, uint64_t address, Dwarf_Die *unit);
-bool unit_find_line(Dwarf_Die *unit, uint64_t address, struct source_place *place);
+bool unit_find_line(Dwarf_Die *unit, uint64_t address, struct source_line *place);
 /* The whole path of one of the unit's files, to be freed. */
 char *unit_file_path(Dwarf_Die *unit, const char *file);

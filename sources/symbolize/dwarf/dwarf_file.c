@@ -21,9 +21,9 @@ static bool is_wanted(const char *name, const char *const *wanted)
 }
 
 /* Zeros if it is not compressed. gelf_getchdr would read the whole section, and keep it. */
-static GElf_Chdr compression_of(const struct layout *layout, const struct section *section)
+static GElf_Chdr compression_of(const struct elf_layout *layout, const struct elf_section *section)
 {
-	autowindow struct window window =
+	autowindow struct file_window window =
 		window_on_file(layout->file, section->header.sh_offset, section->header.sh_size);
 	GElf_Chdr wide;
 	Elf32_Chdr narrow;
@@ -39,13 +39,13 @@ static GElf_Chdr compression_of(const struct layout *layout, const struct sectio
 }
 
 /* libelf decompresses zstd only since 0.189, and only if it was built to. */
-static bool is_zstd(const struct layout *layout, const struct section *section)
+static bool is_zstd(const struct elf_layout *layout, const struct elf_section *section)
 {
 	return compression_of(layout, section).ch_type == ELFCOMPRESS_ZSTD;
 }
 
 /* To be freed; NULL, with a size of 0, if it is damaged. The file may change, hence the limit. */
-static void *decompress_zstd(const struct layout *layout, const struct section *section,
+static void *decompress_zstd(const struct elf_layout *layout, const struct elf_section *section,
 			     size_t limit, size_t *size)
 {
 	const size_t header_size = layout->wide ? sizeof(Elf64_Chdr) : sizeof(Elf32_Chdr);
@@ -61,7 +61,8 @@ static void *decompress_zstd(const struct layout *layout, const struct section *
 }
 
 /* The decompressed size, capped just above DWARF_SIZE_LIMIT. */
-static uint64_t decompressed_size(const struct layout *layout, const struct section *section)
+static uint64_t decompressed_size(const struct elf_layout *layout,
+				  const struct elf_section *section)
 {
 	const GElf_Shdr *header = &section->header;
 	uint64_t size = 0;
@@ -77,15 +78,15 @@ static uint64_t decompressed_size(const struct layout *layout, const struct sect
 }
 
 /* Only libelf's copy of the header changes. */
-static bool hide(const struct layout *layout, struct section *section)
+static bool hide(const struct elf_layout *layout, struct elf_section *section)
 {
 	section->header.sh_type = SHT_NOBITS;
 	return gelf_update_shdr(layout_handle(layout, section), &section->header);
 }
 
 /* Tells libelf that the section is empty, so that it reads nothing, then lends it the bytes. */
-static bool lend_decompressed(struct dwarf_file *from, const struct layout *layout,
-			      const struct section *section)
+static bool lend_decompressed(struct dwarf_file *from, const struct elf_layout *layout,
+			      const struct elf_section *section)
 {
 	Elf_Scn *handle = layout_handle(layout, section);
 	GElf_Shdr header = section->header;
@@ -102,7 +103,7 @@ static bool lend_decompressed(struct dwarf_file *from, const struct layout *layo
 	return true;
 }
 
-static uint64_t code_start(const struct layout *layout)
+static uint64_t code_start(const struct elf_layout *layout)
 {
 	uint64_t start = UINT64_MAX;
 
@@ -114,10 +115,11 @@ static uint64_t code_start(const struct layout *layout)
 }
 
 /* Edits the section in libelf's memory, before libdw parses it. */
-static void erase_dropped_lines(const struct dwarf_file *from, const struct layout *layout)
+static void erase_dropped_lines(const struct dwarf_file *from, const struct elf_layout *layout)
 {
-	const struct section *section =
-		layout_named(layout, ".debug_line") ?: layout_named(layout, ".zdebug_line");
+	const struct elf_section *section =
+		layout_section_by_name(layout, ".debug_line")
+			?: layout_section_by_name(layout, ".zdebug_line");
 	const Elf_Data *data = section ? elf_getdata(layout_handle(layout, section), NULL) : NULL;
 
 	if (data && data->d_buf && !layout->swapped)
@@ -135,7 +137,7 @@ static void close_descriptor(struct elf_file *file)
 
 bool dwarf_file_read(struct dwarf_file *from, const char *const *wanted)
 {
-	autolayout struct layout layout = layout_read(&from->file);
+	autolayout struct elf_layout layout = layout_read(&from->file);
 	bool usable = !layout.inferred;
 	uint64_t total = 0;
 
@@ -174,7 +176,8 @@ void dwarf_file_close(struct dwarf_file *from)
 	array_free(&from->decompressed);
 }
 
-static struct window decompressed_window(const struct layout *layout, const struct section *section)
+static struct file_window decompressed_window(const struct elf_layout *layout,
+					      const struct elf_section *section)
 {
 	if (!text_after(section->name, ".zdebug_"))
 		return layout_window(layout, section);
@@ -184,19 +187,19 @@ static struct window decompressed_window(const struct layout *layout, const stru
 		elf_compress_gnu(handle, 0, 0) > 0 ? elf_rawdata(handle, NULL) : NULL;
 
 	return data && data->d_buf ? window_on_memory(data->d_buf, data->d_size)
-				   : (struct window){};
+				   : (struct file_window){};
 }
 
-void *dwarf_copy_section(const struct layout *layout, const struct section *section, size_t limit,
-			 size_t *size)
+void *dwarf_copy_section(const struct elf_layout *layout, const struct elf_section *section,
+			 size_t limit, size_t *size)
 {
 	const bool fits = decompressed_size(layout, section) <= limit;
 
 	if (fits && is_zstd(layout, section))
 		return decompress_zstd(layout, section, limit, size);
 
-	const struct window window =
-		fits ? decompressed_window(layout, section) : (struct window){};
+	const struct file_window window =
+		fits ? decompressed_window(layout, section) : (struct file_window){};
 
 	*size = window.size;
 	if (!window.size)

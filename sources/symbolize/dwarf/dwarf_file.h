@@ -25,5 +25,5 @@ bool dwarf_file_read(struct dwarf_file *from, const char *const *wanted);
 void dwarf_file_close(struct dwarf_file *from);
 
 /* A section's bytes, decompressed, to be freed. NULL, with a size of 0, if over the limit. */
-void *dwarf_copy_section(const struct layout *layout, const struct section *section, size_t limit,
-			 size_t *size);
+void *dwarf_copy_section(const struct elf_layout *layout, const struct elf_section *section,
+			 size_t limit, size_t *size);

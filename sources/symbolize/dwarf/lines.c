@@ -18,14 +18,14 @@ enum {
 
 /* Where in the source an instruction comes from. */
 struct instruction_source {
-	struct source_place place; /* its file is NULL if unknown */
-	struct source_place call;  /* for inlined code: the call in the function's own source */
-	const char *inlined;	   /* the innermost inlined function, from the listing's names */
+	struct source_line place; /* its file is NULL if unknown */
+	struct source_line call;  /* for inlined code: the call in the function's own source */
+	const char *inlined;	  /* the innermost inlined function, from the listing's names */
 };
 
 struct function_source {
 	Dwarf_Die unit;
-	struct source_place declaration;    /* or, if the function has no DIE, its first line */
+	struct source_line declaration;	    /* or, if the function has no DIE, its first line */
 	struct instruction_source *sources; /* one for each instruction; to be freed */
 };
 
@@ -45,9 +45,9 @@ static uint64_t die_number(Dwarf_Die *die, unsigned name)
 }
 
 /* A file index belongs to the attribute's own unit, which with LTO or dwz may be another one. */
-static struct source_place die_line(Dwarf_Die *die, unsigned file_name, unsigned line_name)
+static struct source_line die_line(Dwarf_Die *die, unsigned file_name, unsigned line_name)
 {
-	struct source_place place = { .line = die_number(die, line_name) };
+	struct source_line place = { .line = die_number(die, line_name) };
 	Dwarf_Attribute attribute;
 	Dwarf_Files *files;
 	Dwarf_Half version;
@@ -86,7 +86,7 @@ static void mark_inlined(struct inline_search *search, Dwarf_Die *call)
 {
 	const struct listing *listing = search->listing;
 	const char *name = die_name(call, search->listing);
-	const struct source_place place = die_line(call, DW_AT_call_file, DW_AT_call_line);
+	const struct source_line place = die_line(call, DW_AT_call_file, DW_AT_call_line);
 	Dwarf_Addr base, start, end;
 
 	for (ptrdiff_t next = 0; search->marks_left-- > 0 &&
@@ -206,7 +206,7 @@ struct line_builder {
 	ARRAY(struct line_group) groups;
 	ARRAY(struct line_ref) refs;
 
-	const struct source_reader *reader;
+	const struct source_credentials *reader;
 	time_t built;
 	struct idmap files; /* by path; also those that could not be read */
 	size_t file_bytes;
@@ -225,12 +225,12 @@ static const char *path_of(struct line_builder *builder, const char *file)
 	return entry->pointer;
 }
 
-static void add_ref(struct line_builder *builder, struct source_place place, const char *inlined,
+static void add_ref(struct line_builder *builder, struct source_line place, const char *inlined,
 		    int32_t *index)
 {
 	if (!place.file)
 		return;
-	const struct source_place *top = &builder->function->declaration;
+	const struct source_line *top = &builder->function->declaration;
 	const char *path = path_of(builder, place.file);
 	const struct line_group group = { path, inlined,
 					  !inlined && top->file && place.line < top->line &&
@@ -337,7 +337,8 @@ static void add_lines(struct line_builder *builder)
 	}
 }
 
-void lines_add(struct listing *listing, struct debug_info *info, const struct source_reader *reader)
+void lines_add(struct listing *listing, struct debug_info *info,
+	       const struct source_credentials *reader)
 {
 	struct function_source function;
 	struct line_builder builder = { .listing = listing,

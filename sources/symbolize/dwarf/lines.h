@@ -6,4 +6,4 @@
 #include "sources/symbolize/dwarf/source_files.h"
 
 void lines_add(struct listing *listing, struct debug_info *info,
-	       const struct source_reader *reader);
+	       const struct source_credentials *reader);

@@ -21,7 +21,7 @@ enum {
 _Static_assert(SOURCE_SIZE_LIMIT == 32 << 20, "read_all has the limit in a message");
 
 struct open_request {
-	const struct source_reader *reader;
+	const struct source_credentials *reader;
 	const char *path;
 	gid_t gid;
 	ARRAY(gid_t) groups;
@@ -116,7 +116,7 @@ static const char *read_all(struct source_file *file, int fd)
 	return NULL;
 }
 
-const char *source_file_read(struct source_file *file, const struct source_reader *reader,
+const char *source_file_read(struct source_file *file, const struct source_credentials *reader,
 			     const char *path)
 {
 	struct open_request request = { .reader = reader, .path = path, .fd = -1 };

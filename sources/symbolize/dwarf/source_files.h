@@ -11,7 +11,7 @@ enum {
 };
 
 /* The root, uid and groups used to open source files. */
-struct source_reader {
+struct source_credentials {
 	int root; /* the directory that paths cannot leave */
 	int uid;
 	int pid; /* a process to take the groups from, if it still has the uid; or NO_ID */
@@ -30,7 +30,7 @@ struct source_file {
 };
 
 /* NULL on success, or else the reason, worded to follow the path. */
-const char *source_file_read(struct source_file *file, const struct source_reader *reader,
+const char *source_file_read(struct source_file *file, const struct source_credentials *reader,
 			     const char *path);
 /* The line without its terminator and with tabs expanded, to be freed; NULL past the end. */
 char *source_file_line(struct source_file *file, unsigned number);

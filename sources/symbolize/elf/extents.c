@@ -11,7 +11,7 @@ enum {
 };
 
 /* The first bytes of a CIE or FDE. */
-static struct eh_cursor head_at(struct window *window, uint64_t position, uint64_t address,
+static struct eh_cursor head_at(struct file_window *window, uint64_t position, uint64_t address,
 				bool wide)
 {
 	const struct cursor cursor = window_at(window, position, HEAD_SIZE);
@@ -56,7 +56,7 @@ static bool add_extent(struct symtab *table, struct eh_cursor *head, uint8_t enc
 	return symtab_add(table, &(struct new_symbol){ .start = start, .size = size });
 }
 
-void extents_read(struct symtab *table, struct window *frames, uint64_t address, bool wide)
+void extents_read(struct symtab *table, struct file_window *frames, uint64_t address, bool wide)
 {
 	struct idmap encodings = {};
 
@@ -81,7 +81,7 @@ void extents_read(struct symtab *table, struct window *frames, uint64_t address,
 	idmap_deinit(&encodings);
 }
 
-uint64_t extents_locate(struct window *header, uint64_t address, bool wide)
+uint64_t extents_locate(struct file_window *header, uint64_t address, bool wide)
 {
 	struct eh_cursor head = head_at(header, 0, address, wide);
 	const uint8_t *fields = cursor_bytes(&head.cursor, 4); /* the version and three encodings */

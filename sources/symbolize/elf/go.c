@@ -14,7 +14,7 @@ static uint64_t read_field(struct cursor *cursor, size_t size)
 	return size == sizeof(uint64_t) ? cursor_u64(cursor) : cursor_u32(cursor);
 }
 
-bool go_read_header(struct window *table, uint64_t position, struct pclntab_header *header)
+bool go_read_header(struct file_window *table, uint64_t position, struct pclntab_header *header)
 {
 	struct cursor cursor = window_at(table, position, HEADER_SIZE + HEADER_WORDS * 8);
 	const uint32_t magic = cursor_u32(&cursor);
@@ -43,10 +43,10 @@ bool go_read_header(struct window *table, uint64_t position, struct pclntab_head
 	return header->count && header->count < FUNCTION_LIMIT && header->list < table->size;
 }
 
-size_t go_read_names(void *table, struct window *functions, uint64_t text)
+size_t go_read_names(void *table, struct file_window *functions, uint64_t text)
 {
-	autowindow struct window records = window_again(functions);
-	autowindow struct window names = window_again(functions);
+	autowindow struct file_window records = window_again(functions);
+	autowindow struct file_window names = window_again(functions);
 	struct pclntab_header header;
 	size_t added = 0, length;
 
@@ -79,9 +79,10 @@ size_t go_read_names(void *table, struct window *functions, uint64_t text)
 }
 
 /* A position-independent file may have an address only in a relocation's addend. */
-static uint64_t relocation_addend(const struct layout *layout, uint64_t address)
+static uint64_t relocation_addend(const struct elf_layout *layout, uint64_t address)
 {
-	autowindow struct window table = layout_window(layout, layout_typed(layout, SHT_RELA));
+	autowindow struct file_window table =
+		layout_window(layout, layout_section_by_type(layout, SHT_RELA));
 	const size_t word = layout_word_size(layout);
 
 	for (uint64_t at = 0; at < MIN(table.size, SEARCH_LIMIT); at += 3 * word)
@@ -90,28 +91,29 @@ static uint64_t relocation_addend(const struct layout *layout, uint64_t address)
 	return 0;
 }
 
-static uint64_t read_address(const struct layout *layout, uint64_t address)
+static uint64_t read_address(const struct elf_layout *layout, uint64_t address)
 {
-	autowindow struct window window = layout_window_at(layout, address);
+	autowindow struct file_window window = layout_window_at(layout, address);
 	const uint64_t value = layout_word(layout, &window, 0);
 
 	return value ?: relocation_addend(layout, address);
 }
 
 /* The pclntab header has it up to Go 1.25. Later only the runtime's moduledata does. */
-static uint64_t text_start(const struct layout *layout, uint64_t table)
+static uint64_t text_start(const struct elf_layout *layout, uint64_t table)
 {
 	const size_t word = layout_word_size(layout);
-	const struct section *module = layout_named(layout, ".go.module");
+	const struct elf_section *module = layout_section_by_name(layout, ".go.module");
 
 	if (module && read_address(layout, module->header.sh_addr) == table)
 		return read_address(layout, module->header.sh_addr + (MODULE_MIN_PC + 2) * word);
 	return read_address(layout, table + HEADER_SIZE + 2 * word);
 }
 
-static size_t read_at(const struct layout *layout, uint64_t address, go_reader *read, void *context)
+static size_t read_at(const struct elf_layout *layout, uint64_t address, go_reader *read,
+		      void *context)
 {
-	autowindow struct window window = layout_window_at(layout, address);
+	autowindow struct file_window window = layout_window_at(layout, address);
 	struct pclntab_header header;
 
 	if (!go_read_header(&window, 0, &header))
@@ -123,10 +125,10 @@ static size_t read_at(const struct layout *layout, uint64_t address, go_reader *
 }
 
 /* An external linker merges the pclntab into .data.rel.ro. */
-static size_t search(const struct layout *layout, go_reader *read, void *context)
+static size_t search(const struct elf_layout *layout, go_reader *read, void *context)
 {
-	const struct section *section = layout_named(layout, ".data.rel.ro");
-	autowindow struct window window = layout_window(layout, section);
+	const struct elf_section *section = layout_section_by_name(layout, ".data.rel.ro");
+	autowindow struct file_window window = layout_window(layout, section);
 	struct pclntab_header header;
 	size_t added = 0;
 
@@ -139,15 +141,16 @@ static size_t search(const struct layout *layout, go_reader *read, void *context
 	return added;
 }
 
-size_t go_find(const struct layout *layout, go_reader *read, void *context)
+size_t go_find(const struct elf_layout *layout, go_reader *read, void *context)
 {
-	const struct section *own = layout_named(layout, ".gopclntab");
+	const struct elf_section *own = layout_section_by_name(layout, ".gopclntab");
 
 	if (layout->swapped)
 		return 0;
-	if (own || (own = layout_named(layout, ".data.rel.ro.gopclntab")))
+	if (own || (own = layout_section_by_name(layout, ".data.rel.ro.gopclntab")))
 		return read_at(layout, own->header.sh_addr, read, context);
-	if (layout_named(layout, ".go.buildinfo") || layout_named(layout, ".note.go.buildid"))
+	if (layout_section_by_name(layout, ".go.buildinfo") ||
+	    layout_section_by_name(layout, ".note.go.buildid"))
 		return search(layout, read, context);
 	return 0;
 }

@@ -18,7 +18,7 @@ struct pclntab_header {
 };
 
 /* False unless a plausible header is at the position. */
-bool go_read_header(struct window *table, uint64_t position, struct pclntab_header *header);
+bool go_read_header(struct file_window *table, uint64_t position, struct pclntab_header *header);
 
 /* Whether function addresses are offsets from the start of Go's code. */
 static inline bool go_is_relative(const struct pclntab_header *header)
@@ -27,9 +27,9 @@ static inline bool go_is_relative(const struct pclntab_header *header)
 }
 
 /* text is the start of Go's code, for Go 1.18 and later. Returns 0 if the table is not valid. */
-typedef size_t go_reader(void *context, struct window *functions, uint64_t text);
+typedef size_t go_reader(void *context, struct file_window *functions, uint64_t text);
 
 /* Calls the reader on the file's pclntab and returns its result; 0 if there is no pclntab. */
-size_t go_find(const struct layout *layout, go_reader *read, void *context);
+size_t go_find(const struct elf_layout *layout, go_reader *read, void *context);
 /* A reader that adds the functions to a symtab, and returns how many. */
-size_t go_read_names(void *table, struct window *functions, uint64_t text);
+size_t go_read_names(void *table, struct file_window *functions, uint64_t text);

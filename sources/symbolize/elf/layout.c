@@ -12,7 +12,7 @@ enum {
 	DYNSTR_INDEX = 1, /* among inferred sections */
 };
 
-static void read_segments(struct layout *layout)
+static void read_segments(struct elf_layout *layout)
 {
 	GElf_Phdr segment;
 
@@ -21,16 +21,16 @@ static void read_segments(struct layout *layout)
 			array_push(&layout->segments, segment);
 }
 
-static void read_sections(struct layout *layout)
+static void read_sections(struct elf_layout *layout)
 {
 	GElf_Shdr header;
 
 	for (size_t i = 0; gelf_getshdr(elf_getscn(layout->file->elf, i), &header); i++)
-		array_push(&layout->sections, (struct section){ .header = header });
+		array_push(&layout->sections, (struct elf_section){ .header = header });
 	if (layout->header.e_shstrndx >= layout->sections.count)
 		return;
 
-	autowindow struct window names =
+	autowindow struct file_window names =
 		layout_window(layout, &layout->sections.items[layout->header.e_shstrndx]);
 
 	array_each(section, &layout->sections) {
@@ -41,18 +41,18 @@ static void read_sections(struct layout *layout)
 	}
 }
 
-static bool read_notes(struct layout *layout, uint64_t offset, uint64_t size)
+static bool read_notes(struct elf_layout *layout, uint64_t offset, uint64_t size)
 {
-	autowindow struct window window = window_on_file(layout->file, offset, size);
+	autowindow struct file_window window = window_on_file(layout->file, offset, size);
 	const struct cursor notes = window_at(&window, 0, WINDOW_LIMIT);
 
 	return build_id_from_notes(&layout->build_id, notes.at, notes.left, layout->swapped);
 }
 
 /* Sections first: a debug file keeps the segments of the file that it was split from. */
-static void read_build_id(struct layout *layout)
+static void read_build_id(struct elf_layout *layout)
 {
-	const struct section *note = layout_named(layout, ".note.gnu.build-id") ?: layout_named(layout, ".notes") ?: layout_named(layout, ".note");
+	const struct elf_section *note = layout_section_by_name(layout, ".note.gnu.build-id") ?: layout_section_by_name(layout, ".notes") ?: layout_section_by_name(layout, ".note");
 
 	if (note && read_notes(layout, note->header.sh_offset, note->header.sh_size))
 		return;
@@ -62,7 +62,7 @@ static void read_build_id(struct layout *layout)
 			return;
 }
 
-static const GElf_Phdr *typed_segment(const struct layout *layout, uint32_t type)
+static const GElf_Phdr *typed_segment(const struct elf_layout *layout, uint32_t type)
 {
 	array_each(segment, &layout->segments)
 		if (segment->p_type == type)
@@ -70,14 +70,14 @@ static const GElf_Phdr *typed_segment(const struct layout *layout, uint32_t type
 	return NULL;
 }
 
-static uint64_t dynamic_value(const struct layout *layout, uint64_t tag)
+static uint64_t dynamic_value(const struct elf_layout *layout, uint64_t tag)
 {
 	const GElf_Phdr *segment = typed_segment(layout, PT_DYNAMIC);
 	const size_t word = layout_word_size(layout);
 
 	if (!segment)
 		return 0;
-	autowindow struct window tags =
+	autowindow struct file_window tags =
 		window_on_file(layout->file, segment->p_offset, segment->p_filesz);
 
 	for (uint64_t i = 0, found;
@@ -87,7 +87,8 @@ static uint64_t dynamic_value(const struct layout *layout, uint64_t tag)
 	return 0;
 }
 
-static uint32_t hash_word(const struct layout *layout, struct window *table, uint64_t index)
+static uint32_t hash_word(const struct elf_layout *layout, struct file_window *table,
+			  uint64_t index)
 {
 	uint32_t word;
 
@@ -96,10 +97,10 @@ static uint32_t hash_word(const struct layout *layout, struct window *table, uin
 }
 
 /* Only the hash tables give it. In DT_GNU_HASH, the last symbol ends the last chain. */
-static uint64_t dynamic_symbol_count(const struct layout *layout)
+static uint64_t dynamic_symbol_count(const struct elf_layout *layout)
 {
 	const uint64_t sysv = dynamic_value(layout, DT_HASH);
-	autowindow struct window table =
+	autowindow struct file_window table =
 		layout_window_at(layout, sysv ? sysv : dynamic_value(layout, DT_GNU_HASH));
 
 	if (sysv)
@@ -124,11 +125,11 @@ static uint64_t dynamic_symbol_count(const struct layout *layout)
 	return 0;
 }
 
-static void infer_section(struct layout *layout, const char *name, uint32_t type, uint64_t address,
-			  uint64_t size)
+static void infer_section(struct elf_layout *layout, const char *name, uint32_t type,
+			  uint64_t address, uint64_t size)
 {
 	const GElf_Phdr *segment = address ? layout_segment(layout, address) : NULL;
-	struct section section = { .header = { .sh_type = type, .sh_link = DYNSTR_INDEX } };
+	struct elf_section section = { .header = { .sh_type = type, .sh_link = DYNSTR_INDEX } };
 
 	if (segment) {
 		const uint64_t skipped = address - segment->p_vaddr;
@@ -141,19 +142,19 @@ static void infer_section(struct layout *layout, const char *name, uint32_t type
 	array_push(&layout->sections, section);
 }
 
-static uint64_t eh_frame_address(const struct layout *layout)
+static uint64_t eh_frame_address(const struct elf_layout *layout)
 {
 	const GElf_Phdr *segment = typed_segment(layout, PT_GNU_EH_FRAME);
 
 	if (!segment)
 		return 0;
-	autowindow struct window header = layout_window_at(layout, segment->p_vaddr);
+	autowindow struct file_window header = layout_window_at(layout, segment->p_vaddr);
 
 	return extents_locate(&header, segment->p_vaddr, layout->wide);
 }
 
 /* A file with no section headers still tells the dynamic linker where its tables are. */
-static void infer_sections(struct layout *layout)
+static void infer_sections(struct elf_layout *layout)
 {
 	const size_t symbol_size = layout->wide ? sizeof(Elf64_Sym) : sizeof(Elf32_Sym);
 
@@ -171,10 +172,10 @@ static void infer_sections(struct layout *layout)
 	infer_section(layout, ".eh_frame", SHT_PROGBITS, eh_frame_address(layout), UINT64_MAX);
 }
 
-struct layout layout_read(const struct elf_file *file)
+struct elf_layout layout_read(const struct elf_file *file)
 {
 	const int native = BYTE_ORDER == LITTLE_ENDIAN ? ELFDATA2LSB : ELFDATA2MSB;
-	struct layout layout = { .file = file };
+	struct elf_layout layout = { .file = file };
 
 	if (!file->elf || !gelf_getehdr(file->elf, &layout.header))
 		return layout;
@@ -182,25 +183,26 @@ struct layout layout_read(const struct elf_file *file)
 	layout.swapped = layout.header.e_ident[EI_DATA] != native;
 	read_segments(&layout);
 	read_sections(&layout);
-	if (!layout_typed(&layout, SHT_SYMTAB) && !layout_typed(&layout, SHT_DYNSYM) &&
-	    !layout_typed(&layout, SHT_PROGBITS))
+	if (!layout_section_by_type(&layout, SHT_SYMTAB) &&
+	    !layout_section_by_type(&layout, SHT_DYNSYM) &&
+	    !layout_section_by_type(&layout, SHT_PROGBITS))
 		infer_sections(&layout);
 	read_build_id(&layout);
 	return layout;
 }
 
-void layout_deinit(struct layout *layout)
+void layout_deinit(struct elf_layout *layout)
 {
 	array_free(&layout->segments);
 	array_free(&layout->sections);
 }
 
-static bool has_contents(const struct section *section)
+static bool has_contents(const struct elf_section *section)
 {
 	return section->header.sh_size && section->header.sh_type != SHT_NOBITS;
 }
 
-const struct section *layout_named(const struct layout *layout, const char *name)
+const struct elf_section *layout_section_by_name(const struct elf_layout *layout, const char *name)
 {
 	array_each(section, &layout->sections)
 		if (has_contents(section) && strcmp(section->name, name) == 0)
@@ -208,7 +210,7 @@ const struct section *layout_named(const struct layout *layout, const char *name
 	return NULL;
 }
 
-const struct section *layout_typed(const struct layout *layout, uint32_t type)
+const struct elf_section *layout_section_by_type(const struct elf_layout *layout, uint32_t type)
 {
 	array_each(section, &layout->sections)
 		if (has_contents(section) && section->header.sh_type == type)
@@ -216,7 +218,8 @@ const struct section *layout_typed(const struct layout *layout, uint32_t type)
 	return NULL;
 }
 
-const struct section *layout_linked(const struct layout *layout, const struct section *section)
+const struct elf_section *layout_linked(const struct elf_layout *layout,
+					const struct elf_section *section)
 {
 	const size_t index = section ? section->header.sh_link : SHN_UNDEF;
 
@@ -224,7 +227,7 @@ const struct section *layout_linked(const struct layout *layout, const struct se
 								    : NULL;
 }
 
-Elf_Scn *layout_handle(const struct layout *layout, const struct section *section)
+Elf_Scn *layout_handle(const struct elf_layout *layout, const struct elf_section *section)
 {
 	const size_t index = section - layout->sections.items;
 
@@ -232,34 +235,35 @@ Elf_Scn *layout_handle(const struct layout *layout, const struct section *sectio
 	return elf_getscn(layout->file->elf, index);
 }
 
-static struct window decompressed(const struct layout *layout, const struct section *section)
+static struct file_window decompressed(const struct elf_layout *layout,
+				       const struct elf_section *section)
 {
 	Elf_Scn *handle = layout_handle(layout, section);
 	GElf_Chdr header;
 
 	if (section->header.sh_size > COMPRESSED_LIMIT)
-		return (struct window){};
+		return (struct file_window){};
 	/* A section that was already decompressed has no compression header. */
 	if (gelf_getchdr(handle, &header) &&
 	    (header.ch_size > COMPRESSED_LIMIT || elf_compress(handle, 0, 0) < 0))
-		return (struct window){};
+		return (struct file_window){};
 
 	const Elf_Data *data = elf_rawdata(handle, NULL);
 
 	return data && data->d_buf ? window_on_memory(data->d_buf, data->d_size)
-				   : (struct window){};
+				   : (struct file_window){};
 }
 
-struct window layout_window(const struct layout *layout, const struct section *section)
+struct file_window layout_window(const struct elf_layout *layout, const struct elf_section *section)
 {
 	if (!section || !has_contents(section))
-		return (struct window){};
+		return (struct file_window){};
 	if (section->header.sh_flags & SHF_COMPRESSED)
 		return decompressed(layout, section);
 	return window_on_file(layout->file, section->header.sh_offset, section->header.sh_size);
 }
 
-const GElf_Phdr *layout_segment(const struct layout *layout, uint64_t address)
+const GElf_Phdr *layout_segment(const struct elf_layout *layout, uint64_t address)
 {
 	array_each(segment, &layout->segments)
 		if (segment->p_type == PT_LOAD && address - segment->p_vaddr < segment->p_filesz)
@@ -267,17 +271,17 @@ const GElf_Phdr *layout_segment(const struct layout *layout, uint64_t address)
 	return NULL;
 }
 
-struct window layout_window_at(const struct layout *layout, uint64_t address)
+struct file_window layout_window_at(const struct elf_layout *layout, uint64_t address)
 {
 	const GElf_Phdr *segment = layout_segment(layout, address);
 	const uint64_t skipped = segment ? address - segment->p_vaddr : 0;
 
 	return segment ? window_on_file(layout->file, segment->p_offset + skipped,
 					segment->p_filesz - skipped)
-		       : (struct window){};
+		       : (struct file_window){};
 }
 
-bool layout_item(const struct layout *layout, struct window *window, uint64_t position,
+bool layout_item(const struct elf_layout *layout, struct file_window *window, uint64_t position,
 		 Elf_Type type, void *item, size_t size)
 {
 	struct cursor cursor = window_at(window, position, size);
@@ -291,7 +295,7 @@ bool layout_item(const struct layout *layout, struct window *window, uint64_t po
 	return !cursor.failed;
 }
 
-uint64_t layout_word(const struct layout *layout, struct window *window, uint64_t position)
+uint64_t layout_word(const struct elf_layout *layout, struct file_window *window, uint64_t position)
 {
 	Elf64_Addr wide;
 	Elf32_Addr narrow;
@@ -305,7 +309,7 @@ uint64_t layout_word(const struct layout *layout, struct window *window, uint64_
 	return narrow;
 }
 
-bool layout_symbol(const struct layout *layout, struct window *table, uint64_t index,
+bool layout_symbol(const struct elf_layout *layout, struct file_window *table, uint64_t index,
 		   GElf_Sym *symbol)
 {
 	Elf32_Sym narrow;

@@ -17,14 +17,14 @@ enum {
 
 struct plt_stub {
 	uint64_t start, slot;
-	const struct section *section;
+	const struct elf_section *section;
 	bool relocated;
 	uint32_t symbol;   /* in .dynsym; or 0 */
 	uint64_t resolver; /* if it calls an ifunc of this same file */
 };
 
 struct plt_reader {
-	const struct layout *layout;
+	const struct elf_layout *layout;
 	uint64_t got; /* what position-independent i386 code keeps in %ebx */
 	ARRAY(struct plt_stub) stubs;
 	struct idmap by_slot;
@@ -76,15 +76,15 @@ static uint64_t decode_arm64(struct cursor code, uint64_t address)
 }
 
 /* Their slots are filled at startup, by the relocations in .rela.dyn. */
-static bool is_bound_early(const struct section *section)
+static bool is_bound_early(const struct elf_section *section)
 {
 	return text_equal(section->name, ".plt.got") || text_equal(section->name, ".iplt");
 }
 
-static void find_stubs(struct plt_reader *reader, const struct section *section)
+static void find_stubs(struct plt_reader *reader, const struct elf_section *section)
 {
 	const bool arm64 = reader->layout->header.e_machine == EM_AARCH64;
-	autowindow struct window window = layout_window(reader->layout, section);
+	autowindow struct file_window window = layout_window(reader->layout, section);
 
 	for (uint64_t at = 0; at < MIN(window.size, STUB_LIMIT * USUAL_SIZE); at += arm64 ? 4 : 8) {
 		const struct cursor code = window_at(&window, at, DECODED_BYTES);
@@ -100,9 +100,10 @@ static void find_stubs(struct plt_reader *reader, const struct section *section)
 	}
 }
 
-static void relocate(struct plt_reader *reader, struct window *table, uint64_t at, bool has_addends)
+static void relocate(struct plt_reader *reader, struct file_window *table, uint64_t at,
+		     bool has_addends)
 {
-	const struct layout *layout = reader->layout;
+	const struct elf_layout *layout = reader->layout;
 	const size_t word = layout_word_size(layout);
 	const uint64_t slot = layout_word(layout, table, at);
 	const struct idmap_entry *known = idmap_find(&reader->by_slot, slot);
@@ -111,7 +112,7 @@ static void relocate(struct plt_reader *reader, struct window *table, uint64_t a
 		return;
 
 	struct plt_stub *stub = &reader->stubs.items[known->number];
-	autowindow struct window contents = layout_window_at(layout, slot);
+	autowindow struct file_window contents = layout_window_at(layout, slot);
 
 	reader->missing -= !stub->relocated && is_bound_early(stub->section);
 	stub->relocated = true;
@@ -124,10 +125,10 @@ static void relocate(struct plt_reader *reader, struct window *table, uint64_t a
 /* A block at a time from the end, since megabytes of relocations without symbols come first. */
 static void read_relocations(struct plt_reader *reader, const char *name, bool only_missing)
 {
-	const struct section *section = layout_named(reader->layout, name);
+	const struct elf_section *section = layout_section_by_name(reader->layout, name);
 	const bool has_addends = section && section->header.sh_type == SHT_RELA;
 	const size_t size = (2 + has_addends) * layout_word_size(reader->layout);
-	autowindow struct window table = layout_window(reader->layout, section);
+	autowindow struct file_window table = layout_window(reader->layout, section);
 
 	for (uint64_t end = MIN(table.size / size, RELOCATION_LIMIT), first;
 	     end && (reader->missing || !only_missing); end = first) {
@@ -139,7 +140,7 @@ static void read_relocations(struct plt_reader *reader, const char *name, bool o
 }
 
 /* The stubs of a section are all alike, so the least distance between two is their size. */
-static uint64_t stub_size(const struct plt_reader *reader, const struct section *section)
+static uint64_t stub_size(const struct plt_reader *reader, const struct elf_section *section)
 {
 	uint64_t size = UINT64_MAX, last = 0;
 
@@ -160,13 +161,14 @@ struct plt_lookup {
 _Static_assert(sizeof(struct plt_lookup) % sizeof(uint64_t) == 0,
 	       "array_sort_by_key needs whole words");
 
-static void add_stubs(const struct plt_reader *reader, const struct section *section,
+static void add_stubs(const struct plt_reader *reader, const struct elf_section *section,
 		      struct symtab *table, const struct symtab *ifuncs)
 {
-	const struct layout *layout = reader->layout;
-	const struct section *dynamic = layout_typed(layout, SHT_DYNSYM);
-	autowindow struct window symbols = layout_window(layout, dynamic);
-	autowindow struct window strings = layout_window(layout, layout_linked(layout, dynamic));
+	const struct elf_layout *layout = reader->layout;
+	const struct elf_section *dynamic = layout_section_by_type(layout, SHT_DYNSYM);
+	autowindow struct file_window symbols = layout_window(layout, dynamic);
+	autowindow struct file_window strings =
+		layout_window(layout, layout_linked(layout, dynamic));
 	const uint64_t size = stub_size(reader, section);
 	const uint64_t end = section->header.sh_addr + section->header.sh_size;
 	ARRAY(struct plt_lookup) lookups = {};
@@ -201,20 +203,22 @@ static void add_stubs(const struct plt_reader *reader, const struct section *sec
 	array_free(&lookups);
 }
 
-void plt_read(struct symtab *table, const struct layout *layout, const struct symtab *ifuncs)
+void plt_read(struct symtab *table, const struct elf_layout *layout, const struct symtab *ifuncs)
 {
-	const struct section *const sections[] = {
-		layout_named(layout, ".plt.sec"), layout_named(layout, ".plt.bnd"),
-		layout_named(layout, ".plt.got"), layout_named(layout, ".plt"),
-		layout_named(layout, ".iplt"),
+	const struct elf_section *const sections[] = {
+		layout_section_by_name(layout, ".plt.sec"),
+		layout_section_by_name(layout, ".plt.bnd"),
+		layout_section_by_name(layout, ".plt.got"),
+		layout_section_by_name(layout, ".plt"),
+		layout_section_by_name(layout, ".iplt"),
 	};
-	const struct section *got = layout_named(layout, ".got.plt");
+	const struct elf_section *got = layout_section_by_name(layout, ".got.plt");
 	const int machine = layout->header.e_machine;
 	struct plt_reader reader = { .layout = layout };
 
 	if (layout->swapped || (machine != EM_X86_64 && machine != EM_386 && machine != EM_AARCH64))
 		return;
-	if (got || (got = layout_named(layout, ".got")))
+	if (got || (got = layout_section_by_name(layout, ".got")))
 		reader.got = got->header.sh_addr;
 	for (size_t i = 0; i < COUNT_OF(sections); i++)
 		if (sections[i])

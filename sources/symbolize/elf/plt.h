@@ -5,4 +5,4 @@
 #include "sources/symbolize/elf/layout.h"
 
 /* ifuncs is a finished table of the file's indirect functions. */
-void plt_read(struct symtab *table, const struct layout *layout, const struct symtab *ifuncs);
+void plt_read(struct symtab *table, const struct elf_layout *layout, const struct symtab *ifuncs);

@@ -7,8 +7,8 @@
 #define ORIGIN_DEBUG_FILE "debug file"
 
 struct elf_request {
-	const struct layout *code;
-	const struct layout *debug; /* or NULL */
+	const struct elf_layout *code;
+	const struct elf_layout *debug; /* or NULL */
 	bool with_variables;
 	bool leave_names;  /* of the main table, in the file: see core/symbols/symbols.h */
 	bool follow_jumps; /* code with no name takes that of a function that only jumps to it */

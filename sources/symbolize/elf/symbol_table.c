@@ -27,8 +27,8 @@ struct elf_symbol {
 
 struct symtab_reader {
 	const struct elf_tables *tables;
-	const struct layout *layout;
-	struct window strings;
+	const struct elf_layout *layout;
+	struct file_window strings;
 	struct idmap versions; /* from index to name */
 	ARRAY(struct elf_symbol) candidates;
 	bool leaves_names;
@@ -37,9 +37,9 @@ struct symtab_reader {
 
 static void read_versions(struct symtab_reader *reader)
 {
-	const struct layout *layout = reader->layout;
-	autowindow struct window table =
-		layout_window(layout, layout_typed(layout, SHT_GNU_verdef));
+	const struct elf_layout *layout = reader->layout;
+	autowindow struct file_window table =
+		layout_window(layout, layout_section_by_type(layout, SHT_GNU_verdef));
 	uint64_t position = 0;
 	GElf_Verdef version;
 	uint32_t offset;
@@ -62,7 +62,7 @@ static void read_versions(struct symtab_reader *reader)
 }
 
 /* How far code can run from the symbol's address; 0 if there is no code there. */
-static uint64_t code_size_at(const struct layout *layout, const GElf_Sym *symbol)
+static uint64_t code_size_at(const struct elf_layout *layout, const GElf_Sym *symbol)
 {
 	if (layout->inferred) {
 		const GElf_Phdr *segment = layout_segment(layout, symbol->st_value);
@@ -83,7 +83,7 @@ static uint64_t code_size_at(const struct layout *layout, const GElf_Sym *symbol
 }
 
 /* In an object file or a module every section starts at 0, so addresses are taken as .text's. */
-static bool has_address(const struct layout *layout, const GElf_Sym *symbol)
+static bool has_address(const struct elf_layout *layout, const GElf_Sym *symbol)
 {
 	return layout->header.e_type != ET_REL ||
 	       (symbol->st_shndx < layout->sections.count &&
@@ -105,7 +105,7 @@ static struct new_symbol extent_of(const struct elf_symbol *candidate)
 
 static void consider(struct symtab_reader *reader, const GElf_Sym *symbol, uint16_t version)
 {
-	const struct layout *layout = reader->layout;
+	const struct elf_layout *layout = reader->layout;
 	const int type = GELF_ST_TYPE(symbol->st_info), binding = GELF_ST_BIND(symbol->st_info);
 	const bool is_function = type == STT_FUNC || type == STT_GNU_IFUNC;
 	/* Assembly often says neither what a symbol is nor how long. */
@@ -147,13 +147,13 @@ static void consider(struct symtab_reader *reader, const GElf_Sym *symbol, uint1
 	}
 }
 
-static void list_symbols(struct symtab_reader *reader, const struct section *section)
+static void list_symbols(struct symtab_reader *reader, const struct elf_section *section)
 {
-	const struct layout *layout = reader->layout;
+	const struct elf_layout *layout = reader->layout;
 	const bool dynamic = section->header.sh_type == SHT_DYNSYM;
-	autowindow struct window symbols = layout_window(layout, section);
-	autowindow struct window versions =
-		layout_window(layout, dynamic ? layout_typed(layout, SHT_GNU_versym) : NULL);
+	autowindow struct file_window symbols = layout_window(layout, section);
+	autowindow struct file_window versions = layout_window(
+		layout, dynamic ? layout_section_by_type(layout, SHT_GNU_versym) : NULL);
 	GElf_Sym symbol;
 
 	for (uint64_t i = 1; i < SYMBOL_LIMIT && layout_symbol(layout, &symbols, i, &symbol); i++) {
@@ -216,10 +216,10 @@ static void add_all(struct symtab_reader *reader)
 	}
 }
 
-size_t symbol_table_read(const struct elf_tables *tables, const struct layout *layout,
+size_t symbol_table_read(const struct elf_tables *tables, const struct elf_layout *layout,
 			 uint32_t type)
 {
-	const struct section *section = layout_typed(layout, type);
+	const struct elf_section *section = layout_section_by_type(layout, type);
 	struct symtab_reader reader = {
 		tables, layout, .strings = layout_window(layout, layout_linked(layout, section)),
 		.leaves_names = section == tables->unread
@@ -243,22 +243,23 @@ size_t symbol_table_read(const struct elf_tables *tables, const struct layout *l
 	return reader.functions;
 }
 
-const struct section *symbol_table_main(const struct layout *layout)
+const struct elf_section *symbol_table_main(const struct elf_layout *layout)
 {
-	return layout_typed(layout, SHT_SYMTAB) ?: layout_typed(layout, SHT_DYNSYM);
+	return layout_section_by_type(layout, SHT_SYMTAB)
+		       ?: layout_section_by_type(layout, SHT_DYNSYM);
 }
 
-bool symbol_table_is_large(const struct layout *layout)
+bool symbol_table_is_large(const struct elf_layout *layout)
 {
-	const struct section *strings = layout_linked(layout, symbol_table_main(layout));
+	const struct elf_section *strings = layout_linked(layout, symbol_table_main(layout));
 
 	return strings && strings->header.sh_size >= LARGE_STRINGS &&
 	       !(strings->header.sh_flags & SHF_COMPRESSED);
 }
 
-void symbol_table_read_names(const struct layout *layout, struct idmap *names)
+void symbol_table_read_names(const struct elf_layout *layout, struct idmap *names)
 {
-	autowindow struct window strings =
+	autowindow struct file_window strings =
 		layout_window(layout, layout_linked(layout, symbol_table_main(layout)));
 	autofree uint64_t *order = mem_alloc(names->entries.count, sizeof(*order));
 

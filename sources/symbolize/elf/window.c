@@ -8,32 +8,32 @@ enum {
 	SCAN_SIZE_LIMIT = 1 << 30,
 };
 
-struct window window_on_file(const struct elf_file *file, uint64_t offset, uint64_t size)
+struct file_window window_on_file(const struct elf_file *file, uint64_t offset, uint64_t size)
 {
 	offset = MIN(offset, file->size);
 	size = MIN(size, file->size - offset);
 	if (file->memory)
 		return window_on_memory((const char *)file->memory + offset, size);
-	return (struct window){ .size = size, .file = file, .offset = offset };
+	return (struct file_window){ .size = size, .file = file, .offset = offset };
 }
 
-struct window window_on_memory(const void *bytes, size_t size)
+struct file_window window_on_memory(const void *bytes, size_t size)
 {
-	return (struct window){ .size = size, .bytes = bytes, .count = size };
+	return (struct file_window){ .size = size, .bytes = bytes, .count = size };
 }
 
-struct window window_again(const struct window *window)
+struct file_window window_again(const struct file_window *window)
 {
 	return window->file ? window_on_file(window->file, window->offset, window->size) : *window;
 }
 
-void window_deinit(struct window *window)
+void window_deinit(struct file_window *window)
 {
 	free(TAKE(window->buffer));
 }
 
 /* Reads grow while access is sequential, so that neither a scan nor a few lookups waste much. */
-static void fill(struct window *window, uint64_t position, size_t size)
+static void fill(struct file_window *window, uint64_t position, size_t size)
 {
 	const bool sequential = position - window->first < 2 * window->count;
 	const size_t wanted = MAX(size, sequential ? 2 * window->count : FIRST_READ);
@@ -46,13 +46,13 @@ static void fill(struct window *window, uint64_t position, size_t size)
 				      MIN(MIN(wanted, WINDOW_LIMIT), window->size - position));
 }
 
-static uint64_t buffered(const struct window *window, uint64_t position)
+static uint64_t buffered(const struct file_window *window, uint64_t position)
 {
 	return position - window->first < window->count ? window->first + window->count - position
 							: 0;
 }
 
-struct cursor window_fetch(struct window *window, uint64_t position, size_t size)
+struct cursor window_fetch(struct file_window *window, uint64_t position, size_t size)
 {
 	if (position >= window->size)
 		return (struct cursor){ .failed = true };
@@ -63,7 +63,7 @@ struct cursor window_fetch(struct window *window, uint64_t position, size_t size
 			   MIN(size, buffered(window, position)));
 }
 
-const char *window_text(struct window *window, uint64_t position, size_t *length)
+const char *window_text(struct file_window *window, uint64_t position, size_t *length)
 {
 	size_t searched = 0;
 

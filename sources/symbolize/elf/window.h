@@ -8,7 +8,7 @@ enum {
 	WINDOW_LIMIT = 64 * 1024
 };
 
-struct window {
+struct file_window {
 	uint64_t size;
 	const struct elf_file *file; /* NULL if all of it is in memory */
 	uint64_t offset;
@@ -20,17 +20,17 @@ struct window {
 
 #define autowindow CLEANUP(window_deinit)
 
-struct window window_on_file(const struct elf_file *file, uint64_t offset, uint64_t size);
-struct window window_on_memory(const void *bytes, size_t size);
+struct file_window window_on_file(const struct elf_file *file, uint64_t offset, uint64_t size);
+struct file_window window_on_memory(const void *bytes, size_t size);
 /* Another window on the same bytes, so that two passes do not disturb each other. */
-struct window window_again(const struct window *window);
-void window_deinit(struct window *window);
+struct file_window window_again(const struct file_window *window);
+void window_deinit(struct file_window *window);
 
 /* The slow path of window_at, for bytes that are not buffered. */
-struct cursor window_fetch(struct window *window, uint64_t position, size_t size);
+struct cursor window_fetch(struct file_window *window, uint64_t position, size_t size);
 
 /* size bytes, or fewer at the end. Valid until the window is next used. */
-static inline struct cursor window_at(struct window *window, uint64_t position, size_t size)
+static inline struct cursor window_at(struct file_window *window, uint64_t position, size_t size)
 {
 	const uint64_t skipped = position - window->first;
 
@@ -43,4 +43,4 @@ static inline struct cursor window_at(struct window *window, uint64_t position, 
  * A string whose NUL is within WINDOW_LIMIT; or NULL. Strings can overlap, so a small file could
  * yield gigabytes: a window returns no more once they add up to several times its size.
  */
-const char *window_text(struct window *window, uint64_t position, size_t *length);
+const char *window_text(struct file_window *window, uint64_t position, size_t *length);

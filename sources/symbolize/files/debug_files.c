@@ -26,27 +26,28 @@ struct debug_lookup {
 	uint32_t checksum;
 };
 
-bool layout_has_dwarf(const struct layout *layout)
+bool layout_has_dwarf(const struct elf_layout *layout)
 {
-	return layout_named(layout, ".debug_info") || layout_named(layout, ".zdebug_info") ||
-	       layout_named(layout, ".debug_line");
+	return layout_section_by_name(layout, ".debug_info") ||
+	       layout_section_by_name(layout, ".zdebug_info") ||
+	       layout_section_by_name(layout, ".debug_line");
 }
 
-static bool serves(const struct layout *layout, enum debug_need need)
+static bool serves(const struct elf_layout *layout, enum debug_need need)
 {
 	switch (need) {
 	case NEED_NAMES:
-		return layout_typed(layout, SHT_SYMTAB);
+		return layout_section_by_type(layout, SHT_SYMTAB);
 	case NEED_DWARF:
 		return layout_has_dwarf(layout);
 	case NEED_CODE:
-		return layout->inferred || layout_named(layout, ".text");
+		return layout->inferred || layout_section_by_name(layout, ".text");
 	default:
 		return true;
 	}
 }
 
-static uint32_t checksum_of(struct window window)
+static uint32_t checksum_of(struct file_window window)
 {
 	uint32_t checksum = 0;
 
@@ -60,16 +61,17 @@ static uint32_t checksum_of(struct window window)
 }
 
 /* An unstripped copy matches by its .text, with no build id or debug link. */
-static bool has_same_code(const struct layout *a, const struct layout *b)
+static bool has_same_code(const struct elf_layout *a, const struct elf_layout *b)
 {
-	const struct section *ours = layout_named(a, ".text"), *theirs = layout_named(b, ".text");
+	const struct elf_section *ours = layout_section_by_name(a, ".text"),
+				 *theirs = layout_section_by_name(b, ".text");
 
 	return ours && theirs && ours->header.sh_addr == theirs->header.sh_addr &&
 	       ours->header.sh_size == theirs->header.sh_size &&
 	       checksum_of(layout_window(a, ours)) == checksum_of(layout_window(b, theirs));
 }
 
-static bool matches(const struct debug_lookup *lookup, const struct layout *other)
+static bool matches(const struct debug_lookup *lookup, const struct elf_layout *other)
 {
 	const struct debug_search *search = lookup->search;
 
@@ -96,7 +98,7 @@ static bool try_path(struct debug_lookup *lookup, const char *format, ...)
 	if (!elf_file_from_fd(lookup->file, path_read(lookup->place.root, path)))
 		return false;
 
-	autolayout struct layout layout = layout_read(lookup->file);
+	autolayout struct elf_layout layout = layout_read(lookup->file);
 
 	if (serves(&layout, search->need)) {
 		if (matches(lookup, &layout)) {
@@ -186,9 +188,10 @@ static bool try_caches(struct debug_lookup *lookup)
 	return search->downloaded && try_path(lookup, "%s", search->downloaded);
 }
 
-static void read_link(struct debug_lookup *lookup, const struct layout *code)
+static void read_link(struct debug_lookup *lookup, const struct elf_layout *code)
 {
-	autowindow struct window window = layout_window(code, layout_named(code, ".gnu_debuglink"));
+	autowindow struct file_window window =
+		layout_window(code, layout_section_by_name(code, ".gnu_debuglink"));
 	struct cursor link = window_at(&window, 0, PATH_MAX);
 	const char *name = cursor_text(&link);
 
@@ -224,10 +227,10 @@ bool debug_file_open(struct debug_search *search, struct elf_file *file)
 	return found;
 }
 
-char *debug_supplement_link(const struct layout *debug, struct build_id *id)
+char *debug_supplement_link(const struct elf_layout *debug, struct build_id *id)
 {
-	autowindow struct window window =
-		layout_window(debug, layout_named(debug, ".gnu_debugaltlink"));
+	autowindow struct file_window window =
+		layout_window(debug, layout_section_by_name(debug, ".gnu_debugaltlink"));
 	struct cursor link = window_at(&window, 0, PATH_MAX);
 	const char *path = cursor_text(&link);
 
@@ -250,7 +253,7 @@ static char *beside(const struct elf_file *debug, const char *link)
 bool debug_supplement_open(struct debug_search *search, const struct elf_file *debug,
 			   struct elf_file *file)
 {
-	autolayout struct layout layout = layout_read(debug);
+	autolayout struct elf_layout layout = layout_read(debug);
 	autofree char *link = debug_supplement_link(&layout, &search->build_id);
 
 	if (!link)

@@ -34,7 +34,7 @@ static void consider(struct record_sink *sink, const struct record *record)
 }
 
 /* What was added to the file's addresses when it was loaded. */
-static bool find_bias(const struct layout *layout, const struct record_map *map, uint64_t *bias)
+static bool find_bias(const struct elf_layout *layout, const struct record_map *map, uint64_t *bias)
 {
 	array_each(load, &layout->segments) {
 		const uint64_t first = load->p_offset - load->p_offset % getpagesize();
@@ -60,7 +60,7 @@ static bool find_offset(const struct record *neighbour, const struct record_map 
 
 	elf_file_from_fd(&file, handle_read(handle));
 
-	autolayout struct layout layout = layout_read(&file);
+	autolayout struct elf_layout layout = layout_read(&file);
 
 	if (!find_bias(&layout, &neighbour->map, &bias))
 		return false;

@@ -34,7 +34,7 @@ struct jitdump_move {
 	uint64_t address, old_address, code_address, size, index;
 };
 
-static bool read_at(struct window *file, uint64_t position, void *to, size_t size)
+static bool read_at(struct file_window *file, uint64_t position, void *to, size_t size)
 {
 	struct cursor cursor = window_at(file, position, size);
 
@@ -42,7 +42,7 @@ static bool read_at(struct window *file, uint64_t position, void *to, size_t siz
 	return !cursor.failed;
 }
 
-static bool read_header(struct jitdump *dump, struct window *file)
+static bool read_header(struct jitdump *dump, struct file_window *file)
 {
 	struct jitdump_header header;
 
@@ -55,7 +55,7 @@ static bool read_header(struct jitdump *dump, struct window *file)
 }
 
 /* Sets the symbol's extent, and returns where its name lies; 0 if the record is of no code. */
-static uint64_t read_code(struct jitdump *dump, struct window *file,
+static uint64_t read_code(struct jitdump *dump, struct file_window *file,
 			  const struct jitdump_record *header, struct new_symbol *symbol)
 {
 	const uint64_t body = dump->position + sizeof(*header),
@@ -85,9 +85,9 @@ bool jitdump_is_full(const struct jitdump *dump)
 	return dump->position >= DUMP_LIMIT || dump->names.entries.count >= CODE_LIMIT;
 }
 
-void jitdump_read(struct jitdump *dump, struct window *file, uint64_t now, struct codes *codes)
+void jitdump_read(struct jitdump *dump, struct file_window *file, uint64_t now, struct codes *codes)
 {
-	autowindow struct window names = window_again(file);
+	autowindow struct file_window names = window_again(file);
 	struct jitdump_record header;
 
 	if (!dump->position && !read_header(dump, file))

@@ -13,7 +13,8 @@ struct jitdump {
 };
 
 /* Adds the records that are new and whole. Those with no usable time count as born now. */
-void jitdump_read(struct jitdump *dump, struct window *file, uint64_t now, struct codes *codes);
+void jitdump_read(struct jitdump *dump, struct file_window *file, uint64_t now,
+		  struct codes *codes);
 /* Whether it has reached a limit, so that no more of it is read. */
 bool jitdump_is_full(const struct jitdump *dump);
 void jitdump_deinit(struct jitdump *dump);

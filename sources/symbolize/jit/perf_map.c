@@ -50,7 +50,7 @@ static bool parse_line(struct cursor line, struct new_symbol *symbol)
 }
 
 /* Its first and its last bytes. */
-static uint64_t fingerprint(struct window *text, uint64_t size)
+static uint64_t fingerprint(struct file_window *text, uint64_t size)
 {
 	const size_t part = MIN(size, FINGERPRINT_BYTES);
 	uint64_t hash = 0;
@@ -64,7 +64,7 @@ static uint64_t fingerprint(struct window *text, uint64_t size)
 }
 
 /* The position after the line that starts here; 0 if it has no end yet. */
-static uint64_t line_end(struct window *text, uint64_t position)
+static uint64_t line_end(struct file_window *text, uint64_t position)
 {
 	for (struct cursor bytes;
 	     position < PERF_MAP_LIMIT && (bytes = window_at(text, position, LINE_LIMIT)).left;
@@ -88,7 +88,7 @@ static uint32_t birth(const struct perf_map *map, uint64_t written, uint64_t byt
 							 : 0;
 }
 
-void perf_map_read(struct perf_map *map, struct window *text, uint64_t written, bool finished,
+void perf_map_read(struct perf_map *map, struct file_window *text, uint64_t written, bool finished,
 		   struct codes *codes)
 {
 	const bool anew =

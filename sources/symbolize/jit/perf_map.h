@@ -19,5 +19,5 @@ struct perf_map {
  * Adds the lines that are new, dated by when the file was last written, on the monotonic clock. A
  * last line with no newline counts only if the writer seems to be finished.
  */
-void perf_map_read(struct perf_map *map, struct window *text, uint64_t written, bool finished,
+void perf_map_read(struct perf_map *map, struct file_window *text, uint64_t written, bool finished,
 		   struct codes *codes);

@@ -114,9 +114,9 @@ static bool read_list(struct jvm_options *options, int pid, const char *name,
 
 /* A row with no operations leaves the caller unknown. */
 static void read_dead_end(struct cfi_table *table UNUSED, uint64_t offset UNUSED,
-			  struct cfi_row_builder *rule)
+			  struct cfi_row_builder *row)
 {
-	rule->kind = FRAME_PLAIN;
+	row->kind = FRAME_PLAIN;
 }
 
 static void destroy(struct cfi_table *table)

@@ -1,4 +1,4 @@
-#include "sources/perfdata/recording.h"
+#include "sources/perfdata/perfdata.h"
 
 #include "core/base/clock.h"
 #include "core/base/text.h"
@@ -412,8 +412,8 @@ static bool check_events(struct perfdata_header *header, struct error *error)
 	return true;
 }
 
-struct source *recording_open(const char *path, struct symbolizers *symbolizers,
-			      struct notices *notices, struct error *error)
+struct source *perfdata_open(const char *path, struct symbolizers *symbolizers,
+			     struct notices *notices, struct error *error)
 {
 	struct perfdata_source *recording = NEW(struct perfdata_source);
 	struct perfdata_header *header = &recording->header;

@@ -6,5 +6,5 @@
 #include "sources/symbolize/symbolizers.h"
 
 /* "-" is standard input. Borrows the symbolizers and the notices. */
-struct source *recording_open(const char *path, struct symbolizers *symbolizers,
-			      struct notices *notices, struct error *error);
+struct source *perfdata_open(const char *path, struct symbolizers *symbolizers,
+			     struct notices *notices, struct error *error);

@@ -17,7 +17,7 @@ static const char *name_at(const struct symtab *table, uint64_t address, uint64_
 static struct symtab *read_map(struct perf_map *map, struct codes *codes, const char *text,
 			       uint64_t time, bool finished)
 {
-	struct window window = window_on_memory(text, strlen(text));
+	struct file_window window = window_on_memory(text, strlen(text));
 
 	perf_map_read(map, &window, time, finished, codes);
 	map->looked = time;
@@ -107,8 +107,8 @@ TEST(a_jitdump_follows_code_that_moves)
 		0x10,
 		7,
 	};
-	struct window cut = window_on_memory(words, sizeof(words) - 1);
-	struct window whole = window_on_memory(words, sizeof(words));
+	struct file_window cut = window_on_memory(words, sizeof(words) - 1);
+	struct file_window whole = window_on_memory(words, sizeof(words));
 	struct jitdump dump = {};
 	struct codes codes = {};
 
