@@ -1,55 +1,173 @@
-/* The actions that work in every view. */
 #include "tui/screen/actions.h"
 
-#include "tui/screen/gathering.h"
-#include "tui/screen/saving.h"
-#include "tui/screen/selected.h"
+#include "tui/screen/panes/sort_keys.h"
 #include "tui/screen/terminal/terminal.h"
 #include "tui/screen/views/views.h"
+
+#include <limits.h>
+#include <wchar.h>
+
+static bool require_selection(struct app *app, struct selected_row *selected)
+{
+	if (app_get_selected(app, selected))
+		return true;
+	app_message(app, app_view(app)->type->get_selected
+				 ? "This key works on a row with samples, and none is selected"
+				 : "This key works on a row of samples: Esc goes back");
+	return false;
+}
+
+/* The row lasts as long as the table. If there is none, it tells the user. */
+static const struct row *hottest_in_selection(struct app *app, const struct selected_row *selected,
+					      enum key key, struct table *table)
+{
+	struct query query = profile_query(&app->profile, KEY_BIT(key));
+
+	query.scope = &selected->scope;
+	table_renew(table, &query);
+	if (!table->rows.count)
+		app_message(app, "This row has no samples of its own");
+	return table->rows.count ? table->rows.items : NULL;
+}
+
+/* For a row that is not one function, its hottest serves. */
+static bool require_function(struct app *app, struct selected_row *selected)
+{
+	CLEANUP(table_deinit) struct table table = {};
+
+	if (!require_selection(app, selected))
+		return false;
+
+	const struct row *row = selected->has_function
+					? NULL
+					: hottest_in_selection(app, selected, KEY_SYMBOL, &table);
+
+	if (row)
+		keys_narrow(selected, row, KEY_BIT(KEY_SYMBOL));
+	return selected->has_function;
+}
+
+static void annotate(struct app *app, UNUSED int unused)
+{
+	struct selected_row selected;
+
+	if (!app_close(app, &annotation_type) && require_function(app, &selected))
+		annotation_open(app, &selected.function);
+}
+
+static void show_callers(struct app *app, UNUSED int unused)
+{
+	struct selected_row selected;
+
+	if (!app_close(app, &callers_type) && require_function(app, &selected))
+		callers_open(app, &selected.function);
+}
+
+static void narrow(struct app *app, int key)
+{
+	CLEANUP(table_deinit) struct table table = {};
+	struct selected_row selected, narrowed = { .scope = app->profile.scope };
+	autofree char *label = NULL;
+
+	if (!require_selection(app, &selected))
+		return;
+	if (key == KEY_DSO && selected.dso) {
+		scope_narrow_to_dso(&narrowed.scope, selected.dso);
+		label = mem_strdup(dso_label(&app->profile.labels, selected.dso));
+	} else {
+		const struct row *row = hottest_in_selection(app, &selected, key, &table);
+
+		if (!row)
+			return;
+		keys_narrow(&narrowed, row, KEY_BIT(key));
+		label = keys_label(&app->profile, row, KEY_BIT(key));
+	}
+	if (profile_is_narrowed_by(&app->profile, &narrowed.scope))
+		overview_open(app, TAKE(label), &narrowed.scope);
+	else
+		app_message(app, "Already narrowed to %s: Esc goes back", label);
+}
+
+static void fetch_debuginfo(struct app *app, UNUSED int unused)
+{
+	struct selected_row selected;
+
+	if (!require_selection(app, &selected) ||
+	    (!selected.dso && !require_function(app, &selected)))
+		return;
+	if (selected.dso->kind == DSO_FILE)
+		session_fetch(app->profile.session, selected.dso);
+	else
+		app_message(app, "%s is no file, so debuginfod has nothing for it",
+			    selected.dso->name);
+}
 
 static void move(struct app *app, int motion)
 {
 	struct view *view = app_view(app);
 
 	if ((motion == MOVE_LEFT || motion == MOVE_RIGHT) && !view->moves_sideways)
-		app_say(app, "Left and right work in a heat map and in the flame graph (F)");
+		app_message(app, "Left and right work in a heat map and in the flame graph (F)");
 	else if (view->type->move)
 		view->type->move(view, motion);
 	else
-		grid_move(app_grid(app), motion);
+		grid_move(view_grid(app_view(app)), motion);
 }
 
-static void toggle_waiting(struct app *app, UNUSED int unused)
+static void toggle_off_cpu(struct app *app, UNUSED int unused)
 {
-	if (app->waiting) {
-		app_leave_waits(app);
+	if (app->profile.mode == &off_cpu_mode) {
+		app_show_on_cpu(app);
 		if (app_view(app)->type->needs_stacks)
-			gather_stacks(app);
+			app_require_stacks(app);
 		return;
 	}
-	app->waiting = true;
-	gather_waits(app);
-	app_invalidate(app);
+	app->profile.mode = &off_cpu_mode;
+	control_enable_off_cpu(&app->control);
+	profile_invalidate(&app->profile);
+}
+
+static void toggle_stacks(struct app *app, UNUSED int unused)
+{
+	if (!app_require_live(app))
+		return;
+
+	const bool started = control_toggle_stacks(&app->control);
+
+	app_show_on_cpu(app);
+	app_message(app,
+		    started ? "Gathering call stacks" : "No longer gathering call stacks or waits");
+}
+
+static void step_rate(struct app *app, int step)
+{
+	if (!app_require_live(app))
+		return;
+	if (!control_step_rate(&app->control, app->profile.event, step))
+		app_message(app, "What is shown is not being sampled, so it has no rate");
+	else if (app->profile.period.state != PERIOD_LATEST)
+		app_message(app, "The new rate applies from now on: f returns to the present");
 }
 
 static void go_back(struct app *app, UNUSED int unused)
 {
-	char *filter = app_filter(app);
+	char *filter = view_filter(app_view(app));
 
 	if (filter && *filter)
 		*filter = '\0';
-	else if (app->trail.count > 1)
+	else if (app->views.count > 1)
 		app_pop(app);
-	else if (app->waiting)
-		toggle_waiting(app, 0);
+	else if (app->profile.mode == &off_cpu_mode)
+		toggle_off_cpu(app, 0);
 }
 
 static void sort(struct app *app, int step)
 {
-	struct grid *grid = app_grid(app);
+	struct grid *grid = view_grid(app_view(app));
 
 	if (!grid || !grid_sort_column(grid))
-		app_say(app, "Sorting works in %s and %s", overview_type.place, callers_type.place);
+		app_message(app, "Sorting works in %s and %s", overview_type.name,
+			    callers_type.name);
 	else if (step)
 		grid_sort_step(grid, step);
 	else
@@ -58,67 +176,68 @@ static void sort(struct app *app, int step)
 
 static void find(struct app *app, UNUSED int unused)
 {
-	char *filter = app_filter(app);
+	char *filter = view_filter(app_view(app));
 
 	if (filter)
 		*filter = '\0';
 	else
-		app_say(app, "/ works in lists and in the flame graph: Esc goes back");
-	app->typing = filter;
+		app_message(app, "/ works in lists and in the flame graph: Esc goes back");
+	app->input.typing = filter;
 }
 
 static void toggle_hidden(struct app *app, int kernel)
 {
-	bool *hidden = kernel ? &app->hide_kernel : &app->hide_user;
+	bool *hidden = kernel ? &app->profile.scope.hide_kernel : &app->profile.scope.hide_user;
 
 	*hidden = !*hidden;
-	app_invalidate(app);
+	profile_invalidate(&app->profile);
 }
 
 static void next_event(struct app *app, UNUSED int unused)
 {
-	const struct sampled_event *event = app_next_event(app);
+	const struct sampled_event *event = profile_next_event(&app->profile);
 
-	if (event && event != app->event)
+	if (event && event != app->profile.event)
 		app_show_event(app, event->name);
 	else
-		app_say(app, "No other event is sampled: e chooses one");
+		app_message(app, "No other event is sampled: e chooses one");
 }
 
 static void freeze(struct app *app, UNUSED int unused)
 {
-	period_toggle_freeze(&app->period);
-	app_refresh(app);
+	period_toggle_freeze(&app->profile.period);
+	profile_refresh(&app->profile);
 }
 
 static void zero(struct app *app, UNUSED int unused)
 {
-	if (!gathering_can_change(app))
+	if (!app_require_live(app))
 		return;
-	period_zero(&app->period, session_fence_history(app->session));
-	app_refresh(app);
+	period_zero(&app->profile.period, session_fence_history(app->profile.session));
+	profile_refresh(&app->profile);
 }
 
 static void next_window(struct app *app, UNUSED int unused)
 {
-	period_next_window(&app->period);
-	app_refresh(app);
+	period_next_window(&app->profile.period);
+	profile_refresh(&app->profile);
 }
 
 static void step_in_time(struct app *app, int steps)
 {
-	period_step(&app->period, steps);
-	app_refresh(app);
+	period_step(&app->profile.period, steps);
+	profile_refresh(&app->profile);
 }
 
 static void toggle_baseline(struct app *app, UNUSED int unused)
 {
-	if (!period_has_baseline(&app->period) && !app->period.span.intervals.count) {
-		app_say(app, "No baseline yet: there are no figures until the next refresh");
+	if (!period_has_baseline(&app->profile.period) &&
+	    !app->profile.period.span.intervals.count) {
+		app_message(app, "No baseline yet: there are no figures until the next refresh");
 		return;
 	}
-	period_toggle_baseline(&app->period);
-	app_invalidate(app);
+	period_toggle_baseline(&app->profile.period);
+	profile_invalidate(&app->profile);
 }
 
 static void redraw(UNUSED struct app *app, UNUSED int unused)
@@ -132,11 +251,11 @@ static void quit(struct app *app, UNUSED int unused)
 }
 
 static const struct action looking[] = {
-	{ { { 'a', 0 } }, selected_annotate, "annotate: source, code", "annotate" },
-	{ { { 'c', 0 } }, selected_callers, "callers and callees", "callers" },
+	{ { { 'a', 0 } }, annotate, "annotate: source, code", "annotate" },
+	{ { { 'c', 0 } }, show_callers, "callers and callees", "callers" },
 	{ { { 'F', 0 } }, flame_open, "flame graph", "flame" },
-	{ { { 'o', 0 } }, toggle_waiting, "off-CPU time: waits", "waits" },
-	{ { { 'P', 0 } }, saving_save, "save the scope's rows", "save" },
+	{ { { 'o', 0 } }, toggle_off_cpu, "off-CPU time: waits", "waits" },
+	{ { { 'P', 0 } }, save_report, "save the scope's rows", "save" },
 	{ { { '!', 0 } }, notices_open, "notices", NULL },
 	{ { { '?', 0 }, { 'h', 0 }, { INPUT_F1, 0 } }, help_open, "help", "help" },
 	{ { { 'q', 0 }, { INPUT_F10, 0 } }, quit, "quit", "quit" },
@@ -169,9 +288,9 @@ static const struct action narrowing[] = {
 	{ { { '/', 0 } }, find, "filter, or find a name", "find" },
 	{ { { 's', 1 }, { '>', 1 }, { '<', -1 } }, sort, "sort by another column", "sort" },
 	{ { { 'r', 0 } }, sort, "reverse the order", NULL },
-	{ { { 'd', KEY_DSO } }, selected_narrow, "only the row's DSO", NULL },
-	{ { { 't', KEY_TID } }, selected_narrow, "only its hottest thread", NULL },
-	{ { { 'S', KEY_SOCKET } }, selected_narrow, "only its hottest socket", NULL },
+	{ { { 'd', KEY_DSO } }, narrow, "only the row's DSO", NULL },
+	{ { { 't', KEY_TID } }, narrow, "only its hottest thread", NULL },
+	{ { { 'S', KEY_SOCKET } }, narrow, "only its hottest socket", NULL },
 	{ { { 'K', true }, { 'U', false } }, toggle_hidden, "hide kernel, user code", NULL },
 	{},
 };
@@ -189,9 +308,9 @@ static const struct action timing[] = {
 static const struct action measuring[] = {
 	{ { { 'e', 0 } }, chooser_open, "choose events, metrics", "events" },
 	{ { { 'E', 0 } }, next_event, "show the next event", NULL },
-	{ { { '+', 1 }, { '-', -1 } }, gathering_step_rate, "raise, lower the rate", "rate" },
-	{ { { 'g', 0 } }, gathering_toggle_stacks, "start, stop call stacks", NULL },
-	{ { { 'D', 0 } }, selected_fetch, "ask debuginfod for names", NULL },
+	{ { { '+', 1 }, { '-', -1 } }, step_rate, "raise, lower the rate", "rate" },
+	{ { { 'g', 0 } }, toggle_stacks, "start, stop call stacks", NULL },
+	{ { { 'D', 0 } }, fetch_debuginfo, "ask debuginfod for names", NULL },
 	{},
 };
 
@@ -204,3 +323,108 @@ const struct action_group general_actions[] = {
 const struct view_type *const views_with_keys[] = {
 	&overview_type, &callers_type, &flame_type, &annotation_type, &chooser_type, NULL,
 };
+
+static const struct action *find_in(const struct action *actions, int key, int *argument)
+{
+	for (const struct action *action = actions; action && action->run; action++)
+		for (size_t i = 0; i < COUNT_OF(action->bindings); i++)
+			if (action->bindings[i].key == key) {
+				*argument = action->bindings[i].argument;
+				return action;
+			}
+	return NULL;
+}
+
+const struct action *action_find(const struct view_type *type, int key, int *argument)
+{
+	const struct action *action = find_in(type->actions, key, argument);
+
+	for (const struct action_group *group = general_actions; !action && group->title; group++)
+		action = find_in(group->actions, key, argument);
+	return action;
+}
+
+static void erase_character(char *text)
+{
+	size_t length = strlen(text);
+
+	while (length && (text[--length] & 0xc0) == 0x80)
+		;
+	text[length] = '\0';
+}
+
+/* False for a key that is not for the filter. */
+static bool edit_filter(struct app *app, int key)
+{
+	char *filter = view_filter(app_view(app));
+	const size_t length = strlen(filter);
+
+	if (key == INPUT_ENTER || (key == INPUT_BACKSPACE && !length)) {
+		app->input.typing = false;
+	} else if (key == INPUT_ESCAPE || key == INPUT_CONTROL('U')) {
+		*filter = '\0';
+		app->input.typing = key != INPUT_ESCAPE;
+	} else if (key == INPUT_BACKSPACE) {
+		erase_character(filter);
+	} else if (key >= ' ' && key < INPUT_FIRST_SPECIAL) {
+		if (length + MB_LEN_MAX < FILTER_SIZE)
+			filter[length + MAX(wctomb(filter + length, key), 0)] = '\0';
+	} else {
+		app->input.typing = key >= INPUT_UP && key <= INPUT_END;
+		return false;
+	}
+	return true;
+}
+
+/* Whether it chose a row. */
+static bool click(struct app *app, struct input_event input)
+{
+	struct view *view = app_view(app);
+
+	if (timeline_click(&app->timeline, &app->profile, input.y, input.x))
+		return false;
+	if (view->type->click)
+		return view->type->click(view, app, input.y, input.x);
+	return view->type->grid && grid_click(view_grid(view), input.y, input.x);
+}
+
+static void explain_unbound_key(struct app *app, int key)
+{
+	autofree char *places = NULL;
+	int argument;
+
+	for (const struct view_type *const *type = views_with_keys; *type; type++) {
+		if (!find_in((*type)->actions, key, &argument))
+			continue;
+
+		autofree char *earlier = TAKE(places);
+
+		places = mem_printf("%s%s%s", earlier ?: "", earlier ? ", " : "", (*type)->name);
+	}
+	if (places)
+		app_message(app, "%s works in %s", input_label(key).text, places);
+	else if (key > ' ' && key <= '~')
+		app_message(app, "%c does nothing: ? lists the keys", key);
+}
+
+void actions_handle(struct app *app, struct input_event input)
+{
+	int argument = 0;
+
+	free(TAKE(app->input.message));
+	if (app->input.typing && edit_filter(app, input.key))
+		return;
+
+	const struct action *action = find_in(TAKE(app->input.follow_up), input.key, &argument);
+
+	if (input.key == INPUT_CLICK || input.key == INPUT_DOUBLE_CLICK) {
+		if (!click(app, input) || input.key == INPUT_CLICK)
+			return;
+		input.key = INPUT_ENTER;
+	}
+	action = action ?: action_find(app_view(app)->type, input.key, &argument);
+	if (action)
+		action->run(app, argument);
+	else
+		explain_unbound_key(app, input.key);
+}

@@ -1,7 +1,7 @@
 /* What keys do. A view's own actions come before the general ones. */
 #pragma once
 
-#include "tui/screen/app.h"
+#include "tui/screen/views/app.h"
 
 struct action_group {
 	const char *title;
@@ -15,4 +15,9 @@ extern const struct view_type *const views_with_keys[];
 
 /* NULL if the key does nothing in that view. */
 const struct action *action_find(const struct view_type *type, int key, int *argument);
-void actions_handle(struct app *app, struct input input);
+void actions_handle(struct app *app, struct input_event input);
+
+/* Actions in files of their own. */
+void help_open(struct app *app, int unused);
+/* Writes the scope and period to a new file, and offers the other formats to the next key. */
+void save_report(struct app *app, int format);

@@ -1,18 +1,18 @@
-#include "tui/screen/footer.h"
+#include "tui/screen/bars.h"
 
 #include "tui/screen/actions.h"
 
 enum {
 	GAP = 2,
-	PATH_LEAST = 16,
+	PATH_MIN_WIDTH = 16,
 };
 
-/* On a low screen the panes come first. These are the lines that each part leaves them. */
+/* Each part is drawn only if more lines than this are free: the panes come first. */
 enum {
-	KEYS_LEAVE = 3,
-	NOTICE_LEAVES = 5,
-	DETAIL_LEAVES = 6,
-	RULE_LEAVES = 22,
+	KEYS_THRESHOLD = 3,
+	NOTICE_THRESHOLD = 5,
+	DETAIL_THRESHOLD = 6,
+	RULE_THRESHOLD = 22,
 };
 
 /* If it does not fit, neither do any that follow. */
@@ -20,7 +20,7 @@ static void draw_hint(struct pen *pen, int key, const char *hint)
 {
 	const struct key_label label = input_label(key);
 
-	if (text_columns(label.text) + 1 + text_columns(hint) + GAP > pen_room(pen)) {
+	if (text_columns(label.text) + 1 + text_columns(hint) + GAP > pen_remaining(pen)) {
 		pen->end = pen->x;
 		return;
 	}
@@ -47,15 +47,15 @@ static void draw_prompt(const char *filter, struct pen *pen)
 	draw_hint(pen, INPUT_ESCAPE, "clear");
 }
 
-static void draw_keys(struct app *app, struct pen pen)
+static void draw_keys(struct view *view, const struct input_state *input, struct pen pen)
 {
-	const struct view_type *type = app_view(app)->type;
+	const struct view_type *type = view->type;
 
 	pen_take(&pen, 1);
-	if (app->typing) {
-		draw_prompt(app_filter(app), &pen);
-	} else if (app->offer) {
-		for (const struct action *action = app->offer; action->run; action++)
+	if (input->typing) {
+		draw_prompt(view_filter(view), &pen);
+	} else if (input->follow_up) {
+		for (const struct action *action = input->follow_up; action->run; action++)
 			draw_hint(&pen, action->bindings[0].key, action->hint);
 	} else {
 		/* However narrow the screen, it says how to get help and how to leave. */
@@ -68,29 +68,22 @@ static void draw_keys(struct app *app, struct pen pen)
 	}
 }
 
-enum style style_of_notice(const struct notice *notice)
-{
-	return notice->level == NOTICE_BLOCKER	 ? STYLE_HOT
-	       : notice->level == NOTICE_WARNING ? STYLE_WARM
-						 : STYLE_FAINT;
-}
-
-static void draw_notice(struct app *app, struct rect *area)
+static void draw_notice(struct profile *profile, struct rect *area)
 {
 	CLEANUP(notice_list_deinit) struct notice_list notices = {};
 
-	app_notices(app, &notices);
+	profile_notices(profile, &notices);
 	if (!notices.all.count)
 		return;
 
-	const struct notice *gravest = notices.all.items;
+	const struct notice *worst = notices.all.items;
 	struct pen pen = pen_at(rect_inset(rect_take_bottom(area, 1)), 0);
 	autofree char *more = mem_printf(" (! for all %zu)", notices.all.count);
 
-	pen_text(&pen, style_of_notice(gravest), "! ");
-	if (notices.all.count > 1 || text_columns(gravest->text) > pen_room(&pen))
+	pen_text(&pen, style_of_notice(worst), "! ");
+	if (notices.all.count > 1 || text_columns(worst->text) > pen_remaining(&pen))
 		pen_right(&pen, STYLE_FAINT, notices.all.count > 1 ? more : " (! for details)");
-	pen_text(&pen, style_of_notice(gravest), gravest->text);
+	pen_text(&pen, style_of_notice(worst), worst->text);
 }
 
 static int lines_for(const struct rect *area, const char *text)
@@ -107,31 +100,31 @@ static void draw_message(const char *message, struct rect *area)
 
 static void draw_on_one_line(const struct description *description, struct pen pen)
 {
-	const char *facts = description->facts ?: "";
+	const char *details = description->details ?: "";
 
 	pen_name(&pen, STYLE_STRONG, description->name ?: "");
 	pen_take(&pen, GAP);
 	if (description->path) {
-		const int room = pen_room(&pen) - (*facts ? text_columns(facts) + GAP : 0);
-		struct pen path =
-			pen_take(&pen, MIN(text_columns(description->path), MAX(room, PATH_LEAST)));
+		const int width =
+			pen_remaining(&pen) - (*details ? text_columns(details) + GAP : 0);
+		struct pen path = pen_take(
+			&pen, MIN(text_columns(description->path), MAX(width, PATH_MIN_WIDTH)));
 
 		pen_tail(&path, STYLE_FAINT, description->path);
 		pen_take(&pen, GAP);
 	}
-	pen_text(&pen, STYLE_FAINT, facts);
+	pen_text(&pen, STYLE_FAINT, details);
 }
 
-static void draw_detail(struct app *app, struct rect *area)
+static void draw_detail(struct view *view, struct rect *area)
 {
-	struct view *view = app_view(app);
 	struct description description = {};
 
 	if (!view->type->describe)
 		return;
 	view->type->describe(view, &description);
 
-	/* Until a row is chosen, whichever is first is selected, and its name gets less room. */
+	/* Until a row is chosen, whichever is first is selected, and its name gets fewer lines. */
 	const bool chosen = !view->type->grid || view->type->grid(view)->pinned;
 	const int lines = lines_for(area, description.name ?: "");
 
@@ -142,20 +135,21 @@ static void draw_detail(struct app *app, struct rect *area)
 		draw_on_one_line(&description, pen_at(rect_inset(rect_take_bottom(area, 1)), 0));
 	free(description.name);
 	free(description.path);
-	free(description.facts);
+	free(description.details);
 }
 
-void footer_draw(struct app *app, struct rect *area)
+void footer_draw(struct view *view, const struct input_state *input, struct profile *profile,
+		 struct rect *area)
 {
-	if (area->height > KEYS_LEAVE || app->typing)
-		draw_keys(app, pen_at(rect_take_bottom(area, 1), 0));
-	if (app->message)
-		draw_message(app->message, area);
-	else if (area->height > NOTICE_LEAVES && !app_view(app)->type->hides_notice)
-		draw_notice(app, area);
-	if (area->height > DETAIL_LEAVES)
-		draw_detail(app, area);
-	if (area->height > RULE_LEAVES) {
+	if (area->height > KEYS_THRESHOLD || input->typing)
+		draw_keys(view, input, pen_at(rect_take_bottom(area, 1), 0));
+	if (input->message)
+		draw_message(input->message, area);
+	else if (area->height > NOTICE_THRESHOLD && !view->type->hides_notice)
+		draw_notice(profile, area);
+	if (area->height > DETAIL_THRESHOLD)
+		draw_detail(view, area);
+	if (area->height > RULE_THRESHOLD) {
 		struct pen pen = pen_at(rect_take_bottom(area, 1), 0);
 
 		pen_fill(&pen, STYLE_FAINT, glyphs->rule);

@@ -1,9 +1,8 @@
-#include "tui/screen/header.h"
+#include "tui/screen/bars.h"
 
 #include "core/base/clock.h"
 #include "core/symbols/names.h"
 #include "tui/reports/columns.h"
-#include "tui/screen/gathering.h"
 
 #include <inttypes.h>
 
@@ -14,52 +13,54 @@ enum {
 	FILTER_LIMIT = 20,
 };
 
-/* A line of facts, of which the least important go when it is too long. */
-struct facts {
-	ARRAY(struct fact {
+/* A line of fields, of which those of lowest priority are dropped when it is too long. */
+struct header_line {
+	ARRAY(struct header_field {
 		char *text;
 		enum style style;
-		int importance;
+		int priority;
 	}) all;
 };
 
 PRINTF_LIKE(4, 5)
-static void add(struct facts *facts, int importance, enum style style, const char *format, ...)
+static void add_field(struct header_line *fields, int priority, enum style style,
+		      const char *format, ...)
 {
 	va_list arguments;
 
 	va_start(arguments, format);
-	array_push(&facts->all, (struct fact){ mem_vprintf(format, arguments), style, importance });
+	array_push(&fields->all,
+		   (struct header_field){ mem_vprintf(format, arguments), style, priority });
 	va_end(arguments);
 }
 
-/* Returns the columns that those which are left take. */
-static int fit(struct facts *facts, int room)
+/* Returns the width of the fields that remain. */
+static int fit(struct header_line *fields, int max_width)
 {
-	while (facts->all.count) {
-		const struct fact *least = facts->all.items;
+	while (fields->all.count) {
+		const struct header_field *lowest = fields->all.items;
 		int width = -GAP;
 
-		array_each(fact, &facts->all) {
-			width += text_columns(fact->text) + GAP;
-			least = fact->importance < least->importance ? fact : least;
+		array_each(field, &fields->all) {
+			width += text_columns(field->text) + GAP;
+			lowest = field->priority < lowest->priority ? field : lowest;
 		}
-		if (width <= room)
+		if (width <= max_width)
 			return width;
-		free(least->text);
-		array_remove(&facts->all, least - facts->all.items, 1);
+		free(lowest->text);
+		array_remove(&fields->all, lowest - fields->all.items, 1);
 	}
 	return 0;
 }
 
-static void draw_and_free(struct facts *facts, struct pen *pen)
+static void draw_and_free(struct header_line *fields, struct pen *pen)
 {
-	array_each(fact, &facts->all) {
-		pen_text(pen, fact->style, fact->text);
+	array_each(field, &fields->all) {
+		pen_text(pen, field->style, field->text);
 		pen_take(pen, GAP);
-		free(fact->text);
+		free(field->text);
 	}
-	array_free(&facts->all);
+	array_free(&fields->all);
 }
 
 static size_t count_groups(const struct topology *topology, enum grouping grouping)
@@ -70,88 +71,98 @@ static size_t count_groups(const struct topology *topology, enum grouping groupi
 	return map.groups.count;
 }
 
-static void add_machine(struct facts *facts, const struct app *app)
+static void add_machine(struct header_line *fields, const struct profile *profile)
 {
-	const struct source *source = session_source(app->session);
-	const struct topology *topology = session_topology(app->session);
+	const struct source *source = session_source(profile->session);
+	const struct topology *topology = session_topology(profile->session);
 	const size_t sockets = count_groups(topology, GROUP_SOCKET);
 	const size_t cores = count_groups(topology, GROUP_CORE);
 	const int cpus = cpuset_count(&topology->cpus);
 
 	if (source->host)
-		add(facts, 30, STYLE_PLAIN, "%.*s", (int)strcspn(source->host, "."), source->host);
+		add_field(fields, 30, STYLE_PLAIN, "%.*s", (int)strcspn(source->host, "."),
+			  source->host);
 	if (cpus)
-		add(facts, 20, STYLE_FAINT, "%zu socket%s %zu core%s %d CPU%s", sockets,
-		    sockets == 1 ? "" : "s", cores, cores == 1 ? "" : "s", cpus,
-		    cpus == 1 ? "" : "s");
+		add_field(fields, 20, STYLE_FAINT, "%zu socket%s %zu core%s %d CPU%s", sockets,
+			  sockets == 1 ? "" : "s", cores, cores == 1 ? "" : "s", cpus,
+			  cpus == 1 ? "" : "s");
 	if (source->target) {
-		/* A recording's is its path, whose end tells the most. */
+		/* A recording's is its path, whose end matters more. */
 		const size_t length = strlen(source->target);
 		const bool cut = length > TARGET_LIMIT;
 
-		add(facts, 40, STYLE_ACCENT, "%s%s", cut ? glyphs->ellipsis : "",
-		    source->target + (cut ? length - TARGET_LIMIT : 0));
+		add_field(fields, 40, STYLE_ACCENT, "%s%s", cut ? glyphs->ellipsis : "",
+			  source->target + (cut ? length - TARGET_LIMIT : 0));
 	}
 }
 
-static void add_event(struct facts *facts, const struct app *app)
+static void add_event(struct header_line *fields, const struct profile *profile,
+		      const struct capture_control *control)
 {
-	const struct capture *capture = session_capture(app->session);
-	const char *name = app->event			? app->event->name
+	const struct capture *capture = session_capture(profile->session);
+	const char *name = profile->event		? profile->event->name
 			   : capture->sampled.all.count ? capture->sampled.all.items->name
 							: NULL;
-	const struct rate rate = name ? gathering_rate(app, name) : (struct rate){};
+	/* The past may have been sampled at another rate, which is not kept. */
+	const uint64_t since =
+		profile->period.state == PERIOD_LATEST ? UINT64_MAX : span_start(&profile->span);
+	const struct rate rate = name ? control_rate_since(control, name, since) : (struct rate){};
 
-	if (app->waiting || !app_expects_samples(app))
-		add(facts, 80, STYLE_WARM, app->waiting ? OFF_CPU_EVENT : "not sampling");
+	if (profile->mode->event_label || !profile_expects_samples(profile))
+		add_field(fields, 80, STYLE_WARM, "%s",
+			  profile->mode->event_label ?: "not sampling");
 	else if (rate.period)
-		add(facts, 80, STYLE_PLAIN, "%s every %" PRIu64, name, rate.period);
+		add_field(fields, 80, STYLE_PLAIN, "%s every %" PRIu64, name, rate.period);
 	else if (rate.frequency)
-		add(facts, 80, STYLE_PLAIN, "%s %" PRIu64 " Hz", name, rate.frequency);
+		add_field(fields, 80, STYLE_PLAIN, "%s %" PRIu64 " Hz", name, rate.frequency);
 	else if (name)
-		add(facts, 80, STYLE_PLAIN, "%s", name);
+		add_field(fields, 80, STYLE_PLAIN, "%s", name);
 }
 
 /* An event may have been sampled in only a part of the period. */
-static double measured_seconds(const struct app *app)
+static double measured_seconds(const struct profile *profile)
 {
-	return app->event ? app->totals.seconds : span_seconds(&app->span);
+	return profile->event ? profile->totals.seconds : span_seconds(&profile->span);
 }
 
-static void add_period(struct facts *facts, const struct app *app)
+static void add_period(struct header_line *fields, const struct profile *profile)
 {
-	const struct period *period = &app->period;
-	const struct number_text length = number_duration(measured_seconds(app));
+	const struct period *period = &profile->period;
+	const struct number_text length = number_duration(measured_seconds(profile));
 
 	if (period->state == PERIOD_REWOUND)
-		add(facts, 82, STYLE_WARM, "%s until %s",
-		    (app->totals.seconds > 0 ? length : number_duration(span_seconds(&app->span)))
-			    .text,
-		    time_text(app, span_end(&period->span)).text);
+		add_field(fields, 82, STYLE_WARM, "%s until %s",
+			  (profile->totals.seconds > 0
+				   ? length
+				   : number_duration(span_seconds(&profile->span)))
+				  .text,
+			  profile_time_text(profile, span_end(&period->span)).text);
 	else if (period->window == WINDOW_ALL)
-		add(facts, 70, STYLE_PLAIN, "all %s", length.text);
+		add_field(fields, 70, STYLE_PLAIN, "all %s", length.text);
 	else
-		add(facts, 70, STYLE_PLAIN, "last %s",
-		    number_duration(clock_seconds(period->window)).text);
+		add_field(fields, 70, STYLE_PLAIN, "last %s",
+			  number_duration(clock_seconds(period->window)).text);
 	if (period->state == PERIOD_FROZEN && period->end)
-		add(facts, 82, STYLE_WARM, "until %s", time_text(app, period->end).text);
-	if (app_expects_samples(app))
-		add(facts, app->totals.lost ? 90 : 35, app->totals.lost ? STYLE_HOT : STYLE_FAINT,
-		    "lost %s", number_short((double)app->totals.lost).text);
-	if (app->totals.throttled)
-		add(facts, 85, STYLE_HOT, "throttled %s",
-		    number_short((double)app->totals.throttled).text);
+		add_field(fields, 82, STYLE_WARM, "until %s",
+			  profile_time_text(profile, period->end).text);
+	if (profile_expects_samples(profile))
+		add_field(fields, profile->totals.lost ? 90 : 35,
+			  profile->totals.lost ? STYLE_HOT : STYLE_FAINT, "lost %s",
+			  number_short((double)profile->totals.lost).text);
+	if (profile->totals.throttled)
+		add_field(fields, 85, STYLE_HOT, "throttled %s",
+			  number_short((double)profile->totals.throttled).text);
 }
 
-static void draw_badge(const struct app *app, struct pen *pen)
+static void draw_badge(const struct profile *profile, struct pen *pen)
 {
-	const struct source *source = session_source(app->session);
-	const bool ended = session_has_ended(app->session);
+	const struct source *source = session_source(profile->session);
+	const bool ended = session_has_ended(profile->session);
 	autofree char *progress = mem_printf(" READING %u%% ", source->progress / 10);
 
-	if (app->period.state != PERIOD_LATEST)
+	if (profile->period.state != PERIOD_LATEST)
 		pen_right(pen, STYLE_BADGE_STILL,
-			  app->period.state == PERIOD_FROZEN ? " FROZEN " : " REWIND ");
+			  profile->period.state == PERIOD_FROZEN ? " FROZEN " : " REWIND ");
 	else if (!source->live)
 		pen_right(pen, STYLE_BADGE_STILL,
 			  ended		     ? " RECORDING "
@@ -162,21 +173,22 @@ static void draw_badge(const struct app *app, struct pen *pen)
 			  ended ? " ENDED " : " LIVE ");
 }
 
-static void draw_summary(const struct app *app, struct pen pen)
+static void draw_summary(const struct profile *profile, const struct capture_control *control,
+			 struct pen pen)
 {
-	struct facts facts = {};
+	struct header_line fields = {};
 
-	draw_badge(app, &pen);
+	draw_badge(profile, &pen);
 	pen_take(&pen, 1);
-	add(&facts, 50, STYLE_STRONG, "ptop");
-	add_machine(&facts, app);
-	add_event(&facts, app);
-	add_period(&facts, app);
-	fit(&facts, pen_room(&pen) - 1);
-	draw_and_free(&facts, &pen);
+	add_field(&fields, 50, STYLE_STRONG, "ptop");
+	add_machine(&fields, profile);
+	add_event(&fields, profile, control);
+	add_period(&fields, profile);
+	fit(&fields, pen_remaining(&pen) - 1);
+	draw_and_free(&fields, &pen);
 }
 
-static void add_filter(struct facts *facts, const char *flag, const struct stringset *names)
+static void add_filter(struct header_line *fields, const char *flag, const struct stringset *names)
 {
 	if (!names || !names->texts.count)
 		return;
@@ -184,79 +196,82 @@ static void add_filter(struct facts *facts, const char *flag, const struct strin
 	autofree char *first = name_shorten(names->texts.items[0], FILTER_LIMIT, glyphs->ellipsis);
 	autofree char *others = mem_printf(" +%zu", names->texts.count - 1);
 
-	add(facts, 9, STYLE_WARM, "%s %s%s", flag, first, names->texts.count > 1 ? others : "");
+	add_field(fields, 9, STYLE_WARM, "%s %s%s", flag, first,
+		  names->texts.count > 1 ? others : "");
 }
 
-/* What else bears on the figures. */
-static void add_conditions(struct facts *facts, const struct app *app)
+/* Filters and other conditions that affect the figures. */
+static void add_conditions(struct header_line *fields, const struct profile *profile)
 {
-	const struct period *period = &app->period;
-	const double seconds = measured_seconds(app), window = clock_seconds(period->window);
-	autofree char *failure = app_command_failure(app);
+	const struct period *period = &profile->period;
+	const double seconds = measured_seconds(profile), window = clock_seconds(period->window);
+	autofree char *failure = profile_command_failure(profile);
 
 	if (failure)
-		add(facts, 10, STYLE_HOT, "%s", failure);
-	else if (session_has_ended(app->session) && session_source(app->session)->live)
-		add(facts, 7, STYLE_WARM, "the target has ended");
-	if (app->hide_kernel)
-		add(facts, 9, STYLE_WARM, "kernel hidden");
-	if (app->hide_user)
-		add(facts, 9, STYLE_WARM, "user hidden");
-	add_filter(facts, "--comms", app->scope.comms);
-	add_filter(facts, "--dsos", app->scope.dsos);
-	add_filter(facts, "--symbols", app->scope.symbols);
-	if (app->scope.dso && app->scope.any_version)
-		add(facts, 7, STYLE_GOOD, "any version");
+		add_field(fields, 10, STYLE_HOT, "%s", failure);
+	else if (session_has_ended(profile->session) && session_source(profile->session)->live)
+		add_field(fields, 7, STYLE_WARM, "the target has ended");
+	if (profile->scope.hide_kernel)
+		add_field(fields, 9, STYLE_WARM, "kernel hidden");
+	if (profile->scope.hide_user)
+		add_field(fields, 9, STYLE_WARM, "user hidden");
+	add_filter(fields, "--comms", profile->scope.comms);
+	add_filter(fields, "--dsos", profile->scope.dsos);
+	add_filter(fields, "--symbols", profile->scope.symbols);
+	if (profile->scope.dso && profile->scope.any_version)
+		add_field(fields, 7, STYLE_GOOD, "any version");
 	if (period_has_baseline(period))
-		add(facts, 8, STYLE_GOOD, "baseline %s",
-		    time_text(app, span_end(&period->baseline)).text);
-	if (app->totals.stack_weight)
-		add(facts, 5, STYLE_FAINT, "stacks %.0f%% cut", cut_percent(&app->totals));
+		add_field(fields, 8, STYLE_GOOD, "baseline %s",
+			  profile_time_text(profile, span_end(&period->baseline)).text);
+	if (profile->totals.stack_weight)
+		add_field(fields, 5, STYLE_FAINT, "stacks %.0f%% cut",
+			  cut_percent(&profile->totals));
 	if (period->state != PERIOD_REWOUND && period->window != WINDOW_ALL &&
 	    (seconds < 0.85 * window || seconds > 1.25 * window))
-		add(facts, 6, STYLE_FAINT, "%s measured", number_duration(seconds).text);
+		add_field(fields, 6, STYLE_FAINT, "%s measured", number_duration(seconds).text);
 }
 
-static void draw_breadcrumb(const struct app *app, struct pen *pen)
+static void draw_breadcrumb(const struct view_stack *views, struct pen *pen)
 {
-	const size_t last = app->trail.count - 1;
+	const size_t last = views->count - 1;
 	size_t first = last;
 
 	/* The latest steps matter most. */
-	for (int width = text_columns(app->trail.items[last]->label); first; first--) {
-		width += MIN(text_columns(app->trail.items[first - 1]->label), CRUMB_LIMIT) + 3;
-		if (width + (first > 1 ? 5 : 0) > pen_room(pen))
+	for (int width = text_columns(views->items[last]->label); first; first--) {
+		width += MIN(text_columns(views->items[first - 1]->label), CRUMB_LIMIT) + 3;
+		if (width + (first > 1 ? 5 : 0) > pen_remaining(pen))
 			break;
 	}
 	if (first)
 		pen_printf(pen, STYLE_FAINT, "%s %s ", glyphs->ellipsis, glyphs->crumb);
 	for (size_t i = first; i < last; i++) {
 		autofree char *label =
-			name_shorten(app->trail.items[i]->label, CRUMB_LIMIT, glyphs->ellipsis);
+			name_shorten(views->items[i]->label, CRUMB_LIMIT, glyphs->ellipsis);
 
 		pen_text(pen, STYLE_PLAIN, label);
 		pen_printf(pen, STYLE_FAINT, " %s ", glyphs->crumb);
 	}
-	pen_name(pen, STYLE_STRONG, app->trail.items[last]->label);
+	pen_name(pen, STYLE_STRONG, views->items[last]->label);
 }
 
-void header_draw(struct app *app, struct rect *area)
+void header_draw(const struct profile *profile, const struct capture_control *control,
+		 const struct view_stack *views, struct rect *area)
 {
-	struct facts conditions = {};
+	struct header_line conditions = {};
 
-	draw_summary(app, pen_at(rect_take_top(area, 1), 0));
+	draw_summary(profile, control, pen_at(rect_take_top(area, 1), 0));
 
 	struct rect line = rect_inset(rect_take_top(area, area->height > 3));
 
-	add_conditions(&conditions, app);
+	add_conditions(&conditions, profile);
 
-	/* With no step taken, the breadcrumb needs little of its part. */
-	const int crumbs = app->trail.count > 1 ? line.width * 2 / 5
-						: text_columns(app->trail.items[0]->label) + GAP;
+	/* A breadcrumb of one step leaves the rest of the line to the conditions. */
+	const int crumbs =
+		views->count > 1 ? line.width * 2 / 5 : text_columns(views->items[0]->label) + GAP;
 	struct pen pen = pen_at(rect_take_right(&line, fit(&conditions, line.width - crumbs)), 0);
 
 	draw_and_free(&conditions, &pen);
 	rect_take_right(&line, 1);
 	pen = pen_at(line, 0);
-	draw_breadcrumb(app, &pen);
+	draw_breadcrumb(views, &pen);
 }

@@ -1,12 +1,10 @@
-/* The main loop. It sleeps in one poll, and draws when a key or the session gives it cause. */
+/* The main loop. It sleeps in one poll, and draws after a key or a change in the session. */
 #include "tui/screen/screen.h"
 
 #include "core/base/clock.h"
 #include "core/base/signals.h"
 #include "tui/screen/actions.h"
-#include "tui/screen/footer.h"
-#include "tui/screen/gathering.h"
-#include "tui/screen/header.h"
+#include "tui/screen/bars.h"
 #include "tui/screen/terminal/terminal.h"
 #include "tui/screen/views/views.h"
 
@@ -16,140 +14,135 @@
 #include <signal.h>
 
 #define NEVER UINT64_MAX
-/* The longest that keys or news are taken in before anything else gets its turn. */
-#define TURN (20 * MILLISECOND)
-/* Names arrive one DSO at a time. They are drawn at once only while someone is at the keys. */
-#define ATTENTION (3 * SECOND)
-#define NAMES_DELAY_ATTENDED (15 * MILLISECOND)
+/* The longest that keys or session updates are read before the loop moves on. */
+#define TIME_SLICE (20 * MILLISECOND)
+/* Names arrive one DSO at a time. They are drawn at once only this soon after a key. */
+#define ACTIVE_TIME (3 * SECOND)
+#define NAMES_DELAY_ACTIVE (15 * MILLISECOND)
 #define NAMES_DELAY SECOND
 #define SLOW_FRAME (30 * MILLISECOND)
 #define PROGRESS_DELAY (200 * MILLISECOND)
 
-enum {
-	REST_FACTOR =
-		3 /* a frame that news caused is followed by this many times its cost in rest */
-};
+/* After a frame, session updates cause no other for this many times the frame's CPU time. */
+#define BACKOFF_FACTOR 3
 
-struct loop {
+struct main_loop {
 	struct app app;
 	int signals;
-	bool stale; /* the session has changed since the app was last told */
+	bool stale; /* the session has changed since the profile was refreshed */
 	bool keys_left;
-	uint64_t draw_at, rest_until, last_key;
-	uint64_t drawn_version, query_cost;
+	uint64_t draw_at, backoff_until, last_key;
+	uint64_t drawn_generation, query_cost;
 };
 
-static void draw_by(struct loop *loop, uint64_t time)
+static void draw_by(struct main_loop *loop, uint64_t time)
 {
 	loop->draw_at = MIN(loop->draw_at, time);
 }
 
-static void catch_up(struct loop *loop)
+static void refresh_if_stale(struct main_loop *loop)
 {
 	if (!loop->stale)
 		return;
 	loop->stale = false;
-	period_follow(&loop->app.period);
-	app_refresh(&loop->app);
+	period_follow(&loop->app.profile.period);
+	profile_refresh(&loop->app.profile);
 }
 
 static void draw_frame(struct app *app)
 {
 	struct rect area = terminal_begin_frame(INT_MAX);
-
-	header_draw(app, &area);
-	timeline_draw(app, &area);
-	footer_draw(app, &area);
-
 	struct view *view = app_view(app);
 
+	header_draw(&app->profile, &app->control, &app->views, &area);
+	timeline_draw(&app->timeline, &app->profile, &area);
+	footer_draw(view, &app->input, &app->profile, &area);
 	view->type->draw(view, app, area);
 	terminal_end_frame();
 }
 
 /* On a very large profile the header answers a key at once, and the panes follow. */
-static void acknowledge(struct loop *loop)
+static void draw_header_early(struct main_loop *loop)
 {
-	if (loop->query_cost < SLOW_FRAME || loop->drawn_version == loop->app.version)
+	if (loop->query_cost < SLOW_FRAME || loop->drawn_generation == loop->app.profile.generation)
 		return;
 
 	struct rect area = terminal_begin_frame(HEADER_LINES);
 
-	header_draw(&loop->app, &area);
+	header_draw(&loop->app.profile, &loop->app.control, &loop->app.views, &area);
 	terminal_end_frame();
 }
 
-static void draw(struct loop *loop)
+static void draw(struct main_loop *loop)
 {
 	const uint64_t cpu_before = clock_read(CLOCK_THREAD_CPUTIME_ID);
 	struct app *app = &loop->app;
 
-	catch_up(loop);
+	refresh_if_stale(loop);
 	draw_frame(app);
 
 	const uint64_t cost = clock_read(CLOCK_THREAD_CPUTIME_ID) - cpu_before;
 
-	/* The memory fades slowly, since the way back from a cheap view is dear again. */
-	if (app_changed_since(app, &loop->drawn_version))
+	/* The estimate decays slowly, since going back from a cheap view is expensive again. */
+	if (profile_changed_since(&app->profile, &loop->drawn_generation))
 		loop->query_cost = MAX(cost, loop->query_cost * 7 / 8);
-	loop->rest_until = clock_now() + REST_FACTOR * cost;
-	loop->draw_at = app->unfinished ? 0 : NEVER;
-	app->unfinished = false;
-	/*
-	 * Progress and notices wake nobody, and without a live source no interval brings a frame.
-	 */
-	if (session_has_ended(app->session))
+	loop->backoff_until = clock_now() + BACKOFF_FACTOR * cost;
+	loop->draw_at = app->work_pending ? 0 : NEVER;
+	app->work_pending = false;
+	/* Progress and notices do not wake the poll, so without new intervals a timer must. */
+	if (session_has_ended(app->profile.session))
 		draw_by(loop, clock_now() + SECOND);
-	else if (!session_source(app->session)->live)
-		draw_by(loop, MAX(clock_now() + PROGRESS_DELAY, loop->rest_until));
+	else if (!session_source(app->profile.session)->live)
+		draw_by(loop, MAX(clock_now() + PROGRESS_DELAY, loop->backoff_until));
 }
 
-static void take_news(struct loop *loop)
+static void read_session(struct main_loop *loop)
 {
 	struct app *app = &loop->app;
 	const uint64_t now = clock_now();
 	unsigned changes = 0;
 
-	for (unsigned change; clock_now() < now + TURN && (change = session_update(app->session));)
+	for (unsigned change;
+	     clock_now() < now + TIME_SLICE && (change = session_update(app->profile.session));)
 		changes |= change;
 	if (!changes)
 		return;
 	loop->stale = true;
 	if (changes & SESSION_CAPTURE)
-		gathering_changed(app);
-	if (changes & SESSION_ENDED && app->options->quit_at_end)
+		control_sync(&app->control);
+	if (changes & SESSION_ENDED && app->profile.options->quit_at_end)
 		app->quit = true;
 
-	const uint64_t delay = changes != SESSION_NAMES		  ? 0
-			       : now < loop->last_key + ATTENTION ? NAMES_DELAY_ATTENDED
-								  : NAMES_DELAY;
+	const uint64_t delay = changes != SESSION_NAMES		    ? 0
+			       : now < loop->last_key + ACTIVE_TIME ? NAMES_DELAY_ACTIVE
+								    : NAMES_DELAY;
 
-	draw_by(loop, MAX(now + delay, loop->rest_until));
+	draw_by(loop, MAX(now + delay, loop->backoff_until));
 }
 
-/* Curses may hold keys that poll cannot see, so a turn that ends early is noted. */
-static void take_keys(struct loop *loop)
+/* Curses may hold keys that poll cannot see, so keys_left says that reading stopped early. */
+static void read_keys(struct main_loop *loop)
 {
 	struct app *app = &loop->app;
 	const uint64_t now = clock_now();
-	struct input input;
+	struct input_event input;
 
 	loop->keys_left = false;
 	while (!app->quit && !loop->keys_left && input_read(&input)) {
-		const size_t depth = app->trail.count;
+		const size_t depth = app->views.count;
 
-		catch_up(loop);
+		refresh_if_stale(loop);
 		app->quit = input.key == INPUT_GONE;
 		actions_handle(app, input);
-		acknowledge(loop);
+		draw_header_early(loop);
 		loop->last_key = now;
 		/* A view must have been laid out before it takes keys. */
-		loop->keys_left = clock_now() > now + TURN || app->trail.count != depth;
+		loop->keys_left = clock_now() > now + TIME_SLICE || app->views.count != depth;
 		draw_by(loop, now);
 	}
 }
 
-static void take_signals(struct loop *loop)
+static void read_signals(struct main_loop *loop)
 {
 	bool reset = false;
 
@@ -173,12 +166,12 @@ static int milliseconds_until(uint64_t time)
 	return time == NEVER ? -1 : time <= now ? 0 : (int)howmany(time - now, MILLISECOND);
 }
 
-static bool run(struct loop *loop, struct error *error)
+static bool run(struct main_loop *loop, struct error *error)
 {
 	struct pollfd watched[] = {
 		{ .fd = terminal_fd(), .events = POLLIN },
 		{ .fd = loop->signals, .events = POLLIN },
-		{ .fd = session_fd(loop->app.session), .events = POLLIN },
+		{ .fd = session_fd(loop->app.profile.session), .events = POLLIN },
 	};
 
 	while (!loop->app.quit) {
@@ -190,14 +183,14 @@ static bool run(struct loop *loop, struct error *error)
 		if (watched[0].revents & (POLLHUP | POLLERR | POLLNVAL))
 			break;
 		if (watched[1].revents)
-			take_signals(loop);
+			read_signals(loop);
 		/* Keys are answered first, as they are about what is on the screen. */
 		if (watched[0].revents || loop->keys_left)
-			take_keys(loop);
+			read_keys(loop);
 		if (!loop->app.quit && clock_now() >= loop->draw_at)
 			draw(loop);
 		if (watched[2].revents)
-			take_news(loop);
+			read_session(loop);
 	}
 	return true;
 }
@@ -205,7 +198,7 @@ static bool run(struct loop *loop, struct error *error)
 bool screen_run(const struct screen_options *options, struct error *error)
 {
 	autoclose int signals = signals_open();
-	struct loop loop = { .signals = signals, .last_key = clock_now() };
+	struct main_loop loop = { .signals = signals, .last_key = clock_now() };
 
 	if (signals < 0)
 		return error_set(error, "cannot watch for signals: %m");

@@ -1,28 +1,7 @@
 /* The full-screen front end. */
 #pragma once
 
-#include "tui/reports/report.h"
+#include "tui/screen/state/options.h"
 
-/* The command after `--`, and how to ask about it. */
-struct launched {
-	const struct command *command; /* or NULL */
-	char *(*failure)(const struct command *command);
-	bool (*has_output)(const struct command *command);
-};
-
-struct screen_options {
-	struct session *session;
-	struct catalog *catalog; /* both NULL for a recording */
-	struct selection *selection;
-	const struct scope *scope; /* from the flags */
-	struct key_list keys;	   /* from --sort; empty if it was not given */
-	struct launched launched;
-	enum grouping grouping;
-	uint64_t window;
-	size_t row_limit; /* 0 for all */
-	bool demangle;
-	bool quit_at_end; /* -n was given */
-};
-
-/* Runs until the user quits, the terminal goes or a signal says so. Then the terminal is sane. */
+/* Runs until the user quits, the terminal goes or a signal says so. Then restores the terminal. */
 bool screen_run(const struct screen_options *options, struct error *error);

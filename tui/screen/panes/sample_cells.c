@@ -1,30 +1,27 @@
-/* What is in the cells of a pane of samples. */
+#include "tui/screen/panes/sample_cells.h"
+
 #include "core/base/text.h"
-#include "tui/screen/panes/sample_parts.h"
+#include "tui/screen/panes/sort_keys.h"
 
 #include <math.h>
 
-enum {
-	DSO_START = 3 /* columns of a name that no mark displaces */
-};
-
-/* Smaller changes, in CPU% or in percent of the whole, are mostly the luck of sampling. */
+/* Smaller changes, in CPU% or in percent of the whole, are mostly sampling noise. */
 static const double notable_change = 1, notable_share = 10;
 
-static char *process_name(UNUSED const struct column *column, const struct row_view *view)
+struct sample_entry sample_pane_entry(const struct sample_pane *pane, size_t row)
 {
-	return mem_strdup(row_thread(view->row)->process_comm);
+	if (row >= sampled_count(pane))
+		return (struct sample_entry){
+			.match = &pane->unsampled.items[row - sampled_count(pane)]
+		};
+	if (!pane->comparison.changes.count)
+		return (struct sample_entry){ &pane->table, .row = &pane->table.rows.items[row] };
+
+	const struct change *change = &pane->comparison.changes.items[row];
+
+	return (struct sample_entry){ change->vanished ? &pane->before : &pane->table, change->row,
+				      .change = change };
 }
-
-static char *short_cgroup(UNUSED const struct column *column, const struct row_view *view)
-{
-	const char *path = row_thread(view->row)->cgroup;
-
-	return path ? cgroup_label(path) : NULL;
-}
-
-const struct column process_column = { "process", .text = process_name };
-const struct column cgroup_column = { "cgroup", .text = short_cgroup };
 
 static const struct sample_pane *pane_of(const struct grid *grid)
 {
@@ -33,8 +30,8 @@ static const struct sample_pane *pane_of(const struct grid *grid)
 
 static struct row_view view_of(const struct sample_pane *pane, const struct sample_entry *entry)
 {
-	return (struct row_view){ entry->table, entry->row, &pane->app->labels,
-				  pane->app->options->demangle };
+	return (struct row_view){ entry->table, entry->row, &pane->profile->labels,
+				  pane->profile->options->demangle };
 }
 
 static uint64_t row_id(const struct grid *grid, size_t row)
@@ -44,7 +41,7 @@ static uint64_t row_id(const struct grid *grid, size_t row)
 	return entry.row ? entry.row->id : entry.match->function.id;
 }
 
-static double row_figure(const struct grid *grid, size_t row, const struct grid_column *column)
+static double cell_figure(const struct grid *grid, size_t row, const struct grid_column *column)
 {
 	const struct sample_entry entry = sample_pane_entry(pane_of(grid), row);
 	const struct row_view view = view_of(pane_of(grid), &entry);
@@ -52,11 +49,11 @@ static double row_figure(const struct grid *grid, size_t row, const struct grid_
 
 	if (!entry.row)
 		return NAN;
-	if (column->role == ROLE_CHANGE)
+	if (column->type == COLUMN_CHANGE)
 		return fabs(entry.change->now - entry.change->before);
-	if (column->role == ROLE_BEFORE)
+	if (column->type == COLUMN_BEFORE)
 		return entry.change->before;
-	if (column->role == ROLE_TEXT) {
+	if (column->type == COLUMN_TEXT) {
 		autofree char *id = shared->text(shared, &view);
 
 		return id ? strtod(id, NULL) : NAN;
@@ -64,7 +61,7 @@ static double row_figure(const struct grid *grid, size_t row, const struct grid_
 	return entry.change && entry.change->vanished ? 0 : shared->figure(&view);
 }
 
-static char *row_words(const struct grid *grid, size_t row, const struct grid_column *column)
+static char *cell_text(const struct grid *grid, size_t row, const struct grid_column *column)
 {
 	const struct sample_pane *pane = pane_of(grid);
 	const struct sample_entry entry = sample_pane_entry(pane, row);
@@ -76,12 +73,12 @@ static char *row_words(const struct grid *grid, size_t row, const struct grid_co
 	if (entry.row)
 		return shared->text(shared, &view);
 	if (shared == key_column(KEY_DSO))
-		return mem_strdup(dso_label(&pane->app->labels, entry.match->function.dso));
+		return mem_strdup(dso_label(&pane->profile->labels, entry.match->function.dso));
 	if (shared != key_column(KEY_SYMBOL))
 		return NULL;
 
-	/* Whichever spelling found it, the filter must let it through. */
-	char *text = function_text(&entry.match->function, pane->app->options->demangle);
+	/* A name that was found by its other spelling must still pass the filter. */
+	char *text = function_text(&entry.match->function, pane->profile->options->demangle);
 
 	if (strcasestr(text, grid->filter))
 		return text;
@@ -97,7 +94,7 @@ static void draw_number(struct pen *pen, enum style style, const struct column *
 		mem_printf("%s%s", number.text, isfinite(value) ? shared->suffix ?: "" : "");
 
 	pen_right(pen, style,
-		  shared == &rate_column || (int)strlen(text) > pen_room(pen)
+		  shared == &rate_column || (int)strlen(text) > pen_remaining(pen)
 			  ? number_short(value).text
 			  : text);
 }
@@ -119,58 +116,17 @@ static void draw_change(struct pen *pen, const struct sample_pane *pane,
 		  change_text(measure, difference).text);
 }
 
-/* The mark that tells it from a namesake outlasts all but the start of its name. */
-static void draw_dso(struct pen *pen, enum style style, const struct dso *dso, const char *label)
-{
-	const char *mark = text_after(label, dso->name) ?: "";
-	const int room =
-		MAX(pen_room(pen) - text_columns(mark), DSO_START + text_columns(glyphs->ellipsis));
-	struct pen name = pen_take(pen, MIN(text_columns(dso->name), room));
-
-	style = dso_is_kernel(dso) ? STYLE_KERNEL : style;
-	pen_text(&name, style, dso->name);
-	pen_text(pen, style, mark);
-}
-
-static bool shows_symbols(const struct grid *grid)
-{
-	array_each(column, &grid->columns)
-		if (column->data == key_column(KEY_SYMBOL))
-			return column->width;
-	return false;
-}
-
-/* Where there is no line, the text names the function, as the next column may. */
-static void draw_source_line(struct pen *pen, const struct grid *grid, const char *text)
-{
-	if (!text_after(text, "??:0"))
-		pen_tail(pen, STYLE_PLAIN, text);
-	else
-		pen_text(pen, STYLE_FAINT, shows_symbols(grid) ? "??:0" : text);
-}
-
-static void draw_words(const struct grid *grid, size_t row, const struct grid_column *column,
-		       struct pen *pen)
+static void draw_text(const struct grid *grid, size_t row, const struct grid_column *column,
+		      struct pen *pen)
 {
 	const struct sample_entry entry = sample_pane_entry(pane_of(grid), row);
-	const struct column *shared = column->data;
-	const enum style style = column->searched ? STYLE_PLAIN : STYLE_FAINT;
-	autofree char *known = row_words(grid, row, column);
-	const char *text = known ?: "-";
+	autofree char *text = cell_text(grid, row, column);
+	const struct key_cell cell = { grid,
+				       entry.match ? entry.match->function.dso : row_dso(entry.row),
+				       text ?: "-",
+				       column->filterable ? STYLE_PLAIN : STYLE_FAINT };
 
-	if (column->right)
-		pen_right(pen, style, text);
-	else if (shared == key_column(KEY_DSO))
-		draw_dso(pen, style, entry.match ? entry.match->function.dso : row_dso(entry.row),
-			 text);
-	else if (shared == key_column(KEY_SYMBOL) || shared == &hottest_column)
-		pen_name(pen, style, text);
-	else if (shared == key_column(KEY_SRCLINE))
-		draw_source_line(pen, grid, text);
-	else if (shared == &cgroup_column)
-		pen_tail(pen, style, text);
-	else
-		pen_text(pen, shared == key_column(KEY_REASON) ? STYLE_WARM : style, text);
+	keys_draw_cell(column->data, &cell, pen);
 }
 
 static void draw_cell(const struct grid *grid, size_t row, const struct grid_column *column,
@@ -179,19 +135,19 @@ static void draw_cell(const struct grid *grid, size_t row, const struct grid_col
 	const struct sample_pane *pane = pane_of(grid);
 	const struct sample_entry entry = sample_pane_entry(pane, row);
 
-	if (column->role == ROLE_TEXT) {
-		draw_words(grid, row, column, pen);
+	if (column->type == COLUMN_TEXT) {
+		draw_text(grid, row, column, pen);
 	} else if (entry.match) {
-		if (column->role == ROLE_TREND)
+		if (column->type == COLUMN_TREND)
 			pen_text(pen, STYLE_FAINT,
 				 entry.match->variable ? "variable" : "no samples");
 		else
 			pen_right(pen, STYLE_FAINT, "-");
-	} else if (column->role == ROLE_TREND) {
+	} else if (column->type == COLUMN_TREND) {
 		trends_draw(&pane->trends, entry.row->id, pen);
-	} else if (column->role == ROLE_CHANGE) {
+	} else if (column->type == COLUMN_CHANGE) {
 		draw_change(pen, pane, &entry);
-	} else if (column->role == ROLE_BEFORE) {
+	} else if (column->type == COLUMN_BEFORE) {
 		pen_right(pen, entry.change->is_new ? STYLE_WARM : STYLE_FAINT,
 			  entry.change->is_new
 				  ? "new"
@@ -200,7 +156,7 @@ static void draw_cell(const struct grid *grid, size_t row, const struct grid_col
 	} else if (column->data == &share_column && entry.change && entry.change->vanished) {
 		pen_right(pen, STYLE_GOOD, "gone");
 	} else {
-		const double value = row_figure(grid, row, column);
+		const double value = cell_figure(grid, row, column);
 		const bool notable = column->data == &share_column && value >= notable_share;
 
 		draw_number(pen, notable ? STYLE_STRONG : STYLE_PLAIN, column->data, value);
@@ -213,11 +169,11 @@ static double sum_between(const struct grid *grid, size_t first, size_t end,
 	double sum = 0;
 
 	for (size_t i = first; i < end; i++)
-		sum += row_figure(grid, grid->shown.items[i], column);
+		sum += cell_figure(grid, grid->shown.items[i], column);
 	return sum;
 }
 
-/* Where the rows are the whole table, the few before tell the sum of the many after. */
+/* If the grid holds the whole table, subtracting the few rows above is the faster way. */
 static double sum_from(const struct grid *grid, size_t first, const struct grid_column *column)
 {
 	const struct sample_pane *pane = pane_of(grid);
@@ -239,14 +195,50 @@ static void draw_rest(const struct grid *grid, size_t first, const struct grid_c
 {
 	const struct grid_column *name = grid->columns.items;
 
-	while (!name->searched)
+	while (!name->filterable)
 		name++;
 	if (column == name)
 		pen_printf(pen, STYLE_FAINT, "%zu more", grid_match_count(grid) - first);
 	/* Callers share their samples with their callees, so children do not add up. */
-	if (column->role != ROLE_FIGURE || column->data == &children_column)
+	if (column->type != COLUMN_FIGURE || column->data == &children_column)
 		return;
 	draw_number(pen, STYLE_FAINT, column->data, sum_from(grid, first, column));
 }
 
-const struct grid_rows sample_rows = { row_id, draw_cell, row_figure, row_words, draw_rest };
+static const struct grid_rows sample_rows = { row_id, draw_cell, cell_figure, cell_text,
+					      draw_rest };
+
+static struct grid_column *add_figure(struct grid *grid, const char *title,
+				      enum sample_column_type type, const struct column *shared,
+				      enum column_priority priority)
+{
+	return grid_add_column(grid, (struct grid_column){ title, type, shared, SORT_FIGURE,
+							   .right = true, .min_width = 6,
+							   .priority = priority });
+}
+
+void sample_pane_choose_columns(struct sample_pane *pane)
+{
+	struct grid *grid = &pane->grid;
+	const struct sampled_event *event = pane->table.query.event;
+	const struct column *load =
+		event && event->unit == WEIGHT_COUNT ? &rate_column : &cpu_column;
+
+	grid->rows = &sample_rows;
+	grid->columns.count = 0;
+	add_figure(grid, share_column.title, COLUMN_FIGURE, &share_column, PRIORITY_SHARE)
+		->presorted = true;
+	add_figure(grid, column_title(load, event), COLUMN_FIGURE, load, PRIORITY_LOAD);
+	if (pane->table.query.children)
+		add_figure(grid, children_column.title, COLUMN_FIGURE, &children_column,
+			   PRIORITY_CHILDREN);
+	if (pane->comparison.changes.count) {
+		add_figure(grid, "change", COLUMN_CHANGE, NULL, PRIORITY_CHANGE)->preferred = true;
+		add_figure(grid, "before", COLUMN_BEFORE, NULL, PRIORITY_BEFORE);
+	}
+	if (!pane->spec.relation)
+		grid_add_column(grid, (struct grid_column){ "trend", COLUMN_TREND,
+							    .min_width = TREND_CELLS,
+							    .priority = PRIORITY_TREND });
+	keys_add_columns(grid, &pane->spec, &pane->table.query);
+}

@@ -1,15 +1,55 @@
 #include "tui/screen/panes/samples.h"
 
+#include "core/base/clock.h"
 #include "core/base/text.h"
-#include "tui/screen/panes/empty.h"
-#include "tui/screen/panes/sample_parts.h"
+#include "tui/screen/panes/sample_cells.h"
+#include "tui/screen/panes/sort_keys.h"
 #include "tui/screen/widgets/title.h"
 
+#include <inttypes.h>
+
+#define TIME_SLICE (12 * MILLISECOND)
+
 enum {
+	ROWS_PER_CLOCK_READ = 256,
 	MATCH_LIMIT = 32,
-	TREND_MARGIN =
-		200, /* rows out of sight, so that scrolling and reordering seldom need more */
+	TREND_MARGIN = 200, /* rows out of sight, so that scrolling seldom needs more */
 };
+
+static void name_cache_deinit(struct name_cache *cache)
+{
+	array_each(entry, &cache->by_id.entries)
+		free(entry->pointer);
+	idmap_deinit(&cache->by_id);
+	array_free(&cache->of_row);
+}
+
+/* For a new table, most of whose rows the last one had too. */
+static void name_cache_restart(struct name_cache *cache, const struct table *table)
+{
+	cache->of_row.count = 0;
+	if (cache->by_id.entries.count > 2 * table->rows.count)
+		name_cache_deinit(cache);
+}
+
+/* Runs for one time slice: demangling a large table at once would hold up the keys. */
+static void name_cache_advance(struct name_cache *cache, const struct table *table, bool demangle)
+{
+	const uint64_t deadline = clock_now() + TIME_SLICE;
+
+	for (size_t made = 0; cache->of_row.count < table->rows.count;) {
+		const struct row *row = &table->rows.items[cache->of_row.count];
+		struct idmap_entry *entry = idmap_put(&cache->by_id, row->id);
+		const bool known = entry->pointer;
+
+		entry->pointer = entry->pointer ?: row_text(row, KEY_SYMBOL, demangle);
+		if (!known && text_equal(entry->pointer, LOADING_TEXT))
+			free(TAKE(entry->pointer));
+		array_push(&cache->of_row, entry->pointer ?: LOADING_TEXT);
+		if (!known && ++made % ROWS_PER_CLOCK_READ == 0 && clock_now() > deadline)
+			return;
+	}
+}
 
 static void forget_results(struct sample_pane *pane)
 {
@@ -17,7 +57,7 @@ static void forget_results(struct sample_pane *pane)
 	pane->comparison = (struct comparison){};
 	array_free(&pane->unsampled);
 	*pane->looked_up = '\0';
-	free(TAKE(pane->whereabouts));
+	free(TAKE(pane->top_process));
 }
 
 void sample_pane_deinit(struct sample_pane *pane)
@@ -30,48 +70,29 @@ void sample_pane_deinit(struct sample_pane *pane)
 	grid_deinit(&pane->grid);
 }
 
-static size_t sampled_count(const struct sample_pane *pane)
-{
-	return MAX(pane->table.rows.count, pane->comparison.changes.count);
-}
-
-struct sample_entry sample_pane_entry(const struct sample_pane *pane, size_t row)
-{
-	if (row >= sampled_count(pane))
-		return (struct sample_entry){
-			.match = &pane->unsampled.items[row - sampled_count(pane)]
-		};
-	if (!pane->comparison.changes.count)
-		return (struct sample_entry){ &pane->table, .row = &pane->table.rows.items[row] };
-
-	const struct change *change = &pane->comparison.changes.items[row];
-
-	return (struct sample_entry){ change->vanished ? &pane->before : &pane->table, change->row,
-				      .change = change };
-}
-
 /* Where stacks cover only a part of the period, callers' shares would read low. */
-static bool has_children(const struct app *app)
+static bool has_children(const struct profile *profile)
 {
-	return (double)app->totals.stack_weight > 0.98 * (double)app->totals.total.weight;
+	return (double)profile->totals.stack_weight > 0.98 * (double)profile->totals.total.weight;
 }
 
-static void run_queries(struct sample_pane *pane, struct app *app)
+static void run_queries(struct sample_pane *pane)
 {
-	struct query query = app_query(app, pane->kind.keys);
+	struct profile *profile = pane->profile;
+	struct query query = profile_query(profile, pane->spec.keys);
 	const bool by_symbol = query.keys & KEY_BIT(KEY_SYMBOL);
 
 	forget_results(pane);
 	query.hottest = !by_symbol;
-	query.relation = pane->kind.relation;
+	query.relation = pane->spec.relation;
 	query.relative = pane->relative;
-	query.children = by_symbol && !query.relation && has_children(app);
+	query.children = by_symbol && !query.relation && has_children(profile);
 	if (query.event)
-		session_prepare(app->session, &query);
-	app_renew_table(app, &pane->table, &query);
-	if (query.event && period_has_baseline(&app->period)) {
-		query.span = &app->baseline;
-		session_prepare(app->session, &query);
+		session_prepare(profile->session, &query);
+	profile_renew_table(profile, &pane->table, &query);
+	if (query.event && period_has_baseline(&profile->period)) {
+		query.span = &profile->baseline;
+		session_prepare(profile->session, &query);
 		table_renew(&pane->before, &query);
 		comparison_init(&pane->comparison, &pane->table, &pane->before);
 	}
@@ -80,21 +101,21 @@ static void run_queries(struct sample_pane *pane, struct app *app)
 	grid_load(&pane->grid, sampled_count(pane));
 }
 
-/* Until they are all there, the grid has only the heaviest rows. Returns whether it has all. */
-static bool prepare_names(struct sample_pane *pane, struct app *app)
+/* Returns whether all names are ready. Until then, the grid has only the heaviest rows. */
+static bool prepare_names(struct sample_pane *pane, bool *work_pending)
 {
 	struct grid *grid = &pane->grid;
 	const size_t count = pane->table.rows.count;
 	const bool needed =
-		pane->kind.keys & KEY_BIT(KEY_SYMBOL) &&
+		pane->spec.keys & KEY_BIT(KEY_SYMBOL) &&
 		(*grid->filter || grid_sort_column(grid)->data == key_column(KEY_SYMBOL));
 
 	if (!needed)
 		name_cache_deinit(&pane->names);
-	else if (!app->unfinished)
-		name_cache_advance(&pane->names, &pane->table, app->options->demangle);
+	else if (!*work_pending)
+		name_cache_advance(&pane->names, &pane->table, pane->profile->options->demangle);
 	if (needed && pane->names.of_row.count < count) {
-		app->unfinished = true;
+		*work_pending = true;
 		if (grid->row_count > pane->names.of_row.count)
 			grid_load(grid, pane->names.of_row.count);
 		return false;
@@ -121,8 +142,9 @@ static bool is_listed(const struct sample_pane *pane, const struct function *wan
 }
 
 /* A look-up builds every DSO's by-name tree, so it waits while typing still narrows the rows. */
-static void look_up_filter(struct sample_pane *pane, struct app *app)
+static void look_up_filter(struct sample_pane *pane, bool typing)
 {
+	const struct profile *profile = pane->profile;
 	struct grid *grid = &pane->grid;
 	struct name_match matches[MATCH_LIMIT];
 
@@ -134,15 +156,15 @@ static void look_up_filter(struct sample_pane *pane, struct app *app)
 	}
 	*pane->looked_up = '\0';
 	grid_arrange(grid);
-	if (!*grid->filter || (app->typing && grid->shown.count))
+	if (!*grid->filter || (typing && grid->shown.count))
 		return;
 	memcpy(pane->looked_up, grid->filter, sizeof(pane->looked_up));
 
-	const size_t count = session_find_name(app->session, &app->period.trend, grid->filter,
-					       matches, COUNT_OF(matches));
+	const size_t count = session_find_name(profile->session, &profile->period.trend,
+					       grid->filter, matches, COUNT_OF(matches));
 
 	for (size_t i = 0; i < count; i++)
-		if (scope_takes_dso(&app->scope, matches[i].function.dso) &&
+		if (scope_takes_dso(&profile->scope, matches[i].function.dso) &&
 		    !is_listed(pane, &matches[i].function))
 			array_push(&pane->unsampled, matches[i]);
 	if (pane->unsampled.count)
@@ -164,30 +186,31 @@ static void follow_baseline(struct sample_pane *pane, const struct period *perio
 	const struct grid_column *sorted = grid_sort_column(&pane->grid);
 
 	if (period_has_baseline(period) ||
-	    (sorted && (sorted->role == ROLE_CHANGE || sorted->role == ROLE_BEFORE)))
+	    (sorted && (sorted->type == COLUMN_CHANGE || sorted->type == COLUMN_BEFORE)))
 		pane->grid.order = (struct grid_order){};
 	pane->baseline_changes = period->baseline_changes;
 }
 
-void sample_pane_update(struct sample_pane *pane, struct app *app, const struct pane_kind *kind)
+void sample_pane_update(struct sample_pane *pane, struct profile *profile,
+			const struct pane_spec *spec, bool typing, bool *work_pending)
 {
-	const bool other_kind = kind->keys != pane->kind.keys;
+	const bool other_spec = spec->keys != pane->spec.keys;
 
-	pane->app = app;
-	pane->kind = *kind;
-	pane->grid.rows = &sample_rows;
-	pane->grid.limit = app->options->row_limit;
-	if (other_kind) {
+	pane->profile = profile;
+	pane->spec = *spec;
+	pane->grid.limit = profile->options->row_limit;
+	if (other_spec) {
 		pane->grid.pinned = false;
 		*pane->grid.filter = '\0';
 	}
-	follow_baseline(pane, &app->period);
-	if (other_kind || pane->version < app->reframed)
+	follow_baseline(pane, &profile->period);
+	if (other_spec || pane->generation < profile->scope_generation)
 		trends_deinit(&pane->trends);
-	if (app_changed_since(app, &pane->version) || other_kind)
-		run_queries(pane, app);
-	if (prepare_names(pane, app) && kind->shown.keys[0] == KEY_SYMBOL && !kind->relation)
-		look_up_filter(pane, app);
+	if (profile_changed_since(profile, &pane->generation) || other_spec)
+		run_queries(pane);
+	if (prepare_names(pane, work_pending) && spec->shown.keys[0] == KEY_SYMBOL &&
+	    !spec->relation)
+		look_up_filter(pane, typing);
 	grid_arrange(&pane->grid);
 }
 
@@ -202,12 +225,12 @@ static void follow_trends(struct sample_pane *pane, size_t first, size_t end)
 	struct query query = pane->table.query;
 	/* The heaviest row sets the scale, wherever the list is scrolled to. */
 	const uint64_t heaviest = grid->rows->id(grid, 0);
-	bool known = idmap_find(&pane->trends.places, heaviest);
+	bool known = idmap_find(&pane->trends.indices, heaviest);
 
 	if (!query.event || query.relation)
 		return;
 	for (size_t i = first; known && i < end; i++)
-		known = idmap_find(&pane->trends.places, id_at(grid, i));
+		known = idmap_find(&pane->trends.indices, id_at(grid, i));
 	if (!known) {
 		trends_deinit(&pane->trends);
 		trends_add_row(&pane->trends, heaviest);
@@ -215,20 +238,21 @@ static void follow_trends(struct sample_pane *pane, size_t first, size_t end)
 		     i < MIN(end + TREND_MARGIN, grid->shown.count); i++)
 			trends_add_row(&pane->trends, id_at(grid, i));
 	}
-	query.span = &pane->app->period.trend;
+	query.span = &pane->profile->period.trend;
 	trends_follow(&pane->trends, &query);
 }
 
-void sample_pane_draw(struct sample_pane *pane, struct app *app, struct rect area, bool focused)
+void sample_pane_draw(struct sample_pane *pane, struct rect area, bool focused)
 {
+	struct profile *profile = pane->profile;
 	struct grid *grid = &pane->grid;
 	const bool partial = grid->row_count < sampled_count(pane);
 	/* An empty pane explains itself. */
-	autofree char *remark = period_has_baseline(&app->period) && pane->table.rows.count
+	autofree char *remark = period_has_baseline(&profile->period) && pane->table.rows.count
 					? why_incomparable(&pane->table, &pane->before, false)
 					: NULL;
 
-	title_draw(&area, (struct title){ pane->kind.title, grid->filter,
+	title_draw(&area, (struct title){ pane->spec.title, grid->filter,
 					  partial ? "working" : remark, focused });
 
 	const size_t end = grid_place(grid, area);
@@ -239,14 +263,14 @@ void sample_pane_draw(struct sample_pane *pane, struct app *app, struct rect are
 	} else if (sampled_count(pane)) {
 		explanation_draw(area, STYLE_FAINT,
 				 partial ? "" : "Nothing matches. Esc clears the filter.");
-	} else if (pane->kind.relation && app_has_stacks(app)) {
+	} else if (pane->spec.relation && profile_has_stacks(profile)) {
 		explanation_draw(area, STYLE_FAINT, "None in this scope at this time.");
 	} else {
-		empty_draw(app, area, pane->kind.relation);
+		pane_draw_empty(profile, area, pane->spec.relation);
 	}
 }
 
-bool sample_pane_pick(const struct sample_pane *pane, struct pick *pick)
+bool sample_pane_get_selected(const struct sample_pane *pane, struct selected_row *selected)
 {
 	size_t row;
 
@@ -256,9 +280,9 @@ bool sample_pane_pick(const struct sample_pane *pane, struct pick *pick)
 	const struct sample_entry entry = sample_pane_entry(pane, row);
 
 	if (!entry.match)
-		pick_row(pick, entry.row, pane->kind.keys);
+		keys_narrow(selected, entry.row, pane->spec.keys);
 	else if (!entry.match->variable)
-		pick_function(pick, &entry.match->function);
+		selected_set_function(selected, &entry.match->function);
 	return !entry.match || !entry.match->variable;
 }
 
@@ -267,6 +291,61 @@ char *sample_pane_label(const struct sample_pane *pane)
 	size_t row;
 
 	return grid_selected(&pane->grid, &row)
-		       ? row_label(pane->app, sample_pane_entry(pane, row).row, pane->kind.keys)
+		       ? keys_label(pane->profile, sample_pane_entry(pane, row).row,
+				    pane->spec.keys)
 		       : NULL;
+}
+
+/* Which process runs the row the most. That takes a query, so it is kept. */
+static const char *top_process(struct sample_pane *pane, const struct sample_entry *entry)
+{
+	if (pane->top_process && pane->top_process_row == entry->row->id)
+		return pane->top_process;
+
+	struct selected_row selected = { .scope = pane->profile->scope };
+	struct query query = profile_query(pane->profile, KEY_BIT(KEY_PID));
+	CLEANUP(table_deinit) struct table table = {};
+
+	keys_narrow(&selected, entry->row, pane->spec.keys);
+	query.span = entry->table->query.span;
+	query.scope = &selected.scope;
+	table_renew(&table, &query);
+	free(pane->top_process);
+	pane->top_process_row = entry->row->id;
+	if (!table.rows.count)
+		return pane->top_process = mem_strdup("");
+
+	autofree char *process = keys_label(pane->profile, table.rows.items, query.keys);
+	autofree char *others = mem_printf(" and %zu more", table.rows.count - 1);
+
+	return pane->top_process = mem_printf("in %s (%.0f%%)%s", process,
+					      table_share(&table, table.rows.items->self.weight),
+					      table.rows.count > 1 ? others : "");
+}
+
+static void describe_match(const struct sample_pane *pane, const struct name_match *match,
+			   struct description *description)
+{
+	const struct function *function = &match->function;
+
+	description->name = function_text(function, pane->profile->options->demangle);
+	description->path = mem_strdup(function->dso->path ?: function->dso->name);
+	description->details = mem_printf("%s at %#" PRIx64 ", %" PRIu64 " bytes",
+					  match->variable ? "variable" : "function",
+					  function->start, function->end - function->start);
+}
+
+void sample_pane_describe(struct sample_pane *pane, struct description *description)
+{
+	size_t row;
+
+	if (!grid_selected(&pane->grid, &row))
+		return;
+
+	const struct sample_entry entry = sample_pane_entry(pane, row);
+
+	if (entry.match)
+		describe_match(pane, entry.match, description);
+	else if (keys_describe(pane->profile, &pane->spec, entry.row, description))
+		description->details = mem_strdup(top_process(pane, &entry));
 }

@@ -2,23 +2,21 @@
 #pragma once
 
 #include "core/query/baseline.h"
-#include "tui/screen/app.h"
-#include "tui/screen/panes/name_cache.h"
+#include "tui/screen/panes/pane.h"
 #include "tui/screen/panes/trends.h"
 
-struct pane_kind {
-	const char *title;
-	unsigned keys;
-	enum relation relation;
-	struct key_list shown; /* the keys' columns and any that follow from them, the name first */
+/* The demangled names of a table's rows, for filtering and sorting by them at every refresh. */
+struct name_cache {
+	struct idmap by_id;
+	ARRAY(const char *) of_row; /* for the table's first rows, as far as it has come */
 };
 
 struct sample_pane {
 	struct grid grid;
-	const struct app *app;
-	struct pane_kind kind;
-	const struct function *relative; /* what the kind's relation is to */
-	uint64_t version;
+	struct profile *profile;
+	struct pane_spec spec;
+	const struct function *relative; /* what the spec's relation is to */
+	uint64_t generation;
 	unsigned baseline_changes; /* the period's, when its order was last decided */
 
 	/* Its rows are the table's, then those that have vanished, then the unsampled. */
@@ -29,16 +27,20 @@ struct sample_pane {
 
 	struct name_cache names; /* while the grid needs them all */
 	struct trends trends;
-	char *whereabouts; /* the process that runs the row with the next id */
-	uint64_t whereabouts_id;
+	char *top_process;	  /* the process that runs one row the most, as text */
+	uint64_t top_process_row; /* that row's id */
 };
 
 void sample_pane_deinit(struct sample_pane *pane);
 void sample_pane_copy_order(struct sample_pane *pane, const struct sample_pane *from);
-/* A zeroed pane is ready for this, which must come before the rest. */
-void sample_pane_update(struct sample_pane *pane, struct app *app, const struct pane_kind *kind);
-void sample_pane_draw(struct sample_pane *pane, struct app *app, struct rect area, bool focused);
-bool sample_pane_pick(const struct sample_pane *pane, struct pick *pick);
+/*
+ * A zeroed pane is ready for this, which must come before the rest. Long work is done a slice per
+ * frame: it sets *work_pending if more is left, and does none while that is set.
+ */
+void sample_pane_update(struct sample_pane *pane, struct profile *profile,
+			const struct pane_spec *spec, bool typing, bool *work_pending);
+void sample_pane_draw(struct sample_pane *pane, struct rect area, bool focused);
+bool sample_pane_get_selected(const struct sample_pane *pane, struct selected_row *selected);
 /* The selected row's name for the breadcrumb, to be freed. */
 char *sample_pane_label(const struct sample_pane *pane);
 void sample_pane_describe(struct sample_pane *pane, struct description *description);

@@ -1,5 +1,6 @@
 #include "tui/screen/panes/trends.h"
 
+#include <assert.h>
 #include <math.h>
 
 static void free_slices(struct trends *trends)
@@ -12,16 +13,17 @@ static void free_slices(struct trends *trends)
 void trends_deinit(struct trends *trends)
 {
 	free_slices(trends);
-	idmap_deinit(&trends->places);
+	idmap_deinit(&trends->indices);
 	array_free(&trends->ids);
 	array_free(&trends->cells);
 }
 
 void trends_add_row(struct trends *trends, uint64_t id)
 {
-	if (idmap_find(&trends->places, id))
+	assert(!trends->slices.count);
+	if (idmap_find(&trends->indices, id))
 		return;
-	idmap_put(&trends->places, id)->number = trends->ids.count;
+	idmap_put(&trends->indices, id)->number = trends->ids.count;
 	array_push(&trends->ids, id);
 }
 
@@ -59,7 +61,7 @@ static bool renew_slices(struct trends *trends, const struct query *query)
 	return changed;
 }
 
-/* What is left over as a run ends has so few samples that any one of them would be a spike. */
+/* A run's last interval may be so short that a single sample in it would show as a spike. */
 static bool is_sliver(const struct trends *trends, size_t index)
 {
 	const struct trend_slice *slice = &trends->slices.items[index];
@@ -94,11 +96,11 @@ void trends_follow(struct trends *trends, const struct query *query)
 
 void trends_draw(const struct trends *trends, uint64_t id, struct pen *pen)
 {
-	const struct idmap_entry *place = idmap_find(&trends->places, id);
+	const struct idmap_entry *index = idmap_find(&trends->indices, id);
 
-	pen_take(pen, pen_room(pen) - (int)trends->width);
-	for (size_t i = 0; place && i < trends->width; i++)
+	pen_take(pen, pen_remaining(pen) - (int)trends->width);
+	for (size_t i = 0; index && i < trends->width; i++)
 		pen_text(pen, STYLE_ACCENT,
-			 glyph_of_load(trends->cells.items[place->number * trends->width + i],
+			 glyph_of_load(trends->cells.items[index->number * trends->width + i],
 				       trends->peak));
 }

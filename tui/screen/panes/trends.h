@@ -1,11 +1,11 @@
-/* The recent course of the rows that are in sight, all to one scale. */
+/* Sparklines of the recent load of the visible rows, all to one scale. */
 #pragma once
 
 #include "core/query/query.h"
-#include "tui/screen/period.h"
+#include "tui/screen/state/period.h"
 #include "tui/screen/terminal/pen.h"
 
-/* Intervals never change, so what a query said of one is kept while it stays in the span. */
+/* Intervals never change, so the rates of one are kept while it stays in the span. */
 struct trend_slice {
 	uint64_t start, end;
 	double *rates; /* for each id */
@@ -13,7 +13,7 @@ struct trend_slice {
 
 struct trends {
 	ARRAY(uint64_t) ids;
-	struct idmap places; /* of the ids */
+	struct idmap indices; /* into the ids */
 	ARRAY(struct trend_slice) slices;
 	ARRAY(double) cells; /* width for each id */
 	size_t width;
@@ -22,7 +22,7 @@ struct trends {
 
 /* Leaves them empty and ready for use. */
 void trends_deinit(struct trends *trends);
-/* Only between trends_deinit and the first trends_follow. */
+/* Only before the first trends_follow. */
 void trends_add_row(struct trends *trends, uint64_t id);
 /* All but the query's span must be as it was at the last call. */
 void trends_follow(struct trends *trends, const struct query *query);

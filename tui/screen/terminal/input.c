@@ -49,9 +49,7 @@ void input_init(void)
 	keypad(stdscr, true);
 	nodelay(stdscr, true);
 	set_escdelay(ESCAPE_DELAY_MS);
-	/*
-	 * Else curses abandons an update whenever a key waits, and figures stall under a held key.
-	 */
+	/* Else curses abandons an update when a key waits, so a held key stalls the figures. */
 	typeahead(-1);
 	mouseinterval(0);
 	mousemask(EVERY_BUTTON, NULL);
@@ -64,11 +62,11 @@ void input_init(void)
 }
 
 /* Curses reports a burst of events as one key, and hands them out newest first. */
-static struct input read_mouse(void)
+static struct input_event read_mouse(void)
 {
-	static struct input last;
+	static struct input_event last;
 	static uint64_t last_time;
-	struct input input = { .key = NO_KEY };
+	struct input_event input = { .key = NO_KEY };
 	MEVENT burst[BURST_LIMIT];
 	size_t count = 0;
 
@@ -86,22 +84,22 @@ static struct input read_mouse(void)
 				   last.x == event.x &&
 				   clock_now() - last_time < DOUBLE_CLICK_MS * MILLISECOND;
 
-		input = last = (struct input){ again ? INPUT_DOUBLE_CLICK : INPUT_CLICK, event.y,
-					       event.x };
+		input = last = (struct input_event){ again ? INPUT_DOUBLE_CLICK : INPUT_CLICK,
+						     event.y, event.x };
 		last_time = clock_now();
 	}
 	return input;
 }
 
-static struct input translate(int code)
+static struct input_event translate(int code)
 {
 	for (size_t i = 0; i < COUNT_OF(named_keys); i++)
 		if (named_keys[i].code == code)
-			return (struct input){ .key = named_keys[i].key };
-	return code == KEY_MOUSE ? read_mouse() : (struct input){ .key = NO_KEY };
+			return (struct input_event){ .key = named_keys[i].key };
+	return code == KEY_MOUSE ? read_mouse() : (struct input_event){ .key = NO_KEY };
 }
 
-/* After an escape: drops a sequence that curses does not know, lest its bytes act as keys. */
+/* After an escape: drops a sequence that curses does not know, so its bytes do not act as keys. */
 static bool skip_sequence(void)
 {
 	int byte = getch();
@@ -117,18 +115,18 @@ static bool skip_sequence(void)
 	return true;
 }
 
-bool input_read(struct input *input)
+bool input_read(struct input_event *input)
 {
 	wint_t code;
 
 	errno = 0;
 	for (int kind; (kind = get_wch(&code)) != ERR;) {
 		*input = kind == KEY_CODE_YES ? translate((int)code)
-					      : (struct input){ .key = (int)code };
+					      : (struct input_event){ .key = (int)code };
 		if (input->key != NO_KEY && !(input->key == INPUT_ESCAPE && skip_sequence()))
 			return true;
 	}
-	*input = (struct input){ .key = INPUT_GONE };
+	*input = (struct input_event){ .key = INPUT_GONE };
 	return errno == EIO;
 }
 

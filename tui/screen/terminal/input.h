@@ -28,7 +28,7 @@ enum {
 
 #define INPUT_CONTROL(letter) ((letter)&0x1f)
 
-struct input {
+struct input_event {
 	int key;
 	int y, x; /* of a click */
 };
@@ -40,5 +40,5 @@ struct key_label {
 /* Once curses has started. */
 void input_init(void);
 /* False when nothing waits. */
-bool input_read(struct input *input);
+bool input_read(struct input_event *input);
 struct key_label input_label(int key);

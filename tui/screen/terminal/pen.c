@@ -54,7 +54,7 @@ struct pen pen_take(struct pen *pen, int width)
 {
 	struct pen part = *pen;
 
-	pen->x = part.end = pen->x + CLAMP(width, 0, pen_room(pen));
+	pen->x = part.end = pen->x + CLAMP(width, 0, pen_remaining(pen));
 	return part;
 }
 
@@ -71,7 +71,7 @@ static wchar_t next_character(const char **text, int *width)
 }
 
 /* Where the printable text must be cut to fit. */
-static const char *fitting_end(const char *text, int room, int *columns)
+static const char *fitting_end(const char *text, int available, int *columns)
 {
 	int width;
 
@@ -79,7 +79,7 @@ static const char *fitting_end(const char *text, int room, int *columns)
 		const char *next = text;
 
 		next_character(&next, &width);
-		if (width > room - *columns)
+		if (width > available - *columns)
 			break;
 		text = next;
 	}
@@ -105,16 +105,17 @@ static void put(struct pen *pen, enum style style, const char *text, const char 
 
 void pen_text(struct pen *pen, enum style style, const char *text)
 {
-	if (pen_room(pen) <= 0)
+	if (pen_remaining(pen) <= 0)
 		return;
 
 	autofree char *printable = text_printable(text);
 	int columns;
-	const char *end = fitting_end(printable, pen_room(pen), &columns);
+	const char *end = fitting_end(printable, pen_remaining(pen), &columns);
 	const int mark = *end ? text_columns(glyphs->ellipsis) : 0;
 
-	if (mark && pen_room(pen) > mark + 1) {
-		put(pen, style, printable, fitting_end(printable, pen_room(pen) - mark, &columns));
+	if (mark && pen_remaining(pen) > mark + 1) {
+		put(pen, style, printable,
+		    fitting_end(printable, pen_remaining(pen) - mark, &columns));
 		put(pen, style, glyphs->ellipsis, strchr(glyphs->ellipsis, '\0'));
 	} else {
 		put(pen, style, printable, end);
@@ -143,7 +144,7 @@ void pen_tail(struct pen *pen, enum style style, const char *text)
 {
 	autofree char *printable = text_printable(text);
 	const char *rest = printable;
-	int excess = text_columns(printable) - pen_room(pen), width;
+	int excess = text_columns(printable) - pen_remaining(pen), width;
 
 	if (excess > 0) {
 		excess += text_columns(glyphs->ellipsis);
@@ -156,24 +157,24 @@ void pen_tail(struct pen *pen, enum style style, const char *text)
 
 void pen_name(struct pen *pen, enum style style, const char *name)
 {
-	if (pen_room(pen) <= 0)
+	if (pen_remaining(pen) <= 0)
 		return;
 
-	autofree char *shortened = name_shorten(name, pen_room(pen), glyphs->ellipsis);
+	autofree char *shortened = name_shorten(name, pen_remaining(pen), glyphs->ellipsis);
 
 	pen_text(pen, style, shortened);
 }
 
 void pen_fill(struct pen *pen, enum style style, const char *glyph)
 {
-	while (pen_room(pen) > 0)
+	while (pen_remaining(pen) > 0)
 		put(pen, style, glyph, strchr(glyph, '\0'));
 }
 
 void pen_bar(struct pen *pen, enum style style, double fraction)
 {
 	const int eighths =
-		fraction > 0 ? MIN(fraction, 1) * pen_room(pen) * GLYPH_EIGHTHS + 0.5 : 0;
+		fraction > 0 ? MIN(fraction, 1) * pen_remaining(pen) * GLYPH_EIGHTHS + 0.5 : 0;
 	struct pen whole = pen_take(pen, eighths / GLYPH_EIGHTHS);
 
 	pen_fill(&whole, style, glyphs->eighths[GLYPH_EIGHTHS - 1]);
@@ -205,7 +206,7 @@ int text_wrap(struct rect rect, int line, enum style style, const char *text)
 			break;
 		if (*end && *end != ' ')
 			end = memrchr(rest + 1, ' ', end - rest - 1) ?: end;
-		if (pen_room(&pen) > 0)
+		if (pen_remaining(&pen) > 0)
 			put(&pen, style, rest, end);
 		rest = end + strspn(end, " ");
 	}

@@ -7,7 +7,7 @@ struct rect {
 	int y, x, height, width;
 };
 
-/* Each cuts a part off the rectangle, as far as there is room, and returns it. */
+/* Each cuts a part off the rectangle, as far as it goes, and returns it. */
 struct rect rect_take_top(struct rect *rect, int height);
 struct rect rect_take_bottom(struct rect *rect, int height);
 struct rect rect_take_right(struct rect *rect, int width);
@@ -15,18 +15,18 @@ struct rect rect_take_right(struct rect *rect, int width);
 struct rect rect_inset(struct rect rect);
 bool rect_holds(struct rect rect, int y, int x);
 
-/* What is left of a part of one line. */
+/* A write position on one line, and the column at which text is clipped. */
 struct pen {
 	int y, x, end;
 	bool selected; /* overrides every style */
 };
 
-/* A line outside the rectangle has no room. */
+/* A line outside the rectangle has no columns. */
 struct pen pen_at(struct rect rect, int line);
 /* A pen for the next columns, which this one then skips. */
 struct pen pen_take(struct pen *pen, int width);
 
-static inline int pen_room(const struct pen *pen)
+static inline int pen_remaining(const struct pen *pen)
 {
 	return pen->end - pen->x;
 }
@@ -40,7 +40,7 @@ void pen_right(struct pen *pen, enum style style, const char *text);
 void pen_tail(struct pen *pen, enum style style, const char *text);
 /* A demangled name, shortened so that the function's own part stays. */
 void pen_name(struct pen *pen, enum style style, const char *name);
-/* These two use all the room that is left. */
+/* These two use all remaining columns. */
 void pen_fill(struct pen *pen, enum style style, const char *glyph);
 void pen_bar(struct pen *pen, enum style style, double fraction);
 

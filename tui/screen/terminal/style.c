@@ -36,16 +36,16 @@ enum {
 };
 
 struct colours {
-	short front, back;
+	short foreground, background;
 };
 
-struct look {
+struct style_attributes {
 	struct colours of_256, of_8;
 	attr_t coloured, plain; /* the attributes with colours, and with none */
 };
 
 /* Text takes middle tones, which show on white and on black. */
-#define INK(of_256, of_8, coloured, plain)                                                         \
+#define TEXT(of_256, of_8, coloured, plain)                                                        \
 	{                                                                                          \
 		{ of_256, OWN }, { of_8, OWN }, coloured, plain                                    \
 	}
@@ -55,18 +55,18 @@ struct look {
 		{ 16, of_256 }, { COLOR_BLACK, of_8 }, A_NORMAL, plain                             \
 	}
 
-static const struct look looks[STYLE_COUNT] = {
-	[STYLE_PLAIN] = INK(OWN, OWN, A_NORMAL, A_NORMAL),
-	[STYLE_STRONG] = INK(OWN, OWN, A_BOLD, A_BOLD),
-	[STYLE_FAINT] = INK(244, OWN, A_NORMAL, A_NORMAL),
-	[STYLE_ACCENT] = INK(32, COLOR_CYAN, A_NORMAL, A_NORMAL),
-	[STYLE_FOCUS] = INK(32, COLOR_CYAN, A_BOLD, A_BOLD),
+static const struct style_attributes styles[STYLE_COUNT] = {
+	[STYLE_PLAIN] = TEXT(OWN, OWN, A_NORMAL, A_NORMAL),
+	[STYLE_STRONG] = TEXT(OWN, OWN, A_BOLD, A_BOLD),
+	[STYLE_FAINT] = TEXT(244, OWN, A_NORMAL, A_NORMAL),
+	[STYLE_ACCENT] = TEXT(32, COLOR_CYAN, A_NORMAL, A_NORMAL),
+	[STYLE_FOCUS] = TEXT(32, COLOR_CYAN, A_BOLD, A_BOLD),
 	[STYLE_SELECTED] = { { 24, 231 }, { COLOR_CYAN, COLOR_BLACK }, A_REVERSE, A_REVERSE },
 	[STYLE_MARKED] = { { 214, 238 }, { COLOR_YELLOW, COLOR_BLUE }, A_NORMAL, A_REVERSE },
-	[STYLE_KERNEL] = INK(133, COLOR_MAGENTA, A_NORMAL, A_NORMAL),
-	[STYLE_GOOD] = INK(35, COLOR_GREEN, A_NORMAL, A_NORMAL),
-	[STYLE_WARM] = INK(172, COLOR_MAGENTA, A_NORMAL, A_NORMAL),
-	[STYLE_HOT] = INK(167, COLOR_RED, A_BOLD, A_BOLD),
+	[STYLE_KERNEL] = TEXT(133, COLOR_MAGENTA, A_NORMAL, A_NORMAL),
+	[STYLE_GOOD] = TEXT(35, COLOR_GREEN, A_NORMAL, A_NORMAL),
+	[STYLE_WARM] = TEXT(172, COLOR_MAGENTA, A_NORMAL, A_NORMAL),
+	[STYLE_HOT] = TEXT(167, COLOR_RED, A_BOLD, A_BOLD),
 	[STYLE_BADGE_LIVE] = BLOCK(71, COLOR_GREEN, A_BOLD),
 	[STYLE_BADGE_STILL] = BLOCK(214, COLOR_YELLOW, A_REVERSE),
 	[STYLE_FLAME_NEUTRAL] = BLOCK(251, COLOR_WHITE, A_NORMAL),
@@ -105,17 +105,18 @@ void styles_init(void)
 	in_colour = !(no_colour && *no_colour) && has_colors() && start_color() == OK &&
 		    use_default_colors() == OK && COLOR_PAIRS >= STYLE_COUNT;
 	for (int style = STYLE_PLAIN + 1; in_colour && style < STYLE_COUNT; style++) {
-		const struct look *look = &looks[style];
+		const struct style_attributes *attributes = &styles[style];
 		/* Direct-colour terminals take numbers above 7 as red, green and blue. */
-		const struct colours colours = COLORS == 256 ? look->of_256 : look->of_8;
+		const struct colours colours =
+			COLORS == 256 ? attributes->of_256 : attributes->of_8;
 
-		init_pair(style, colours.front, colours.back);
+		init_pair(style, colours.foreground, colours.background);
 	}
 }
 
 void style_use(enum style style)
 {
-	attr_set(in_colour ? looks[style].coloured : looks[style].plain, in_colour ? style : 0,
+	attr_set(in_colour ? styles[style].coloured : styles[style].plain, in_colour ? style : 0,
 		 NULL);
 }
 

@@ -1,4 +1,4 @@
-/* Takes the terminal over, and gives it back sane: on request, on Ctrl-Z and on a crash. */
+/* Takes the terminal over, and restores it: on request, on Ctrl-Z and on a crash. */
 #pragma once
 
 #include "core/base/error.h"

@@ -1,18 +1,264 @@
-/* Where in one function the samples fall. */
-#include "tui/screen/views/annotation_rows.h"
+/* Where in one function the samples fall: its source lines or instructions, with their shares. */
+#include "core/base/text.h"
+#include "tui/reports/numbers.h"
 #include "tui/screen/views/views.h"
 #include "tui/screen/widgets/title.h"
 
 #include <inttypes.h>
 
+enum code_row_kind {
+	CODE_FILE, /* heads the lines of a file, or of an inlined function */
+	CODE_GAP,  /* lines are left out */
+	CODE_LINE,
+	CODE_INSTRUCTION,
+	CODE_OFFSET, /* a sampled place in code that cannot be read */
+};
+
+struct code_row {
+	enum code_row_kind kind;
+	uint32_t index; /* into the listing's lines or instructions; or the offset */
+	struct amount amount;
+	uint64_t inlined_weight; /* of what was inlined at this line */
+};
+
+struct code_pane {
+	struct grid grid;
+	const struct function *function;
+	struct table samples;	       /* the function's, by address */
+	const struct listing *listing; /* NULL until it is ready */
+	ARRAY(struct code_row) rows;
+};
+
+enum code_column_type {
+	COLUMN_SHARE,
+	COLUMN_INLINED,
+	COLUMN_BAR,
+	COLUMN_POSITION, /* a line's number, or an address */
+	COLUMN_CODE,
+	COLUMN_SOURCE, /* of an instruction */
+};
+
+static const double hot_share = 10, warm_share = 2;
+
+static const struct code_pane *pane_of(const struct grid *grid)
+{
+	return CONTAINER_OF(grid, struct code_pane, grid);
+}
+
+/* The listing's line that a row belongs to, or NULL. */
+static const struct listing_line *code_row_line(const struct code_pane *pane,
+						const struct code_row *row)
+{
+	const struct listing *listing = pane->listing;
+	const int64_t line = row->kind == CODE_INSTRUCTION
+				     ? listing->instructions.items[row->index].line
+				     : (int64_t)row->index;
+
+	return line < 0 || row->kind == CODE_OFFSET ? NULL : &listing->lines.items[line];
+}
+
+static uint64_t row_id(const struct grid *grid, size_t row)
+{
+	const struct code_row *code = &pane_of(grid)->rows.items[row];
+
+	return (uint64_t)code->kind << 32 | code->index;
+}
+
+static char *cell_text(const struct grid *grid, size_t row, UNUSED const struct grid_column *column)
+{
+	const struct code_pane *pane = pane_of(grid);
+	const struct code_row *code = &pane->rows.items[row];
+	const struct listing_line *line = code_row_line(pane, code);
+
+	if (code->kind == CODE_INSTRUCTION)
+		return mem_strdup(pane->listing->instructions.items[code->index].text);
+	if (code->kind == CODE_OFFSET)
+		return mem_printf("at +0x%x", code->index);
+	if (code->kind != CODE_FILE)
+		return mem_strdup(code->kind == CODE_LINE && line->text ? line->text : "");
+	return line->inlined
+		       ? mem_printf("%s, inlined from %s", line->inlined, basename(line->file))
+		       : mem_strdup(basename(line->file));
+}
+
+/* Only where it changes, so that the instructions of one line stand together. */
+static void draw_source(const struct code_pane *pane, size_t row, struct pen *pen)
+{
+	const struct listing_line *line = code_row_line(pane, &pane->rows.items[row]);
+
+	if (!line || (row && line == code_row_line(pane, &pane->rows.items[row - 1])))
+		return;
+
+	pen_printf(pen, STYLE_ACCENT, "%s:%u ", basename(line->file), line->number);
+	pen_text(pen, STYLE_FAINT, line->text ? line->text + strspn(line->text, " ") : line->inlined ?: "");
+}
+
+static double share_of(const struct code_pane *pane, uint64_t weight)
+{
+	return weight ? table_share(&pane->samples, weight) : 0;
+}
+
+static enum style heat_of(double share, enum style cold)
+{
+	return share >= hot_share ? STYLE_HOT : share >= warm_share ? STYLE_WARM : cold;
+}
+
+static char *position_text(const struct code_pane *pane, const struct code_row *code)
+{
+	if (code->kind == CODE_INSTRUCTION)
+		return mem_printf("%" PRIx64,
+				  pane->listing->instructions.items[code->index].address);
+	if (code->kind == CODE_OFFSET)
+		return mem_printf("%" PRIx64, pane->function->start + code->index);
+	if (code->kind == CODE_LINE)
+		return mem_printf("%u", code_row_line(pane, code)->number);
+	return mem_strdup(code->kind == CODE_GAP ? glyphs->ellipsis : "");
+}
+
+static void draw_share(struct pen *pen, enum style style, double share)
+{
+	if (share)
+		pen_printf(pen, style, "%*.1f%%", pen_remaining(pen) - 1, share);
+}
+
+static void draw_cell(const struct grid *grid, size_t row, const struct grid_column *column,
+		      struct pen *pen)
+{
+	const struct code_pane *pane = pane_of(grid);
+	const struct code_row *code = &pane->rows.items[row];
+	const double own = share_of(pane, code->amount.weight);
+	const double inlined = share_of(pane, code->inlined_weight);
+
+	if (column->type == COLUMN_SHARE) {
+		draw_share(pen, heat_of(own, STYLE_PLAIN), own);
+	} else if (column->type == COLUMN_INLINED) {
+		draw_share(pen, STYLE_ACCENT, inlined);
+	} else if (column->type == COLUMN_BAR) {
+		pen_bar(pen, heat_of(own + inlined, STYLE_FAINT), (own + inlined) / 100);
+	} else if (column->type == COLUMN_POSITION) {
+		autofree char *position = position_text(pane, code);
+
+		pen_right(pen, STYLE_FAINT, position);
+	} else if (column->type == COLUMN_CODE) {
+		const enum style emphasis =
+			own + inlined >= warm_share ? STYLE_STRONG : STYLE_PLAIN;
+		autofree char *text = cell_text(grid, row, column);
+
+		pen_text(pen, code->kind == CODE_FILE ? STYLE_ACCENT : emphasis, text);
+	} else {
+		draw_source(pane, row, pen);
+	}
+}
+
+static void choose_columns(struct code_pane *pane, bool instructions)
+{
+	static const struct grid_rows rows = { row_id, draw_cell, .text = cell_text };
+	const struct listing *listing = pane->listing;
+	const size_t lines = listing->lines.count;
+	struct grid *grid = &pane->grid;
+	autofree char *last_position =
+		pane->rows.count ? position_text(pane, &pane->rows.items[pane->rows.count - 1])
+				 : NULL;
+
+	grid->rows = &rows;
+	grid->columns.count = 0;
+	grid_add_column(grid, (struct grid_column){ "share", COLUMN_SHARE, .right = true,
+						    .min_width = 6, .priority = 6 });
+	if (!instructions && lines && listing->lines.items[lines - 1].inlined)
+		grid_add_column(grid, (struct grid_column){ "inlined", COLUMN_INLINED,
+							    .right = true, .priority = 3 });
+	grid_add_column(grid,
+			(struct grid_column){ "", COLUMN_BAR, .min_width = 6, .priority = 1 });
+	grid_add_column(grid,
+			(struct grid_column){ instructions ? "address" : "line", COLUMN_POSITION,
+					      .right = true,
+					      .min_width = MAX((int)strlen(last_position ?: ""), 5),
+					      .priority = 4 });
+	grid_add_column(grid, (struct grid_column){ instructions ? "instruction" : "source",
+						    COLUMN_CODE, .filterable = true,
+						    .min_width = instructions ? 36 : 50,
+						    .max_width = instructions && lines ? 64 : 0,
+						    .growth = 1, .priority = 5 });
+	if (instructions && lines)
+		grid_add_column(grid,
+				(struct grid_column){ "source", COLUMN_SOURCE, .min_width = 20,
+						      .growth = 2, .priority = 2 });
+}
+
+static void add_line_rows(struct code_pane *pane, const struct code_row *weighed)
+{
+	const struct listing_line *lines = pane->listing->lines.items;
+
+	for (uint32_t i = 0; i < pane->listing->lines.count; i++) {
+		if (!i || !text_equal(lines[i].file, lines[i - 1].file) ||
+		    !text_equal(lines[i].inlined, lines[i - 1].inlined))
+			array_push(&pane->rows, (struct code_row){ CODE_FILE, .index = i });
+		else if (lines[i].number != lines[i - 1].number + 1)
+			array_push(&pane->rows, (struct code_row){ CODE_GAP, .index = i });
+		array_push(&pane->rows, weighed[i]);
+	}
+}
+
+static int compare_offsets(const void *left, const void *right)
+{
+	return COMPARE(((const struct code_row *)left)->index,
+		       ((const struct code_row *)right)->index);
+}
+
+static void add_offset_rows(struct code_pane *pane)
+{
+	array_each(row, &pane->samples.rows) {
+		const uint64_t offset = row_address(row) - pane->function->start;
+
+		array_push(&pane->rows,
+			   (struct code_row){ CODE_OFFSET, offset, .amount = row->self });
+	}
+	array_sort(&pane->rows, compare_offsets);
+}
+
+/* Makes the rows from the listing and the samples. */
+static void load_rows(struct code_pane *pane, bool instructions)
+{
+	const struct listing *listing = pane->listing;
+	const size_t count = instructions ? listing->instructions.count : listing->lines.count;
+	autofree struct code_row *weighed = mem_alloc(count, sizeof(*weighed));
+
+	for (uint32_t i = 0; i < count; i++)
+		weighed[i] = (struct code_row){ instructions ? CODE_INSTRUCTION : CODE_LINE,
+						.index = i };
+	array_each(row, &pane->samples.rows) {
+		const struct listing_instruction *at = listing_find(listing, row_address(row));
+
+		if (!at || (!instructions && at->line < 0))
+			continue;
+
+		struct code_row *code =
+			&weighed[instructions ? at - listing->instructions.items : at->line];
+
+		code->amount.samples += row->self.samples;
+		code->amount.weight += row->self.weight;
+		if (!instructions && at->own_line >= 0 && at->own_line != at->line)
+			weighed[at->own_line].inlined_weight += row->self.weight;
+	}
+	pane->rows.count = 0;
+	if (!count)
+		add_offset_rows(pane);
+	else if (instructions)
+		memcpy(array_extend(&pane->rows, count), weighed, count * sizeof(*weighed));
+	else
+		add_line_rows(pane, weighed);
+	choose_columns(pane, instructions);
+	grid_load(&pane->grid, pane->rows.count);
+}
+
 struct annotation {
 	struct view view;
-	struct subject subject;
+	struct function_ref subject;
 	struct code_pane pane;
-	struct scope scope; /* the app's, in this function */
-	uint64_t version;
-	int uid;	   /* whose right it takes to read the source; NO_ID until known */
-	bool switched;	   /* the user wants the other of source and instructions */
+	struct scope scope; /* the profile's, narrowed to this function */
+	uint64_t generation;
+	int uid;	   /* the user as whom source files are opened; NO_ID until known */
+	bool switched;	   /* the user has toggled between source and instructions */
 	bool instructions; /* which it is now */
 	bool wants_centring;
 };
@@ -23,10 +269,10 @@ static struct annotation *annotation_of(struct view *view)
 }
 
 /* The user who runs the function or, if it has no samples, other code of its DSO. */
-static int find_user(const struct annotation *annotation, const struct app *app)
+static int find_user(const struct annotation *annotation, const struct profile *profile)
 {
 	const struct scope scope = { .dso = annotation->subject.function.dso->serial };
-	struct query query = app_query(app, KEY_BIT(KEY_PID));
+	struct query query = profile_query(profile, KEY_BIT(KEY_PID));
 	CLEANUP(table_deinit) struct table table = {};
 
 	if (annotation->pane.samples.rows.count)
@@ -77,34 +323,34 @@ static void select_hot(struct annotation *annotation, int step)
 	annotation->wants_centring = true;
 }
 
-static void load(struct annotation *annotation, struct app *app)
+static void load(struct annotation *annotation, const struct profile *profile)
 {
 	struct code_pane *pane = &annotation->pane;
-	struct query query = app_query(app, KEY_BIT(KEY_ADDRESS));
+	struct query query = profile_query(profile, KEY_BIT(KEY_ADDRESS));
 
-	annotation->scope = app->scope;
+	annotation->scope = profile->scope;
 	annotation->scope.function = annotation->subject.function.id;
 	query.scope = &annotation->scope;
 	table_renew(&pane->samples, &query);
 	if (annotation->uid == NO_ID)
-		annotation->uid = find_user(annotation, app);
+		annotation->uid = find_user(annotation, profile);
 	pane->listing =
-		session_listing(app->session, &annotation->subject.function, annotation->uid);
+		session_listing(profile->session, &annotation->subject.function, annotation->uid);
 	if (!pane->listing) {
 		grid_load(&pane->grid, 0);
 		return;
 	}
 	annotation->instructions =
 		!pane->listing->lines.count || has_source(pane->listing) == annotation->switched;
-	code_pane_load(pane, annotation->instructions);
+	load_rows(pane, annotation->instructions);
 }
 
 static void update(struct view *view, struct app *app)
 {
 	struct annotation *annotation = annotation_of(view);
 
-	if (app_changed_since(app, &annotation->version))
-		load(annotation, app);
+	if (profile_changed_since(&app->profile, &annotation->generation))
+		load(annotation, &app->profile);
 	grid_arrange(&annotation->pane.grid);
 	if (!annotation->pane.grid.pinned)
 		select_hot(annotation, 0);
@@ -142,9 +388,9 @@ static struct grid *listing_grid(struct view *view)
 	return &annotation_of(view)->pane.grid;
 }
 
-static bool pick_subject(struct view *view, struct pick *pick)
+static bool get_selected(struct view *view, struct selected_row *selected)
 {
-	pick_function(pick, &annotation_of(view)->subject.function);
+	selected_set_function(selected, &annotation_of(view)->subject.function);
 	return true;
 }
 
@@ -162,7 +408,7 @@ static void describe(struct view *view, struct description *description)
 
 	description->name = line ? mem_printf("%s:%u", line->file, line->number)
 				 : mem_strdup(dso->path ?: dso->name);
-	description->facts =
+	description->details =
 		mem_printf("%" PRIu64 " samples%s%s", pane->rows.items[row].amount.samples,
 			   inlined ? "  inlined " : "", inlined ?: "");
 }
@@ -171,8 +417,10 @@ static void destroy(struct view *view)
 {
 	struct annotation *annotation = annotation_of(view);
 
-	code_pane_deinit(&annotation->pane);
-	subject_deinit(&annotation->subject);
+	grid_deinit(&annotation->pane.grid);
+	table_deinit(&annotation->pane.samples);
+	array_free(&annotation->pane.rows);
+	function_ref_deinit(&annotation->subject);
 	free(annotation);
 }
 
@@ -204,7 +452,7 @@ static void switch_listing(struct app *app, UNUSED int unused)
 	if (!grid_selected(&pane->grid, &row))
 		return;
 	if (!pane->listing->lines.count) {
-		app_say(app, "There are no source lines for this function");
+		app_message(app, "There are no source lines for this function");
 		return;
 	}
 
@@ -212,7 +460,7 @@ static void switch_listing(struct app *app, UNUSED int unused)
 
 	annotation->switched = !annotation->switched;
 	*pane->grid.filter = '\0';
-	load(annotation, app);
+	load(annotation, &app->profile);
 	grid_arrange(&pane->grid);
 	select_line(annotation, line);
 }
@@ -234,13 +482,13 @@ static const struct action actions[] = {
 
 const struct view_type annotation_type = {
 	.title = "Annotation",
-	.place = "an annotation (a)",
+	.name = "an annotation (a)",
 	.actions = actions,
 	.hints = "\033sH\t/cf[w",
 	.update = update,
 	.draw = draw,
 	.grid = listing_grid,
-	.pick = pick_subject,
+	.get_selected = get_selected,
 	.describe = describe,
 	.destroy = destroy,
 };
@@ -248,9 +496,9 @@ const struct view_type annotation_type = {
 void annotation_open(struct app *app, const struct function *function)
 {
 	if (function->kind != FUNCTION_NAMED && function->kind != FUNCTION_UNNAMED) {
-		app_say(app, function->kind == FUNCTION_LOADING
-				     ? "Its symbols are still loading"
-				     : "This row is no single function, so it has no listing");
+		app_message(app, function->kind == FUNCTION_LOADING
+					 ? "Its symbols are still loading"
+					 : "This row is no single function, so it has no listing");
 		return;
 	}
 
@@ -259,6 +507,6 @@ void annotation_open(struct app *app, const struct function *function)
 	annotation->view.type = &annotation_type;
 	annotation->uid = NO_ID;
 	annotation->pane.function = &annotation->subject.function;
-	subject_init(&annotation->subject, function, app->options->demangle);
+	function_ref_init(&annotation->subject, function, app->profile.options->demangle);
 	app_push(app, &annotation->view, mem_strdup(annotation->subject.text), NULL);
 }

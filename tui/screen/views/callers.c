@@ -1,26 +1,25 @@
 /* Who calls a function and what it calls, to be walked in both directions. */
 #include "tui/reports/columns.h"
-#include "tui/screen/gathering.h"
 #include "tui/screen/panes/samples.h"
 #include "tui/screen/views/views.h"
 
-enum side {
+enum call_side {
 	SIDE_CALLERS,
 	SIDE_CALLEES,
 	SIDE_COUNT
 };
 
 enum {
-	ROOMY = 12 /* lines, from which the function has a blank one on each side */
+	PADDED_HEIGHT = 12 /* lines, from which the function has a blank one on each side */
 };
 
 struct callers {
 	struct view view;
-	struct subject subject;
-	enum side focus;
+	struct function_ref subject;
+	enum call_side focus;
 	struct sample_pane panes[SIDE_COUNT];
 	struct rect areas[SIDE_COUNT];
-	uint64_t version;
+	uint64_t generation;
 	double self, children; /* the function's own shares */
 };
 
@@ -34,10 +33,10 @@ static struct sample_pane *focused_pane(struct view *view)
 	return &callers_of(view)->panes[callers_of(view)->focus];
 }
 
-static void weigh_subject(struct callers *callers, const struct app *app)
+static void query_subject(struct callers *callers, const struct profile *profile)
 {
 	const struct function *subject = &callers->subject.function;
-	struct query query = app_query(app, KEY_BIT(KEY_SYMBOL));
+	struct query query = profile_query(profile, KEY_BIT(KEY_SYMBOL));
 	CLEANUP(table_deinit) struct table table = {};
 
 	query.children = true;
@@ -48,11 +47,11 @@ static void weigh_subject(struct callers *callers, const struct app *app)
 		struct function function;
 
 		row_function(row, &function);
-		if (app->scope.any_version ? function_is_version_of(&function, subject)
-					   : function.id == subject->id) {
+		if (profile->scope.any_version ? function_is_version_of(&function, subject)
+					       : function.id == subject->id) {
 			callers->self += share_column.figure(&view);
 			callers->children += children_column.figure(&view);
-			if (!app->scope.any_version)
+			if (!profile->scope.any_version)
 				return;
 		}
 	}
@@ -62,51 +61,53 @@ static void update(struct view *view, struct app *app)
 {
 	struct callers *callers = callers_of(view);
 
-	for (enum side side = 0; side < SIDE_COUNT; side++) {
-		const struct pane_kind kind = {
+	for (enum call_side side = 0; side < SIDE_COUNT; side++) {
+		const struct pane_spec spec = {
 			side == SIDE_CALLERS ? "Callers" : "Callees",
 			KEY_BIT(KEY_SYMBOL) | KEY_BIT(KEY_DSO),
 			side == SIDE_CALLERS ? RELATION_CALLERS : RELATION_CALLEES,
 			{ { KEY_SYMBOL, KEY_DSO }, 2 },
 		};
 
-		sample_pane_update(&callers->panes[side], app, &kind);
+		sample_pane_update(&callers->panes[side], &app->profile, &spec, app->input.typing,
+				   &app->work_pending);
 	}
-	if (app_changed_since(app, &callers->version))
-		weigh_subject(callers, app);
+	if (profile_changed_since(&app->profile, &callers->generation))
+		query_subject(callers, &app->profile);
 }
 
-static void draw_subject(const struct callers *callers, const struct app *app, struct rect area)
+static void draw_subject(const struct callers *callers, const struct profile *profile,
+			 struct rect area)
 {
 	const struct dso *dso = callers->subject.function.dso;
 	struct pen pen = pen_at(rect_inset(area), area.height / 2);
-	autofree char *figures = app_has_stacks(app)
+	autofree char *figures = profile_has_stacks(profile)
 					 ? mem_printf("  %.1f%% self, %.1f%% with children",
 						      callers->self, callers->children)
 					 : mem_printf("  %.1f%% self", callers->self);
 
-	if (pen_room(&pen) > 2 * text_columns(figures) - 10)
+	if (pen_remaining(&pen) > 2 * text_columns(figures) - 10)
 		pen_right(&pen, STYLE_PLAIN, figures);
 	pen_name(&pen, STYLE_FOCUS, callers->subject.text);
 	pen_printf(&pen, STYLE_FAINT, "  %s",
-		   app->scope.any_version ? dso->name : dso_label(&app->labels, dso));
+		   profile->scope.any_version ? dso->name : dso_label(&profile->labels, dso));
 }
 
 static void draw(struct view *view, struct app *app, struct rect area)
 {
 	struct callers *callers = callers_of(view);
-	const int middle = area.height >= ROOMY ? 3 : 1;
+	const int middle = area.height >= PADDED_HEIGHT ? 3 : 1;
 
 	if (area.height >= 2 * (GRID_HEAD_LINES + 1) + middle) {
 		callers->areas[SIDE_CALLERS] = rect_take_top(&area, (area.height - middle) / 2);
-		draw_subject(callers, app, rect_take_top(&area, middle));
+		draw_subject(callers, &app->profile, rect_take_top(&area, middle));
 		callers->areas[SIDE_CALLEES] = area;
 	} else {
 		callers->areas[!callers->focus] = (struct rect){};
 		callers->areas[callers->focus] = area;
 	}
-	for (enum side side = 0; side < SIDE_COUNT; side++)
-		sample_pane_draw(&callers->panes[side], app, callers->areas[side],
+	for (enum call_side side = 0; side < SIDE_COUNT; side++)
+		sample_pane_draw(&callers->panes[side], callers->areas[side],
 				 side == callers->focus);
 }
 
@@ -134,16 +135,16 @@ static bool click(struct view *view, UNUSED struct app *app, int y, int x)
 {
 	struct callers *callers = callers_of(view);
 
-	for (enum side side = 0; side < SIDE_COUNT; side++)
+	for (enum call_side side = 0; side < SIDE_COUNT; side++)
 		if (rect_holds(callers->areas[side], y, x))
 			callers->focus = side;
 	return grid_click(focused_grid(view), y, x);
 }
 
-static bool pick_selected(struct view *view, struct pick *pick)
+static bool get_selected(struct view *view, struct selected_row *selected)
 {
-	if (!sample_pane_pick(focused_pane(view), pick))
-		pick_function(pick, &callers_of(view)->subject.function);
+	if (!sample_pane_get_selected(focused_pane(view), selected))
+		selected_set_function(selected, &callers_of(view)->subject.function);
 	return true;
 }
 
@@ -156,20 +157,20 @@ static void destroy(struct view *view)
 {
 	struct callers *callers = callers_of(view);
 
-	for (enum side side = 0; side < SIDE_COUNT; side++)
+	for (enum call_side side = 0; side < SIDE_COUNT; side++)
 		sample_pane_deinit(&callers->panes[side]);
-	subject_deinit(&callers->subject);
+	function_ref_deinit(&callers->subject);
 	free(callers);
 }
 
 static void walk(struct app *app, UNUSED int unused)
 {
-	const enum side direction = callers_of(app_view(app))->focus;
-	struct pick pick = {};
+	const enum call_side direction = callers_of(app_view(app))->focus;
+	struct selected_row selected = {};
 
-	if (!sample_pane_pick(focused_pane(app_view(app)), &pick))
+	if (!sample_pane_get_selected(focused_pane(app_view(app)), &selected))
 		return;
-	callers_open(app, &pick.function);
+	callers_open(app, &selected.function);
 	callers_of(app_view(app))->focus = direction;
 }
 
@@ -188,7 +189,7 @@ static const struct action actions[] = {
 
 const struct view_type callers_type = {
 	.title = "Callers and callees",
-	.place = "the callers (c)",
+	.name = "the callers (c)",
 	.actions = actions,
 	.hints = "\n\033\ta/Fsof[b",
 	.needs_stacks = true,
@@ -197,7 +198,7 @@ const struct view_type callers_type = {
 	.grid = focused_grid,
 	.move = move,
 	.click = click,
-	.pick = pick_selected,
+	.get_selected = get_selected,
 	.describe = describe,
 	.destroy = destroy,
 };
@@ -208,10 +209,10 @@ void callers_open(struct app *app, const struct function *function)
 	const bool walking = app_view(app)->type == &callers_type;
 
 	callers->view.type = &callers_type;
-	subject_init(&callers->subject, function, app->options->demangle);
-	for (enum side side = 0; side < SIDE_COUNT; side++)
+	function_ref_init(&callers->subject, function, app->profile.options->demangle);
+	for (enum call_side side = 0; side < SIDE_COUNT; side++)
 		callers->panes[side].relative = &callers->subject.function;
-	gather_stacks(app);
+	app_require_stacks(app);
 	app_push(app, &callers->view,
 		 mem_printf("%s%s", walking ? "" : "calls of ", callers->subject.text), NULL);
 }

@@ -1,40 +1,40 @@
 /* Chooses the events that are sampled, and the counters and metrics that are shown. */
 #include "core/base/text.h"
-#include "tui/screen/gathering.h"
 #include "tui/screen/views/views.h"
 #include "tui/screen/widgets/title.h"
 
-enum role {
-	ROLE_SAMPLED,
-	ROLE_COUNTED,
-	ROLE_NAME,
-	ROLE_FAMILY,
-	ROLE_DESCRIPTION,
+enum chooser_column_type {
+	COLUMN_SAMPLED,
+	COLUMN_COUNTED,
+	COLUMN_NAME,
+	COLUMN_FAMILY,
+	COLUMN_DESCRIPTION,
 };
 
 /* The order of the list. */
-enum standing {
+enum choice_status {
 	IN_USE,
-	OFFERED,
+	AVAILABLE,
 	UNAVAILABLE,
 	AS_TYPED,
 };
 
+/* Only so many events, the common ones, are opened in advance to see whether they work. */
 enum {
-	TRIED_LIMIT =
-		160 /* the common names; the thousands after them are tried by choosing them */
+	PROBE_LIMIT = 160
 };
 
-struct choice {
+struct chooser_entry {
 	struct catalog_entry entry;
-	enum standing standing;
+	enum choice_status status;
 };
 
 struct chooser {
 	struct view view;
 	struct grid grid;
-	const struct app *app;
-	ARRAY(struct choice) choices; /* the last may be the filter, as a spelling of its own */
+	const struct capture_control *control;
+	ARRAY(struct chooser_entry)
+	choices; /* the last may be the filter, as a spelling of its own */
 	struct stringset names;
 	char spelling[FILTER_SIZE];
 };
@@ -44,7 +44,7 @@ static struct chooser *chooser_of(struct view *view)
 	return CONTAINER_OF(view, struct chooser, view);
 }
 
-static const struct choice *choice_at(const struct grid *grid, size_t row)
+static const struct chooser_entry *choice_at(const struct grid *grid, size_t row)
 {
 	return &CONTAINER_OF(grid, struct chooser, grid)->choices.items[row];
 }
@@ -54,14 +54,14 @@ static uint64_t row_id(UNUSED const struct grid *grid, size_t row)
 	return row;
 }
 
-static char *row_words(const struct grid *grid, size_t row, const struct grid_column *column)
+static char *cell_text(const struct grid *grid, size_t row, const struct grid_column *column)
 {
-	const struct choice *choice = choice_at(grid, row);
+	const struct chooser_entry *choice = choice_at(grid, row);
 
-	if (column->role == ROLE_DESCRIPTION)
-		return mem_strdup(choice->standing == UNAVAILABLE ? "not available here"
-								  : choice->entry.description);
-	return mem_strdup(column->role == ROLE_NAME ? choice->entry.name : choice->entry.family);
+	if (column->type == COLUMN_DESCRIPTION)
+		return mem_strdup(choice->status == UNAVAILABLE ? "not available here"
+								: choice->entry.description);
+	return mem_strdup(column->type == COLUMN_NAME ? choice->entry.name : choice->entry.family);
 }
 
 static bool can_be_sampled(const struct catalog_entry *entry)
@@ -72,77 +72,79 @@ static bool can_be_sampled(const struct catalog_entry *entry)
 static void draw_cell(const struct grid *grid, size_t row, const struct grid_column *column,
 		      struct pen *pen)
 {
-	const struct app *app = CONTAINER_OF(grid, struct chooser, grid)->app;
+	const struct capture_control *control = CONTAINER_OF(grid, struct chooser, grid)->control;
 	const struct catalog_entry *entry = &choice_at(grid, row)->entry;
-	const bool usable = choice_at(grid, row)->standing != UNAVAILABLE;
+	const bool usable = choice_at(grid, row)->status != UNAVAILABLE;
 
-	if (column->role >= ROLE_NAME) {
-		autofree char *text = row_words(grid, row, column);
+	if (column->type >= COLUMN_NAME) {
+		autofree char *text = cell_text(grid, row, column);
 
-		pen_text(pen, column->role == ROLE_NAME && usable ? STYLE_PLAIN : STYLE_FAINT,
+		pen_text(pen, column->type == COLUMN_NAME && usable ? STYLE_PLAIN : STYLE_FAINT,
 			 text ?: "");
-	} else if (column->role == ROLE_SAMPLED
-			   ? !!event_list_find(&app->wanted.sampled, entry->name)
-			   : selection_has(app->options->selection, entry->name)) {
+	} else if (column->type == COLUMN_SAMPLED
+			   ? !!event_list_find(&control->wanted.sampled, entry->name)
+			   : selection_has(control->options->selection, entry->name)) {
 		pen_text(pen, STYLE_FOCUS, " [x]");
-	} else if (usable && (column->role == ROLE_COUNTED || can_be_sampled(entry))) {
+	} else if (usable && (column->type == COLUMN_COUNTED || can_be_sampled(entry))) {
 		pen_text(pen, STYLE_FAINT, " [ ]");
 	}
 }
 
-static void offer(struct chooser *chooser, struct catalog_entry entry, enum standing standing)
+static void add_choice(struct chooser *chooser, struct catalog_entry entry,
+		       enum choice_status status)
 {
 	const size_t known = chooser->names.texts.count;
 
 	entry.name = stringset_intern(&chooser->names, entry.name);
 	if (chooser->names.texts.count > known)
-		array_push(&chooser->choices, (struct choice){ entry, standing });
+		array_push(&chooser->choices, (struct chooser_entry){ entry, status });
 }
 
-static enum standing standing_of(const struct app *app, const struct catalog_entry *entry,
-				 size_t index)
+static enum choice_status status_of(const struct capture_control *control,
+				    const struct catalog_entry *entry, size_t index)
 {
-	if (event_list_find(&app->wanted.sampled, entry->name) ||
-	    selection_has(app->options->selection, entry->name))
+	if (event_list_find(&control->wanted.sampled, entry->name) ||
+	    selection_has(control->options->selection, entry->name))
 		return IN_USE;
-	if (index >= TRIED_LIMIT)
-		return OFFERED;
-	return catalog_entry_works(app->options->catalog, entry) ? OFFERED : UNAVAILABLE;
+	if (index >= PROBE_LIMIT)
+		return AVAILABLE;
+	return catalog_entry_works(control->options->catalog, entry) ? AVAILABLE : UNAVAILABLE;
 }
 
-static void offer_those_in_use(struct chooser *chooser, const struct app *app)
+static void add_in_use(struct chooser *chooser, const struct capture_control *control)
 {
 	size_t count;
-	const struct figure *figures = selection_figures(app->options->selection, &count);
+	const struct figure *figures = selection_figures(control->options->selection, &count);
 
-	array_each(event, &app->wanted.sampled.all)
-		offer(chooser,
-		      (struct catalog_entry){ CATALOG_EVENT, event->name, .family = "event" },
-		      IN_USE);
+	array_each(event, &control->wanted.sampled.all)
+		add_choice(chooser,
+			   (struct catalog_entry){ CATALOG_EVENT, event->name, .family = "event" },
+			   IN_USE);
 	for (size_t i = 0; i < count; i++)
-		offer(chooser,
-		      (struct catalog_entry){ figures[i].metric ? CATALOG_METRIC : CATALOG_EVENT,
-					      figures[i].name,
-					      .family = figures[i].metric ? "metric" : "event" },
-		      IN_USE);
+		add_choice(
+			chooser,
+			(struct catalog_entry){ figures[i].metric ? CATALOG_METRIC : CATALOG_EVENT,
+						figures[i].name,
+						.family = figures[i].metric ? "metric" : "event" },
+			IN_USE);
 }
 
-static void offer_all(struct chooser *chooser, const struct app *app)
+static void add_all(struct chooser *chooser, const struct capture_control *control)
 {
 	size_t count;
-	const struct catalog_entry *entries = catalog_entries(app->options->catalog, &count);
+	const struct catalog_entry *entries = catalog_entries(control->options->catalog, &count);
 
-	for (enum standing standing = IN_USE; standing <= UNAVAILABLE; standing++) {
+	for (enum choice_status status = IN_USE; status <= UNAVAILABLE; status++) {
 		for (size_t i = 0; i < count; i++)
-			if (standing_of(app, &entries[i], i) == standing)
-				offer(chooser, entries[i], standing);
-		if (standing == IN_USE)
-			offer_those_in_use(chooser, app);
+			if (status_of(control, &entries[i], i) == status)
+				add_choice(chooser, entries[i], status);
+		if (status == IN_USE)
+			add_in_use(chooser, control);
 	}
 	grid_load(&chooser->grid, chooser->choices.count);
 }
 
-static void offer_spelling(struct chooser *chooser)
+static void add_typed_name(struct chooser *chooser)
 {
 	const char *text = chooser->spelling;
 	const bool is_metric = text[strcspn(text, "=/")] == '=';
@@ -154,7 +156,7 @@ static void offer_spelling(struct chooser *chooser)
 
 	chooser->choices.count = chooser->names.texts.count;
 	if (*text && !stringset_find(&chooser->names, text, &number))
-		array_push(&chooser->choices, (struct choice){ entry, AS_TYPED });
+		array_push(&chooser->choices, (struct chooser_entry){ entry, AS_TYPED });
 	grid_load(&chooser->grid, chooser->choices.count);
 }
 
@@ -164,7 +166,7 @@ static void update(struct view *view, UNUSED struct app *app)
 
 	if (strcmp(chooser->grid.filter, chooser->spelling) != 0) {
 		memcpy(chooser->spelling, chooser->grid.filter, sizeof(chooser->spelling));
-		offer_spelling(chooser);
+		add_typed_name(chooser);
 	}
 	grid_arrange(&chooser->grid);
 }
@@ -196,7 +198,7 @@ static void describe(struct view *view, struct description *description)
 
 	if (entry)
 		*description = (struct description){ mem_strdup(entry->name),
-						     .facts = mem_strdup(entry->description) };
+						     .details = mem_strdup(entry->description) };
 }
 
 static void destroy(struct view *view)
@@ -209,14 +211,52 @@ static void destroy(struct view *view)
 	free(chooser);
 }
 
+static void toggle_sampled(struct app *app, const char *name)
+{
+	struct capture_control *control = &app->control;
+	const struct event *present = event_list_find(&control->wanted.sampled, name);
+	CLEANUP(event_list_deinit) struct event_list added = {};
+	struct error error;
+
+	if (present && control->wanted.sampled.all.count == 1) {
+		app_message(app, "%s is the only sampled event: choose another first", name);
+	} else if (present) {
+		control_remove_event(control, present);
+	} else if (catalog_parse_events(control->options->catalog, name, &added, &error)) {
+		control_add_events(control, &added);
+		app_show_event(app, added.all.items->name);
+	} else {
+		app_message(app, "%s", error.text);
+	}
+}
+
+static void toggle_counted(struct app *app, const struct catalog_entry *entry)
+{
+	struct selection *selection = app->profile.options->selection;
+	const bool is_metric = entry->kind == CATALOG_METRIC;
+	struct error error;
+
+	if (selection_has(selection, entry->name)) {
+		selection_remove(selection, entry->name);
+	} else if (is_metric ? selection_add_metric(selection, entry->name, &error)
+			     : selection_add_counters(selection, entry->name, &error)) {
+		app_message(app, "Added to the counters: %s", entry->name);
+	} else {
+		app_message(app, "%s", error.text);
+		return;
+	}
+	control_apply(&app->control);
+	profile_invalidate(&app->profile);
+}
+
 static void toggle(struct app *app, int sampled)
 {
 	const struct catalog_entry *entry = selected(app_view(app));
 
 	if (entry && sampled && can_be_sampled(entry))
-		gathering_toggle_sampled(app, entry->name);
+		toggle_sampled(app, entry->name);
 	else if (entry)
-		gathering_toggle_counted(app, entry);
+		toggle_counted(app, entry);
 }
 
 static const struct action actions[] = {
@@ -227,7 +267,7 @@ static const struct action actions[] = {
 
 const struct view_type chooser_type = {
 	.title = "Events and metrics",
-	.place = "the list of events (e)",
+	.name = "the list of events (e)",
 	.actions = actions,
 	.hints = "\n \033/+",
 	.update = update,
@@ -239,25 +279,25 @@ const struct view_type chooser_type = {
 
 void chooser_open(struct app *app, UNUSED int unused)
 {
-	static const struct grid_rows rows = { row_id, draw_cell, .text = row_words };
+	static const struct grid_rows rows = { row_id, draw_cell, .text = cell_text };
 	static const struct grid_column columns[] = {
-		{ "sample", ROLE_SAMPLED, .importance = 4 },
-		{ "count", ROLE_COUNTED, .importance = 3 },
-		{ "name", ROLE_NAME, .searched = true, .least = 20, .most = 48, .growth = 1,
-		  .importance = 5 },
-		{ "kind", ROLE_FAMILY, .searched = true, .least = 10, .importance = 2 },
-		{ "description", ROLE_DESCRIPTION, .least = 18, .growth = 2, .importance = 1 },
+		{ "sample", COLUMN_SAMPLED, .priority = 4 },
+		{ "count", COLUMN_COUNTED, .priority = 3 },
+		{ "name", COLUMN_NAME, .filterable = true, .min_width = 20, .max_width = 48,
+		  .growth = 1, .priority = 5 },
+		{ "kind", COLUMN_FAMILY, .filterable = true, .min_width = 10, .priority = 2 },
+		{ "description", COLUMN_DESCRIPTION, .min_width = 18, .growth = 2, .priority = 1 },
 	};
 
-	if (app_close(app, &chooser_type) || !gathering_can_change(app))
+	if (app_close(app, &chooser_type) || !app_require_live(app))
 		return;
 
 	struct chooser *chooser = NEW(struct chooser);
 
 	chooser->view.type = &chooser_type;
-	chooser->app = app;
+	chooser->control = &app->control;
 	chooser->grid.rows = &rows;
 	memcpy(array_extend(&chooser->grid.columns, COUNT_OF(columns)), columns, sizeof(columns));
-	offer_all(chooser, app);
+	add_all(chooser, chooser->control);
 	app_push(app, &chooser->view, mem_strdup("events"), NULL);
 }

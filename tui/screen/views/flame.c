@@ -1,7 +1,5 @@
 /* The flame graph, with callers above their callees. */
-#include "tui/screen/gathering.h"
-#include "tui/screen/panes/empty.h"
-#include "tui/screen/views/flame_paint.h"
+#include "tui/screen/panes/flame_graph.h"
 #include "tui/screen/views/views.h"
 #include "tui/screen/widgets/title.h"
 
@@ -9,7 +7,7 @@
 
 struct flame {
 	struct view view;
-	uint64_t version;
+	uint64_t generation;
 	struct flame_data data;
 	struct flame_layout layout;
 	uint64_t root_id, selected_id; /* the whole tree's root has the id 0 */
@@ -32,7 +30,7 @@ static uint32_t node_of(const struct flame *flame, uint64_t id)
 	return node ? node - tree->nodes.items : NO_INDEX;
 }
 
-/* While the selected node is too narrow to show, its nearest caller stands in. */
+/* While the selected node is too narrow to show, its nearest caller is used. */
 static const struct flame_box *selected_box(const struct flame *flame)
 {
 	const struct flame_box *box = NULL;
@@ -71,8 +69,8 @@ static void update(struct view *view, struct app *app)
 {
 	struct flame *flame = flame_of(view);
 
-	if (app_changed_since(app, &flame->version)) {
-		flame_data_renew(&flame->data, app);
+	if (profile_changed_since(&app->profile, &flame->generation)) {
+		flame_data_renew(&flame->data, &app->profile);
 		lay_out(flame);
 	}
 	flame_data_search(&flame->data, flame->search);
@@ -83,19 +81,19 @@ static void draw(struct view *view, struct app *app, struct rect area)
 	struct flame *flame = flame_of(view);
 	autofree char *remark = flame_data_remark(&flame->data);
 
-	title_draw(&area, (struct title){ app->waiting ? "Flame graph of waits" : "Flame graph",
-					  flame->search, remark, true });
+	title_draw(&area,
+		   (struct title){ app->profile.mode->flame_title, flame->search, remark, true });
 	flame->area = area;
 	lay_out(flame);
 
 	const struct flame_box *selected = selected_box(flame);
 
 	if (!selected) {
-		empty_draw(app, area, true);
+		pane_draw_empty(&app->profile, area, true);
 		return;
 	}
 
-	/* Callees are what one looks for, so most of the room goes to those of the selection. */
+	/* Callees are what one looks for, so most lines go to those of the selection. */
 	const int depths = flame->layout.boxes.items[flame->layout.boxes.count - 1].depth + 1;
 
 	flame->top = MAX(flame->top, selected->depth - area.height / 3);
@@ -106,7 +104,7 @@ static void draw(struct view *view, struct app *app, struct rect area)
 			pen_at((struct rect){ area.y, area.x + box->x, area.height, box->width },
 			       box->depth - flame->top);
 
-		if (pen_room(&pen) > 0)
+		if (pen_remaining(&pen) > 0)
 			flame_paint(&flame->data, box->node, box == selected, &pen);
 	}
 }
@@ -149,14 +147,14 @@ static char *search_text(struct view *view)
 	return flame_of(view)->search;
 }
 
-static bool pick_selected(struct view *view, struct pick *pick)
+static bool get_selected(struct view *view, struct selected_row *selected)
 {
 	const struct call_node *node = selected_node(flame_of(view));
 
 	if (node && node->kind == CALL_FUNCTION)
-		pick_function(pick, &node->function);
+		selected_set_function(selected, &node->function);
 	else if (node && node->kind == CALL_COMM)
-		pick->scope.comm = node->comm;
+		selected->scope.comm = node->comm;
 	return node;
 }
 
@@ -216,8 +214,8 @@ static void next_match(struct app *app, int step)
 			return;
 		}
 	}
-	app_say(app, *flame->search ? "No match is wide enough to show"
-				    : "Nothing is marked: / marks matches");
+	app_message(app, *flame->search ? "No match is wide enough to show"
+					: "Nothing is marked: / marks matches");
 }
 
 static const struct action actions[] = {
@@ -228,7 +226,7 @@ static const struct action actions[] = {
 
 const struct view_type flame_type = {
 	.title = "Flame graph",
-	.place = "the flame graph (F)",
+	.name = "the flame graph (F)",
 	.actions = actions,
 	.hints = "\n\033/nacof[bP",
 	.needs_stacks = true,
@@ -237,7 +235,7 @@ const struct view_type flame_type = {
 	.move = move,
 	.click = click,
 	.filter = search_text,
-	.pick = pick_selected,
+	.get_selected = get_selected,
 	.describe = describe,
 	.destroy = destroy,
 };
@@ -246,7 +244,7 @@ void flame_open(struct app *app, UNUSED int unused)
 {
 	if (app_close(app, &flame_type))
 		return;
-	gather_stacks(app);
+	app_require_stacks(app);
 	push(app, mem_strdup("flame graph"), NULL);
 }
 

@@ -1,12 +1,11 @@
 /* The first screen: counters, symbols and DSOs, all in one scope. */
 #include "core/base/text.h"
-#include "tui/screen/gathering.h"
 #include "tui/screen/panes/counters.h"
-#include "tui/screen/panes/kinds.h"
+#include "tui/screen/panes/samples.h"
 #include "tui/screen/views/views.h"
 
 /* In the order of Tab, which on a wide screen is that of reading. */
-enum pane {
+enum overview_pane {
 	PANE_MAIN,
 	PANE_LOWER,
 	PANE_COUNTERS,
@@ -15,18 +14,18 @@ enum pane {
 };
 
 enum {
-	WIDE = 150,	    /* columns, from which panes go side by side */
-	STACKED_LEAST = 13, /* lines, below which only the pane in focus shows */
-	LOWER_LEAST = 5,
+	WIDE = 150,		 /* columns, from which panes go side by side */
+	STACKED_MIN_HEIGHT = 13, /* lines, below which only the pane in focus shows */
+	LOWER_MIN_HEIGHT = 5,
 };
 
 struct overview {
 	struct view view;
-	enum pane focus;
+	enum overview_pane focus;
 	size_t main_choice, lower_choice;
 	struct counter_pane counters;
-	struct sample_pane main, lower, extra;
-	struct rect areas[PANE_COUNT]; /* as last drawn */
+	struct sample_pane samples[PANE_COUNT]; /* that of PANE_COUNTERS stays empty */
+	struct rect areas[PANE_COUNT];		/* as last drawn */
 };
 
 static struct overview *overview_of(struct view *view)
@@ -34,45 +33,43 @@ static struct overview *overview_of(struct view *view)
 	return CONTAINER_OF(view, struct overview, view);
 }
 
-static struct overview *nearest(const struct app *app)
+static struct overview *top_overview(const struct app *app)
 {
-	for (size_t i = app->trail.count; i--;)
-		if (app->trail.items[i]->type == &overview_type)
-			return overview_of(app->trail.items[i]);
+	for (size_t i = app->views.count; i--;)
+		if (app->views.items[i]->type == &overview_type)
+			return overview_of(app->views.items[i]);
 	return NULL;
 }
 
-/* NULL for the counters. */
-static struct sample_pane *samples_in(struct overview *overview, enum pane pane)
+/* The nth choice for a pane of samples. */
+static struct pane_spec spec_of(const struct profile *profile, enum overview_pane pane,
+				size_t choice)
 {
-	struct sample_pane *const panes[PANE_COUNT] = {
-		[PANE_MAIN] = &overview->main,
-		[PANE_LOWER] = &overview->lower,
-		[PANE_EXTRA] = &overview->extra,
-	};
-
-	return panes[pane];
+	if (pane != PANE_MAIN)
+		return mode_lower_pane(profile->mode, choice + (pane == PANE_EXTRA));
+	return mode_main_pane(profile->mode, profile->event, &profile->options->keys, choice);
 }
 
-static void update_pane(struct overview *overview, struct app *app, enum pane pane)
+static void update_pane(struct overview *overview, struct app *app, enum overview_pane pane)
 {
 	if (pane == PANE_COUNTERS) {
-		counter_pane_update(&overview->counters, app);
+		/* Counting by thread costs at every context switch, so it runs only while shown. */
+		control_set_by_thread(&app->control, overview->counters.grouping == GROUP_THREAD);
+		counter_pane_update(&overview->counters, &app->profile);
 		return;
 	}
 
-	const struct pane_kind kind =
-		pane == PANE_MAIN
-			? kind_of_main_pane(app, overview->main_choice)
-			: kind_of_lower_pane(app, overview->lower_choice + (pane == PANE_EXTRA));
+	const struct pane_spec spec =
+		spec_of(&app->profile, pane,
+			pane == PANE_MAIN ? overview->main_choice : overview->lower_choice);
 
-	if (kind.keys & (KEY_BIT(KEY_SYMBOL_DADDR) | KEY_BIT(KEY_DCACHELINE)) &&
-	    kind.keys != overview->main.kind.keys)
-		gather_data_addresses(app);
-	sample_pane_update(samples_in(overview, pane), app, &kind);
+	if (spec.keys & DATA_KEYS && spec.keys != overview->samples[PANE_MAIN].spec.keys)
+		control_enable_data_addresses(&app->control);
+	sample_pane_update(&overview->samples[pane], &app->profile, &spec, app->input.typing,
+			   &app->work_pending);
 }
 
-/* The other panes wait until they turn out to be in sight. */
+/* Only the pane in focus: draw updates the others, if they are visible. */
 static void update(struct view *view, struct app *app)
 {
 	struct overview *overview = overview_of(view);
@@ -84,8 +81,8 @@ static void update(struct view *view, struct app *app)
 static void lay_out(struct overview *overview, struct app *app, struct rect area)
 {
 	struct rect *areas = overview->areas;
-	const bool sampling = app_expects_samples(app);
-	const bool stacked = area.height >= STACKED_LEAST;
+	const bool sampling = profile_expects_samples(&app->profile);
+	const bool stacked = area.height >= STACKED_MIN_HEIGHT;
 
 	memset(overview->areas, 0, sizeof(overview->areas));
 	if (stacked && area.width >= WIDE && sampling) {
@@ -99,14 +96,14 @@ static void lay_out(struct overview *overview, struct app *app, struct rect area
 	}
 	if (stacked || overview->focus == PANE_COUNTERS) {
 		/* With no samples to list, the counters are the main thing. */
-		const int most = !stacked ? area.height : (area.height + 1) / (sampling ? 3 : 2);
+		const int limit = !stacked ? area.height : (area.height + 1) / (sampling ? 3 : 2);
 
 		update_pane(overview, app, PANE_COUNTERS);
 		areas[PANE_COUNTERS] = rect_take_top(
-			&area, counter_pane_fit(&overview->counters, area.width, most));
+			&area, counter_pane_fit(&overview->counters, area.width, limit));
 	}
 	if (stacked && !areas[PANE_LOWER].height && (sampling || overview->focus == PANE_LOWER))
-		areas[PANE_LOWER] = rect_take_bottom(&area, MAX(area.height / 3, LOWER_LEAST));
+		areas[PANE_LOWER] = rect_take_bottom(&area, MAX(area.height / 3, LOWER_MIN_HEIGHT));
 	if (stacked || overview->focus != PANE_COUNTERS)
 		areas[stacked ? PANE_MAIN : overview->focus] = area;
 }
@@ -116,7 +113,7 @@ static void draw(struct view *view, struct app *app, struct rect area)
 	struct overview *overview = overview_of(view);
 
 	lay_out(overview, app, area);
-	for (enum pane pane = 0; pane < PANE_COUNT; pane++) {
+	for (enum overview_pane pane = 0; pane < PANE_COUNT; pane++) {
 		const bool focused = pane == overview->focus;
 
 		if (!overview->areas[pane].height)
@@ -125,14 +122,16 @@ static void draw(struct view *view, struct app *app, struct rect area)
 		if (pane == PANE_COUNTERS)
 			counter_pane_draw(&overview->counters, overview->areas[pane], focused);
 		else
-			sample_pane_draw(samples_in(overview, pane), app, overview->areas[pane],
-					 focused);
+			sample_pane_draw(&overview->samples[pane], overview->areas[pane], focused);
 	}
 }
 
+/* NULL for the counters. */
 static struct sample_pane *focused_samples(struct view *view)
 {
-	return samples_in(overview_of(view), overview_of(view)->focus);
+	struct overview *overview = overview_of(view);
+
+	return overview->focus == PANE_COUNTERS ? NULL : &overview->samples[overview->focus];
 }
 
 static struct grid *focused_grid(struct view *view)
@@ -154,7 +153,7 @@ static bool click(struct view *view, struct app *app, int y, int x)
 {
 	struct overview *overview = overview_of(view);
 
-	for (enum pane pane = 0; pane < PANE_COUNT; pane++) {
+	for (enum overview_pane pane = 0; pane < PANE_COUNT; pane++) {
 		if (!rect_holds(overview->areas[pane], y, x))
 			continue;
 		overview->focus = pane;
@@ -165,12 +164,12 @@ static bool click(struct view *view, struct app *app, int y, int x)
 	return false;
 }
 
-static bool pick_selected(struct view *view, struct pick *pick)
+static bool get_selected(struct view *view, struct selected_row *selected)
 {
 	const struct sample_pane *pane = focused_samples(view);
 
-	return pane ? sample_pane_pick(pane, pick)
-		    : counter_pane_pick(&overview_of(view)->counters, pick);
+	return pane ? sample_pane_get_selected(pane, selected)
+		    : counter_pane_get_selected(&overview_of(view)->counters, selected);
 }
 
 static void describe(struct view *view, struct description *description)
@@ -188,62 +187,61 @@ static void destroy(struct view *view)
 	struct overview *overview = overview_of(view);
 
 	counter_pane_deinit(&overview->counters);
-	sample_pane_deinit(&overview->main);
-	sample_pane_deinit(&overview->lower);
-	sample_pane_deinit(&overview->extra);
+	for (enum overview_pane pane = 0; pane < PANE_COUNT; pane++)
+		sample_pane_deinit(&overview->samples[pane]);
 	free(overview);
 }
 
-/* A wait's own function is the kernel's, and says little. Who called it is what one wants. */
+/* A wait's own function is in the kernel and says little, so this shows its callers. */
 static void open_stacks_of_wait(struct app *app, struct scope scope)
 {
-	scope.function = app->scope.function;
+	scope.function = app->profile.scope.function;
 	flame_open_within(app,
 			  mem_printf("%s%s%s", scope.comm ?: "", scope.comm ? ": " : "",
 				     wait_reason_name(scope.reason)),
 			  &scope);
-	app_view(app)->names_reason = true;
+	app_view(app)->label_is_reason = true;
 }
 
 /* Takes the label. */
 static void narrow(struct app *app, char *label, const struct scope *scope)
 {
 	overview_open(app, label, scope);
-	nearest(app)->view.names_reason =
+	top_overview(app)->view.label_is_reason =
 		scope->reason && text_equal(label, wait_reason_name(scope->reason));
 }
 
 static void drill(struct app *app, UNUSED int unused)
 {
-	struct overview *overview = nearest(app);
+	struct overview *overview = top_overview(app);
 	const struct sample_pane *pane = focused_samples(&overview->view);
-	struct pick pick;
+	struct selected_row selected;
 
-	if (!app_pick(app, &pick))
+	if (!app_get_selected(app, &selected))
 		return;
-	if (pick.has_function && pane->kind.keys & KEY_BIT(KEY_REASON) && pick.scope.reason)
-		open_stacks_of_wait(app, pick.scope);
-	else if (pick.has_function)
-		annotation_open(app, &pick.function);
-	else if (!app_is_narrowed_by(app, &pick.scope))
+	if (selected.has_function && pane->spec.keys & KEY_BIT(KEY_REASON) && selected.scope.reason)
+		open_stacks_of_wait(app, selected.scope);
+	else if (selected.has_function)
+		annotation_open(app, &selected.function);
+	else if (!profile_is_narrowed_by(&app->profile, &selected.scope))
 		overview->focus = PANE_MAIN;
 	else
 		narrow(app,
 		       pane ? sample_pane_label(pane)
 			    : mem_strdup(counter_pane_selected(&overview->counters)->group.label),
-		       &pick.scope);
+		       &selected.scope);
 }
 
 static void step_focus(struct app *app, int step)
 {
-	struct overview *overview = nearest(app);
+	struct overview *overview = top_overview(app);
 	const int count = overview->areas[PANE_EXTRA].height ? PANE_COUNT : PANE_EXTRA;
 
 	overview->focus = (overview->focus + count + step) % count;
 }
 
 /* Where only one pane fits, a key for another brings that one up. */
-static void reveal(struct overview *overview, enum pane pane)
+static void reveal(struct overview *overview, enum overview_pane pane)
 {
 	if (!overview->areas[pane].height && overview->areas[overview->focus].height)
 		overview->focus = pane;
@@ -251,19 +249,17 @@ static void reveal(struct overview *overview, enum pane pane)
 
 static void regroup(struct app *app, int step)
 {
-	counter_pane_regroup(&nearest(app)->counters, step);
-	reveal(nearest(app), PANE_COUNTERS);
+	counter_pane_regroup(&top_overview(app)->counters, step);
+	reveal(top_overview(app), PANE_COUNTERS);
 }
 
-static void next_kind(struct app *app, int pane)
+static void next_spec(struct app *app, int pane)
 {
-	struct overview *overview = nearest(app);
+	struct overview *overview = top_overview(app);
 	size_t *choice = pane == PANE_MAIN ? &overview->main_choice : &overview->lower_choice;
-	struct pane_kind (*const kind_of)(const struct app *, size_t) =
-		pane == PANE_MAIN ? kind_of_main_pane : kind_of_lower_pane;
 
 	/* The choices vary with the event, so a whole round must come back to 0. */
-	if (kind_of(app, ++*choice).keys == kind_of(app, 0).keys)
+	if (spec_of(&app->profile, pane, ++*choice).keys == spec_of(&app->profile, pane, 0).keys)
 		*choice = 0;
 	reveal(overview, pane);
 }
@@ -272,14 +268,14 @@ static const struct action actions[] = {
 	{ { { INPUT_ENTER, 0 } }, drill, "drill into the row", "drill" },
 	{ { { INPUT_TAB, 1 }, { INPUT_BACK_TAB, -1 } }, step_focus, "next, previous pane", "pane" },
 	{ { { 'm', 1 }, { 'M', -1 } }, regroup, "next, previous grouping", "group" },
-	{ { { 'p', PANE_LOWER } }, next_kind, "DSOs, processes, threads, cgroups", "processes" },
-	{ { { 'v', PANE_MAIN } }, next_kind, "symbols, lines, data", NULL },
+	{ { { 'p', PANE_LOWER } }, next_spec, "DSOs, processes, threads, cgroups", "processes" },
+	{ { { 'v', PANE_MAIN } }, next_spec, "symbols, lines, data", NULL },
 	{},
 };
 
 const struct view_type overview_type = {
 	.title = "The three panes",
-	.place = "the three panes",
+	.name = "the three panes",
 	.actions = actions,
 	.hints = "\n\033\tms/cFof[bpweP",
 	.update = update,
@@ -287,24 +283,24 @@ const struct view_type overview_type = {
 	.grid = focused_grid,
 	.move = move,
 	.click = click,
-	.pick = pick_selected,
+	.get_selected = get_selected,
 	.describe = describe,
 	.destroy = destroy,
 };
 
 void overview_open(struct app *app, char *label, const struct scope *scope)
 {
-	const struct overview *before = nearest(app);
+	const struct overview *before = top_overview(app);
 	struct overview *overview = NEW(struct overview);
 
 	overview->view.type = &overview_type;
-	overview->counters.grouping = before ? before->counters.grouping : app->options->grouping;
+	overview->counters.grouping =
+		before ? before->counters.grouping : app->profile.options->grouping;
 	if (before) {
 		overview->main_choice = before->main_choice;
 		overview->lower_choice = before->lower_choice;
-		sample_pane_copy_order(&overview->main, &before->main);
-		sample_pane_copy_order(&overview->lower, &before->lower);
-		sample_pane_copy_order(&overview->extra, &before->extra);
+		for (enum overview_pane pane = 0; pane < PANE_COUNT; pane++)
+			sample_pane_copy_order(&overview->samples[pane], &before->samples[pane]);
 		overview->counters.grid.order = before->counters.grid.order;
 	}
 	app_push(app, &overview->view, label, scope);
@@ -312,10 +308,10 @@ void overview_open(struct app *app, char *label, const struct scope *scope)
 
 const char *overview_fill_report(const struct app *app, struct report *report)
 {
-	const struct overview *overview = nearest(app);
-	const struct pane_kind kind = kind_of_main_pane(app, overview->main_choice);
+	const struct overview *overview = top_overview(app);
+	const struct pane_spec spec = spec_of(&app->profile, PANE_MAIN, overview->main_choice);
 
 	report->grouping = overview->counters.grouping;
-	report->keys = kind.shown;
-	return kind.title;
+	report->keys = spec.shown;
+	return spec.title;
 }

@@ -1,5 +1,5 @@
-#include "tui/screen/views/pager.h"
-
+/* A view of text that scrolls, and the page of notices. */
+#include "tui/screen/views/views.h"
 #include "tui/screen/widgets/title.h"
 
 struct pager {
@@ -37,16 +37,8 @@ static void draw(struct view *view, struct app *app, struct rect area)
 static void move(struct view *view, enum motion motion)
 {
 	struct pager *pager = pager_of(view);
-	const int steps[] = {
-		[MOVE_UP] = -1,
-		[MOVE_DOWN] = 1,
-		[MOVE_PAGE_UP] = -pager->height,
-		[MOVE_PAGE_DOWN] = pager->height,
-		[MOVE_FIRST] = -pager->lines,
-		[MOVE_LAST] = pager->lines,
-	};
 
-	scroll_to(pager, pager->top + steps[motion]);
+	scroll_to(pager, pager->top + (int)motion_distance(motion, 1, pager->height, pager->lines));
 }
 
 static void destroy(struct view *view)
@@ -76,4 +68,30 @@ void pager_open(struct app *app, const struct page *page)
 	pager->view.type = &pager_type;
 	pager->page = page;
 	app_push(app, &pager->view, mem_strdup(page->label), NULL);
+}
+
+static int paint_notices(struct app *app, struct rect area, int first_line)
+{
+	CLEANUP(notice_list_deinit) struct notice_list notices = {};
+	const struct rect words = { area.y, area.x + 2, area.height, MAX(area.width - 2, 0) };
+	int line = 1 - first_line;
+
+	profile_notices(&app->profile, &notices);
+	if (!notices.all.count)
+		line += text_wrap(words, line, STYLE_FAINT,
+				  "None: all that was asked for works here.");
+	array_each(notice, &notices.all) {
+		struct pen pen = pen_at(area, line);
+
+		pen_text(&pen, style_of_notice(notice), "!");
+		line += text_wrap(words, line, STYLE_PLAIN, notice->text) + 1;
+	}
+	return line + first_line;
+}
+
+void notices_open(struct app *app, UNUSED int unused)
+{
+	static const struct page page = { "Notices", "notices", paint_notices };
+
+	pager_open(app, &page);
 }

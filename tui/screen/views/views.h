@@ -1,23 +1,32 @@
 /* The views. Each function puts one on the screen, as a further step of the breadcrumb. */
 #pragma once
 
-#include "tui/screen/app.h"
+#include "tui/screen/views/app.h"
 
 extern const struct view_type overview_type, callers_type, flame_type, annotation_type,
 	chooser_type;
 
 /* Takes the label. It starts out arranged like the overview before it. */
 void overview_open(struct app *app, char *label, const struct scope *scope);
-/* How the nearest overview groups and sums. Returns the title of its main pane. */
+/* How the topmost overview groups and sums. Returns the title of its main pane. */
 const char *overview_fill_report(const struct app *app, struct report *report);
 
 void callers_open(struct app *app, const struct function *function);
 void annotation_open(struct app *app, const struct function *function);
-/* For waits, which always have stacks. Takes the label. */
+/* For an event that always has stacks. Takes the label. */
 void flame_open_within(struct app *app, char *label, const struct scope *scope);
+
+/* Text that scrolls. */
+struct page {
+	const char *title, *label;
+	/* Draws from that line on, and returns how many there are. A height of 0 only measures. */
+	int (*paint)(struct app *app, struct rect area, int first_line);
+};
+
+/* Or closes it, if that page is open. */
+void pager_open(struct app *app, const struct page *page);
 
 /* These serve as actions. */
 void flame_open(struct app *app, int unused);
 void chooser_open(struct app *app, int unused);
-void help_open(struct app *app, int unused);
 void notices_open(struct app *app, int unused);

@@ -20,31 +20,34 @@ enum motion {
 	MOVE_LAST,
 };
 
+/* How far a motion goes, given the distances of a line, a page and the whole. */
+ptrdiff_t motion_distance(enum motion motion, ptrdiff_t line, ptrdiff_t page, ptrdiff_t all);
+
 enum grid_sort {
 	SORT_NEVER,
-	SORT_FIGURE, /* downwards */
-	SORT_TEXT,   /* upwards */
-	SORT_RISING, /* by figure, upwards */
+	SORT_FIGURE, /* descending */
+	SORT_TEXT,   /* ascending */
+	SORT_RISING, /* by figure, ascending */
 };
 
 struct grid_column {
-	const char *title; /* also tells it from the others */
-	int role;	   /* these two are the owner's */
+	const char *title; /* also identifies it */
+	int type;	   /* these two are the owner's */
 	const void *data;
 	enum grid_sort sort;
-	bool natural;	/* the owner's rows already come in its order */
-	bool preferred; /* sorts until the user chooses, ahead of the natural one */
-	bool searched;	/* the filter looks at its text */
+	bool presorted;	 /* the owner's rows already come in its order */
+	bool preferred;	 /* sorts until the user chooses, ahead of a presorted one */
+	bool filterable; /* the filter looks at its text */
 	bool right;
-	int least, most; /* its width; most may be 0 */
-	int growth;	 /* its part of the spare room */
-	int importance;	 /* the lowest is dropped first */
-	int x, width;	 /* as last drawn; 0 wide if it was dropped */
+	int min_width, max_width; /* a max_width of 0 is no limit */
+	int growth;		  /* its part of the spare width */
+	int priority;		  /* the lowest is dropped first */
+	int x, width;		  /* as last drawn; 0 wide if it was dropped */
 };
 
 struct grid;
 
-/* Rows go by the owner's numbers. Only id and draw are always needed. */
+/* Rows are indexed as the owner keeps them. Only id and draw are always needed. */
 struct grid_rows {
 	uint64_t (*id)(const struct grid *grid, size_t row);
 	void (*draw)(const struct grid *grid, size_t row, const struct grid_column *column,
@@ -52,7 +55,7 @@ struct grid_rows {
 	double (*figure)(const struct grid *grid, size_t row, const struct grid_column *column);
 	/* To be freed, or NULL. */
 	char *(*text)(const struct grid *grid, size_t row, const struct grid_column *column);
-	/* Sums up the rows from a position on, for which there is no room. */
+	/* Sums up the rows from a position on, which do not fit. */
 	void (*draw_rest)(const struct grid *grid, size_t first, const struct grid_column *column,
 			  struct pen *pen);
 };
@@ -71,7 +74,7 @@ struct grid {
 	char filter[FILTER_SIZE]; /* grid_arrange acts on changes */
 
 	ARRAY(uint32_t) shown; /* the row at each position */
-	size_t beyond;	       /* rows past the limit, which follow those in the same array */
+	size_t over_limit;     /* rows past the limit, which follow those in the same array */
 	size_t cursor, top;    /* positions */
 	bool pinned;	       /* until a row is chosen, the cursor stays on the first */
 	uint64_t pinned_id;
@@ -82,6 +85,7 @@ struct grid {
 };
 
 void grid_deinit(struct grid *grid);
+struct grid_column *grid_add_column(struct grid *grid, struct grid_column column);
 /* Says that the rows have changed. */
 void grid_load(struct grid *grid, size_t row_count);
 /* Filters and sorts, if anything has changed, and finds the selected row again. */
@@ -90,7 +94,7 @@ void grid_arrange(struct grid *grid);
 /* The rows that pass the filter, within the limit or not. */
 static inline size_t grid_match_count(const struct grid *grid)
 {
-	return grid->shown.count + grid->beyond;
+	return grid->shown.count + grid->over_limit;
 }
 
 /* False if there are no rows. */

@@ -21,7 +21,7 @@ static int try_cells(struct heatmap *map, int width, int cell_width)
 	return (int)howmany(map->grid->shown.count, map->per_line);
 }
 
-int heatmap_fit(struct heatmap *map, int width, int most_lines)
+int heatmap_fit(struct heatmap *map, int width, int max_lines)
 {
 	const int widths[] = { map->label_width + FIGURED_WIDTH + 3, FIGURED_WIDTH, 3, 2, 1 };
 	int lines = 0;
@@ -29,10 +29,10 @@ int heatmap_fit(struct heatmap *map, int width, int most_lines)
 	for (size_t i = 0; i < COUNT_OF(widths); i++) {
 		lines = try_cells(map, rect_inset((struct rect){ .width = width }).width,
 				  widths[i]);
-		if (lines <= most_lines)
+		if (lines <= max_lines)
 			break;
 	}
-	return MIN(lines, most_lines);
+	return MIN(lines, max_lines);
 }
 
 static void draw_cell(const struct heatmap *map, struct heat_cell cell, struct pen *pen)
@@ -89,13 +89,9 @@ void heatmap_move(struct heatmap *map, enum motion motion)
 {
 	const ptrdiff_t line = map->per_line, page = line * map->area.height;
 	const ptrdiff_t all = (ptrdiff_t)map->grid->shown.count;
-	const ptrdiff_t steps[] = {
-		[MOVE_LEFT] = -1,    [MOVE_RIGHT] = 1,	     [MOVE_UP] = -line,
-		[MOVE_DOWN] = line,  [MOVE_PAGE_UP] = -page, [MOVE_PAGE_DOWN] = page,
-		[MOVE_FIRST] = -all, [MOVE_LAST] = all,
-	};
 
-	grid_select(map->grid, (ptrdiff_t)map->grid->cursor + steps[motion]);
+	grid_select(map->grid,
+		    (ptrdiff_t)map->grid->cursor + motion_distance(motion, line, page, all));
 }
 
 bool heatmap_click(struct heatmap *map, int y, int x)

@@ -19,7 +19,7 @@ struct heatmap {
 };
 
 /* Chooses the largest cells that fit, and returns the lines that they take. */
-int heatmap_fit(struct heatmap *map, int width, int most_lines);
+int heatmap_fit(struct heatmap *map, int width, int max_lines);
 void heatmap_draw(struct heatmap *map, struct rect area, bool focused);
 void heatmap_move(struct heatmap *map, enum motion motion);
 bool heatmap_click(struct heatmap *map, int y, int x);

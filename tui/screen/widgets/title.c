@@ -10,7 +10,8 @@ void title_draw(struct rect *area, struct title title)
 	pen_text(&pen, rule, " ");
 	if (title.filter && *title.filter)
 		pen_printf(&pen, STYLE_WARM, "/%s ", title.filter);
-	if (title.remark && *title.remark && text_columns(title.remark) + 4 <= pen_room(&pen)) {
+	if (title.remark && *title.remark &&
+	    text_columns(title.remark) + 4 <= pen_remaining(&pen)) {
 		pen_right(&pen, rule, glyphs->rule);
 		pen_right(&pen, rule, " ");
 		pen_right(&pen, STYLE_FAINT, title.remark);

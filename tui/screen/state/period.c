@@ -1,4 +1,4 @@
-#include "tui/screen/period.h"
+#include "tui/screen/state/period.h"
 
 #include "core/base/clock.h"
 
@@ -42,7 +42,7 @@ static void choose_spans(struct period *period)
 	/* The end may by now lie inside the oldest interval, if that has been merged. */
 	const uint64_t end = all->intervals.items[MAX(count, 1) - 1]->end;
 	const bool rewound = period->state == PERIOD_REWOUND;
-	/* Steps through the past would hardly show in a sum from the very start. */
+	/* A sum from the very start would hardly change from one step to the next. */
 	const uint64_t window = rewound && period->window == WINDOW_ALL ? SECOND : period->window;
 	uint64_t trend_start = all->intervals.items[count - MIN(count, TREND_CELLS)]->start;
 

@@ -1,12 +1,11 @@
-/* The keys, from the tables that define them. */
+/* The help screen, made from the tables that define the keys. */
 #include "tui/screen/actions.h"
-#include "tui/screen/views/pager.h"
 #include "tui/screen/views/views.h"
 
 enum {
 	KEYS_WIDTH = 14,
-	COLUMN_LEAST = 39, /* two fit in 80 */
-	COLUMN_MOST = 50,
+	COLUMN_MIN_WIDTH = 39, /* two fit in 80 */
+	COLUMN_MAX_WIDTH = 50,
 	COLUMN_LIMIT = 4,
 };
 
@@ -23,20 +22,20 @@ static const struct {
 };
 
 /* Each section goes under the shortest column, so the first ones are all at the top. */
-struct flow {
+struct column_flow {
 	struct rect area;
 	int first_line;
 	int columns, column_width;
 	int column, lines[COLUMN_LIMIT];
 };
 
-static struct rect column_area(const struct flow *flow)
+static struct rect column_area(const struct column_flow *flow)
 {
 	return (struct rect){ flow->area.y, flow->area.x + flow->column * flow->column_width,
 			      flow->area.height, flow->column_width - 1 };
 }
 
-static void add_heading(struct flow *flow, const char *title)
+static void add_heading(struct column_flow *flow, const char *title)
 {
 	flow->column = 0;
 	for (int i = 1; i < flow->columns; i++)
@@ -52,7 +51,7 @@ static void add_heading(struct flow *flow, const char *title)
 	pen_text(&pen, STYLE_FOCUS, title);
 }
 
-static void add_entry(struct flow *flow, const char *term, const char *meaning)
+static void add_entry(struct column_flow *flow, const char *term, const char *meaning)
 {
 	int *line = &flow->lines[flow->column];
 	struct rect area = column_area(flow);
@@ -64,7 +63,7 @@ static void add_entry(struct flow *flow, const char *term, const char *meaning)
 	*line += text_wrap(words, *line - flow->first_line, STYLE_PLAIN, meaning);
 }
 
-static void add_actions(struct flow *flow, const char *title, const struct action *actions)
+static void add_actions(struct column_flow *flow, const char *title, const struct action *actions)
 {
 	add_heading(flow, title);
 	for (const struct action *action = actions; action->run; action++) {
@@ -77,7 +76,7 @@ static void add_actions(struct flow *flow, const char *title, const struct actio
 	}
 }
 
-static void add_all(struct flow *flow)
+static void add_all(struct column_flow *flow)
 {
 	add_actions(flow, overview_type.title, overview_type.actions);
 	for (const struct action_group *group = general_actions; group->title; group++)
@@ -91,9 +90,9 @@ static void add_all(struct flow *flow)
 
 static int paint(UNUSED struct app *app, struct rect area, int first_line)
 {
-	const int columns = CLAMP(area.width / COLUMN_LEAST, 1, COLUMN_LIMIT);
-	struct flow flow = { area, first_line, columns,
-			     .column_width = MIN(area.width / columns, COLUMN_MOST) };
+	const int columns = CLAMP(area.width / COLUMN_MIN_WIDTH, 1, COLUMN_LIMIT);
+	struct column_flow flow = { area, first_line, columns,
+				    .column_width = MIN(area.width / columns, COLUMN_MAX_WIDTH) };
 	int lines = 0;
 
 	add_all(&flow);

@@ -1,15 +1,14 @@
-/* What the files of the pane of samples share. */
+/* The rows, columns and cells of a pane of samples. */
 #pragma once
 
-#include "tui/reports/columns.h"
 #include "tui/screen/panes/samples.h"
 
-enum role {
-	ROLE_FIGURE, /* these two have a struct column as data */
-	ROLE_TEXT,
-	ROLE_TREND,
-	ROLE_CHANGE,
-	ROLE_BEFORE,
+enum sample_column_type {
+	COLUMN_TEXT = 0, /* these two have a struct column as data */
+	COLUMN_FIGURE,
+	COLUMN_TREND,
+	COLUMN_CHANGE,
+	COLUMN_BEFORE,
 };
 
 /* One of its rows. Either row or match is set. */
@@ -20,7 +19,11 @@ struct sample_entry {
 	const struct name_match *match;
 };
 
+/* The rows with samples now or at the baseline. */
+static inline size_t sampled_count(const struct sample_pane *pane)
+{
+	return MAX(pane->table.rows.count, pane->comparison.changes.count);
+}
+
 struct sample_entry sample_pane_entry(const struct sample_pane *pane, size_t row);
 void sample_pane_choose_columns(struct sample_pane *pane);
-extern const struct grid_rows sample_rows;
-extern const struct column process_column, cgroup_column;

@@ -1,7 +1,7 @@
-#include "tui/screen/saving.h"
-
+/* Saves the scope and period on the screen to a file in the current folder. */
 #include "core/base/text.h"
 #include "tui/reports/output.h"
+#include "tui/screen/actions.h"
 #include "tui/screen/views/views.h"
 
 #include <sys/stat.h>
@@ -26,15 +26,15 @@ static char *unused_name(enum format format)
 }
 
 /* The steps that narrowed the scope, to be freed; NULL if none did. */
-static char *name_scope(const struct app *app)
+static char *scope_label(const struct app *app)
 {
 	char *name = NULL;
 
-	for (size_t i = 1; i < app->trail.count; i++) {
-		const struct view *view = app->trail.items[i];
+	for (size_t i = 1; i < app->views.count; i++) {
+		const struct view *view = app->views.items[i];
 
 		if (view->type != &overview_type &&
-		    text_equal(view->comm, app->trail.items[i - 1]->comm) && !view->names_reason)
+		    text_equal(view->comm, app->views.items[i - 1]->comm) && !view->label_is_reason)
 			continue;
 
 		autofree char *earlier = name;
@@ -44,12 +44,12 @@ static char *name_scope(const struct app *app)
 	return name;
 }
 
-/* A file holds less than some views show, and more than others. */
-static void say_saved(struct app *app, const struct report *report, enum format format,
-		      const char *name, const char *pane)
+/* Says what the file holds, which may be more or less than the view shows. */
+static void show_saved_message(struct app *app, const struct report *report, enum format format,
+			       const char *name, const char *pane)
 {
 	const bool stacks = format == FORMAT_FOLDED || format == FORMAT_PPROF;
-	const char *filter = app_filter(app);
+	const char *filter = view_filter(app_view(app));
 	const char *caveat = !stacks && app_view(app)->type != &overview_type ? ", not this view"
 			     : filter && *filter			      ? ", unfiltered"
 									      : "";
@@ -57,9 +57,9 @@ static void say_saved(struct app *app, const struct report *report, enum format 
 			       : format == FORMAT_TEXT ? ", with the baseline"
 						       : ", without the baseline";
 
-	app_say(app, "Saved %s: the %s%s of %s%s%s. Save it also as:", name,
-		stacks ? "stacks" : pane, stacks ? "" : " pane",
-		report->scope_name ?: "the time shown", baseline, caveat);
+	app_message(app, "Saved %s: the %s%s of %s%s%s. Save it also as:", name,
+		    stacks ? "stacks" : pane, stacks ? "" : " pane",
+		    report->scope_name ?: "the time shown", baseline, caveat);
 }
 
 static bool write_report(const struct report *report, enum format format, const char *name,
@@ -77,38 +77,39 @@ static bool write_report(const struct report *report, enum format format, const 
 	return written;
 }
 
-void saving_save(struct app *app, int format)
+void save_report(struct app *app, int format)
 {
 	static const struct action other_formats[] = {
-		{ { { '1', FORMAT_JSON } }, saving_save, .hint = "JSON" },
-		{ { { '2', FORMAT_CSV } }, saving_save, .hint = "CSV" },
-		{ { { '3', FORMAT_FOLDED } }, saving_save, .hint = "folded stacks" },
-		{ { { '4', FORMAT_PPROF } }, saving_save, .hint = "pprof" },
+		{ { { '1', FORMAT_JSON } }, save_report, .hint = "JSON" },
+		{ { { '2', FORMAT_CSV } }, save_report, .hint = "CSV" },
+		{ { { '3', FORMAT_FOLDED } }, save_report, .hint = "folded stacks" },
+		{ { { '4', FORMAT_PPROF } }, save_report, .hint = "pprof" },
 		{},
 	};
 	autofree char *name = unused_name(format);
-	autofree char *scope_name = name_scope(app);
+	autofree char *scope_name = scope_label(app);
 	struct report report = {
-		.session = app->session,
-		.selection = app->options->selection,
-		.span = &app->span,
-		.baseline = period_has_baseline(&app->period) ? &app->baseline : NULL,
-		.scope = &app->scope,
+		.session = app->profile.session,
+		.selection = app->profile.options->selection,
+		.span = &app->profile.span,
+		.baseline =
+			period_has_baseline(&app->profile.period) ? &app->profile.baseline : NULL,
+		.scope = &app->profile.scope,
 		.scope_name = scope_name,
-		.events = &app->event,
-		.event_count = app->event != NULL,
-		.row_limit = app->options->row_limit,
-		.demangle = app->options->demangle,
+		.events = &app->profile.event,
+		.event_count = app->profile.event != NULL,
+		.row_limit = app->profile.options->row_limit,
+		.demangle = app->profile.options->demangle,
 	};
 	const char *pane = overview_fill_report(app, &report);
 	struct error error;
 
-	if (!app->span.intervals.count) {
-		app_say(app, "There is nothing to save yet");
+	if (!app->profile.span.intervals.count) {
+		app_message(app, "There is nothing to save yet");
 	} else if (write_report(&report, format, name, &error)) {
-		say_saved(app, &report, format, name, pane);
-		app->offer = other_formats;
+		show_saved_message(app, &report, format, name, pane);
+		app->input.follow_up = other_formats;
 	} else {
-		app_say(app, "Not saved: %s", error.text);
+		app_message(app, "Not saved: %s", error.text);
 	}
 }

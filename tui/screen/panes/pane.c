@@ -1,0 +1,76 @@
+#include "tui/screen/panes/pane.h"
+
+#include "tui/screen/widgets/title.h"
+
+void selected_set_cpus(struct selected_row *selected, const struct cpuset *cpus)
+{
+	struct cpuset both = *cpus;
+
+	if (selected->scope.cpus)
+		cpuset_intersect(&both, selected->scope.cpus);
+	selected->cpus = both;
+	selected->scope.cpus = &selected->cpus;
+}
+
+void selected_set_function(struct selected_row *selected, const struct function *function)
+{
+	selected->has_function = true;
+	selected->function = *function;
+	selected->dso = function->dso;
+	selected->scope.function = function->id;
+}
+
+enum style style_of_notice(const struct notice *notice)
+{
+	return notice->level == NOTICE_BLOCKER	 ? STYLE_HOT
+	       : notice->level == NOTICE_WARNING ? STYLE_WARM
+						 : STYLE_FAINT;
+}
+
+/* With nothing sampled, the pane shows the notices in full, so their commands can be copied. */
+static bool draw_notices(struct profile *profile, struct rect *area)
+{
+	CLEANUP(notice_list_deinit) struct notice_list notices = {};
+	bool drawn = false;
+
+	profile_notices(profile, &notices);
+	array_each(notice, &notices.all)
+		if (notice->level != NOTICE_HINT) {
+			rect_take_top(area, explanation_draw(*area, STYLE_STRONG, notice->text));
+			drawn = true;
+		}
+	return drawn;
+}
+
+static const char *why_empty(const struct profile *profile, bool needs_stacks)
+{
+	const struct display_mode *mode = profile->mode;
+	const bool ended = session_has_ended(profile->session);
+	const bool following = !ended && profile->period.state == PERIOD_LATEST;
+
+	if (profile->totals.seconds <= 0 && !profile->totals.taken) {
+		if (following && (mode->on_request ? profile->wanted->off_cpu
+						   : profile_expects_samples(profile)))
+			return mode->starting_text;
+		if (mode->on_request || (profile->event && profile->span.intervals.count))
+			return mode->unmeasured_text;
+	}
+	if (profile->scope.hide_kernel && profile->scope.hide_user)
+		return "Kernel and user code are both hidden. K or U shows them.";
+	if (!needs_stacks || profile_has_stacks(profile) || mode->implies_stacks)
+		return mode->empty_text;
+	if (ended)
+		return "These samples have no call stacks: -g gathers them.";
+	if (!following)
+		return "There are no call stacks from this time. f returns to the present.";
+	return profile->wanted->stacks == STACKS_NONE ? "Call stacks are off. g turns them on."
+						      : "Waiting for samples with call stacks.";
+}
+
+void pane_draw_empty(struct profile *profile, struct rect area, bool needs_stacks)
+{
+	/* In a mode that the user asked for, the explanation also says how to leave it. */
+	if (profile_expects_samples(profile) || !draw_notices(profile, &area) ||
+	    profile->mode->on_request)
+		explanation_draw(area, STYLE_FAINT, why_empty(profile, needs_stacks));
+}

@@ -1,0 +1,29 @@
+/* What all panes share: how they report their selected row, and what they say when empty. */
+#pragma once
+
+#include "tui/screen/state/profile.h"
+#include "tui/screen/widgets/grid.h"
+
+/* What the selected row stands for. It borrows from the pane, until the next generation. */
+struct selected_row {
+	struct scope scope; /* the profile's, narrowed to the row */
+	struct cpuset cpus; /* storage for scope.cpus */
+	struct dso *dso;    /* or NULL */
+	bool has_function;
+	struct function function;
+};
+
+/* The footer's line about the selected row. All are raw, to be freed, and may be NULL. */
+struct description {
+	char *name; /* shown whole, on a few lines if need be */
+	char *path; /* loses its start if the details need the space */
+	char *details;
+};
+
+/* Narrows the scope to those of its CPUs that are in the set. */
+void selected_set_cpus(struct selected_row *selected, const struct cpuset *cpus);
+void selected_set_function(struct selected_row *selected, const struct function *function);
+
+enum style style_of_notice(const struct notice *notice);
+/* Says why there are no samples to show. */
+void pane_draw_empty(struct profile *profile, struct rect area, bool needs_stacks);

@@ -1,0 +1,268 @@
+#include "tui/screen/panes/sort_keys.h"
+
+#include "core/base/text.h"
+
+#define NO_DATA_ADDRESS "samples that were taken with no data address"
+
+enum {
+	NAME_MIN_WIDTH = 15, /* the longest that a thread's name can be */
+	DSO_MIN_WIDTH = 3,   /* columns of a DSO's name that its mark never displaces */
+};
+
+static char *process_name(UNUSED const struct column *column, const struct row_view *view)
+{
+	return mem_strdup(row_thread(view->row)->process_comm);
+}
+
+static char *short_cgroup(UNUSED const struct column *column, const struct row_view *view)
+{
+	const char *path = row_thread(view->row)->cgroup;
+
+	return path ? cgroup_label(path) : NULL;
+}
+
+static const struct column process_column = { "process", .text = process_name, .key = KEY_COMM };
+static const struct column cgroup_column = { "cgroup", .text = short_cgroup, .key = KEY_CGROUP };
+
+/* The name is cut before the mark that tells two DSOs of one name apart. */
+static void draw_dso(const struct key_cell *cell, struct pen *pen)
+{
+	const struct dso *dso = cell->dso;
+	const char *mark = text_after(cell->text, dso->name) ?: "";
+	const int width = MAX(pen_remaining(pen) - text_columns(mark),
+			      DSO_MIN_WIDTH + text_columns(glyphs->ellipsis));
+	const enum style style = dso_is_kernel(dso) ? STYLE_KERNEL : cell->style;
+	struct pen name = pen_take(pen, MIN(text_columns(dso->name), width));
+
+	pen_text(&name, style, dso->name);
+	pen_text(pen, style, mark);
+}
+
+static bool shows_symbols(const struct grid *grid)
+{
+	array_each(column, &grid->columns)
+		if (column->data == key_column(KEY_SYMBOL))
+			return column->width;
+	return false;
+}
+
+/* The text of an unknown line names the function, which a symbol column would repeat. */
+static void draw_source_line(const struct key_cell *cell, struct pen *pen)
+{
+	if (!text_after(cell->text, "??:0"))
+		pen_tail(pen, STYLE_PLAIN, cell->text);
+	else
+		pen_text(pen, STYLE_FAINT, shows_symbols(cell->grid) ? "??:0" : cell->text);
+}
+
+struct column_widths {
+	int min, max, growth;
+};
+
+/* Every field may be left out. */
+static const struct key_display {
+	struct column_widths widths;
+	const struct column *column; /* in place of the reports' */
+	/* How text that is too long is cut; by default at its end. */
+	void (*write)(struct pen *pen, enum style style, const char *text);
+	void (*draw)(const struct key_cell *cell, struct pen *pen); /* in place of write */
+	enum style style;
+	bool names_top_process; /* in the footer */
+	const char *unknown;	/* what the footer calls a row that has no value */
+} displays[KEY_COUNT] = {
+	[KEY_DSO] = { { 10, 32, 1 }, .draw = draw_dso },
+	[KEY_SYMBOL] = { { 16, 100, 3 }, .write = pen_name },
+	[KEY_COMM] = { .widths = { 10, 15, 3 } },
+	[KEY_CPU] = { .widths.min = 4 },
+	[KEY_CORE] = { .widths.min = 11 },
+	[KEY_SOCKET] = { .widths.min = 3 },
+	[KEY_NODE] = { .widths.min = 3 },
+	[KEY_CGROUP] = { .column = &cgroup_column, .write = pen_tail, .names_top_process = true },
+	[KEY_SRCLINE] = { { 20, 60, 2 }, .draw = draw_source_line },
+	[KEY_SYMBOL_DADDR] = { { 20, 60, 2 }, .unknown = NO_DATA_ADDRESS },
+	[KEY_DCACHELINE] = { { 26, 60, 2 }, .unknown = NO_DATA_ADDRESS },
+	[KEY_REASON] = { .widths.min = 9, .style = STYLE_WARM, .names_top_process = true },
+	[KEY_WAKER] = { .widths = { 10, 15, 3 } },
+};
+
+static struct grid_column *add_column(struct grid *grid, const struct column *column,
+				      struct column_widths widths, enum column_priority priority)
+{
+	static const struct column_widths id_widths = { .min = 7 }, text_widths = { 10, 60, 1 };
+
+	if (!widths.min)
+		widths = column->is_id ? id_widths : text_widths;
+	if (priority == PRIORITY_NAME && widths.growth)
+		widths.min = MAX(widths.min, NAME_MIN_WIDTH);
+	return grid_add_column(grid, (struct grid_column){
+					     .title = column->title,
+					     .data = column,
+					     .sort = column->is_id ? SORT_RISING : SORT_TEXT,
+					     .right = column->is_id,
+					     .min_width = widths.min,
+					     .max_width = widths.max,
+					     .growth = widths.growth,
+					     .priority = priority,
+				     });
+}
+
+void keys_add_columns(struct grid *grid, const struct pane_spec *spec, const struct query *query)
+{
+	for (size_t i = 0; i < spec->shown.count; i++) {
+		const enum key key = spec->shown.keys[i];
+		const bool own = spec->keys & KEY_BIT(key);
+		const enum column_priority priority = i == 0 ? PRIORITY_NAME
+						      : own  ? PRIORITY_KEY
+							     : PRIORITY_IMPLIED;
+		const struct column *column = displays[key].column ?: key_column(key);
+
+		if (key == KEY_COMM && spec->keys == KEY_BIT(KEY_PID))
+			column = &process_column;
+		/* A filter is for symbols: it must not let a whole DSO through by its name. */
+		add_column(grid, column, displays[key].widths, priority)->filterable =
+			i == 0 || (own && key != KEY_DSO);
+	}
+	if (spec->keys & KEY_BIT(KEY_DCACHELINE))
+		add_column(grid, &level_column, (struct column_widths){ .min = 1 }, PRIORITY_KEY);
+	if (query->hottest)
+		add_column(grid, &hottest_column, (struct column_widths){ 14, 60, 1 },
+			   PRIORITY_HOTTEST)
+			->title = column_title(&hottest_column, query->event);
+	if (spec->keys == KEY_BIT(KEY_DSO))
+		add_column(grid, &origin_column, (struct column_widths){ .min = 12 },
+			   PRIORITY_ORIGIN);
+}
+
+void keys_draw_cell(const struct column *column, const struct key_cell *cell, struct pen *pen)
+{
+	const struct key_display *display = &(struct key_display){};
+
+	if (column == &hottest_column)
+		display = &displays[KEY_SYMBOL];
+	else if (column == (displays[column->key].column ?: key_column(column->key)))
+		display = &displays[column->key];
+	if (column->is_id)
+		pen_right(pen, cell->style, cell->text);
+	else if (display->draw)
+		display->draw(cell, pen);
+	else
+		(display->write ?: pen_text)(pen, display->style ?: cell->style, cell->text);
+}
+
+static void narrow_to_group(struct selected_row *selected, const struct row *row,
+			    enum grouping grouping)
+{
+	CLEANUP(group_map_deinit) struct group_map map;
+
+	group_map_init(&map, row->interval->topology, grouping);
+
+	const struct group *group = group_map_find(&map, row->cell->cpu);
+
+	if (group)
+		selected_set_cpus(selected, &group->cpus);
+}
+
+void keys_narrow(struct selected_row *selected, const struct row *row, unsigned keys)
+{
+	const struct thread *thread = row_thread(row);
+	struct scope *scope = &selected->scope;
+
+	if (keys & (KEY_BIT(KEY_SYMBOL) | KEY_BIT(KEY_SRCLINE))) {
+		struct function function;
+
+		row_function(row, &function);
+		selected_set_function(selected, &function);
+	} else if (keys & KEY_BIT(KEY_DSO)) {
+		selected->dso = row_dso(row);
+		scope_narrow_to_dso(scope, selected->dso);
+	}
+	if (keys & KEY_BIT(KEY_PID)) {
+		scope->one_process = true;
+		scope->pid = thread->pid;
+	}
+	if (keys & KEY_BIT(KEY_TID)) {
+		scope->one_thread = true;
+		scope->tid = thread->tid;
+	}
+	if (keys & KEY_BIT(KEY_COMM))
+		scope->comm = thread->comm;
+	if (keys & KEY_BIT(KEY_CGROUP) && thread->cgroup)
+		scope->cgroup = thread->cgroup;
+	if (keys & KEY_BIT(KEY_REASON) && row_detail(row))
+		scope->reason = row_detail(row)->reason;
+	if (keys & KEY_BIT(KEY_CPU))
+		narrow_to_group(selected, row, GROUP_CPU);
+	for (enum key key = 0; key < KEY_COUNT; key++)
+		if (keys & KEY_BIT(key) && key_grouping(key) != GROUPING_COUNT)
+			narrow_to_group(selected, row, key_grouping(key));
+}
+
+char *keys_label(const struct profile *profile, const struct row *row, unsigned keys)
+{
+	const struct thread *thread = row_thread(row);
+
+	if (keys & KEY_BIT(KEY_TID))
+		return mem_printf("%s-%d", thread->comm, thread->tid);
+	if (keys & KEY_BIT(KEY_PID))
+		return mem_printf("%s %d", thread->process_comm, thread->pid);
+	if (keys & KEY_BIT(KEY_DSO))
+		return mem_strdup(dso_label(&profile->labels, row_dso(row)));
+	if (keys & KEY_BIT(KEY_CGROUP) && thread->cgroup)
+		return cgroup_label(thread->cgroup);
+	return row_text(row, __builtin_ctz(keys), profile->options->demangle) ?: mem_strdup("-");
+}
+
+static char *dso_details(const struct dso *dso)
+{
+	const __auto_type symbols = dso_symbol_info(dso);
+	const struct build_id *id = dso_build_id(dso);
+	autofree char *hex = id ? build_id_text(id) : NULL;
+
+	if (!symbols)
+		return mem_strdup("its symbols are loading");
+	if (symbols->advice)
+		return mem_strdup(symbols->advice);
+	return mem_printf("symbols from %s%s%s", symbols->path ?: symbols->origin,
+			  hex ? "  build id " : "", hex ?: "");
+}
+
+static char *thread_details(const struct thread *thread, unsigned keys)
+{
+	autofree char *process =
+		keys & KEY_BIT(KEY_TID)
+			? mem_printf("in %s %d  ", thread->process_comm, thread->pid)
+			: NULL;
+	autofree char *user = thread->uid == NO_ID ? NULL : mem_printf("uid %d  ", thread->uid);
+
+	return mem_printf("%s%s%s%s", process ?: "", user ?: "", thread->cgroup ? "cgroup " : "",
+			  thread->cgroup ?: "");
+}
+
+bool keys_describe(const struct profile *profile, const struct pane_spec *spec,
+		   const struct row *row, struct description *description)
+{
+	const unsigned keys = spec->keys;
+	const enum key first = spec->shown.keys[0];
+	const bool demangle = profile->options->demangle;
+	const struct dso *dso = row_dso(row);
+
+	if (keys & (KEY_BIT(KEY_SYMBOL) | KEY_BIT(KEY_SRCLINE))) {
+		const bool by_line = first == KEY_SRCLINE || !(keys & KEY_BIT(KEY_SYMBOL));
+
+		description->name = row_text(row, by_line ? KEY_SRCLINE : KEY_SYMBOL, demangle);
+		description->path = mem_strdup(dso->path ?: dso->name);
+		return true;
+	}
+	if (keys & (KEY_BIT(KEY_PID) | KEY_BIT(KEY_TID)) &&
+	    (first == KEY_COMM || first == KEY_PID || first == KEY_TID)) {
+		description->name = keys_label(profile, row, keys);
+		description->details = thread_details(row_thread(row), keys);
+	} else if (first == KEY_DSO) {
+		description->name = mem_strdup(dso->path ?: dso->name);
+		description->details = dso_details(dso);
+	} else {
+		description->name =
+			row_text(row, first, demangle) ?: mem_strdup(displays[first].unknown);
+	}
+	return displays[first].names_top_process;
+}

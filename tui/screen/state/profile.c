@@ -1,0 +1,225 @@
+#include "tui/screen/state/profile.h"
+
+#include "core/base/clock.h"
+#include "core/base/text.h"
+
+void profile_init(struct profile *profile, const struct screen_options *options,
+		  const struct capture *wanted)
+{
+	*profile = (struct profile){
+		.options = options,
+		.session = options->session,
+		.wanted = wanted,
+		.period = { session_history(options->session), .window = options->window },
+		.scope = *options->scope,
+		.mode = wanted->off_cpu ? &off_cpu_mode : &on_cpu_mode,
+	};
+}
+
+void profile_deinit(struct profile *profile)
+{
+	period_deinit(&profile->period);
+	free(profile->chosen_event);
+	span_deinit(&profile->span);
+	span_deinit(&profile->baseline);
+	dso_labels_deinit(&profile->labels);
+	table_deinit(&profile->totals);
+	table_deinit(&profile->functions);
+	notice_list_deinit(&profile->advice);
+}
+
+struct event_set {
+	ARRAY(const struct sampled_event *) all;
+};
+
+static void add_event(struct event_set *set, const struct sampled_event *event,
+		      const struct display_mode *mode)
+{
+	array_each(known, &set->all)
+		if (*known == event)
+			return;
+	if (event->on_request == mode->on_request)
+		array_push(&set->all, event);
+}
+
+/* So many steps after the chosen one, among the mode's events now or at the period's end. */
+static const struct sampled_event *find_event(const struct profile *profile,
+					      const struct display_mode *mode, size_t steps)
+{
+	const struct span *span = &profile->period.span;
+	struct event_set set = {};
+	const struct sampled_event *found = NULL;
+	size_t count, chosen = 0;
+	const struct sampled_event *const *events = session_events(profile->session, &count);
+
+	for (size_t i = 0; i < count; i++)
+		add_event(&set, events[i], mode);
+	if (span->intervals.count)
+		array_each(past, &span->intervals.items[span->intervals.count - 1]->events)
+			add_event(&set, past->event, mode);
+	for (size_t i = 0; i < set.all.count; i++)
+		if (text_equal(set.all.items[i]->name, profile->chosen_event))
+			chosen = i;
+	if (set.all.count)
+		found = set.all.items[(chosen + steps) % set.all.count];
+	array_free(&set.all);
+	return found;
+}
+
+const struct sampled_event *profile_next_event(const struct profile *profile)
+{
+	return find_event(profile, &on_cpu_mode, profile->mode == &on_cpu_mode);
+}
+
+static void renew_span(const struct profile *profile, struct span *span, const struct span *whole)
+{
+	span_deinit(span);
+	span_copy(span, whole);
+	if (profile->needs_stacks)
+		span_keep_stacks(span, profile->event);
+}
+
+void profile_refresh(struct profile *profile)
+{
+	const struct period *period = &profile->period;
+	const struct sampled_event *event = find_event(profile, profile->mode, 0);
+
+	profile->generation++;
+	if (event != profile->event)
+		profile->scope_generation = profile->generation;
+	profile->has_functions = profile->has_advice = false;
+	profile->event = event;
+	profile->scope.any_version = period_has_baseline(period);
+	renew_span(profile, &profile->span, &period->span);
+	renew_span(profile, &profile->baseline, &period->baseline);
+	dso_labels_deinit(&profile->labels);
+	dso_labels_init_across(&profile->labels, &period->baseline, &period->span);
+
+	const struct query query = profile_query(profile, 0);
+
+	table_renew(&profile->totals, &query);
+}
+
+void profile_invalidate(struct profile *profile)
+{
+	profile_refresh(profile);
+	profile->scope_generation = profile->generation;
+}
+
+bool profile_changed_since(const struct profile *profile, uint64_t *seen)
+{
+	const bool changed = *seen != profile->generation;
+
+	*seen = profile->generation;
+	return changed;
+}
+
+void profile_set_scope(struct profile *profile, const struct scope *scope, bool needs_stacks)
+{
+	const struct scope before = profile->scope;
+
+	profile->scope = *scope;
+	profile->scope.hide_kernel = before.hide_kernel;
+	profile->scope.hide_user = before.hide_user;
+	profile->needs_stacks = needs_stacks;
+	profile_invalidate(profile);
+}
+
+bool profile_is_narrowed_by(const struct profile *profile, const struct scope *scope)
+{
+	const struct scope *present = &profile->scope;
+
+	return (scope->cpus && !(present->cpus && cpuset_equal(scope->cpus, present->cpus))) ||
+	       (present->any_version ? scope->program != present->program
+				     : scope->dso != present->dso) ||
+	       scope->one_process != present->one_process ||
+	       scope->one_thread != present->one_thread || scope->reason != present->reason ||
+	       !text_equal(scope->cgroup, present->cgroup) ||
+	       !text_equal(scope->comm, present->comm);
+}
+
+struct query profile_query(const struct profile *profile, unsigned keys)
+{
+	return (struct query){ &profile->span, profile->event, &profile->scope, .keys = keys };
+}
+
+void table_renew(struct table *table, const struct query *query)
+{
+	table_deinit(table);
+	*table = (struct table){ .query = *query };
+	if (query->event)
+		table_init(table, query);
+}
+
+void profile_renew_table(struct profile *profile, struct table *table, const struct query *query)
+{
+	if (!query->event || !query_follows_from_functions(query)) {
+		table_renew(table, query);
+		return;
+	}
+	if (!profile->has_functions) {
+		const struct query by_function = profile_query(profile, KEY_BIT(KEY_SYMBOL));
+
+		table_renew(&profile->functions, &by_function);
+		profile->has_functions = true;
+	}
+	table_deinit(table);
+	table_derive(table, query, &profile->functions);
+}
+
+bool profile_expects_samples(const struct profile *profile)
+{
+	if (profile->event)
+		return true;
+	if (profile->mode->on_request)
+		return profile->wanted->off_cpu;
+	return !profile->period.history->all.intervals.count &&
+	       !session_has_ended(profile->session) &&
+	       (profile->wanted->sampled.all.count || !session_source(profile->session)->live);
+}
+
+struct time_text profile_time_text(const struct profile *profile, uint64_t time)
+{
+	const int64_t offset = session_source(profile->session)->wall_offset;
+	const time_t wall = (time_t)((time + offset) / SECOND);
+	struct time_text result;
+	struct tm local;
+
+	if (!offset || !localtime_r(&wall, &local) ||
+	    !strftime(result.text, sizeof(result.text), "%T", &local))
+		snprintf(result.text, sizeof(result.text), "%.1f s",
+			 clock_seconds(time - span_start(&profile->period.history->all)));
+	return result;
+}
+
+char *profile_command_failure(const struct profile *profile)
+{
+	const struct launched *launched = &profile->options->launched;
+
+	return launched->command && session_has_ended(profile->session)
+		       ? launched->failure(launched->command)
+		       : NULL;
+}
+
+void profile_notices(struct profile *profile, struct notice_list *list)
+{
+	const struct launched *launched = &profile->options->launched;
+	autofree char *failure = profile_command_failure(profile);
+
+	if (!profile->has_advice) {
+		const struct query query = profile_query(profile, KEY_BIT(KEY_DSO));
+		CLEANUP(notice_list_deinit) struct notice_list previous = profile->advice;
+
+		profile->advice = (struct notice_list){};
+		profile->has_advice = true;
+		if (query.event)
+			query_advice(&query, &previous, &profile->advice);
+	}
+	if (launched->command && session_has_ended(profile->session) &&
+	    launched->has_output(launched->command))
+		notice_list_add(list, failure ? NOTICE_WARNING : NOTICE_HINT, "output",
+				"the command's output follows when you quit");
+	notices_read(session_notices(profile->session), list);
+	array_each(notice, &profile->advice.all)
+		notice_list_add(list, notice->level, notice->topic, "%s", notice->text);
+}

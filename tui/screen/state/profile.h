@@ -1,0 +1,74 @@
+/* The profile on the screen: one event, period and scope, and the results that all panes share. */
+#pragma once
+
+#include "core/query/labels.h"
+#include "tui/screen/state/mode.h"
+#include "tui/screen/state/options.h"
+#include "tui/screen/state/period.h"
+
+struct profile {
+	const struct screen_options *options;
+	struct session *session;
+	const struct capture *wanted; /* the capture control's */
+
+	/* What the user has chosen. */
+	struct period period;
+	struct scope scope; /* borrows from the view on top */
+	bool needs_stacks;  /* so the spans keep only their parts with stacks */
+	const struct display_mode *mode;
+	char *chosen_event; /* by name; NULL for the first */
+
+	/* What follows from that. A result from an earlier generation must not be used. */
+	uint64_t generation;
+	uint64_t scope_generation; /* the last that changed more than the period and the names */
+	struct span span, baseline;
+	const struct sampled_event *event; /* NULL if there is nothing to show */
+	struct dso_labels labels;
+	struct table totals; /* with no keys */
+
+	/* Computed on first use in each generation. */
+	bool has_functions, has_advice;
+	struct table functions;
+	struct notice_list advice; /* on the DSOs in the scope */
+};
+
+struct time_text {
+	char text[24];
+};
+
+void profile_init(struct profile *profile, const struct screen_options *options,
+		  const struct capture *wanted);
+void profile_deinit(struct profile *profile);
+/* Starts a new generation. Must follow any change to the period, and each session_update. */
+void profile_refresh(struct profile *profile);
+/* The same after any other change, which also voids results that are kept for each interval. */
+void profile_invalidate(struct profile *profile);
+/* Whether the generation has changed since *seen, which it then updates. */
+bool profile_changed_since(const struct profile *profile, uint64_t *seen);
+/* Invalidates. Kernel and user code stay hidden or shown as they were. */
+void profile_set_scope(struct profile *profile, const struct scope *scope, bool needs_stacks);
+/* Whether a scope that was made from the profile's differs from it. */
+bool profile_is_narrowed_by(const struct profile *profile, const struct scope *scope);
+/* The on-CPU event to show next, or NULL. */
+const struct sampled_event *profile_next_event(const struct profile *profile);
+
+/* Over the period and the scope. */
+struct query profile_query(const struct profile *profile, unsigned keys);
+/* As table_init, but empty where nothing is sampled. It frees what the table held. */
+void table_renew(struct table *table, const struct query *query);
+/* The same for a query over the period and the scope, whose work several panes may share. */
+void profile_renew_table(struct profile *profile, struct table *table, const struct query *query);
+/* False where only the counters have anything to show. */
+bool profile_expects_samples(const struct profile *profile);
+
+static inline bool profile_has_stacks(const struct profile *profile)
+{
+	return profile->totals.stack_weight;
+}
+
+/* The time of day or, where that is unknown, the time since the start. */
+struct time_text profile_time_text(const struct profile *profile, uint64_t time);
+/* How the launched command failed, to be freed; else NULL. */
+char *profile_command_failure(const struct profile *profile);
+/* Adds all current notices. */
+void profile_notices(struct profile *profile, struct notice_list *list);

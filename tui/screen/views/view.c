@@ -1,0 +1,73 @@
+#include "tui/screen/views/view.h"
+
+#include "core/base/text.h"
+
+struct grid *view_grid(struct view *view)
+{
+	return view->type->grid ? view->type->grid(view) : NULL;
+}
+
+char *view_filter(struct view *view)
+{
+	if (view->type->filter)
+		return view->type->filter(view);
+	return view->type->grid ? view->type->grid(view)->filter : NULL;
+}
+
+void view_stack_push(struct view_stack *stack, struct view *view, char *label,
+		     const struct scope *scope)
+{
+	view->label = label;
+	view->scope = *scope;
+	view->scope.cgroup = view->cgroup = mem_strdup(scope->cgroup);
+	view->scope.comm = view->comm = mem_strdup(scope->comm);
+	if (scope->cpus) {
+		view->cpus = *scope->cpus;
+		view->scope.cpus = &view->cpus;
+	}
+	array_push(stack, view);
+}
+
+void view_stack_remove(struct view_stack *stack, size_t index)
+{
+	struct view *view = stack->items[index];
+
+	array_remove(stack, index, 1);
+	free(view->label);
+	free(view->cgroup);
+	free(view->comm);
+	view->type->destroy(view);
+}
+
+void view_stack_drop_reasons(struct view_stack *stack)
+{
+	for (size_t i = stack->count; --i;) {
+		struct view *view = stack->items[i];
+
+		view->scope.reason = WAIT_NONE;
+		if (!view->label_is_reason)
+			continue;
+		if (text_equal(view->comm, stack->items[i - 1]->comm)) {
+			view_stack_remove(stack, i);
+		} else {
+			free(view->label);
+			view->label = mem_strdup(view->comm);
+			view->label_is_reason = false;
+		}
+	}
+}
+
+void function_ref_init(struct function_ref *ref, const struct function *function, bool demangle)
+{
+	ref->function = *function;
+	ref->function.name = ref->mangled = mem_strdup(function->name);
+	ref->text = function_text(function, demangle);
+	dso_hold(function->dso);
+}
+
+void function_ref_deinit(struct function_ref *ref)
+{
+	dso_release(ref->function.dso);
+	free(ref->mangled);
+	free(ref->text);
+}
