@@ -111,7 +111,7 @@ static void move(struct app *app, int motion)
 	else if (view->type->move)
 		view->type->move(view, motion);
 	else
-		grid_move(view_grid(app_view(app)), motion);
+		grid_move(view->grid, motion);
 }
 
 static void toggle_off_cpu(struct app *app, UNUSED int unused)
@@ -163,7 +163,7 @@ static void go_back(struct app *app, UNUSED int unused)
 
 static void sort(struct app *app, int step)
 {
-	struct grid *grid = view_grid(app_view(app));
+	struct grid *grid = app_view(app)->grid;
 
 	if (!grid || !grid_sort_column(grid))
 		app_message(app, "Sorting works in %s and %s", overview_type.name,
@@ -385,7 +385,7 @@ static bool click(struct app *app, struct input_event input)
 		return false;
 	if (view->type->click)
 		return view->type->click(view, app, input.y, input.x);
-	return view->type->grid && grid_click(view_grid(view), input.y, input.x);
+	return view->grid && grid_click(view->grid, input.y, input.x);
 }
 
 static void explain_unbound_key(struct app *app, int key)

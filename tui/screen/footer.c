@@ -125,7 +125,7 @@ static void draw_detail(struct view *view, struct rect *area)
 	view->type->describe(view, &description);
 
 	/* Until a row is chosen, whichever is first is selected, and its name gets fewer lines. */
-	const bool chosen = !view->type->grid || view->type->grid(view)->pinned;
+	const bool chosen = !view->grid || view->grid->pinned;
 	const int lines = lines_for(area, description.name ?: "");
 
 	if (lines > 1 && lines <= area->height / (chosen ? 3 : 6))

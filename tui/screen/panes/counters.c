@@ -2,7 +2,6 @@
 
 #include "core/base/text.h"
 #include "tui/reports/columns.h"
-#include "tui/screen/widgets/title.h"
 
 #include <math.h>
 
@@ -211,9 +210,7 @@ static struct grid_column load_column(const struct counter_pane *pane, const cha
 				     figure,
 				     SORT_FIGURE,
 				     .preferred = pane->grouping == GROUP_THREAD,
-				     .min_width = PERCENT_WIDTH + 5,
-				     .max_width = PERCENT_WIDTH + 24,
-				     .growth = 1,
+				     .widths = { PERCENT_WIDTH + 5, PERCENT_WIDTH + 24, 1 },
 				     .priority = TOP_PRIORITY - 1 };
 }
 
@@ -231,10 +228,10 @@ static bool add_figures(struct counter_pane *pane)
 			figure,
 			SORT_FIGURE,
 			.right = true,
-			.min_width = figure_is_cpu_time(figure) ? LOAD_WIDTH
-				     : figure->named && figure->style == FIGURE_NUMBER
-					     ? RATIO_WIDTH
-					     : PERCENT_WIDTH,
+			.widths.min = figure_is_cpu_time(figure) ? LOAD_WIDTH
+				      : figure->named && figure->style == FIGURE_NUMBER
+					      ? RATIO_WIDTH
+					      : PERCENT_WIDTH,
 			.priority = figure->named ? TOP_PRIORITY - 2 : figure->importance
 		};
 
@@ -260,21 +257,21 @@ static void choose_columns(struct counter_pane *pane)
 	grid->columns.count = 0;
 	grid_add_column(grid, (struct grid_column){ grouping_name(pane->grouping), COLUMN_LABEL,
 						    .sort = SORT_TEXT, .presorted = !by_thread,
-						    .filterable = true, .min_width = label_width,
+						    .filterable = true, .widths.min = label_width,
 						    .priority = TOP_PRIORITY });
 	if (!add_figures(pane))
 		grid_add_column(grid, load_column(pane, share_column.title, NULL));
 	else if (counters_exceed_scope(pane))
 		grid_add_column(grid, (struct grid_column){ share_column.title, COLUMN_SHARE,
 							    .sort = SORT_FIGURE, .right = true,
-							    .min_width = PERCENT_WIDTH,
+							    .widths.min = PERCENT_WIDTH,
 							    .priority = TOP_PRIORITY - 3 });
 	if (profile_expects_samples(pane->profile))
-		grid_add_column(grid, (struct grid_column){
-					      column_title(&hottest_column, pane->profile->event),
-					      COLUMN_HOTTEST, .sort = SORT_TEXT, .min_width = 12,
-					      .max_width = 60, .growth = 1,
-					      .priority = TOP_PRIORITY - 3 });
+		grid_add_column(grid,
+				(struct grid_column){
+					column_title(&hottest_column, pane->profile->event),
+					COLUMN_HOTTEST, .sort = SORT_TEXT, .widths = { 12, 60, 1 },
+					.priority = TOP_PRIORITY - 3 });
 }
 
 void counter_pane_deinit(struct counter_pane *pane)

@@ -1,4 +1,4 @@
-/* What all panes share: how they report their selected row, and what they say when empty. */
+/* What all panes share: the title, the selected row, and what they say when empty. */
 #pragma once
 
 #include "tui/screen/state/profile.h"
@@ -19,6 +19,17 @@ struct description {
 	char *path; /* loses its start if the details need the space */
 	char *details;
 };
+
+struct title {
+	const char *text;
+	const char *filter, *remark; /* each may be NULL or empty */
+	bool focused;
+};
+
+/* Takes the first line of the area. */
+void title_draw(struct rect *area, struct title title);
+/* Returns the lines that it took. */
+int explanation_draw(struct rect area, enum style style, const char *text);
 
 /* Narrows the scope to those of its CPUs that are in the set. */
 void selected_set_cpus(struct selected_row *selected, const struct cpuset *cpus);

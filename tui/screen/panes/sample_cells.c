@@ -213,7 +213,7 @@ static struct grid_column *add_figure(struct grid *grid, const char *title,
 				      enum column_priority priority)
 {
 	return grid_add_column(grid, (struct grid_column){ title, type, shared, SORT_FIGURE,
-							   .right = true, .min_width = 6,
+							   .right = true, .widths.min = 6,
 							   .priority = priority });
 }
 
@@ -238,7 +238,7 @@ void sample_pane_choose_columns(struct sample_pane *pane)
 	}
 	if (!pane->spec.relation)
 		grid_add_column(grid, (struct grid_column){ "trend", COLUMN_TREND,
-							    .min_width = TREND_CELLS,
+							    .widths.min = TREND_CELLS,
 							    .priority = PRIORITY_TREND });
 	keys_add_columns(grid, &pane->spec, &pane->table.query);
 }

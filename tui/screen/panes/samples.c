@@ -4,7 +4,6 @@
 #include "core/base/text.h"
 #include "tui/screen/panes/sample_cells.h"
 #include "tui/screen/panes/sort_keys.h"
-#include "tui/screen/widgets/title.h"
 
 #include <inttypes.h>
 

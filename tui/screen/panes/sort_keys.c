@@ -55,13 +55,9 @@ static void draw_source_line(const struct key_cell *cell, struct pen *pen)
 		pen_text(pen, STYLE_FAINT, shows_symbols(cell->grid) ? "??:0" : cell->text);
 }
 
-struct column_widths {
-	int min, max, growth;
-};
-
 /* Every field may be left out. */
 static const struct key_display {
-	struct column_widths widths;
+	struct grid_widths widths;
 	const struct column *column; /* in place of the reports' */
 	/* How text that is too long is cut; by default at its end. */
 	void (*write)(struct pen *pen, enum style style, const char *text);
@@ -86,24 +82,19 @@ static const struct key_display {
 };
 
 static struct grid_column *add_column(struct grid *grid, const struct column *column,
-				      struct column_widths widths, enum column_priority priority)
+				      struct grid_widths widths, enum column_priority priority)
 {
-	static const struct column_widths id_widths = { .min = 7 }, text_widths = { 10, 60, 1 };
+	static const struct grid_widths id_widths = { .min = 7 }, text_widths = { 10, 60, 1 };
 
 	if (!widths.min)
 		widths = column->is_id ? id_widths : text_widths;
 	if (priority == PRIORITY_NAME && widths.growth)
 		widths.min = MAX(widths.min, NAME_MIN_WIDTH);
-	return grid_add_column(grid, (struct grid_column){
-					     .title = column->title,
-					     .data = column,
-					     .sort = column->is_id ? SORT_RISING : SORT_TEXT,
-					     .right = column->is_id,
-					     .min_width = widths.min,
-					     .max_width = widths.max,
-					     .growth = widths.growth,
-					     .priority = priority,
-				     });
+	return grid_add_column(
+		grid, (struct grid_column){ column->title, .data = column,
+					    .sort = column->is_id ? SORT_RISING : SORT_TEXT,
+					    .right = column->is_id, .widths = widths,
+					    .priority = priority });
 }
 
 void keys_add_columns(struct grid *grid, const struct pane_spec *spec, const struct query *query)
@@ -123,13 +114,13 @@ void keys_add_columns(struct grid *grid, const struct pane_spec *spec, const str
 			i == 0 || (own && key != KEY_DSO);
 	}
 	if (spec->keys & KEY_BIT(KEY_DCACHELINE))
-		add_column(grid, &level_column, (struct column_widths){ .min = 1 }, PRIORITY_KEY);
+		add_column(grid, &level_column, (struct grid_widths){ .min = 1 }, PRIORITY_KEY);
 	if (query->hottest)
-		add_column(grid, &hottest_column, (struct column_widths){ 14, 60, 1 },
+		add_column(grid, &hottest_column, (struct grid_widths){ 14, 60, 1 },
 			   PRIORITY_HOTTEST)
 			->title = column_title(&hottest_column, query->event);
 	if (spec->keys == KEY_BIT(KEY_DSO))
-		add_column(grid, &origin_column, (struct column_widths){ .min = 12 },
+		add_column(grid, &origin_column, (struct grid_widths){ .min = 12 },
 			   PRIORITY_ORIGIN);
 }
 

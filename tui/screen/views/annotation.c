@@ -2,7 +2,6 @@
 #include "core/base/text.h"
 #include "tui/reports/numbers.h"
 #include "tui/screen/views/views.h"
-#include "tui/screen/widgets/title.h"
 
 #include <inttypes.h>
 
@@ -163,26 +162,26 @@ static void choose_columns(struct code_pane *pane, bool instructions)
 	grid->rows = &rows;
 	grid->columns.count = 0;
 	grid_add_column(grid, (struct grid_column){ "share", COLUMN_SHARE, .right = true,
-						    .min_width = 6, .priority = 6 });
+						    .widths.min = 6, .priority = 6 });
 	if (!instructions && lines && listing->lines.items[lines - 1].inlined)
 		grid_add_column(grid, (struct grid_column){ "inlined", COLUMN_INLINED,
 							    .right = true, .priority = 3 });
 	grid_add_column(grid,
-			(struct grid_column){ "", COLUMN_BAR, .min_width = 6, .priority = 1 });
-	grid_add_column(grid,
-			(struct grid_column){ instructions ? "address" : "line", COLUMN_POSITION,
-					      .right = true,
-					      .min_width = MAX((int)strlen(last_position ?: ""), 5),
-					      .priority = 4 });
+			(struct grid_column){ "", COLUMN_BAR, .widths.min = 6, .priority = 1 });
+	grid_add_column(
+		grid, (struct grid_column){ instructions ? "address" : "line", COLUMN_POSITION,
+					    .right = true,
+					    .widths.min = MAX((int)strlen(last_position ?: ""), 5),
+					    .priority = 4 });
 	grid_add_column(grid, (struct grid_column){ instructions ? "instruction" : "source",
 						    COLUMN_CODE, .filterable = true,
-						    .min_width = instructions ? 36 : 50,
-						    .max_width = instructions && lines ? 64 : 0,
-						    .growth = 1, .priority = 5 });
+						    .widths = { instructions ? 36 : 50,
+								instructions && lines ? 64 : 0, 1 },
+						    .priority = 5 });
 	if (instructions && lines)
-		grid_add_column(grid,
-				(struct grid_column){ "source", COLUMN_SOURCE, .min_width = 20,
-						      .growth = 2, .priority = 2 });
+		grid_add_column(grid, (struct grid_column){ "source", COLUMN_SOURCE,
+							    .widths = { 20, .growth = 2 },
+							    .priority = 2 });
 }
 
 static void add_line_rows(struct code_pane *pane, const struct code_row *weighed)
@@ -265,7 +264,7 @@ struct annotation {
 
 static struct annotation *annotation_of(struct view *view)
 {
-	return CONTAINER_OF(view, struct annotation, view);
+	return VIEW_AS(struct annotation, view);
 }
 
 /* The user who runs the function or, if it has no samples, other code of its DSO. */
@@ -383,11 +382,6 @@ static void draw(struct view *view, UNUSED struct app *app, struct rect area)
 		grid_draw(grid, area, true);
 }
 
-static struct grid *listing_grid(struct view *view)
-{
-	return &annotation_of(view)->pane.grid;
-}
-
 static bool get_selected(struct view *view, struct selected_row *selected)
 {
 	selected_set_function(selected, &annotation_of(view)->subject.function);
@@ -413,7 +407,7 @@ static void describe(struct view *view, struct description *description)
 			   inlined ? "  inlined " : "", inlined ?: "");
 }
 
-static void destroy(struct view *view)
+static void deinit(struct view *view)
 {
 	struct annotation *annotation = annotation_of(view);
 
@@ -421,7 +415,6 @@ static void destroy(struct view *view)
 	table_deinit(&annotation->pane.samples);
 	array_free(&annotation->pane.rows);
 	function_ref_deinit(&annotation->subject);
-	free(annotation);
 }
 
 /* The hottest row of that line, else its first. */
@@ -487,10 +480,9 @@ const struct view_type annotation_type = {
 	.hints = "\033sH\t/cf[w",
 	.update = update,
 	.draw = draw,
-	.grid = listing_grid,
 	.get_selected = get_selected,
 	.describe = describe,
-	.destroy = destroy,
+	.deinit = deinit,
 };
 
 void annotation_open(struct app *app, const struct function *function)
@@ -505,6 +497,7 @@ void annotation_open(struct app *app, const struct function *function)
 	struct annotation *annotation = NEW(struct annotation);
 
 	annotation->view.type = &annotation_type;
+	annotation->view.grid = &annotation->pane.grid;
 	annotation->uid = NO_ID;
 	annotation->pane.function = &annotation->subject.function;
 	function_ref_init(&annotation->subject, function, app->profile.options->demangle);

@@ -61,11 +61,10 @@ bool app_close(struct app *app, const struct view_type *type)
 bool app_get_selected(struct app *app, struct selected_row *selected)
 {
 	struct view *view = app_view(app);
-	struct grid *grid = view_grid(view);
 
 	/* Pins the cursor to the row, so that it is still selected when the user comes back. */
-	if (grid)
-		grid_select(grid, (ptrdiff_t)grid->cursor);
+	if (view->grid)
+		grid_select(view->grid, (ptrdiff_t)view->grid->cursor);
 	*selected = (struct selected_row){ .scope = app->profile.scope };
 	return view->type->get_selected && view->type->get_selected(view, selected);
 }

@@ -10,6 +10,7 @@ enum call_side {
 };
 
 enum {
+	KEYS = KEY_BIT(KEY_SYMBOL) | KEY_BIT(KEY_DSO),
 	PADDED_HEIGHT = 12 /* lines, from which the function has a blank one on each side */
 };
 
@@ -25,7 +26,7 @@ struct callers {
 
 static struct callers *callers_of(struct view *view)
 {
-	return CONTAINER_OF(view, struct callers, view);
+	return VIEW_AS(struct callers, view);
 }
 
 static struct sample_pane *focused_pane(struct view *view)
@@ -59,19 +60,16 @@ static void query_subject(struct callers *callers, const struct profile *profile
 
 static void update(struct view *view, struct app *app)
 {
+	static const struct pane_spec specs[SIDE_COUNT] = {
+		{ "Callers", KEYS, RELATION_CALLERS, { { KEY_SYMBOL, KEY_DSO }, 2 } },
+		{ "Callees", KEYS, RELATION_CALLEES, { { KEY_SYMBOL, KEY_DSO }, 2 } },
+	};
 	struct callers *callers = callers_of(view);
 
-	for (enum call_side side = 0; side < SIDE_COUNT; side++) {
-		const struct pane_spec spec = {
-			side == SIDE_CALLERS ? "Callers" : "Callees",
-			KEY_BIT(KEY_SYMBOL) | KEY_BIT(KEY_DSO),
-			side == SIDE_CALLERS ? RELATION_CALLERS : RELATION_CALLEES,
-			{ { KEY_SYMBOL, KEY_DSO }, 2 },
-		};
-
-		sample_pane_update(&callers->panes[side], &app->profile, &spec, app->input.typing,
-				   &app->work_pending);
-	}
+	for (enum call_side side = 0; side < SIDE_COUNT; side++)
+		sample_pane_update(&callers->panes[side], &app->profile, &specs[side],
+				   app->input.typing, &app->work_pending);
+	view->grid = &focused_pane(view)->grid;
 	if (profile_changed_since(&app->profile, &callers->generation))
 		query_subject(callers, &app->profile);
 }
@@ -111,16 +109,11 @@ static void draw(struct view *view, struct app *app, struct rect area)
 				 side == callers->focus);
 }
 
-static struct grid *focused_grid(struct view *view)
-{
-	return &focused_pane(view)->grid;
-}
-
 /* The arrows run on from one list into the other. */
 static void move(struct view *view, enum motion motion)
 {
 	struct callers *callers = callers_of(view);
-	struct grid *grid = focused_grid(view);
+	struct grid *grid = view->grid;
 	const bool crosses = callers->focus == SIDE_CALLERS
 				     ? motion == MOVE_DOWN && grid->cursor + 1 >= grid->shown.count
 				     : motion == MOVE_UP && grid->cursor == 0;
@@ -138,7 +131,7 @@ static bool click(struct view *view, UNUSED struct app *app, int y, int x)
 	for (enum call_side side = 0; side < SIDE_COUNT; side++)
 		if (rect_holds(callers->areas[side], y, x))
 			callers->focus = side;
-	return grid_click(focused_grid(view), y, x);
+	return grid_click(&focused_pane(view)->grid, y, x);
 }
 
 static bool get_selected(struct view *view, struct selected_row *selected)
@@ -153,14 +146,13 @@ static void describe(struct view *view, struct description *description)
 	sample_pane_describe(focused_pane(view), description);
 }
 
-static void destroy(struct view *view)
+static void deinit(struct view *view)
 {
 	struct callers *callers = callers_of(view);
 
 	for (enum call_side side = 0; side < SIDE_COUNT; side++)
 		sample_pane_deinit(&callers->panes[side]);
 	function_ref_deinit(&callers->subject);
-	free(callers);
 }
 
 static void walk(struct app *app, UNUSED int unused)
@@ -195,12 +187,11 @@ const struct view_type callers_type = {
 	.needs_stacks = true,
 	.update = update,
 	.draw = draw,
-	.grid = focused_grid,
 	.move = move,
 	.click = click,
 	.get_selected = get_selected,
 	.describe = describe,
-	.destroy = destroy,
+	.deinit = deinit,
 };
 
 void callers_open(struct app *app, const struct function *function)

@@ -1,7 +1,6 @@
 /* Chooses the events that are sampled, and the counters and metrics that are shown. */
 #include "core/base/text.h"
 #include "tui/screen/views/views.h"
-#include "tui/screen/widgets/title.h"
 
 enum chooser_column_type {
 	COLUMN_SAMPLED,
@@ -41,7 +40,7 @@ struct chooser {
 
 static struct chooser *chooser_of(struct view *view)
 {
-	return CONTAINER_OF(view, struct chooser, view);
+	return VIEW_AS(struct chooser, view);
 }
 
 static const struct chooser_entry *choice_at(const struct grid *grid, size_t row)
@@ -180,16 +179,11 @@ static void draw(struct view *view, UNUSED struct app *app, struct rect area)
 	grid_draw(grid, area, true);
 }
 
-static struct grid *list(struct view *view)
-{
-	return &chooser_of(view)->grid;
-}
-
 static const struct catalog_entry *selected(struct view *view)
 {
 	size_t row;
 
-	return grid_selected(list(view), &row) ? &choice_at(list(view), row)->entry : NULL;
+	return grid_selected(view->grid, &row) ? &choice_at(view->grid, row)->entry : NULL;
 }
 
 static void describe(struct view *view, struct description *description)
@@ -201,14 +195,13 @@ static void describe(struct view *view, struct description *description)
 						     .details = mem_strdup(entry->description) };
 }
 
-static void destroy(struct view *view)
+static void deinit(struct view *view)
 {
 	struct chooser *chooser = chooser_of(view);
 
 	grid_deinit(&chooser->grid);
 	array_free(&chooser->choices);
 	stringset_deinit(&chooser->names);
-	free(chooser);
 }
 
 static void toggle_sampled(struct app *app, const char *name)
@@ -272,9 +265,8 @@ const struct view_type chooser_type = {
 	.hints = "\n \033/+",
 	.update = update,
 	.draw = draw,
-	.grid = list,
 	.describe = describe,
-	.destroy = destroy,
+	.deinit = deinit,
 };
 
 void chooser_open(struct app *app, UNUSED int unused)
@@ -283,10 +275,9 @@ void chooser_open(struct app *app, UNUSED int unused)
 	static const struct grid_column columns[] = {
 		{ "sample", COLUMN_SAMPLED, .priority = 4 },
 		{ "count", COLUMN_COUNTED, .priority = 3 },
-		{ "name", COLUMN_NAME, .filterable = true, .min_width = 20, .max_width = 48,
-		  .growth = 1, .priority = 5 },
-		{ "kind", COLUMN_FAMILY, .filterable = true, .min_width = 10, .priority = 2 },
-		{ "description", COLUMN_DESCRIPTION, .min_width = 18, .growth = 2, .priority = 1 },
+		{ "name", COLUMN_NAME, .filterable = true, .widths = { 20, 48, 1 }, .priority = 5 },
+		{ "kind", COLUMN_FAMILY, .filterable = true, .widths.min = 10, .priority = 2 },
+		{ "description", COLUMN_DESCRIPTION, .widths = { 18, .growth = 2 }, .priority = 1 },
 	};
 
 	if (app_close(app, &chooser_type) || !app_require_live(app))
@@ -295,6 +286,7 @@ void chooser_open(struct app *app, UNUSED int unused)
 	struct chooser *chooser = NEW(struct chooser);
 
 	chooser->view.type = &chooser_type;
+	chooser->view.grid = &chooser->grid;
 	chooser->control = &app->control;
 	chooser->grid.rows = &rows;
 	memcpy(array_extend(&chooser->grid.columns, COUNT_OF(columns)), columns, sizeof(columns));

@@ -30,7 +30,7 @@ struct overview {
 
 static struct overview *overview_of(struct view *view)
 {
-	return CONTAINER_OF(view, struct overview, view);
+	return VIEW_AS(struct overview, view);
 }
 
 static struct overview *top_overview(const struct app *app)
@@ -75,6 +75,8 @@ static void update(struct view *view, struct app *app)
 	struct overview *overview = overview_of(view);
 
 	update_pane(overview, app, overview->focus);
+	view->grid = overview->focus == PANE_COUNTERS ? &overview->counters.grid
+						      : &overview->samples[overview->focus].grid;
 	view->moves_sideways = overview->focus == PANE_COUNTERS && overview->counters.as_map;
 }
 
@@ -134,17 +136,10 @@ static struct sample_pane *focused_samples(struct view *view)
 	return overview->focus == PANE_COUNTERS ? NULL : &overview->samples[overview->focus];
 }
 
-static struct grid *focused_grid(struct view *view)
-{
-	struct sample_pane *pane = focused_samples(view);
-
-	return pane ? &pane->grid : &overview_of(view)->counters.grid;
-}
-
 static void move(struct view *view, enum motion motion)
 {
 	if (focused_samples(view))
-		grid_move(focused_grid(view), motion);
+		grid_move(view->grid, motion);
 	else
 		counter_pane_move(&overview_of(view)->counters, motion);
 }
@@ -159,7 +154,7 @@ static bool click(struct view *view, struct app *app, int y, int x)
 		overview->focus = pane;
 		update(view, app);
 		return pane == PANE_COUNTERS ? counter_pane_click(&overview->counters, y, x)
-					     : grid_click(focused_grid(view), y, x);
+					     : grid_click(view->grid, y, x);
 	}
 	return false;
 }
@@ -182,14 +177,13 @@ static void describe(struct view *view, struct description *description)
 		counter_pane_describe(&overview_of(view)->counters, description);
 }
 
-static void destroy(struct view *view)
+static void deinit(struct view *view)
 {
 	struct overview *overview = overview_of(view);
 
 	counter_pane_deinit(&overview->counters);
 	for (enum overview_pane pane = 0; pane < PANE_COUNT; pane++)
 		sample_pane_deinit(&overview->samples[pane]);
-	free(overview);
 }
 
 /* A wait's own function is in the kernel and says little, so this shows its callers. */
@@ -280,12 +274,11 @@ const struct view_type overview_type = {
 	.hints = "\n\033\tms/cFof[bpweP",
 	.update = update,
 	.draw = draw,
-	.grid = focused_grid,
 	.move = move,
 	.click = click,
 	.get_selected = get_selected,
 	.describe = describe,
-	.destroy = destroy,
+	.deinit = deinit,
 };
 
 void overview_open(struct app *app, char *label, const struct scope *scope)

@@ -1,6 +1,5 @@
 /* A view of text that scrolls, and the page of notices. */
 #include "tui/screen/views/views.h"
-#include "tui/screen/widgets/title.h"
 
 struct pager {
 	struct view view;
@@ -10,7 +9,7 @@ struct pager {
 
 static struct pager *pager_of(struct view *view)
 {
-	return CONTAINER_OF(view, struct pager, view);
+	return VIEW_AS(struct pager, view);
 }
 
 static void scroll_to(struct pager *pager, int top)
@@ -41,17 +40,11 @@ static void move(struct view *view, enum motion motion)
 	scroll_to(pager, pager->top + (int)motion_distance(motion, 1, pager->height, pager->lines));
 }
 
-static void destroy(struct view *view)
-{
-	free(pager_of(view));
-}
-
 static const struct view_type pager_type = {
 	.hints = "\033",
 	.hides_notice = true,
 	.draw = draw,
 	.move = move,
-	.destroy = destroy,
 };
 
 void pager_open(struct app *app, const struct page *page)

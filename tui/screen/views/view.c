@@ -2,18 +2,6 @@
 
 #include "core/base/text.h"
 
-struct grid *view_grid(struct view *view)
-{
-	return view->type->grid ? view->type->grid(view) : NULL;
-}
-
-char *view_filter(struct view *view)
-{
-	if (view->type->filter)
-		return view->type->filter(view);
-	return view->type->grid ? view->type->grid(view)->filter : NULL;
-}
-
 void view_stack_push(struct view_stack *stack, struct view *view, char *label,
 		     const struct scope *scope)
 {
@@ -36,7 +24,9 @@ void view_stack_remove(struct view_stack *stack, size_t index)
 	free(view->label);
 	free(view->cgroup);
 	free(view->comm);
-	view->type->destroy(view);
+	if (view->type->deinit)
+		view->type->deinit(view);
+	free(view);
 }
 
 void view_stack_drop_reasons(struct view_stack *stack)

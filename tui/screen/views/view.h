@@ -20,11 +20,10 @@ struct action {
 	const char *hint; /* a word for the footer, or NULL */
 };
 
-/* Only hints, draw and destroy are always needed. */
+/* Only hints and draw are always needed. */
 struct view_type {
 	const char *title; /* over its keys on the help screen */
-	const char
-		*name; /* "the flame graph (F)", in the message for a key that works only there */
+	const char *name;  /* "the flame graph (F)", for messages */
 	const struct action *actions;
 	const char *hints; /* the keys that the footer names, as far as they fit */
 	bool needs_stacks;
@@ -32,26 +31,32 @@ struct view_type {
 	/* Queries again if the profile's generation has changed. Runs before each of the others. */
 	void (*update)(struct view *view, struct app *app);
 	void (*draw)(struct view *view, struct app *app, struct rect area);
-	/* The one in focus, which moves, sorts, filters and takes clicks. */
-	struct grid *(*grid)(struct view *view);
-	/* These three override the grid. A click returns whether it chose a row. */
+	/* These two override the grid. A click returns whether it chose a row. */
 	void (*move)(struct view *view, enum motion motion);
 	bool (*click)(struct view *view, struct app *app, int y, int x);
-	char *(*filter)(struct view *view);
 	bool (*get_selected)(struct view *view, struct selected_row *selected);
 	void (*describe)(struct view *view, struct description *description);
-	void (*destroy)(struct view *view);
+	void (*deinit)(struct view *view);
 };
 
 struct view {
 	const struct view_type *type;
-	char *label; /* its step of the breadcrumb */
+	char *label;	   /* its step of the breadcrumb */
+	struct grid *grid; /* the one in focus, which takes keys and clicks; or NULL */
+	char *search;	   /* what `/` edits where there is no grid, of FILTER_SIZE; or NULL */
 	bool moves_sideways;
 	bool label_is_reason; /* the label names a wait reason, which on-CPU time lacks */
 	struct scope scope;   /* points to the fields below */
 	struct cpuset cpus;
 	char *cgroup, *comm;
 };
+
+/* The struct that a view is the start of. The stack frees it through the view. */
+#define VIEW_AS(type, pointer)                                                                     \
+	({                                                                                         \
+		_Static_assert(offsetof(type, view) == 0, "view must come first");                 \
+		(type *)(pointer);                                                                 \
+	})
 
 /* The first is the overview of everything, which is never popped. The last is on the screen. */
 struct view_stack {
@@ -65,10 +70,10 @@ struct function_ref {
 	char *mangled, *text;
 };
 
-/* The one in focus, or NULL. */
-struct grid *view_grid(struct view *view);
-/* The text that `/` edits, of FILTER_SIZE; or NULL. */
-char *view_filter(struct view *view);
+static inline char *view_filter(const struct view *view)
+{
+	return view->grid ? view->grid->filter : view->search;
+}
 
 /* Takes the view and the label, and copies the scope. */
 void view_stack_push(struct view_stack *stack, struct view *view, char *label,

@@ -13,7 +13,7 @@ const char *overview_fill_report(const struct app *app, struct report *report);
 
 void callers_open(struct app *app, const struct function *function);
 void annotation_open(struct app *app, const struct function *function);
-/* For an event that always has stacks. Takes the label. */
+/* Unlike flame_open, it does not turn stacks on. Takes the label. */
 void flame_open_within(struct app *app, char *label, const struct scope *scope);
 
 /* Text that scrolls. */

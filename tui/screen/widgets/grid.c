@@ -257,7 +257,7 @@ enum {
 
 static int needed_width(const struct grid_column *column)
 {
-	return MAX(column->min_width, text_columns(column->title));
+	return MAX(column->widths.min, text_columns(column->title));
 }
 
 /* The most important column that has not been tried. The one that sorts is never dropped. */
@@ -282,8 +282,8 @@ static void distribute_width(struct grid *grid, int spare)
 				continue;
 
 			const int wanted =
-				column->max_width ? column->max_width - column->width : INT_MAX;
-			const int given = CLAMP(MIN(column->growth, wanted), 0, spare);
+				column->widths.max ? column->widths.max - column->width : INT_MAX;
+			const int given = CLAMP(MIN(column->widths.growth, wanted), 0, spare);
 
 			column->width += given;
 			spare -= given;

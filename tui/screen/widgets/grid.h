@@ -30,6 +30,11 @@ enum grid_sort {
 	SORT_RISING, /* by figure, ascending */
 };
 
+struct grid_widths {
+	int min, max; /* a max of 0 is no limit */
+	int growth;   /* its part of the spare width */
+};
+
 struct grid_column {
 	const char *title; /* also identifies it */
 	int type;	   /* these two are the owner's */
@@ -39,10 +44,9 @@ struct grid_column {
 	bool preferred;	 /* sorts until the user chooses, ahead of a presorted one */
 	bool filterable; /* the filter looks at its text */
 	bool right;
-	int min_width, max_width; /* a max_width of 0 is no limit */
-	int growth;		  /* its part of the spare width */
-	int priority;		  /* the lowest is dropped first */
-	int x, width;		  /* as last drawn; 0 wide if it was dropped */
+	struct grid_widths widths;
+	int priority; /* the lowest is dropped first */
+	int x, width; /* as last drawn; 0 wide if it was dropped */
 };
 
 struct grid;
