@@ -124,7 +124,8 @@ int program_iterate(const struct bpf_program *program, int tid)
 	return link < 0 ? -1 : MAX(bpf_iter_create(link), -1);
 }
 
-void map_drain(const struct bpf_map *map, struct map_visitor *visitor)
+void map_drain(const struct bpf_map *map,
+	       void (*visit)(void *context, const void *key, const void *value), void *context)
 {
 	const size_t key_size = bpf_map__key_size(map), value_size = bpf_map__value_size(map);
 	autofree char *keys = mem_alloc(DRAIN_BATCH, key_size);
@@ -142,14 +143,15 @@ void map_drain(const struct bpf_map *map, struct map_visitor *visitor)
 		 */
 		if (result == -EFAULT || (result && result != -ENOENT && count == DRAIN_BATCH))
 			return;
-		for (size_t i = 0; visitor && i < count; i++)
-			visitor->visit(visitor, keys + i * key_size, values + i * value_size);
+		for (size_t i = 0; visit && i < count; i++)
+			visit(context, keys + i * key_size, values + i * value_size);
 		if (result)
 			return;
 	}
 }
 
-_Static_assert(sizeof(((struct scope_rules *)0)->cpus) == sizeof(struct cpuset), "one layout");
+_Static_assert(sizeof(((struct scope_rules *)0)->cpus) == sizeof(struct cpuset),
+	       "set_rules copies one into the other");
 
 static bool set_rules(struct scope_rules *rules, const struct target *target)
 {
@@ -205,8 +207,8 @@ bool scope_start(struct bpf_object_skeleton *skeleton, struct scope_rules *rules
 			return false;
 	if (!register_task(object, 0))
 		return false;
-	/* Tids are reused. */
-	map_drain(pending_tasks_of(object), NULL);
+	/* Entries left behind could match a reused tid. */
+	map_drain(pending_tasks_of(object), NULL, NULL);
 	return true;
 }
 

@@ -28,9 +28,6 @@ bool program_run(const struct bpf_program *program, int cpu, uint64_t argument);
  */
 int program_iterate(const struct bpf_program *program, int tid);
 
-struct map_visitor {
-	void (*visit)(struct map_visitor *visitor, const void *key, const void *value);
-};
-
-/* Deletes each entry of a hash map, and shows it to the visitor if there is one. */
-void map_drain(const struct bpf_map *map, struct map_visitor *visitor);
+/* Deletes each entry of a hash map, and passes it to visit unless that is NULL. */
+void map_drain(const struct bpf_map *map,
+	       void (*visit)(void *context, const void *key, const void *value), void *context);

@@ -129,9 +129,7 @@ void target_threads_note(struct target_threads *threads, const struct record *re
 		array_push(&threads->sideband, *record);
 	if (record->kind == RECORD_LOST_SIDEBAND) {
 		threads->lost_sideband = true;
-		/*
-		 * A thread that did inherit would now pass for a missed fork, and be sampled twice.
-		 */
+		/* A thread that inherited would look like a missed fork, and be sampled twice. */
 		target_threads_seek_missed_forks(threads, false);
 	}
 }
@@ -246,16 +244,6 @@ static bool started_since(int pid, uint64_t since)
 	return process_read_stat(pid, pid, &stat) && stat.start_ticks >= since / TICK;
 }
 
-static void read_children(struct id_list *children, int pid, int tid)
-{
-	autofree char *text = file_read("/proc/%d/task/%d/children", pid, tid);
-	uint64_t child;
-
-	for (char *rest = text, *word; (word = strsep(&rest, " "));)
-		if (text_to_u64(word, 10, &child))
-			array_push(&children->all, (int)child);
-}
-
 /* If -t names only part of a process, /proc cannot say whether a new thread is the target's. */
 static bool takes_new_threads(const struct target_threads *threads, int pid)
 {
@@ -271,16 +259,19 @@ static void find_missed_forks(struct target_threads *threads)
 
 	array_each(entry, &threads->pids_by_tid.entries) {
 		const int pid = (int)entry->number;
-		struct id_list children = {};
+		uint64_t child;
 
 		if (!idmap_put(&scanned, pid)->number++ && takes_new_threads(threads, pid))
 			find_threads(threads, pid, &threads->missed_forks);
-		read_children(&children, pid, (int)entry->key);
-		array_each(child, &children.all)
-			if (!target_threads_has(threads, *child) &&
-			    started_since(*child, threads->since))
-				find_threads(threads, *child, &threads->missed_forks);
-		array_free(&children.all);
+
+		autofree char *children =
+			file_read("/proc/%d/task/%d/children", pid, (int)entry->key);
+
+		for (char *rest = children, *word; (word = strsep(&rest, " "));)
+			if (text_to_u64(word, 10, &child) &&
+			    !target_threads_has(threads, (int)child) &&
+			    started_since((int)child, threads->since))
+				find_threads(threads, (int)child, &threads->missed_forks);
 	}
 	idmap_deinit(&scanned);
 }

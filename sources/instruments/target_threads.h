@@ -1,5 +1,4 @@
-/* The threads of a target that is by task: those named, their descendants, and a user's new ones.
- */
+/* The threads of a target by task: those named, their descendants, and a user's new ones. */
 #pragma once
 
 #include "core/base/idmap.h"

@@ -22,7 +22,7 @@ struct command {
 	const char *name;
 	int pid;
 	int link; /* a byte sent on it releases the child; errno comes back if the exec fails */
-	bool own_session, released;
+	bool released;
 	int output; /* read by the thread, or -1 */
 	pthread_t reader;
 	ARRAY(char) buffered;
@@ -64,7 +64,7 @@ struct command *command_prepare(char *const *argv, enum command_output output, s
 {
 	int link[2], pipe[2] = { -1, -1 }, pid;
 
-	/* If our parent ignored it, no exit status would be kept for us. */
+	/* If SIGCHLD stayed ignored, as a parent can leave it, the exit status would be lost. */
 	signal(SIGCHLD, SIG_DFL);
 	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, link) < 0 ||
 	    (output == COMMAND_OUTPUT_HELD && pipe2(pipe, O_CLOEXEC) < 0) || (pid = fork()) < 0) {
@@ -77,13 +77,11 @@ struct command *command_prepare(char *const *argv, enum command_output output, s
 		exec_when_released(argv, link[1]);
 	}
 	close(link[1]);
-	if (pipe[1] >= 0)
-		close(pipe[1]);
+	close_on_exit(&pipe[1]);
 
 	struct command *command = NEW(struct command);
 
-	*command = (struct command){ argv[0], pid, link[0], output == COMMAND_OUTPUT_HELD,
-				     .output = pipe[0] };
+	*command = (struct command){ argv[0], pid, link[0], .output = pipe[0] };
 	return command;
 }
 
@@ -174,8 +172,9 @@ static void show_output(struct command *command)
 
 int command_finish(struct command *command)
 {
+	/* A command whose output is held leads a session of its own. */
 	const int kill_target =
-		command->own_session && command->released ? -command->pid : command->pid;
+		command->output >= 0 && command->released ? -command->pid : command->pid;
 	int status = 0;
 
 	close(command->link);

@@ -35,8 +35,7 @@ struct live {
 	struct instrument_report report;
 	struct utsname system;
 	int command_fd;
-	uint64_t last_drain;
-	bool kernel_mapped;
+	uint64_t last_drain; /* 0 before the first */
 
 	const struct topology *topology;
 	ARRAY(struct topology *) later_topologies; /* intervals point to them, so all are kept */
@@ -172,7 +171,7 @@ static void follow_sideband(struct live *live, uint64_t now, struct record_sink 
 		target_threads_update(&context->threads, now, &relay.listener);
 }
 
-/* It counts all uevents, so it moves even if a CPU has gone and come back meanwhile. */
+/* It counts all uevents, so it changes even if a CPU has gone and come back meanwhile. */
 static long read_uevent_seqnum(long otherwise)
 {
 	file_read_number(&otherwise, "/sys/kernel/uevent_seqnum");
@@ -226,12 +225,11 @@ static enum source_state drain(struct source *source, bool closing, struct recor
 {
 	struct live *live = live_of(source);
 	bool ended = live->options.command_pid && command_has_exited(live);
-	/* Whatever a record depends on was written before it was timed, so this needs no margin. */
+	/* A sample's sideband is written before the sample is timed, so the horizon is now. */
 	const uint64_t now = *horizon = clock_now();
 
-	if (!live->kernel_mapped)
+	if (!live->last_drain)
 		map_kernel(sink);
-	live->kernel_mapped = true;
 	if (has_sideband(live))
 		follow_sideband(live, now, sink);
 	ended |= !live->options.command_pid && target_threads_are_gone(&live->context.threads);

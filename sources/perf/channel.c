@@ -32,12 +32,6 @@ static bool ring_map(struct ring *ring, int fd, size_t size)
 	return true;
 }
 
-static void ring_unmap(struct ring *ring)
-{
-	if (ring->control)
-		munmap(TAKE(ring->control), getpagesize() + ring->size);
-}
-
 size_t ring_mark(struct ring *ring)
 {
 	ring->head = __atomic_load_n(&ring->control->data_head, __ATOMIC_ACQUIRE);
@@ -88,7 +82,8 @@ static size_t largest_record(const struct channel *channel)
 static void close_rings(struct channel *channel)
 {
 	array_each(ring, &channel->rings) {
-		ring_unmap(&ring->ring);
+		if (ring->ring.control)
+			munmap(ring->ring.control, getpagesize() + ring->ring.size);
 		close(ring->ring_fd);
 	}
 	array_free(&channel->rings);
@@ -221,7 +216,7 @@ static void take(const void *bytes, size_t size, void *context)
 	struct perf_event_header header;
 
 	memcpy(&header, bytes, sizeof(header));
-	/* What the hardware drops, in PERF_RECORD_LOST_SAMPLES, is no part of an event's count. */
+	/* count_losses covers PERF_RECORD_LOST, but not the hardware's LOST_SAMPLES. */
 	if (header.type == PERF_RECORD_LOST &&
 	    (channel->layout.attr.read_format & READ_FORMAT_LOST)) {
 		channel->has_lost = true;

@@ -8,7 +8,7 @@
 #include <mntent.h>
 #include <sys/stat.h>
 
-/* The first-version hierarchy that has the perf_event controller, or else the unified one. */
+/* The cgroup v1 hierarchy that has the perf_event controller, or else the unified one. */
 static char *find_mount_point(void)
 {
 	FILE *mounts = setmntent("/proc/self/mounts", "re");
@@ -85,10 +85,10 @@ static bool find_microseconds(const char *text, const char *key, uint64_t *time)
 	return line;
 }
 
-bool cgroup_read_times(int fd, uint64_t *user, uint64_t *system)
+bool cgroup_read_times(int fd, struct mode_times *times)
 {
 	autofree char *text = file_read("/proc/self/fd/%d/cpu.stat", fd);
 
-	return find_microseconds(text, "\nuser_usec ", user) &&
-	       find_microseconds(text, "\nsystem_usec ", system);
+	return find_microseconds(text, "\nuser_usec ", &times->user) &&
+	       find_microseconds(text, "\nsystem_usec ", &times->system);
 }

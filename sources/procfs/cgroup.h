@@ -2,6 +2,7 @@
 #pragma once
 
 #include "core/base/error.h"
+#include "core/pmu/counts/times.h"
 
 /*
  * Opens the directory of a cgroup given as for -G: from the hierarchy's root, or by its full path.
@@ -12,5 +13,5 @@ int cgroup_open(const char *name, char **path, struct error *error);
 bool cgroup_contains(const char *ancestor, const char *path);
 /* Whether it is the machine's own root, which holds the idle tasks too. A container's is not. */
 bool cgroup_is_root(int fd);
-/* The nanoseconds that it has spent in each mode. Only the unified hierarchy says. */
-bool cgroup_read_times(int fd, uint64_t *user, uint64_t *system);
+/* Its user and system time so far. Only the unified hierarchy has them. */
+bool cgroup_read_times(int fd, struct mode_times *times);

@@ -37,7 +37,7 @@ static void open_group(struct by_descriptor *self, struct thread_counters *threa
 {
 	const struct counter_target target = { COUNT_ON_THREAD, thread->tid, cpu,
 					       .from_exec = from_exec };
-	struct counter_group *group = counter_group_open_within(self->plan, &target, &self->spare);
+	struct counter_group *group = counter_group_open(self->plan, &target, &self->spare);
 
 	if (group)
 		array_push(&thread->groups, group);

@@ -47,7 +47,7 @@ struct by_switch {
 	ARRAY(const struct counter_spec *) counters; /* by the program's numbers */
 	unsigned active_map;			     /* the map that is being filled */
 	uint64_t overflow_time;
-	struct idmap thread_list; /* by tid: a named target's threads keep a row while they rest */
+	struct idmap thread_list; /* by tid: a named target's threads keep a row while idle */
 	/*
 	 * Some builds of Linux 6.12 let BPF read a counter's value but not its times. Then they are
 	 * read here, and each thread gets the counter's share of running time over all CPUs.
@@ -57,7 +57,6 @@ struct by_switch {
 };
 
 struct charge_reader {
-	struct map_visitor visitor;
 	struct by_switch *self;
 	struct counts *counts;
 	double running_shares[CHARGE_COUNTER_LIMIT];
@@ -168,7 +167,7 @@ static void charge_current(const struct by_switch *self, int cpu)
 	program_run(self->bpf->progs.charge_current, cpu, self->active_map);
 }
 
-/* The kernel holds the event until it is replaced. False and errno on failure. */
+/* The map keeps the event open until it is replaced. False and errno on failure. */
 static bool set_event(struct by_switch *self, size_t counter, int cpu, int fd)
 {
 	const int events = bpf_map__fd(self->bpf->maps.events);
@@ -247,9 +246,9 @@ static const char *cgroup_path(const struct by_switch *self, uint64_t id,
 }
 
 /* What one thread did in one cgroup. Tid 0 is the sum of all tasks outside our pid namespace. */
-static void add_charge(struct map_visitor *visitor, const void *key_bytes, const void *value)
+static void add_charge(void *context, const void *key_bytes, const void *value)
 {
-	const struct charge_reader *reader = CONTAINER_OF(visitor, struct charge_reader, visitor);
+	const struct charge_reader *reader = context;
 	struct by_switch *self = reader->self;
 	const struct charge_key *key = key_bytes;
 	const struct charge *charge = value;
@@ -293,7 +292,7 @@ static void add_charge(struct map_visitor *visitor, const void *key_bytes, const
  */
 static uint64_t drain_charges(struct by_switch *self, struct counts *counts)
 {
-	struct charge_reader reader = { { add_charge }, self, .counts = counts };
+	struct charge_reader reader = { self, .counts = counts };
 	const uint64_t reported = self->overflow_time;
 
 	self->active_map = !self->active_map;
@@ -301,7 +300,7 @@ static uint64_t drain_charges(struct by_switch *self, struct counts *counts)
 		charge_current(self, cpu);
 	for (size_t i = 0; i < self->counters.count; i++)
 		reader.running_shares[i] = read_running_share(self, i);
-	map_drain(charges_of(self, !self->active_map), counts ? &reader.visitor : NULL);
+	map_drain(charges_of(self, !self->active_map), counts ? add_charge : NULL, &reader);
 	self->overflow_time = __atomic_load_n(&self->bpf->bss->overflow_time, __ATOMIC_RELAXED);
 	return self->overflow_time - reported;
 }
@@ -375,8 +374,7 @@ static bool find_cpus(struct by_switch *self, struct error *error)
 		return error_set(error, "cannot read " POSSIBLE_CPUS ": %m");
 	if (!cpuset_parse(&self->cpus, possible, error))
 		return false;
-	cpuset_each(cpu, &self->cpus)
-		self->cpu_count = cpu + 1;
+	self->cpu_count = cpuset_last(&self->cpus) + 1;
 	self->cpus = target_cpus_among(&self->base.context->target, &self->cpus);
 	return true;
 }

@@ -45,7 +45,7 @@ static void open_groups(struct counters *counters, const struct task_list *tasks
 	struct plan *plan = &counters->plan;
 
 	if (target->by_task) {
-		task_groups_init(&counters->tasks, plan, target, cpus);
+		counters->tasks = (struct task_groups){ plan, target->all_cpus, .cpus = *cpus };
 		task_groups_attach(&counters->tasks, tasks);
 		task_cputime_add_existing(&counters->cputime, tasks);
 		counters->last_ticks = counters->cputime.prior;
@@ -54,8 +54,7 @@ static void open_groups(struct counters *counters, const struct task_list *tasks
 				&(struct counter_target){ .kind = COUNT_ON_CGROUP,
 							  .id = target->cgroup_fd },
 				cpus);
-		cgroup_read_times(target->cgroup_fd, &counters->cgroup_times.user,
-				  &counters->cgroup_times.system);
+		cgroup_read_times(target->cgroup_fd, &counters->cgroup_times);
 		counters->last_ticks = counters->cgroup_times;
 	} else {
 		cpu_groups_init(&counters->cpus, plan,
@@ -180,8 +179,7 @@ static bool read_ticks(struct counters *counters, struct mode_times *ticks)
 		*ticks = task_cputime_read(&counters->cputime);
 		return true;
 	}
-	if (!cgroup_read_times(counters->target->cgroup_fd, &counters->cgroup_times.user,
-			       &counters->cgroup_times.system))
+	if (!cgroup_read_times(counters->target->cgroup_fd, &counters->cgroup_times))
 		return false;
 	*ticks = mode_times_since(&before, &counters->cgroup_times);
 	return true;

@@ -177,7 +177,8 @@ static bool break_up_weak_groups(struct plan *plan, const struct counter_group *
 	return broken;
 }
 
-struct counter_group *counter_group_open(struct plan *plan, const struct counter_target *target)
+struct counter_group *counter_group_open(struct plan *plan, const struct counter_target *target,
+					 size_t *spare)
 {
 	struct counter_group *group = open_counters(plan, target);
 
@@ -190,15 +191,8 @@ struct counter_group *counter_group_open(struct plan *plan, const struct counter
 	for (size_t i = 0; group && !target->from_exec && i < group->count; i++)
 		if (group->counters[i].group_size)
 			ioctl(group->counters[i].fd, PERF_EVENT_IOC_ENABLE, 0);
-	return group;
-}
-
-struct counter_group *counter_group_open_within(struct plan *plan,
-						const struct counter_target *target, size_t *spare)
-{
-	struct counter_group *group = counter_group_open(plan, target);
-
-	*spare -= group ? MIN(group->count, *spare) : 0;
+	if (group && spare)
+		*spare -= MIN(group->count, *spare);
 	return group;
 }
 
@@ -283,18 +277,6 @@ static struct count count_of(const struct counter_group *group, struct counter *
 	return count_scaled(value, wanted, counter->delta.running);
 }
 
-static void add_counts(struct counter_group *group, struct count *row)
-{
-	for (size_t i = 0; i < group->count; i++) {
-		struct counter *counter = &group->counters[i];
-		const struct count count = count_of(group, counter);
-
-		/* An event that opened nowhere has no count at all, not even a missed one. */
-		if (counter->spec->opened && (counter->fd >= 0 || count.missed > 0))
-			count_add(&row[counter->spec->column], &count);
-	}
-}
-
 static enum group_state update(struct counter_group *group)
 {
 	const struct counter *first = &group->counters[0];
@@ -317,8 +299,16 @@ enum group_state counter_group_read(struct counter_group *group, struct count *r
 {
 	const enum group_state state = update(group);
 
-	if (row && state != GROUP_DEAD)
-		add_counts(group, row);
+	if (!row || state == GROUP_DEAD)
+		return state;
+	for (size_t i = 0; i < group->count; i++) {
+		struct counter *counter = &group->counters[i];
+		const struct count count = count_of(group, counter);
+
+		/* An event that opened nowhere has no count at all, not even a missed one. */
+		if (counter->spec->opened && (counter->fd >= 0 || count.missed > 0))
+			count_add(&row[counter->spec->column], &count);
+	}
 	return state;
 }
 
@@ -358,19 +348,17 @@ void cpu_groups_deinit(struct cpu_groups *groups)
 	array_each(group, &groups->open)
 		counter_group_close(*group);
 	array_free(&groups->open);
-	groups->plan = NULL;
 }
 
 void cpu_groups_reopen(struct cpu_groups *groups, int cpu)
 {
-
 	if (!groups->plan)
 		return;
 	while (groups->open.count <= (size_t)cpu)
 		array_push(&groups->open, NULL);
 	counter_group_close(groups->open.items[cpu]);
 	groups->target.cpu = cpu;
-	groups->open.items[cpu] = counter_group_open(groups->plan, &groups->target);
+	groups->open.items[cpu] = counter_group_open(groups->plan, &groups->target, NULL);
 }
 
 struct counter_group *cpu_groups_find(const struct cpu_groups *groups, int cpu)

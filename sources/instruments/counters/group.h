@@ -61,11 +61,12 @@ size_t descriptors_needed(const struct counter_target *target, const struct plan
 size_t descriptors_needed_on(struct counter_target target, const struct plan *plan,
 			     const struct cpuset *cpus);
 
-/* Notes successes and failures in the plan. NULL if nothing opened. */
-struct counter_group *counter_group_open(struct plan *plan, const struct counter_target *target);
-/* The same, and takes its descriptors off a budget. */
-struct counter_group *counter_group_open_within(struct plan *plan,
-						const struct counter_target *target, size_t *spare);
+/*
+ * Notes successes and failures in the plan, and takes its descriptors off *spare, if that is given.
+ * NULL if nothing opened.
+ */
+struct counter_group *counter_group_open(struct plan *plan, const struct counter_target *target,
+					 size_t *spare);
 void counter_group_close(struct counter_group *group);
 /* -1 if it does not count that column. */
 int counter_group_fd(const struct counter_group *group, size_t column);

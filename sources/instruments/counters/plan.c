@@ -83,8 +83,7 @@ static int compare_specs(const void *left, const void *right)
 {
 	const struct counter_spec *a = left, *b = right;
 
-	return a->kernel_group != b->kernel_group ? COMPARE(a->kernel_group, b->kernel_group)
-						  : COMPARE(a->column, b->column);
+	return COMPARE(a->kernel_group, b->kernel_group) ?: COMPARE(a->column, b->column);
 }
 
 void plan_init(struct plan *plan, const struct event_list *events, const struct target *target,
@@ -174,7 +173,8 @@ static bool covers_any_cpu(const struct event *event, const struct cpuset *cpus)
 	return false;
 }
 
-/* An event that a machine lacks is only not counted, so that one command suits a mixed fleet. */
+/* An event that the machine lacks gets a notice, not an error, so that one command suits a mixed
+ * fleet. */
 static bool is_unsupported(const struct counter_spec *spec)
 {
 	return spec->failure == ENOENT || spec->failure == EOPNOTSUPP;
@@ -190,7 +190,7 @@ bool plan_check(const struct plan *plan, const struct target *target, const stru
 		const char *name = spec->event->name;
 		const bool opened = opened_anywhere(plan, spec->column);
 
-		if (spec_is_uncore(spec) && !target_fills_cpus(target))
+		if (spec->part->uncore && !target_fills_cpus(target))
 			return error_usage(
 				error,
 				"cannot count '%s' for a process or a cgroup, as it counts for a whole socket; watch the whole system",

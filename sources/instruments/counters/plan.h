@@ -46,8 +46,3 @@ bool plan_check(const struct plan *plan, const struct target *target, const stru
 		struct error *error);
 /* Says which event got no time on the PMU in these counts. */
 void plan_report_starved(const struct plan *plan, const struct counts *counts);
-
-static inline bool spec_is_uncore(const struct counter_spec *spec)
-{
-	return spec->part && spec->part->uncore;
-}

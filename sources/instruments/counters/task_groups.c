@@ -9,12 +9,6 @@ enum {
 	FEWEST_WORTH_SWEEPING = 64,
 };
 
-void task_groups_init(struct task_groups *groups, struct plan *plan, const struct target *target,
-		      const struct cpuset *cpus)
-{
-	*groups = (struct task_groups){ .plan = plan, .all_cpus = target->all_cpus, .cpus = *cpus };
-}
-
 static void close_trees(struct task_groups *groups)
 {
 	array_each(tree, &groups->trees) {
@@ -81,16 +75,15 @@ static void open_tree(struct task_groups *groups, const struct target_task *root
 	struct counter_group *group;
 
 	if (groups->detail == TASKS_IN_TOTAL &&
-	    (group = counter_group_open_within(groups->plan, &target, &groups->spare)))
+	    (group = counter_group_open(groups->plan, &target, &groups->spare)))
 		array_push(&tree.groups, group);
 	if (groups->detail == TASKS_BY_CPU) {
 		target.column_limit = TIME_COLUMN_COUNT;
-		tree.clock = counter_group_open_within(groups->plan, &target, &groups->spare);
+		tree.clock = counter_group_open(groups->plan, &target, &groups->spare);
 		target.column_limit = 0;
 		cpuset_each(cpu, &groups->cpus) {
 			target.cpu = cpu;
-			if ((group = counter_group_open_within(groups->plan, &target,
-							       &groups->spare)))
+			if ((group = counter_group_open(groups->plan, &target, &groups->spare)))
 				array_push(&tree.groups, group);
 		}
 	}

@@ -19,6 +19,7 @@ struct task_tree {
 	ARRAY(struct counter_group *) groups;
 };
 
+/* Set the first three fields and zero the rest. */
 struct task_groups {
 	struct plan *plan;
 	bool all_cpus;
@@ -31,8 +32,6 @@ struct task_groups {
 	bool needs_reopening; /* at the next reading */
 };
 
-void task_groups_init(struct task_groups *groups, struct plan *plan, const struct target *target,
-		      const struct cpuset *cpus);
 void task_groups_deinit(struct task_groups *groups);
 void task_groups_attach(struct task_groups *groups, const struct task_list *tasks);
 void task_groups_note_fork(struct task_groups *groups, int pid, int tid);

@@ -60,7 +60,6 @@ struct offcpu {
 
 /* The state of one drain. */
 struct drain_pass {
-	struct map_visitor sums;
 	struct offcpu *offcpu;
 	struct record_sink *sink;
 	uint64_t now, lost;
@@ -96,19 +95,6 @@ static void decode_registers(struct user_state *user, const struct snapshot *sna
 	user->ip = snapshot->registers[WORD_IP];
 }
 
-static struct wait_stack *stack_create(const struct snapshot *snapshot)
-{
-	struct wait_stack *stack = mem_alloc(1, sizeof(*stack) + snapshot->stack_size);
-
-	stack->pid = snapshot->pid;
-	stack->tid = snapshot->tid;
-	if (snapshot->has_registers)
-		decode_registers(&stack->user, snapshot);
-	stack->user.stack_size = snapshot->stack_size;
-	stack->user.stack = memcpy(stack->copy, snapshot + 1, snapshot->stack_size);
-	return stack;
-}
-
 static void stack_destroy(struct wait_stacks *stacks, struct wait_stack *stack)
 {
 	if (stack)
@@ -120,10 +106,16 @@ static void stack_destroy(struct wait_stacks *stacks, struct wait_stack *stack)
 static void wait_stacks_add(struct wait_stacks *stacks, const struct snapshot *snapshot)
 {
 	struct idmap_entry *entry = idmap_put(&stacks->by_id, snapshot->id);
-	struct wait_stack *stack = stack_create(snapshot);
+	struct wait_stack *stack = mem_alloc(1, sizeof(*stack) + snapshot->stack_size);
 
 	stack_destroy(stacks, entry->pointer);
 	entry->pointer = stack;
+	stack->pid = snapshot->pid;
+	stack->tid = snapshot->tid;
+	if (snapshot->has_registers)
+		decode_registers(&stack->user, snapshot);
+	stack->user.stack_size = snapshot->stack_size;
+	stack->user.stack = memcpy(stack->copy, snapshot + 1, snapshot->stack_size);
 	stack->kept_until = stacks->generation + SNAPSHOT_GENERATIONS;
 	stacks->bytes += sizeof(*stack) + stack->user.stack_size;
 }
@@ -153,13 +145,6 @@ static void wait_stacks_age(struct wait_stacks *stacks)
 	stacks->generation++;
 }
 
-static void wait_stacks_deinit(struct wait_stacks *stacks)
-{
-	array_each(entry, &stacks->by_id.entries)
-		free(entry->pointer);
-	idmap_deinit(&stacks->by_id);
-}
-
 static uint64_t load(const __u64 *shared)
 {
 	return __atomic_load_n(shared, __ATOMIC_RELAXED);
@@ -178,9 +163,11 @@ static void set_stack(struct record_sample *sample, const struct wait_stack *sta
 	sample->ip = depth ? --addresses[0] : stack->user.ip;
 }
 
-static void put_wait(struct drain_pass *pass, const struct wait_key *key,
-		     const struct wait_sum *sum)
+static void put_wait(void *context, const void *key_bytes, const void *sum_bytes)
 {
+	struct drain_pass *pass = context;
+	const struct wait_key *key = key_bytes;
+	const struct wait_sum *sum = sum_bytes;
 	struct offcpu *offcpu = pass->offcpu;
 	const struct wait_stack *stack = wait_stacks_use(&offcpu->stacks, key->snapshot);
 	struct kernel_callchain callchain = { 0 };
@@ -216,11 +203,6 @@ static void put_wait(struct drain_pass *pass, const struct wait_key *key,
 
 	set_stack(&record.sample, stack, addresses + skipped, callchain.depth - skipped);
 	pass->sink->put(pass->sink, &record);
-}
-
-static void put_sum(struct map_visitor *sums, const void *key, const void *sum)
-{
-	put_wait(CONTAINER_OF(sums, struct drain_pass, sums), key, sum);
 }
 
 /* Returns how many of the bytes were whole entries. */
@@ -281,7 +263,7 @@ static void drain_sums(struct drain_pass *pass)
 	pass->lost += waits_lost - offcpu->waits_lost;
 	offcpu->waits_lost = waits_lost;
 	ring_buffer__consume(offcpu->snapshots);
-	map_drain(full_map ? offcpu->bpf->maps.sums_1 : offcpu->bpf->maps.sums_0, &pass->sums);
+	map_drain(full_map ? offcpu->bpf->maps.sums_1 : offcpu->bpf->maps.sums_0, put_wait, pass);
 }
 
 static bool sums_are_due(const struct offcpu *offcpu)
@@ -319,7 +301,7 @@ static void drain(struct instrument *instrument, uint64_t now, bool closing,
 		  struct record_sink *sink)
 {
 	struct offcpu *offcpu = offcpu_of(instrument);
-	struct drain_pass pass = { { put_sum }, offcpu, sink, now, 0 };
+	struct drain_pass pass = { offcpu, sink, now, 0 };
 
 	ring_buffer__consume(offcpu->snapshots);
 	if (closing || offcpu->received_bytes > RECEIVED_BYTES_LIMIT ||
@@ -410,7 +392,9 @@ static void stop(struct instrument *instrument)
 	notices_withdraw(instrument->context->notices, TOPIC " causes");
 	ring_buffer__free(offcpu->snapshots);
 	offcpu_bpf__destroy(offcpu->bpf);
-	wait_stacks_deinit(&offcpu->stacks);
+	array_each(entry, &offcpu->stacks.by_id.entries)
+		free(entry->pointer);
+	idmap_deinit(&offcpu->stacks.by_id);
 	wait_causes_deinit(&offcpu->causes);
 	instrument->active = false;
 	*offcpu = (struct offcpu){ .base = *instrument };

@@ -69,14 +69,14 @@ enum {
 /*
  * Recognises a user stack that was seen before, without unwinding it.
  *
- * * The instruction and stack pointers are not enough: two callers at equal depth share them. A
+ * The instruction and stack pointers are not enough: two callers at equal depth share them. A
  * hash of the stack's bytes is too much: it changes with every local variable. But unwinding
  * depends only on return addresses, and those point into executable memory. So a stack's pattern
  * lists the slots that held such a pointer, and a stack that still has the same values in all of
  * them has the same callers. Function pointers and stale return addresses get in too: they can make
  * one stack look like two, which costs a copy, but never two like one.
  *
- * * The stacks that share a frame hash (thread, instruction and stack pointer) form a decision
+ * The stacks that share a frame hash (thread, instruction and stack pointer) form a decision
  * tree: the first slot where a pattern fails, and what is there, lead to the next to try.
  */
 struct pattern {
@@ -245,7 +245,7 @@ struct stack_ref {
 	__u64 id;      /* 0 if it could not be sent */
 	__u64 pattern; /* its key, if it has one */
 	bool whole;    /* else it lacks the copy of the user stack */
-	bool in_user;  /* it was preempted there, and has no kernel callchain to speak of */
+	bool in_user;  /* it was preempted there, so its kernel callchain is not read */
 };
 
 struct {
@@ -299,7 +299,7 @@ static __always_inline __u64 thread_hash(const struct task_struct *task)
 	return mix(mix(mix(seed, task->pid), task->start_time), task->self_exec_id);
 }
 
-/* A hash of all that tells stacks apart, except their contents. */
+/* Hashes the thread and its instruction pointer, stack pointer and link register. */
 static __always_inline __u64 hash_frame(const struct snapshot *snapshot,
 					const struct task_struct *task)
 {
@@ -341,8 +341,8 @@ static __always_inline struct stack_ref identify_exactly(struct workspace *work,
 }
 
 /*
- * Where running code gets preempted is chance, and hardly ever the same twice. So these stacks are
- * sampled, as CPU time is: between samples, a thread's last one stands.
+ * Running code is preempted at random places, so its stacks hardly ever repeat. They are sampled,
+ * as CPU time is: until the next sample, a thread's waits get the stack of its last one.
  */
 static __always_inline struct stack_ref identify_by_sampling(struct workspace *work,
 							     struct task_struct *task,

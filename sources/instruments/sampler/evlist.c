@@ -40,7 +40,7 @@ static void set_rate(struct perf_event_attr *attr, struct rate rate)
 	attr->sample_type |= attr->freq ? PERF_SAMPLE_PERIOD : 0;
 }
 
-/* A callchain of this length was cut. With 0 the kernel chooses, and does not say what. */
+/* Set explicitly, so that a callchain of this length is known to be cut. 0 if unknown. */
 static uint16_t max_stack_depth(void)
 {
 	long most;

@@ -54,7 +54,7 @@ static uint64_t default_frequency(const struct instrument_context *context, enum
 	return (CLAMP(samples_per_second / MAX(cpus, 1), 100, 500) - 1) | 1;
 }
 
-/* Below its floor the kernel stretches a clock's period, and still reports the one asked for. */
+/* The kernel raises a clock's period to a minimum, but still reports the period asked for. */
 static void limit_clocks(const struct instrument_context *context, struct capture *capture,
 			 uint64_t most)
 {
@@ -98,9 +98,12 @@ static void limit_rate(const struct instrument_context *context, struct capture 
 			most, highest);
 }
 
-static void warn_of_estimated_weights(const struct instrument_context *context,
-				      const struct capture *capture)
+/* Fills in the default rate, lowers what is above the kernel's limit, and posts the warnings. */
+static void resolve_rate(const struct instrument_context *context, struct capture *capture)
 {
+	notices_withdraw(context->notices, "rate");
+	capture->default_frequency = default_frequency(context, capture->stacks);
+	limit_rate(context, capture);
 	notices_withdraw(context->notices, "guesses");
 	array_each(event, &capture->sampled.all)
 		if (capture_rate(capture, event).frequency && event_comes_in_bursts(event))
@@ -108,29 +111,6 @@ static void warn_of_estimated_weights(const struct instrument_context *context,
 				context->notices, NOTICE_WARNING, "guesses",
 				"the weights of '%s' are the kernel's guesses at a frequency, and can be far out: give a period, as with -c 100",
 				event->name);
-}
-
-/* Fills in the default rate, and lowers what is above the kernel's limit. */
-static void resolve_rate(const struct instrument_context *context, struct capture *capture)
-{
-	notices_withdraw(context->notices, "rate");
-	capture->default_frequency = default_frequency(context, capture->stacks);
-	limit_rate(context, capture);
-	warn_of_estimated_weights(context, capture);
-}
-
-static const struct sampled_event *intern_event(struct sampler *sampler,
-						const struct sampled_event *event)
-{
-	array_each(known, &sampler->known_events)
-		if (text_equal((*known)->name, event->name))
-			return *known;
-
-	struct sampled_event *own = mem_copy(event, sizeof(*event));
-
-	own->name = mem_strdup(event->name);
-	array_push(&sampler->known_events, own);
-	return own;
 }
 
 static const struct sampled_event *event_traits(struct sampler *sampler, const struct event *event)
@@ -152,7 +132,15 @@ static const struct sampled_event *event_traits(struct sampler *sampler, const s
 		traits.unit = WEIGHT_CPU_TIME;
 	else if (code && event_code_is_cycles(code) && everywhere)
 		traits.unit = WEIGHT_CYCLES;
-	return intern_event(sampler, &traits);
+	array_each(known, &sampler->known_events)
+		if (text_equal((*known)->name, event->name))
+			return *known;
+	traits.name = mem_strdup(event->name);
+
+	struct sampled_event *own = mem_copy(&traits, sizeof(traits));
+
+	array_push(&sampler->known_events, own);
+	return own;
 }
 
 static void report_unattached(const struct instrument_context *context, const struct error *cause)
@@ -410,7 +398,7 @@ static void handle_churn(struct sampler *sampler)
 
 static void check_churn(struct sampler *sampler, unsigned exits)
 {
-	/* An exit loses half a sample on average, so this is a twentieth of the time. */
+	/* An exit loses half a sample on average, so at this ratio 5% of the samples are lost. */
 	enum {
 		MANY_EXITS = 32,
 		SAMPLES_PER_EXIT = 10,
