@@ -142,22 +142,6 @@ static bool make_default(struct selection_item *item, struct catalog *catalog,
 	return true;
 }
 
-/* The columns that are shown by default on this machine. */
-static void items_init_defaults(struct selection_items *list, struct catalog *catalog)
-{
-	CLEANUP(event_list_deinit) struct event_list chosen = {};
-	struct selection_item item;
-
-	*list = (struct selection_items){};
-	for (size_t i = 0; i < COUNT_OF(defaults); i++)
-		if (make_default(&item, catalog, &defaults[i], &chosen)) {
-			item.column.importance = defaults[i].importance;
-			item.evictable = defaults[i].rule == IF_IT_FITS;
-			event_list_merge(&chosen, item_events(&item));
-			array_push(&list->all, item);
-		}
-}
-
 static void items_deinit(struct selection_items *list)
 {
 	array_each(item, &list->all)
@@ -208,10 +192,18 @@ static void refresh(struct selection *selection)
 struct selection *selection_create(struct catalog *catalog, const struct topology *topology)
 {
 	struct selection *selection = NEW(struct selection);
+	struct selection_item item;
 
 	selection->catalog = catalog;
 	selection->topology = topology;
-	items_init_defaults(&selection->chosen, catalog);
+	for (size_t i = 0; i < COUNT_OF(defaults); i++)
+		/* The events so far decide whether the next default still fits on the PMU. */
+		if (make_default(&item, catalog, &defaults[i], &selection->events)) {
+			item.column.importance = defaults[i].importance;
+			item.evictable = defaults[i].rule == IF_IT_FITS;
+			event_list_merge(&selection->events, item_events(&item));
+			array_push(&selection->chosen.all, item);
+		}
 	refresh(selection);
 	return selection;
 }
@@ -268,22 +260,17 @@ static void remove_at(struct selection *selection, size_t index)
 	array_remove(&selection->chosen.all, index, 1);
 }
 
-/* So that default columns do not get the user's events multiplexed. */
-static void drop_evictable(struct selection *selection)
-{
-	for (size_t i = selection->chosen.all.count; i--;)
-		if (selection->chosen.all.items[i].evictable)
-			remove_at(selection, i);
-}
-
 /* Takes over the items. One that is there already keeps its place, unless it joins a group. */
 static bool add_named(struct selection *selection, struct selection_items *more,
 		      struct error *error)
 {
 	if (!can_add(selection, more, error))
 		return false;
+	/* Default columns must not get the user's events multiplexed. */
 	if (needs_more_counters(selection, more))
-		drop_evictable(selection);
+		for (size_t i = selection->chosen.all.count; i--;)
+			if (selection->chosen.all.items[i].evictable)
+				remove_at(selection, i);
 	array_each(item, &more->all) {
 		struct selection_item *old = find_same_column(selection, &item->column);
 

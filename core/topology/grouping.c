@@ -47,25 +47,21 @@ struct placed_cpu {
 	int cpu;
 };
 
-static int compare_ids(const struct group_id *a, const struct group_id *b)
+static int compare_placed(const void *left, const void *right)
 {
+	const struct group_id *a = &((const struct placed_cpu *)left)->id;
+	const struct group_id *b = &((const struct placed_cpu *)right)->id;
 	const int order[] = {
 		COMPARE(a->node, b->node),   COMPARE(a->socket, b->socket),
 		COMPARE(a->die, b->die),     COMPARE(a->cluster, b->cluster),
 		COMPARE(a->cache, b->cache), COMPARE(a->core, b->core),
-		COMPARE(a->cpu, b->cpu),     COMPARE(a->thread, b->thread),
+		COMPARE(a->cpu, b->cpu),
 	};
 
 	for (size_t i = 0; i < COUNT_OF(order); i++)
 		if (order[i])
 			return order[i];
 	return 0;
-}
-
-static int compare_placed(const void *a, const void *b)
-{
-	return compare_ids(&((const struct placed_cpu *)a)->id,
-			   &((const struct placed_cpu *)b)->id);
 }
 
 /* Adds "-D0" or the like, unless the number is unset. */

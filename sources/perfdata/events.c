@@ -83,7 +83,7 @@ static enum perf_machine machine_of(const char *arch, uint64_t registers)
 /* The same event may be recorded twice, but names must be unique. */
 static const char *unique_name(struct perfdata_events *events, const char *wanted)
 {
-	char *name = mem_strdup(wanted);
+	autofree char *name = mem_strdup(wanted);
 	uint32_t taken;
 
 	while (stringset_find(&events->names, name, &taken)) {
@@ -91,11 +91,7 @@ static const char *unique_name(struct perfdata_events *events, const char *wante
 
 		name = mem_printf("%s#%zu", stem, events->names.texts.count + 1);
 	}
-
-	const char *kept = stringset_intern(&events->names, name);
-
-	free(name);
-	return kept;
+	return stringset_intern(&events->names, name);
 }
 
 static enum weight_unit unit_of(const struct perfdata_event *event, const struct event_code *code)

@@ -131,10 +131,7 @@ static enum perfdata_result classify_end(const struct perfdata_reader *reader, s
 	const struct perfdata_input *input = &reader->input;
 	const bool inside_record = reader->skip || buffer_size(&input->buffer);
 
-	if (input->limit == INPUT_UNBOUNDED)
-		return inside_record || buffer_size(&reader->decompressed) ? READ_TRUNCATED
-									   : READ_END;
-	if (input->offset < input->limit)
+	if (input->limit == INPUT_UNBOUNDED ? inside_record : input->offset < input->limit)
 		return READ_TRUNCATED;
 	if (inside_record)
 		return damaged(reader, "a record runs past the end of the data", error);

@@ -2,13 +2,14 @@
 
 #include "core/base/clock.h"
 #include "core/base/text.h"
-#include "sources/perf/probe.h"
+#include "sources/perf/attr.h"
 #include "sources/procfs/files.h"
 
 #include <dirent.h>
 #include <errno.h>
 #include <fnmatch.h>
 #include <math.h>
+#include <sched.h>
 
 #define DEVICES "%s/sys/bus/event_source/devices"
 
@@ -23,9 +24,7 @@ static const char *sysroot_of(struct pmu_host *host)
 }
 
 #if defined(__x86_64__) || defined(__i386__)
-/*
- * Reads the TSC and the time together. Keeps the fastest of a few tries, in case one is preempted.
- */
+/* Reads the TSC and the time together. Keeps the fastest try, in case one is preempted. */
 static uint64_t read_tsc(uint64_t *time)
 {
 	uint64_t closest = UINT64_MAX, ticks = 0;
@@ -231,14 +230,6 @@ static void list_pmus(struct pmu_host *host, struct pmu_list *pmus)
 		add_pmu(folder, *name, pmus);
 }
 
-static void add_field(const char *folder, const char *name, struct pmu *pmu)
-{
-	autofree char *layout = file_read("%s/%s", folder, name);
-
-	if (layout)
-		pmu_add_field(pmu, name, layout);
-}
-
 static void add_alias(const char *folder, const char *name, struct pmu *pmu)
 {
 	static const char *const notes[] = { ".scale", ".unit", ".per-pkg", ".snapshot" };
@@ -273,16 +264,87 @@ static void load_pmu(struct pmu_host *host, struct pmu *pmu)
 
 	file_read_number(&type, "%s/type", folder);
 	pmu->type = (uint32_t)type;
-	array_each(name, &fields.all)
-		add_field(formats, *name, pmu);
+	array_each(name, &fields.all) {
+		autofree char *layout = file_read("%s/%s", formats, *name);
+
+		if (layout)
+			pmu_add_field(pmu, *name, layout);
+	}
 	array_each(name, &aliases.all)
 		add_alias(events, *name, pmu);
 }
 
-/* Another machine's type numbers mean something else here. */
-static enum event_access probe(struct pmu_host *host, const struct probe *group, size_t count)
+static void probe_attr(struct perf_event_attr *attr, const struct probe *member, bool user_only)
 {
-	return *sysroot_of(host) ? ACCESS_NONE : probe_group(group, count);
+	/* Closing a tracepoint waits for an RCU grace period, and all need the same rights. */
+	static const struct event_code dummy = { .type = PERF_TYPE_SOFTWARE,
+						 .config = PERF_COUNT_SW_DUMMY };
+	const struct event_code *code = &member->part->code;
+
+	attr_init(attr, code->type == PERF_TYPE_TRACEPOINT ? &dummy : code, member->modifiers);
+	if (user_only && !member->modifiers->levels_named)
+		attr->exclude_kernel = attr->exclude_hv = true;
+	if (attr->precise_ip)
+		attr->sample_period = 1000003; /* only sampling can be precise */
+}
+
+/* 0, or why the kernel refused. */
+static int try_group(const struct probe *members, size_t count, int pid, int cpu, bool user_only)
+{
+	autofree int *fds = mem_alloc(count, sizeof(*fds));
+	size_t opened = 0;
+	int failure = 0;
+
+	while (opened < count && !failure) {
+		struct perf_event_attr attr;
+
+		probe_attr(&attr, &members[opened], user_only);
+		/* Arm checks that a group fits only if it is enabled, or enabled on exec. */
+		attr.disabled = attr.enable_on_exec = opened == 0;
+		fds[opened] = attr_open(&attr, pid, cpu, opened ? fds[0] : -1, 0);
+		if (fds[opened] < 0)
+			failure = errno;
+		else
+			opened++;
+	}
+	while (opened)
+		close(fds[--opened]);
+	return failure;
+}
+
+static bool is_refusal(int failure)
+{
+	return failure == EACCES || failure == EPERM;
+}
+
+static bool can_do_without_kernel(const struct event_part *part)
+{
+	return !part->uncore && part->code.type != PERF_TYPE_TRACEPOINT &&
+	       !event_code_happens_in_kernel(&part->code);
+}
+
+/*
+ * Opens the events, disabled, and closes them again. It tries a CPU first, because a machine's
+ * first event on a task takes milliseconds to open.
+ */
+static enum event_access probe(struct pmu_host *host, const struct probe *members, size_t count)
+{
+	/* Another machine's type numbers mean something else here. */
+	if (*sysroot_of(host))
+		return ACCESS_NONE;
+
+	const struct event_part *leader = members[0].part;
+	const int cpu = leader->bound ? cpuset_next(&leader->cpus, -1) : sched_getcpu();
+	int failure = try_group(members, count, -1, cpu, false);
+
+	if (is_refusal(failure) && !leader->uncore)
+		failure = try_group(members, count, 0, -1, false);
+	if (!failure)
+		return ACCESS_FULL;
+	if (is_refusal(failure) && can_do_without_kernel(leader) &&
+	    !try_group(members, count, 0, -1, true))
+		return ACCESS_USER;
+	return ACCESS_NONE;
 }
 
 static double pipeline_slots(struct pmu_host *host)

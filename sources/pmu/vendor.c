@@ -13,9 +13,8 @@ enum {
 	FILE_LIMIT = 16 << 20,
 	METRIC_LIMIT = 10000,
 	EVENT_LIMIT = 100000,
-	SAME_NAME_LIMIT = 64, /* entries of one name are searched linearly */
-	STANDARD_FIELD_LIMIT =
-		32, /* a standard's fields are copied to each entry that refers to it */
+	SAME_NAME_LIMIT = 64,	   /* entries of one name are searched linearly */
+	STANDARD_FIELD_LIMIT = 32, /* they are copied to each entry that refers to the standard */
 };
 
 struct name_pair {
@@ -57,7 +56,7 @@ static const char *translate(const struct name_pair *pairs, const char *from)
 	return NULL;
 }
 
-/* Ignores case: a "Umask" that was passed over would make it another event. */
+/* Ignores case: missing a "Umask" would silently count a different event. */
 static const json_t *field_of(json_t *entry, const char *key)
 {
 	const char *each;
@@ -76,7 +75,7 @@ static const char *text_of(json_t *entry, const char *key)
 	return text && *text ? text : NULL;
 }
 
-/* 0 if it is absent. Of "0xB7, 0xBB" either will do, so it is the first. */
+/* 0 if it is absent. In "0xB7, 0xBB" either code works, so this takes the first. */
 static bool number_of(json_t *entry, const char *key, uint64_t *number, struct error *error)
 {
 	const json_t *value = field_of(entry, key);
@@ -170,9 +169,7 @@ static char *pmu_of(json_t *entry)
 
 static const char *description_of(json_t *entry)
 {
-	const char *brief = text_of(entry, "BriefDescription");
-
-	return brief ? brief : text_of(entry, "PublicDescription");
+	return text_of(entry, "BriefDescription") ?: text_of(entry, "PublicDescription");
 }
 
 static bool check_limits(const struct hash_index *by_name, const char *name, uint32_t limit,
@@ -248,21 +245,17 @@ static void add_standard(json_t *standards, json_t *entry)
 		json_object_set(standards, key, entry);
 }
 
-static void inherit(json_t *entry, const json_t *standards, const char *name)
-{
-	autofree char *key = lower_case(name);
-
-	json_object_update_missing(entry, json_object_get(standards, key));
-}
-
 /* An entry is an event, a metric, or both. The index is for messages. Standards may be NULL. */
 static bool add_entry(struct catalog *catalog, const json_t *standards, json_t *entry, size_t index,
 		      struct error *error)
 {
 	const char *standard = text_of(entry, "ArchStdEvent");
 
-	if (standard)
-		inherit(entry, standards, standard);
+	if (standard) {
+		autofree char *key = lower_case(standard);
+
+		json_object_update_missing(entry, json_object_get(standards, key));
+	}
 
 	const char *event = text_of(entry, "EventName"), *metric = text_of(entry, "MetricName");
 

@@ -1,4 +1,4 @@
-/* /proc/kallsyms: five megabytes that the kernel spells out anew for each reader. */
+/* /proc/kallsyms: five megabytes that the kernel formats again for each reader. */
 #pragma once
 
 #include "core/base/common.h"

@@ -18,8 +18,7 @@ static const char *status_value(const char *status, const char *label)
 	return line ? line + strlen(label) : NULL;
 }
 
-/* The number at that index in a line of numbers, or the last if there are fewer. */
-static int status_number(const char *status, const char *label, int index, int fallback)
+int status_number(const char *status, const char *label, int index, int fallback)
 {
 	const char *at = status_value(status, label);
 	long number = fallback;
@@ -128,7 +127,7 @@ static bool lists_controller(const char *controllers, const char *wanted)
 	return found && strchr(",", found[strlen(wanted)]);
 }
 
-/* -G goes by perf's own hierarchy, so that one comes first; a bare "/" says nothing. */
+/* -G uses the perf_event hierarchy, so that ranks highest. A path of "/" ranks lowest. */
 static int cgroup_rank(const char *controllers, const char *path)
 {
 	if (text_equal(path, "/"))

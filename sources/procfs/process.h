@@ -24,6 +24,8 @@ struct process_stat {
 	uint64_t text_start, text_end;
 };
 
+/* In the text of /proc/PID/status: the line's number at that index, or its last if it has fewer. */
+int status_number(const char *status, const char *label, int index, int fallback);
 bool process_read_status(int tid, struct process_status *status);
 /* On failure the stat stays as it was. */
 bool process_parse_stat(const char *text, struct process_stat *stat);
@@ -34,7 +36,8 @@ bool process_has_thread(int pid, int tid);
 int process_read_uid(int pid);
 /* To be freed; NULL if it has gone. */
 char *process_read_comm(int pid, int tid);
-/* Its path in the unified hierarchy, or else in the one that says most. To be freed; or NULL. */
+/* Its path in the unified hierarchy, or else in the most specific other one. To be freed; or NULL.
+ */
 char *process_read_cgroup(int pid);
 
 /* Parses one line of /proc/PID/maps in place. " (deleted)" stays on the path. */

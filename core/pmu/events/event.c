@@ -93,13 +93,6 @@ char *modifiers_letters(const struct event_modifiers *modifiers)
 			  modifiers->exclude_host ? "G" : "", modifiers->exclude_idle ? "I" : "");
 }
 
-static void event_deinit(struct event *event)
-{
-	free(event->name);
-	free(event->unit);
-	array_free(&event->parts);
-}
-
 uint64_t event_name_hash(const char *name)
 {
 	uint64_t hash = 0;
@@ -150,9 +143,9 @@ bool event_list_merge_checked(struct event_list *list, const struct event_list *
 	size_t total = list->all.count;
 
 	array_each(event, &more->all) {
-		const struct event *first = event_list_find(list, event->name);
+		const struct event *first =
+			event_list_find(list, event->name) ?: event_list_find(more, event->name);
 
-		first = first ? first : event_list_find(more, event->name);
 		if (first != event && !count_the_same(first, event))
 			return error_usage(
 				error,
@@ -175,8 +168,11 @@ const struct event *event_list_find(const struct event_list *list, const char *n
 
 void event_list_deinit(struct event_list *list)
 {
-	array_each(event, &list->all)
-		event_deinit(event);
+	array_each(event, &list->all) {
+		free(event->name);
+		free(event->unit);
+		array_free(&event->parts);
+	}
 	array_free(&list->all);
 }
 

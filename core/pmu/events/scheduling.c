@@ -119,26 +119,17 @@ bool event_needs_counter(struct event_table *table, const struct event *event)
 	return false;
 }
 
-static struct event_part cycles_on_same_pmu(const struct event_part *part)
-{
-	struct event_part cycles = *part;
-
-	cycles.code.type = EVENT_HARDWARE;
-	cycles.code.config =
-		part->code.config >> CONFIG_PMU_SHIFT << CONFIG_PMU_SHIFT | HARDWARE_CYCLES;
-	return cycles;
-}
-
-/*
- * The kernel opens a group only if it fits. Generic events have a part for each core PMU, in order.
- */
+/* The kernel opens a group only if it fits. A generic event has a part for each core PMU. */
 static bool fits_on_core(struct event_table *table, const struct event_list *events,
 			 const struct event *example, size_t core)
 {
-	const struct event_part cycles = cycles_on_same_pmu(&example->parts.items[core]);
+	struct event_part cycles = example->parts.items[core];
 	struct pmu_host *host = table->host;
 	ARRAY(struct probe) group = {};
 
+	cycles.code.type = EVENT_HARDWARE;
+	cycles.code.config =
+		cycles.code.config >> CONFIG_PMU_SHIFT << CONFIG_PMU_SHIFT | HARDWARE_CYCLES;
 	for (int i = 0; i < RESERVED_COUNTERS; i++)
 		array_push(&group, (struct probe){ &cycles, &example->modifiers });
 	array_each(event, &events->all)

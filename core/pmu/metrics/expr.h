@@ -65,9 +65,7 @@ char *expr_escape(const char *name);
 /* Prefixes the error with the text and the column. Returns false. */
 bool expr_locate_error(struct error *error, const char *text, size_t at);
 
-/*
- * From the names of the ids to their values. NAN is a missing value; 0 is a value like any other.
- */
+/* From the names of the ids to their values. NAN is a missing value, and 0 is not. */
 struct expr_ids {
 	struct stringset names;
 	double *values; /* by the name's number; NULL until one is set */

@@ -18,7 +18,7 @@ enum literal {
 	PACKAGES,
 	SMT_ON,
 	CORE_WIDE,
-	TSC_FREQUENCY,
+	TSC_FREQUENCY, /* from here on, they need no topology */
 	SLOTS,
 	HAS_PMEM,
 };
@@ -30,8 +30,10 @@ static const char *const literal_names[] = {
 	[HAS_PMEM] = "#has_pmem",
 };
 
-static double from_topology(const struct topology *topology, enum literal literal)
+static double value_of(struct pmu_host *host, const struct topology *topology, enum literal literal)
 {
+	if (literal < TSC_FREQUENCY && !topology)
+		return NAN;
 	switch (literal) {
 	case CPUS:
 		return cpuset_count(&topology->present);
@@ -44,24 +46,16 @@ static double from_topology(const struct topology *topology, enum literal litera
 	case PACKAGES:
 		return (double)grouping_count(topology, GROUP_SOCKET);
 	case SMT_ON:
-		return from_topology(topology, CORES) < from_topology(topology, CPUS_ONLINE);
-	default:
+		return value_of(host, topology, CORES) < value_of(host, topology, CPUS_ONLINE);
+	case CORE_WIDE:
 		/* Any row can be one CPU or one thread, so with SMT it need not cover a core. */
-		return from_topology(topology, SMT_ON) == 0;
-	}
-}
-
-static double value_of(struct pmu_host *host, const struct topology *topology, enum literal literal)
-{
-	switch (literal) {
+		return value_of(host, topology, SMT_ON) == 0;
 	case TSC_FREQUENCY:
 		return host->tsc_frequency(host);
 	case SLOTS:
 		return host->pipeline_slots(host);
-	case HAS_PMEM:
-		return host->has_persistent_memory(host);
 	default:
-		return topology ? from_topology(topology, literal) : NAN;
+		return host->has_persistent_memory(host);
 	}
 }
 

@@ -131,8 +131,8 @@ struct function_code {
 	unsigned machine;
 	uint64_t address;
 	uint8_t *bytes;
-	size_t wanted,
-		size; /* wanted has slack, in case the last instruction overruns the function */
+	size_t wanted; /* with slack, in case the last instruction overruns the function */
+	size_t size;
 };
 
 /* From the segment that holds the address, in a program or in /proc/kcore. */

@@ -126,15 +126,6 @@ static void erase_dropped_lines(const struct dwarf_file *from, const struct elf_
 		dropped_lines_erase(data->d_buf, data->d_size, from->code_start);
 }
 
-/* What libelf has read stays usable, and it reads no more. */
-static void close_descriptor(struct elf_file *file)
-{
-	if (file->fd < 0)
-		return;
-	elf_cntl(file->elf, ELF_C_FDDONE);
-	close(take_fd(&file->fd));
-}
-
 bool dwarf_file_read(struct dwarf_file *from, const char *const *wanted)
 {
 	autolayout struct elf_layout layout = layout_read(&from->file);
@@ -163,7 +154,11 @@ bool dwarf_file_read(struct dwarf_file *from, const char *const *wanted)
 	}
 	from->code_start = code_start(&layout);
 	erase_dropped_lines(from, &layout);
-	close_descriptor(&from->file);
+	/* What libelf has read stays usable, and it reads no more. */
+	if (from->file.fd >= 0) {
+		elf_cntl(from->file.elf, ELF_C_FDDONE);
+		close(take_fd(&from->file.fd));
+	}
 	return true;
 }
 

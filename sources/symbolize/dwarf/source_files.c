@@ -3,6 +3,7 @@
 #include "core/base/text.h"
 #include "core/model/record.h"
 #include "sources/procfs/files.h"
+#include "sources/procfs/process.h"
 #include "sources/symbolize/files/paths.h"
 
 #include <errno.h>
@@ -16,6 +17,7 @@ enum {
 	TAB_WIDTH = 8,
 	MARK_SPACING = 1024,
 	NO_GROUP = 65534,
+	FILE_SYSTEM_ID = 3, /* on the Uid and Gid lines, after the real, effective and saved ids */
 };
 
 _Static_assert(SOURCE_SIZE_LIMIT == 32 << 20, "read_all has the limit in a message");
@@ -29,18 +31,6 @@ struct open_request {
 	const char *refusal;
 };
 
-/* The Uid and Gid lines list the real, effective, saved and file system ids. */
-static long file_system_id(const char *status, const char *label)
-{
-	const char *line = strstr(status, label);
-	char *end = line ? (char *)line + strlen(label) : NULL;
-	long id = NO_ID;
-
-	for (int i = 0; end && i < 4; i++)
-		id = strtol(end, &end, 10);
-	return id;
-}
-
 /* If the process is gone, the user gets no groups, which can only deny access. */
 static void read_groups(struct open_request *request)
 {
@@ -48,9 +38,9 @@ static void read_groups(struct open_request *request)
 	char *next = status ? strstr(status, "\nGroups:") : NULL;
 
 	request->gid = NO_GROUP;
-	if (!next || (int)file_system_id(status, "\nUid:") != request->reader->uid)
+	if (!next || status_number(status, "\nUid:", FILE_SYSTEM_ID, NO_ID) != request->reader->uid)
 		return;
-	request->gid = file_system_id(status, "\nGid:");
+	request->gid = status_number(status, "\nGid:", FILE_SYSTEM_ID, NO_ID);
 	for (next += strlen("\nGroups:"); *(next += strspn(next, " \t")) >= '0' && *next <= '9';)
 		array_push(&request->groups, strtoul(next, &next, 10));
 }
@@ -76,23 +66,16 @@ static bool become_user(const struct open_request *request)
 	return syscall(SYS_capset, &header, no_capabilities) == 0;
 }
 
-static const char *open_regular(struct open_request *request)
-{
-	request->fd = path_read(request->reader->root, request->path);
-	if (request->fd >= 0)
-		return NULL;
-	if (errno == ENOENT || errno == ENOTDIR)
-		return "is not there";
-	return errno == EACCES ? "is not readable by the process's user" : "is not a regular file";
-}
-
 static void *open_as_user(void *argument)
 {
 	struct open_request *request = argument;
 
-	request->refusal = become_user(request)
-				   ? open_regular(request)
-				   : "is not shown: only root can read as another user";
+	if (!become_user(request))
+		request->refusal = "is not shown: only root can read as another user";
+	else if ((request->fd = path_read(request->reader->root, request->path)) < 0)
+		request->refusal = errno == ENOENT || errno == ENOTDIR ? "is not there"
+				   : errno == EACCES ? "is not readable by the process's user"
+						     : "is not a regular file";
 	return NULL;
 }
 
