@@ -1,42 +1,46 @@
 # The test suites and the linters. TESTS and PYTEST_FLAGS narrow a run.
 
-TESTS ?= tests/unit tests/live tests/screen
+TESTS ?= tests/unit tests/harness tests/live tests/screen
 PYTEST = PYTHONDONTWRITEBYTECODE=1 PTOP_BUILD=$(abspath $(BUILD)) $(PYTHON) -m pytest -c tests/pytest.ini \
 	 --junitxml=$(BUILD)/results/$@.xml $(PYTEST_FLAGS)
 SANITIZED = $(REMAKE) BUILD=$(BUILD)/asan SANITIZE=address,undefined CFLAGS='-O1 -g'
+
+# As a shared library beside ASan's, gcc's UBSan ignores log_path, by which the tests find reports.
+ifneq ($(findstring undefined,$(SANITIZE)),)
+LINK += $(if $(findstring clang,$(shell $(CC) --version)),,-static-libasan -static-libubsan)
+endif
 
 UNIT_TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/*_test.c))
 UNIT_HELPERS := $(patsubst %.c,$(BUILD)/%.o,$(filter-out %_test.c,$(wildcard tests/unit/*.c)))
 
 .PHONY: test test-slow test-sanitized test-threads unit-programs lint format
 
-test:
+test: ## run the unit, live and screen tests; TESTS narrows them
 	@.ci/packages/install build test
 	+@$(REMAKE) all
 	+@$(SANITIZED) unit-programs
 	$(PYTEST) -m 'not slow' $(TESTS)
 
-test-slow:
+test-slow: ## run the tests that need other linkers, runtimes, servers or perf
 	@.ci/packages/install build test slow
 	+@$(REMAKE) all
 	$(PYTEST) -m slow $(TESTS)
 
-# The real program under the sanitizers. Their runtimes need more descriptors and memory than the
-# tests of limits allow.
-test-sanitized:
+test-sanitized: ## run the live and screen tests on a ptop with ASan and UBSan
 	@.ci/packages/install build test
 	+@$(SANITIZED) all
-	PTOP=$(abspath $(BUILD))/asan/ptop $(PYTEST) -m 'not slow' -k 'not limit' \
-		$(filter-out tests/unit,$(TESTS))
+	PTOP=$(abspath $(BUILD))/asan/ptop $(PYTEST) -m 'not slow' \
+		$(filter-out tests/unit tests/harness,$(TESTS))
 
-# The tests in which the threads have most to do with each other.
-THREADED_TESTS ?= tests/live/test_targets.py tests/live/test_names_jit.py tests/screen/test_causes.py
+# The tests in which the threads have most to do with each other: targets, the symbolizer, off-CPU.
+THREADED_TESTS ?= \
+	$(patsubst %,tests/live/test_%.py,targets names_bulky names_files names_jit srcline waiting) \
+	$(patsubst %,tests/screen/test_%.py,causes names recordings)
 
-test-threads:
+test-threads: ## run the tests of the threads on a ptop with TSan
 	@.ci/packages/install build test
 	+@$(REMAKE) BUILD=$(BUILD)/tsan SANITIZE=thread CFLAGS='-O1 -g' all
-	PTOP=$(abspath $(BUILD))/tsan/ptop TSAN_OPTIONS='halt_on_error=1 atexit_sleep_ms=0' \
-		$(PYTEST) -m 'not slow' $(THREADED_TESTS)
+	PTOP=$(abspath $(BUILD))/tsan/ptop $(PYTEST) -m 'not slow' $(THREADED_TESTS)
 
 unit-programs: $(UNIT_TESTS)
 
@@ -49,16 +53,16 @@ $(UNIT_TESTS): %: %.o $(BUILD)/tests/unit/helpers.a $(BUILD)/libptop.a
 
 -include $(wildcard $(BUILD)/tests/*/*.d)
 
-lint: $(SKELETONS)
+lint: $(SKELETONS) ## check the layout, and lint every file or those in FILES
 	@.ci/packages/install build test lint
 	@C_FLAGS="$(subst ",\",$(OWN_CPPFLAGS)) -std=gnu11" BPF_FLAGS='$(BPF_FLAGS)' .ci/lint $(FILES)
 
-format:
+format: ## format every file or those in FILES
 	@.ci/lint --fix $(FILES)
 
 .PHONY: test-packaging
 
-test-packaging:
+test-packaging: ## test installing, the Debian package and the static build
 	@.ci/packages/install build test packaging
 	+@$(REMAKE) all
 	$(PYTEST) tests/packaging

@@ -2,7 +2,7 @@
 
 .PHONY: bench bench-programs
 
-bench:
+bench: ## measure ptop beside its peers; BENCH names the parts
 	@.ci/packages/install build test slow
 	+@$(REMAKE) all bench-programs
 	PYTHONDONTWRITEBYTECODE=1 PYTHONPATH=tests PTOP_BUILD=$(abspath $(BUILD)) \

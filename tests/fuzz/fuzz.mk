@@ -6,7 +6,7 @@ FUZZ_PROGRAMS := $(FUZZERS:%=$(BUILD)/tests/fuzz/%_fuzz)
 
 .PHONY: fuzz fuzz-programs
 
-fuzz:
+fuzz: ## run each parser under libFuzzer for FUZZ_SECONDS
 	@.ci/packages/install build test lint
 	+@$(REMAKE) BUILD=$(BUILD)/fuzz CC=clang SANITIZE=fuzzer-no-link,address,undefined \
 		CFLAGS='-O1 -g' fuzz-programs

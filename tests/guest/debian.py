@@ -10,7 +10,8 @@ import tempfile
 import zlib
 from pathlib import Path
 
-from support.conditions import unavailable
+import pytest
+
 from support.paths import ROOT
 
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "ptop"
@@ -57,7 +58,7 @@ class Apt:
         command = [tool, "-q", *self.settings, *arguments]
         result = subprocess.run(command, cwd=self.archives, capture_output=True, text=True)
         if result.returncode:
-            unavailable(f"needs Debian 12's packages: {tool} {arguments[0]}: {result.stderr}")
+            pytest.skip(f"needs Debian 12's packages: {tool} {arguments[0]}: {result.stderr}")
         return result.stdout
 
     def dependency(self, package, pattern):

@@ -4,7 +4,7 @@ GUEST_TESTS ?= tests/guest
 
 .PHONY: test-guest
 
-test-guest:
+test-guest: ## test on real kernels under QEMU
 	@.ci/packages/install build test guest
 	+@$(REMAKE) all
 	$(PYTEST) $(GUEST_TESTS)

@@ -23,7 +23,7 @@ import pytest
 
 from guest import cross, debian
 from guest.initramfs import read_modules, write_initramfs
-from support.conditions import need_program, unavailable
+from support.conditions import need_program
 from support.paths import BUILD, PTOP, ROOT
 from support.workloads import workload
 
@@ -172,7 +172,7 @@ class X86Guest(Guest):
         self, kernel="6.1", sockets=1, dies=1, cores=2, threads=1, nodes=1, memory=1024, append=""
     ):
         if platform.machine() != "x86_64":
-            unavailable("needs an x86-64 host, whose programs the guest runs")
+            pytest.skip("needs an x86-64 host, whose programs the guest runs")
         shape = {"sockets": sockets, "dies": dies, "cores": cores, "threads": threads}
         super().__init__(kernel, shape, nodes, memory, append)
         self.busybox = need_program("busybox")

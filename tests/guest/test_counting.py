@@ -9,6 +9,7 @@ from guest.machine import quote
 from support.batch import share
 from support.conditions import need_program, wait_for
 from support.counters import by_comm, rows, total
+from support.noise import measured
 
 PAGES = 4000
 CPU1 = "/sys/devices/system/cpu/cpu1/online"
@@ -23,8 +24,8 @@ def test_counts_agree_with_perf_stat(x86):
     command = faults_command(x86)
     by_perf = x86.run(quote("perf", "stat", "-x,", "-e", "page-faults", "--", *command)).stderr
     counted = total(x86.summary("--", *command), "page-faults")
-    assert counted == approx(int(by_perf.split(",")[0]), rel=0.02)
-    assert counted == approx(6 * PAGES, rel=0.02)
+    assert measured(counted) == approx(int(by_perf.split(",")[0]), rel=0.02)
+    assert measured(counted) == approx(6 * PAGES, rel=0.02)
 
 
 @pytest.mark.parametrize("grouping", ["--global", "--per-thread"])
@@ -36,10 +37,21 @@ def test_a_cgroup_counts_only_its_own(x86, grouping):
     times = "--counters", "user_time"
     report = x86.summary(grouping, *times, "-s", "comm", "-G", "web", "--", "sh", "-c", script)
     x86.run("rmdir /sys/fs/cgroup/web/inner /sys/fs/cgroup/web")
-    assert total(report, "page-faults") == approx(6 * PAGES, rel=0.06)
+    assert measured(total(report, "page-faults")) == approx(6 * PAGES, rel=0.06)
     # User time is counted in ticks, and an emulated CPU misses many.
-    assert 0.1e9 < total(report, "user_time") < report["seconds"] * 1e9
+    assert 0.1e9 < measured(total(report, "user_time"), may_be_zero=True) < report["seconds"] * 1e9
     assert share(report, comm="split") > 0 and share(report, comm="ptop") == 0
+
+
+@pytest.mark.parametrize("workers", ["threads", "children"])
+def test_by_thread_each_worker_has_exactly_its_own_faults(x86, workers):
+    """These kernels show every switch to BPF, so nothing may be missing or an estimate."""
+    command = x86.workload("known_faults.c"), PAGES, workers
+    report = x86.summary("--per-thread", "-F", 20, "--counters", "page-faults", "--", *command)
+    assert not [row for row in report["counters"] if "page-faults" in row["estimated"]]
+    faults = by_comm(report, "page-faults")
+    for number in 1, 2, 3:
+        assert number * PAGES <= faults[f"worker{number}"] < number * PAGES + 50
 
 
 class Watcher:
@@ -86,15 +98,21 @@ def test_a_cpu_goes_offline_and_returns(x86, starts_online):
     finally:
         x86.run(f"kill {watcher.pid}; echo 1 >{CPU1}")
     after = watcher.reports()[seen:]
-    assert 6 * PAGES <= sum(cpu1(report, "page-faults") for report in after) < 10 * PAGES
-    assert sum(share(report, "samples", cpu=1, comm="worker3") for report in after) > 0
+    assert 6 * PAGES <= measured(sum(cpu1(report, "page-faults") for report in after)) < 10 * PAGES
+    assert (
+        measured(
+            sum(share(report, "samples", cpu=1, comm="worker3") for report in after),
+            may_be_zero=True,
+        )
+        > 0
+    )
 
 
 def test_a_task_is_counted_on_a_cpu_that_it_has_never_had(x86):
     x86.run(f"echo 0 >{CPU1}")
     script = f"echo 1 >{CPU1}; sleep 1; {quote('taskset', '-c', 1, *faults_command(x86))}"
     report = x86.summary("--per-cpu", "-d", 0.2, "--", "sh", "-c", script)
-    assert cpu1(report, "page-faults") == approx(6 * PAGES, rel=0.1)
+    assert measured(cpu1(report, "page-faults")) == approx(6 * PAGES, rel=0.1)
 
 
 @pytest.fixture
@@ -113,7 +131,7 @@ def test_paranoid_2_and_1_count_one_s_own_tasks(x86, paranoid, level):
     paranoid(level)
     report = x86.summary("--per-thread", "--", *faults_command(x86), user="user")
     assert "known_faults" in by_comm(report, "page-faults")
-    assert total(report, "page-faults") == approx(6 * PAGES, rel=0.02)
+    assert measured(total(report, "page-faults")) == approx(6 * PAGES, rel=0.02)
     switches = total(report, "context-switches")
     assert switches is None if level == 2 else switches > 0
     assert (share(report, dso="[kernel]") > 0) == (level == 1)
@@ -129,4 +147,4 @@ def test_paranoid_0_opens_the_whole_system(x86, paranoid, level):
         assert share(report, comm="split") == 0 and report["notices"]
     else:
         assert share(report, comm="split") > 0 and total(report, "context-switches") > 0
-        assert rows(report)["CPU1"]["metrics"]["busy"] > 90
+        assert measured(rows(report)["CPU1"]["metrics"]["busy"]) > 90

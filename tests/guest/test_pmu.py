@@ -5,6 +5,7 @@ from pytest import approx
 
 from guest.machine import quote
 from support.counters import by_comm, rows, total
+from support.noise import measured
 
 INSTRUCTIONS = 300_000_000
 # Twelve different names for instructions retired in user mode, for a PMU of seven counters.
@@ -32,16 +33,16 @@ def test_a_loop_of_known_length(one_cpu):
     report = loop(one_cpu, "--counters", "instructions:u")
     (row,) = report["counters"]
     assert report["event"] == "cycles"
-    assert row["events"]["instructions:u"] == approx(INSTRUCTIONS, rel=0.01)
-    assert row["metrics"]["ipc"] == approx(1, rel=0.01)
-    assert row["metrics"]["ghz"] == approx(1, rel=0.05)
+    assert measured(row["events"]["instructions:u"]) == approx(INSTRUCTIONS, rel=0.01)
+    assert measured(row["metrics"]["ipc"]) == approx(1, rel=0.01)
+    assert measured(row["metrics"]["ghz"]) == approx(1, rel=0.05)
     assert row["estimated"] == []
 
 
 @pytest.mark.parametrize("grouping", ["--per-cpu", "--per-thread"])
 def test_twelve_events_take_turns(one_cpu, grouping):
     (row,) = loop(one_cpu, grouping, "--counters", ",".join(TWELVE))["counters"]
-    assert copies(row) == [approx(INSTRUCTIONS, rel=0.01)] * 12
+    assert measured(copies(row)) == [approx(INSTRUCTIONS, rel=0.01)] * 12
     assert {"copy0", "copy11", "ipc"} <= set(row["estimated"])
 
 
@@ -51,7 +52,7 @@ def test_twelve_events_take_turns_on_a_whole_cpu(one_cpu):
     # By the last refresh ptop has read the kernel's symbols, and the loop has the CPU to itself.
     (row,) = one_cpu.reports("--counters", events, "-d", 0.5, "-n", 4)[-1]["counters"]
     one_cpu.run(f"kill {load}")
-    assert copies(row) == [approx(row["events"]["duration_time"], rel=0.03)] * 12
+    assert measured(copies(row)) == [approx(row["events"]["duration_time"], rel=0.03)] * 12
 
 
 def test_a_task_that_changes_cpus_is_not_scaled_up(arm64):
@@ -60,19 +61,21 @@ def test_a_task_that_changes_cpus_is_not_scaled_up(arm64):
     report = arm64.summary("--counters", "instructions:u", "--", "sh", "-c", f"sleep 1; {script}")
     assert len(rows(report)) == 2
     for row in report["counters"]:
-        assert row["events"]["instructions:u"] == approx(INSTRUCTIONS / 2, rel=0.2)
+        assert measured(row["events"]["instructions:u"]) == approx(INSTRUCTIONS / 2, rel=0.2)
         assert "instructions:u" not in row["estimated"]
 
 
 def test_the_whole_system_by_thread(one_cpu):
     report = loop(one_cpu, "-a", "--per-thread", "--counters", "instructions:u")
-    assert by_comm(report, "instructions:u")["known_loop"] == approx(INSTRUCTIONS, rel=0.01)
+    assert measured(by_comm(report, "instructions:u")["known_loop"]) == approx(
+        INSTRUCTIONS, rel=0.01
+    )
 
 
 def test_a_group_that_never_runs_is_not_counted(one_cpu):
     pinned, group = [f"{event}D" for event in TWELVE[8:]], ",".join(TWELVE[:4])
     report = loop(one_cpu, "--counters", ",".join([*pinned, f"{{{group}}}"]))
-    assert total(report, "copy8") == approx(INSTRUCTIONS, rel=0.01)
+    assert measured(total(report, "copy8")) == approx(INSTRUCTIONS, rel=0.01)
     assert rows(report)["S0-D0-C0"]["events"]["copy0"] is None
     assert any("no time on the PMU" in notice for notice in report["notices"])
 
@@ -82,4 +85,4 @@ def test_a_group_that_cannot_fit_is_refused_unless_weak(one_cpu):
     refusal = one_cpu.run(quote(one_cpu.ptop, "-b", "--counters", group, "--", "true"), status=1)
     assert ":W" in refusal.stderr
     (row,) = loop(one_cpu, "--counters", f"{group}:W")["counters"]
-    assert copies(row) == [approx(INSTRUCTIONS, rel=0.01)] * 12
+    assert measured(copies(row)) == [approx(INSTRUCTIONS, rel=0.01)] * 12

@@ -1,6 +1,5 @@
 """Counters on 2 sockets of 2 dies of 2 cores of 2 threads, in 2 nodes."""
 
-import functools
 import json
 import re
 
@@ -10,6 +9,7 @@ from pytest import approx
 from guest.machine import X86Guest, quote
 from support.conditions import need_program, wait_for
 from support.counters import by_comm, rows, total
+from support.noise import measured, shared_run
 
 LOADED_CPU = 13
 PAGES, SPIN = 2000, 0.2
@@ -35,7 +35,7 @@ def guest(request):
         yield machine
 
 
-@functools.cache
+@shared_run
 def watch_load(guest, mode):
     """The whole system, while one CPU takes a known number of faults and then spins."""
     faults = quote(guest.workload("known_faults.c"), PAGES, "threads")
@@ -51,22 +51,22 @@ def test_a_pinned_load_is_in_its_own_row(guest, mode):
     assert len(rows(report)) == row_count
     faulting = [row for row in report["counters"] if row["events"]["page-faults"] >= 6 * PAGES]
     assert [row["cpus"] for row in faulting] == [cpus]
-    assert faulting[0]["metrics"]["spent"] >= SPIN
+    assert measured(faulting[0]["metrics"]["spent"]) >= SPIN
 
 
 def test_sums_agree_across_modes(guest):
     command = "--", guest.workload("known_faults.c"), PAGES, "children"
     sums = [total(watch_load(guest, mode), "page-faults") for mode in MODES]
-    assert min(sums) == approx(max(sums), rel=0.1)
+    assert measured(min(sums)) == approx(max(sums), rel=0.1)
     by_thread = total(guest.summary("--per-thread", *NO_SYMBOLS, *command), "page-faults")
     by_core = total(guest.summary("--per-core", *NO_SYMBOLS, *command), "page-faults")
-    assert by_thread == approx(by_core, rel=0.01)
+    assert measured(by_thread) == approx(by_core, rel=0.01)
 
 
 def test_the_whole_system_by_thread(guest):
     faults = by_comm(watch_load(guest, "per-thread"), "page-faults")
     for number in 1, 2, 3:
-        assert faults[f"worker{number}"] == approx(number * PAGES, rel=0.01)
+        assert measured(faults[f"worker{number}"]) == approx(number * PAGES, rel=0.01)
 
 
 def test_narrowing_to_a_row_shows_only_its_symbols(guest):
@@ -122,8 +122,8 @@ def test_uncore_counts_once_a_socket_and_hybrid_once_a_cpu(guest):
     report = made_up_pmus(guest, files, "--per-socket", "--counters", events, "-M", "package_watts")
     for row in report["counters"]:
         span = row["events"]["duration_time"]
-        assert row["metrics"]["package_watts"] == approx(1e9 / 2**32, rel=0.25)
-        assert row["events"]["uncore_imc/reads/"] == approx(2 * span, rel=0.25)
-        assert row["events"]["ticks"] == approx(8 * span, rel=0.25)
-    assert rows(report)["S0"]["events"]["cpu_core/ticks/"] == approx(4 * span, rel=0.25)
+        assert measured(row["metrics"]["package_watts"]) == approx(1e9 / 2**32, rel=0.25)
+        assert measured(row["events"]["uncore_imc/reads/"]) == approx(2 * span, rel=0.25)
+        assert measured(row["events"]["ticks"]) == approx(8 * span, rel=0.25)
+    assert measured(rows(report)["S0"]["events"]["cpu_core/ticks/"]) == approx(4 * span, rel=0.25)
     assert rows(report)["S1"]["events"]["cpu_core/ticks/"] is None

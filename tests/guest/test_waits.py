@@ -6,6 +6,7 @@ from pytest import approx
 
 from guest.machine import quote
 from support.conditions import wait_for
+from support.noise import measured
 from support.waits import (
     BY_CAUSE,
     STUCK_THREADS,
@@ -35,14 +36,14 @@ def check_whole_system(guest):
     check_naps({"rows": [row for row in report["rows"] if row["comm"] == "naps"]}, tolerance=0.05)
     check_stuck(report)
     workers = [row for row in report["rows"] if row["comm"].startswith(("kworker", "ksoftirqd"))]
-    assert sum(row["percent"] for row in workers) < 3
+    assert measured(sum(row["percent"] for row in workers)) < 3
     # ptop's own threads are left out. Until its exec, the command has ptop's name too.
     (command,) = {row["pid"] for row in report["rows"] if row["comm"] == "naps"}
     assert {row["pid"] for row in report["rows"] if row["comm"].startswith("ptop")} <= {command}
     switches = [
         row["events"]["context-switches"] for row in report["counters"] if "naps-" in row["id"]
     ]
-    assert len(switches) == 1 and switches[0] >= 40
+    assert len(switches) == 1 and measured(switches[0]) >= 40
 
 
 def test_the_whole_system(x86):
@@ -64,7 +65,7 @@ def test_each_part_of_a_target_keeps_others_out(x86):
     x86.run(f"kill {inside} {elsewhere} {on_cpu_0} {of_root}")
     x86.run("until rmdir /sys/fs/cgroup/waits/inner /sys/fs/cgroup/waits; do sleep 0.1; done")
     assert [row["pid"] for row in report["rows"]] == [inside]
-    assert waiting_threads(report) == approx(STUCK_THREADS, rel=0.2)
+    assert measured(waiting_threads(report)) == approx(STUCK_THREADS, rel=0.2)
 
 
 def test_hidden_kernel_addresses_leave_the_user_stack(x86):

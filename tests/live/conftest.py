@@ -2,7 +2,7 @@
 
 import pytest
 
-from support.batch import need_perf_events
+from support.conditions import need_perf_events
 
 
 @pytest.fixture(autouse=True)

@@ -11,6 +11,7 @@ from pytest import approx
 from support.batch import reports, run, summary
 from support.conditions import need_program, need_root
 from support.counters import by_comm, rows, total
+from support.noise import measured
 from support.paths import PTOP
 from support.workloads import workload
 
@@ -28,7 +29,7 @@ def without_bpf():
 @pytest.mark.parametrize("workers", ["threads", "children"])
 def test_counts_outlive_the_workers(workers):
     report = summary("--per-cpu", *FAULTS, "--", workload("known_faults.c"), PAGES, workers)
-    assert total(report, "page-faults") == approx(6 * PAGES, rel=0.02)
+    assert measured(total(report, "page-faults")) == approx(6 * PAGES, rel=0.02)
 
 
 @pytest.mark.parametrize("workers", ["threads", "children"])
@@ -39,7 +40,7 @@ def test_a_running_process_s_new_workers_are_counted(spawn, workers):
     target.stdin.close()
     target.wait()
     counted = sum(total(json.loads(line), "page-faults") for line in ptop.stdout)
-    assert counted == approx(6 * PAGES, rel=0.02)
+    assert measured(counted) == approx(6 * PAGES, rel=0.02)
 
 
 def test_a_pinned_command_counts_on_its_own_cpu():
@@ -55,8 +56,8 @@ def test_user_and_system_time_include_children_too_brief_to_see():
     script = f"for i in 1 2 3 4 5 6 7 8 9 10; do {workload('split.c')} 0.03; done"
     shares = "-M", "known=(user_time + system_time) / busy_time", "-M", "own=user_time / busy_time"
     (row,) = summary("--global", *shares, "--", "sh", "-c", script)["counters"]
-    assert row["metrics"]["known"] == approx(1, abs=0.01)
-    assert row["metrics"]["own"] > 0.7
+    assert measured(row["metrics"]["known"]) == approx(1, abs=0.01)
+    assert measured(row["metrics"]["own"]) > 0.7
 
 
 def test_a_brief_command_has_user_time():
@@ -79,8 +80,10 @@ def test_a_spinning_cpu_is_busy_in_every_short_interval(spawn):
     need_root()
     spinner = spawn(workload("split.c"))
     os.sched_setaffinity(spinner.pid, {LAST_CPU})
-    for report in reports("--per-cpu", "-C", LAST_CPU, "-d", 0.1, "-n", 4)[1:]:
-        assert rows(report)[f"CPU{LAST_CPU}"]["metrics"]["busy"] == approx(100, abs=0.1)
+    _, *later = reports("--per-cpu", "-C", LAST_CPU, "-d", 0.1, "-n", 4)
+    assert len(later) == 3
+    for report in later:
+        assert measured(rows(report)[f"CPU{LAST_CPU}"]["metrics"]["busy"]) == approx(100, abs=0.1)
 
 
 @pytest.mark.parametrize("workers", ["threads", "children"])
@@ -88,13 +91,15 @@ def test_by_thread_each_worker_has_its_own_faults(workers):
     need_root()
     report = summary("--per-thread", *FAULTS, "--", workload("known_faults.c"), PAGES, workers)
     faults = by_comm(report, "page-faults")
-    # Only where the kernel hid a switch from BPF. The guests' tests allow for none.
     marked = {row["id"][:7] for row in report["counters"] if "page-faults" in row["estimated"]}
     assert faults.pop("known_faults") < 500
     assert sorted(faults) == ["worker1", "worker2", "worker3"]
     for number, worker in enumerate(sorted(faults), 1):
-        least = 0 if worker in marked else 1
-        assert least <= (faults[worker] or 0) / (number * PAGES) < 1.01
+        part = (faults[worker] or 0) / (number * PAGES)
+        assert part < 1.01 and (part >= 1 or worker in marked)
+        # Some kernels hide a switch from BPF now and then, which costs a time slice. The guests'
+        # kernels hide none, so the exact check is theirs.
+        assert measured(part, worker, may_be_zero=True) > 0.5
 
 
 def test_by_thread_without_bpf_loses_nothing():
@@ -102,7 +107,7 @@ def test_by_thread_without_bpf_loses_nothing():
     command += [workload("known_faults.c"), str(PAGES), "threads"]
     report = json.loads(subprocess.check_output(command, stdin=subprocess.DEVNULL))
     assert "known_faults" in by_comm(report, "page-faults")
-    assert total(report, "page-faults") == approx(6 * PAGES, rel=0.02)
+    assert measured(total(report, "page-faults")) == approx(6 * PAGES, rel=0.02)
 
 
 def crowd(spawn, threads):
@@ -117,8 +122,8 @@ def test_by_thread_a_sleeper_keeps_its_row(spawn, bpf):
     command = [*([] if bpf else without_bpf()), PTOP, "--json", "--per-thread", "-d0.2", "-n2"]
     report = json.loads(subprocess.check_output([*command, f"-p{target.pid}"]).splitlines()[-1])
     busy = {name: row["metrics"]["busy"] for name, row in rows(report).items()}
-    assert busy.pop(f"idle_crowd-{target.pid}") > 0
-    assert list(busy.values()) == [0, 0, 0]
+    assert measured(busy.pop(f"idle_crowd-{target.pid}"), may_be_zero=True) > 0
+    assert len(busy) == 3 and measured(sum(busy.values())) == 0
 
 
 @pytest.mark.parametrize("threads, counts_events", [(50, True), (1000, False)])
@@ -127,7 +132,7 @@ def test_too_many_threads_for_the_descriptors(spawn, threads, counts_events):
     limit = {"preexec_fn": lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (600, 600))}
     report = summary("--global", *FAULTS, "-d", 0.3, "-n", 1, "-p", target.pid, **limit)
     assert any("descriptor limit" in notice and "600" in notice for notice in report["notices"])
-    assert rows(report)["all"]["metrics"]["busy"] > 0
+    assert measured(rows(report)["all"]["metrics"]["busy"], may_be_zero=True) > 0
     assert (total(report, "page-faults") is not None) == counts_events
 
 

@@ -7,6 +7,7 @@ import pytest
 
 from support.batch import share, summary
 from support.naming import Watcher
+from support.noise import measured
 from support.workloads import workload
 
 FAULTS = 500  # of each process in touch_data
@@ -47,7 +48,8 @@ def test_faults_name_their_arrays_in_bss_and_data(flags):
         for row in report["rows"]
         if row["symbol"] == "touch_pages" and row["samples"] > 10
     }
-    assert counts == pytest.approx({"zeroed_array": 700, "filled_array": 300}, abs=2)
+    assert counts.keys() == {"zeroed_array", "filled_array"}
+    assert measured(counts) == pytest.approx({"zeroed_array": 700, "filled_array": 300}, abs=2)
 
 
 def test_cache_lines_are_named_within_their_variable():
@@ -82,6 +84,8 @@ def test_a_mapping_is_found_again_after_mremap(spawn, tmp_path, kind, line):
         return rows and rows[0]["dcacheline"].endswith(line) and rows[0]["level"] != "X"
 
     watcher.until(is_found)
+    for _ in range(3):
+        assert is_found(watcher.until(lambda report: report["rows"]))
 
 
 def test_a_breakpoint_names_its_variable_and_its_writer():

@@ -4,12 +4,14 @@ import itertools
 import json
 import re
 import subprocess
+from pathlib import Path
 
 import pytest
 
 from support.batch import run, summary
-from support.conditions import need_program, need_root, unavailable
+from support.conditions import need_program, need_root
 from support.paths import PTOP
+from support.skips import HYBRID_CPU
 
 
 def listed(*arguments):
@@ -109,8 +111,10 @@ def test_a_tracepoint_counts_system_calls():
     script = 'cd /sys/kernel; mountpoint -q tracing || mount -t tracefs nodev tracing; exec "$@"'
     mount = ["unshare", "--mount", "sh", "-c", script, "sh"]
     name = "syscalls:sys_enter_write"
-    if subprocess.run([*mount, PTOP, "list", name], capture_output=True).returncode:
-        unavailable("needs tracefs, with the tracepoints of system calls")
+    if subprocess.run(
+        [*mount, "test", "-d", f"tracing/events/{name.replace(':', '/')}"]
+    ).returncode:
+        pytest.skip("needs tracefs, with the tracepoints of system calls")
     copy = "dd if=/dev/zero of=/dev/null count=1234 status=none".split()
     command = [*mount, PTOP, "--json", "--summary", "--global", "--counters", name, "--", *copy]
     report = json.loads(subprocess.run(command, capture_output=True, check=True).stdout)
@@ -142,9 +146,10 @@ def agrees(row, attribute):
 
 @pytest.mark.slow
 def test_every_spelling_means_what_it_does_in_perf():
+    pmus = Path("/sys/bus/event_source/devices")
+    if len(list(pmus.glob("*/cpus"))) > 1:
+        pytest.skip(HYBRID_CPU)
     rows = [row for kind in ("hardware", "software", "cache") for row in listed(kind)]
-    if any("parts" in row for row in rows):
-        pytest.skip("on a hybrid CPU perf opens each event several times")
     names = [row[key] for row in rows for key in ("name", "alias") if key in row]
     caches = "l1-d l1d L1-data l1-i l1i L1-instruction L2 d-tlb Data-TLB i-tlb bpu btb bpc".split()
     names += [f"{cache}-read-miss" for cache in caches]
@@ -165,5 +170,4 @@ def test_every_spelling_means_what_it_does_in_perf():
 def test_the_cache_operations_that_perf_rejects_are_rejected():
     caches = "L1-dcache L1-icache LLC dTLB iTLB branch node".split()
     for name in map("-".join, itertools.product(caches, ("loads", "stores", "prefetches"))):
-        accepted = run("list", name, status=None).returncode == 0
-        assert accepted == (perf_attributes([name]) is not None), name
+        run("list", name, status=2 if perf_attributes([name]) is None else 0)

@@ -10,7 +10,8 @@ import pytest
 
 from support import perf_data
 from support.batch import run, share, summary
-from support.conditions import need_program, need_root, unavailable, wait_for
+from support.conditions import need_program, need_root, wait_for
+from support.noise import measured
 from support.paths import PTOP
 from support.perf_data import Event, file_form
 from support.workloads import workload
@@ -43,7 +44,7 @@ def go_pprof(*arguments):
 def test_folded_stacks_hold_the_true_split():
     stacks = folded("-g", "-F", 2000, "--", workload("split.c"), 0.3)
     hot = {stack[-1]: weight for stack, weight in stacks.items() if stack[-2] == "main"}
-    assert hot["hot_a"] / (hot["hot_a"] + hot["hot_b"]) == pytest.approx(0.7, abs=0.1)
+    assert measured(hot["hot_a"] / (hot["hot_a"] + hot["hot_b"])) == pytest.approx(0.7, abs=0.1)
     assert {stack[0] for stack in stacks if stack[-1] == "hot_a"} == {"split"}
 
 
@@ -116,7 +117,7 @@ def test_standard_output_by_name(odd_recording, name):
 def test_a_full_disk_is_an_error_and_leaves_no_file(odd_recording, tmp_path):
     need_root()
     if subprocess.run(["unshare", "-m", "true"]).returncode:
-        unavailable("needs a mount namespace")
+        pytest.skip("needs a mount namespace")
     disk = tmp_path / "disk"
     disk.mkdir()
     script = """mount -t tmpfs -o size=4k none "$1" && echo >"$1/filler" || exit

@@ -1,9 +1,12 @@
 """The limits of docs/limits.md, at and just past each, under a cap on CPU time and memory."""
 
+import itertools
 import json
 import os
+import re
 import resource
 import signal
+import statistics
 import struct
 import subprocess
 from pathlib import Path
@@ -14,8 +17,10 @@ from support import elf_files
 from support.batch import run, share, summary, user_code
 from support.conditions import need_root
 from support.naming import has_notice, install, names
+from support.noise import measured
 from support.paths import PTOP
 from support.perf_data import HOST, ROUND, Event, compressed, file_form, pipe_form, record, string
+from support.sanitizers import cap_memory, is_sanitized
 from support.waits import under
 from support.watching import go, halt, ready, results, watch
 from support.workloads import workload
@@ -27,10 +32,15 @@ SAMPLED = [CLOCK.comm("app"), CLOCK.map("//anon"), CLOCK.sample(1), ROUND]
 
 def cap():
     resource.setrlimit(resource.RLIMIT_CPU, (30, 30))
-    resource.setrlimit(resource.RLIMIT_DATA, (GIB, GIB))
+    cap_memory(GIB)
 
 
 CAPPED = {"preexec_fn": cap}
+
+
+def assert_peak_below(kibibytes, size):
+    """Most of a sanitized program's memory is its sanitizer's."""
+    assert is_sanitized() or kibibytes * KIB < size
 
 
 def assert_refused(*arguments, saying, **options):
@@ -138,7 +148,7 @@ def test_a_pipe_that_never_ends_a_round(spawn):
     ptop.stdin.write(CLOCK.sample(1))
     ptop.stdin.close()
     assert json.load(ptop.stdout)["samples"] == 4_000_001
-    assert os.wait4(ptop.pid, 0)[2].ru_maxrss * KIB < 450 * MIB
+    assert_peak_below(os.wait4(ptop.pid, 0)[2].ru_maxrss, 450 * MIB)
 
 
 def jit_report(saved, text, size=None):
@@ -180,7 +190,7 @@ def test_symbols_that_all_overlap(saved):
 
 def test_a_query(saved):
     path = saved(elf_files.library([("only", 0, 8)]))
-    run("lookup", path, input="n" * (MIB - 1) + "\n", status=None, **CAPPED)
+    run("lookup", path, input="n" * (MIB - 1) + "\n", **CAPPED)
     assert_refused("lookup", path, input="n" * (MIB + 1) + "\n", saying="longer than")
 
 
@@ -193,20 +203,30 @@ def padded_program(folder, section, size):
 def test_the_largest_unwind_table(spawn, tmp_path):
     target = spawn(padded_program(tmp_path, ".eh_frame", 256 * MIB))
     ptop = watch(spawn, "-g", "-d", 0.1, "-n", 600, "-p", target.pid, **CAPPED)
-    reports = map(json.loads, ptop.stdout)
-    assert any(share(report, "children_percent", symbol="main") > 80 for report in reports)
+    reports = (report for report in map(json.loads, ptop.stdout) if report["samples"])
+    in_main = (share(report, "children_percent", symbol="main") for report in reports)
+    assert any(in_main), "the table was never loaded"
+    assert measured(statistics.median(itertools.islice(in_main, 5))) > 80
 
 
 def test_a_larger_unwind_table_costs_only_callers(tmp_path):
     program = padded_program(tmp_path, ".eh_frame", 256 * MIB + 1)
     report = summary("-g", "--", program, 0.2, **CAPPED)
-    assert share(user_code(report), symbol="hot_a") > 50 and report["cut_percent"] > 80
+    assert (
+        measured(share(user_code(report), symbol="hot_a")) > 50
+        and measured(report["cut_percent"]) > 80
+    )
+
+
+def assert_no_lines(report):
+    lines = [row["srcline"] for row in report["rows"] if row["srcline"]]
+    assert "??:0 (hot_a)" in lines and not any(re.match(r"(split\.c|burn\.h):", s) for s in lines)
 
 
 def test_dwarf_past_its_limit_costs_only_source_lines(tmp_path):
     program = padded_program(tmp_path, ".debug_info", GIB)
     report = summary("-s", "srcline", "--", program, 0.1, **CAPPED)
-    assert report["rows"][0]["srcline"] == "??:0 (hot_a)"
+    assert_no_lines(report)
 
 
 @pytest.mark.slow
@@ -224,7 +244,7 @@ def test_a_small_file_whose_line_table_would_take_ten_gigabytes(tmp_path):
     with subprocess.Popen(command, stdout=subprocess.PIPE, preexec_fn=cap_loosely) as ptop:
         report = json.load(ptop.stdout)
         assert os.wait4(ptop.pid, 0)[2].ru_maxrss * KIB < 2.5 * GIB
-    assert report["rows"][0]["srcline"] == "??:0 (hot_a)"
+    assert_no_lines(report)
 
 
 def waits(spawn, size=0, calls=0, threads=1, sleeps=1, halted=False):
@@ -238,7 +258,7 @@ def waits(spawn, size=0, calls=0, threads=1, sleeps=1, halted=False):
     go(target)
     assert target.stdout.readline() == "done\n"
     status = Path(f"/proc/{ptop.pid}/status").read_text()
-    assert int(status.partition("VmHWM:")[2].split()[0]) * KIB < 150 * MIB
+    assert_peak_below(int(status.partition("VmHWM:")[2].split()[0]), 150 * MIB)
     ptop.send_signal(signal.SIGINT)
     return results(ptop, signal.SIGCONT)[0]
 
@@ -250,7 +270,7 @@ def waits(spawn, size=0, calls=0, threads=1, sleeps=1, halted=False):
 )
 def test_the_copy_of_a_waiting_stack(spawn, within, past):
     whole, cut = waits(spawn, **within), waits(spawn, **past)
-    assert under(whole, "entrance", reason="sleep") > 0 and whole["cut_percent"] == 0
+    assert under(whole, "entrance", reason="sleep") > 0 and measured(whole["cut_percent"]) == 0
     assert under(cut, "dig", reason="sleep") > 0 and cut["cut_percent"] > 0
 
 
@@ -258,14 +278,17 @@ def test_the_copy_of_a_waiting_stack(spawn, within, past):
 def test_a_storm_of_new_stacks_leaves_every_wait_counted_or_lost(spawn, halted):
     threads, sleeps = 64, 1500
     report = waits(spawn, 15 * KIB, 12, threads, sleeps, halted)
-    assert share(report, "samples", reason="sleep") + report["lost"] > 0.95 * threads * sleeps
+    assert (
+        measured(share(report, "samples", reason="sleep") + report["lost"])
+        > 0.95 * threads * sleeps
+    )
     assert report["cut_percent"] > 0 or not halted
 
 
 def test_more_sums_than_fit_count_as_lost(spawn):
     threads = 10_000 + 256 * os.cpu_count()
     report = waits(spawn, threads=threads, halted=True)
-    assert report["lost"] > 0 and report["samples"] + report["lost"] >= threads
+    assert report["lost"] > 0 and measured(report["samples"] + report["lost"]) >= threads
 
 
 @pytest.mark.parametrize("count, counted", [(32, 32), (33, 32)])

@@ -4,9 +4,21 @@ import signal
 
 import pytest
 
+from support import perf_data
 from support.batch import summary
 from support.conditions import need_program
-from support.naming import SECONDS, Watcher, assert_split, install, profile, samples, split, tool
+from support.naming import (
+    SECONDS,
+    Watcher,
+    assert_split,
+    build_id,
+    install,
+    lookup,
+    profile,
+    samples,
+    split,
+    tool,
+)
 from support.paths import WORKLOADS
 from support.workloads import workload
 
@@ -51,6 +63,22 @@ def test_names_never_come_from_what_overwrote_the_file(spawn, tmp_path):
     watcher.until(has_new_name)
     named = {name for name in seen if "@" not in name and "0x" not in name}
     assert named <= {"run", "change", "steady", "early", "next"}
+
+
+def test_a_recording_whose_functions_are_first_sampled_one_after_another(tmp_path):
+    program, event, base = split(BALLAST), perf_data.Event(), 1 << 32
+    functions = [
+        line.split()[2] for line in tool("nm", program).splitlines() if " T ballast" in line
+    ]
+    records = [event.map(str(program), base, 1 << 20)]
+    for step, answer in enumerate(lookup(program, *functions), 1):
+        sample = event.sample(step * perf_data.SECOND // 10, base + int(answer["start"], 16))
+        records += [sample, perf_data.ROUND]
+    ids = {perf_data.BUILD_IDS: perf_data.build_id(str(program), bytes.fromhex(build_id(program)))}
+    (tmp_path / "data").write_bytes(perf_data.file_form([event], records, ids))
+    rows = summary("-i", tmp_path / "data", "-s", "symbol,srcline")["rows"]
+    assert sorted(row["symbol"] for row in rows) == sorted(functions)
+    assert all(row["srcline"].startswith("ballast.c:") for row in rows)
 
 
 @pytest.mark.slow

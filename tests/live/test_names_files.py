@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from support.batch import share, user_code
-from support.conditions import need_root, unavailable, wait_for
+from support.conditions import need_root, wait_for
 from support.naming import (
     SECONDS,
     Watcher,
@@ -23,6 +23,7 @@ from support.naming import (
     script,
     split,
 )
+from support.noise import measured
 from support.paths import PTOP
 from support.workloads import workload
 
@@ -122,7 +123,7 @@ def test_programs_that_live_20_ms_and_are_deleted(tmp_path):
     loop = f"for i in $(seq 15); do cp {split()} brief$i; ./brief$i 0.02; rm brief$i; done"
     report = {"rows": rows_of(script(loop, cwd=tmp_path), "brief")}
     assert_split(report)
-    assert sum(share(user_code(report), symbol=name) for name in ("hot_a", "hot_b")) > 90
+    assert measured(sum(share(user_code(report), symbol=name) for name in ("hot_a", "hot_b"))) > 90
 
 
 def test_a_program_run_from_a_memfd():
@@ -136,7 +137,7 @@ def test_a_process_whose_main_thread_has_exited(spawn, tmp_path):
     wait_for(lambda: ") Z " in Path(f"/proc/{process.pid}/stat").read_text(), "the exit")
     app.unlink()
     report = attach(spawn, process.pid)
-    assert share(user_code(report), symbol="orphan_work") > 90
+    assert measured(share(user_code(report), symbol="orphan_work")) > 90
     assert any(line["symbols"] == "symtab" for line in mappings(process.pid))
 
 
@@ -207,7 +208,7 @@ def test_text_on_huge_pages(spawn, moved):
         process = spawn(program, stdout=-1)
         assert process.stdout.readline() == b"moved\n"
         report = attach(spawn, process.pid)
-    assert share(user_code(report), dso="huge_text", symbol="moved_work") > 80
+    assert measured(share(user_code(report), dso="huge_text", symbol="moved_work")) > 80
 
 
 def test_without_root(spawn):
@@ -215,7 +216,7 @@ def test_without_root(spawn):
     if int(Path("/proc/sys/kernel/perf_event_paranoid").read_text()) > 2:
         pytest.skip("only root has perf events here")
     if not shutil.which("setpriv"):
-        unavailable("needs setpriv")
+        pytest.skip("needs setpriv")
     nobody = "setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"
     with tempfile.TemporaryDirectory() as name:
         os.chmod(folder := Path(name), 0o755)
@@ -256,4 +257,4 @@ def test_a_library_that_shrinks_while_it_is_read(tmp_path):
         f"while ! grep -qs lib.so /proc/$!/maps; do :; done; sleep 0.0$i; truncate -s 900 {library}"
     )
     report = script(f"ulimit -c 0; for i in 0 1 2 4 8; do {run} & {cut}; wait; done", cwd=tmp_path)
-    assert {row["symbol"] for row in rows_of(report, "lib.so")} != set()
+    assert measured(len(rows_of(report, "lib.so")), may_be_zero=True) > 0

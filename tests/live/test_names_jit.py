@@ -9,6 +9,7 @@ import pytest
 
 from support.conditions import need_program, need_root
 from support.naming import SECONDS, Watcher, has_notice, install, samples, script, tool
+from support.noise import measured
 from support.paths import WORKLOADS
 from support.workloads import workload
 
@@ -54,16 +55,21 @@ def shares(report):
     return dict(found)
 
 
+def assert_shares(report, expected, within):
+    assert shares(report).keys() == expected.keys()
+    assert measured(shares(report)) == pytest.approx(expected, abs=within)
+
+
 @pytest.mark.parametrize("kind", ["map", "dump"])
 def test_code_compiled_after_the_first_look(jit, kind):
     report = jit(kind, "first:0:0.35", "'second (a.js)':1:0.15")
-    assert shares(report) == pytest.approx({"first": 0.7, "second (a.js)": 0.3}, abs=0.05)
+    assert_shares(report, {"first": 0.7, "second (a.js)": 0.3}, within=0.05)
 
 
 @pytest.mark.parametrize("kind", ["map", "dump"])
 def test_a_reused_address(jit, kind):
     report = jit(kind, "first:0:0.5", "second:0:0.5")
-    assert shares(report) == pytest.approx({"first": 0.5, "second": 0.5}, abs=0.1)
+    assert_shares(report, {"first": 0.5, "second": 0.5}, within=0.1)
 
 
 @pytest.mark.parametrize("kind", ["map", "dump"])
@@ -75,11 +81,12 @@ def test_a_file_that_appears_late_names_the_past(jit, kind):
 def test_a_child_has_its_own_names_and_those_from_before_the_fork(jit, warm_up):
     child = f"own:1:0.2 :0:{0.3 - warm_up}"
     report = jit("map", f"inherited:0:{warm_up} fork {child} parent never_run:1:0")
-    assert shares(report) == pytest.approx({"inherited": 0.6, "own": 0.4}, abs=0.1)
+    assert_shares(report, {"inherited": 0.6, "own": 0.4}, within=0.1)
 
 
 def test_a_child_s_own_name_replaces_an_inherited_one(jit):
-    assert shares(jit("map", "inherited:0:0 fork own:0:0.5 parent later:0:0"))["own"] > 0.6
+    report = jit("map", "inherited:0:0 fork own:0:0.5 parent later:0:0")
+    assert measured(shares(report)["own"]) > 0.6
 
 
 @pytest.mark.parametrize("kind", ["map", "dump"])
@@ -89,7 +96,7 @@ def test_a_child_whose_parent_has_no_map(jit, kind):
 
 def test_a_grandchild_has_the_names_of_its_ancestors(jit):
     report = jit("map", "first:0:0 fork second:1:0 fork :0:0.2 :1:0.2 parent")
-    assert shares(report) == pytest.approx({"first": 0.5, "second": 0.5}, abs=0.1)
+    assert_shares(report, {"first": 0.5, "second": 0.5}, within=0.1)
 
 
 def test_a_child_with_no_map_is_named_in_the_advice(jit, maps):
@@ -130,8 +137,11 @@ def test_no_map_gets_advice(jit):
     assert has_notice(jit("none", ":0:0.1"), "no JIT map", "/tmp/perf-")
 
 
-def is_hottest(report, pattern):
-    return report["rows"] and re.search(pattern, report["rows"][0]["symbol"])
+def assert_becomes_hottest(watcher, pattern):
+    """From the first refresh in which it leads, it has most of the generated code's samples."""
+    watcher.until(lambda report: report["rows"] and re.search(pattern, report["rows"][0]["symbol"]))
+    later = shares(watcher.gather(dso="[jit]"))
+    assert measured(sum(later[name] for name in later if re.search(pattern, name)), later) > 0.5
 
 
 @pytest.mark.slow
@@ -143,8 +153,7 @@ def test_node(spawn, tmp_path, maps, flag):
     flags = flag, "--interpreted-frames-native-stack"
     node = spawn(need_program("node"), *flags, "-e", program, cwd=tmp_path)
     maps.append(node.pid)
-    report = Watcher(spawn, "-p", node.pid).until(lambda report: is_hottest(report, "crunch"))
-    assert report["rows"][0]["dso"] == "[jit]"
+    assert_becomes_hottest(Watcher(spawn, "-p", node.pid), "crunch")
 
 
 @pytest.mark.slow
@@ -164,4 +173,4 @@ def test_java_is_named_by_the_command_in_the_notice(spawn, tmp_path, maps):
     watcher.until(lambda report: has_notice(report, command) and samples(report, dso="[jit]") > 50)
     for _ in range(2):  # each time, the map is written anew
         tool(*command.split(), env=os.environ)
-        watcher.until(lambda report: is_hottest(report, r"Spin\.crunch"))
+        assert_becomes_hottest(watcher, r"Spin\.crunch")

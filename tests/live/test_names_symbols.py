@@ -1,5 +1,6 @@
 """Where names come from when a file has lost its own, and how they read."""
 
+import lzma
 import os
 import re
 import socket
@@ -8,6 +9,7 @@ import tempfile
 
 import pytest
 
+from support import sanitizers
 from support.batch import run
 from support.conditions import need_program, need_root, wait_for
 from support.naming import (
@@ -126,7 +128,6 @@ def test_links_in_a_container_resolve_inside_it(tmp_path):
 
 
 def test_minidebuginfo(tmp_path):
-    lzma = pytest.importorskip("lzma")
     app, debug = strip_apart(split(), tmp_path, link=False)
     tool("objcopy", "--strip-all", "-K", "hot_a", "-K", "hot_b", debug)
     debug.write_bytes(lzma.compress(debug.read_bytes()))
@@ -212,7 +213,7 @@ def test_debuginfod(spawn, tmp_path):
     move(debug, tmp_path / "served" / debug.name)
     # The server listens on every address, so it gets a network that has only loopback.
     serve = f"{need_program('ip')} link set lo up; exec $0 -F -d :memory: -p 8002 served 2>log"
-    environment = {"PATH": os.environ["PATH"], "HOME": str(tmp_path)}
+    environment = {"PATH": os.environ["PATH"], "HOME": str(tmp_path), **sanitizers.environment()}
     command = "unshare", "--net", "sh", "-ec", serve, need_program("debuginfod")
     server = spawn(*command, env=environment, cwd=tmp_path)
     wait_for(lambda: (tmp_path / "log").exists(), "the server's network")
@@ -233,7 +234,7 @@ def test_debuginfod(spawn, tmp_path):
 
 def test_debuginfod_with_no_server_says_so(tmp_path):
     app, _ = strip_apart(split(), tmp_path, link=False)
-    result = run("lookup", "--debuginfod", app, "hot_a", env={})
+    result = run("lookup", "--debuginfod", app, "hot_a", env=sanitizers.environment())
     assert "DEBUGINFOD_URLS" in result.stderr
 
 

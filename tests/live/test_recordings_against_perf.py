@@ -9,6 +9,7 @@ import pytest
 
 from support.batch import reports, share, summary
 from support.conditions import need_program
+from support.noise import measured
 from support.paths import shared_data
 from support.workloads import workload
 
@@ -109,14 +110,14 @@ def test_fresh_recordings(perf, record, flags):
     assert_agreement(perf, path)
     first = reports("-i", path)[0]
     hot_a, hot_b = share(first, symbol="hot_a"), share(first, symbol="hot_b")
-    assert hot_a / (hot_a + hot_b) == pytest.approx(0.7, abs=0.1)
+    assert hot_a and hot_b and measured(hot_a / (hot_a + hot_b)) == pytest.approx(0.7, abs=0.1)
 
 
 @pytest.mark.parametrize("flags", ["", "-z -o -"])
 def test_recorded_stacks_are_unwound_without_frame_pointers(record, flags):
     split = workload("split.c", "-fomit-frame-pointer")
     path = record(f"-e cpu-clock:u --call-graph dwarf {flags}", split, "0.2")
-    assert share(summary("-i", path), "children_percent", symbol="main") > 95
+    assert measured(share(summary("-i", path), "children_percent", symbol="main")) > 95
 
 
 @pytest.mark.parametrize("flags", ["", "--no-buildid"])
@@ -125,17 +126,17 @@ def test_a_program_that_was_replaced_gives_no_names(record, tmp_path, flags):
     path = record(f"-e cpu-clock:u {flags}", program, "0.1")
     shutil.copy(workload("split.c", "-Dhot_a=other_a", "-Dhot_b=other_b"), program)
     report = summary("-i", path)
-    assert share(report, dso="split") > 80
+    assert measured(share(report, dso="split")) > 80
     assert not [row for row in report["rows"] if row["symbol"].startswith(("hot_", "other_"))]
 
 
 def test_a_later_copy_of_a_recording_does_not_vouch_for_a_later_program(record, tmp_path):
     program = shutil.copy(workload("split.c"), tmp_path)
     path = record("-e cpu-clock:u --no-buildid -k mono", program, "0.1")
-    assert share(summary("-i", path), symbol="hot_a") > 50
+    assert measured(share(summary("-i", path), symbol="hot_a")) > 50
     shutil.copy(workload("split.c", "-Dhot_a=other_a", "-Dhot_b=other_b"), program)
     report = summary("-i", shutil.copy(path, tmp_path / "copy.data"))
-    assert share(report, dso="split") > 80 and share(report, symbol="other_a") == 0
+    assert measured(share(report, dso="split")) > 80 and share(report, symbol="other_a") == 0
 
 
 def test_cgroups_where_perf_recorded_them(perf, record):

@@ -13,6 +13,7 @@ from pytest import approx
 
 from support.batch import reports, run, share, summary
 from support.naming import Watcher
+from support.noise import measured
 from support.watching import results, watch
 from support.workloads import workload
 
@@ -48,7 +49,7 @@ def test_each_refresh_reports_its_own_interval():
     lines = reports("-n", 3, "-d", 0.2, "--", workload("split.c"))
     assert len(lines) == 3
     for earlier, later in zip(lines, lines[1:]):
-        assert later["time"] - earlier["time"] == approx(later["seconds"], abs=0.003)
+        assert measured(later["time"] - earlier["time"]) == approx(later["seconds"], abs=0.003)
 
 
 def test_a_row_has_a_field_for_each_key(split):
@@ -109,7 +110,8 @@ def test_csv_is_one_table_with_one_header():
     lines = list(csv.DictReader(io.StringIO(text), restval="missing"))
     assert all(None not in line and "missing" not in line.values() for line in lines)
     assert [line["id"] for line in lines if line["kind"] == "counters"] == ["all", "all"]
-    assert all(float(line["percent"]) > 30 for line in lines if line["symbol"] == "hot_a")
+    percents = [float(line["percent"]) for line in lines if line["symbol"] == "hot_a"]
+    assert measured(min(percents)) > 30
 
 
 def test_any_bytes_in_a_name_stay_text_in_json(awkward):

@@ -12,6 +12,7 @@ from pytest import approx
 
 from support.batch import share, summary, user_code
 from support.conditions import need_root, wait_for
+from support.noise import measured
 from support.paths import PTOP
 from support.stacks import Stacks
 from support.watching import as_user, go, halt, ready, results, watch
@@ -76,7 +77,7 @@ def test_without_btf_stacks_and_a_targets_counters_by_thread_still_work(spawn):
     launcher = after_mounting("-t tmpfs none /sys/kernel/btf")
     command = ["--summary", "-g", "--per-thread", "--", workload("split.c"), 0.2]
     (report,) = results(watch(spawn, *command, launcher=launcher))
-    assert share(report, "children_percent", symbol="main") > 80
+    assert measured(share(report, "children_percent", symbol="main")) > 80
     assert any(row["id"].startswith("split-") for row in report["counters"])
 
 
@@ -92,8 +93,8 @@ def test_a_time_namespace_loses_no_sample(seconds):
     launcher = ["unshare", "--time", "--fork", f"--monotonic={seconds}"]
     command = [PTOP, "--json", "--summary", "-e", "cpu-clock", "--", workload("split.c"), 0.3]
     report = json.loads(finished(*launcher, *command).stdout)
-    assert share(report, "weight") == approx(0.3e9, rel=0.25)
-    assert share(user_code(report), symbol="hot_a") == approx(70, abs=10)
+    assert measured(share(report, "weight")) == approx(0.3e9, rel=0.25)
+    assert measured(share(user_code(report), symbol="hot_a")) == approx(70, abs=10)
 
 
 @pytest.mark.parametrize("rate", [["-e", "cpu-clock/freq=9000000/"], ["-F", 999999]])
@@ -126,6 +127,7 @@ def test_with_no_locked_memory_the_rings_shrink(spawn, public, stranger):
     assert report["rows"][0]["symbol"] == "hot_a"
 
 
+@pytest.mark.unsanitized("the sanitizer needs descriptors of its own, and hangs without them")
 @pytest.mark.parametrize("limit", [4, 8, 12, 16, 20, 24, 28, 32, 40])
 def test_a_low_descriptor_limit_works_or_is_named(limit):
     command = [PTOP, "--json", "--summary", "--", workload("split.c"), 0.1]
@@ -141,7 +143,9 @@ def test_every_sample_of_an_overflowing_ring_is_counted_or_lost(spawn):
     go(target)
     target.wait()
     (report,) = results(ptop, signal.SIGCONT)
-    assert report["lost"] > 0 and report["samples"] + report["lost"] == approx(2000, rel=0.1)
+    assert report["lost"] > 0 and measured(report["samples"] + report["lost"]) == approx(
+        2000, rel=0.1
+    )
 
 
 def test_the_losses_of_a_users_process_outlive_it(spawn, public):
@@ -156,7 +160,9 @@ def test_the_losses_of_a_users_process_outlive_it(spawn, public):
     target.communicate()
     ptop.send_signal(signal.SIGINT)
     (report,) = results(ptop, signal.SIGCONT)
-    assert report["lost"] > 0 and report["samples"] + report["lost"] == approx(300000, rel=0.01)
+    assert report["lost"] > 0 and measured(report["samples"] + report["lost"]) == approx(
+        300000, rel=0.01
+    )
 
 
 def test_lost_mappings_are_made_good_from_proc(spawn):
@@ -178,7 +184,7 @@ def test_lost_mappings_are_made_good_from_proc(spawn):
     ptop.send_signal(signal.SIGCONT)
     spawn(workload("split.c"), 0.3).wait()
     (report,) = results(ptop, signal.SIGINT)
-    assert share(report, "samples", comm="split", dso="split", symbol="hot_a") > 20
+    assert measured(share(report, "samples", comm="split", dso="split", symbol="hot_a")) > 20
 
 
 def test_a_reader_that_stalls_loses_no_sample(spawn):
@@ -188,9 +194,9 @@ def test_a_reader_that_stalls_loses_no_sample(spawn):
     go(target)
     target.wait()
     lines = results(ptop)
-    assert sum(len(str(line)) for line in lines) > 65536, "the pipe never filled"
-    assert sum(line["lost"] for line in lines) == 0
-    assert sum(line["samples"] for line in lines) == approx(2000, rel=0.1)
+    assert measured(sum(len(str(line)) for line in lines), "the pipe never filled") > 65536
+    assert measured(sum(line["lost"] for line in lines)) == 0
+    assert measured(sum(line["samples"] for line in lines)) == approx(2000, rel=0.1)
 
 
 @pytest.mark.slow
@@ -203,7 +209,7 @@ def test_memory_stays_bounded_while_a_reader_stalls(spawn):
     go(target)
     assert target.stdout.readline() == "done\n"
     status = Path(f"/proc/{ptop.pid}/status").read_text()
-    assert int(status.partition("VmHWM:")[2].split()[0]) < 125_000
+    assert measured(int(status.partition("VmHWM:")[2].split()[0])) < 125_000
 
 
 @pytest.mark.parametrize("kind, count", [("threads", 10000), ("mappings", 60000)])
@@ -215,18 +221,18 @@ def test_a_huge_process_is_sampled_whole(spawn, kind, count):
     (report,) = results(ptop)
     # Its half second includes the switches and interrupts under it, and not the long exit.
     at_work = share(report, "children_percent", symbol="at_work") / 100
-    assert at_work * share(report, "weight") == approx(0.5e9, rel=0.15)
+    assert measured(at_work * share(report, "weight")) == approx(0.5e9, rel=0.15)
 
 
 def test_mappings_made_while_watching_cost_no_names():
     report = summary("-K", "--", workload("crowd.c"), "mappings", 60000)
-    assert share(report, symbol="at_work") > 90
+    assert measured(share(report, symbol="at_work")) > 90
 
 
 def test_thousands_of_forks_keep_their_names():
     report = summary("-K", "-F", 4000, "--", workload("crowd.c"), "forks", 2000)
-    assert report["lost"] == 0 and share(report, dso="[unknown]") == 0
-    assert share(report, symbol="at_work") > 85
+    assert measured(report["lost"]) == 0 and share(report, dso="[unknown]") == 0
+    assert measured(share(report, symbol="at_work")) > 85
 
 
 def test_a_reused_pid_takes_no_names_from_its_last_owner():
@@ -237,5 +243,7 @@ def test_a_reused_pid_takes_no_names_from_its_last_owner():
     command = [PTOP, "--json", "--summary", "-s", "pid,comm,dso,sym", "--", "sh", "-c", script]
     report = json.loads(finished("unshare", "--pid", "--fork", "--mount-proc", *command).stdout)
     for comm, symbol, percent in ("split", "hot_a", 70), ("crowd", "at_work", 100):
-        assert share(report, pid=500, comm=comm) == approx(50, abs=5)
-        assert share(user_code(report, comm=comm), symbol=symbol) == approx(percent, abs=8)
+        assert measured(share(report, pid=500, comm=comm)) == approx(50, abs=5)
+        assert measured(share(user_code(report, comm=comm), symbol=symbol)) == approx(
+            percent, abs=8
+        )

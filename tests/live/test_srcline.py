@@ -11,6 +11,7 @@ from support.batch import reports, share, summary
 from support.conditions import need_program
 from support.elf_files import read_section, replace_section
 from support.naming import has_notice
+from support.noise import measured
 from support.paths import WORKLOADS
 from support.stacks import check_callers, sample_stacks
 from support.workloads import workload
@@ -30,8 +31,10 @@ def lines_of(program):
 
 def check_lines(program):
     report = lines_of(program)
-    assert share(report, symbol="work", srcline=marked("HOT")) == pytest.approx(70, abs=7)
-    assert share(report, symbol="work", srcline=marked("WARM")) == pytest.approx(30, abs=7)
+    assert measured(share(report, symbol="work", srcline=marked("HOT"))) == pytest.approx(70, abs=7)
+    assert measured(share(report, symbol="work", srcline=marked("WARM"))) == pytest.approx(
+        30, abs=7
+    )
 
 
 @pytest.mark.parametrize(
@@ -81,7 +84,7 @@ def test_zstd_of_another_size_than_stated_costs_only_the_lines(tmp_path, size):
     program = Path(shutil.copy(workload("hot_line.c", ZSTD), tmp_path))
     packed = read_section(program, ".debug_info")
     replace_section(program, ".debug_info", packed[:8] + struct.pack("Q", size) + packed[16:])
-    assert share(lines_of(program), srcline="??:0 (work)") > 90
+    assert measured(share(lines_of(program), srcline="??:0 (work)")) > 90
 
 
 def test_unwind_rules_may_be_compressed_with_zstd_too():
@@ -152,11 +155,11 @@ def test_a_file_with_dwarf_and_no_symbols_is_told_which_it_lacks(tmp_path):
     keep = "--keep-section=.debug_*"
     subprocess.run(["objcopy", "-S", keep, workload("hot_line.c"), program], check=True)
     report = lines_of(program)
-    assert share(report, srcline=marked("HOT")) > 50
+    assert measured(share(report, srcline=marked("HOT"))) > 50
     assert has_notice(report, "hot_line", ".symtab")
 
 
 def test_without_dwarf_no_line_is_made_up():
     report = lines_of(workload("hot_line.c", "-g0"))
-    assert share(report, symbol="work") > 90
+    assert measured(share(report, symbol="work")) > 90
     assert not [row for row in report["rows"] if "hot_line.c" in row["srcline"]]

@@ -1,12 +1,13 @@
 """Call stacks of programs whose callers are known, built without frame pointers."""
 
-import functools
 import platform
-import resource
 
 import pytest
 
 from support.batch import share, summary, user_code
+from support.conditions import need_kernel_symbols
+from support.noise import measured, shared_run
+from support.sanitizers import cap_memory
 from support.stacks import (
     CUT,
     FRAME_KINDS,
@@ -40,24 +41,25 @@ def test_a_leaf_has_both_its_callers(compiler, flags):
 def test_frame_pointers_do_not_skip_the_caller_of_a_leaf():
     program = workload("callers.c", *FRAME_POINTERS)
     stacks = sample_stacks("--call-graph", "fp", "--", program, 0.6).through("leaf")
-    assert stacks.percent("main", "direct", "leaf") == pytest.approx(70, abs=6)
-    assert stacks.percent("compare", "leaf") == pytest.approx(30, abs=6)
+    assert measured(stacks.percent("main", "direct", "leaf")) == pytest.approx(70, abs=6)
+    assert measured(stacks.percent("compare", "leaf")) == pytest.approx(30, abs=6)
 
 
 def test_children_count_recursion_once():
     report = summary("-g", "-F", 1999, "--", workload("frames.c", *BARE), 0.3, "recursion")
-    assert 90 < share(report, "children_percent", symbol="recurse") <= 100
-    assert share(report, symbol="recurse") < 5
-    assert report["cut_percent"] < 5
+    with_children = share(report, "children_percent", symbol="recurse")
+    assert with_children <= 100 and measured(with_children) > 90
+    assert measured(share(report, symbol="recurse")) < 5
+    assert measured(report["cut_percent"]) < 5
 
 
 def test_the_share_of_cut_stacks_is_told():
     program = workload("frames.c", *BARE)
     report = summary("-g", "-F", 1999, "--", program, 0.3, "large_frame", "aligned")
-    assert report["cut_percent"] == pytest.approx(50, abs=10)
+    assert measured(report["cut_percent"]) == pytest.approx(50, abs=10)
 
 
-@functools.cache
+@shared_run
 def hard_frames(flags):
     kinds = [*FRAME_KINDS, "large_frame", "abyss"]
     return sample_stacks("--", workload("frames.c", *flags), 0.15, *kinds)
@@ -75,7 +77,7 @@ def test_each_instruction_of_a_lazy_plt_has_its_callers(flags):
 
 def test_a_stack_larger_than_its_copy_is_cut_and_gains_no_callers():
     stacks = hard_frames(BARE).through("in_large_frame")
-    assert stacks.percent(CUT, "in_large_frame") > 95
+    assert measured(stacks.percent(CUT, "in_large_frame")) > 95
 
 
 def test_frame_pointers_lead_on_past_the_copy():
@@ -91,13 +93,9 @@ def repeated(count, directive):
 def cut_percent_with(directives):
     """Of a program whose hot function has these in its unwind table."""
     program = workload("callers.c", *BARE, f'-DUNWIND_DIRECTIVES="{directives}"')
-    report = summary("-g", "--", program, 0.2, preexec_fn=cap_memory)
-    assert share(user_code(report), symbol="leaf") > 80
+    report = summary("-g", "--", program, 0.2, preexec_fn=lambda: cap_memory(1 << 30))
+    assert measured(share(user_code(report), symbol="leaf")) > 80
     return report["cut_percent"]
-
-
-def cap_memory():
-    resource.setrlimit(resource.RLIMIT_DATA, (1 << 30, 1 << 30))
 
 
 @pytest.mark.parametrize(
@@ -110,8 +108,8 @@ def cap_memory():
     ids=["register", "remembered", "size"],
 )
 def test_an_unwind_entry_past_a_limit_costs_callers_and_no_samples(within, past):
-    assert cut_percent_with(within) < 20
-    assert cut_percent_with(past) > 80
+    assert measured(cut_percent_with(within)) < 20
+    assert measured(cut_percent_with(past)) > 80
 
 
 def test_a_stack_past_the_depth_limit_is_cut():
@@ -119,11 +117,12 @@ def test_a_stack_past_the_depth_limit_is_cut():
 
 
 def test_the_kernel_part_is_joined_to_the_user_part():
+    need_kernel_symbols()
     stacks = hard_frames(BARE).through("in_kernel")
-    if not any("sys" in stack for stack in stacks.weights):
-        pytest.skip("the kernel cannot be sampled or named")
     in_call = stacks.matching(r"sys_getppid")
-    assert in_call.total > 0
+    assert stacks.matching(r";getppid;.*(do_syscall|el0_svc)").total > 0, stacks
+    # The call itself is a few instructions of the whole way in and out.
+    assert measured(in_call.total, stacks, may_be_zero=True) > 0
     assert in_call.percent("main", "in_kernel", "getppid") == 100
 
 
@@ -134,5 +133,5 @@ def test_assembly_with_no_unwind_entry_has_its_true_caller_or_none(flags):
     for name in "frameless", "spilling":
         leaf = stacks.through(name)
         assert leaf.matching(f";_start;.*;main;(often|seldom);{name}").total == leaf.total, leaf
-        assert leaf.percent("often") == pytest.approx(70, abs=10), leaf
-    assert stacks.through("opaque").percent(CUT, "opaque") > 95, stacks
+        assert measured(leaf.percent("often"), leaf) == pytest.approx(70, abs=10)
+    assert measured(stacks.through("opaque").percent(CUT, "opaque"), stacks) > 95

@@ -8,6 +8,7 @@ import pytest
 from support.batch import summary
 from support.conditions import need_program, wait_for
 from support.naming import Watcher, has_notice, samples, tool
+from support.noise import measured
 from support.paths import WORKLOADS
 from support.stacks import (
     CUT,
@@ -55,9 +56,9 @@ def test_go_keeps_the_caller_of_a_leaf_and_goes_past_the_copy(tmp_path, flags):
     leaf = sample_stacks("--", program, 0.8).through("main.leaf")
     main = ["runtime.main", "main.main"]
     direct = leaf.percent(*main, "main.direct", "main.leaf")
-    assert direct == pytest.approx(70, abs=6), leaf
-    assert direct + leaf.percent(*main, *["main.deep"] * 40, "main.leaf") > 99, leaf
-    assert leaf.percent(CUT) < 1
+    assert measured(direct, leaf) == pytest.approx(70, abs=6)
+    assert measured(direct + leaf.percent(*main, *["main.deep"] * 40, "main.leaf"), leaf) > 99
+    assert measured(leaf.percent(CUT)) < 1
 
 
 def test_javascript_frames_lead_back_to_main(tmp_path):
@@ -66,7 +67,7 @@ def test_javascript_frames_lead_back_to_main(tmp_path):
         while (process.cpuUsage().user < 1e6) spin();
     """
     jit = sample_stacks("--", need_program("node"), "-e", script, cwd=tmp_path).matching(r"\[jit\]")
-    assert jit.matching(r";_start;.*node::Start").total > 0.95 * jit.total > 0, jit
+    assert measured(jit.matching(r";_start;.*node::Start").total, jit) > 0.95 * jit.total > 0
 
 
 @pytest.mark.parametrize("place", ["nowhere", "command", "environment"])
@@ -80,13 +81,14 @@ def test_java_stacks_are_cut_unless_it_keeps_frame_pointers(spawn, tmp_path, pla
         lambda report: samples(report, dso="[jit]") > 0.9 * report["samples"] > 9
     )
     assert has_notice(report, flag) == (place == "nowhere")
-    assert (report["cut_percent"] > 50) == (place == "nowhere")
+    cut = measured(report["cut_percent"])
+    assert cut > 50 if place == "nowhere" else cut <= 50
 
 
 def test_python_stacks_reach_the_entry_point():
     report = summary("-g", "-F", 1999, "--", "/usr/bin/python3", "-c", PYTHON_JOB, 2)
-    assert report["samples"] > 2000
-    assert report["cut_percent"] <= 2
+    assert measured(report["samples"]) > 2000
+    assert measured(report["cut_percent"]) <= 2
 
 
 def test_redis_stacks_reach_the_entry_point(spawn, tmp_path):
@@ -97,5 +99,5 @@ def test_redis_stacks_reach_the_entry_point(spawn, tmp_path):
         wait_for(lambda: probe.connect_ex(str(address)) == 0, "redis to listen")
     load = [need_program("redis-benchmark"), "-s", address, "-q", "-n", 20000, "-P", 8, "-r", 10000]
     report = summary("-g", "-F", 1999, "-p", server.pid, "--", *load)
-    assert report["samples"] > 500
-    assert report["cut_percent"] <= 2
+    assert measured(report["samples"]) > 500
+    assert measured(report["cut_percent"]) <= 2

@@ -8,9 +8,10 @@ import pytest
 from pytest import approx
 
 from support.batch import reports, run, share, summary, user_code
-from support.conditions import need_root, wait_for
+from support.conditions import may_sample, need_root, wait_for
 from support.counters import total
 from support.naming import Watcher
+from support.noise import measured
 from support.watching import as_user, go, ready, results, watch
 from support.workloads import workload
 
@@ -20,13 +21,14 @@ STRANGER = 54321
 def assert_split(report, **values):
     own = user_code(report, **values)
     hot_a, hot_b = share(own, symbol="hot_a"), share(own, symbol="hot_b")
-    assert hot_a == approx(70, abs=5) and hot_b == approx(30, abs=5), report["rows"][:8]
+    assert hot_a and hot_b, report["rows"][:8]
+    assert measured([hot_a, hot_b], report["rows"][:8]) == approx([70, 30], abs=5)
 
 
 def assert_half(report, comm, **values):
     """That command has half of the time, and its user code has these values."""
-    assert share(report, comm=comm) == approx(50, abs=5), report["rows"][:8]
-    assert share(user_code(report, comm=comm), **values) > 95, report["rows"][:8]
+    assert measured(share(report, comm=comm), report["rows"][:8]) == approx(50, abs=5)
+    assert measured(share(user_code(report, comm=comm), **values), report["rows"][:8]) > 95
 
 
 def running(spawn, *launcher, program=None):
@@ -45,8 +47,8 @@ def test_processes_that_are_briefer_than_a_period_have_their_share(spawn, events
     counters = "--counters", "task-clock", "--global"
     report = reports("--summary", "-e", events, "-s", "comm", *counters, "--", *BRIEF_PROCESSES)[0]
     assert {row["comm"] for row in report["rows"]} <= {"true", "sh", "seq"}
-    assert share(report, "weight") == approx(total(report, "task-clock"), rel=0.5)
-    assert share(report, comm="true") > 40
+    assert measured(share(report, "weight")) == approx(total(report, "task-clock"), rel=0.5)
+    assert measured(share(report, comm="true")) > 40
 
 
 def test_with_stacks_brief_processes_get_a_notice():
@@ -57,12 +59,12 @@ def test_with_stacks_brief_processes_get_a_notice():
 def test_a_command_reads_70_and_30():
     report = summary("--", workload("split.c"), 1.5)
     assert_split(report)
-    assert report["event"] in ("cycles", "cpu-clock") and report["lost"] == 0
+    assert report["event"] in ("cycles", "cpu-clock") and measured(report["lost"]) == 0
 
 
 def test_cpu_percent_is_cpu_time_over_wall_time():
     report = summary("-e", "cpu-clock", "--", workload("split.c"), 1)
-    assert share(report, "cpu_percent") / 100 * report["seconds"] == approx(1, rel=0.1)
+    assert measured(share(report, "cpu_percent") / 100 * report["seconds"]) == approx(1, rel=0.1)
 
 
 @pytest.mark.parametrize("flag", ["-p", "-t"])
@@ -135,7 +137,7 @@ def test_a_thread_that_is_watched_alone_is_followed_through_its_exec(spawn):
     (tid,) = {*os.listdir(f"/proc/{target.pid}/task")} - {str(target.pid)}
     ptop = watch(spawn, "-t", tid, "--summary", "-e", "cpu-clock", "--sort", "comm")
     go(target)
-    assert share(results(ptop)[0], "weight", comm="split") > 1e9
+    assert measured(share(results(ptop)[0], "weight", comm="split")) > 1e9
 
 
 def test_a_setuid_program_is_attached_again(public):
@@ -188,14 +190,14 @@ def test_a_command_ends_with_the_run():
 
 
 def test_a_named_event_is_never_replaced():
-    result = run("--json", "-e", "cycles", "--", "true", status=None)
-    if result.returncode == 0:
+    result = run("--json", "-e", "cycles", "--", "true", status=0 if may_sample("cycles") else 1)
+    if may_sample("cycles"):
         assert '"event": "cycles"' in result.stdout
     else:
-        assert result.returncode == 1 and "'cycles'" in result.stderr and not result.stdout
+        assert "'cycles'" in result.stderr and not result.stdout
 
 
 def test_a_fixed_period_weighs_each_sample_by_it():
     report = summary("-e", "cpu-clock", "-c", 2000000, "--", workload("split.c"), 0.3)
     assert all(row["weight"] == 2000000 * row["samples"] for row in report["rows"])
-    assert report["samples"] == approx(150, rel=0.15)
+    assert measured(report["samples"]) == approx(150, rel=0.15)

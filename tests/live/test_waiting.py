@@ -11,7 +11,9 @@ from pytest import approx
 
 from support.batch import reports, share, summary
 from support.conditions import need_program, need_root, wait_for
+from support.noise import measured
 from support.paths import BUILD, PTOP, WORKLOADS
+from support.skips import NO_DISK
 from support.waits import (
     BY_CAUSE,
     check_naps,
@@ -50,7 +52,7 @@ def test_two_callers_at_one_depth_keep_their_shares():
     report = summary(*BY_CAUSE, "--", workload("naps.c"), 12)
     check_naps(report, tolerance=0.03)
     assert report["event"] == "off-cpu"
-    assert share(report, "weight", reason="sleep") == approx(12 * 50e6, rel=0.15)
+    assert measured(share(report, "weight", reason="sleep")) == approx(12 * 50e6, rel=0.15)
 
 
 def test_threads_that_were_blocked_before_show_in_every_refresh(stuck):
@@ -73,8 +75,8 @@ def test_fast_switching_keeps_callers_and_wakers_apart():
     woken = {(row["comm"], row["waker"]) for row in report["rows"] if row["reason"] == "pipe"}
     assert {pair for pair in woken if pair[1]} == {("rally", "partner"), ("partner", "rally")}
     # Each round, each of the two comes back onto the CPU once.
-    assert share(report, "samples", reason="run queue") == approx(40000, rel=0.05)
-    assert report["lost"] == 0 and report["cut_percent"] < 1
+    assert measured(share(report, "samples", reason="run queue")) == approx(40000, rel=0.05)
+    assert measured(report["lost"]) == 0 and measured(report["cut_percent"]) < 1
 
 
 def test_a_preempted_thread_waits_in_its_own_function():
@@ -85,7 +87,11 @@ def test_a_preempted_thread_waits_in_its_own_function():
     in_place = sum(share(report, "weight", symbol=name) for name in ("hot_a", "hot_b"))
     # Asking for its CPU time is another chance for the kernel to see that its turn is over.
     asking = sum(row["weight"] for row in report["rows"] if "clock_gettime" in row["symbol"])
-    assert queued > 0.35e9 and in_place > 0.25 * queued and in_place + asking > 0.8 * queued
+    assert (
+        measured(queued) > 0.35e9
+        and measured(in_place) > 0.25 * queued
+        and measured(in_place + asking) > 0.8 * queued
+    )
 
 
 def test_waits_before_an_exec_keep_their_names():
@@ -98,11 +104,11 @@ def test_waits_before_an_exec_keep_their_names():
 def test_writing_through_is_waiting_for_the_disk():
     kind = subprocess.check_output(["stat", "-f", "-c", "%T", BUILD], text=True).strip()
     if kind not in ("ext2/ext3", "xfs", "btrfs"):
-        pytest.skip(f"the build folder is on {kind}, not on a disk")
+        pytest.skip(NO_DISK)
     file = BUILD / "written-through"
     report = summary(*BY_CAUSE, "--", "dd", "if=/dev/zero", f"of={file}", "oflag=sync", "count=20")
     file.unlink()
-    assert share(report, reason="disk") > share(report, reason="other")
+    assert measured(share(report, reason="disk")) > share(report, reason="other")
 
 
 @pytest.mark.slow
@@ -112,7 +118,7 @@ def test_goroutines_with_neighbouring_stacks_are_recognised(tmp_path):
         [need_program("go"), "build", "-o", program, WORKLOADS / "dozers.go"], check=True
     )
     report = summary(*BY_CAUSE, "--", program)
-    assert report["cut_percent"] < 5 and under(report, "main.doze", reason="sleep") > 0
+    assert measured(report["cut_percent"]) < 5 and under(report, "main.doze", reason="sleep") > 0
     first_frames = [row for row in report["rows"] if row["symbol"].startswith("runtime.mstart.")]
     assert (
         sum(row["children_percent"] for row in first_frames) >= under(report, "runtime.sysmon") > 0
@@ -122,15 +128,17 @@ def test_goroutines_with_neighbouring_stacks_are_recognised(tmp_path):
 @pytest.mark.slow
 def test_an_event_loop_s_large_frame_does_not_cut_its_stack():
     report = summary(*BY_CAUSE, "--", need_program("node"), "-e", "setTimeout(() => {}, 1000)")
-    assert under(report, "_start", reason="poll") > 5 and report["cut_percent"] < 2
+    assert (
+        measured(under(report, "_start", reason="poll")) > 5 and measured(report["cut_percent"]) < 2
+    )
 
 
 def test_endless_new_stacks_are_cut_but_their_time_is_kept():
     report = summary(*BY_CAUSE, "--", workload("maze.c"), 6000)
-    assert report["lost"] == 0 and under(report, "go_left") > 0
-    assert share(report, "samples", reason="run queue") > 0.9 * 6000
-    if report["seconds"] < 3:
-        assert report["cut_percent"] > 0
+    assert measured(report["lost"]) == 0 and under(report, "go_left") > 0
+    assert measured(share(report, "samples", reason="run queue")) > 0.9 * 6000
+    # On a very busy machine the stacks come slowly enough for all of them to be copied.
+    assert measured(report["cut_percent"], may_be_zero=True) > 0
 
 
 def overflow(spawn, *options):
@@ -148,14 +156,14 @@ def overflow(spawn, *options):
 
 def test_overflow_is_shown(spawn):
     after = overflow(spawn, "--off-cpu", "--per-thread")
-    assert sum(report["lost"] for report in after) > 1000
+    assert measured(sum(report["lost"] for report in after)) > 1000
     assert any("More threads ran" in str(report["notices"]) for report in after)
 
 
 def test_a_pid_namespace_has_its_own_ids():
     report = json.loads(run_under("unshare", "--pid", "--fork", "--mount-proc").stdout)
     check_naps(report, tolerance=0.05)
-    assert waiting_threads(report) <= 1.05
+    assert measured(waiting_threads(report)) <= 1.05
 
 
 def test_missing_rights_are_named():

@@ -7,8 +7,9 @@ import subprocess
 
 import pytest
 
-from support.batch import need_perf_events, share
-from support.conditions import need_program, need_root
+from support.batch import share
+from support.conditions import need_perf_events, need_program, need_root
+from support.noise import measured
 from support.terminal import Terminal
 from support.workloads import workload
 
@@ -26,8 +27,8 @@ def assert_profiles(*ptop, split=None):
     need_perf_events()
     flags = "--json", "--summary", "-g", "-F", "2000"
     report = json.loads(output(*ptop, *flags, "--", split or workload("split.c"), "0.3"))
-    assert share(report, symbol="hot_a") == pytest.approx(70, abs=10)
-    assert share(report, "children_percent", symbol="main") > 90
+    assert measured(share(report, symbol="hot_a")) == pytest.approx(70, abs=10)
+    assert measured(share(report, "children_percent", symbol="main")) > 90
 
 
 def test_install_puts_four_files_and_uninstall_takes_them(products):

@@ -5,7 +5,7 @@ import contextlib
 import pytest
 
 from screen.driver import Panes
-from support.batch import need_perf_events
+from support.conditions import need_perf_events
 from support.paths import PTOP
 from support.workloads import workload
 
@@ -26,7 +26,7 @@ def ptop():
 
         yield start
         for screen in started:
-            if screen.process.poll() is None and screen.fd >= 0:
+            if not screen.exit_awaited and screen.fd >= 0:
                 screen.process.terminate()
                 assert screen.wait_exit() == 0, screen.output[-4000:].decode(errors="replace")
 

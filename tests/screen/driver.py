@@ -2,10 +2,15 @@
 
 import re
 import socket
+import statistics
 
+from pytest import approx
+
+from support.noise import measured
 from support.terminal import DOWN, HOME, Terminal
 
 TITLE = re.compile(r"[─-] (\w.*?) (?:/.*? )?[─-]")
+READINGS, READING_SECONDS = 5, 0.2
 
 
 def free_port():
@@ -44,14 +49,36 @@ class Panes(Terminal):
         row = self.row(title, name)
         return float(row[0][:-1]) if row and row[0].endswith("%") else 0
 
-    def wait_share(self, title, name, wanted, within=8):
+    def measure(self, read, what):
+        """Waits until `read` gives any figure, and takes the median of the next refreshes.
+
+        Waiting for the right figure instead would pass on one lucky refresh.
+        """
+        self.wait_until(read, what)
+        readings = []
+        for _ in range(READINGS):
+            self.watch(READING_SECONDS)
+            readings.append(read() or 0)
+        return measured(statistics.median(readings), f"{what}: {readings}\n{self.text}")
+
+    def measure_match(self, pattern):
+        """Of the number in the pattern's first group."""
+        return self.measure(
+            lambda: (match := re.search(pattern, self.text, re.M)) and float(match[1]), pattern
+        )
+
+    def assert_share(self, title, name, wanted, within=8):
         """A symbol's is among user code: beside busy neighbours, switches take many samples."""
 
-        def is_near():
+        def read():
             whole = 100 - self.share("DSOs", "[kernel]") * (title == "Symbols")
-            return whole and abs(100 * self.share(title, name) - wanted * whole) <= within * whole
+            return whole and 100 * self.share(title, name) / whole
 
-        self.wait_until(is_near, f"{name} at {wanted}%")
+        assert self.measure(read, f"the share of {name}") == approx(wanted, abs=within)
+
+    def wait_exact_share(self, title, name, wanted):
+        """For a recording or a frozen screen, which only a key changes."""
+        self.wait_until(lambda: self.share(title, name) == wanted, f"{name} at {wanted}%")
 
     def wait_breadcrumb(self, *steps):
         wanted = " › ".join(steps)

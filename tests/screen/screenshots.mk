@@ -2,7 +2,7 @@
 
 .PHONY: screenshots
 
-screenshots:
+screenshots: ## make the pictures in screenshots/ anew
 	@.ci/packages/install build test guest screenshots
 	+@$(REMAKE) all
 	$(PYTEST) -o python_functions='shoot_*' tests/screen/screenshots.py

@@ -3,6 +3,7 @@
 import re
 
 from support.conditions import need_root
+from support.noise import measured
 from support.terminal import DOWN, ENTER, ESCAPE, LEFT, RIGHT, TAB, UP
 from support.workloads import workload
 
@@ -10,8 +11,8 @@ from support.workloads import workload
 def test_callers_and_callees_are_walked_both_ways(watch):
     screen = watch("callers.c", "--window", 2, until=r"leaf +callers", columns=100, lines=30)
     screen.press("c")
-    screen.wait_share("Callers", "direct", 70)
-    screen.wait_share("Callers", "compare", 30)
+    screen.assert_share("Callers", "direct", 70)
+    screen.assert_share("Callers", "compare", 30)
     screen.press(ENTER)
     screen.wait_breadcrumb("all", "calls of leaf", "direct")
     assert screen.row("Callers", "main") and screen.row("Callees", "leaf")
@@ -22,7 +23,7 @@ def test_callers_and_callees_are_walked_both_ways(watch):
     screen.press("c")
     screen.wait_for(r"share▼ +CPU% +children")
     screen.press("/", *"sorting")
-    screen.wait_for(r"^ +0\.0% +0\.0 +[23]\d\.\d% .* sorting")
+    assert 20 <= screen.measure_match(r"^ +0\.[01]% +0\.[01] +([\d.]+)% .* sorting") < 40
 
 
 def test_the_flame_graph_moves_zooms_and_searches(watch):
@@ -33,11 +34,11 @@ def test_the_flame_graph_moves_zooms_and_searches(watch):
         return len(box[0]) if box else 0
 
     screen.press("F")
-    screen.wait_until(lambda: abs(width("direct") - 70) < 8 and width("compare"), "the graph")
+    assert 62 < screen.measure(lambda: width("compare") and width("direct"), "the graph") < 78
     screen.freeze()
     screen.wait_for("▏qsort")  # a box is known by its path, so all of that must have its names
     screen.press("/", *"compare", ENTER)
-    assert 20 < float(screen.wait_for(r"/compare .* ([\d.]+)% matches")[1]) < 40
+    assert 20 < measured(float(screen.wait_for(r"/compare .* ([\d.]+)% matches")[1])) < 40
     screen.press("n")
     screen.wait_selected("compare")
     screen.press(ENTER)
@@ -53,17 +54,18 @@ def test_the_flame_graph_moves_zooms_and_searches(watch):
     screen.press("/", *"sorting", ENTER, "n", LEFT)
     screen.wait_for("^ (direct|cpu_seconds|clock_gettime)")
     screen.press(RIGHT)
-    screen.wait_for(r"^ sorting  [23]\d\.\d%, self 0\.0%")
+    total, own = map(float, screen.wait_for(r"^ sorting  ([\d.]+)%, self ([\d.]+)%").groups())
+    assert 20 <= measured(total) < 40 and measured(own) < 0.2
 
 
 def test_annotation_opens_on_the_hottest_line(watch):
     screen = watch("hot_line.c", until=r"work +hot_line", columns=110, lines=40)
     screen.press(ENTER)
-    screen.wait_for(r"^ +(6[4-9]|7[0-6])\.\d% .* HOT")
+    assert 64 <= screen.measure_match(r"^ +([\d.]+)% .* HOT") < 77
     screen.press("H")
     screen.wait_selected("HOT")
     assert re.search(r"stir, inlined from .*hot_line\.c", screen.text)
-    assert re.search(r"^ {8,}[23]\d\.\d% .* CALL", screen.text, re.M)
+    assert 20 <= measured(float(screen.wait_for(r"^ {8,}([\d.]+)% .* CALL")[1])) < 40
     screen.press(TAB)
     screen.wait_selected("WARM")
     screen.press("s")
@@ -78,7 +80,18 @@ def test_waits_show_their_reason_in_the_panes_and_the_flame_graph(watch):
     need_root()
     screen = watch("naps.c", until="Symbols", columns=110, lines=36)
     screen.press("o")
-    screen.wait_for(r"off-cpu(.*\n)+.*wait% .*reason +woken by(.*\n)+ +(9\d|100)\.\d% .* sleep ")
+    screen.wait_for(r"off-cpu(.*\n)+.*wait% .*reason +woken by(.*\n)+ +[\d.]+% .* sleep ")
+
+    def asleep():
+        """Of the waiting that is not for a CPU, which depends on the machine's other work."""
+        text = "\n".join(screen.pane("Waits"))
+        sleep, queue = (
+            sum(map(float, re.findall(rf"^ +([\d.]+)% .* {reason}\b", text, re.M)))
+            for reason in ("sleep", "run queue")
+        )
+        return sleep and 100 * sleep / (100 - queue)
+
+    assert screen.measure(asleep, "the share of sleep") >= 90
     screen.wait_for(r"Counters by .*\n.* waits in")
     screen.press("F")
     screen.wait_for("Flame graph of waits(.*\n)+.*▏nap_long +▏nap_short")

@@ -5,7 +5,10 @@ import re
 import shutil
 import subprocess
 
+from pytest import approx
+
 from screen.driver import Panes
+from support.noise import measured
 from support.paths import PTOP
 from support.terminal import (
     BACK_TAB,
@@ -31,7 +34,7 @@ def names(screen, title="Symbols"):
 
 def test_the_first_screen_says_what_it_measures(watch):
     screen = watch("split.c", until="hot_b")
-    screen.wait_share("Symbols", "hot_a", 70, within=5)
+    screen.assert_share("Symbols", "hot_a", 70, within=5)
     assert re.search(r"ptop .*(cpu-clock|cycles) 1999 Hz  last 5 s .*LIVE", screen.lines[0])
     assert screen.breadcrumb == "all"
     assert screen.pane("Symbols")[0].split() == ["share▼", "CPU%", "trend", "symbol", "DSO"]
@@ -123,7 +126,7 @@ def test_kernel_and_user_code_can_be_hidden(mixed):
     mixed.press("U")
     mixed.wait_for("both hidden")
     mixed.press("K")
-    mixed.wait_share("DSOs", "[kernel]", 100, within=0)
+    mixed.wait_exact_share("DSOs", "[kernel]", 100)
 
 
 def test_the_filter_narrows_as_one_types_and_finds_names_with_no_samples(mixed):
@@ -143,7 +146,7 @@ def test_long_lists_scroll_and_sum_up_the_rest(watch):
     screen = watch("mixed.c", until=r"\b\d\d+ more")
     screen.freeze()
     shares = [float(line.split("%")[0]) for line in screen.pane("Symbols")[1:]]
-    assert abs(sum(shares) - 100) < 0.5
+    assert measured(sum(shares)) == approx(100, abs=0.5)
     first = screen.selection
     screen.press(END)
     screen.wait_gone(r"\d+ more")
@@ -201,7 +204,7 @@ def test_events_metrics_and_the_rate_change_while_running(watch):
     screen.wait_for("'nonsense': unknown")
     screen.press("/", *"task-clock", ENTER, ENTER, "e")
     screen.wait_for(r"task-clock 3999 Hz(.*\n)+.* twice (.*\n)+.* 2\.00 ")
-    screen.wait_share("Symbols", "hot_a", 70)
+    screen.assert_share("Symbols", "hot_a", 70)
     screen.press("E")
     screen.wait_for("(cpu-clock|cycles) 3999 Hz")
 

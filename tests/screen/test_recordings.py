@@ -41,15 +41,15 @@ def test_a_recording_opens_whole_and_rewinds(ptop, tmp_path):
     (tmp_path / "data").write_bytes(perf_data.file_form([EVENT], NAMING + phases()))
     screen = ptop("-i", tmp_path / "data", quick=False)
     screen.wait_for("all 8 s .*RECORDING")
-    screen.wait_share("DSOs", "first", 75, within=0)
+    screen.wait_exact_share("DSOs", "first", 75)
     screen.press("[")
     screen.wait_for("REWIND")
     screen.click(screen.lines[2].index(" s ") + 8, 2)
-    screen.wait_share("DSOs", "first", 100, within=0)
+    screen.wait_exact_share("DSOs", "first", 100)
     screen.press("e")
     screen.wait_for("This is a recording")
     screen.press("f")
-    screen.wait_share("DSOs", "first", 75, within=0)
+    screen.wait_exact_share("DSOs", "first", 75)
 
 
 def test_a_pipe_shows_as_it_arrives_and_keys_still_work(ptop):

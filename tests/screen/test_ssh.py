@@ -7,8 +7,7 @@ from pathlib import Path
 import pytest
 
 from screen.driver import Panes, free_port
-from support.batch import need_perf_events
-from support.conditions import need_program, need_root, wait_for
+from support.conditions import need_perf_events, need_program, need_root, wait_for
 from support.paths import PTOP
 from support.terminal import ENTER, TAB
 from support.workloads import workload
@@ -40,13 +39,15 @@ def ssh(tmp_path, spawn):
 @pytest.mark.slow
 def test_start_regroup_drill_and_quit(ssh, spawn):
     target = spawn(workload("split.c"))
-    with Panes([*ssh, f"LC_ALL=C.UTF-8 {PTOP} --per-socket -p {target.pid}"]) as screen:
+    with Panes(
+        [*ssh, f"LC_ALL=C.UTF-8 {PTOP} -d 0.2 -F 1999 --per-socket -p {target.pid}"]
+    ) as screen:
         screen.wait_for("Counters by socket(.*\n)+.*hot_b")
         screen.press(*"mmmm")
         screen.wait_for("Counters by core")
         screen.press(TAB, ENTER)
         screen.wait_breadcrumb("all", "split")
-        screen.wait_share("Symbols", "hot_a", 70)
+        screen.assert_share("Symbols", "hot_a", 70)
         screen.press("q")
         assert screen.wait_exit() == 0
 

@@ -11,8 +11,10 @@ from pathlib import Path
 
 import pytest
 
+from support import sanitizers
 from support.batch import summary
 from support.conditions import wait_for
+from support.noise import measured
 from support.paths import PTOP, WORKLOADS
 from support.terminal import DOWN, ENTER, ESCAPE, TAB, Terminal
 from support.workloads import compile_workload, workload
@@ -41,7 +43,10 @@ FATAL_SIGNALS = signal.SIGSEGV, signal.SIGABRT, signal.SIGXCPU
 )
 def test_every_way_out_restores_the_terminal_and_ends_the_command(ptop, way, tmp_path):
     script = "echo $$ >pid; exec sleep 1000"
-    screen = ptop("--", "sh", "-c", script, cwd=tmp_path)
+    # A sanitizer would report the signal as a crash.
+    screen = ptop(
+        "--", "sh", "-c", script, cwd=tmp_path, env=sanitizers.environment("handle_segv=0")
+    )
     screen.wait_for("LIVE")
     assert screen.modes() != screen.first_modes
     pid = wait_for(lambda: "".join(map(Path.read_text, tmp_path.glob("pid"))), "the command")
@@ -51,6 +56,7 @@ def test_every_way_out_restores_the_terminal_and_ends_the_command(ptop, way, tmp
     wait_for(lambda: has_ended(int(pid)), "the command to end")
 
 
+@pytest.mark.unsanitized("the sanitizer's allocator meets the limit first, and reports it")
 def test_a_limit_that_ends_it_is_named_on_a_sane_terminal(watch, tmp_path):
     screen = watch("split.c", until="hot_a", cwd=tmp_path)
     resource.prlimit(screen.process.pid, resource.RLIMIT_DATA, (1, 1))
@@ -172,7 +178,7 @@ def test_random_keys_do_no_harm(watch, tmp_path):
 @pytest.mark.parametrize("term", ["vt100", "linux", "screen", "tmux-256color", "xterm", "no", None])
 def test_terminals_known_and_unknown(watch, term):
     # ncurses leaks a little when it looks for gpm, and when it does not know the terminal.
-    settings = {"TERM": term, "ASAN_OPTIONS": "detect_leaks=0"}
+    settings = {"TERM": term, "LSAN_OPTIONS": "detect_leaks=0"}
     screen = watch("split.c", until=r"\d% .* hot_b +split", env=settings, columns=100)
     screen.press("j")
     screen.wait_selected("hot_b")
@@ -271,4 +277,4 @@ def test_a_frame_leaves_in_one_write_and_not_in_one_a_line(mixed):
     mixed.wait_gone("own_work")
     mixed.press(ESCAPE)
     mixed.wait_for("own_work")
-    assert writes() - before <= 8
+    assert measured(writes() - before) <= 8

@@ -11,15 +11,14 @@ from support.workloads import workload
 
 def change_phase(screen):
     screen.target.send_signal(signal.SIGUSR1)
+    screen.wait_for(r"▁+[▂-▇]+ +late")
     screen.wait_until(lambda: not screen.share("Symbols", "early"), "the first phase to pass")
-    screen.wait_share("Symbols", "late", 67)
 
 
 def test_rewinding_shows_the_phase_that_is_over(watch):
     screen = watch("phases.c", "--window", 1, until="early")
     screen.wait_gone("measured")
     change_phase(screen)
-    assert re.search(r"▁+[▂-▇]+ +late", screen.text)
     screen.press("[")
     screen.wait_for(r"1 s until \d\d:\d\d:\d\d .*REWIND\n.*\n \d\d:\d\d:\d\d [▁-█]+ \d\d:\d\d:\d\d")
     assert "LIVE" not in screen.text
@@ -31,7 +30,7 @@ def test_rewinding_shows_the_phase_that_is_over(watch):
     assert screen.pane("Symbols") == past
     screen.press(*"}" * 20)
     screen.wait_for("LIVE")
-    assert screen.row("Symbols", "late")
+    screen.assert_share("Symbols", "late", 67)
 
 
 def test_a_baseline_shows_what_came_and_what_went(watch):
@@ -40,6 +39,7 @@ def test_a_baseline_shows_what_came_and_what_went(watch):
     screen.press("b")
     screen.wait_for("baseline(.*\n)+.*change▼")
     change_phase(screen)
+    screen.assert_share("Symbols", "late", 67)
     screen.freeze()
     late, early = screen.row("Symbols", "late"), screen.row("Symbols", "early")
     assert late[3] == f"+{late[1]}" and late[4] == "new"
@@ -62,7 +62,9 @@ def test_zeroing_forgets_and_the_window_cycles(watch):
     screen.target.send_signal(signal.SIGUSR1)
     screen.wait_for("late")
     screen.press("z")
-    screen.wait_share("Symbols", "late", 67)
+    # Well before the window of 30 s would drop it anyway.
+    screen.wait_until(lambda: not screen.row("Symbols", "early"), "early to go", timeout=15)
+    screen.assert_share("Symbols", "late", 67)
     assert not screen.row("Symbols", "early")
 
 
@@ -78,7 +80,7 @@ def test_a_target_that_ends_leaves_its_last_view(ptop):
     script = f"echo spoken; echo shouted >&2; exec {workload('split.c')} 0.4"
     screen = ptop("--", "sh", "-c", script, columns=100)
     screen.wait_for("ENDED\n.*target has ended")
-    screen.wait_share("Symbols", "hot_a", 70, within=10)
+    screen.assert_share("Symbols", "hot_a", 70, within=10)
     assert not re.search("^(spoken|shouted)", screen.text, re.M)
     screen.press(ENTER)
     screen.wait_for(r"burn\(7 \* TENTH\)")

@@ -1,10 +1,8 @@
 """Runs ptop as a script would."""
 
-import functools
 import json
 import subprocess
 
-from support.conditions import unavailable
 from support.paths import PTOP
 
 
@@ -43,14 +41,3 @@ def user_code(report, **values):
     rows = [row for row in rows if row["dso"] != "[kernel]"]
     total = sum(row["weight"] for row in rows)
     return {**report, "rows": [{**row, "percent": 100 * row["weight"] / total} for row in rows]}
-
-
-@functools.cache
-def _refusal():
-    result = run("--json", "--", "true", status=None)
-    return result.stderr.strip() if result.returncode == 1 and "perf event" in result.stderr else ""
-
-
-def need_perf_events():
-    if _refusal():
-        unavailable(_refusal())

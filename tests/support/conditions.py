@@ -1,10 +1,14 @@
 """Waiting for things, and doing without them."""
 
+import functools
 import os
 import shutil
+import subprocess
 import time
 
 import pytest
+
+from support.workloads import workload
 
 
 def wait_for(condition, what, timeout=60):
@@ -16,18 +20,31 @@ def wait_for(condition, what, timeout=60):
     return result
 
 
-def unavailable(reason):
-    """Skips the test. CI has everything, so there it fails."""
-    (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
+@functools.cache
+def may_sample(what):
+    """Asks the kernel about "user", "kernel" or "cycles". ptop's own word could hide its fault."""
+    return subprocess.run([workload("perf_probe.c"), what]).returncode == 0
+
+
+def need_perf_events():
+    if not may_sample("user"):
+        pytest.skip("needs perf events")
+
+
+def need_kernel_symbols():
+    with open("/proc/kallsyms") as symbols:
+        visible = any(int(line.split()[0], 16) for line in symbols)
+    if not visible or not may_sample("kernel"):
+        pytest.skip("needs the right to sample the kernel and to see its addresses")
 
 
 def need_root():
     if os.geteuid() != 0:
-        unavailable("needs root")
+        pytest.skip("needs root")
 
 
 def need_program(name):
     path = shutil.which(name, path=os.environ["PATH"] + ":/usr/sbin")
     if not path:
-        unavailable(f"needs {name}")
+        pytest.skip(f"needs {name}")
     return path

@@ -7,6 +7,7 @@ import subprocess
 import pytest
 
 from support.batch import share, summary
+from support.noise import measured
 from support.paths import PTOP
 from support.workloads import workload
 
@@ -68,8 +69,8 @@ def assert_split(report, a="hot_a", b="hot_b", **values):
     """Among the rows with these values, the two functions have all but 10%, as 70 to 30."""
     first, second = samples(report, symbol=a, **values), samples(report, symbol=b, **values)
     assert first and second, report["rows"][:8]
-    assert first / (first + second) == pytest.approx(0.7, abs=0.1)
-    assert not values or first + second > 0.9 * samples(report, **values)
+    assert measured(first / (first + second)) == pytest.approx(0.7, abs=0.1)
+    assert not values or measured(first + second) > 0.9 * samples(report, **values)
 
 
 def has_notice(report, *words):

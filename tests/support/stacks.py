@@ -7,6 +7,7 @@ from collections import Counter
 import pytest
 
 from support.batch import run
+from support.noise import measured
 from support.workloads import workload
 
 CUT = "[cut]"
@@ -65,9 +66,10 @@ def check_callers(stacks, tolerance=6):
     leaf = stacks.through("leaf")
     direct = leaf.matching(r";_start;.*;main;direct;leaf")
     sorting = leaf.matching(r";_start;.*;main;sorting;.+;compare;leaf")
-    assert direct.total + sorting.total == leaf.total > 0.8 * stacks.total, stacks
-    assert 100 * direct.total / leaf.total == pytest.approx(70, abs=tolerance), leaf
+    assert direct.total + sorting.total == leaf.total, stacks
     assert leaf.percent(CUT) == 0, leaf
+    assert measured(leaf.total, stacks) > 0.8 * stacks.total
+    assert measured(100 * direct.total / leaf.total, leaf) == pytest.approx(70, abs=tolerance)
 
 
 def check_stubs(*flags):
@@ -84,9 +86,10 @@ def check_stubs(*flags):
     assert stacks.percent(CUT) == 0, stacks
 
 
-def check_frame_kind(stacks, kind):
+def check_frame_kind(stacks, kind, may_be_zero=False):
     """Of frames.c."""
     marker, callers = FRAME_KINDS[kind]
     found = stacks.matching(marker)
-    assert found.matching(callers).total == found.total > 0, found if found.total else stacks
+    assert measured(found.total, stacks, may_be_zero) > 0
+    assert found.matching(callers).total == found.total, found
     assert found.percent(CUT) == 0, found.through(CUT)

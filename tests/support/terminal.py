@@ -68,6 +68,7 @@ class Terminal:
     def __init__(self, command, columns=80, lines=24, env=None, **options):
         self.screen = Screen(columns, lines)
         self.output = bytearray()
+        self.exit_awaited = False
         self._stream = Stream(self.screen)
         self.fd, far_end = os.openpty()
         self.resize(columns, lines)
@@ -164,6 +165,7 @@ class Terminal:
 
     def wait_exit(self, timeout=TIMEOUT):
         """The exit status, after all output has been read."""
+        self.exit_awaited = True
         deadline = time.monotonic() + timeout
         while self.process.poll() is None and self.read(0.05):
             assert time.monotonic() < deadline, f"it did not exit:\n{self.text}"

@@ -3,6 +3,7 @@
 from pytest import approx
 
 from support.batch import share
+from support.noise import measured
 
 STUCK_REASONS = "lock", "sleep", "network", "poll", "pipe", "child"
 STUCK_THREADS = len(STUCK_REASONS) + 3
@@ -27,19 +28,20 @@ def stuck_is_ready(stat_lines):
 
 def check_naps(report, tolerance):
     long, short = (under(report, name, reason="sleep") for name in ("nap_long", "nap_short"))
-    assert long / (long + short) == approx(0.7, abs=tolerance)
+    assert long and short, report["rows"][:8]
     assert under(report, "_start", reason="sleep") == approx(long + short, abs=0.01)
     asleep = [row for row in report["rows"] if row["reason"] == "sleep" and row["weight"]]
     assert {row["symbol"] for row in asleep} == {"hrtimer_nanosleep"}
     assert max(asleep, key=lambda row: row["weight"])["waker"] == "[timer]"
+    assert measured(long / (long + short)) == approx(0.7, abs=tolerance)
 
 
 def check_stuck(report):
     threads = [(reason, reason) for reason in STUCK_REASONS]
     for comm, reason in [*threads, ("terminal", "lock"), ("terminal", "other")]:
         waiting = waiting_threads(report, comm=comm, reason=reason)
-        assert waiting == approx(1, abs=0.2), f"{comm} on {reason}: {waiting}"
+        assert measured(waiting, f"{comm} on {reason}") == approx(1, abs=0.2)
         whole = approx(share(report, comm=comm), abs=0.01)
         assert under(report, f"stuck_on_{comm}", comm=comm) == whole, comm
         assert under(report, "run_job", comm=comm) == whole, comm
-    assert report["lost"] == 0
+    assert measured(report["lost"]) == 0

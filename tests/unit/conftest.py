@@ -6,6 +6,7 @@ import subprocess
 import pytest
 
 from support.paths import BUILD, ROOT
+from support.sanitizers import take_reports
 
 
 def pytest_collect_file(parent, file_path):
@@ -22,16 +23,17 @@ class Program(pytest.File):
         program = BUILD / "asan" / "tests" / "unit" / self.path.stem
         pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "errors": "replace"}
         self.result = subprocess.run([program], cwd=ROOT, timeout=300, **pipes)
+        self.reports = take_reports()
 
 
 class Case(pytest.Item):
     def runtest(self):
-        result = self.parent.result
+        result, reports = self.parent.result, self.parent.reports
         passed = f"[       OK ] {self.name}\n" in result.stdout
         # A leak fails the program but no case, so then it fails them all.
-        unexplained = result.returncode != 0 and "[  FAILED  ]" not in result.stdout
+        unexplained = (result.returncode or reports) and "[  FAILED  ]" not in result.stdout
         if not passed or unexplained:
-            pytest.fail(result.stdout, pytrace=False)
+            pytest.fail(result.stdout + reports, pytrace=False)
 
     def reportinfo(self):
         return self.path, 0, self.name
