@@ -170,7 +170,7 @@ void session_prepare(struct session *session, const struct query *query)
 	requests_prepare(&session->requests, query);
 }
 
-void session_fetch(struct session *session, struct dso *dso)
+void session_download(struct session *session, struct dso *dso)
 {
 	requests_download(&session->requests, dso);
 }

@@ -67,7 +67,7 @@ void session_preload(struct session *session, unsigned keys, const struct scope 
 /* Asks for what the query's keys need beyond function names: source lines, variables. */
 void session_prepare(struct session *session, const struct query *query);
 /* Asks debuginfod for this DSO's debug file. */
-void session_fetch(struct session *session, struct dso *dso);
+void session_download(struct session *session, struct dso *dso);
 /* NULL until it is ready. It lasts until another function's is asked for. */
 const struct listing *session_listing(struct session *session, const struct function *function,
 				      int uid);

@@ -110,7 +110,7 @@ static void inherit_generated(struct aggregator *aggregator, const struct record
 	struct dso *dso = process && process->generated ? process->generated->dso : NULL;
 
 	if (!aggregator->live || !dso || dso->symbolizer || !dso->parent ||
-	    order_holds(aggregator->synthesizer.order, RECORD_EXEC, fork->pid))
+	    order_has_queued(aggregator->synthesizer.order, RECORD_EXEC, fork->pid))
 		return;
 	open_symbolizer(aggregator, dso, user_of(dso, &(struct mapping){}, fork->pid, fork->tid),
 			fork->time);

@@ -118,7 +118,7 @@ static uint64_t waiting_key(enum record_kind kind, int id)
 	return (uint64_t)kind << 32 | (uint32_t)id;
 }
 
-/* 0 for the records that order_holds is never asked about. */
+/* 0 for the records that order_has_queued is never asked about. */
 static uint64_t key_of(const struct record *record)
 {
 	if (record->kind == RECORD_MMAP && !(record->map.flags & MAPPING_EXEC))
@@ -245,7 +245,7 @@ void order_pop(struct order *order)
 	}
 }
 
-bool order_holds(const struct order *order, enum record_kind kind, int id)
+bool order_has_queued(const struct order *order, enum record_kind kind, int id)
 {
 	return idmap_find(&order->waiting, waiting_key(kind, id));
 }

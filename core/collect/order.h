@@ -18,7 +18,7 @@ struct order {
 	uint64_t oldest; /* while they are unsorted */
 	struct chunk *filling, *spare;
 	size_t bytes;
-	struct idmap waiting; /* counts of the queued records that order_holds asks about */
+	struct idmap waiting; /* counts of the queued records that order_has_queued asks about */
 };
 
 void order_init(struct order *order);
@@ -32,4 +32,4 @@ void order_pop(struct order *order);
  * Whether a thread's RECORD_EXEC or RECORD_EXIT, or a process's RECORD_MMAP of data, is yet to
  * come: then /proc shows a later state than the records applied so far.
  */
-bool order_holds(const struct order *order, enum record_kind kind, int id);
+bool order_has_queued(const struct order *order, enum record_kind kind, int id);

@@ -32,7 +32,7 @@ static bool can_ask(struct synthesizer *synthesizer, const struct process *proce
 {
 	synthesizer->time = time;
 	return synthesizer->source->synthesize && process->pid > 0 &&
-	       !order_holds(synthesizer->order, RECORD_EXEC, process->pid);
+	       !order_has_queued(synthesizer->order, RECORD_EXEC, process->pid);
 }
 
 struct task *synthesize_task(struct synthesizer *synthesizer, int pid, int tid, uint64_t time)
@@ -63,7 +63,7 @@ void synthesize_owner(struct synthesizer *synthesizer, struct process *process, 
 	process->owner_pause = CLAMP(2 * process->owner_pause, SECOND / 4, 16 * SECOND);
 	process->owner_due = time + process->owner_pause;
 	if (can_ask(synthesizer, process, time) &&
-	    !order_holds(synthesizer->order, RECORD_EXIT, process->pid))
+	    !order_has_queued(synthesizer->order, RECORD_EXIT, process->pid))
 		synthesizer->source->synthesize_owner(synthesizer->source, process->pid,
 						      &synthesizer->sink);
 }
@@ -107,7 +107,8 @@ bool synthesize_data(struct synthesizer *synthesizer, const struct task *task, u
 	struct data_filter filter = { { put_data },
 				      synthesizer,
 				      &process->space,
-				      order_holds(synthesizer->order, RECORD_MMAP, process->pid) };
+				      order_has_queued(synthesizer->order, RECORD_MMAP,
+						       process->pid) };
 
 	if (filter.ahead && !missed)
 		return false;

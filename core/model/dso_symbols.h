@@ -1,5 +1,4 @@
-/* What the main thread has heard from a DSO's symbolizer, and has asked of it. For the core alone.
- */
+/* The main thread's state for one DSO: its symbolizer's answers and pending loads. Core only. */
 #pragma once
 
 #include "core/model/dso.h"

@@ -6,7 +6,7 @@
 
 /* A column, and the metric or event behind it. Its strings are the catalog's. */
 struct selection_item {
-	struct figure column;
+	struct stat_column column;
 	const char *metric_name;   /* without the PMU that the column's name may have */
 	struct metric *metric;	   /* NULL for a counter */
 	struct event_list counter; /* a counter's one event */
@@ -65,18 +65,18 @@ static struct selection_item item_of_counter(struct catalog *catalog, const stru
 		.column.name = stringset_intern(&catalog->texts, event->name),
 		.column.title = counter_title(catalog, event),
 		.column.unit = stringset_intern(&catalog->texts, event->unit),
-		.column.style = FIGURE_COUNT,
+		.column.style = STAT_COUNT,
 	};
 
 	event_list_add(&item.counter, event);
 	return item;
 }
 
-static enum figure_style style_of(const char *unit)
+static enum stat_style style_of(const char *unit)
 {
 	if (text_equal(unit, "%"))
-		return FIGURE_PERCENT;
-	return text_equal(unit, "/s") ? FIGURE_RATE : FIGURE_NUMBER;
+		return STAT_PERCENT;
+	return text_equal(unit, "/s") ? STAT_RATE : STAT_NUMBER;
 }
 
 /* Takes over the metric. */
@@ -160,7 +160,7 @@ struct selection {
 	struct selection_items chosen;
 
 	/* Made from the items after each change. */
-	ARRAY(struct figure) columns;
+	ARRAY(struct stat_column) columns;
 	struct event_list events;
 };
 
@@ -219,7 +219,7 @@ void selection_destroy(struct selection *selection)
 }
 
 static struct selection_item *find_same_column(struct selection *selection,
-					       const struct figure *column)
+					       const struct stat_column *column)
 {
 	array_each(item, &selection->chosen.all)
 		if (item->column.metric == column->metric &&
@@ -362,7 +362,7 @@ const struct event_list *selection_events(const struct selection *selection)
 	return &selection->events;
 }
 
-const struct figure *selection_figures(const struct selection *selection, size_t *count)
+const struct stat_column *selection_columns(const struct selection *selection, size_t *count)
 {
 	*count = selection->columns.count;
 	return selection->columns.items;

@@ -4,19 +4,19 @@
 #include "core/pmu/catalog.h"
 #include "core/pmu/counts/aggregate.h"
 
-enum figure_style {
-	FIGURE_COUNT,	/* an event's count: shown as a rate a second on the screen */
-	FIGURE_PERCENT, /* 0 to 100 */
-	FIGURE_RATE,	/* already divided by seconds */
-	FIGURE_NUMBER,
+enum stat_style {
+	STAT_COUNT,   /* an event's count: shown as a rate a second on the screen */
+	STAT_PERCENT, /* 0 to 100 */
+	STAT_RATE,    /* already divided by seconds */
+	STAT_NUMBER,
 };
 
 /* One column of the counter pane. */
-struct figure {
+struct stat_column {
 	const char *name;  /* in JSON and for -M: "ipc" */
 	const char *title; /* its heading: "IPC" */
 	const char *unit;  /* or NULL */
-	enum figure_style style;
+	enum stat_style style;
 	bool metric;	/* else a counter */
 	bool named;	/* the user asked for it, so it is shown even where it has no value */
 	int importance; /* narrow screens drop the lowest first */
@@ -40,7 +40,7 @@ void selection_remove(struct selection *selection, const char *name);
 
 /* Every event that the columns need. It and the columns last until the selection changes. */
 const struct event_list *selection_events(const struct selection *selection);
-const struct figure *selection_figures(const struct selection *selection, size_t *count);
+const struct stat_column *selection_columns(const struct selection *selection, size_t *count);
 /* The value of the column at that index, for one row. */
 struct reading selection_evaluate(struct selection *selection, size_t column,
 				  const struct aggregate *aggregate,

@@ -117,8 +117,7 @@ uint64_t dso_match_id(const struct dso *dso)
 	return hash_bytes(!!library, dso->name, length);
 }
 
-/* Leaves out what changes with each build: Rust's hash, and the numbers of the compiler's clones.
- */
+/* Leaves out what changes with each build: Rust's hash, and the numbers of compiler clones. */
 static uint64_t hash_stable_name(uint64_t hash, const char *name)
 {
 	enum {

@@ -4,8 +4,7 @@
 
 #include <inttypes.h>
 
-/* Ways to tell DSOs of one name apart, the most informative first. NULL where one does not apply.
- */
+/* Ways to tell DSOs of one name apart, the best first. NULL where one does not apply. */
 static char *mark_by_process(const struct dso *dso)
 {
 	return dso->pid == NO_ID ? NULL : mem_printf("%d", dso->pid);

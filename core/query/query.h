@@ -8,8 +8,7 @@
 #include "core/query/function.h"
 #include "core/topology/grouping.h"
 
-/* Which samples a query takes. A zeroed one lets everything through. It borrows what it points to.
- */
+/* Which samples a query takes. A zeroed one takes all. It borrows what it points to. */
 struct scope {
 	const struct cpuset *cpus;
 	uint64_t dso;	   /* a serial */

@@ -34,7 +34,7 @@ static const struct entry *first_alias(const struct symtab *table, const struct 
 
 	assert(last->in_file);
 	while (first > table->entries.items && last - first < ALIAS_LIMIT && first[-1].in_file &&
-	       first[-1].start == last->start && entry_reach(first - 1) == entry_reach(last))
+	       first[-1].start == last->start && entry_end(first - 1) == entry_end(last))
 		first--;
 	return first;
 }

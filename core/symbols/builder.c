@@ -179,5 +179,5 @@ bool symtab_has_start(struct symtab *table, uint64_t address)
 {
 	const struct entry *last = table->sorted ? last_up_to(table, address) : NULL;
 
-	return last && last->start == address && !last->open_ended && entry_reach(last) > address;
+	return last && last->start == address && !last->open_ended && entry_end(last) > address;
 }

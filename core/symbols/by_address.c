@@ -101,7 +101,7 @@ const struct entry *entries_find(const struct symtab *table, uint64_t address, u
 	const struct entry *entry = entries_last_up_to(table, address), *best = NULL;
 
 	for (int visited = 0; entry && visited < OVERLAP_LIMIT; visited++) {
-		if (entry_reach(entry) <= address) {
+		if (entry_end(entry) <= address) {
 			entry = enclosing(table, entry);
 			continue;
 		}
@@ -165,7 +165,7 @@ static void outline(const struct symtab *table, const struct entry *entry, struc
 	};
 }
 
-void entry_describe(const struct symtab *table, const struct entry *entry, struct symbol *symbol)
+void entry_to_symbol(const struct symtab *table, const struct entry *entry, struct symbol *symbol)
 {
 	outline(table, entry, symbol);
 	/* The cast is for the cache of unpacked names, which has its own lock. */
@@ -205,7 +205,7 @@ bool symtab_find(const struct symtab *table, uint64_t address, uint32_t tick, st
 	const struct entry *entry = table ? entries_find(table, address, tick) : NULL;
 
 	if (entry)
-		entry_describe(table, entry, symbol);
+		entry_to_symbol(table, entry, symbol);
 	return entry;
 }
 

@@ -151,7 +151,7 @@ size_t symtab_find_name(struct symtab *table, const char *name, struct symbol *f
 	array_sort(&matches.all, compare_matches);
 	array_each(match, &matches.all)
 		if (count < most && !has_start(found, count, match->entry->start))
-			entry_describe(table, match->entry, &found[count++]);
+			entry_to_symbol(table, match->entry, &found[count++]);
 	array_free(&matches.all);
 	return count;
 }

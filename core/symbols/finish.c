@@ -27,7 +27,7 @@ static struct start_group group_at(const struct symtab *table, struct entry *fir
 
 static bool answers(const struct entry *entry)
 {
-	return entry_reach(entry) > entry->start;
+	return entry_end(entry) > entry->start;
 }
 
 /*
@@ -59,7 +59,7 @@ static void settle_sizes(struct start_group group, struct coverage *coverage)
 
 		uint64_t *reach = entry->name == NO_NAME ? &coverage->unnamed : &coverage->named;
 
-		*reach = MAX(*reach, entry_reach(entry));
+		*reach = MAX(*reach, entry_end(entry));
 	}
 }
 
@@ -132,8 +132,8 @@ static void link_enclosures(struct symtab *table)
 
 	table->enclosures.count = 0;
 	for (uint32_t i = 0; i < table->entries.count; i++) {
-		while (open.count && entry_reach(&entries[open.items[open.count - 1]]) <=
-					     entry_reach(&entries[i]))
+		while (open.count &&
+		       entry_end(&entries[open.items[open.count - 1]]) <= entry_end(&entries[i]))
 			open.count--;
 		if (open.count)
 			array_push(&table->enclosures,
@@ -157,7 +157,7 @@ static void drop_overwritten(struct symtab *table)
 			if (found && found != entry)
 				array_push(&gone, entry);
 		}
-		reach = MAX(reach, entry_reach(entry));
+		reach = MAX(reach, entry_end(entry));
 	}
 	array_each(entry, &gone)
 		(*entry)->size = 0;

@@ -81,7 +81,7 @@ struct symtab {
 };
 
 /* The first address after those that the entry answers for. */
-static inline uint64_t entry_reach(const struct entry *entry)
+static inline uint64_t entry_end(const struct entry *entry)
 {
 	return entry->start + (entry->name_only ? 0 : entry->size);
 }
@@ -94,6 +94,6 @@ const struct entry *entries_last_up_to(const struct symtab *table, uint64_t addr
 const struct entry *entries_find(const struct symtab *table, uint64_t address, uint32_t tick);
 /* Cuts the version off a stored name of that rank, and returns it; NULL if it has none. */
 char *name_split_version(char *text, unsigned rank);
-void entry_describe(const struct symtab *table, const struct entry *entry, struct symbol *symbol);
+void entry_to_symbol(const struct symtab *table, const struct entry *entry, struct symbol *symbol);
 /* To be freed, and with it the version. NULL if it has no name, or that is unread. */
 char *entry_copy_name(const struct symtab *table, const struct entry *entry, const char **version);

@@ -150,20 +150,20 @@ void map_drain(const struct bpf_map *map,
 	}
 }
 
-_Static_assert(sizeof(((struct scope_rules *)0)->cpus) == sizeof(struct cpuset),
-	       "set_rules copies one into the other");
+_Static_assert(sizeof(((struct scope_config *)0)->cpus) == sizeof(struct cpuset),
+	       "set_config copies one into the other");
 
-static bool set_rules(struct scope_rules *rules, const struct target *target)
+static bool set_config(struct scope_config *config, const struct target *target)
 {
 	struct stat cgroup = { 0 };
 
 	if (target->cgroup && fstat(target->cgroup_fd, &cgroup) != 0)
 		return false;
-	*rules = (struct scope_rules){ .cgroup = cgroup.st_ino,
-				       .listed_at = clock_now() - kernel_clock_offset(),
-				       .by_task = target->by_task,
-				       .all_cpus = target->all_cpus };
-	memcpy(rules->cpus, &target->cpus, sizeof(rules->cpus));
+	*config = (struct scope_config){ .cgroup = cgroup.st_ino,
+					 .listed_at = clock_now() - kernel_clock_offset(),
+					 .by_task = target->by_task,
+					 .all_cpus = target->all_cpus };
+	memcpy(config->cpus, &target->cpus, sizeof(config->cpus));
 	return true;
 }
 
@@ -189,7 +189,7 @@ static bool register_task(const struct bpf_object *object, int tid)
 	return pass >= 0 && TEMP_FAILURE_RETRY(read(pass, &nothing, 1)) == 0;
 }
 
-bool scope_start(struct bpf_object_skeleton *skeleton, struct scope_rules *rules,
+bool scope_start(struct bpf_object_skeleton *skeleton, struct scope_config *config,
 		 const struct target *target, const struct task_list *tasks)
 {
 	const struct bpf_object *object = *skeleton->obj;
@@ -198,7 +198,7 @@ bool scope_start(struct bpf_object_skeleton *skeleton, struct scope_rules *rules
 	bpf_map__set_max_entries(pending_tasks_of(object), tasks->all.count + LATE_FORK_CAPACITY);
 	bpf_object__for_each_program(program, object) bpf_program__set_autoattach(
 		program, bpf_program__expected_attach_type(program) == BPF_TRACE_RAW_TP);
-	if (!set_rules(rules, target) || bpf_object__load_skeleton(skeleton) != 0 ||
+	if (!set_config(config, target) || bpf_object__load_skeleton(skeleton) != 0 ||
 	    !program_run(bpf_object__find_program_by_name(object, "find_profiler"), -1, 0) ||
 	    bpf_object__attach_skeleton(skeleton) != 0)
 		return false;

@@ -13,10 +13,10 @@ bool loader_prepare(struct error *error);
 bool loader_fail(struct error *error);
 
 /*
- * For an object that includes scope.bpf.h: fills in its rules, loads and attaches it, and registers
- * the target's tasks. False and errno on failure.
+ * For an object that includes scope.bpf.h: fills in its config, loads and attaches it, and
+ * registers the target's tasks. False and errno on failure.
  */
-bool scope_start(struct bpf_object_skeleton *skeleton, struct scope_rules *rules,
+bool scope_start(struct bpf_object_skeleton *skeleton, struct scope_config *config,
 		 const struct target *target, const struct task_list *tasks);
 void scope_attach(const struct bpf_object *object, const struct target_task *task);
 

@@ -33,7 +33,7 @@ struct {
 	__type(value, struct pending_task);
 } pending_tasks SEC(".maps");
 
-const volatile struct scope_rules rules;
+const volatile struct scope_config config;
 
 /* ptop's own pid and namespaces. Unless it is volatile, clang splits it up and emits wrong BTF. */
 static volatile struct {
@@ -85,7 +85,7 @@ static __always_inline void register_task(struct task_struct *task, bool from_ex
 
 static __always_inline bool cpu_in_scope(__u32 cpu)
 {
-	return rules.all_cpus || (rules.cpus[cpu / 64 % SCOPE_CPU_WORDS] >> cpu % 64 & 1);
+	return config.all_cpus || (config.cpus[cpu / 64 % SCOPE_CPU_WORDS] >> cpu % 64 & 1);
 }
 
 /* Follows the hierarchy that perf events use, be it the unified one or their own. */
@@ -93,7 +93,7 @@ static bool cgroup_in_scope(struct task_struct *task)
 {
 	struct cgroup_subsys_state *group = NULL;
 
-	if (!rules.cgroup)
+	if (!config.cgroup)
 		return true;
 	if (!bpf_core_enum_value_exists(enum cgroup_subsys_id, perf_event_cgrp_id))
 		return false;
@@ -104,7 +104,7 @@ static bool cgroup_in_scope(struct task_struct *task)
 		&group, sizeof(group),
 		groups + bpf_core_enum_value(enum cgroup_subsys_id, perf_event_cgrp_id));
 	for (int depth = 0; group && depth < CGROUP_DEPTH_LIMIT; depth++) {
-		if (BPF_CORE_READ(group, cgroup, kn, id) == rules.cgroup)
+		if (BPF_CORE_READ(group, cgroup, kn, id) == config.cgroup)
 			return true;
 		group = BPF_CORE_READ(group, parent);
 	}
@@ -140,7 +140,7 @@ static struct pending_task *find_pending(struct task_struct *task)
 	const int tid = tid_of(task), pid = tid_of(BPF_CORE_READ(task, group_leader));
 	struct pending_task *pending = bpf_map_lookup_elem(&pending_tasks, &tid);
 
-	if (pending || BPF_CORE_READ(task, start_time) < rules.listed_at)
+	if (pending || BPF_CORE_READ(task, start_time) < config.listed_at)
 		return pending;
 	const int creator = tid == pid ? tid_of(BPF_CORE_READ(task, real_parent)) : pid;
 
@@ -159,7 +159,7 @@ int register_existing(struct bpf_iter__task *ctx)
 		return 0;
 	const struct pending_task *pending = find_pending(task);
 
-	if (pending || !rules.by_task)
+	if (pending || !config.by_task)
 		register_task(task, pending && pending->from_exec);
 	return 0;
 }
@@ -167,7 +167,7 @@ int register_existing(struct bpf_iter__task *ctx)
 SEC("tp_btf/task_newtask")
 int BPF_PROG(register_forked, struct task_struct *task)
 {
-	if (!rules.by_task || thread_of(bpf_get_current_task_btf()))
+	if (!config.by_task || thread_of(bpf_get_current_task_btf()))
 		register_task(task, false);
 	return 0;
 }

@@ -9,7 +9,7 @@ enum {
 	COMM_SIZE = 16,
 };
 
-struct scope_rules {
+struct scope_config {
 	__u64 cpus[SCOPE_CPU_WORDS];
 	__u64 cgroup;	 /* its id; or 0 */
 	__u64 listed_at; /* when the target's first tasks were listed */

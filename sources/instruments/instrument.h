@@ -3,7 +3,7 @@
 
 #include "core/base/notices.h"
 #include "core/model/source.h"
-#include "core/pmu/events/catalog.h"
+#include "core/pmu/catalog.h"
 #include "sources/instruments/target_threads.h"
 
 /* Each folder defines NAME_instrument. They are called, and their events listed, in this order. */

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "core/model/source.h"
-#include "core/pmu/events/catalog.h"
+#include "core/pmu/catalog.h"
 #include "sources/instruments/target_threads.h"
 #include "sources/symbolize/symbolizers.h"
 

@@ -41,38 +41,40 @@ static uint32_t read_count(struct cursor *in, uint32_t limit)
 	return in->failed ? 0 : count;
 }
 
-static void read_siblings(struct survey *survey, struct cursor *in, enum place_level level)
+static void read_siblings(struct topology_builder *builder, struct cursor *in,
+			  enum place_level level)
 {
 	for (uint32_t left = read_count(in, CPU_LIMIT); left && !in->failed; left--) {
 		const struct cpuset siblings = read_cpu_list(in);
 
-		survey_set_siblings(survey, level, &siblings);
-		cpuset_unite(&survey->online, &siblings);
+		topology_builder_set_siblings(builder, level, &siblings);
+		cpuset_unite(&builder->online, &siblings);
 	}
 }
 
 /* Newer versions of perf append fields. Whatever follows the last may be padding. */
-static bool read_cpu_topology(struct survey *survey, struct cursor in, uint32_t cpu_count)
+static bool read_cpu_topology(struct topology_builder *builder, struct cursor in,
+			      uint32_t cpu_count)
 {
 	const int cpus = (int)MIN(cpu_count, CPU_LIMIT);
 
-	read_siblings(survey, &in, PLACE_SOCKET);
-	read_siblings(survey, &in, PLACE_CORE);
+	read_siblings(builder, &in, PLACE_SOCKET);
+	read_siblings(builder, &in, PLACE_CORE);
 	if (in.left < 2 * sizeof(uint32_t) * MAX(cpus, 1))
 		return !in.failed;
 	for (int cpu = 0; cpu < cpus; cpu++) {
-		survey_set_id(survey, PLACE_CORE, cpu, (int)cursor_u32(&in));
-		survey_set_id(survey, PLACE_SOCKET, cpu, (int)cursor_u32(&in));
+		topology_builder_set_id(builder, PLACE_CORE, cpu, (int)cursor_u32(&in));
+		topology_builder_set_id(builder, PLACE_SOCKET, cpu, (int)cursor_u32(&in));
 	}
 	if (in.left < sizeof(uint64_t))
 		return true;
-	read_siblings(survey, &in, PLACE_DIE);
+	read_siblings(builder, &in, PLACE_DIE);
 	for (int cpu = 0; cpu < cpus && in.left; cpu++)
-		survey_set_id(survey, PLACE_DIE, cpu, (int)cursor_u32(&in));
+		topology_builder_set_id(builder, PLACE_DIE, cpu, (int)cursor_u32(&in));
 	return !in.failed;
 }
 
-static bool read_numa_topology(struct survey *survey, struct cursor in)
+static bool read_numa_topology(struct topology_builder *builder, struct cursor in)
 {
 	for (uint32_t left = read_count(&in, CPU_LIMIT); left && !in.failed; left--) {
 		const int node = (int)cursor_u32(&in);
@@ -82,12 +84,12 @@ static bool read_numa_topology(struct survey *survey, struct cursor in)
 		const struct cpuset cpus = read_cpu_list(&in);
 
 		cpuset_each(cpu, &cpus)
-			survey_set_id(survey, PLACE_NODE, cpu, node);
+			topology_builder_set_id(builder, PLACE_NODE, cpu, node);
 	}
 	return !in.failed;
 }
 
-static bool read_caches(struct survey *survey, struct cursor in)
+static bool read_caches(struct topology_builder *builder, struct cursor in)
 {
 	if (cursor_u32(&in) != CACHE_VERSION)
 		return !in.failed;
@@ -104,7 +106,7 @@ static bool read_caches(struct survey *survey, struct cursor in)
 		const struct cpuset cpus = read_cpu_list(&in);
 
 		if (!text_equal(type, "Instruction"))
-			survey_set_cache(survey, level, -1, &cpus);
+			topology_builder_set_cache(builder, level, -1, &cpus);
 	}
 	return !in.failed;
 }
@@ -161,14 +163,14 @@ static bool parse_feature(struct perfdata_header *header, uint64_t feature, stru
 	case HEADER_EVENT_DESC:
 		return perfdata_events_read_desc(&header->events, in);
 	case HEADER_CPU_TOPOLOGY:
-		return read_cpu_topology(&header->survey, in, header->cpu_count);
+		return read_cpu_topology(&header->builder, in, header->cpu_count);
 	case HEADER_NUMA_TOPOLOGY:
-		return read_numa_topology(&header->survey, in);
+		return read_numa_topology(&header->builder, in);
 	case HEADER_STAT:
 		header->only_counts = true;
 		return true;
 	case HEADER_CACHE:
-		return read_caches(&header->survey, in);
+		return read_caches(&header->builder, in);
 	case HEADER_CLOCK_DATA:
 		return read_clock_data(header, in);
 	default:
@@ -353,7 +355,7 @@ void perfdata_header_deinit(struct perfdata_header *header)
 {
 	perfdata_events_deinit(&header->events);
 	perfdata_dsos_deinit(&header->dsos);
-	survey_deinit(&header->survey);
+	topology_builder_deinit(&header->builder);
 	free(header->host);
 	free(header->release);
 	free(header->arch);

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "core/base/notices.h"
-#include "core/topology/survey.h"
+#include "core/topology/builder.h"
 #include "sources/perfdata/dsos.h"
 #include "sources/perfdata/events.h"
 
@@ -12,7 +12,7 @@ struct perfdata_header {
 	struct notices *notices;
 	struct perfdata_events events;
 	struct perfdata_dsos dsos;
-	struct survey survey;
+	struct topology_builder builder;
 	char *host, *release, *arch; /* NULL if not recorded */
 	uint32_t cpu_count;
 	int64_t wall_offset;

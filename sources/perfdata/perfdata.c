@@ -433,7 +433,7 @@ struct source *perfdata_open(const char *path, struct symbolizers *symbolizers,
 		&(struct recording_origin){ header->host, header->release, recording->modified });
 	/* A copy, since later records can still change the header. */
 	recording->host = mem_strdup(header->host);
-	recording->topology = survey_finish(&header->survey);
+	recording->topology = topology_builder_finish(&header->builder);
 	recording->source = (struct source){
 		.host = recording->host,
 		.target = recording->name,

@@ -36,8 +36,7 @@ bool process_has_thread(int pid, int tid);
 int process_read_uid(int pid);
 /* To be freed; NULL if it has gone. */
 char *process_read_comm(int pid, int tid);
-/* Its path in the unified hierarchy, or else in the most specific other one. To be freed; or NULL.
- */
+/* Its path in cgroup v2, or else in the most specific v1 hierarchy. To be freed; or NULL. */
 char *process_read_cgroup(int pid);
 
 /* Parses one line of /proc/PID/maps in place. " (deleted)" stays on the path. */

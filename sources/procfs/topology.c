@@ -1,7 +1,7 @@
 #include "sources/procfs/topology.h"
 
 #include "core/base/text.h"
-#include "core/topology/survey.h"
+#include "core/topology/builder.h"
 #include "sources/procfs/files.h"
 
 #include <dirent.h>
@@ -56,7 +56,7 @@ static int read_id(const char *folder, const char *name)
 }
 
 /* What is read for one CPU also covers its siblings, which saves thousands of reads. */
-static void read_levels(struct survey *survey, const char *sysroot, int cpu)
+static void read_levels(struct topology_builder *builder, const char *sysroot, int cpu)
 {
 	autofree char *folder = mem_printf(SYSTEM "/cpu/cpu%d/topology", sysroot, cpu);
 	struct cpuset siblings;
@@ -64,25 +64,25 @@ static void read_levels(struct survey *survey, const char *sysroot, int cpu)
 	for (size_t i = 0; i < COUNT_OF(level_files); i++) {
 		const struct level_files *files = &level_files[i];
 
-		if (survey_has_siblings(survey, files->level, cpu))
+		if (topology_builder_has_siblings(builder, files->level, cpu))
 			continue;
 
 		const int id = read_id(folder, files->id);
 
 		if (files->level != PLACE_CLUSTER || id != X86_NO_CLUSTER)
-			survey_set_id(survey, files->level, cpu, id);
+			topology_builder_set_id(builder, files->level, cpu, id);
 		if ((id >= 0 || !files->needs_id) &&
 		    read_cpus(&siblings, folder, files->list, files->mask) &&
 		    cpuset_has(&siblings, cpu))
-			survey_set_siblings(survey, files->level, &siblings);
+			topology_builder_set_siblings(builder, files->level, &siblings);
 	}
 }
 
-static void read_caches(struct survey *survey, const char *sysroot, int cpu)
+static void read_caches(struct topology_builder *builder, const char *sysroot, int cpu)
 {
 	struct cpuset siblings;
 
-	if (survey_has_siblings(survey, PLACE_CACHE, cpu))
+	if (topology_builder_has_siblings(builder, PLACE_CACHE, cpu))
 		return;
 	for (int index = 0;; index++) {
 		autofree char *folder =
@@ -96,11 +96,12 @@ static void read_caches(struct survey *survey, const char *sysroot, int cpu)
 
 		if (!text_equal(type, "Instruction") &&
 		    read_cpus(&siblings, folder, "shared_cpu_list", "shared_cpu_map"))
-			survey_set_cache(survey, level, read_id(folder, "id"), &siblings);
+			topology_builder_set_cache(builder, level, read_id(folder, "id"),
+						   &siblings);
 	}
 }
 
-static void read_nodes(struct survey *survey, const char *sysroot)
+static void read_nodes(struct topology_builder *builder, const char *sysroot)
 {
 	autofree char *nodes = mem_printf(SYSTEM "/node", sysroot);
 	DIR *directory = opendir(nodes);
@@ -116,7 +117,7 @@ static void read_nodes(struct survey *survey, const char *sysroot)
 		if (number && text_to_u64(number, 10, &node) && node <= INT_MAX &&
 		    read_cpus(&cpus, folder, "cpulist", "cpumap"))
 			cpuset_each(cpu, &cpus)
-				survey_set_id(survey, PLACE_NODE, cpu, (int)node);
+				topology_builder_set_id(builder, PLACE_NODE, cpu, (int)node);
 	}
 	closedir(directory);
 }
@@ -140,18 +141,18 @@ bool topology_read_online(const char *sysroot, struct cpuset *online, struct err
 struct topology *topology_read(const char *sysroot, struct error *error)
 {
 	autofree char *folder = mem_printf(SYSTEM "/cpu", sysroot);
-	struct survey survey = {};
+	struct topology_builder builder = {};
 
-	if (!topology_read_online(sysroot, &survey.online, error))
+	if (!topology_read_online(sysroot, &builder.online, error))
 		return NULL;
-	if (!read_list(&survey.present, folder, "present"))
-		survey.present = survey.online;
-	cpuset_each(cpu, &survey.online) {
-		read_levels(&survey, sysroot, cpu);
-		read_caches(&survey, sysroot, cpu);
+	if (!read_list(&builder.present, folder, "present"))
+		builder.present = builder.online;
+	cpuset_each(cpu, &builder.online) {
+		read_levels(&builder, sysroot, cpu);
+		read_caches(&builder, sysroot, cpu);
 	}
-	read_nodes(&survey, sysroot);
-	return survey_finish(&survey);
+	read_nodes(&builder, sysroot);
+	return topology_builder_finish(&builder);
 }
 
 struct topology *topology_reread(const struct topology *known, const char *sysroot,

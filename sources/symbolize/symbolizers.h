@@ -1,5 +1,4 @@
-/* Opens a symbolizer for each DSO of one source, and follows the files and kernel code behind them.
- */
+/* Opens a symbolizer for each DSO of a source, and tracks the files and kernel code behind them. */
 #pragma once
 
 #include "core/base/error.h"
@@ -58,8 +57,7 @@ void symbolizers_note_kernel_anchor(struct symbolizers *symbolizers, const char 
 
 struct symbolizer *symbolizers_open_path(struct symbolizers *symbolizers, const char *path,
 					 struct error *error);
-/* Loads it at once, and gives a reference. generation may be NULL; it gets that of the inode, or 0.
- */
+/* Loads it at once, and gives a reference. generation, unless NULL, gets the inode's or 0. */
 struct symbols *symbolizers_read(struct symbolizer *symbolizer, unsigned flags, bool download,
 				 uint32_t *generation);
 /* All that kallsyms lists. */

@@ -22,7 +22,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 
 		assert(added || *error.text);
 	}
-	selection_figures(selection, &count);
+	selection_columns(selection, &count);
 	for (size_t i = 0; i < count; i++) {
 		const struct reading reading = selection_evaluate(
 			selection, i, &aggregate, &(struct aggregate_row){ .readings = readings });

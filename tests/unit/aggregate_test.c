@@ -1,7 +1,7 @@
 #include "core/base/clock.h"
 #include "core/pmu/counts/aggregate.h"
-#include "core/pmu/counts/sheet.h"
-#include "core/topology/survey.h"
+#include "core/pmu/counts/layout.h"
+#include "core/topology/builder.h"
 #include "tests/unit/unit.h"
 
 enum {
@@ -19,14 +19,14 @@ struct fixture {
 
 static struct fixture make_scene(void)
 {
-	struct survey survey = {};
+	struct topology_builder builder = {};
 
 	for (int cpu = 0; cpu < CPU_COUNT; cpu++) {
-		cpuset_add(&survey.online, cpu);
-		survey_set_id(&survey, PLACE_SOCKET, cpu, cpu / 2);
+		cpuset_add(&builder.online, cpu);
+		topology_builder_set_id(&builder, PLACE_SOCKET, cpu, cpu / 2);
 	}
 
-	struct topology *topology = survey_finish(&survey);
+	struct topology *topology = topology_builder_finish(&builder);
 
 	return (struct fixture){ topology, .request = { topology, .pid = -1, .tid = -1 } };
 }

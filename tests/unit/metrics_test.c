@@ -63,7 +63,7 @@ static void assert_columns(const char *expected)
 {
 	char found[500] = "", *end = found;
 	size_t count;
-	const struct figure *columns = selection_figures(selection, &count);
+	const struct stat_column *columns = selection_columns(selection, &count);
 
 	for (size_t i = 0; i < count; i++)
 		end += sprintf(end, " %s", columns[i].name);
@@ -105,7 +105,7 @@ static struct reading value_of(const char *name)
 	};
 	const struct aggregate aggregate = { .events = { events, COUNT_OF(events), 0 } };
 	size_t count;
-	const struct figure *columns = selection_figures(selection, &count);
+	const struct stat_column *columns = selection_columns(selection, &count);
 
 	for (size_t i = 0; i < count; i++)
 		if (text_equal(columns[i].name, name))

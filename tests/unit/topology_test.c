@@ -1,6 +1,6 @@
 #include "core/base/stringset.h"
+#include "core/topology/builder.h"
 #include "core/topology/grouping.h"
-#include "core/topology/survey.h"
 #include "tests/unit/unit.h"
 
 static struct cpuset cpus(const char *list)
@@ -12,20 +12,21 @@ static struct cpuset cpus(const char *list)
 	return set;
 }
 
-static void describe(struct survey *survey, enum place_level level, int id, const char *list)
+static void describe(struct topology_builder *builder, enum place_level level, int id,
+		     const char *list)
 {
 	const struct cpuset siblings = cpus(list);
 
-	survey_set_siblings(survey, level, &siblings);
+	topology_builder_set_siblings(builder, level, &siblings);
 	cpuset_each(cpu, &siblings)
-		survey_set_id(survey, level, cpu, id);
+		topology_builder_set_id(builder, level, cpu, id);
 }
 
-static void describe_cache(struct survey *survey, int level, int id, const char *list)
+static void describe_cache(struct topology_builder *builder, int level, int id, const char *list)
 {
 	const struct cpuset siblings = cpus(list);
 
-	survey_set_cache(survey, level, id, &siblings);
+	topology_builder_set_cache(builder, level, id, &siblings);
 }
 
 static void assert_rows(const struct topology *topology, enum grouping grouping,
@@ -46,16 +47,16 @@ static void assert_rows(const struct topology *topology, enum grouping grouping,
 
 TEST(sparse_ids_stay_and_may_repeat_across_sockets)
 {
-	struct survey survey = { .online = cpus("0-5") };
+	struct topology_builder builder = { .online = cpus("0-5") };
 
-	describe(&survey, PLACE_SOCKET, 10, "0-1,4");
-	describe(&survey, PLACE_SOCKET, 2, "2-3,5");
-	describe(&survey, PLACE_CORE, 0, "0,4");
-	describe(&survey, PLACE_CORE, 8, "1");
-	describe(&survey, PLACE_CORE, 0, "2,5");
-	describe(&survey, PLACE_CORE, 8, "3");
+	describe(&builder, PLACE_SOCKET, 10, "0-1,4");
+	describe(&builder, PLACE_SOCKET, 2, "2-3,5");
+	describe(&builder, PLACE_CORE, 0, "0,4");
+	describe(&builder, PLACE_CORE, 8, "1");
+	describe(&builder, PLACE_CORE, 0, "2,5");
+	describe(&builder, PLACE_CORE, 8, "3");
 
-	struct topology *topology = survey_finish(&survey);
+	struct topology *topology = topology_builder_finish(&builder);
 
 	assert_int_equal(grouping_default(topology), GROUP_SOCKET);
 	assert_rows(topology, GROUP_GLOBAL, "all=0-5");
@@ -70,14 +71,14 @@ TEST(sparse_ids_stay_and_may_repeat_across_sockets)
 
 TEST(cores_with_one_id_do_not_merge)
 {
-	struct survey survey = { .online = cpus("0-3") };
+	struct topology_builder builder = { .online = cpus("0-3") };
 
 	for (int cpu = 0; cpu < 4; cpu++) {
-		survey_set_id(&survey, PLACE_CLUSTER, cpu, cpu / 2);
-		survey_set_id(&survey, PLACE_CORE, cpu, cpu % 2);
+		topology_builder_set_id(&builder, PLACE_CLUSTER, cpu, cpu / 2);
+		topology_builder_set_id(&builder, PLACE_CORE, cpu, cpu % 2);
 	}
 
-	struct topology *topology = survey_finish(&survey);
+	struct topology *topology = topology_builder_finish(&builder);
 
 	assert_int_equal(grouping_default(topology), GROUP_CORE);
 	assert_rows(topology, GROUP_CORE, "S0-D0-C0=0 S0-D0-C1=1 S0-D0-C2=2 S0-D0-C3=3");
@@ -87,18 +88,18 @@ TEST(cores_with_one_id_do_not_merge)
 
 TEST(a_cache_label_names_only_what_its_cpus_share)
 {
-	struct survey survey = { .online = cpus("0-4") };
+	struct topology_builder builder = { .online = cpus("0-4") };
 
-	describe(&survey, PLACE_SOCKET, -1, "0-2");
-	describe(&survey, PLACE_SOCKET, -1, "3-4");
-	describe(&survey, PLACE_DIE, 0, "0");
-	describe(&survey, PLACE_DIE, 1, "1-2");
-	describe_cache(&survey, 3, 0, "0-1");
-	describe_cache(&survey, 2, 0, "0");
-	describe_cache(&survey, 3, 1, "2-3");
-	describe_cache(&survey, 2, 1, "4");
+	describe(&builder, PLACE_SOCKET, -1, "0-2");
+	describe(&builder, PLACE_SOCKET, -1, "3-4");
+	describe(&builder, PLACE_DIE, 0, "0");
+	describe(&builder, PLACE_DIE, 1, "1-2");
+	describe_cache(&builder, 3, 0, "0-1");
+	describe_cache(&builder, 2, 0, "0");
+	describe_cache(&builder, 3, 1, "2-3");
+	describe_cache(&builder, 2, 1, "4");
 
-	struct topology *topology = survey_finish(&survey);
+	struct topology *topology = topology_builder_finish(&builder);
 
 	assert_rows(topology, GROUP_CACHE, "S0-L3-ID0=0-1 L3-ID1=2-3 S1-D0-L2-ID2=4");
 	topology_destroy(topology);
@@ -106,12 +107,12 @@ TEST(a_cache_label_names_only_what_its_cpus_share)
 
 static struct topology *two_cores(const char *online, const char *first, const char *second)
 {
-	struct survey survey = { .online = cpus(online) };
+	struct topology_builder builder = { .online = cpus(online) };
 
-	describe(&survey, PLACE_SOCKET, 0, online);
-	describe(&survey, PLACE_CORE, 0, first);
-	describe(&survey, PLACE_CORE, 0, second);
-	return survey_finish(&survey);
+	describe(&builder, PLACE_SOCKET, 0, online);
+	describe(&builder, PLACE_CORE, 0, first);
+	describe(&builder, PLACE_CORE, 0, second);
+	return topology_builder_finish(&builder);
 }
 
 TEST(labels_stay_when_cpus_come_and_go)
@@ -133,23 +134,23 @@ static struct topology *random_machine(unsigned *seed, int *threads)
 {
 	static const enum place_level levels[] = { PLACE_CORE, PLACE_CLUSTER, PLACE_DIE,
 						   PLACE_SOCKET };
-	struct survey survey = {};
+	struct topology_builder builder = {};
 	int width = *threads = 1 + rand_r(seed) % 3;
 
 	for (int cpu = 0; cpu < 48; cpu++)
 		if (cpu == 0 || rand_r(seed) % 5)
-			cpuset_add(&survey.online, cpu);
+			cpuset_add(&builder.online, cpu);
 	for (size_t i = 0; i < COUNT_OF(levels); i++, width *= 1 + rand_r(seed) % 3) {
 		const bool known = i == 0 || rand_r(seed) % 4;
 
 		for (int first = 0; known && first < 48; first += width) {
 			autofree char *list = mem_printf("%d-%d", first, first + width - 1);
 
-			describe(&survey, levels[i], rand_r(seed) % 8 - 1, list);
-			describe_cache(&survey, (int)i + 1, rand_r(seed) % 8 - 1, list);
+			describe(&builder, levels[i], rand_r(seed) % 8 - 1, list);
+			describe_cache(&builder, (int)i + 1, rand_r(seed) % 8 - 1, list);
 		}
 	}
-	return survey_finish(&survey);
+	return topology_builder_finish(&builder);
 }
 
 static void assert_partition(const struct topology *topology, const struct group_map *map)

@@ -28,7 +28,7 @@ void counter_contents_init(struct counter_contents *counters, const struct repor
 	if (!report->selection)
 		return;
 	counter_rows_init(&counters->groups, report->session, &query);
-	counters->columns = selection_figures(report->selection, &counters->column_count);
+	counters->columns = selection_columns(report->selection, &counters->column_count);
 }
 
 void counter_contents_deinit(struct counter_contents *counters)

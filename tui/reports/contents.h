@@ -7,7 +7,7 @@
 
 struct counter_contents {
 	struct counter_rows groups;
-	const struct figure *columns;
+	const struct stat_column *columns;
 	size_t column_count;
 };
 

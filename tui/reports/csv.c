@@ -3,7 +3,7 @@
  */
 #include "core/base/text.h"
 #include "tui/reports/contents.h"
-#include "tui/reports/formats.h"
+#include "tui/reports/report.h"
 
 #include <math.h>
 

@@ -1,8 +1,8 @@
 /* Folded stacks, as flame graph tools read them: "comm;main;work 2004008". */
 #include "core/base/text.h"
 #include "core/query/calltree.h"
-#include "tui/reports/formats.h"
 #include "tui/reports/frame_names.h"
+#include "tui/reports/report.h"
 
 #include <inttypes.h>
 

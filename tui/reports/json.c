@@ -1,7 +1,7 @@
 #include "core/base/text.h"
 #include "tui/reports/contents.h"
-#include "tui/reports/formats.h"
 #include "tui/reports/json_values.h"
+#include "tui/reports/report.h"
 
 #include <math.h>
 

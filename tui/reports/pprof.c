@@ -1,7 +1,7 @@
 /* A gzipped pprof profile: one sample for each stack, thread and event. */
-#include "tui/reports/formats.h"
 #include "tui/reports/pprof_fields.h"
 #include "tui/reports/pprof_tables.h"
+#include "tui/reports/report.h"
 
 #include <inttypes.h>
 

@@ -1,4 +1,4 @@
-#include "tui/reports/formats.h"
+#include "tui/reports/report.h"
 
 static const struct {
 	const char *name, *extension;

@@ -36,3 +36,8 @@ const char *format_extension(enum format format);
 
 /* The caller checks the stream for errors. */
 void report_write(const struct report *report, enum format format, FILE *out);
+void report_write_text(const struct report *report, FILE *out);
+void report_write_json(const struct report *report, FILE *out);
+void report_write_csv(const struct report *report, FILE *out);
+void report_write_folded(const struct report *report, FILE *out);
+void report_write_pprof(const struct report *report, FILE *out);

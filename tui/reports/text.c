@@ -2,7 +2,7 @@
 #include "core/base/text.h"
 #include "core/base/clock.h"
 #include "tui/reports/contents.h"
-#include "tui/reports/formats.h"
+#include "tui/reports/report.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -101,13 +101,13 @@ static void write_title(const struct report *report, FILE *out)
 	fputc('\n', out);
 }
 
-static char *reading_text(const struct figure *column, struct reading reading)
+static char *reading_text(const struct stat_column *column, struct reading reading)
 {
 	const double value = reading_value(reading);
 	const int decimals =
-		column->style == FIGURE_PERCENT						      ? 1
-		: (column->style == FIGURE_RATE && fabs(value) >= 1) || value == trunc(value) ? 0
-											      : 2;
+		column->style == STAT_PERCENT						    ? 1
+		: (column->style == STAT_RATE && fabs(value) >= 1) || value == trunc(value) ? 0
+											    : 2;
 	const char *mark = reading.counted && reading.estimated ? "~" : "";
 
 	if (decimals == 2 && fabs(value) < 0.1)
@@ -115,9 +115,9 @@ static char *reading_text(const struct figure *column, struct reading reading)
 	return mem_printf("%s%s", mark, number_fixed(value, decimals).text);
 }
 
-static char *counter_title(const struct figure *column)
+static char *counter_title(const struct stat_column *column)
 {
-	if (column->style == FIGURE_PERCENT)
+	if (column->style == STAT_PERCENT)
 		return mem_printf("%s%s", column->title, strchr(column->title, '%') ? "" : "%");
 
 	/* A built-in metric's title includes its unit. */

@@ -96,7 +96,7 @@ static void fetch_debuginfo(struct app *app, UNUSED int unused)
 	    (!selected.dso && !require_function(app, &selected)))
 		return;
 	if (selected.dso->kind == DSO_FILE)
-		session_fetch(app->profile.session, selected.dso);
+		session_download(app->profile.session, selected.dso);
 	else
 		app_message(app, "%s is no file, so debuginfod has nothing for it",
 			    selected.dso->name);

@@ -1,7 +1,7 @@
 #include "core/pmu/counts/aggregate.h"
 
 #include "core/base/text.h"
-#include "core/pmu/counts/sheet.h"
+#include "core/pmu/counts/layout.h"
 
 /* An event that was added midway is scaled to the whole duration, so that its rate is right. */
 static struct reading reading_scaled_to(const struct count *count, uint64_t measured,

@@ -1,7 +1,7 @@
 #include "core/base/clock.h"
 #include "core/base/text.h"
 #include "core/pmu/counts/aggregate.h"
-#include "core/pmu/counts/sheet.h"
+#include "core/pmu/counts/layout.h"
 
 #include <assert.h>
 

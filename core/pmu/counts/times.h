@@ -2,7 +2,7 @@
 #pragma once
 
 #include "core/base/clock.h"
-#include "core/pmu/counts/sheet.h"
+#include "core/pmu/counts/layout.h"
 
 /* USER_HZ is 100 on every architecture that has perf events but Alpha. */
 #define TICK (10 * MILLISECOND)

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "core/base/stringset.h"
-#include "core/pmu/events/machine.h"
+#include "core/pmu/events/host.h"
 
 struct event_info {
 	const char *name;

@@ -133,12 +133,12 @@ static __always_inline void read_counters(struct cpu_state *cpu, struct charge *
 static __always_inline bool in_scope(struct task_struct *task)
 {
 	return task->pid && cpu_in_scope(bpf_get_smp_processor_id()) &&
-	       (!rules.by_task || thread_of(task)) && cgroup_in_scope(task);
+	       (!config.by_task || thread_of(task)) && cgroup_in_scope(task);
 }
 
 static __always_inline bool has_started(struct task_struct *task)
 {
-	const struct scope_thread *thread = rules.by_task ? thread_of(task) : NULL;
+	const struct scope_thread *thread = config.by_task ? thread_of(task) : NULL;
 
 	return !thread || !awaits_exec(thread, task);
 }

@@ -388,7 +388,7 @@ static bool load(struct by_switch *self, const struct task_list *tasks)
 	size_maps(self, tasks->all.count);
 	self->bpf->rodata->counter_count = self->counters.count;
 	self->bpf->rodata->values_only = self->values_only;
-	return scope_start(self->bpf->skeleton, &self->bpf->rodata->rules,
+	return scope_start(self->bpf->skeleton, &self->bpf->rodata->config,
 			   &self->base.context->target, tasks);
 }
 

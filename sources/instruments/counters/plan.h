@@ -2,7 +2,7 @@
 #pragma once
 
 #include "core/base/notices.h"
-#include "core/pmu/counts/sheet.h"
+#include "core/pmu/counts/layout.h"
 #include "sources/perf/attr.h"
 #include "sources/perf/target.h"
 

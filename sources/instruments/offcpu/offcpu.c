@@ -370,7 +370,7 @@ static bool load_programs(struct offcpu *offcpu, const struct task_list *tasks)
 	if (!bpf)
 		return false;
 	size_maps(bpf, sysconf(_SC_NPROCESSORS_ONLN));
-	if (!scope_start(bpf->skeleton, &bpf->rodata->rules, &offcpu->base.context->target, tasks))
+	if (!scope_start(bpf->skeleton, &bpf->rodata->config, &offcpu->base.context->target, tasks))
 		return false;
 	offcpu->snapshots =
 		ring_buffer__new(bpf_map__fd(bpf->maps.snapshots), take_snapshot, offcpu, NULL);

@@ -29,7 +29,7 @@ struct kernel {
 struct kernel *kernel_create(void);
 void kernel_destroy(struct kernel *kernel);
 
-/* On the collector. See images.h. */
+/* On the collector. See symbolizers.h. */
 void kernel_poll(struct kernel *kernel, uint64_t since, bool announced, struct record_sink *sink);
 void kernel_note_code(struct kernel *kernel, const struct perf_kernel_code *code,
 		      struct record_sink *sink);

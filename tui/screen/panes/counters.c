@@ -22,9 +22,9 @@ enum {
 	TOP_PRIORITY = 1000000,
 };
 
-static bool figure_is_cpu_time(const struct figure *figure)
+static bool is_cpu_time(const struct stat_column *stat)
 {
-	return text_equal(figure->name, "user") || text_equal(figure->name, "system");
+	return text_equal(stat->name, "user") || text_equal(stat->name, "system");
 }
 
 static const struct counter_pane *pane_of(const struct grid *grid)
@@ -32,25 +32,25 @@ static const struct counter_pane *pane_of(const struct grid *grid)
 	return CONTAINER_OF(grid, struct counter_pane, grid);
 }
 
-static const struct figure *counter_figures(const struct counter_pane *pane, size_t *count)
+static const struct stat_column *stat_columns(const struct counter_pane *pane, size_t *count)
 {
 	struct selection *selection = pane->profile->options->selection;
 
 	*count = 0;
-	return selection ? selection_figures(selection, count) : NULL;
+	return selection ? selection_columns(selection, count) : NULL;
 }
 
 /* As it is shown: a count becomes a rate. */
 static struct reading counter_reading(const struct counter_pane *pane, size_t row,
-				      const struct figure *figure)
+				      const struct stat_column *stat)
 {
 	const struct aggregate *aggregate = &pane->groups.aggregate;
 	size_t count;
 	struct reading reading = selection_evaluate(pane->profile->options->selection,
-						    figure - counter_figures(pane, &count),
-						    aggregate, &aggregate->rows.items[row]);
+						    stat - stat_columns(pane, &count), aggregate,
+						    &aggregate->rows.items[row]);
 
-	if (figure->style == FIGURE_COUNT)
+	if (stat->style == STAT_COUNT)
 		reading.value *= 1e9 / aggregate_reading(aggregate, &aggregate->rows.items[row],
 							 "duration_time")
 					       .value;
@@ -99,18 +99,18 @@ static char *cell_text(const struct grid *grid, size_t row, const struct grid_co
 
 static struct number_text format_figure(const struct grid_column *column, double value)
 {
-	const struct figure *figure = column->data;
-	const enum figure_style style = figure ? figure->style : FIGURE_PERCENT;
+	const struct stat_column *stat = column->data;
+	const enum stat_style style = stat ? stat->style : STAT_PERCENT;
 	struct number_text number = number_short(value);
 
 	/* Miss rates are small, so their tenths matter. */
-	if (style == FIGURE_PERCENT && fabs(value) < 1000)
-		return number_fixed(value, figure && column->type == COLUMN_FIGURE &&
-						   !figure_is_cpu_time(figure));
-	if (style == FIGURE_NUMBER && value && fabs(value) < 0.1)
+	if (style == STAT_PERCENT && fabs(value) < 1000)
+		return number_fixed(value,
+				    stat && column->type == COLUMN_FIGURE && !is_cpu_time(stat));
+	if (style == STAT_NUMBER && value && fabs(value) < 0.1)
 		snprintf(number.text, sizeof(number.text), fabs(value) < 1e-4 ? "%.0e" : "%.2g",
 			 value);
-	else if (style == FIGURE_NUMBER && fabs(value) < 9.995)
+	else if (style == STAT_NUMBER && fabs(value) < 9.995)
 		return number_fixed(value, 2);
 	return number;
 }
@@ -155,9 +155,9 @@ static const struct grid_rows counter_cells = { row_id, draw_cell, cell_figure, 
 
 static bool is_percent(const struct grid_column *column)
 {
-	const struct figure *figure = column->data;
+	const struct stat_column *stat = column->data;
 
-	return figure ? figure->style == FIGURE_PERCENT : column->sort == SORT_FIGURE;
+	return stat ? stat->style == STAT_PERCENT : column->sort == SORT_FIGURE;
 }
 
 /* The column that the heat map shows. */
@@ -187,27 +187,27 @@ static bool counters_exceed_scope(const struct counter_pane *pane)
 	       scope->symbols || (by_task && pane->grouping != GROUP_THREAD);
 }
 
-/* A column stays once it has had a value, or the pane would shift with each gap in the figures. */
-static bool was_ever_measured(struct counter_pane *pane, const struct figure *figure)
+/* A column stays once it has had a value, or the pane would shift with each gap in the counts. */
+static bool was_ever_measured(struct counter_pane *pane, const struct stat_column *stat)
 {
 	uint32_t number;
 
-	if (stringset_find(&pane->measured, figure->name, &number))
+	if (stringset_find(&pane->measured, stat->name, &number))
 		return true;
 	for (size_t row = 0; row < pane->groups.aggregate.rows.count; row++)
-		if (counter_reading(pane, row, figure).counted) {
-			stringset_add(&pane->measured, figure->name);
+		if (counter_reading(pane, row, stat).counted) {
+			stringset_add(&pane->measured, stat->name);
 			return true;
 		}
 	return false;
 }
 
 static struct grid_column load_column(const struct counter_pane *pane, const char *title,
-				      const struct figure *figure)
+				      const struct stat_column *stat)
 {
 	return (struct grid_column){ title,
 				     COLUMN_LOAD,
-				     figure,
+				     stat,
 				     SORT_FIGURE,
 				     .preferred = pane->grouping == GROUP_THREAD,
 				     .widths = { PERCENT_WIDTH + 5, PERCENT_WIDTH + 24, 1 },
@@ -215,30 +215,29 @@ static struct grid_column load_column(const struct counter_pane *pane, const cha
 }
 
 /* Returns whether one of them has the bar. */
-static bool add_figures(struct counter_pane *pane)
+static bool add_stat_columns(struct counter_pane *pane)
 {
 	size_t count;
-	const struct figure *figures = counter_figures(pane, &count);
+	const struct stat_column *stats = stat_columns(pane, &count);
 	bool has_load = false;
 
-	for (const struct figure *figure = figures; count--; figure++) {
+	for (const struct stat_column *stat = stats; count--; stat++) {
 		const struct grid_column column = {
-			figure->title,
+			stat->title,
 			COLUMN_FIGURE,
-			figure,
+			stat,
 			SORT_FIGURE,
 			.right = true,
-			.widths.min = figure_is_cpu_time(figure) ? LOAD_WIDTH
-				      : figure->named && figure->style == FIGURE_NUMBER
-					      ? RATIO_WIDTH
-					      : PERCENT_WIDTH,
-			.priority = figure->named ? TOP_PRIORITY - 2 : figure->importance
+			.widths.min = is_cpu_time(stat)				  ? LOAD_WIDTH
+				      : stat->named && stat->style == STAT_NUMBER ? RATIO_WIDTH
+										  : PERCENT_WIDTH,
+			.priority = stat->named ? TOP_PRIORITY - 2 : stat->importance
 		};
 
-		if (text_equal(figure->name, "busy")) {
-			grid_add_column(&pane->grid, load_column(pane, figure->title, figure));
+		if (text_equal(stat->name, "busy")) {
+			grid_add_column(&pane->grid, load_column(pane, stat->title, stat));
 			has_load = true;
-		} else if (figure->named || was_ever_measured(pane, figure)) {
+		} else if (stat->named || was_ever_measured(pane, stat)) {
 			grid_add_column(&pane->grid, column);
 		}
 	}
@@ -259,7 +258,7 @@ static void choose_columns(struct counter_pane *pane)
 						    .sort = SORT_TEXT, .presorted = !by_thread,
 						    .filterable = true, .widths.min = label_width,
 						    .priority = TOP_PRIORITY });
-	if (!add_figures(pane))
+	if (!add_stat_columns(pane))
 		grid_add_column(grid, load_column(pane, share_column.title, NULL));
 	else if (counters_exceed_scope(pane))
 		grid_add_column(grid, (struct grid_column){ share_column.title, COLUMN_SHARE,

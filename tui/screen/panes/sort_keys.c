@@ -205,7 +205,7 @@ char *keys_label(const struct profile *profile, const struct row *row, unsigned 
 
 static char *dso_details(const struct dso *dso)
 {
-	const __auto_type symbols = dso_symbol_info(dso);
+	const struct symbol_info *symbols = dso_symbol_info(dso);
 	const struct build_id *id = dso_build_id(dso);
 	autofree char *hex = id ? build_id_text(id) : NULL;
 

@@ -86,7 +86,7 @@ void timeline_draw(struct timeline *timeline, const struct profile *profile, str
 
 bool timeline_click(const struct timeline *timeline, struct profile *profile, int y, int x)
 {
-	if (!rect_holds(timeline->cells, y, x))
+	if (!rect_contains(timeline->cells, y, x))
 		return false;
 	period_seek(&profile->period, time_of_cell(timeline, profile, x - timeline->cells.x + 0.5));
 	profile_refresh(profile);

@@ -38,7 +38,7 @@ struct rect rect_inset(struct rect rect)
 	return (struct rect){ rect.y, rect.x + 1, rect.height, MAX(rect.width - 2, 0) };
 }
 
-bool rect_holds(struct rect rect, int y, int x)
+bool rect_contains(struct rect rect, int y, int x)
 {
 	return y >= rect.y && y < rect.y + rect.height && x >= rect.x && x < rect.x + rect.width;
 }

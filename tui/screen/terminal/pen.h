@@ -13,7 +13,7 @@ struct rect rect_take_bottom(struct rect *rect, int height);
 struct rect rect_take_right(struct rect *rect, int width);
 /* Less a blank column on each side. */
 struct rect rect_inset(struct rect rect);
-bool rect_holds(struct rect rect, int y, int x);
+bool rect_contains(struct rect rect, int y, int x);
 
 /* A write position on one line, and the column at which text is clipped. */
 struct pen {

@@ -129,7 +129,7 @@ static bool click(struct view *view, UNUSED struct app *app, int y, int x)
 	struct callers *callers = callers_of(view);
 
 	for (enum call_side side = 0; side < SIDE_COUNT; side++)
-		if (rect_holds(callers->areas[side], y, x))
+		if (rect_contains(callers->areas[side], y, x))
 			callers->focus = side;
 	return grid_click(&focused_pane(view)->grid, y, x);
 }

@@ -113,19 +113,18 @@ static enum choice_status status_of(const struct capture_control *control,
 static void add_in_use(struct chooser *chooser, const struct capture_control *control)
 {
 	size_t count;
-	const struct figure *figures = selection_figures(control->options->selection, &count);
+	const struct stat_column *stats = selection_columns(control->options->selection, &count);
 
 	array_each(event, &control->wanted.sampled.all)
 		add_choice(chooser,
 			   (struct catalog_entry){ CATALOG_EVENT, event->name, .family = "event" },
 			   IN_USE);
 	for (size_t i = 0; i < count; i++)
-		add_choice(
-			chooser,
-			(struct catalog_entry){ figures[i].metric ? CATALOG_METRIC : CATALOG_EVENT,
-						figures[i].name,
-						.family = figures[i].metric ? "metric" : "event" },
-			IN_USE);
+		add_choice(chooser,
+			   (struct catalog_entry){ stats[i].metric ? CATALOG_METRIC : CATALOG_EVENT,
+						   stats[i].name,
+						   .family = stats[i].metric ? "metric" : "event" },
+			   IN_USE);
 }
 
 static void add_all(struct chooser *chooser, const struct capture_control *control)

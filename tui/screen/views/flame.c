@@ -382,7 +382,7 @@ static bool click(struct view *view, UNUSED struct app *app, int y, int x)
 {
 	struct flame *flame = flame_of(view);
 	const struct flame_box *box =
-		rect_holds(flame->area, y, x)
+		rect_contains(flame->area, y, x)
 			? box_at(&flame->layout, flame->top + y - flame->area.y, x - flame->area.x)
 			: NULL;
 

@@ -149,7 +149,7 @@ static bool click(struct view *view, struct app *app, int y, int x)
 	struct overview *overview = overview_of(view);
 
 	for (enum overview_pane pane = 0; pane < PANE_COUNT; pane++) {
-		if (!rect_holds(overview->areas[pane], y, x))
+		if (!rect_contains(overview->areas[pane], y, x))
 			continue;
 		overview->focus = pane;
 		update(view, app);

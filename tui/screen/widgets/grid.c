@@ -385,7 +385,7 @@ void grid_draw(struct grid *grid, struct rect area, bool focused)
 
 bool grid_click(struct grid *grid, int y, int x)
 {
-	if (!rect_holds(grid->area, y, x))
+	if (!rect_contains(grid->area, y, x))
 		return false;
 	if (y > grid->area.y) {
 		const size_t position = grid->top + (y - grid->area.y - 1);

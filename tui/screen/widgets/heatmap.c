@@ -98,7 +98,8 @@ bool heatmap_click(struct heatmap *map, int y, int x)
 {
 	const int offset = x - map->area.x - map->margin;
 
-	if (!rect_holds(map->area, y, x) || offset < 0 || offset >= map->per_line * map->cell_width)
+	if (!rect_contains(map->area, y, x) || offset < 0 ||
+	    offset >= map->per_line * map->cell_width)
 		return false;
 
 	const ptrdiff_t position =

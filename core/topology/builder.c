@@ -1,56 +1,59 @@
-#include "core/topology/survey.h"
+#include "core/topology/builder.h"
 
 /* Low enough that CPUs that come online later can be numbered above any id. */
 enum {
 	ID_LIMIT = 1 << 30
 };
 
-static const struct surveyed_cpu unknown_cpu = {
+static const struct builder_cpu unknown_cpu = {
 	.place.ids = { [0 ... PLACE_LEVEL_COUNT - 1] = -1 },
 	.first_sibling = { [0 ... PLACE_LEVEL_COUNT - 1] = -1 },
 };
 
-static struct surveyed_cpu *builder_cpu(struct survey *survey, int cpu)
+static struct builder_cpu *builder_cpu(struct topology_builder *builder, int cpu)
 {
-	while (survey->cpus.count <= (size_t)cpu)
-		array_push(&survey->cpus, unknown_cpu);
-	return &survey->cpus.items[cpu];
+	while (builder->cpus.count <= (size_t)cpu)
+		array_push(&builder->cpus, unknown_cpu);
+	return &builder->cpus.items[cpu];
 }
 
-void survey_set_id(struct survey *survey, enum place_level level, int cpu, int id)
+void topology_builder_set_id(struct topology_builder *builder, enum place_level level, int cpu,
+			     int id)
 {
 	if (cpu >= 0 && cpu < CPU_LIMIT)
-		builder_cpu(survey, cpu)->place.ids[level] = id >= 0 && id < ID_LIMIT ? id : -1;
+		builder_cpu(builder, cpu)->place.ids[level] = id >= 0 && id < ID_LIMIT ? id : -1;
 }
 
-void survey_set_siblings(struct survey *survey, enum place_level level,
-			 const struct cpuset *siblings)
+void topology_builder_set_siblings(struct topology_builder *builder, enum place_level level,
+				   const struct cpuset *siblings)
 {
 	const int first = cpuset_next(siblings, -1);
 
 	cpuset_each(cpu, siblings)
-		builder_cpu(survey, cpu)->first_sibling[level] = first;
+		builder_cpu(builder, cpu)->first_sibling[level] = first;
 }
 
-void survey_set_cache(struct survey *survey, int cache_level, int id, const struct cpuset *siblings)
+void topology_builder_set_cache(struct topology_builder *builder, int cache_level, int id,
+				const struct cpuset *siblings)
 {
 	const int first = cpuset_next(siblings, -1);
 
 	cpuset_each(cpu, siblings) {
-		struct surveyed_cpu *facts = builder_cpu(survey, cpu);
+		struct builder_cpu *facts = builder_cpu(builder, cpu);
 
 		if (cache_level <= facts->place.cache_level)
 			continue;
 		facts->place.cache_level = cache_level;
 		facts->first_sibling[PLACE_CACHE] = first;
-		survey_set_id(survey, PLACE_CACHE, cpu, id);
+		topology_builder_set_id(builder, PLACE_CACHE, cpu, id);
 	}
 }
 
-bool survey_has_siblings(const struct survey *survey, enum place_level level, int cpu)
+bool topology_builder_has_siblings(const struct topology_builder *builder, enum place_level level,
+				   int cpu)
 {
-	return (size_t)cpu < survey->cpus.count &&
-	       survey->cpus.items[cpu].first_sibling[level] >= 0;
+	return (size_t)cpu < builder->cpus.count &&
+	       builder->cpus.items[cpu].first_sibling[level] >= 0;
 }
 
 /* One CPU at the level whose ids are being assigned. */
@@ -61,7 +64,7 @@ struct level_cpu {
 	int64_t unit; /* the same for the CPUs of one socket, one core and so on */
 };
 
-static int64_t unit_of(const struct surveyed_cpu *facts, enum place_level level, int cpu)
+static int64_t unit_of(const struct builder_cpu *facts, enum place_level level, int cpu)
 {
 	if (facts->first_sibling[level] >= 0)
 		return facts->first_sibling[level];
@@ -116,12 +119,12 @@ static void number_units(const struct level_cpu *cpus, size_t count, enum place_
 	}
 }
 
-static void assign_level_ids(struct survey *survey, enum place_level level)
+static void assign_level_ids(struct topology_builder *builder, enum place_level level)
 {
 	ARRAY(struct level_cpu) cpus = {};
 
-	cpuset_each(cpu, &survey->online) {
-		struct surveyed_cpu *facts = &survey->cpus.items[cpu];
+	cpuset_each(cpu, &builder->online) {
+		struct builder_cpu *facts = &builder->cpus.items[cpu];
 
 		if (level != PLACE_CACHE || facts->place.cache_level)
 			array_push(&cpus, (struct level_cpu){ &facts->place, level, cpu,
@@ -138,36 +141,36 @@ static void assign_level_ids(struct survey *survey, enum place_level level)
 }
 
 /* Node numbers are the ones that numactl takes, so they stay. A kernel without NUMA has node 0. */
-static void assign_nodes(struct survey *survey)
+static void assign_nodes(struct topology_builder *builder)
 {
-	cpuset_each(cpu, &survey->online)
-		if (survey->cpus.items[cpu].place.node >= 0)
+	cpuset_each(cpu, &builder->online)
+		if (builder->cpus.items[cpu].place.node >= 0)
 			return;
-	cpuset_each(cpu, &survey->online)
-		survey->cpus.items[cpu].place.node = 0;
+	cpuset_each(cpu, &builder->online)
+		builder->cpus.items[cpu].place.node = 0;
 }
 
-struct topology *survey_finish(struct survey *survey)
+struct topology *topology_builder_finish(struct topology_builder *builder)
 {
 	struct topology *topology = NEW(struct topology);
-	const int last = cpuset_last(&survey->online);
+	const int last = cpuset_last(&builder->online);
 
-	builder_cpu(survey, MAX(last, 0));
-	assign_nodes(survey);
+	builder_cpu(builder, MAX(last, 0));
+	assign_nodes(builder);
 	for (enum place_level level = PLACE_SOCKET; level < PLACE_LEVEL_COUNT; level++)
-		assign_level_ids(survey, level);
+		assign_level_ids(builder, level);
 
-	topology->cpus = topology->present = survey->online;
-	cpuset_unite(&topology->present, &survey->present);
+	topology->cpus = topology->present = builder->online;
+	cpuset_unite(&topology->present, &builder->present);
 	for (int cpu = 0; cpu <= last; cpu++)
-		array_push(&topology->places, cpuset_has(&survey->online, cpu)
-						      ? survey->cpus.items[cpu].place
+		array_push(&topology->places, cpuset_has(&builder->online, cpu)
+						      ? builder->cpus.items[cpu].place
 						      : unknown_cpu.place);
-	survey_deinit(survey);
+	topology_builder_deinit(builder);
 	return topology;
 }
 
-void survey_deinit(struct survey *survey)
+void topology_builder_deinit(struct topology_builder *builder)
 {
-	array_free(&survey->cpus);
+	array_free(&builder->cpus);
 }
