@@ -53,6 +53,7 @@ static void take_info(struct requests *requests, struct load_request *reply)
 	symbols->info = reply->info;
 	reply->info = (struct symbol_info){};
 	symbols->generation++;
+	symbols->has_tables = true;
 	/* New tables have no name index. */
 	if (!(reply->flags & LOAD_NAME_INDEX))
 		symbols->requested &= ~LOAD_NAME_INDEX;
@@ -75,8 +76,7 @@ static unsigned take(struct requests *requests, struct load_request *reply)
 		array_each(file, &reply->files)
 			source_paths_add(&requests->paths, *file);
 	} else if (reply->kind == REQUEST_PRELOAD) {
-		/* The names went into frames that are in use, so only a screen that lacked one
-		 * cares. */
+		/* Names go into existing frames, so only a screen that showed [loading] changes. */
 		const bool awaited = symbols->name_awaited;
 
 		symbols->name_awaited = false;
@@ -119,6 +119,16 @@ void requests_settle(struct requests *requests)
 		requests_take_replies(requests);
 }
 
+/* The collector's own request may have come before the unload, and done nothing. */
+void requests_reload(struct requests *requests, const struct interval *interval)
+{
+	array_each(dso, &interval->dsos) {
+		if ((*dso)->symbols->unload_sent)
+			send_load(requests, *dso, 0);
+		(*dso)->symbols->unload_sent = false;
+	}
+}
+
 void requests_unload(struct requests *requests, const struct history *history,
 		     struct dso *const *dsos, size_t count)
 {
@@ -126,13 +136,15 @@ void requests_unload(struct requests *requests, const struct history *history,
 
 	for (size_t i = 0; i < count; i++) {
 		struct dso_symbols *symbols = dsos[i]->symbols;
+		const bool browsed = symbols->browsed;
 
-		/* One whose load has not come yet keeps its tables, or history would get no names.
-		 */
-		if (!symbols->generation)
+		symbols->browsed = false;
+		if (browsed || !symbols->has_tables)
 			continue;
-		/* A reply that would raise it may still be on its way. */
+		/* Every interval must ask again, as a newer load's reply may still be queued. */
 		symbols->generation++;
+		symbols->has_tables = false;
+		symbols->unload_sent = true;
 		symbols->requested = 0;
 		idmap_put(&serials, dsos[i]->serial)->pointer = dsos[i];
 	}
@@ -192,7 +204,7 @@ static void request_variables(const struct interval *interval, const struct cell
 		require(context, interval_dso(interval, detail->location), LOAD_VARIABLES);
 }
 
-/* Reading ahead is for queries that take in every file. */
+/* Loads lines or variables with every file, unless the scope may leave most files out. */
 void requests_preload(struct requests *requests, unsigned keys, const struct scope *scope)
 {
 	if (!(scope->comms || scope->dsos || scope->symbols || scope->hide_user))
@@ -219,6 +231,7 @@ const struct listing *requests_listing(struct requests *requests, const struct f
 	struct dso *dso = function->dso;
 	const bool other = requests->listing.function != function->id;
 
+	dso->symbols->browsed = true;
 	if (other)
 		listing_destroy(TAKE(requests->listing.ready));
 	if (dso_symbol_info(dso) &&
@@ -241,6 +254,7 @@ static size_t find_in_dso(struct requests *requests, struct dso *dso, const char
 {
 	if (!dso_symbol_info(dso))
 		return 0;
+	dso->symbols->browsed = true;
 	require(requests, dso, LOAD_ALL_NAMES | LOAD_VARIABLES | LOAD_NAME_INDEX);
 
 	autofree struct name_hit *hits = mem_alloc(most, sizeof(*hits));

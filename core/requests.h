@@ -22,7 +22,9 @@ struct requests {
 void requests_deinit(struct requests *requests);
 /* Returns the session's changes. */
 unsigned requests_take_replies(struct requests *requests);
-/* Gives history the last answers about these DSOs, and has their symbol tables freed. */
+/* Loads those of a new interval's DSOs that were unloaded. */
+void requests_reload(struct requests *requests, const struct interval *interval);
+/* Gives history its last frames from these idle DSOs, and has their symbol tables freed. */
 void requests_unload(struct requests *requests, const struct history *history,
 		     struct dso *const *dsos, size_t count);
 

@@ -70,6 +70,7 @@ static unsigned take_interval(struct session *session, struct collector_message 
 	session->topology = message->interval->topology;
 	session->ended = message->last;
 	cpu_time_assign(message->interval);
+	requests_reload(&session->requests, message->interval);
 	history_add(&session->history, TAKE(message->interval));
 	requests_unload(&session->requests, &session->history, message->idle.all.items,
 			message->idle.all.count);

@@ -93,12 +93,12 @@ static void seal(struct collector *collector, uint64_t end, const struct source_
 	struct collector_message *message = message_create(report);
 
 	message->interval = interval;
-	message->bytes = interval_bytes(interval);
 	message->last = last;
 	if (collector->source->live && end > collector->last_idle_check + DSO_IDLE_TIME / 4) {
 		collector->last_idle_check = end;
 		dsos_list_idle(&collector->aggregator.machine.dsos, end, &message->idle);
 	}
+	message->bytes = interval_bytes(interval) + array_bytes(&message->idle.all);
 	collector->backlog_bytes += message->bytes;
 	queue_push(&collector->messages, message);
 }

@@ -135,9 +135,12 @@ void dsos_sweep(struct dsos *dsos, uint64_t now)
 void dsos_list_idle(struct dsos *dsos, uint64_t now, struct dso_list *idle)
 {
 	array_each(mapped, &dsos->all) {
-		if ((*mapped)->active && is_idle(*mapped, now)) {
+		struct dso *dso = (*mapped)->dso;
+
+		/* One that only this set holds is about to be swept. */
+		if (dso->references > 1 && is_idle(*mapped, now)) {
 			(*mapped)->active = false;
-			array_push(&idle->all, dso_hold((*mapped)->dso));
+			array_push(&idle->all, dso_hold(dso));
 		}
 	}
 }

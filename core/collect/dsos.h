@@ -39,7 +39,7 @@ struct mapped_dso *dsos_find(struct dsos *dsos, int pid, const struct record_map
 struct mapped_dso *dsos_add_private(struct dsos *dsos, struct dso *dso);
 /* Drops those that nothing maps or holds, and the CFI of idle ones. */
 void dsos_sweep(struct dsos *dsos, uint64_t now);
-/* Adds those that have become idle since the last call. */
+/* Adds all that nothing maps, and that have had no sample for DSO_IDLE_TIME. */
 void dsos_list_idle(struct dsos *dsos, uint64_t now, struct dso_list *idle);
 void dsos_deinit(struct dsos *dsos);
 void dso_list_deinit(struct dso_list *list);

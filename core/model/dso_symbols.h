@@ -10,5 +10,8 @@ struct dso_symbols {
 	const struct source_paths *paths; /* the session's, once it has lines */
 	unsigned requested;		  /* the load flags that have been sent */
 	bool name_awaited;		  /* a function was shown as "[loading]" */
+	bool has_tables;		  /* a load has replied since the last unload was sent */
+	bool unload_sent;		  /* and no interval since has had a sample in it */
+	bool browsed; /* searched or annotated since the last list of idle DSOs */
 	bool downloading, downloaded;
 };

@@ -63,9 +63,12 @@ static void drop_unused(struct span *span)
 
 static void symbolize_generated(const struct interval *interval)
 {
-	array_each(dso, &interval->dsos)
-		if (dso_is_generated(*dso))
+	array_each(dso, &interval->dsos) {
+		if (dso_is_generated(*dso)) {
 			interval_symbolize(interval);
+			return;
+		}
+	}
 }
 
 static void merge_pair(struct history *history, size_t older, size_t limit)

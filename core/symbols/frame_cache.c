@@ -77,7 +77,8 @@ static struct frame *intern(struct frame_cache *cache, const struct symtab *tabl
 						      2ULL * symbol->born + is_variable));
 	struct cached_function *function = entry->pointer;
 
-	if (function && function->generation == cache->generation)
+	/* Only the first table has unread names, so such a frame is from this very table. */
+	if (function && (function->generation == cache->generation || symbol->unread))
 		return &function->frame;
 
 	autofree char *name = symtab_copy_name(table, symbol);
@@ -100,6 +101,10 @@ static const struct frame *find_function(struct frame_cache *cache, const struct
 	struct symbol symbol;
 
 	if (!table && (old || location->is_data || !cache->loaded))
+		return old;
+	/* A JIT map that is read anew no longer tells when each of its names held. */
+	if (old && old->kind == FUNCTION_NAMED && location->tick &&
+	    location->tick <= cache->unload_tick)
 		return old;
 	if (!symtab_locate(table, symbol_info_address(&symbols->info, location), location->tick,
 			   &symbol))
@@ -144,6 +149,8 @@ void frame_cache_symbolize(struct frame_cache *cache, const struct location *loc
 	pthread_mutex_lock(&cache->lock);
 	for (size_t i = 0; cache->symbols && i < count; i++) {
 		prefetch_ahead(cache->symbols, locations, i, count);
+		if (cache->loaded)
+			cache->last_tick = MAX(cache->last_tick, locations[i].tick);
 		frames[i] = find_function(cache, &locations[i], frames[i]);
 		if (!locations[i].is_data && cache->lines.entries.count)
 			frames[i] = with_line(cache, locations[i].offset, frames[i]);
@@ -191,6 +198,8 @@ static void replace_symbols(struct frame_cache *cache, struct symbols *symbols, 
 	pthread_mutex_lock(&cache->lock);
 	cache->symbols = symbols;
 	cache->loaded = loaded;
+	if (!loaded)
+		cache->unload_tick = cache->last_tick;
 	cache->generation++;
 	pthread_mutex_unlock(&cache->lock);
 	symbols_release(old);

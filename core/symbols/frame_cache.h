@@ -12,15 +12,15 @@
 
 struct frame_cache {
 	pthread_mutex_t lock;
-	struct symbols
-		*symbols; /* NULL before the first load. The loader needs no lock to read it */
-	bool loaded;	  /* else the symbols, if any, have no tables */
-	bool generated;	  /* code moves, so a function is known by its name */
+	struct symbols *symbols; /* NULL until a load. The loader reads it with no lock */
+	bool loaded;		 /* false before the first load and after an unload */
+	bool generated;		 /* code moves, so a function is known by its name */
 	bool has_lines;
-	unsigned generation;	   /* of the symbols */
-	struct idmap functions;	   /* the frames of functions and variables, by extent */
-	struct idmap lines;	   /* the frames that also have a line, by offset */
-	ARRAY(void *) allocations; /* every frame and name that was given out */
+	uint32_t last_tick, unload_tick; /* the latest asked about: so far, and by an unload */
+	unsigned generation;		 /* of the symbols */
+	struct idmap functions;		 /* the frames of functions and variables, by extent */
+	struct idmap lines;		 /* the frames that also have a line, by offset */
+	ARRAY(void *) allocations;	 /* every frame and name that was given out */
 	struct stringset files;
 };
 

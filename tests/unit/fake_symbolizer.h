@@ -27,6 +27,12 @@ static inline bool fake_needs_preload(UNUSED struct symbolizer *symbolizer)
 	return false;
 }
 
+static inline size_t fake_find_name(struct symbolizer *symbolizer, const char *name,
+				    struct name_hit *hits, size_t most)
+{
+	return frame_cache_find_name(fake_frames(symbolizer), name, hits, most);
+}
+
 static inline void fake_set_user(UNUSED struct symbolizer *symbolizer,
 				 UNUSED const struct dso_user *user)
 {
@@ -63,10 +69,10 @@ static inline struct symbolizer *fake_symbolizer_open(const struct dso_user *use
 						      void (*fill)(struct symbols *symbols,
 								   const struct dso_user *user))
 {
-	static const struct symbolizer_ops ops = {
-		fake_symbolize,	     fake_needs_preload, .set_user = fake_set_user,
-		.close = fake_close, .load = fake_load,	 .unload = fake_unload
-	};
+	static const struct symbolizer_ops ops = { fake_symbolize,	 fake_needs_preload,
+						   fake_find_name,	 fake_set_user,
+						   fake_close,		 .load = fake_load,
+						   .unload = fake_unload };
 	struct fake_symbolizer *fake = NEW(struct fake_symbolizer);
 
 	*fake = (struct fake_symbolizer){ { &ops }, .user = *user, .fill = fill };

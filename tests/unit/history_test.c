@@ -138,6 +138,67 @@ TEST(a_program_that_has_gone_keeps_only_the_names_that_history_shows)
 	history_deinit(&history);
 }
 
+/* What the session does with a collector message that lists the idle DSOs. */
+static void unload_idle(struct world *world, const struct history *history)
+{
+	CLEANUP(dso_list_deinit) struct dso_list idle = {};
+
+	dsos_list_idle(&world->aggregator.machine.dsos, world->time, &idle);
+	requests_unload(&world->requests, history, idle.all.items, idle.all.count);
+	requests_settle(&world->requests);
+}
+
+static struct dso *run_once_and_idle(struct world *world, struct history *history)
+{
+	world_map(world, 10, 0x1000, "/gone", 1);
+	world_sample(world, 10, 0x1200, 2);
+	world_put(world, (struct record){ RECORD_EXIT, 10, .tid = 10 });
+	for (int second = 0; second < 30; second++)
+		history_add(history, interval_hold(world_seal(world)));
+	machine_sweep(&world->aggregator.machine, world->time);
+	return interval_dso(world->span.intervals.items[0], 0);
+}
+
+TEST(a_program_that_runs_again_before_its_unload_is_sent_is_named)
+{
+	NEW_WORLD(world);
+	CLEANUP(history_deinit) struct history history = { .budget = SIZE_MAX };
+	struct dso *dso = run_once_and_idle(world, &history);
+	struct query query = world_query(world, BY_FUNCTION);
+
+	world_map(world, 11, 0x1000, "/gone", 1);
+	world_sample(world, 11, 0x1300, 1);
+
+	struct interval *next = world_seal(world);
+
+	/* The main thread is one message behind. */
+	requests_unload(&world->requests, &history, &dso, 1);
+	history_add(&history, interval_hold(next));
+	requests_reload(&world->requests, next);
+	requests_settle(&world->requests);
+	query.span = &history.all;
+	assert_rows(&query, "gone/beta=2 gone/gamma=1");
+}
+
+TEST(tables_that_a_search_loads_again_go_once_it_has_ended)
+{
+	NEW_WORLD(world);
+	CLEANUP(history_deinit) struct history history = { .budget = SIZE_MAX };
+	const struct dso *dso = run_once_and_idle(world, &history);
+	struct name_match match;
+
+	unload_idle(world, &history);
+	assert_false(is_loaded(dso));
+	for (int refresh = 0; refresh < 2; refresh++) {
+		requests_find_name(&world->requests, &history.all, "alpha", &match, 1);
+		requests_settle(&world->requests);
+		unload_idle(world, &history);
+		assert_true(is_loaded(dso));
+	}
+	unload_idle(world, &history);
+	assert_false(is_loaded(dso));
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -145,6 +206,8 @@ int main(void)
 		cmocka_unit_test(no_merge_crosses_the_fence),
 		cmocka_unit_test(a_summary_is_exact_in_few_intervals),
 		cmocka_unit_test(a_program_that_has_gone_keeps_only_the_names_that_history_shows),
+		cmocka_unit_test(a_program_that_runs_again_before_its_unload_is_sent_is_named),
+		cmocka_unit_test(tables_that_a_search_loads_again_go_once_it_has_ended),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

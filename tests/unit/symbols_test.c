@@ -278,6 +278,10 @@ TEST(names_that_stay_in_their_file_come_as_they_are_wanted)
 	frame_cache_read_names(&cache, &(struct location){ .offset = 0x40 }, 1, read_names, NULL);
 	assert_int_equal(frame_at(&cache, 0x40)->kind, FUNCTION_UNNAMED);
 	assert_string_equal(frame_at(&cache, 0x30)->name, "cfree");
+
+	/* The file has gone, so a load of all its names leaves the same table. */
+	frame_cache_set_symbols(&cache, symbols_hold(cache.symbols), false);
+	assert_ptr_equal(frame_at(&cache, 0x10), early);
 	frame_cache_deinit(&cache);
 }
 
@@ -310,6 +314,25 @@ TEST(frames_outlast_their_table_and_keep_their_id_in_the_next)
 	frame_cache_symbolize(&cache, &(struct location){ .offset = 0x11 }, &kept, 1);
 	assert_string_equal(kept->name, "parse");
 	assert_null(frame_at(&cache, 0x11));
+	frame_cache_deinit(&cache);
+}
+
+TEST(a_jit_map_that_is_read_again_does_not_rename_the_past)
+{
+	const struct location locations[] = { { .tick = 5, .offset = 0x10 },
+					      { .tick = 900, .offset = 0x10 } };
+	const struct frame *frames[2] = {};
+	struct frame_cache cache;
+
+	frame_cache_init(&cache, DSO_JIT);
+	set_one_function(&cache, "first", true);
+	frame_cache_symbolize(&cache, locations, frames, 1);
+	frame_cache_unload(&cache);
+	set_one_function(&cache, "last", true);
+	frames[1] = frames[0];
+	frame_cache_symbolize(&cache, locations, frames, 2);
+	assert_string_equal(frames[0]->name, "first");
+	assert_string_equal(frames[1]->name, "last");
 	frame_cache_deinit(&cache);
 }
 
@@ -362,6 +385,7 @@ int main(void)
 		cmocka_unit_test(the_name_tree_waits_for_a_look_up_by_name),
 		cmocka_unit_test(names_that_stay_in_their_file_come_as_they_are_wanted),
 		cmocka_unit_test(frames_outlast_their_table_and_keep_their_id_in_the_next),
+		cmocka_unit_test(a_jit_map_that_is_read_again_does_not_rename_the_past),
 		cmocka_unit_test(lines_follow_a_new_name_but_not_new_code),
 		cmocka_unit_test(a_source_file_has_as_many_folders_as_distinguish_it),
 	};
