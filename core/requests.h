@@ -8,7 +8,7 @@
 struct requests {
 	struct loader *loader;
 	bool download_all;
-	unsigned pending, downloads; /* of our own requests: those on the loader, and the rest */
+	unsigned pending, downloads; /* replies awaited from the loader, and from debuginfod */
 	struct source_paths paths;   /* of every line that has been found */
 	struct {
 		uint64_t function;   /* its id */

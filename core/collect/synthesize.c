@@ -87,8 +87,7 @@ static void put_data(struct record_sink *sink, const struct record *record)
 
 	if (record->kind != RECORD_MMAP || map->flags & MAPPING_EXEC)
 		return;
-	/* A mapping that may be newer than the sample is used only if it is anonymous and fills a
-	 * hole. */
+	/* A mapping that may be newer than the sample must be anonymous and fill a hole. */
 	if (!filter->ahead || (map_is_anonymous(map) && !(space_find(filter->space, map->start) &&
 							  space_find(filter->space, map->end - 1))))
 		put(&filter->synthesizer->sink, record);

@@ -89,8 +89,7 @@ static void merge_pair(struct history *history, size_t older, size_t limit)
 	array_remove(&history->all.intervals, older + 1, 1);
 }
 
-/* The pair that is shortest for its age, so that resolution falls evenly with age. -1 if none may
- * merge. */
+/* The pair that is shortest for its age, so that resolution falls evenly with age; or -1. */
 static ssize_t cheapest_pair(const struct history *history)
 {
 	struct interval *const *all = history->all.intervals.items;

@@ -61,8 +61,7 @@ struct source {
 	 */
 	enum source_state (*drain)(struct source *source, bool closing, struct record_sink *sink,
 				   uint64_t *horizon);
-	/* Optional. Makes up records for a thread's comm and, if asked, its process's owner and
-	 * mappings. */
+	/* Optional. Puts records of a thread's comm and, if asked, its process's uid and maps. */
 	void (*synthesize)(struct source *source, int pid, int tid, bool with_process,
 			   struct record_sink *sink);
 	/* Optional. Puts a process's owner alone. */

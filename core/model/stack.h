@@ -12,7 +12,7 @@ void interval_symbolize(const struct interval *interval);
 /* One frame of a location. */
 struct frame_ref {
 	uint32_t location;
-	uint32_t inlined; /* 0 for the compiled function; else its place from the innermost, 1 */
+	uint32_t inlined; /* 0 for the compiled function; else its depth, with 1 the innermost */
 };
 
 /* NULL while the DSO is loading, and if it is opaque. */

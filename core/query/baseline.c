@@ -122,8 +122,7 @@ void comparison_init(struct comparison *comparison, const struct table *now,
 	for (size_t i = 0; i < now->rows.count; i++) {
 		const struct row_match *match = &matcher.all.items[matches[i]];
 		const double value = table_measure(now, &now->rows.items[i].self, measure);
-		/* Rows with one match id divide its baseline value, so that the changes still add
-		 * up. */
+		/* Rows with one match id share its baseline value, so that changes add up. */
 		const double part = match->now > 0 ? value / match->now : 1;
 
 		array_push(&comparison->changes,

@@ -215,7 +215,7 @@ static void fill_from(struct table_builder *builder, const struct interval *inte
 	}
 }
 
-/* Growing an index step by step would cost as much as builder it. */
+/* Growing an index step by step would cost as much as filling it. */
 static void reserve_indexes(struct table_builder *builder)
 {
 	const struct query *query = &builder->table->query;

@@ -6,7 +6,7 @@
 #include <assert.h>
 #include <malloc.h>
 
-/* Returns whether that was so before. */
+/* Returns whether an update was queued already. */
 static bool set_update_queued(struct loader *loader, const struct dso *dso, bool queued)
 {
 	pthread_mutex_lock(&loader->updates_lock);

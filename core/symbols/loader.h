@@ -11,9 +11,10 @@
 
 struct loader {
 	struct worker reader, cfi_reader, downloader;
-	struct queue replies;	      /* for the main thread */
-	struct queue cfi_replies;     /* for the collector */
-	_Atomic(unsigned) file_flags; /* load flags for every file, which may go before a query */
+	struct queue replies;	  /* for the main thread */
+	struct queue cfi_replies; /* for the collector */
+	_Atomic(unsigned)
+		file_flags; /* added to each load: a file may go before a query needs it */
 	pthread_mutex_t updates_lock;
 	struct idmap updates; /* the serials of the DSOs that have one queued */
 };

@@ -18,7 +18,7 @@ int command_pid(const struct command *command);
 bool command_release(struct command *command, struct error *error);
 /* How it ended, to be freed. NULL while it runs, and if it succeeded. */
 char *command_failure(const struct command *command);
-/* Whether command_finish has some to show. */
+/* Whether there is held output for command_finish to print. */
 bool command_has_output(const struct command *command);
 /*
  * Asks it to end if it still runs, and frees it. Returns its status as a shell would give it, or 0

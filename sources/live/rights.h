@@ -12,7 +12,7 @@ enum rights {
 
 /* Short of RIGHTS_ALL, says what is missing, why, and the command that unlocks it. */
 enum rights rights_probe(int online_cpu, struct error *shortfall);
-/* Fails where the limit on descriptors is too low to even find out what else is wrong. */
+/* Fails if RLIMIT_NOFILE is too low for rights_probe. */
 bool rights_check_descriptors(struct error *error);
 /* Lifts the limit on descriptors as far as it goes. */
 void rights_raise_descriptor_limit(void);

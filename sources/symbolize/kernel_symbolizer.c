@@ -1,6 +1,4 @@
-/* The symbolizers of the kernel, of a module and of all BPF programs. One read of kallsyms serves
- * them all.
- */
+/* The symbolizers of the kernel, its modules and BPF programs. They share one read of kallsyms. */
 #include "core/base/clock.h"
 #include "sources/procfs/files.h"
 #include "sources/symbolize/kernel/kernel.h"

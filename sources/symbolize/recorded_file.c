@@ -1,5 +1,4 @@
-/* A file that a recording names. The file at its path today is used only if it is shown to be the
- * same. */
+/* A file that a recording names. Today's file at its path is used only if it is the same. */
 #include "sources/symbolize/files/mapped_open.h"
 #include "sources/symbolize/table_symbolizer.h"
 

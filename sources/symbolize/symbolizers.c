@@ -159,8 +159,7 @@ void symbolizers_note_recorded_time(struct symbolizers *symbolizers, uint64_t ti
 {
 	struct provenance *provenance = &symbolizers->provenance;
 
-	/* Like CLOCK_MONOTONIC_RAW, perf's clock is not adjusted by NTP. It starts a little
-	 * earlier. */
+	/* perf's clock is like CLOCK_MONOTONIC_RAW, but starts a little earlier. */
 	if (!wall_offset && provenance->this_boot)
 		wall_offset = (int64_t)(wall_now() - clock_read(CLOCK_MONOTONIC_RAW));
 	if (wall_offset && time)

@@ -198,12 +198,11 @@ static bool preload(struct symbolizer *symbolizer, const struct location *locati
 
 static void replace_table(struct table_symbolizer *self, unsigned flags, bool new_code)
 {
-	/* History may have samples anywhere in it by now, so only a first table may leave names
-	 * out. */
+	/* Only a first table may leave names out: by now history may need any of them. */
 	struct symbols *symbols =
 		self->class->load(self, flags | (self->frames.symbols ? LOAD_ALL_NAMES : 0));
 
-	/* A file that has gone since it was read does not take its names with it. */
+	/* If the file can no longer be read, the current symbols stay. */
 	if (!symbols->functions && self->had_names) {
 		symbols_release(symbols);
 		symbols = symbols_hold(self->frames.symbols);
@@ -223,7 +222,7 @@ static bool load(struct symbolizer *symbolizer, unsigned flags, struct symbol_in
 	const bool loaded = self->frames.loaded;
 	const bool changed = loaded && flags & LOAD_IF_CHANGED && self->class->has_changed &&
 			     self->class->has_changed(self);
-	/* An update brings no variables to a table that has loaded without them. */
+	/* LOAD_IF_CHANGED does not reload a table only to add variables. */
 	const bool lacks_variables =
 		flags & LOAD_VARIABLES && !self->with_variables && !(flags & LOAD_IF_CHANGED);
 	const bool replace = !loaded || changed || lacks_variables || flags & LOAD_AGAIN ||

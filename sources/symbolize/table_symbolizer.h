@@ -49,7 +49,7 @@ struct table_symbolizer {
 	struct record_map map;		 /* the first; its path is a copy */
 	struct table_symbolizer *parent; /* as in dso_user */
 	struct frame_cache frames;
-	_Atomic(bool) has_all_names; /* its first table was whole, or has been replaced */
+	_Atomic(bool) has_all_names; /* its table left no names in its file */
 
 	pthread_mutex_t lock; /* of the next three */
 	struct last_user user;

@@ -53,6 +53,7 @@ static void choose_events(struct batch *batch)
 		if (report->events[i]->on_request) {
 			report->events += i;
 			report->event_count = 1;
+			return;
 		}
 	}
 }
@@ -89,7 +90,7 @@ static bool awaits_symbols(const struct interval *interval)
 	return false;
 }
 
-/* Nothing can be asked about a DSO that is still loading, so its interval gets more turns. */
+/* Requests lines and variables for each interval, until all of its DSOs have loaded. */
 static void ask_about_newest(struct batch *batch)
 {
 	const struct span *all = &session_history(batch->report.session)->all;

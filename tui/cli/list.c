@@ -388,7 +388,7 @@ static void show_everything(struct lister *lister)
 	struct pmu_host *host = lister->catalog->events.host;
 
 	show_matches(lister, "*");
-	/* Looking for no tracepoint fails only if there is no tracefs. */
+	/* A look-up with an empty name fails only if tracefs is missing. */
 	if (!lister->options->json &&
 	    !host->find_tracepoints(host, "", "", &(struct tracepoint_list){}, &lister->error))
 		usage_report(&lister->error);

@@ -81,8 +81,9 @@ const struct column *key_column(enum key key)
 	static struct column columns[KEY_COUNT];
 	const struct sort_key *declared = &key_table[key];
 
-	columns[key] = (struct column){ declared->title, declared->name, .text = key_text,
-					.key = key, .is_id = declared->is_number };
+	if (!columns[key].text)
+		columns[key] = (struct column){ declared->title, declared->name, .text = key_text,
+						.key = key, .is_id = declared->is_number };
 	return &columns[key];
 }
 

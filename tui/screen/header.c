@@ -87,7 +87,7 @@ static void add_machine(struct header_line *fields, const struct profile *profil
 			  sockets == 1 ? "" : "s", cores, cores == 1 ? "" : "s", cpus,
 			  cpus == 1 ? "" : "s");
 	if (source->target) {
-		/* A recording's is its path, whose end matters more. */
+		/* A recording's target is its path, whose end matters more. */
 		const size_t length = strlen(source->target);
 		const bool cut = length > TARGET_LIMIT;
 

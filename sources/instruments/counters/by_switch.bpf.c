@@ -143,7 +143,10 @@ static __always_inline bool has_started(struct task_struct *task)
 	return !thread || !awaits_exec(thread, task);
 }
 
-/* The kernel may skip a program. The fair scheduler mostly knows how long the thread ran. */
+/*
+ * For a time slice whose start was missed because the kernel skipped this program. Unless the
+ * task is real-time, the scheduler's runtime gives the slice's length.
+ */
 static __always_inline void charge_missed_slice(struct cpu_state *cpu, struct task_struct *task)
 {
 	struct charge *charge = charge_for(cpu, task);

@@ -213,7 +213,7 @@ static void add_mode_times(struct counters *counters, struct counts *counts)
 				      counts_cpu_row(counts, cpu));
 }
 
-/* All since the last call. */
+/* The counts since the last call. */
 static struct counts *read_counts(struct counters *counters)
 {
 	struct cpu_accounts accounts = cpu_accounts_read();

@@ -7,7 +7,7 @@
 #include "sources/instruments/counters/plan.h"
 
 #define DESCRIPTOR_TOPIC "counter descriptors"
-/* Ends the notices about the limit, which is its argument. */
+/* The end of each notice about descriptors. Its %zu takes descriptor_limit(). */
 #define DESCRIPTOR_ADVICE "the descriptor limit (RLIMIT_NOFILE) is %zu; raise it with ulimit -n"
 
 enum counter_scope {

@@ -173,8 +173,7 @@ static bool covers_any_cpu(const struct event *event, const struct cpuset *cpus)
 	return false;
 }
 
-/* An event that the machine lacks gets a notice, not an error, so that one command suits a mixed
- * fleet. */
+/* A missing event is only a notice, so that one command suits a mixed fleet. */
 static bool is_unsupported(const struct counter_spec *spec)
 {
 	return spec->failure == ENOENT || spec->failure == EOPNOTSUPP;

@@ -19,7 +19,7 @@ struct task_tree {
 	ARRAY(struct counter_group *) groups;
 };
 
-/* Set the first three fields and zero the rest. */
+/* Set plan, all_cpus and cpus, and zero the rest. */
 struct task_groups {
 	struct plan *plan;
 	bool all_cpus;

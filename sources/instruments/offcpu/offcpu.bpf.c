@@ -76,8 +76,8 @@ static __always_inline struct wait_key key_for(const struct wait *wait, bool que
 }
 
 /*
- * When the blocked part of a wait that is over ended. A wake-up that was not seen came before the
- * thread had left its CPU.
+ * When a finished wait went from blocked to queued. If no wake-up was seen, it came before the
+ * thread left its CPU, so the whole wait was queued.
  */
 static __always_inline __u64 queued_from(const struct wait *wait, __u64 since, __u64 now)
 {

@@ -229,7 +229,7 @@ enum {
 	/* Each thread may have this many new stacks at once, and then one a millisecond. */
 	COPY_BURST = 1000,
 	COPY_SPACING = 1000000,
-	/* In nanoseconds too. */
+	/* In nanoseconds, as COPY_SPACING is. */
 	SHORT_WAIT = 1000000,
 	CALLCHAIN_SPACING = 50000,
 };

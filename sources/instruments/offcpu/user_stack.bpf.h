@@ -99,10 +99,10 @@ static __always_inline bool is_anonymous(struct mappings *mappings, __u64 addres
 }
 
 enum {
-	PAGE = 4096, /* or a part of one */
+	PAGE = 4096, /* the smallest page size */
 	GOROUTINE_STACK_MIN = 2048,
 	GOROUTINE_STACK_MAX = 1 << 30,
-	/* A thread's own goroutine takes a variable in its first frame for the top. */
+	/* Go takes the address of a local in the first frame as the top of g0's stack. */
 	GOROUTINE_TOP_MARGIN = 128,
 	X86_USER32_CS = 0x23,
 	X86_VFORK = 58,

@@ -30,7 +30,7 @@ void evlist_deinit(struct evlist *evlist);
 bool evlist_try(struct evlist *evlist, struct error *error);
 /* errno is ESRCH if the thread has gone. */
 bool evlist_attach(struct evlist *evlist, const struct target_task *task, struct error *error);
-/* Whether any event is sampled by time on each task, and the fewest samples that such a one has. */
+/* Whether any event is sampled by time on each task. samples gets the lowest count among them. */
 bool evlist_times_tasks(const struct evlist *evlist, uint64_t *samples);
 /* Samples those events on whole CPUs instead, so that the caller has to filter the samples. */
 bool evlist_time_cpus(struct evlist *evlist, struct error *error);

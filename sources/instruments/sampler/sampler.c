@@ -76,7 +76,7 @@ static void limit_clocks(const struct instrument_context *context, struct captur
 /* The kernel refuses a frequency above its limit, which it may lower at any time. */
 static void limit_rate(const struct instrument_context *context, struct capture *capture)
 {
-	/* With no event named, it will be cycles or a clock. */
+	/* If no event is named, check the rate that cycles or cpu-clock will get. */
 	uint64_t highest =
 		capture->sampled.all.count ? 0 : capture_rate(capture, &(struct event){}).frequency;
 	long most = 0;

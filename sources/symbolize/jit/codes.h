@@ -10,8 +10,7 @@ struct codes {
 	bool all_inherited, full;
 };
 
-/* Starts an empty one as a copy of the other, which it settles. Names that are added later take
- * precedence. */
+/* Fills empty codes from the other, which it settles. Names that are added later win. */
 void codes_inherit(struct codes *codes, struct codes *from);
 void codes_add(struct codes *codes, const struct new_symbol *symbol);
 /* Whether the settled table ends with this very code at its address. */

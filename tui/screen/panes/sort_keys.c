@@ -2,8 +2,6 @@
 
 #include "core/base/text.h"
 
-#define NO_DATA_ADDRESS "samples that were taken with no data address"
-
 enum {
 	NAME_MIN_WIDTH = 15, /* the longest that a thread's name can be */
 	DSO_MIN_WIDTH = 3,   /* columns of a DSO's name that its mark never displaces */
@@ -64,7 +62,6 @@ static const struct key_display {
 	void (*draw)(const struct key_cell *cell, struct pen *pen); /* in place of write */
 	enum style style;
 	bool names_top_process; /* in the footer */
-	const char *unknown;	/* what the footer calls a row that has no value */
 } displays[KEY_COUNT] = {
 	[KEY_DSO] = { { 10, 32, 1 }, .draw = draw_dso },
 	[KEY_SYMBOL] = { { 16, 100, 3 }, .write = pen_name },
@@ -75,8 +72,8 @@ static const struct key_display {
 	[KEY_NODE] = { .widths.min = 3 },
 	[KEY_CGROUP] = { .column = &cgroup_column, .write = pen_tail, .names_top_process = true },
 	[KEY_SRCLINE] = { { 20, 60, 2 }, .draw = draw_source_line },
-	[KEY_SYMBOL_DADDR] = { { 20, 60, 2 }, .unknown = NO_DATA_ADDRESS },
-	[KEY_DCACHELINE] = { { 26, 60, 2 }, .unknown = NO_DATA_ADDRESS },
+	[KEY_SYMBOL_DADDR] = { .widths = { 20, 60, 2 } },
+	[KEY_DCACHELINE] = { .widths = { 26, 60, 2 } },
 	[KEY_REASON] = { .widths.min = 9, .style = STYLE_WARM, .names_top_process = true },
 	[KEY_WAKER] = { .widths = { 10, 15, 3 } },
 };
@@ -252,8 +249,10 @@ bool keys_describe(const struct profile *profile, const struct pane_spec *spec,
 		description->name = mem_strdup(dso->path ?: dso->name);
 		description->details = dso_details(dso);
 	} else {
-		description->name =
-			row_text(row, first, demangle) ?: mem_strdup(displays[first].unknown);
+		description->name = row_text(row, first, demangle);
+		if (!description->name && key_table[first].subject == KEY_OF_DATA)
+			description->name =
+				mem_strdup("samples that were taken with no data address");
 	}
 	return displays[first].names_top_process;
 }

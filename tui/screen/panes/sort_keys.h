@@ -1,4 +1,4 @@
-/* All that panes know about particular sort keys. A key that is not named there gets defaults. */
+/* All that panes know about particular sort keys. Any other key gets defaults. */
 #pragma once
 
 #include "tui/reports/columns.h"

@@ -30,7 +30,6 @@ void control_apply(struct capture_control *control)
 	if (!control_is_live(control))
 		return;
 	event_list_deinit(&control->wanted.counted);
-	control->wanted.counted = (struct event_list){};
 	event_list_merge(&control->wanted.counted, selection_events(control->options->selection));
 	session_configure(control->options->session, &control->wanted);
 }
@@ -164,7 +163,7 @@ void control_remove_event(struct capture_control *control, const struct event *u
 
 	array_each(event, &control->wanted.sampled.all)
 		if (event != unwanted)
-			event_list_merge(&rest, &(struct event_list){ .all = { event, 1, 1 } });
+			event_list_add(&rest, event);
 	event_list_deinit(&control->wanted.sampled);
 	control->wanted.sampled = rest;
 	control_apply(control);

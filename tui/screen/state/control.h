@@ -1,4 +1,4 @@
-/* The capture settings, and all changes to them. None is sent unless the target is running. */
+/* The capture settings and every change to them. A change is sent only while the target runs. */
 #pragma once
 
 #include "tui/screen/state/options.h"
