@@ -1,7 +1,5 @@
 #include "core/base/signals.h"
 
-#include "core/base/common.h"
-
 #include <signal.h>
 #include <sys/signalfd.h>
 

@@ -1,8 +1,5 @@
 #include "core/collect/machine.h"
 
-#include "core/base/clock.h"
-#include "core/base/text.h"
-
 enum {
 	RECENT_TASKS = 1 << 14,
 	ANCESTOR_LIMIT = 8, /* whose generated code one process keeps alive */

@@ -1,6 +1,5 @@
 #include "core/query/keys.h"
 
-#include "core/base/text.h"
 #include "core/model/dso_symbols.h"
 #include "core/symbols/names.h"
 #include "core/symbols/source_paths.h"

@@ -1,7 +1,5 @@
 #include "core/query/labels.h"
 
-#include "core/query/keys.h"
-
 #include <inttypes.h>
 
 /* Ways to tell DSOs of one name apart, the best first. NULL where one does not apply. */

@@ -1,7 +1,6 @@
 /* One process's generated code, named by the files that its runtime writes for perf. */
 #include "core/base/clock.h"
 #include "sources/procfs/process.h"
-#include "sources/symbolize/files/mapped_open.h"
 #include "sources/symbolize/jit/jitdump.h"
 #include "sources/symbolize/jit/owner.h"
 #include "sources/symbolize/jit/perf_map.h"

@@ -5,7 +5,6 @@
 #include "sources/symbolize/table_symbolizer.h"
 
 #include <errno.h>
-#include <fcntl.h>
 
 #define ORIGIN "kallsyms"
 #define KALLSYMS "/proc/kallsyms"

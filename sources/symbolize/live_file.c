@@ -3,8 +3,6 @@
 #include "sources/symbolize/files/mapped_open.h"
 #include "sources/symbolize/table_symbolizer.h"
 
-#include <errno.h>
-
 /* The longest that a sample takes to reach the collector. */
 #define SAMPLE_DELAY (2 * SECOND)
 #define FIRST_PAUSE (500 * MILLISECOND)

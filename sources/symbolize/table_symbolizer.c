@@ -2,7 +2,6 @@
 
 #include "core/base/clock.h"
 #include "core/base/text.h"
-#include "core/symbols/builder.h"
 #include "sources/symbolize/cfi/elf_cfi.h"
 #include "sources/symbolize/disasm/instructions.h"
 #include "sources/symbolize/dwarf/lines.h"

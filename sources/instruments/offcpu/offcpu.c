@@ -8,7 +8,6 @@
 #include "sources/instruments/offcpu/offcpu.skel.h"
 
 #include <bpf/bpf.h>
-#include <errno.h>
 #include <fcntl.h>
 #include <linux/perf_event.h>
 

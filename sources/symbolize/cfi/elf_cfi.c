@@ -1,7 +1,6 @@
 #include "sources/symbolize/cfi/elf_cfi.h"
 
 #include "core/base/text.h"
-#include "core/symbols/symbols.h"
 #include "sources/symbolize/cfi/fde.h"
 #include "sources/symbolize/cfi/go_frames.h"
 #include "sources/symbolize/cfi/x86_analyzer.h"

@@ -1,7 +1,6 @@
 #include "sources/symbolize/files/debug_files.h"
 
 #include "core/base/text.h"
-#include "core/symbols/symbols.h"
 #include "sources/symbolize/files/paths.h"
 
 #include <byteswap.h>

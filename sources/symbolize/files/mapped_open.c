@@ -1,6 +1,5 @@
 #include "sources/symbolize/files/mapped_open.h"
 
-#include "core/base/text.h"
 #include "sources/procfs/files.h"
 #include "sources/procfs/process.h"
 

@@ -1,6 +1,5 @@
 #include "tui/screen/panes/sample_cells.h"
 
-#include "core/base/text.h"
 #include "tui/screen/panes/sort_keys.h"
 
 #include <math.h>

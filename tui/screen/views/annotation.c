@@ -1,6 +1,5 @@
 /* Where in one function the samples fall: its source lines or instructions, with their shares. */
 #include "core/base/text.h"
-#include "tui/reports/numbers.h"
 #include "tui/screen/views/views.h"
 
 #include <inttypes.h>

@@ -212,7 +212,7 @@ const struct grid_column *grid_sort_column(const struct grid *grid)
 	return default_column(grid);
 }
 
-void grid_sort_by(struct grid *grid, const char *title)
+static void grid_sort_by(struct grid *grid, const char *title)
 {
 	snprintf(grid->order.title, sizeof(grid->order.title), "%s", title);
 	grid->order.reversed = false;

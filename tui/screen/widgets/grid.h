@@ -108,7 +108,6 @@ void grid_move(struct grid *grid, enum motion motion);
 
 /* NULL if no column sorts. */
 const struct grid_column *grid_sort_column(const struct grid *grid);
-void grid_sort_by(struct grid *grid, const char *title);
 void grid_sort_step(struct grid *grid, int step);
 void grid_reverse(struct grid *grid);
 
