@@ -275,7 +275,7 @@ static const struct mapping *locate_data(const struct sample_context *context,
 	/* On every supported machine, the kernel has the upper half. */
 	const bool in_process =
 		strchr(".sX", found->detail.level) && record->sample.data_address <= INT64_MAX;
-	/* Most faults in an image come as a program starts, before it can have been unmapped. */
+	/* Most faults in a loaded file come at start-up, before it can have been unmapped. */
 	const bool is_fresh = found->in_image && found->detail.pid == NO_ID &&
 			      record->time < process->exec_time + SECOND;
 

@@ -9,7 +9,7 @@
 #define DRAIN_PAUSE (100 * MILLISECOND)
 /* New mappings wake us, so that their files can be opened in time, but at most this often. */
 #define SHORTEST_PAUSE (8 * MILLISECOND)
-/* Where they never stop, the pause grows to this, which a process of 20 ms still outlives. */
+/* With constant sideband records the pause grows to this. A process of 20 ms is still caught. */
 #define BUSY_PAUSE (15 * MILLISECOND)
 /* Exited tasks stay for the samples that trail their exit. */
 #define LINGER (2 * SECOND)

@@ -3,8 +3,6 @@
 #include "core/base/text.h"
 #include "core/unwind/cfi.h"
 
-#define DELETED " (deleted)"
-
 bool map_is_anonymous(const struct record_map *map)
 {
 	static const char *const nameless_files[] = { "/dev/zero", "/anon_hugepage", "/SYSV" };
@@ -71,7 +69,7 @@ struct mapped_dso *dsos_add_private(struct dsos *dsos, struct dso *dso)
 
 struct mapped_dso *dsos_find(struct dsos *dsos, int pid, const struct record_map *map)
 {
-	const size_t suffix = text_ends_with(map->path, DELETED) ? strlen(DELETED) : 0;
+	const size_t suffix = text_ends_with(map->path, DELETED_MARK) ? strlen(DELETED_MARK) : 0;
 	autofree char *path = mem_strndup(map->path, strlen(map->path) - suffix);
 	const enum dso_kind kind = kind_of(pid, path);
 	struct file_id id = map->id;

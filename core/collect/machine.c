@@ -2,7 +2,7 @@
 
 enum {
 	RECENT_TASKS = 1 << 14,
-	ANCESTOR_LIMIT = 8, /* whose generated code one process keeps alive */
+	ANCESTOR_LIMIT = 8, /* the most ancestors whose JIT DSOs a process keeps alive */
 };
 
 static struct task **recent(const struct machine *machine, int tid)
@@ -60,7 +60,7 @@ static void drop_mappings(struct process *process)
 		TAKE(process->generated)->mappings--;
 }
 
-/* The process itself counts as a mapping of it, since those that it inherits name its parent's. */
+/* The process counts as one mapping of its JIT DSO, as inherited mappings name the parent's. */
 static void start_generated(struct machine *machine, struct process *process, struct dso *parent)
 {
 	unsigned ancestors = 0;

@@ -106,6 +106,8 @@ enum mapping_flag {
 	MAPPING_SHARED = 8
 };
 
+#define DELETED_MARK " (deleted)" /* the kernel appends it to such a file's path */
+
 struct record_map {
 	uint64_t start, end, offset;
 	unsigned flags;

@@ -9,7 +9,7 @@ enum measure {
 	MEASURE_SHARE, /* where neither is known */
 };
 
-/* The best in which both tables can be read. */
+/* The first measure that both tables have. */
 enum measure measure_for(const struct table *now, const struct table *before);
 double table_measure(const struct table *table, const struct amount *amount, enum measure measure);
 /* What the query needs and its span did not measure, such as "call stacks"; or NULL. */

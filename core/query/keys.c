@@ -234,7 +234,7 @@ static char *place_text(const struct interval *interval, const struct detail *de
 
 static const struct detail *data_of(const struct row *row)
 {
-	const struct detail *detail = cell_detail(row->interval, row->cell);
+	const struct detail *detail = row_detail(row);
 
 	return detail && detail->level ? detail : NULL;
 }

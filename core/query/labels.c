@@ -178,7 +178,7 @@ void query_advice(const struct query *query, const struct notice_list *standing,
 	array_each(entry, &nameless.weights.entries) {
 		const struct symbol_info *info = (const struct symbol_info *)(uintptr_t)entry->key;
 
-		/* It is its own topic, so that two copies of a file give one line. */
+		/* The advice is also the topic, so two copies of a file give one notice. */
 		if (info && info->advice &&
 		    entry->number >= nameless.total / (is_standing(standing, info->advice)
 							       ? LINGERING_PART

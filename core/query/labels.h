@@ -10,7 +10,7 @@ struct dso_labels {
 };
 
 void dso_labels_init(struct dso_labels *labels, const struct span *span);
-/* A DSO that only the baseline has must be told from its successor too. */
+/* For both spans, so that a baseline's DSO and its newer version get different labels. */
 void dso_labels_init_across(struct dso_labels *labels, const struct span *baseline,
 			    const struct span *span);
 void dso_labels_deinit(struct dso_labels *labels);

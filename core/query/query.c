@@ -20,7 +20,7 @@ struct table_builder {
 	struct scan scan;
 	struct hash_index index;	       /* of its rows */
 	ARRAY(const struct cell *) last_cells; /* for each row, so that recursion counts once */
-	/* For the hottest: each function's weight in each row. */
+	/* For query.hottest: the weight of each pair of a row and a function. */
 	ARRAY(struct function_weight) pairings;
 	struct hash_index pairing_index;
 };

@@ -9,7 +9,7 @@
  * Sets path, to be freed, to the form that /proc/PID/cgroup prints. -1 on failure.
  */
 int cgroup_open(const char *name, char **path, struct error *error);
-/* Both paths are in that form. A NULL path is in no cgroup. */
+/* Both paths are as /proc/PID/cgroup prints them. A NULL path is in no cgroup. */
 bool cgroup_contains(const char *ancestor, const char *path);
 /* Whether it is the machine's own root, which holds the idle tasks too. A container's is not. */
 bool cgroup_is_root(int fd);

@@ -48,7 +48,7 @@ static struct jit_symbolizer *jit_of(struct table_symbolizer *self)
 	return CONTAINER_OF(self, struct jit_symbolizer, base);
 }
 
-/* That of the process that forked this one; or NULL. */
+/* The symbolizer of the process that forked this one; or NULL. */
 static struct jit_symbolizer *parent_of(const struct jit_symbolizer *jit)
 {
 	return jit->base.parent ? jit_of(jit->base.parent) : NULL;
@@ -273,7 +273,7 @@ static bool has_changed(struct table_symbolizer *self)
 	struct jit_symbolizer *jit = jit_of(self);
 
 	read_files(jit);
-	/* A child may have had the table built. */
+	/* A child's codes_inherit may have built a newer table than the one in use. */
 	if (jit->codes.settled != (self->frames.symbols ? self->frames.symbols->functions : NULL))
 		return true;
 	if (jit->codes.growing)

@@ -277,7 +277,7 @@ static struct symbols *load_bpf(struct table_symbolizer *self, unsigned flags UN
 	return symbols;
 }
 
-struct symbols *kernel_read_all(void)
+struct symbols *symbolizers_read_kernel(void)
 {
 	CLEANUP(kernel_tables_deinit) struct kernel_tables tables = { true, true, .merged = true };
 	const int error = read_tables(&tables, KALLSYMS);

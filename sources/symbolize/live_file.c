@@ -9,7 +9,7 @@
 #define LONGEST_PAUSE (30 * SECOND)
 
 enum {
-	IDLE_PER_BUSY = 2000 /* a stale debug file may have to be read whole */
+	IDLE_PER_BUSY = 2000 /* checks take 1/2000 of a CPU; one may read a whole debug file */
 };
 
 enum open_result {
@@ -86,7 +86,7 @@ static int open_again(struct table_symbolizer *self, int (*way)(struct mapped_op
 	return way(&request);
 }
 
-/* A process that goes on running a file after its mtime has changed is running its new contents. */
+/* A process that still runs a file after its ctime has changed is running the new contents. */
 static bool has_outlived_change(struct table_symbolizer *self, const struct file_stat *stat)
 {
 	if (stat->changed + SAMPLE_DELAY > symbolizer_user(self).time)

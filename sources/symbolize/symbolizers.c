@@ -209,8 +209,3 @@ struct symbols *symbolizers_read(struct symbolizer *symbolizer, unsigned flags, 
 		*generation = symbolizer_open_code(self, &file) ? generation_of(file.fd) : 0;
 	return symbols_hold(self->frames.symbols);
 }
-
-struct symbols *symbolizers_read_kernel(void)
-{
-	return kernel_read_all();
-}

@@ -105,7 +105,7 @@ struct symbols *symbols_missing(const char *origin, const char *format, ...) PRI
 /* The names of an open file and of its debug file, with advice if some are missing. */
 struct symbols *symbolizer_read_elf(struct table_symbolizer *self, const struct elf_file *file,
 				    unsigned flags, bool *complete);
-/* For frame_cache_read_names. The context is the symbolizer. */
+/* On the loader, for frame_cache_read_names. The context is the symbolizer. */
 bool symbolizer_read_names(void *context, struct idmap *names);
 /* Whether a debug file with names is there now. */
 bool symbolizer_has_debug_names(struct table_symbolizer *self, const struct elf_file *file);
@@ -121,5 +121,3 @@ bool symbolizer_download(struct table_symbolizer *self, const _Atomic(bool) *can
 
 /* In live_file.c: gives a symbolizer of no process the O_PATH descriptor of its file. */
 void live_file_adopt(struct table_symbolizer *self, int handle);
-/* In kernel_symbolizer.c: the kernel, its modules and BPF programs as one set of symbols. */
-struct symbols *kernel_read_all(void);

@@ -214,7 +214,7 @@ bool debug_file_open(struct debug_search *search, struct elf_file *file)
 	if (search->code)
 		read_link(&lookup, search->code);
 
-	/* Links in a --symfs tree lead to this machine's files, or to its own if it is a root. */
+	/* Try --symfs twice: with its symlinks resolved in ptop's root, then in the symfs tree. */
 	const bool found =
 		try_root(&lookup, (struct search_root){ OWN_ROOT, search->symfs, true }) ||
 		try_root(&lookup, (struct search_root){ symfs, "", true }) ||

@@ -1,9 +1,9 @@
 #include "sources/symbolize/files/fd_cache.h"
 
 #include "core/base/clock.h"
+#include "sources/procfs/system.h"
 
 #include <fcntl.h>
-#include <sys/resource.h>
 
 #define LIFETIME (5 * SECOND)
 
@@ -14,12 +14,9 @@ enum {
 
 void fd_cache_init(struct fd_cache *fd_cache)
 {
-	struct rlimit descriptors = {};
-
-	getrlimit(RLIMIT_NOFILE, &descriptors);
 	*fd_cache = (struct fd_cache){
 		.ends = { .older = &fd_cache->ends, .newer = &fd_cache->ends },
-		.limit = CLAMP(descriptors.rlim_cur / SHARE_OF_DESCRIPTORS, 2, CACHE_LIMIT),
+		.limit = CLAMP(descriptor_limit() / SHARE_OF_DESCRIPTORS, 2, CACHE_LIMIT),
 	};
 	pthread_mutex_init(&fd_cache->lock, NULL);
 }

@@ -3,6 +3,7 @@
 #include "core/base/clock.h"
 #include "core/base/memory.h"
 #include "core/base/text.h"
+#include "core/model/record.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -84,7 +85,7 @@ int handle_read(int handle)
 		return -1;
 	errno = S_ISDIR(stat.mode) ? EISDIR : EINVAL;
 	link_of(handle, link);
-	/* O_NONBLOCK: or the owner of a lease could make it wait. */
+	/* Without O_NONBLOCK, a lease on the file could block the open. */
 	return S_ISREG(stat.mode) ? open(link, O_RDONLY | O_CLOEXEC | O_NONBLOCK) : -1;
 }
 

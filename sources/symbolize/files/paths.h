@@ -6,8 +6,6 @@
 
 #include "core/base/common.h"
 
-#define DELETED_MARK " (deleted)"
-
 enum {
 	OWN_ROOT = -2
 };

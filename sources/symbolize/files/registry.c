@@ -10,7 +10,7 @@
 /* A stamp's low bits count the overwrites that left the size and the mtime as they were. */
 #define REVISION_MASK UINT64_C(0xffff)
 
-/* Not the ctime, which a rename, a chmod or a deletion changes too. */
+/* The stamp leaves out the ctime, which a rename, a chmod or a deletion also changes. */
 uint64_t stamp_of(const struct file_stat *stat)
 {
 	const uint64_t parts[] = { stat->inode, stat->size, stat->born, stat->modified };
@@ -23,7 +23,7 @@ bool stamp_fits(uint64_t stamp, const struct file_stat *stat)
 	return (stamp & ~REVISION_MASK) == stamp_of(stat);
 }
 
-/* One that is in no registry. */
+/* Does not enter it in the registry. */
 static struct mapped_file *mapped_file_create(struct fd_cache *fd_cache, const struct file_id *id)
 {
 	struct mapped_file *file = NEW(struct mapped_file);

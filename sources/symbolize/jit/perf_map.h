@@ -8,7 +8,7 @@
 struct perf_map {
 	uint64_t position;
 	uint64_t fingerprint; /* of what was read, to notice when the file is written anew */
-	uint64_t looked;      /* when it was last seen as it was read; 0 if never */
+	uint64_t looked;      /* when the file was last checked for new lines; 0 if never */
 	bool tail_taken;      /* a last line with no newline was added */
 	uint32_t tail_born;
 	uint64_t searched; /* for the end of a last line that is too long to keep whole */

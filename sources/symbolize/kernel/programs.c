@@ -154,7 +154,7 @@ size_t programs_discover(struct programs *programs, uint64_t since)
 	}
 }
 
-/* kallsyms has no sizes, so it is taken to run up to the next that is listed. */
+/* kallsyms has no sizes, so a program is taken to end where the next one starts. */
 static uint64_t size_of(const struct kernel_tables *listed, uint64_t start)
 {
 	uint64_t size = UNSIZED_LIMIT;
