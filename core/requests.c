@@ -189,7 +189,7 @@ static void request_lines(const struct interval *interval, const struct cell *ce
 	struct line_search *search = context;
 
 	for (struct stack_iter iter = stack_iter(interval, cell); stack_next(&iter);) {
-		request_line(search, interval, iter.ref.location);
+		request_line(search, interval, iter.location);
 		if (!search->with_callers)
 			break;
 	}

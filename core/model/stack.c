@@ -61,6 +61,7 @@ static void symbolize_batch(const struct interval *interval, const struct dso *d
 			dso->symbolizer->ops->symbolize(dso->symbolizer, locations, frames, size);
 		for (size_t i = 0; i < size; i++) {
 			answers->frames[indices[i]] = info && info->opaque ? NULL : frames[i];
+			answers->has_inlined |= frames[i] && frames[i]->caller;
 			answers->function_ids[indices[i]] =
 				compiled_function_id(interval, indices[i]);
 		}

@@ -12,7 +12,8 @@ void interval_symbolize(const struct interval *interval);
 /* One frame of a location. */
 struct frame_ref {
 	uint32_t location;
-	uint32_t inlined; /* 0 for the compiled function; else its depth, with 1 the innermost */
+	uint32_t inlined; /* 0 for the compiled function; else its depth, with 1 the innermost
+			   */
 };
 
 /* NULL while the DSO is loading, and if it is opaque. */
@@ -43,33 +44,41 @@ static inline struct frame_ref cell_leaf(const struct interval *interval, const 
  * Goes from the innermost frame to the outermost, inlined ones too:
  *
  *	for (struct stack_iter iter = stack_iter(interval, cell); stack_next(&iter);)
- *		use(iter.ref);
+ *		use(stack_frame(&iter));
  */
 struct stack_iter {
-	struct frame_ref ref;
 	const struct interval *interval;
 	const struct frame *frame;
+	uint32_t location,
+		inlined; /* as a frame_ref, gcc keeps them in memory and the walk stalls */
 	uint32_t next_stack;
 };
 
 static inline struct stack_iter stack_iter(const struct interval *interval, const struct cell *cell)
 {
-	return (struct stack_iter){ .interval = interval, .next_stack = cell->stack };
+	return (struct stack_iter){ interval, .next_stack = cell->stack };
+}
+
+static inline struct frame_ref stack_frame(const struct stack_iter *iter)
+{
+	return (struct frame_ref){ iter->location, iter->inlined };
 }
 
 static inline bool stack_next(struct stack_iter *iter)
 {
-	if (iter->ref.inlined) {
+	const struct interval_answers *answers = iter->interval->answers;
+
+	if (iter->inlined) {
 		iter->frame = iter->frame->caller;
 	} else if (iter->next_stack != NO_INDEX) {
 		const struct stack *stack = &iter->interval->stacks.items[iter->next_stack];
 
 		iter->next_stack = stack->parent;
-		iter->ref.location = stack->location;
-		iter->frame = iter->interval->answers->frames[stack->location];
+		iter->location = stack->location;
+		iter->frame = answers->has_inlined ? answers->frames[stack->location] : NULL;
 	} else {
 		return false;
 	}
-	iter->ref.inlined = iter->frame && iter->frame->caller ? iter->ref.inlined + 1 : 0;
+	iter->inlined = iter->frame && iter->frame->caller ? iter->inlined + 1 : 0;
 	return true;
 }

@@ -65,7 +65,7 @@ static void add_cell(const struct interval *interval, const struct cell *cell, v
 	if (cell->flags & CELL_STACK_CUT)
 		node = descend(tree, node, CALL_CUT, 0, cell);
 	for (struct stack_iter iter = stack_iter(interval, cell); stack_next(&iter);)
-		array_push(&builder->path, iter.ref);
+		array_push(&builder->path, stack_frame(&iter));
 	while (builder->path.count) {
 		const struct frame_ref frame = builder->path.items[--builder->path.count];
 

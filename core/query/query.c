@@ -101,14 +101,17 @@ static void track_hottest(struct table_builder *builder, struct row *row,
 static void charge_callers(struct table_builder *builder, const struct pending_cell *pending)
 {
 	const struct cell *cell = pending->cell;
+	const struct scope *scope = builder->table->query.scope;
+	const bool takes_all =
+		!builder->scan.filters_frames && !scope->hide_kernel && !scope->hide_user;
 
 	for (struct stack_iter iter = stack_iter(builder->scan.interval, cell);
 	     stack_next(&iter);) {
-		const bool is_leaf =
-			iter.ref.location == pending->leaf.location && !iter.ref.inlined;
-		struct row *row = is_leaf || scan_takes_frame(&builder->scan, iter.ref)
-					  ? row_once(builder, cell, iter.ref)
-					  : NULL;
+		const bool is_leaf = iter.location == pending->leaf.location && !iter.inlined;
+		struct row *row =
+			takes_all || is_leaf || scan_takes_frame(&builder->scan, stack_frame(&iter))
+				? row_once(builder, cell, stack_frame(&iter))
+				: NULL;
 
 		if (row)
 			row->children_weight += cell->weight;
@@ -121,11 +124,12 @@ static void charge_relatives(struct table_builder *builder, const struct cell *c
 	struct stack_iter iter = stack_iter(builder->scan.interval, cell);
 
 	stack_next(&iter);
-	for (struct frame_ref callee = iter.ref; stack_next(&iter); callee = iter.ref) {
+	for (struct frame_ref callee = stack_frame(&iter); stack_next(&iter);
+	     callee = stack_frame(&iter)) {
 		struct row *row = NULL;
 
-		if (scan_is_relative(&builder->scan, callers ? callee : iter.ref))
-			row = row_once(builder, cell, callers ? iter.ref : callee);
+		if (scan_is_relative(&builder->scan, callers ? callee : stack_frame(&iter)))
+			row = row_once(builder, cell, callers ? stack_frame(&iter) : callee);
 		if (row) {
 			amount_add(&row->self, cell);
 			row->children_weight += cell->weight;
@@ -181,7 +185,8 @@ static void charge(struct table_builder *builder, const struct pending_cell *pen
 	amount_add(&row->self, cell);
 	if (table->query.hottest)
 		track_hottest(builder, row, pending);
-	if (table->query.children)
+	/* With no key that depends on the frame, every caller is in this same row. */
+	if (table->query.children && builder->scan.frame_keys)
 		charge_callers(builder, pending);
 	else
 		row->children_weight += cell->weight;

@@ -18,6 +18,7 @@ void scan_init(struct scan *scan, const struct query *query)
 		.by_function = query_is_by_function(query),
 		.cpu_keys = query->keys & (keys_of(KEY_OF_CPU) | keys_of(KEY_OF_CPU_GROUP)),
 		.thread_keys = query->keys & keys_of(KEY_OF_THREAD),
+		.frame_keys = query->keys & keys_of(KEY_OF_FRAME),
 		.grouping = GROUPING_COUNT,
 		.filters_threads = scope->one_process || scope->one_thread || scope->comm ||
 				   scope->cgroup || scope->comms,
@@ -25,7 +26,7 @@ void scan_init(struct scan *scan, const struct query *query)
 	};
 	scan->filters_cells =
 		scan->filters_frames || scan->filters_threads || scope->cpus || scope->reason;
-	scan->other_keys = query->keys & ~(scan->cpu_keys | scan->thread_keys);
+	scan->other_keys = query->keys & ~(scan->cpu_keys | scan->thread_keys | scan->frame_keys);
 	scan->cpu_parts = mem_alloc(scan->cpu_count, sizeof(*scan->cpu_parts));
 	if (query->keys & KEY_BIT(KEY_GROUP) && query->grouping == GROUP_THREAD)
 		scan->thread_keys |= KEY_BIT(KEY_TID);
@@ -54,7 +55,8 @@ void scan_deinit(struct scan *scan)
 	idmap_deinit(&scan->named);
 	idmap_deinit(&scan->relatives);
 	free(scan->cpu_parts);
-	array_free(&scan->thread_parts);
+	free(scan->thread_parts);
+	free(scan->location_parts);
 	array_free(&scan->thread_passes);
 	array_free(&scan->dso_passes);
 }
@@ -101,9 +103,9 @@ bool scan_enter(struct scan *scan, const struct interval *interval)
 	if (scan->event < 0)
 		return false;
 	interval_symbolize(interval);
-	scan->thread_parts.count = scan->thread_passes.count = scan->dso_passes.count = 0;
-	for (size_t i = 0; scan->thread_keys && i < interval->threads.count; i++)
-		array_push(&scan->thread_parts, 0);
+	free(TAKE(scan->thread_parts));
+	free(TAKE(scan->location_parts));
+	scan->thread_passes.count = scan->dso_passes.count = 0;
 	for (size_t i = 0; scan->filters_threads && i < interval->threads.count; i++)
 		array_push(&scan->thread_passes,
 			   thread_passes(scan->query->scope, &interval->threads.items[i]));
@@ -182,37 +184,57 @@ bool scan_examine_cell(struct scan *scan, const struct cell *cell)
 	       (!scan->filters_frames || scan_takes_frame(scan, cell_leaf(interval, cell)));
 }
 
-static uint64_t cpu_part(struct scan *scan, const struct row *sample)
-{
-	const int cpu = sample->cell->cpu;
-	uint64_t unlisted = 0,
-		 *part = (size_t)cpu < scan->cpu_count ? &scan->cpu_parts[cpu] : &unlisted;
-
-	if (!*part) {
-		const struct group *group =
-			scan->grouping < GROUP_THREAD
-				? group_map_find(&scan->groups[scan->grouping], cpu)
-				: NULL;
-
-		*part = hash_text(row_keys_id(sample, scan->cpu_keys), group ? group->label : NULL);
-	}
-	return *part;
-}
-
-static uint64_t thread_part(struct scan *scan, const struct row *sample)
-{
-	uint64_t *part = &scan->thread_parts.items[sample->cell->thread];
-
-	return *part = *part ?: row_keys_id(sample, scan->thread_keys);
-}
-
-uint64_t scan_compose_id(struct scan *scan, const struct cell *cell, struct frame_ref frame)
+/* The part of a row's id that these keys give. */
+static uint64_t id_part(const struct scan *scan, const struct cell *cell, struct frame_ref frame,
+			unsigned keys)
 {
 	const struct row sample = {
 		.interval = scan->interval, .cell = cell, .groups = scan->groups, .frame = frame
 	};
 
-	return hash_mix(row_keys_id(&sample, scan->other_keys),
-			(scan->cpu_keys ? cpu_part(scan, &sample) : 0) +
-				(scan->thread_keys ? thread_part(scan, &sample) : 0));
+	return row_keys_id(&sample, keys);
+}
+
+static uint64_t cpu_part(struct scan *scan, const struct cell *cell, struct frame_ref frame)
+{
+	uint64_t unlisted = 0, *part = (size_t)cell->cpu < scan->cpu_count
+					       ? &scan->cpu_parts[cell->cpu]
+					       : &unlisted;
+
+	if (!*part) {
+		const struct group *group =
+			scan->grouping < GROUP_THREAD
+				? group_map_find(&scan->groups[scan->grouping], cell->cpu)
+				: NULL;
+
+		*part = hash_text(id_part(scan, cell, frame, scan->cpu_keys),
+				  group ? group->label : NULL);
+	}
+	return *part;
+}
+
+/* The slot in an array of parts, which is made on first use in each interval. */
+static uint64_t *part_at(uint64_t **parts, size_t count, size_t index)
+{
+	*parts = *parts ?: mem_alloc(count, sizeof(**parts));
+	return &(*parts)[index];
+}
+
+uint64_t scan_compose_id(struct scan *scan, const struct cell *cell, struct frame_ref frame)
+{
+	const struct interval *interval = scan->interval;
+	uint64_t id = scan->cpu_keys ? cpu_part(scan, cell, frame) : 0, inlined = 0, *part;
+
+	if (scan->thread_keys) {
+		part = part_at(&scan->thread_parts, interval->threads.count, cell->thread);
+		id += *part = *part ?: id_part(scan, cell, frame, scan->thread_keys);
+	}
+	if (scan->frame_keys) {
+		part = frame.inlined ? &inlined
+				     : part_at(&scan->location_parts, interval->locations.count,
+					       frame.location);
+		*part = *part ?: id_part(scan, cell, frame, scan->frame_keys);
+		id = hash_mix(id, *part);
+	}
+	return scan->other_keys ? hash_mix(id, id_part(scan, cell, frame, scan->other_keys)) : id;
 }

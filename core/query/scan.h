@@ -9,8 +9,8 @@ struct scan {
 	struct group_map *groups;
 	struct idmap named;	/* by function id: 1 if --symbols excludes it, 2 if it names it */
 	struct idmap relatives; /* likewise: 2 if it is a version of the query's relative */
-	/* A row's id is made of parts. Those of a CPU or a thread are worked out once; else 0. */
-	unsigned cpu_keys, thread_keys, other_keys;
+	/* A row's id is made of parts. Most are worked out once, and are 0 until then. */
+	unsigned cpu_keys, thread_keys, frame_keys, other_keys;
 	enum grouping grouping; /* of the CPUs, for KEY_GROUP; else GROUPING_COUNT */
 	uint64_t *cpu_parts;
 	size_t cpu_count;
@@ -19,7 +19,7 @@ struct scan {
 
 	const struct interval *interval;
 	int event; /* its index in the interval, or -1 */
-	ARRAY(uint64_t) thread_parts;
+	uint64_t *thread_parts, *location_parts;
 	ARRAY(bool) thread_passes, dso_passes;
 };
 

@@ -40,7 +40,7 @@ static uint64_t sample_key(struct pprof_writer *writer, const struct interval *i
 	if (wait)
 		key = hash_text(hash_mix(key, wait->reason), wait->waker);
 	for (struct stack_iter iter = stack_iter(interval, cell); stack_next(&iter);)
-		key = hash_mix(key, pprof_location(&writer->tables, interval, iter.ref));
+		key = hash_mix(key, pprof_location(&writer->tables, interval, stack_frame(&iter)));
 	return key;
 }
 
@@ -100,8 +100,8 @@ static void add_sample(struct pprof_writer *writer, const struct pprof_sample *s
 
 	for (struct stack_iter iter = stack_iter(sample->interval, sample->cell);
 	     stack_next(&iter);)
-		message_add_varint(&list,
-				   pprof_location(&writer->tables, sample->interval, iter.ref));
+		message_add_varint(&list, pprof_location(&writer->tables, sample->interval,
+							 stack_frame(&iter)));
 	if (sample->cell->flags & CELL_STACK_CUT)
 		message_add_varint(&list, pprof_cut_location(&writer->tables));
 	message_nest(&message, SAMPLE_LOCATIONS, &list);
