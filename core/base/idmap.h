@@ -32,3 +32,8 @@ static inline void *idmap_pointer(const struct idmap *map, uint64_t key)
 
 	return entry ? entry->pointer : NULL;
 }
+
+static inline void idmap_prefetch(const struct idmap *map, uint64_t key)
+{
+	hash_prefetch(&map->index, hash_mix(0, key));
+}

@@ -28,7 +28,7 @@ struct table_builder {
 /* A cell whose look-ups have been started, and are finished a few cells later. */
 struct pending_cell {
 	const struct cell *cell;
-	struct frame_ref leaf;
+	uint32_t leaf; /* its location */
 	uint64_t row, pairing;
 };
 
@@ -94,7 +94,7 @@ static void track_hottest(struct table_builder *builder, struct row *row,
 	if (pairing->weight > row->hottest_weight) {
 		row->hottest_weight = pairing->weight;
 		row->hottest_interval = builder->scan.interval;
-		row->hottest_frame = pending->leaf;
+		row->hottest_frame = (struct frame_ref){ .location = pending->leaf };
 	}
 }
 
@@ -107,7 +107,7 @@ static void charge_callers(struct table_builder *builder, const struct pending_c
 
 	for (struct stack_iter iter = stack_iter(builder->scan.interval, cell);
 	     stack_next(&iter);) {
-		const bool is_leaf = iter.location == pending->leaf.location && !iter.inlined;
+		const bool is_leaf = iter.location == pending->leaf && !iter.inlined;
 		struct row *row =
 			takes_all || is_leaf || scan_takes_frame(&builder->scan, stack_frame(&iter))
 				? row_once(builder, cell, stack_frame(&iter))
@@ -140,16 +140,16 @@ static void charge_relatives(struct table_builder *builder, const struct cell *c
 static struct pending_cell start_charge(struct table_builder *builder, const struct cell *cell)
 {
 	const struct interval *interval = builder->scan.interval;
-	struct pending_cell pending = { cell, .leaf = cell_leaf(interval, cell) };
+	const struct frame_ref leaf = cell_leaf(interval, cell);
+	const uint64_t row = scan_row_id(&builder->scan, cell, leaf);
+	uint64_t pairing = 0;
 
-	pending.row = scan_row_id(&builder->scan, cell, pending.leaf);
-	hash_prefetch(&builder->index, pending.row);
+	hash_prefetch(&builder->index, row);
 	if (builder->table->query.hottest) {
-		pending.pairing =
-			hash_mix(pending.row, interval_function_id(interval, pending.leaf));
-		hash_prefetch(&builder->pairing_index, pending.pairing);
+		pairing = hash_mix(row, interval_function_id(interval, leaf));
+		hash_prefetch(&builder->pairing_index, pairing);
 	}
-	return pending;
+	return (struct pending_cell){ cell, leaf.location, row, pairing };
 }
 
 /* Its hash slots are in the cache by now, and say which row and pairing to prefetch. */
@@ -180,7 +180,8 @@ static void charge(struct table_builder *builder, const struct pending_cell *pen
 		return;
 	}
 
-	struct row *row = row_for(builder, pending->row, cell, pending->leaf);
+	struct row *row = row_for(builder, pending->row, cell,
+				  (struct frame_ref){ .location = pending->leaf });
 
 	amount_add(&row->self, cell);
 	if (table->query.hottest)

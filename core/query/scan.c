@@ -55,7 +55,7 @@ void scan_deinit(struct scan *scan)
 	idmap_deinit(&scan->named);
 	idmap_deinit(&scan->relatives);
 	free(scan->cpu_parts);
-	free(scan->thread_parts);
+	array_free(&scan->thread_parts);
 	free(scan->location_parts);
 	array_free(&scan->thread_passes);
 	array_free(&scan->dso_passes);
@@ -96,6 +96,17 @@ bool scope_takes_dso(const struct scope *scope, const struct dso *dso)
 	       (!scope->dsos || is_listed(scope->dsos, dso->name) || is_listed(scope->dsos, alias));
 }
 
+/* The part of a row's id that these keys give. */
+static uint64_t id_part(const struct scan *scan, const struct cell *cell, struct frame_ref frame,
+			unsigned keys)
+{
+	const struct row sample = {
+		.interval = scan->interval, .cell = cell, .groups = scan->groups, .frame = frame
+	};
+
+	return row_keys_id(&sample, keys);
+}
+
 bool scan_enter(struct scan *scan, const struct interval *interval)
 {
 	scan->interval = interval;
@@ -103,9 +114,12 @@ bool scan_enter(struct scan *scan, const struct interval *interval)
 	if (scan->event < 0)
 		return false;
 	interval_symbolize(interval);
-	free(TAKE(scan->thread_parts));
 	free(TAKE(scan->location_parts));
-	scan->thread_passes.count = scan->dso_passes.count = 0;
+	scan->thread_parts.count = scan->thread_passes.count = scan->dso_passes.count = 0;
+	/* All at once: cells come in no order, so on demand each thread would be a cache miss. */
+	for (uint32_t i = 0; scan->thread_keys && i < interval->threads.count; i++)
+		array_push(&scan->thread_parts, id_part(scan, &(struct cell){ .thread = i },
+							(struct frame_ref){}, scan->thread_keys));
 	for (size_t i = 0; scan->filters_threads && i < interval->threads.count; i++)
 		array_push(&scan->thread_passes,
 			   thread_passes(scan->query->scope, &interval->threads.items[i]));
@@ -184,17 +198,6 @@ bool scan_examine_cell(struct scan *scan, const struct cell *cell)
 	       (!scan->filters_frames || scan_takes_frame(scan, cell_leaf(interval, cell)));
 }
 
-/* The part of a row's id that these keys give. */
-static uint64_t id_part(const struct scan *scan, const struct cell *cell, struct frame_ref frame,
-			unsigned keys)
-{
-	const struct row sample = {
-		.interval = scan->interval, .cell = cell, .groups = scan->groups, .frame = frame
-	};
-
-	return row_keys_id(&sample, keys);
-}
-
 static uint64_t cpu_part(struct scan *scan, const struct cell *cell, struct frame_ref frame)
 {
 	uint64_t unlisted = 0, *part = (size_t)cell->cpu < scan->cpu_count
@@ -213,28 +216,23 @@ static uint64_t cpu_part(struct scan *scan, const struct cell *cell, struct fram
 	return *part;
 }
 
-/* The slot in an array of parts, which is made on first use in each interval. */
-static uint64_t *part_at(uint64_t **parts, size_t count, size_t index)
+static uint64_t frame_part(struct scan *scan, const struct cell *cell, struct frame_ref frame)
 {
-	*parts = *parts ?: mem_alloc(count, sizeof(**parts));
-	return &(*parts)[index];
+	if (!scan->location_parts)
+		scan->location_parts = mem_alloc(scan->interval->locations.count, sizeof(uint64_t));
+
+	uint64_t inlined = 0,
+		 *part = frame.inlined ? &inlined : &scan->location_parts[frame.location];
+
+	return *part = *part ?: id_part(scan, cell, frame, scan->frame_keys);
 }
 
 uint64_t scan_compose_id(struct scan *scan, const struct cell *cell, struct frame_ref frame)
 {
-	const struct interval *interval = scan->interval;
-	uint64_t id = scan->cpu_keys ? cpu_part(scan, cell, frame) : 0, inlined = 0, *part;
+	uint64_t id = (scan->cpu_keys ? cpu_part(scan, cell, frame) : 0) +
+		      (scan->thread_keys ? scan->thread_parts.items[cell->thread] : 0);
 
-	if (scan->thread_keys) {
-		part = part_at(&scan->thread_parts, interval->threads.count, cell->thread);
-		id += *part = *part ?: id_part(scan, cell, frame, scan->thread_keys);
-	}
-	if (scan->frame_keys) {
-		part = frame.inlined ? &inlined
-				     : part_at(&scan->location_parts, interval->locations.count,
-					       frame.location);
-		*part = *part ?: id_part(scan, cell, frame, scan->frame_keys);
-		id = hash_mix(id, *part);
-	}
+	if (scan->frame_keys)
+		id = hash_mix(id, frame_part(scan, cell, frame));
 	return scan->other_keys ? hash_mix(id, id_part(scan, cell, frame, scan->other_keys)) : id;
 }

@@ -19,7 +19,8 @@ struct scan {
 
 	const struct interval *interval;
 	int event; /* its index in the interval, or -1 */
-	uint64_t *thread_parts, *location_parts;
+	ARRAY(uint64_t) thread_parts;
+	uint64_t *location_parts;
 	ARRAY(bool) thread_passes, dso_passes;
 };
 

@@ -5,7 +5,8 @@
 #include <assert.h>
 
 enum {
-	PREFETCH_DISTANCE = 8
+	PREFETCH_DISTANCE = 8,
+	PASS_SIZE = 32,
 };
 
 struct cached_function {
@@ -67,14 +68,17 @@ static void finish_name(struct frame_cache *cache, struct frame *frame, char *na
 	frame->kind = name ? FUNCTION_NAMED : FUNCTION_UNNAMED;
 }
 
+static uint64_t key_of(const struct symbol *symbol, bool is_variable)
+{
+	return hash_mix(symbol->start, symbol->end) + 2ULL * symbol->born + is_variable;
+}
+
 /* A JIT's table is replaced every second, so a frame is reused as long as its name still holds. */
 static struct frame *intern(struct frame_cache *cache, const struct symtab *table,
 			    const struct symbol *symbol)
 {
-	const bool is_variable = table != cache->symbols->functions;
 	struct idmap_entry *entry =
-		idmap_put(&cache->functions, hash_mix(hash_mix(symbol->start, symbol->end),
-						      2ULL * symbol->born + is_variable));
+		idmap_put(&cache->functions, key_of(symbol, table != cache->symbols->functions));
 	struct cached_function *function = entry->pointer;
 
 	/* Only the first table has unread names, so such a frame is from this very table. */
@@ -90,26 +94,28 @@ static struct frame *intern(struct frame_cache *cache, const struct symtab *tabl
 	return &function->frame;
 }
 
-static const struct frame *find_function(struct frame_cache *cache, const struct location *location,
-					 const struct frame *old)
+/* Returns the table in which it found the symbol. If that is NULL, the frame is final. */
+static const struct symtab *locate(struct frame_cache *cache, const struct location *location,
+				   const struct frame **frame, struct symbol *symbol)
 {
 	static const struct frame no_function[] = {
 		{ .kind = FUNCTION_ADDRESS }, { .kind = FUNCTION_ADDRESS, .line_pending = true }
 	};
 	const struct symbols *symbols = cache->symbols;
 	const struct symtab *table = location->is_data ? symbols->variables : symbols->functions;
-	struct symbol symbol;
 
-	if (!table && (old || location->is_data || !cache->loaded))
-		return old;
+	if (!table && (*frame || location->is_data || !cache->loaded))
+		return NULL;
 	/* A JIT map that is read anew no longer tells when each of its names held. */
-	if (old && old->kind == FUNCTION_NAMED && location->tick &&
-	    location->tick <= cache->unload_tick)
-		return old;
-	if (!symtab_locate(table, symbol_info_address(&symbols->info, location), location->tick,
-			   &symbol))
-		return &no_function[cache->has_lines];
-	return intern(cache, table, &symbol);
+	if (location->tick && location->tick <= cache->unload_tick && *frame &&
+	    (*frame)->kind == FUNCTION_NAMED)
+		return NULL;
+	cache->last_tick = MAX(cache->last_tick, location->tick);
+	if (symtab_locate(table, symbol_info_address(&symbols->info, location), location->tick,
+			  symbol))
+		return table;
+	*frame = &no_function[cache->has_lines];
+	return NULL;
 }
 
 /* The function's frame with the offset's line, if that has been looked for. */
@@ -143,17 +149,33 @@ static void prefetch_ahead(const struct symbols *symbols, const struct location 
 			symbol_info_address(&symbols->info, &locations[at + PREFETCH_DISTANCE]));
 }
 
+/* It goes over each few locations in passes, so that their cache misses overlap. */
 void frame_cache_symbolize(struct frame_cache *cache, const struct location *locations,
 			   const struct frame **frames, size_t count)
 {
+	const struct symtab *tables[PASS_SIZE];
+	struct symbol found[PASS_SIZE];
+
 	pthread_mutex_lock(&cache->lock);
-	for (size_t i = 0; cache->symbols && i < count; i++) {
-		prefetch_ahead(cache->symbols, locations, i, count);
-		if (cache->loaded)
-			cache->last_tick = MAX(cache->last_tick, locations[i].tick);
-		frames[i] = find_function(cache, &locations[i], frames[i]);
-		if (!locations[i].is_data && cache->lines.entries.count)
-			frames[i] = with_line(cache, locations[i].offset, frames[i]);
+	for (size_t size; cache->symbols && (size = MIN(count, PASS_SIZE));
+	     count -= size, locations += size, frames += size) {
+		for (size_t i = 0; i < size; i++) {
+			prefetch_ahead(cache->symbols, locations, i, count);
+			if ((tables[i] = locate(cache, &locations[i], &frames[i], &found[i])))
+				idmap_prefetch(&cache->functions,
+					       key_of(&found[i], locations[i].is_data));
+		}
+		for (size_t i = 0; i < size; i++)
+			if (tables[i])
+				__builtin_prefetch(
+					idmap_pointer(&cache->functions,
+						      key_of(&found[i], locations[i].is_data)));
+		for (size_t i = 0; i < size; i++) {
+			if (tables[i])
+				frames[i] = intern(cache, tables[i], &found[i]);
+			if (!locations[i].is_data && cache->lines.entries.count)
+				frames[i] = with_line(cache, locations[i].offset, frames[i]);
+		}
 	}
 	pthread_mutex_unlock(&cache->lock);
 }
