@@ -1,5 +1,4 @@
 #include "core/base/text.h"
-#include "tui/cli/batch.h"
 #include "tui/cli/commands.h"
 #include "tui/cli/usage.h"
 #include "tui/cli/wiring.h"

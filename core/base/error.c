@@ -2,29 +2,13 @@
 
 #include "core/base/memory.h"
 
-PRINTF_LIKE(3, 0)
-static void error_vset(struct error *error, bool usage, const char *format, va_list arguments)
+bool error_format(struct error *error, bool usage, const char *format, ...)
 {
+	va_list arguments;
+
 	error->usage = usage;
+	va_start(arguments, format);
 	vsnprintf(error->text, sizeof(error->text), format, arguments);
-}
-
-bool error_set(struct error *error, const char *format, ...)
-{
-	va_list arguments;
-
-	va_start(arguments, format);
-	error_vset(error, false, format, arguments);
-	va_end(arguments);
-	return false;
-}
-
-bool error_usage(struct error *error, const char *format, ...)
-{
-	va_list arguments;
-
-	va_start(arguments, format);
-	error_vset(error, true, format, arguments);
 	va_end(arguments);
 	return false;
 }
@@ -37,7 +21,5 @@ bool error_prefix(struct error *error, const char *format, ...)
 	va_start(arguments, format);
 	autofree char *context = mem_vprintf(format, arguments);
 	va_end(arguments);
-	error_set(error, "%s: %s", context, cause.text);
-	error->usage = cause.usage;
-	return false;
+	return error_format(error, cause.usage, "%s: %s", context, cause.text);
 }

@@ -2,7 +2,7 @@
 
 #include "core/base/clock.h"
 #include "core/collect/aggregator.h"
-#include "core/model/merge.h"
+#include "core/model/interval.h"
 
 #include <poll.h>
 
@@ -19,9 +19,8 @@ enum {
 	HELD_BYTES = 64 << 20,	 /* of records that wait for CFI */
 };
 
-struct collector_command {
-	struct capture *capture; /* NULL asks it to finish */
-};
+/* A command is a capture to take over, or this. */
+static struct capture finish_command;
 
 struct collector {
 	struct collector_options options;
@@ -38,15 +37,6 @@ struct collector {
 	bool finishing;
 	struct capture *wanted; /* pending; it ends the interval, which has only one capture */
 };
-
-static struct collector_message *message_create(const struct source_report *report)
-{
-	struct collector_message *message = NEW(struct collector_message);
-
-	for (size_t i = 0; i < report->event_count; i++)
-		array_push(&message->events, report->events[i]);
-	return message;
-}
 
 static void capture_destroy(struct capture *capture)
 {
@@ -90,8 +80,10 @@ static void seal(struct collector *collector, uint64_t end, const struct source_
 		return;
 	}
 
-	struct collector_message *message = message_create(report);
+	struct collector_message *message = NEW(struct collector_message);
 
+	for (size_t i = 0; i < report->event_count; i++)
+		array_push(&message->events, report->events[i]);
 	message->interval = interval;
 	message->last = last;
 	if (collector->source->live && end > collector->last_idle_check + DSO_IDLE_TIME / 4) {
@@ -105,13 +97,12 @@ static void seal(struct collector *collector, uint64_t end, const struct source_
 
 static void take_commands(struct collector *collector)
 {
-	for (struct collector_command *command; (command = queue_pop(&collector->commands));
-	     free(command)) {
-		if (command->capture) {
-			capture_destroy(collector->wanted);
-			collector->wanted = command->capture;
-		} else {
+	for (struct capture *command; (command = queue_pop(&collector->commands));) {
+		if (command == &finish_command) {
 			collector->finishing = true;
+		} else {
+			capture_destroy(collector->wanted);
+			collector->wanted = command;
 		}
 	}
 }
@@ -303,22 +294,14 @@ struct collector *collector_start(const struct collector_options *options, struc
 	return collector;
 }
 
-static void command(struct collector *collector, struct capture *capture)
-{
-	struct collector_command *command = NEW(struct collector_command);
-
-	command->capture = capture;
-	queue_push(&collector->commands, command);
-}
-
 void collector_configure(struct collector *collector, const struct capture *wanted)
 {
-	command(collector, capture_clone(wanted));
+	queue_push(&collector->commands, capture_clone(wanted));
 }
 
 void collector_finish(struct collector *collector)
 {
-	command(collector, NULL);
+	queue_push(&collector->commands, &finish_command);
 }
 
 int collector_fd(const struct collector *collector)
@@ -346,9 +329,7 @@ void collector_destroy(struct collector *collector)
 {
 	for (struct collector_message *message; (message = collector_take(collector));)
 		collector_message_destroy(message);
-	for (struct collector_command *command; (command = queue_pop(&collector->commands));
-	     free(command))
-		capture_destroy(command->capture);
+	take_commands(collector);
 	queue_deinit(&collector->commands);
 	queue_deinit(&collector->messages);
 	capture_destroy(collector->wanted);

@@ -1,7 +1,7 @@
 #include "core/model/history.h"
 
 #include "core/base/clock.h"
-#include "core/model/merge.h"
+#include "core/model/interval.h"
 #include "core/model/stack.h"
 
 #include <assert.h>

@@ -89,6 +89,13 @@ void interval_release(struct interval *interval);
 size_t interval_bytes(const struct interval *interval);
 /* The event's index, or -1. */
 int interval_find_event(const struct interval *interval, const struct sampled_event *event);
+/*
+ * Neighbours, the older first; neither is changed. If the result would pass the limit of bytes it
+ * is resampled: totals stay exact, and it reads like a profile taken at a lower rate. Generated
+ * code merges across time only if it has been symbolized.
+ */
+struct interval *interval_merge(const struct interval *older, const struct interval *newer,
+				size_t limit);
 
 static inline struct dso *interval_dso(const struct interval *interval, uint32_t location)
 {

@@ -1,4 +1,5 @@
-#include "core/model/merge.h"
+/* Makes one interval of two, and makes one smaller. */
+#include "core/model/interval.h"
 
 #include "core/base/clock.h"
 #include "core/base/sort.h"

@@ -164,3 +164,13 @@ bool function_is_version_of(const struct function *function, const struct functi
 		       ? function->id == other->id
 		       : function_match_id(function) == function_match_id(other);
 }
+
+char *function_export_name(const struct function *function, bool demangle)
+{
+	autofree char *text = function_text(function, demangle);
+	const char *dso = function->dso->name;
+
+	if (function->kind != FUNCTION_UNNAMED && function->kind != FUNCTION_ADDRESS)
+		return TAKE(text);
+	return mem_printf(*dso == '[' ? "%s %s" : "%s [%s]", text, dso);
+}

@@ -30,3 +30,12 @@ uint64_t function_match_id(const struct function *function);
 uint64_t dso_match_id(const struct dso *dso);
 /* Whether it is that function, or its match in another DSO. */
 bool function_is_version_of(const struct function *function, const struct function *other);
+
+/* Stands for the callers that a cut stack lacks. */
+#define CUT_FRAME_NAME "[cut]"
+
+/*
+ * Raw text, to be freed. Other tools merge frames by name, so a frame that has only an address gets
+ * its DSO too: "fn@0x40b0 [sha256sum]".
+ */
+char *function_export_name(const struct function *function, bool demangle);

@@ -16,7 +16,6 @@ struct symtab *symtab_create(void)
 
 	table->references = 1;
 	pthread_mutex_init(&table->texts_lock, NULL);
-	pthread_mutex_init(&table->by_name_lock, NULL);
 	return table;
 }
 

@@ -124,33 +124,17 @@ char *name_split_version(char *text, unsigned rank)
 	return mark;
 }
 
-/* An unpacked name, which lasts as long as its table. */
-struct unpacked_name {
-	const char *version; /* or NULL */
-	char text[];
-};
-
-static struct unpacked_name *unpack_name(const struct symtab *table, const struct entry *entry)
-{
-	autofree char *text = name_pool_text(&table->names, entry->name);
-	const size_t size = strlen(text) + 1;
-	struct unpacked_name *name = mem_resize(NULL, 1, sizeof(*name) + size);
-
-	name->version = name_split_version(memcpy(name->text, text, size), entry->rank);
-	return name;
-}
-
+/* The name lasts as long as its table. Its version, if it has one, follows its NUL. */
 static void add_name(struct symtab *table, const struct entry *entry, struct symbol *symbol)
 {
 	pthread_mutex_lock(&table->texts_lock);
 
 	struct idmap_entry *known = idmap_put(&table->texts, entry->name);
-	const struct unpacked_name *name = known->pointer =
-		known->pointer ?: unpack_name(table, entry);
 
+	symbol->name = known->pointer =
+		known->pointer ?: entry_copy_name(table, entry, &symbol->version);
+	symbol->version = entry->rank & RANK_CURRENT ? NULL : strchr(symbol->name, '\0') + 1;
 	pthread_mutex_unlock(&table->texts_lock);
-	symbol->name = name->text;
-	symbol->version = name->version;
 }
 
 static void outline(const struct symtab *table, const struct entry *entry, struct symbol *symbol)

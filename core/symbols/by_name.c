@@ -47,15 +47,11 @@ static void index_entry(struct symtab *table, size_t index)
 
 static void build_tree(struct symtab *table)
 {
-	pthread_mutex_lock(&table->by_name_lock);
-	if (!table->has_by_name) {
-		for (size_t i = 0; i < table->entries.count; i++)
-			index_entry(table, i);
-		array_trim(&table->by_name);
-		array_sort_by_key(&table->by_name);
-		table->has_by_name = true;
-	}
-	pthread_mutex_unlock(&table->by_name_lock);
+	for (size_t i = 0; i < table->entries.count; i++)
+		index_entry(table, i);
+	array_trim(&table->by_name);
+	array_sort_by_key(&table->by_name);
+	table->has_by_name = true;
 }
 
 /* 0 if the entry is not what was asked for. */
@@ -139,7 +135,8 @@ size_t symtab_find_name(struct symtab *table, const char *name, struct symbol *f
 
 	if (!table)
 		return 0;
-	build_tree(table);
+	if (!table->has_by_name)
+		build_tree(table);
 
 	autofree char *unhashed = mem_strndup(name, name_length_less_hash(name));
 

@@ -29,7 +29,8 @@ char *symtab_copy_name(const struct symtab *table, const struct symbol *symbol);
 void symtab_prefetch(const struct symtab *table, uint64_t address);
 /*
  * The symbols with that whole name, mangled or demangled, the best first; returns how many, up to
- * most. The first call builds the by-name tree, which takes time. Any thread may call it.
+ * most. The first call builds the by-name tree, which takes time. Other threads may call it once
+ * symtab_has_name_tree is true.
  */
 size_t symtab_find_name(struct symtab *table, const char *name, struct symbol *found, size_t most);
 bool symtab_has_name_tree(const struct symtab *table);

@@ -75,7 +75,6 @@ struct symtab {
 	pthread_mutex_t texts_lock;
 	struct idmap texts; /* the names that symtab_find has unpacked, by number */
 
-	pthread_mutex_t by_name_lock;
 	ARRAY(uint64_t) by_name; /* a spelling's hash above its entry's index */
 	_Atomic(bool) has_by_name;
 };

@@ -1,5 +1,5 @@
 #include "core/base/memory.h"
-#include "sources/symbolize/dwarf/dropped_lines.h"
+#include "sources/symbolize/dwarf/dwarf_file.h"
 #include "tests/fuzz/fuzz.h"
 
 #include <assert.h>

@@ -1,4 +1,4 @@
-#include "sources/symbolize/cfi/fde.h"
+#include "sources/symbolize/cfi/cfi_section.h"
 #include "tests/fuzz/fuzz.h"
 
 #include <libelf.h>

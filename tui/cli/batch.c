@@ -1,4 +1,5 @@
-#include "tui/cli/batch.h"
+/* Running with no screen: a report for each refresh, or one at the end. */
+#include "tui/cli/commands.h"
 
 #include "core/base/clock.h"
 #include "core/base/signals.h"

@@ -1,7 +1,14 @@
-/* The subcommands. argv[0] is the subcommand's name; each returns the exit status. */
+/* All that runs with no screen: the subcommands, and batch output. */
 #pragma once
+#include "tui/cli/options.h"
+#include "tui/reports/output.h"
 
+/* argv[0] is the subcommand's name; each returns the exit status. */
 int list_command(int argc, char **argv);
 int topology_command(int argc, char **argv);
 int lookup_command(int argc, char **argv);
 int maps_command(int argc, char **argv);
+
+/* The report needs no span or events. A reader that goes away ends the run, and is no failure. */
+bool batch_run(const struct report *report, const struct options *options, struct output *output,
+	       struct error *error);

@@ -1,7 +1,7 @@
 /* Folded stacks, as flame graph tools read them: "comm;main;work 2004008". */
 #include "core/base/text.h"
 #include "core/query/calltree.h"
-#include "tui/reports/frame_names.h"
+#include "core/query/function.h"
 #include "tui/reports/report.h"
 
 #include <inttypes.h>
@@ -58,7 +58,7 @@ static void add_function(struct folded_writer *writer, const struct function *fu
 	struct idmap_entry *known = idmap_put(&writer->names, function->id);
 
 	if (!known->pointer) {
-		autofree char *raw = frame_name(function, writer->report->demangle);
+		autofree char *raw = function_export_name(function, writer->report->demangle);
 
 		known->pointer = escape(raw);
 	}

@@ -1,7 +1,7 @@
 #include "tui/reports/pprof_tables.h"
 
 #include "core/base/text.h"
-#include "tui/reports/frame_names.h"
+#include "core/query/function.h"
 #include "tui/reports/pprof_fields.h"
 
 enum {
@@ -70,7 +70,7 @@ static uint32_t function_id(struct pprof_tables *tables, const struct function *
 	uint32_t id;
 
 	if (take_id(&tables->function_ids, function->id, &id)) {
-		autofree char *name = frame_name(function, tables->demangle);
+		autofree char *name = function_export_name(function, tables->demangle);
 
 		add_function(tables, id, name,
 			     function->kind == FUNCTION_NAMED ? function->name : NULL);

@@ -3,6 +3,7 @@
 
 #include "core/base/cursor.h"
 #include "core/base/idmap.h"
+#include "core/unwind/cfi.h"
 
 enum {
 	CFI_SECTION_LIMIT = 256 << 20
@@ -44,3 +45,7 @@ struct cfi_section {
 void cfi_section_index(struct cfi_section *section);
 bool cfi_section_find(const struct cfi_section *section, uint64_t address, struct fde *fde);
 void cfi_section_deinit(struct cfi_section *section);
+
+/* False, with the row untouched, if the FDE's instructions are refused or damaged. */
+bool fde_read_row(const struct fde *fde, enum user_abi abi, uint64_t address,
+		  struct cfi_row_builder *row);

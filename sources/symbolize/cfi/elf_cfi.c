@@ -1,7 +1,7 @@
 #include "sources/symbolize/cfi/elf_cfi.h"
 
 #include "core/base/text.h"
-#include "sources/symbolize/cfi/fde.h"
+#include "sources/symbolize/cfi/cfi_section.h"
 #include "sources/symbolize/cfi/go_frames.h"
 #include "sources/symbolize/cfi/x86_analyzer.h"
 #include "sources/symbolize/dwarf/dwarf_file.h"

@@ -3,7 +3,7 @@
  * it has read. So it never sees a program's own section. It gets a synthetic ELF file with one CIE
  * and one FDE, whose instructions have been validated.
  */
-#include "sources/symbolize/cfi/fde.h"
+#include "sources/symbolize/cfi/cfi_section.h"
 
 #include "sources/symbolize/elf/eh_encoding.h"
 

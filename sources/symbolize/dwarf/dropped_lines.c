@@ -1,4 +1,8 @@
-#include "sources/symbolize/dwarf/dropped_lines.h"
+/*
+ * A linker that discards a function leaves its rows in .debug_line, counting up from address 0.
+ * libdw sorts a unit's rows together, so they would mix with those of the code that was kept.
+ */
+#include "sources/symbolize/dwarf/dwarf_file.h"
 
 #include "sources/symbolize/elf/eh_encoding.h"
 

@@ -1,7 +1,6 @@
 #include "sources/symbolize/dwarf/dwarf_file.h"
 
 #include "core/base/text.h"
-#include "sources/symbolize/dwarf/dropped_lines.h"
 
 #include <endian.h>
 #include <zstd.h>

@@ -27,3 +27,6 @@ void dwarf_file_close(struct dwarf_file *from);
 /* A section's bytes, decompressed, to be freed. NULL, with a size of 0, if over the limit. */
 void *dwarf_copy_section(const struct elf_layout *layout, const struct elf_section *section,
 			 size_t limit, size_t *size);
+
+/* Overwrites each sequence of .debug_line that starts below code_start, so that it has no rows. */
+void dropped_lines_erase(uint8_t *section, size_t size, uint64_t code_start);

@@ -2,7 +2,7 @@
  * Linkers differ in the size and the order of their stubs, so neither is assumed. Each stub is
  * decoded for the GOT slot that it jumps through, and the slot's relocation gives the symbol.
  */
-#include "sources/symbolize/elf/plt.h"
+#include "sources/symbolize/elf/read.h"
 
 #include "core/base/idmap.h"
 #include "core/base/sort.h"

@@ -2,7 +2,6 @@
 
 #include "sources/symbolize/elf/extents.h"
 #include "sources/symbolize/elf/go.h"
-#include "sources/symbolize/elf/plt.h"
 #include "sources/symbolize/elf/symbol_table.h"
 
 #include <lzma.h>

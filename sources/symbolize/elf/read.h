@@ -1,7 +1,7 @@
 /* All the names that an ELF file and its debug file have. */
 #pragma once
 
-#include "core/symbols/symbols.h"
+#include "core/symbols/builder.h"
 #include "sources/symbolize/elf/layout.h"
 
 #define ORIGIN_DEBUG_FILE "debug file"
@@ -16,3 +16,6 @@ struct elf_request {
 
 /* Sets complete to whether the names of functions that are not exported are among them. */
 struct symbols *elf_read_symbols(const struct elf_request *request, bool *complete);
+
+/* Names PLT stubs: name@plt. ifuncs is a finished table of the file's indirect functions. */
+void plt_read(struct symtab *table, const struct elf_layout *layout, const struct symtab *ifuncs);

@@ -1,8 +1,8 @@
 /* The flame graph, with callers above their callees. */
 #include "core/base/text.h"
 #include "core/query/calltree.h"
+#include "core/query/function.h"
 #include "tui/reports/columns.h"
-#include "tui/reports/frame_names.h"
 #include "tui/screen/views/views.h"
 
 #include <limits.h>
