@@ -20,15 +20,18 @@ def test_a_call_to_a_function_with_no_samples_is_named(ptop, spawn):
 
 def test_names_are_looked_up_while_programs_come_and_go(ptop, tmp_path):
     """Each search reads the name trees while the symbolizer loads one more version of the file."""
-    builds = " ".join(str(split(BALLAST, prefix=name)) for name in ("old", "new"))
-    script = f"while :; do for next in {builds}; do cp $next new; mv new app; ./app 0.1; done; done"
+    versions = ("first", "second", "third", "fourth")
+    builds = " ".join(str(split(BALLAST, prefix=name)) for name in versions)
+    run = "while [ ! -e stop ]; do ./app 0.1; done; rm stop"
+    script = f"for next in {builds}; do cp $next new; mv new app; {run}; done"
     screen = ptop("-g", "--", "sh", "-ec", script, cwd=tmp_path, columns=110, lines=40)
-    screen.wait_for("old_a +app")
-    for _ in range(3):
+    screen.wait_for("first_a +app")
+    for name in versions[1:]:
+        (tmp_path / "stop").touch()
         screen.press("/", *"frame_dummy")
         screen.wait_for("no samples +frame_dummy +app")
         screen.press(ESCAPE)
-        screen.wait_for("new_a +app")
-    screen.select("new_a")
+        screen.wait_for(f"{name}_a +app")
+    screen.select("fourth_a")
     screen.press("a")
     screen.wait_for(r"burn\(7 \* TENTH\)")
