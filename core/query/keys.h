@@ -25,9 +25,9 @@ struct sort_key {
 	uint64_t (*id)(const struct row *row);
 	/* Equal across restarts and upgrades, for baselines. Without it, texts are compared. */
 	uint64_t (*match_id)(const struct row *row);
-	enum grouping grouping; /* for a group of CPUs; GROUPING_COUNT takes the query's */
-	unsigned load_flags;	/* what it needs from the symbolizers beyond function names */
 	const char *alias;	/* or NULL */
+	enum grouping grouping; /* for a group of CPUs; GROUPING_COUNT takes the query's */
+	uint16_t load_flags;	/* what it needs from the symbolizers beyond function names */
 	bool is_number;
 	bool internal; /* not for --sort */
 };

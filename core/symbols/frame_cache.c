@@ -267,7 +267,7 @@ bool frame_cache_read_names(struct frame_cache *cache, const struct location *lo
 	struct idmap names = {};
 	struct symbol symbol;
 
-	if (symtab_is_whole(table))
+	if (!table || symtab_is_whole(table))
 		return false;
 	pthread_mutex_lock(&cache->lock);
 	for (size_t i = 0; i < count; i++) {

@@ -4,6 +4,7 @@
 #include "core/base/text.h"
 #include "core/pmu/events/generic.h"
 
+#include <assert.h>
 #include <ctype.h>
 
 enum {
@@ -146,6 +147,7 @@ bool event_list_merge_checked(struct event_list *list, const struct event_list *
 		const struct event *first =
 			event_list_find(list, event->name) ?: event_list_find(more, event->name);
 
+		assert(first);
 		if (first != event && !count_the_same(first, event))
 			return error_usage(
 				error,

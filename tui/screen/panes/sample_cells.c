@@ -2,6 +2,7 @@
 
 #include "tui/screen/panes/sort_keys.h"
 
+#include <assert.h>
 #include <math.h>
 
 /* Smaller changes, in CPU% or in percent of the whole, are mostly sampling noise. */
@@ -9,17 +10,19 @@ static const double notable_change = 1, notable_share = 10;
 
 struct sample_entry sample_pane_entry(const struct sample_pane *pane, size_t row)
 {
-	if (row >= sampled_count(pane))
-		return (struct sample_entry){
-			.match = &pane->unsampled.items[row - sampled_count(pane)]
-		};
-	if (!pane->comparison.changes.count)
-		return (struct sample_entry){ &pane->table, .row = &pane->table.rows.items[row] };
+	struct sample_entry entry = { .table = &pane->table };
 
-	const struct change *change = &pane->comparison.changes.items[row];
-
-	return (struct sample_entry){ change->vanished ? &pane->before : &pane->table, change->row,
-				      .change = change };
+	if (row >= sampled_count(pane)) {
+		entry.match = &pane->unsampled.items[row - sampled_count(pane)];
+	} else if (pane->comparison.changes.count) {
+		entry.change = &pane->comparison.changes.items[row];
+		entry.table = entry.change->vanished ? &pane->before : &pane->table;
+		entry.row = entry.change->row;
+	} else {
+		entry.row = &pane->table.rows.items[row];
+	}
+	assert(!entry.row != !entry.match);
+	return entry;
 }
 
 static const struct sample_pane *pane_of(const struct grid *grid)
@@ -48,6 +51,7 @@ static double cell_figure(const struct grid *grid, size_t row, const struct grid
 
 	if (!entry.row)
 		return NAN;
+	assert(entry.change || column->type < COLUMN_CHANGE);
 	if (column->type == COLUMN_CHANGE)
 		return fabs(entry.change->now - entry.change->before);
 	if (column->type == COLUMN_BEFORE)
@@ -134,6 +138,7 @@ static void draw_cell(const struct grid *grid, size_t row, const struct grid_col
 	const struct sample_pane *pane = pane_of(grid);
 	const struct sample_entry entry = sample_pane_entry(pane, row);
 
+	assert(entry.match || entry.change || column->type < COLUMN_CHANGE);
 	if (column->type == COLUMN_TEXT) {
 		draw_text(grid, row, column, pen);
 	} else if (entry.match) {

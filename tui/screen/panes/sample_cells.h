@@ -7,7 +7,7 @@ enum sample_column_type {
 	COLUMN_TEXT = 0, /* these two have a struct column as data */
 	COLUMN_FIGURE,
 	COLUMN_TREND,
-	COLUMN_CHANGE,
+	COLUMN_CHANGE, /* these two need a baseline */
 	COLUMN_BEFORE,
 };
 
