@@ -3,7 +3,15 @@
 import pytest
 
 from guest.machine import quote
-from support.stacks import FOLDED, FRAME_KINDS, Stacks, check_callers, check_frame_kind
+from support.stacks import (
+    FOLDED,
+    FOLDED_AT_SWITCHES,
+    FRAME_KINDS,
+    Stacks,
+    check_callers,
+    check_frame_kind,
+    check_spawn,
+)
 
 BARE = ("-fomit-frame-pointer",)
 SIGNED = "-mbranch-protection=standard"
@@ -26,3 +34,8 @@ def test_unwinding_passes_through_hard_frames(arm64):
     stacks = sample(arm64, arm64.workload("frames.c", SIGNED), 0.02, *kinds)
     for kind in kinds:
         check_frame_kind(stacks, kind, may_be_zero=True)
+
+
+def test_unwinding_passes_through_clone(arm64):
+    command = [arm64.workload("frames.c", SIGNED), 0.02, "spawn"]
+    check_spawn(arm64.run(quote(arm64.ptop, *FOLDED_AT_SWITCHES, "--", *command)).stdout)

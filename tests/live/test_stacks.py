@@ -4,15 +4,17 @@ import platform
 
 import pytest
 
-from support.batch import share, summary, user_code
+from support.batch import run, share, summary, user_code
 from support.conditions import need_kernel_symbols
 from support.noise import measured, shared_run
 from support.sanitizers import cap_memory
 from support.stacks import (
     CUT,
+    FOLDED_AT_SWITCHES,
     FRAME_KINDS,
     check_callers,
     check_frame_kind,
+    check_spawn,
     check_stubs,
     sample_stacks,
 )
@@ -68,6 +70,10 @@ def hard_frames(flags):
 @pytest.mark.parametrize("kind", FRAME_KINDS)
 def test_unwinding_passes_through(kind):
     check_frame_kind(hard_frames(BARE), kind)
+
+
+def test_unwinding_passes_through_clone():
+    check_spawn(run(*FOLDED_AT_SWITCHES, "--", workload("frames.c", *BARE), 0.02, "spawn").stdout)
 
 
 @pytest.mark.parametrize("flags", [(), ("-fcf-protection", "-Wl,-z,ibtplt")], ids=["plain", "ibt"])

@@ -12,13 +12,13 @@ from support.workloads import workload
 
 CUT = "[cut]"
 FOLDED = ("-g", "--format", "folded", "-F", 1999)
+FOLDED_AT_SWITCHES = ("-g", "--format", "folded", "-e", "context-switches", "-c", 1)
 
 # For each kind of frame in frames.c: which stacks have it, and what must then come before it.
 FRAME_KINDS = {
     "signal": (r";handler;leaf", r";main;in_signal;.*raise.*;handler;"),
     "vdso": (r";in_vdso;.*clock_gettime.*;", r";main;in_vdso;"),
     "kernel": (r";getppid", r";main;in_kernel;getppid"),
-    "spawn": (r";posix_spawn|;kernel_clone", r";main;(in_spawn|start_thread_and_wait);"),
     "aligned": (r";in_aligned;leaf", r";main;in_aligned;"),
     "epilogue": (r";brief", r";main;in_epilogue;brief"),
     "recursion": (r";in_recursion;.*;leaf", r";main;in_recursion(;recurse){50};leaf"),
@@ -92,4 +92,13 @@ def check_frame_kind(stacks, kind, may_be_zero=False):
     found = stacks.matching(marker)
     assert measured(found.total, stacks, may_be_zero) > 0
     assert found.matching(callers).total == found.total, found
+    assert found.percent(CUT) == 0, found.through(CUT)
+
+
+def check_spawn(folded):
+    """Of frames.c. No timer is sure to hit the parent in clone, but it always blocks there."""
+    stacks = Stacks.parse(folded)
+    found = stacks.matching(r";posix_spawn|;kernel_clone")
+    assert found.matching(r";kernel_clone").total, stacks
+    assert found.percent("main", "in_spawn") == 100, found
     assert found.percent(CUT) == 0, found.through(CUT)

@@ -52,7 +52,7 @@ KEPT void in_kernel(void)
 		calls += getppid();
 }
 
-/* Most of its time is in clone, which libc does not describe past the system call. */
+/* It blocks in clone, which libc does not describe past the system call. */
 KEPT void in_spawn(void)
 {
 	pid_t child;
