@@ -1,5 +1,7 @@
 #include "core/symbols/table.h"
 
+#include <assert.h>
+
 enum {
 	ENTRIES_A_STEP = 8,
 	OVERLAP_LIMIT = 512, /* symbols that overlap at one address */
@@ -131,11 +133,9 @@ static void add_name(struct symtab *table, const struct entry *entry, struct sym
 
 	struct idmap_entry *known = idmap_put(&table->texts, entry->name);
 
-	if (!known->pointer) {
-		known->pointer = name_pool_text(&table->names, entry->name);
-		name_split_version(known->pointer, entry->rank);
-	}
-	symbol->name = known->pointer;
+	symbol->name = known->pointer =
+		known->pointer ?: entry_copy_name(table, entry, &symbol->version);
+	assert(symbol->name);
 	symbol->version = entry->rank & RANK_CURRENT ? NULL : strchr(symbol->name, '\0') + 1;
 	pthread_mutex_unlock(&table->texts_lock);
 }
