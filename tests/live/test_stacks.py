@@ -73,6 +73,7 @@ def test_unwinding_passes_through(kind):
 
 
 def test_unwinding_passes_through_clone():
+    need_kernel_symbols()
     check_spawn(run(*FOLDED_AT_SWITCHES, "--", workload("frames.c", *BARE), 0.02, "spawn").stdout)
 
 

@@ -6,7 +6,7 @@ import subprocess
 import pytest
 
 from support.batch import run, summary
-from support.conditions import need_program, wait_for
+from support.conditions import need_kernel_symbols, need_program, wait_for
 from support.naming import Watcher, has_notice, samples, tool
 from support.noise import measured
 from support.paths import WORKLOADS
@@ -39,11 +39,14 @@ while time.process_time() < float(sys.argv[1]):
 def test_32_bit_programs():
     check_callers(sample_stacks("--", workload("callers.c", "-m32"), 0.6))
     check_stubs("-m32")
-    frames = workload("frames.c", "-m32")
-    check_spawn(run(*FOLDED_AT_SWITCHES, "--", frames, 0.02, "spawn").stdout)
-    stacks = sample_stacks("--", frames, 0.15, *FRAME_KINDS)
+    stacks = sample_stacks("--", workload("frames.c", "-m32"), 0.15, *FRAME_KINDS)
     for kind in FRAME_KINDS:
         check_frame_kind(stacks, kind)
+
+
+def test_32_bit_unwinding_passes_through_clone():
+    need_kernel_symbols()
+    check_spawn(run(*FOLDED_AT_SWITCHES, "--", workload("frames.c", "-m32"), 0.02, "spawn").stdout)
 
 
 @pytest.mark.parametrize("linker", ["lld", "mold"])
