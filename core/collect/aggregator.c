@@ -12,6 +12,8 @@
 /* How often a symbolizer hears which process runs its DSO. */
 #define USER_PERIOD (100 * MILLISECOND)
 
+#define UNSAMPLED "[unsampled]"
+
 /* One sample on its way into a cell. */
 struct sample_context {
 	struct cfi_finder finder;
@@ -22,6 +24,15 @@ struct sample_context {
 	uint64_t deadline; /* for the CFI that it waits for */
 };
 
+static struct mapping map_opaque(struct machine *machine, const char *name)
+{
+	struct mapped_dso *mapped = dsos_add_private(
+		&machine->dsos, dso_create(DSO_UNKNOWN, name, &(struct file_id){}, NO_ID));
+
+	mapped->mappings++;
+	return (struct mapping){ .end = UINT64_MAX, .mapped = mapped };
+}
+
 void aggregator_init(struct aggregator *aggregator, struct source *source,
 		     struct symbolizer_factory *symbolizers, struct loader *loader,
 		     const struct order *order)
@@ -30,14 +41,11 @@ void aggregator_init(struct aggregator *aggregator, struct source *source,
 		.interval_number = 1,
 		.symbolizers = symbolizers,
 		.loader = loader,
-		.unknown.end = UINT64_MAX,
 		.live = source->live,
 	};
 	machine_init(&aggregator->machine);
-	aggregator->unknown.mapped =
-		dsos_add_private(&aggregator->machine.dsos,
-				 dso_create(DSO_UNKNOWN, "[unknown]", &(struct file_id){}, NO_ID));
-	aggregator->unknown.mapped->mappings++;
+	aggregator->unknown = map_opaque(&aggregator->machine, "[unknown]");
+	aggregator->unsampled = map_opaque(&aggregator->machine, UNSAMPLED);
 	synthesizer_init(&aggregator->synthesizer, &aggregator->machine, source, order);
 	builder_init(&aggregator->builder, 0);
 }
@@ -203,6 +211,8 @@ static const struct mapping *find_leaf(const struct sample_context *context)
 
 	if (record->sample.mode == MODE_KERNEL)
 		return find_code(&context->aggregator->machine.kernel, record->sample.ip);
+	if (record->sample.mode == MODE_UNSAMPLED)
+		return &context->aggregator->unsampled;
 	if (record->sample.mode != MODE_USER)
 		return NULL;
 	space_use(space);
@@ -251,8 +261,8 @@ static uint32_t add_thread(struct aggregator *aggregator, struct task *task, enu
 	};
 
 	/* The idle task never runs in user space: this is a task outside our pid namespace. */
-	if (process->pid == 0 && mode == MODE_USER) {
-		thread.comm = thread.process_comm = "[outside]";
+	if ((process->pid == 0 && mode == MODE_USER) || mode == MODE_UNSAMPLED) {
+		thread.comm = thread.process_comm = mode == MODE_USER ? "[outside]" : UNSAMPLED;
 		return builder_thread(&aggregator->builder, &thread);
 	}
 	if (task->interval != aggregator->interval_number ||

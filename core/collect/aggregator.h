@@ -16,6 +16,7 @@ struct aggregator {
 	struct symbolizer_factory *symbolizers;
 	struct loader *loader;
 	struct mapping unknown; /* for addresses that no mapping has */
+	struct mapping unsampled;
 	bool live;
 };
 

@@ -51,7 +51,8 @@ enum cpu_mode {
 	MODE_KERNEL,
 	MODE_GUEST_USER,
 	MODE_GUEST_KERNEL,
-	MODE_HYPERVISOR
+	MODE_HYPERVISOR,
+	MODE_UNSAMPLED, /* weight that was counted and got no sample: it has no task or address */
 };
 
 enum wait_reason {
@@ -87,8 +88,7 @@ struct user_state {
 struct record_sample {
 	const struct sampled_event *event;
 	uint64_t ip, weight, data_address;
-	uint32_t
-		count; /* of the samples that it stands for: 1, unless it sums waits or idle time */
+	uint32_t count; /* of samples: 1, more if it sums waits or idle time, 0 if unsampled */
 	enum cpu_mode mode;
 	/* With has_stack: kernel_depth addresses, then user_depth by frame pointers, leaf first. */
 	bool has_stack, callchain_cut;

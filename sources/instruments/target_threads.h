@@ -10,6 +10,7 @@ struct thread_filter {
 	struct id_list pids, tids; /* if there are none, every process of the uid and cgroup */
 	int uid;		   /* or NO_ID */
 	const char *cgroup;	   /* or NULL */
+	bool no_inherit;	   /* leave out the processes that the named ones start */
 };
 
 static inline bool filter_names_tasks(const struct thread_filter *filter)

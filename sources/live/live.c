@@ -1,8 +1,8 @@
 #include "sources/live/live.h"
 
 #include "core/base/clock.h"
-#include "core/base/text.h"
 #include "sources/live/rights.h"
+#include "sources/live/synthesize.h"
 #include "sources/live/target_spec.h"
 #include "sources/perf/channel.h"
 #include "sources/procfs/process.h"
@@ -27,7 +27,7 @@ static const struct instrument_ops *const instrument_table[] = { INSTRUMENTS(INS
 	}
 
 struct live {
-	struct source source;
+	struct proc_source base;
 	struct live_options options;
 	struct target_spec spec;
 	struct instrument_context context;
@@ -43,11 +43,10 @@ struct live {
 	uint64_t next_hotplug_poll;
 };
 
-/* Passes sideband records, read from a ring or synthesized from /proc, on to the core. */
+/* Passes sideband records on to the core. */
 struct relay {
 	struct channel_reader reader;
 	struct thread_listener listener;
-	struct record_sink mappings;
 	struct live *live;
 	struct record_sink *sink;
 	uint64_t now;
@@ -55,16 +54,7 @@ struct relay {
 
 static struct live *live_of(struct source *source)
 {
-	return CONTAINER_OF(source, struct live, source);
-}
-
-static void relay_mapping(const struct relay *relay, struct record *record)
-{
-	if (record->map.flags & MAPPING_EXEC)
-		symbolizers_note_mapping(relay->live->options.symbolizers, record);
-	else if (!relay->live->context.capture.data_addresses)
-		return;
-	relay->sink->put(relay->sink, record);
+	return CONTAINER_OF(source, struct live, base.source);
 }
 
 static void note_task_record(struct live *live, const struct record *record)
@@ -85,19 +75,12 @@ static void relay_decoded(struct channel_reader *reader, enum perf_decoded_kind 
 		symbolizers_note_kernel_code(live->options.symbolizers, &decoded->kernel_code,
 					     relay->sink);
 	} else if (record->kind == RECORD_MMAP) {
-		relay_mapping(relay, record);
+		proc_source_put_mapping(&live->base, record, relay->sink);
 	} else {
 		if (live->context.target.by_task)
 			note_task_record(live, record);
 		relay->sink->put(relay->sink, record);
 	}
-}
-
-static void relay_synthesized_mapping(struct record_sink *mappings, const struct record *record)
-{
-	struct record own = *record;
-
-	relay_mapping(CONTAINER_OF(mappings, struct relay, mappings), &own);
 }
 
 static void attach_thread(struct thread_listener *listener, const struct target_task *task,
@@ -116,15 +99,6 @@ static void attach_thread(struct thread_listener *listener, const struct target_
 		relay->live->context.missed_sideband = true;
 	}
 	CALL_INSTRUMENTS(relay->live, attach, task, origin);
-}
-
-static struct relay relay_to(struct live *live, struct record_sink *sink)
-{
-	return (struct relay){ { relay_decoded },
-			       { attach_thread },
-			       { relay_synthesized_mapping },
-			       live,
-			       .sink = sink };
 }
 
 static void map_kernel(struct record_sink *sink)
@@ -157,9 +131,8 @@ static bool has_sideband(const struct live *live)
 static void follow_sideband(struct live *live, uint64_t now, struct record_sink *sink)
 {
 	struct instrument_context *context = &live->context;
-	struct relay relay = relay_to(live, sink);
+	struct relay relay = { { relay_decoded }, { attach_thread }, live, sink, .now = now };
 
-	relay.now = now;
 	if (context->missed_sideband)
 		sink->put(sink, &(struct record){ RECORD_LOST_SIDEBAND, NO_ID, NO_ID, NO_ID,
 						  .time = live->last_drain });
@@ -237,54 +210,6 @@ static enum source_state drain(struct source *source, bool closing, struct recor
 	poll_hotplug(live, now);
 	live->last_drain = now;
 	return ended ? SOURCE_ENDED : SOURCE_RUNNING;
-}
-
-static void synthesize_name(int pid, int tid, struct record_sink *sink)
-{
-	autofree char *name = process_read_comm(pid, tid);
-
-	if (name)
-		sink->put(sink, &(struct record){ RECORD_COMM, pid, tid, NO_ID, .name = name });
-}
-
-static void synthesize(struct source *source, int pid, int tid, bool whole,
-		       struct record_sink *sink)
-{
-	struct live *live = live_of(source);
-	struct relay relay = relay_to(live, sink);
-
-	synthesize_name(pid, tid, sink);
-	if (!whole)
-		return;
-	if (tid != pid)
-		synthesize_name(pid, pid, sink);
-	if (process_read_mappings(pid, &relay.mappings))
-		return;
-	if (errno == EMFILE)
-		notices_post(
-			live->options.notices, NOTICE_WARNING, "maps",
-			"some processes have no names, for want of descriptors: raise `ulimit -n`");
-	else if (errno == EACCES || errno == EPERM || (kill(pid, 0) < 0 && errno == EPERM))
-		notices_post(
-			live->options.notices, NOTICE_WARNING, "maps",
-			"some processes have no names, as /proc hides their mappings (hidepid, or no CAP_SYS_PTRACE): run `sudo ptop`");
-}
-
-static void synthesize_owner(UNUSED struct source *source, int pid, struct record_sink *sink)
-{
-	const int uid = process_read_uid(pid);
-	struct process_status status;
-
-	if (uid == NO_ID)
-		return;
-
-	autofree char *cgroup = process_read_cgroup(pid);
-
-	/* On some hierarchies a zombie shows as in the root. */
-	if (text_equal(cgroup, "/") && (!process_read_status(pid, &status) || status.exited))
-		free(TAKE(cgroup));
-	sink->put(sink,
-		  &(struct record){ RECORD_OWNER, pid, pid, NO_ID, .owner = { uid, cgroup } });
 }
 
 static void report(struct source *source, struct source_report *report)
@@ -365,27 +290,13 @@ static void destroy(struct source *source)
 	free(live);
 }
 
-/* If /proc is of another pid namespace, the kernel's pids name other processes in it. */
-static void check_proc(struct live *live)
-{
-	char own[16] = {};
-
-	if (readlink("/proc/self", own, sizeof(own) - 1) > 0 && strtol(own, NULL, 10) == getpid())
-		return;
-	live->source.synthesize = NULL;
-	live->source.synthesize_owner = NULL;
-	notices_post(
-		live->options.notices, NOTICE_WARNING, "proc",
-		"older processes have no names, as /proc is not of this pid namespace: run `mount -t proc proc /proc`");
-}
-
 static bool start(struct live *live, struct error *error)
 {
 	const struct live_options *options = &live->options;
 	struct instrument_context *context = &live->context;
 
 	rights_raise_descriptor_limit();
-	context->epoll_fd = live->source.fd = epoll_create1(EPOLL_CLOEXEC);
+	context->epoll_fd = live->base.source.fd = epoll_create1(EPOLL_CLOEXEC);
 	context->notices = options->notices;
 	context->catalog = options->catalog;
 	live->topology = options->topology;
@@ -404,7 +315,7 @@ static bool start(struct live *live, struct error *error)
 	context->awaits_exec = context->missed_sideband = false;
 	if (options->command_pid) {
 		live->command_fd = (int)syscall(SYS_pidfd_open, options->command_pid, 0);
-		epoll_ctl(live->source.fd, EPOLL_CTL_ADD, live->command_fd,
+		epoll_ctl(live->base.source.fd, EPOLL_CTL_ADD, live->command_fd,
 			  &(struct epoll_event){ .events = EPOLLIN });
 	}
 	return true;
@@ -417,25 +328,24 @@ struct source *live_open(const struct live_options *options, struct error *error
 	live->options = *options;
 	live->command_fd = -1;
 	uname(&live->system);
-	live->source = (struct source){
+	live->base.source = (struct source){
 		.live = true,
 		.host = live->system.nodename,
 		.topology = options->topology,
 		.wall_offset = (int64_t)(clock_read(CLOCK_REALTIME) - clock_now()),
 		.drain = drain,
-		.synthesize = synthesize,
-		.synthesize_owner = synthesize_owner,
 		.report = report,
 		.configure = configure,
 		.capture = capture,
 		.destroy = destroy,
 	};
 	if (!start(live, error)) {
-		destroy(&live->source);
+		destroy(&live->base.source);
 		return NULL;
 	}
-	check_proc(live);
-	live->source.target = live->spec.label;
-	live->source.start_time = live->context.start_time = clock_now();
-	return &live->source;
+	proc_source_init(&live->base, options->symbolizers, options->notices,
+			 &live->context.capture);
+	live->base.source.target = live->spec.label;
+	live->base.source.start_time = live->context.start_time = clock_now();
+	return &live->base.source;
 }

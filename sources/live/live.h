@@ -12,7 +12,8 @@ struct live_options {
 	const char *user_name;	    /* for its uid; or NULL */
 	const struct cpuset *cpus;  /* or NULL */
 	int command_pid;	    /* the run ends when this child exits; or 0 */
-	bool command_is_target;
+	const char *command_name;
+	bool command_is_target, no_bpf;
 	/* Where perf events are refused, fail rather than show what /proc gives. */
 	bool needs_samples;
 	const struct capture *capture;

@@ -1,0 +1,19 @@
+/* The part of the live source that tells the core what processes map, and who owns them. */
+#pragma once
+
+#include "core/model/source.h"
+#include "sources/symbolize/symbolizers.h"
+
+struct proc_source {
+	struct source source;
+	struct symbolizers *symbolizers;
+	struct notices *notices;
+	const struct capture *capture; /* in effect */
+};
+
+/* Sets the source's synthesize calls, if /proc can serve them. It borrows the arguments. */
+void proc_source_init(struct proc_source *self, struct symbolizers *symbolizers,
+		      struct notices *notices, const struct capture *capture);
+/* Identifies the file behind a mapping, and puts the record if the capture needs it. */
+void proc_source_put_mapping(const struct proc_source *self, struct record *record,
+			     struct record_sink *sink);
