@@ -3,20 +3,13 @@
 #include "core/model/dso_symbols.h"
 #include "core/query/keys.h"
 
-#include <poll.h>
-
-static unsigned *counter_of(struct requests *requests, enum request_kind kind)
-{
-	return kind == REQUEST_DOWNLOAD ? &requests->downloads : &requests->pending;
-}
-
 static struct load_request *create(struct requests *requests, enum request_kind kind,
 				   struct dso *dso)
 {
 	struct load_request *request = load_request_create(requests->loader, kind, dso);
 
 	request->needs_reply = true;
-	++*counter_of(requests, kind);
+	requests->sent++;
 	return request;
 }
 
@@ -63,11 +56,8 @@ static void take_info(struct requests *requests, struct load_request *reply)
 
 static unsigned take(struct requests *requests, struct load_request *reply)
 {
-	struct dso_symbols *symbols = reply->dso ? reply->dso->symbols : NULL;
+	struct dso_symbols *symbols = reply->dso->symbols;
 
-	*counter_of(requests, reply->kind) -= reply->needs_reply;
-	if (!symbols)
-		return 0;
 	if (reply->loaded)
 		take_info(requests, reply);
 	if (reply->kind == REQUEST_PRELOAD && reply->with_lines) {
@@ -106,17 +96,15 @@ unsigned requests_take_replies(struct requests *requests)
 
 void requests_settle(struct requests *requests)
 {
-	/* A file system that hangs may cost names, but not the report. */
-	enum {
-		READ_TIMEOUT_MS = 30 * 1000,
-		DOWNLOAD_TIMEOUT_MS = 120 * 1000
-	};
-	struct pollfd replies = { requests->loader->replies.fd, POLLIN, 0 };
+	unsigned sent;
 
-	load_request_send(create(requests, REQUEST_BARRIER, NULL));
-	while ((requests->pending || requests->downloads) &&
-	       poll(&replies, 1, requests->downloads ? DOWNLOAD_TIMEOUT_MS : READ_TIMEOUT_MS) != 0)
+	/* A reply can lead to another request. */
+	do {
+		sent = requests->sent;
+		pool_settle(&requests->loader->reader);
+		pool_settle(&requests->loader->downloader);
 		requests_take_replies(requests);
+	} while (requests->sent != sent);
 }
 
 /* The collector's own request may have come before the unload, and done nothing. */

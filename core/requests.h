@@ -8,8 +8,8 @@
 struct requests {
 	struct loader *loader;
 	bool download_all;
-	unsigned pending, downloads; /* replies awaited from the loader, and from debuginfod */
-	struct source_paths paths;   /* of every line that has been found */
+	unsigned sent;		   /* how many requests have asked for a reply */
+	struct source_paths paths; /* of every line that has been found */
 	struct {
 		uint64_t function;   /* its id */
 		unsigned generation; /* of its DSO's symbols */

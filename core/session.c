@@ -1,5 +1,6 @@
 #include "core/session.h"
 
+#include "core/base/text.h"
 #include "core/collect/collector.h"
 #include "core/requests.h"
 
@@ -17,6 +18,7 @@ struct session {
 	const struct topology *topology;
 	ARRAY(const struct sampled_event *) events;
 	bool ended;
+	char *stuck_notice; /* or NULL */
 };
 
 static void watch(const struct session *session, int fd)
@@ -43,23 +45,28 @@ struct session *session_start(const struct session_options *options)
 					     options->refresh, options->first_refresh,
 					     options->refresh_limit },
 		&session->loader);
+	watch(session, pools_fd());
 	watch(session, session->loader.replies.fd);
 	watch(session, collector_fd(session->collector));
 	return session;
 }
 
-bool session_destroy(struct session *session)
+enum session_end session_destroy(struct session *session)
 {
-	if (!collector_stop(session->collector) || !loader_deinit(&session->loader))
-		return false;
+	pools_hurry();
+	if (!collector_stop(session->collector))
+		return SESSION_COLLECTOR_STUCK;
+	if (!loader_deinit(&session->loader) || !pools_await_idle(100 * MILLISECOND))
+		return SESSION_WORKER_STUCK;
 	requests_deinit(&session->requests);
 	history_deinit(&session->history);
 	collector_destroy(session->collector);
 	capture_deinit(&session->capture);
 	array_free(&session->events);
 	close(session->fd);
+	free(session->stuck_notice);
 	free(session);
-	return true;
+	return SESSION_DESTROYED;
 }
 
 static unsigned take_interval(struct session *session, struct collector_message *message)
@@ -77,9 +84,49 @@ static unsigned take_interval(struct session *session, struct collector_message 
 	return SESSION_INTERVAL | (session->ended ? SESSION_ENDED : 0);
 }
 
+static char *stuck_notice(const struct stuck_list *stuck)
+{
+	enum {
+		MOST_NAMED = 5
+	};
+	const size_t count = stuck->all.count;
+	autofree char *subjects = mem_strdup(stuck->all.items[0]);
+
+	for (size_t i = 1; i < MIN(count, MOST_NAMED + 1); i++) {
+		autofree char *earlier = subjects;
+
+		subjects = mem_printf("%s%s%s", earlier,
+				      i + 1 < count && i < MOST_NAMED ? ", " : " and ",
+				      i < MOST_NAMED ? stuck->all.items[i] : "others");
+	}
+	return mem_printf(count > 1 ? "%s do not answer: names are missing until they do"
+				    : "%s does not answer: names are missing until it does",
+			  subjects);
+}
+
+static unsigned watch_workers(struct session *session)
+{
+	struct stuck_list stuck = {};
+
+	pools_watch(&stuck);
+
+	autofree char *earlier = session->stuck_notice;
+
+	session->stuck_notice = stuck.all.count ? stuck_notice(&stuck) : NULL;
+	array_each(subject, &stuck.all)
+		free(*subject);
+	array_free(&stuck.all);
+	if (session->stuck_notice)
+		notices_post(session->options.notices, NOTICE_WARNING, "stuck", "%s",
+			     session->stuck_notice);
+	else if (earlier)
+		notices_withdraw(session->options.notices, "stuck");
+	return text_equal(earlier ?: "", session->stuck_notice ?: "") ? 0 : SESSION_NAMES;
+}
+
 unsigned session_update(struct session *session)
 {
-	unsigned changes = requests_take_replies(&session->requests);
+	unsigned changes = watch_workers(session) | requests_take_replies(&session->requests);
 	struct collector_message *message;
 
 	while (!(changes & SESSION_INTERVAL) && (message = collector_take(session->collector))) {
@@ -103,10 +150,12 @@ int session_fd(const struct session *session)
 void session_settle(struct session *session)
 {
 	requests_settle(&session->requests);
+	watch_workers(session);
 }
 
 void session_finish(struct session *session)
 {
+	pools_hurry();
 	collector_finish(session->collector);
 }
 

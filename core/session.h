@@ -20,15 +20,21 @@ struct session_options {
 struct session;
 
 struct session *session_start(const struct session_options *options);
-/* False if a thread is still reading some file: then nothing that it borrowed may be freed. */
-bool session_destroy(struct session *session);
+/* What a thread that could not be stopped has borrowed must not be freed. */
+enum session_end {
+	SESSION_DESTROYED,
+	SESSION_WORKER_STUCK,	 /* it has the symbolizers and the notices */
+	SESSION_COLLECTOR_STUCK, /* it has the source too */
+};
+
+enum session_end session_destroy(struct session *session);
 
 /* Polls readable when session_update has something to take in. */
 int session_fd(const struct session *session);
 
 enum session_change {
 	SESSION_INTERVAL = 1,
-	SESSION_NAMES = 2, /* symbols, or the reply to a request */
+	SESSION_NAMES = 2, /* symbols, the reply to a request, or news of what is stuck */
 	SESSION_CAPTURE = 4,
 	SESSION_ENDED = 8,    /* the last interval is in */
 	SESSION_AWAITED = 16, /* names that a row has just shown as "[loading]" */
@@ -39,7 +45,7 @@ enum session_change {
  * Unless that is 0, the results of earlier queries are void.
  */
 unsigned session_update(struct session *session);
-/* Waits until the loader has done all that it was asked to. For batch output, never the screen. */
+/* Waits until all that the loader was asked for is done or stuck. For batch output only. */
 void session_settle(struct session *session);
 /* Seals the interval in progress as the last one. SESSION_ENDED follows. */
 void session_finish(struct session *session);

@@ -72,10 +72,13 @@ static int profile(const struct options *options)
 
 	if (options->batch && command_status)
 		status = command_status;
+	if (!stuck)
+		return status;
+	/* A call that cannot be killed keeps our descriptors open, and a pipe's reader waiting. */
+	for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+		close(fd);
 	/* Exit handlers would tear down libraries that a stuck thread is still using. */
-	if (stuck)
-		_exit(status);
-	return status;
+	_exit(status);
 }
 
 int main(int argc, char **argv)

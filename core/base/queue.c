@@ -1,7 +1,6 @@
 #include "core/base/queue.h"
 
 #include <err.h>
-#include <poll.h>
 #include <sys/eventfd.h>
 
 void queue_init(struct queue *queue)
@@ -46,9 +45,4 @@ void *queue_pop(struct queue *queue)
 	}
 	pthread_mutex_unlock(&queue->lock);
 	return item;
-}
-
-void queue_wait(const struct queue *queue)
-{
-	poll(&(struct pollfd){ .fd = queue->fd, .events = POLLIN }, 1, -1);
 }

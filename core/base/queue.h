@@ -18,5 +18,3 @@ void queue_deinit(struct queue *queue);
 void queue_push(struct queue *queue, void *item);
 /* NULL when empty. */
 void *queue_pop(struct queue *queue);
-/* Blocks until the queue is not empty. */
-void queue_wait(const struct queue *queue);

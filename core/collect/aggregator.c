@@ -21,7 +21,7 @@ struct sample_context {
 	const struct record *record;
 	struct task *task;
 	bool may_block;
-	uint64_t deadline; /* for the CFI that it waits for */
+	const struct mapped_dso *awaited; /* whose CFI it waits for */
 };
 
 static struct mapping map_opaque(struct machine *machine, const char *name)
@@ -159,12 +159,13 @@ static enum cfi_lookup find_cfi(struct cfi_finder *finder, uint64_t address,
 
 		/* The request holds the DSO, which keeps it in the set. */
 		request->context = mapped;
+		mapped->cfi_job = &request->job;
 		load_request_send(request);
 		mapped->cfi_state = CFI_PENDING;
 		mapped->cfi_deadline = aggregator->live ? clock_now() + CFI_TIMEOUT : UINT64_MAX;
 	}
 	if (mapped->cfi_state == CFI_PENDING) {
-		context->deadline = mapped->cfi_deadline;
+		context->awaited = mapped;
 		return CODE_PENDING;
 	}
 	*table = mapped->cfi;
@@ -225,6 +226,13 @@ static const struct mapping *find_leaf(const struct sample_context *context)
 	return find_code(space, record->sample.ip);
 }
 
+static bool may_wait(const struct sample_context *context)
+{
+	return context->may_block && clock_now() < context->awaited->cfi_deadline &&
+	       !pool_is_stuck_on(&context->aggregator->loader->cfi_reader,
+				 context->awaited->cfi_job);
+}
+
 /* Gives the stack of the leaf's callers. False if that has to wait. */
 static bool push_callers(struct sample_context *context, struct cell *cell)
 {
@@ -237,7 +245,7 @@ static bool push_callers(struct sample_context *context, struct cell *cell)
 
 	if (has_user)
 		result = unwind_user_stack(sample, &context->finder, addresses, &depth);
-	if (result == UNWIND_PENDING && context->may_block && clock_now() < context->deadline)
+	if (result == UNWIND_PENDING && may_wait(context))
 		return false;
 	cell->flags |= CELL_HAS_STACK | (result == UNWIND_WHOLE ? 0 : CELL_STACK_CUT);
 

@@ -11,6 +11,8 @@
 #define SHORTEST_PAUSE (8 * MILLISECOND)
 /* With constant sideband records the pause grows to this. A process of 20 ms is still caught. */
 #define BUSY_PAUSE (15 * MILLISECOND)
+/* The rings are not drained during a call that stalls. */
+#define CALL_PATIENCE (250 * MILLISECOND)
 /* Exited tasks stay for the samples that trail their exit. */
 #define LINGER (2 * SECOND)
 
@@ -189,6 +191,7 @@ static void collect_live(struct collector *collector)
 	uint64_t due = start + options->first_refresh, next = start + SHORTEST_PAUSE;
 	uint64_t refreshes = 0, horizon, pause = SHORTEST_PAUSE, last_early = 0;
 
+	pool_set_patience(CALL_PATIENCE);
 	collector->aggregator.builder.interval->start = start;
 	while (!collector->finishing) {
 		wait_until(collector, MIN(next, due), collector->source->fd);

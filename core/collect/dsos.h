@@ -18,6 +18,7 @@ struct mapped_dso {
 		CFI_READY
 	} cfi_state;
 	struct cfi_table *cfi; /* NULL if it has none */
+	struct job *cfi_job;   /* while it is pending */
 	uint64_t cfi_deadline; /* after which stacks no longer wait for it */
 };
 

@@ -2,6 +2,8 @@
 
 #include "core/base/clock.h"
 
+#define RETRY_PAUSE (250 * MILLISECOND)
+
 enum {
 	IDLE_PER_BUSY = 50 /* reading mappings for data addresses takes at most 2% of a CPU */
 };
@@ -40,19 +42,26 @@ struct task *synthesize_task(struct synthesizer *synthesizer, int pid, int tid, 
 	struct task *task = machine_task(synthesizer->machine, pid, tid, time);
 	struct process *process = task->process;
 	const uint32_t epoch = synthesizer->machine->epoch;
-	const bool with_process = process->known_since != epoch;
+	const bool is_stale = process->known_since != epoch;
+	const bool with_process =
+		is_stale || (process->unanswered && time >= process->synthesized + RETRY_PAUSE);
 
 	if ((!with_process && task->known_since == epoch) || !synthesizer->source->synthesize)
 		return task;
 	/* What may be stale goes even if nothing replaces it: unknown is better than wrong. */
-	if (with_process) {
+	if (is_stale)
 		space_deinit(&process->space);
+	if (with_process)
 		process->synthesized = time;
-	}
 	process->known_since = task->known_since = epoch;
-	if (can_ask(synthesizer, process, time))
-		synthesizer->source->synthesize(synthesizer->source, process->pid, tid,
-						with_process, &synthesizer->sink);
+	if (!can_ask(synthesizer, process, time))
+		return task;
+
+	const bool answered = synthesizer->source->synthesize(
+		synthesizer->source, process->pid, tid, with_process, &synthesizer->sink);
+
+	if (with_process)
+		process->unanswered = !answered;
 	return task;
 }
 

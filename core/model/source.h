@@ -61,8 +61,11 @@ struct source {
 	 */
 	enum source_state (*drain)(struct source *source, bool closing, struct record_sink *sink,
 				   uint64_t *horizon);
-	/* Optional. Puts records of a thread's comm and, if asked, its process's uid and maps. */
-	void (*synthesize)(struct source *source, int pid, int tid, bool with_process,
+	/*
+	 * Optional. Puts records of a thread's comm and, if asked, its process's maps. False if the
+	 * process does not answer now, and should be asked again.
+	 */
+	bool (*synthesize)(struct source *source, int pid, int tid, bool with_process,
 			   struct record_sink *sink);
 	/* Optional. Puts a process's owner alone. */
 	void (*synthesize_owner)(struct source *source, int pid, struct record_sink *sink);

@@ -6,27 +6,17 @@
 #include <assert.h>
 #include <malloc.h>
 
-/* Returns whether an update was queued already. */
-static bool set_update_queued(struct loader *loader, const struct dso *dso, bool queued)
-{
-	pthread_mutex_lock(&loader->updates_lock);
+/* libdebuginfod wakes each second while it waits for a server, and has its own timeout. */
+#define DOWNLOAD_STUCK_TIME (10 * SECOND)
 
-	const bool was_queued = idmap_find(&loader->updates, dso->serial);
-
-	if (queued)
-		idmap_put(&loader->updates, dso->serial);
-	else
-		idmap_remove(&loader->updates, dso->serial);
-	pthread_mutex_unlock(&loader->updates_lock);
-	return was_queued;
-}
+enum {
+	FILES_PER_DEVICE = 8 /* if so many are stuck, the device's other files are not tried */
+};
 
 static void load(struct load_request *request, unsigned flags)
 {
 	struct dso *dso = request->dso;
 
-	if (flags & LOAD_IF_CHANGED)
-		set_update_queued(request->loader, dso, false);
 	if (dso->kind == DSO_FILE)
 		flags |= request->loader->file_flags;
 	request->loaded = dso->symbolizer->ops->load(dso->symbolizer, flags, &request->info);
@@ -83,31 +73,120 @@ static void perform(struct load_request *request, const _Atomic(bool) *cancelled
 	}
 }
 
+/* Requests with the same key can be served as one. 0 if this one cannot. */
+static uint64_t merge_key(const struct load_request *request)
+{
+	if (request->kind == REQUEST_PRELOAD)
+		return request->dso->serial << 2 | (request->with_lines ? 2 : 1);
+	return request->flags == LOAD_IF_CHANGED ? request->dso->serial << 2 : 0;
+}
+
+static int compare_locations(const void *first, const void *second)
+{
+	const struct location *a = first, *b = second;
+
+	return COMPARE(a->offset, b->offset) ?: COMPARE(a->is_data, b->is_data);
+}
+
+static void drop_repeated_locations(struct load_request *request)
+{
+	struct location *locations = request->locations.items;
+	size_t count = 0;
+
+	array_sort(&request->locations, compare_locations);
+	array_each(location, &request->locations)
+		if (!count || compare_locations(location, &locations[count - 1]))
+			locations[count++] = *location;
+	request->locations.count = count;
+	array_reserve(&request->locations, 2 * count);
+}
+
+static bool merge_into_queued(struct load_request *request)
+{
+	struct loader *loader = request->loader;
+
+	pthread_mutex_lock(&loader->queued_lock);
+
+	struct idmap_entry *entry = idmap_put(&loader->queued, merge_key(request));
+	struct load_request *queued = entry->pointer;
+
+	if (queued) {
+		array_each(location, &request->locations) {
+			if (queued->locations.count == queued->locations.capacity)
+				drop_repeated_locations(queued);
+			array_push(&queued->locations, *location);
+		}
+	} else {
+		entry->pointer = request;
+	}
+	pthread_mutex_unlock(&loader->queued_lock);
+	return queued;
+}
+
 static void run(struct job *job, const _Atomic(bool) *cancelled)
 {
 	struct load_request *request = CONTAINER_OF(job, struct load_request, job);
 	struct loader *loader = request->loader;
 
+	pthread_mutex_lock(&loader->queued_lock);
+	idmap_remove(&loader->queued, merge_key(request));
+	pthread_mutex_unlock(&loader->queued_lock);
 	/* Tables lie amid the heap, where freeing them gives nothing back to the system. */
 	if (request->kind == REQUEST_TRIM)
 		malloc_trim(0);
-	if (request->dso && !*cancelled)
+	else
 		perform(request, cancelled);
+}
+
+static void reply(struct job *job)
+{
+	struct load_request *request = CONTAINER_OF(job, struct load_request, job);
+
 	if (request->kind == REQUEST_CFI)
-		queue_push(&loader->cfi_replies, request);
+		queue_push(&request->loader->cfi_replies, request);
 	else if (request->needs_reply || request->loaded || request->found)
-		queue_push(&loader->replies, request);
+		queue_push(&request->loader->replies, request);
 	else
 		load_request_destroy(request);
+}
+
+static char *describe(const struct job *job)
+{
+	const struct load_request *request = CONTAINER_OF(job, struct load_request, job);
+	const struct dso *dso = request->dso;
+
+	if (!dso)
+		return NULL;
+	if (request->kind == REQUEST_DOWNLOAD)
+		return mem_printf("the download for %s", dso->name);
+	return dso->kind == DSO_JIT ? mem_printf("the JIT map of process %d", dso->pid)
+				    : mem_strdup(dso->path ?: dso->name);
+}
+
+/* DSOs whose symbolizers share state are one resource. A group is a device, or else a kind. */
+static void classify(struct job *job, const struct dso *dso)
+{
+	const uint64_t device = (uint64_t)dso->id.major << 32 | dso->id.minor;
+
+	while (dso->parent)
+		dso = dso->parent;
+	job->group = hash_mix(dso->kind, device);
+	if (dso_is_kernel(dso))
+		job->resource = hash_mix(DSO_KERNEL, 1);
+	else
+		job->resource = hash_mix(job->group, dso->id.inode ?: ~dso->serial);
 }
 
 struct load_request *load_request_create(struct loader *loader, enum request_kind kind,
 					 struct dso *dso)
 {
+	static const struct job_ops ops = { run, reply, describe };
 	struct load_request *request = NEW(struct load_request);
 
-	assert(dso ? !!dso->symbolizer : kind == REQUEST_TRIM || kind == REQUEST_BARRIER);
-	*request = (struct load_request){ { run }, loader, kind, .dso = dso_hold(dso) };
+	assert(dso ? !!dso->symbolizer : kind == REQUEST_TRIM);
+	*request = (struct load_request){ { .ops = &ops }, loader, kind, .dso = dso_hold(dso) };
+	if (dso)
+		classify(&request->job, dso);
 	return request;
 }
 
@@ -115,10 +194,13 @@ void load_request_send(struct load_request *request)
 {
 	struct loader *loader = request->loader;
 
-	worker_submit(request->kind == REQUEST_CFI	  ? &loader->cfi_reader
-		      : request->kind == REQUEST_DOWNLOAD ? &loader->downloader
-							  : &loader->reader,
-		      &request->job);
+	if (merge_key(request) && merge_into_queued(request))
+		load_request_destroy(request);
+	else
+		pool_submit(request->kind == REQUEST_CFI	? &loader->cfi_reader
+			    : request->kind == REQUEST_DOWNLOAD ? &loader->downloader
+								: &loader->reader,
+			    &request->job);
 }
 
 void load_request_destroy(struct load_request *request)
@@ -134,9 +216,6 @@ void load_request_destroy(struct load_request *request)
 
 void loader_update(struct loader *loader, struct dso *dso)
 {
-	if (set_update_queued(loader, dso, true))
-		return;
-
 	struct load_request *request = load_request_create(loader, REQUEST_LOAD, dso);
 
 	request->flags = LOAD_IF_CHANGED;
@@ -145,10 +224,12 @@ void loader_update(struct loader *loader, struct dso *dso)
 
 void loader_init(struct loader *loader)
 {
-	*loader = (struct loader){ .updates_lock = PTHREAD_MUTEX_INITIALIZER };
-	worker_init(&loader->reader, "ptop-loader");
-	worker_init(&loader->cfi_reader, "ptop-cfi");
-	worker_init(&loader->downloader, "ptop-download");
+	*loader = (struct loader){
+		.reader = { "ptop-loader", FILES_PER_DEVICE, STUCK_TIME },
+		.cfi_reader = { "ptop-cfi", FILES_PER_DEVICE, STUCK_TIME },
+		.downloader = { "ptop-download", 1, DOWNLOAD_STUCK_TIME },
+		.queued_lock = PTHREAD_MUTEX_INITIALIZER,
+	};
 	queue_init(&loader->replies);
 	queue_init(&loader->cfi_replies);
 }
@@ -162,14 +243,13 @@ static void discard(struct queue *replies)
 
 bool loader_deinit(struct loader *loader)
 {
-	const uint64_t timeout = 200 * MILLISECOND;
+	const uint64_t timeout = 100 * MILLISECOND;
 
-	if (!worker_deinit(&loader->reader, timeout) ||
-	    !worker_deinit(&loader->cfi_reader, timeout) ||
-	    !worker_deinit(&loader->downloader, timeout))
+	if (!pool_deinit(&loader->reader, timeout) || !pool_deinit(&loader->cfi_reader, timeout) ||
+	    !pool_deinit(&loader->downloader, timeout))
 		return false;
 	discard(&loader->replies);
 	discard(&loader->cfi_replies);
-	idmap_deinit(&loader->updates);
+	idmap_deinit(&loader->queued);
 	return true;
 }

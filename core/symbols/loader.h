@@ -1,22 +1,23 @@
 /*
  * Makes the symbolizers' blocking calls for the other threads, which never wait for it. CFI and
- * downloads have a thread each, so that a huge symbol table delays no stack, and a slow server no
- * name.
+ * downloads have a pool each, so that a huge symbol table delays no stack, and a slow server no
+ * name. A DSO whose file does not answer delays no other.
  */
 #pragma once
 
 #include "core/base/idmap.h"
+#include "core/base/queue.h"
 #include "core/base/worker.h"
 #include "core/model/dso.h"
 
 struct loader {
-	struct worker reader, cfi_reader, downloader;
+	struct pool reader, cfi_reader, downloader;
 	struct queue replies;	  /* for the main thread */
 	struct queue cfi_replies; /* for the collector */
 	_Atomic(unsigned)
 		file_flags; /* added to each load: a file may go before a query needs it */
-	pthread_mutex_t updates_lock;
-	struct idmap updates; /* the serials of the DSOs that have one queued */
+	pthread_mutex_t queued_lock;
+	struct idmap queued; /* the requests that later ones of their kind and DSO can join */
 };
 
 enum request_kind {
@@ -26,8 +27,7 @@ enum request_kind {
 	REQUEST_ANNOTATE,
 	REQUEST_DOWNLOAD,
 	REQUEST_CFI,
-	REQUEST_TRIM,	 /* with no DSO: gives freed memory back to the system */
-	REQUEST_BARRIER, /* with no DSO: its reply shows that all before it are done */
+	REQUEST_TRIM, /* with no DSO: gives freed memory back to the system */
 };
 
 /* A request about one DSO, which comes back as its own reply. It owns all that it points to. */
@@ -62,6 +62,7 @@ bool loader_deinit(struct loader *loader);
 
 struct load_request *load_request_create(struct loader *loader, enum request_kind kind,
 					 struct dso *dso);
+/* It may be merged into one that is queued, so that a stuck DSO's requests do not pile up. */
 void load_request_send(struct load_request *request);
 void load_request_destroy(struct load_request *request);
 

@@ -1,7 +1,10 @@
 #include "sources/live/command.h"
 
+#include "core/base/array.h"
 #include "core/base/clock.h"
-#include "core/base/worker.h"
+#include "core/base/text.h"
+#include "core/base/thread.h"
+#include "sources/procfs/locked.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -10,6 +13,9 @@
 #include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
+
+/* A command that stays in uninterruptible sleep for this long is not waited for. */
+#define BLOCKED_TIMEOUT (300 * MILLISECOND)
 
 enum {
 	BUFFERED_BYTES = 256 * 1024,
@@ -113,19 +119,30 @@ static void *buffer_output(void *context)
 	return NULL;
 }
 
-bool command_release(struct command *command, struct error *error)
+/* False if the exec has failed. */
+static bool check_exec(const struct command *command, struct error *error)
 {
 	int cause;
+
+	if (recv(command->link, &cause, sizeof(cause), MSG_DONTWAIT) != sizeof(cause))
+		return true;
+	waitid(P_PID, command->pid, &(siginfo_t){}, WEXITED | WNOWAIT);
+	errno = cause;
+	return error_set(error, "cannot run '%s': %m", command->name);
+}
+
+bool command_release(struct command *command, struct error *error)
+{
+	enum {
+		EXEC_TIMEOUT_MS = 500 /* the program may be on a file system that does not answer */
+	};
 
 	command->released = true;
 	if (command->output >= 0)
 		command->reader = thread_start("ptop-output", buffer_output, command);
 	send(command->link, "", 1, MSG_NOSIGNAL);
-	if (read(command->link, &cause, sizeof(cause)) != sizeof(cause))
-		return true;
-	waitid(P_PID, command->pid, &(siginfo_t){}, WEXITED | WNOWAIT);
-	errno = cause;
-	return error_set(error, "cannot run '%s': %m", command->name);
+	poll(&(struct pollfd){ command->link, POLLIN, 0 }, 1, EXEC_TIMEOUT_MS);
+	return check_exec(command, error);
 }
 
 char *command_failure(const struct command *command)
@@ -147,12 +164,15 @@ bool command_has_output(const struct command *command)
 
 static bool reap(int pid, uint64_t timeout, int *status)
 {
-	const uint64_t deadline = clock_now() + timeout;
+	const uint64_t began = clock_now();
 
-	while (waitpid(pid, status, WNOHANG) == 0) {
-		if (clock_now() >= deadline)
+	for (uint64_t responsive = began; waitpid(pid, status, WNOHANG) == 0; poll(NULL, 0, 2)) {
+		const uint64_t now = clock_now();
+
+		if (!process_is_blocked(pid))
+			responsive = now;
+		if (now >= began + timeout || now >= responsive + BLOCKED_TIMEOUT)
 			return false;
-		poll(NULL, 0, 2);
 	}
 	return true;
 }
@@ -175,8 +195,14 @@ int command_finish(struct command *command)
 	/* A command whose output is held leads a session of its own. */
 	const int kill_target =
 		command->output >= 0 && command->released ? -command->pid : command->pid;
+	struct error late;
 	int status = 0;
 
+	if (!check_exec(command, &late)) {
+		autofree char *text = text_printable(late.text);
+
+		fprintf(stderr, "ptop: %s\n", text);
+	}
 	close(command->link);
 	if (!reap(command->pid, 0, &status)) {
 		kill(kill_target, SIGTERM);

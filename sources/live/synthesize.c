@@ -38,7 +38,7 @@ static void synthesize_name(int pid, int tid, struct record_sink *sink)
 		sink->put(sink, &(struct record){ RECORD_COMM, pid, tid, NO_ID, .name = name });
 }
 
-static void synthesize(struct source *source, int pid, int tid, bool whole,
+static bool synthesize(struct source *source, int pid, int tid, bool whole,
 		       struct record_sink *sink)
 {
 	const struct proc_source *self = CONTAINER_OF(source, struct proc_source, source);
@@ -46,11 +46,13 @@ static void synthesize(struct source *source, int pid, int tid, bool whole,
 
 	synthesize_name(pid, tid, sink);
 	if (!whole)
-		return;
+		return true;
 	if (tid != pid)
 		synthesize_name(pid, pid, sink);
 	if (process_read_mappings(pid, &relay.sink))
-		return;
+		return true;
+	if (errno == ETIMEDOUT)
+		return false;
 	if (errno == EMFILE)
 		notices_post(
 			self->notices, NOTICE_WARNING, "maps",
@@ -59,6 +61,7 @@ static void synthesize(struct source *source, int pid, int tid, bool whole,
 		notices_post(
 			self->notices, NOTICE_WARNING, "maps",
 			"some processes have no names, as /proc hides their mappings (hidepid, or no CAP_SYS_PTRACE): run `sudo ptop`");
+	return true;
 }
 
 static void synthesize_owner(UNUSED struct source *source, int pid, struct record_sink *sink)

@@ -2,6 +2,7 @@
 
 #include "core/base/text.h"
 #include "sources/procfs/files.h"
+#include "sources/procfs/locked.h"
 
 #include <ctype.h>
 #include <errno.h>
@@ -93,8 +94,9 @@ bool process_parse_stat(const char *text, struct process_stat *stat)
 
 bool process_read_stat(int pid, int tid, struct process_stat *stat)
 {
-	autofree char *text = tid ? file_read("/proc/%d/task/%d/stat", pid, tid)
-				  : file_read("/proc/%d/stat", pid);
+	autofree char *text =
+		tid ? locked_read(pid, PROC_EXEC_LOCK, "/proc/%d/task/%d/stat", pid, tid)
+		    : locked_read(pid, PROC_EXEC_LOCK, "/proc/%d/stat", pid);
 
 	return text && process_parse_stat(text, stat);
 }
@@ -141,7 +143,7 @@ static int cgroup_rank(const char *controllers, const char *path)
 
 char *process_read_cgroup(int pid)
 {
-	autofree char *text = file_read("/proc/%d/cgroup", pid);
+	autofree char *text = locked_read(pid, PROC_CGROUP_LOCK, "/proc/%d/cgroup", pid);
 	const char *best = NULL;
 	int best_rank = 0;
 
@@ -196,36 +198,31 @@ bool process_parse_mapping(char *line, struct record_map *map)
 }
 
 /* maps writes a newline as \012 and leaves a backslash as it is; only the link tells which. */
-static void recover_newlines(int tid, struct record_map *map, char path[PATH_MAX])
+static char *recover_newlines(const struct record *record)
 {
-	autofree char *link =
-		mem_printf("/proc/%d/map_files/%" PRIx64 "-%" PRIx64, tid, map->start, map->end);
-	const ssize_t length = readlink(link, path, PATH_MAX - 1);
-
-	if (length > 0) {
-		path[length] = '\0';
-		map->path = path;
-	}
+	if (!strstr(record->map.path, "\\012"))
+		return NULL;
+	return locked_read_link(record->pid, PROC_MMAP_LOCK,
+				"/proc/%d/map_files/%" PRIx64 "-%" PRIx64, record->tid,
+				record->map.start, record->map.end);
 }
 
 /* How many mappings the thread shows, or -1. */
 static long read_thread_mappings(int pid, int tid, struct record_sink *sink)
 {
-	autofree char *name = mem_printf("/proc/%d/task/%d/maps", pid, tid);
-	autofclose FILE *file = fopen(name, "re");
+	autofree char *text = locked_read(pid, PROC_MMAP_LOCK, "/proc/%d/task/%d/maps", pid, tid);
 	struct record record = { RECORD_MMAP, pid, tid, .cpu = NO_ID };
-	autofree char *line = NULL;
-	char path[PATH_MAX];
-	size_t capacity = 0;
 	long count = 0;
 
-	if (!file)
+	if (!text)
 		return -1;
-	while (getline(&line, &capacity, file) > 0) {
+	for (char *rest = text, *line; (line = strsep(&rest, "\n"));) {
 		if (!process_parse_mapping(line, &record.map))
 			continue;
-		if (strstr(record.map.path, "\\012"))
-			recover_newlines(tid, &record.map, path);
+
+		autofree char *path = recover_newlines(&record);
+
+		record.map.path = path ?: record.map.path;
 		sink->put(sink, &record);
 		count++;
 	}
@@ -240,7 +237,8 @@ bool process_read_mappings(int pid, struct record_sink *sink)
 	bool found = count > 0;
 
 	/* A main thread that has exited shows none, though the others still run. */
-	if (!found && directory_read_ids(&tids, "/proc/%d/task", pid))
+	if (!found && !(count < 0 && cause == ETIMEDOUT) &&
+	    directory_read_ids(&tids, "/proc/%d/task", pid))
 		array_each(tid, &tids.all)
 			found = found || (*tid != pid && read_thread_mappings(pid, *tid, sink) > 0);
 	array_free(&tids.all);

@@ -58,7 +58,7 @@ int symbolizer_open_root(struct table_symbolizer *self)
 	const struct last_user user = symbolizer_user(self);
 
 	if (options->recorded)
-		return path_in_root(OWN_ROOT, options->symfs ? options->symfs : "/", 0);
+		return path_in_root(OWN_ROOT, options->symfs ? options->symfs : "/", PATH_OPTIONAL);
 
 	int root = open_process_root(user.pid, user.tid);
 

@@ -73,7 +73,7 @@ static enum source_state drain(struct source *source, UNUSED bool closing, struc
 	return generator->samples >= generator->sample_limit ? SOURCE_ENDED : SOURCE_RUNNING;
 }
 
-static void synthesize(struct source *source, int pid, int tid, bool whole,
+static bool synthesize(struct source *source, int pid, int tid, bool whole,
 		       struct record_sink *sink)
 {
 	const struct generator *generator = CONTAINER_OF(source, struct generator, source);
@@ -91,6 +91,7 @@ static void synthesize(struct source *source, int pid, int tid, bool whole,
 							   path,
 							   { .inode = i } } });
 	}
+	return true;
 }
 
 static void report(struct source *source, struct source_report *report)

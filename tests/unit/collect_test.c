@@ -163,13 +163,14 @@ TEST(an_address_outside_every_symbol_stays_an_address)
 	world_expect(world, KEY_BIT(KEY_SYMBOL), "gamma=2 0x400=1");
 }
 
-static void describe_from_proc(UNUSED struct source *source, int pid, int tid, UNUSED bool whole,
+static bool describe_from_proc(UNUSED struct source *source, int pid, int tid, UNUSED bool whole,
 			       struct record_sink *sink)
 {
 	sink->put(sink,
 		  &(struct record){
 			  RECORD_MMAP, pid, tid,
 			  .map = { 0x1000, 0x2000, 0, MAPPING_EXEC, "/true", { .inode = 9 } } });
+	return true;
 }
 
 TEST(lost_changes_are_made_good_from_the_source)
@@ -224,7 +225,8 @@ TEST(what_exited_processes_alone_used_is_freed)
 	world_seal(world);
 	machine_sweep(&world->aggregator.machine, SECOND);
 	assert_int_equal(world->aggregator.machine.processes.entries.count, 0);
-	assert_int_equal(world->aggregator.machine.dsos.all.count, 2); /* the kernel, [unknown] */
+	/* The kernel, [unknown] and [unsampled]. */
+	assert_int_equal(world->aggregator.machine.dsos.all.count, 3);
 }
 
 int main(void)

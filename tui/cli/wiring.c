@@ -142,14 +142,16 @@ bool wiring_open(struct wiring *wiring, const struct options *options, struct er
 
 int wiring_close(struct wiring *wiring, bool *stuck)
 {
-	*stuck = wiring->session && !session_destroy(wiring->session);
-
+	const enum session_end end =
+		wiring->session ? session_destroy(wiring->session) : SESSION_DESTROYED;
 	const int status = wiring->command ? command_finish(wiring->command) : 0;
 
+	*stuck = end != SESSION_DESTROYED;
+	/* A child in a call that cannot be killed would keep the events open. */
+	if (wiring->source && end != SESSION_COLLECTOR_STUCK)
+		wiring->source->destroy(wiring->source);
 	if (*stuck)
 		return status;
-	if (wiring->source)
-		wiring->source->destroy(wiring->source);
 	if (wiring->selection)
 		selection_destroy(wiring->selection);
 	if (wiring->catalog)

@@ -4,9 +4,9 @@
 #include "core/base/idmap.h"
 #include "core/base/text.h"
 #include "core/symbols/names.h"
+#include "sources/procfs/locked.h"
 #include "sources/symbolize/disasm/decoder.h"
 #include "sources/symbolize/elf/layout.h"
-#include "sources/symbolize/files/paths.h"
 
 #include <fcntl.h>
 #include <inttypes.h>
@@ -167,7 +167,7 @@ static void read_kernel(struct function_code *code, struct listing *listing)
 /* Both files are opened through one directory, so they belong to one process. */
 static void read_process(struct function_code *code, int pid, struct listing *listing)
 {
-	autoclose const int process = path_in_proc(pid, ".");
+	autoclose const int process = locked_open(pid, PROC_EXEC_LOCK, "/proc/%d", pid);
 	autoclose const int program = openat(process, "exe", O_RDONLY | O_CLOEXEC | O_NONBLOCK);
 	autoclose const int memory = openat(process, "mem", O_RDONLY | O_CLOEXEC);
 	const ssize_t got = pread(memory, code->bytes, code->wanted, code->address);

@@ -8,6 +8,7 @@
 #include <dwarf.h>
 #include <err.h>
 #include <errno.h>
+#include <pthread.h>
 #include <setjmp.h>
 #include <sys/resource.h>
 
@@ -42,8 +43,8 @@ static const char *const sections[] = {
 	"str_offsets", "addr",	 "ranges", "rnglists", NULL,
 };
 
-static size_t used_by_all;
-static jmp_buf *oom_jump;
+static _Atomic(size_t) used_by_all;
+static _Thread_local jmp_buf *oom_jump;
 
 /* The usage that RLIMIT_DATA limits; 0 if unknown. */
 static size_t data_bytes(void)
@@ -76,23 +77,36 @@ static bool run_catching_oom(void (*work)(void *context), void *context)
 	return true;
 }
 
+/* The first thread to come lowers the limit, and the last to leave restores it. */
+static void set_limited(bool limited, rlim_t cap)
+{
+	static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+	static struct rlimit saved;
+	static unsigned threads;
+
+	pthread_mutex_lock(&lock);
+	if (limited && !threads++) {
+		getrlimit(RLIMIT_DATA, &saved);
+		setrlimit(RLIMIT_DATA,
+			  &(struct rlimit){ MIN(cap, saved.rlim_cur), saved.rlim_max });
+	} else if (!limited && !--threads) {
+		setrlimit(RLIMIT_DATA, &saved);
+	}
+	pthread_mutex_unlock(&lock);
+}
+
 /* Adds the memory that the work retains to *used. False if it hit the limit, perhaps half done. */
 static bool run_limited(size_t *used, void (*work)(void *context), void *context)
 {
-	const size_t before = data_bytes();
-	struct rlimit saved;
+	const size_t before = data_bytes(), taken = used_by_all;
 
-	if (used_by_all > MEMORY_LIMIT - MIN_HEADROOM)
+	if (taken > MEMORY_LIMIT - MIN_HEADROOM)
 		return false;
-	getrlimit(RLIMIT_DATA, &saved);
-
-	const rlim_t cap = before ? before + MEMORY_LIMIT - used_by_all : RLIM_INFINITY;
-
-	setrlimit(RLIMIT_DATA, &(struct rlimit){ MIN(cap, saved.rlim_cur), saved.rlim_max });
+	set_limited(true, before ? before + MEMORY_LIMIT - taken : RLIM_INFINITY);
 
 	const bool done = run_catching_oom(work, context);
 
-	setrlimit(RLIMIT_DATA, &saved);
+	set_limited(false, 0);
 
 	const size_t after = data_bytes(), retained = before && after > before ? after - before : 0;
 

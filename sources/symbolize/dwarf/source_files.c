@@ -1,6 +1,7 @@
 #include "sources/symbolize/dwarf/source_files.h"
 
 #include "core/base/text.h"
+#include "core/base/thread.h"
 #include "core/model/record.h"
 #include "sources/procfs/files.h"
 #include "sources/procfs/process.h"
@@ -8,8 +9,9 @@
 
 #include <errno.h>
 #include <linux/capability.h>
-#include <pthread.h>
+#include <signal.h>
 #include <sys/fsuid.h>
+#include <sys/prctl.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 
@@ -22,61 +24,98 @@ enum {
 
 _Static_assert(SOURCE_SIZE_LIMIT == 32 << 20, "read_all has the limit in a message");
 
-struct open_request {
-	const struct source_credentials *reader;
-	const char *path;
+struct file_user {
+	uid_t uid;
 	gid_t gid;
-	ARRAY(gid_t) groups;
-	int fd;
-	const char *refusal;
+	size_t group_count;
+	gid_t groups[];
 };
 
-/* If the process is gone, the user gets no groups, which can only deny access. */
-static void read_groups(struct open_request *request)
-{
-	autofree char *status = file_read("/proc/%d/status", request->reader->pid);
-	char *next = status ? strstr(status, "\nGroups:") : NULL;
+struct open_request {
+	int root;
+	const char *path;
+	const struct file_user *user;
+};
 
-	request->gid = NO_GROUP;
-	if (!next || status_number(status, "\nUid:", FILE_SYSTEM_ID, NO_ID) != request->reader->uid)
-		return;
-	request->gid = status_number(status, "\nGid:", FILE_SYSTEM_ID, NO_ID);
-	for (next += strlen("\nGroups:"); *(next += strspn(next, " \t")) >= '0' && *next <= '9';)
-		array_push(&request->groups, strtoul(next, &next, 10));
+static size_t user_size(size_t group_count)
+{
+	return sizeof(struct file_user) + group_count * sizeof(gid_t);
 }
 
-/* Affects only this thread, which is why setgroups is not called through libc. */
-static bool become_user(const struct open_request *request)
+/* To be freed. If the process is gone, the user gets no groups, which can only deny access. */
+static struct file_user *read_user(const struct source_credentials *reader)
 {
-	const uid_t uid = request->reader->uid;
+	autofree char *status = file_read("/proc/%d/status", reader->pid);
+	char *next = status ? strstr(status, "\nGroups:") : NULL;
+	struct file_user *user = mem_alloc(1, user_size(next ? strlen(next) / 2 : 0));
+
+	user->uid = reader->uid;
+	user->gid = NO_GROUP;
+	if (!next || status_number(status, "\nUid:", FILE_SYSTEM_ID, NO_ID) != reader->uid)
+		return user;
+	user->gid = status_number(status, "\nGid:", FILE_SYSTEM_ID, NO_ID);
+	for (next += strlen("\nGroups:"); *(next += strspn(next, " \t")) >= '0' && *next <= '9';)
+		user->groups[user->group_count++] = strtoul(next, &next, 10);
+	return user;
+}
+
+/* Affects only the caller, which is why setgroups is not called through libc. */
+static bool become_user(const struct file_user *user)
+{
 	struct __user_cap_header_struct header = { .version = _LINUX_CAPABILITY_VERSION_3 };
 	struct __user_cap_data_struct no_capabilities[_LINUX_CAPABILITY_U32S_3] = {};
 
-	if (uid == 0 && geteuid() == 0)
+	if (user->uid == 0 && geteuid() == 0)
 		return true;
-	if (uid != geteuid()) {
-		if (syscall(SYS_setgroups, request->groups.count, request->groups.items) != 0)
+	if (user->uid != geteuid()) {
+		if (syscall(SYS_setgroups, user->group_count, user->groups) != 0)
 			return false;
 		/* These report failure only through the value that the next call returns. */
-		setfsgid(request->gid);
-		setfsuid(uid);
-		if ((gid_t)setfsgid(-1) != request->gid || (uid_t)setfsuid(-1) != uid)
+		setfsgid(user->gid);
+		setfsuid(user->uid);
+		if ((gid_t)setfsgid(-1) != user->gid || (uid_t)setfsuid(-1) != user->uid)
 			return false;
+		prctl(PR_SET_PDEATHSIG, SIGKILL); /* a change of user clears it */
 	}
 	return syscall(SYS_capset, &header, no_capabilities) == 0;
 }
 
-static void *open_as_user(void *argument)
+static int become_user_and_open(void *context)
 {
-	struct open_request *request = argument;
+	const struct open_request *request = context;
 
-	if (!become_user(request))
-		request->refusal = "is not shown: only root can read as another user";
-	else if ((request->fd = path_read(request->reader->root, request->path)) < 0)
-		request->refusal = errno == ENOENT || errno == ENOTDIR ? "is not there"
-				   : errno == EACCES ? "is not readable by the process's user"
-						     : "is not a regular file";
-	return NULL;
+	if (become_user(request->user))
+		return path_read(request->root, request->path);
+	errno = ENOTSUP;
+	return -1;
+}
+
+/* The kernel checks access, for a short-lived child that drops its privileges for good. */
+static int open_as_user(int root, const char *path, const void *user)
+{
+	int fd = -1;
+
+	thread_call_in_child(become_user_and_open, &(struct open_request){ root, path, user }, &fd);
+	return fd;
+}
+
+static const char *refusal_for(int cause)
+{
+	switch (cause) {
+	case ENOTSUP:
+		return "is not shown: only root can read as another user";
+	case ENOENT:
+	case ENOTDIR:
+		return "is not there";
+	case EACCES:
+		return "is not readable by the process's user";
+	case ETIMEDOUT:
+		return "does not answer";
+	case EAGAIN:
+		return "cannot be opened";
+	default:
+		return "is not a regular file";
+	}
 }
 
 /* Reads at most st_size bytes, which for the files of /proc is none. */
@@ -102,25 +141,17 @@ static const char *read_all(struct source_file *file, int fd)
 const char *source_file_read(struct source_file *file, const struct source_credentials *reader,
 			     const char *path)
 {
-	struct open_request request = { .reader = reader, .path = path, .fd = -1 };
-	pthread_t thread;
-
 	*file = (struct source_file){};
 	if (reader->root < 0)
 		return "is in a container that has gone";
 	if (*path != '/')
 		return "is relative to a build folder that is not known";
-	read_groups(&request);
-	/* The kernel checks access, for a short-lived thread that drops its privileges for good. */
-	if (pthread_create(&thread, NULL, open_as_user, &request) == 0)
-		pthread_join(thread, NULL);
-	else
-		request.refusal = "cannot be opened";
-	array_free(&request.groups);
 
-	autoclose const int fd = request.fd;
+	autofree struct file_user *user = read_user(reader);
+	autoclose const int fd = path_open_on_worker(reader->root, path, open_as_user, user,
+						     user_size(user->group_count));
 
-	return request.refusal ?: read_all(file, fd);
+	return fd < 0 ? refusal_for(errno) : read_all(file, fd);
 }
 
 static char *expand_tabs(const char *text)

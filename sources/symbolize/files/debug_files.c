@@ -93,8 +93,11 @@ static bool try_path(struct debug_lookup *lookup, const char *format, ...)
 
 	autofree char *path = mem_printf("%s%s", lookup->place.prefix, rest);
 	struct debug_search *search = lookup->search;
+	/* A debug file that does not answer must not cost the names that the program has itself. */
+	const int fd = (search->need == NEED_CODE ? path_read
+						  : path_read_optional)(lookup->place.root, path);
 
-	if (!elf_file_from_fd(lookup->file, path_read(lookup->place.root, path)))
+	if (!elf_file_from_fd(lookup->file, fd))
 		return false;
 
 	autolayout struct elf_layout layout = layout_read(lookup->file);
@@ -206,7 +209,8 @@ static void read_link(struct debug_lookup *lookup, const struct elf_layout *code
 
 bool debug_file_open(struct debug_search *search, struct elf_file *file)
 {
-	autoclose const int symfs = search->symfs ? path_in_root(OWN_ROOT, search->symfs, 0) : -1;
+	autoclose const int symfs =
+		search->symfs ? path_in_root(OWN_ROOT, search->symfs, PATH_OPTIONAL) : -1;
 	struct debug_lookup lookup = { .search = search, .file = file };
 
 	if (search->path && *search->path != '/')

@@ -1,6 +1,6 @@
 #include "sources/symbolize/files/fd_cache.h"
 
-#include "core/base/clock.h"
+#include "core/base/worker.h"
 #include "sources/procfs/system.h"
 
 #include <fcntl.h>
@@ -21,7 +21,32 @@ void fd_cache_init(struct fd_cache *fd_cache)
 	pthread_mutex_init(&fd_cache->lock, NULL);
 }
 
-/* Returns its descriptor, or -1. Closing a deleted file can be slow, so do that unlocked. */
+static void close_file(struct job *job, const _Atomic(bool) *cancelled UNUSED)
+{
+	close((int)job->resource);
+}
+
+static void free_job(struct job *job)
+{
+	free(job);
+}
+
+/* Closing the last descriptor of a deleted file or a detached mount waits for the file system. */
+static void close_on_worker(int fd)
+{
+	static const struct job_ops ops = { close_file, .finish = free_job };
+	static struct pool pool = { "ptop-close", .group_limit = 8, .stuck_time = STUCK_TIME };
+
+	if (fd < 0)
+		return;
+
+	struct job *job = NEW(struct job);
+
+	*job = (struct job){ &ops, .resource = fd };
+	pool_submit(&pool, job);
+}
+
+/* Returns its descriptor, or -1. */
 static int unlink_entry(struct fd_cache *fd_cache, struct cached_fd *entry)
 {
 	if (!entry->newer)
@@ -64,20 +89,23 @@ static int take_expired(struct fd_cache *fd_cache, uint64_t now)
 void fd_cache_expire(struct fd_cache *fd_cache)
 {
 	for (int fd; (fd = take_expired(fd_cache, clock_now())) >= 0;)
-		close(fd);
+		close_on_worker(fd);
 }
 
 void fd_cache_set(struct fd_cache *fd_cache, struct cached_fd *entry, int fd)
 {
 	pthread_mutex_lock(&fd_cache->lock);
 
-	autoclose int dropped = unlink_entry(fd_cache, entry);
+	int dropped = unlink_entry(fd_cache, entry);
+	/* Its replacement keeps the file open. */
+	autoclose const int replaced = fd >= 0 ? take_fd(&dropped) : -1;
 
 	link_entry(fd_cache, entry, fd);
 	if (fd_cache->count > fd_cache->limit)
 		dropped = unlink_entry(fd_cache, fd_cache->ends.newer);
 	pthread_mutex_unlock(&fd_cache->lock);
-	(void)dropped;
+	close_on_worker(dropped);
+	(void)replaced;
 }
 
 bool fd_cache_renew(struct fd_cache *fd_cache, struct cached_fd *entry)
@@ -105,14 +133,9 @@ int fd_cache_open(struct fd_cache *fd_cache, struct cached_fd *entry)
 
 bool fd_cache_stat(struct fd_cache *fd_cache, struct cached_fd *entry, struct file_stat *stat)
 {
-	pthread_mutex_lock(&fd_cache->lock);
+	autoclose const int fd = fd_cache_open(fd_cache, entry);
 
-	const int fd = unlink_entry(fd_cache, entry);
-	const bool known = handle_stat(fd, stat);
-
-	link_entry(fd_cache, entry, fd);
-	pthread_mutex_unlock(&fd_cache->lock);
-	return known;
+	return handle_stat(fd, stat);
 }
 
 bool fd_cache_is_empty(struct fd_cache *fd_cache, const struct cached_fd *entry)

@@ -1,6 +1,7 @@
 #include "sources/symbolize/files/mapped_open.h"
 
 #include "sources/procfs/files.h"
+#include "sources/procfs/locked.h"
 #include "sources/procfs/process.h"
 
 #include <inttypes.h>
@@ -85,7 +86,8 @@ static bool is_same_path(const char *a, const char *b)
 static int through_range(struct mapped_open *request, int tid, const struct record_map *range)
 {
 	autoclose int handle =
-		path_in_proc(tid, "map_files/%" PRIx64 "-%" PRIx64, range->start, range->end);
+		locked_open(request->pid, PROC_MMAP_LOCK, "/proc/%d/map_files/%" PRIx64 "-%" PRIx64,
+			    tid, range->start, range->end);
 
 	if (!is_regular(request, handle))
 		return -1;
@@ -99,6 +101,11 @@ static int through_range(struct mapped_open *request, int tid, const struct reco
 			       is_same_path(path, request->map->path)
 		       ? take_fd(&handle)
 		       : -1;
+}
+
+static int through_exe(struct mapped_open *request, int tid)
+{
+	return verified(request, locked_open(request->pid, PROC_EXEC_LOCK, "/proc/%d/exe", tid));
 }
 
 static void try_mapping(struct record_sink *sink, const struct record *record)
@@ -116,7 +123,7 @@ static void try_mapping(struct record_sink *sink, const struct record *record)
 	search->tries++;
 	search->handle = through_range(search->request, record->tid, &record->map);
 	if (search->handle < 0)
-		search->handle = verified(search->request, path_in_proc(record->tid, "exe"));
+		search->handle = through_exe(search->request, record->tid);
 }
 
 /* The range may have been split since, or the thread may have gone. */
@@ -136,7 +143,7 @@ int open_through_process(struct mapped_open *request)
 	int handle = through_range(request, request->tid, request->map);
 
 	if (handle < 0) /* the one way that needs no privilege */
-		handle = verified(request, path_in_proc(request->tid, "exe"));
+		handle = through_exe(request, request->tid);
 	return handle < 0 && request->may_block ? through_any_range(request) : handle;
 }
 
@@ -148,7 +155,9 @@ static int through_descriptors(struct mapped_open *request)
 
 	directory_read_ids(&fds, "/proc/%d/fd", request->tid);
 	array_each(fd, &fds.all) {
-		autoclose int other = handle < 0 ? path_in_proc(request->tid, "fd/%d", *fd) : -1;
+		autoclose int other = handle < 0 ? locked_open(request->pid, PROC_EXEC_LOCK,
+							       "/proc/%d/fd/%d", request->tid, *fd)
+						 : -1;
 
 		if (is_regular(request, other) && stat_on_device(&request->stat, &request->map->id))
 			handle = verified(request, take_fd(&other));
@@ -190,7 +199,9 @@ int open_mapped_file(struct mapped_open *request)
 
 int open_process_root(int pid, int tid)
 {
-	const int root = tid > 0 ? path_in_proc(tid, "root") : -1;
+	const int root = tid > 0 ? locked_open(pid, PROC_EXEC_LOCK, "/proc/%d/root", tid) : -1;
 
-	return root < 0 && pid > 0 && pid != tid ? path_in_proc(pid, "root") : root;
+	return root < 0 && pid > 0 && pid != tid
+		       ? locked_open(pid, PROC_EXEC_LOCK, "/proc/%d/root", pid)
+		       : root;
 }

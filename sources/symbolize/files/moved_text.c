@@ -1,6 +1,7 @@
 #include "sources/symbolize/files/moved_text.h"
 
 #include "core/base/text.h"
+#include "core/base/worker.h"
 #include "sources/procfs/process.h"
 #include "sources/symbolize/elf/layout.h"
 #include "sources/symbolize/files/mapped_open.h"
@@ -49,18 +50,69 @@ static bool find_bias(const struct elf_layout *layout, const struct record_map *
 	return false;
 }
 
+/* Reads a file's segments on a worker, since the collector must not wait for a file system. */
+struct layout_call {
+	struct job job;
+	int handle;
+	char *path;
+	struct elf_layout layout;
+};
+
+static void read_layout(struct job *job, const _Atomic(bool) *cancelled UNUSED)
+{
+	struct layout_call *call = CONTAINER_OF(job, struct layout_call, job);
+	CLEANUP(elf_file_close) struct elf_file file;
+
+	elf_file_from_fd(&file, handle_read(call->handle));
+	call->layout = layout_read(&file);
+	call->layout.file = NULL;
+}
+
+static void destroy_call(struct job *job)
+{
+	struct layout_call *call = CONTAINER_OF(job, struct layout_call, job);
+
+	layout_deinit(&call->layout);
+	close(call->handle);
+	free(call->path);
+	free(call);
+}
+
+static char *describe_call(const struct job *job)
+{
+	return mem_strdup(CONTAINER_OF(job, struct layout_call, job)->path);
+}
+
+/* Empty if it cannot be read. */
+static struct elf_layout layout_of(const struct record *mapping)
+{
+	static const struct job_ops ops = { read_layout, destroy_call, describe_call };
+	struct mapped_open request = { mapping->pid, mapping->tid, .map = &mapping->map };
+	const int handle = open_mapped_file(&request);
+	struct elf_layout layout = {};
+
+	if (handle < 0)
+		return layout;
+
+	struct layout_call *call = NEW(struct layout_call);
+
+	*call = (struct layout_call){ { .ops = &ops },
+				      handle,
+				      .path = mem_strdup(mapping->map.path) };
+	if (file_call(&call->job, &request.stat)) {
+		layout = call->layout;
+		call->layout = (struct elf_layout){};
+		destroy_call(&call->job);
+	}
+	return layout;
+}
+
 /* The offset in the neighbour's file of the code that belongs in the range. */
 static bool find_offset(const struct record *neighbour, const struct record_map *range,
 			uint64_t *offset)
 {
-	struct mapped_open request = { neighbour->pid, neighbour->tid, .map = &neighbour->map };
-	autoclose const int handle = open_mapped_file(&request);
-	CLEANUP(elf_file_close) struct elf_file file;
+	autolayout struct elf_layout layout = layout_of(neighbour);
 	uint64_t bias;
-
-	elf_file_from_fd(&file, handle_read(handle));
-
-	autolayout struct elf_layout layout = layout_read(&file);
 
 	if (!find_bias(&layout, &neighbour->map, &bias))
 		return false;

@@ -1,8 +1,8 @@
 #include "sources/symbolize/files/paths.h"
 
-#include "core/base/clock.h"
-#include "core/base/memory.h"
+#include "core/base/hash.h"
 #include "core/base/text.h"
+#include "core/base/worker.h"
 #include "core/model/record.h"
 
 #include <errno.h>
@@ -16,18 +16,6 @@ enum {
 	PROC_PATH_SIZE = 96,
 	HANDLE = O_PATH | O_CLOEXEC,
 };
-
-int path_in_proc(int tid, const char *format, ...)
-{
-	char path[PROC_PATH_SIZE];
-	const int length = snprintf(path, sizeof(path), "/proc/%d/", tid);
-	va_list arguments;
-
-	va_start(arguments, format);
-	vsnprintf(path + length, sizeof(path) - length, format, arguments);
-	va_end(arguments);
-	return open(path, HANDLE);
-}
 
 /* Before Linux 5.6 the only way to stay inside is to follow no link at all. */
 static int walk_without_links(int root, const char *path)
@@ -46,34 +34,171 @@ static int walk_without_links(int root, const char *path)
 	return at;
 }
 
-int path_in_root(int root, const char *path, unsigned flags)
+struct lookup {
+	int root;
+	const char *path;
+	unsigned flags;
+};
+
+/* With PATH_NO_WAITING, errno is EAGAIN if it is not cached, and ENOSYS if Linux cannot tell. */
+static int look_up(void *context)
 {
+	const struct lookup *lookup = context;
+	const int root = lookup->root;
 	struct open_how how = {
-		.flags = HANDLE | (flags & PATH_NO_LINK ? O_NOFOLLOW : 0),
+		.flags = HANDLE | (lookup->flags & PATH_NO_LINK ? O_NOFOLLOW : 0),
 		.resolve = (root == OWN_ROOT ? 0 : RESOLVE_IN_ROOT) |
-			   (flags & PATH_NO_WAITING ? RESOLVE_CACHED : 0),
+			   (lookup->flags & PATH_NO_WAITING ? RESOLVE_CACHED : 0),
 	};
-	const int from = root == OWN_ROOT ? AT_FDCWD : root;
 
 	errno = ESRCH;
 	if (root == -1)
 		return -1;
 
-	int handle = (int)syscall(SYS_openat2, from, path, &how, sizeof(how));
+	const int handle = (int)syscall(SYS_openat2, root == OWN_ROOT ? AT_FDCWD : root,
+					lookup->path, &how, sizeof(how));
 
-	if (handle < 0 && errno == EINVAL) { /* before Linux 5.12 */
-		how.resolve &= ~RESOLVE_CACHED;
-		handle = (int)syscall(SYS_openat2, from, path, &how, sizeof(how));
-	}
-	/* Containers' filters refuse calls that they do not know with EPERM. */
-	if (handle >= 0 || (errno != ENOSYS && errno != EPERM))
+	/* EINVAL is before Linux 5.12. Containers' filters refuse unknown calls with EPERM. */
+	if (handle >= 0 || (errno != ENOSYS && errno != EPERM && errno != EINVAL))
 		return handle;
-	return root == OWN_ROOT ? open(path, (int)how.flags) : walk_without_links(root, path);
+	errno = ENOSYS;
+	if (lookup->flags & PATH_NO_WAITING)
+		return -1;
+	return root == OWN_ROOT ? open(lookup->path, (int)how.flags)
+				: walk_without_links(root, lookup->path);
+}
+
+/* Of the longest part of the path that is cached: that is where a lookup would wait. */
+static struct file_stat stat_cached_part(int root, const char *path)
+{
+	autofree char *part = mem_strdup(path);
+	struct file_stat stat = {};
+
+	for (char *end = strchr(part, '\0'); end; end = strrchr(part, '/')) {
+		*end = '\0';
+
+		autoclose const int handle =
+			look_up(&(struct lookup){ root, *part ? part : "/", PATH_NO_WAITING });
+
+		if (handle_stat(handle, &stat))
+			break;
+	}
+	return stat;
+}
+
+/*
+ * Once a FUSE server has read a request, not even SIGKILL ends the wait for its answer, and ptop
+ * could not exit. Each FUSE or NFS mount has an entry among the backing devices.
+ */
+static int open_on_device(const struct file_stat *stat, int (*opener)(void *context), void *context)
+{
+	autofree char *entry = mem_printf("/sys/class/bdi/0:%u", stat->minor);
+	int fd;
+
+	return stat->major == 0 && access(entry, F_OK) == 0 &&
+			       thread_call_in_child(opener, context, &fd)
+		       ? fd
+		       : opener(context);
+}
+
+static int look_up_slowly(int root, const char *path, const void *flags)
+{
+	const struct file_stat stat = stat_cached_part(root, path);
+
+	return open_on_device(
+		&stat, look_up,
+		&(struct lookup){ root, path, *(const unsigned *)flags & ~PATH_NO_WAITING });
+}
+
+int path_in_root(int root, const char *path, unsigned flags)
+{
+	const int handle = look_up(&(struct lookup){ root, path, flags | PATH_NO_WAITING });
+
+	if (handle >= 0 || (errno != ENOSYS && (errno != EAGAIN || flags & PATH_NO_WAITING)))
+		return handle;
+	return flags & (PATH_NO_WAITING | PATH_OPTIONAL)
+		       ? path_open_on_worker(root, path, look_up_slowly, &flags, sizeof(flags))
+		       : look_up_slowly(root, path, &flags);
+}
+
+struct path_call {
+	struct job job;
+	path_opener *opener;
+	int root, fd, cause;
+	char *path;
+	void *context;
+};
+
+static void run_call(struct job *job, const _Atomic(bool) *cancelled UNUSED)
+{
+	struct path_call *call = CONTAINER_OF(job, struct path_call, job);
+
+	call->fd = call->opener(call->root, call->path, call->context);
+	call->cause = errno;
+}
+
+static void destroy_call(struct job *job)
+{
+	struct path_call *call = CONTAINER_OF(job, struct path_call, job);
+
+	close_on_exit(&call->root);
+	close_on_exit(&call->fd);
+	free(call->path);
+	free(call->context);
+	free(call);
+}
+
+static char *describe_call(const struct job *job)
+{
+	return mem_strdup(CONTAINER_OF(job, struct path_call, job)->path);
+}
+
+bool file_call(struct job *job, const struct file_stat *stat)
+{
+	static struct pool pool = { "ptop-files", .group_limit = 4, .stuck_time = STUCK_TIME };
+
+	job->group = hash_mix(stat->major, stat->minor);
+	job->resource = hash_mix(job->group, stat->inode);
+	return pool_call(&pool, job);
+}
+
+int path_open_on_worker(int root, const char *path, path_opener *opener, const void *context,
+			size_t size)
+{
+	static const struct job_ops ops = { run_call, destroy_call, describe_call };
+	struct file_stat stat = stat_cached_part(root, path);
+	struct path_call *call = NEW(struct path_call);
+
+	*call = (struct path_call){
+		{ .ops = &ops },
+		opener,
+		.root = root < 0 ? root : fcntl(root, F_DUPFD_CLOEXEC, 0),
+		.fd = -1,
+		.path = mem_strdup(path),
+		.context = mem_copy(context, size),
+	};
+	/* Where Linux cannot tell what is cached, the top folder stands for the mount. */
+	if (!stat.mode)
+		stat.minor = (uint32_t)hash_bytes(0, path, strcspn(path + !!*path, "/"));
+	if (!file_call(&call->job, &stat))
+		return -1;
+
+	const int fd = take_fd(&call->fd), cause = call->cause;
+
+	destroy_call(&call->job);
+	errno = cause;
+	return fd;
 }
 
 static void link_of(int handle, char link[PROC_PATH_SIZE])
 {
 	snprintf(link, PROC_PATH_SIZE, "/proc/self/fd/%d", handle);
+}
+
+static int open_for_reading(void *link)
+{
+	/* Without O_NONBLOCK, a lease on the file could block the open. */
+	return open(link, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
 }
 
 int handle_read(int handle)
@@ -85,8 +210,7 @@ int handle_read(int handle)
 		return -1;
 	errno = S_ISDIR(stat.mode) ? EISDIR : EINVAL;
 	link_of(handle, link);
-	/* Without O_NONBLOCK, a lease on the file could block the open. */
-	return S_ISREG(stat.mode) ? open(link, O_RDONLY | O_CLOEXEC | O_NONBLOCK) : -1;
+	return S_ISREG(stat.mode) ? open_on_device(&stat, open_for_reading, link) : -1;
 }
 
 int path_read(int root, const char *path)
@@ -94,6 +218,21 @@ int path_read(int root, const char *path)
 	autoclose const int handle = path_in_root(root, path, 0);
 
 	return handle_read(handle);
+}
+
+static int read_path(int root, const char *path, const void *context UNUSED)
+{
+	return path_read(root, path);
+}
+
+int path_read_optional(int root, const char *path)
+{
+	autoclose const int handle = look_up(&(struct lookup){ root, path, PATH_NO_WAITING });
+
+	/* Most are known to be missing. */
+	if (handle < 0 && errno == ENOENT)
+		return -1;
+	return path_open_on_worker(root, path, read_path, NULL, 0);
 }
 
 char *handle_path(int handle)
