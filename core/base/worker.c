@@ -6,7 +6,7 @@
 
 /* A job that is found asleep for this long no longer keeps the others waiting. */
 #define BLOCKED_TIME (50 * MILLISECOND)
-#define HURRIED_STUCK_TIME (200 * MILLISECOND)
+#define HURRIED_STUCK_TIME (300 * MILLISECOND)
 #define WATCH_PERIOD (20 * MILLISECOND)
 #define STUCK_WATCH_PERIOD (250 * MILLISECOND)
 
@@ -22,6 +22,7 @@ struct worker {
 	pthread_t thread;
 	pthread_cond_t wakeup;
 	const struct thread_ids *ids; /* NULL until the thread runs */
+	int cpu;		      /* to which it is bound; or -1 */
 
 	bool busy;
 	struct job *job; /* NULL once it has run, though the worker is busy until it is finished */
@@ -146,7 +147,7 @@ static struct worker *find_idle_worker(struct pool *pool)
 
 	struct worker *worker = NEW(struct worker);
 
-	*worker = (struct worker){ pool, .wakeup = PTHREAD_COND_INITIALIZER };
+	*worker = (struct worker){ pool, .wakeup = PTHREAD_COND_INITIALIZER, .cpu = -1 };
 	if (!pool->threads) {
 		worker->thread = thread_start(pool->name, work, worker);
 	} else if (!thread_try_start(&worker->thread, pool->name, work, worker)) {
@@ -170,6 +171,30 @@ static void dequeue(struct pool *pool, const struct job *job)
 		pool->last = previous;
 }
 
+/* The caller is about to sleep, and a switch on its CPU costs far less than waking another. */
+static void bind_to_own_cpu(struct worker *worker)
+{
+	const int cpu = sched_getcpu();
+	cpu_set_t cpus = {};
+
+	if (cpu == worker->cpu || cpu < 0 || cpu >= CPU_SETSIZE)
+		return;
+	CPU_SET(cpu, &cpus);
+	pthread_setaffinity_np(worker->thread, sizeof(cpus), &cpus);
+	worker->cpu = cpu;
+}
+
+/* In case a real-time task has taken that CPU. */
+static void unbind(struct worker *worker)
+{
+	cpu_set_t cpus;
+
+	if (worker && worker->cpu >= 0 && sched_getaffinity(0, sizeof(cpus), &cpus) == 0) {
+		pthread_setaffinity_np(worker->thread, sizeof(cpus), &cpus);
+		worker->cpu = -1;
+	}
+}
+
 static void start(struct worker *worker, struct job *job, bool blocked)
 {
 	dequeue(worker->pool, job);
@@ -182,6 +207,8 @@ static void start(struct worker *worker, struct job *job, bool blocked)
 	worker->blocked = blocked;
 	worker->stall = worker->asleep_since = 0;
 	worker->last_seen = clock_now();
+	if (job->awaited)
+		bind_to_own_cpu(worker);
 	pthread_cond_signal(&worker->wakeup);
 }
 
@@ -239,12 +266,11 @@ static void *work(void *context)
 {
 	struct worker *worker = context;
 
+	/* SCHED_BATCH, so that waking for a job does not preempt the thread that submits them. */
+	if (sched_getscheduler(0) == SCHED_OTHER)
+		sched_setscheduler(0, SCHED_BATCH, &(struct sched_param){});
 	pthread_mutex_lock(&shared.lock);
 	worker->ids = thread_own_ids();
-	/* With SCHED_BATCH, waking for a job does not preempt the thread that submits them. */
-	if (sched_getscheduler(getpid()) == SCHED_OTHER)
-		sched_setscheduler(0, worker->job->awaited ? SCHED_OTHER : SCHED_BATCH,
-				   &(struct sched_param){});
 	while (worker->busy || !worker->pool->cancelled) {
 		if (worker->busy)
 			run_job(worker);
@@ -294,13 +320,15 @@ static void watch(void)
 	set_timer();
 }
 
-/* Returns when some job has finished, or the time has passed. */
-static void wait_and_watch(uint64_t pause)
+/* True if the time has passed, and false if some job has finished. */
+static bool wait_and_watch(uint64_t pause)
 {
 	const struct timespec until = timespec_of(clock_now() + pause);
 
-	if (pthread_cond_clockwait(&shared.finished, &shared.lock, CLOCK_MONOTONIC, &until) != 0)
-		watch();
+	if (pthread_cond_clockwait(&shared.finished, &shared.lock, CLOCK_MONOTONIC, &until) == 0)
+		return false;
+	watch();
+	return true;
 }
 
 static void enqueue(struct pool *pool, struct job *job)
@@ -324,7 +352,8 @@ bool pool_call(struct pool *pool, struct job *job)
 	job->awaited = true;
 	enqueue(pool, job);
 	while (!job->done && !outlasts_patience(pool, job))
-		wait_and_watch(own_patience / IMPATIENCE / 2);
+		if (wait_and_watch(own_patience / IMPATIENCE / 2))
+			unbind(job->worker);
 
 	const bool done = job->done, unstarted = !done && !job->worker;
 

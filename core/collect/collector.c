@@ -325,7 +325,7 @@ bool collector_stop(struct collector *collector)
 {
 	collector->stopping = true;
 	collector_finish(collector);
-	return thread_join(collector->thread, SECOND);
+	return thread_join(collector->thread, SECOND / 2);
 }
 
 void collector_destroy(struct collector *collector)

@@ -6,6 +6,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <signal.h>
 #include <sys/stat.h>
 
 enum {
@@ -108,6 +109,11 @@ static struct result make_call(void (*run)(struct job *job, const _Atomic(bool) 
 {
 	struct result result = { .fd = -1 };
 
+	/* Short-lived processes are often gone already, and need no worker. */
+	if (kill(pid, 0) != 0 && errno == ESRCH) {
+		errno = ENOENT;
+		return result;
+	}
 	/* A reader waits only behind a writer, which as a rule is in uninterruptible sleep. */
 	if (lock == PROC_MMAP_LOCK && pool_count_abandoned(&pool) >= CAUTION_COUNT &&
 	    process_is_blocked(pid)) {

@@ -3,17 +3,19 @@
 import shutil
 import struct
 import subprocess
+import time
 from pathlib import Path
 
 import pytest
 
-from support.batch import reports, share, summary
-from support.conditions import need_program
+from support.batch import share, summary
+from support.conditions import need_program, wait_for
 from support.elf_files import read_section, replace_section
 from support.naming import has_notice
 from support.noise import measured
 from support.paths import WORKLOADS
 from support.stacks import check_callers, sample_stacks
+from support.watching import go, results, watch
 from support.workloads import workload
 
 ZSTD = "-Wl,--compress-debug-sections=zstd"
@@ -121,33 +123,49 @@ def test_one_file_that_is_reached_by_two_ways_is_one_row(tmp_path):
     assert names == [marked("HOT")]
 
 
-def check_lines_and_variables_outlast(tmp_path, ending, *flags):
+def is_idle(pid):
+    """Whether every thread sleeps, and so has done all that it has been given."""
+    stats = Path(f"/proc/{pid}/task").glob("*/stat")
+    return all(path.read_text().rpartition(") ")[2][0] == "S" for path in stats)
+
+
+def check_lines_and_variables_outlast(spawn, tmp_path, ending, *flags):
     """Both programs run, and then the shell does something to their files."""
     for source in ("hot_line.c", "touch_data.c"):
         shutil.copy(workload(source), tmp_path)
-    # Waiting by CPU time gives ptop longer on a busy machine.
-    pause = f"{workload('split.c')} 0.3"
-    script = f"{pause}; ./touch_data arrays; ./hot_line 0.2; {pause}; {pause}; {ending}"
+    script = f"{workload('split.c')} 0.3; ./touch_data arrays; ./hot_line 0.2; : >ran; read go"
     events = "-e", "cpu-clock/freq=999/,page-faults/period=1/"
     keys = "--sort", "symbol,srcline,symbol_daddr"
-    found = reports("--summary", *events, *keys, *flags, "--", "sh", "-ec", script, cwd=tmp_path)
+    command = "--", "sh", "-ec", f"{script}; {ending}"
+    options = {"cwd": tmp_path, "stdin": subprocess.PIPE}
+    ptop = watch(spawn, "--summary", *events, *keys, *flags, *command, **options)
+    wait_for((tmp_path / "ran").exists, "the programs to end")
+    # Samples, names, and then lines and variables each take at most one refresh to be asked for.
+    for _ in range(4):
+        time.sleep(REFRESH)
+        wait_for(lambda: is_idle(ptop.pid), "ptop to catch up")
+    go(ptop)
+    found = results(ptop)
     rows = [row for report in found for row in report["rows"]]
     assert {marked("HOT"), marked("WARM")} <= {row["srcline"] for row in rows}
     assert {"zeroed_array", "filled_array"} <= {row["symbol_daddr"] for row in rows}
 
 
-FILTERED = "-d", 0.1, "--comms", "hot_line,touch_data"
+REFRESH = 0.1
+FILTERED = "-d", REFRESH, "--comms", "hot_line,touch_data"
 
 
 @pytest.mark.parametrize("flags", [("-d", 60), FILTERED], ids=["one interval", "filtered"])
-def test_a_summary_has_what_was_in_files_that_are_overwritten(tmp_path, flags):
-    check_lines_and_variables_outlast(tmp_path, "echo >hot_line; echo >touch_data", *flags)
+def test_a_summary_has_what_was_in_files_that_are_overwritten(spawn, tmp_path, flags):
+    check_lines_and_variables_outlast(spawn, tmp_path, "echo >hot_line; echo >touch_data", *flags)
 
 
 @pytest.mark.slow
-def test_a_summary_has_what_was_in_files_that_went_before_their_tables_did(tmp_path):
+def test_a_summary_has_what_was_in_files_that_went_before_their_tables_did(spawn, tmp_path):
     """A table goes between 20 and 25 seconds after its last sample."""
-    check_lines_and_variables_outlast(tmp_path, "rm hot_line touch_data; sleep 27", *FILTERED)
+    check_lines_and_variables_outlast(
+        spawn, tmp_path, "rm hot_line touch_data; sleep 27", *FILTERED
+    )
 
 
 def test_a_file_with_dwarf_and_no_symbols_is_told_which_it_lacks(tmp_path):

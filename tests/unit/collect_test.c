@@ -186,6 +186,27 @@ TEST(lost_changes_are_made_good_from_the_source)
 	world_expect(world, KEY_BIT(KEY_DSO), "true=2 stale=1");
 }
 
+static bool answer_nothing(UNUSED struct source *source, UNUSED int pid, UNUSED int tid,
+			   UNUSED bool whole, UNUSED struct record_sink *sink)
+{
+	return false;
+}
+
+TEST(a_process_that_does_not_answer_is_asked_again_and_so_is_its_child)
+{
+	NEW_WORLD(world);
+
+	world->source.synthesize = answer_nothing;
+	world_sample(world, 10, 0x1100, 1);
+	world_fork(world, 10, 11, 11);
+	world_expect(world, KEY_BIT(KEY_DSO), "[unknown]=1");
+	world->source.synthesize = describe_from_proc;
+	world->time = SECOND / 2;
+	world_sample(world, 10, 0x1100, 2);
+	world_sample(world, 11, 0x1100, 3);
+	world_expect(world, KEY_BIT(KEY_DSO), "true=5 [unknown]=1");
+}
+
 TEST(the_source_is_not_asked_about_a_program_that_is_being_replaced)
 {
 	NEW_WORLD(world);
@@ -241,6 +262,7 @@ int main(void)
 		cmocka_unit_test(two_files_of_one_name_are_two_dsos),
 		cmocka_unit_test(an_address_outside_every_symbol_stays_an_address),
 		cmocka_unit_test(lost_changes_are_made_good_from_the_source),
+		cmocka_unit_test(a_process_that_does_not_answer_is_asked_again_and_so_is_its_child),
 		cmocka_unit_test(the_source_is_not_asked_about_a_program_that_is_being_replaced),
 		cmocka_unit_test(losses_and_throttling_are_kept),
 		cmocka_unit_test(what_exited_processes_alone_used_is_freed),
