@@ -184,7 +184,7 @@ static void apply_exec(struct machine *machine, const struct record *record)
 	/* An exec by another thread takes over the tid of the leader, which has just exited. */
 	task->exited = false;
 	drop_mappings(process);
-	process->unanswered = false;
+	process->timeouts = 0;
 	process->exec_time = record->time;
 	process->known_since = machine->epoch;
 	process->uid = NO_ID;
@@ -207,7 +207,7 @@ static void apply_fork(struct machine *machine, const struct record *record)
 	if (new_process && parent) {
 		process->space = space_copy(&inherited.process->space);
 		process->known_since = inherited.process->known_since;
-		process->unanswered = inherited.process->unanswered;
+		process->timeouts = inherited.process->timeouts;
 		process->cgroup = mem_strdup(inherited.process->cgroup);
 		set_comm(process->comm, inherited.comm);
 		if (inherited.process->generated)

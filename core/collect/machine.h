@@ -13,9 +13,9 @@ struct process {
 	int pid;
 	uint32_t version;     /* goes up when its name, user or cgroup changes */
 	uint32_t known_since; /* the machine's epoch in which its mappings were last complete */
-	uint32_t life : 31;
-	bool unanswered : 1; /* the source is to be asked for its mappings again */
-	uint64_t owner_due;  /* when to ask the source for its user and cgroup again */
+	uint32_t life : 29;
+	uint32_t timeouts : 3; /* how often in a row its mappings could not be read in time */
+	uint64_t owner_due;    /* when to ask the source for its user and cgroup again */
 	struct space space;
 
 	uint64_t owner_pause, synthesized, data_synthesized, exec_time;

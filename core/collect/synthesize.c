@@ -2,9 +2,11 @@
 
 #include "core/base/clock.h"
 
-#define RETRY_PAUSE (250 * MILLISECOND)
+/* It doubles with each timeout. */
+#define RETRY_PAUSE (125 * MILLISECOND)
 
 enum {
+	TIMEOUT_LIMIT = 4,
 	IDLE_PER_BUSY = 50 /* reading mappings for data addresses takes at most 2% of a CPU */
 };
 
@@ -44,7 +46,8 @@ struct task *synthesize_task(struct synthesizer *synthesizer, int pid, int tid, 
 	const uint32_t epoch = synthesizer->machine->epoch;
 	const bool is_stale = process->known_since != epoch;
 	const bool with_process =
-		is_stale || (process->unanswered && time >= process->synthesized + RETRY_PAUSE);
+		is_stale || (process->timeouts &&
+			     time >= process->synthesized + (RETRY_PAUSE << process->timeouts));
 
 	if ((!with_process && task->known_since == epoch) || !synthesizer->source->synthesize)
 		return task;
@@ -61,7 +64,7 @@ struct task *synthesize_task(struct synthesizer *synthesizer, int pid, int tid, 
 		synthesizer->source, process->pid, tid, with_process, &synthesizer->sink);
 
 	if (with_process)
-		process->unanswered = !answered;
+		process->timeouts = answered ? 0 : MIN(process->timeouts + 1, TIMEOUT_LIMIT);
 	return task;
 }
 

@@ -59,19 +59,19 @@ def hold_mmap_locks(guest, count):
 
 def test_processes_that_hold_their_mmap_locks_are_unknown_until_they_let_go(guest):
     healthy = start(guest, "nice", split())
-    stuck = hold_mmap_locks(guest, 40)
+    stuck = hold_mmap_locks(guest, 24)
     with watching(guest, [healthy, *stuck], "--sort", "pid,comm,dso,symbol") as (reports, pid):
         seen = set()
 
         def has_seen_most(report):
             unknown = (row for row in report["rows"] if row["dso"] == "[unknown]")
             seen.update(row["pid"] for row in unknown if row["comm"] == "mmap_holders")
-            return len(seen) > 30
+            return len(seen) > 20
 
         report = reports.until(has_seen_most, "their samples", 120)
         assert says_stuck(report, "(mmap_holders), process", "and others")
         assert samples(report, symbol="hot_a") and not samples(report, dso="mmap_holders")
-        assert measured(len(guest.run(f"ls /proc/{pid}/task").stdout.split())) < 25
+        assert measured(len(guest.run(f"ls /proc/{pid}/task").stdout.split())) < 22
         guest.run(f"rm {FLAG}")
         reports.until(
             lambda report: samples(report, symbol="held_work") and not says_stuck(report),

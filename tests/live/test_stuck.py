@@ -34,7 +34,10 @@ class Mount:
         """The pids of processes that run a file each, and need nothing more from the mount."""
         paths = [self.path / f"prog{index}" for index in range(count)]
         tool(*self.enter, "cksum", *paths)
-        pids = [self.spawn(*self.enter, path).pid for path in paths]
+        # In one session, since the scheduler may give each session an equal share.
+        script = 'for path; do nice "$path" & echo $!; done; wait'
+        shell = self.spawn(*self.enter, "sh", "-c", script, "sh", *paths, stdout=subprocess.PIPE)
+        pids = [int(shell.stdout.readline()) for _ in paths]
         wait_for(lambda: all(map(has_libc_from_exec, pids)), "the programs to start")
         return pids
 
@@ -96,8 +99,6 @@ def test_a_hung_file_is_named_in_a_notice_and_read_when_it_answers(mount, spawn)
 
 def test_many_hung_files_cost_neither_a_thread_nor_a_timeout_each(mount, spawn):
     far = mount.run(40)
-    for pid in far:
-        os.setpriority(os.PRIO_PROCESS, pid, 15)
     mount.hang()
     began = time.monotonic()
     reports = mount.watch("-g", "-p", pid_list(*far, spawn(split()).pid))
