@@ -34,7 +34,7 @@ test-sanitized: ## run the live and screen tests on a ptop with ASan and UBSan
 
 # The tests in which the threads have most to do with each other: targets, the symbolizer, off-CPU.
 THREADED_TESTS ?= \
-	$(patsubst %,tests/live/test_%.py,targets names_bulky names_files names_jit srcline waiting) \
+	$(patsubst %,tests/live/test_%.py,targets names_bulky names_files names_jit srcline stuck waiting) \
 	$(patsubst %,tests/screen/test_%.py,causes names recordings)
 
 test-threads: ## run the tests of the threads on a ptop with TSan

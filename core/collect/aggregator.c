@@ -188,7 +188,10 @@ static uint32_t push_location(const struct sample_context *context, uint32_t cal
 			      const struct mapping *found, uint64_t address)
 {
 	struct builder *builder = &context->aggregator->builder;
-	const struct mapping *mapping = found ?: &context->aggregator->unknown;
+	const struct mapping *otherwise = context->record->sample.mode == MODE_UNSAMPLED
+						  ? &context->aggregator->unsampled
+						  : &context->aggregator->unknown;
+	const struct mapping *mapping = found ?: otherwise;
 	struct dso *dso = process_dso(context->task->process, mapping)->dso;
 	const struct location location = {
 		.tick = dso_is_generated(dso) ? MAX(clock_tick(context->record->time), 1) : 0,
@@ -212,8 +215,6 @@ static const struct mapping *find_leaf(const struct sample_context *context)
 
 	if (record->sample.mode == MODE_KERNEL)
 		return find_code(&context->aggregator->machine.kernel, record->sample.ip);
-	if (record->sample.mode == MODE_UNSAMPLED)
-		return &context->aggregator->unsampled;
 	if (record->sample.mode != MODE_USER)
 		return NULL;
 	space_use(space);

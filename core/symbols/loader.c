@@ -225,9 +225,9 @@ void loader_update(struct loader *loader, struct dso *dso)
 void loader_init(struct loader *loader)
 {
 	*loader = (struct loader){
-		.reader = { "ptop-loader", FILES_PER_DEVICE, STUCK_TIME },
-		.cfi_reader = { "ptop-cfi", FILES_PER_DEVICE, STUCK_TIME },
-		.downloader = { "ptop-download", 1, DOWNLOAD_STUCK_TIME },
+		.reader = { "ptop-loader", FILES_PER_DEVICE, .stuck_time = STUCK_TIME },
+		.cfi_reader = { "ptop-cfi", FILES_PER_DEVICE, .stuck_time = STUCK_TIME },
+		.downloader = { "ptop-download", 1, .stuck_time = DOWNLOAD_STUCK_TIME },
 		.queued_lock = PTHREAD_MUTEX_INITIALIZER,
 	};
 	queue_init(&loader->replies);

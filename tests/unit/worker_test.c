@@ -9,8 +9,8 @@
 
 struct test_job {
 	struct job job;
-	int gate; /* it sleeps until this is readable, unless it is -1 */
 	uint64_t cpu_time;
+	int gate;		    /* it sleeps until this is readable, unless it is -1 */
 	_Atomic(unsigned) finished; /* its place among those that have, from 1 */
 };
 
