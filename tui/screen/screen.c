@@ -110,6 +110,9 @@ static void read_session(struct main_loop *loop)
 	loop->stale = true;
 	if (changes & SESSION_CAPTURE)
 		control_sync(&app->control);
+	/* What a command did in its last seconds says little about the command. */
+	if (changes & SESSION_ENDED && app->profile.options->launched.command)
+		app->profile.period.window = WINDOW_ALL;
 	if (changes & SESSION_ENDED && app->profile.options->quit_at_end)
 		app->quit = true;
 
