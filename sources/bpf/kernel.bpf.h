@@ -34,10 +34,6 @@
 
 #define VM_EXEC 0x4
 
-enum cgroup_subsys_id {
-	perf_event_cgrp_id
-};
-
 #pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
 
 struct upid {
@@ -60,14 +56,36 @@ struct cgroup_subsys_state {
 	struct cgroup_subsys_state *parent;
 };
 
+struct cgroup_root {
+	int hierarchy_id;
+};
+
 struct cgroup {
 	struct cgroup_subsys_state self;
 	struct kernfs_node *kn;
+	struct cgroup_root *root;
+};
+
+struct list_head {
+	struct list_head *next;
 };
 
 struct css_set {
-	struct cgroup_subsys_state *subsys[1];
 	struct cgroup *dfl_cgrp;
+	struct list_head cgrp_links;
+};
+
+struct cgrp_cset_link {
+	struct cgroup *cgrp;
+	struct list_head cgrp_link;
+};
+
+typedef struct {
+	unsigned int val;
+} kuid_t;
+
+struct cred {
+	kuid_t uid, euid;
 };
 
 struct cgroup_namespace {
@@ -108,13 +126,14 @@ struct task_struct {
 	int on_cpu, prio;
 	struct sched_entity se;
 	unsigned int in_iowait : 1, in_execve : 1;
-	int pid, wake_cpu, exit_state;
+	int pid, tgid, wake_cpu, exit_state;
 	char comm[16];
 	__u64 start_time, utime, stime, self_exec_id;
 	unsigned long nvcsw, nivcsw;
 	struct task_struct *real_parent, *group_leader;
 	struct pid *thread_pid;
 	struct mm_struct *mm;
+	const struct cred *real_cred;
 	struct css_set *cgroups;
 	struct nsproxy *nsproxy;
 	struct thread_struct thread;

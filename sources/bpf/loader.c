@@ -74,8 +74,10 @@ static bool check_kernel(struct error *error)
 				"boot a kernel built with CONFIG_DEBUG_INFO_BTF=y");
 }
 
-bool loader_prepare(struct error *error)
+bool loader_prepare(const struct target *target, struct error *error)
 {
+	if (target->no_bpf)
+		return error_set(error, "this needs BPF: leave out --no-bpf");
 	first_warning[0] = '\0';
 	libbpf_set_print(keep_first_warning);
 	return check_rights(error) && check_kernel(error);
@@ -157,11 +159,15 @@ static bool set_config(struct scope_config *config, const struct target *target)
 {
 	struct stat cgroup = { 0 };
 
-	if (target->cgroup && fstat(target->cgroup_fd, &cgroup) != 0)
+	if (target->cgroup.path && target->cgroup.fd >= 0 && fstat(target->cgroup.fd, &cgroup) != 0)
 		return false;
 	*config = (struct scope_config){ .cgroup = cgroup.st_ino,
 					 .listed_at = clock_now() - kernel_clock_offset(),
-					 .by_task = target->by_task,
+					 .hierarchy = target->cgroup.hierarchy,
+					 .uid = target->uid,
+					 .by_descent = target->by_descent,
+					 .no_inherit = target->no_inherit,
+					 .by_user = target->by_user,
 					 .all_cpus = target->all_cpus };
 	memcpy(config->cpus, &target->cpus, sizeof(config->cpus));
 	return true;
@@ -202,6 +208,8 @@ bool scope_start(struct bpf_object_skeleton *skeleton, struct scope_config *conf
 	    !program_run(bpf_object__find_program_by_name(object, "find_profiler"), -1, 0) ||
 	    bpf_object__attach_skeleton(skeleton) != 0)
 		return false;
+	if (!bpf_program__autoload(bpf_object__find_program_by_name(object, "register_existing")))
+		return true;
 	array_each(task, &tasks->all)
 		if (!add_pending(object, task))
 			return false;

@@ -8,7 +8,7 @@
 #include <bpf/libbpf.h>
 
 /* Call this before any other libbpf function. It fails if our rights or the kernel fall short. */
-bool loader_prepare(struct error *error);
+bool loader_prepare(const struct target *target, struct error *error);
 /* Explains the errno of a libbpf call that failed, and returns false. */
 bool loader_fail(struct error *error);
 

@@ -1,5 +1,6 @@
 /*
- * Which tasks belong to the target. Each has a struct scope_thread in its task storage, which the
+ * Which tasks belong to the target. Their user and cgroup are checked each time. Those that are in
+ * it by descent, or else all tasks, have a struct scope_thread in its task storage, which the
  * kernel frees with the task. Storage is never created inside the scheduler, where an allocation
  * could deadlock, but at a fork or in a pass over the existing tasks.
  *
@@ -11,7 +12,8 @@
 #include "sources/bpf/scope_types.h"
 
 enum {
-	CGROUP_DEPTH_LIMIT = 64
+	CGROUP_DEPTH_LIMIT = 64,
+	HIERARCHY_LIMIT = 24,
 };
 
 struct scope_thread {
@@ -53,6 +55,8 @@ static __always_inline struct upid id_at_our_level(struct pid *pid)
 /* In our pid namespace; 0 for a task outside it. */
 static int tid_of(struct task_struct *task)
 {
+	if (!profiler.level)
+		return BPF_CORE_READ(task, pid);
 	struct pid *pid = BPF_CORE_READ(task, thread_pid);
 
 	if (!pid || BPF_CORE_READ(pid, level) < profiler.level)
@@ -88,27 +92,54 @@ static __always_inline bool cpu_in_scope(__u32 cpu)
 	return config.all_cpus || (config.cpus[cpu / 64 % SCOPE_CPU_WORDS] >> cpu % 64 & 1);
 }
 
-/* Follows the hierarchy that perf events use, be it the unified one or their own. */
-static bool cgroup_in_scope(struct task_struct *task)
-{
-	struct cgroup_subsys_state *group = NULL;
+/* Where the target's hierarchy was last found. Every task lists the hierarchies in one order. */
+static volatile int hierarchy_position;
 
+static __always_inline struct cgroup *cgroup_in_v1(const struct css_set *set)
+{
+	const struct list_head *node = set->cgrp_links.next;
+	const int first = hierarchy_position;
+
+	for (int position = 0; position < HIERARCHY_LIMIT; position++, node = node->next) {
+		if (position < first)
+			continue;
+		const struct cgrp_cset_link *link =
+			(const void *)node -
+			__builtin_preserve_field_info(((struct cgrp_cset_link *)0)->cgrp_link,
+						      BPF_FIELD_BYTE_OFFSET);
+		struct cgroup *cgroup = BPF_CORE_READ(link, cgrp);
+
+		if (BPF_CORE_READ(cgroup, root, hierarchy_id) == config.hierarchy) {
+			if (position != first)
+				hierarchy_position = position;
+			return cgroup;
+		}
+	}
+	hierarchy_position = 0;
+	return NULL;
+}
+
+static __always_inline bool cgroup_in_scope(struct task_struct *task)
+{
 	if (!config.cgroup)
 		return true;
-	if (!bpf_core_enum_value_exists(enum cgroup_subsys_id, perf_event_cgrp_id))
-		return false;
-	const struct css_set *set = BPF_CORE_READ(task, cgroups);
-	void *const *groups = (void *const *)__builtin_preserve_access_index(&set->subsys);
+	const struct cgroup *cgroup = config.hierarchy ? cgroup_in_v1(task->cgroups)
+						       : BPF_CORE_READ(task, cgroups, dfl_cgrp);
 
-	bpf_probe_read_kernel(
-		&group, sizeof(group),
-		groups + bpf_core_enum_value(enum cgroup_subsys_id, perf_event_cgrp_id));
-	for (int depth = 0; group && depth < CGROUP_DEPTH_LIMIT; depth++) {
-		if (BPF_CORE_READ(group, cgroup, kn, id) == config.cgroup)
+	for (int depth = 0; cgroup && depth < CGROUP_DEPTH_LIMIT; depth++) {
+		if (BPF_CORE_READ(cgroup, kn, id) == config.cgroup)
 			return true;
-		group = BPF_CORE_READ(group, parent);
+		cgroup = BPF_CORE_READ(cgroup, self.parent, cgroup);
 	}
 	return false;
+}
+
+/* By its real uid, a user's task stays theirs while it runs a setuid program. */
+static bool owner_in_scope(struct task_struct *task)
+{
+	return (!config.by_user || task->real_cred->euid.val == config.uid ||
+		task->real_cred->uid.val == config.uid) &&
+	       cgroup_in_scope(task);
 }
 
 /* Until its exec, a launched command is still a copy of ptop. */
@@ -116,6 +147,18 @@ static __always_inline bool awaits_exec(const struct scope_thread *thread,
 					const struct task_struct *task)
 {
 	return thread->from_exec && (task->flags & PF_FORKNOEXEC);
+}
+
+/* Whatever its CPU. */
+static __always_inline bool task_in_scope(struct task_struct *task)
+{
+	if (!task->pid)
+		return false;
+	if (!config.by_descent)
+		return owner_in_scope(task);
+	const struct scope_thread *thread = thread_of(task);
+
+	return thread && !awaits_exec(thread, task) && owner_in_scope(task);
 }
 
 /* User space runs this once, before anything is attached. */
@@ -140,7 +183,8 @@ static struct pending_task *find_pending(struct task_struct *task)
 	const int tid = tid_of(task), pid = tid_of(BPF_CORE_READ(task, group_leader));
 	struct pending_task *pending = bpf_map_lookup_elem(&pending_tasks, &tid);
 
-	if (pending || BPF_CORE_READ(task, start_time) < config.listed_at)
+	if (pending || BPF_CORE_READ(task, start_time) < config.listed_at ||
+	    (config.no_inherit && tid == pid))
 		return pending;
 	const int creator = tid == pid ? tid_of(BPF_CORE_READ(task, real_parent)) : pid;
 
@@ -159,7 +203,7 @@ int register_existing(struct bpf_iter__task *ctx)
 		return 0;
 	const struct pending_task *pending = find_pending(task);
 
-	if (pending || !config.by_task)
+	if (pending || !config.by_descent)
 		register_task(task, pending && pending->from_exec);
 	return 0;
 }
@@ -167,7 +211,9 @@ int register_existing(struct bpf_iter__task *ctx)
 SEC("tp_btf/task_newtask")
 int BPF_PROG(register_forked, struct task_struct *task)
 {
-	if (!config.by_task || thread_of(bpf_get_current_task_btf()))
+	const bool inherits = !config.no_inherit || task->pid != task->tgid;
+
+	if (!config.by_descent || (inherits && thread_of(bpf_get_current_task_btf())))
 		register_task(task, false);
 	return 0;
 }

@@ -10,7 +10,7 @@ struct task_list instrument_list_tasks(const struct instrument_context *context)
 		array_each(entry, &context->threads.pids_by_tid.entries)
 			array_push(&tasks.all,
 				   (struct target_task){ (int)entry->number, (int)entry->key,
-							 context->awaits_exec });
+							 .from_exec = context->awaits_exec });
 	return tasks;
 }
 

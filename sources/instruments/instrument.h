@@ -13,7 +13,8 @@
 struct instrument_context {
 	struct target target;
 	struct target_threads threads; /* if the target is by task */
-	bool may_watch_all;	       /* our rights cover every task */
+	struct tracker *tracker; /* for a target that shares its CPUs, if BPF allows; else NULL */
+	bool may_watch_all;	 /* our rights cover every task */
 	bool awaits_exec; /* the target is a launched command that has not been released yet */
 	struct cpuset online;
 	int epoll_fd;	     /* a descriptor in it triggers an early drain when it is readable */
@@ -41,7 +42,8 @@ struct instrument {
 struct channel_reader;
 
 struct instrument_ops {
-	size_t size; /* of its state */
+	size_t size;	    /* of its state */
+	bool slow_to_start; /* it is configured before the others */
 
 	/* Starts, changes or stops it. On failure it goes back to what was in effect. */
 	bool (*configure)(struct instrument *instrument, const struct capture *wanted,
@@ -52,10 +54,7 @@ struct instrument_ops {
 
 	/* The rest are optional, and are called only while it is active. */
 
-	/*
-	 * For one that is slow to start. It is configured before the others, and this is called
-	 * after them, so that all begin to measure at about the same time.
-	 */
+	/* After all have been configured, so that they begin to measure at about the same time. */
 	void (*begin)(struct instrument *instrument);
 	/* A thread has entered a target that is by task. */
 	void (*attach)(struct instrument *instrument, const struct target_task *task,
@@ -63,7 +62,9 @@ struct instrument_ops {
 	void (*rename)(struct instrument *instrument, int tid, const char *comm);
 	/* Adds the CPUs whose events died when they went offline, however briefly. */
 	void (*find_dead_cpus)(struct instrument *instrument, struct cpuset *dead);
-	/* Gives the sideband records that the samples of the next drain depend on. */
+	/* Notes which samples the next drain will put. */
+	void (*mark)(struct instrument *instrument);
+	/* Gives the sideband records that those samples depend on. */
 	void (*read_sideband)(struct instrument *instrument, uint64_t now,
 			      struct channel_reader *reader);
 	/* At least ten times a second. With closing, an interval ends: hold nothing back. */

@@ -1,60 +1,197 @@
 #include "sources/instruments/target_threads.h"
 
-#include "core/base/text.h"
 #include "core/pmu/counts/times.h"
-#include "sources/procfs/cgroup.h"
 #include "sources/procfs/process.h"
 
 #include <errno.h>
 #include <signal.h>
 
 #define SCAN_PERIOD (500 * MILLISECOND)
+/* A large process takes a while to free its memory, which may follow its exit record. */
+#define LINGER (2 * SECOND)
 
-bool target_threads_has(const struct target_threads *threads, int tid)
+enum {
+	IDLE_PER_BUSY = 20,    /* scans take at most 5% of a CPU */
+	ANCESTOR_LIMIT = 4096, /* against a cycle, which reused pids could make */
+};
+
+void attach_log_note(struct attach_log *log, int tid)
+{
+	idmap_put(&log->times, tid)->number = log->latest = clock_now();
+}
+
+bool attach_log_missed(const struct attach_log *log, const struct target_task *child)
+{
+	const struct idmap_entry *attached = idmap_find(&log->times, child->parent);
+
+	return attached && child->forked_at < attached->number;
+}
+
+void attach_log_expire(struct attach_log *log, uint64_t time)
+{
+	if (time > log->latest)
+		idmap_deinit(&log->times);
+}
+
+static bool has_thread(const struct target_threads *threads, int tid)
 {
 	return idmap_find(&threads->pids_by_tid, tid);
 }
 
-static void add_thread(struct target_threads *threads, int pid, int tid)
+bool target_threads_has_process(const struct target_threads *threads, int pid)
 {
-	idmap_put(&threads->pids_by_tid, tid)->number = pid;
+	return idmap_find(&threads->thread_counts, pid);
 }
 
-static bool matches_filter(const struct thread_filter *filter, int pid)
+bool target_threads_is_named(const struct target_threads *threads, const struct target_task *task)
 {
-	if (filter->uid != NO_ID && process_read_uid(pid) != filter->uid)
-		return false;
+	array_each(tid, &threads->filter->tids.all)
+		if (*tid == task->tid)
+			return true;
+	return idmap_find(&threads->named, task->pid);
+}
 
-	autofree char *cgroup = filter->cgroup ? process_read_cgroup(pid) : NULL;
+static void remove_thread(struct target_threads *threads, int tid)
+{
+	const struct idmap_entry *entry = idmap_find(&threads->pids_by_tid, tid);
 
-	return !filter->cgroup || cgroup_contains(filter->cgroup, cgroup);
+	if (!entry)
+		return;
+	if (!--idmap_put(&threads->thread_counts, entry->number)->number) {
+		idmap_remove(&threads->thread_counts, entry->number);
+		idmap_remove(&threads->named, entry->number);
+	}
+	idmap_remove(&threads->pids_by_tid, tid);
+}
+
+static void add_thread(struct target_threads *threads, int pid, int tid)
+{
+	remove_thread(threads, tid);
+	idmap_put(&threads->pids_by_tid, tid)->number = pid;
+	idmap_put(&threads->thread_counts, pid)->number++;
+}
+
+static void announce(struct target_threads *threads, const struct target_task *task,
+		     enum thread_origin origin)
+{
+	add_thread(threads, task->pid, task->tid);
+	if (origin != THREAD_FORKED)
+		attach_log_note(&threads->joined, task->tid);
+	threads->listener->added(threads->listener, task, origin);
+}
+
+/* Only a process that is listed already can have the uid as its real one alone. */
+static bool has_user(const struct target_threads *threads, int pid, int uid)
+{
+	struct process_status status;
+
+	return process_read_uid(pid) == uid ||
+	       (target_threads_has_process(threads, pid) && process_read_status(pid, &status) &&
+		status.real_uid == uid);
+}
+
+static bool has_owner(const struct target_threads *threads, int pid)
+{
+	const struct target *target = threads->target;
+
+	return (!target->by_user || has_user(threads, pid, target->uid)) &&
+	       (!target->cgroup.path || cgroup_has_process(&target->cgroup, pid));
+}
+
+bool target_threads_claim(struct target_threads *threads, int pid, int tid)
+{
+	const bool listed = has_thread(threads, tid) || idmap_find(&threads->exit_times, tid);
+
+	if (!target_is_by_owner(threads->target) || pid <= 0 ||
+	    (!listed && filter_names_tasks(threads->filter)))
+		return listed;
+
+	const struct idmap_entry *known = idmap_find(&threads->owners, pid);
+
+	if (known && (known->number | 1) == (threads->last_update | 1))
+		return known->number & 1;
+
+	/* /proc no longer knows a process that has exited, or has it in the root cgroup. */
+	const bool has_exited = (listed && !target_threads_has_process(threads, pid)) ||
+				!process_has_thread(pid, pid);
+	const bool claimed =
+		has_owner(threads, pid) || (has_exited && (known ? known->number & 1 : listed));
+
+	idmap_put(&threads->owners, pid)->number = (threads->last_update & ~UINT64_C(1)) | claimed;
+	return claimed;
 }
 
 static void find_threads(const struct target_threads *threads, int pid, struct task_list *found)
 {
 	struct id_list tids = {};
 
-	if (matches_filter(&threads->filter, pid))
+	if (threads->keeps_others || has_owner(threads, pid))
 		directory_read_ids(&tids, "/proc/%d/task", pid);
 	array_each(tid, &tids.all)
-		if (!target_threads_has(threads, *tid))
+		if (!has_thread(threads, *tid))
 			array_push(&found->all, (struct target_task){ pid, .tid = *tid });
 	array_free(&tids.all);
 }
 
-/* New threads of a known process inherit, so only a thorough scan lists its threads. */
-static void scan_proc(const struct target_threads *threads, bool thorough, struct task_list *found)
+static int parent_of(struct target_threads *threads, int pid)
 {
-	const bool named = filter_names_tasks(&threads->filter);
-	struct id_list all_pids = {};
-	const struct id_list *pids = named ? &threads->filter.pids : &all_pids;
+	struct idmap_entry *entry = idmap_find(&threads->parents, pid);
+	struct process_status status;
 
-	if (!named)
-		directory_read_ids(&all_pids, "/proc");
-	array_each(pid, &pids->all)
-		if (thorough || (!named && !target_threads_has(threads, *pid)))
+	if (!entry) {
+		entry = idmap_put(&threads->parents, pid);
+		entry->number = process_read_status(pid, &status) ? MAX(status.parent, 0) : 0;
+	}
+	return (int)entry->number;
+}
+
+/* ptop itself may be a descendant, as of the shell that ran it. */
+static bool descends_from(struct target_threads *threads, int pid, const struct idmap *roots)
+{
+	const int own = getpid();
+
+	for (int depth = 0; pid && depth < ANCESTOR_LIMIT; depth++, pid = parent_of(threads, pid)) {
+		if (idmap_find(roots, pid))
+			return true;
+		if (pid == own || threads->target->no_inherit)
+			break;
+	}
+	return false;
+}
+
+/* The processes that the target has whole. /proc cannot say which thread made a new task. */
+static struct idmap list_roots(const struct target_threads *threads)
+{
+	struct idmap roots = {};
+
+	array_each(process, &threads->thread_counts.entries)
+		idmap_put(&roots, process->key);
+	array_each(tid, &threads->filter->tids.all) {
+		struct process_status status;
+
+		if (process_read_status(*tid, &status))
+			idmap_remove(&roots, status.pid);
+	}
+	array_each(pid, &threads->named.entries)
+		idmap_put(&roots, pid->key);
+	return roots;
+}
+
+/* New threads of a known process have records, so only a thorough scan lists its threads. */
+static void scan_proc(struct target_threads *threads, bool thorough, struct task_list *found)
+{
+	const bool named = filter_names_tasks(threads->filter);
+	struct idmap roots = named ? list_roots(threads) : (struct idmap){};
+	struct id_list pids = {};
+
+	if (!named || roots.entries.count)
+		directory_read_ids(&pids, "/proc");
+	array_each(pid, &pids.all)
+		if ((thorough || !target_threads_has_process(threads, *pid)) &&
+		    (!named || descends_from(threads, *pid, &roots)))
 			find_threads(threads, *pid, found);
-	array_free(&all_pids.all);
+	array_free(&pids.all);
+	idmap_deinit(&roots);
 }
 
 static bool read_named(int id, const char *kind, struct process_status *status, struct error *error)
@@ -70,13 +207,12 @@ static bool read_named(int id, const char *kind, struct process_status *status, 
 }
 
 bool target_threads_init(struct target_threads *threads, const struct thread_filter *filter,
-			 struct error *error)
+			 const struct target *target, struct error *error)
 {
 	struct process_status status;
 	struct task_list found = {};
 
-	*threads =
-		(struct target_threads){ .filter = *filter, .since = clock_read(CLOCK_BOOTTIME) };
+	*threads = (struct target_threads){ filter, target, .must_scan = true };
 	array_each(pid, &filter->pids.all) {
 		if (!read_named(*pid, "process", &status, error))
 			return false;
@@ -84,18 +220,20 @@ bool target_threads_init(struct target_threads *threads, const struct thread_fil
 			return error_usage(error,
 					   "'%d' is a thread of process %d; use -t %d or -p %d",
 					   *pid, status.pid, *pid, status.pid);
+		idmap_put(&threads->named, *pid);
 	}
 	array_each(tid, &filter->tids.all) {
 		if (!read_named(*tid, "thread", &status, error))
 			return false;
-		if (matches_filter(filter, status.pid))
+		if (has_owner(threads, status.pid))
 			add_thread(threads, status.pid, *tid);
 	}
 	scan_proc(threads, true, &found);
 	array_each(task, &found.all)
 		add_thread(threads, task->pid, task->tid);
 	array_free(&found.all);
-	if (target_threads_are_gone(threads))
+	if (filter_names_tasks(filter) && target_is_by_owner(target) &&
+	    !threads->pids_by_tid.entries.count)
 		return error_usage(
 			error,
 			"none of the named tasks is of that user and cgroup; leave out -u or -G");
@@ -105,232 +243,204 @@ bool target_threads_init(struct target_threads *threads, const struct thread_fil
 void target_threads_deinit(struct target_threads *threads)
 {
 	idmap_deinit(&threads->pids_by_tid);
-	array_free(&threads->sideband);
-	array_free(&threads->exited);
+	idmap_deinit(&threads->thread_counts);
+	idmap_deinit(&threads->exit_times);
+	idmap_deinit(&threads->joined.times);
+	idmap_deinit(&threads->parents);
+	idmap_deinit(&threads->owners);
+	idmap_deinit(&threads->named);
+	array_free(&threads->exited_leaders);
 	array_free(&threads->candidates.all);
-	array_free(&threads->missed_forks.all);
 }
 
 bool target_threads_are_gone(const struct target_threads *threads)
 {
-	return filter_names_tasks(&threads->filter) && !threads->pids_by_tid.entries.count;
+	return threads->filter && filter_names_tasks(threads->filter) &&
+	       !threads->pids_by_tid.entries.count && !threads->exited_leaders.count &&
+	       !threads->candidates.all.count;
 }
 
-void target_threads_seek_missed_forks(struct target_threads *threads, bool seek)
+static void apply_fork(struct target_threads *threads, const struct record *record)
 {
-	threads->seeks_missed_forks = seek;
-	threads->missed_forks.all.count = 0;
+	const struct target_task task = { record->pid, record->tid, .parent = record->parent.tid,
+					  .forked_at = record->time };
+
+	/* Whichever task had this id has gone. */
+	remove_thread(threads, task.tid);
+	idmap_remove(&threads->exit_times, task.tid);
+	idmap_remove(&threads->named, task.tid);
+	idmap_remove(&threads->owners, task.tid);
+	if (has_thread(threads, task.parent) &&
+	    (!threads->target->no_inherit || task.pid == record->parent.pid))
+		announce(threads, &task,
+			 attach_log_missed(&threads->joined, &task) ? THREAD_JOINED
+								    : THREAD_FORKED);
 }
 
-void target_threads_note(struct target_threads *threads, const struct record *record)
+static void apply_exit(struct target_threads *threads, const struct record *record)
 {
-	if (record->kind == RECORD_FORK || record->kind == RECORD_EXIT ||
-	    record->kind == RECORD_EXEC)
-		array_push(&threads->sideband, *record);
-	if (record->kind == RECORD_LOST_SIDEBAND) {
-		threads->lost_sideband = true;
-		/* A thread that inherited would look like a missed fork, and be sampled twice. */
-		target_threads_seek_missed_forks(threads, false);
+	if (!has_thread(threads, record->tid))
+		return;
+	remove_thread(threads, record->tid);
+	idmap_put(&threads->exit_times, record->tid)->number = record->time;
+	if (record->tid == record->pid)
+		array_push(&threads->exited_leaders,
+			   (struct exited_leader){ record->pid, record->time });
+}
+
+/* An exec by another thread takes over the tid of the leader, which has exited. */
+static void keep_only_leader(struct target_threads *threads, int pid)
+{
+	add_thread(threads, pid, pid);
+	for (size_t i = threads->pids_by_tid.entries.count;
+	     i-- > 0 && idmap_put(&threads->thread_counts, pid)->number > 1;) {
+		const struct idmap_entry thread = threads->pids_by_tid.entries.items[i];
+
+		if ((int)thread.number == pid && (int)thread.key != pid)
+			remove_thread(threads, (int)thread.key);
 	}
 }
 
-static int compare_times(const void *left, const void *right)
+static void apply_exec(struct target_threads *threads, const struct record *record)
 {
-	return COMPARE(((const struct record *)left)->time, ((const struct record *)right)->time);
+	const int pid = record->pid;
+
+	if (target_threads_has_process(threads, pid))
+		keep_only_leader(threads, pid);
+	else if (threads->polls && !filter_names_tasks(threads->filter))
+		find_threads(threads, pid, &threads->candidates);
+	if (target_threads_has_process(threads, pid))
+		threads->started = MIN(threads->started, record->time);
 }
 
-static void cancel_exit(struct target_threads *threads, int tid)
+/* A setuid exec closes the task's events with an exit record, and then maps the program. */
+static void apply_mmap(struct target_threads *threads, const struct record *record)
 {
-	array_each(exited, &threads->exited)
-		if (exited->tid == tid)
-			*exited = (struct exited_thread){ .tid = NO_ID };
+	if (!idmap_find(&threads->exit_times, record->tid))
+		return;
+	idmap_remove(&threads->exit_times, record->tid);
+	if (!has_thread(threads, record->tid))
+		announce(threads, &(struct target_task){ record->pid, .tid = record->tid },
+			 THREAD_JOINED);
 }
 
-static bool has_other_thread(const struct target_threads *threads, int pid)
+void target_threads_apply(struct target_threads *threads, const struct record *record)
 {
-	array_each(entry, &threads->pids_by_tid.entries)
-		if ((int)entry->number == pid && (int)entry->key != pid)
-			return true;
-	return false;
+	if (record->kind == RECORD_FORK) {
+		apply_fork(threads, record);
+	} else if (record->kind == RECORD_EXIT) {
+		apply_exit(threads, record);
+	} else if (record->kind == RECORD_EXEC) {
+		apply_exec(threads, record);
+	} else if (record->kind == RECORD_MMAP) {
+		apply_mmap(threads, record);
+	} else if (record->kind == RECORD_LOST_SIDEBAND) {
+		threads->must_scan = threads->lost_sideband = true;
+		threads->started = 0;
+	}
 }
 
-/* Whether a process existed at a time of CLOCK_BOOTTIME, and has not begun to exit. */
-static bool still_runs_since(int pid, uint64_t time)
+/* A sideband that is the task's own ends at a setuid exec, with an exit record. */
+static bool has_outlived_exit(const struct exited_leader *leader)
 {
+	const uint64_t time = leader->time + clock_read(CLOCK_BOOTTIME) - clock_now();
 	struct process_stat stat;
 
-	return process_read_stat(pid, pid, &stat) && !stat.exiting &&
+	return process_read_stat(leader->pid, leader->pid, &stat) && !stat.exiting &&
 	       stat.start_ticks <= time / TICK;
 }
 
-static void remove_exited(struct target_threads *threads, const struct exited_thread *exited,
-			  struct thread_listener *listener)
+/* Each waits for one drain, in which the mappings of a setuid program may follow. */
+static void check_exited_leaders(struct target_threads *threads)
 {
-	const int pid = exited->tid;
+	size_t count = 0;
 
-	if (exited->time && still_runs_since(pid, exited->time) && !has_other_thread(threads, pid))
-		listener->added(listener, &(struct target_task){ pid, .tid = pid },
-				THREAD_DETACHED);
-	else
-		idmap_remove(&threads->pids_by_tid, exited->tid);
-}
-
-static void apply_sideband(struct target_threads *threads, const struct record *record,
-			   struct thread_listener *listener)
-{
-	const struct target_task task = { record->pid, .tid = record->tid };
-
-	if (record->kind == RECORD_FORK && target_threads_has(threads, record->parent.tid)) {
-		if (target_threads_has(threads, task.tid))
-			cancel_exit(threads, task.tid);
-		add_thread(threads, task.pid, task.tid);
-		listener->added(listener, &task, THREAD_FORKED);
-	} else if (record->kind == RECORD_EXIT && target_threads_has(threads, task.tid)) {
-		const uint64_t time = record->time + clock_read(CLOCK_BOOTTIME) - clock_now();
-
-		array_push(&threads->exited,
-			   (struct exited_thread){ task.tid, task.tid == task.pid ? time : 0 });
-		threads->exits++;
-	} else if (record->kind == RECORD_EXEC &&
-		   (target_threads_has(threads, task.tid) || has_other_thread(threads, task.pid))) {
-		/* An exec by another thread takes over the tid of the leader, which has exited. */
-		add_thread(threads, task.pid, task.tid);
-		cancel_exit(threads, task.tid);
-	} else if (record->kind == RECORD_EXEC && !filter_names_tasks(&threads->filter)) {
-		find_threads(threads, task.pid, &threads->candidates);
+	array_each(leader, &threads->exited_leaders) {
+		if (leader->time > threads->last_update)
+			break;
+		count++;
+		if (!threads->hears_all && !target_threads_has_process(threads, leader->pid) &&
+		    has_outlived_exit(leader))
+			announce(threads, &(struct target_task){ leader->pid, .tid = leader->pid },
+				 THREAD_DETACHED);
 	}
+	array_remove(&threads->exited_leaders, 0, count);
 }
 
-static bool is_alive(int tid)
+static bool is_alive(int pid, int tid)
 {
 	struct process_status status;
 
+	/* Only a leader stays as a zombie. */
+	if (tid != pid)
+		return process_has_thread(pid, tid);
 	return process_read_status(tid, &status) ? !status.exited : errno == EMFILE;
 }
 
 /* Its fork record may have been lost: if its parent is in the target, it has inherited. */
-static bool has_inherited(const struct target_threads *threads, const struct target_task *task)
+static bool has_inherited(struct target_threads *threads, const struct target_task *task)
 {
-	struct process_status status;
-
-	if (task->pid != task->tid)
-		return target_threads_has(threads, task->pid);
-	return process_read_status(task->pid, &status) &&
-	       target_threads_has(threads, status.parent);
+	return threads->lost_sideband &&
+	       target_threads_has_process(
+		       threads, task->pid != task->tid ? task->pid : parent_of(threads, task->pid));
 }
 
 /* Candidates were found a drain ago. Had they inherited, their fork record would be in by now. */
-static void add_candidates(struct target_threads *threads, size_t count,
-			   struct thread_listener *listener)
+static void add_candidates(struct target_threads *threads)
 {
-	for (size_t i = 0; i < count; i++) {
-		const struct target_task *task = &threads->candidates.all.items[i];
-
-		if (target_threads_has(threads, task->tid) || !is_alive(task->tid))
+	array_each(task, &threads->candidates.all) {
+		if (has_thread(threads, task->tid) || !is_alive(task->pid, task->tid))
 			continue;
-		const bool inherited = threads->lost_sideband && has_inherited(threads, task);
-
-		add_thread(threads, task->pid, task->tid);
-		listener->added(listener, task, inherited ? THREAD_FORKED : THREAD_JOINED);
+		announce(threads, task,
+			 has_inherited(threads, task) ? THREAD_FORKED : THREAD_JOINED);
+		/* It may have forked meanwhile. */
+		threads->must_scan |= filter_names_tasks(threads->filter);
 	}
-	array_remove(&threads->candidates.all, 0, count);
+	threads->candidates.all.count = 0;
 }
 
-/* Whether a process started at or after a time of CLOCK_BOOTTIME, to within a tick. */
-static bool started_since(int pid, uint64_t since)
+/*
+ * An exit goes unrecorded if it came before the sideband was opened, or if the record was lost.
+ * Unless it is thorough, this stops at a living thread, which shows that the target has not gone.
+ */
+static void sweep_dead_threads(struct target_threads *threads, bool thorough)
 {
-	struct process_stat stat;
+	for (size_t i = threads->pids_by_tid.entries.count; i-- > 0;) {
+		const struct idmap_entry thread = threads->pids_by_tid.entries.items[i];
 
-	return process_read_stat(pid, pid, &stat) && stat.start_ticks >= since / TICK;
-}
-
-/* If -t names only part of a process, /proc cannot say whether a new thread is the target's. */
-static bool takes_new_threads(const struct target_threads *threads, int pid)
-{
-	array_each(named, &threads->filter.pids.all)
-		if (*named == pid)
-			return true;
-	return !threads->filter.tids.all.count || started_since(pid, threads->since);
-}
-
-static void find_missed_forks(struct target_threads *threads)
-{
-	struct idmap scanned = {};
-
-	array_each(entry, &threads->pids_by_tid.entries) {
-		const int pid = (int)entry->number;
-		uint64_t child;
-
-		if (!idmap_put(&scanned, pid)->number++ && takes_new_threads(threads, pid))
-			find_threads(threads, pid, &threads->missed_forks);
-
-		autofree char *children =
-			file_read("/proc/%d/task/%d/children", pid, (int)entry->key);
-
-		for (char *rest = children, *word; (word = strsep(&rest, " "));)
-			if (text_to_u64(word, 10, &child) &&
-			    !target_threads_has(threads, (int)child) &&
-			    started_since((int)child, threads->since))
-				find_threads(threads, (int)child, &threads->missed_forks);
-	}
-	idmap_deinit(&scanned);
-}
-
-/* Like candidates, they wait for one drain. They may fork meanwhile, so the scan repeats. */
-static void add_missed_forks(struct target_threads *threads, struct thread_listener *listener)
-{
-	bool again = !threads->missed_forks.all.count;
-
-	array_each(task, &threads->missed_forks.all) {
-		if (target_threads_has(threads, task->tid) || !is_alive(task->tid))
-			continue;
-		add_thread(threads, task->pid, task->tid);
-		listener->added(listener, task, THREAD_MISSED_FORK);
-		again = true;
-	}
-	threads->missed_forks.all.count = 0;
-	if (again)
-		find_missed_forks(threads);
-	threads->seeks_missed_forks = threads->missed_forks.all.count;
-}
-
-/* An exit goes unrecorded if the thread was never attached, or the record was lost. */
-static void sweep_dead_threads(struct target_threads *threads)
-{
-	const size_t most = threads->lost_sideband ? 256 : 8; /* at a time, in rotation */
-	const size_t count = threads->pids_by_tid.entries.count;
-
-	for (size_t i = 0; i < count && i < most; i++) {
-		const size_t index = (threads->scans * most + i) % count;
-		const int tid = (int)threads->pids_by_tid.entries.items[index].key;
-
-		if (!is_alive(tid))
-			array_push(&threads->exited, (struct exited_thread){ .tid = tid });
+		if (!is_alive((int)thread.number, (int)thread.key))
+			remove_thread(threads, (int)thread.key);
+		else if (!thorough)
+			return;
 	}
 }
 
-void target_threads_update(struct target_threads *threads, uint64_t now,
-			   struct thread_listener *listener)
+static void forget_older(struct idmap *times, uint64_t time)
 {
-	const size_t candidates = threads->candidates.all.count,
-		     exited_count = threads->exited.count;
+	for (size_t i = times->entries.count; i-- > 0;)
+		if (times->entries.items[i].number < time)
+			idmap_remove(times, times->entries.items[i].key);
+}
 
-	threads->exits = 0;
-	array_sort(&threads->sideband, compare_times);
-	array_each(record, &threads->sideband)
-		apply_sideband(threads, record, listener);
-	threads->sideband.count = 0;
-	for (size_t i = 0; i < exited_count; i++)
-		remove_exited(threads, &threads->exited.items[i], listener);
-	array_remove(&threads->exited, 0, exited_count);
-	if (threads->seeks_missed_forks)
-		add_missed_forks(threads, listener);
-	add_candidates(threads, candidates, listener);
+void target_threads_update(struct target_threads *threads, uint64_t now)
+{
+	const uint64_t began = clock_read(CLOCK_THREAD_CPUTIME_ID);
+
+	attach_log_expire(&threads->joined, now);
+	check_exited_leaders(threads);
+	add_candidates(threads);
 	threads->scanned = now >= threads->next_scan;
-	if (!threads->scanned)
-		return;
-	threads->next_scan = now + SCAN_PERIOD;
-	sweep_dead_threads(threads);
-	/* The first scan finds threads that were forked while their parents were attached. */
-	scan_proc(threads, threads->scans++ == 0, &threads->candidates);
+	if (threads->scanned) {
+		if (threads->must_scan || (threads->polls && target_is_by_owner(threads->target)))
+			scan_proc(threads, threads->must_scan, &threads->candidates);
+		sweep_dead_threads(threads, threads->must_scan);
+		forget_older(&threads->exit_times, now - MIN(now, LINGER));
+		forget_older(&threads->owners, now - MIN(now, LINGER));
+		idmap_deinit(&threads->parents);
+		threads->must_scan = false;
+		threads->next_scan =
+			now + MAX(SCAN_PERIOD,
+				  IDLE_PER_BUSY * (clock_read(CLOCK_THREAD_CPUTIME_ID) - began));
+	}
+	threads->last_update = now;
 }

@@ -1,4 +1,7 @@
-/* The threads of a target by task: those named, their descendants, and a user's new ones. */
+/*
+ * The threads of a target by task: those named and their descendants, or those of a user or cgroup.
+ * Sideband records keep the list current, and /proc makes up for what they miss.
+ */
 #pragma once
 
 #include "core/base/idmap.h"
@@ -6,6 +9,7 @@
 #include "sources/perf/target.h"
 #include "sources/procfs/files.h"
 
+/* The target as the user wrote it. */
 struct thread_filter {
 	struct id_list pids, tids; /* if there are none, every process of the uid and cgroup */
 	int uid;		   /* or NO_ID */
@@ -20,55 +24,72 @@ static inline bool filter_names_tasks(const struct thread_filter *filter)
 
 /* How a thread entered the target, which decides what it has inherited. */
 enum thread_origin {
-	THREAD_FORKED,	    /* by a thread of the target: it has inherited everything */
-	THREAD_MISSED_FORK, /* likewise, but while the sampler was closed, so it lacks its events */
-	THREAD_JOINED,	    /* it has inherited nothing */
-	THREAD_DETACHED,    /* the kernel closed its events, as at the exec of a setuid program */
+	THREAD_FORKED,	 /* by a thread of the target: it has inherited all that thread had */
+	THREAD_JOINED,	 /* it has inherited nothing */
+	THREAD_DETACHED, /* the kernel closed its events at a setuid exec, which went unrecorded */
 };
-
-static inline bool origin_is_fork(enum thread_origin origin)
-{
-	return origin == THREAD_FORKED || origin == THREAD_MISSED_FORK;
-}
 
 struct thread_listener {
 	void (*added)(struct thread_listener *listener, const struct target_task *task,
 		      enum thread_origin origin);
 };
 
-struct exited_thread {
-	int tid;
-	uint64_t time; /* of a leader's recorded exit, by CLOCK_BOOTTIME; else 0 */
+/* When threads were attached: a child that was forked before then has inherited nothing. */
+struct attach_log {
+	struct idmap times; /* by tid */
+	uint64_t latest;
+};
+
+/* Call it just before attaching. */
+void attach_log_note(struct attach_log *log, int tid);
+bool attach_log_missed(const struct attach_log *log, const struct target_task *child);
+/* Every fork up to that time has been seen. */
+void attach_log_expire(struct attach_log *log, uint64_t time);
+
+struct exited_leader {
+	int pid;
+	uint64_t time;
 };
 
 struct target_threads {
-	struct thread_filter filter; /* borrowed */
-	uint64_t since;		     /* when the first were listed, by CLOCK_BOOTTIME */
-	struct idmap pids_by_tid;
-	ARRAY(struct record) sideband;	    /* forks, execs and exits of this drain */
-	ARRAY(struct exited_thread) exited; /* they stay one drain more, for their last samples */
-	struct task_list candidates, missed_forks; /* found in /proc, and added a drain later */
-	bool lost_sideband, seeks_missed_forks;
-	uint64_t next_scan;
-	unsigned scans;
+	const struct thread_filter *filter;
+	const struct target *target;
+	struct thread_listener *listener; /* set it before the first record */
+	bool hears_all;			  /* the records are of every task */
+	bool keeps_others; /* list named tasks whatever their user and cgroup, which BPF checks */
+	bool polls;	   /* keep looking in /proc for tasks that enter the user or cgroup */
+	uint64_t started;  /* samples before this are of a command that is still a copy of ptop */
 
-	/* Of the last update. */
-	unsigned exits;
-	bool scanned; /* /proc, which it does twice a second at most */
+	struct idmap named; /* the pids of -p, while they last */
+	struct idmap pids_by_tid;
+	struct idmap thread_counts; /* by pid */
+	struct idmap exit_times;    /* by tid: samples trail a thread's exit record */
+	ARRAY(struct exited_leader) exited_leaders;
+	struct task_list candidates; /* found in /proc, and added a drain later */
+	struct attach_log joined;
+	struct idmap parents; /* of every process, read once for each scan */
+	/* By pid: when its user and cgroup were read. The low bit says that they are the target's.
+	 */
+	struct idmap owners;
+	bool must_scan, lost_sideband;
+	uint64_t next_scan, last_update;
+	bool scanned; /* the last update was one of those that come twice a second at most */
 };
 
-/* Finds those that exist. Fails on a named pid or tid that does not. */
+/* Finds those that exist. Fails on a named pid or tid that does not. It borrows both. */
 bool target_threads_init(struct target_threads *threads, const struct thread_filter *filter,
-			 struct error *error);
+			 const struct target *target, struct error *error);
 void target_threads_deinit(struct target_threads *threads);
 
-bool target_threads_has(const struct target_threads *threads, int tid);
+bool target_threads_has_process(const struct target_threads *threads, int pid);
+/* Whether the user gave its id, or that of its process. */
+bool target_threads_is_named(const struct target_threads *threads, const struct target_task *task);
+/* Whether a sample's thread is the target's, as well as records and /proc can tell. */
+bool target_threads_claim(struct target_threads *threads, int pid, int tid);
 /* Whether the target was named by id, and all of it has exited. */
 bool target_threads_are_gone(const struct target_threads *threads);
 
-/* After a gap in the sideband: the next updates look in /proc for the threads forked meanwhile. */
-void target_threads_seek_missed_forks(struct target_threads *threads, bool seek);
-/* Takes the sideband records of one drain, in any order. The next update acts on them. */
-void target_threads_note(struct target_threads *threads, const struct record *record);
-void target_threads_update(struct target_threads *threads, uint64_t now,
-			   struct thread_listener *listener);
+/* Takes sideband records in order of time. */
+void target_threads_apply(struct target_threads *threads, const struct record *record);
+/* After each drain's records, which are all of those up to now. */
+void target_threads_update(struct target_threads *threads, uint64_t now);

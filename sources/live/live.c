@@ -1,6 +1,8 @@
 #include "sources/live/live.h"
 
 #include "core/base/clock.h"
+#include "core/collect/order.h"
+#include "sources/bpf/tracker.h"
 #include "sources/live/rights.h"
 #include "sources/live/synthesize.h"
 #include "sources/live/target_spec.h"
@@ -35,7 +37,8 @@ struct live {
 	struct instrument_report report;
 	struct utsname system;
 	int command_fd;
-	uint64_t last_drain; /* 0 before the first */
+	struct order sideband; /* of a target by task, whose list needs it in order */
+	uint64_t last_drain;   /* 0 before the first */
 
 	const struct topology *topology;
 	ARRAY(struct topology *) later_topologies; /* intervals point to them, so all are kept */
@@ -57,36 +60,65 @@ static struct live *live_of(struct source *source)
 	return CONTAINER_OF(source, struct live, base.source);
 }
 
-static void note_task_record(struct live *live, const struct record *record)
+static void put_sideband(const struct relay *relay, struct record *record)
 {
-	target_threads_note(&live->context.threads, record);
-	if (record->kind == RECORD_COMM || record->kind == RECORD_EXEC)
-		CALL_INSTRUMENTS(live, rename, record->tid, record->name);
+	if (record->kind == RECORD_MMAP)
+		proc_source_put_mapping(&relay->live->base, record, relay->sink);
+	else
+		relay->sink->put(relay->sink, record);
 }
 
 static void relay_decoded(struct channel_reader *reader, enum perf_decoded_kind kind,
 			  struct perf_decoded *decoded)
 {
-	struct relay *relay = CONTAINER_OF(reader, struct relay, reader);
+	const struct relay *relay = CONTAINER_OF(reader, struct relay, reader);
 	struct live *live = relay->live;
-	struct record *record = &decoded->record;
 
-	if (kind == DECODED_KERNEL_CODE) {
+	if (kind == DECODED_KERNEL_CODE)
 		symbolizers_note_kernel_code(live->options.symbolizers, &decoded->kernel_code,
 					     relay->sink);
-	} else if (record->kind == RECORD_MMAP) {
-		proc_source_put_mapping(&live->base, record, relay->sink);
-	} else {
-		if (live->context.target.by_task)
-			note_task_record(live, record);
-		relay->sink->put(relay->sink, record);
+	else if (live->context.target.by_task)
+		live->sideband.sink.put(&live->sideband.sink, &decoded->record);
+	else
+		put_sideband(relay, &decoded->record);
+}
+
+/* Any process may yet enter a user or a cgroup, but none becomes a descendant. */
+static bool concerns_target(const struct live *live, const struct record *record)
+{
+	const struct instrument_context *context = &live->context;
+
+	return !filter_names_tasks(context->threads.filter) || record->pid == NO_ID ||
+	       target_threads_has_process(&context->threads, record->pid) ||
+	       (context->tracker && tracker_claims(context->tracker, record->tid, record->time));
+}
+
+static void follow_threads(struct relay *relay, uint64_t horizon)
+{
+	struct live *live = relay->live;
+	struct target_threads *threads = &live->context.threads;
+
+	threads->listener = &relay->listener;
+	for (const struct record *oldest; (oldest = order_peek(&live->sideband, horizon));
+	     order_pop(&live->sideband)) {
+		struct record record = *oldest;
+		const bool concerned = concerns_target(live, &record);
+
+		target_threads_apply(threads, &record);
+		if (record.kind == RECORD_COMM || record.kind == RECORD_EXEC)
+			CALL_INSTRUMENTS(live, rename, record.tid, record.name);
+		if (concerned || concerns_target(live, &record))
+			put_sideband(relay, &record);
 	}
+	target_threads_update(threads, relay->now);
+	threads->listener = NULL;
 }
 
 static void attach_thread(struct thread_listener *listener, const struct target_task *task,
 			  enum thread_origin origin)
 {
 	const struct relay *relay = CONTAINER_OF(listener, struct relay, listener);
+	struct instrument_context *context = &relay->live->context;
 
 	/* The exec that detached it went unrecorded, and so did its mappings. */
 	if (origin == THREAD_DETACHED) {
@@ -96,8 +128,10 @@ static void attach_thread(struct thread_listener *listener, const struct target_
 			relay->sink->put(relay->sink,
 					 &(struct record){ RECORD_EXEC, task->pid, task->tid, NO_ID,
 							   relay->now, .name = name });
-		relay->live->context.missed_sideband = true;
+		context->missed_sideband = true;
 	}
+	if (context->tracker && origin != THREAD_FORKED)
+		tracker_attach(context->tracker, task);
 	CALL_INSTRUMENTS(relay->live, attach, task, origin);
 }
 
@@ -134,14 +168,20 @@ static void follow_sideband(struct live *live, uint64_t now, struct record_sink 
 	struct relay relay = { { relay_decoded }, { attach_thread }, live, sink, .now = now };
 
 	if (context->missed_sideband)
-		sink->put(sink, &(struct record){ RECORD_LOST_SIDEBAND, NO_ID, NO_ID, NO_ID,
-						  .time = live->last_drain });
+		relay_decoded(
+			&relay.reader, DECODED_RECORD,
+			&(struct perf_decoded){ .record = { RECORD_LOST_SIDEBAND, NO_ID, NO_ID,
+							    NO_ID, .time = live->last_drain } });
 	context->missed_sideband = false;
-	symbolizers_poll(live->options.symbolizers, live->last_drain,
-			 !context->target.by_task && !context->target.user_only, sink);
+	symbolizers_poll(live->options.symbolizers, live->last_drain, context->may_watch_all, sink);
+	CALL_INSTRUMENTS(live, mark);
+
+	/* The fork of each marked sample's thread has been written by now, whatever its CPU. */
+	const uint64_t marked = clock_now();
+
 	CALL_INSTRUMENTS(live, read_sideband, now, &relay.reader);
 	if (context->target.by_task)
-		target_threads_update(&context->threads, now, &relay.listener);
+		follow_threads(&relay, marked);
 }
 
 /* It counts all uevents, so it changes even if a CPU has gone and come back meanwhile. */
@@ -235,7 +275,7 @@ static bool configure_some(struct live *live, bool slow, const struct capture *w
 	array_each(instrument, &live->instruments) {
 		const struct instrument_ops *ops = (*instrument)->ops;
 
-		if ((ops->begin != NULL) == slow && !ops->configure(*instrument, wanted, error))
+		if (ops->slow_to_start == slow && !ops->configure(*instrument, wanted, error))
 			return false;
 	}
 	return true;
@@ -278,6 +318,7 @@ static void destroy(struct source *source)
 		free(*instrument);
 	}
 	array_free(&live->instruments);
+	order_deinit(&live->sideband);
 	array_free(&live->report.events);
 	array_free(&live->report.event_starts);
 	capture_deinit(&live->context.capture);
@@ -327,6 +368,7 @@ struct source *live_open(const struct live_options *options, struct error *error
 
 	live->options = *options;
 	live->command_fd = -1;
+	order_init(&live->sideband);
 	uname(&live->system);
 	live->base.source = (struct source){
 		.live = true,

@@ -14,6 +14,7 @@
 
 struct channel_pass {
 	struct channel *channel;
+	struct channel_ring *ring;
 	struct channel_reader *reader;
 	struct perf_decoded decoded;
 };
@@ -136,7 +137,7 @@ bool channel_open(struct channel *channel, const struct cpuset *cpus, size_t rin
 	}
 }
 
-bool channel_add_writer(struct channel *channel, const struct channel_ring *ring,
+bool channel_add_writer(struct channel *channel, struct channel_ring *ring,
 			const struct perf_event_attr *attr, int pid, unsigned long flags)
 {
 	struct perf_event_attr disabled = *attr;
@@ -147,23 +148,41 @@ bool channel_add_writer(struct channel *channel, const struct channel_ring *ring
 	autoclose int fd = attr_open(&disabled, pid, ring->cpu, -1, flags);
 
 	if (fd < 0 || ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, ring->ring_fd) < 0 ||
+	    (channel->filter_fd && ioctl(fd, PERF_EVENT_IOC_SET_BPF, channel->filter_fd) < 0) ||
 	    (!attr->enable_on_exec && ioctl(fd, PERF_EVENT_IOC_ENABLE, 0) < 0))
 		return false;
 	array_push(&channel->writers,
-		   (struct channel_writer){ take_fd(&fd), ring->cpu, .tid = flags ? NO_ID : pid });
+		   (struct channel_writer){ take_fd(&fd), flags ? NO_ID : pid, .ring = ring });
 	return true;
 }
 
 /* The ring reports a loss only with its next record, which may never come. read() has it now. */
-static void count_losses(struct channel *channel, struct channel_writer *writer)
+static void read_writer(struct channel *channel, struct channel_writer *writer)
 {
 	struct {
 		uint64_t value, enabled, lost;
-	} counts;
+	} counts = { writer->value, .lost = writer->lost };
 
-	if (read(writer->fd, &counts, sizeof(counts)) == sizeof(counts)) {
-		channel->lost += counts.lost - writer->lost;
-		writer->lost = counts.lost;
+	if (read(writer->fd, &counts, sizeof(counts)) <= 0)
+		return;
+	writer->ring->unsampled += (int64_t)(counts.value - writer->value);
+	writer->value = counts.value;
+	channel->lost += counts.lost - writer->lost;
+	writer->lost = counts.lost;
+}
+
+void channel_count(struct channel *channel)
+{
+	array_each(writer, &channel->writers)
+		read_writer(channel, writer);
+}
+
+void channel_discard(struct channel *channel)
+{
+	array_each(ring, &channel->rings) {
+		ring_mark(&ring->ring);
+		__atomic_store_n(&ring->ring.control->data_tail, ring->ring.head, __ATOMIC_RELEASE);
+		ring->unsampled = 0;
 	}
 }
 
@@ -176,8 +195,7 @@ static void close_writers(struct channel *channel)
 
 void channel_close_writers(struct channel *channel)
 {
-	array_each(writer, &channel->writers)
-		count_losses(channel, writer);
+	channel_count(channel);
 	close_writers(channel);
 }
 
@@ -194,7 +212,7 @@ void channel_prune(struct channel *channel)
 		struct pollfd state = { .fd = writer->fd };
 
 		if (writer->tid != NO_ID && poll(&state, 1, 0) > 0 && (state.revents & POLLHUP)) {
-			count_losses(channel, writer);
+			read_writer(channel, writer);
 			close(writer->fd);
 			*writer = channel->writers.items[--channel->writers.count];
 		}
@@ -216,12 +234,13 @@ static void take(const void *bytes, size_t size, void *context)
 	struct perf_event_header header;
 
 	memcpy(&header, bytes, sizeof(header));
-	/* count_losses covers PERF_RECORD_LOST, but not the hardware's LOST_SAMPLES. */
+	/* read_writer covers PERF_RECORD_LOST, but not the hardware's LOST_SAMPLES. */
 	if (header.type == PERF_RECORD_LOST &&
 	    (channel->layout.attr.read_format & READ_FORMAT_LOST)) {
 		channel->has_lost = true;
 	} else if (kind == DECODED_RECORD || kind == DECODED_KERNEL_CODE) {
-		channel->records++;
+		if (kind == DECODED_RECORD && pass->decoded.record.kind == RECORD_SAMPLE)
+			pass->ring->unsampled -= (int64_t)pass->decoded.record.sample.weight;
 		channel->last_time = pass->decoded.record.time += channel->clock_offset;
 		if (kind == DECODED_KERNEL_CODE)
 			pass->decoded.kernel_code.time = channel->last_time;
@@ -238,6 +257,7 @@ void channel_read(struct channel *channel, uint64_t now, struct channel_reader *
 	pass.channel = channel;
 	pass.reader = reader;
 	array_each(ring, &channel->rings) {
+		pass.ring = ring;
 		ring_read(&ring->ring, take, &pass);
 		if (ring->was_full) {
 			channel->has_lost = true;
@@ -245,8 +265,7 @@ void channel_read(struct channel *channel, uint64_t now, struct channel_reader *
 		}
 	}
 	if (channel->has_lost)
-		array_each(writer, &channel->writers)
-			count_losses(channel, writer);
+		channel_count(channel);
 	channel->has_lost = false;
 	if (!channel->lost)
 		return;

@@ -17,12 +17,14 @@ struct channel_ring {
 	int cpu, ring_fd;
 	struct ring ring;
 	bool was_full;
+	int64_t unsampled; /* what its writers have counted, less the weight of their samples */
 };
 
 struct channel_writer {
-	int fd, cpu;
-	int tid;       /* that it was attached to, or NO_ID */
-	uint64_t lost; /* reported so far */
+	int fd;
+	int tid; /* that it was attached to, or NO_ID */
+	struct channel_ring *ring;
+	uint64_t value, lost; /* as last read */
 };
 
 struct channel {
@@ -30,9 +32,10 @@ struct channel {
 	ARRAY(struct channel_ring) rings;
 	ARRAY(struct channel_writer) writers;
 	int64_t clock_offset;
-	uint64_t last_time, records;
+	uint64_t last_time;
 	uint64_t lost; /* counted, and not yet reported */
 	bool has_lost;
+	int filter_fd; /* a BPF program for each new writer, which may drop its samples; or 0 */
 };
 
 struct channel_reader {
@@ -51,8 +54,12 @@ void channel_close(struct channel *channel);
 void channel_close_writers(struct channel *channel);
 
 /* Opens an event that writes to that ring. pid and flags are perf_event_open's; so is errno. */
-bool channel_add_writer(struct channel *channel, const struct channel_ring *ring,
+bool channel_add_writer(struct channel *channel, struct channel_ring *ring,
 			const struct perf_event_attr *attr, int pid, unsigned long flags);
+/* Reads each writer, to bring the rings' unsampled weights up to date. */
+void channel_count(struct channel *channel);
+/* Drops what the rings hold, and their unsampled weights. */
+void channel_discard(struct channel *channel);
 /* Closes the writers whose task, and every task that inherited from it, has exited. */
 void channel_prune(struct channel *channel);
 

@@ -41,6 +41,7 @@ bool process_read_status(int tid, struct process_status *status)
 	status->inner_pid = status_number(text, "\nNStgid:", INT_MAX, status->pid);
 	status->parent = status_number(text, "\nPPid:", 0, NO_ID);
 	status->uid = status_number(text, "\nUid:", 1, NO_ID);
+	status->real_uid = status_number(text, "\nUid:", 0, NO_ID);
 	status->gid = status_number(text, "\nGid:", 1, NO_ID);
 	status->exited = state && (*state == 'Z' || *state == 'X');
 	status->kernel_thread = !status->exited && !status_value(text, "\nVmSize:");
@@ -129,35 +130,45 @@ static bool lists_controller(const char *controllers, const char *wanted)
 	return found && strchr(",", found[strlen(wanted)]);
 }
 
-/* -G uses the perf_event hierarchy, so that ranks highest. A path of "/" ranks lowest. */
-static int cgroup_rank(const char *controllers, const char *path)
+/* The hierarchy of perf events ranks highest, as it can be watched without BPF. */
+static enum cgroup_rank hierarchy_rank(const char *controllers)
 {
-	if (text_equal(path, "/"))
-		return 1;
 	if (lists_controller(controllers, "perf_event"))
-		return 5;
+		return CGROUP_RANK_PERF_V1;
 	if (!*controllers)
-		return 4;
-	return lists_controller(controllers, "cpu") ? 3 : 2;
+		return CGROUP_RANK_UNIFIED;
+	return lists_controller(controllers, "cpu") ? CGROUP_RANK_CPU : CGROUP_RANK_OTHER;
+}
+
+char *process_read_cgroups(int pid)
+{
+	return locked_read(pid, PROC_CGROUP_LOCK, "/proc/%d/cgroup", pid);
+}
+
+bool process_next_cgroup(char **text, struct cgroup_line *found)
+{
+	char *line = strsep(text, "\n");
+	const char *number = strsep(&line, ":"), *controllers = strsep(&line, ":");
+
+	if (!number || !controllers || !line)
+		return false;
+	*found = (struct cgroup_line){ controllers, line, (int)strtol(number, NULL, 10),
+				       hierarchy_rank(controllers) };
+	return true;
 }
 
 char *process_read_cgroup(int pid)
 {
-	autofree char *text = locked_read(pid, PROC_CGROUP_LOCK, "/proc/%d/cgroup", pid);
-	const char *best = NULL;
-	int best_rank = 0;
+	autofree char *text = process_read_cgroups(pid);
+	struct cgroup_line best = {}, line;
 
-	for (char *rest = text, *line; (line = strsep(&rest, "\n"));) {
-		strsep(&line, ":");
-
-		const char *controllers = strsep(&line, ":");
-
-		if (line && cgroup_rank(controllers, line) > best_rank) {
-			best_rank = cgroup_rank(controllers, line);
+	for (char *rest = text; process_next_cgroup(&rest, &line);) {
+		if (text_equal(line.path, "/"))
+			line.rank = CGROUP_RANK_ROOT;
+		if (line.rank > best.rank)
 			best = line;
-		}
 	}
-	return mem_strdup(best);
+	return mem_strdup(best.path);
 }
 
 /* A number and the character after it. Several times as fast as sscanf, which matters here. */

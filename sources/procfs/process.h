@@ -8,7 +8,8 @@ struct process_status {
 	int inner_pid; /* in its own pid namespace */
 	int parent;
 	int uid, gid; /* effective */
-	bool exited;  /* a zombie */
+	int real_uid;
+	bool exited; /* a zombie */
 	bool kernel_thread;
 };
 
@@ -22,6 +23,22 @@ struct process_stat {
 	uint64_t child_user_ticks, child_system_ticks; /* of the children that it has waited for */
 	uint64_t start_ticks;			       /* after boot */
 	uint64_t text_start, text_end;
+};
+
+/* Which of a process's cgroups is shown as its own: the one that ranks highest. */
+enum cgroup_rank {
+	CGROUP_RANK_ROOT = 1,
+	CGROUP_RANK_OTHER,
+	CGROUP_RANK_CPU,
+	CGROUP_RANK_UNIFIED,
+	CGROUP_RANK_PERF_V1,
+};
+
+/* A line of /proc/PID/cgroup. */
+struct cgroup_line {
+	const char *controllers, *path;
+	int hierarchy;	       /* 0 is the unified one */
+	enum cgroup_rank rank; /* of its hierarchy */
 };
 
 /* In the text of /proc/PID/status: the line's number at that index, or its last if it has fewer. */
@@ -38,6 +55,10 @@ int process_read_uid(int pid);
 char *process_read_comm(int pid, int tid);
 /* Its path in cgroup v2, or else in the most specific v1 hierarchy. To be freed; or NULL. */
 char *process_read_cgroup(int pid);
+/* The text of /proc/PID/cgroup, to be freed; or NULL. */
+char *process_read_cgroups(int pid);
+/* Parses its next line in place. False at the end, or if the text is NULL. */
+bool process_next_cgroup(char **text, struct cgroup_line *line);
 
 /* Parses one line of /proc/PID/maps in place. " (deleted)" stays on the path. */
 bool process_parse_mapping(char *line, struct record_map *map);

@@ -130,10 +130,15 @@ def test_by_thread_a_sleeper_keeps_its_row(spawn, bpf):
 def test_too_many_threads_for_the_descriptors(spawn, threads, counts_events):
     target = crowd(spawn, threads)
     limit = {"preexec_fn": lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (600, 600))}
-    report = summary("--global", *FAULTS, "-d", 0.3, "-n", 1, "-p", target.pid, **limit)
+    flags = "--global", *FAULTS, "-d", 0.3, "-n", 1, "-p", target.pid
+    report = summary("--no-bpf", *flags, **limit)
     assert any("descriptor limit" in notice and "600" in notice for notice in report["notices"])
     assert measured(rows(report)["all"]["metrics"]["busy"], may_be_zero=True) > 0
     assert (total(report, "page-faults") is not None) == counts_events
+    need_root()
+    report = summary(*flags, **limit)
+    assert total(report, "page-faults") is not None
+    assert not any("descriptor" in notice for notice in report["notices"])
 
 
 def test_an_unknown_cgroup_is_wrong_usage():

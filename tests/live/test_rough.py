@@ -15,23 +15,12 @@ from support.conditions import need_root, wait_for
 from support.noise import measured
 from support.paths import PTOP
 from support.stacks import Stacks
-from support.watching import as_user, go, halt, ready, results, watch
+from support.watching import STRANGER, as_user, go, halt, ready, results, watch
 from support.workloads import workload
-
-STRANGER = 54322
 
 
 def finished(*command):
     return subprocess.run(list(map(str, command)), capture_output=True, text=True, timeout=60)
-
-
-@pytest.fixture
-def stranger(public):
-    """Options for `watch` that run ptop as a user with no rights."""
-    need_root()
-    if Path("/proc/sys/kernel/perf_event_paranoid").read_text() != "2\n":
-        pytest.skip("needs kernel.perf_event_paranoid = 2; the guest tests try every level")
-    return {"launcher": as_user(STRANGER), "program": public(PTOP)}
 
 
 def test_a_user_samples_their_own_processes_and_is_told_so(spawn, public, stranger):

@@ -2,17 +2,20 @@
 
 import os
 import signal
+import subprocess
 from pathlib import Path
 
 import pytest
 from pytest import approx
 
 from support.batch import reports, run, share, summary, user_code
+from support.cgroups import Cgroup
 from support.conditions import may_sample, need_root, wait_for
 from support.counters import total
 from support.naming import Watcher
 from support.noise import measured
-from support.watching import as_user, go, ready, results, watch
+from support.paths import PTOP
+from support.watching import as_user, go, halt, ready, results, watch
 from support.workloads import workload
 
 STRANGER = 54321
@@ -49,11 +52,6 @@ def test_processes_that_are_briefer_than_a_period_have_their_share(spawn, events
     assert {row["comm"] for row in report["rows"]} <= {"true", "sh", "seq"}
     assert measured(share(report, "weight")) == approx(total(report, "task-clock"), rel=0.5)
     assert measured(share(report, comm="true")) > 40
-
-
-def test_with_stacks_brief_processes_get_a_notice():
-    report = summary("-g", "-e", "cpu-clock", "-F", 99, "--", *BRIEF_PROCESSES)
-    assert any("brief processes" in notice for notice in report["notices"])
 
 
 def test_a_command_reads_70_and_30():
@@ -109,6 +107,100 @@ def test_a_user_has_old_processes_and_newcomers_alone(spawn, public):
     assert share(report, "weight", pid=new.pid, symbol="hot_a") > 0
 
 
+@pytest.mark.parametrize("flags", [[], ["-g"]], ids=str)
+def test_a_user_has_brief_newcomers_from_their_start(public, flags):
+    need_root()
+    job = " ".join([*as_user(STRANGER), public(workload("brief.c")), "0.004"])
+    script = f"for i in $(seq 60); do {job}; done"
+    report = summary(*flags, "-u", STRANGER, "-F", 1999, "-s", "comm", "--", "sh", "-c", script)
+    seconds = share(report, "cpu_percent", comm="brief") / 100 * report["seconds"]
+    assert measured(seconds) == approx(0.28, abs=0.06) and not share(report, comm="sh")
+
+
+@pytest.mark.parametrize("flags", [[], ["-g"], ["--no-bpf"]], ids=str)
+def test_a_task_that_becomes_another_users_leaves(spawn, public, flags):
+    need_root()
+    script = 'echo ready; read go; exec "$@"'
+    target = ready(
+        spawn, "sh", "-c", script, "-", *as_user(STRANGER), public(workload("split.c")), 0.3
+    )
+    ptop = watch(spawn, *flags, "--summary", "-p", target.pid, "-u", 0, "-s", "comm")
+    go(target)
+    assert measured(share(results(ptop)[0], "samples", comm="split"), may_be_zero=True) < 5
+
+
+def family_of_three(spawn):
+    """A shell that waits, with a child and a grandchild that work."""
+    program = workload("split.c")
+    script = f"{program} & sh -c '{program} & echo $!; wait' & read go; {program} 0.2; wait"
+    shell = spawn("sh", "-c", script, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
+    return shell, int(shell.stdout.readline())
+
+
+@pytest.mark.parametrize("flags", [[], ["-g"], ["--no-bpf", "-g"]], ids=str)
+def test_a_process_brings_the_descendants_that_it_has(spawn, flags):
+    shell, grandchild = family_of_three(spawn)
+    stranger = running(spawn)
+    report = summary(*flags, "-p", shell.pid, "-n", 1, "-d", 0.4, "-s", "pid,sym")
+    pids = {row["pid"] for row in report["rows"] if row["symbol"] == "hot_a"}
+    assert len(pids) == 2 and grandchild in pids and stranger.pid not in pids
+
+
+@pytest.mark.parametrize("flags", [[], ["-g"], ["--no-bpf"], ["--no-bpf", "-g"]], ids=str)
+def test_no_inherit_keeps_to_the_named_process_and_its_threads(spawn, flags):
+    shell, _ = family_of_three(spawn)
+    threaded = ready(spawn, workload("family.c", "-no-pie"), "thread")
+    named = "--no-inherit", "-p", f"{shell.pid},{threaded.pid}"
+    ptop = watch(spawn, *flags, *named, "--summary", "--counters", "task-clock", "-s", "comm")
+    go(shell)
+    go(threaded)
+    threaded.wait()
+    (report,) = results(ptop, signal.SIGINT)
+    assert share(report, comm="worker") > 0 and not share(report, comm="split")
+    sampled = share(report, "cpu_percent") / 100 * report["seconds"]
+    assert measured(total(report, "task-clock") / 1e9) == approx(sampled, rel=0.15)
+
+
+def test_ptop_is_not_among_the_descendants_of_its_shell():
+    script = f'"$0" --json -s comm -p $$ -- {workload("split.c")} 0.1; :'
+    assert '"split"' not in subprocess.check_output(["sh", "-c", script, PTOP], text=True)
+
+
+@pytest.mark.parametrize("flags", [[], ["--no-bpf", "-g"]], ids=str)
+def test_a_target_that_dies_while_ptop_attaches_ends_the_run(spawn, flags):
+    target = ready(spawn, workload("pool.c"), "threads", 1000, 200)
+    ptop = spawn(
+        PTOP, "--json", "-d", 0.1, *flags, "-p", target.pid, stdout=subprocess.PIPE, text=True
+    )
+
+    def has_listed_threads():
+        links = (os.path.realpath(fd) for fd in Path(f"/proc/{ptop.pid}/fd").iterdir())
+        return any("bpf" in link or "perf_event" in link for link in links)
+
+    wait_for(has_listed_threads, "ptop to attach")
+    halt(ptop)
+    target.kill()
+    target.wait()
+    assert measured(len(results(ptop, signal.SIGCONT))) <= 5
+
+
+def test_a_flat_profile_has_the_time_in_bpf_maps():
+    """The kernel drops the samples there of any event that has a BPF program."""
+    need_root()
+    report = summary("-e", "cpu-clock", "--", workload("bpf_maps.c"), 0.3)
+    assert measured(share(report, "weight")) == approx(0.3e9, rel=0.15)
+
+
+def test_a_cgroup_goes_by_its_printed_name_its_folder_and_its_containers_id(spawn):
+    container = os.urandom(32).hex()
+    with Cgroup(prefix=f"docker-{container}.") as cgroup:
+        inside, _ = running(spawn, *cgroup.launcher), running(spawn)
+        flags = "-n", 1, "-d", 0.2, "-s", "pid,cgroup"
+        (row,) = summary("-p", inside.pid, *flags)["rows"]
+        for name in row["cgroup"], cgroup.folder, container[:12]:
+            assert [row["pid"] for row in summary("-G", name, *flags)["rows"]] == [inside.pid]
+
+
 def family_report(spawn, *arguments):
     target = ready(spawn, workload("family.c", "-no-pie"), *arguments)
     ptop = watch(spawn, "-p", target.pid, "--summary", "-F", 1999, "--sort", "comm,dso,sym")
@@ -140,12 +232,25 @@ def test_a_thread_that_is_watched_alone_is_followed_through_its_exec(spawn):
     assert measured(share(results(ptop)[0], "weight", comm="split")) > 1e9
 
 
-def test_a_setuid_program_is_attached_again(public):
+@pytest.mark.parametrize("flags", [[], ["-g"], ["--no-bpf"]], ids=str)
+def test_a_setuid_exec_leaves_no_gap(spawn, public, flags):
+    need_root()
+    program = public(workload("brief.c"))
+    os.chown(program, STRANGER, STRANGER)
+    os.chmod(program, 0o4755)
+    brief = f"for i in $(seq 20); do {program} 0.015; done"
+    target = ready(spawn, "sh", "-c", f"echo ready; read go; {brief}; exec {program} 0.3")
+    ptop = watch(spawn, *flags, "--summary", "-e", "cpu-clock", "-s", "comm", "-p", target.pid)
+    go(target)
+    assert measured(share(results(ptop)[0], "weight", comm="brief")) == approx(0.62e9, rel=0.1)
+
+
+def test_without_bpf_the_stacks_of_a_setuid_program_are_attached_again(public):
     need_root()
     program = public(workload("split.c"))
     os.chown(program, STRANGER, STRANGER)
     os.chmod(program, 0o4755)
-    report = summary("-F", 1999, "-s", "comm,dso,symbol", "--", program, 1.5)
+    report = summary("--no-bpf", "-g", "-F", 1999, "-s", "comm,dso,symbol", "--", program, 1)
     assert_split(report, comm="split")
 
 

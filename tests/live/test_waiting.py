@@ -184,7 +184,7 @@ def programs_held_by(pid):
     return {int(words[1]) for words in lines if words[0] == "prog_id:"}
 
 
-def test_nothing_is_loaded_unasked_or_left_after_a_crash(spawn, stuck):
+def test_nothing_is_loaded_with_no_bpf_or_left_after_a_crash(spawn, stuck):
     def start(*options):
         ptop = spawn(PTOP, "--json", "-d", 0.05, "-p", stuck, *options, **PIPES)
         ptop.stdout.readline()
@@ -196,7 +196,7 @@ def test_nothing_is_loaded_unasked_or_left_after_a_crash(spawn, stuck):
         listing = subprocess.check_output([need_program("bpftool"), "--json", "prog", "list"])
         return {program["id"] for program in json.loads(listing)}
 
-    assert not programs_held_by(start().pid)
+    assert not programs_held_by(start("--no-bpf", "--per-thread", "-g").pid)
     ptop = start("--off-cpu", "--per-thread")
     programs = programs_held_by(ptop.pid)
     assert programs and programs <= loaded()

@@ -2,10 +2,13 @@
 
 import re
 import signal
+import subprocess
 
 import pytest
 
+from support.conditions import need_root
 from support.terminal import ENTER
+from support.watching import go
 from support.workloads import workload
 
 
@@ -113,3 +116,26 @@ def test_a_command_that_fails_says_how(ptop, end, words):
     screen.wait_for(f"ENDED\n.*{words}")
     screen.press("!")
     screen.wait_for("output follows when you quit")
+
+
+def test_a_command_is_headed_by_its_name_and_its_last_screen_has_the_whole_run(ptop):
+    screen = ptop("--window", 0.2, "--", "/bin/sh", "-c", f"{workload('split.c')} 0.2; sleep 1")
+    screen.wait_for("  sh  .*ENDED")
+    assert screen.row("Symbols", "hot_a")
+
+
+@pytest.mark.parametrize("flags", [[], ["--no-bpf"]], ids=str)
+def test_a_change_of_rate_misses_no_child(ptop, spawn, flags):
+    need_root()
+    chain = spawn(workload("chain.c"), stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
+    screen = ptop("-p", int(chain.stdout.readline()), *flags, columns=120)
+    screen.wait_for("LIVE")
+    go(chain)
+    for key, rate in [("-", " 999 Hz"), ("+", " 1999 Hz")] * 4:
+        screen.press(key)
+        screen.wait_for(rate)
+    screen.press("-")
+    screen.wait_for(" 999 Hz")
+    screen.press("z")
+    screen.wait_for("in_link")
+    assert "ENDED" not in screen.lines[0]

@@ -9,6 +9,8 @@ from pathlib import Path
 from support.conditions import wait_for
 from support.paths import PTOP
 
+STRANGER = 54322
+
 
 def ready(spawn, *command, **options):
     """A workload that has said "ready", and waits for `go`."""

@@ -1,17 +1,16 @@
 /* On real children of the test, with and without their fork records. */
-#include "core/pmu/counts/times.h"
+#include "core/base/clock.h"
 #include "sources/instruments/target_threads.h"
-#include "sources/procfs/process.h"
 #include "tests/unit/unit.h"
 
-#include <poll.h>
 #include <signal.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
 
 static struct target_threads threads;
-static struct id_list children, missed_forks;
-static int own_pid;
+static struct id_list children;
+static struct idmap origins; /* by tid, plus one */
+static int root;
 
 static int start_child(void)
 {
@@ -27,36 +26,40 @@ static int start_child(void)
 	return pid;
 }
 
-static void note_missed_fork(UNUSED struct thread_listener *listener,
-			     const struct target_task *task, enum thread_origin origin)
+static void note_origin(UNUSED struct thread_listener *listener, const struct target_task *task,
+			enum thread_origin origin)
 {
-	if (origin == THREAD_MISSED_FORK)
-		array_push(&missed_forks.all, task->tid);
+	assert_null(idmap_find(&origins, task->tid));
+	idmap_put(&origins, task->tid)->number = origin + 1;
+}
+
+static int origin_of(int tid)
+{
+	return (int)idmap_put(&origins, tid)->number - 1;
+}
+
+static void watch(int pid)
+{
+	static struct thread_listener listener = { note_origin };
+	static const struct thread_filter filter = { { { &root, 1, 1 } }, .uid = NO_ID };
+	static const struct target target = { .by_task = true, .by_descent = true };
+	struct error error;
+
+	root = pid;
+	assert_true(target_threads_init(&threads, &filter, &target, &error));
+	threads.listener = &listener;
+	threads.hears_all = true;
 }
 
 static void update(void)
 {
-	target_threads_update(&threads, 0, &(struct thread_listener){ note_missed_fork });
+	target_threads_update(&threads, clock_now());
 }
 
-static void seek(void)
+static void apply(enum record_kind kind, int pid, int parent, uint64_t time)
 {
-	target_threads_seek_missed_forks(&threads, true);
-	update();
-}
-
-static int watch_self_with_an_older_child(UNUSED void **state)
-{
-	const int older = start_child();
-	struct process_stat stat;
-	struct error error;
-
-	assert_true(process_read_stat(older, older, &stat));
-	while (stat.start_ticks >= clock_read(CLOCK_BOOTTIME) / TICK)
-		poll(NULL, 0, 1);
-	own_pid = getpid();
-	return !target_threads_init(
-		&threads, &(struct thread_filter){ { { &own_pid, 1, 1 } }, .uid = NO_ID }, &error);
+	target_threads_apply(&threads, &(struct record){ kind, pid, pid, .time = time,
+							 .parent = { parent, parent } });
 }
 
 static int end_children(UNUSED void **state)
@@ -66,42 +69,83 @@ static int end_children(UNUSED void **state)
 		waitpid(*child, NULL, 0);
 	}
 	array_free(&children.all);
-	array_free(&missed_forks.all);
+	idmap_deinit(&origins);
 	target_threads_deinit(&threads);
 	return 0;
 }
 
-TEST(only_a_child_without_a_fork_record_is_a_missed_fork)
+TEST(only_a_child_without_a_fork_record_has_inherited_nothing)
 {
+	const int older = start_child();
+
+	watch(getpid());
+
 	const int missed = start_child(), recorded = start_child();
 
-	seek();
-	target_threads_note(&threads, &(struct record){ RECORD_FORK, recorded, recorded,
-							.parent = { own_pid, own_pid } });
 	update();
+	apply(RECORD_FORK, recorded, root, clock_now());
 	update();
-	assert_int_equal(missed_forks.all.count, 1);
-	assert_int_equal(missed_forks.all.items[0], missed);
-	assert_true(target_threads_has(&threads, missed) && target_threads_has(&threads, recorded));
-	assert_false(target_threads_has(&threads, children.all.items[0]));
+	assert_true(target_threads_has_process(&threads, older));
+	assert_int_equal(origin_of(missed), THREAD_JOINED);
+	assert_int_equal(origin_of(recorded), THREAD_FORKED);
 }
 
-TEST(after_lost_records_none_is_taken_for_a_missed_fork)
+TEST(after_lost_records_a_child_is_taken_to_have_inherited)
 {
-	start_child();
-	seek();
-	target_threads_note(&threads, &(struct record){ .kind = RECORD_LOST_SIDEBAND });
+	watch(getpid());
+
+	const int child = start_child();
+
+	apply(RECORD_LOST_SIDEBAND, NO_ID, NO_ID, 0);
 	update();
-	assert_int_equal(missed_forks.all.count, 0);
+	update();
+	assert_int_equal(origin_of(child), THREAD_FORKED);
 }
+
+TEST(a_child_that_is_older_than_its_parents_events_lacks_them)
+{
+	watch(getpid());
+
+	const int parent = start_child();
+	const uint64_t early = clock_now();
+
+	update();
+	update();
+	apply(RECORD_FORK, INT32_MAX, parent, early);
+	apply(RECORD_FORK, INT32_MAX - 1, parent, clock_now());
+	assert_int_equal(origin_of(INT32_MAX), THREAD_JOINED);
+	assert_int_equal(origin_of(INT32_MAX - 1), THREAD_FORKED);
+}
+
+TEST(a_target_whose_exit_has_no_record_is_gone_at_the_first_update)
+{
+	watch(start_child());
+	kill(root, SIGKILL);
+	waitid(P_PID, root, &(siginfo_t){}, WEXITED | WNOWAIT);
+	assert_false(target_threads_are_gone(&threads));
+	update();
+	assert_true(target_threads_are_gone(&threads));
+}
+
+TEST(samples_may_trail_an_exit_until_a_stranger_takes_the_pid)
+{
+	watch(start_child());
+	apply(RECORD_EXIT, root, getpid(), clock_now());
+	assert_true(target_threads_claim(&threads, root, root));
+	apply(RECORD_FORK, root, 1, clock_now());
+	assert_false(target_threads_claim(&threads, root, root));
+}
+
+#define CASE(name) cmocka_unit_test_teardown(name, end_children)
 
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
-		cmocka_unit_test_setup_teardown(only_a_child_without_a_fork_record_is_a_missed_fork,
-						watch_self_with_an_older_child, end_children),
-		cmocka_unit_test_setup_teardown(after_lost_records_none_is_taken_for_a_missed_fork,
-						watch_self_with_an_older_child, end_children),
+		CASE(only_a_child_without_a_fork_record_has_inherited_nothing),
+		CASE(after_lost_records_a_child_is_taken_to_have_inherited),
+		CASE(a_child_that_is_older_than_its_parents_events_lacks_them),
+		CASE(a_target_whose_exit_has_no_record_is_gone_at_the_first_update),
+		CASE(samples_may_trail_an_exit_until_a_stranger_takes_the_pid),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -37,13 +37,15 @@ enum {
 	}
 
 static const struct argp_option flags[] = {
-	SECTION("Target (they combine; new threads and children are followed):", 1),
+	SECTION("Target (they combine; threads and children are taken in):", 1),
 	FLAG("all-cpus", 'a', NULL, "The whole system, also while a command runs"),
 	FLAG("pid", 'p', "PID,...", "These processes"),
 	FLAG("tid", 't', "TID,...", "These threads"),
 	FLAG("uid", 'u', "USER", "This user's processes"),
 	FLAG("cpu", 'C', "CPUS", "These CPUs, as in 0-3,8"),
 	FLAG("cgroup", 'G', "CGROUP", "This cgroup and those below it"),
+	FLAG("no-inherit", OPTION_NO_INHERIT, NULL,
+	     "Leave out the children of -p, -t or the command"),
 	FLAG("input", 'i', "FILE", "A recording made by perf; - is standard input"),
 
 	SECTION("Sampling:", 2),
@@ -53,6 +55,7 @@ static const struct argp_option flags[] = {
 	FLAG(NULL, 'g', NULL, "Call stacks, with or without frame pointers"),
 	FLAG("call-graph", OPTION_CALL_GRAPH, "fp|dwarf", "Call stacks by that method"),
 	FLAG("off-cpu", OPTION_OFF_CPU, NULL, "Time spent blocked or waiting for a CPU"),
+	FLAG("no-bpf", OPTION_NO_BPF, NULL, "Load no BPF program"),
 
 	SECTION("Counters:", 3),
 	FLAG("counters", OPTION_COUNTERS, "EVENT,...", "Count these too"),
@@ -117,6 +120,9 @@ static bool parse_target(struct options *options, int key, char *text)
 	case 'G':
 		options->cgroup = text;
 		return true;
+	case OPTION_NO_INHERIT:
+		options->no_inherit = true;
+		return true;
 	case 'i':
 		options->recording = text;
 		return true;
@@ -145,6 +151,9 @@ static bool parse_capture(struct options *options, int key, const char *text)
 		return true;
 	case OPTION_OFF_CPU:
 		options->capture.off_cpu = true;
+		return true;
+	case OPTION_NO_BPF:
+		options->no_bpf = true;
 		return true;
 	case OPTION_COUNTERS:
 		array_push(&options->counters.all, text);
@@ -322,6 +331,11 @@ static void options_complete(struct options *options)
 		usage_fail("'-F' and '-c' both set the rate; give one of them");
 	if (options->scope.hide_kernel && options->scope.hide_user)
 		usage_fail("'-K' with '-U' would hide everything; give one of them");
+	if (options->no_bpf && options->capture.off_cpu)
+		usage_fail("'--off-cpu' needs BPF; leave out --no-bpf");
+	if (options->no_inherit && !options->pids.count && !options->tids.count &&
+	    (!options->command || options_name_target(options)))
+		usage_fail("'--no-inherit' narrows -p, -t or a command; give one of them");
 	if (options->format == FORMAT_PPROF && !options->output && isatty(STDOUT_FILENO))
 		usage_fail("'--format pprof' is binary; write it to a file with -o profile.pb.gz");
 	if (options->recording)

@@ -159,7 +159,7 @@ struct counts *counts_merge(const struct counts *const *parts, size_t count)
 
 bool counts_busy_seconds(const struct counts *counts, int cpu, double *seconds)
 {
-	const struct count *row = counts && cpu >= 0 ? counts_find_cpu(counts, cpu) : NULL;
+	const struct count *row = counts ? counts_find_cpu(counts, cpu) : NULL;
 	const struct reading busy = row ? count_reading(&row[COLUMN_BUSY]) : (struct reading){};
 
 	if (busy.counted)

@@ -19,7 +19,6 @@ enum time_column {
 };
 
 enum {
-	ANY_CPU = -1,	   /* the row of counts whose CPU is unknown */
 	OTHER_THREADS = -1 /* the pid and tid of the row of threads that have none of their own */
 };
 

@@ -66,6 +66,19 @@ void cpu_clock_guess_modes(const struct cpu_clock *clock, double user_share, str
 	row[COLUMN_USER].estimated = row[COLUMN_SYSTEM].estimated = busy > 0;
 }
 
+void times_share(const struct mode_times *seen, const struct mode_times *otherwise,
+		 struct count *row)
+{
+	const struct mode_times *ratio = seen->user + seen->system ? seen : otherwise;
+	const double busy = row[COLUMN_BUSY].value;
+	const double system =
+		round(busy * (double)ratio->system / (double)MAX(ratio->user + ratio->system, 1));
+
+	row[COLUMN_USER] = count_exact(busy - system);
+	row[COLUMN_SYSTEM] = count_exact(system);
+	row[COLUMN_USER].estimated = row[COLUMN_SYSTEM].estimated = row[COLUMN_BUSY].estimated;
+}
+
 void times_divide(double busy, const struct mode_times *seen, struct mode_times *last,
 		  struct count *row)
 {

@@ -45,6 +45,12 @@ void cpu_clock_fill_row(const struct cpu_clock *clock, struct count *row);
 void cpu_clock_guess_modes(const struct cpu_clock *clock, double user_share, struct count *row);
 
 /*
+ * Splits the row's busy time into user and system time, in the ratio of the ticks seen in it. With
+ * none it takes the other ratio or else, as the kernel does, calls all of it user time.
+ */
+void times_share(const struct mode_times *seen, const struct mode_times *otherwise,
+		 struct count *row);
+/*
  * Splits an exact busy time into the row's user and system time, in the ratio of the ticks seen
  * meanwhile. With no tick it uses the last ratio, which it keeps up to date. If the ticks are far
  * from the busy time, both are marked as missed.

@@ -86,8 +86,8 @@ static void attach(struct by_thread *base, const struct target_task *task,
 {
 	struct by_descriptor *self = CONTAINER_OF(base, struct by_descriptor, base);
 
-	self->had_forks |= origin_is_fork(origin);
-	add_thread(self, task, origin_is_fork(origin));
+	self->had_forks |= origin == THREAD_FORKED;
+	add_thread(self, task, origin == THREAD_FORKED);
 }
 
 static void rename_thread(struct by_thread *base, int tid, const char *comm)

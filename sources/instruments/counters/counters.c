@@ -1,5 +1,7 @@
-/* The counters: perf events, /proc/stat and, by thread, a BPF program. */
+/* The counters: perf events, /proc/stat and, for a target or by thread, a BPF program. */
+#include "sources/bpf/tracker.h"
 #include "sources/instruments/counters/by_thread.h"
+#include "sources/instruments/counters/charges.h"
 #include "sources/instruments/counters/task_cputime.h"
 #include "sources/instruments/counters/task_groups.h"
 #include "sources/procfs/cgroup.h"
@@ -7,10 +9,17 @@
 
 #include <assert.h>
 
+enum counting {
+	COUNT_WHOLE_CPUS,
+	COUNT_BY_TRACKER, /* whole CPUs too, and BPF charges the target its part */
+	COUNT_TASKS,
+	COUNT_CGROUP,
+};
+
 struct counters {
 	struct instrument base;
 	const struct target *target;
-	bool fills_cpus;
+	enum counting counting;
 	struct plan plan;
 	uint64_t time; /* of the last reading */
 
@@ -21,6 +30,7 @@ struct counters {
 	struct by_thread *threads; /* or NULL */
 
 	/* For a target that shares its CPUs with others. */
+	struct charged_counters charged;
 	struct task_cputime cputime;
 	struct mode_times cgroup_times, last_ticks;
 };
@@ -38,39 +48,64 @@ static void start_clock(struct counters *counters, const struct listed_cpu *list
 	cpuset_add(&counters->watched, listed->cpu);
 }
 
+static enum counting choose_counting(const struct instrument_context *context,
+				     const struct plan *plan)
+{
+	if (target_fills_cpus(&context->target))
+		return COUNT_WHOLE_CPUS;
+	if (context->tracker && charged_counters_needed(plan) <= CHARGE_COUNTER_LIMIT)
+		return COUNT_BY_TRACKER;
+	return context->target.by_task ? COUNT_TASKS : COUNT_CGROUP;
+}
+
 static void open_groups(struct counters *counters, const struct task_list *tasks,
 			const struct cpuset *cpus)
 {
+	struct instrument_context *context = counters->base.context;
 	const struct target *target = counters->target;
 	struct plan *plan = &counters->plan;
 
-	if (target->by_task) {
-		counters->tasks = (struct task_groups){ plan, target->all_cpus, .cpus = *cpus };
-		task_groups_attach(&counters->tasks, tasks);
-		task_cputime_add_existing(&counters->cputime, tasks);
-		counters->last_ticks = counters->cputime.prior;
-	} else if (!counters->fills_cpus) {
-		cpu_groups_init(&counters->cpus, plan,
-				&(struct counter_target){ .kind = COUNT_ON_CGROUP,
-							  .id = target->cgroup_fd },
-				cpus);
-		cgroup_read_times(target->cgroup_fd, &counters->cgroup_times);
-		counters->last_ticks = counters->cgroup_times;
-	} else {
+	switch (counters->counting) {
+	case COUNT_WHOLE_CPUS:
 		cpu_groups_init(&counters->cpus, plan,
 				&(struct counter_target){ .kind = COUNT_ON_CPU }, cpus);
 		cpu_groups_init(&counters->uncore, plan,
 				&(struct counter_target){ .kind = COUNT_ON_UNCORE }, cpus);
+		break;
+	case COUNT_BY_TRACKER:
+		cpu_groups_init(&counters->cpus, plan,
+				&(struct counter_target){ .kind = COUNT_ON_CPU }, cpus);
+		charged_counters_init(&counters->charged, tracker_charger(context->tracker),
+				      &counters->cpus);
+		break;
+	case COUNT_TASKS:
+		context->threads.polls = true;
+		counters->tasks = (struct task_groups){ plan, target->all_cpus, target->no_inherit,
+							.cpus = *cpus };
+		task_groups_attach(&counters->tasks, tasks);
+		task_cputime_add_existing(&counters->cputime, tasks);
+		counters->last_ticks = counters->cputime.prior;
+		break;
+	case COUNT_CGROUP:
+		cpu_groups_init(&counters->cpus, plan,
+				&(struct counter_target){ .kind = COUNT_ON_CGROUP,
+							  .id = target->cgroup.fd },
+				cpus);
+		cgroup_read_times(target->cgroup.fd, &counters->cgroup_times);
+		counters->last_ticks = counters->cgroup_times;
+		break;
 	}
 }
 
 static void open_threads(struct counters *counters, const struct task_list *tasks)
 {
 	const struct instrument_context *context = counters->base.context;
+	const bool has_whole_cpus =
+		counters->counting == COUNT_WHOLE_CPUS || counters->counting == COUNT_BY_TRACKER;
 	struct error error;
 
 	counters->threads = by_switch_open(context, &counters->plan, tasks,
-					   counters->fills_cpus ? &counters->cpus : NULL, &error);
+					   has_whole_cpus ? &counters->cpus : NULL, &error);
 	if (counters->threads)
 		return;
 	if (context->target.by_task && !context->target.perf_refused)
@@ -88,11 +123,10 @@ static void attach(struct instrument *instrument, const struct target_task *task
 	struct target_task copy = *task;
 	const struct task_list one = { { &copy, 1, 1 } };
 
-	assert(counters->target->by_task);
-	if (origin_is_fork(origin)) {
+	if (counters->counting == COUNT_TASKS && origin == THREAD_FORKED) {
 		task_groups_note_fork(&counters->tasks, task->pid, task->tid);
 		task_cputime_add_forked(&counters->cputime, task->pid, task->tid);
-	} else {
+	} else if (counters->counting == COUNT_TASKS) {
 		task_groups_attach(&counters->tasks, &one);
 		task_cputime_add_existing(&counters->cputime, &one);
 	}
@@ -111,9 +145,10 @@ static void rename_thread(struct instrument *instrument, int tid, const char *co
 /* The kernel moves an uncore counter off a CPU that goes away, so those are left alone. */
 static void reopen_cpu(struct counters *counters, const struct listed_cpu *listed)
 {
-	if (counters->target->by_task)
+	if (counters->counting == COUNT_TASKS)
 		task_groups_add_cpu(&counters->tasks, listed->cpu);
 	cpu_groups_reopen(&counters->cpus, listed->cpu);
+	charged_counters_set_cpu(&counters->charged, listed->cpu);
 	if (counters->threads && counters->threads->reopen_cpu)
 		counters->threads->reopen_cpu(counters->threads, listed->cpu);
 	start_clock(counters, listed, clock_now());
@@ -144,11 +179,13 @@ static bool read_cpu(struct counters *counters, const struct listed_cpu *listed,
 	struct cpu_clock *clock = &counters->clocks.items[listed->cpu];
 	struct count *row = counts_cpu_row(counts, listed->cpu);
 
-	if (group && counter_group_read(group, row) == GROUP_DEAD)
+	if (group &&
+	    counter_group_read(group, counters->counting == COUNT_BY_TRACKER ? NULL : row) ==
+		    GROUP_DEAD)
 		return false;
 	row[COLUMN_CAPACITY] = count_exact((double)(now - clock->time));
 	cpu_clock_advance(clock, &listed->account, now);
-	if (counters->fills_cpus)
+	if (counters->counting == COUNT_WHOLE_CPUS)
 		cpu_clock_fill_row(clock, row);
 	return true;
 }
@@ -175,11 +212,11 @@ static bool read_ticks(struct counters *counters, struct mode_times *ticks)
 {
 	const struct mode_times before = counters->cgroup_times;
 
-	if (counters->target->by_task) {
+	if (counters->counting == COUNT_TASKS) {
 		*ticks = task_cputime_read(&counters->cputime);
 		return true;
 	}
-	if (!cgroup_read_times(counters->target->cgroup_fd, &counters->cgroup_times))
+	if (!cgroup_read_times(counters->target->cgroup.fd, &counters->cgroup_times))
 		return false;
 	*ticks = mode_times_since(&before, &counters->cgroup_times);
 	return true;
@@ -213,6 +250,30 @@ static void add_mode_times(struct counters *counters, struct counts *counts)
 				      counts_cpu_row(counts, cpu));
 }
 
+static void add_charges(struct counters *counters, struct counts *counts)
+{
+	const struct charge *charges = tracker_take_charges(counters->base.context->tracker);
+	struct mode_times all = {};
+
+	charged_counters_update(&counters->charged);
+	cpuset_each(cpu, &counters->watched) {
+		all.user += charges[cpu].user_time;
+		all.system += charges[cpu].system_time;
+	}
+	if (all.user + all.system)
+		counters->last_ticks = all;
+	cpuset_each(cpu, &counters->watched) {
+		struct count *row = counts_cpu_row(counts, cpu);
+
+		if (!row[COLUMN_CAPACITY].counted)
+			continue;
+		charged_counters_add(&counters->charged, &charges[cpu], cpu, row);
+		times_share(
+			&(struct mode_times){ charges[cpu].user_time, charges[cpu].system_time },
+			&counters->last_ticks, row);
+	}
+}
+
 /* The counts since the last call. */
 static struct counts *read_counts(struct counters *counters)
 {
@@ -224,9 +285,11 @@ static struct counts *read_counts(struct counters *counters)
 	counters->time = now;
 	read_cpus(counters, &accounts, now, counts);
 	array_free(&accounts.all);
-	if (counters->target->by_task)
+	if (counters->counting == COUNT_BY_TRACKER)
+		add_charges(counters, counts);
+	if (counters->counting == COUNT_TASKS)
 		task_groups_read(&counters->tasks, counts);
-	if (!counters->fills_cpus)
+	if (counters->counting == COUNT_TASKS || counters->counting == COUNT_CGROUP)
 		add_mode_times(counters, counts);
 	if (counters->threads)
 		counters->threads->read(counters->threads, counts);
@@ -241,6 +304,7 @@ static void stop(struct instrument *instrument)
 
 	if (counters->threads)
 		counters->threads->destroy(counters->threads);
+	charged_counters_deinit(&counters->charged);
 	task_groups_deinit(&counters->tasks);
 	cpu_groups_deinit(&counters->cpus);
 	cpu_groups_deinit(&counters->uncore);
@@ -278,10 +342,10 @@ static bool start(struct instrument *instrument, const struct capture *capture, 
 
 	assert(!instrument->active);
 	counters->target = &context->target;
-	counters->fills_cpus = target_fills_cpus(&context->target);
 	notices_withdraw(context->notices, DESCRIPTOR_TOPIC);
 	notices_withdraw(context->notices, BY_THREAD_TOPIC);
 	plan_init(&counters->plan, &capture->counted, &context->target, context->notices);
+	counters->counting = choose_counting(context, &counters->plan);
 	open_groups(counters, &tasks, &cpus);
 	instrument->active = plan_check(&counters->plan, &context->target, &cpus, error);
 	if (instrument->active && capture->by_thread)

@@ -23,6 +23,7 @@ struct counter_target {
 	int id;	 /* a tid, or a cgroup's descriptor */
 	int cpu; /* for tasks, it may be ANY_CPU */
 	bool from_exec;
+	bool only_threads;   /* of a tree: no new process inherits */
 	size_t column_limit; /* if not 0, later columns are left out */
 };
 

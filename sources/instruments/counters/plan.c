@@ -1,17 +1,11 @@
 #include "sources/instruments/counters/plan.h"
 
 #include "core/base/clock.h"
-#include "sources/procfs/cgroup.h"
 
 #include <assert.h>
 #include <errno.h>
 
 #define STARVED_TOPIC "starved counters"
-
-bool target_fills_cpus(const struct target *target)
-{
-	return !target->by_task && (!target->cgroup || cgroup_is_root(target->cgroup_fd));
-}
 
 static bool can_share_group(const struct event_part *a, const struct event_part *b)
 {

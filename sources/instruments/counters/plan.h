@@ -32,9 +32,6 @@ struct plan {
 	size_t column_count;
 };
 
-/* Whether the target is all that runs on its CPUs, so that /proc/stat has its times. */
-bool target_fills_cpus(const struct target *target);
-
 void plan_init(struct plan *plan, const struct event_list *events, const struct target *target,
 	       struct notices *notices);
 void plan_deinit(struct plan *plan);

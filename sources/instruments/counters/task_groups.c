@@ -6,6 +6,8 @@
 enum {
 	/* Each takes over a kilobyte of the kernel's memory, and a busy thread's are all read. */
 	BY_CPU_DESCRIPTOR_LIMIT = 32768,
+	/* A fork copies every counter, so beyond this a new thread gets only those for totals. */
+	BY_CPU_LIMIT = 8,
 	FEWEST_WORTH_SWEEPING = 64,
 };
 
@@ -42,9 +44,11 @@ static void choose_detail(struct task_groups *groups, size_t thread_count)
 	const size_t limit = descriptor_limit();
 	const size_t by_cpu = thread_count * descriptors_per_tree(groups, TASKS_BY_CPU);
 	const size_t in_total = thread_count * descriptors_per_tree(groups, TASKS_IN_TOTAL);
+	const bool many_cpus = cpuset_count(&groups->cpus) > BY_CPU_LIMIT;
 
 	groups->spare = MIN(descriptors_to_spare(), limit / 2);
-	if (by_cpu <= groups->spare && (by_cpu <= BY_CPU_DESCRIPTOR_LIMIT || !groups->all_cpus))
+	if (by_cpu <= groups->spare &&
+	    (!groups->all_cpus || (by_cpu <= BY_CPU_DESCRIPTOR_LIMIT && !many_cpus)))
 		groups->detail = TASKS_BY_CPU;
 	else if (in_total <= groups->spare && groups->all_cpus)
 		groups->detail = TASKS_IN_TOTAL;
@@ -53,6 +57,11 @@ static void choose_detail(struct task_groups *groups, size_t thread_count)
 
 	if (groups->detail == TASKS_BY_CPU)
 		notices_withdraw(groups->plan->notices, DESCRIPTOR_TOPIC);
+	else if (groups->detail == TASKS_IN_TOTAL && many_cpus)
+		notices_post(
+			groups->plan->notices, NOTICE_HINT, DESCRIPTOR_TOPIC,
+			"Counters are totals only (--global): by CPU they need BPF, or they would slow down each new thread; %s, or name CPUs with -C",
+			geteuid() ? "run `sudo ptop`" : "allow BPF");
 	else if (by_cpu <= groups->spare)
 		notices_post(
 			groups->plan->notices, NOTICE_HINT, DESCRIPTOR_TOPIC,
@@ -70,7 +79,8 @@ static void choose_detail(struct task_groups *groups, size_t thread_count)
 static void open_tree(struct task_groups *groups, const struct target_task *root)
 {
 	struct counter_target target = { COUNT_ON_TASK_TREE, root->tid, ANY_CPU,
-					 .from_exec = root->from_exec };
+					 .from_exec = root->from_exec,
+					 .only_threads = groups->no_inherit };
 	struct task_tree tree = {};
 	struct counter_group *group;
 

@@ -19,10 +19,10 @@ struct task_tree {
 	ARRAY(struct counter_group *) groups;
 };
 
-/* Set plan, all_cpus and cpus, and zero the rest. */
+/* Set the first four fields, and zero the rest. */
 struct task_groups {
 	struct plan *plan;
-	bool all_cpus;
+	bool all_cpus, no_inherit;
 	struct cpuset cpus;
 	enum task_detail detail;
 	size_t spare; /* descriptors */

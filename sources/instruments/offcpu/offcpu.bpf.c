@@ -63,7 +63,7 @@ static __always_inline bool is_wanted(const struct scope_thread *thread, struct 
 				      __u32 state, __u32 cpu)
 {
 	return thread->pid != profiler.pid && !is_idle_worker(task, state) && cpu_in_scope(cpu) &&
-	       !awaits_exec(thread, task) && cgroup_in_scope(task);
+	       !awaits_exec(thread, task) && owner_in_scope(task);
 }
 
 static __always_inline struct wait_key key_for(const struct wait *wait, bool queued, int cpu)

@@ -423,7 +423,8 @@ static bool configure(struct instrument *instrument, const struct capture *wante
 	if (wanted->off_cpu && instrument->context->target.perf_refused)
 		return error_set(error,
 				 "waiting time needs perf events too, which are refused here");
-	if (wanted->off_cpu && !instrument->active && loader_prepare(error))
+	if (wanted->off_cpu && !instrument->active &&
+	    loader_prepare(&instrument->context->target, error))
 		start(offcpu_of(instrument), error);
 	else if (!wanted->off_cpu && instrument->active)
 		stop(instrument);
@@ -436,7 +437,7 @@ static void attach(struct instrument *instrument, const struct target_task *task
 {
 	struct offcpu *offcpu = offcpu_of(instrument);
 
-	if (origin_is_fork(origin))
+	if (origin == THREAD_FORKED)
 		return;
 	scope_attach(offcpu->bpf->obj, task);
 	iterate_waits(offcpu, task->tid, NULL);
@@ -449,6 +450,7 @@ static void report(struct instrument *instrument, struct instrument_report *repo
 
 const struct instrument_ops offcpu_instrument = {
 	.size = sizeof(struct offcpu),
+	.slow_to_start = true,
 	.configure = configure,
 	.close = stop,
 	.begin = begin,

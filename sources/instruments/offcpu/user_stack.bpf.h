@@ -118,6 +118,9 @@ struct stack_buffer {
 /* An offset that the verifier can see to be inside the copy. */
 static __always_inline __u64 bounded_offset(__u64 offset)
 {
+	/* Linux 6.1 can reach here with bounds that contradict each other. A mask resets them. */
+	barrier_var(offset);
+	offset &= 0xffff;
 	barrier_var(offset);
 	return offset < SNAPSHOT_STACK_LIMIT ? offset : 0;
 }

@@ -1,5 +1,6 @@
 #include "sources/instruments/sampler/evlist.h"
 
+#include "sources/bpf/tracker.h"
 #include "sources/perf/attr.h"
 #include "sources/procfs/files.h"
 
@@ -96,6 +97,9 @@ static void part_attr(struct perf_event_attr *attr, const struct evlist *evlist,
 	set_common(attr, layout->read_format);
 	if (evlist->context->target.user_only && !evsel->event->modifiers.levels_named)
 		attr->exclude_kernel = attr->exclude_hv = 1;
+	/* No idle task is a target's. Some PMUs refuse this bit, but a clock takes it. */
+	if (!target_fills_cpus(&evlist->context->target) && event_code_is_clock(&part->code))
+		attr->exclude_idle = 1;
 	if (evsel->event->modifiers.most_precise)
 		attr->precise_ip = 3;
 }
@@ -136,22 +140,26 @@ static bool explain_failure(const char *name, const struct target_task *task, st
 	return false;
 }
 
-static bool add_writer(struct channel *channel, const struct channel_ring *ring,
-		       struct perf_event_attr *attr, const struct target_task *task, int cgroup_fd)
+/* With no task, for the cgroup of that descriptor or, with -1, for every task. */
+static bool add_writer(const struct evlist *evlist, struct channel *channel,
+		       struct channel_ring *ring, struct perf_event_attr *attr,
+		       const struct target_task *task, int cgroup_fd)
 {
 	if (!task)
 		return channel_add_writer(channel, ring, attr, cgroup_fd,
 					  cgroup_fd >= 0 ? PERF_FLAG_PID_CGROUP : 0);
 	attr->inherit = 1;
+	attr->inherit_thread = evlist->context->target.no_inherit;
 	attr->enable_on_exec = task->from_exec;
 	return channel_add_writer(channel, ring, attr, task->tid, 0);
 }
 
-/* With no task, for every task. */
 static bool start_sampling(const struct evlist *evlist, struct evsel *evsel,
 			   const struct target_task *task, struct error *error)
 {
 	const struct event *event = evsel->event;
+	const int cgroup_fd =
+		evsel->scope == SAMPLE_CGROUP ? evlist->context->target.cgroup.fd : -1;
 	struct perf_event_attr attr;
 
 	array_each(part, &event->parts) {
@@ -159,8 +167,7 @@ static bool start_sampling(const struct evlist *evlist, struct evsel *evsel,
 		array_each(ring, &evsel->channel.rings) {
 			if (part->bound && !cpuset_has(&part->cpus, ring->cpu))
 				continue;
-			while (!add_writer(&evsel->channel, ring, &attr, task,
-					   evlist->context->target.cgroup_fd)) {
+			while (!add_writer(evlist, &evsel->channel, ring, &attr, task, cgroup_fd)) {
 				if (!event->modifiers.most_precise || !attr.precise_ip)
 					return explain_failure(event->name, task, error);
 				attr.precise_ip--;
@@ -170,49 +177,110 @@ static bool start_sampling(const struct evlist *evlist, struct evsel *evsel,
 	return true;
 }
 
-static bool start_sideband(struct evlist *evlist, const struct target_task *task,
-			   struct error *error)
+static bool start_sideband(const struct evlist *evlist, struct channel *channel,
+			   const struct target_task *task, struct error *error)
 {
-	struct perf_event_attr attr = evlist->sideband.layout.attr;
+	struct perf_event_attr attr = channel->layout.attr;
 
-	array_each(ring, &evlist->sideband.rings)
-		if (!add_writer(&evlist->sideband, ring, &attr, task, -1))
-			return explain_failure(evlist->events.all.items[0].name, task, error);
+	array_each(ring, &channel->rings)
+		if (!add_writer(evlist, channel, ring, &attr, task, -1))
+			return explain_failure("tasks and mappings", task, error);
 	return true;
 }
 
 /* On every CPU, whichever are sampled: a task may map a file on one and run it on another. */
-static bool open_sideband(struct evlist *evlist, bool data, struct error *error)
+static bool open_sideband(const struct evlist *evlist, struct channel *channel,
+			  struct perf_event_attr attr, size_t bytes, struct error *error)
 {
 	const struct instrument_context *context = evlist->context;
-	const bool many = cpuset_count(&context->online) > 16;
-	/* Leaves most of an ordinary user's locked memory, 516 kB a CPU, to the samples. */
-	const size_t bytes = (many || context->target.user_only ? 128
-			      : data				? 1024
-								: 256) *
-			     KILOBYTE;
 
-	evlist->sideband.layout = (struct perf_layout){
-		.attr = { .type = PERF_TYPE_SOFTWARE,
-			  .config = PERF_COUNT_SW_DUMMY,
-			  .exclude_kernel = 1,
-			  .mmap = 1,
-			  .mmap2 = 1,
-			  .mmap_data = data,
-			  .comm = 1,
-			  .comm_exec = 1,
-			  .task = 1,
-			  .ksymbol = !context->target.user_only },
-		.live = true,
-	};
-	set_common(&evlist->sideband.layout.attr, probe_read_format());
-	return channel_open(&evlist->sideband, &context->online, bytes, true, context->epoll_fd,
-			    error) &&
-	       (evlist->sideband_by_task || start_sideband(evlist, NULL, error));
+	/* Leaves half of an ordinary user's locked memory, 516 kB a CPU, to the samples. */
+	if (cpuset_count(&context->online) > 16 || context->target.user_only)
+		bytes = 128 * KILOBYTE;
+	attr.type = PERF_TYPE_SOFTWARE;
+	attr.config = PERF_COUNT_SW_DUMMY;
+	attr.exclude_kernel = attr.mmap2 = 1;
+	set_common(&attr, probe_read_format());
+	*channel = (struct channel){ .layout = { attr, .live = true } };
+	return channel_open(channel, &context->online, bytes, true, context->epoll_fd, error) &&
+	       (!context->may_watch_all || start_sideband(evlist, channel, NULL, error));
+}
+
+bool evlist_open_sideband(struct evlist *evlist, struct error *error)
+{
+	const struct perf_event_attr attr = { .mmap = 1,
+					      .comm = 1,
+					      .comm_exec = 1,
+					      .task = 1,
+					      .ksymbol = !evlist->context->target.user_only };
+
+	return open_sideband(evlist, &evlist->sideband, attr, 256 * KILOBYTE, error);
+}
+
+/* A task's or a cgroup's own events, which the kernel turns on and off at context switches. */
+static enum evsel_scope own_scope(const struct target *target)
+{
+	return target->by_task ? SAMPLE_TASKS : SAMPLE_CGROUP;
+}
+
+/*
+ * Whole CPUs cost the target least, and their periods do not start afresh with each task. The
+ * reader can sort their samples if those come at a set rate and hold no stack. That is better than
+ * BPF, where the kernel drops each sample that interrupts another program or a map operation.
+ */
+static enum evsel_scope choose_scope(const struct instrument_context *context,
+				     const struct evsel *evsel, enum stack_mode stacks)
+{
+	const struct target *target = &context->target;
+	const struct perf_layout *layout = &evsel->channel.layout;
+	const bool is_paced = layout->attr.freq || layout->event->unit != WEIGHT_COUNT;
+	const bool has_tids =
+		context->tracker ? target->by_descent || tracker_knows_all_tids() : target->by_task;
+
+	if (target_fills_cpus(target) ||
+	    (context->may_watch_all && is_paced && stacks == STACKS_NONE && has_tids))
+		return SAMPLE_CPUS;
+	/* A breakpoint would trap every process that has something at its address. */
+	if (context->tracker && evsel->event->parts.items[0].code.type != EVENT_BREAKPOINT)
+		return SAMPLE_CPUS_BY_BPF;
+	return own_scope(target);
+}
+
+static bool start_evsel(const struct evlist *evlist, struct evsel *evsel, struct error *error)
+{
+	if (evsel->scope == SAMPLE_CPUS_BY_BPF) {
+		evsel->channel.filter_fd = tracker_filter_fd(evlist->context->tracker);
+		if (start_sampling(evlist, evsel, NULL, error))
+			return true;
+		/* Tracepoints and probes take no such program. */
+		channel_close_writers(&evsel->channel);
+		evsel->channel.filter_fd = 0;
+		evsel->scope = own_scope(&evlist->context->target);
+	}
+	return evsel->scope == SAMPLE_TASKS || start_sampling(evlist, evsel, NULL, error);
+}
+
+/*
+ * A rate that the user gave, or one near the kernel's limit, is kept to. So is that of the whole
+ * system, where ptop's own work,
+ * which follows each change of period, would get no samples.
+ */
+static bool needs_jitter(const struct instrument_context *context, const struct capture *capture,
+			 const struct evsel *evsel)
+{
+	const struct rate own = evsel->event->rate;
+	long most = 0;
+
+	return evsel->channel.layout.event->unit == WEIGHT_CPU_TIME &&
+	       (evsel->scope == SAMPLE_CPUS || evsel->scope == SAMPLE_CPUS_BY_BPF) &&
+	       !target_fills_cpus(&context->target) && !own.frequency && !own.period &&
+	       !capture->rate.frequency && !capture->rate.period &&
+	       file_read_number(&most, MAX_SAMPLE_RATE) &&
+	       (uint64_t)most >= 2 * capture->default_frequency;
 }
 
 static bool open_evsel(struct evlist *evlist, const struct capture *capture,
-		       const struct sampled_event *traits, bool by_task, struct error *error)
+		       const struct sampled_event *traits, struct error *error)
 {
 	const struct instrument_context *context = evlist->context;
 	const struct event *event = &evlist->events.all.items[evlist->evsels.count];
@@ -231,52 +299,70 @@ static bool open_evsel(struct evlist *evlist, const struct capture *capture,
 				    .machine = registers_machine(),
 				    .live = true },
 		.event = event,
-		.by_task = by_task,
 	};
 	set_common(attr, evlist->sideband.layout.attr.read_format);
 	set_rate(attr, capture_rate(capture, event));
 	set_stacks(attr, capture->stacks);
 	if (capture->data_addresses && event_has_data_address(event))
 		attr->sample_type |= PERF_SAMPLE_ADDR;
-	return channel_open(&evsel->channel, &cpus, ring_bytes(attr, cpuset_count(&cpus)), false,
-			    context->epoll_fd, error) &&
-	       (evsel->by_task || start_sampling(evlist, evsel, NULL, error));
+	evsel->scope = choose_scope(context, evsel, capture->stacks);
+	if (!channel_open(&evsel->channel, &cpus, ring_bytes(attr, cpuset_count(&cpus)), false,
+			  context->epoll_fd, error) ||
+	    !start_evsel(evlist, evsel, error))
+		return false;
+	if (needs_jitter(context, capture, evsel))
+		jitter_init(&evsel->jitter, &evsel->channel);
+	return true;
 }
 
-bool evlist_init(struct evlist *evlist, const struct instrument_context *context,
-		 const struct capture *capture, const struct sampled_event *const *traits,
-		 bool by_task, struct error *error)
+bool evlist_open_events(struct evlist *evlist, const struct capture *capture,
+			const struct sampled_event *const *traits, struct error *error)
 {
-	/* The execs of all tasks show which new ones belong to a user. */
-	const bool follows_all =
-		context->may_watch_all && !filter_names_tasks(&context->threads.filter);
+	bool opened = !capture->data_addresses ||
+		      open_sideband(evlist, &evlist->data_mappings,
+				    (struct perf_event_attr){ .mmap_data = 1 }, MEGABYTE, error);
 
-	*evlist = (struct evlist){ context, .sideband_by_task = by_task && !follows_all };
 	event_list_merge(&evlist->events, &capture->sampled);
-
-	bool opened = open_sideband(evlist, capture->data_addresses, error);
-
 	for (size_t i = 0; opened && i < evlist->events.all.count; i++)
-		opened = open_evsel(evlist, capture, traits[i], by_task, error);
+		opened = open_evsel(evlist, capture, traits[i], error);
 	return opened;
 }
 
-void evlist_deinit(struct evlist *evlist)
+void evlist_close_events(struct evlist *evlist)
 {
-	array_each(evsel, &evlist->evsels)
+	array_each(evsel, &evlist->evsels) {
 		channel_close(&evsel->channel);
+		jitter_deinit(&evsel->jitter);
+	}
 	array_free(&evlist->evsels);
-	channel_close(&evlist->sideband);
+	channel_close(&evlist->data_mappings);
 	event_list_deinit(&evlist->events);
-	*evlist = (struct evlist){};
+	evlist->events = (struct event_list){};
 }
 
-bool evlist_attach(struct evlist *evlist, const struct target_task *task, struct error *error)
+bool evlist_has_task_events(const struct evlist *evlist)
 {
-	if (evlist->sideband_by_task && !start_sideband(evlist, task, error))
+	array_each(evsel, &evlist->evsels)
+		if (evsel->scope == SAMPLE_TASKS)
+			return true;
+	return false;
+}
+
+bool evlist_attach_sideband(struct evlist *evlist, const struct target_task *task,
+			    struct error *error)
+{
+	return evlist->context->may_watch_all ||
+	       start_sideband(evlist, &evlist->sideband, task, error);
+}
+
+bool evlist_attach_events(struct evlist *evlist, const struct target_task *task,
+			  struct error *error)
+{
+	if (!evlist->context->may_watch_all &&
+	    !start_sideband(evlist, &evlist->data_mappings, task, error))
 		return false;
 	array_each(evsel, &evlist->evsels)
-		if (evsel->by_task && !start_sampling(evlist, evsel, task, error))
+		if (evsel->scope == SAMPLE_TASKS && !start_sampling(evlist, evsel, task, error))
 			return false;
 	return true;
 }
@@ -287,39 +373,11 @@ bool evlist_try(struct evlist *evlist, struct error *error)
 	const struct target_task own = { getpid(), getpid(), .from_exec = true };
 
 	array_each(evsel, &evlist->evsels) {
-		if (!evsel->by_task)
+		if (evsel->scope != SAMPLE_TASKS)
 			continue;
 		if (!start_sampling(evlist, evsel, &own, error))
 			return false;
 		channel_close_writers(&evsel->channel);
-	}
-	return true;
-}
-
-static bool times_tasks(const struct evsel *evsel)
-{
-	return evsel->by_task && (evsel->channel.layout.attr.freq ||
-				  evsel->channel.layout.event->unit != WEIGHT_COUNT);
-}
-
-bool evlist_times_tasks(const struct evlist *evlist, uint64_t *samples)
-{
-	*samples = UINT64_MAX;
-	array_each(evsel, &evlist->evsels)
-		if (times_tasks(evsel))
-			*samples = MIN(*samples, evsel->channel.records);
-	return *samples != UINT64_MAX;
-}
-
-bool evlist_time_cpus(struct evlist *evlist, struct error *error)
-{
-	array_each(evsel, &evlist->evsels) {
-		if (!times_tasks(evsel))
-			continue;
-		evsel->by_task = false;
-		channel_close_writers(&evsel->channel);
-		if (!start_sampling(evlist, evsel, NULL, error))
-			return false;
 	}
 	return true;
 }

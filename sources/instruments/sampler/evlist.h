@@ -2,35 +2,51 @@
 #pragma once
 
 #include "sources/instruments/instrument.h"
-#include "sources/perf/channel.h"
+#include "sources/instruments/sampler/jitter.h"
+
+#define MAX_SAMPLE_RATE "/proc/sys/kernel/perf_event_max_sample_rate"
+
+/* What an event is opened on, and so who keeps the target's samples from the rest. */
+enum evsel_scope {
+	SAMPLE_CPUS,	    /* the reader */
+	SAMPLE_CPUS_BY_BPF, /* the tracker, before anything is copied */
+	SAMPLE_CGROUP,
+	SAMPLE_TASKS, /* each of the target's threads, on each CPU */
+};
 
 struct evsel {
 	struct channel channel;
 	const struct event *event;
-	bool by_task; /* opened on each of the target's threads, not on whole CPUs */
+	enum evsel_scope scope;
+	struct jitter jitter;
 };
 
+/* Set the context, and zero the rest. */
 struct evlist {
 	const struct instrument_context *context;
+	struct channel
+		sideband; /* it outlasts the events, so that no change of them hides a fork */
 	struct event_list events;
-	struct channel sideband;
-	bool sideband_by_task;
+	struct channel data_mappings; /* open only for data addresses */
 	ARRAY(struct evsel) evsels;
 };
 
+/* Without the right to watch every task, it has no records until threads are attached. */
+bool evlist_open_sideband(struct evlist *evlist, struct error *error);
 /*
- * The capture has its events and rate filled in, and traits has an entry for each event. With
- * by_task, nothing is sampled until threads are attached. Deinitialise it also after a failure.
+ * The capture has its events and rate filled in, and traits has an entry for each event. Close the
+ * events also after a failure.
  */
-bool evlist_init(struct evlist *evlist, const struct instrument_context *context,
-		 const struct capture *capture, const struct sampled_event *const *traits,
-		 bool by_task, struct error *error);
-void evlist_deinit(struct evlist *evlist);
-/* Whether its events would open, for when there is no thread to attach yet. */
+bool evlist_open_events(struct evlist *evlist, const struct capture *capture,
+			const struct sampled_event *const *traits, struct error *error);
+void evlist_close_events(struct evlist *evlist);
+
+/* Whether any of its events is to be attached to threads. */
+bool evlist_has_task_events(const struct evlist *evlist);
+/* Whether those would open, for when there is no thread to attach yet. */
 bool evlist_try(struct evlist *evlist, struct error *error);
-/* errno is ESRCH if the thread has gone. */
-bool evlist_attach(struct evlist *evlist, const struct target_task *task, struct error *error);
-/* Whether any event is sampled by time on each task. samples gets the lowest count among them. */
-bool evlist_times_tasks(const struct evlist *evlist, uint64_t *samples);
-/* Samples those events on whole CPUs instead, so that the caller has to filter the samples. */
-bool evlist_time_cpus(struct evlist *evlist, struct error *error);
+/* In these two, errno is ESRCH if the thread has gone. */
+bool evlist_attach_sideband(struct evlist *evlist, const struct target_task *task,
+			    struct error *error);
+bool evlist_attach_events(struct evlist *evlist, const struct target_task *task,
+			  struct error *error);

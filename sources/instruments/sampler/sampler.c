@@ -3,28 +3,17 @@
 
 #include "core/base/clock.h"
 #include "core/base/text.h"
+#include "sources/bpf/tracker.h"
 #include "sources/procfs/system.h"
 
 #include <errno.h>
 #include <inttypes.h>
 
-#define CHURN_TOPIC "brief tasks"
-
-/*
- * A task's own event starts with a whole period to go, so a task that lives less than that is never
- * sampled. Where a target has many such tasks, its CPUs are sampled instead.
- */
-struct churn {
-	uint64_t earlier_samples; /* when the count of exits began */
-	unsigned exits;
-	bool handled;
-};
-
 struct sampler {
 	struct instrument base;
 	struct evlist evlist;
-	bool filters_samples; /* whole CPUs are sampled, and only the target's threads count */
-	struct churn churn;
+	struct attach_log attached;
+	bool has_begun;				    /* since the events were opened */
 	struct event_list default_events;	    /* the best first */
 	ARRAY(struct sampled_event *) known_events; /* intervals point to them, so all are kept */
 	ARRAY(const struct sampled_event *) events; /* being sampled */
@@ -33,10 +22,19 @@ struct sampler {
 /* Passes the samples of one drain on to the core. */
 struct sample_reader {
 	struct channel_reader base;
-	const struct sampler *sampler;
+	struct instrument_context *context;
+	const struct jitter *jitter;
 	struct record_sink *sink;
 	uint64_t now;
+	bool filters; /* the ring has samples of other tasks than the target's */
+	uint64_t seen, kept;
 	struct record idle; /* one CPU's samples, being summed; none if its count is 0 */
+};
+
+/* The kernel reports mappings of code to every event that asks for those of data. */
+struct data_reader {
+	struct channel_reader base;
+	struct channel_reader *next;
 };
 
 static struct sampler *sampler_of(struct instrument *instrument)
@@ -81,7 +79,7 @@ static void limit_rate(const struct instrument_context *context, struct capture 
 		capture->sampled.all.count ? 0 : capture_rate(capture, &(struct event){}).frequency;
 	long most = 0;
 
-	if (!file_read_number(&most, "/proc/sys/kernel/perf_event_max_sample_rate") || most <= 0)
+	if (!file_read_number(&most, MAX_SAMPLE_RATE) || most <= 0)
 		return;
 	array_each(event, &capture->sampled.all) {
 		highest = MAX(highest, capture_rate(capture, event).frequency);
@@ -149,66 +147,86 @@ static void report_unattached(const struct instrument_context *context, const st
 		     cause->text);
 }
 
-/* Fails if it has tasks and none can be attached, or if a task that was named is forbidden. */
-static bool attach_all(struct sampler *sampler, const struct task_list *tasks, struct error *error)
+typedef bool attach_function(struct evlist *evlist, const struct target_task *task,
+			     struct error *error);
+
+/* Fails if no thread can be attached, or if one that was named is forbidden. */
+static bool attach_all(struct sampler *sampler, attach_function *attach_one, struct error *error)
 {
 	const struct instrument_context *context = sampler->base.context;
 	const size_t cpus = cpuset_count(&context->online);
 	const size_t most = MAX(descriptor_limit() / 2 / (2 * cpus), 1);
+	struct task_list tasks = instrument_list_tasks(context);
 	size_t attached = 0, failed = 0;
+	bool forbidden = false;
 
-	if (!tasks->all.count)
-		return evlist_try(&sampler->evlist, error);
-	array_each(task, &tasks->all) {
-		if (attached == most && !sampler->filters_samples) {
+	array_each(task, &tasks.all) {
+		if (attached == most) {
 			error_set(
 				error,
 				"%zu threads on %zu CPUs need more descriptors: raise `ulimit -n`",
-				tasks->all.count, cpus);
+				tasks.all.count, cpus);
 			failed++;
 			break;
 		}
-		if (evlist_attach(&sampler->evlist, task, error))
+		attach_log_note(&sampler->attached, task->tid);
+		if (attach_one(&sampler->evlist, task, error)) {
 			attached++;
-		else if ((errno == EACCES || errno == EPERM) &&
-			 filter_names_tasks(&context->threads.filter))
-			return false;
-		else
-			failed += errno != ESRCH;
+			continue;
+		}
+		failed += errno != ESRCH;
+		forbidden = (errno == EACCES || errno == EPERM) &&
+			    target_threads_is_named(&context->threads, task);
+		if (forbidden)
+			break;
 	}
-	if (failed && attached)
+	array_free(&tasks.all);
+	if (failed && attached && !forbidden)
 		report_unattached(context, error);
-	return attached || !failed;
+	return !forbidden && (attached || !failed);
+}
+
+static bool open_sideband(struct sampler *sampler, struct error *error)
+{
+	struct instrument_context *context = sampler->base.context;
+
+	if (sampler->evlist.sideband.rings.count)
+		return true;
+	sampler->evlist.context = context;
+	context->missed_sideband = true;
+	if (evlist_open_sideband(&sampler->evlist, error) &&
+	    (context->may_watch_all || attach_all(sampler, evlist_attach_sideband, error)))
+		return true;
+	channel_close(&sampler->evlist.sideband);
+	return false;
+}
+
+static bool attach_events(struct sampler *sampler, struct error *error)
+{
+	struct target_threads *threads = &sampler->base.context->threads;
+
+	if (!evlist_has_task_events(&sampler->evlist))
+		return true;
+	threads->polls = true;
+	return threads->pids_by_tid.entries.count ? attach_all(sampler, evlist_attach_events, error)
+						  : evlist_try(&sampler->evlist, error);
 }
 
 static bool open_events(struct sampler *sampler, const struct capture *capture, struct error *error)
 {
-	enum {
-		MANY_DESCRIPTORS = 4096
-	};
-	struct instrument_context *context = sampler->base.context;
-	struct task_list tasks = instrument_list_tasks(context);
-	const size_t descriptors =
-		tasks.all.count * cpuset_count(&context->online) * (capture->sampled.all.count + 1);
-
-	sampler->filters_samples = context->may_watch_all && !context->awaits_exec &&
-				   descriptors > MIN(descriptor_limit() / 4, MANY_DESCRIPTORS);
 	sampler->events.count = 0;
 	array_each(event, &capture->sampled.all)
 		array_push(&sampler->events, event_traits(sampler, event));
-	if (sampler->base.active && context->target.by_task)
-		target_threads_seek_missed_forks(&context->threads, true);
-	evlist_deinit(&sampler->evlist);
+	evlist_close_events(&sampler->evlist);
 	sampler->base.active =
-		evlist_init(&sampler->evlist, context, capture, sampler->events.items,
-			    context->target.by_task && !sampler->filters_samples, error) &&
-		attach_all(sampler, &tasks, error);
+		open_sideband(sampler, error) &&
+		evlist_open_events(&sampler->evlist, capture, sampler->events.items, error) &&
+		attach_events(sampler, error);
 	if (!sampler->base.active)
-		evlist_deinit(&sampler->evlist);
-	context->missed_sideband = true;
-	sampler->churn = (struct churn){};
-	notices_withdraw(context->notices, CHURN_TOPIC);
-	array_free(&tasks.all);
+		evlist_close_events(&sampler->evlist);
+	/* Mappings of data have had no records so far. */
+	sampler->base.context->missed_sideband |= capture->data_addresses;
+	sampler->has_begun = false;
 	return sampler->base.active;
 }
 
@@ -224,8 +242,8 @@ static bool open_default_event(struct sampler *sampler, struct capture *capture,
 	return false;
 }
 
-/* Opens what is in effect again, on all CPUs. */
-static void reopen(struct instrument *instrument, UNUSED const struct cpuset *cpus)
+/* Opens what is in effect again. */
+static void reopen(struct instrument *instrument)
 {
 	struct instrument_context *context = instrument->context;
 	struct error error;
@@ -234,6 +252,12 @@ static void reopen(struct instrument *instrument, UNUSED const struct cpuset *cp
 	if (context->capture.sampled.all.count &&
 	    !open_events(sampler_of(instrument), &context->capture, &error))
 		notices_post(context->notices, NOTICE_BLOCKER, "sampler", "%s", error.text);
+}
+
+static void reopen_cpus(struct instrument *instrument, UNUSED const struct cpuset *cpus)
+{
+	channel_close(&sampler_of(instrument)->evlist.sideband);
+	reopen(instrument);
 }
 
 static bool samples_alike(const struct capture *wanted, const struct capture *now)
@@ -267,7 +291,7 @@ static bool configure(struct instrument *instrument, const struct capture *wante
 	if (next.sampled.all.count ? !open_events(sampler, &next, error)
 				   : !open_default_event(sampler, &next, error)) {
 		event_list_deinit(&next.sampled);
-		reopen(instrument, &context->online);
+		reopen(instrument);
 		return false;
 	}
 	event_list_deinit(&now->sampled);
@@ -283,7 +307,9 @@ static void close_sampler(struct instrument *instrument)
 {
 	struct sampler *sampler = sampler_of(instrument);
 
-	evlist_deinit(&sampler->evlist);
+	evlist_close_events(&sampler->evlist);
+	channel_close(&sampler->evlist.sideband);
+	attach_log_expire(&sampler->attached, UINT64_MAX);
 	array_each(event, &sampler->known_events) {
 		free((char *)(*event)->name);
 		free(*event);
@@ -296,10 +322,15 @@ static void close_sampler(struct instrument *instrument)
 static void attach(struct instrument *instrument, const struct target_task *task,
 		   enum thread_origin origin)
 {
+	struct sampler *sampler = sampler_of(instrument);
 	struct error error;
 
-	if (origin != THREAD_FORKED &&
-	    !evlist_attach(&sampler_of(instrument)->evlist, task, &error) && errno != ESRCH)
+	if (origin == THREAD_FORKED && !attach_log_missed(&sampler->attached, task))
+		return;
+	attach_log_note(&sampler->attached, task->tid);
+	if (((origin != THREAD_FORKED && !evlist_attach_sideband(&sampler->evlist, task, &error)) ||
+	     !evlist_attach_events(&sampler->evlist, task, &error)) &&
+	    errno != ESRCH)
 		report_unattached(instrument->context, &error);
 }
 
@@ -320,20 +351,37 @@ static void find_dead_cpus(struct instrument *instrument, struct cpuset *dead)
 		const uint64_t before = time_enabled(writer->fd);
 
 		if (time_enabled(writer->fd) == before)
-			cpuset_add(dead, writer->cpu);
+			cpuset_add(dead, writer->ring->cpu);
 	}
 }
 
-/* The sample rings are marked first, so that every sideband record before a sample is read. */
+static void mark(struct instrument *instrument)
+{
+	array_each(evsel, &sampler_of(instrument)->evlist.evsels)
+		channel_mark(&evsel->channel);
+}
+
+static void take_data_mapping(struct channel_reader *base, enum perf_decoded_kind kind,
+			      struct perf_decoded *decoded)
+{
+	struct channel_reader *next = CONTAINER_OF(base, struct data_reader, base)->next;
+	const struct record *record = &decoded->record;
+
+	if (record->kind == RECORD_LOST_SIDEBAND ||
+	    (record->kind == RECORD_MMAP && !(record->map.flags & MAPPING_EXEC)))
+		next->take(next, kind, decoded);
+}
+
 static void read_sideband(struct instrument *instrument, uint64_t now,
 			  struct channel_reader *reader)
 {
 	struct evlist *evlist = &sampler_of(instrument)->evlist;
+	struct data_reader data_reader = { { take_data_mapping }, .next = reader };
 
-	array_each(evsel, &evlist->evsels)
-		channel_mark(&evsel->channel);
 	channel_mark(&evlist->sideband);
+	channel_mark(&evlist->data_mappings);
 	channel_read(&evlist->sideband, now, reader);
+	channel_read(&evlist->data_mappings, now, &data_reader.base);
 }
 
 static void put_idle(struct sample_reader *reader)
@@ -362,81 +410,124 @@ static void put_sample(struct sample_reader *reader, const struct record *record
 	}
 }
 
+static bool is_of_target(const struct sample_reader *reader, const struct record *sample)
+{
+	struct instrument_context *context = reader->context;
+
+	/* A task loses its ids just before its end, and then its time is in no task's account. */
+	if (context->target.by_task &&
+	    (sample->tid == NO_ID || sample->time < context->threads.started))
+		return false;
+	if (!reader->filters)
+		return true;
+	return context->tracker ? tracker_claims(context->tracker, sample->tid, sample->time)
+				: target_threads_claim(&context->threads, sample->pid, sample->tid);
+}
+
 static void take_record(struct channel_reader *base, UNUSED enum perf_decoded_kind kind,
 			struct perf_decoded *decoded)
 {
 	struct sample_reader *reader = CONTAINER_OF(base, struct sample_reader, base);
-	const struct instrument_context *context = reader->sampler->base.context;
-	const struct record *record = &decoded->record;
+	struct record *record = &decoded->record;
 
-	if (record->kind != RECORD_SAMPLE)
+	/* The target has about the same part of the lost samples as of the rest. */
+	if (record->kind == RECORD_LOST_SAMPLES && reader->filters && reader->seen)
+		record->lost.count = howmany(record->lost.count * reader->kept, reader->seen);
+	if (record->kind != RECORD_SAMPLE) {
 		reader->sink->put(reader->sink, record);
+		return;
+	}
 	/* On a large machine, the first CPUs are sampled well before the run starts. */
-	else if (record->time >= context->start_time &&
-		 (!reader->sampler->filters_samples ||
-		  target_threads_has(&context->threads, record->tid)))
+	if (record->time < reader->context->start_time)
+		return;
+	reader->seen++;
+	if (is_of_target(reader, record)) {
+		reader->kept++;
+		jitter_weigh(reader->jitter, record);
 		put_sample(reader, record);
-}
-
-static void handle_churn(struct sampler *sampler)
-{
-	const struct instrument_context *context = sampler->base.context;
-	struct error error;
-
-	/* Sampling whole CPUs with stacks would copy those of other processes. */
-	if (!context->may_watch_all || context->capture.stacks != STACKS_NONE) {
-		notices_post(
-			context->notices, NOTICE_WARNING, CHURN_TOPIC,
-			"brief processes and threads get too few samples: raise the rate, or %s",
-			context->may_watch_all ? "watch a cgroup with -G" : "run `sudo ptop`");
-		return;
-	}
-	sampler->filters_samples = true;
-	if (!evlist_time_cpus(&sampler->evlist, &error))
-		notices_post(context->notices, NOTICE_BLOCKER, CHURN_TOPIC, "%s", error.text);
-}
-
-static void check_churn(struct sampler *sampler, unsigned exits)
-{
-	/* An exit loses half a sample on average, so at this ratio 5% of the samples are lost. */
-	enum {
-		MANY_EXITS = 32,
-		SAMPLES_PER_EXIT = 10,
-	};
-	struct churn *churn = &sampler->churn;
-	uint64_t samples;
-
-	if (churn->handled || !evlist_times_tasks(&sampler->evlist, &samples))
-		return;
-
-	const uint64_t recent = samples - churn->earlier_samples;
-
-	churn->exits += exits;
-	if (churn->exits >= MAX(recent / SAMPLES_PER_EXIT, MANY_EXITS)) {
-		churn->handled = true;
-		handle_churn(sampler);
-	} else if (recent > MANY_EXITS * SAMPLES_PER_EXIT) {
-		*churn = (struct churn){ .earlier_samples = samples };
 	}
 }
 
-static void drain(struct instrument *instrument, uint64_t now, UNUSED bool closing,
+/* A task's own events stay with it when it leaves the user or the cgroup. */
+static bool has_other_samples(const struct instrument_context *context, const struct evsel *evsel)
+{
+	if (evsel->scope == SAMPLE_TASKS)
+		return context->may_watch_all && target_is_by_owner(&context->target);
+	return evsel->scope == SAMPLE_CPUS && !target_fills_cpus(&context->target);
+}
+
+/*
+ * A task's own event has a whole period to go on each CPU before its first sample, and a clock runs
+ * on in a kernel that it may not sample. A clock that was told to leave a mode out runs on too, but
+ * nobody wants that time.
+ */
+static bool leaves_weight_unsampled(const struct evsel *evsel)
+{
+	return evsel->scope == SAMPLE_TASKS && !event_comes_in_bursts(evsel->event) &&
+	       !(evsel->event->modifiers.levels_named &&
+		 evsel->channel.layout.event->unit == WEIGHT_CPU_TIME);
+}
+
+/* A surplus of samples is carried on: their periods began in weight that was put earlier. */
+static void put_unsampled(const struct sample_reader *reader, struct evsel *evsel)
+{
+	channel_count(&evsel->channel);
+	array_each(ring, &evsel->channel.rings) {
+		if (ring->unsampled <= 0)
+			continue;
+		reader->sink->put(
+			reader->sink,
+			&(struct record){
+				RECORD_SAMPLE, NO_ID, NO_ID, ring->cpu, reader->now,
+				.sample = { evsel->channel.layout.event, .weight = ring->unsampled,
+					    .mode = MODE_UNSAMPLED,
+					    .has_stack = reader->context->capture.stacks } });
+		ring->unsampled = 0;
+	}
+}
+
+/* Attaching many threads takes a while, and what they counted meanwhile is in no interval. */
+static void begin(struct instrument *instrument)
+{
+	struct sampler *sampler = sampler_of(instrument);
+
+	array_each(evsel, &sampler->evlist.evsels) {
+		if (sampler->has_begun || !leaves_weight_unsampled(evsel))
+			continue;
+		channel_count(&evsel->channel);
+		channel_discard(&evsel->channel);
+	}
+	sampler->has_begun = true;
+}
+
+static void drain(struct instrument *instrument, uint64_t now, bool closing,
 		  struct record_sink *sink)
 {
 	struct sampler *sampler = sampler_of(instrument);
-	const struct target_threads *threads = &instrument->context->threads;
-	struct sample_reader reader = { { take_record }, sampler, sink, .now = now };
+	struct instrument_context *context = instrument->context;
 
+	attach_log_expire(&sampler->attached, now);
 	/* A user's threads keep coming, so free the descriptors of those that have exited. */
-	if (threads->scanned && !filter_names_tasks(&threads->filter)) {
+	if (context->threads.scanned && target_is_by_owner(&context->target)) {
 		channel_prune(&sampler->evlist.sideband);
+		channel_prune(&sampler->evlist.data_mappings);
 		array_each(evsel, &sampler->evlist.evsels)
 			channel_prune(&evsel->channel);
 	}
-	array_each(evsel, &sampler->evlist.evsels)
+	array_each(evsel, &sampler->evlist.evsels) {
+		struct sample_reader reader = { { take_record },
+						context,
+						&evsel->jitter,
+						sink,
+						now,
+						.filters = has_other_samples(context, evsel) };
+
 		channel_read(&evsel->channel, now, &reader.base);
-	put_idle(&reader);
-	check_churn(sampler, threads->exits);
+		put_idle(&reader);
+		jitter_update(&evsel->jitter, &evsel->channel, now);
+		if (closing && leaves_weight_unsampled(evsel))
+			put_unsampled(&reader, evsel);
+	}
 }
 
 static void report(struct instrument *instrument, struct instrument_report *report)
@@ -449,9 +540,11 @@ const struct instrument_ops sampler_instrument = {
 	.size = sizeof(struct sampler),
 	.configure = configure,
 	.close = close_sampler,
-	.reopen_cpus = reopen,
+	.reopen_cpus = reopen_cpus,
+	.begin = begin,
 	.attach = attach,
 	.find_dead_cpus = find_dead_cpus,
+	.mark = mark,
 	.read_sideband = read_sideband,
 	.drain = drain,
 	.report = report,
