@@ -3,7 +3,7 @@
 .PHONY: bench bench-programs
 
 bench: ## measure ptop beside its peers; BENCH names the parts
-	@.ci/packages/install build test slow
+	@.ci/packages/install build test slow guest
 	+@$(REMAKE) all bench-programs
 	PYTHONDONTWRITEBYTECODE=1 PYTHONPATH=tests PTOP_BUILD=$(abspath $(BUILD)) \
 		$(PYTHON) -m bench.run $(BENCH)

@@ -2,12 +2,14 @@
 
 import sys
 
-from bench import offline, size, top
+from bench import offline, size, targets, top
 
 PARTS = {
     "steady": top.steady,
     "storm": top.stormy,
     "overhead": top.overhead,
+    "switches": targets.switches,
+    "births": targets.births,
     "recording": offline.recording,
     "stacks": offline.stacks,
     "lookup": offline.lookups,

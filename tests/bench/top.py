@@ -110,9 +110,7 @@ def overhead():
 
     def round_trip(way):
         rally = [workload("rally.c"), "200000"]
-        if way[-1:] == ["--"]:
-            rally = [PTOP, "-o", os.devnull, *way, *rally]
-        with profiling(*way) if way and way[-1] != "--" else contextlib.nullcontext():
+        with profiling(*way) if way else contextlib.nullcontext():
             return {
                 "us": float(subprocess.check_output(rally, stderr=subprocess.STDOUT).split()[0])
                 / 1000
@@ -122,8 +120,6 @@ def overhead():
         "alone": [],
         "ptop": ["-a"],
         "ptop --per-thread": ["--per-thread"],
-        "ptop -- it": ["--"],
-        "--off-cpu -- it": ["--off-cpu", "--"],
     }
     results = medians(*(lambda way=way: round_trip(way) for way in ways.values()))
     for label, result in zip(ways, results):
