@@ -57,7 +57,9 @@ def births():
     with X86Guest("6.12", sockets=2, cores=32, memory=2048) as guest:
         guest.run("mkdir /sys/fs/cgroup/own")
         enter = "sh", "-c", 'echo 0 >/sys/fs/cgroup/own/cgroup.procs; exec "$@"', "-"
-        command = quote(*enter, *as_user(USER), guest.workload("births.c"), 2000)
+        # ptop loads its symbols during the first run, in the same host thread.
+        twice = "sh", "-c", '"$0" 3000 2>/dev/null; sleep 4; "$0" 3000', guest.workload("births.c")
+        command = quote(*enter, *as_user(USER), *twice)
 
         def birth(flags):
             ptop = f"{guest.ptop} -o /dev/null --summary -F 5 {flags} --" if flags else ""
