@@ -379,6 +379,21 @@ static void apply_loss(struct aggregator *aggregator, const struct record *recor
 	*(record->kind == RECORD_THROTTLE ? &event->throttled : &event->lost) += record->lost.count;
 }
 
+static void apply_surplus(struct aggregator *aggregator, const struct record *record)
+{
+	const struct interval *interval = aggregator->builder.interval;
+	const int event = interval_find_event(interval, record->lost.event);
+	uint64_t total = 0;
+
+	array_each(cell, &interval->cells)
+		total += cell->event == event ? cell->weight : 0;
+	array_each(cell, &interval->cells)
+		if (cell->event == event && total)
+			cell->weight -=
+				(uint64_t)((double)cell->weight *
+					   (double)MIN(record->lost.count, total) / (double)total);
+}
+
 bool aggregator_apply(struct aggregator *aggregator, const struct record *record, bool may_block)
 {
 	switch (record->kind) {
@@ -387,6 +402,9 @@ bool aggregator_apply(struct aggregator *aggregator, const struct record *record
 	case RECORD_LOST_SAMPLES:
 	case RECORD_THROTTLE:
 		apply_loss(aggregator, record);
+		return true;
+	case RECORD_SURPLUS:
+		apply_surplus(aggregator, record);
 		return true;
 	case RECORD_LOST_SIDEBAND:
 		/* A recording cannot be asked again, so what is known is kept. */

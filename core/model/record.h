@@ -127,6 +127,7 @@ enum record_kind {
 	RECORD_LOST_SAMPLES,
 	RECORD_LOST_SIDEBAND, /* mappings and tasks may be stale from here on */
 	RECORD_THROTTLE,
+	RECORD_SURPLUS, /* the interval's samples so far weigh lost.count more than was counted */
 };
 
 struct record {

@@ -239,8 +239,13 @@ static void take(const void *bytes, size_t size, void *context)
 	    (channel->layout.attr.read_format & READ_FORMAT_LOST)) {
 		channel->has_lost = true;
 	} else if (kind == DECODED_RECORD || kind == DECODED_KERNEL_CODE) {
-		if (kind == DECODED_RECORD && pass->decoded.record.kind == RECORD_SAMPLE)
-			pass->ring->unsampled -= (int64_t)pass->decoded.record.sample.weight;
+		if (kind == DECODED_RECORD && pass->decoded.record.kind == RECORD_SAMPLE) {
+			const uint64_t weight = pass->decoded.record.sample.weight;
+
+			channel->samples++;
+			channel->weight += weight;
+			pass->ring->unsampled -= (int64_t)weight;
+		}
 		channel->last_time = pass->decoded.record.time += channel->clock_offset;
 		if (kind == DECODED_KERNEL_CODE)
 			pass->decoded.kernel_code.time = channel->last_time;

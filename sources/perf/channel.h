@@ -33,7 +33,8 @@ struct channel {
 	ARRAY(struct channel_writer) writers;
 	int64_t clock_offset;
 	uint64_t last_time;
-	uint64_t lost; /* counted, and not yet reported */
+	uint64_t samples, weight; /* that have been read; its owner may reset them */
+	uint64_t lost;		  /* counted, and not yet reported */
 	bool has_lost;
 	int filter_fd; /* a BPF program for each new writer, which may drop its samples; or 0 */
 };

@@ -2,6 +2,7 @@
 
 import itertools
 import math
+import os
 import subprocess
 
 import pytest
@@ -117,6 +118,16 @@ def test_without_rights_the_time_of_a_large_pool_is_unsampled(spawn, public, cgr
         assert_sums(report, account.during(report), rate=math.inf)
         assert measured(share(report, symbol="main_work")) < 55
     assert measured(share(lines[0], comm="[unsampled]", symbol="[unsampled]")) > 40
+
+
+def test_a_pool_that_reaches_its_first_samples_at_once_is_not_overstated(spawn, cgroup):
+    """Its threads take turns, so each has run for one period after about a second."""
+    launcher = [*cgroup.launcher, "taskset", "-c", min(os.sched_getaffinity(0))]
+    pool = ready(spawn, *launcher, workload("pool.c"), "threads", 120, 200)
+    with Account(cgroup) as account:
+        lines = reports(*FLAGS, "-n", 4, "--no-bpf", "-g", "-p", pool.pid)
+    for report in lines:
+        assert_sums(report, account.during(report), rate=math.inf)
 
 
 @pytest.mark.slow

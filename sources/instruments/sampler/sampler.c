@@ -1,5 +1,6 @@
 /* The sampler: perf events that interrupt the target, and the sideband that explains them. */
 #include "sources/instruments/sampler/evlist.h"
+#include "sources/instruments/sampler/unsampled.h"
 
 #include "core/base/clock.h"
 #include "core/base/text.h"
@@ -456,43 +457,13 @@ static bool has_other_samples(const struct instrument_context *context, const st
 	return evsel->scope == SAMPLE_CPUS && !target_fills_cpus(&context->target);
 }
 
-/*
- * A task's own event has a whole period to go on each CPU before its first sample, and a clock runs
- * on in a kernel that it may not sample. A clock that was told to leave a mode out runs on too, but
- * nobody wants that time.
- */
-static bool leaves_weight_unsampled(const struct evsel *evsel)
-{
-	return evsel->scope == SAMPLE_TASKS && !event_comes_in_bursts(evsel->event) &&
-	       !(evsel->event->modifiers.levels_named &&
-		 evsel->channel.layout.event->unit == WEIGHT_CPU_TIME);
-}
-
-/* A surplus of samples is carried on: their periods began in weight that was put earlier. */
-static void put_unsampled(const struct sample_reader *reader, struct evsel *evsel)
-{
-	channel_count(&evsel->channel);
-	array_each(ring, &evsel->channel.rings) {
-		if (ring->unsampled <= 0)
-			continue;
-		reader->sink->put(
-			reader->sink,
-			&(struct record){
-				RECORD_SAMPLE, NO_ID, NO_ID, ring->cpu, reader->now,
-				.sample = { evsel->channel.layout.event, .weight = ring->unsampled,
-					    .mode = MODE_UNSAMPLED,
-					    .has_stack = reader->context->capture.stacks } });
-		ring->unsampled = 0;
-	}
-}
-
 /* Attaching many threads takes a while, and what they counted meanwhile is in no interval. */
 static void begin(struct instrument *instrument)
 {
 	struct sampler *sampler = sampler_of(instrument);
 
 	array_each(evsel, &sampler->evlist.evsels) {
-		if (sampler->has_begun || !leaves_weight_unsampled(evsel))
+		if (sampler->has_begun || !unsampled_applies(evsel))
 			continue;
 		channel_count(&evsel->channel);
 		channel_discard(&evsel->channel);
@@ -525,8 +496,8 @@ static void drain(struct instrument *instrument, uint64_t now, bool closing,
 		channel_read(&evsel->channel, now, &reader.base);
 		put_idle(&reader);
 		jitter_update(&evsel->jitter, &evsel->channel, now);
-		if (closing && leaves_weight_unsampled(evsel))
-			put_unsampled(&reader, evsel);
+		if (closing && unsampled_applies(evsel))
+			unsampled_put(&evsel->channel, now, context->capture.stacks, sink);
 	}
 }
 
