@@ -10,6 +10,7 @@ from pytest import approx
 
 from support.batch import reports, share, summary
 from support.cgroups import Account, Cgroup
+from support.naming import has_notice
 from support.noise import measured
 from support.watching import as_user, ready, results, watch
 from support.workloads import workload
@@ -99,7 +100,9 @@ def test_rows_sum_to_the_cpu_time_in_each_refresh(spawn, public, cgroup, target,
     assert measured(pool / (pool + main)) == approx(0.5, abs=2 / math.sqrt(pool + main) + 0.03)
 
 
-@pytest.mark.parametrize("target", TARGETS)
+@pytest.mark.parametrize(
+    "target", ["-p", *(pytest.param(target, marks=pytest.mark.slow) for target in TARGETS[1:])]
+)
 @pytest.mark.parametrize("flags", [[], ["-g"]], ids=["flat", "stacks"])
 def test_without_bpf_the_rows_still_sum(spawn, public, cgroup, target, flags):
     """Stacks then need a task's own events, which tasks this brief outlive unsampled."""
@@ -109,15 +112,19 @@ def test_without_bpf_the_rows_still_sum(spawn, public, cgroup, target, flags):
         assert bool(share(report, symbol="[unsampled]")) == (bool(flags) and target != "-G")
 
 
-def test_without_rights_the_time_of_a_large_pool_is_unsampled(spawn, public, cgroup, stranger):
+@pytest.mark.parametrize("flags", [[], ["-g"]], ids=["flat", "stacks"])
+def test_without_rights_the_time_of_a_large_pool_is_unsampled(
+    spawn, public, cgroup, stranger, flags
+):
     launcher = [*cgroup.launcher, *stranger["launcher"]]
     pool = ready(spawn, *launcher, public(workload("pool.c")), "threads", 300, 200)
     with Account(cgroup) as account:
-        lines = results(watch(spawn, *FLAGS, "-p", pool.pid, **stranger))
+        lines = results(watch(spawn, *FLAGS, *flags, "-p", pool.pid, **stranger))
     for report in lines:
         assert_sums(report, account.during(report), rate=math.inf)
         assert measured(share(report, symbol="main_work")) < 55
     assert measured(share(lines[0], comm="[unsampled]", symbol="[unsampled]")) > 40
+    assert has_notice(lines[0], "[unsampled]", "sudo")
 
 
 def test_a_pool_that_reaches_its_first_samples_at_once_is_not_overstated(spawn, cgroup):

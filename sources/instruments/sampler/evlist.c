@@ -97,6 +97,8 @@ static void part_attr(struct perf_event_attr *attr, const struct evlist *evlist,
 	set_common(attr, layout->read_format);
 	if (evlist->context->target.user_only && !evsel->event->modifiers.levels_named)
 		attr->exclude_kernel = attr->exclude_hv = 1;
+	/* Recent kernels ask for the right to sample the kernel unless this is set too. */
+	attr->exclude_callchain_kernel = evlist->context->target.user_only;
 	/* No idle task is a target's. Some PMUs refuse this bit, but a clock takes it. */
 	if (!target_fills_cpus(&evlist->context->target) && event_code_is_clock(&part->code))
 		attr->exclude_idle = 1;

@@ -219,6 +219,7 @@ static bool open_events(struct sampler *sampler, const struct capture *capture, 
 	array_each(event, &capture->sampled.all)
 		array_push(&sampler->events, event_traits(sampler, event));
 	evlist_close_events(&sampler->evlist);
+	notices_withdraw(sampler->base.context->notices, UNSAMPLED_TOPIC);
 	sampler->base.active =
 		open_sideband(sampler, error) &&
 		evlist_open_events(&sampler->evlist, capture, sampler->events.items, error) &&
@@ -497,7 +498,7 @@ static void drain(struct instrument *instrument, uint64_t now, bool closing,
 		put_idle(&reader);
 		jitter_update(&evsel->jitter, &evsel->channel, now);
 		if (closing && unsampled_applies(evsel))
-			unsampled_put(&evsel->channel, now, context->capture.stacks, sink);
+			unsampled_put(context, &evsel->channel, now, sink);
 	}
 }
 

@@ -8,22 +8,30 @@ bool unsampled_applies(const struct evsel *evsel)
 		 evsel->channel.layout.event->unit == WEIGHT_CPU_TIME);
 }
 
-/*
- * Periods that began in earlier intervals make a surplus of samples. A small one is carried on. A
- * large one, as when a whole pool reaches its first samples, is taken off their weights.
- */
-static bool is_large(const struct channel *channel, uint64_t surplus)
+/* Beside the interval's samples: more than a few of them, and more than a small part. */
+static bool is_large(const struct channel *channel, uint64_t weight)
 {
 	enum {
 		FEW_SAMPLES = 2,
 		SMALL_PART = 20,
 	};
 
-	return channel->samples && surplus > channel->weight / SMALL_PART &&
-	       surplus > FEW_SAMPLES * channel->weight / channel->samples;
+	return weight > channel->weight / SMALL_PART &&
+	       weight > FEW_SAMPLES * channel->weight / MAX(channel->samples, 1);
 }
 
-void unsampled_put(struct channel *channel, uint64_t now, bool has_stack, struct record_sink *sink)
+static void explain(const struct instrument_context *context)
+{
+	notices_post(
+		context->notices, NOTICE_HINT, UNSAMPLED_TOPIC,
+		"[unsampled] was counted but got no sample, as happens to brief tasks and large pools: raise the rate, or %s",
+		!context->may_watch_all	 ? "run `sudo ptop`"
+		: context->target.no_bpf ? "leave out --no-bpf"
+					 : "allow BPF");
+}
+
+void unsampled_put(const struct instrument_context *context, struct channel *channel, uint64_t now,
+		   struct record_sink *sink)
 {
 	const struct sampled_event *event = channel->layout.event;
 	int64_t balance = 0, shortfalls = 0;
@@ -34,8 +42,15 @@ void unsampled_put(struct channel *channel, uint64_t now, bool has_stack, struct
 		shortfalls += MAX(ring->unsampled, 0);
 	}
 
+	/*
+	 * Periods that began in earlier intervals make a surplus of samples. A small one is carried
+	 * on. A large one, as when a whole pool reaches its first samples, is taken off their
+	 * weights.
+	 */
 	const bool has_surplus = balance < 0 && is_large(channel, -balance);
 
+	if (balance > 0 && is_large(channel, balance))
+		explain(context);
 	if (has_surplus)
 		sink->put(sink, &(struct record){ RECORD_SURPLUS, NO_ID, NO_ID, NO_ID, now,
 						  .lost = { event, -balance } });
@@ -45,11 +60,12 @@ void unsampled_put(struct channel *channel, uint64_t now, bool has_stack, struct
 				(uint64_t)((double)balance * (double)ring->unsampled /
 					   (double)shortfalls);
 
-			sink->put(sink,
-				  &(struct record){ RECORD_SAMPLE, NO_ID, NO_ID, ring->cpu, now,
-						    .sample = { event, .weight = weight,
-								.mode = MODE_UNSAMPLED,
-								.has_stack = has_stack } });
+			sink->put(
+				sink,
+				&(struct record){
+					RECORD_SAMPLE, NO_ID, NO_ID, ring->cpu, now,
+					.sample = { event, .weight = weight, .mode = MODE_UNSAMPLED,
+						    .has_stack = context->capture.stacks } });
 		}
 		if (balance > 0 || has_surplus)
 			ring->unsampled = 0;

@@ -6,6 +6,9 @@
 
 #include "sources/instruments/sampler/evlist.h"
 
+#define UNSAMPLED_TOPIC "unsampled"
+
 bool unsampled_applies(const struct evsel *evsel);
 /* As an interval ends, after its samples have been read. */
-void unsampled_put(struct channel *channel, uint64_t now, bool has_stack, struct record_sink *sink);
+void unsampled_put(const struct instrument_context *context, struct channel *channel, uint64_t now,
+		   struct record_sink *sink);

@@ -313,6 +313,8 @@ static const char *top_process(struct sample_pane *pane, const struct sample_ent
 	pane->top_process_row = entry->row->id;
 	if (!table.rows.count)
 		return pane->top_process = mem_strdup("");
+	if (!table.total.samples)
+		return pane->top_process = mem_strdup("was counted, and got no sample");
 
 	autofree char *process = keys_label(pane->profile, table.rows.items, query.keys);
 	autofree char *others = mem_printf(" and %zu more", table.rows.count - 1);
