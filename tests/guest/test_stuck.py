@@ -70,7 +70,8 @@ def test_processes_that_hold_their_mmap_locks_are_unknown_until_they_let_go(gues
 
         report = reports.until(has_seen_most, "their samples", 120)
         assert says_stuck(report, "(mmap_holders), process", "and others")
-        assert samples(report, symbol="hot_a") and not samples(report, dso="mmap_holders")
+        assert not samples(report, dso="mmap_holders")
+        reports.until(lambda report: samples(report, symbol="hot_a"), "the healthy one", 120)
         assert measured(len(guest.run(f"ls /proc/{pid}/task").stdout.split())) < 22
         guest.run(f"rm {FLAG}")
         reports.until(

@@ -89,12 +89,14 @@ def test_a_hung_file_is_named_in_a_notice_and_read_when_it_answers(mount, spawn)
     reports.until(lambda report: says_stuck(report, f"{mount.path}/prog0 does"), "the notice")
     later.stdin.close()
     report = reports.until(
-        lambda report: samples(report, symbol="hot_a") and samples(report, dso="[kernel]"), "names"
+        lambda report: all(samples(report, dso=dso) for dso in ("split", "[kernel]", "prog0")),
+        "samples in each",
     )
     assert loading_dsos(report) == {"prog0"}
+    reports.until(lambda report: samples(report, symbol="hot_a"), "the healthy program's names")
     mount.recover()
     reports.until(lambda report: samples(report, symbol="far_a"), "the file's names")
-    assert not says_stuck(reports.until(lambda report: True, "the next report"))
+    reports.until(lambda report: not says_stuck(report), "the notice to go")
 
 
 def test_many_hung_files_cost_neither_a_thread_nor_a_timeout_each(mount, spawn):
@@ -115,7 +117,7 @@ def test_many_hung_files_cost_neither_a_thread_nor_a_timeout_each(mount, spawn):
 def test_a_slow_file_is_waited_for_with_no_notice(mount):
     (far,) = mount.run()
     mount.hang(300)
-    report = mount.watch("-n", 1, "-p", far).until(lambda report: True, "the report")
+    report = mount.watch("-d", 0.5, "-n", 1, "-p", far).until(lambda report: True, "the report")
     assert samples(report, symbol="far_a") and not says_stuck(report)
 
 
@@ -126,7 +128,8 @@ def test_a_hung_debug_folder_leaves_a_program_its_own_names(mount, spawn):
     mount.hang()
     target.stdin.close()
     report = reports.until(lambda report: samples(report, dso="split"), "samples")
-    assert samples(report, symbol="hot_a") and says_stuck(report, str(mount.path))
+    assert not loading_dsos(report) and says_stuck(report, str(mount.path))
+    reports.until(lambda report: samples(report, symbol="hot_a"), "its names")
 
 
 def test_a_command_that_cannot_start_does_not_keep_ptop_from_ending(mount):

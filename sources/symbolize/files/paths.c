@@ -34,7 +34,7 @@ static int walk_without_links(int root, const char *path)
 	return at;
 }
 
-struct lookup {
+struct path_lookup {
 	int root;
 	const char *path;
 	unsigned flags;
@@ -43,7 +43,7 @@ struct lookup {
 /* With PATH_NO_WAITING, errno is EAGAIN if it is not cached, and ENOSYS if Linux cannot tell. */
 static int look_up(void *context)
 {
-	const struct lookup *lookup = context;
+	const struct path_lookup *lookup = context;
 	const int root = lookup->root;
 	struct open_how how = {
 		.flags = HANDLE | (lookup->flags & PATH_NO_LINK ? O_NOFOLLOW : 0),
@@ -78,7 +78,7 @@ static struct file_stat stat_cached_part(int root, const char *path)
 		*end = '\0';
 
 		autoclose const int handle =
-			look_up(&(struct lookup){ root, *part ? part : "/", PATH_NO_WAITING });
+			look_up(&(struct path_lookup){ root, *part ? part : "/", PATH_NO_WAITING });
 
 		if (handle_stat(handle, &stat))
 			break;
@@ -107,12 +107,12 @@ static int look_up_slowly(int root, const char *path, const void *flags)
 
 	return open_on_device(
 		&stat, look_up,
-		&(struct lookup){ root, path, *(const unsigned *)flags & ~PATH_NO_WAITING });
+		&(struct path_lookup){ root, path, *(const unsigned *)flags & ~PATH_NO_WAITING });
 }
 
 int path_in_root(int root, const char *path, unsigned flags)
 {
-	const int handle = look_up(&(struct lookup){ root, path, flags | PATH_NO_WAITING });
+	const int handle = look_up(&(struct path_lookup){ root, path, flags | PATH_NO_WAITING });
 
 	if (handle >= 0 || (errno != ENOSYS && (errno != EAGAIN || flags & PATH_NO_WAITING)))
 		return handle;
@@ -227,7 +227,7 @@ static int read_path(int root, const char *path, const void *context UNUSED)
 
 int path_read_optional(int root, const char *path)
 {
-	autoclose const int handle = look_up(&(struct lookup){ root, path, PATH_NO_WAITING });
+	autoclose const int handle = look_up(&(struct path_lookup){ root, path, PATH_NO_WAITING });
 
 	/* Most are known to be missing. */
 	if (handle < 0 && errno == ENOENT)
