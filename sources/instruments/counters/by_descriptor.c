@@ -2,6 +2,8 @@
 #include "sources/instruments/counters/task_cputime.h"
 #include "sources/procfs/system.h"
 
+#include <errno.h>
+
 struct thread_counters {
 	int pid, tid;
 	char *cgroup;
@@ -148,8 +150,9 @@ static bool read_thread(const struct by_descriptor *self, struct thread_counters
 	if (ran) {
 		const struct mode_times before = stat_times(&thread->stat);
 
-		alive = process_read_stat(thread->pid, thread->tid, &thread->stat) &&
-			!thread->stat.exited;
+		alive = process_read_stat(thread->pid, thread->tid, &thread->stat)
+				? !thread->stat.exited
+				: errno == ETIMEDOUT;
 
 		const struct mode_times after = stat_times(&thread->stat);
 

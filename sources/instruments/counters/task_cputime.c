@@ -1,5 +1,6 @@
 #include "sources/instruments/counters/task_cputime.h"
 
+#include <errno.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
@@ -71,7 +72,7 @@ static bool update(struct cputime_entry *entry)
 	struct process_stat stat;
 
 	if (!process_read_stat(entry->pid, entry->tid, &stat))
-		return false;
+		return errno == ETIMEDOUT;
 	entry->parent = stat.parent;
 	entry->times = stat_times(&stat);
 	if (!entry->tid) {
