@@ -1,6 +1,7 @@
 #include "sources/instruments/sampler/evlist.h"
 
 #include "sources/bpf/tracker.h"
+#include "sources/instruments/sampler/rate.h"
 #include "sources/perf/attr.h"
 #include "sources/procfs/files.h"
 
@@ -271,14 +272,12 @@ static bool needs_jitter(const struct instrument_context *context, const struct 
 			 const struct evsel *evsel)
 {
 	const struct rate own = evsel->event->rate;
-	long most = 0;
 
 	return evsel->channel.layout.event->unit == WEIGHT_CPU_TIME &&
 	       (evsel->scope == SAMPLE_CPUS || evsel->scope == SAMPLE_CPUS_BY_BPF) &&
 	       !target_fills_cpus(&context->target) && !own.frequency && !own.period &&
 	       !capture->rate.frequency && !capture->rate.period &&
-	       file_read_number(&most, MAX_SAMPLE_RATE) &&
-	       (uint64_t)most >= 2 * capture->default_frequency;
+	       rate_maximum() >= 2 * capture->default_frequency;
 }
 
 static bool open_evsel(struct evlist *evlist, const struct capture *capture,

@@ -4,8 +4,6 @@
 #include "sources/instruments/instrument.h"
 #include "sources/instruments/sampler/jitter.h"
 
-#define MAX_SAMPLE_RATE "/proc/sys/kernel/perf_event_max_sample_rate"
-
 /* What an event is opened on, and so who keeps the target's samples from the rest. */
 enum evsel_scope {
 	SAMPLE_CPUS,	    /* the reader */

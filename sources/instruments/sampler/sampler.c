@@ -1,14 +1,13 @@
 /* The sampler: perf events that interrupt the target, and the sideband that explains them. */
 #include "sources/instruments/sampler/evlist.h"
+#include "sources/instruments/sampler/rate.h"
 #include "sources/instruments/sampler/unsampled.h"
 
-#include "core/base/clock.h"
 #include "core/base/text.h"
 #include "sources/bpf/tracker.h"
 #include "sources/procfs/system.h"
 
 #include <errno.h>
-#include <inttypes.h>
 
 struct sampler {
 	struct instrument base;
@@ -41,75 +40,6 @@ struct data_reader {
 static struct sampler *sampler_of(struct instrument *instrument)
 {
 	return CONTAINER_OF(instrument, struct sampler, base);
-}
-
-/* Odd, so that it does not beat with timers; lower where many CPUs would add up to a real load. */
-static uint64_t default_frequency(const struct instrument_context *context, enum stack_mode stacks)
-{
-	const int cpus =
-		cpuset_count(context->target.all_cpus ? &context->online : &context->target.cpus);
-	const int samples_per_second = stacks == STACKS_DWARF ? 4000 : 16000;
-
-	return (CLAMP(samples_per_second / MAX(cpus, 1), 100, 500) - 1) | 1;
-}
-
-/* The kernel raises a clock's period to a minimum, but still reports the period asked for. */
-static void limit_clocks(const struct instrument_context *context, struct capture *capture,
-			 uint64_t most)
-{
-	const uint64_t floor = MAX(howmany(SECOND, most), MILLISECOND / 100);
-
-	array_each(event, &capture->sampled.all) {
-		const uint64_t period = capture_rate(capture, event).period;
-
-		if (!period || period >= floor || !event->parts.count ||
-		    !event_code_is_clock(&event->parts.items[0].code))
-			continue;
-		event->rate.period = floor;
-		notices_post(context->notices, NOTICE_WARNING, "rate",
-			     "sampling '%s' every %" PRIu64 " ns, the kernel's limit", event->name,
-			     floor);
-	}
-}
-
-/* The kernel refuses a frequency above its limit, which it may lower at any time. */
-static void limit_rate(const struct instrument_context *context, struct capture *capture)
-{
-	/* If no event is named, check the rate that cycles or cpu-clock will get. */
-	uint64_t highest =
-		capture->sampled.all.count ? 0 : capture_rate(capture, &(struct event){}).frequency;
-	long most = 0;
-
-	if (!file_read_number(&most, MAX_SAMPLE_RATE) || most <= 0)
-		return;
-	array_each(event, &capture->sampled.all) {
-		highest = MAX(highest, capture_rate(capture, event).frequency);
-		event->rate.frequency = MIN(event->rate.frequency, (uint64_t)most);
-	}
-	capture->rate.frequency = MIN(capture->rate.frequency, (uint64_t)most);
-	capture->default_frequency = MIN(capture->default_frequency, (uint64_t)most);
-	limit_clocks(context, capture, most);
-	if (highest > (uint64_t)most)
-		notices_post(
-			context->notices, NOTICE_WARNING, "rate",
-			"sampling at %ld Hz, the kernel's limit: run `sudo sysctl kernel.perf_event_max_sample_rate=%" PRIu64
-			"`",
-			most, highest);
-}
-
-/* Fills in the default rate, lowers what is above the kernel's limit, and posts the warnings. */
-static void resolve_rate(const struct instrument_context *context, struct capture *capture)
-{
-	notices_withdraw(context->notices, "rate");
-	capture->default_frequency = default_frequency(context, capture->stacks);
-	limit_rate(context, capture);
-	notices_withdraw(context->notices, "guesses");
-	array_each(event, &capture->sampled.all)
-		if (capture_rate(capture, event).frequency && event_comes_in_bursts(event))
-			notices_post(
-				context->notices, NOTICE_WARNING, "guesses",
-				"the weights of '%s' are the kernel's guesses at a frequency, and can be far out: give a period, as with -c 100",
-				event->name);
 }
 
 static const struct sampled_event *event_traits(struct sampler *sampler, const struct event *event)
@@ -250,7 +180,7 @@ static void reopen(struct instrument *instrument)
 	struct instrument_context *context = instrument->context;
 	struct error error;
 
-	limit_rate(context, &context->capture);
+	rate_limit(context, &context->capture);
 	if (context->capture.sampled.all.count &&
 	    !open_events(sampler_of(instrument), &context->capture, &error))
 		notices_post(context->notices, NOTICE_BLOCKER, "sampler", "%s", error.text);
@@ -289,7 +219,7 @@ static bool configure(struct instrument *instrument, const struct capture *wante
 		return true;
 	next.sampled = (struct event_list){};
 	event_list_merge(&next.sampled, &wanted->sampled);
-	resolve_rate(context, &next);
+	rate_resolve(context, &next);
 	if (next.sampled.all.count ? !open_events(sampler, &next, error)
 				   : !open_default_event(sampler, &next, error)) {
 		event_list_deinit(&next.sampled);
