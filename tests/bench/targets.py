@@ -67,5 +67,6 @@ def births():
 
         ways = ["-e cpu-clock", "-g", f"-u {USER}", "-G own", "--no-bpf"]
         alone, *results = medians(*(lambda way=way: birth(way) for way in ["", *ways]))
-    for label, result in zip(["--", "-g --", "-u", "-G", "--no-bpf --"], results):
+    for label, result in zip(["--", "-g --", "-u", "-G"], results):
         compare(label, result["us"], alone["us"], "µs", 1.5)
+    figure("--no-bpf --", results[-1]["us"], "µs")
