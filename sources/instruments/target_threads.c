@@ -250,6 +250,7 @@ void target_threads_deinit(struct target_threads *threads)
 	idmap_deinit(&threads->owners);
 	idmap_deinit(&threads->named);
 	array_free(&threads->exited_leaders);
+	array_free(&threads->dead.all);
 	array_free(&threads->candidates.all);
 }
 
@@ -257,7 +258,7 @@ bool target_threads_are_gone(const struct target_threads *threads)
 {
 	return threads->filter && filter_names_tasks(threads->filter) &&
 	       !threads->pids_by_tid.entries.count && !threads->exited_leaders.count &&
-	       !threads->candidates.all.count;
+	       !threads->candidates.all.count && threads->last_exit <= threads->last_update;
 }
 
 static void apply_fork(struct target_threads *threads, const struct record *record)
@@ -277,12 +278,18 @@ static void apply_fork(struct target_threads *threads, const struct record *reco
 								    : THREAD_FORKED);
 }
 
+static void note_exit(struct target_threads *threads, int tid, uint64_t time)
+{
+	remove_thread(threads, tid);
+	idmap_put(&threads->exit_times, tid)->number = time;
+	threads->last_exit = MAX(threads->last_exit, time);
+}
+
 static void apply_exit(struct target_threads *threads, const struct record *record)
 {
 	if (!has_thread(threads, record->tid))
 		return;
-	remove_thread(threads, record->tid);
-	idmap_put(&threads->exit_times, record->tid)->number = record->time;
+	note_exit(threads, record->tid, record->time);
 	if (record->tid == record->pid)
 		array_push(&threads->exited_leaders,
 			   (struct exited_leader){ record->pid, record->time });
@@ -409,10 +416,22 @@ static void sweep_dead_threads(struct target_threads *threads, bool thorough)
 		const struct idmap_entry thread = threads->pids_by_tid.entries.items[i];
 
 		if (!is_alive((int)thread.number, (int)thread.key))
-			remove_thread(threads, (int)thread.key);
+			array_push(&threads->dead.all, (int)thread.key);
 		else if (!thorough)
 			return;
 	}
+}
+
+/* They were found a drain ago, so their last records and samples are in by now. */
+static void remove_dead_threads(struct target_threads *threads)
+{
+	array_each(tid, &threads->dead.all) {
+		const struct idmap_entry *thread = idmap_find(&threads->pids_by_tid, *tid);
+
+		if (thread && !is_alive((int)thread->number, *tid))
+			note_exit(threads, *tid, threads->last_update);
+	}
+	threads->dead.all.count = 0;
 }
 
 static void forget_older(struct idmap *times, uint64_t time)
@@ -428,6 +447,7 @@ void target_threads_update(struct target_threads *threads, uint64_t now)
 
 	attach_log_expire(&threads->joined, now);
 	check_exited_leaders(threads);
+	remove_dead_threads(threads);
 	add_candidates(threads);
 	threads->scanned = now >= threads->next_scan;
 	if (threads->scanned) {

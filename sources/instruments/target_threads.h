@@ -66,13 +66,14 @@ struct target_threads {
 	struct idmap exit_times;    /* by tid: samples trail a thread's exit record */
 	ARRAY(struct exited_leader) exited_leaders;
 	struct task_list candidates; /* found in /proc, and added a drain later */
+	struct id_list dead;	     /* likewise, and removed a drain later */
 	struct attach_log joined;
 	struct idmap parents; /* of every process, read once for each scan */
 	/* By pid: when its user and cgroup were read. The low bit says that they are the target's.
 	 */
 	struct idmap owners;
 	bool must_scan, lost_sideband;
-	uint64_t next_scan, last_update;
+	uint64_t next_scan, last_update, last_exit;
 	bool scanned; /* the last update was one of those that come twice a second at most */
 };
 
@@ -86,7 +87,7 @@ bool target_threads_has_process(const struct target_threads *threads, int pid);
 bool target_threads_is_named(const struct target_threads *threads, const struct target_task *task);
 /* Whether a sample's thread is the target's, as well as records and /proc can tell. */
 bool target_threads_claim(struct target_threads *threads, int pid, int tid);
-/* Whether the target was named by id, and all of it has exited. */
+/* Whether the target was named by id, and all of it had exited by the last update. */
 bool target_threads_are_gone(const struct target_threads *threads);
 
 /* Takes sideband records in order of time. */

@@ -40,6 +40,12 @@ def running(spawn, *launcher, program=None):
     return process
 
 
+def also_with(*variants):
+    """Runs a test with no flags and, among the slow tests, with each of these."""
+    slow = (pytest.param(flags.split(), id=flags, marks=pytest.mark.slow) for flags in variants)
+    return pytest.mark.parametrize("flags", [pytest.param([], id="plain"), *slow])
+
+
 BRIEF_PROCESSES = "sh", "-c", "for i in $(seq 1500); do /bin/true; done"
 
 
@@ -49,7 +55,8 @@ def test_processes_that_are_briefer_than_a_period_have_their_share(spawn, events
     running(spawn)
     counters = "--counters", "task-clock", "--global"
     report = reports("--summary", "-e", events, "-s", "comm", *counters, "--", *BRIEF_PROCESSES)[0]
-    assert {row["comm"] for row in report["rows"]} <= {"true", "sh", "seq"}
+    # A process whose records a slow ptop has lost goes by its pid.
+    assert {row["comm"] for row in report["rows"] if row["comm"][0] != ":"} <= {"true", "sh", "seq"}
     assert measured(share(report, "weight")) == approx(total(report, "task-clock"), rel=0.5)
     assert measured(share(report, comm="true")) > 40
 
@@ -107,7 +114,7 @@ def test_a_user_has_old_processes_and_newcomers_alone(spawn, public):
     assert share(report, "weight", pid=new.pid, symbol="hot_a") > 0
 
 
-@pytest.mark.parametrize("flags", [[], ["-g"]], ids=str)
+@also_with("-g")
 def test_a_user_has_brief_newcomers_from_their_start(public, flags):
     need_root()
     job = " ".join([*as_user(STRANGER), public(workload("brief.c")), "0.004"])
@@ -117,7 +124,7 @@ def test_a_user_has_brief_newcomers_from_their_start(public, flags):
     assert measured(seconds) == approx(0.28, abs=0.06) and not share(report, comm="sh")
 
 
-@pytest.mark.parametrize("flags", [[], ["-g"], ["--no-bpf"]], ids=str)
+@also_with("-g", "--no-bpf")
 def test_a_task_that_becomes_another_users_leaves(spawn, public, flags):
     need_root()
     script = 'echo ready; read go; exec "$@"'
@@ -137,7 +144,7 @@ def family_of_three(spawn):
     return shell, int(shell.stdout.readline())
 
 
-@pytest.mark.parametrize("flags", [[], ["-g"], ["--no-bpf", "-g"]], ids=str)
+@also_with("-g", "--no-bpf -g")
 def test_a_process_brings_the_descendants_that_it_has(spawn, flags):
     shell, grandchild = family_of_three(spawn)
     stranger = running(spawn)
@@ -146,7 +153,7 @@ def test_a_process_brings_the_descendants_that_it_has(spawn, flags):
     assert len(pids) == 2 and grandchild in pids and stranger.pid not in pids
 
 
-@pytest.mark.parametrize("flags", [[], ["-g"], ["--no-bpf"], ["--no-bpf", "-g"]], ids=str)
+@also_with("-g", "--no-bpf", "--no-bpf -g")
 def test_no_inherit_keeps_to_the_named_process_and_its_threads(spawn, flags):
     shell, _ = family_of_three(spawn)
     threaded = ready(spawn, workload("family.c", "-no-pie"), "thread")
@@ -166,7 +173,7 @@ def test_ptop_is_not_among_the_descendants_of_its_shell():
     assert '"split"' not in subprocess.check_output(["sh", "-c", script, PTOP], text=True)
 
 
-@pytest.mark.parametrize("flags", [[], ["--no-bpf", "-g"]], ids=str)
+@also_with("--no-bpf -g")
 def test_a_target_that_dies_while_ptop_attaches_ends_the_run(spawn, flags):
     target = ready(spawn, workload("pool.c"), "threads", 1000, 200)
     ptop = spawn(
@@ -232,7 +239,7 @@ def test_a_thread_that_is_watched_alone_is_followed_through_its_exec(spawn):
     assert measured(share(results(ptop)[0], "weight", comm="split")) > 1e9
 
 
-@pytest.mark.parametrize("flags", [[], ["-g"], ["--no-bpf"]], ids=str)
+@also_with("-g", "--no-bpf")
 def test_a_setuid_exec_leaves_no_gap(spawn, public, flags):
     need_root()
     program = public(workload("brief.c"))

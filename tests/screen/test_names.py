@@ -32,6 +32,7 @@ def test_names_are_looked_up_while_programs_come_and_go(ptop, tmp_path):
         screen.wait_for("no samples +frame_dummy +app")
         screen.press(ESCAPE)
         screen.wait_for(f"{name}_a +app")
+    screen.press("/", *"fourth_a", ENTER)
     screen.select("fourth_a")
     screen.press("a")
     screen.wait_for(r"burn\(7 \* TENTH\)")

@@ -117,11 +117,12 @@ TEST(a_child_that_is_older_than_its_parents_events_lacks_them)
 	assert_int_equal(origin_of(INT32_MAX - 1), THREAD_FORKED);
 }
 
-TEST(a_target_whose_exit_has_no_record_is_gone_at_the_first_update)
+TEST(a_target_whose_exit_has_no_record_is_gone_once_its_samples_are_in)
 {
 	watch(start_child());
 	kill(root, SIGKILL);
 	waitid(P_PID, root, &(siginfo_t){}, WEXITED | WNOWAIT);
+	update();
 	assert_false(target_threads_are_gone(&threads));
 	update();
 	assert_true(target_threads_are_gone(&threads));
@@ -136,16 +137,20 @@ TEST(samples_may_trail_an_exit_until_a_stranger_takes_the_pid)
 	assert_false(target_threads_claim(&threads, root, root));
 }
 
-#define CASE(name) cmocka_unit_test_teardown(name, end_children)
-
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
-		CASE(only_a_child_without_a_fork_record_has_inherited_nothing),
-		CASE(after_lost_records_a_child_is_taken_to_have_inherited),
-		CASE(a_child_that_is_older_than_its_parents_events_lacks_them),
-		CASE(a_target_whose_exit_has_no_record_is_gone_at_the_first_update),
-		CASE(samples_may_trail_an_exit_until_a_stranger_takes_the_pid),
+		cmocka_unit_test_teardown(only_a_child_without_a_fork_record_has_inherited_nothing,
+					  end_children),
+		cmocka_unit_test_teardown(after_lost_records_a_child_is_taken_to_have_inherited,
+					  end_children),
+		cmocka_unit_test_teardown(a_child_that_is_older_than_its_parents_events_lacks_them,
+					  end_children),
+		cmocka_unit_test_teardown(
+			a_target_whose_exit_has_no_record_is_gone_once_its_samples_are_in,
+			end_children),
+		cmocka_unit_test_teardown(samples_may_trail_an_exit_until_a_stranger_takes_the_pid,
+					  end_children),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
