@@ -9,7 +9,7 @@ import tempfile
 
 import pytest
 
-pytest_plugins = "support.noise", "support.sanitizers", "support.skips"
+pytest_plugins = "support.noise", "support.pmu", "support.sanitizers", "support.skips"
 pytest.register_assert_rewrite("support")
 
 from support.paths import PTOP  # noqa: E402

@@ -19,9 +19,9 @@ def compile_workload(source, output, *flags, compiler=None):
 def workload(source, *flags, compiler=None):
     """The program, named like its source. Tests share it, so copy it before changing it."""
     variant = hashlib.sha1(repr((flags, compiler)).encode()).hexdigest()[:8]
-    output = BUILD / "workloads" / variant / source.rsplit(".", 1)[0]
+    output = BUILD / "workloads" / variant / (WORKLOADS / source).stem
     output.parent.mkdir(parents=True, exist_ok=True)
-    newest = max(path.stat().st_mtime for path in WORKLOADS.iterdir())
+    newest = max(path.stat().st_mtime for path in [WORKLOADS / source, *WORKLOADS.iterdir()])
     # Suites may run side by side.
     with open(output.with_suffix(".lock"), "w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)

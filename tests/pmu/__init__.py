@@ -1,0 +1,1 @@
+"""A stand-in for the drivers of PMUs that the test machine lacks."""
