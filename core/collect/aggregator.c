@@ -24,10 +24,10 @@ struct sample_context {
 	const struct mapped_dso *awaited; /* whose CFI it waits for */
 };
 
-static struct mapping map_opaque(struct machine *machine, const char *name)
+static struct mapping map_opaque(struct machine *machine, enum dso_kind kind, const char *name)
 {
 	struct mapped_dso *mapped = dsos_add_private(
-		&machine->dsos, dso_create(DSO_UNKNOWN, name, &(struct file_id){}, NO_ID));
+		&machine->dsos, dso_create(kind, name, &(struct file_id){}, NO_ID));
 
 	mapped->mappings++;
 	return (struct mapping){ .end = UINT64_MAX, .mapped = mapped };
@@ -44,8 +44,11 @@ void aggregator_init(struct aggregator *aggregator, struct source *source,
 		.live = source->live,
 	};
 	machine_init(&aggregator->machine);
-	aggregator->unknown = map_opaque(&aggregator->machine, "[unknown]");
-	aggregator->unsampled = map_opaque(&aggregator->machine, UNSAMPLED);
+	aggregator->unknown = map_opaque(&aggregator->machine, DSO_UNKNOWN, "[unknown]");
+	aggregator->unsampled = map_opaque(&aggregator->machine, DSO_UNKNOWN, UNSAMPLED);
+	aggregator->guest_kernel =
+		map_opaque(&aggregator->machine, DSO_GUEST_KERNEL, "[guest kernel]");
+	aggregator->guest_user = map_opaque(&aggregator->machine, DSO_UNKNOWN, "[guest user]");
 	synthesizer_init(&aggregator->synthesizer, &aggregator->machine, source, order);
 	builder_init(&aggregator->builder, 0);
 }
@@ -188,10 +191,7 @@ static uint32_t push_location(const struct sample_context *context, uint32_t cal
 			      const struct mapping *found, uint64_t address)
 {
 	struct builder *builder = &context->aggregator->builder;
-	const struct mapping *otherwise = context->record->sample.mode == MODE_UNSAMPLED
-						  ? &context->aggregator->unsampled
-						  : &context->aggregator->unknown;
-	const struct mapping *mapping = found ?: otherwise;
+	const struct mapping *mapping = found ?: &context->aggregator->unknown;
 	struct dso *dso = process_dso(context->task->process, mapping)->dso;
 	const struct location location = {
 		.tick = dso_is_generated(dso) ? MAX(clock_tick(context->record->time), 1) : 0,
@@ -213,10 +213,20 @@ static const struct mapping *find_leaf(const struct sample_context *context)
 	const struct record *record = context->record;
 	struct space *space = &context->task->process->space;
 
-	if (record->sample.mode == MODE_KERNEL)
+	switch (record->sample.mode) {
+	case MODE_KERNEL:
 		return find_code(&context->aggregator->machine.kernel, record->sample.ip);
-	if (record->sample.mode != MODE_USER)
+	case MODE_GUEST_KERNEL:
+		return &context->aggregator->guest_kernel;
+	case MODE_GUEST_USER:
+		return &context->aggregator->guest_user;
+	case MODE_UNSAMPLED:
+		return &context->aggregator->unsampled;
+	case MODE_HYPERVISOR:
 		return NULL;
+	case MODE_USER:
+		break;
+	}
 	space_use(space);
 
 	const struct mapping *mapping = find_code(space, record->sample.ip);
@@ -244,6 +254,11 @@ static bool push_callers(struct sample_context *context, struct cell *cell)
 	size_t depth = 0;
 	enum unwind_result result = in_user || sample->callchain_cut ? UNWIND_CUT : UNWIND_WHOLE;
 
+	/* Its registers and callchain are the host's, from the call that entered the guest. */
+	if (mode_is_guest(sample->mode)) {
+		cell->flags |= CELL_HAS_STACK;
+		return true;
+	}
 	if (has_user)
 		result = unwind_user_stack(sample, &context->finder, addresses, &depth);
 	if (result == UNWIND_PENDING && may_wait(context))
@@ -269,9 +284,11 @@ static uint32_t add_thread(struct aggregator *aggregator, struct task *task, enu
 		task->comm,   process->comm, process->cgroup,
 	};
 
-	/* The idle task never runs in user space: this is a task outside our pid namespace. */
-	if ((process->pid == 0 && mode == MODE_USER) || mode == MODE_UNSAMPLED) {
-		thread.comm = thread.process_comm = mode == MODE_USER ? "[outside]" : UNSAMPLED;
+	/* The idle task runs no user code and no guest: this task is outside our pid namespace. */
+	if ((process->pid == 0 && (mode == MODE_USER || mode_is_guest(mode))) ||
+	    mode == MODE_UNSAMPLED) {
+		thread.comm = thread.process_comm =
+			mode == MODE_UNSAMPLED ? UNSAMPLED : "[outside]";
 		return builder_thread(&aggregator->builder, &thread);
 	}
 	if (task->interval != aggregator->interval_number ||
@@ -353,14 +370,18 @@ static bool apply_sample(struct aggregator *aggregator, const struct record *rec
 	if (!task->exited)
 		task->last_time = record->time;
 	if (sample->mode == MODE_KERNEL || sample->mode == MODE_GUEST_KERNEL)
-		cell.flags = CELL_KERNEL | (record->pid == 0 ? CELL_IDLE_TASK : 0);
+		cell.flags = CELL_KERNEL;
+	if (sample->mode == MODE_KERNEL && record->pid == 0)
+		cell.flags |= CELL_IDLE_TASK;
 
 	const struct mapping *leaf = find_leaf(&context);
 
 	if (sample->has_stack && !push_callers(&context, &cell))
 		return false;
 	synthesize_owner(&aggregator->synthesizer, task->process, record->time);
-	cell.stack = push_location(&context, cell.stack, leaf, sample->ip);
+	/* A guest's addresses mean nothing here, and each would take a location and a cell. */
+	cell.stack = push_location(&context, cell.stack, leaf,
+				   mode_is_guest(sample->mode) ? 0 : sample->ip);
 	cell.thread = add_thread(aggregator, task, sample->mode);
 	cell.detail = add_detail(&context);
 	builder_add(&aggregator->builder, &cell);

@@ -16,7 +16,7 @@ struct aggregator {
 	struct symbolizer_factory *symbolizers;
 	struct loader *loader;
 	struct mapping unknown; /* for addresses that no mapping has */
-	struct mapping unsampled;
+	struct mapping unsampled, guest_kernel, guest_user;
 	bool live;
 };
 

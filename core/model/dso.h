@@ -31,7 +31,8 @@ void dso_release(struct dso *dso);
 
 static inline bool dso_is_kernel(const struct dso *dso)
 {
-	return dso->kind == DSO_KERNEL || dso->kind == DSO_MODULE || dso->kind == DSO_BPF;
+	return dso->kind == DSO_KERNEL || dso->kind == DSO_MODULE || dso->kind == DSO_BPF ||
+	       dso->kind == DSO_GUEST_KERNEL;
 }
 
 /* Whether one address holds different code at different times. */

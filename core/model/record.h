@@ -55,6 +55,11 @@ enum cpu_mode {
 	MODE_UNSAMPLED, /* weight that was counted and got no sample: it has no task or address */
 };
 
+static inline bool mode_is_guest(enum cpu_mode mode)
+{
+	return mode == MODE_GUEST_USER || mode == MODE_GUEST_KERNEL;
+}
+
 enum wait_reason {
 	WAIT_NONE,
 	WAIT_RUN_QUEUE,

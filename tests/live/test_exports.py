@@ -66,6 +66,18 @@ def test_folded_events_do_not_mix(tmp_path):
     assert [stack[0] for stack in folded("-i", tmp_path / "two")] == ["cpu-clock", "faults"]
 
 
+def test_guests_are_one_frame_under_their_vcpu(tmp_path):
+    event = Event(fields=perf_data.USUAL | perf_data.CALLCHAIN)
+    records = [event.comm("CPU 0/KVM"), event.map("/none/qemu")]
+    for period, mode in enumerate([perf_data.GUEST_KERNEL, perf_data.GUEST_USER], 1):
+        records.append(event.sample(period, period=period, mode=mode, callers=[0x1800]))
+    (tmp_path / "host").write_bytes(file_form([event], records))
+    assert folded("-i", tmp_path / "host") == {
+        ("CPU 0/KVM", "[guest kernel]"): 1,
+        ("CPU 0/KVM", "[guest user]"): 2,
+    }
+
+
 def test_a_profile_is_gzipped_and_holds_no_control_codes(odd_recording, tmp_path):
     run("-i", odd_recording, "--format", "pprof", "-o", tmp_path / "out")
     profile = gzip.decompress((tmp_path / "out").read_bytes())

@@ -4,7 +4,7 @@ import struct
 from dataclasses import dataclass
 
 SECOND = 10**9
-KERNEL, USER = 1, 2
+KERNEL, USER, GUEST_KERNEL, GUEST_USER = 1, 2, 4, 5
 IP, TID, TIME, READ, CALLCHAIN, CPU, PERIOD, IDENTIFIER = (
     1 << b for b in (0, 1, 2, 4, 5, 7, 8, 16)
 )

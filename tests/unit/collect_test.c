@@ -237,6 +237,7 @@ TEST(losses_and_throttling_are_kept)
 TEST(what_exited_processes_alone_used_is_freed)
 {
 	NEW_WORLD(world);
+	const size_t own_dsos = world->aggregator.machine.dsos.all.count;
 
 	for (int pid = 10; pid < 110; pid++) {
 		world_exec(world, pid, "brief");
@@ -246,8 +247,68 @@ TEST(what_exited_processes_alone_used_is_freed)
 	world_seal(world);
 	machine_sweep(&world->aggregator.machine, SECOND);
 	assert_int_equal(world->aggregator.machine.processes.entries.count, 0);
-	/* The kernel, [unknown] and [unsampled]. */
-	assert_int_equal(world->aggregator.machine.dsos.all.count, 3);
+	assert_int_equal(world->aggregator.machine.dsos.all.count, own_dsos + 1); /* the kernel */
+}
+
+/* The guest's addresses are also the host's, as where both run one kernel. */
+static void put_guest_sample(struct world *world, int pid, enum cpu_mode mode, bool has_stack)
+{
+	static const uint64_t host_chain[] = { KERNEL_BASE + 0x200, KERNEL_BASE + 0x310, 0x1100,
+					       0x1210 };
+	static const struct user_state host_registers = { ABI_X86_64, 0x1100, .known = ~0U };
+	struct record_sample sample = { &clock_event,
+					mode == MODE_GUEST_KERNEL ? KERNEL_BASE + KERNEL_IDLE
+								  : 0x1100,
+					MILLISECOND, .count = 1, .mode = mode };
+
+	if (has_stack) {
+		sample.has_stack = true;
+		sample.kernel_depth = sample.user_depth = 2;
+		sample.callchain = host_chain;
+		sample.user = &host_registers;
+	}
+	sample.ip += world->time;
+	world_put(world, (struct record){ RECORD_SAMPLE, pid, pid, .sample = sample });
+}
+
+TEST(a_guest_has_two_rows_and_nothing_of_the_hosts)
+{
+	for (int has_stack = 0; has_stack < 2; has_stack++) {
+		NEW_WORLD(world);
+
+		world_exec(world, 10, "vcpu");
+		world_map(world, 10, 0x1000, "/qemu", 1);
+		put_guest_sample(world, 10, MODE_GUEST_KERNEL, has_stack);
+		put_guest_sample(world, 10, MODE_GUEST_USER, has_stack);
+		put_guest_sample(world, 10, MODE_GUEST_USER, has_stack);
+
+		const struct interval *interval = world_seal(world);
+		struct query query = world_query(world, BY_FUNCTION | KEY_BIT(KEY_COMM));
+
+		query.children = true;
+		assert_rows(
+			&query,
+			"[guest user]/[guest user]/vcpu=2 [guest kernel]/[guest kernel]/vcpu=1");
+		assert_int_equal(interval->locations.count, 2);
+		array_each(cell, &interval->cells)
+			assert_int_equal(cell->flags & ~CELL_KERNEL,
+					 has_stack ? CELL_HAS_STACK : 0);
+		query.scope = &(struct scope){ .hide_kernel = true };
+		assert_rows(&query, "[guest user]/[guest user]/vcpu=2");
+		query.scope = &(struct scope){ .hide_user = true };
+		assert_rows(&query, "[guest kernel]/[guest kernel]/vcpu=1");
+	}
+}
+
+TEST(a_guest_outside_the_pid_namespace_is_not_idle)
+{
+	NEW_WORLD(world);
+
+	put_guest_sample(world, 0, MODE_GUEST_KERNEL, false);
+	put_guest_sample(world, 0, MODE_GUEST_KERNEL, false);
+	put_guest_sample(world, 0, MODE_GUEST_USER, false);
+	world_expect(world, KEY_BIT(KEY_DSO) | KEY_BIT(KEY_COMM),
+		     "[guest kernel]/[outside]=2 [guest user]/[outside]=1");
 }
 
 int main(void)
@@ -266,6 +327,8 @@ int main(void)
 		cmocka_unit_test(the_source_is_not_asked_about_a_program_that_is_being_replaced),
 		cmocka_unit_test(losses_and_throttling_are_kept),
 		cmocka_unit_test(what_exited_processes_alone_used_is_freed),
+		cmocka_unit_test(a_guest_has_two_rows_and_nothing_of_the_hosts),
+		cmocka_unit_test(a_guest_outside_the_pid_namespace_is_not_idle),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

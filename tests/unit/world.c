@@ -14,7 +14,7 @@ static void fill_tables(struct symbols *symbols, const struct dso_user *user)
 
 	symbols->functions = symtab_create();
 	symbols->variables = symtab_create();
-	symbols->info.opaque = user->kind == DSO_UNKNOWN;
+	symbols->info.opaque = user->kind == DSO_UNKNOWN || user->kind == DSO_GUEST_KERNEL;
 	for (size_t i = 0; i < COUNT_OF(names); i++)
 		symtab_add(symbols->functions,
 			   &(struct new_symbol){ base + (i + 1) * FUNCTION_SIZE, FUNCTION_SIZE,
