@@ -254,7 +254,8 @@ static void collect_recorded(struct collector *collector)
 		     (record = order_peek(&collector->order, ended ? UINT64_MAX : horizon));) {
 			struct interval *filling = collector->aggregator.builder.interval;
 
-			if (record->kind == RECORD_SAMPLE && record->time > latest) {
+			if ((record->kind == RECORD_SAMPLE || record->kind == RECORD_TIME) &&
+			    record->time > latest) {
 				filling->start = latest ? filling->start : record->time;
 				latest = record->time;
 			}

@@ -133,6 +133,7 @@ enum record_kind {
 	RECORD_LOST_SIDEBAND, /* mappings and tasks may be stale from here on */
 	RECORD_THROTTLE,
 	RECORD_SURPLUS, /* the interval's samples so far weigh lost.count more than was counted */
+	RECORD_TIME,	/* a recording ran at this time, though it may have no sample then */
 };
 
 struct record {

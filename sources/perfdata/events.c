@@ -2,9 +2,11 @@
 
 #include "core/base/text.h"
 #include "sources/perf/attr.h"
+#include "sources/perfdata/event_names.h"
 
 enum {
 	UPDATE_NAME = 2,
+	EXTENDED_TYPE_SHIFT = 32, /* a generic event has its PMU's type in these bits of config */
 	/* Up to this many events are shown even with no samples. More come from a glob. */
 	FEW_EVENTS = 16,
 };
@@ -94,15 +96,19 @@ static const char *unique_name(struct perfdata_events *events, const char *wante
 	return stringset_intern(&events->names, name);
 }
 
+static bool has_period(const struct perf_event_attr *attr)
+{
+	return attr->sample_type & PERF_SAMPLE_PERIOD || !attr->freq;
+}
+
 static enum weight_unit unit_of(const struct perfdata_event *event, const struct event_code *code)
 {
 	const struct perf_event_attr *attr = &event->layout.attr;
-	const bool has_period = attr->sample_type & PERF_SAMPLE_PERIOD || !attr->freq;
 
 	if (text_equal(event->given_name, "offcpu-time"))
 		return WEIGHT_WAIT_TIME;
 	/* CPU% also needs timestamps. From cycles it would need busy times, which files lack. */
-	return event_code_is_clock(code) && has_period && attr->sample_type & PERF_SAMPLE_TIME
+	return event_code_is_clock(code) && has_period(attr) && attr->sample_type & PERF_SAMPLE_TIME
 		       ? WEIGHT_CPU_TIME
 		       : WEIGHT_COUNT;
 }
@@ -126,8 +132,8 @@ static void note_capture(struct capture *capture, const struct perfdata_event *e
 					   .rate = rate });
 }
 
-static void finalize_event(struct perfdata_events *events, struct perfdata_event *event,
-			   const char *arch)
+/* Gives it its layout, its traits and a name as perf would have. Dummy events get no traits. */
+static void describe(struct perfdata_event *event, const char *arch)
 {
 	const struct perf_event_attr *attr = &event->layout.attr;
 	struct event_code code;
@@ -140,20 +146,168 @@ static void finalize_event(struct perfdata_events *events, struct perfdata_event
 	if (!event->given_name)
 		event->given_name = event_code_name(&code, &modifiers);
 	event->sampled = (struct sampled_event){
-		.name = unique_name(events, event->given_name),
 		.unit = unit_of(event, &code),
 		.has_data_address = attr->sample_type & PERF_SAMPLE_ADDR,
 	};
 	event->layout.event = &event->sampled;
+}
+
+/* Distinguishes the PMUs that an event may have been recorded on. 0 if it has no choice of them. */
+static uint64_t pmu_of(const struct perfdata_event *event)
+{
+	const struct perf_event_attr *attr = &event->layout.attr;
+	const size_t named = recorded_name_pmu_length(event->given_name);
+
+	if (named)
+		return hash_bytes(0, event->given_name, named) | 1;
+	if (attr->type == PERF_TYPE_HARDWARE || attr->type == PERF_TYPE_HW_CACHE)
+		return attr->config >> EXTENDED_TYPE_SHIFT;
+	return attr->type == PERF_TYPE_RAW || attr->type >= PERF_TYPE_MAX ? attr->type : 0;
+}
+
+/* What twins have in common. Their codes and their precision may differ with the PMU. */
+static uint64_t twin_key(const struct perfdata_event *event)
+{
+	const struct perf_event_attr *attr = &event->layout.attr;
+	autofree char *plain = recorded_name_plain(event->given_name);
+	const bool traits[] = { attr->exclude_user,
+				attr->exclude_kernel,
+				attr->exclude_hv,
+				attr->exclude_idle,
+				attr->exclude_host,
+				has_period(attr),
+				event->sampled.has_data_address };
+
+	return hash_bytes(hash_bytes(event->sampled.unit, traits, sizeof(traits)), plain,
+			  recorded_name_stem_length(plain));
+}
+
+/* An event may be recorded twice, so the nth on one PMU is the twin of the nth on another. */
+static struct perfdata_event *find_leader(struct idmap *twins, struct perfdata_event *event)
+{
+	const uint64_t pmu = pmu_of(event), key = twin_key(event);
+
+	if (!pmu)
+		return event;
+
+	const uint64_t nth = idmap_put(twins, hash_mix(key, pmu))->number++;
+	struct idmap_entry *first = idmap_put(twins, hash_mix(~key, nth));
+	struct perfdata_event *leader = first->pointer = first->pointer ?: event;
+
+	leader->has_twins = leader != event;
+	return leader;
+}
+
+/* A name of -e that has the event's PMU keeps it apart from its twins. */
+static void choose_leader(const struct perfdata_events *events, struct idmap *twins,
+			  struct perfdata_event *event)
+{
+	bool wanted = !events->wanted.count;
+
+	for (size_t i = 0; i < events->wanted.count; i++) {
+		const char *name = events->wanted.items[i];
+
+		if (!recorded_name_matches(event->given_name, name))
+			continue;
+		if (recorded_name_picks_pmu(name)) {
+			event->rank = i;
+			event->leader = event;
+			return;
+		}
+		event->rank = wanted ? event->rank : i;
+		wanted = true;
+	}
+	event->leader = wanted ? find_leader(twins, event) : NULL;
+}
+
+static void add_leader(struct perfdata_events *events, struct perfdata_event *event)
+{
+	autofree char *plain = recorded_name_plain(event->given_name);
+
+	event->sampled.name = unique_name(events, event->has_twins ? plain : event->given_name);
 	note_capture(&events->capture, event);
-	if (events->all.count <= FEW_EVENTS)
-		perfdata_events_show(events, event);
+	array_push(&events->leaders, event);
+}
+
+void perfdata_events_want(struct perfdata_events *events, const char *list)
+{
+	while (list)
+		array_push(&events->wanted, recorded_name_next(&list));
 }
 
 void perfdata_events_finalize(struct perfdata_events *events, const char *arch)
 {
-	while (events->finalized < events->all.count)
-		finalize_event(events, events->all.items[events->finalized++], arch);
+	const size_t first = events->finalized, old_leaders = events->leaders.count;
+	struct idmap twins = {};
+
+	if (first == events->all.count)
+		return;
+	for (; events->finalized < events->all.count; events->finalized++) {
+		struct perfdata_event *event = events->all.items[events->finalized];
+
+		describe(event, arch);
+		if (event->layout.event)
+			choose_leader(events, &twins, event);
+	}
+	idmap_deinit(&twins);
+	for (size_t rank = 0; rank < MAX(events->wanted.count, 1); rank++) {
+		for (size_t i = first; i < events->all.count; i++) {
+			struct perfdata_event *event = events->all.items[i];
+
+			if (event->leader == event && event->rank == rank)
+				add_leader(events, event);
+		}
+	}
+	for (size_t i = old_leaders;
+	     i < events->leaders.count && events->leaders.count <= FEW_EVENTS; i++)
+		perfdata_events_show(events, events->leaders.items[i]);
+}
+
+/* The plain names of its events, or of the first few. To be freed. */
+static char *list_names(const struct perfdata_events *events)
+{
+	enum {
+		MOST_LISTED = 6
+	};
+	struct stringset listed = {};
+	char *list = mem_strdup("");
+
+	array_each(event, &events->all) {
+		const size_t count = listed.texts.count;
+
+		if (!(*event)->layout.event || count > MOST_LISTED)
+			continue;
+
+		autofree char *plain = recorded_name_plain((*event)->given_name);
+		autofree char *printable = text_printable(plain);
+
+		if (stringset_add(&listed, plain) == count) {
+			autofree char *earlier = list;
+
+			list = mem_printf("%s%s%.60s", earlier, count ? ", " : "",
+					  count < MOST_LISTED ? printable : "and others");
+		}
+	}
+	stringset_deinit(&listed);
+	return list;
+}
+
+bool perfdata_events_check_wanted(const struct perfdata_events *events, struct error *error)
+{
+	array_each(name, &events->wanted) {
+		bool found = false;
+
+		array_each(event, &events->all)
+			found = found || ((*event)->layout.event &&
+					  recorded_name_matches((*event)->given_name, *name));
+		if (!found) {
+			autofree char *names = list_names(events);
+
+			return error_usage(error, "it has no event '%.100s'; it has %s", *name,
+					   *names ? names : "none");
+		}
+	}
+	return true;
 }
 
 struct perfdata_event *perfdata_event_of(const struct perfdata_events *events,
@@ -170,13 +324,13 @@ struct perfdata_event *perfdata_event_of(const struct perfdata_events *events,
 		       ?: (raw->header.type == PERF_RECORD_SAMPLE ? NULL : first);
 }
 
-bool perfdata_events_show(struct perfdata_events *events, struct perfdata_event *event)
+bool perfdata_events_show(struct perfdata_events *events, struct perfdata_event *leader)
 {
-	if (event->shown || events->shown.count == SHOWN_EVENT_LIMIT)
-		return event->shown;
-	event->shown = true;
+	if (leader->shown || events->shown.count == SHOWN_EVENT_LIMIT)
+		return leader->shown;
+	leader->shown = true;
 	events->shown.count = 0;
-	array_each(each, &events->all)
+	array_each(each, &events->leaders)
 		if ((*each)->shown)
 			array_push(&events->shown, &(*each)->sampled);
 	return true;
@@ -188,7 +342,11 @@ void perfdata_events_deinit(struct perfdata_events *events)
 		free((*event)->given_name);
 		free(*event);
 	}
+	array_each(name, &events->wanted)
+		free(*name);
 	array_free(&events->all);
+	array_free(&events->wanted);
+	array_free(&events->leaders);
 	array_free(&events->shown);
 	idmap_deinit(&events->by_id);
 	stringset_deinit(&events->names);

@@ -403,7 +403,9 @@ static bool check_events(struct perfdata_header *header, struct error *error)
 	if (header->events.all.count > 1 &&
 	    !(first->sample_type & (PERF_SAMPLE_ID | PERF_SAMPLE_IDENTIFIER)))
 		return error_set(error, "it has several events, and no ids that tell them apart");
-	if (!header->events.capture.sampled.all.count)
+	if (!perfdata_events_check_wanted(&header->events, error))
+		return false;
+	if (!header->events.leaders.count)
 		return error_set(error, "it has no samples: perf record ran only the dummy event");
 	if (!(first->sample_type & PERF_SAMPLE_TIME))
 		notices_post(header->notices, NOTICE_HINT, "untimed recording",
@@ -412,24 +414,26 @@ static bool check_events(struct perfdata_header *header, struct error *error)
 	return true;
 }
 
-struct source *perfdata_open(const char *path, struct symbolizers *symbolizers,
-			     struct notices *notices, struct error *error)
+struct source *perfdata_open(const struct perfdata_options *options, struct error *error)
 {
+	const char *path = options->path;
 	struct perfdata_source *recording = NEW(struct perfdata_source);
 	struct perfdata_header *header = &recording->header;
 
 	recording->name = mem_strdup(text_equal(path, "-") ? "standard input" : path);
 	header->name = recording->name;
-	header->notices = notices;
+	header->notices = options->notices;
 	recording->replay.header = header;
-	recording->replay.symbolizers = symbolizers;
+	recording->replay.symbolizers = options->symbolizers;
+	for (size_t i = 0; i < options->event_list_count; i++)
+		perfdata_events_want(&header->events, options->event_lists[i]);
 	if (!open_streams(recording, path, error) || !check_events(header, error)) {
 		error_prefix(error, "cannot read %s", recording->name);
 		destroy(&recording->source);
 		return NULL;
 	}
 	symbolizers_note_origin(
-		symbolizers,
+		options->symbolizers,
 		&(struct recording_origin){ header->host, header->release, recording->modified });
 	/* A copy, since later records can still change the header. */
 	recording->host = mem_strdup(header->host);

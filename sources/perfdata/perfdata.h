@@ -5,6 +5,13 @@
 #include "core/model/source.h"
 #include "sources/symbolize/symbolizers.h"
 
-/* "-" is standard input. Borrows the symbolizers and the notices. */
-struct source *perfdata_open(const char *path, struct symbolizers *symbolizers,
-			     struct notices *notices, struct error *error);
+struct perfdata_options {
+	const char *path;		/* "-" is standard input */
+	const char *const *event_lists; /* as -e has them; none takes every event */
+	size_t event_list_count;
+	/* The source borrows these two. */
+	struct symbolizers *symbolizers;
+	struct notices *notices;
+};
+
+struct source *perfdata_open(const struct perfdata_options *options, struct error *error);

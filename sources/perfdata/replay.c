@@ -90,17 +90,30 @@ static void put_cgroup(const struct perfdata_replay *replay, const struct perf_e
 		sink->put(sink, &owner);
 }
 
+/* NULL if -e leaves the event out. */
+static const struct sampled_event *counted_as(const struct perfdata_event *event)
+{
+	return event->leader ? &event->leader->sampled : NULL;
+}
+
+static void put_time(uint64_t time, struct record_sink *sink)
+{
+	sink->put(sink, &(struct record){ RECORD_TIME, NO_ID, NO_ID, NO_ID, .time = time });
+}
+
 static void put_sample(struct perfdata_replay *replay, struct perfdata_event *event,
 		       struct record_sink *sink)
 {
 	struct record *record = &replay->decoded.record;
 
-	if (!perfdata_events_show(&replay->header->events, event)) {
+	if (!event->leader) {
+		put_time(record->time, sink);
+	} else if (!perfdata_events_show(&replay->header->events, event->leader)) {
 		replay->unshown++;
-		return;
+	} else {
+		record->sample.event = counted_as(event);
+		sink->put(sink, record);
 	}
-	record->sample.event = &event->sampled;
-	sink->put(sink, record);
 }
 
 static void put_delta(struct perfdata_replay *replay, uint64_t id, uint64_t value, bool by_thread,
@@ -151,8 +164,8 @@ static uint64_t count_new_losses(struct perfdata_replay *replay, uint64_t *total
 	return MAX(replay->lost_in_rings, replay->lost_in_totals) - before;
 }
 
-static void put_loss(struct perfdata_replay *replay, const struct perfdata_record *raw,
-		     bool is_total, struct record_sink *sink)
+static void put_loss(struct perfdata_replay *replay, const struct perfdata_event *event,
+		     const struct perfdata_record *raw, bool is_total, struct record_sink *sink)
 {
 	const struct perfdata_events *events = &replay->header->events;
 	struct record *record = &replay->decoded.record;
@@ -167,7 +180,7 @@ static void put_loss(struct perfdata_replay *replay, const struct perfdata_recor
 			count_new_losses(replay, &replay->lost_in_totals, record->lost.count);
 	/* All events share the rings, so the records lost by a dummy event include samples. */
 	record->kind = RECORD_LOST_SAMPLES;
-	record->lost.event = record->lost.event ?: events->shown.items[0];
+	record->lost.event = event->layout.event ? counted_as(event) : events->shown.items[0];
 	if (record->lost.count)
 		sink->put(sink, record);
 }
@@ -188,7 +201,11 @@ static void put_record(struct perfdata_replay *replay, struct perfdata_event *ev
 		break;
 	case RECORD_LOST_SAMPLES:
 	case RECORD_LOST_SIDEBAND:
-		put_loss(replay, raw, untimed, sink);
+		put_loss(replay, event, raw, untimed, sink);
+		break;
+	case RECORD_THROTTLE:
+		record->lost.event = counted_as(event);
+		sink->put(sink, record);
 		break;
 	case RECORD_MMAP:
 		perfdata_dsos_complete(&replay->header->dsos, record, replay->symbolizers);

@@ -59,7 +59,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	symbolizers = symbolizers_create(
 		&(struct symbolizers_options){ .recorded = true, .notices = notices });
 
-	struct source *source = perfdata_open(path, symbolizers, notices, &error);
+	/* Every other size keeps to an event, so that names are matched too. */
+	const struct perfdata_options options = { path, (const char *[]){ "cpu-clock" }, size % 2,
+						  symbolizers, notices };
+	struct source *source = perfdata_open(&options, &error);
 
 	assert(source || *error.text);
 	if (source)

@@ -68,7 +68,10 @@ def perfs_tables(perf, path):
 
 
 def assert_agreement(perf, path):
-    found = [report for report in reports("-i", path, "-s", "comm,dso") if report["samples"]]
+    # By perf's names, which keep the core PMUs of a hybrid CPU apart.
+    names = re.findall(r"^cpu_.*", perf("evlist", "-f", "-i", path).decode(), re.M)
+    apart = [f"-e{name}" for name in names]
+    found = [each for each in reports("-i", path, "-s", "comm,dso", *apart) if each["samples"]]
     stats = perf("report", "-f", "-i", path, "--stats").decode()
     totals = re.findall(r"^(?!Aggregated).* stats:\n +SAMPLE events: +(\d+)", stats, re.M)
     assert found and [report["samples"] for report in found] == list(map(int, totals))

@@ -11,6 +11,8 @@ IP, TID, TIME, READ, CALLCHAIN, CPU, PERIOD, IDENTIFIER = (
 USUAL = IP | TID | TIME | CPU | PERIOD | IDENTIFIER
 BUILD_IDS, HOST, CPU_COUNT, EVENT_NAMES, TOPOLOGY, NODES, STAT, FOLDER = 2, 3, 7, 12, 13, 14, 19, 24
 CLOCKS = 29
+HARDWARE, SOFTWARE = 0, 1
+EXCLUDE_KERNEL, PRECISE, SAMPLE_ID_ALL = 1 << 5, 1 << 15, 1 << 18
 
 
 def padded(text):
@@ -56,10 +58,12 @@ class Event:
     config: int = 0
     fields: int = USUAL
     read_format: int = 0
+    type: int = SOFTWARE
+    flags: int = 0
 
     def attr(self):
-        sample_id_all = 1 << 18
-        values = (1, 128, self.config, 1000, self.fields, self.read_format, sample_id_all)
+        flags = self.flags | SAMPLE_ID_ALL
+        values = (self.type, 128, self.config, 1000, self.fields, self.read_format, flags)
         return struct.pack("IIQQQQQ80x", *values)
 
     def _fields(self, *parts):

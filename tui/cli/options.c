@@ -299,7 +299,6 @@ static void check_recording(struct options *options)
 	const char *live = options->command		     ? "--"
 			   : options->user		     ? "-u"
 			   : options->cgroup		     ? "-G"
-			   : options->events.all.count	     ? "-e"
 			   : options->counters.all.count     ? "--counters"
 			   : options->metrics.all.count	     ? "-M"
 			   : capture->rate.frequency	     ? "-F"
@@ -310,7 +309,7 @@ static void check_recording(struct options *options)
 
 	if (live)
 		usage_fail(
-			"'%s' is for live runs; with -i, narrow by -p, -t, -C, --comms, --dsos or --symbols",
+			"'%s' is for live runs; with -i, narrow by -e, -p, -t, -C, --comms, --dsos or --symbols",
 			live);
 	if (options->output && is_same_file(options->recording, options->output))
 		usage_fail("'-o' would overwrite the recording; give it another name");

@@ -96,9 +96,12 @@ static bool open_live(struct wiring *wiring, const struct options *options, stru
 static bool open_recording(struct wiring *wiring, const struct options *options,
 			   struct error *error)
 {
+	const struct perfdata_options recording = { options->recording, options->events.all.items,
+						    options->events.all.count, wiring->symbolizers,
+						    wiring->notices };
+
 	/* It may wait for a pipe, and Ctrl-C must work meanwhile. */
-	wiring->source =
-		perfdata_open(options->recording, wiring->symbolizers, wiring->notices, error);
+	wiring->source = perfdata_open(&recording, error);
 	signals_block(!options->batch);
 	return wiring->source;
 }
