@@ -153,7 +153,7 @@ static void apply(struct collector *collector, const struct record *record)
 
 	if (upcoming)
 		machine_prefetch(&collector->aggregator.machine, upcoming->tid);
-	if (record->time > collector->last_sweep + SECOND) {
+	if (record->time > collector->last_sweep + SECOND && !collector->source->late_samples) {
 		collector->last_sweep = record->time;
 		machine_sweep(&collector->aggregator.machine, MAX(record->time, linger) - linger);
 	}

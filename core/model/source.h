@@ -47,6 +47,7 @@ struct source_report {
 /* The data is fixed once the session starts. Then only the collector calls the functions. */
 struct source {
 	bool live;			 /* else drain never waits, and time is the records' own */
+	bool late_samples;		 /* a task's samples may come any time after its exit */
 	const char *host;		 /* or NULL */
 	const char *target;		 /* "pid 80", "user bob"; NULL for the whole system */
 	const struct topology *topology; /* at the start */

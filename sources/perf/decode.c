@@ -66,7 +66,7 @@ static void read_counts(struct cursor *in, uint64_t format, struct perf_decoded 
 	decoded->read_size = start.left - in->left;
 }
 
-static void read_callchain(struct cursor *in, const struct perf_event_attr *attr,
+void perf_decode_callchain(struct cursor *in, const struct perf_event_attr *attr,
 			   struct perf_decoded *decoded)
 {
 	struct record_sample *sample = &decoded->record.sample;
@@ -152,9 +152,9 @@ static void read_sample(struct cursor *in, uint16_t misc, const struct perf_layo
 	if (type & PERF_SAMPLE_READ)
 		read_counts(in, attr->read_format, decoded);
 	if (type & PERF_SAMPLE_CALLCHAIN)
-		read_callchain(in, attr, decoded);
+		perf_decode_callchain(in, attr, decoded);
 	if (type & PERF_SAMPLE_RAW)
-		cursor_bytes(in, cursor_u32(in));
+		decoded->raw = cursor_slice(in, cursor_u32(in));
 	if (type & PERF_SAMPLE_BRANCH_STACK)
 		skip_branches(in, attr->branch_sample_type);
 	read_user_state(in, layout, decoded);

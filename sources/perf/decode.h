@@ -43,6 +43,7 @@ struct perf_decoded {
 	struct perf_kernel_code kernel_code;
 	const void *read_values; /* a sample's PERF_SAMPLE_READ part, or NULL */
 	size_t read_size;
+	struct cursor raw;  /* a sample's PERF_SAMPLE_RAW data, if its event has that */
 	struct cursor rest; /* a sample's fields after its user stack */
 	struct user_state user;
 	uint64_t callchain[PERF_CALLCHAIN_LIMIT];
@@ -51,6 +52,9 @@ struct perf_decoded {
 /* bytes start with the record's header; they need no alignment. */
 enum perf_decoded_kind perf_decode(const struct perf_layout *layout, const void *bytes, size_t size,
 				   struct perf_decoded *decoded);
+/* Gives a callchain to the decoded sample, which has none yet. */
+void perf_decode_callchain(struct cursor *in, const struct perf_event_attr *attr,
+			   struct perf_decoded *decoded);
 /* The id that tells which event a record is from. Any event's attr of the same file serves. */
 bool perf_decode_id(const struct perf_event_attr *attr, const void *bytes, size_t size,
 		    uint64_t *id);

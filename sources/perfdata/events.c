@@ -3,6 +3,7 @@
 #include "core/base/text.h"
 #include "sources/perf/attr.h"
 #include "sources/perfdata/event_names.h"
+#include "sources/perfdata/waits.h"
 
 enum {
 	UPDATE_NAME = 2,
@@ -105,7 +106,7 @@ static enum weight_unit unit_of(const struct perfdata_event *event, const struct
 {
 	const struct perf_event_attr *attr = &event->layout.attr;
 
-	if (text_equal(event->given_name, "offcpu-time"))
+	if (waits_is_event(event->given_name, attr))
 		return WEIGHT_WAIT_TIME;
 	/* CPU% also needs timestamps. From cycles it would need busy times, which files lack. */
 	return event_code_is_clock(code) && has_period(attr) && attr->sample_type & PERF_SAMPLE_TIME
@@ -117,7 +118,7 @@ static void note_capture(struct capture *capture, const struct perfdata_event *e
 {
 	const struct perf_event_attr *attr = &event->layout.attr;
 	const enum stack_mode stacks = attr->sample_type & PERF_SAMPLE_STACK_USER ? STACKS_DWARF
-				       : attr->sample_type & PERF_SAMPLE_CALLCHAIN
+				       : attr->sample_type & PERF_SAMPLE_CALLCHAIN || is_wait(event)
 					       ? STACKS_FRAME_POINTERS
 					       : STACKS_NONE;
 	struct rate rate = {};
@@ -246,6 +247,7 @@ void perfdata_events_finalize(struct perfdata_events *events, const char *arch)
 		struct perfdata_event *event = events->all.items[events->finalized];
 
 		describe(event, arch);
+		events->has_waits |= is_wait(event);
 		if (event->layout.event)
 			choose_leader(events, &twins, event);
 	}

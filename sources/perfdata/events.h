@@ -25,6 +25,11 @@ struct perfdata_event {
 	bool has_twins, shown;
 };
 
+static inline bool is_wait(const struct perfdata_event *event)
+{
+	return event->sampled.unit == WEIGHT_WAIT_TIME;
+}
+
 struct perfdata_events {
 	ARRAY(struct perfdata_event *) all;
 	struct idmap by_id;
@@ -34,6 +39,7 @@ struct perfdata_events {
 	size_t finalized;			   /* how many have their final layout and name */
 	ARRAY(const struct sampled_event *) shown; /* of the leaders, in their order */
 	struct capture capture;
+	bool has_waits;
 };
 
 /* The attr may have the size of any kernel version. */

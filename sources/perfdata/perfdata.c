@@ -443,6 +443,7 @@ struct source *perfdata_open(const struct perfdata_options *options, struct erro
 		.target = recording->name,
 		.topology = recording->topology,
 		.wall_offset = header->wall_offset,
+		.late_samples = header->events.has_waits,
 		.fd = -1,
 		.drain = drain,
 		.report = report,

@@ -74,18 +74,13 @@ static uint64_t read_cgroup_id(const struct perf_event_attr *attr, struct cursor
 }
 
 /* Moves the sample's process to the sample's cgroup, if that is known. */
-static void put_cgroup(const struct perfdata_replay *replay, const struct perf_event_attr *attr,
-		       struct record_sink *sink)
+static void put_cgroup(const struct perfdata_replay *replay, uint64_t id, struct record_sink *sink)
 {
-	if (!(attr->sample_type & PERF_SAMPLE_CGROUP))
-		return;
-
 	struct record owner = replay->decoded.record;
 
 	owner.kind = RECORD_OWNER;
 	owner.owner.uid = NO_ID;
-	owner.owner.cgroup =
-		idmap_pointer(&replay->cgroup_paths, read_cgroup_id(attr, replay->decoded.rest));
+	owner.owner.cgroup = idmap_pointer(&replay->cgroup_paths, id);
 	if (owner.owner.cgroup)
 		sink->put(sink, &owner);
 }
@@ -114,6 +109,23 @@ static void put_sample(struct perfdata_replay *replay, struct perfdata_event *ev
 		record->sample.event = counted_as(event);
 		sink->put(sink, record);
 	}
+}
+
+static void put_wait(struct perfdata_replay *replay, struct perfdata_event *event, bool is_total,
+		     struct record_sink *sink)
+{
+	const struct perf_event_attr *attr = &event->layout.attr;
+	struct record *record = &replay->decoded.record;
+	uint64_t cgroup = read_cgroup_id(attr, replay->decoded.rest);
+
+	if (!waits_unpack(&replay->waits, attr, &replay->decoded, &cgroup)) {
+		replay->damaged++;
+		return;
+	}
+	put_time(waits_place(&replay->waits, record, is_total), sink);
+	if (attr->sample_type & PERF_SAMPLE_CGROUP)
+		put_cgroup(replay, cgroup, sink);
+	put_sample(replay, event, sink);
 }
 
 static void put_delta(struct perfdata_replay *replay, uint64_t id, uint64_t value, bool by_thread,
@@ -193,7 +205,8 @@ static void put_record(struct perfdata_replay *replay, struct perfdata_event *ev
 
 	switch (record->kind) {
 	case RECORD_SAMPLE:
-		put_cgroup(replay, attr, sink);
+		if (attr->sample_type & PERF_SAMPLE_CGROUP)
+			put_cgroup(replay, read_cgroup_id(attr, replay->decoded.rest), sink);
 		if (replay->decoded.read_values && attr->read_format & PERF_FORMAT_ID)
 			put_counts(replay, attr, sink);
 		else
@@ -215,6 +228,18 @@ static void put_record(struct perfdata_replay *replay, struct perfdata_event *ev
 	}
 }
 
+/* Threads that wait leave few samples, so every record counts towards the recording's length. */
+static void note_beside_waits(struct perfdata_replay *replay, uint64_t timestamp,
+			      struct record_sink *sink)
+{
+	const struct record *record = &replay->decoded.record;
+	const bool timed = timestamp && timestamp != NO_TIME;
+
+	waits_note_record(&replay->waits, record, timed);
+	if (timed && record->kind != RECORD_SAMPLE)
+		put_time(timestamp, sink);
+}
+
 uint64_t replay_put(struct perfdata_replay *replay, const struct perfdata_record *raw,
 		    struct record_sink *sink)
 {
@@ -233,14 +258,18 @@ uint64_t replay_put(struct perfdata_replay *replay, const struct perfdata_record
 
 	/* A record with no timestamp keeps its position in the file's order. */
 	record->time = timestamp == NO_TIME ? replay->newest + 1 : timestamp;
-	replay->newest = MAX(replay->newest, record->time);
 	if (kind == DECODED_KERNEL_CODE) {
 		replay->decoded.kernel_code.time = record->time;
 		symbolizers_note_kernel_code(replay->symbolizers, &replay->decoded.kernel_code,
 					     sink);
+	} else if (record->kind == RECORD_SAMPLE && is_wait(event)) {
+		put_wait(replay, event, timestamp == NO_TIME, sink);
 	} else {
+		if (replay->header->events.has_waits)
+			note_beside_waits(replay, timestamp, sink);
 		put_record(replay, event, raw, timestamp == NO_TIME, sink);
 	}
+	replay->newest = MAX(replay->newest, record->time);
 	return record->time;
 }
 
@@ -266,6 +295,7 @@ void replay_post_notices(const struct perfdata_replay *replay)
 void replay_deinit(struct perfdata_replay *replay)
 {
 	idmap_deinit(&replay->counts);
+	waits_deinit(&replay->waits);
 	array_each(entry, &replay->cgroup_paths.entries)
 		free(entry->pointer);
 	idmap_deinit(&replay->cgroup_paths);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "sources/perfdata/header.h"
+#include "sources/perfdata/waits.h"
 
 /* Set the first two fields and zero the rest. */
 struct perfdata_replay {
@@ -10,6 +11,7 @@ struct perfdata_replay {
 	uint64_t newest;
 	struct idmap counts;	   /* the last value that a sample read from each counter */
 	struct idmap cgroup_paths; /* by id, from perf record --all-cgroups */
+	struct perfdata_waits waits;
 	uint64_t lost_in_rings, lost_in_totals;
 	uint64_t damaged, unknown_event, unshown; /* records that were left out */
 	struct perf_decoded decoded;

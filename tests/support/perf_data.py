@@ -8,9 +8,11 @@ KERNEL, USER, GUEST_KERNEL, GUEST_USER = 1, 2, 4, 5
 IP, TID, TIME, READ, CALLCHAIN, CPU, PERIOD, IDENTIFIER = (
     1 << b for b in (0, 1, 2, 4, 5, 7, 8, 16)
 )
+RAW, CGROUP = 1 << 10, 1 << 21
 USUAL = IP | TID | TIME | CPU | PERIOD | IDENTIFIER
 BUILD_IDS, HOST, CPU_COUNT, EVENT_NAMES, TOPOLOGY, NODES, STAT, FOLDER = 2, 3, 7, 12, 13, 14, 19, 24
 CLOCKS = 29
+USER_CONTEXT = 2**64 - 512
 HARDWARE, SOFTWARE = 0, 1
 EXCLUDE_KERNEL, PRECISE, SAMPLE_ID_ALL = 1 << 5, 1 << 15, 1 << 18
 
@@ -78,17 +80,32 @@ class Event:
         )
         return record(kind, body + self._fields(*trailer), misc)
 
-    def sample(self, time, ip=0x1000, pid=7, cpu=0, period=1000, mode=USER, read=(), callers=()):
-        chain = (2**64 - 512, ip, *callers)
+    def sample(
+        self,
+        time,
+        ip=0x1000,
+        pid=7,
+        cpu=0,
+        period=1000,
+        mode=USER,
+        read=(),
+        callers=(),
+        tid=None,
+        raw=b"",
+        cgroup=0,
+    ):
+        chain = (USER_CONTEXT, ip, *callers)
         parts = (
             (IDENTIFIER, "Q", self.id),
             (IP, "Q", ip),
-            (TID, "ii", pid, pid),
+            (TID, "ii", pid, pid if tid is None else tid),
             (TIME, "Q", time),
             (CPU, "Q", cpu),
             (PERIOD, "Q", period),
             (READ, f"{len(read)}Q", *read),
             (CALLCHAIN, f"{len(chain) + 1}Q", len(chain), *chain),
+            (RAW, f"I{len(raw)}s4x", len(raw) + 4, raw),
+            (CGROUP, "Q", cgroup),
         )
         return record(9, self._fields(*parts), mode)
 
@@ -98,6 +115,15 @@ class Event:
 
     def comm(self, name, pid=7, time=0, exec=False):
         return self._change(3, struct.pack("ii", pid, pid) + padded(name), pid, time, exec << 13)
+
+    def fork(self, tid, pid=7, time=0):
+        return self._change(7, struct.pack("iiiiQ", pid, pid, tid, pid, time), pid, time)
+
+    def exit(self, tid, pid=7, time=0):
+        return self._change(4, struct.pack("iiiiQ", pid, pid, tid, pid, time), pid, time)
+
+    def cgroup(self, id, path):
+        return self._change(19, struct.pack("Q", id) + padded(path), 0, 0)
 
     def lost(self, count, time):
         return self._change(2, struct.pack("QQ", self.id, count), 0, time)
