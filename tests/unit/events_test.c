@@ -298,6 +298,37 @@ TEST(every_listed_event_parses)
 	assert_int_equal(works, 10 + 12 + 3 + 32 + 5);
 }
 
+TEST(memory_events_are_precise_unless_the_user_says_how_precise)
+{
+	static const char *const spellings[] = {
+		"mem-loads",
+		"MEM-STORES:u",
+		"cpu/mem-loads,ldlat=30/",
+		"cpu/mem-stores/",
+		"{mem-loads}:u",
+		"slow.loads",
+		"cpu/event=0xcd,umask=1,ldlat=8/",
+	};
+
+	catalog = made_up_open(MADE_UP_SERVER);
+	assert_true(made_up_vendor_text(catalog,
+					"[{'EventName': 'SLOW.LOADS', 'EventCode': '0xcd',"
+					"  'MSRIndex': '0x3F6', 'MSRValue': '0x80'}]",
+					&error));
+	for (size_t i = 0; i < COUNT_OF(spellings); i++) {
+		assert_int_equal(parse(spellings[i])->modifiers.precise, 2);
+		assert_true(event_has_data_address(list.all.items));
+	}
+	assert_string_equal(parse("mem-loads")->name, "mem-loads");
+	assert_int_equal(parse("mem-loads:p")->modifiers.precise, 1);
+	assert_int_equal(parse("{mem-loads}:ppp")->modifiers.precise, 3);
+	assert_int_equal(parse("mem-loads:P")->modifiers.precise, 0);
+	assert_false(event_has_data_address(parse("cpu/event=0xcd/")));
+	made_up_close(catalog);
+	catalog = made_up_open(MADE_UP_NO_PMU);
+	assert_refused("mem-loads", "needs Intel's precise sampling");
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -317,6 +348,8 @@ int main(void)
 		cmocka_unit_test_teardown(a_bad_vendor_file_is_refused_with_the_cause,
 					  close_catalog),
 		cmocka_unit_test_teardown(every_listed_event_parses, close_catalog),
+		cmocka_unit_test_teardown(
+			memory_events_are_precise_unless_the_user_says_how_precise, close_catalog),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

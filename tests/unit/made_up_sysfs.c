@@ -35,6 +35,7 @@ static const char *const server[] = {
 	DEVICES "cpu/type 4",
 	CORE_FORMATS("cpu"),
 	DEVICES "cpu/events/mem-loads event=0xcd,umask=0x1,ldlat=3",
+	DEVICES "cpu/events/mem-stores event=0xcd,umask=0x2",
 	DEVICES "cpu/events/needy event=0x11,cmask=?",
 	MEMORY_BOX("uncore_imc_0", "20"),
 	MEMORY_BOX("uncore_imc_1", "21"),

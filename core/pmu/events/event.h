@@ -72,9 +72,10 @@ struct event {
 	double scale; /* from counts to the unit */
 	enum event_tool tool;
 	struct event_modifiers modifiers;
-	struct rate rate; /* from its period= or freq= term; or unset */
-	unsigned group;	  /* adjacent events with the same nonzero number are a {group} */
-	bool optional;	  /* a default, dropped without a notice if it fails to open */
+	struct rate rate;     /* from its period= or freq= term; or unset */
+	unsigned group;	      /* adjacent events with the same nonzero number are a {group} */
+	bool optional;	      /* a default, dropped without a notice if it fails to open */
+	bool needs_precision; /* Intel's memory events, which give only precise samples */
 	ARRAY(struct event_part) parts;
 };
 

@@ -261,13 +261,22 @@ static bool parse_list(struct event_parser *parser, const char *text)
 			   parser->at - text + 1);
 }
 
+/* Not ppp, which needs a counter that cannot count mem-loads on Sapphire Rapids. */
+static void default_precision(struct event *event)
+{
+	if (event->needs_precision && !event->modifiers.precise && !event->modifiers.most_precise)
+		event->modifiers.precise = 2;
+}
+
 bool event_table_parse(struct event_table *table, const char *text, struct event_list *list,
 		       struct error *error)
 {
 	struct event_parser parser = { .table = table, .at = text, .error = error };
-	const bool ok =
-		parse_list(&parser, text) && event_list_merge_checked(list, &parser.events, error);
+	bool ok = parse_list(&parser, text);
 
+	array_each(event, &parser.events.all)
+		default_precision(event);
+	ok = ok && event_list_merge_checked(list, &parser.events, error);
 	event_list_deinit(&parser.events);
 	return ok;
 }

@@ -108,6 +108,8 @@ static bool apply_term(struct event_table *table, const struct pmu *pmu, const s
 	const struct pmu_field *field = pmu_find_field(pmu ? pmu : &no_pmu, term->key);
 	uint64_t number;
 
+	if (field && pmu && pmu->kind == PMU_CORE && text_equal(field->name, "ldlat"))
+		event->needs_precision = true;
 	if (field)
 		return read_number(term, &number, error) &&
 		       (pmu_field_store(field, number, &last_part(event)->code) ||
@@ -136,6 +138,11 @@ static bool has_key(const struct term_list *list, const char *key)
 	return false;
 }
 
+static bool is_memory_event(const char *name)
+{
+	return strcasecmp(name, "mem-loads") == 0 || strcasecmp(name, "mem-stores") == 0;
+}
+
 static bool apply_alias(struct event_table *table, const struct pmu *pmu,
 			const struct pmu_alias *alias, const struct term_list *given,
 			struct event *event, struct error *error)
@@ -155,6 +162,7 @@ static bool apply_alias(struct event_table *table, const struct pmu *pmu,
 	free(event->unit);
 	event->unit = mem_strdup(alias->unit);
 	event->scale = alias->scale;
+	event->needs_precision |= is_memory_event(alias->name);
 	return true;
 }
 
@@ -384,6 +392,12 @@ static bool unknown_event(struct event_table *table, const char *word, bool has_
 		return error_usage(error, "that is a metric, not an event; use -M");
 	if (has_terms && text_equal(word, "cpu"))
 		return error_set(error, "this machine has no hardware PMU");
+	if (is_memory_event(word))
+		return error_set(
+			error, "%s",
+			event_table_find_pmu(table, "ibs_op")
+				? "it is Intel's; on this CPU, sample memory with ibs_op//"
+				: "it needs Intel's precise sampling, which this machine lacks");
 	if (cache_event_parse(word, &config))
 		return error_usage(error, "that cache has no such operation; "
 					  "ptop list shows the pairs that exist");
