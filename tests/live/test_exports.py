@@ -8,7 +8,8 @@ import subprocess
 
 import pytest
 
-from support import perf_data
+from pmu.drivers import ZEN_4
+from support import perf_data, pprof
 from support.batch import run, share, summary
 from support.conditions import need_program, need_root, wait_for
 from support.noise import measured
@@ -82,6 +83,52 @@ def test_a_profile_is_gzipped_and_holds_no_control_codes(odd_recording, tmp_path
     run("-i", odd_recording, "--format", "pprof", "-o", tmp_path / "out")
     profile = gzip.decompress((tmp_path / "out").read_bytes())
     assert rb"\xff\x1b[2J" in profile and b"\x1b[2J" not in profile
+
+
+CLOCK, FAULTS = Event(), Event("faults", 2, config=2)
+CYCLES, WAITS = Event("cycles", 3, type=perf_data.HARDWARE), Event("offcpu-time", 4, config=10)
+CPU = "cpu/nanoseconds"
+
+
+@pytest.mark.parametrize(
+    "events, default, totals",
+    [
+        ([CLOCK], CPU, {CPU: 10}),
+        ([CYCLES], "cycles/count", {"cycles/count": 30}),
+        ([WAITS], "offcpu-time/nanoseconds", {"offcpu-time/nanoseconds": 40}),
+        ([CLOCK, FAULTS], CPU, {CPU: 10, "faults_samples/count": 1, "faults/count": 20}),
+        (
+            [CYCLES, CLOCK],
+            CPU,
+            {
+                "cycles/count": 30,
+                "cpu-clock_samples/count": 1,
+                "cpu-clock/nanoseconds": 10,
+                CPU: 10,
+            },
+        ),
+    ],
+)
+def test_cpu_time_is_the_default_type_where_it_is_known(tmp_path, events, default, totals):
+    samples = [event.sample(event.id, period=10 * event.id) for event in events]
+    (tmp_path / "data").write_bytes(file_form(events, samples))
+    run("-i", tmp_path / "data", "--format", "pprof", "-o", tmp_path / "out")
+    profile = pprof.read(tmp_path / "out")
+    assert list(profile.totals.items()) == [("samples/count", 1), *totals.items()]
+    assert (profile.period_type, profile.period) == (default, totals[default])
+    assert profile.default_type == default.split("/")[0]
+
+
+def test_cycles_give_a_cpu_profile(stand_in, tmp_path):
+    """The stand-in's cycles are several a nanosecond, and the command's time is its own account."""
+    script, out = '"$0" 0.3; times', tmp_path / "out"
+    command = "bash", "-c", script, workload("split.c")
+    times = run("--format", "pprof", "-o", out, "--", *command, **stand_in(ZEN_4).options)
+    seconds = sum(map(float, re.findall(r"0m([\d.]+)s", times.stdout + times.stderr)))
+    profile = pprof.read(out)
+    assert list(profile.totals) == ["samples/count", "cycles/count", CPU]
+    assert (profile.default_type, profile.period_type) == ("cpu", CPU)
+    assert measured(profile.totals[CPU] / 1e9) == pytest.approx(seconds, rel=0.2)
 
 
 @pytest.mark.slow

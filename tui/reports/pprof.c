@@ -1,21 +1,30 @@
 /* A gzipped pprof profile: one sample for each stack, thread and event. */
+#include "core/base/clock.h"
 #include "tui/reports/pprof_fields.h"
 #include "tui/reports/pprof_tables.h"
 #include "tui/reports/report.h"
 
 #include <inttypes.h>
+#include <math.h>
+
+/* Fleet tools know a CPU profile by this type, which must be that of its period too. */
+#define CPU_TYPE "cpu"
+#define TIME_UNIT "nanoseconds"
+#define NO_EVENT SIZE_MAX
 
 /* Cells that pprof cannot tell apart, and one of them, from which the rest is read. */
 struct pprof_sample {
 	const struct interval *interval;
 	const struct cell *cell;
-	uint64_t count, weight;
+	struct amount amount;
 };
 
 struct pprof_writer {
 	const struct report *report;
 	struct message profile;
 	struct pprof_tables tables;
+	size_t timed;		     /* the first event whose CPU time is known; or NO_EVENT */
+	struct amount default_total; /* that event's, else the first's */
 	/* Of the event being written. */
 	ARRAY(struct pprof_sample) samples;
 	struct idmap sample_numbers;
@@ -55,8 +64,7 @@ static void gather(const struct interval *interval, const struct cell *cell, voi
 			   (struct pprof_sample){ .interval = interval, .cell = cell });
 		entry->number = writer->samples.count;
 	}
-	writer->samples.items[entry->number - 1].count += cell->samples;
-	writer->samples.items[entry->number - 1].weight += cell->weight;
+	amount_add(&writer->samples.items[entry->number - 1].amount, cell);
 }
 
 static void add_label(struct pprof_writer *writer, struct message *sample, const char *key,
@@ -94,6 +102,18 @@ static void add_labels(struct pprof_writer *writer, struct message *message,
 	}
 }
 
+/* A clock that comes first has CPU time as its weight. Else that is a further type, the last. */
+static bool has_own_cpu_type(const struct pprof_writer *writer)
+{
+	return writer->timed != NO_EVENT && writer->report->events[0]->unit != WEIGHT_CPU_TIME;
+}
+
+static uint64_t cpu_nanoseconds(const struct sampled_event *event, const struct amount *amount)
+{
+	return event->unit == WEIGHT_CPU_TIME ? amount->weight
+					      : (uint64_t)round(amount->cpu_seconds * SECOND);
+}
+
 static void add_sample(struct pprof_writer *writer, const struct pprof_sample *sample, size_t event)
 {
 	struct message message = {}, list = {};
@@ -106,9 +126,14 @@ static void add_sample(struct pprof_writer *writer, const struct pprof_sample *s
 		message_add_varint(&list, pprof_cut_location(&writer->tables));
 	message_nest(&message, SAMPLE_LOCATIONS, &list);
 	for (size_t i = 0; i < writer->report->event_count; i++) {
-		message_add_varint(&list, i == event ? sample->count : 0);
-		message_add_varint(&list, i == event ? sample->weight : 0);
+		message_add_varint(&list, i == event ? sample->amount.samples : 0);
+		message_add_varint(&list, i == event ? sample->amount.weight : 0);
 	}
+	if (has_own_cpu_type(writer))
+		message_add_varint(&list, event == writer->timed
+						  ? cpu_nanoseconds(writer->report->events[event],
+								    &sample->amount)
+						  : 0);
 	message_nest(&message, SAMPLE_VALUES, &list);
 	add_labels(writer, &message, sample);
 	message_nest(&writer->profile, PROFILE_SAMPLE, &message);
@@ -124,21 +149,45 @@ static void add_value_type(struct pprof_writer *writer, enum profile_field field
 	message_nest(&writer->profile, field, &type);
 }
 
-/* The first event leads. Fleet tools know a CPU profile by the types "samples" and "cpu". */
-static void add_types(struct pprof_writer *writer, const struct sampled_event *event, bool leads)
+static const char *weight_unit(const struct sampled_event *event)
 {
-	const bool is_time = event->unit == WEIGHT_CPU_TIME || event->unit == WEIGHT_WAIT_TIME;
-	const char *unit = is_time ? "nanoseconds" : "count";
-	const char *name = leads && event->unit == WEIGHT_CPU_TIME ? "cpu" : event->name;
-	autofree char *samples = mem_printf("%s_samples", name);
+	return event->unit == WEIGHT_CPU_TIME || event->unit == WEIGHT_WAIT_TIME ? TIME_UNIT
+										 : "count";
+}
 
-	add_value_type(writer, PROFILE_SAMPLE_TYPE, leads ? "samples" : samples, "count");
-	add_value_type(writer, PROFILE_SAMPLE_TYPE, name, unit);
-	if (leads) {
-		add_value_type(writer, PROFILE_PERIOD_TYPE, name, unit);
-		message_add_number(&writer->profile, PROFILE_DEFAULT_SAMPLE_TYPE,
-				   pprof_string(&writer->tables, name));
+static void add_types(struct pprof_writer *writer)
+{
+	const struct report *report = writer->report;
+
+	for (size_t i = 0; i < report->event_count; i++) {
+		const struct sampled_event *event = report->events[i];
+		autofree char *samples = mem_printf("%s_samples", event->name);
+
+		add_value_type(writer, PROFILE_SAMPLE_TYPE, i ? samples : "samples", "count");
+		add_value_type(writer, PROFILE_SAMPLE_TYPE,
+			       i == 0 && event->unit == WEIGHT_CPU_TIME ? CPU_TYPE : event->name,
+			       weight_unit(event));
 	}
+	if (has_own_cpu_type(writer))
+		add_value_type(writer, PROFILE_SAMPLE_TYPE, CPU_TYPE, TIME_UNIT);
+}
+
+/* CPU time where that is known, else the first event's weight. */
+static void add_default_type(struct pprof_writer *writer)
+{
+	const bool is_timed = writer->timed != NO_EVENT;
+	const struct sampled_event *event = writer->report->events[is_timed ? writer->timed : 0];
+	const struct amount *total = &writer->default_total;
+	const char *name = is_timed ? CPU_TYPE : event->name;
+
+	add_value_type(writer, PROFILE_PERIOD_TYPE, name,
+		       is_timed ? TIME_UNIT : weight_unit(event));
+	message_add_number(&writer->profile, PROFILE_DEFAULT_SAMPLE_TYPE,
+			   pprof_string(&writer->tables, name));
+	if (total->samples)
+		message_add_number(&writer->profile, PROFILE_PERIOD,
+				   (is_timed ? cpu_nanoseconds(event, total) : total->weight) /
+					   total->samples);
 }
 
 /* Takes the text. */
@@ -161,28 +210,33 @@ static void choose_main_program(struct pprof_writer *writer, const struct table 
 	}
 }
 
-static void add_totals(struct pprof_writer *writer, const struct query *query, bool leads)
+static struct query event_query(const struct report *report, size_t event)
 {
+	return (struct query){ report->span, report->events[event], report->scope,
+			       .keys = KEY_BIT(KEY_DSO) };
+}
+
+static void add_totals(struct pprof_writer *writer, size_t event)
+{
+	const struct query query = event_query(writer->report, event);
 	struct table table;
 
-	table_init(&table, query);
+	table_init(&table, &query);
 	choose_main_program(writer, &table);
-	if (leads && table.total.samples)
-		message_add_number(&writer->profile, PROFILE_PERIOD,
-				   table.total.weight / table.total.samples);
+	if (writer->timed == NO_EVENT && table.has_cpu_time &&
+	    query.event->unit != WEIGHT_WAIT_TIME)
+		writer->timed = event;
+	if (event == 0 || event == writer->timed)
+		writer->default_total = table.total;
 	add_comment(writer, mem_printf("%s: %" PRIu64 " samples taken, %" PRIu64 " lost",
-				       query->event->name, table.taken, table.lost));
+				       query.event->name, table.taken, table.lost));
 	table_deinit(&table);
 }
 
-static void add_event(struct pprof_writer *writer, size_t event)
+static void add_samples(struct pprof_writer *writer, size_t event)
 {
-	const struct report *report = writer->report;
-	const struct query query = { report->span, report->events[event], report->scope,
-				     .keys = KEY_BIT(KEY_DSO) };
+	const struct query query = event_query(writer->report, event);
 
-	add_types(writer, query.event, event == 0);
-	add_totals(writer, &query, event == 0);
 	query_each_cell(&query, gather, writer);
 	array_each(sample, &writer->samples)
 		add_sample(writer, sample, event);
@@ -206,12 +260,17 @@ static void add_origin(struct pprof_writer *writer)
 
 void report_write_pprof(const struct report *report, FILE *out)
 {
-	struct pprof_writer writer = { .report = report };
+	struct pprof_writer writer = { .report = report, .timed = NO_EVENT };
 
 	pprof_tables_init(&writer.tables, &writer.profile, report->demangle);
 	add_origin(&writer);
 	for (size_t i = 0; i < report->event_count; i++)
-		add_event(&writer, i);
+		add_totals(&writer, i);
+	add_types(&writer);
+	if (report->event_count)
+		add_default_type(&writer);
+	for (size_t i = 0; i < report->event_count; i++)
+		add_samples(&writer, i);
 	pprof_tables_finish(&writer.tables);
 	message_write_gzip(&writer.profile, out);
 	message_deinit(&writer.profile);
