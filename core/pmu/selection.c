@@ -2,6 +2,7 @@
 
 #include "core/base/text.h"
 #include "core/pmu/events/scheduling.h"
+#include "core/pmu/metrics/arguments.h"
 #include "core/pmu/metrics/metric.h"
 
 /* A column, and the metric or event behind it. Its strings are the catalog's. */
@@ -320,7 +321,8 @@ bool selection_add_metrics(struct selection *selection, const char *const *metri
 	const size_t defined = definitions->all.count;
 	CLEANUP(items_deinit) struct selection_items more = {};
 	struct metric_choice choice = {};
-	bool ok = metric_table_choose_all(definitions, metrics, count, &choice, error);
+	const struct metric_arguments arguments = { metrics, count, true, selection->topology };
+	bool ok = metric_arguments_choose(definitions, &arguments, &choice, error);
 
 	array_each(definition, &choice.all)
 		ok = ok && add_metric_item(selection, *definition, &more, error);

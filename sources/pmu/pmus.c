@@ -2,6 +2,7 @@
 
 #include "core/base/clock.h"
 #include "core/base/text.h"
+#include "core/pmu/events/scale.h"
 #include "sources/perf/attr.h"
 #include "sources/procfs/files.h"
 
@@ -242,12 +243,13 @@ static void add_alias(const char *folder, const char *name, struct pmu *pmu)
 	if (!terms)
 		return;
 	autofree char *scale_text = file_read("%s/%s.scale", folder, name);
-	const double scale = scale_text ? strtod(scale_text, NULL) : 1;
+	struct scale scale;
+	const bool has_unit = scale_parse(scale_text, &scale);
 	const struct pmu_alias alias = {
 		.name = mem_strdup(name),
 		.terms = terms,
-		.unit = isnormal(scale) ? file_read("%s/%s.unit", folder, name) : NULL,
-		.scale = isnormal(scale) ? scale : 1,
+		.unit = has_unit ? file_read("%s/%s.unit", folder, name) : NULL,
+		.scale = scale.factor,
 	};
 
 	array_push(&pmu->aliases, alias);

@@ -81,6 +81,20 @@ def test_a_model_inherits_from_the_standard_entries_that_it_names(tmp_path, name
     assert (metric["name"], metric["expr"]) == ("stuck", "cs / 2")
 
 
+def test_a_folder_may_hold_files_that_name_nothing_and_a_folder_for_its_chip(tmp_path):
+    files = {
+        "counter.json": [{"Unit": "core", "CountersNumFixed": "4", "CountersNumGeneric": "8"}],
+        "metricgroups.json": {"Memory": "What waits for memory"},
+        "pipeline.json": [{"EventName": "in_core", "EventCode": "0x1"}],
+        "sys/memory.json": [{"EventName": "beside_it", "ConfigCode": "0x2", "Unit": "ddr"}],
+    }
+    (tmp_path / "sys").mkdir()
+    for name, entries in files.items():
+        (tmp_path / name).write_text(json.dumps(entries))
+    rows = listed("--pmu-events", tmp_path, "vendor")
+    assert [row["name"] for row in rows] == ["in_core", "beside_it"]
+
+
 def test_vendor_files_that_cannot_be_used_are_named(tmp_path):
     assert "no .json file" in run("list", "--pmu-events", tmp_path, status=2).stderr
     assert "No such file" in run("list", "--pmu-events", tmp_path / "none", status=2).stderr

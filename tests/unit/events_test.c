@@ -1,4 +1,5 @@
 #include "core/base/text.h"
+#include "core/pmu/events/scale.h"
 #include "core/pmu/events/scheduling.h"
 #include "sources/perf/attr.h"
 #include "tests/unit/made_up_sysfs.h"
@@ -273,6 +274,17 @@ TEST(a_bad_vendor_file_is_refused_with_the_cause)
 		{ "[{'EventName': 'a', 'EventCode': -1}]", "not a whole number" },
 		{ "[{'MetricName': 'a', 'MetricExpr': '1', 'ScaleUnit': 100}]", "needs quotes" },
 		{ "[{'MetricName': 'a'}]", "metric 'a': it has no MetricExpr" },
+		{ "[{'EventName': 'a', 'EventCode': '1,5'}]", "EventCode is '1,5'" },
+		{ "[{'EventName': 'a', 'EventCode': '0xB7, or so'}]", "not a number" },
+		{ "[{'EventName': 'a', 'EventCode': '1', 'CounterMask': '1 000'}]",
+		  "CounterMask is" },
+		{ "[{'EventName': 'a', 'EventCode': '1', 'Unit': 7}]", "'a': Unit is text" },
+		{ "[{'EventName': 'a', 'EventCode': '1', 'ScaleUnit': '6,4B'}]",
+		  "event 'a': ScaleUnit is '6,4B'" },
+		{ "[{'MetricName': 'a', 'MetricExpr': '1', 'ScaleUnit': '0,001k'}]",
+		  "metric 'a': ScaleUnit is '0,001k'" },
+		{ "[{'EventName': 'a', 'EventCode': '1', 'RetirementLatencyMean': '4,5'}]",
+		  "RetirementLatencyMean must be" },
 	};
 
 	catalog = made_up_open(MADE_UP_NO_PMU);
@@ -329,6 +341,67 @@ TEST(memory_events_are_precise_unless_the_user_says_how_precise)
 	assert_refused("mem-loads", "needs Intel's precise sampling");
 }
 
+TEST(a_scale_is_a_whole_number_and_then_a_unit)
+{
+	static const struct {
+		const char *text;
+		struct scale scale;
+	} good[] = {
+		{ "100%", { 100, "%" } },
+		{ " 1 core clocks", { 1, "core clocks" } },
+		{ "6.25E-2MB/s", { 0.0625, "MB/s" } },
+		{ "1e3per_1k", { 1000, "per_1k" } },
+		{ ".5", { 0.5, NULL } },
+		{ "1events", { 1, "events" } },
+		{ "1/s", { 1, "/s" } },
+	};
+	static const char *const bad[] = {
+		"0,001k",
+		"1,5",
+		"1.000.000",
+		"1 000B",
+		"1\u00a0"
+		"000B",
+		"1_000",
+		"2^10",
+		"1/1000s",
+		"0x10B",
+		"0%",
+		"-1%",
+		"%",
+		"inf",
+		"nan",
+		"1e999",
+	};
+	struct scale scale;
+
+	for (size_t i = 0; i < COUNT_OF(good); i++) {
+		assert_true(scale_parse(good[i].text, &scale));
+		assert_true(scale.factor == good[i].scale.factor);
+		assert_true(text_equal(scale.unit, good[i].scale.unit));
+	}
+	for (size_t i = 0; i < COUNT_OF(bad); i++)
+		if (scale_parse(bad[i], &scale))
+			fail_msg("'%s' reads as %g", bad[i], scale.factor);
+}
+
+TEST(the_units_of_a_system_on_a_chip_are_found_by_their_names)
+{
+	catalog = made_up_open(MADE_UP_ARM);
+	assert_true(made_up_vendor_text(
+		catalog,
+		"[{'Unit': 'core', 'CountersNumFixed': '3', 'CountersNumGeneric': 8},"
+		" {'EventName': 'reads', 'ConfigCode': '0x0', 'Unit': 'hisi_sccl,l3c'},"
+		" {'EventName': 'rows', 'EventCode': '0x2a', 'Unit': 'imx8_ddr', 'Compat': 'x'},"
+		" {'EventName': 'mesh', 'EventidCode': '0x3', 'NodeType': '0x5', 'Unit': 'arm_cmn'},"
+		" {'EventName': 'home', 'ConfigCode': '0x1', 'Unit': 'hisi_sccl,hha'}]",
+		&error));
+	assert_parts("reads", "20:0@0,4 21:0@0,4");
+	assert_parts("rows", "23:2a@0,4");
+	assert_parts("mesh", "24:30005@0,4");
+	assert_refused("home", "needs the hisi_sccl,hha PMU");
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -350,6 +423,9 @@ int main(void)
 		cmocka_unit_test_teardown(every_listed_event_parses, close_catalog),
 		cmocka_unit_test_teardown(
 			memory_events_are_precise_unless_the_user_says_how_precise, close_catalog),
+		cmocka_unit_test(a_scale_is_a_whole_number_and_then_a_unit),
+		cmocka_unit_test_teardown(the_units_of_a_system_on_a_chip_are_found_by_their_names,
+					  close_catalog),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -72,6 +72,19 @@ static const char *const hybrid[] = {
 	DEVICES "msr/events/tsc event=0x00",
 	NULL,
 };
+
+static const char *const arm[] = {
+	DEVICES "armv8_pmuv3_0/type 8",
+	DEVICES "armv8_pmuv3_0/cpus 0-7",
+	BOX("hisi_sccl1_l3c0", "20"),
+	BOX("hisi_sccl3_l3c1_0", "21"),
+	BOX("hisi_sccl1_ddrc0", "22"),
+	BOX("imx8_ddr0", "23"),
+	BOX("arm_cmn_0", "24"),
+	DEVICES "arm_cmn_0/format/type config:0-15",
+	DEVICES "arm_cmn_0/format/eventid config:16-26",
+	NULL,
+};
 // clang-format on
 
 struct made_up_pmu made_up_pmu;
@@ -111,7 +124,7 @@ static enum event_access probe(UNUSED struct pmu_host *host, const struct probe 
 struct catalog *made_up_open(enum made_up_cpu cpu)
 {
 	static const char *const none[] = { NULL };
-	static const char *const *const trees[] = { none, server, hybrid };
+	static const char *const *const trees[] = { none, server, hybrid, arm };
 
 	snprintf(root, sizeof(root), "/tmp/ptop-sysfs-XXXXXX");
 	assert_non_null(mkdtemp(root));

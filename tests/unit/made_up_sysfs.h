@@ -7,6 +7,7 @@ enum made_up_cpu {
 	MADE_UP_NO_PMU,
 	MADE_UP_SERVER, /* one kind of core, two sockets, uncore boxes, RAPL and tracefs */
 	MADE_UP_HYBRID, /* cpu_core (type 4) on 0-3, and cpu_atom (type 10) on 4-7 */
+	MADE_UP_ARM,	/* one kind of core, and the units of several vendors' chips */
 };
 
 struct made_up_pmu {

@@ -86,7 +86,7 @@ static void assert_events(const char *expected)
 }
 
 /* A column's value in a row of known counts. */
-static struct reading value_of(const char *name)
+static struct reading value_on(const char *cpus, const char *name)
 {
 	struct aggregate_event events[] = {
 		{ .name = "duration_time" },
@@ -104,15 +104,21 @@ static struct reading value_of(const char *name)
 		{ 0, false, false },  { 90, true, false },
 	};
 	const struct aggregate aggregate = { .events = { events, COUNT_OF(events), 0 } };
+	struct aggregate_row row = { .readings = readings };
 	size_t count;
 	const struct stat_column *columns = selection_columns(selection, &count);
 
+	assert_true(cpuset_parse(&row.group.cpus, cpus, &error));
 	for (size_t i = 0; i < count; i++)
 		if (text_equal(columns[i].name, name))
-			return selection_evaluate(selection, i, &aggregate,
-						  &(struct aggregate_row){ .readings = readings });
+			return selection_evaluate(selection, i, &aggregate, &row);
 	fail_msg("there is no column %s", name);
 	return (struct reading){};
+}
+
+static struct reading value_of(const char *name)
+{
+	return value_on("0-7", name);
 }
 
 static void assert_value(const char *name, double expected)
@@ -276,6 +282,66 @@ TEST(a_hybrid_cpu_has_a_vendors_metric_for_each_kind_of_core)
 	add("mine=cpu_core@clks@ + cpu_atom@clks@");
 }
 
+TEST(a_group_leaves_out_only_the_metrics_that_cannot_work)
+{
+	struct notices *notices = notices_create();
+	CLEANUP(notice_list_deinit) struct notice_list posted = {};
+
+	start(MADE_UP_NO_PMU);
+	catalog->metrics.notices = notices;
+	assert_true(made_up_vendor_text(
+		catalog,
+		"[{'MetricName': 'unknown', 'MetricExpr': 'NO.SUCH', 'MetricGroup': 'Some;None'},"
+		" {'MetricName': 'good', 'MetricExpr': 'cs if #SMT_on else NO.SUCH', 'MetricGroup': 'Some'},"
+		" {'MetricName': 'closed', 'MetricExpr': 'cycles', 'MetricGroup': 'Some'},"
+		" {'MetricName': 'wrong', 'MetricExpr': '1 +', 'MetricGroup': 'Some;None'}]",
+		&error));
+	assert_refused("None", "metric 'unknown'");
+	assert_refused("good,unknown", "metric 'unknown'");
+	add("Some");
+	assert_columns(ALWAYS_SHOWN " good");
+	notices_read(notices, &posted);
+	notices_destroy(notices);
+	assert_int_equal(posted.all.count, 1);
+	assert_non_null(strstr(posted.all.items[0].text, "3 of its 4 metrics"));
+	assert_non_null(strstr(posted.all.items[0].text, "unknown, closed, wrong;"));
+}
+
+TEST(a_retirement_latency_is_the_vendors_mean_or_nothing)
+{
+	start(MADE_UP_HYBRID);
+	assert_true(made_up_vendor_text(
+		catalog,
+		"[{'EventName': 'MISS', 'EventCode': '1', 'Unit': 'cpu_atom'},"
+		" {'EventName': 'MISS', 'EventCode': '1', 'Unit': 'cpu_core', 'RetirementLatencyMean': 4.5},"
+		" {'EventName': 'HIT', 'EventCode': '2', 'RetirementLatencyMean': 2},"
+		" {'MetricName': 'known', 'MetricExpr': 'cpu_core@MISS@R * HIT:R'},"
+		" {'MetricName': 'narrowed', 'MetricExpr': 'MISS:R', 'Unit': 'cpu_core'},"
+		" {'MetricName': 'unknown', 'MetricExpr': 'cpu_atom@MISS@R'}]",
+		&error));
+	add("known,narrowed");
+	assert_value("known", 9);
+	assert_value("narrowed", 4.5);
+	assert_true(value_of("known").estimated);
+	assert_events("");
+	assert_refused("unknown", "does not measure retirement latency");
+}
+
+TEST(a_vendors_metric_divides_by_the_size_of_its_row)
+{
+	start(MADE_UP_SERVER);
+	assert_true(made_up_vendor_text(
+		catalog,
+		"[{'MetricName': 'size', 'MetricExpr': '#num_cpus_online*100 + #num_cores*10 + #num_packages'}]",
+		&error));
+	add("size");
+	add("mine=#num_packages");
+	assert_true(value_on("4-7", "size").value == 421);
+	assert_true(value_on("0", "size").value == 121);
+	assert_value("size", 842);
+	assert_true(value_on("0", "mine").value == 2);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -295,6 +361,12 @@ int main(void)
 					  close_catalog),
 		cmocka_unit_test_teardown(wrong_names_are_explained, close_catalog),
 		cmocka_unit_test_teardown(a_hybrid_cpu_has_a_vendors_metric_for_each_kind_of_core,
+					  close_catalog),
+		cmocka_unit_test_teardown(a_group_leaves_out_only_the_metrics_that_cannot_work,
+					  close_catalog),
+		cmocka_unit_test_teardown(a_retirement_latency_is_the_vendors_mean_or_nothing,
+					  close_catalog),
+		cmocka_unit_test_teardown(a_vendors_metric_divides_by_the_size_of_its_row,
 					  close_catalog),
 	};
 

@@ -1,6 +1,7 @@
 /* ptop list: the events and metrics that exist, and which of them work here. */
 #include "core/base/text.h"
 #include "core/pmu/events/scheduling.h"
+#include "core/pmu/metrics/arguments.h"
 #include "core/pmu/metrics/metric.h"
 #include "sources/pmu/pmus.h"
 #include "sources/procfs/topology.h"
@@ -397,13 +398,15 @@ static void show_everything(struct lister *lister)
 static bool list(struct lister *lister)
 {
 	const struct list_options *options = lister->options;
+	const struct metric_arguments arguments = { options->metrics.items,
+						    .count = options->metrics.count };
 	struct metric_choice choice = {};
 
 	array_each(path, &options->vendor_paths)
 		if (!catalog_read_vendor_files(lister->catalog, *path, &lister->error))
 			return false;
-	if (!metric_table_choose_all(&lister->catalog->metrics, options->metrics.items,
-				     options->metrics.count, &choice, &lister->error)) {
+	if (!metric_arguments_choose(&lister->catalog->metrics, &arguments, &choice,
+				     &lister->error)) {
 		array_free(&choice.all);
 		return false;
 	}

@@ -57,6 +57,7 @@ static bool open_live(struct wiring *wiring, const struct options *options, stru
 	if (!rights_check_descriptors(error))
 		return false;
 	wiring->catalog = catalog_open("");
+	wiring->catalog->metrics.notices = wiring->notices;
 	wiring->topology = topology_read("", error);
 	if (!wiring->topology || !choose_counters(wiring, options, error) ||
 	    !choose_sampled(wiring, options, &capture, error))

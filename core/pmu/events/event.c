@@ -71,6 +71,10 @@ bool modifiers_parse(struct event_modifiers *modifiers, const char *letters, str
 	for (const char *letter = letters; *letter; letter++) {
 		const bool repeated = *letter != 'p' && strchr(letter + 1, *letter);
 
+		if (*letter == 'R')
+			return error_usage(error,
+					   "ptop does not measure retirement latency (R), and no "
+					   "vendor's file gives a mean for it");
 		if (repeated || !apply_modifier(modifiers, *letter))
 			return error_usage(
 				error,

@@ -2,6 +2,7 @@
 
 #include "core/base/text.h"
 
+#include <ctype.h>
 #include <fnmatch.h>
 
 /* Every PMU has these, whether or not it lists them. */
@@ -138,9 +139,26 @@ void vendor_events_add(struct vendor_events *events, struct vendor_event event)
 	array_push(&events->all, event);
 }
 
+/* Arm's drivers put numbers after each word: "hisi_sccl,l3c" is hisi_sccl1_l3c0 and the like. */
+static bool matches_numbered(const char *name, const char *unit)
+{
+	for (;; unit++) {
+		const size_t length = strcspn(unit, ",");
+
+		if (strncmp(name, unit, length) != 0 || !isdigit((uint8_t)name[length]))
+			return false;
+		name += length + strspn(name + length, "0123456789_");
+		unit += length;
+		if (!*unit)
+			return !*name;
+	}
+}
+
 static bool belongs_to(const struct vendor_event *event, const struct pmu *pmu)
 {
-	return event->pmu ? pmu_matches(pmu, event->pmu) : pmu->kind == PMU_CORE;
+	if (!event->pmu)
+		return pmu->kind == PMU_CORE;
+	return pmu_matches(pmu, event->pmu) || matches_numbered(pmu->name, event->pmu);
 }
 
 const struct vendor_event *vendor_events_find(const struct vendor_events *events, const char *name,

@@ -57,8 +57,9 @@ bool pmu_matches(const struct pmu *pmu, const char *pattern);
 /* An event from a vendor's JSON. This machine may lack its PMU. */
 struct vendor_event {
 	struct pmu_alias alias;
-	char *pmu;	   /* a name or family; NULL for the CPU's own */
-	char *description; /* or NULL */
+	char *pmu;		   /* a name or family; NULL for the CPU's own */
+	char *description;	   /* or NULL */
+	double retirement_latency; /* in cycles, the vendor's mean over its benchmarks; or NAN */
 };
 
 /* A zeroed table is empty. */

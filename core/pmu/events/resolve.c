@@ -292,12 +292,15 @@ static bool resolve_generic(struct event_table *table, struct event_code code, c
 	return true;
 }
 
-/* Whether both are core PMUs, or boxes of one family. */
-static bool can_be_summed(const struct pmu *a, const struct pmu *b)
+/* Whether both are core PMUs, boxes of one family, or units that one vendor's event is for. */
+static bool can_be_summed(const struct event_table *table, const char *name, const struct pmu *a,
+			  const struct pmu *b)
 {
+	const struct vendor_event *event = vendor_events_find(&table->vendor_events, name, a);
 	autofree char *family = pmu_family(a);
 
-	return (a->kind == PMU_CORE && b->kind == PMU_CORE) || pmu_matches(b, family);
+	return (a->kind == PMU_CORE && b->kind == PMU_CORE) || pmu_matches(b, family) ||
+	       (event && event == vendor_events_find(&table->vendor_events, name, b));
 }
 
 static bool resolve_alias(struct event_table *table, const char *name, const char *more_terms,
@@ -309,7 +312,7 @@ static bool resolve_alias(struct event_table *table, const char *name, const cha
 	array_each(pmu, &event_table_pmus(table)->all) {
 		if (!event_table_find_alias(table, pmu, name))
 			continue;
-		if (first && !can_be_summed(first, pmu)) {
+		if (first && !can_be_summed(table, name, first, pmu)) {
 			autofree char *one = pmu_family(first), *other = pmu_family(pmu);
 
 			return error_usage(error,

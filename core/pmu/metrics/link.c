@@ -30,6 +30,7 @@ static const char *const literal_names[] = {
 	[HAS_PMEM] = "#has_pmem",
 };
 
+/* NAN if it is unknown, as some are with no topology. */
 static double value_of(struct pmu_host *host, const struct topology *topology, enum literal literal)
 {
 	if (literal < TSC_FREQUENCY && !topology)
@@ -59,15 +60,14 @@ static double value_of(struct pmu_host *host, const struct topology *topology, e
 	}
 }
 
-/* The name includes its '#'. The value is NAN if it is unknown, as some are with no topology. */
-static bool literal_value(struct pmu_host *host, const struct topology *topology, const char *name,
-			  double *value, struct error *error)
+/* The name includes its '#'. */
+static bool find_literal(const char *name, enum literal *literal, struct error *error)
 {
 	struct suggestion suggestion = { .typed = name };
 
 	for (size_t i = 0; i < COUNT_OF(literal_names); i++) {
 		if (strcasecmp(literal_names[i], name) == 0) {
-			*value = value_of(host, topology, i);
+			*literal = i;
 			return true;
 		}
 		suggestion_consider(&suggestion, literal_names[i]);
@@ -84,7 +84,6 @@ static bool literal_value(struct pmu_host *host, const struct topology *topology
 }
 
 struct linker {
-	const struct topology *topology;
 	struct metric *metric;
 	struct idmap results; /* from a definition to its last step, or UNFINISHED */
 	unsigned depth;
@@ -110,6 +109,43 @@ static char *event_name(struct event_table *events, const struct metric_definiti
 	return event_count_sources(events, narrowed, false) ? TAKE(narrowed) : mem_strdup(id);
 }
 
+/*
+ * Vendors divide the whole machine's counts by its size. A row of one socket needs that socket's
+ * size instead, or its figure would be half the truth.
+ */
+static bool link_literal(struct linker *linker, const struct metric_definition *definition,
+			 const char *name, struct expr_step *step)
+{
+	struct metric *metric = linker->metric;
+	enum literal literal = CPUS;
+
+	if (!find_literal(name, &literal, linker->error))
+		return false;
+	step->number = value_of(metric->table->events->host, metric->topology, literal);
+	if (definition->origin == METRIC_VENDOR && metric->topology && literal >= CPUS_ONLINE &&
+	    literal <= PACKAGES)
+		array_push(&metric->sizes,
+			   (struct metric_size){ metric->expr.steps.count, step->number,
+						 literal != CPUS_ONLINE });
+	return true;
+}
+
+/* For "name:R" or "pmu/name/R", the vendor's own mean of what perf would sample. Else NAN. */
+static double retirement_latency(const struct event_table *events,
+				 const struct metric_definition *definition, const char *id)
+{
+	if (!text_ends_with(id, ":R") && !text_ends_with(id, "/R"))
+		return NAN;
+	autofree char *copy = mem_strndup(id, strlen(id) - 2);
+	char *slash = strchr(copy, '/');
+	autofree char *pmu = slash ? mem_strndup(copy, slash - copy) : mem_strdup(definition->pmu);
+	const struct vendor_event *event =
+		vendor_events_find(&events->vendor_events, slash ? slash + 1 : copy,
+				   pmu ? &(struct pmu){ pmu, .kind = PMU_CORE } : NULL);
+
+	return event ? event->retirement_latency : NAN;
+}
+
 /* Turns a step that has a name into an id of the whole metric, or into a number. */
 static bool resolve_name(struct linker *linker, const struct metric_definition *definition,
 			 const char *name, struct expr_step *step)
@@ -121,15 +157,18 @@ static bool resolve_name(struct linker *linker, const struct metric_definition *
 	if (op != EXPR_ID)
 		step->op = EXPR_NUMBER;
 	if (op == EXPR_LITERAL)
-		return literal_value(events->host, linker->topology, name, &step->number,
-				     linker->error);
+		return link_literal(linker, definition, name, step);
 	if (op == EXPR_IS_CPU_MODEL) {
 		step->number = events->host->is_cpu_model(events->host, name);
 		return true;
 	}
 	autofree char *event = event_name(events, definition, name);
+	const double latency = op == EXPR_ID ? retirement_latency(events, definition, name) : NAN;
 
-	if (op == EXPR_HAS_EVENT) {
+	if (!isnan(latency)) {
+		*step = (struct expr_step){ EXPR_NUMBER, .number = latency };
+		metric->estimated = true;
+	} else if (op == EXPR_HAS_EVENT) {
 		step->number = event_count_sources(events, event, true) > 0;
 	} else if (op == EXPR_SOURCE_COUNT) {
 		const size_t sources = event_count_sources(events, event, false);
@@ -238,22 +277,12 @@ static bool link_definition(struct linker *linker, const struct metric_definitio
 	return true;
 }
 
-static void read_scale_unit(struct metric *metric, const char *text)
-{
-	char *unit;
-
-	metric->scale = strtod(text, &unit);
-	if (unit == text)
-		metric->scale = 1;
-	unit += strspn(unit, " ");
-	metric->unit = *unit ? unit : NULL;
-}
-
 struct metric *metric_create(struct metric_table *table, const struct topology *topology,
 			     const struct metric_definition *definition, struct error *error)
 {
-	struct metric *metric = mem_copy(&(struct metric){ .table = table }, sizeof(*metric));
-	struct linker linker = { topology, metric, .error = error };
+	struct metric *metric =
+		mem_copy(&(struct metric){ table, .topology = topology }, sizeof(*metric));
+	struct linker linker = { metric, .error = error };
 	uint32_t result;
 	const bool ok = link_definition(&linker, definition, &result);
 
@@ -262,7 +291,8 @@ struct metric *metric_create(struct metric_table *table, const struct topology *
 		metric_destroy(metric);
 		return NULL;
 	}
-	read_scale_unit(metric, definition->scale_unit ? definition->scale_unit : "");
+	metric->scale = definition->scale.factor != 0 ? definition->scale.factor : 1;
+	metric->unit = definition->scale.unit;
 	expr_gather(&metric->expr, &metric->ids);
 	return metric;
 }

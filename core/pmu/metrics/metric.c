@@ -1,6 +1,7 @@
 #include "core/pmu/metrics/metric.h"
 
 #include "core/base/clock.h"
+#include "core/base/idmap.h"
 #include "core/base/text.h"
 #include "core/pmu/events/generic.h"
 #include "core/pmu/events/scheduling.h"
@@ -15,6 +16,7 @@ void metric_destroy(struct metric *metric)
 		free(input->event);
 	array_free(&metric->inputs);
 	array_free(&metric->locations);
+	array_free(&metric->sizes);
 	event_list_deinit(&metric->events);
 	expr_ids_deinit(&metric->ids);
 	expr_deinit(&metric->expr);
@@ -165,11 +167,36 @@ bool metric_works(struct metric *metric)
 	return metric && metric_resolve(metric, NULL) && metric_access(metric) != ACCESS_NONE;
 }
 
+static size_t count_sockets(const struct topology *topology, const struct cpuset *cpus)
+{
+	CLEANUP(idmap_deinit) struct idmap sockets = {};
+	size_t count = 0;
+
+	cpuset_each(cpu, cpus)
+		if (cpuset_has(&topology->cpus, cpu))
+			count += !idmap_put(&sockets, (uint64_t)topology->places.items[cpu].socket)
+					  ->number++;
+	return count;
+}
+
+static void set_sizes(struct metric *metric, const struct cpuset *cpus)
+{
+	if (!metric->sizes.count)
+		return;
+	const double sockets = (double)count_sockets(metric->topology, cpus);
+	const double all = (double)count_sockets(metric->topology, &metric->topology->cpus);
+
+	array_each(size, &metric->sizes)
+		metric->expr.steps.items[size->step].number =
+			size->by_socket ? size->whole * sockets / all : cpuset_count(cpus);
+}
+
 struct reading metric_evaluate(struct metric *metric, const struct aggregate *aggregate,
 			       const struct aggregate_row *row)
 {
-	bool estimated = false;
+	bool estimated = metric->estimated;
 
+	set_sizes(metric, &row->group.cpus);
 	for (size_t i = 0; i < metric->inputs.count; i++) {
 		const struct metric_input *input = &metric->inputs.items[i];
 		const struct reading reading = aggregate_reading(aggregate, row, input->event);

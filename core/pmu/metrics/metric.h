@@ -22,13 +22,23 @@ struct metric_input {
 	double unit; /* readings are divided by this */
 };
 
+/* A number in the expression that is a size of the machine, and is set anew for each row. */
+struct metric_size {
+	uint32_t step;
+	double whole;
+	bool by_socket; /* the part of it in the row's sockets; else the row's CPUs */
+};
+
 struct metric {
-	struct metric_table *table; /* borrowed */
+	struct metric_table *table;	 /* borrowed */
+	const struct topology *topology; /* borrowed; or NULL */
+	bool estimated;			 /* it takes a vendor's typical figure for a measured one */
 	double scale;
 	const char *unit; /* the table's; or NULL */
 	struct expr expr;
 	ARRAY(struct metric_location) locations; /* one for each of the expression's names */
 	struct expr_ids ids;
+	ARRAY(struct metric_size) sizes;
 
 	/* Empty until it is resolved. */
 	ARRAY(struct metric_input) inputs; /* one for each id */

@@ -1,55 +1,48 @@
 #include "core/pmu/metrics/table.h"
 
 #include "core/base/text.h"
-#include "core/pmu/events/scheduling.h"
-
-#include <ctype.h>
-
-enum {
-	NAME_LENGTH_LIMIT = 128
-};
 
 // clang-format off
 #define BUILT_IN(name, title, unit, expr, description) \
-	{ name, title, expr, unit, description, NULL, NULL, METRIC_BUILT_IN }
+	{ name, title, expr, { 1, unit }, description, NULL, NULL, METRIC_BUILT_IN }
 
 static const struct metric_definition built_in[] = {
-	BUILT_IN("busy", "busy", "1%", "100 * busy_time / capacity_time",
+	BUILT_IN("busy", "busy", "%", "100 * busy_time / capacity_time",
 		 "CPU time in use, of all that there was"),
-	BUILT_IN("user", "usr", "1%", "100 * user_time / capacity_time",
+	BUILT_IN("user", "usr", "%", "100 * user_time / capacity_time",
 		 "CPU time in user mode, of all that there was"),
-	BUILT_IN("system", "sys", "1%", "100 * system_time / capacity_time",
+	BUILT_IN("system", "sys", "%", "100 * system_time / capacity_time",
 		 "CPU time in the kernel, of all that there was"),
 	BUILT_IN("ipc", "IPC", NULL, "instructions / cycles",
 		 "Instructions a cycle"),
 	/* The kernel counts a CPU's busy time in ticks, too coarse for one that is nearly idle. */
-	BUILT_IN("ghz", "GHz", "1GHz", "cycles / busy_time / 1e9 if busy_time > 0.1 else NaN",
+	BUILT_IN("ghz", "GHz", "GHz", "cycles / busy_time / 1e9 if busy_time > 0.1 else NaN",
 		 "Clock speed while busy"),
-	BUILT_IN("branch_miss_rate", "br-miss", "1%", "100 * branch\\-misses / branches",
+	BUILT_IN("branch_miss_rate", "br-miss", "%", "100 * branch\\-misses / branches",
 		 "Branches that were mispredicted"),
-	BUILT_IN("cache_miss_rate", "c-miss", "1%", "100 * cache\\-misses / cache\\-references",
+	BUILT_IN("cache_miss_rate", "c-miss", "%", "100 * cache\\-misses / cache\\-references",
 		 "Cache accesses that missed, usually in the last level"),
-	BUILT_IN("l1d_miss_rate", "L1d-miss", "1%",
+	BUILT_IN("l1d_miss_rate", "L1d-miss", "%",
 		 "100 * L1\\-dcache\\-load\\-misses / L1\\-dcache\\-loads",
 		 "Loads that missed the level 1 data cache"),
-	BUILT_IN("llc_miss_rate", "LLC-miss", "1%", "100 * LLC\\-load\\-misses / LLC\\-loads",
+	BUILT_IN("llc_miss_rate", "LLC-miss", "%", "100 * LLC\\-load\\-misses / LLC\\-loads",
 		 "Loads from the last-level cache that missed"),
-	BUILT_IN("dtlb_miss_rate", "dTLB-miss", "1%", "100 * dTLB\\-load\\-misses / dTLB\\-loads",
+	BUILT_IN("dtlb_miss_rate", "dTLB-miss", "%", "100 * dTLB\\-load\\-misses / dTLB\\-loads",
 		 "Loads that missed the data TLB"),
-	BUILT_IN("frontend_stalls", "fe-stall", "1%", "100 * stalled\\-cycles\\-frontend / cycles",
+	BUILT_IN("frontend_stalls", "fe-stall", "%", "100 * stalled\\-cycles\\-frontend / cycles",
 		 "Cycles with nothing to issue"),
-	BUILT_IN("backend_stalls", "be-stall", "1%", "100 * stalled\\-cycles\\-backend / cycles",
+	BUILT_IN("backend_stalls", "be-stall", "%", "100 * stalled\\-cycles\\-backend / cycles",
 		 "Cycles spent waiting to retire"),
 	/* The kernel counts energy in 2^-32 joules on every CPU. */
-	BUILT_IN("package_watts", "watts", "1W", "power@energy\\-pkg@ / 4294967296 / duration_time",
+	BUILT_IN("package_watts", "watts", "W", "power@energy\\-pkg@ / 4294967296 / duration_time",
 		 "Power that the package draws"),
-	BUILT_IN("instruction_rate", "insn/s", "1/s", "instructions / duration_time",
+	BUILT_IN("instruction_rate", "insn/s", "/s", "instructions / duration_time",
 		 "Instructions a second"),
-	BUILT_IN("context_switch_rate", "switches/s", "1/s", "context\\-switches / duration_time",
+	BUILT_IN("context_switch_rate", "switches/s", "/s", "context\\-switches / duration_time",
 		 "Context switches a second"),
-	BUILT_IN("migration_rate", "migrations/s", "1/s", "cpu\\-migrations / duration_time",
+	BUILT_IN("migration_rate", "migrations/s", "/s", "cpu\\-migrations / duration_time",
 		 "Migrations a second"),
-	BUILT_IN("page_fault_rate", "faults/s", "1/s", "page\\-faults / duration_time",
+	BUILT_IN("page_fault_rate", "faults/s", "/s", "page\\-faults / duration_time",
 		 "Page faults a second"),
 };
 // clang-format on
@@ -79,41 +72,13 @@ void metric_table_add(struct metric_table *table, struct metric_definition defin
 {
 	const char **const texts[] = {
 		&definition.name,	&definition.title,	 &definition.expr,
-		&definition.scale_unit, &definition.description, &definition.groups,
+		&definition.scale.unit, &definition.description, &definition.groups,
 		&definition.pmu,
 	};
 
 	for (size_t i = 0; i < COUNT_OF(texts); i++)
 		*texts[i] = stringset_intern(&table->texts, *texts[i]);
 	append(table, definition);
-}
-
-static bool is_name(const char *name)
-{
-	for (const char *letter = name; *letter; letter++)
-		if (!isascii(*letter) || !(isalnum(*letter) || strchr("_.-/%", *letter)))
-			return false;
-	return *name && strlen(name) <= NAME_LENGTH_LIMIT;
-}
-
-/* NAME=EXPR. The expression is not parsed yet. */
-static bool add_user_metric(struct metric_table *table, const char *text, struct error *error)
-{
-	const char *start = text + strspn(text, " "), *equals = strchrnul(start, '='),
-		   *end = equals;
-
-	while (end > start && end[-1] == ' ')
-		end--;
-	autofree char *name = mem_strndup(start, end - start);
-
-	if (!*equals || !is_name(name))
-		return error_usage(error,
-				   "metric '%.200s': write NAME=EXPR, with a name of up to %d "
-				   "letters, digits and _.-/%%",
-				   text, NAME_LENGTH_LIMIT);
-	metric_table_add(table, (struct metric_definition){
-					.name = name, .expr = equals + 1, .origin = METRIC_USER });
-	return true;
 }
 
 void metric_table_truncate(struct metric_table *table, size_t count)
@@ -246,58 +211,4 @@ void metric_table_choose(const struct metric_table *table, const char *name,
 		array_each(definition, &table->all)
 			if (metric_is_in_group(definition, name))
 				choose_if_current(table, definition, choice);
-}
-
-static bool unknown_metric(struct metric_table *table, const char *name, struct error *error)
-{
-	struct suggestion suggestion = { .typed = name };
-
-	if (event_count_sources(table->events, name, false))
-		return error_usage(error, "'%.200s' is an event, not a metric; use --counters",
-				   name);
-	array_each(definition, &table->all)
-		suggestion_consider(&suggestion, definition->name);
-	if (suggestion.best)
-		return error_usage(error, "unknown metric '%.200s'; did you mean %s?", name,
-				   suggestion.best);
-	return error_usage(error,
-			   "unknown metric '%.200s'; ptop list shows what exists, and "
-			   "-M NAME=EXPR adds one",
-			   name);
-}
-
-static bool choose_names(struct metric_table *table, const char *text, struct metric_choice *choice,
-			 struct error *error)
-{
-	autofree char *names = mem_strdup(text);
-
-	for (char *rest = names, *name; (name = strsep(&rest, ","));) {
-		struct metric_choice found = {};
-
-		name += strspn(name, " ");
-		metric_table_choose(table, name, &found);
-		if (!found.all.count)
-			return unknown_metric(table, name, error);
-		array_each(definition, &found.all)
-			array_push(&choice->all, *definition);
-		array_free(&found.all);
-	}
-	return true;
-}
-
-bool metric_table_choose_all(struct metric_table *table, const char *const *arguments, size_t count,
-			     struct metric_choice *choice, struct error *error)
-{
-	size_t next_defined = table->all.count;
-
-	for (size_t i = 0; i < count; i++)
-		if (strchr(arguments[i], '=') && !add_user_metric(table, arguments[i], error))
-			return false;
-	for (size_t i = 0; i < count; i++) {
-		if (strchr(arguments[i], '='))
-			array_push(&choice->all, &table->all.items[next_defined++]);
-		else if (!choose_names(table, arguments[i], choice, error))
-			return false;
-	}
-	return true;
 }

@@ -1,6 +1,8 @@
 /* Metric definitions: built in, from vendors' JSON, or from -M. */
 #pragma once
 
+#include "core/base/notices.h"
+#include "core/pmu/events/scale.h"
 #include "core/pmu/events/table.h"
 
 /* A metric can use those of its own origin and earlier ones, so no -M changes a built-in. */
@@ -15,7 +17,7 @@ struct metric_definition {
 	const char *name;
 	const char *title; /* over its column */
 	const char *expr;
-	const char *scale_unit; /* a factor and a label: "100%" */
+	struct scale scale; /* with a factor of 0 if it has none */
 	const char *description;
 	const char *groups; /* "Power;Summary" */
 	const char *pmu;    /* the kind of core that it is for */
@@ -24,6 +26,7 @@ struct metric_definition {
 
 struct metric_table {
 	struct event_table *events; /* borrowed */
+	struct notices *notices;    /* borrowed; or NULL */
 	ARRAY(struct metric_definition) all;
 	struct hash_index by_name;
 	struct stringset texts; /* they last as long as the table */
@@ -53,9 +56,6 @@ struct metric_choice {
  */
 void metric_table_choose(const struct metric_table *table, const char *name,
 			 struct metric_choice *choice);
-/* Defines each argument of -M that is NAME=EXPR, then adds what every argument names. */
-bool metric_table_choose_all(struct metric_table *table, const char *const *arguments, size_t count,
-			     struct metric_choice *choice, struct error *error);
 /* "cpu_core/name" where other kinds of core have the name too, else the name. To be freed. */
 char *metric_table_label(const struct metric_table *table,
 			 const struct metric_definition *definition);
