@@ -68,6 +68,6 @@ static inline void *array_ensure(void *items, size_t *capacity, size_t wanted, s
 /* Declares item as a pointer to each in turn. */
 // NOLINTBEGIN(bugprone-macro-parentheses): item is a declarator
 #define array_each(item, array)                                                                    \
-	for (__auto_type item = (array)->items; item && item < (array)->items + (array)->count;    \
-	     item++)
+	for (__typeof__(*(array)->items) *item = (array)->items;                                   \
+	     item && item < (array)->items + (array)->count; item++)
 // NOLINTEND(bugprone-macro-parentheses)

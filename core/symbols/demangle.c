@@ -2,8 +2,13 @@
 #include "core/base/text.h"
 #include "core/symbols/names.h"
 
-#include <libiberty/demangle.h>
 #include <setjmp.h>
+
+#if __has_include(<libiberty/demangle.h>)
+#include <libiberty/demangle.h>
+#else
+#include <demangle.h> /* where RPM systems keep it */
+#endif
 
 enum {
 	MANGLED_LIMIT = 8192,  /* the C++ demangler takes stack in proportion */

@@ -101,7 +101,7 @@ static bool check_no_inherit(struct error *error)
 {
 	struct perf_event_attr attr = attr_dummy();
 
-	attr.inherit = attr.inherit_thread = 1;
+	attr.inherit = ATTR_NEWER(&attr)->inherit_thread = 1;
 
 	autoclose const int fd = attr_open(&attr, 0, -1, -1, 0);
 

@@ -5,6 +5,14 @@
 
 #include <linux/perf_event.h>
 
+/* The flags of perf_event_attr that the headers of Linux 5.10 lack. Reach them only through this.
+ */
+struct __attribute__((may_alias)) newer_flags {
+	uint64_t : 35, inherit_thread : 1;
+};
+#define ATTR_NEWER(attr)                                                                           \
+	((struct newer_flags *)((char *)(attr) + offsetof(struct perf_event_attr, read_format)) + 1)
+
 /* Zeroes attr, then sets its size, code and modifiers. */
 void attr_init(struct perf_event_attr *attr, const struct event_code *code,
 	       const struct event_modifiers *modifiers);

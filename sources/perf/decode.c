@@ -212,8 +212,7 @@ static void read_map(struct cursor *in, const struct perf_event_header *header,
 	map->flags = MAPPING_READ | (header->misc & PERF_RECORD_MISC_MMAP_DATA ? 0 : MAPPING_EXEC);
 	if (header->type == PERF_RECORD_MMAP2) {
 		/* While another profiler asks for build ids, the kernel leaks that flag to us. */
-		read_file_id(in, (header->misc & PERF_RECORD_MISC_MMAP_BUILD_ID) && !layout->live,
-			     &map->id);
+		read_file_id(in, (header->misc & MISC_MMAP_BUILD_ID) && !layout->live, &map->id);
 
 		const uint32_t protection = cursor_u32(in), sharing = cursor_u32(in);
 

@@ -7,9 +7,12 @@
 
 #include <linux/perf_event.h>
 
+/* What the headers of Linux 5.10 lack. */
 enum {
-	READ_FORMAT_LOST = 1 << 4
-}; /* PERF_FORMAT_LOST, since Linux 6.0 */
+	READ_FORMAT_LOST = 1 << 4,			  /* since 6.0 */
+	MISC_MMAP_BUILD_ID = 1 << 14,			  /* since 5.12 */
+	SAMPLE_ANY_WEIGHT = PERF_SAMPLE_WEIGHT | 1 << 24, /* as a struct, since 5.12 */
+};
 
 /* What it takes to read the records of one perf event. */
 struct perf_layout {

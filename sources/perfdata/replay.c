@@ -65,7 +65,7 @@ static uint64_t read_cgroup_id(const struct perf_event_attr *attr, struct cursor
 {
 	const uint64_t type = attr->sample_type;
 
-	skip_words(&rest, !!(type & PERF_SAMPLE_WEIGHT_TYPE));
+	skip_words(&rest, !!(type & SAMPLE_ANY_WEIGHT));
 	skip_words(&rest, type & (PERF_SAMPLE_DATA_SRC | PERF_SAMPLE_TRANSACTION));
 	if (type & PERF_SAMPLE_REGS_INTR && cursor_u64(&rest) != PERF_SAMPLE_REGS_ABI_NONE)
 		skip_words(&rest, attr->sample_regs_intr);

@@ -60,7 +60,7 @@ static int open_spec(const struct counter_spec *spec, const struct counter_targe
 	attr.read_format =
 		PERF_FORMAT_GROUP | PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING;
 	attr.inherit = target->kind == COUNT_ON_TASK_TREE;
-	attr.inherit_thread = attr.inherit && target->only_threads;
+	ATTR_NEWER(&attr)->inherit_thread = attr.inherit && target->only_threads;
 	/* A member that joins a running group would wait for the next context switch to start. */
 	attr.disabled = !leader;
 	attr.enable_on_exec = !leader && target->from_exec;

@@ -152,7 +152,7 @@ static bool add_writer(const struct evlist *evlist, struct channel *channel,
 		return channel_add_writer(channel, ring, attr, cgroup_fd,
 					  cgroup_fd >= 0 ? PERF_FLAG_PID_CGROUP : 0);
 	attr->inherit = 1;
-	attr->inherit_thread = evlist->context->target.no_inherit;
+	ATTR_NEWER(attr)->inherit_thread = evlist->context->target.no_inherit;
 	attr->enable_on_exec = task->from_exec;
 	return channel_add_writer(channel, ring, attr, task->tid, 0);
 }

@@ -12,6 +12,10 @@
 #include <sys/stat.h>
 #include <sys/syscall.h>
 
+#ifndef RESOLVE_CACHED
+#define RESOLVE_CACHED 0x20 /* since Linux 5.12 */
+#endif
+
 enum {
 	PROC_PATH_SIZE = 96,
 	HANDLE = O_PATH | O_CLOEXEC,
@@ -55,7 +59,7 @@ static int look_up(void *context)
 	if (root == -1)
 		return -1;
 
-	const int handle = (int)syscall(SYS_openat2, root == OWN_ROOT ? AT_FDCWD : root,
+	const int handle = (int)syscall(__NR_openat2, root == OWN_ROOT ? AT_FDCWD : root,
 					lookup->path, &how, sizeof(how));
 
 	/* EINVAL is before Linux 5.12. Containers' filters refuse unknown calls with EPERM. */

@@ -189,7 +189,8 @@ static double sum_from(const struct grid *grid, size_t first, const struct grid_
 	    isnan(table->total.cpu_seconds))
 		return sum_between(grid, first, grid_match_count(grid), column);
 
-	const struct row_view all = { table, .row = &(struct row){ .self = table->total } };
+	const struct row total = { .self = table->total };
+	const struct row_view all = { table, .row = &total };
 
 	return fdim(shared->figure(&all), sum_between(grid, 0, first, column));
 }
