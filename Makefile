@@ -5,7 +5,6 @@ BUILD ?= build
 # The tests need the distribution's Python modules, which another python3 on PATH cannot see.
 PYTHON ?= /usr/bin/python3
 BPF_CC ?= clang
-BPFTOOL ?= $(or $(shell PATH=$$PATH:/usr/sbin sh -c 'command -v bpftool'),bpftool)
 CFLAGS ?= -O2 -g -fstack-protector-strong -fstack-clash-protection \
 	  -U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=2
 LDFLAGS ?= -Wl,-z,relro,-z,now
@@ -27,14 +26,6 @@ OWN_CPPFLAGS := -iquote . -iquote $(BUILD) -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 
 		-DNCURSES_WIDECHAR=1 -DPTOP_VERSION='"$(VERSION)"'
 OWN_CFLAGS := -std=gnu11 -pthread $(WARNINGS) \
 	      $(if $(SANITIZE),-fsanitize=$(SANITIZE) -fno-sanitize-recover=all -fno-omit-frame-pointer)
-LIBRARIES := -lncursesw -ltinfo -ldw -lelf -lbpf -ljansson -liberty \
-	     $(if $(X86),-lZydis,-lcapstone) -lzstd -llzma -lz -lm
-
-ALL_SOURCES := $(sort $(shell find core sources tui -name '*.c'))
-BPF_SOURCES := $(filter %.bpf.c,$(ALL_SOURCES))
-SOURCES := $(filter-out $(BPF_SOURCES) tui/main.c tui/static/%,$(ALL_SOURCES))
-OBJECTS := $(SOURCES:%.c=$(BUILD)/%.o)
-SKELETONS := $(BPF_SOURCES:%.bpf.c=$(BUILD)/%.skel.h)
 
 COMPILE = $(CC) $(OWN_CPPFLAGS) $(CPPFLAGS) $(OWN_CFLAGS) $(CFLAGS)
 LINK = $(CC) $(OWN_CFLAGS) $(CFLAGS) $(LDFLAGS) -Wl,--as-needed
@@ -43,8 +34,39 @@ BPF_FLAGS := -target bpf -O2 -g -Wall -Wextra $(if $(WERROR),-Werror) -iquote . 
 	     -D__TARGET_ARCH_$(if $(X86),x86,arm64) -fdebug-prefix-map=$(CURDIR)=. \
 	     -idirafter /usr/include/$(shell $(CC) -print-multiarch 2>/dev/null)
 SAY = $(if $(V)$(findstring s,$(firstword -$(MAKEFLAGS))),,@printf '  %-5s %s\n' $1 $@;)
+SAY_LEFT_OUT = $(if $(LEFT_OUT),echo 'ptop is built without $(LEFT_OUT); see docs/installing.md.' >&2)
 # A make of its own, with every CPU unless the user has chosen.
 REMAKE = $(MAKE) --no-print-directory $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell nproc))
+
+define NEWLINE
+
+
+endef
+# Sets PARTS, some of bpf, zydis, capstone and debuginfod; LEFT_OUT, in words; and WORKING_BPFTOOL.
+$(eval $(subst ;,$(NEWLINE),$(shell .ci/packages/parts '$(WITHOUT) $(if $(X86),,zydis)' \
+	'$(BPF_CC) $(BPF_FLAGS)' '$(BPFTOOL)' $(CC) $(CPPFLAGS) $(CFLAGS) $(LDFLAGS))))
+# $(call WITH,PART,THEN,ELSE)
+WITH = $(if $(filter $1,$(PARTS)),$2,$3)
+
+# A file in sources/absent takes the place of each part that is left out.
+UNUSED_SOURCES := \
+	$(call WITH,bpf,sources/absent/bpf.c,sources/bpf/% sources/instruments/offcpu/offcpu.c \
+		sources/instruments/counters/by_switch.c %.bpf.c) \
+	$(call WITH,zydis,,%/decoder_zydis.c) $(call WITH,capstone,,%/decoder_capstone.c) \
+	$(call WITH,zydis capstone,sources/absent/disassembler.c) \
+	$(call WITH,debuginfod,sources/absent/debuginfod.c,sources/symbolize/files/debuginfod.c)
+LIBRARIES := -lncursesw -ltinfo -ldw -lelf $(call WITH,bpf,-lbpf) -ljansson -liberty \
+	     $(call WITH,zydis,-lZydis) $(call WITH,capstone,-lcapstone) -lzstd -llzma -lz -lm \
+	     $(call WITH,debuginfod,-ldl)
+PARTS_TEXT := BPF: $(call WITH,bpf,yes,no)\n$\
+	      disassembler: $(call WITH,zydis,Zydis,$(call WITH,capstone,Capstone,no))\n$\
+	      debuginfod: $(call WITH,debuginfod,yes,no)
+
+ALL_SOURCES := $(filter-out $(UNUSED_SOURCES),$(sort $(shell find core sources tui -name '*.c')))
+BPF_SOURCES := $(filter %.bpf.c,$(ALL_SOURCES))
+SOURCES := $(filter-out $(BPF_SOURCES) tui/main.c tui/static/%,$(ALL_SOURCES))
+OBJECTS := $(SOURCES:%.c=$(BUILD)/%.o)
+GENERATED := $(BUILD)/parts.h $(BPF_SOURCES:%.bpf.c=$(BUILD)/%.skel.h)
 
 .PHONY: all run help clean install uninstall deb static packages-present
 .DELETE_ON_ERROR:
@@ -64,25 +86,36 @@ clean: ## remove build/
 	rm -rf $(BUILD)
 
 packages-present:
-	@.ci/packages/check '$(CC)' '$(BPF_CC)' '$(BPFTOOL)' $(CPPFLAGS)
+	@.ci/packages/check '$(CC)' $(CPPFLAGS)
+	$(if $(and $(ALL_PARTS),$(LEFT_OUT)),@echo 'ALL_PARTS is set but ptop would lack $(LEFT_OUT).' >&2; false)
+
+# It is written again only when the parts change, and then ptop is linked again.
+PARTS_DEFINITION := \#define PTOP_PARTS "$(PARTS_TEXT)"
+ifneq ($(shell cat $(BUILD)/parts.h 2>/dev/null),$(PARTS_DEFINITION))
+$(BUILD)/parts.h: packages-present
+endif
+$(BUILD)/parts.h:
+	@mkdir -p $(@D)
+	@printf '%s\n' '$(PARTS_DEFINITION)' >$@
 
 $(BUILD)/ptop: $(BUILD)/tui/main.o $(BUILD)/libptop.a
 	$(call SAY,LINK)$(LINK) -o $@ $^ $(LIBRARIES) $(LDLIBS)
+	@$(SAY_LEFT_OUT)
 
-$(BUILD)/libptop.a: $(OBJECTS)
-	$(call SAY,AR)rm -f $@ && $(AR) qcs $@ $^
+$(BUILD)/libptop.a: $(OBJECTS) $(BUILD)/parts.h
+	$(call SAY,AR)rm -f $@ && $(AR) qcs $@ $(OBJECTS)
 
-$(BUILD)/%.o: %.c | packages-present $(SKELETONS)
+$(BUILD)/%.o: %.c | packages-present $(GENERATED)
 	@mkdir -p $(@D)
 	$(call SAY,CC)$(COMPILE) -MMD -MP -c -o $@ $<
 
 $(BUILD)/%.bpf.o: %.bpf.c | packages-present
 	@mkdir -p $(@D)
 	$(call SAY,BPF)$(BPF_CC) $(BPF_FLAGS) -MMD -MP -MT $@ -MF $(@:.o=.d) -c -o $@.full $< && \
-		$(BPFTOOL) gen object $@ $@.full
+		$(WORKING_BPFTOOL) gen object $@ $@.full
 
 $(BUILD)/%.skel.h: $(BUILD)/%.bpf.o
-	$(call SAY,SKEL)$(BPFTOOL) gen skeleton $< name $(notdir $*)_bpf >$@
+	$(call SAY,SKEL)$(WORKING_BPFTOOL) gen skeleton $< name $(notdir $*)_bpf >$@
 
 install: $(BUILD)/ptop $(BUILD)/ptop.1 ## install the program, its manual page and completions under PREFIX
 	$(INSTALL) -D -m 755 $(BUILD)/ptop "$(DESTDIR)$(BINDIR)/ptop"
@@ -104,11 +137,9 @@ deb: ## build a Debian package
 		ZSH_COMPLETION_DIR=/usr/share/zsh/vendor-completions
 	STRIP='$(STRIP)' .packaging/deb/build $(BUILD)/deb $(VERSION) $(BUILD)
 
-# Debian has no static Zydis, so Capstone stands in.
-STATIC_LIBRARIES = -Wl,--start-group $(subst -lZydis,-lcapstone,$(LIBRARIES)) -Wl,--end-group
-
+# Debian has no static Zydis, and a static program cannot load libdebuginfod.
 static: ## build build/ptop-static, which needs no libraries
-	+@$(REMAKE) BUILD=$(BUILD)/static CPPFLAGS='$(CPPFLAGS) -DPTOP_STATIC' \
+	+@$(REMAKE) BUILD=$(BUILD)/static WITHOUT='$(WITHOUT) zydis debuginfod' \
 		$(BUILD)/static/standalone
 	$(STRIP) -o $(BUILD)/ptop-static $(BUILD)/static/standalone
 
@@ -116,7 +147,8 @@ static: ## build build/ptop-static, which needs no libraries
 $(BUILD)/standalone: $(BUILD)/tui/main.o $(BUILD)/tui/static/standalone.o \
 		     $(BUILD)/terminals.c $(BUILD)/libptop.a
 	$(call SAY,LINK)$(LINK) -static-pie -Wl,--gc-sections,--wrap=newterm,--fatal-warnings \
-		-o $@ $^ $(STATIC_LIBRARIES) $(LDLIBS)
+		-o $@ $^ -Wl,--start-group $(LIBRARIES) -Wl,--end-group $(LDLIBS)
+	@$(SAY_LEFT_OUT)
 
 $(BUILD)/terminals.c: tui/static/terminals
 	@mkdir -p $(@D)

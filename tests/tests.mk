@@ -53,7 +53,7 @@ $(UNIT_TESTS): %: %.o $(BUILD)/tests/unit/helpers.a $(BUILD)/libptop.a
 
 -include $(wildcard $(BUILD)/tests/*/*.d)
 
-lint: $(SKELETONS) ## check the layout, and lint every file or those in FILES
+lint: $(GENERATED) ## check the layout, and lint every file or those in FILES
 	@.ci/packages/install build test lint
 	@C_FLAGS="$(subst ",\",$(OWN_CPPFLAGS)) -std=gnu11" BPF_FLAGS='$(BPF_FLAGS)' .ci/lint $(FILES)
 

@@ -1,5 +1,6 @@
 #include "sources/bpf/charger.h"
 
+#include "sources/bpf/loader.h"
 #include "sources/procfs/files.h"
 
 #include <assert.h>

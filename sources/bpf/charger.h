@@ -1,8 +1,9 @@
-/* User space's side of an object that includes charge.bpf.h. */
+/* User space's side of an object that includes charge.bpf.h. This header needs no libbpf. */
 #pragma once
 
+#include "core/base/error.h"
 #include "sources/bpf/charge_types.h"
-#include "sources/bpf/loader.h"
+#include "sources/perf/target.h"
 
 struct event_times {
 	int fd; /* a duplicate; or -1 */

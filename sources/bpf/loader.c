@@ -58,6 +58,22 @@ static bool check_rights(struct error *error)
 				   : "start the container with --cap-add BPF --cap-add PERFMON");
 }
 
+bool loader_kernel_is_old(void)
+{
+	struct utsname kernel;
+
+	return uname(&kernel) == 0 && strverscmp(kernel.release, LOADER_LINUX) < 0;
+}
+
+static bool ask_for_newer_kernel(struct error *error)
+{
+	struct utsname kernel;
+
+	uname(&kernel);
+	return error_set(error, "BPF programs need Linux " LOADER_LINUX " or later, and this is %s",
+			 kernel.release);
+}
+
 static bool check_kernel(struct error *error)
 {
 	autofree char *lockdown = file_read("/sys/kernel/security/lockdown");
@@ -67,6 +83,8 @@ static bool check_kernel(struct error *error)
 					"boot with lockdown=integrity");
 	if (access(KERNEL_BTF, R_OK) == 0)
 		return true;
+	if (loader_kernel_is_old())
+		return ask_for_newer_kernel(error);
 	if (access("/sys/kernel", F_OK) != 0)
 		return error_set(error, "BPF needs " KERNEL_BTF ", and /sys is not mounted: "
 					"mount -t sysfs sysfs /sys");
@@ -88,6 +106,9 @@ bool loader_fail(struct error *error)
 	const int cause = errno;
 	struct utsname kernel;
 
+	/* First, since before Linux 5.11 even a low ulimit -l gives EPERM. */
+	if (loader_kernel_is_old())
+		return ask_for_newer_kernel(error);
 	if (cause == EPERM || cause == ENOSYS)
 		return error_set(error,
 				 "the bpf system call is refused (%m): allow it in the seccomp or "
@@ -99,9 +120,6 @@ bool loader_fail(struct error *error)
 				 "the kernel has no memory for BPF maps: free some, or raise "
 				 "memory.max of ptop's cgroup");
 	uname(&kernel);
-	if (strverscmp(kernel.release, "6.1") < 0)
-		return error_set(error, "BPF programs need Linux 6.1 or later, and this is %s",
-				 kernel.release);
 	return error_set(error, "Linux %s rejects a BPF program: %s", kernel.release,
 			 first_warning[0] ? first_warning : strerror(cause));
 }

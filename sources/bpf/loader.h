@@ -7,6 +7,10 @@
 
 #include <bpf/libbpf.h>
 
+/* From this version on, every program loads. Older kernels are still tried, for their backports. */
+#define LOADER_LINUX "6.1"
+
+bool loader_kernel_is_old(void);
 /* Call this before any other libbpf function. It fails if our rights or the kernel fall short. */
 bool loader_prepare(const struct target *target, struct error *error);
 /* Explains the errno of a libbpf call that failed, and returns false. */

@@ -1,5 +1,6 @@
 #include "sources/bpf/tracker.h"
 
+#include "sources/bpf/loader.h"
 #include "sources/bpf/tracker_types.h"
 #include "sources/procfs/system.h"
 
@@ -35,18 +36,25 @@ static bool load(struct charger *charger, const struct task_list *tasks)
 	return scope_start(bpf->skeleton, &bpf->rodata->config, charger->target, tasks);
 }
 
-struct tracker *tracker_open(const struct target *target, const struct task_list *tasks)
+struct tracker *tracker_open(const struct target *target, const struct task_list *tasks,
+			     struct error *error)
 {
 	struct tracker *tracker = NEW(struct tracker);
-	struct error ignored;
 
 	tracker->charger = (struct charger){ load, target, .counter_limit = CHARGE_COUNTER_LIMIT };
 	tracker->clock_offset = kernel_clock_offset();
-	if (charger_start(&tracker->charger, tasks, &ignored))
+	if (charger_start(&tracker->charger, tasks, error))
 		tracker->charges = mem_alloc(tracker->charger.cpu_count, sizeof(struct charge));
 	else
 		tracker_close(TAKE(tracker));
 	return tracker;
+}
+
+const char *tracker_advice(void)
+{
+	if (loader_kernel_is_old())
+		return "use Linux " LOADER_LINUX " or later";
+	return geteuid() ? "run `sudo ptop`" : "allow BPF";
 }
 
 void tracker_close(struct tracker *tracker)

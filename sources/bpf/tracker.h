@@ -9,7 +9,10 @@
 struct tracker;
 
 /* NULL if BPF is not to be had. It borrows the target. */
-struct tracker *tracker_open(const struct target *target, const struct task_list *tasks);
+struct tracker *tracker_open(const struct target *target, const struct task_list *tasks,
+			     struct error *error);
+/* What a user who has no tracker could do about it, as the end of a notice. */
+const char *tracker_advice(void);
 /* NULL is allowed. */
 void tracker_close(struct tracker *tracker);
 /* Adds a thread, and those that it goes on to start, to a target by descent. */

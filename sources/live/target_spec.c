@@ -118,8 +118,14 @@ static void open_tracker(struct instrument_context *context)
 	/* BPF knows a cgroup by its folder. Without one, it is told of each thread. */
 	const bool has_folder = !target->cgroup.path || target->cgroup.fd >= 0;
 
-	if (context->may_watch_all && !target_fills_cpus(target))
-		context->tracker = tracker_open(target, &tasks);
+	if (context->may_watch_all && !target_fills_cpus(target) && !target->no_bpf) {
+		struct error error;
+
+		context->tracker = tracker_open(target, &tasks, &error);
+		if (!context->tracker)
+			notices_post(context->notices, NOTICE_HINT, "tracker",
+				     "Task events measure the target, and slow it: %s", error.text);
+	}
 	array_free(&tasks.all);
 	threads->hears_all = context->may_watch_all;
 	threads->polls = !context->tracker || !has_folder;

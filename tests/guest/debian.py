@@ -87,8 +87,8 @@ def kernel(version, architecture):
 
 def arm64_sysroot():
     """busybox, and the libraries that ptop and the workloads are built against."""
-    needed = (ROOT / ".ci" / "packages" / "build.txt").read_text().split()
-    libraries = [name for name in needed if name.endswith("-dev") and "libzy" not in name]
+    needed = re.findall(r"\S+-dev\b", (ROOT / ".ci" / "packages" / "build.txt").read_text())
+    libraries = [name for name in needed if "libzy" not in name]
 
     def fetch(folder):
         source = apt("arm64")

@@ -7,6 +7,7 @@ from types import SimpleNamespace
 
 import pytest
 
+from support.building import OPTIONAL_HEADERS, hide_headers, run_make
 from support.paths import ROOT
 
 # A maintainer's own flags, which the build must honour. They also halve its time.
@@ -22,19 +23,24 @@ def products(tmp_path_factory):
     """What a fresh clone installs, packs and links, with the clone itself gone."""
     out = tmp_path_factory.mktemp("products")
     clone, staged, removed = out / "clone", out / "with a blank", out / "removed"
-    environment = {name: value for name, value in os.environ.items() if "MAKE" not in name}
     git(out, "clone", ROOT.as_uri(), clone)
 
     def make(*arguments):
-        command = ["make", f"-j{os.cpu_count()}", *FLAGS, *arguments]
-        subprocess.run(command, cwd=clone, env=environment, check=True, umask=0o077)
+        result = run_make(clone, f"-j{os.cpu_count()}", *FLAGS, *arguments)
+        assert result.returncode == 0, result.stderr
+        return result
 
+    # First with no optional part, so all that follows depends on their being added.
+    hiding = hide_headers(out / "hidden", *OPTIONAL_HEADERS)
+    lean_errors = make(hiding, "ALL_PARTS=").stderr
+    lean = shutil.copy(clone / "build/ptop", out / "lean")
     make("install", f"DESTDIR={staged}", "PREFIX=/opt/ptop")
-    make("install", f"DESTDIR={removed}")
+    reinstalling = make("install", f"DESTDIR={removed}").stdout
     make("uninstall", f"DESTDIR={removed}")
     make("deb")
     make("static", "CFLAGS=-O0")
     (deb,) = clone.glob("build/ptop_*.deb")
     kept = {"deb": shutil.move(deb, out), "static": shutil.move(clone / "build/ptop-static", out)}
+    kept.update(lean=lean, lean_errors=lean_errors, reinstalling=reinstalling)
     shutil.rmtree(clone)
     return SimpleNamespace(prefix=staged / "opt/ptop", removed=removed, **kept)

@@ -43,7 +43,7 @@ def test_install_puts_four_files_and_uninstall_takes_them(products):
 
 
 def test_the_manual_names_the_version(products):
-    version = output(products.prefix / "bin/ptop", "--version").strip()
+    version = output(products.prefix / "bin/ptop", "--version").splitlines()[0]
     assert f'"{version}"' in (products.prefix / "share/man/man1/ptop.1").read_text()
 
 

@@ -4,6 +4,8 @@
 #include "core/base/memory.h"
 #include "core/base/text.h"
 
+#include "parts.h"
+
 #include <limits.h>
 
 enum {
@@ -150,7 +152,7 @@ static error_t parse_common(int key, UNUSED char *argument, struct argp_state *s
 		argp_state_help(state, stdout, ARGP_HELP_STD_HELP);
 		exit(EXIT_SUCCESS);
 	case OPTION_VERSION:
-		puts("ptop " PTOP_VERSION);
+		puts("ptop " PTOP_VERSION "\n" PTOP_PARTS);
 		exit(EXIT_SUCCESS);
 	case ARGP_KEY_ERROR:
 		explain(context, failed_argument(state));
@@ -163,7 +165,8 @@ void usage_parse(const struct argp *argp, const char *name, int argc, char **arg
 {
 	static const struct argp_option options[] = {
 		{ "help", OPTION_HELP, NULL, 0, "Show this help", -1 },
-		{ "version", OPTION_VERSION, NULL, 0, "Show the version", -1 },
+		{ "version", OPTION_VERSION, NULL, 0, "Show the version and the optional parts",
+		  -1 },
 		{},
 	};
 	const struct argp_child children[] = { { .argp = argp }, {} };

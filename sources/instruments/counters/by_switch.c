@@ -3,6 +3,7 @@
  * what that CPU's counters gained to the thread that leaves it.
  */
 #include "core/pmu/counts/times.h"
+#include "sources/bpf/loader.h"
 #include "sources/instruments/counters/by_switch_types.h"
 #include "sources/instruments/counters/by_thread.h"
 #include "sources/instruments/counters/charges.h"

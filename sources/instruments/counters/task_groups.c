@@ -1,5 +1,6 @@
 #include "sources/instruments/counters/task_groups.h"
 
+#include "sources/bpf/tracker.h"
 #include "sources/procfs/process.h"
 #include "sources/procfs/system.h"
 
@@ -61,7 +62,7 @@ static void choose_detail(struct task_groups *groups, size_t thread_count)
 		notices_post(
 			groups->plan->notices, NOTICE_HINT, DESCRIPTOR_TOPIC,
 			"Counters are totals only (--global): by CPU they need BPF, or they would slow down each new thread; %s, or name CPUs with -C",
-			geteuid() ? "run `sudo ptop`" : "allow BPF");
+			tracker_advice());
 	else if (by_cpu <= groups->spare)
 		notices_post(
 			groups->plan->notices, NOTICE_HINT, DESCRIPTOR_TOPIC,

@@ -1,5 +1,7 @@
 #include "sources/instruments/sampler/unsampled.h"
 
+#include "sources/bpf/tracker.h"
+
 /* A clock that was told to leave a mode out counts it all the same, but nobody wants that time. */
 bool unsampled_applies(const struct evsel *evsel)
 {
@@ -27,7 +29,7 @@ static void explain(const struct instrument_context *context)
 		"[unsampled] was counted but got no sample, as happens to brief tasks and large pools: raise the rate, or %s",
 		!context->may_watch_all	 ? "run `sudo ptop`"
 		: context->target.no_bpf ? "leave out --no-bpf"
-					 : "allow BPF");
+					 : tracker_advice());
 }
 
 void unsampled_put(const struct instrument_context *context, struct channel *channel, uint64_t now,

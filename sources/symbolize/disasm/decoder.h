@@ -1,4 +1,4 @@
-/* Decodes one instruction, with Zydis or Capstone, whichever this build links. */
+/* Decodes one instruction, with Zydis or Capstone, whichever the Makefile has found. */
 #pragma once
 
 #include "core/base/common.h"
@@ -17,6 +17,8 @@ struct decoder;
 
 /* machine is an EM_* number. NULL if this build cannot decode it. */
 struct decoder *decoder_open(unsigned machine);
+/* Tells the user why that was NULL. */
+extern const char decoder_limits[];
 /* False if the bytes are not a valid instruction. */
 bool decoder_read(struct decoder *decoder, const uint8_t *bytes, size_t size, uint64_t address,
 		  struct instruction *instruction);

@@ -218,7 +218,7 @@ static void decode(const struct function_code *code, struct operand_names *names
 	struct instruction instruction;
 
 	if (!decoder)
-		listing_remark(listing, "this build cannot disassemble that machine's code");
+		listing_remark(listing, "%s", decoder_limits);
 	for (size_t at = 0; at < end; at += instruction.size) {
 		if (!decoder || !decoder_read(decoder, code->bytes + at, code->size - at,
 					      code->address + at, &instruction))

@@ -1,24 +1,11 @@
 #include "sources/symbolize/files/debuginfod.h"
 
-#define TOPIC "debuginfod"
-
-#ifdef PTOP_STATIC
-
-char *debuginfod_download(const struct download *download, const struct build_id *id UNUSED)
-{
-	notices_post(
-		download->notices, NOTICE_WARNING, TOPIC,
-		"the static build has no debuginfod: fetch with debuginfod-find, then use --symfs");
-	return NULL;
-}
-
-#else
-
 #include <dlfcn.h>
 #include <elfutils/debuginfod.h>
 #include <errno.h>
 #include <pthread.h>
 
+#define TOPIC "debuginfod"
 #define LIBRARY "libdebuginfod.so.1"
 #define PROGRESS_TOPIC "debuginfod progress"
 
@@ -104,5 +91,3 @@ char *debuginfod_download(const struct download *download, const struct build_id
 			     download->name);
 	return NULL;
 }
-
-#endif

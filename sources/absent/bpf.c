@@ -1,0 +1,71 @@
+/* Takes the place of all that needs libbpf. Each way in refuses, and says why. */
+#include "sources/bpf/tracker.h"
+#include "sources/instruments/counters/by_thread.h"
+
+static bool refuse(struct error *error)
+{
+	return error_set(
+		error,
+		"this ptop was built without BPF, which needs libbpf 1.1, clang and bpftool");
+}
+
+static bool configure(UNUSED struct instrument *instrument, const struct capture *wanted,
+		      struct error *error)
+{
+	return !wanted->off_cpu || refuse(error);
+}
+
+static void close_nothing(UNUSED struct instrument *instrument)
+{
+}
+
+const struct instrument_ops offcpu_instrument = {
+	.size = sizeof(struct instrument),
+	.slow_to_start = true, /* so that it refuses before the others start */
+	.configure = configure,
+	.close = close_nothing,
+};
+
+struct by_thread *by_switch_open(UNUSED const struct instrument_context *context,
+				 UNUSED struct plan *plan, UNUSED const struct task_list *tasks,
+				 UNUSED const struct cpu_groups *whole_cpus, struct error *error)
+{
+	refuse(error);
+	return NULL;
+}
+
+struct tracker *tracker_open(UNUSED const struct target *target,
+			     UNUSED const struct task_list *tasks, struct error *error)
+{
+	refuse(error);
+	return NULL;
+}
+
+const char *tracker_advice(void)
+{
+	return "build ptop with BPF";
+}
+
+void tracker_close(UNUSED struct tracker *tracker)
+{
+}
+
+/* The rest are called only with a tracker or a charger, and there never is one. */
+#pragma GCC diagnostic ignored "-Wunused-parameter"
+#define NEVER_CALLED(declaration)                                                                  \
+	declaration                                                                                \
+	{                                                                                          \
+		abort();                                                                           \
+	}
+
+// NOLINTBEGIN(misc-unused-parameters)
+NEVER_CALLED(void tracker_attach(const struct tracker *tracker, const struct target_task *task))
+NEVER_CALLED(bool tracker_claims(const struct tracker *tracker, int tid, uint64_t time))
+NEVER_CALLED(bool tracker_knows_all_tids(void))
+NEVER_CALLED(int tracker_filter_fd(const struct tracker *tracker))
+NEVER_CALLED(struct charger *tracker_charger(struct tracker *tracker))
+NEVER_CALLED(const struct charge *tracker_take_charges(struct tracker *tracker))
+NEVER_CALLED(void charger_reset_events(struct charger *self, size_t count))
+NEVER_CALLED(bool charger_set_event(struct charger *self, size_t counter, int cpu, int fd))
+NEVER_CALLED(double charger_running_share(struct charger *self, size_t counter))
+// NOLINTEND(misc-unused-parameters)
