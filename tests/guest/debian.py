@@ -15,7 +15,13 @@ import pytest
 from support.paths import ROOT
 
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "ptop"
-KERNEL_PACKAGES = {"6.1": "linux-image-{}", "6.12": "linux-image-6.12-{}"}
+KEYRING = "/usr/share/keyrings/debian-archive-keyring.gpg"
+# The release that has it, unless that is this machine's, and the package that depends on it.
+KERNELS = {
+    "5.10": ("bullseye", "linux-image-{}"),
+    "6.1": (None, "linux-image-{}"),
+    "6.12": (None, "linux-image-6.12-{}"),
+}
 
 
 def cached(name, fill):
@@ -35,7 +41,7 @@ def cached(name, fill):
 class Apt:
     """apt with a state of its own, in which nothing is installed. It needs no rights."""
 
-    def __init__(self, architecture):
+    def __init__(self, architecture, release):
         self.folder = tempfile.TemporaryDirectory(prefix="ptop-apt-")
         state = Path(self.folder.name)
         self.archives = state / "archives"
@@ -52,13 +58,17 @@ class Apt:
             "-oAcquire::Languages=none",
             "-oDebug::NoLocking=true",
         ]
+        if release:
+            sources = state / "sources.list"
+            sources.write_text(f"deb [signed-by={KEYRING}] {mirror()} {release} main\n")
+            self.settings += [f"-oDir::Etc::SourceList={sources}", "-oDir::Etc::SourceParts=-"]
         self.run("apt-get", "update")
 
     def run(self, tool, *arguments):
         command = [tool, "-q", *self.settings, *arguments]
         result = subprocess.run(command, cwd=self.archives, capture_output=True, text=True)
         if result.returncode:
-            pytest.skip(f"needs Debian 12's packages: {tool} {arguments[0]}: {result.stderr}")
+            pytest.skip(f"needs Debian's packages: {tool} {arguments[0]}: {result.stderr}")
         return result.stdout
 
     def dependency(self, package, pattern):
@@ -73,13 +83,21 @@ class Apt:
 apt = functools.cache(Apt)
 
 
+def mirror():
+    """Where this machine gets Debian from."""
+    query = "indextargets", "--format=$(REPO_URI)", "Label: Debian", "Created-By: Packages"
+    found = apt("amd64", None).run("apt-get", *query).split()
+    return found[0] if found else pytest.skip("needs Debian among apt's sources")
+
+
 def kernel(version, architecture):
     """The folder of an unpacked kernel package."""
 
     def fetch(folder):
-        source = apt(architecture)
-        package = KERNEL_PACKAGES[version].format(architecture)
-        source.run("apt-get", "download", source.dependency(package, r"linux-image-\S+"))
+        release, package = KERNELS[version]
+        source = apt(architecture, release)
+        image = source.dependency(package.format(architecture), r"linux-image-\S+")
+        source.run("apt-get", "download", image)
         source.unpack_downloads(folder)
 
     return cached(f"linux-{version}-{architecture}", fetch)
@@ -91,7 +109,7 @@ def arm64_sysroot():
     libraries = [name for name in needed if "libzy" not in name]
 
     def fetch(folder):
-        source = apt("arm64")
+        source = apt("arm64", None)
         runtime = source.dependency(source.dependency("g++", r"g\+\+-\d+"), r"libstdc\S+-dev")
         packages = ["busybox-static", runtime, *libraries]
         source.run("apt-get", "install", "--download-only", "-y", *packages)

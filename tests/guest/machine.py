@@ -147,12 +147,14 @@ class Guest:
             cpus = f"{node * width}-{(node + 1) * width - 1}"
             command += ["-object", f"memory-backend-ram,id=ram{node},size={size}M"]
             command += ["-numa", f"node,nodeid={node},memdev=ram{node},cpus={cpus}"]
+        # Linux 5.10 clears two buffers of this size for every request, however small.
+        message_size = 16384 if self.kernel == "5.10" else 512000
         for tag, (source, target, options) in enumerate(self._shares()):
             access = "readonly=on" if options == READ_ONLY else "readonly=off"
             path = str(source).replace(",", ",,")
             settings = f"security_model=none,multidevs=remap,{access}"
             command += ["-virtfs", f"local,mount_tag=share{tag},path={path},{settings}"]
-            shares += f"share{tag} {options} {target}\n"
+            shares += f"share{tag} msize={message_size},{options} {target}\n"
         write_initramfs(initramfs, self.kernel_folder, self.busybox, self.links, shares)
         return command
 

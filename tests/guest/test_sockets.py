@@ -7,7 +7,7 @@ import pytest
 from pytest import approx
 
 from guest.machine import X86Guest, quote
-from support.conditions import need_program, wait_for
+from guest.tmux import on_screen
 from support.counters import by_comm, rows, total
 from support.noise import measured, shared_run
 
@@ -70,25 +70,15 @@ def test_the_whole_system_by_thread(guest):
 
 
 def test_narrowing_to_a_row_shows_only_its_symbols(guest):
-    need_program("tmux")
-
-    def screen_after(keys, *texts):
-        def screen():
-            text = guest.run("sleep 0.3; tmux capture-pane -p").stdout
-            return all(wanted in text for wanted in texts) and text
-
-        guest.run(f"tmux send-keys {keys}" if keys else "")
-        return wait_for(screen, texts)
-
     load = guest.start("taskset", "-c", LOADED_CPU, guest.workload("split.c"))
     try:
-        guest.run(quote("tmux", "new", "-d", "-x100", "-y24", quote(guest.ptop, "-K", *GENTLY)))
-        whole = screen_after("", "by socket", "hot_a")
-        assert re.findall(r"^ (S\d) .* hot_[ab]$", whole, re.MULTILINE) == ["S1"]
-        assert "hot_a" not in screen_after("BTab Home Enter", "all › S0")
-        screen_after("BSpace End Enter", "all › S1", "hot_a")
+        with on_screen(guest, guest.ptop, "-K", *GENTLY, lines=24) as screen_after:
+            whole = screen_after("", "by socket", "hot_a")
+            assert re.findall(r"^ (S\d) .* hot_[ab]$", whole, re.MULTILINE) == ["S1"]
+            assert "hot_a" not in screen_after("BTab Home Enter", "all › S0")
+            screen_after("BSpace End Enter", "all › S1", "hot_a")
     finally:
-        guest.run(f"kill {load}; tmux kill-server", status=None)
+        guest.run(f"kill {load}")
 
 
 def made_up_pmus(guest, files, *arguments):
