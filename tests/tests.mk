@@ -1,8 +1,9 @@
 # The test suites and the linters. TESTS and PYTEST_FLAGS narrow a run.
 
 TESTS ?= tests/unit tests/harness tests/live tests/screen
-PYTEST = PYTHONDONTWRITEBYTECODE=1 PTOP_BUILD=$(abspath $(BUILD)) $(PYTHON) -m pytest -c tests/pytest.ini \
-	 --junitxml=$(BUILD)/results/$@.xml $(PYTEST_FLAGS)
+# pytest 6 ignores pythonpath in pytest.ini.
+PYTEST = PYTHONDONTWRITEBYTECODE=1 PYTHONPATH=$(CURDIR)/tests PTOP_BUILD=$(abspath $(BUILD)) \
+	 $(PYTHON) -m pytest -c tests/pytest.ini --junitxml=$(BUILD)/results/$@.xml $(PYTEST_FLAGS)
 SANITIZED = $(REMAKE) BUILD=$(BUILD)/asan SANITIZE=address,undefined CFLAGS='-O1 -g'
 
 # As a shared library beside ASan's, gcc's UBSan ignores log_path, by which the tests find reports.

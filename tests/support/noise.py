@@ -13,7 +13,7 @@ import pytest
 from _pytest.runner import runtestprotocol
 
 ATTEMPTS = 3
-_RERUNS = pytest.StashKey()
+_reruns = []
 _shared_runs = []
 
 
@@ -68,7 +68,7 @@ def pytest_runtest_protocol(item, nextitem):
         *before, teardown = reports
         if attempt == ATTEMPTS or not before[-1].is_noise or teardown.failed:
             break
-        item.config.stash.setdefault(_RERUNS, []).append(before[-1])
+        _reruns.append(before[-1])
         for run in _shared_runs:
             run.cache_clear()
     for report in reports:
@@ -77,7 +77,7 @@ def pytest_runtest_protocol(item, nextitem):
     return True
 
 
-def pytest_terminal_summary(terminalreporter, config):
-    for report in config.stash.get(_RERUNS, []):
+def pytest_terminal_summary(terminalreporter):
+    for report in _reruns:
         reason = report.longrepr.reprcrash.message.splitlines()[0].partition(": ")[2]
         terminalreporter.line(f"RERUN {report.nodeid} - {reason}")

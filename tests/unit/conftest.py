@@ -2,6 +2,7 @@
 
 import re
 import subprocess
+from pathlib import Path
 
 import pytest
 
@@ -12,6 +13,15 @@ from support.sanitizers import take_reports
 def pytest_collect_file(parent, file_path):
     if file_path.name.endswith("_test.c"):
         return Program.from_parent(parent, path=file_path)
+
+
+if pytest.__version__.startswith("6."):  # Debian 11 and Ubuntu 22.04
+
+    def pytest_collect_file(parent, path):  # noqa: F811
+        if path.basename.endswith("_test.c"):
+            program = Program.from_parent(parent, fspath=path)
+            program.path = Path(path)
+            return program
 
 
 class Program(pytest.File):
@@ -36,4 +46,4 @@ class Case(pytest.Item):
             pytest.fail(result.stdout + reports, pytrace=False)
 
     def reportinfo(self):
-        return self.path, 0, self.name
+        return self.parent.path, 0, self.name
