@@ -159,11 +159,14 @@ static uint64_t pmu_of(const struct perfdata_event *event)
 	const struct perf_event_attr *attr = &event->layout.attr;
 	const size_t named = recorded_name_pmu_length(event->given_name);
 
-	if (named)
-		return hash_bytes(0, event->given_name, named) | 1;
-	if (attr->type == PERF_TYPE_HARDWARE || attr->type == PERF_TYPE_HW_CACHE)
-		return attr->config >> EXTENDED_TYPE_SHIFT;
-	return attr->type == PERF_TYPE_RAW || attr->type >= PERF_TYPE_MAX ? attr->type : 0;
+	if (attr->type == PERF_TYPE_RAW || attr->type >= PERF_TYPE_MAX)
+		return attr->type;
+	if (attr->type != PERF_TYPE_HARDWARE && attr->type != PERF_TYPE_HW_CACHE)
+		return 0;
+	/* Arm's kernels before 6.6 take no type there. */
+	return attr->config >> EXTENDED_TYPE_SHIFT
+		       ?: named ? hash_bytes(0, event->given_name, named)
+				: 0;
 }
 
 /* What twins have in common. Their codes and their precision may differ with the PMU. */
@@ -199,26 +202,21 @@ static struct perfdata_event *find_leader(struct idmap *twins, struct perfdata_e
 	return leader;
 }
 
-/* A name of -e that has the event's PMU keeps it apart from its twins. */
+/* A name of -e picks the event with its twins, unless it has the event's PMU. */
 static void choose_leader(const struct perfdata_events *events, struct idmap *twins,
 			  struct perfdata_event *event)
 {
-	bool wanted = !events->wanted.count;
+	bool apart = false;
 
+	event->rank = events->wanted.count ? UNWANTED : 0;
 	for (size_t i = 0; i < events->wanted.count; i++) {
-		const char *name = events->wanted.items[i];
-
-		if (!recorded_name_matches(event->given_name, name))
-			continue;
-		if (recorded_name_picks_pmu(name)) {
-			event->rank = i;
-			event->leader = event;
-			return;
+		if (recorded_name_matches(event->given_name, events->wanted.items[i])) {
+			event->rank = MIN(event->rank, i);
+			apart |= recorded_name_picks_pmu(events->wanted.items[i]);
 		}
-		event->rank = wanted ? event->rank : i;
-		wanted = true;
 	}
-	event->leader = wanted ? find_leader(twins, event) : NULL;
+	event->leader = apart ? event : find_leader(twins, event);
+	event->leader->rank = MIN(event->leader->rank, event->rank);
 }
 
 static void add_leader(struct perfdata_events *events, struct perfdata_event *event)

@@ -14,14 +14,16 @@ enum {
 	SHOWN_EVENT_LIMIT = 255,
 };
 
+#define UNWANTED SIZE_MAX
+
 struct perfdata_event {
 	struct perf_layout layout;
 	struct sampled_event sampled;
 	char *given_name; /* from the file; or NULL */
-	/* Whose samples its own count as: itself, or its twin on another core PMU. NULL if none's.
+	/* Whose its samples count as: its own, or a twin's on another core PMU. NULL for a dummy.
 	 */
 	struct perfdata_event *leader;
-	size_t rank; /* among the names of -e */
+	size_t rank; /* of a leader: among the names of -e, or UNWANTED */
 	bool has_twins, shown;
 };
 
@@ -35,7 +37,7 @@ struct perfdata_events {
 	struct idmap by_id;
 	struct stringset names;
 	ARRAY(char *) wanted;			   /* the names of -e; none takes every event */
-	ARRAY(struct perfdata_event *) leaders;	   /* in the order of -e, then in the file's */
+	ARRAY(struct perfdata_event *) leaders;	   /* the wanted, by rank and then as in the file */
 	size_t finalized;			   /* how many have their final layout and name */
 	ARRAY(const struct sampled_event *) shown; /* of the leaders, in their order */
 	struct capture capture;

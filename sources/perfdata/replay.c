@@ -88,7 +88,7 @@ static void put_cgroup(const struct perfdata_replay *replay, uint64_t id, struct
 /* NULL if -e leaves the event out. */
 static const struct sampled_event *counted_as(const struct perfdata_event *event)
 {
-	return event->leader ? &event->leader->sampled : NULL;
+	return event->leader && event->leader->rank != UNWANTED ? &event->leader->sampled : NULL;
 }
 
 static void put_time(uint64_t time, struct record_sink *sink)
@@ -101,14 +101,13 @@ static void put_sample(struct perfdata_replay *replay, struct perfdata_event *ev
 {
 	struct record *record = &replay->decoded.record;
 
-	if (!event->leader) {
+	record->sample.event = counted_as(event);
+	if (!record->sample.event)
 		put_time(record->time, sink);
-	} else if (!perfdata_events_show(&replay->header->events, event->leader)) {
+	else if (!perfdata_events_show(&replay->header->events, event->leader))
 		replay->unshown++;
-	} else {
-		record->sample.event = counted_as(event);
+	else
 		sink->put(sink, record);
-	}
 }
 
 static void put_wait(struct perfdata_replay *replay, struct perfdata_event *event, bool is_total,

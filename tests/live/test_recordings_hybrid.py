@@ -51,6 +51,8 @@ def weights(*arguments):
     "name, events",
     [
         ("cycles:P", twins("cpu_atom/cycles/P", "cpu_core/cycles/P")),
+        ("cycles:P", twins("cpu_atom/cycles/P", "cpu_core/cycles/")),
+        ("cycles", [generic(f"armv8_pmuv3_{n}/cycles/", n + 1, 0) for n in range(2)]),
         ("cycles:ppp", twins("cpu_core/cycles:ppp/", "cpu_atom/cycles:pp/")),
         ("cycles:Pu", twins("cpu_lowpower/cycles:P/u", "cpu_core/cycles:P/u")),
         ("cycles/period=9/", twins("cycles/period=9/", "cycles/period=9/")),
@@ -107,6 +109,7 @@ def test_twins_in_groups_that_are_read_at_each_sample(tmp_path):
             generic("cpu_core/cycles/u", 2, BIG, flags=EXCLUDE_KERNEL),
         ],
         vendors("ibs_op/period=9/", "ibs_fetch/period=9/"),
+        [Event("r3c", 1, 0x3C, type=BIG), Event("cpu/r3c/", 2, 0x3C, type=BIG)],
     ],
 )
 def test_events_that_differ_in_more_stay_two(recorded, events):
