@@ -2,6 +2,7 @@
 
 #include "core/base/text.h"
 #include "core/collect/collector.h"
+#include "core/query/cpu_time.h"
 #include "core/requests.h"
 
 #include <err.h>
@@ -17,6 +18,7 @@ struct session {
 	struct capture capture;
 	const struct topology *topology;
 	ARRAY(const struct sampled_event *) events;
+	struct idmap carried_time;
 	bool ended;
 	char *stuck_notice; /* or NULL */
 };
@@ -63,6 +65,7 @@ enum session_end session_destroy(struct session *session)
 	collector_destroy(session->collector);
 	capture_deinit(&session->capture);
 	array_free(&session->events);
+	idmap_deinit(&session->carried_time);
 	close(session->fd);
 	free(session->stuck_notice);
 	free(session);
@@ -76,7 +79,7 @@ static unsigned take_interval(struct session *session, struct collector_message 
 		array_push(&session->events, *event);
 	session->topology = message->interval->topology;
 	session->ended = message->last;
-	cpu_time_assign(message->interval);
+	cpu_time_assign(message->interval, &session->carried_time);
 	requests_reload(&session->requests, message->interval);
 	history_add(&session->history, TAKE(message->interval));
 	requests_unload(&session->requests, &session->history, message->idle.all.items,

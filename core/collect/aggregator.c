@@ -397,7 +397,11 @@ static void apply_loss(struct aggregator *aggregator, const struct record *recor
 		return;
 	struct interval_event *event = &aggregator->builder.interval->events.items[index];
 
-	*(record->kind == RECORD_THROTTLE ? &event->throttled : &event->lost) += record->lost.count;
+	if (record->kind == RECORD_SCALED)
+		event->scaled = true;
+	else
+		*(record->kind == RECORD_THROTTLE ? &event->throttled : &event->lost) +=
+			record->lost.count;
 }
 
 static void apply_surplus(struct aggregator *aggregator, const struct record *record)
@@ -422,6 +426,7 @@ bool aggregator_apply(struct aggregator *aggregator, const struct record *record
 		return apply_sample(aggregator, record, may_block);
 	case RECORD_LOST_SAMPLES:
 	case RECORD_THROTTLE:
+	case RECORD_SCALED:
 		apply_loss(aggregator, record);
 		return true;
 	case RECORD_SURPLUS:

@@ -57,6 +57,7 @@ struct interval_event {
 	const struct sampled_event *event;
 	uint64_t duration; /* for which it was sampled */
 	uint64_t lost, throttled;
+	bool scaled; /* it took turns on the PMU, so its weights are estimates */
 };
 
 /* The symbolizers' answers. They outlast the symbol tables, and are all that history needs. */

@@ -193,6 +193,7 @@ static void copy_cells(struct merge *merge, const struct interval *from, size_t 
 		sum->duration += entry->duration;
 		sum->lost += entry->lost;
 		sum->throttled += entry->throttled;
+		sum->scaled |= entry->scaled;
 	}
 	builder_reserve(to, count);
 	for (size_t i = 0; i < count; i++) {

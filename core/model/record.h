@@ -1,7 +1,7 @@
 /* What a source reports, in the core's own terms. */
 #pragma once
 
-#include "core/base/common.h"
+#include "core/topology/cpuset.h"
 
 enum {
 	KERNEL_PID = -2, /* whose mappings are the kernel's, its modules' and BPF programs' */
@@ -35,6 +35,18 @@ enum weight_unit {
 	WEIGHT_WAIT_TIME, /* nanoseconds off a CPU */
 };
 
+enum cpu_mode {
+	MODE_USER,
+	MODE_KERNEL,
+	MODE_GUEST_USER,
+	MODE_GUEST_KERNEL,
+	MODE_HYPERVISOR,
+	MODE_UNSAMPLED, /* weight that was counted and got no sample: it has no task or address */
+};
+
+#define MODE_BIT(mode) (1U << (mode))
+#define GUEST_MODES (MODE_BIT(MODE_GUEST_USER) | MODE_BIT(MODE_GUEST_KERNEL))
+
 #define OFF_CPU_EVENT "off-cpu" /* only for display: code goes by the traits */
 
 /* An event's name and traits. Its source keeps it, unchanged, until it is destroyed. */
@@ -44,15 +56,10 @@ struct sampled_event {
 	bool has_data_address;
 	bool presume_idle; /* the idle task is idle unless a symbol shows interrupt work */
 	bool on_request;   /* measured beside the -e events, and shown only when the user asks */
-};
-
-enum cpu_mode {
-	MODE_USER,
-	MODE_KERNEL,
-	MODE_GUEST_USER,
-	MODE_GUEST_KERNEL,
-	MODE_HYPERVISOR,
-	MODE_UNSAMPLED, /* weight that was counted and got no sample: it has no task or address */
+	/* For cycles: where they are not counted, and each PMU's CPUs unless one PMU has all. */
+	unsigned excluded_modes;
+	const struct cpuset *pmu_cpus;
+	size_t pmu_count;
 };
 
 static inline bool mode_is_guest(enum cpu_mode mode)
@@ -132,6 +139,8 @@ enum record_kind {
 	RECORD_LOST_SAMPLES,
 	RECORD_LOST_SIDEBAND, /* mappings and tasks may be stale from here on */
 	RECORD_THROTTLE,
+	RECORD_SCALED,	/* the event took turns on the PMU, so the interval's weights are estimates
+			 */
 	RECORD_SURPLUS, /* the interval's samples so far weigh lost.count more than was counted */
 	RECORD_TIME,	/* a recording ran at this time, though it may have no sample then */
 };

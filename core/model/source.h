@@ -19,6 +19,7 @@ struct capture {
 	struct rate rate;	    /* for the events that have none; unset asks for the default */
 	uint64_t default_frequency; /* the source's choice */
 	enum stack_mode stacks;
+	bool overcommits; /* the sampled events need more counters than the PMU has */
 	bool off_cpu;
 	bool by_thread;
 	bool data_addresses;

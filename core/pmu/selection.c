@@ -11,7 +11,7 @@ struct selection_item {
 	const char *metric_name;   /* without the PMU that the column's name may have */
 	struct metric *metric;	   /* NULL for a counter */
 	struct event_list counter; /* a counter's one event */
-	bool evictable;		   /* a default that gives up its hardware counters on demand */
+	bool is_extra; /* a default that gives way to any hardware event that the user counts */
 };
 
 struct selection_items {
@@ -22,10 +22,13 @@ enum default_rule {
 	ALWAYS,		  /* where it cannot be counted it has no value, and so no column */
 	IF_IT_WORKS,	  /* in user mode at least */
 	IF_KERNEL_COUNTS, /* user-mode cycles divided by all busy time would read low */
-	IF_IT_FITS,	  /* without multiplexing the other columns */
+	EXTRA,		  /* if it works, until the user counts another hardware event */
 };
 
-/* In the order of their columns. Those with a title are counters. */
+/*
+ * In the order of their columns. Those with a title are counters. One that takes hardware counters
+ * is there only if it fits beside the sampled events and the defaults above it.
+ */
 static const struct default_column {
 	const char *name, *counter_title;
 	int importance;
@@ -39,10 +42,10 @@ static const struct default_column {
 	{ "context-switches", "cs/s", 60, ALWAYS },
 	{ "cpu-migrations", "mig/s", 40, ALWAYS },
 	{ "page-faults", "flt/s", 50, ALWAYS },
-	{ "cache_miss_rate", NULL, 30, IF_IT_FITS },
-	{ "branch_miss_rate", NULL, 29, IF_IT_FITS },
-	{ "backend_stalls", NULL, 20, IF_IT_FITS },
-	{ "frontend_stalls", NULL, 19, IF_IT_FITS },
+	{ "cache_miss_rate", NULL, 30, EXTRA },
+	{ "branch_miss_rate", NULL, 29, EXTRA },
+	{ "backend_stalls", NULL, 20, EXTRA },
+	{ "frontend_stalls", NULL, 19, EXTRA },
 	{ "package_watts", NULL, 35, IF_IT_WORKS },
 };
 
@@ -107,18 +110,14 @@ static void item_deinit(struct selection_item *item)
 	event_list_deinit(&item->counter);
 }
 
-static bool meets_rule(struct metric *metric, enum default_rule rule,
-		       const struct event_list *chosen)
+static bool meets_rule(struct metric *metric, enum default_rule rule)
 {
-	if (!metric_resolve(metric, NULL))
-		return false;
-	if (rule == IF_IT_FITS)
-		return events_fit_pmu(metric->table->events, chosen, &metric->events);
-	return metric_access(metric) >= (rule == IF_KERNEL_COUNTS ? ACCESS_FULL : ACCESS_USER);
+	return metric_resolve(metric, NULL) &&
+	       metric_access(metric) >= (rule == IF_KERNEL_COUNTS ? ACCESS_FULL : ACCESS_USER);
 }
 
 static bool make_default(struct selection_item *item, struct catalog *catalog,
-			 const struct default_column *wanted, const struct event_list *chosen)
+			 const struct default_column *wanted)
 {
 	struct error ignored;
 
@@ -135,7 +134,7 @@ static bool make_default(struct selection_item *item, struct catalog *catalog,
 				  &(struct metric_definition){ .origin = METRIC_BUILT_IN });
 	struct metric *metric = metric_create(&catalog->metrics, NULL, definition, &ignored);
 
-	if (!meets_rule(metric, wanted->rule, chosen)) {
+	if (!meets_rule(metric, wanted->rule)) {
 		metric_destroy(metric);
 		return false;
 	}
@@ -198,14 +197,12 @@ struct selection *selection_create(struct catalog *catalog, const struct topolog
 	selection->catalog = catalog;
 	selection->topology = topology;
 	for (size_t i = 0; i < COUNT_OF(defaults); i++)
-		/* The events so far decide whether the next default still fits on the PMU. */
-		if (make_default(&item, catalog, &defaults[i], &selection->events)) {
+		if (make_default(&item, catalog, &defaults[i])) {
 			item.column.importance = defaults[i].importance;
-			item.evictable = defaults[i].rule == IF_IT_FITS;
-			event_list_merge(&selection->events, item_events(&item));
+			item.is_extra = defaults[i].rule == EXTRA;
 			array_push(&selection->chosen.all, item);
 		}
-	refresh(selection);
+	selection_make_room(selection, &(struct event_list){});
 	return selection;
 }
 
@@ -250,7 +247,7 @@ static bool needs_more_counters(const struct selection *selection,
 	array_each(item, &more->all)
 		array_each(event, &item_events(item)->all)
 			if (!event_list_find(&selection->events, event->name) &&
-			    event_needs_counter(&selection->catalog->events, event))
+			    event_needs_counter(event))
 				return true;
 	return false;
 }
@@ -259,6 +256,45 @@ static void remove_at(struct selection *selection, size_t index)
 {
 	item_deinit(&selection->chosen.all.items[index]);
 	array_remove(&selection->chosen.all, index, 1);
+}
+
+static bool needs_counters(const struct event_list *events)
+{
+	array_each(event, &events->all)
+		if (event_needs_counter(event))
+			return true;
+	return false;
+}
+
+static bool fits_beside(struct event_table *table, const struct event_list *sampled,
+			const struct event_list *counted, const struct selection_item *item)
+{
+	CLEANUP(event_list_deinit) struct event_list all = {};
+
+	if (!needs_counters(item_events(item)))
+		return true;
+	event_list_merge(&all, counted);
+	event_list_merge(&all, item_events(item));
+	return events_fit_pmu(table, sampled, &all);
+}
+
+bool selection_make_room(struct selection *selection, const struct event_list *sampled)
+{
+	struct event_table *table = &selection->catalog->events;
+	CLEANUP(event_list_deinit) struct event_list kept = {};
+
+	for (size_t i = 0; i < selection->chosen.all.count;) {
+		const struct selection_item *item = &selection->chosen.all.items[i];
+
+		if (!item->column.named && !fits_beside(table, sampled, &kept, item)) {
+			remove_at(selection, i);
+			continue;
+		}
+		event_list_merge(&kept, item_events(item));
+		i++;
+	}
+	refresh(selection);
+	return !needs_counters(sampled) || events_fit_pmu(table, sampled, &(struct event_list){});
 }
 
 /* Takes over the items. One that is there already keeps its place, unless it joins a group. */
@@ -270,7 +306,7 @@ static bool add_named(struct selection *selection, struct selection_items *more,
 	/* Default columns must not get the user's events multiplexed. */
 	if (needs_more_counters(selection, more))
 		for (size_t i = selection->chosen.all.count; i--;)
-			if (selection->chosen.all.items[i].evictable)
+			if (selection->chosen.all.items[i].is_extra)
 				remove_at(selection, i);
 	array_each(item, &more->all) {
 		struct selection_item *old = find_same_column(selection, &item->column);

@@ -28,6 +28,12 @@ struct selection;
 struct selection *selection_create(struct catalog *catalog, const struct topology *topology);
 void selection_destroy(struct selection *selection);
 
+/*
+ * Removes the default columns that would take turns on the PMU with these events, or with cycles if
+ * there are none. False if the events do not fit even alone.
+ */
+bool selection_make_room(struct selection *selection, const struct event_list *sampled);
+
 /* A list, as for --counters. */
 bool selection_add_counters(struct selection *selection, const char *events, struct error *error);
 /* NAME=EXPR, or a list of names and groups, as for -M. A failure changes nothing. */

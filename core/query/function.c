@@ -51,48 +51,6 @@ bool cell_is_idle(const struct interval *interval, const struct cell *cell)
 	return leaf ? leaf->idle : interval->events.items[cell->event].event->presume_idle;
 }
 
-/*
- * Clock speeds differ by CPU and by moment, so each CPU's busy time is shared out by cycles. Where
- * only the total is known, all CPUs count as the first.
- */
-static void share_busy_time(struct interval *interval, size_t event)
-{
-	const size_t cpus = interval->topology->places.count;
-	autofree uint64_t *busy_cycles = mem_alloc(cpus, sizeof(*busy_cycles));
-	autofree double *busy_seconds = mem_alloc(cpus, sizeof(*busy_seconds));
-	const bool by_cpu = !counts_busy_seconds(interval->counts, ANY_CPU, &busy_seconds[0]);
-
-	interval_symbolize(interval);
-	array_each(cell, &interval->cells)
-		if (cell->event == event && (size_t)cell->cpu < cpus &&
-		    !cell_is_idle(interval, cell))
-			busy_cycles[by_cpu ? cell->cpu : 0] += cell->weight;
-	for (size_t cpu = 0; by_cpu && cpu < cpus; cpu++)
-		if (!busy_cycles[cpu] ||
-		    !counts_busy_seconds(interval->counts, (int)cpu, &busy_seconds[cpu]))
-			busy_cycles[cpu] = 0;
-	array_each(cell, &interval->cells) {
-		const size_t cpu = by_cpu ? (size_t)cell->cpu : 0;
-
-		if (cell->event == event && cpu < cpus && busy_cycles[cpu])
-			cell->cpu_seconds = (float)(busy_seconds[cpu] * (double)cell->weight /
-						    (double)busy_cycles[cpu]);
-	}
-}
-
-void cpu_time_assign(struct interval *interval)
-{
-	array_each(cell, &interval->cells) {
-		const enum weight_unit unit = interval->events.items[cell->event].event->unit;
-
-		if (unit == WEIGHT_CPU_TIME || unit == WEIGHT_WAIT_TIME)
-			cell->cpu_seconds = (float)clock_seconds(cell->weight);
-	}
-	for (size_t i = 0; interval->counts && i < interval->events.count; i++)
-		if (interval->events.items[i].event->unit == WEIGHT_CYCLES)
-			share_busy_time(interval, i);
-}
-
 char *function_text(const struct function *function, bool demangle)
 {
 	switch (function->kind) {

@@ -19,8 +19,6 @@ struct function function_of(struct dso *dso, const struct frame *frame);
 struct function function_at(const struct interval *interval, struct frame_ref ref);
 /* Whether the cell is idle time, rather than work done in an interrupt on an idle CPU. */
 bool cell_is_idle(const struct interval *interval, const struct cell *cell);
-/* Sets each cell's cpu_seconds in an interval that has just arrived. */
-void cpu_time_assign(struct interval *interval);
 
 /* The full name, to be freed. */
 char *function_text(const struct function *function, bool demangle);

@@ -202,6 +202,7 @@ static void fill_from(struct table_builder *builder, const struct interval *inte
 	table->seconds += clock_seconds(interval->events.items[builder->scan.event].duration);
 	table->lost += interval->events.items[builder->scan.event].lost;
 	table->throttled += interval->events.items[builder->scan.event].throttled;
+	table->scaled |= interval->events.items[builder->scan.event].scaled;
 	for (size_t left = interval->cells.count; left;) {
 		const bool is_large = table->rows.count + builder->pairings.count > CACHED_ROWS;
 		struct pending_cell batch[32];

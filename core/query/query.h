@@ -105,6 +105,7 @@ struct table {
 	uint64_t lost, throttled;
 	uint64_t stack_weight, cut_weight; /* of the total: with a stack, and with a cut one */
 	double seconds;
+	bool scaled;	   /* the weights are estimates */
 	bool has_cpu_time; /* else CPU% is "-" */
 	struct group_map *groups;
 };

@@ -24,7 +24,7 @@ struct cpu_state {
 	bool watched;	  /* it is in scope */
 	bool busy;	  /* against a program that interrupts another */
 	__u32 active_map; /* which of two sets of charges is being filled */
-	__u64 time, user_time, system_time;
+	__u64 time, user_time, system_time, guest_time;
 	__u64 checked; /* when its user and cgroup were last looked at */
 	struct {
 		struct bpf_perf_event_value last;
@@ -134,9 +134,11 @@ static __always_inline void switch_task(struct cpu_state *cpu, struct task_struc
 	if (charge) {
 		charge->user_time += from->utime - cpu->user_time;
 		charge->system_time += from->stime - cpu->system_time;
+		charge->guest_time += from->gtime - cpu->guest_time;
 	}
 	cpu->user_time = to->utime;
 	cpu->system_time = to->stime;
+	cpu->guest_time = to->gtime;
 	if (was_watched == cpu->watched && !(was_watched && must_read))
 		return;
 	const __u64 now = bpf_ktime_get_ns();

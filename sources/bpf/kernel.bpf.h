@@ -128,7 +128,7 @@ struct task_struct {
 	unsigned int in_iowait : 1, in_execve : 1;
 	int pid, tgid, wake_cpu, exit_state;
 	char comm[16];
-	__u64 start_time, utime, stime, self_exec_id;
+	__u64 start_time, utime, stime, gtime, self_exec_id;
 	unsigned long nvcsw, nivcsw;
 	struct task_struct *real_parent, *group_leader;
 	struct pid *thread_pid;

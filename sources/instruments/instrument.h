@@ -9,6 +9,9 @@
 /* Each folder defines NAME_instrument. They are called, and their events listed, in this order. */
 #define INSTRUMENTS(X) X(sampler) X(counters) X(offcpu)
 
+#define GUESTS_TOPIC "guests"
+#define GUESTS_NOTICE "this PMU does not count inside virtual machines, so their work is left out"
+
 /* What the live source shares with its instruments. */
 struct instrument_context {
 	struct target target;

@@ -1,5 +1,6 @@
 #include "sources/perf/attr.h"
 
+#include <errno.h>
 #include <sys/syscall.h>
 
 void attr_init(struct perf_event_attr *attr, const struct event_code *code,
@@ -58,11 +59,39 @@ void attr_read(const struct perf_event_attr *attr, struct event_code *code,
 	};
 }
 
-int attr_open(const struct perf_event_attr *attr, int pid, int cpu, int group_fd,
-	      unsigned long flags)
+static bool is_generic_hardware(const struct perf_event_attr *attr)
 {
-	struct perf_event_attr copy = *attr; /* with E2BIG the kernel writes its own size back */
+	return attr->type == PERF_TYPE_HARDWARE || attr->type == PERF_TYPE_HW_CACHE;
+}
 
-	return (int)syscall(SYS_perf_event_open, &copy, pid, cpu, group_fd,
-			    flags | PERF_FLAG_FD_CLOEXEC);
+/* Gives up one thing that may have caused that error. False if there is none left. */
+static bool relax(struct perf_event_attr *attr, int cpu, int cause)
+{
+	if (cause == EINVAL && attr->ksymbol)
+		attr->ksymbol = 0;
+	else if (cause == EOPNOTSUPP && !attr->exclude_guest && !attr->exclude_host &&
+		 (is_generic_hardware(attr) || attr->type == PERF_TYPE_RAW ||
+		  attr->type >= PERF_TYPE_MAX))
+		attr->exclude_guest = 1;
+	/* Arm takes no PMU type here before Linux 6.6, but a CPU has only one core PMU. */
+	else if (cause == ENOENT && is_generic_hardware(attr) && attr->config > UINT32_MAX &&
+		 cpu >= 0)
+		attr->config &= UINT32_MAX;
+	else
+		return false;
+	return true;
+}
+
+int attr_open(struct perf_event_attr *attr, int pid, int cpu, int group_fd, unsigned long flags)
+{
+	struct perf_event_attr tried = *attr; /* with E2BIG the kernel writes its own size back */
+	int fd;
+
+	do
+		fd = (int)syscall(SYS_perf_event_open, &tried, pid, cpu, group_fd,
+				  flags | PERF_FLAG_FD_CLOEXEC);
+	while (fd < 0 && relax(&tried, cpu, errno));
+	if (fd >= 0)
+		*attr = tried;
+	return fd;
 }

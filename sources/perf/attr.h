@@ -20,6 +20,8 @@ void attr_init(struct perf_event_attr *attr, const struct event_code *code,
 struct perf_event_attr attr_dummy(void);
 void attr_read(const struct perf_event_attr *attr, struct event_code *code,
 	       struct event_modifiers *modifiers);
-/* perf_event_open(2), with close-on-exec added to the flags. -1 and errno on failure. */
-int attr_open(const struct perf_event_attr *attr, int pid, int cpu, int group_fd,
-	      unsigned long flags);
+/*
+ * perf_event_open(2), with close-on-exec added to the flags. -1 and errno on failure. Where the
+ * kernel insists, it sets exclude_guest or clears ksymbol, and the caller is to tell the user.
+ */
+int attr_open(struct perf_event_attr *attr, int pid, int cpu, int group_fd, unsigned long flags);

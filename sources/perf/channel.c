@@ -137,38 +137,38 @@ bool channel_open(struct channel *channel, const struct cpuset *cpus, size_t rin
 	}
 }
 
-bool channel_add_writer(struct channel *channel, struct channel_ring *ring,
-			const struct perf_event_attr *attr, int pid, unsigned long flags)
+struct channel_writer *channel_add_writer(struct channel *channel, struct channel_ring *ring,
+					  struct perf_event_attr *attr, int pid, int group_fd,
+					  unsigned long flags)
 {
-	struct perf_event_attr disabled = *attr;
-
 	/* Until it has a ring, its samples would vanish uncounted. */
-	disabled.disabled = 1;
+	attr->disabled = 1;
 
-	autoclose int fd = attr_open(&disabled, pid, ring->cpu, -1, flags);
+	autoclose int fd = attr_open(attr, pid, ring->cpu, group_fd, flags);
 
 	if (fd < 0 || ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, ring->ring_fd) < 0 ||
 	    (channel->filter_fd && ioctl(fd, PERF_EVENT_IOC_SET_BPF, channel->filter_fd) < 0) ||
 	    (!attr->enable_on_exec && ioctl(fd, PERF_EVENT_IOC_ENABLE, 0) < 0))
-		return false;
+		return NULL;
 	array_push(&channel->writers,
 		   (struct channel_writer){ take_fd(&fd), flags ? NO_ID : pid, .ring = ring });
-	return true;
+	return &channel->writers.items[channel->writers.count - 1];
 }
 
 /* The ring reports a loss only with its next record, which may never come. read() has it now. */
 static void read_writer(struct channel *channel, struct channel_writer *writer)
 {
-	struct {
-		uint64_t value, enabled, lost;
-	} counts = { writer->value, .lost = writer->lost };
+	struct writer_counts now = writer->last;
+	const ssize_t size = read(writer->fd, &now, sizeof(now));
 
-	if (read(writer->fd, &counts, sizeof(counts)) <= 0)
+	channel->evicted |= size == 0;
+	if (size <= 0 || writer->only_leads)
 		return;
-	writer->ring->unsampled += (int64_t)(counts.value - writer->value);
-	writer->value = counts.value;
-	channel->lost += counts.lost - writer->lost;
-	writer->lost = counts.lost;
+	writer->ring->unsampled += (int64_t)(now.value - writer->last.value);
+	writer->ring->enabled += now.enabled - MIN(writer->last.enabled, now.enabled);
+	writer->ring->running += now.running - MIN(writer->last.running, now.running);
+	channel->lost += now.lost - writer->last.lost;
+	writer->last = now;
 }
 
 void channel_count(struct channel *channel)
@@ -245,6 +245,7 @@ static void take(const void *bytes, size_t size, void *context)
 			channel->samples++;
 			channel->weight += weight;
 			pass->ring->unsampled -= (int64_t)weight;
+			pass->decoded.record.sample.weight = ring_scaled(pass->ring, weight);
 		}
 		channel->last_time = pass->decoded.record.time += channel->clock_offset;
 		if (kind == DECODED_KERNEL_CODE)

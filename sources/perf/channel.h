@@ -18,13 +18,21 @@ struct channel_ring {
 	struct ring ring;
 	bool was_full;
 	int64_t unsampled; /* what its writers have counted, less the weight of their samples */
+	uint64_t enabled, running; /* what their times have gained; the owner may reset them */
+	double scale; /* of its samples' weights, for an event that takes turns on the PMU; or 0 */
+};
+
+/* As read() gives them. */
+struct writer_counts {
+	uint64_t value, enabled, running, lost;
 };
 
 struct channel_writer {
 	int fd;
 	int tid; /* that it was attached to, or NO_ID */
 	struct channel_ring *ring;
-	uint64_t value, lost; /* as last read */
+	bool only_leads; /* it is there for the sake of its group */
+	struct writer_counts last;
 };
 
 struct channel {
@@ -36,6 +44,7 @@ struct channel {
 	uint64_t samples, weight; /* that have been read; its owner may reset them */
 	uint64_t lost;		  /* counted, and not yet reported */
 	bool has_lost;
+	bool evicted;  /* a pinned writer has lost its counter, and will never get it back */
 	int filter_fd; /* a BPF program for each new writer, which may drop its samples; or 0 */
 };
 
@@ -54,15 +63,21 @@ void channel_close(struct channel *channel);
 /* The rings stay, with what they hold. */
 void channel_close_writers(struct channel *channel);
 
-/* Opens an event that writes to that ring. pid and flags are perf_event_open's; so is errno. */
-bool channel_add_writer(struct channel *channel, struct channel_ring *ring,
-			const struct perf_event_attr *attr, int pid, unsigned long flags);
-/* Reads each writer, to bring the rings' unsampled weights up to date. */
+/* Opens an event that writes to that ring, as attr_open does. NULL and errno on failure. */
+struct channel_writer *channel_add_writer(struct channel *channel, struct channel_ring *ring,
+					  struct perf_event_attr *attr, int pid, int group_fd,
+					  unsigned long flags);
+/* Reads each writer, to bring the rings' unsampled weights and times up to date. */
 void channel_count(struct channel *channel);
 /* Drops what the rings hold, and their unsampled weights. */
 void channel_discard(struct channel *channel);
 /* Closes the writers whose task, and every task that inherited from it, has exited. */
 void channel_prune(struct channel *channel);
+
+static inline uint64_t ring_scaled(const struct channel_ring *ring, uint64_t weight)
+{
+	return ring->scale > 1 ? (uint64_t)((double)weight * ring->scale) : weight;
+}
 
 /* Notes how far the kernel has written, and returns how many bytes are still free. */
 size_t ring_mark(struct ring *ring);

@@ -340,13 +340,21 @@ static enum event_access probe(struct pmu_host *host, const struct probe *member
 	int failure = try_group(members, count, -1, cpu, false);
 
 	if (is_refusal(failure) && !leader->uncore)
-		failure = try_group(members, count, 0, -1, false);
+		failure = try_group(members, count, 0, cpu, false);
 	if (!failure)
 		return ACCESS_FULL;
 	if (is_refusal(failure) && can_do_without_kernel(leader) &&
-	    !try_group(members, count, 0, -1, true))
+	    !try_group(members, count, 0, cpu, true))
 		return ACCESS_USER;
 	return ACCESS_NONE;
+}
+
+static bool has_watchdog(struct pmu_host *host)
+{
+	long enabled = 0;
+
+	file_read_number(&enabled, "%s/proc/sys/kernel/nmi_watchdog", sysroot_of(host));
+	return enabled;
 }
 
 static double pipeline_slots(struct pmu_host *host)
@@ -390,6 +398,7 @@ struct catalog *catalog_open(const char *sysroot)
 		.load_pmu = load_pmu,
 		.find_tracepoints = find_tracepoints,
 		.probe = probe,
+		.has_watchdog = has_watchdog,
 		.tsc_frequency = tsc_frequency,
 		.pipeline_slots = pipeline_slots,
 		.has_persistent_memory = has_persistent_memory,

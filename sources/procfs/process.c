@@ -64,6 +64,8 @@ bool process_parse_stat(const char *text, struct process_stat *stat)
 		START_TIME = 22,
 		TEXT_START = 26,
 		TEXT_END,
+		GUEST = 43,
+		CHILD_GUEST,
 		FIELD_COUNT,
 		PF_EXITING = 4,
 	};
@@ -85,6 +87,8 @@ bool process_parse_stat(const char *text, struct process_stat *stat)
 		.system_ticks = field[SYSTEM],
 		.child_user_ticks = field[CHILD_USER],
 		.child_system_ticks = field[CHILD_SYSTEM],
+		.guest_ticks = field[GUEST],
+		.child_guest_ticks = field[CHILD_GUEST],
 		.start_ticks = field[START_TIME],
 		.text_start = field[TEXT_START],
 		.text_end = field[TEXT_END],

@@ -19,9 +19,10 @@ struct process_stat {
 	bool exiting; /* or a zombie */
 	int parent, thread_count;
 	uint64_t minor_faults, major_faults;
-	uint64_t user_ticks, system_ticks;
-	uint64_t child_user_ticks, child_system_ticks; /* of the children that it has waited for */
-	uint64_t start_ticks;			       /* after boot */
+	uint64_t user_ticks, system_ticks, guest_ticks;
+	/* Of the children that it has waited for. */
+	uint64_t child_user_ticks, child_system_ticks, child_guest_ticks;
+	uint64_t start_ticks; /* after boot */
 	uint64_t text_start, text_end;
 };
 

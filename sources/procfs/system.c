@@ -19,6 +19,8 @@ void cpu_accounts_parse(struct cpu_accounts *accounts, const char *text)
 		IRQ,
 		SOFTIRQ,
 		STEAL,
+		GUEST,
+		GUEST_NICE,
 		FIELD_COUNT
 	};
 	uint64_t field[FIELD_COUNT];
@@ -30,6 +32,7 @@ void cpu_accounts_parse(struct cpu_accounts *accounts, const char *text)
 				.modes.user = (field[USER] + field[NICE]) * TICK,
 				.modes.system =
 					(field[SYSTEM] + field[IRQ] + field[SOFTIRQ]) * TICK,
+				.modes.guest = (field[GUEST] + field[GUEST_NICE]) * TICK,
 				.stolen = field[STEAL] * TICK,
 				.idle = (field[IDLE] + field[IOWAIT]) * TICK,
 			};

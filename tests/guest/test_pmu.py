@@ -4,7 +4,9 @@ import pytest
 from pytest import approx
 
 from guest.machine import quote
+from support.batch import share
 from support.counters import by_comm, rows, total
+from support.naming import has_notice
 from support.noise import measured
 
 INSTRUCTIONS = 300_000_000
@@ -86,3 +88,37 @@ def test_a_group_that_cannot_fit_is_refused_unless_weak(one_cpu):
     assert ":W" in refusal.stderr
     (row,) = loop(one_cpu, "--counters", f"{group}:W")["counters"]
     assert measured(copies(row)) == [approx(INSTRUCTIONS, rel=0.01)] * 12
+
+
+@pytest.fixture
+def unthrottled(one_cpu):
+    """The kernel lowers its limit on the rate when interrupts are slow, as they are here."""
+    rate, time = "perf_event_max_sample_rate", "perf_cpu_time_max_percent"
+    one_cpu.run(f"cd /proc/sys/kernel; echo 25 >{time}; echo 100000 >{rate}; echo 0 >{time}")
+    return one_cpu
+
+
+@pytest.mark.parametrize("flags", [[], ["--no-bpf", "-g"]], ids=["cpus", "tasks"])
+def test_sampling_keeps_its_counter_while_twelve_events_take_turns(unthrottled, flags):
+    report = loop(unthrottled, *flags, "--counters", ",".join(TWELVE))
+    assert "estimated" not in report and share(report, symbol="[unsampled]") < 5
+    assert measured(share(report, "weight")) == approx(INSTRUCTIONS, rel=0.1)
+
+
+@pytest.mark.parametrize("flags", [[], ["--no-bpf", "-g"]], ids=["cpus", "tasks"])
+def test_sampled_events_that_take_turns_are_scaled_and_marked(unthrottled, flags):
+    sampled = "-e", ",".join(f"cycles/name=cycles{number}/" for number in range(14))
+    command = "--", unthrottled.workload("known_loop.c"), INSTRUCTIONS
+    report = unthrottled.reports("--summary", *flags, *sampled, "-c", 2_000_000, *command)[0]
+    assert report["estimated"] and has_notice(report, "took turns")
+    assert measured(share(report, "weight")) == approx(INSTRUCTIONS, rel=0.25)
+
+
+def test_counters_that_another_program_has_pinned(one_cpu):
+    """With that program's own cycles, these take all seven."""
+    pinned = ",".join(f"{event}D" for event in TWELVE[:6])
+    holder = one_cpu.start(one_cpu.ptop, "-b", "--counters", pinned, "-o", "/tmp/held", "-d", 0.2)
+    one_cpu.run("until [ -s /tmp/held ]; do sleep 0.1; done")
+    report = loop(one_cpu)
+    one_cpu.run(f"kill {holder}; while kill -0 {holder}; do sleep 0.1; done 2>/dev/null")
+    assert report["event"] == "cpu-clock" and has_notice(report, "other programs hold")

@@ -97,6 +97,8 @@ def test_rows_sum_to_the_cpu_time_in_each_refresh(spawn, public, cgroup, target,
         sum(share(report, "samples", symbol=name) for report, _ in run)
         for name in ("main_work", "pool_work")
     )
+    # On a busy machine, a command may spend the whole run on starting its workers.
+    assert measured(pool + main, may_be_zero=True) > 0
     assert measured(pool / (pool + main)) == approx(0.5, abs=2 / math.sqrt(pool + main) + 0.03)
 
 

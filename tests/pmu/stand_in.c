@@ -66,7 +66,8 @@ static long (*real_syscall)(long, ...);
 
 static long call(long number, long a, long b, long c, long d, long e, long f)
 {
-	real_syscall = real_syscall ?: dlsym(RTLD_NEXT, "syscall");
+	if (!real_syscall)
+		real_syscall = dlsym(RTLD_NEXT, "syscall");
 	return real_syscall(number, a, b, c, d, e, f);
 }
 

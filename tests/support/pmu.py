@@ -108,6 +108,7 @@ class StandIn:
 def stand_in():
     """Makes a StandIn for a machine."""
     need_root()
+    assert os.cpu_count() > 1, "two kinds of core need two CPUs"
     checked = []
     with tempfile.TemporaryDirectory() as root:
         os.chmod(root, 0o755)

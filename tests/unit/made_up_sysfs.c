@@ -32,6 +32,7 @@
 	DEVICES pmu "/events/cas_count_read.unit MiB"
 
 static const char *const server[] = {
+	"proc/sys/kernel/nmi_watchdog 1",
 	DEVICES "cpu/type 4",
 	CORE_FORMATS("cpu"),
 	DEVICES "cpu/events/mem-loads event=0xcd,umask=0x1,ldlat=3",
@@ -55,6 +56,7 @@ static const char *const server[] = {
 };
 
 static const char *const hybrid[] = {
+	"proc/sys/kernel/nmi_watchdog 1",
 	DEVICES "cpu_core/type 4",
 	DEVICES "cpu_core/cpus 0-3",
 	CORE_FORMATS("cpu_core"),

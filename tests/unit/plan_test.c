@@ -41,9 +41,9 @@ static void add_pair(struct scene *scene, const char *name, unsigned group, bool
 	struct event *event = add_event(scene, name, group);
 
 	array_push(&event->parts,
-		   (struct event_part){ { .type = 8 }, true, uncore, { { first } } });
+		   (struct event_part){ { .type = 8 }, true, uncore, .cpus = { { first } } });
 	array_push(&event->parts,
-		   (struct event_part){ { .type = 9 }, true, uncore, { { second } } });
+		   (struct event_part){ { .type = 9 }, true, uncore, .cpus = { { second } } });
 }
 
 static void make_plan(struct scene *scene)

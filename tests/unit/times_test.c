@@ -93,10 +93,11 @@ TEST(ticks_divide_busy_time_only_if_they_add_up_to_it)
 
 	assert_true(user_time(0, (struct mode_times){}, &last).counted);
 	assert_false(user_time(4 * MS, (struct mode_times){}, &last).counted);
-	assert_true(user_time(408 * MS, (struct mode_times){ 300 * MS, 100 * MS }, &last).value ==
-		    306 * MS);
+	assert_true(user_time(408 * MS, (struct mode_times){ 300 * MS, .system = 100 * MS }, &last)
+			    .value == 306 * MS);
 	assert_true(user_time(4 * MS, (struct mode_times){}, &last).value == 3 * MS);
-	assert_false(user_time(900 * MS, (struct mode_times){ 100 * MS, 0 }, &last).counted);
+	assert_false(
+		user_time(900 * MS, (struct mode_times){ 100 * MS, .system = 0 }, &last).counted);
 }
 
 static double guess_user_time(uint64_t busy, struct mode_times whole_cpu)
@@ -113,10 +114,11 @@ static double guess_user_time(uint64_t busy, struct mode_times whole_cpu)
 
 TEST(a_target_s_modes_on_one_cpu_fit_into_that_cpu_s)
 {
-	assert_true(guess_user_time(400 * MS, (struct mode_times){ 500 * MS, 500 * MS }) ==
-		    200 * MS);
-	assert_true(guess_user_time(SECOND, (struct mode_times){ SECOND, 0 }) == SECOND - TICK);
-	assert_true(guess_user_time(SECOND, (struct mode_times){ 0, SECOND }) == TICK);
+	assert_true(guess_user_time(400 * MS, (struct mode_times){
+						      500 * MS, .system = 500 * MS }) == 200 * MS);
+	assert_true(guess_user_time(SECOND, (struct mode_times){ SECOND, .system = 0 }) ==
+		    SECOND - TICK);
+	assert_true(guess_user_time(SECOND, (struct mode_times){ 0, .system = SECOND }) == TICK);
 }
 
 TEST(proc_stat_lists_the_online_cpus)

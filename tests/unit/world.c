@@ -1,6 +1,7 @@
 #include "tests/unit/world.h"
 
 #include "core/base/clock.h"
+#include "core/query/cpu_time.h"
 #include "tests/unit/fake_symbolizer.h"
 #include "tests/unit/unit.h"
 
@@ -60,6 +61,7 @@ void world_destroy(struct world *world)
 	aggregator_deinit(&world->aggregator);
 	order_deinit(&world->order);
 	array_free(&world->topology.places);
+	idmap_deinit(&world->carried_time);
 	free(world);
 }
 
@@ -125,12 +127,12 @@ struct interval *world_seal(struct world *world)
 	}
 	world->time = world->aggregator.builder.interval->start + SECOND;
 
-	struct interval *interval =
-		aggregator_seal(&world->aggregator, world->time,
-				&(struct source_report){ .topology = &world->topology });
+	struct interval *interval = aggregator_seal(
+		&world->aggregator, world->time,
+		&(struct source_report){ TAKE(world->counts), .topology = &world->topology });
 
 	requests_settle(&world->requests);
-	cpu_time_assign(interval);
+	cpu_time_assign(interval, &world->carried_time);
 	array_push(&world->span.intervals, interval);
 	return interval;
 }

@@ -101,11 +101,18 @@ void report_notices(const struct report *report, const struct table *table,
 			"the recording lacks what was asked for: make it with `perf record %s`",
 			missing);
 	query_advice(&table->query, NULL, notices);
+	if (table->scaled)
+		notice_list_add(
+			notices, NOTICE_WARNING, "scaled",
+			"'%s' took turns on the PMU, so its weights are estimates: sample fewer events",
+			table->query.event->name);
 	if (table->throttled && live)
 		notice_list_add(notices, NOTICE_WARNING, "throttled",
 				"the kernel paused sampling %" PRIu64
-				" times, so CPU%% reads low: lower the rate with -F or -c",
-				table->throttled);
+				" times, so %s low: lower the rate with -F or -c",
+				table->throttled,
+				table->query.event->unit == WEIGHT_CPU_TIME ? "CPU% reads"
+									    : "weights read");
 }
 
 double report_time(const struct report *report)

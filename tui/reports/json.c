@@ -97,6 +97,8 @@ static json_t *heading(const struct report *report, const struct table *table)
 		"samples", (json_int_t)table->taken, "lost", (json_int_t)table->lost, "throttled",
 		(json_int_t)table->throttled);
 
+	if (table->scaled)
+		set(object, "estimated", json_true());
 	if (table->stack_weight)
 		set(object, "cut_percent", rounded(cut_percent(table)));
 	set(object, "notices", texts);

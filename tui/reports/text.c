@@ -168,6 +168,8 @@ static void write_totals(const struct table *table, FILE *out)
 	fprintf(out, ": %" PRIu64 " samples, %" PRIu64 " lost", table->taken, table->lost);
 	if (table->throttled)
 		fprintf(out, ", throttled %" PRIu64 " times", table->throttled);
+	if (table->scaled)
+		fputs(", ~multiplexed", out);
 	if (table->stack_weight)
 		fprintf(out, ", %.1f%% of stacks cut", cut_percent(table));
 	fputc('\n', out);

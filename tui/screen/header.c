@@ -149,6 +149,8 @@ static void add_period(struct header_line *fields, const struct profile *profile
 		add_field(fields, profile->totals.lost ? 90 : 35,
 			  profile->totals.lost ? STYLE_HOT : STYLE_FAINT, "lost %s",
 			  number_short((double)profile->totals.lost).text);
+	if (profile->totals.scaled)
+		add_field(fields, 84, STYLE_WARM, "~multiplexed");
 	if (profile->totals.throttled)
 		add_field(fields, 85, STYLE_HOT, "throttled %s",
 			  number_short((double)profile->totals.throttled).text);

@@ -21,18 +21,12 @@ static struct reading exactly(uint64_t value)
 	return (struct reading){ .value = (double)value, .counted = true };
 }
 
-static bool was_measured(const struct count *row)
-{
-	return row && row[COLUMN_CAPACITY].counted;
-}
-
 static int count_measured_cpus(const struct counts *counts)
 {
-	const struct count *row;
 	int measured = 0;
 
-	for (int cpu = 0; (row = counts_find_cpu(counts, cpu)); cpu++)
-		measured += was_measured(row);
+	for (int cpu = 0; counts_find_cpu(counts, cpu); cpu++)
+		measured += counts_has_cpu(counts, cpu);
 	return measured;
 }
 
@@ -44,7 +38,7 @@ static int count_measured_cpus(const struct counts *counts)
 static void add_any_cpu_count(struct count *sum, const struct count *any_cpu, size_t column,
 			      bool has_all)
 {
-	const bool is_total = column == COLUMN_USER || column == COLUMN_SYSTEM;
+	const bool is_total = column >= COLUMN_USER && column <= COLUMN_GUEST;
 
 	if (has_all && is_total)
 		*sum = *any_cpu;
@@ -65,7 +59,7 @@ static struct reading *read_cpus(const struct counts *counts, const struct cpuse
 
 	cpuset_each(cpu, cpus) {
 		counts_add_row(counts, sums, counts_find_cpu(counts, cpu));
-		measured += was_measured(counts_find_cpu(counts, cpu));
+		measured += counts_has_cpu(counts, cpu);
 	}
 	for (size_t i = 0; i < width; i++) {
 		if (anywhere && (anywhere[i].counted || anywhere[i].missed > 0))

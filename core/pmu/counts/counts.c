@@ -4,13 +4,14 @@
 #include "core/pmu/counts/layout.h"
 
 #include <assert.h>
+#include <math.h>
 
 struct counts *counts_create(uint64_t duration, bool by_thread)
 {
 	static const char *const names[TIME_COLUMN_COUNT] = {
 		[COLUMN_DURATION] = "duration_time", [COLUMN_CAPACITY] = EVENT_CAPACITY_TIME,
 		[COLUMN_BUSY] = EVENT_BUSY_TIME,     [COLUMN_USER] = "user_time",
-		[COLUMN_SYSTEM] = "system_time",
+		[COLUMN_SYSTEM] = "system_time",     [COLUMN_GUEST] = "guest_time",
 	};
 	struct counts *counts = NEW(struct counts);
 
@@ -157,14 +158,30 @@ struct counts *counts_merge(const struct counts *const *parts, size_t count)
 	return sum;
 }
 
-bool counts_busy_seconds(const struct counts *counts, int cpu, double *seconds)
+bool counts_has_cpu(const struct counts *counts, int cpu)
 {
-	const struct count *row = counts ? counts_find_cpu(counts, cpu) : NULL;
-	const struct reading busy = row ? count_reading(&row[COLUMN_BUSY]) : (struct reading){};
+	const struct count *row = counts_find_cpu(counts, cpu);
 
-	if (busy.counted)
-		*seconds = busy.value / (double)SECOND;
-	return busy.counted;
+	return row && row[COLUMN_CAPACITY].counted;
+}
+
+static double seconds_of(const struct count *count)
+{
+	const struct reading reading = count_reading(count);
+
+	return reading.counted ? reading.value / (double)SECOND : NAN;
+}
+
+struct mode_seconds counts_mode_seconds(const struct counts *counts, int cpu)
+{
+	static const struct count none[TIME_COLUMN_COUNT];
+	const struct count *row = counts_find_cpu(counts, cpu) ?: none;
+	const struct count busy =
+		cpu == ANY_CPU ? counts_column_total(counts, COLUMN_BUSY) : row[COLUMN_BUSY];
+
+	return (struct mode_seconds){ seconds_of(&busy), seconds_of(&row[COLUMN_USER]),
+				      seconds_of(&row[COLUMN_SYSTEM]),
+				      seconds_of(&row[COLUMN_GUEST]) };
 }
 
 static int compare_busiest_first(const void *a, const void *b, void *counts)

@@ -15,6 +15,7 @@ enum time_column {
 	COLUMN_BUSY,
 	COLUMN_USER,
 	COLUMN_SYSTEM,
+	COLUMN_GUEST, /* a part of user time */
 	TIME_COLUMN_COUNT
 };
 

@@ -7,18 +7,26 @@ static double increase(uint64_t before, uint64_t after)
 	return (double)(after - MIN(before, after));
 }
 
-static void update_shares(struct cpu_clock *clock, double user, double system, double stolen)
+static void update_shares(struct cpu_clock *clock, const struct mode_times *ticks, double stolen)
 {
-	if (user + system == 0)
+	const double all = (double)(ticks->user + ticks->system) + stolen;
+
+	if (ticks->user + ticks->system == 0)
 		return;
-	clock->user_share = user / (user + system + stolen);
-	clock->system_share = system / (user + system + stolen);
+	clock->user_share = (double)ticks->user / all;
+	clock->system_share = (double)ticks->system / all;
+	clock->guest_share = (double)MIN(ticks->guest, ticks->user) / all;
+}
+
+static double guest_part(double user, const struct mode_times *ticks)
+{
+	return round(user * (double)MIN(ticks->guest, ticks->user) / (double)MAX(ticks->user, 1));
 }
 
 void cpu_clock_start(struct cpu_clock *clock, const struct cpu_account *account, uint64_t now)
 {
 	*clock = (struct cpu_clock){ .account = *account, .time = now };
-	update_shares(clock, (double)account->modes.user, (double)account->modes.system, 0);
+	update_shares(clock, &account->modes, 0);
 }
 
 /*
@@ -31,10 +39,10 @@ void cpu_clock_advance(struct cpu_clock *clock, const struct cpu_account *accoun
 {
 	const double span = increase(clock->time, now),
 		     idle = increase(clock->account.idle, account->idle);
-	const double user = increase(clock->account.modes.user, account->modes.user);
-	const double system = increase(clock->account.modes.system, account->modes.system);
+	const struct mode_times ticks = mode_times_since(&clock->account.modes, &account->modes);
 	const double stolen = increase(clock->account.stolen, account->stolen);
-	const double sampled = user + system + stolen, due = span - idle + clock->owed;
+	const double sampled = (double)(ticks.user + ticks.system) + stolen;
+	const double due = span - idle + clock->owed;
 	const double likeliest = idle == 0 && sampled > 0 ? span : sampled;
 	const double busy = CLAMP(CLAMP(likeliest, due - TICK, due + TICK), 0, span);
 
@@ -42,7 +50,7 @@ void cpu_clock_advance(struct cpu_clock *clock, const struct cpu_account *accoun
 	clock->busy = round(busy);
 	clock->account = *account;
 	clock->time = now;
-	update_shares(clock, user, system, stolen);
+	update_shares(clock, &ticks, stolen);
 }
 
 void cpu_clock_fill_row(const struct cpu_clock *clock, struct count *row)
@@ -50,6 +58,7 @@ void cpu_clock_fill_row(const struct cpu_clock *clock, struct count *row)
 	row[COLUMN_BUSY] = count_exact(clock->busy);
 	row[COLUMN_USER] = count_exact(floor(clock->busy * clock->user_share));
 	row[COLUMN_SYSTEM] = count_exact(floor(clock->busy * clock->system_share));
+	row[COLUMN_GUEST] = count_exact(floor(clock->busy * clock->guest_share));
 }
 
 void cpu_clock_guess_modes(const struct cpu_clock *clock, double user_share, struct count *row)
@@ -76,6 +85,7 @@ void times_share(const struct mode_times *seen, const struct mode_times *otherwi
 
 	row[COLUMN_USER] = count_exact(busy - system);
 	row[COLUMN_SYSTEM] = count_exact(system);
+	row[COLUMN_GUEST] = count_exact(guest_part(busy - system, ratio));
 	row[COLUMN_USER].estimated = row[COLUMN_SYSTEM].estimated = row[COLUMN_BUSY].estimated;
 }
 
@@ -97,4 +107,6 @@ void times_divide(double busy, const struct mode_times *seen, struct mode_times 
 	}
 	count_add(&row[COLUMN_USER], &user);
 	count_add(&row[COLUMN_SYSTEM], &system);
+	user.value = guest_part(user.value, last);
+	count_add(&row[COLUMN_GUEST], &user);
 }

@@ -10,13 +10,15 @@
 /* Nanoseconds. */
 struct mode_times {
 	uint64_t user, system;
+	uint64_t guest; /* a part of user time */
 };
 
 static inline struct mode_times mode_times_since(const struct mode_times *before,
 						 const struct mode_times *now)
 {
 	return (struct mode_times){ now->user - MIN(before->user, now->user),
-				    now->system - MIN(before->system, now->system) };
+				    now->system - MIN(before->system, now->system),
+				    now->guest - MIN(before->guest, now->guest) };
 }
 
 /* One CPU's line of /proc/stat, in nanoseconds. */
@@ -31,7 +33,7 @@ struct cpu_clock {
 	uint64_t time;
 	double busy; /* in the last interval */
 	double owed; /* non-idle time that no interval has been charged yet */
-	double user_share, system_share;
+	double user_share, system_share, guest_share;
 };
 
 void cpu_clock_start(struct cpu_clock *clock, const struct cpu_account *account, uint64_t now);

@@ -200,6 +200,11 @@ bool event_code_happens_in_kernel(const struct event_code *code)
 		code->config == SOFTWARE_CGROUP_SWITCHES);
 }
 
+bool event_needs_counter(const struct event *event)
+{
+	return event->parts.count && event_part_needs_counter(event->parts.items);
+}
+
 static bool is_fault(uint64_t config)
 {
 	return config == SOFTWARE_PAGE_FAULTS ||

@@ -49,7 +49,16 @@ struct event_part {
 	bool bound;	    /* opens only on cpus */
 	bool uncore;	    /* counts for a socket or the like, never for a task */
 	struct cpuset cpus; /* if bound */
+	bool on_core;	    /* its type is that of a core PMU in sysfs */
+	bool needs_aux;	    /* Intel's mem-loads, which only works behind mem-loads-aux */
 };
+
+/* Whether it takes one of a core PMU's hardware counters. */
+static inline bool event_part_needs_counter(const struct event_part *part)
+{
+	return part->on_core || part->code.type == EVENT_HARDWARE ||
+	       part->code.type == EVENT_CACHE || part->code.type == EVENT_RAW;
+}
 
 /* Samples a second, or events a sample. At most one is set. */
 struct rate {
@@ -105,6 +114,7 @@ bool event_code_is_clock(const struct event_code *code);
 bool event_code_is_cycles(const struct event_code *code);
 /* The scheduler's software events: with exclude_kernel they open, but always count 0. */
 bool event_code_happens_in_kernel(const struct event_code *code);
+bool event_needs_counter(const struct event *event);
 /* Faults, tracepoints, breakpoints and the like; not clocks or hardware events. */
 bool event_comes_in_bursts(const struct event *event);
 /* Whether its samples can carry a data address: faults, breakpoints, memory sampling. */

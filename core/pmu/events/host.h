@@ -33,6 +33,8 @@ struct pmu_host {
 				 struct tracepoint_list *found, struct error *error);
 	/* Whether these can all count at the same time, as one group. */
 	enum event_access (*probe)(struct pmu_host *host, const struct probe *group, size_t count);
+	/* Whether the kernel's lockup detector holds a counter for cycles. */
+	bool (*has_watchdog)(struct pmu_host *host);
 
 	/* For metrics. A number that is unknown is NAN. */
 	double (*tsc_frequency)(struct pmu_host *host);

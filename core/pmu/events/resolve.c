@@ -2,6 +2,7 @@
 
 #include "core/base/text.h"
 #include "core/pmu/events/generic.h"
+#include "core/pmu/events/scheduling.h"
 
 #include <inttypes.h>
 
@@ -255,6 +256,7 @@ static bool add_part(struct event *event, const struct pmu *pmu, struct event_co
 	*part = (struct event_part){
 		.code = code,
 		.bound = pmu && pmu->cpus,
+		.on_core = pmu && pmu->kind == PMU_CORE,
 		.uncore = pmu && pmu->kind == PMU_UNCORE,
 	};
 	if (!part->bound || !*pmu->cpus || cpuset_parse(&part->cpus, pmu->cpus, error))
@@ -267,7 +269,10 @@ static bool add_pmu_part(struct event_table *table, struct pmu *pmu, const char 
 {
 	const struct event_code code = { .type = event_table_load_pmu(table, pmu)->type };
 
-	return add_part(event, pmu, code, error) && terms_apply(table, pmu, terms, event, error);
+	if (!add_part(event, pmu, code, error) || !terms_apply(table, pmu, terms, event, error))
+		return false;
+	last_part(event)->needs_aux = event_code_needs_aux(&last_part(event)->code, pmu);
+	return true;
 }
 
 /* A hybrid CPU counts a generic event once on each kind of core. */

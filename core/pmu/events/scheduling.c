@@ -1,15 +1,31 @@
 #include "core/pmu/events/scheduling.h"
 
-#include "core/pmu/events/generic.h"
-
-#include <assert.h>
-
 /* Intel's slots and topdown-* events all have event 0, and differ in their umask. */
 enum {
 	SLOTS = 0x0400,
 	FIRST_TOPDOWN = 0x8000,
 	TOPDOWN_BITS = 0x0700,
 };
+
+/* The event and umask of each. */
+enum {
+	MEM_LOADS = 0x01cd,
+	MEM_LOADS_AUX = 0x8203,
+};
+
+bool event_code_needs_aux(const struct event_code *code, const struct pmu *pmu)
+{
+	return (uint16_t)code->config == MEM_LOADS && pmu_find_alias(pmu, "mem-loads-aux");
+}
+
+struct event_part event_part_aux(const struct event_part *part)
+{
+	struct event_part aux = *part;
+
+	aux.code = (struct event_code){ part->code.type, .config = MEM_LOADS_AUX };
+	aux.needs_aux = false;
+	return aux;
+}
 
 static const struct pmu *topdown_pmu(struct event_table *table, const struct event_code *code)
 {
@@ -79,13 +95,16 @@ void topdown_group(struct event_table *table, struct event_list *list)
 static enum event_access part_access(struct event_table *table, const struct event_part *part,
 				     const struct event_modifiers *modifiers)
 {
-	struct event_part leader = *part;
-	const struct probe group[] = { { &leader, modifiers }, { part, modifiers } };
+	struct event_part leader = event_part_aux(part);
+	struct event_modifiers imprecise = *modifiers;
+	const struct probe group[] = { { &leader, &imprecise }, { part, modifiers } };
 
-	leader.code.config = SLOTS;
+	imprecise.precise = 0;
 	if (topdown_pmu(table, &part->code))
-		return table->host->probe(table->host, group, 2);
-	return table->host->probe(table->host, &group[1], 1);
+		leader.code.config = SLOTS;
+	else if (!part->needs_aux)
+		return table->host->probe(table->host, &group[1], 1);
+	return table->host->probe(table->host, group, 2);
 }
 
 enum event_access event_probe(struct event_table *table, const struct event *event)
@@ -102,57 +121,75 @@ enum event_access event_probe(struct event_table *table, const struct event *eve
 	return least;
 }
 
-/* The sampler and the kernel's watchdog each take a counter for cycles. */
-enum {
-	RESERVED_COUNTERS = 2
-};
-
-bool event_needs_counter(struct event_table *table, const struct event *event)
+static bool runs_on(const struct event_part *part, const struct event_part *core)
 {
-	const uint32_t type = event->parts.count ? event->parts.items[0].code.type : EVENT_SOFTWARE;
+	struct cpuset shared = part->cpus;
 
-	if (type <= EVENT_BREAKPOINT)
-		return type == EVENT_HARDWARE || type == EVENT_CACHE || type == EVENT_RAW;
-	array_each(pmu, &event_table_pmus(table)->all)
-		if (pmu->kind == PMU_CORE && event_table_load_pmu(table, pmu)->type == type)
-			return true;
-	return false;
+	cpuset_intersect(&shared, &core->cpus);
+	return !part->bound || !core->bound || cpuset_next(&shared, -1) >= 0;
 }
 
-/* The kernel opens a group only if it fits. A generic event has a part for each core PMU. */
-static bool fits_on_core(struct event_table *table, const struct event_list *events,
-			 const struct event *example, size_t core)
+/* Topdown shares have no counter of their own. */
+static bool takes_room(struct event_table *table, const struct event_part *part,
+		       const struct event_part *cycles)
 {
-	struct event_part cycles = example->parts.items[core];
+	return event_part_needs_counter(part) && runs_on(part, cycles) &&
+	       !topdown_pmu(table, &part->code);
+}
+
+/* The kernel opens a group only if it fits. Cycles stand for the watchdog, and for their PMU. */
+static bool fits_on_core(struct event_table *table, const struct event_list *const lists[2],
+			 const struct event_part *cycles)
+{
+	static const struct event_modifiers none;
 	struct pmu_host *host = table->host;
+	ARRAY(struct event_part) parts = {};
 	ARRAY(struct probe) group = {};
 
-	cycles.code.type = EVENT_HARDWARE;
-	cycles.code.config =
-		cycles.code.config >> CONFIG_PMU_SHIFT << CONFIG_PMU_SHIFT | HARDWARE_CYCLES;
-	for (int i = 0; i < RESERVED_COUNTERS; i++)
-		array_push(&group, (struct probe){ &cycles, &example->modifiers });
-	array_each(event, &events->all)
-		if (event_needs_counter(table, event))
-			array_push(&group,
-				   (struct probe){ &event->parts.items[core], &event->modifiers });
-	const bool fits = host->probe(host, group.items, group.count) != ACCESS_NONE;
+	if (host->has_watchdog(host))
+		array_push(&parts, *cycles);
+	for (size_t i = 0; i < 2; i++)
+		array_each(event, &lists[i]->all)
+			array_each(part, &event->parts) {
+				if (!takes_room(table, part, cycles))
+					continue;
+				if (part->needs_aux)
+					array_push(&parts, event_part_aux(part));
+				array_push(&parts, *part);
+			}
+	array_each(part, &parts) {
+		part->bound = cycles->bound;
+		part->cpus = cycles->cpus;
+		array_push(&group, (struct probe){ part, &none });
+	}
+
+	const bool fits =
+		!group.count || host->probe(host, group.items, group.count) != ACCESS_NONE;
 
 	array_free(&group);
+	array_free(&parts);
 	return fits;
 }
 
-bool events_fit_pmu(struct event_table *table, const struct event_list *chosen,
-		    const struct event_list *more)
+bool events_fit_pmu(struct event_table *table, const struct event_list *sampled,
+		    const struct event_list *counted)
 {
-	CLEANUP(event_list_deinit) struct event_list all = {};
-	const struct event *example = more->all.items;
+	CLEANUP(event_list_deinit) struct event_list cycles = {};
+	CLEANUP(event_list_deinit) struct event_list working = {};
+	struct error ignored;
 
-	assert(more->all.count);
-	event_list_merge(&all, chosen);
-	event_list_merge(&all, more);
-	for (size_t core = 0; core < example->parts.count; core++)
-		if (!fits_on_core(table, &all, example, core))
+	if (!event_table_parse(table, "cycles", &cycles, &ignored))
+		return false;
+	/* One that does not open will take no counter. */
+	array_each(event, &sampled->all)
+		if (event_needs_counter(event) && event_probe(table, event) != ACCESS_NONE)
+			event_list_add(&working, event);
+
+	const struct event_list *const lists[] = { sampled->all.count ? &working : &cycles,
+						   counted };
+
+	array_each(core, &cycles.all.items[0].parts)
+		if (!fits_on_core(table, lists, core))
 			return false;
 	return true;
 }

@@ -17,6 +17,7 @@ struct by_descriptor {
 	struct by_thread base;
 	struct plan *plan;
 	const struct target *target;
+	struct cpuset cpus; /* on each of which a thread has a group; empty if it has one for all */
 	struct idmap threads; /* by tid */
 	size_t spare;	      /* descriptors */
 	bool had_forks;	      /* since the last reading */
@@ -47,7 +48,7 @@ static void open_group(struct by_descriptor *self, struct thread_counters *threa
 
 static bool has_descriptors(struct by_descriptor *self)
 {
-	const size_t cpus = self->target->all_cpus ? 1 : cpuset_count(&self->target->cpus);
+	const size_t cpus = MAX(cpuset_count(&self->cpus), 1);
 
 	if (cpus * self->plan->specs.count <= self->spare)
 		return true;
@@ -72,11 +73,10 @@ static void add_thread(struct by_descriptor *self, const struct target_task *tas
 		task->pid, task->tid,	      process_read_cgroup(task->pid),
 		stat,	   stat_times(&stat), .late = forked && self->target->all_cpus
 	};
-	if (self->target->all_cpus)
+	if (!cpuset_count(&self->cpus))
 		open_group(self, thread, ANY_CPU, task->from_exec);
-	else
-		cpuset_each(cpu, &self->target->cpus)
-			open_group(self, thread, cpu, task->from_exec);
+	cpuset_each(cpu, &self->cpus)
+		open_group(self, thread, cpu, task->from_exec);
 	if (thread->groups.count)
 		idmap_put(&self->threads, task->tid)->pointer = thread;
 	else
@@ -131,7 +131,7 @@ static void add_counts_before_open(const struct plan *plan, struct thread_counte
 		if (spec->opened && (!spec->event || spec->part == spec->event->parts.items))
 			count_add(&row[spec->column], &count);
 	}
-	thread->stat.user_ticks = thread->stat.system_ticks = 0;
+	thread->stat.user_ticks = thread->stat.system_ticks = thread->stat.guest_ticks = 0;
 	thread->late = false;
 }
 
@@ -226,6 +226,10 @@ struct by_thread *by_descriptor_open(const struct instrument_context *context, s
 		.target = &context->target,
 		.spare = descriptors_to_spare() / 2,
 	};
+	if (!context->target.all_cpus)
+		self->cpus = context->target.cpus;
+	else if (plan_needs_cpus(plan))
+		self->cpus = context->online;
 	array_each(task, &tasks->all)
 		add_thread(self, task, false);
 	return &self->base;

@@ -163,13 +163,13 @@ static void add_charge(void *context, const void *key_bytes, const void *value)
 						    cgroup_path(self, key->cgroup, path) }
 			 : OTHER_THREADS_ROW;
 	struct count *row = counts_thread_row(reader->counts, &thread);
+	const struct mode_times ticks = charge_times(charge);
 	struct mode_times last = {};
 
 	if (self->base.context->target.by_task)
 		thread_list_add(&self->thread_list, &thread);
 	charged_counters_add(&self->counters, charge, ANY_CPU, row);
-	times_divide((double)charge->cpu_time,
-		     &(struct mode_times){ charge->user_time, charge->system_time }, &last, row);
+	times_divide((double)charge->cpu_time, &ticks, &last, row);
 }
 
 /*

@@ -1,6 +1,7 @@
 /* Has a BPF program share out the counters of whole CPUs, and turns its charges into counts. */
 #pragma once
 
+#include "core/pmu/counts/times.h"
 #include "sources/bpf/charger.h"
 #include "sources/instruments/counters/group.h"
 
@@ -25,3 +26,8 @@ void charged_counters_update(struct charged_counters *self);
 /* Adds the busy time and the events of a charge from one CPU, or from ANY_CPU. */
 void charged_counters_add(const struct charged_counters *self, const struct charge *charge, int cpu,
 			  struct count *row);
+
+static inline struct mode_times charge_times(const struct charge *charge)
+{
+	return (struct mode_times){ charge->user_time, charge->system_time, charge->guest_time };
+}

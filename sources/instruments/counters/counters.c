@@ -227,6 +227,9 @@ static void add_mode_times(struct counters *counters, struct counts *counts)
 {
 	struct mode_times ticks;
 
+	cpuset_each(cpu, &counters->watched)
+		if (counters->clocks.items[cpu].guest_share == 0)
+			counts_cpu_row(counts, cpu)[COLUMN_GUEST] = count_exact(0);
 	if (!read_ticks(counters, &ticks) || !counters->target->all_cpus)
 		return;
 
@@ -240,6 +243,9 @@ static void add_mode_times(struct counters *counters, struct counts *counts)
 	if (!busy.counted)
 		busy = row[COLUMN_BUSY] = count_exact(seen);
 	times_divide(busy.value, &ticks, &counters->last_ticks, row);
+	/* cpu.stat does not tell guests apart. */
+	if (counters->counting == COUNT_CGROUP)
+		row[COLUMN_GUEST] = (struct count){};
 	if (!row[COLUMN_USER].counted)
 		return;
 
@@ -259,18 +265,37 @@ static void add_charges(struct counters *counters, struct counts *counts)
 	cpuset_each(cpu, &counters->watched) {
 		all.user += charges[cpu].user_time;
 		all.system += charges[cpu].system_time;
+		all.guest += charges[cpu].guest_time;
 	}
 	if (all.user + all.system)
 		counters->last_ticks = all;
 	cpuset_each(cpu, &counters->watched) {
+		const struct mode_times ticks = charge_times(&charges[cpu]);
 		struct count *row = counts_cpu_row(counts, cpu);
 
 		if (!row[COLUMN_CAPACITY].counted)
 			continue;
 		charged_counters_add(&counters->charged, &charges[cpu], cpu, row);
-		times_share(
-			&(struct mode_times){ charges[cpu].user_time, charges[cpu].system_time },
-			&counters->last_ticks, row);
+		times_share(&ticks, &counters->last_ticks, row);
+	}
+}
+
+/* The time of threads that had no counters of their own is missed, and so estimated. */
+static void add_totals_of_threads(const struct plan *plan, struct counts *counts)
+{
+	array_each(spec, &plan->specs) {
+		if (!spec->only_by_thread || spec->part != spec->event->parts.items)
+			continue;
+
+		struct count *total = &counts_cpu_row(counts, ANY_CPU)[spec->column];
+
+		for (size_t i = 0; i < counts->threads.count; i++) {
+			const struct count *row = counts_thread_cells(counts, i);
+
+			count_add(total, &row[spec->column]);
+			if (!row[spec->column].counted && row[spec->column].missed == 0)
+				total->missed += (float)row[COLUMN_BUSY].value;
+		}
 	}
 }
 
@@ -293,6 +318,7 @@ static struct counts *read_counts(struct counters *counters)
 		add_mode_times(counters, counts);
 	if (counters->threads)
 		counters->threads->read(counters->threads, counts);
+	add_totals_of_threads(&counters->plan, counts);
 	plan_report_starved(&counters->plan, counts);
 	counts_seal(counts);
 	return counts;
@@ -346,10 +372,13 @@ static bool start(struct instrument *instrument, const struct capture *capture, 
 	notices_withdraw(context->notices, BY_THREAD_TOPIC);
 	plan_init(&counters->plan, &capture->counted, &context->target, context->notices);
 	counters->counting = choose_counting(context, &counters->plan);
+	array_each(spec, &counters->plan.specs)
+		spec->only_by_thread = capture->by_thread && counters->counting == COUNT_TASKS &&
+				       spec->event && event_part_needs_counter(spec->part);
 	open_groups(counters, &tasks, &cpus);
-	instrument->active = plan_check(&counters->plan, &context->target, &cpus, error);
-	if (instrument->active && capture->by_thread)
+	if (capture->by_thread)
 		open_threads(counters, &tasks);
+	instrument->active = plan_check(&counters->plan, &context->target, &cpus, error);
 	array_free(&tasks.all);
 	if (instrument->active)
 		start_clocks(counters, &cpus);

@@ -24,6 +24,8 @@ bool counter_applies(const struct counter_target *target, const struct counter_s
 {
 	if (target->column_limit && spec->column >= target->column_limit)
 		return false;
+	if (spec->only_by_thread && target->kind == COUNT_ON_TASK_TREE)
+		return false;
 	if (!spec->event)
 		return target->kind == COUNT_ON_CGROUP || is_task(target->kind);
 	return spec->part->uncore == (target->kind == COUNT_ON_UNCORE) &&
@@ -52,7 +54,7 @@ size_t descriptors_needed_on(struct counter_target target, const struct plan *pl
 	return count;
 }
 
-static int open_spec(const struct counter_spec *spec, const struct counter_target *target,
+static int open_spec(struct counter_spec *spec, const struct counter_target *target,
 		     const struct counter *leader)
 {
 	struct perf_event_attr attr = spec->attr;
@@ -66,10 +68,14 @@ static int open_spec(const struct counter_spec *spec, const struct counter_targe
 	attr.enable_on_exec = !leader && target->from_exec;
 	if (leader)
 		attr.pinned = attr.exclusive = false;
-	return attr_open(&attr,
-			 target->kind == COUNT_ON_CGROUP || is_task(target->kind) ? target->id : -1,
-			 target->cpu, leader ? leader->fd : -1,
-			 target->kind == COUNT_ON_CGROUP ? PERF_FLAG_PID_CGROUP : 0);
+
+	const int fd = attr_open(
+		&attr, target->kind == COUNT_ON_CGROUP || is_task(target->kind) ? target->id : -1,
+		target->cpu, leader ? leader->fd : -1,
+		target->kind == COUNT_ON_CGROUP ? PERF_FLAG_PID_CGROUP : 0);
+
+	spec->attr.exclude_guest = attr.exclude_guest;
+	return fd;
 }
 
 static bool may_leave_group(const struct counter_spec *spec)

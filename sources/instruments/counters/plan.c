@@ -1,6 +1,8 @@
 #include "sources/instruments/counters/plan.h"
 
 #include "core/base/clock.h"
+#include "core/pmu/events/generic.h"
+#include "sources/instruments/instrument.h"
 
 #include <assert.h>
 #include <errno.h>
@@ -100,6 +102,23 @@ void plan_init(struct plan *plan, const struct event_list *events, const struct 
 		assert(spec->event || spec == plan->specs.items);
 }
 
+bool plan_needs_cpus(const struct plan *plan)
+{
+	array_each(spec, &plan->specs) {
+		struct perf_event_attr attr = spec->attr;
+
+		if (!spec->event || !spec->part->bound || attr.type != PERF_TYPE_HARDWARE)
+			continue;
+		attr.config = attr.config >> CONFIG_PMU_SHIFT << CONFIG_PMU_SHIFT;
+		attr.disabled = 1;
+
+		autoclose const int fd = attr_open(&attr, 0, -1, -1, 0);
+
+		return fd < 0 && errno == ENOENT;
+	}
+	return false;
+}
+
 void plan_deinit(struct plan *plan)
 {
 	array_each(event, &plan->events.all)
@@ -177,6 +196,9 @@ bool plan_check(const struct plan *plan, const struct target *target, const stru
 		struct error *error)
 {
 	array_each(spec, &plan->specs) {
+		if (spec->event && spec->attr.exclude_guest &&
+		    !spec->event->modifiers.exclude_guest)
+			notices_post(plan->notices, NOTICE_HINT, GUESTS_TOPIC, GUESTS_NOTICE);
 		if (!spec->event || spec->event->optional)
 			continue;
 

@@ -18,6 +18,7 @@ struct counter_spec {
 	size_t column;
 	size_t kernel_group; /* specs are sorted by this */
 	bool ungrouped;	     /* its group was weak and did not fit */
+	bool only_by_thread; /* so that a thread does not take two hardware counters for it */
 	struct perf_event_attr attr;
 	bool opened;	 /* anywhere */
 	int failure;	 /* the latest errno that was not just a task or a CPU going away */
@@ -34,6 +35,8 @@ struct plan {
 
 void plan_init(struct plan *plan, const struct event_list *events, const struct target *target,
 	       struct notices *notices);
+/* Whether an event opens for a task only when it is given a CPU, as on Arm before Linux 6.6. */
+bool plan_needs_cpus(const struct plan *plan);
 void plan_deinit(struct plan *plan);
 struct counts *plan_create_counts(const struct plan *plan, uint64_t duration, bool by_thread);
 /*

@@ -13,7 +13,7 @@ struct cputime_entry {
 };
 
 struct cputime_delta {
-	int64_t user, system;
+	int64_t user, system, guest;
 };
 
 static void add_change(struct cputime_delta *gain, struct mode_times before,
@@ -21,13 +21,15 @@ static void add_change(struct cputime_delta *gain, struct mode_times before,
 {
 	gain->user += (int64_t)(after.user - before.user);
 	gain->system += (int64_t)(after.system - before.system);
+	gain->guest += (int64_t)(after.guest - before.guest);
 }
 
-static struct mode_times times_of(const struct rusage *usage)
+/* An rusage has no guest time. */
+static struct mode_times times_of(const struct rusage *usage, uint64_t guest)
 {
 	return (struct mode_times){
 		usage->ru_utime.tv_sec * SECOND + usage->ru_utime.tv_usec * 1000,
-		usage->ru_stime.tv_sec * SECOND + usage->ru_stime.tv_usec * 1000
+		usage->ru_stime.tv_sec * SECOND + usage->ru_stime.tv_usec * 1000, guest
 	};
 }
 
@@ -36,7 +38,7 @@ static struct mode_times read_reaped(void)
 	struct rusage usage = {};
 
 	getrusage(RUSAGE_CHILDREN, &usage);
-	return times_of(&usage);
+	return times_of(&usage, 0);
 }
 
 /* A brief command gets no whole tick. The raw waitid, unlike libc's, gives microseconds. */
@@ -48,7 +50,7 @@ static void read_own_zombie(struct cputime_entry *entry)
 	if (syscall(SYS_waitid, P_PID, entry->pid, &exit, WEXITED | WNOHANG | WNOWAIT, &usage) ==
 		    0 &&
 	    exit.si_pid)
-		entry->times = times_of(&usage);
+		entry->times = times_of(&usage, entry->times.guest);
 }
 
 /* Reading a process's CPU clock costs a tenth of reading its stat, and most have not run. */
@@ -78,6 +80,7 @@ static bool update(struct cputime_entry *entry)
 	if (!entry->tid) {
 		entry->times.user += stat.child_user_ticks * TICK;
 		entry->times.system += stat.child_system_ticks * TICK;
+		entry->times.guest += stat.child_guest_ticks * TICK;
 	}
 	if (!entry->tid && stat.exited)
 		read_own_zombie(entry);
@@ -107,6 +110,7 @@ static void add_with_prior_time(struct task_cputime *cputime, int pid, int tid)
 	update(entry);
 	cputime->prior.user += entry->times.user;
 	cputime->prior.system += entry->times.system;
+	cputime->prior.guest += entry->times.guest;
 }
 
 void task_cputime_add_existing(struct task_cputime *cputime, const struct task_list *tasks)
@@ -174,7 +178,7 @@ struct mode_times task_cputime_read(struct task_cputime *cputime)
 		add_change(&gain, cputime->reaped, reaped);
 		cputime->reaped = reaped;
 	}
-	return (struct mode_times){ MAX(gain.user, 0), MAX(gain.system, 0) };
+	return (struct mode_times){ MAX(gain.user, 0), MAX(gain.system, 0), MAX(gain.guest, 0) };
 }
 
 void task_cputime_deinit(struct task_cputime *cputime)

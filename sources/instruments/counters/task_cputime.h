@@ -19,7 +19,8 @@ struct task_cputime {
 
 static inline struct mode_times stat_times(const struct process_stat *stat)
 {
-	return (struct mode_times){ stat->user_ticks * TICK, stat->system_ticks * TICK };
+	return (struct mode_times){ stat->user_ticks * TICK, stat->system_ticks * TICK,
+				    stat->guest_ticks * TICK };
 }
 
 void task_cputime_add_existing(struct task_cputime *cputime, const struct task_list *tasks);

@@ -1,5 +1,6 @@
 #include "sources/instruments/sampler/evlist.h"
 
+#include "core/pmu/events/scheduling.h"
 #include "sources/bpf/tracker.h"
 #include "sources/instruments/sampler/rate.h"
 #include "sources/perf/attr.h"
@@ -21,7 +22,8 @@ static uint64_t probe_read_format(void)
 
 	autoclose const int fd = attr_open(&attr, 0, -1, -1, 0);
 
-	return PERF_FORMAT_TOTAL_TIME_ENABLED | (fd >= 0 ? READ_FORMAT_LOST : 0);
+	return PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING |
+	       (fd >= 0 ? READ_FORMAT_LOST : 0);
 }
 
 static void set_common(struct perf_event_attr *attr, uint64_t read_format)
@@ -105,6 +107,7 @@ static void part_attr(struct perf_event_attr *attr, const struct evlist *evlist,
 		attr->exclude_idle = 1;
 	if (evsel->event->modifiers.most_precise)
 		attr->precise_ip = 3;
+	attr->pinned = evsel->pinned;
 }
 
 static bool explain_failure(const char *name, const struct target_task *task, struct error *error)
@@ -143,40 +146,111 @@ static bool explain_failure(const char *name, const struct target_task *task, st
 	return false;
 }
 
-/* With no task, for the cgroup of that descriptor or, with -1, for every task. */
-static bool add_writer(const struct evlist *evlist, struct channel *channel,
-		       struct channel_ring *ring, struct perf_event_attr *attr,
-		       const struct target_task *task, int cgroup_fd)
+/* Where an event is opened. With no task, it is the cgroup's or, with -1, every task's. */
+struct site {
+	struct channel_ring *ring;
+	const struct target_task *task;
+	int cgroup_fd, group_fd;
+};
+
+static struct channel_writer *add_writer(const struct evlist *evlist, struct channel *channel,
+					 struct perf_event_attr *attr, const struct site *site)
 {
-	if (!task)
-		return channel_add_writer(channel, ring, attr, cgroup_fd,
-					  cgroup_fd >= 0 ? PERF_FLAG_PID_CGROUP : 0);
+	if (site->group_fd >= 0)
+		attr->pinned = attr->exclusive = 0;
+	if (!site->task)
+		return channel_add_writer(channel, site->ring, attr, site->cgroup_fd,
+					  site->group_fd,
+					  site->cgroup_fd >= 0 ? PERF_FLAG_PID_CGROUP : 0);
 	attr->inherit = 1;
 	ATTR_NEWER(attr)->inherit_thread = evlist->context->target.no_inherit;
-	attr->enable_on_exec = task->from_exec;
-	return channel_add_writer(channel, ring, attr, task->tid, 0);
+	attr->enable_on_exec = site->task->from_exec;
+	return channel_add_writer(channel, site->ring, attr, site->task->tid, site->group_fd, 0);
+}
+
+/* The leader has just been opened on this task, so its writer is among the last. -1 if none. */
+static int find_group_fd(const struct evlist *evlist, const struct evsel *evsel,
+			 const struct site *site)
+{
+	const struct evsel *leader = &evlist->evsels.items[evsel->leader];
+	const int tid = site->task ? site->task->tid : NO_ID;
+	int fd = -1;
+
+	for (size_t i = leader == evsel ? 0 : leader->channel.writers.count;
+	     i-- && leader->channel.writers.items[i].tid == tid;) {
+		const struct channel_writer *writer = &leader->channel.writers.items[i];
+
+		if (writer->ring->cpu == site->ring->cpu && (fd < 0 || writer->only_leads))
+			fd = writer->fd;
+		else if (fd >= 0)
+			break;
+	}
+	return fd;
+}
+
+static bool add_aux(const struct evlist *evlist, struct evsel *evsel, const struct event_part *part,
+		    struct site *site)
+{
+	const struct event_part aux = event_part_aux(part);
+	const struct event *leader = evlist->evsels.items[evsel->leader].event;
+	struct perf_event_attr attr;
+
+	if (site->group_fd >= 0 && leader->parts.items[0].code.config == aux.code.config)
+		return true;
+	part_attr(&attr, evlist, evsel, &aux);
+	attr.sample_period = attr.freq = attr.precise_ip = 0;
+
+	struct channel_writer *writer = add_writer(evlist, &evsel->channel, &attr, site);
+
+	if (!writer)
+		return false;
+	writer->only_leads = true;
+	if (site->group_fd < 0)
+		site->group_fd = writer->fd;
+	return true;
+}
+
+static bool start_on_site(const struct evlist *evlist, struct evsel *evsel,
+			  const struct event_part *part, struct site site, struct error *error)
+{
+	const struct event *event = evsel->event;
+	struct perf_event_attr attr;
+
+	site.group_fd = find_group_fd(evlist, evsel, &site);
+
+	const bool is_member = site.group_fd >= 0;
+
+	if (part->needs_aux && !add_aux(evlist, evsel, part, &site))
+		return explain_failure(event->name, site.task, error);
+	part_attr(&attr, evlist, evsel, part);
+	while (!add_writer(evlist, &evsel->channel, &attr, &site)) {
+		if (event->modifiers.most_precise && attr.precise_ip)
+			attr.precise_ip--;
+		else if (is_member && errno == EINVAL)
+			return error_set(
+				error,
+				"cannot sample '%s' together with the rest of its {group}; split the group, or add :W",
+				event->name);
+		else
+			return explain_failure(event->name, site.task, error);
+	}
+	evsel->excludes_guests |= attr.exclude_guest && !event->modifiers.exclude_guest;
+	return true;
 }
 
 static bool start_sampling(const struct evlist *evlist, struct evsel *evsel,
 			   const struct target_task *task, struct error *error)
 {
-	const struct event *event = evsel->event;
 	const int cgroup_fd =
 		evsel->scope == SAMPLE_CGROUP ? evlist->context->target.cgroup.fd : -1;
-	struct perf_event_attr attr;
 
-	array_each(part, &event->parts) {
-		part_attr(&attr, evlist, evsel, part);
-		array_each(ring, &evsel->channel.rings) {
-			if (part->bound && !cpuset_has(&part->cpus, ring->cpu))
-				continue;
-			while (!add_writer(evlist, &evsel->channel, ring, &attr, task, cgroup_fd)) {
-				if (!event->modifiers.most_precise || !attr.precise_ip)
-					return explain_failure(event->name, task, error);
-				attr.precise_ip--;
-			}
-		}
-	}
+	array_each(part, &evsel->event->parts)
+		array_each(ring, &evsel->channel.rings)
+			if ((!part->bound || cpuset_has(&part->cpus, ring->cpu)) &&
+			    !start_on_site(evlist, evsel, part,
+					   (struct site){ ring, task, .cgroup_fd = cgroup_fd },
+					   error))
+				return false;
 	return true;
 }
 
@@ -186,8 +260,12 @@ static bool start_sideband(const struct evlist *evlist, struct channel *channel,
 	struct perf_event_attr attr = channel->layout.attr;
 
 	array_each(ring, &channel->rings)
-		if (!add_writer(evlist, channel, ring, &attr, task, -1))
+		if (!add_writer(evlist, channel, &attr, &(struct site){ ring, task, -1, -1 }))
 			return explain_failure("tasks and mappings", task, error);
+	if (attr.ksymbol != channel->layout.attr.ksymbol)
+		notices_post(
+			evlist->context->notices, NOTICE_HINT, "ksymbol",
+			"BPF programs that load after ptop are not named: that needs Linux 5.1");
 	return true;
 }
 
@@ -232,21 +310,45 @@ static enum evsel_scope own_scope(const struct target *target)
  * BPF, where the kernel drops each sample that interrupts another program or a map operation.
  */
 static enum evsel_scope choose_scope(const struct instrument_context *context,
-				     const struct evsel *evsel, enum stack_mode stacks)
+				     const struct capture *capture, const struct event *event)
 {
 	const struct target *target = &context->target;
-	const struct perf_layout *layout = &evsel->channel.layout;
-	const bool is_paced = layout->attr.freq || layout->event->unit != WEIGHT_COUNT;
+	const struct event_code *code = &event->parts.items[0].code;
+	const bool is_paced = capture_rate(capture, event).frequency || event_code_is_clock(code) ||
+			      event_code_is_cycles(code);
 	const bool has_tids =
 		context->tracker ? target->by_descent || tracker_knows_all_tids() : target->by_task;
 
 	if (target_fills_cpus(target) ||
-	    (context->may_watch_all && is_paced && stacks == STACKS_NONE && has_tids))
+	    (context->may_watch_all && is_paced && capture->stacks == STACKS_NONE && has_tids))
 		return SAMPLE_CPUS;
 	/* A breakpoint would trap every process that has something at its address. */
-	if (context->tracker && evsel->event->parts.items[0].code.type != EVENT_BREAKPOINT)
+	if (context->tracker && code->type != EVENT_BREAKPOINT && code->type != EVENT_TRACEPOINT)
 		return SAMPLE_CPUS_BY_BPF;
 	return own_scope(target);
+}
+
+static bool are_grouped(const struct evlist *evlist, const struct event *a, const struct event *b)
+{
+	return a == b ||
+	       (a->group && a->group == b->group && !(a->modifiers.weak_group && evlist->unpinned));
+}
+
+/* The members of a group are opened on the same thing, and share their turns on the PMU. */
+static void place_in_group(const struct evlist *evlist, const struct capture *capture,
+			   struct evsel *evsel)
+{
+	evsel->leader = SIZE_MAX;
+	array_each(member, &evlist->events.all) {
+		if (!are_grouped(evlist, evsel->event, member))
+			continue;
+		evsel->leader = MIN(evsel->leader, (size_t)(member - evlist->events.all.items));
+		evsel->scope = MAX(evsel->scope, choose_scope(evlist->context, capture, member));
+		evsel->on_pmu |= event_needs_counter(member);
+		evsel->pinned |= member->modifiers.pinned;
+	}
+	/* Pinned events get their counters before any other. */
+	evsel->pinned |= evsel->on_pmu && !evlist->unpinned;
 }
 
 static bool start_evsel(const struct evlist *evlist, struct evsel *evsel, struct error *error)
@@ -255,7 +357,7 @@ static bool start_evsel(const struct evlist *evlist, struct evsel *evsel, struct
 		evsel->channel.filter_fd = tracker_filter_fd(evlist->context->tracker);
 		if (start_sampling(evlist, evsel, NULL, error))
 			return true;
-		/* Tracepoints and probes take no such program. */
+		/* Probes take no such program. */
 		channel_close_writers(&evsel->channel);
 		evsel->channel.filter_fd = 0;
 		evsel->scope = own_scope(&evlist->context->target);
@@ -286,11 +388,6 @@ static bool open_evsel(struct evlist *evlist, const struct capture *capture,
 	const struct instrument_context *context = evlist->context;
 	const struct event *event = &evlist->events.all.items[evlist->evsels.count];
 	const struct cpuset cpus = target_cpus_among(&context->target, &context->online);
-
-	if (!event->parts.count || event->parts.items[0].uncore)
-		return error_usage(error, "'%s' can be counted but not sampled; try --counters",
-				   event->name);
-
 	struct evsel *evsel = array_extend(&evlist->evsels, 1);
 	struct perf_event_attr *attr = &evsel->channel.layout.attr;
 
@@ -306,7 +403,7 @@ static bool open_evsel(struct evlist *evlist, const struct capture *capture,
 	set_stacks(attr, capture->stacks);
 	if (capture->data_addresses && event_has_data_address(event))
 		attr->sample_type |= PERF_SAMPLE_ADDR;
-	evsel->scope = choose_scope(context, evsel, capture->stacks);
+	place_in_group(evlist, capture, evsel);
 	if (!channel_open(&evsel->channel, &cpus, ring_bytes(attr, cpuset_count(&cpus)), false,
 			  context->epoll_fd, error) ||
 	    !start_evsel(evlist, evsel, error))
@@ -319,6 +416,12 @@ static bool open_evsel(struct evlist *evlist, const struct capture *capture,
 bool evlist_open_events(struct evlist *evlist, const struct capture *capture,
 			const struct sampled_event *const *traits, struct error *error)
 {
+	array_each(event, &capture->sampled.all)
+		if (!event->parts.count || event->parts.items[0].uncore)
+			return error_usage(error,
+					   "'%s' can be counted but not sampled; try --counters",
+					   event->name);
+
 	bool opened = !capture->data_addresses ||
 		      open_sideband(evlist, &evlist->data_mappings,
 				    (struct perf_event_attr){ .mmap_data = 1 }, MEGABYTE, error);
@@ -373,12 +476,11 @@ bool evlist_try(struct evlist *evlist, struct error *error)
 	/* Events that wait for an exec stay off. */
 	const struct target_task own = { getpid(), getpid(), .from_exec = true };
 
-	array_each(evsel, &evlist->evsels) {
-		if (evsel->scope != SAMPLE_TASKS)
-			continue;
-		if (!start_sampling(evlist, evsel, &own, error))
+	array_each(evsel, &evlist->evsels)
+		if (evsel->scope == SAMPLE_TASKS && !start_sampling(evlist, evsel, &own, error))
 			return false;
-		channel_close_writers(&evsel->channel);
-	}
+	array_each(evsel, &evlist->evsels)
+		if (evsel->scope == SAMPLE_TASKS)
+			channel_close_writers(&evsel->channel);
 	return true;
 }

@@ -4,7 +4,7 @@
 #include "sources/instruments/instrument.h"
 #include "sources/instruments/sampler/jitter.h"
 
-/* What an event is opened on, and so who keeps the target's samples from the rest. */
+/* What an event is opened on, and so who keeps the target's samples. A later one suits more. */
 enum evsel_scope {
 	SAMPLE_CPUS,	    /* the reader */
 	SAMPLE_CPUS_BY_BPF, /* the tracker, before anything is copied */
@@ -16,7 +16,15 @@ struct evsel {
 	struct channel channel;
 	const struct event *event;
 	enum evsel_scope scope;
+	size_t leader; /* the index of the first in its {group}; or its own */
 	struct jitter jitter;
+	bool excludes_guests; /* though that was not asked for */
+
+	bool on_pmu;  /* it or its group takes hardware counters */
+	bool pinned;  /* to them; else it may have to take turns */
+	bool scaled;  /* it has had to in this interval */
+	bool starved; /* it gets no turn */
+	uint64_t last_scaled;
 };
 
 /* Set the context, and zero the rest. */
@@ -27,6 +35,7 @@ struct evlist {
 	struct event_list events;
 	struct channel data_mappings; /* open only for data addresses */
 	ARRAY(struct evsel) evsels;
+	bool unpinned; /* the events do not all fit on the PMU; set before opening them */
 };
 
 /* Without the right to watch every task, it has no records until threads are attached. */

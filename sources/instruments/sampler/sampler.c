@@ -1,5 +1,5 @@
 /* The sampler: perf events that interrupt the target, and the sideband that explains them. */
-#include "sources/instruments/sampler/evlist.h"
+#include "sources/instruments/sampler/counter.h"
 #include "sources/instruments/sampler/rate.h"
 #include "sources/instruments/sampler/unsampled.h"
 
@@ -9,14 +9,18 @@
 
 #include <errno.h>
 
+#define FALLBACK_TOPIC "default event"
+#define STARVED_TOPIC "starved sampler"
+
 struct sampler {
 	struct instrument base;
 	struct evlist evlist;
 	struct attach_log attached;
 	bool has_begun;				    /* since the events were opened */
+	bool has_pmu;				    /* in sysfs */
 	struct event_list default_events;	    /* the best first */
 	ARRAY(struct sampled_event *) known_events; /* intervals point to them, so all are kept */
-	ARRAY(const struct sampled_event *) events; /* being sampled */
+	ARRAY(struct sampled_event *) events;	    /* being sampled */
 };
 
 /* Passes the samples of one drain on to the core. */
@@ -42,34 +46,54 @@ static struct sampler *sampler_of(struct instrument *instrument)
 	return CONTAINER_OF(instrument, struct sampler, base);
 }
 
-static const struct sampled_event *event_traits(struct sampler *sampler, const struct event *event)
+static unsigned excluded_modes(const struct event_modifiers *modifiers, bool user_only)
+{
+	const unsigned user = MODE_BIT(MODE_USER) | MODE_BIT(MODE_GUEST_USER);
+	const unsigned kernel = MODE_BIT(MODE_KERNEL) | MODE_BIT(MODE_GUEST_KERNEL);
+
+	return (modifiers->exclude_user ? user : 0) |
+	       (modifiers->exclude_kernel || user_only ? kernel : 0) |
+	       (modifiers->exclude_guest ? GUEST_MODES : 0) |
+	       (modifiers->exclude_host ? (user | kernel) & ~GUEST_MODES : 0);
+}
+
+static void set_cycle_traits(struct sampled_event *traits, const struct event *event,
+			     bool user_only)
+{
+	struct cpuset *cpus = mem_alloc(event->parts.count, sizeof(*cpus));
+
+	traits->unit = WEIGHT_CYCLES;
+	traits->excluded_modes = excluded_modes(&event->modifiers, user_only);
+	traits->pmu_cpus = cpus;
+	array_each(part, &event->parts)
+		if (part->bound)
+			cpus[traits->pmu_count++] = part->cpus;
+}
+
+static struct sampled_event *event_traits(struct sampler *sampler, const struct event *event)
 {
 	const struct instrument_context *context = sampler->base.context;
 	const struct event_code *code = event->parts.count ? &event->parts.items[0].code : NULL;
-	/* Busy time covers both modes, so cycles of only one mode cannot be converted to it. */
-	const bool everywhere = !context->target.user_only && !event->modifiers.exclude_user &&
-				!event->modifiers.exclude_kernel;
-	struct sampled_event traits = { event->name, WEIGHT_COUNT, event_has_data_address(event),
-					.presume_idle = true };
 
 	if (code && event_code_happens_in_kernel(code) &&
 	    (context->target.user_only || event->modifiers.exclude_kernel))
 		notices_post(context->notices, NOTICE_WARNING, event->name,
 			     "'%s' gives no samples, as it happens in the kernel: %s", event->name,
 			     context->target.user_only ? "run `sudo ptop`" : "drop the u modifier");
-	if (code && event_code_is_clock(code))
-		traits.unit = WEIGHT_CPU_TIME;
-	else if (code && event_code_is_cycles(code) && everywhere)
-		traits.unit = WEIGHT_CYCLES;
 	array_each(known, &sampler->known_events)
 		if (text_equal((*known)->name, event->name))
 			return *known;
-	traits.name = mem_strdup(event->name);
 
-	struct sampled_event *own = mem_copy(&traits, sizeof(traits));
+	struct sampled_event *traits = NEW(struct sampled_event);
 
-	array_push(&sampler->known_events, own);
-	return own;
+	*traits = (struct sampled_event){ mem_strdup(event->name), WEIGHT_COUNT,
+					  event_has_data_address(event), .presume_idle = true };
+	if (code && event_code_is_clock(code))
+		traits->unit = WEIGHT_CPU_TIME;
+	else if (code && event_code_is_cycles(code))
+		set_cycle_traits(traits, event, context->target.user_only);
+	array_push(&sampler->known_events, traits);
+	return traits;
 }
 
 static void report_unattached(const struct instrument_context *context, const struct error *cause)
@@ -143,35 +167,94 @@ static bool attach_events(struct sampler *sampler, struct error *error)
 						  : evlist_try(&sampler->evlist, error);
 }
 
+static bool check_pmu(const struct capture *capture, struct error *error)
+{
+	struct error reason;
+
+	array_each(event, &capture->sampled.all) {
+		if (!event_needs_counter(event))
+			continue;
+		if (counter_can_sample(&reason))
+			return true;
+		errno = EBUSY;
+		return error_set(error, "cannot sample '%s': %s; try -e cpu-clock", event->name,
+				 reason.text);
+	}
+	return true;
+}
+
+/* It shows when an event is first opened, and so before any interval has its traits. */
+static void note_excluded_guests(struct sampler *sampler)
+{
+	for (size_t i = 0; i < sampler->events.count; i++) {
+		struct sampled_event *traits = sampler->events.items[i];
+
+		if (!sampler->evlist.evsels.items[i].excludes_guests)
+			continue;
+		if (~traits->excluded_modes & GUEST_MODES)
+			traits->excluded_modes |= GUEST_MODES;
+		notices_post(sampler->base.context->notices, NOTICE_HINT, GUESTS_TOPIC,
+			     GUESTS_NOTICE);
+	}
+}
+
+/* On failure, errno is the cause. */
 static bool open_events(struct sampler *sampler, const struct capture *capture, struct error *error)
 {
+	struct instrument_context *context = sampler->base.context;
+
 	sampler->events.count = 0;
 	array_each(event, &capture->sampled.all)
 		array_push(&sampler->events, event_traits(sampler, event));
 	evlist_close_events(&sampler->evlist);
-	notices_withdraw(sampler->base.context->notices, UNSAMPLED_TOPIC);
+	notices_withdraw(context->notices, UNSAMPLED_TOPIC);
 	sampler->base.active =
-		open_sideband(sampler, error) &&
-		evlist_open_events(&sampler->evlist, capture, sampler->events.items, error) &&
+		open_sideband(sampler, error) && check_pmu(capture, error) &&
+		evlist_open_events(&sampler->evlist, capture,
+				   (const struct sampled_event *const *)sampler->events.items,
+				   error) &&
 		attach_events(sampler, error);
-	if (!sampler->base.active)
+
+	const int cause = errno;
+
+	if (sampler->base.active)
+		note_excluded_guests(sampler);
+	else
 		evlist_close_events(&sampler->evlist);
 	/* Mappings of data have had no records so far. */
-	sampler->base.context->missed_sideband |= capture->data_addresses;
+	context->missed_sideband |= capture->data_addresses;
 	sampler->has_begun = false;
+	errno = cause;
 	return sampler->base.active;
 }
 
+static bool open_only(struct sampler *sampler, struct capture *capture, const struct event *event,
+		      struct error *error)
+{
+	event_list_deinit(&capture->sampled);
+	event_list_add(&capture->sampled, event);
+	return open_events(sampler, capture, error);
+}
+
+/* Where there is no PMU, the clock is the default and needs no excuse. */
 static bool open_default_event(struct sampler *sampler, struct capture *capture,
 			       struct error *error)
 {
-	array_each(event, &sampler->default_events.all) {
-		event_list_deinit(&capture->sampled);
-		event_list_add(&capture->sampled, event);
-		if (open_events(sampler, capture, error))
-			return true;
-	}
-	return false;
+	const struct event *cycles = sampler->default_events.all.items, *clock = cycles + 1;
+	struct error first;
+
+	if (open_only(sampler, capture, cycles, &first))
+		return true;
+
+	const bool is_fallback = sampler->has_pmu || errno != ENOENT;
+
+	if (!open_only(sampler, capture, clock, error))
+		return false;
+	if (is_fallback)
+		notices_post(sampler->base.context->notices, NOTICE_WARNING, FALLBACK_TOPIC,
+			     "sampling cpu-clock instead: %.*s", (int)strcspn(first.text, ";"),
+			     first.text);
+	return true;
 }
 
 /* Opens what is in effect again. */
@@ -204,6 +287,13 @@ static bool samples_alike(const struct capture *wanted, const struct capture *no
 	return true;
 }
 
+static bool read_catalog(struct sampler *sampler, struct catalog *catalog, struct error *error)
+{
+	array_each(pmu, &event_table_pmus(&catalog->events)->all)
+		sampler->has_pmu |= pmu->kind == PMU_CORE;
+	return catalog_parse_events(catalog, "cycles,cpu-clock", &sampler->default_events, error);
+}
+
 static bool configure(struct instrument *instrument, const struct capture *wanted,
 		      struct error *error)
 {
@@ -212,17 +302,20 @@ static bool configure(struct instrument *instrument, const struct capture *wante
 	struct capture *now = &context->capture;
 	struct capture next = *wanted;
 
-	if (context->catalog && !catalog_parse_events(context->catalog, "cycles,cpu-clock",
-						      &sampler->default_events, error))
+	if (context->catalog && !read_catalog(sampler, context->catalog, error))
 		return false;
 	if (context->target.perf_refused || (instrument->active && samples_alike(wanted, now)))
 		return true;
 	next.sampled = (struct event_list){};
 	event_list_merge(&next.sampled, &wanted->sampled);
 	rate_resolve(context, &next);
+	if (!same_events(&wanted->sampled, &now->sampled))
+		notices_withdraw(context->notices, FALLBACK_TOPIC);
+	sampler->evlist.unpinned = wanted->overcommits;
 	if (next.sampled.all.count ? !open_events(sampler, &next, error)
 				   : !open_default_event(sampler, &next, error)) {
 		event_list_deinit(&next.sampled);
+		sampler->evlist.unpinned = now->overcommits;
 		reopen(instrument);
 		return false;
 	}
@@ -231,6 +324,7 @@ static bool configure(struct instrument *instrument, const struct capture *wante
 	now->rate = next.rate;
 	now->default_frequency = next.default_frequency;
 	now->stacks = next.stacks;
+	now->overcommits = next.overcommits;
 	now->data_addresses = next.data_addresses;
 	return true;
 }
@@ -244,6 +338,7 @@ static void close_sampler(struct instrument *instrument)
 	attach_log_expire(&sampler->attached, UINT64_MAX);
 	array_each(event, &sampler->known_events) {
 		free((char *)(*event)->name);
+		free((struct cpuset *)(*event)->pmu_cpus);
 		free(*event);
 	}
 	array_free(&sampler->known_events);
@@ -268,9 +363,9 @@ static void attach(struct instrument *instrument, const struct target_task *task
 
 static uint64_t time_enabled(int fd)
 {
-	uint64_t counts[3] = {};
+	struct writer_counts counts;
 
-	return read(fd, counts, sizeof(counts)) > 0 ? counts[1] : 0;
+	return read(fd, &counts, sizeof(counts)) > 0 ? counts.enabled : 0;
 }
 
 static void find_dead_cpus(struct instrument *instrument, struct cpuset *dead)
@@ -388,11 +483,51 @@ static bool has_other_samples(const struct instrument_context *context, const st
 	return evsel->scope == SAMPLE_CPUS && !target_fills_cpus(&context->target);
 }
 
+/* Other programs can pin events too. If one of ours has lost to them, all take turns. */
+static void unpin_if_evicted(struct sampler *sampler)
+{
+	bool evicted = false;
+
+	array_each(evsel, &sampler->evlist.evsels)
+		evicted |= evsel->channel.evicted;
+	if (!evicted || sampler->evlist.unpinned)
+		return;
+	sampler->evlist.unpinned = true;
+	reopen(&sampler->base);
+}
+
+static void report_turns(struct sampler *sampler, uint64_t now, struct record_sink *sink)
+{
+	struct notices *notices = sampler->base.context->notices;
+	const struct evsel *starved = NULL;
+
+	array_each(evsel, &sampler->evlist.evsels) {
+		if (evsel->scaled)
+			sink->put(sink,
+				  &(struct record){ RECORD_SCALED, NO_ID, NO_ID, NO_ID, now,
+						    .lost.event = evsel->channel.layout.event });
+		evsel->scaled = false;
+		starved = starved ?: evsel->starved ? evsel : NULL;
+	}
+	if (starved)
+		notices_post(notices, NOTICE_WARNING, STARVED_TOPIC,
+			     "'%s' gets no samples, as it finds no free counters on the PMU: %s",
+			     starved->event->name,
+			     starved->event->group ? "split its {group}" : "try -e cpu-clock");
+	else
+		notices_withdraw(notices, STARVED_TOPIC);
+	unpin_if_evicted(sampler);
+}
+
 /* Attaching many threads takes a while, and what they counted meanwhile is in no interval. */
 static void begin(struct instrument *instrument)
 {
 	struct sampler *sampler = sampler_of(instrument);
 
+	array_each(evsel, &sampler->evlist.evsels)
+		if (evsel->pinned && evsel->scope != SAMPLE_TASKS)
+			channel_count(&evsel->channel);
+	unpin_if_evicted(sampler);
 	array_each(evsel, &sampler->evlist.evsels) {
 		if (sampler->has_begun || !unsampled_applies(evsel))
 			continue;
@@ -424,12 +559,16 @@ static void drain(struct instrument *instrument, uint64_t now, bool closing,
 						now,
 						.filters = has_other_samples(context, evsel) };
 
+		if (evsel->on_pmu)
+			counter_update(context, evsel, now, closing);
 		channel_read(&evsel->channel, now, &reader.base);
 		put_idle(&reader);
 		jitter_update(&evsel->jitter, &evsel->channel, now);
 		if (closing && unsampled_applies(evsel))
 			unsampled_put(context, &evsel->channel, now, sink);
 	}
+	if (closing)
+		report_turns(sampler, now, sink);
 }
 
 static void report(struct instrument *instrument, struct instrument_report *report)

@@ -55,19 +55,20 @@ void unsampled_put(const struct instrument_context *context, struct channel *cha
 		explain(context);
 	if (has_surplus)
 		sink->put(sink, &(struct record){ RECORD_SURPLUS, NO_ID, NO_ID, NO_ID, now,
-						  .lost = { event, -balance } });
+						  .lost = { event, ring_scaled(channel->rings.items,
+									       -balance) } });
 	array_each(ring, &channel->rings) {
 		if (balance > 0 && ring->unsampled > 0) {
 			const uint64_t weight =
 				(uint64_t)((double)balance * (double)ring->unsampled /
 					   (double)shortfalls);
 
-			sink->put(
-				sink,
-				&(struct record){
-					RECORD_SAMPLE, NO_ID, NO_ID, ring->cpu, now,
-					.sample = { event, .weight = weight, .mode = MODE_UNSAMPLED,
-						    .has_stack = context->capture.stacks } });
+			sink->put(sink,
+				  &(struct record){
+					  RECORD_SAMPLE, NO_ID, NO_ID, ring->cpu, now,
+					  .sample = { event, .weight = ring_scaled(ring, weight),
+						      .mode = MODE_UNSAMPLED,
+						      .has_stack = context->capture.stacks } });
 		}
 		if (balance > 0 || has_surplus)
 			ring->unsampled = 0;

@@ -29,6 +29,8 @@ void control_apply(struct capture_control *control)
 {
 	if (!control_is_live(control))
 		return;
+	control->wanted.overcommits =
+		!selection_make_room(control->options->selection, &control->wanted.sampled);
 	event_list_deinit(&control->wanted.counted);
 	event_list_merge(&control->wanted.counted, selection_events(control->options->selection));
 	session_configure(control->options->session, &control->wanted);
