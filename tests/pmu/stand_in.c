@@ -247,9 +247,9 @@ static void check_room(const struct event *event, int cpu)
 			event->pmu->counters, cpu);
 }
 
-static void note_enabled(int fd)
+/* At each reading, and so not while ptop is between one set of events and the next. */
+static void check_group_room(int fd)
 {
-	events[fd].enabled = true;
 	for (int member = fd; member != NONE; member = events[member].next_member) {
 		const struct event *event = &events[member];
 
@@ -342,8 +342,7 @@ static int open_event(const struct perf_event_attr *asked, int pid, int cpu, int
 		abort();
 	add_event(fd, &event, asked);
 	/* ptop's probes wait for an exec of its own, and so never run. */
-	if (leader == NONE && (!asked->disabled || (asked->enable_on_exec && pid > 0)))
-		note_enabled(fd);
+	events[fd].enabled = !asked->disabled || (asked->enable_on_exec && pid > 0);
 	return fd;
 }
 
@@ -379,7 +378,7 @@ int ioctl(int fd, unsigned long request, ...)
 	const long argument = va_arg(arguments, long);
 	va_end(arguments);
 	if (request == PERF_EVENT_IOC_ENABLE && is_event(fd))
-		note_enabled(fd);
+		events[fd].enabled = true;
 	return (int)call(SYS_ioctl, fd, (long)request, argument, 0, 0, 0);
 }
 
@@ -412,9 +411,11 @@ ssize_t read(int fd, void *buf, size_t nbytes)
 	const ssize_t size = call(SYS_read, fd, (long)buf, (long)nbytes, 0, 0, 0);
 	uint64_t *value = (uint64_t *)buf + 3; /* past the count and the two times */
 
-	if (size <= 0 || !is_event(fd) || !events[fd].counted)
+	if (size <= 0 || !is_event(fd))
 		return size;
-	for (int member = fd; member != NONE; member = events[member].next_member, value++)
+	check_group_room(fd);
+	for (int member = fd; member != NONE && events[fd].counted;
+	     member = events[member].next_member, value++)
 		if (events[member].pmu)
 			*value = count_of(&events[member], *value);
 	return size;

@@ -65,7 +65,7 @@ class Terminal:
     A variable in env whose value is None is removed.
     """
 
-    def __init__(self, command, columns=80, lines=24, env=None, **options):
+    def __init__(self, command, columns=80, lines=24, env=None, preexec_fn=None, **options):
         self.screen = Screen(columns, lines)
         self.output = bytearray()
         self.exit_awaited = False
@@ -82,7 +82,7 @@ class Terminal:
             stderr=far_end,
             env={name: value for name, value in settings.items() if value is not None},
             start_new_session=True,
-            preexec_fn=_take_terminal,
+            preexec_fn=lambda: (_take_terminal(), preexec_fn and preexec_fn()),
             **options,
         )
         os.close(far_end)

@@ -141,10 +141,14 @@ static void put_counters(const struct csv_writer *csv, const struct aggregate_ro
 
 static void put_row(const struct csv_writer *csv, const struct row_view *view)
 {
+	/* The last of the counters' columns is "estimated". */
+	const bool is_marked = view->table->scaled && counter_width(csv);
 	FILE *out = csv->out;
 
 	start_line(csv, "samples");
-	put_blanks(out, counter_width(csv));
+	put_blanks(out, counter_width(csv) - is_marked);
+	if (is_marked)
+		put_number(out, 1);
 	put_text(out, view->table->query.event->name);
 	put_number(out, (double)view->table->lost);
 	array_each(column, &csv->layout.keys) {
