@@ -181,7 +181,7 @@ def test_a_pmu_that_never_interrupts_gives_way_to_the_clock(stand_in, split):
 def test_a_pmu_that_refuses_cycles_is_not_passed_over_in_silence(stand_in, split):
     machine = replace(VIRTUAL, pmus=(replace(VIRTUAL.pmus[0], events={}),))
     report = summary(*split, *BRIEF, **stand_in(machine).options)
-    assert report["event"] == "cpu-clock" and has_notice(report, "cpu-clock instead", "cycles")
+    assert report["event"] == "cpu-clock" and has_notice(report, "using cpu-clock", "cycles")
 
 
 @pytest.mark.parametrize(

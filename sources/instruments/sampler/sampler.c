@@ -177,8 +177,8 @@ static bool check_pmu(const struct capture *capture, struct error *error)
 		if (counter_can_sample(&reason))
 			return true;
 		errno = EBUSY;
-		return error_set(error, "cannot sample '%s': %s; try -e cpu-clock", event->name,
-				 reason.text);
+		return error_set(error, "%s, so '%s' cannot be sampled; try -e cpu-clock",
+				 reason.text, event->name);
 	}
 	return true;
 }
@@ -252,8 +252,7 @@ static bool open_default_event(struct sampler *sampler, struct capture *capture,
 		return false;
 	if (is_fallback)
 		notices_post(sampler->base.context->notices, NOTICE_WARNING, FALLBACK_TOPIC,
-			     "sampling cpu-clock instead: %.*s", (int)strcspn(first.text, ";"),
-			     first.text);
+			     "using cpu-clock: %.*s", (int)strcspn(first.text, ";"), first.text);
 	return true;
 }
 
