@@ -1,6 +1,7 @@
 #include "core/pmu/catalog.h"
 
 #include "core/pmu/events/scheduling.h"
+#include "core/pmu/metrics/built_in.h"
 #include "core/pmu/metrics/metric.h"
 
 static bool is_metric(struct event_table *events, const char *name)
@@ -14,7 +15,8 @@ struct catalog *catalog_create(struct pmu_host *host)
 	struct catalog *catalog = NEW(struct catalog);
 
 	catalog->events = (struct event_table){ .host = host, .is_metric = is_metric };
-	metric_table_init(&catalog->metrics, &catalog->events);
+	catalog->metrics = (struct metric_table){ .events = &catalog->events };
+	built_in_metrics_add(&catalog->metrics);
 	return catalog;
 }
 

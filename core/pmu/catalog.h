@@ -23,7 +23,7 @@ struct catalog {
 	struct idmap probed;	  /* from an entry's kind and name to whether it works */
 };
 
-/* Takes over the host. */
+/* Takes over the host, and asks it what the built-in metrics can count. */
 struct catalog *catalog_create(struct pmu_host *host);
 void catalog_destroy(struct catalog *catalog);
 

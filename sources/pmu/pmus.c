@@ -13,6 +13,7 @@
 #include <sched.h>
 
 #define DEVICES "%s/sys/bus/event_source/devices"
+#define FIRST_IDLE_STATE "%s/sys/devices/system/cpu/cpu0/cpuidle/state0"
 
 struct sysfs_host {
 	struct pmu_host host;
@@ -380,6 +381,18 @@ static bool has_persistent_memory(struct pmu_host *host)
 	return access(table, F_OK) == 0;
 }
 
+static bool idle_can_poll(struct pmu_host *host)
+{
+	const char *sysroot = sysroot_of(host);
+	autofree char *options = file_read("%s/proc/cmdline", sysroot);
+	autofree char *state = file_read(FIRST_IDLE_STATE "/name", sysroot);
+	long disabled = 0;
+
+	file_read_number(&disabled, FIRST_IDLE_STATE "/disable", sysroot);
+	return (text_equal(state, "POLL") && !disabled) ||
+	       (options && (strstr(options, "idle=poll") || strstr(options, "nohlt")));
+}
+
 static void destroy(struct pmu_host *host)
 {
 	struct sysfs_host *self = CONTAINER_OF(host, struct sysfs_host, host);
@@ -388,7 +401,7 @@ static void destroy(struct pmu_host *host)
 	free(self);
 }
 
-struct catalog *catalog_open(const char *sysroot)
+struct pmu_host *pmu_host_open(const char *sysroot)
 {
 	struct sysfs_host *self = NEW(struct sysfs_host);
 
@@ -401,9 +414,15 @@ struct catalog *catalog_open(const char *sysroot)
 		.has_watchdog = has_watchdog,
 		.tsc_frequency = tsc_frequency,
 		.pipeline_slots = pipeline_slots,
+		.idle_can_poll = idle_can_poll,
 		.has_persistent_memory = has_persistent_memory,
 		.is_cpu_model = is_cpu_model,
 		.destroy = destroy,
 	};
-	return catalog_create(&self->host);
+	return &self->host;
+}
+
+struct catalog *catalog_open(const char *sysroot)
+{
+	return catalog_create(pmu_host_open(sysroot));
 }

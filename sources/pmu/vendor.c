@@ -64,7 +64,7 @@ static const char *translate(const struct name_pair *pairs, const char *from)
 }
 
 /* Ignores case: missing a "Umask" would silently count a different event. */
-static const json_t *field_of(json_t *entry, const char *key)
+static json_t *field_of(json_t *entry, const char *key)
 {
 	const char *each;
 	json_t *value;
@@ -133,17 +133,20 @@ static bool scale_of(json_t *entry, struct scale *scale, struct error *error)
 			   text);
 }
 
-/* Any other type would read as absent. */
-static bool check_texts(json_t *entry, struct error *error)
+/* Trims the texts that are looked up or parsed. Any other type there would read as absent. */
+static bool clean_texts(json_t *entry, struct error *error)
 {
 	static const char *const keys[] = { "EventName",   "MetricName",   "MetricExpr",
 					    "MetricGroup", "ArchStdEvent", "ScaleUnit",
 					    "Unit",	   "Filter" };
 
 	for (size_t i = 0; i < COUNT_OF(keys); i++) {
-		const json_t *value = field_of(entry, keys[i]);
+		json_t *value = field_of(entry, keys[i]);
+		autofree char *text = mem_strdup(json_string_value(value));
 
-		if (value && !json_is_string(value))
+		if (text)
+			json_string_set_nocheck(value, text_trim(text, BLANKS));
+		else if (value)
 			return error_usage(error, "%s is text, and needs quotes", keys[i]);
 	}
 	return true;
@@ -309,22 +312,21 @@ static bool describes_counters(json_t *entry)
 bool vendor_add_entry(struct catalog *catalog, const json_t *standards, json_t *entry, size_t index,
 		      struct error *error)
 {
-	const char *standard = text_of(entry, "ArchStdEvent");
+	autofree char *standard = lower_case(text_of(entry, "ArchStdEvent") ?: "");
 
-	if (standard) {
-		autofree char *key = lower_case(standard);
+	if (*standard)
+		json_object_update_missing(entry,
+					   json_object_get(standards, text_trim(standard, BLANKS)));
 
-		json_object_update_missing(entry, json_object_get(standards, key));
-	}
-
+	const bool is_clean = clean_texts(entry, error);
 	const char *event = text_of(entry, "EventName"), *metric = text_of(entry, "MetricName");
 
-	if (!check_texts(entry, error))
+	if (!is_clean)
 		return event || metric ? error_prefix(error, "'%.200s'", event ?: metric)
 				       : error_prefix(error, "entry %zu", index + 1);
 	/* Without the standards, the usual events are still there: sysfs names them too. */
-	if (standard && !event) {
-		metric = metric ?: standard;
+	if (*standard && !event) {
+		metric = metric ?: text_of(entry, "ArchStdEvent");
 		if (!text_of(entry, "MetricExpr"))
 			return true;
 	}

@@ -3,6 +3,7 @@
 #include "sources/pmu/pmus.h"
 #include "sources/pmu/vendor.h"
 
+#include <ctype.h>
 #include <dirent.h>
 #include <errno.h>
 #include <libgen.h>
@@ -29,6 +30,29 @@ static bool describes_groups(json_t *root)
 	return json_is_object(root);
 }
 
+/* What people and editors commonly do to JSON. Jansson's position is just past the fault. */
+static const char *explain(const char *text, size_t size, const json_error_t *fault)
+{
+	size_t end = MIN((size_t)fault->position, size);
+	const char last = end ? text[--end] : '\0';
+
+	while (end && isspace((uint8_t)text[end - 1]))
+		end--;
+	if (size >= 2 &&
+	    (!memcmp(text, "\xff\xfe", 2) || !memcmp(text, "\xfe\xff", 2) || !text[0] || !text[1]))
+		return "it is UTF-16 or binary; save it as UTF-8";
+	if (!end && json_error_code(fault) == json_error_premature_end_of_input &&
+	    (!last || isspace((uint8_t)last)))
+		return "it is empty";
+	if (json_error_code(fault) != json_error_invalid_syntax)
+		return fault->text;
+	if (last == '/' || last == '#')
+		return "JSON has no comments";
+	if ((last == ']' || last == '}') && end && text[end - 1] == ',')
+		return "JSON takes no comma before a closing bracket";
+	return fault->text;
+}
+
 /* The entries, as an array; or NULL. */
 static json_t *parse(const char *text, size_t size, struct error *error)
 {
@@ -46,7 +70,7 @@ static json_t *parse(const char *text, size_t size, struct error *error)
 		error_usage(error, "expected a list of events and metrics, in [ ]");
 	else
 		error_usage(error, "line %d, column %d: not JSON: %s", fault.line, fault.column,
-			    fault.text);
+			    explain(text + mark, size - mark, &fault));
 	return NULL;
 }
 

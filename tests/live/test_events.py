@@ -21,7 +21,7 @@ def listed(*arguments):
 def test_the_list_says_what_works():
     rows = {row["name"]: row for row in listed()}
     assert {"kind": "event", "type": 0, "config": 3}.items() <= rows["cache-misses"].items()
-    assert rows["ipc"]["events"] == ["instructions", "cycles"]
+    assert rows["ipc"]["events"][:2] == ["instructions", "cycles"]
     assert rows["ipc"]["available"] == (
         rows["cycles"]["available"] and rows["instructions"]["available"]
     )

@@ -121,6 +121,29 @@ GRACEMONT = Pmu(
     cpus="odd",
     most_precise=3,
 )
+# With SMT, where the kernel counts two of the events for the whole core. It has 4 counters then,
+# but the five events would have to take turns on those, which they cannot here.
+SKYLAKE_CORE = Pmu(
+    "cpu",
+    4,
+    {**INTEL_FORMATS, "any": "config:21"},
+    {
+        **intel_events(ghz=3, ipc=2),
+        "topdown-slots-issued": Event(0x10E, 6 * 0.45),
+        "topdown-slots-retired": Event(0x2C2, 6 * 0.4),
+        "topdown-fetch-bubbles": Event(0x19C, 6 * 0.2),
+        "topdown-total-slots": Event(0x20003C, 3),
+        "topdown-recovery-bubbles": Event(0x20010D, 3 * 0.05),
+    },
+    counters=8,
+    most_precise=3,
+    files={
+        "events/topdown-total-slots": "event=0x3c,umask=0x0,any=1",
+        "events/topdown-total-slots.scale": 2,
+        "events/topdown-recovery-bubbles": "event=0xd,umask=0x1,any=1",
+        "events/topdown-recovery-bubbles.scale": 2,
+    },
+)
 ZEN = Pmu(
     "cpu",
     4,
@@ -160,6 +183,7 @@ ALDER_LAKE = Machine(
     (replace(GOLDEN_COVE, name="cpu_core", cpus="even"), GRACEMONT, msr(3)),
     x86("GenuineIntel", 6, 151),
 )
+SKYLAKE = Machine((SKYLAKE_CORE,), x86("GenuineIntel", 6, 85))  # a guest: no APERF or MPERF
 ZEN_4 = Machine((ZEN, msr(3)), x86("AuthenticAMD", 25, 17))
 GRAVITON_3 = Machine((armv8("armv8_pmuv3_0", 8, "all", 2.6, 2),), arm(0xD40), watchdog=False)
 BIG_LITTLE_ON_6_1 = Machine(

@@ -72,6 +72,7 @@ class StandIn:
             write_sysfs(folder / "devices" / pmu.name, pmu)
         write(folder / "table", "\n".join(" ".join(map(str, line)) for line in table(machine)))
         write(folder / "cpuinfo", machine.cpuinfo)
+        write(folder / "cmdline", "idle=poll" if machine.polls_idle else "")
         write(folder / "kernel" / "nmi_watchdog", int(machine.watchdog))
         settings = Path("/proc/sys/kernel")
         for setting in *settings.glob("perf_*"), settings / "kptr_restrict":
@@ -79,6 +80,7 @@ class StandIn:
         self.mounts = {
             b"/sys/bus/event_source/devices": folder / "devices",
             b"/proc/cpuinfo": folder / "cpuinfo",
+            b"/proc/cmdline": folder / "cmdline",
             b"/proc/sys/kernel": folder / "kernel",
         }
         library = workload("../pmu/stand_in.c", "-shared", "-fPIC", "-U_FORTIFY_SOURCE")

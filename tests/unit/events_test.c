@@ -248,7 +248,7 @@ TEST(vendor_events_are_encoded_for_their_pmus)
 		"  'MSRIndex': '0x1a6,0x1a7', 'MSRValue': '0x10001'},"
 		" {'EventName': 'INST_RETIRED.ANY', 'UMask': '0x1'},"
 		" {'EventName': 'wide', 'EventCode': 1991},"
-		" {'EventName': 'UNC_M.RD', 'EventCode': '4', 'Unit': 'iMC', 'ScaleUnit': '64Bytes'},"
+		" {'EventName': ' UNC_M.RD', 'EventCode': '4', 'Unit': 'iMC ', 'ScaleUnit': '64Bytes'},"
 		" {'EventName': 'l3', 'EventCode': '4', 'Unit': 'L3PMC'},"
 		" {'ArchStdEvent': 'CPU_CYCLES'}]",
 		&error));
@@ -267,6 +267,10 @@ TEST(a_bad_vendor_file_is_refused_with_the_cause)
 {
 	static const char *const cases[][2] = {
 		{ "[{'EventName': 'a',\n}]", "line 2" },
+		{ "[{'EventName': 'a'},\r\n]", "no comma before" },
+		{ "// mine\n[]", "no comments" },
+		{ " \n", "it is empty" },
+		{ "\xff\xfe[", "UTF-16" },
 		{ "{'EventName': 'a'}", "expected a list" },
 		{ "[{'Name': 'a'}]", "entry 1 has no EventName" },
 		{ "[{'EventName': 'a'}]", "event 'a': it has no EventCode" },
@@ -356,22 +360,8 @@ TEST(a_scale_is_a_whole_number_and_then_a_unit)
 		{ "1/s", { 1, "/s" } },
 	};
 	static const char *const bad[] = {
-		"0,001k",
-		"1,5",
-		"1.000.000",
-		"1 000B",
-		"1\u00a0"
-		"000B",
-		"1_000",
-		"2^10",
-		"1/1000s",
-		"0x10B",
-		"0%",
-		"-1%",
-		"%",
-		"inf",
-		"nan",
-		"1e999",
+		"0,001k", "1,5", "1.000.000", "1 000B", "1\u00a0000B", "1_000", "2^10",	 "1/1000s",
+		"0x10B",  "0%",	 "-1%",	      "%",	"inf",	       "nan",	"1e999",
 	};
 	struct scale scale;
 

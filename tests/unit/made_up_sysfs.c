@@ -4,9 +4,9 @@
 #include "tests/unit/unit.h"
 
 #include <ftw.h>
+#include <math.h>
 #include <sys/stat.h>
 
-#define DEVICES "sys/bus/event_source/devices/"
 #define TRACING "sys/kernel/tracing/events/"
 
 /* Each is a path, a blank, and the file's text. */
@@ -117,10 +117,27 @@ static enum event_access probe(UNUSED struct pmu_host *host, const struct probe 
 		return made_up_pmu.access;
 	if (members[0].part->uncore && made_up_pmu.access != ACCESS_FULL)
 		return ACCESS_NONE;
+	if (members[0].modifiers->levels_named && !members[0].modifiers->exclude_kernel &&
+	    made_up_pmu.access != ACCESS_FULL)
+		return ACCESS_NONE;
 	/* As in the kernel, a topdown share cannot lead. */
 	if (leader->type == EVENT_RAW && leader->config == 0x8000)
 		return ACCESS_NONE;
 	return count <= made_up_pmu.counters ? made_up_pmu.access : ACCESS_NONE;
+}
+
+static double tsc_frequency(UNUSED struct pmu_host *host)
+{
+	return made_up_pmu.tsc_frequency > 0 ? made_up_pmu.tsc_frequency : NAN;
+}
+
+static struct catalog *open_catalog(void)
+{
+	struct pmu_host *host = pmu_host_open(root);
+
+	host->probe = probe;
+	host->tsc_frequency = tsc_frequency;
+	return catalog_create(host);
 }
 
 struct catalog *made_up_open(enum made_up_cpu cpu)
@@ -132,11 +149,16 @@ struct catalog *made_up_open(enum made_up_cpu cpu)
 	assert_non_null(mkdtemp(root));
 	for (const char *const *line = trees[cpu]; *line; line++)
 		write_file(*line);
-	struct catalog *catalog = catalog_open(root);
+	made_up_pmu = (struct made_up_pmu){ cpu == MADE_UP_NO_PMU ? 0 : 16, .access = ACCESS_FULL };
+	return open_catalog();
+}
 
-	catalog->events.host->probe = probe;
-	made_up_pmu = (struct made_up_pmu){ cpu == MADE_UP_NO_PMU ? 0 : 16, ACCESS_FULL };
-	return catalog;
+struct catalog *made_up_reopen(struct catalog *catalog, const char *const *files)
+{
+	catalog_destroy(catalog);
+	for (; files && *files; files++)
+		write_file(*files);
+	return open_catalog();
 }
 
 static int remove_entry(const char *path, UNUSED const struct stat *status, UNUSED int type,

@@ -3,6 +3,8 @@
 
 #include "core/pmu/catalog.h"
 
+#define DEVICES "sys/bus/event_source/devices/"
+
 enum made_up_cpu {
 	MADE_UP_NO_PMU,
 	MADE_UP_SERVER, /* one kind of core, two sockets, uncore boxes, RAPL and tracefs */
@@ -13,6 +15,7 @@ enum made_up_cpu {
 struct made_up_pmu {
 	size_t counters;
 	enum event_access access;
+	double tsc_frequency; /* or 0 */
 };
 
 /* What probes find. Opening a catalog resets it to 16 counters and full access. */
@@ -20,6 +23,8 @@ extern struct made_up_pmu made_up_pmu;
 
 /* One at a time. Closing removes the files. */
 struct catalog *made_up_open(enum made_up_cpu cpu);
+/* A new catalog, after made_up_pmu has changed or with more files: a path, a blank, the text. */
+struct catalog *made_up_reopen(struct catalog *catalog, const char *const *files);
 void made_up_close(struct catalog *catalog);
 /* Adds vendor JSON, written with ' for ". */
 bool made_up_vendor_text(struct catalog *catalog, const char *text, struct error *error);

@@ -140,7 +140,7 @@ TEST(defaults_are_those_that_work_and_fit)
 		"busy user system ipc ghz context-switches cpu-migrations page-faults "
 		"cache_miss_rate branch_miss_rate backend_stalls frontend_stalls package_watts");
 	assert_events("");
-	made_up_pmu = (struct made_up_pmu){ 6, ACCESS_USER };
+	made_up_pmu = (struct made_up_pmu){ 6, .access = ACCESS_USER };
 	select_defaults();
 	assert_columns("busy user system ipc context-switches cpu-migrations page-faults "
 		       "cache_miss_rate");
@@ -342,6 +342,21 @@ TEST(a_vendors_metric_divides_by_the_size_of_its_row)
 	assert_true(value_on("0", "mine").value == 2);
 }
 
+TEST(a_metric_for_another_cpu_does_not_borrow_this_ones_counts)
+{
+	start(MADE_UP_HYBRID);
+	assert_true(made_up_vendor_text(
+		catalog,
+		"[{'MetricName': 'clks', 'MetricExpr': 'cycles', 'Unit': 'cpu_core'},"
+		" {'MetricName': 'clks', 'MetricExpr': 'cycles', 'Unit': 'cpu_lowpower'}]",
+		&error));
+	add("clks");
+	assert_events("cpu_core/cycles/");
+	assert_refused("cpu_lowpower/clks", "it is for cpu_lowpower");
+	assert_refused("wide=cycles * #slots", "does not give #slots");
+	add("narrow=#slots if has_event(nonesuch) else 1");
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -367,6 +382,8 @@ int main(void)
 		cmocka_unit_test_teardown(a_retirement_latency_is_the_vendors_mean_or_nothing,
 					  close_catalog),
 		cmocka_unit_test_teardown(a_vendors_metric_divides_by_the_size_of_its_row,
+					  close_catalog),
+		cmocka_unit_test_teardown(a_metric_for_another_cpu_does_not_borrow_this_ones_counts,
 					  close_catalog),
 	};
 

@@ -86,6 +86,7 @@ static void add_cpu_rows(struct aggregate *aggregate, const struct aggregate_req
 			continue;
 		if (aggregate->sum)
 			row.readings = read_cpus(aggregate->sum, &row.group.cpus, measured);
+		row.whole_cpus = aggregate->sum && aggregate->sum->whole_cpus;
 		array_push(&aggregate->rows, row);
 	}
 	group_map_deinit(&map);

@@ -21,6 +21,7 @@ struct aggregate_row {
 	struct group group;	  /* by thread, the label is comm-tid, or "others" with tid -1 */
 	int pid;		  /* by thread, else -1 */
 	struct reading *readings; /* one for each event */
+	bool whole_cpus; /* not a target or a thread: all that ran, and the idle loop too */
 };
 
 struct aggregate_request {

@@ -118,6 +118,7 @@ static void add_part(struct counts *sum, const struct counts *part, bool with_th
 	autofree size_t *mapping = mem_alloc(width, sizeof(*mapping));
 	const struct count *row;
 
+	sum->whole_cpus |= part->whole_cpus;
 	sum->duration += part->duration;
 	sum->thread_duration += part->thread_duration;
 	for (size_t i = 0; i < width; i++) {

@@ -38,6 +38,7 @@ struct counted_thread {
 struct counts {
 	uint64_t duration;
 	uint64_t thread_duration; /* the part of it in which threads were counted */
+	bool whole_cpus; /* the CPUs' rows count all that ran there, and the idle loop too */
 	ARRAY(struct count_column) columns;
 	ARRAY(struct count) cpu_cells; /* a row for ANY_CPU, then one for each CPU number */
 	ARRAY(struct counted_thread) threads;

@@ -152,8 +152,8 @@ static char *breakpoint_name(const struct event_code *code)
 static const struct generic_event hardware[] = {
 	{ "cycles", "cpu-cycles", "CPU cycles, at the speed that the CPU is running" },
 	{ "instructions", NULL, "Instructions retired" },
-	{ "cache-references", NULL, "Cache accesses, usually of the last level" },
-	{ "cache-misses", NULL, "Cache misses, usually of the last level" },
+	{ "cache-references", NULL, NULL }, /* cache_level.c describes these two */
+	{ "cache-misses", NULL, NULL },
 	{ "branches", "branch-instructions", "Branch instructions retired" },
 	{ "branch-misses", NULL, "Mispredicted branches" },
 	{ "bus-cycles", NULL, "Cycles of the bus clock" },

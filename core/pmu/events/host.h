@@ -39,6 +39,8 @@ struct pmu_host {
 	/* For metrics. A number that is unknown is NAN. */
 	double (*tsc_frequency)(struct pmu_host *host);
 	double (*pipeline_slots)(struct pmu_host *host);
+	/* Whether the kernel may spin on an idle CPU instead of halting it. */
+	bool (*idle_can_poll)(struct pmu_host *host);
 	bool (*has_persistent_memory)(struct pmu_host *host);
 	/* Whether the CPU is the one that an id in perf's mapfile.csv stands for. */
 	bool (*is_cpu_model)(struct pmu_host *host, const char *id);

@@ -406,6 +406,10 @@ static bool unknown_event(struct event_table *table, const char *word, bool has_
 			event_table_find_pmu(table, "ibs_op")
 				? "it is Intel's; on this CPU, sample memory with ibs_op//"
 				: "it needs Intel's precise sampling, which this machine lacks");
+	if (text_after(word, "topdown-") && !is_alias(table, "topdown-retiring") &&
+	    !is_alias(table, "topdown-total-slots"))
+		return error_set(error, "this machine has none of Intel's topdown events; with "
+					"--pmu-events, AMD has -M PipelineL1 and Arm -M TopdownL1");
 	if (cache_event_parse(word, &config))
 		return error_usage(error, "that cache has no such operation; "
 					  "ptop list shows the pairs that exist");

@@ -1,6 +1,7 @@
 #include "core/pmu/events/table.h"
 
 #include "core/base/text.h"
+#include "core/pmu/events/cache_level.h"
 #include "core/pmu/events/generic.h"
 
 void event_table_deinit(struct event_table *table)
@@ -77,9 +78,19 @@ static void add_info(struct event_table *table, struct stringset *seen, struct e
 	array_push(&table->listing, info);
 }
 
-static struct event_info generic_info(const struct generic_event *event, const char *family)
+static const char *describe(struct event_table *table, const struct generic_event *event)
 {
-	return (struct event_info){ event->name, family, event->description, event->alias };
+	if (event == generic_event(EVENT_HARDWARE, HARDWARE_CACHE_REFERENCES))
+		return generic_cache_level(table)->accesses;
+	if (event == generic_event(EVENT_HARDWARE, HARDWARE_CACHE_MISSES))
+		return generic_cache_level(table)->misses;
+	return event ? event->description : NULL;
+}
+
+static struct event_info generic_info(struct event_table *table, const struct generic_event *event,
+				      const char *family)
+{
+	return (struct event_info){ event->name, family, describe(table, event), event->alias };
 }
 
 static void list_generic(struct event_table *table, struct stringset *seen)
@@ -89,9 +100,9 @@ static void list_generic(struct event_table *table, struct stringset *seen)
 
 	for (enum event_type type = EVENT_HARDWARE; type <= EVENT_SOFTWARE; type++)
 		for (uint64_t config = 0; (event = generic_event(type, config)); config++)
-			add_info(table, seen, generic_info(event, type_names[type]));
+			add_info(table, seen, generic_info(table, event, type_names[type]));
 	for (enum event_tool tool = TOOL_DURATION_TIME; (event = tool_event(tool)); tool++)
-		add_info(table, seen, generic_info(event, "tool"));
+		add_info(table, seen, generic_info(table, event, "tool"));
 	for (size_t i = 0; (name = cache_event_name_at(i)); i++) {
 		add_info(table, seen,
 			 (struct event_info){ name, .family = type_names[EVENT_CACHE] });
@@ -178,12 +189,12 @@ struct event_info event_table_info(struct event_table *table, const struct event
 		vendor_events_find(&table->vendor_events, event->name, NULL);
 
 	if (event->tool)
-		return generic_info(tool_event(event->tool), "tool");
+		return generic_info(table, tool_event(event->tool), "tool");
 	if (vendor)
 		return (struct event_info){ event->name, "vendor", vendor->description, NULL };
 	const struct event_code *code = &event->parts.items[0].code;
 	const struct generic_event *generic = generic_event(code->type, code->config);
 
 	return (struct event_info){ event->name, family_of(table, code->type),
-				    generic ? generic->description : NULL, NULL };
+				    describe(table, generic), NULL };
 }

@@ -112,6 +112,11 @@ static bool choose_names(struct metric_table *table, const struct metric_argumen
 			return unknown_metric(table, name, error);
 		if (arguments->only_working && found.all.count > 1)
 			keep_working(table, arguments->topology, name, &found);
+		if (found.all.items[0]->whole_cores && table->notices)
+			notices_post(table->notices, NOTICE_HINT, "whole cores",
+				     "This CPU counts '%s' for whole cores: a CPU, a thread or a "
+				     "target has no value",
+				     name);
 		array_each(definition, &found.all)
 			array_push(&choice->all, *definition);
 		array_free(&found.all);

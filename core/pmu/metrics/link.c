@@ -122,6 +122,9 @@ static bool link_literal(struct linker *linker, const struct metric_definition *
 	if (!find_literal(name, &literal, linker->error))
 		return false;
 	step->number = value_of(metric->table->events->host, metric->topology, literal);
+	/* As an id, it is reported if it turns out to be needed. */
+	if (literal == SLOTS && isnan(step->number))
+		step->op = EXPR_ID;
 	if (definition->origin == METRIC_VENDOR && metric->topology && literal >= CPUS_ONLINE &&
 	    literal <= PACKAGES)
 		array_push(&metric->sizes,
@@ -156,8 +159,8 @@ static bool resolve_name(struct linker *linker, const struct metric_definition *
 
 	if (op != EXPR_ID)
 		step->op = EXPR_NUMBER;
-	if (op == EXPR_LITERAL)
-		return link_literal(linker, definition, name, step);
+	if (op == EXPR_LITERAL && !link_literal(linker, definition, name, step))
+		return false;
 	if (op == EXPR_IS_CPU_MODEL) {
 		step->number = events->host->is_cpu_model(events->host, name);
 		return true;
@@ -181,8 +184,9 @@ static bool resolve_name(struct linker *linker, const struct metric_definition *
 		step->name = stringset_add(&metric->expr.names, event);
 		if (step->name == metric->locations.count)
 			array_push(&metric->locations,
-				   (struct metric_location){ definition->name, definition->expr,
-							     step->at });
+				   (struct metric_location){
+					   definition->name, definition->expr, step->at,
+					   definition->origin == METRIC_BUILT_IN });
 	}
 	return true;
 }
@@ -259,6 +263,10 @@ static bool link_definition(struct linker *linker, const struct metric_definitio
 	autofree uint32_t *ids = mem_alloc(source.names.texts.count, sizeof(*ids));
 
 	idmap_put(&linker->results, (uintptr_t)definition)->number = UNFINISHED;
+	linker->metric->whole_cores |= definition->whole_cores;
+	if (definition->pmu && text_after(definition->pmu, "cpu_") &&
+	    !event_table_find_pmu(linker->metric->table->events, definition->pmu))
+		linker->metric->absent_core = definition->pmu;
 	linker->depth++;
 	for (size_t i = 0; i < source.steps.count; i++) {
 		const struct expr_step *step = &source.steps.items[i];
@@ -281,7 +289,8 @@ struct metric *metric_create(struct metric_table *table, const struct topology *
 			     const struct metric_definition *definition, struct error *error)
 {
 	struct metric *metric =
-		mem_copy(&(struct metric){ table, .topology = topology }, sizeof(*metric));
+		mem_copy(&(struct metric){ table, .topology = topology, .name = definition->name },
+			 sizeof(*metric));
 	struct linker linker = { metric, .error = error };
 	uint32_t result;
 	const bool ok = link_definition(&linker, definition, &result);

@@ -1,12 +1,9 @@
 #include "core/pmu/metrics/metric.h"
 
 #include "core/base/clock.h"
-#include "core/base/idmap.h"
 #include "core/base/text.h"
 #include "core/pmu/events/generic.h"
 #include "core/pmu/events/scheduling.h"
-
-#include <math.h>
 
 void metric_destroy(struct metric *metric)
 {
@@ -76,6 +73,7 @@ static void improve_error(struct metric_table *table, const char *id,
 		suggestion_consider(&suggestion, event_table_nearest(table->events, id));
 		suggestion_consider(&suggestion, EVENT_BUSY_TIME);
 		suggestion_consider(&suggestion, EVENT_CAPACITY_TIME);
+		suggestion_consider(&suggestion, METRIC_IDLE_TIME);
 		array_each(definition, &table->all)
 			if (!text_equal(definition->name, location->metric))
 				suggestion_consider(&suggestion, definition->name);
@@ -98,7 +96,10 @@ static const char *time_name(const char *id)
 
 	if (tool)
 		return tool_event(tool)->name;
-	return text_equal(id, EVENT_BUSY_TIME) || text_equal(id, EVENT_CAPACITY_TIME) ? id : NULL;
+	return text_equal(id, EVENT_BUSY_TIME) || text_equal(id, EVENT_CAPACITY_TIME) ||
+			       text_equal(id, METRIC_IDLE_TIME)
+		       ? id
+		       : NULL;
 }
 
 /* As in perf, times are in seconds, and an event is its count before any scale from sysfs. */
@@ -106,6 +107,8 @@ static bool add_input(struct metric *metric, const char *id, struct error *error
 {
 	CLEANUP(event_list_deinit) struct event_list found = {};
 
+	if (*id == '#')
+		return error_set(error, "this CPU does not give %s in sysfs", id);
 	if (time_name(id)) {
 		array_push(&metric->inputs,
 			   (struct metric_input){ mem_strdup(time_name(id)), SECOND });
@@ -132,7 +135,8 @@ static bool resolve_id(struct metric *metric, const char *id, struct error *erro
 		return true;
 	if (!metric->table->events->quiet)
 		improve_error(metric->table, id, location, error);
-	expr_locate_error(error, location->text, location->at);
+	if (!location->built_in)
+		expr_locate_error(error, location->text, location->at);
 	return error_prefix(error, "metric '%s'", location->metric);
 }
 
@@ -141,6 +145,11 @@ bool metric_resolve(struct metric *metric, struct error *error)
 	struct error ignored;
 	bool ok = true;
 
+	if (metric->absent_core)
+		return error_set(
+			error ? error : &ignored,
+			"metric '%s': it is for %s, a kind of core that this machine lacks",
+			metric->name, metric->absent_core);
 	metric->table->events->quiet += !error;
 	while (ok && metric->inputs.count < metric->ids.names.texts.count)
 		ok = resolve_id(metric, metric->ids.names.texts.items[metric->inputs.count],
@@ -165,46 +174,4 @@ enum event_access metric_access(const struct metric *metric)
 bool metric_works(struct metric *metric)
 {
 	return metric && metric_resolve(metric, NULL) && metric_access(metric) != ACCESS_NONE;
-}
-
-static size_t count_sockets(const struct topology *topology, const struct cpuset *cpus)
-{
-	CLEANUP(idmap_deinit) struct idmap sockets = {};
-	size_t count = 0;
-
-	cpuset_each(cpu, cpus)
-		if (cpuset_has(&topology->cpus, cpu))
-			count += !idmap_put(&sockets, (uint64_t)topology->places.items[cpu].socket)
-					  ->number++;
-	return count;
-}
-
-static void set_sizes(struct metric *metric, const struct cpuset *cpus)
-{
-	if (!metric->sizes.count)
-		return;
-	const double sockets = (double)count_sockets(metric->topology, cpus);
-	const double all = (double)count_sockets(metric->topology, &metric->topology->cpus);
-
-	array_each(size, &metric->sizes)
-		metric->expr.steps.items[size->step].number =
-			size->by_socket ? size->whole * sockets / all : cpuset_count(cpus);
-}
-
-struct reading metric_evaluate(struct metric *metric, const struct aggregate *aggregate,
-			       const struct aggregate_row *row)
-{
-	bool estimated = metric->estimated;
-
-	set_sizes(metric, &row->group.cpus);
-	for (size_t i = 0; i < metric->inputs.count; i++) {
-		const struct metric_input *input = &metric->inputs.items[i];
-		const struct reading reading = aggregate_reading(aggregate, row, input->event);
-
-		expr_ids_set(&metric->ids, i, reading.counted ? reading.value / input->unit : NAN);
-		estimated = estimated || (reading.counted && reading.estimated);
-	}
-	const double value = expr_evaluate(&metric->expr, &metric->ids) * metric->scale;
-
-	return isfinite(value) ? (struct reading){ value, true, estimated } : (struct reading){};
 }

@@ -10,10 +10,14 @@ enum {
 	METRIC_STEP_LIMIT = 100000,
 };
 
+/* In a row of whole CPUs, the time in which they were counted and had no work. Else 0. */
+#define METRIC_IDLE_TIME "idle_time"
+
 /* Where an id is first written, for messages. The texts are the table's. */
 struct metric_location {
 	const char *metric, *text;
 	uint32_t at;
+	bool built_in; /* so its text would not help */
 };
 
 /* How an id gets its value from an aggregate. */
@@ -33,6 +37,9 @@ struct metric {
 	struct metric_table *table;	 /* borrowed */
 	const struct topology *topology; /* borrowed; or NULL */
 	bool estimated;			 /* it takes a vendor's typical figure for a measured one */
+	bool whole_cores;		 /* as in its definition, or in one that it uses */
+	const char *name;		 /* the table's */
+	const char *absent_core; /* the PMU that it is for, if this machine lacks it; or NULL */
 	double scale;
 	const char *unit; /* the table's; or NULL */
 	struct expr expr;

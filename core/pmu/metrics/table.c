@@ -2,65 +2,6 @@
 
 #include "core/base/text.h"
 
-// clang-format off
-#define BUILT_IN(name, title, unit, expr, description) \
-	{ name, title, expr, { 1, unit }, description, NULL, NULL, METRIC_BUILT_IN }
-
-static const struct metric_definition built_in[] = {
-	BUILT_IN("busy", "busy", "%", "100 * busy_time / capacity_time",
-		 "CPU time in use, of all that there was"),
-	BUILT_IN("user", "usr", "%", "100 * user_time / capacity_time",
-		 "CPU time in user mode, of all that there was"),
-	BUILT_IN("system", "sys", "%", "100 * system_time / capacity_time",
-		 "CPU time in the kernel, of all that there was"),
-	BUILT_IN("ipc", "IPC", NULL, "instructions / cycles",
-		 "Instructions a cycle"),
-	/* The kernel counts a CPU's busy time in ticks, too coarse for one that is nearly idle. */
-	BUILT_IN("ghz", "GHz", "GHz", "cycles / busy_time / 1e9 if busy_time > 0.1 else NaN",
-		 "Clock speed while busy"),
-	BUILT_IN("branch_miss_rate", "br-miss", "%", "100 * branch\\-misses / branches",
-		 "Branches that were mispredicted"),
-	BUILT_IN("cache_miss_rate", "c-miss", "%", "100 * cache\\-misses / cache\\-references",
-		 "Cache accesses that missed, usually in the last level"),
-	BUILT_IN("l1d_miss_rate", "L1d-miss", "%",
-		 "100 * L1\\-dcache\\-load\\-misses / L1\\-dcache\\-loads",
-		 "Loads that missed the level 1 data cache"),
-	BUILT_IN("llc_miss_rate", "LLC-miss", "%", "100 * LLC\\-load\\-misses / LLC\\-loads",
-		 "Loads from the last-level cache that missed"),
-	BUILT_IN("dtlb_miss_rate", "dTLB-miss", "%", "100 * dTLB\\-load\\-misses / dTLB\\-loads",
-		 "Loads that missed the data TLB"),
-	BUILT_IN("frontend_stalls", "fe-stall", "%", "100 * stalled\\-cycles\\-frontend / cycles",
-		 "Cycles with nothing to issue"),
-	BUILT_IN("backend_stalls", "be-stall", "%", "100 * stalled\\-cycles\\-backend / cycles",
-		 "Cycles spent waiting to retire"),
-	/* The kernel counts energy in 2^-32 joules on every CPU. */
-	BUILT_IN("package_watts", "watts", "W", "power@energy\\-pkg@ / 4294967296 / duration_time",
-		 "Power that the package draws"),
-	BUILT_IN("instruction_rate", "insn/s", "/s", "instructions / duration_time",
-		 "Instructions a second"),
-	BUILT_IN("context_switch_rate", "switches/s", "/s", "context\\-switches / duration_time",
-		 "Context switches a second"),
-	BUILT_IN("migration_rate", "migrations/s", "/s", "cpu\\-migrations / duration_time",
-		 "Migrations a second"),
-	BUILT_IN("page_fault_rate", "faults/s", "/s", "page\\-faults / duration_time",
-		 "Page faults a second"),
-};
-// clang-format on
-
-static void append(struct metric_table *table, struct metric_definition definition)
-{
-	hash_insert(&table->by_name, event_name_hash(definition.name), table->all.count);
-	array_push(&table->all, definition);
-	table->version++;
-}
-
-void metric_table_init(struct metric_table *table, struct event_table *events)
-{
-	*table = (struct metric_table){ .events = events };
-	for (size_t i = 0; i < COUNT_OF(built_in); i++)
-		append(table, built_in[i]);
-}
-
 void metric_table_deinit(struct metric_table *table)
 {
 	array_free(&table->all);
@@ -78,7 +19,9 @@ void metric_table_add(struct metric_table *table, struct metric_definition defin
 
 	for (size_t i = 0; i < COUNT_OF(texts); i++)
 		*texts[i] = stringset_intern(&table->texts, *texts[i]);
-	append(table, definition);
+	hash_insert(&table->by_name, event_name_hash(definition.name), table->all.count);
+	array_push(&table->all, definition);
+	table->version++;
 }
 
 void metric_table_truncate(struct metric_table *table, size_t count)

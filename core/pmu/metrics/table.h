@@ -22,8 +22,10 @@ struct metric_definition {
 	const char *groups; /* "Power;Summary" */
 	const char *pmu;    /* the kind of core that it is for */
 	enum metric_origin origin;
+	bool whole_cores; /* it has a value only where all that a core does is counted */
 };
 
+/* Set the events, and zero the rest. */
 struct metric_table {
 	struct event_table *events; /* borrowed */
 	struct notices *notices;    /* borrowed; or NULL */
@@ -33,8 +35,6 @@ struct metric_table {
 	unsigned version;	/* goes up with each change */
 };
 
-/* Starts with the built-in ones. */
-void metric_table_init(struct metric_table *table, struct event_table *events);
 void metric_table_deinit(struct metric_table *table);
 /* Copies it. This invalidates all pointers to definitions. */
 void metric_table_add(struct metric_table *table, struct metric_definition definition);

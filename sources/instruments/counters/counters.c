@@ -307,6 +307,7 @@ static struct counts *read_counts(struct counters *counters)
 	struct counts *counts =
 		plan_create_counts(&counters->plan, now - counters->time, counters->threads);
 
+	counts->whole_cpus = counters->counting == COUNT_WHOLE_CPUS;
 	counters->time = now;
 	read_cpus(counters, &accounts, now, counts);
 	array_free(&accounts.all);

@@ -1,0 +1,88 @@
+/* The value of a metric in one row of counts. */
+#include "core/base/idmap.h"
+#include "core/base/text.h"
+#include "core/pmu/metrics/metric.h"
+
+#include <math.h>
+
+static size_t count_sockets(const struct topology *topology, const struct cpuset *cpus)
+{
+	CLEANUP(idmap_deinit) struct idmap sockets = {};
+	size_t count = 0;
+
+	cpuset_each(cpu, cpus)
+		if (cpuset_has(&topology->cpus, cpu))
+			count += !idmap_put(&sockets, (uint64_t)topology->places.items[cpu].socket)
+					  ->number++;
+	return count;
+}
+
+static void set_sizes(struct metric *metric, const struct cpuset *cpus)
+{
+	if (!metric->sizes.count)
+		return;
+	const double sockets = (double)count_sockets(metric->topology, cpus);
+	const double all = (double)count_sockets(metric->topology, &metric->topology->cpus);
+
+	array_each(size, &metric->sizes)
+		metric->expr.steps.items[size->step].number =
+			size->by_socket ? size->whole * sockets / all : cpuset_count(cpus);
+}
+
+static bool share_core(const struct topology *topology, int a, int b)
+{
+	const struct cpu_place *places = topology->places.items;
+
+	return places[a].core == places[b].core &&
+	       place_compare_parents(&places[a], &places[b], PLACE_CORE) == 0;
+}
+
+static bool has_whole_cores(const struct topology *topology, const struct aggregate_row *row)
+{
+	if (!topology || !row->whole_cpus)
+		return false;
+	cpuset_each(outside, &topology->cpus) {
+		if (cpuset_has(&row->group.cpus, outside))
+			continue;
+		cpuset_each(inside, &row->group.cpus)
+			if (cpuset_has(&topology->cpus, inside) &&
+			    share_core(topology, inside, outside))
+				return false;
+	}
+	return true;
+}
+
+static struct reading read_input(const struct aggregate *aggregate, const struct aggregate_row *row,
+				 const char *name)
+{
+	if (!text_equal(name, METRIC_IDLE_TIME))
+		return aggregate_reading(aggregate, row, name);
+	if (!row->whole_cpus)
+		return (struct reading){ .counted = row->readings };
+
+	const struct reading capacity = aggregate_reading(aggregate, row, EVENT_CAPACITY_TIME);
+	struct reading busy = aggregate_reading(aggregate, row, EVENT_BUSY_TIME);
+
+	busy.value = MAX(capacity.value - busy.value, 0);
+	return busy;
+}
+
+struct reading metric_evaluate(struct metric *metric, const struct aggregate *aggregate,
+			       const struct aggregate_row *row)
+{
+	bool estimated = metric->estimated;
+
+	if (metric->whole_cores && !has_whole_cores(metric->topology, row))
+		return (struct reading){};
+	set_sizes(metric, &row->group.cpus);
+	for (size_t i = 0; i < metric->inputs.count; i++) {
+		const struct metric_input *input = &metric->inputs.items[i];
+		const struct reading reading = read_input(aggregate, row, input->event);
+
+		expr_ids_set(&metric->ids, i, reading.counted ? reading.value / input->unit : NAN);
+		estimated = estimated || (reading.counted && reading.estimated);
+	}
+	const double value = expr_evaluate(&metric->expr, &metric->ids) * metric->scale;
+
+	return isfinite(value) ? (struct reading){ value, true, estimated } : (struct reading){};
+}
