@@ -357,6 +357,15 @@ TEST(a_metric_for_another_cpu_does_not_borrow_this_ones_counts)
 	add("narrow=#slots if has_event(nonesuch) else 1");
 }
 
+TEST(two_names_for_one_topdown_share_are_in_two_groups)
+{
+	start(MADE_UP_HYBRID);
+	add("both=topdown\\-retiring");
+	add("big=cpu_core@topdown\\-retiring@ / cpu_core@topdown\\-be\\-bound@");
+	assert_events("cpu_core/slots/+topdown-retiring+cpu_core/topdown-be-bound/ "
+		      "slots#2+cpu_core/topdown-retiring/");
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -384,6 +393,8 @@ int main(void)
 		cmocka_unit_test_teardown(a_vendors_metric_divides_by_the_size_of_its_row,
 					  close_catalog),
 		cmocka_unit_test_teardown(a_metric_for_another_cpu_does_not_borrow_this_ones_counts,
+					  close_catalog),
+		cmocka_unit_test_teardown(two_names_for_one_topdown_share_are_in_two_groups,
 					  close_catalog),
 	};
 

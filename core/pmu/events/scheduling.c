@@ -66,7 +66,26 @@ static void move_to_end(struct event_list *list, size_t index, unsigned group)
 	array_push(&list->all, event);
 }
 
-void topdown_group(struct event_table *table, struct event_list *list)
+static uint64_t config_on(const struct event *event, const struct pmu *pmu)
+{
+	array_each(part, &event->parts)
+		if (part->code.type == pmu->type)
+			return part->code.config;
+	return 0;
+}
+
+/* The kernel refuses a group that has one share twice, as under two names. */
+static bool group_has_share(const struct event_list *list, unsigned group, const struct pmu *pmu,
+			    const struct event *event)
+{
+	array_each(member, &list->all)
+		if (member->group == group && config_on(member, pmu) == config_on(event, pmu))
+			return true;
+	return false;
+}
+
+/* False if no event needs a leader. */
+static bool add_topdown_group(struct event_table *table, struct event_list *list, unsigned number)
 {
 	const struct pmu *pmu = NULL;
 	struct error ignored;
@@ -74,8 +93,10 @@ void topdown_group(struct event_table *table, struct event_list *list)
 	array_each(event, &list->all)
 		pmu = pmu ? pmu : pmu_needing_leader(table, event);
 	if (!pmu)
-		return;
-	autofree char *name = mem_printf("%s/slots/", pmu->name);
+		return false;
+	autofree char *name = number == 1
+				      ? mem_printf("%s/slots/", pmu->name)
+				      : mem_printf("%s/slots,name=slots#%u/", pmu->name, number);
 
 	if (!find_slots(list, pmu))
 		event_table_parse(table, name, list, &ignored);
@@ -83,13 +104,21 @@ void topdown_group(struct event_table *table, struct event_list *list)
 	const unsigned group = ++table->last_group;
 
 	if (!slots)
-		return;
+		return false;
 	move_to_end(list, slots - list->all.items, group);
 	for (size_t i = 0; i < list->all.count;)
-		if (pmu_needing_leader(table, &list->all.items[i]))
+		if (pmu_needing_leader(table, &list->all.items[i]) &&
+		    !group_has_share(list, group, pmu, &list->all.items[i]))
 			move_to_end(list, i, group);
 		else
 			i++;
+	return true;
+}
+
+void topdown_group(struct event_table *table, struct event_list *list)
+{
+	for (unsigned number = 1; add_topdown_group(table, list, number);)
+		number++;
 }
 
 static enum event_access part_access(struct event_table *table, const struct event_part *part,
