@@ -100,3 +100,17 @@ def test_it_says_what_a_recording_lacks(ptop, tmp_path):
     screen.wait_for("RECORDING(.*\n)+─ Counters .*--sample-cpu(.*\n)+.*no build id")
     screen.press("c")
     screen.wait_for(r"no call stacks(.*\n)+.* 100\.0% self$")
+
+
+def test_a_hybrid_host_opens_on_all_its_cores_with_its_guests(ptop, tmp_path):
+    small, big = (
+        Event(f"cpu_{core}/cycles/P", pmu, pmu << 32, type=perf_data.HARDWARE)
+        for core, pmu in [("atom", 10), ("core", 4)]
+    )
+    records = [small.comm("vcpu"), small.map("/qemu"), small.sample(1, period=1)]
+    records.append(big.sample(2, period=3, mode=perf_data.GUEST_KERNEL))
+    (tmp_path / "data").write_bytes(perf_data.file_form([small, big], records))
+    screen = ptop("-i", tmp_path / "data", quick=False)
+    screen.wait_for("cycles:P .*RECORDING")
+    screen.wait_exact_share("DSOs", "qemu", 25)
+    screen.wait_for(r"75\.0% .*\[guest kernel\] +\[guest kernel\]")
