@@ -188,10 +188,9 @@ void aggregator_take_cfi(struct aggregator *aggregator)
 }
 
 static uint32_t push_location(const struct sample_context *context, uint32_t caller,
-			      const struct mapping *found, uint64_t address)
+			      const struct mapping *mapping, uint64_t address)
 {
 	struct builder *builder = &context->aggregator->builder;
-	const struct mapping *mapping = found ?: &context->aggregator->unknown;
 	struct dso *dso = process_dso(context->task->process, mapping)->dso;
 	const struct location location = {
 		.tick = dso_is_generated(dso) ? MAX(clock_tick(context->record->time), 1) : 0,
@@ -202,10 +201,16 @@ static uint32_t push_location(const struct sample_context *context, uint32_t cal
 	return builder_stack(builder, caller, builder_location(builder, dso, location));
 }
 
+static const struct mapping *code_or_unknown(const struct sample_context *context,
+					     const struct space *space, uint64_t address)
+{
+	return find_code(space, address) ?: &context->aggregator->unknown;
+}
+
 static uint32_t push_caller(const struct sample_context *context, uint32_t caller,
 			    const struct space *space, uint64_t address)
 {
-	return push_location(context, caller, find_code(space, address), address);
+	return push_location(context, caller, code_or_unknown(context, space, address), address);
 }
 
 static const struct mapping *find_leaf(const struct sample_context *context)
@@ -215,7 +220,8 @@ static const struct mapping *find_leaf(const struct sample_context *context)
 
 	switch (record->sample.mode) {
 	case MODE_KERNEL:
-		return find_code(&context->aggregator->machine.kernel, record->sample.ip);
+		return code_or_unknown(context, &context->aggregator->machine.kernel,
+				       record->sample.ip);
 	case MODE_GUEST_KERNEL:
 		return &context->aggregator->guest_kernel;
 	case MODE_GUEST_USER:
@@ -223,7 +229,7 @@ static const struct mapping *find_leaf(const struct sample_context *context)
 	case MODE_UNSAMPLED:
 		return &context->aggregator->unsampled;
 	case MODE_HYPERVISOR:
-		return NULL;
+		return &context->aggregator->unknown;
 	case MODE_USER:
 		break;
 	}
@@ -234,7 +240,7 @@ static const struct mapping *find_leaf(const struct sample_context *context)
 	if (mapping)
 		return mapping;
 	synthesize_again(&context->aggregator->synthesizer, context->task, record->time);
-	return find_code(space, record->sample.ip);
+	return code_or_unknown(context, space, record->sample.ip);
 }
 
 static bool may_wait(const struct sample_context *context)
