@@ -16,4 +16,6 @@ def x86(request):
 def arm64():
     """Two CPUs, each in a cluster of its own, with a PMU."""
     with Arm64Guest(clusters=2, cores=1) as guest:
+        # Else the kernel lowers the sample rate when interrupts are slow, as they are here.
+        guest.run("echo 0 >/proc/sys/kernel/perf_cpu_time_max_percent")
         yield guest

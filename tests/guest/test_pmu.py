@@ -90,26 +90,18 @@ def test_a_group_that_cannot_fit_is_refused_unless_weak(one_cpu):
     assert measured(copies(row)) == [approx(INSTRUCTIONS, rel=0.01)] * 12
 
 
-@pytest.fixture
-def unthrottled(one_cpu):
-    """The kernel lowers its limit on the rate when interrupts are slow, as they are here."""
-    rate, time = "perf_event_max_sample_rate", "perf_cpu_time_max_percent"
-    one_cpu.run(f"cd /proc/sys/kernel; echo 25 >{time}; echo 100000 >{rate}; echo 0 >{time}")
-    return one_cpu
-
-
 @pytest.mark.parametrize("flags", [[], ["--no-bpf", "-g"]], ids=["cpus", "tasks"])
-def test_sampling_keeps_its_counter_while_twelve_events_take_turns(unthrottled, flags):
-    report = loop(unthrottled, *flags, "--counters", ",".join(TWELVE))
+def test_sampling_keeps_its_counter_while_twelve_events_take_turns(one_cpu, flags):
+    report = loop(one_cpu, *flags, "--counters", ",".join(TWELVE))
     assert "estimated" not in report and share(report, symbol="[unsampled]") < 5
     assert measured(share(report, "weight")) == approx(INSTRUCTIONS, rel=0.1)
 
 
 @pytest.mark.parametrize("flags", [[], ["--no-bpf", "-g"]], ids=["cpus", "tasks"])
-def test_sampled_events_that_take_turns_are_scaled_and_marked(unthrottled, flags):
+def test_sampled_events_that_take_turns_are_scaled_and_marked(one_cpu, flags):
     sampled = "-e", ",".join(f"cycles/name=cycles{number}/" for number in range(14))
-    command = "--", unthrottled.workload("known_loop.c"), INSTRUCTIONS
-    report = unthrottled.reports("--summary", *flags, *sampled, "-c", 2_000_000, *command)[0]
+    command = "--", one_cpu.workload("known_loop.c"), INSTRUCTIONS
+    report = one_cpu.reports("--summary", *flags, *sampled, "-c", 2_000_000, *command)[0]
     assert report["estimated"] and has_notice(report, "took turns")
     assert measured(share(report, "weight")) == approx(INSTRUCTIONS, rel=0.25)
 
