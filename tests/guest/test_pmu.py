@@ -57,6 +57,17 @@ def test_twelve_events_take_turns_on_a_whole_cpu(one_cpu):
     assert measured(copies(row)) == [approx(row["events"]["duration_time"], rel=0.03)] * 12
 
 
+def test_cycles_of_an_idle_cpu_are_not_its_speed(arm64):
+    """QEMU goes on counting cycles in a halted CPU, and offers nothing that times the halts."""
+    work = quote("taskset", "-c", 0, arm64.workload("known_loop.c"), INSTRUCTIONS)
+    report = arm64.summary(
+        "-a", "--global", "-e", "dummy", "-M", "b=busy_time", "--", "sh", "-c", f"{work}; sleep 0.2"
+    )
+    (row,) = report["counters"]
+    assert row["events"]["cycles"] > 1.5 * 1e9 * row["metrics"]["b"] > 0
+    assert row["metrics"]["ghz"] is None and row["metrics"]["ipc"] is None
+
+
 def test_a_task_that_changes_cpus_is_not_scaled_up(arm64):
     half = arm64.workload("known_loop.c"), INSTRUCTIONS // 2
     script = "; ".join(quote("taskset", "-c", cpu, *half) for cpu in (0, 1))

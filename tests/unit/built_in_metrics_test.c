@@ -1,5 +1,6 @@
 /* The built-in metrics whose formulas depend on the machine. */
 #include "core/base/text.h"
+#include "core/pmu/counts/layout.h"
 #include "core/pmu/metrics/metric.h"
 #include "tests/unit/made_up_sysfs.h"
 #include "tests/unit/unit.h"
@@ -54,32 +55,35 @@ static const struct metric_definition *definition_of(const char *name)
 				 &(struct metric_definition){ .origin = METRIC_USER });
 }
 
-/* NAN if it has none. CPUs 0 and 2 are one core, and so are 1 and 3. */
-static double value_of(const char *name)
+/* CPUs 0 and 2 are one core, and so are 1 and 3. */
+static struct cpu_place places[] = { { .core = 0 }, { .core = 1 }, { .core = 0 }, { .core = 1 } };
+static const struct topology topology = { .cpus.words = { 0xf }, .places = { places, 4, 4 } };
+
+/* NAN if it has none. */
+static double value_in(const struct aggregate *all, const struct aggregate_row *one,
+		       const char *name)
 {
-	static struct cpu_place places[] = {
-		{ .core = 0 }, { .core = 1 }, { .core = 0 }, { .core = 1 }
-	};
-	static const struct topology topology = { .cpus.words = { 0xf },
-						  .places = { places, 4, 4 } };
 	struct metric *metric =
 		metric_create(&catalog->metrics, &topology, definition_of(name), &error);
 
 	if (!metric || !metric_resolve(metric, &error))
 		fail_msg("%s", error.text);
-	row.readings = readings.items;
-	const struct reading reading = metric_evaluate(metric, &aggregate, &row);
+	const struct reading reading = metric_evaluate(metric, all, one);
 
 	metric_destroy(metric);
 	return reading.counted ? reading.value : NAN;
 }
 
-static void assert_value(const char *name, double expected)
+static void assert_close(const char *name, double value, double expected)
 {
-	const double value = value_of(name);
-
 	if (isnan(value) != isnan(expected) || fabs(value - expected) > 1e-6)
 		fail_msg("%s is %g, not %g", name, value, expected);
+}
+
+static void assert_value(const char *name, double expected)
+{
+	row.readings = readings.items;
+	assert_close(name, value_in(&aggregate, &row, name), expected);
 }
 
 /* At 3 GHz under a TSC of 2. Work has an IPC of 2, and the idle loop one of 0.1. */
@@ -145,15 +149,37 @@ TEST(with_no_reference_a_cpu_that_may_spin_must_be_busy)
 	}
 }
 
-TEST(a_cpu_that_halts_is_believed_up_to_a_possible_speed)
+/* Two CPUs at 3 GHz, one of them 60% busy and one idle. */
+static void assert_busier_cpu(bool counts_in_idle, double ghz, double ipc)
+{
+	struct counts *counts = counts_create(1e9, false);
+	const size_t cycles = counts_add_column(counts, "cycles", NULL);
+	const size_t instructions = counts_add_column(counts, "instructions", NULL);
+	struct aggregate both;
+
+	counts->whole_cpus = true;
+	for (int cpu = 0; cpu < 2; cpu++) {
+		struct count *cells = counts_cpu_row(counts, cpu);
+		const double busy = cpu ? 0 : 0.6e9;
+
+		cells[COLUMN_CAPACITY] = count_exact(1e9);
+		cells[COLUMN_BUSY] = count_exact(busy);
+		cells[cycles] = count_exact(counts_in_idle ? 3e9 : cpu ? 1e8 : 3 * busy);
+		cells[instructions] = count_exact(6 * busy);
+	}
+	aggregate_init(&both, (const struct counts *[]){ counts }, 1,
+		       &(struct aggregate_request){ &topology, .grouping = GROUP_CPU });
+	assert_close("ghz", value_in(&both, both.rows.items, "ghz"), ghz);
+	assert_close("ipc", value_in(&both, both.rows.items, "ipc"), ipc);
+	aggregate_deinit(&both);
+	counts_destroy(counts);
+}
+
+TEST(a_cpu_that_halts_is_believed_unless_another_counts_while_idle)
 {
 	start(MADE_UP_ARM, 0, FILES(POLL_STATE "name POLL", POLL_STATE "disable 1"));
-	run(0.2, 0, "cycles", NULL);
-	assert_value("ghz", 3);
-	assert_value("ipc", 2);
-	run(0.2, 0.8, "cycles", NULL);
-	assert_value("ghz", NAN);
-	assert_value("ipc", NAN);
+	assert_busier_cpu(false, 3, 2);
+	assert_busier_cpu(true, NAN, NAN);
 }
 
 TEST(cycles_in_user_mode_are_not_divided_by_all_busy_time)
@@ -254,8 +280,9 @@ int main(void)
 		cmocka_unit_test_teardown(without_them_ref_cycles_does, close_catalog),
 		cmocka_unit_test_teardown(with_no_reference_a_cpu_that_may_spin_must_be_busy,
 					  close_catalog),
-		cmocka_unit_test_teardown(a_cpu_that_halts_is_believed_up_to_a_possible_speed,
-					  close_catalog),
+		cmocka_unit_test_teardown(
+			a_cpu_that_halts_is_believed_unless_another_counts_while_idle,
+			close_catalog),
 		cmocka_unit_test_teardown(cycles_in_user_mode_are_not_divided_by_all_busy_time,
 					  close_catalog),
 		cmocka_unit_test_teardown(cache_misses_say_which_cache, close_catalog),

@@ -75,9 +75,11 @@ static const struct clock_formulas if_hardly_idle = {
 	IPC " if " HARDLY_IDLE " else NaN",
 };
 /* Arm lets a halted core go on counting cycles. That shows as a speed that no CPU has. */
+#define IDLE_IS_SILENT "(" HARDLY_IDLE " | spinning_cpus < 1)"
 static const struct clock_formulas if_plausible = {
-	"cycles / busy_time / 1e9 if " ENOUGH_WORK " & cycles < 6.5e9 * busy_time else NaN",
-	IPC " if " HARDLY_IDLE " | cycles < 6.5e9 * (busy_time + 0.02) else NaN",
+	"cycles / busy_time / 1e9 if " ENOUGH_WORK " & " IDLE_IS_SILENT
+		" & cycles < 6.5e9 * busy_time else NaN",
+	IPC " if " IDLE_IS_SILENT " else NaN",
 };
 // clang-format on
 

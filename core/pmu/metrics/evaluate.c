@@ -1,6 +1,7 @@
 /* The value of a metric in one row of counts. */
 #include "core/base/idmap.h"
 #include "core/base/text.h"
+#include "core/pmu/counts/layout.h"
 #include "core/pmu/metrics/metric.h"
 
 #include <math.h>
@@ -52,13 +53,38 @@ static bool has_whole_cores(const struct topology *topology, const struct aggreg
 	return true;
 }
 
+/* In cycles a nanosecond. */
+#define FASTEST_CLOCK 6.5
+#define MOST_FOR_WAKING 0.2 /* entering and leaving idle are counted as idle time */
+
+static struct reading count_spinning_cpus(const struct aggregate *aggregate)
+{
+	struct reading found = {};
+	const struct count *cells;
+
+	for (size_t i = 0; aggregate->sum && i < aggregate->events.count; i++) {
+		if (!text_equal(aggregate->events.items[i].name, "cycles"))
+			continue;
+		found.counted = true;
+		for (int cpu = 0; (cells = counts_find_cpu(aggregate->sum, cpu)); cpu++)
+			found.value += cells[i].value >
+				       FASTEST_CLOCK * cells[COLUMN_BUSY].value +
+					       MOST_FOR_WAKING * cells[COLUMN_CAPACITY].value;
+	}
+	return found;
+}
+
 static struct reading read_input(const struct aggregate *aggregate, const struct aggregate_row *row,
 				 const char *name)
 {
-	if (!text_equal(name, METRIC_IDLE_TIME))
+	const bool is_idle_time = text_equal(name, METRIC_IDLE_TIME);
+
+	if (!is_idle_time && !text_equal(name, METRIC_SPINNING_CPUS))
 		return aggregate_reading(aggregate, row, name);
 	if (!row->whole_cpus)
 		return (struct reading){ .counted = row->readings };
+	if (!is_idle_time)
+		return count_spinning_cpus(aggregate);
 
 	const struct reading capacity = aggregate_reading(aggregate, row, EVENT_CAPACITY_TIME);
 	struct reading busy = aggregate_reading(aggregate, row, EVENT_BUSY_TIME);

@@ -109,6 +109,10 @@ static bool add_input(struct metric *metric, const char *id, struct error *error
 
 	if (*id == '#')
 		return error_set(error, "this CPU does not give %s in sysfs", id);
+	if (text_equal(id, METRIC_SPINNING_CPUS)) {
+		array_push(&metric->inputs, (struct metric_input){ mem_strdup(id), 1 });
+		return event_table_parse(metric->table->events, "cycles", &metric->events, error);
+	}
 	if (time_name(id)) {
 		array_push(&metric->inputs,
 			   (struct metric_input){ mem_strdup(time_name(id)), SECOND });

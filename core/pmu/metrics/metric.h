@@ -12,6 +12,8 @@ enum {
 
 /* In a row of whole CPUs, the time in which they were counted and had no work. Else 0. */
 #define METRIC_IDLE_TIME "idle_time"
+/* How many CPUs, in any row, counted more cycles than their busy time explains. 0 for a target. */
+#define METRIC_SPINNING_CPUS "spinning_cpus"
 
 /* Where an id is first written, for messages. The texts are the table's. */
 struct metric_location {
