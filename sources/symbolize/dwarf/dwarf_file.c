@@ -94,10 +94,14 @@ static bool lend_decompressed(struct dwarf_file *from, const struct elf_layout *
 	header.sh_size = 0;
 
 	Elf_Data *data = gelf_update_shdr(handle, &header) ? elf_getdata(handle, NULL) : NULL;
+	Elf_Data *raw = data ? elf_rawdata(handle, NULL) : NULL;
 
-	if (!data)
+	if (!raw)
 		return false;
-	data->d_buf = decompress_zstd(layout, section, DWARF_SIZE_LIMIT, &data->d_size);
+	/* Older versions of libdw read the one, and newer ones the other. */
+	raw->d_buf = data->d_buf =
+		decompress_zstd(layout, section, DWARF_SIZE_LIMIT, &data->d_size);
+	raw->d_size = data->d_size;
 	array_push(&from->decompressed, data->d_buf);
 	return true;
 }
