@@ -3,8 +3,10 @@
 #include "core/base/clock.h"
 #include "sources/perf/attr.h"
 
+#include <errno.h>
 #include <sys/mman.h>
 
+#define STARVED_TOPIC "starved sampler"
 /* Many of the kernel's turns, and each reading interrupts a CPU. */
 #define SCALE_PERIOD (100 * MILLISECOND)
 
@@ -39,7 +41,7 @@ static bool run_trial(int fd, const struct perf_event_mmap_page *page, struct er
 }
 
 /* Samples this thread, for some tens of microseconds if all is well. */
-bool counter_can_sample(struct error *reason)
+static bool can_sample(struct error *reason)
 {
 	struct perf_event_attr attr = {
 		.type = PERF_TYPE_HARDWARE,
@@ -64,6 +66,22 @@ bool counter_can_sample(struct error *reason)
 
 	munmap(page, size);
 	return works;
+}
+
+bool counter_check(const struct capture *capture, struct error *error)
+{
+	struct error reason;
+
+	array_each(event, &capture->sampled.all) {
+		if (!event_needs_counter(event))
+			continue;
+		if (can_sample(&reason))
+			return true;
+		errno = EBUSY;
+		return error_set(error, "%s, so '%s' cannot be sampled; try -e cpu-clock",
+				 reason.text, event->name);
+	}
+	return true;
 }
 
 /* Time without a turn is kept, and goes to the samples of the next turn. */
@@ -126,4 +144,26 @@ void counter_update(const struct instrument_context *context, struct evsel *evse
 		return;
 	update_scales(context, evsel);
 	evsel->last_scaled = now;
+}
+
+void counter_report(struct evlist *evlist, uint64_t now, struct record_sink *sink)
+{
+	struct notices *notices = evlist->context->notices;
+	const struct evsel *starved = NULL;
+
+	array_each(evsel, &evlist->evsels) {
+		if (evsel->scaled)
+			sink->put(sink,
+				  &(struct record){ RECORD_SCALED, NO_ID, NO_ID, NO_ID, now,
+						    .lost.event = evsel->channel.layout.event });
+		evsel->scaled = false;
+		starved = starved ?: evsel->starved ? evsel : NULL;
+	}
+	if (starved)
+		notices_post(notices, NOTICE_WARNING, STARVED_TOPIC,
+			     "'%s' gets no samples, as it finds no free counters on the PMU: %s",
+			     starved->event->name,
+			     starved->event->group ? "split its {group}" : "try -e cpu-clock");
+	else
+		notices_withdraw(notices, STARVED_TOPIC);
 }

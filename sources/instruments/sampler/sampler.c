@@ -1,26 +1,25 @@
 /* The sampler: perf events that interrupt the target, and the sideband that explains them. */
 #include "sources/instruments/sampler/counter.h"
 #include "sources/instruments/sampler/rate.h"
+#include "sources/instruments/sampler/traits.h"
 #include "sources/instruments/sampler/unsampled.h"
 
-#include "core/base/text.h"
 #include "sources/bpf/tracker.h"
 #include "sources/procfs/system.h"
 
 #include <errno.h>
 
 #define FALLBACK_TOPIC "default event"
-#define STARVED_TOPIC "starved sampler"
 
 struct sampler {
 	struct instrument base;
 	struct evlist evlist;
 	struct attach_log attached;
-	bool has_begun;				    /* since the events were opened */
-	bool has_pmu;				    /* in sysfs */
-	struct event_list default_events;	    /* the best first */
-	ARRAY(struct sampled_event *) known_events; /* intervals point to them, so all are kept */
-	ARRAY(struct sampled_event *) events;	    /* being sampled */
+	bool has_begun;			  /* since the events were opened */
+	bool has_pmu;			  /* in sysfs */
+	struct event_list default_events; /* the best first */
+	struct known_traits known_events;
+	ARRAY(struct sampled_event *) events; /* being sampled */
 };
 
 /* Passes the samples of one drain on to the core. */
@@ -44,56 +43,6 @@ struct data_reader {
 static struct sampler *sampler_of(struct instrument *instrument)
 {
 	return CONTAINER_OF(instrument, struct sampler, base);
-}
-
-static unsigned excluded_modes(const struct event_modifiers *modifiers, bool user_only)
-{
-	const unsigned user = MODE_BIT(MODE_USER) | MODE_BIT(MODE_GUEST_USER);
-	const unsigned kernel = MODE_BIT(MODE_KERNEL) | MODE_BIT(MODE_GUEST_KERNEL);
-
-	return (modifiers->exclude_user ? user : 0) |
-	       (modifiers->exclude_kernel || user_only ? kernel : 0) |
-	       (modifiers->exclude_guest ? GUEST_MODES : 0) |
-	       (modifiers->exclude_host ? (user | kernel) & ~GUEST_MODES : 0);
-}
-
-static void set_cycle_traits(struct sampled_event *traits, const struct event *event,
-			     bool user_only)
-{
-	struct cpuset *cpus = mem_alloc(event->parts.count, sizeof(*cpus));
-
-	traits->unit = WEIGHT_CYCLES;
-	traits->excluded_modes = excluded_modes(&event->modifiers, user_only);
-	traits->pmu_cpus = cpus;
-	array_each(part, &event->parts)
-		if (part->bound)
-			cpus[traits->pmu_count++] = part->cpus;
-}
-
-static struct sampled_event *event_traits(struct sampler *sampler, const struct event *event)
-{
-	const struct instrument_context *context = sampler->base.context;
-	const struct event_code *code = event->parts.count ? &event->parts.items[0].code : NULL;
-
-	if (code && event_code_happens_in_kernel(code) &&
-	    (context->target.user_only || event->modifiers.exclude_kernel))
-		notices_post(context->notices, NOTICE_WARNING, event->name,
-			     "'%s' gives no samples, as it happens in the kernel: %s", event->name,
-			     context->target.user_only ? "run `sudo ptop`" : "drop the u modifier");
-	array_each(known, &sampler->known_events)
-		if (text_equal((*known)->name, event->name))
-			return *known;
-
-	struct sampled_event *traits = NEW(struct sampled_event);
-
-	*traits = (struct sampled_event){ mem_strdup(event->name), WEIGHT_COUNT,
-					  event_has_data_address(event), .presume_idle = true };
-	if (code && event_code_is_clock(code))
-		traits->unit = WEIGHT_CPU_TIME;
-	else if (code && event_code_is_cycles(code))
-		set_cycle_traits(traits, event, context->target.user_only);
-	array_push(&sampler->known_events, traits);
-	return traits;
 }
 
 static void report_unattached(const struct instrument_context *context, const struct error *cause)
@@ -167,22 +116,6 @@ static bool attach_events(struct sampler *sampler, struct error *error)
 						  : evlist_try(&sampler->evlist, error);
 }
 
-static bool check_pmu(const struct capture *capture, struct error *error)
-{
-	struct error reason;
-
-	array_each(event, &capture->sampled.all) {
-		if (!event_needs_counter(event))
-			continue;
-		if (counter_can_sample(&reason))
-			return true;
-		errno = EBUSY;
-		return error_set(error, "%s, so '%s' cannot be sampled; try -e cpu-clock",
-				 reason.text, event->name);
-	}
-	return true;
-}
-
 /* It shows when an event is first opened, and so before any interval has its traits. */
 static void note_excluded_guests(struct sampler *sampler)
 {
@@ -205,11 +138,11 @@ static bool open_events(struct sampler *sampler, const struct capture *capture, 
 
 	sampler->events.count = 0;
 	array_each(event, &capture->sampled.all)
-		array_push(&sampler->events, event_traits(sampler, event));
+		array_push(&sampler->events, traits_of(&sampler->known_events, context, event));
 	evlist_close_events(&sampler->evlist);
 	notices_withdraw(context->notices, UNSAMPLED_TOPIC);
 	sampler->base.active =
-		open_sideband(sampler, error) && check_pmu(capture, error) &&
+		open_sideband(sampler, error) && counter_check(capture, error) &&
 		evlist_open_events(&sampler->evlist, capture,
 				   (const struct sampled_event *const *)sampler->events.items,
 				   error) &&
@@ -335,12 +268,7 @@ static void close_sampler(struct instrument *instrument)
 	evlist_close_events(&sampler->evlist);
 	channel_close(&sampler->evlist.sideband);
 	attach_log_expire(&sampler->attached, UINT64_MAX);
-	array_each(event, &sampler->known_events) {
-		free((char *)(*event)->name);
-		free((struct cpuset *)(*event)->pmu_cpus);
-		free(*event);
-	}
-	array_free(&sampler->known_events);
+	known_traits_deinit(&sampler->known_events);
 	array_free(&sampler->events);
 	event_list_deinit(&sampler->default_events);
 }
@@ -495,29 +423,6 @@ static void unpin_if_evicted(struct sampler *sampler)
 	reopen(&sampler->base);
 }
 
-static void report_turns(struct sampler *sampler, uint64_t now, struct record_sink *sink)
-{
-	struct notices *notices = sampler->base.context->notices;
-	const struct evsel *starved = NULL;
-
-	array_each(evsel, &sampler->evlist.evsels) {
-		if (evsel->scaled)
-			sink->put(sink,
-				  &(struct record){ RECORD_SCALED, NO_ID, NO_ID, NO_ID, now,
-						    .lost.event = evsel->channel.layout.event });
-		evsel->scaled = false;
-		starved = starved ?: evsel->starved ? evsel : NULL;
-	}
-	if (starved)
-		notices_post(notices, NOTICE_WARNING, STARVED_TOPIC,
-			     "'%s' gets no samples, as it finds no free counters on the PMU: %s",
-			     starved->event->name,
-			     starved->event->group ? "split its {group}" : "try -e cpu-clock");
-	else
-		notices_withdraw(notices, STARVED_TOPIC);
-	unpin_if_evicted(sampler);
-}
-
 /* Attaching many threads takes a while, and what they counted meanwhile is in no interval. */
 static void begin(struct instrument *instrument)
 {
@@ -566,8 +471,10 @@ static void drain(struct instrument *instrument, uint64_t now, bool closing,
 		if (closing && unsampled_applies(evsel))
 			unsampled_put(context, &evsel->channel, now, sink);
 	}
-	if (closing)
-		report_turns(sampler, now, sink);
+	if (!closing)
+		return;
+	counter_report(&sampler->evlist, now, sink);
+	unpin_if_evicted(sampler);
 }
 
 static void report(struct instrument *instrument, struct instrument_report *report)
