@@ -71,7 +71,7 @@ static json_t *field_of(json_t *entry, const char *key)
 
 	json_object_foreach(entry, each, value)
 	{
-		/* The first letter rules out most keys, and saves a quarter of the time to load. */
+		/* The first letter rules out most keys without a call. */
 		if ((*each | 0x20) == (*key | 0x20) && strcasecmp(each, key) == 0 &&
 		    !json_is_null(value))
 			return value;
