@@ -42,6 +42,15 @@ static bool run(demangler *demangle, const char *name, int options, struct deman
 	return demangle(name, options, put, output);
 }
 
+/* Older versions of libiberty refuse the suffix that ThinLTO adds. */
+static bool run_rust(const char *name, int options, struct demangled *output)
+{
+	const char *suffix = strstr(name, ".llvm.");
+	autofree char *bare = suffix ? mem_strndup(name, suffix - name) : NULL;
+
+	return run(rust_demangle_callback, bare ?: name, options, output);
+}
+
 static char *demangle(const char *name)
 {
 	const int options = DMGL_PARAMS | DMGL_ANSI;
@@ -51,8 +60,7 @@ static char *demangle(const char *name)
 		return strlen(name) <= D_MANGLED_LIMIT ? dlang_demangle(name, options) : NULL;
 	memset(&output.text, 0, sizeof(output.text));
 	/* Rust's older names are valid C++ names too, but for the hash at their end. */
-	if (((name[1] == 'R' || strstr(name, "17h")) &&
-	     run(rust_demangle_callback, name, options, &output)) ||
+	if (((name[1] == 'R' || strstr(name, "17h")) && run_rust(name, options, &output)) ||
 	    run(cplus_demangle_v3_callback, name, options | DMGL_NO_RECURSE_LIMIT, &output)) {
 		array_push(&output.text, '\0');
 		return output.text.items;

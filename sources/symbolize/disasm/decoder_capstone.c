@@ -2,6 +2,7 @@
 #include "sources/symbolize/disasm/decoder.h"
 
 #include "core/base/memory.h"
+#include "core/base/text.h"
 
 #include <capstone/capstone.h>
 #include <elf.h>
@@ -69,6 +70,17 @@ static uint64_t arm64_target(const struct decoder *decoder)
 	return detail->operands[detail->op_count - 1].imm;
 }
 
+/* Like Zydis and objdump, which put no size on these. */
+static const char *mnemonic_of(const cs_insn *decoded)
+{
+	static const char *const plain[] = { "call", "jmp", "ret" };
+
+	for (size_t i = 0; i < COUNT_OF(plain); i++)
+		if (text_equal(text_after(decoded->mnemonic, plain[i]), "q"))
+			return plain[i];
+	return decoded->mnemonic;
+}
+
 bool decoder_read(struct decoder *decoder, const uint8_t *bytes, size_t size, uint64_t address,
 		  struct instruction *instruction)
 {
@@ -78,7 +90,7 @@ bool decoder_read(struct decoder *decoder, const uint8_t *bytes, size_t size, ui
 		return false;
 	instruction->size = decoded->size;
 	instruction->target = decoder->x86 ? x86_target(decoder) : arm64_target(decoder);
-	snprintf(instruction->text, sizeof(instruction->text), "%s%s%s", decoded->mnemonic,
+	snprintf(instruction->text, sizeof(instruction->text), "%s%s%s", mnemonic_of(decoded),
 		 *decoded->op_str ? " " : "", decoded->op_str);
 	return true;
 }
