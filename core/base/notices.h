@@ -4,6 +4,7 @@
 #include "core/base/array.h"
 
 enum notice_level {
+	NOTICE_ASIDE,	/* true of the whole run, so it gives way to any other */
 	NOTICE_HINT,	/* more could be shown */
 	NOTICE_WARNING, /* numbers or names are missing */
 	NOTICE_BLOCKER, /* the main job cannot be done */

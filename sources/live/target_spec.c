@@ -123,7 +123,7 @@ static void open_tracker(struct instrument_context *context)
 
 		context->tracker = tracker_open(target, &tasks, &error);
 		if (!context->tracker)
-			notices_post(context->notices, NOTICE_HINT, "tracker",
+			notices_post(context->notices, NOTICE_ASIDE, "tracker",
 				     "Task events measure the target, and slow it: %s", error.text);
 	}
 	array_free(&tasks.all);

@@ -62,7 +62,7 @@ static bool draw_notices(struct profile *profile, struct rect *area)
 
 	profile_notices(profile, &notices);
 	array_each(notice, &notices.all)
-		if (notice->level != NOTICE_HINT) {
+		if (notice->level > NOTICE_HINT) {
 			rect_take_top(area, explanation_draw(*area, STYLE_STRONG, notice->text));
 			drawn = true;
 		}
