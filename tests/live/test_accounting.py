@@ -11,6 +11,7 @@ from pytest import approx
 from support.batch import reports, share, summary
 from support.cgroups import Account, Cgroup
 from support.naming import has_notice
+from support.conditions import need_bpf
 from support.noise import measured
 from support.watching import as_user, ready, results, watch
 from support.workloads import workload
@@ -89,6 +90,8 @@ def cases():
 
 @pytest.mark.parametrize("target, shape, flags", cases())
 def test_rows_sum_to_the_cpu_time_in_each_refresh(spawn, public, cgroup, target, shape, flags):
+    if "-g" in flags:
+        need_bpf()
     run = run_on_pool(spawn, public, cgroup, target, shape, "-F", RATE, *flags)
     for report, seconds in run:
         assert_sums(report, seconds)
@@ -159,6 +162,7 @@ def test_varied_periods_add_up_to_a_busy_threads_time(spawn, cgroup):
 
 
 def test_with_stacks_a_parent_that_spawns_often_keeps_its_time(cgroup):
+    need_bpf()
     loop = "for i in $(seq 200); do echo a | sed s/a/b/; done >/dev/null"
     report = summary("-g", "-e", "cpu-clock", "--", *cgroup.launcher, "sh", "-c", loop)
     assert measured(share(report, "weight") / 1e9) == approx(cgroup.cpu_seconds(), rel=0.2)

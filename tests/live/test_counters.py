@@ -9,10 +9,11 @@ import pytest
 from pytest import approx
 
 from support.batch import reports, run, summary
-from support.conditions import need_program, need_root
+from support.conditions import need_bpf, need_program, need_root
 from support.counters import by_comm, rows, total
 from support.noise import measured
 from support.paths import PTOP
+from support.watching import CAP_BPF
 from support.workloads import workload
 
 PAGES = 5000
@@ -23,7 +24,7 @@ LAST_CPU = max(os.sched_getaffinity(0))
 def without_bpf():
     """A prefix that leaves root only what perf events need."""
     need_root()
-    return [need_program("setpriv"), "--bounding-set=-bpf,-sys_admin"]
+    return [need_program("setpriv"), f"--bounding-set=-{CAP_BPF},-sys_admin"]
 
 
 @pytest.mark.parametrize("workers", ["threads", "children"])
@@ -88,7 +89,7 @@ def test_a_spinning_cpu_is_busy_in_every_short_interval(spawn):
 
 @pytest.mark.parametrize("workers", ["threads", "children"])
 def test_by_thread_each_worker_has_its_own_faults(workers):
-    need_root()
+    need_bpf()
     report = summary("--per-thread", *FAULTS, "--", workload("known_faults.c"), PAGES, workers)
     faults = by_comm(report, "page-faults")
     marked = {row["id"][:7] for row in report["counters"] if "page-faults" in row["estimated"]}
@@ -135,7 +136,7 @@ def test_too_many_threads_for_the_descriptors(spawn, threads, counts_events):
     assert any("descriptor limit" in notice and "600" in notice for notice in report["notices"])
     assert measured(rows(report)["all"]["metrics"]["busy"], may_be_zero=True) > 0
     assert (total(report, "page-faults") is not None) == counts_events
-    need_root()
+    need_bpf()
     report = summary(*flags, **limit)
     assert total(report, "page-faults") is not None
     assert not any("descriptor" in notice for notice in report["notices"])

@@ -15,7 +15,7 @@ import pytest
 
 from support import elf_files
 from support.batch import run, share, summary, user_code
-from support.conditions import need_root
+from support.conditions import need_bpf
 from support.naming import has_notice, install, names
 from support.noise import measured
 from support.paths import PTOP
@@ -249,7 +249,7 @@ def test_a_small_file_whose_line_table_would_take_ten_gigabytes(tmp_path):
 
 def waits(spawn, size=0, calls=0, threads=1, sleeps=1, halted=False):
     """The report of burrow's waits, by a ptop that may be stopped for as long as they last."""
-    need_root()
+    need_bpf()
     target = ready(spawn, workload("burrow.c", "-Wl,-z,now"), size, calls, threads, sleeps)
     options = "--summary", "--off-cpu", "-s", "sym,reason", "-p", target.pid
     ptop = watch(spawn, *options, **CAPPED)
@@ -293,7 +293,7 @@ def test_more_sums_than_fit_count_as_lost(spawn):
 
 @pytest.mark.parametrize("count, counted", [(32, 32), (33, 32)])
 def test_events_by_thread(count, counted):
-    need_root()
+    need_bpf()
     events = ",".join(f"faults/name=e{number}/" for number in range(count))
     report = summary(
         "--per-thread", "--counters", events, "--", workload("split.c"), 0.05, **CAPPED
@@ -305,7 +305,7 @@ def test_events_by_thread(count, counted):
 
 @pytest.mark.parametrize("threads, rows", [(1024, 1024), (1100, 1024)])
 def test_sleeping_threads(spawn, threads, rows):
-    need_root()
+    need_bpf()
     target = ready(spawn, workload("crowd.c"), "threads", threads - 1)
     report = summary("--per-thread", "-n", 1, "-d", 0.1, "-p", target.pid, **CAPPED)
     assert len(report["counters"]) == rows

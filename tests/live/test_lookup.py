@@ -143,7 +143,7 @@ def slow(*flags):
 )
 def test_each_call_goes_to_the_stub_of_its_function(odd, flags):
     code = tool("objdump", "--disassemble=call_out", odd(*flags))
-    targets = [int(found, 16) for found in re.findall(r"\s(?:call|bl)\s+([0-9a-f]+) ", code)]
+    targets = [int(found, 16) for found in re.findall(r"\s(?:callq?|bl)\s+([0-9a-f]+) ", code)]
     stubs = ["getenv@plt", "free@plt", "pick@plt", "puts@plt"]
     for offset in 0, 5:
         assert names(odd(*flags), *(target + offset for target in targets))[-4:] == stubs

@@ -11,7 +11,7 @@ import pytest
 from pytest import approx
 
 from support.batch import share, summary, user_code
-from support.conditions import need_root, wait_for
+from support.conditions import need_bpf, need_root, wait_for
 from support.noise import measured
 from support.paths import PTOP
 from support.stacks import Stacks
@@ -71,6 +71,7 @@ def test_without_btf_stacks_and_a_targets_counters_by_thread_still_work(spawn):
 
 
 def test_without_btf_the_whole_system_by_thread_names_the_cause():
+    need_bpf()
     launcher = after_mounting("-t tmpfs none /sys/kernel/btf")
     result = finished(*launcher, PTOP, "--json", "--per-thread", "-n", 1, "-d", 0.1)
     assert "CONFIG_DEBUG_INFO_BTF" in result.stdout + result.stderr
@@ -179,7 +180,7 @@ def test_lost_mappings_are_made_good_from_proc(spawn):
 def test_a_reader_that_stalls_loses_no_sample(spawn):
     target = ready(spawn, workload("crowd.c"), "threads", 0)
     ptop = watch(spawn, "-e", "cpu-clock", "-F", 4000, "-g", "-d", 0.01, "-p", target.pid)
-    fcntl.fcntl(ptop.stdout, fcntl.F_SETPIPE_SZ, 65536)
+    fcntl.fcntl(ptop.stdout, 1031, 65536)  # F_SETPIPE_SZ, which Python 3.9 lacks
     go(target)
     target.wait()
     lines = results(ptop)

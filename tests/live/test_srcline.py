@@ -21,6 +21,12 @@ from support.workloads import workload
 ZSTD = "-Wl,--compress-debug-sections=zstd"
 
 
+def need_zstd(*flags):
+    usage = subprocess.check_output(["ld", "--help"], text=True)
+    if "zstd" in str(flags) and "zstd" not in usage:
+        pytest.skip("needs binutils 2.40, which compresses with zstd")
+
+
 def marked(mark):
     lines = (WORKLOADS / "hot_line.c").read_text().splitlines()
     (number,) = [n for n, line in enumerate(lines, 1) if line.endswith(f"/* {mark} */")]
@@ -45,6 +51,7 @@ def check_lines(program):
     ids=["gcc", "compressed", "zstd", "clang"],
 )
 def test_the_hot_lines_have_their_shares(compiler, flags):
+    need_zstd(flags)
     check_lines(workload("hot_line.c", *flags, compiler=compiler))
 
 
@@ -60,12 +67,14 @@ def test_the_hot_lines_have_their_shares(compiler, flags):
     ids=["ld", "old", "gold", "mold", "lld"],
 )
 def test_code_that_the_linker_dropped_gets_no_samples(compiler, flags):
+    need_zstd(flags)
     dropping = "-ffunction-sections", "-Wl,--gc-sections"
     check_lines(workload("dropped.c", *dropping, *flags, compiler=compiler))
 
 
 @pytest.mark.parametrize("compression", ["none", "zstd"])
 def test_lines_come_from_a_separate_debug_file(tmp_path, compression):
+    need_zstd(compression)
     program = shutil.copy(workload("hot_line.c"), tmp_path)
     debug = f"{program}.debug"
     keep = "--only-keep-debug", f"--compress-debug-sections={compression}"
@@ -83,6 +92,7 @@ def test_lines_survive_dwz(tmp_path):
 
 @pytest.mark.parametrize("size", [1, 1 << 20, 1 << 40], ids=["short", "long", "past the limit"])
 def test_zstd_of_another_size_than_stated_costs_only_the_lines(tmp_path, size):
+    need_zstd(ZSTD)
     program = Path(shutil.copy(workload("hot_line.c", ZSTD), tmp_path))
     packed = read_section(program, ".debug_info")
     replace_section(program, ".debug_info", packed[:8] + struct.pack("Q", size) + packed[16:])
@@ -90,6 +100,7 @@ def test_zstd_of_another_size_than_stated_costs_only_the_lines(tmp_path, size):
 
 
 def test_unwind_rules_may_be_compressed_with_zstd_too():
+    need_zstd(ZSTD)
     program = workload("callers.c", "-fomit-frame-pointer", "-fno-asynchronous-unwind-tables", ZSTD)
     assert read_section(program, ".debug_frame").startswith(struct.pack("I", 2))
     check_callers(sample_stacks("--", program, 0.6))

@@ -10,7 +10,7 @@ from pytest import approx
 
 from support.batch import reports, run, share, summary, user_code
 from support.cgroups import Cgroup
-from support.conditions import may_sample, need_root, wait_for
+from support.conditions import may_sample, need_bpf, need_root, wait_for
 from support.counters import total
 from support.naming import Watcher
 from support.noise import measured
@@ -116,7 +116,7 @@ def test_a_user_has_old_processes_and_newcomers_alone(spawn, public):
 
 @also_with("-g")
 def test_a_user_has_brief_newcomers_from_their_start(public, flags):
-    need_root()
+    need_bpf()
     job = " ".join([*as_user(STRANGER), public(workload("brief.c")), "0.004"])
     script = f"for i in $(seq 60); do {job}; done"
     report = summary(*flags, "-u", STRANGER, "-F", 1999, "-s", "comm", "--", "sh", "-c", script)

@@ -10,7 +10,7 @@ import pytest
 from pytest import approx
 
 from support.batch import reports, share, summary
-from support.conditions import need_program, need_root, wait_for
+from support.conditions import need_bpf, need_program, wait_for
 from support.noise import measured
 from support.paths import BUILD, PTOP, WORKLOADS
 from support.skips import NO_DISK
@@ -29,8 +29,8 @@ MORE_THAN_FIT = 10000 + 256 * os.cpu_count()
 
 
 @pytest.fixture(autouse=True)
-def root():
-    need_root()
+def bpf():
+    need_bpf()
 
 
 @pytest.fixture

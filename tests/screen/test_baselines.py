@@ -9,7 +9,7 @@ import subprocess
 import pytest
 
 from support import perf_data
-from support.conditions import need_root
+from support.conditions import need_bpf
 from support.perf_data import SECOND, Event
 from support.terminal import ENTER
 from support.workloads import workload
@@ -121,7 +121,7 @@ def test_an_event_is_not_compared_with_a_time_before_it_was_added(watch):
 
 
 def test_waits_keep_what_tells_them_apart_and_say_when_they_were_not_measured(watch):
-    need_root()
+    need_bpf()
     screen = watch("naps.c", until="Symbols")
     screen.wait_for(r"Counters(.*\n)+.*\d% ")
     screen.wait_gone(r" 0\.[0-4]\d* s measured")

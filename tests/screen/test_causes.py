@@ -2,7 +2,7 @@
 
 import re
 
-from support.conditions import need_root
+from support.conditions import need_bpf
 from support.noise import measured
 from support.terminal import DOWN, ENTER, ESCAPE, LEFT, RIGHT, TAB, UP
 from support.workloads import workload
@@ -77,7 +77,7 @@ def test_annotation_opens_on_the_hottest_line(watch):
 
 
 def test_waits_show_their_reason_in_the_panes_and_the_flame_graph(watch):
-    need_root()
+    need_bpf()
     screen = watch("naps.c", until="Symbols", columns=110, lines=36)
     screen.press("o")
     screen.wait_for(r"off-cpu(.*\n)+.*wait% .*reason +woken by(.*\n)+ +[\d.]+% .* sleep ")
@@ -122,7 +122,7 @@ def test_a_narrow_screen_keeps_the_shares_of_lines_and_the_time_rewound_to(watch
 
 
 def test_the_breadcrumb_drops_a_reason_on_leaving_the_waits(watch):
-    need_root()
+    need_bpf()
     screen = watch("naps.c", until="Symbols")
     screen.press("o")
     screen.wait_selected(" sleep ")

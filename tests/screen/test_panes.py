@@ -4,6 +4,7 @@ import json
 import re
 import shutil
 import subprocess
+from pathlib import Path
 
 from pytest import approx
 
@@ -24,6 +25,9 @@ from support.terminal import (
     UP,
 )
 from support.workloads import workload
+
+# libc.so.6, or libc-2.31.so before glibc 2.34.
+LIBC = re.search(r"/(libc[.-].*)", Path("/proc/self/maps").read_text())[1]
 
 
 def names(screen, title="Symbols"):
@@ -47,14 +51,14 @@ def test_the_first_screen_says_what_it_measures(watch):
 
 def test_a_dso_narrows_every_pane_and_escape_restores_the_selection(mixed):
     mixed.press(TAB)
-    mixed.select("libc.so.6")
+    mixed.select(LIBC)
     mixed.press(ENTER)
-    mixed.wait_breadcrumb("all", "libc.so.6")
-    assert mixed.share("DSOs", "libc.so.6") == 100
+    mixed.wait_breadcrumb("all", LIBC)
+    assert mixed.share("DSOs", LIBC) == 100
     assert "memfrob" in names(mixed) and "own_work" not in mixed.text
     mixed.press(ESCAPE)
     mixed.wait_breadcrumb("all")
-    assert "libc.so.6" in mixed.selection and "own_work" in names(mixed)
+    assert LIBC in mixed.selection and "own_work" in names(mixed)
 
 
 def test_processes_threads_and_cpus_narrow_in_any_order(mixed):
@@ -70,7 +74,7 @@ def test_processes_threads_and_cpus_narrow_in_any_order(mixed):
     socket = mixed.wait_for(r"› (S\d+)")[1]
     mixed.select("memfrob")
     mixed.press("d")
-    mixed.wait_breadcrumb("all", process, thread, socket, "libc.so.6")
+    mixed.wait_breadcrumb("all", process, thread, socket, LIBC)
     mixed.press(*[BACKSPACE] * 4)
     mixed.wait_breadcrumb("all")
     assert process.split()[1] in mixed.selection
@@ -166,10 +170,10 @@ def test_the_mouse_selects_sorts_and_drills(mixed):
     for mark in "▲▼":
         mixed.click(*place(r"symbol\b.* DSO"))
         mixed.wait_for(f"symbol{mark}")
-    libc = place(r"libc.so.6 +memfrob")
+    libc = place(rf"{LIBC} +memfrob")
     mixed.click(*libc)
     mixed.click(*libc)
-    mixed.wait_breadcrumb("all", "libc.so.6")
+    mixed.wait_breadcrumb("all", LIBC)
 
 
 def test_a_wide_screen_has_dsos_and_processes_beside_the_symbols(watch):
@@ -232,7 +236,7 @@ def test_saving_writes_the_scope_and_never_overwrites(watch, tmp_path):
     texts = [path.read_text() for path in tmp_path.glob("*.txt")]
     assert len(texts) == 2 and all("memfrob" in text and "own_work" not in text for text in texts)
     (saved,) = tmp_path.glob("*.json")
-    assert {row["dso"] for row in json.loads(saved.read_text())["rows"]} == {"libc.so.6"}
+    assert {row["dso"] for row in json.loads(saved.read_text())["rows"]} == {LIBC}
 
 
 def test_without_perf_events_the_counters_and_the_remedy_show(spawn):

@@ -8,6 +8,7 @@ import time
 
 import pytest
 
+from support.paths import PTOP
 from support.workloads import workload
 
 
@@ -41,6 +42,18 @@ def need_kernel_symbols():
 def need_root():
     if os.geteuid() != 0:
         pytest.skip("needs root")
+
+
+@functools.cache
+def built_with(part):
+    """The part is named as ptop --version has it."""
+    return f"\n{part}: no\n" not in subprocess.check_output([PTOP, "--version"], text=True)
+
+
+def need_bpf():
+    need_root()
+    if not built_with("BPF"):
+        pytest.skip("needs a ptop that is built with BPF")
 
 
 def need_program(name):

@@ -9,6 +9,7 @@ from pathlib import Path
 from support.conditions import wait_for
 from support.paths import PTOP
 
+CAP_BPF = "cap_39"  # as an old setpriv knows it
 STRANGER = 54322
 
 

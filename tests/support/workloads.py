@@ -11,7 +11,7 @@ from support.paths import BUILD, WORKLOADS
 def compile_workload(source, output, *flags, compiler=None):
     compiler = compiler or ("g++" if str(source).endswith(".cc") else "gcc")
     command = [compiler, "-O2", "-g", "-D_GNU_SOURCE", "-pthread", "-o", output, WORKLOADS / source]
-    subprocess.run([*command, *flags], check=True)
+    subprocess.run([*command, *flags, "-ldl"], check=True)
     return output
 
 
