@@ -61,9 +61,13 @@ lint: $(GENERATED) ## check the layout, and lint every file or those in FILES
 format: ## format every file or those in FILES
 	@.ci/lint --fix $(FILES)
 
-.PHONY: test-packaging
+.PHONY: test-packaging test-releases
 
 test-packaging: ## test installing, the Debian package and the static build
 	@.ci/packages/install build test packaging
 	+@$(REMAKE) all
 	$(PYTEST) tests/packaging
+
+test-releases: ## try make run and make test in bare roots of Debian 11, 12 and 13
+	@.ci/packages/install test releases
+	$(PYTEST) -rA tests/packaging/releases.py
