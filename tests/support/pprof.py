@@ -43,9 +43,9 @@ def read(path):
     def type_name(message):
         return "/".join(texts[fields(message)[part][0]] for part in (NAME, UNIT))
 
-    columns = zip(*(varints(fields(sample)[VALUES][0]) for sample in profile[SAMPLE]), strict=True)
+    columns = zip(*(varints(fields(sample)[VALUES][0]) for sample in profile[SAMPLE]))
     return Profile(
-        dict(zip(map(type_name, profile[SAMPLE_TYPE]), map(sum, columns), strict=True)),
+        dict(zip(map(type_name, profile[SAMPLE_TYPE]), map(sum, columns))),
         texts[profile[DEFAULT_TYPE][0]],
         type_name(profile[PERIOD_TYPE][0]),
         profile[PERIOD][0],
