@@ -103,6 +103,18 @@ def kernel(version, architecture):
     return cached(f"linux-{version}-{architecture}", fetch)
 
 
+def oldest_headers():
+    """The include folders of the oldest kernel."""
+
+    def fetch(folder):
+        source = apt("amd64", KERNELS["5.10"][0])
+        source.run("apt-get", "download", "linux-libc-dev")
+        source.unpack_downloads(folder)
+
+    include = cached("headers-5.10-amd64", fetch) / "usr" / "include"
+    return include, include / "x86_64-linux-gnu"
+
+
 def arm64_sysroot():
     """busybox, and the libraries that ptop and the workloads are built against."""
     needed = re.findall(r"\S+-dev\b", (ROOT / ".ci" / "packages" / "build.txt").read_text())

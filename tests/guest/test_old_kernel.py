@@ -6,12 +6,15 @@ from types import SimpleNamespace
 import pytest
 from pytest import approx
 
+from guest.debian import oldest_headers
 from guest.machine import X86Guest, quote
 from guest.tmux import on_screen
 from support.batch import share
+from support.building import run_make
 from support.conditions import wait_for
 from support.counters import by_comm, total
 from support.noise import measured
+from support.paths import ROOT
 from support.stacks import Stacks, check_callers
 
 NEEDS_6_1 = "need Linux 6.1 or later, and this is 5.10"
@@ -35,6 +38,13 @@ def busy(guest):
     wait_for(lambda: guest.run(names).stdout == "callers\nsplit\n", "both to start")
     yield SimpleNamespace(callers=callers, split=split)
     guest.run(quote("kill", callers, split))
+
+
+def test_the_sources_compile_against_its_headers():
+    rule = "--eval=syntax: ; $(COMPILE) -fsyntax-only $(filter sources/%,$(SOURCES))"
+    flags = " ".join(f"-isystem {folder}" for folder in oldest_headers())
+    result = run_make(ROOT, "-s", rule, "syntax", "WITHOUT=bpf", f"CPPFLAGS={flags}")
+    assert result.returncode == 0, result.stderr
 
 
 def test_a_user_has_stacks_of_their_own_command(guest):
