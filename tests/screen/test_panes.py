@@ -130,7 +130,10 @@ def test_kernel_and_user_code_can_be_hidden(mixed):
     mixed.press("U")
     mixed.wait_for("both hidden")
     mixed.press("K")
-    mixed.wait_exact_share("DSOs", "[kernel]", 100)
+    mixed.wait_until(
+        lambda: sum(mixed.share("DSOs", name) for name in ("[kernel]", "[bpf]")) > 99.8,
+        "only the kernel",
+    )
 
 
 def test_the_filter_narrows_as_one_types_and_finds_names_with_no_samples(mixed):

@@ -38,6 +38,6 @@ def user_code(report, **values):
     Beside neighbours that wake often, switches and interrupts take a seventh of a loop's time.
     """
     rows = [row for row in report["rows"] if values.items() <= row.items()]
-    rows = [row for row in rows if row["dso"] != "[kernel]"]
+    rows = [row for row in rows if row["dso"] not in ("[kernel]", "[bpf]")]
     total = sum(row["weight"] for row in rows)
     return {**report, "rows": [{**row, "percent": 100 * row["weight"] / total} for row in rows]}
