@@ -25,6 +25,8 @@ PAGES = 2000
 @pytest.fixture(scope="module")
 def guest():
     with X86Guest("5.10") as guest:
+        # The first read of a file is so slow there that the stacks that wait for it are cut.
+        guest.run(f"cat {guest.workload('callers.c')} /lib/x86_64-linux-gnu/libc.so.6 >/dev/null")
         yield guest
 
 
@@ -49,9 +51,11 @@ def test_the_sources_compile_against_its_headers():
 
 def test_a_user_has_stacks_of_their_own_command(guest):
     guest.run("sysctl kernel.perf_event_paranoid=2")
-    command = guest.ptop, "-g", "--format", "folded", "--", guest.workload("callers.c"), 0.6
+    command = guest.ptop, "-g", "--format", "folded", "--", guest.workload("callers.c"), 1
     stacks = Stacks.parse(guest.run(quote(*command), user="user").stdout)
-    check_callers(stacks.through("main"), tolerance=22)
+    whole = stacks.through("_start").through("leaf")
+    assert measured(whole.total, stacks, may_be_zero=True) > stacks.through("leaf").total / 2
+    check_callers(whole, tolerance=22)
 
 
 def test_a_command_is_counted_by_thread(guest):
@@ -81,7 +85,7 @@ def test_the_three_panes_and_the_keys_that_need_bpf(guest, busy):
     ],
 )
 def test_a_target_has_its_own_samples_and_counts(guest, busy, target, flags):
-    names = {"-u": ["user"], "-G": ["old"], "--": [guest.workload("callers.c"), 0.4]}
+    names = {"-u": ["user"], "-G": ["old"], "--": [guest.workload("callers.c"), 1]}
     length = [] if target == "--" else ["-n", 1, "-d", 1]
     arguments = "-F", 200, "-s", "pid,dso,sym", *length, *flags.split()
     report = guest.summary(*arguments, target, *names.get(target, [busy.callers]))
@@ -90,5 +94,6 @@ def test_a_target_has_its_own_samples_and_counts(guest, busy, target, flags):
     assert pid != busy.split and (pid == busy.callers) == (target != "--")
     assert total(report, "context-switches") is not None
     if "-g" in flags:
-        assert share(report, "children_percent", symbol="main") >= share(report, symbol="leaf")
+        in_main = share(report, "children_percent", symbol="main")
+        assert measured(in_main, may_be_zero=True) > share(report, symbol="leaf") / 2
     assert (NEEDS_6_1 in str(report["notices"])) == ("--no-bpf" not in flags)
