@@ -32,7 +32,7 @@ LIBC = re.search(r"/(libc[.-].*)", Path("/proc/self/maps").read_text())[1]
 
 def names(screen, title="Symbols"):
     """The rows' first words after their figures and trends."""
-    rows = (re.match(r"\s*[\d.]+%[\d. ]+[▁-█]+ +(\S+)", line) for line in screen.pane(title))
+    rows = (re.match(r"\s*[\d.]+%[\d. ]+[▁-█][▁-█ ]* (\S+)", line) for line in screen.pane(title))
     return [row[1] for row in rows if row]
 
 
