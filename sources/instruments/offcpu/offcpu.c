@@ -62,6 +62,7 @@ struct drain_pass {
 	struct offcpu *offcpu;
 	struct record_sink *sink;
 	uint64_t now, lost;
+	bool closing;
 };
 
 _Static_assert(sizeof(struct snapshot) % 8 == 0 && sizeof(struct iter_entry) % 8 == 0,
@@ -183,14 +184,17 @@ static void put_wait(void *context, const void *key_bytes, const void *sum_bytes
 
 	memcpy(addresses, callchain.addresses, sizeof(addresses));
 	memcpy(waker, key->waker, COMM_SIZE);
-	/* Stamped with its own end, a wait sorts before the exec or exit that followed it. */
+	/*
+	 * Stamped with its own end, a wait sorts between the execs and exits around it. That may be
+	 * after this drain began, but a sum must not move past the end of its interval.
+	 */
 	struct record record = {
 		.kind = RECORD_SAMPLE,
 		.pid = stack->pid,
 		.tid = stack->tid,
 		.cpu = key->cpu,
 		.time = CLAMP(sum->last_end + offcpu->clock_offset, offcpu->last_drain + 1,
-			      pass->now),
+			      pass->closing ? pass->now : UINT64_MAX),
 		.sample = { .event = &offcpu_event,
 			    .weight = sum->time,
 			    .count = MIN(sum->count, UINT32_MAX),
@@ -300,7 +304,7 @@ static void drain(struct instrument *instrument, uint64_t now, bool closing,
 		  struct record_sink *sink)
 {
 	struct offcpu *offcpu = offcpu_of(instrument);
-	struct drain_pass pass = { offcpu, sink, now, 0 };
+	struct drain_pass pass = { offcpu, sink, now, .closing = closing };
 
 	ring_buffer__consume(offcpu->snapshots);
 	if (closing || offcpu->received_bytes > RECEIVED_BYTES_LIMIT ||

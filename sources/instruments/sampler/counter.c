@@ -34,7 +34,7 @@ static bool run_trial(int fd, const struct perf_event_mmap_page *page, struct er
 		if (read(fd, &counts, sizeof(counts)) == 0)
 			return error_set(reason, "other programs hold all of the PMU's counters");
 		/* On a hybrid CPU we may be on another kind of core, and then learn nothing. */
-		if (counts.running < counts.enabled / 2)
+		if (counts.running <= counts.enabled / 2)
 			return true;
 	}
 	return error_set(reason, "this machine's PMU never interrupts");
