@@ -275,6 +275,7 @@ def test_the_copy_of_a_waiting_stack(spawn, within, past):
 
 
 @pytest.mark.parametrize("halted", [False, True], ids=["running", "halted"])
+@pytest.mark.slow
 def test_a_storm_of_new_stacks_leaves_every_wait_counted_or_lost(spawn, halted):
     threads, sleeps = 64, 1500
     report = waits(spawn, 15 * KIB, 12, threads, sleeps, halted)

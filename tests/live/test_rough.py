@@ -203,6 +203,7 @@ def test_memory_stays_bounded_while_a_reader_stalls(spawn):
 
 
 @pytest.mark.parametrize("kind, count", [("threads", 10000), ("mappings", 60000)])
+@pytest.mark.slow
 def test_a_huge_process_is_sampled_whole(spawn, kind, count):
     need_root()
     target = ready(spawn, workload("crowd.c"), kind, count)

@@ -73,6 +73,7 @@ def test_with_no_figures_there_is_no_baseline_and_it_says_so(watch):
     screen.wait_for("No baseline yet")
 
 
+@pytest.mark.slow
 def test_a_dso_and_its_callers_are_compared_across_an_upgrade(ptop, tmp_path):
     shutil.copy(workload("split.c"), tmp_path / "srv")
     shutil.copy(workload("split.c", "-O1"), tmp_path / "next")

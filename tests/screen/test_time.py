@@ -36,6 +36,7 @@ def test_rewinding_shows_the_phase_that_is_over(watch):
     screen.assert_share("Symbols", "late", 67)
 
 
+@pytest.mark.slow
 def test_a_baseline_shows_what_came_and_what_went(watch):
     screen = watch("phases.c", "--window", 1, "-g", until="early", columns=100, lines=30)
     screen.wait_gone("measured")
@@ -71,6 +72,7 @@ def test_zeroing_forgets_and_the_window_cycles(watch):
     assert not screen.row("Symbols", "early")
 
 
+@pytest.mark.slow
 def test_a_frozen_screen_sends_nothing(mixed):
     mixed.watch(0.3)
     assert mixed.watch(1) == b""
