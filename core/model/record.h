@@ -64,7 +64,7 @@ struct sampled_event {
 
 static inline bool mode_is_guest(enum cpu_mode mode)
 {
-	return mode == MODE_GUEST_USER || mode == MODE_GUEST_KERNEL;
+	return MODE_BIT(mode) & GUEST_MODES;
 }
 
 enum wait_reason {

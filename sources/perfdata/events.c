@@ -1,13 +1,13 @@
 #include "sources/perfdata/events.h"
 
 #include "core/base/text.h"
+#include "core/pmu/events/generic.h"
 #include "sources/perf/attr.h"
 #include "sources/perfdata/event_names.h"
 #include "sources/perfdata/waits.h"
 
 enum {
 	UPDATE_NAME = 2,
-	EXTENDED_TYPE_SHIFT = 32, /* a generic event has its PMU's type in these bits of config */
 	/* Up to this many events are shown even with no samples. More come from a glob. */
 	FEW_EVENTS = 16,
 };
@@ -164,7 +164,7 @@ static uint64_t pmu_of(const struct perfdata_event *event)
 	if (attr->type != PERF_TYPE_HARDWARE && attr->type != PERF_TYPE_HW_CACHE)
 		return 0;
 	/* Arm's kernels before 6.6 take no type there. */
-	return attr->config >> EXTENDED_TYPE_SHIFT
+	return attr->config >> CONFIG_PMU_SHIFT
 		       ?: named ? hash_bytes(0, event->given_name, named)
 				: 0;
 }
