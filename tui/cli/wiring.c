@@ -62,7 +62,9 @@ static bool open_live(struct wiring *wiring, const struct options *options, stru
 	if (!wiring->topology || !choose_counters(wiring, options, error) ||
 	    !choose_sampled(wiring, options, &capture, error))
 		return false;
-	capture.overcommits = !selection_make_room(wiring->selection, &capture.sampled);
+	/* A new selection already has room for the default event. */
+	if (capture.sampled.all.count)
+		capture.overcommits = !selection_make_room(wiring->selection, &capture.sampled);
 	event_list_merge(&capture.counted, selection_events(wiring->selection));
 	if (options->command) {
 		wiring->command = command_prepare(options->command, command_output(options), error);

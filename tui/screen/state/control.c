@@ -29,8 +29,6 @@ void control_apply(struct capture_control *control)
 {
 	if (!control_is_live(control))
 		return;
-	control->wanted.overcommits =
-		!selection_make_room(control->options->selection, &control->wanted.sampled);
 	event_list_deinit(&control->wanted.counted);
 	event_list_merge(&control->wanted.counted, selection_events(control->options->selection));
 	session_configure(control->options->session, &control->wanted);
@@ -153,10 +151,18 @@ bool control_step_rate(struct capture_control *control, const struct sampled_eve
 	return false;
 }
 
+static void apply_events(struct capture_control *control)
+{
+	if (control_is_live(control))
+		control->wanted.overcommits =
+			!selection_make_room(control->options->selection, &control->wanted.sampled);
+	control_apply(control);
+}
+
 void control_add_events(struct capture_control *control, const struct event_list *added)
 {
 	event_list_merge(&control->wanted.sampled, added);
-	control_apply(control);
+	apply_events(control);
 }
 
 void control_remove_event(struct capture_control *control, const struct event *unwanted)
@@ -168,5 +174,5 @@ void control_remove_event(struct capture_control *control, const struct event *u
 			event_list_add(&rest, event);
 	event_list_deinit(&control->wanted.sampled);
 	control->wanted.sampled = rest;
-	control_apply(control);
+	apply_events(control);
 }
