@@ -468,8 +468,12 @@ static void drain(struct instrument *instrument, uint64_t now, bool closing,
 		channel_read(&evsel->channel, now, &reader.base);
 		put_idle(&reader);
 		jitter_update(&evsel->jitter, &evsel->channel, now);
-		if (closing && unsampled_applies(evsel))
-			unsampled_put(context, &evsel->channel, now, sink);
+		if (!closing || !unsampled_applies(evsel))
+			continue;
+		/* counter_update has just counted those on the PMU. */
+		if (!evsel->on_pmu)
+			channel_count(&evsel->channel);
+		unsampled_put(context, &evsel->channel, now, sink);
 	}
 	if (!closing)
 		return;

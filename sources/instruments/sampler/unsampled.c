@@ -38,7 +38,6 @@ void unsampled_put(const struct instrument_context *context, struct channel *cha
 	const struct sampled_event *event = channel->layout.event;
 	int64_t balance = 0, shortfalls = 0;
 
-	channel_count(channel);
 	array_each(ring, &channel->rings) {
 		balance += ring->unsampled;
 		shortfalls += MAX(ring->unsampled, 0);

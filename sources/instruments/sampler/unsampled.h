@@ -9,6 +9,6 @@
 #define UNSAMPLED_TOPIC "unsampled"
 
 bool unsampled_applies(const struct evsel *evsel);
-/* As an interval ends, after its samples have been read. */
+/* As an interval ends, after its samples have been read and its channel counted. */
 void unsampled_put(const struct instrument_context *context, struct channel *channel, uint64_t now,
 		   struct record_sink *sink);
