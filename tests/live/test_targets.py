@@ -181,8 +181,10 @@ def test_a_target_that_dies_while_ptop_attaches_ends_the_run(spawn, flags):
     )
 
     def has_listed_threads():
+        """Before that it opens libbpf.so, and tries perf events that get no ring."""
         links = (os.path.realpath(fd) for fd in Path(f"/proc/{ptop.pid}/fd").iterdir())
-        return any("bpf" in link or "perf_event" in link for link in links)
+        has_ring = "[perf_event]" in Path(f"/proc/{ptop.pid}/maps").read_text()
+        return has_ring or any("anon_inode:bpf" in link for link in links)
 
     wait_for(has_listed_threads, "ptop to attach")
     halt(ptop)
