@@ -86,6 +86,26 @@ static void *append(char **end, const void *bytes, size_t size)
 	return size ? memcpy(copy, bytes, size) : NULL;
 }
 
+static size_t user_state_size(const struct user_state *user)
+{
+	size_t size = sizeof(*user) + user->range_count * sizeof(*user->ranges);
+
+	for (size_t i = 0; i < user->range_count; i++)
+		size += aligned(user->ranges[i].size);
+	return size;
+}
+
+static const struct user_state *append_user_state(char **end, const struct user_state *user)
+{
+	struct user_state *copy = append(end, user, sizeof(*user));
+	struct stack_range *ranges = append(end, user->ranges, user->range_count * sizeof(*ranges));
+
+	for (size_t i = 0; i < user->range_count; i++)
+		ranges[i].bytes = append(end, ranges[i].bytes, ranges[i].size);
+	copy->ranges = ranges;
+	return copy;
+}
+
 static struct held_record *hold(struct order *order, const struct record *record)
 {
 	const struct record_sample *sample = record->kind == RECORD_SAMPLE ? &record->sample : NULL;
@@ -94,7 +114,7 @@ static struct held_record *hold(struct order *order, const struct record *record
 	const size_t text_size = text && *text ? strlen(*text) + 1 : 0;
 	const size_t callchain_size =
 		sample ? ((size_t)sample->kernel_depth + sample->user_depth) * sizeof(uint64_t) : 0;
-	const size_t user_size = user ? sizeof(*user) + aligned(user->stack_size) : 0;
+	const size_t user_size = user ? user_state_size(user) : 0;
 	struct held_record *held =
 		allocate(order, sizeof(*held) + aligned(text_size) + callchain_size + user_size);
 	char *end = (char *)(held + 1);
@@ -104,12 +124,8 @@ static struct held_record *hold(struct order *order, const struct record *record
 		*text_of(&held->record) = append(&end, *text, text_size);
 	if (callchain_size)
 		held->record.sample.callchain = append(&end, sample->callchain, callchain_size);
-	if (user) {
-		struct user_state *copy = append(&end, user, sizeof(*user));
-
-		copy->stack = append(&end, user->stack, user->stack_size);
-		held->record.sample.user = copy;
-	}
+	if (user)
+		held->record.sample.user = append_user_state(&end, user);
 	return held;
 }
 

@@ -87,14 +87,25 @@ enum user_abi {
 	ABI_ARM64
 };
 
+/* A copy of some of a thread's stack. */
+struct stack_range {
+	uint64_t start;
+	const uint8_t *bytes;
+	size_t size;
+};
+
 /* A thread as it was in user space. */
 struct user_state {
 	enum user_abi abi;
 	uint64_t ip;
 	uint64_t known;			    /* one bit for each register that is set */
 	uint64_t registers[REGISTER_LIMIT]; /* by DWARF number */
-	const uint8_t *stack;		    /* from the stack pointer up */
-	size_t stack_size;
+	/*
+	 * The current stack, from its red zone or its pointer up, less the pages that were not in
+	 * memory. Then any stack that the thread has left for it, by a signal or in Go's runtime.
+	 */
+	const struct stack_range *ranges;
+	size_t range_count;
 };
 
 struct record_sample {

@@ -109,18 +109,22 @@ struct cfi_evaluation {
 
 bool stack_dump_read(const struct stack_dump *stack, uint64_t address, uint64_t *word)
 {
-	const uint64_t at = address - stack->start;
-	uint32_t narrow;
+	for (size_t i = 0; i < stack->range_count; i++) {
+		const struct stack_range *range = &stack->ranges[i];
+		const uint64_t at = address - range->start;
+		uint32_t narrow;
 
-	if (at >= stack->size || stack->size - at < stack->abi->word_size)
-		return false;
-	if (stack->abi->word_size == sizeof(*word)) {
-		memcpy(word, stack->bytes + at, sizeof(*word));
-	} else {
-		memcpy(&narrow, stack->bytes + at, sizeof(narrow));
-		*word = narrow;
+		if (at >= range->size || range->size - at < stack->abi->word_size)
+			continue;
+		if (stack->abi->word_size == sizeof(*word)) {
+			memcpy(word, range->bytes + at, sizeof(*word));
+		} else {
+			memcpy(&narrow, range->bytes + at, sizeof(narrow));
+			*word = narrow;
+		}
+		return true;
 	}
-	return true;
+	return false;
 }
 
 static void push(struct cfi_evaluation *eval, uint64_t value)

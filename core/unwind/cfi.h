@@ -118,12 +118,11 @@ const struct cfi_row *cfi_table_infer(struct cfi_table *table, uint64_t offset);
 /* NULL is allowed. */
 void cfi_table_destroy(struct cfi_table *table);
 
-/* The top of the user stack, as the kernel copied it into a sample. */
+/* What was copied of a thread's stacks. */
 struct stack_dump {
 	const struct abi_registers *abi;
-	uint64_t start; /* the address of its first byte */
-	const uint8_t *bytes;
-	size_t size;
+	const struct stack_range *ranges;
+	size_t range_count;
 };
 
 /* False if the word is outside the dump. */

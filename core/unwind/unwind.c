@@ -328,10 +328,7 @@ static bool unwind_dump(struct unwind_state *state, const struct user_state *use
 	state->regs.known = user->known;
 	memcpy(state->regs.values, user->registers, sizeof(user->registers));
 	register_set(&state->regs, RETURN_ADDRESS, user->ip);
-	state->stack = (struct stack_dump){ .abi = abi,
-					    .start = user->registers[abi->stack_pointer],
-					    .bytes = user->stack,
-					    .size = user->stack_size };
+	state->stack = (struct stack_dump){ abi, user->ranges, user->range_count };
 	state->addresses[state->depth++] = user->ip;
 	state->interrupted = true;
 	if (!find_row(state, user->ip) || !use_row_before_syscall(state))

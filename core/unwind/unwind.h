@@ -5,7 +5,7 @@
 #include "core/unwind/cfi.h"
 
 enum {
-	STACK_DEPTH_LIMIT = 512
+	STACK_DEPTH_LIMIT = 4096
 };
 
 enum cfi_lookup {

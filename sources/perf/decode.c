@@ -119,8 +119,10 @@ static void read_user_state(struct cursor *in, const struct perf_layout *layout,
 	if (!values || in->failed || !(attr->sample_type & PERF_SAMPLE_STACK_USER))
 		return;
 	registers_decode(&decoded->user, layout->machine, abi, attr->sample_regs_user, values);
-	decoded->user.stack = stack;
-	decoded->user.stack_size = MIN(used, capacity);
+	decoded->stack = (struct stack_range){ registers_stack_pointer(&decoded->user), stack,
+					       MIN(used, capacity) };
+	decoded->user.ranges = &decoded->stack;
+	decoded->user.range_count = 1;
 	decoded->record.sample.user = &decoded->user;
 	decoded->record.sample.has_stack = true;
 }

@@ -49,6 +49,7 @@ struct perf_decoded {
 	struct cursor raw;  /* a sample's PERF_SAMPLE_RAW data, if its event has that */
 	struct cursor rest; /* a sample's fields after its user stack */
 	struct user_state user;
+	struct stack_range stack;
 	uint64_t callchain[PERF_CALLCHAIN_LIMIT];
 };
 

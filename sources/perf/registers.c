@@ -1,5 +1,7 @@
 #include "sources/perf/registers.h"
 
+#include "core/unwind/cfi.h"
+
 #include <linux/perf_event.h>
 #include <string.h>
 
@@ -85,4 +87,11 @@ void registers_decode(struct user_state *state, enum perf_machine machine, uint6
 			state->known |= UINT64_C(1) << number;
 		}
 	}
+}
+
+uint64_t registers_stack_pointer(const struct user_state *state)
+{
+	const unsigned reg = abi_registers(state->abi)->stack_pointer;
+
+	return state->known >> reg & 1 ? state->registers[reg] : 0;
 }

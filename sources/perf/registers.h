@@ -22,3 +22,5 @@ uint64_t registers_mask(void);
 /* Fills all of the state but its stack. The values follow the mask's bits and may be unaligned. */
 void registers_decode(struct user_state *state, enum perf_machine machine, uint64_t perf_abi,
 		      uint64_t mask, const void *values);
+/* 0 if it is not known. */
+uint64_t registers_stack_pointer(const struct user_state *state);

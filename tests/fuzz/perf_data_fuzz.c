@@ -21,8 +21,8 @@ static void touch(UNUSED struct record_sink *sink, const struct record *record)
 		hash_bytes(0, sample->callchain,
 			   (sample->kernel_depth + sample->user_depth) *
 				   sizeof(*sample->callchain));
-		if (sample->user)
-			hash_bytes(0, sample->user->stack, sample->user->stack_size);
+		for (size_t i = 0; sample->user && i < sample->user->range_count; i++)
+			hash_bytes(0, sample->user->ranges[i].bytes, sample->user->ranges[i].size);
 	} else if (record->kind == RECORD_MMAP) {
 		assert(record->map.path && record->map.id.build_id.size <= BUILD_ID_LIMIT);
 		hash_text(0, record->map.path);

@@ -48,15 +48,17 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	const struct record_sample sample = { .user = &user,
 					      .callchain = callchain,
 					      .user_depth = COUNT_OF(callchain) };
+	struct stack_range range = { .bytes = data, .size = size };
 	size_t depth;
 
 	user.abi = cursor_u8(&program.input) % (ABI_ARM64 + 1);
-	user.stack = data;
-	user.stack_size = size;
 	for (size_t i = 0; i < COUNT_OF(user.registers); i++)
 		user.registers[i] = cursor_u8(&program.input);
 	for (size_t i = 0; i < COUNT_OF(callchain); i++)
 		callchain[i] = cursor_u8(&program.input);
+	range.start = user.registers[abi_registers(user.abi)->stack_pointer];
+	user.ranges = &range;
+	user.range_count = 1;
 	unwind_user_stack(&sample, &program.finder, addresses, &depth);
 	assert(depth <= STACK_DEPTH_LIMIT);
 	cfi_table_destroy(&program.table);

@@ -24,6 +24,7 @@ enum {
 struct fixture {
 	struct cfi_finder finder;
 	struct cfi_table table;
+	struct stack_range range;
 	struct user_state user;
 	struct record_sample sample;
 	unsigned reads;
@@ -89,7 +90,8 @@ static void set_up(struct fixture *fixture, enum user_abi abi, uint64_t ip, uint
 	*fixture = (struct fixture){
 		.finder = { find },
 		.table = { .read = read_row, .destroy = keep_table },
-		.user = { .abi = abi, .ip = ip, .stack = (void *)stack, .stack_size = words * 8 },
+		.range = { STACK, (const void *)stack, words * 8 },
+		.user = { .abi = abi, .ip = ip, .ranges = &fixture->range, .range_count = 1 },
 		.sample = { .ip = ip, .has_stack = true, .user = abi ? &fixture->user : NULL },
 	};
 	set_register(fixture, abi_registers(abi)->stack_pointer, STACK);

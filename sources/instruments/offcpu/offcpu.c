@@ -32,6 +32,7 @@ struct wait_stack {
 	int pid, tid;
 	uint32_t kept_until;	/* a generation */
 	struct user_state user; /* with an ip of 0 for a kernel thread */
+	struct stack_range range;
 	uint8_t copy[];
 };
 
@@ -98,7 +99,7 @@ static void decode_registers(struct user_state *user, const struct snapshot *sna
 static void stack_destroy(struct wait_stacks *stacks, struct wait_stack *stack)
 {
 	if (stack)
-		stacks->bytes -= sizeof(*stack) + stack->user.stack_size;
+		stacks->bytes -= sizeof(*stack) + stack->range.size;
 	free(stack);
 }
 
@@ -114,10 +115,14 @@ static void wait_stacks_add(struct wait_stacks *stacks, const struct snapshot *s
 	stack->tid = snapshot->tid;
 	if (snapshot->has_registers)
 		decode_registers(&stack->user, snapshot);
-	stack->user.stack_size = snapshot->stack_size;
-	stack->user.stack = memcpy(stack->copy, snapshot + 1, snapshot->stack_size);
+	stack->range =
+		(struct stack_range){ snapshot->registers[WORD_SP],
+				      memcpy(stack->copy, snapshot + 1, snapshot->stack_size),
+				      snapshot->stack_size };
+	stack->user.ranges = &stack->range;
+	stack->user.range_count = 1;
 	stack->kept_until = stacks->generation + SNAPSHOT_GENERATIONS;
-	stacks->bytes += sizeof(*stack) + stack->user.stack_size;
+	stacks->bytes += sizeof(*stack) + stack->range.size;
 }
 
 /* NULL if it never arrived. Else it is kept through the next generation. */
