@@ -5,6 +5,9 @@ BUILD ?= build
 # The tests need the distribution's Python modules, which another python3 on PATH cannot see.
 PYTHON ?= /usr/bin/python3
 BPF_CC ?= clang
+# Where to look for LLVM's demangler. `make run` unpacks one into build/packages.
+CXXABI ?= $(wildcard $(addsuffix usr/lib/llvm-*/lib/libc++abi.a,build/packages/ /)) \
+	  $(shell $(CC) -print-file-name=libc++abi.a 2>/dev/null)
 CFLAGS ?= -O2 -g -fstack-protector-strong -fstack-clash-protection \
 	  -U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=2
 LDFLAGS ?= -Wl,-z,relro,-z,now
@@ -42,9 +45,11 @@ define NEWLINE
 
 
 endef
-# Sets PARTS, some of bpf, zydis, capstone and debuginfod; LEFT_OUT, in words; and WORKING_BPFTOOL.
+# Sets PARTS, some of bpf, zydis, capstone, debuginfod and cxxabi; LEFT_OUT, in words;
+# WORKING_BPFTOOL; and WORKING_CXXABI.
 $(eval $(subst ;,$(NEWLINE),$(shell .ci/packages/parts '$(WITHOUT) $(if $(X86),,zydis)' \
-	'$(BPF_CC) $(BPF_FLAGS)' '$(BPFTOOL)' $(CC) $(CPPFLAGS) $(CFLAGS) $(LDFLAGS))))
+	'$(BPF_CC) $(BPF_FLAGS)' '$(BPFTOOL)' '$(CXXABI)' \
+	$(CC) $(CPPFLAGS) $(CFLAGS) $(LDFLAGS))))
 # $(call WITH,PART,THEN,ELSE)
 WITH = $(if $(filter $1,$(PARTS)),$2,$3)
 
@@ -54,13 +59,15 @@ UNUSED_SOURCES := \
 		sources/instruments/counters/by_switch.c %.bpf.c) \
 	$(call WITH,zydis,,%/decoder_zydis.c) $(call WITH,capstone,,%/decoder_capstone.c) \
 	$(call WITH,zydis capstone,sources/absent/disassembler.c) \
+	$(call WITH,cxxabi,sources/absent/cxa_demangle.c) \
 	$(call WITH,debuginfod,sources/absent/debuginfod.c,sources/symbolize/files/debuginfod.c)
 LIBRARIES := -lncursesw -ltinfo -ldw -lelf $(call WITH,bpf,-lbpf) -ljansson -liberty \
 	     $(call WITH,zydis,-lZydis) $(call WITH,capstone,-lcapstone) -lzstd -llzma -lz -lm \
-	     $(call WITH,debuginfod,-ldl)
+	     $(call WITH,debuginfod,-ldl) $(call WITH,cxxabi,$(WORKING_CXXABI) -static-libgcc)
 PARTS_TEXT := BPF: $(call WITH,bpf,yes,no)\n$\
 	      disassembler: $(call WITH,zydis,Zydis,$(call WITH,capstone,Capstone,no))\n$\
-	      debuginfod: $(call WITH,debuginfod,yes,no)
+	      debuginfod: $(call WITH,debuginfod,yes,no)\n$\
+	      C++20 names: $(call WITH,cxxabi,yes,no)
 
 ALL_SOURCES := $(filter-out $(UNUSED_SOURCES),$(sort $(shell find core sources tui -name '*.c')))
 BPF_SOURCES := $(filter %.bpf.c,$(ALL_SOURCES))

@@ -31,18 +31,17 @@ static void index_entry(struct symtab *table, size_t index)
 {
 	const char *version;
 	autofree char *name = entry_copy_name(table, &table->entries.items[index], &version);
-	struct spelling spellings[SPELLING_LIMIT];
 
 	if (!name)
 		return;
 
 	autofree char *full = name_demangle(name);
-	const size_t count = name_spellings(full, spellings);
+	CLEANUP(spellings_deinit) struct spellings spellings = name_spellings(full);
 
 	if (strcmp(name, full) != 0)
 		array_push(&table->by_name, key_of(name, strlen(name)) | index);
-	for (size_t i = 0; i < count; i++)
-		array_push(&table->by_name, key_of(spellings[i].text, spellings[i].length) | index);
+	array_each(spelling, &spellings)
+		array_push(&table->by_name, key_of(spelling->text, spelling->length) | index);
 }
 
 static void build_tree(struct symtab *table)

@@ -18,40 +18,65 @@ static bool is_word_byte(char byte)
 	       byte & 0x80;
 }
 
-/* What follows the word "operator" is a part of the name, though it looks like brackets. */
-static const char *skip_operator(const char *at)
+static bool is_one_of(char byte, const char *set)
 {
-	static const char *const awkward[] = { "()", "[]", "<=>", "<<=", ">>=", "->*", "<<",
-					       ">>", "<=", ">=",  "->",	 "<",	">",   "/" };
+	return byte && strchr(set, byte);
+}
 
+/* What follows the word "operator" is a part of the name, though it looks like brackets. */
+static const char *skip_operator_sign(const char *at)
+{
+	static const char *const awkward[] = { "()", "[]", "<=>", "<<=", ">>=", "->*", "<<",   ">>",
+					       "<=", ">=", "->",  "<",	 ">",	"/",   "\"\" " };
+
+	/* LLVM puts no space between operator< and its template arguments. */
+	if (text_after(at, "<<") && (is_word_byte(at[2]) || text_after(at + 2, "(anonymous ")))
+		return at + 1;
 	for (size_t i = 0; i < COUNT_OF(awkward); i++) {
 		const char *after = text_after(at, awkward[i]);
 
 		if (after)
 			return after + (after[0] == ' ' && after[1] == '<');
 	}
-	/* new, delete, or a conversion to some type */
-	return *at == ' ' ? at + strcspn(at, "(<") : at;
+	return at;
 }
 
-/* Angles count only outside other brackets, where they cannot be comparisons or arrows. */
-static const char *skip_group(const char *at)
+/* Comparisons and shifts, as in "<N < 3>" and "<(N)<(3)>", and Rust's arrows "->" and ".>". */
+static bool is_angle(const char *at)
 {
-	size_t angles = 0, others = 0;
+	if (*at == '>')
+		return at[-1] != '-' && (at[-1] != '.' || at[-2] == '.');
+	return !is_one_of(at[1], " =") && !(at[-1] == ')' && at[1] == '(') &&
+	       !text_after(at, "<< ");
+}
 
-	for (const char *first = at; *at; at++) {
-		if (*at == '(' || *at == '[' || *at == '{')
+/*
+ * The end of the bracketed group that starts here; NULL if it is never closed. Angles count only
+ * outside other brackets, where most of them cannot be comparisons.
+ */
+static const char *group_end(const char *at)
+{
+	size_t angles = *at == '<', others = !angles;
+
+	for (at++; *at && (angles || others); at++) {
+		const char *sign = *at == 'o' ? text_after(at, "operator") : NULL;
+		const char *after = sign ? skip_operator_sign(sign) : NULL;
+
+		if (after && is_one_of(*after, "(<"))
+			at = after - 1;
+		else if (*at == '(' || *at == '[' || *at == '{')
 			others++;
 		else if (*at == ')' || *at == ']' || *at == '}')
 			others -= others > 0;
-		else if (!others && *at == '<')
-			angles++;
-		else if (!others && *at == '>' && at > first && at[-1] != '-')
-			angles--;
-		if (!angles && !others)
-			return at + 1;
+		else if (!others && (*at == '<' || *at == '>') && is_angle(at))
+			angles += *at == '<' ? 1 : -1;
 	}
-	return at;
+	return angles || others ? NULL : at;
+}
+
+static bool opens_group(const char *at)
+{
+	return is_one_of(*at, "([{") || (*at == '<' && !is_one_of(at[1], " ="));
 }
 
 /* Steps over a word, an operator's name, a whole bracketed group, or else one byte. */
@@ -59,31 +84,77 @@ static const char *name_next_token(const char *at)
 {
 	const char *end = at;
 
-	if (*at == '(' || *at == '<' || *at == '[' || *at == '{')
-		return skip_group(at);
+	if (opens_group(at))
+		return group_end(at) ?: at + strlen(at);
 	while (is_word_byte(*end))
 		end++;
 	if (end == text_after(at, "operator"))
-		return skip_operator(end);
+		/* After a space comes new, delete, or a conversion to some type. */
+		return *end == ' ' ? end + strcspn(end, "(<") : skip_operator_sign(end);
+	if (end == text_after(at, "friend") && *end == ' ')
+		return end + 1;
 	return end + (end == at && *at);
+}
+
+static const char *skip_qualifiers(const char *at)
+{
+	static const char *const qualifiers[] = { " const", " volatile", " restrict", " &&", " &" };
+
+	for (size_t i = 0; i < COUNT_OF(qualifiers); i++)
+		at = text_after(at, qualifiers[i]) ?: at;
+	return at;
+}
+
+/*
+ * After a function's parameters: where the name of something that is local to the function goes
+ * on, as in "f() const::{lambda()#1}"; or NULL.
+ */
+static const char *local_name_after(const char *parameters_end)
+{
+	const char *at = skip_qualifiers(parameters_end);
+
+	if (!text_after(at, " requires "))
+		return text_after(at, "::") ? at : NULL;
+	while (*at && !text_after(at, "::'") && !text_after(at, "::$_"))
+		at = name_next_token(at);
+	return *at ? at : NULL;
 }
 
 /* Whether only qualifiers and remarks follow, so that the group before them is the parameters. */
 static bool is_tail(const char *at)
 {
-	return !*at || *at == '@' || (*at == ' ' && at[strcspn(at, ":(")] == '\0');
+	at = skip_qualifiers(at);
+	return !*at || *at == '@' || *at == ')' || text_after(at, " requires ") ||
+	       (*at == ' ' && at[strcspn(at, ":(")] == '\0');
 }
 
 static struct name_parts name_parts_of(const char *name)
 {
 	const char *start = name, *bare_end = name, *at = name;
+	bool in_declarator = false;
+	unsigned retries = 8; /* each reads the rest of the name again */
 
 	for (const char *next; *at; at = next) {
 		next = name_next_token(at);
-		if (*at == '(' && at > start && next[-1] == ')' && is_tail(next))
-			return (struct name_parts){ start, MAX(start, bare_end), at, next };
-		/* The space in "f() const::{lambda()#1}" does not end a return type. */
-		if (*at == ' ' && !text_after(at, " const::"))
+		/* What returns a pointer to a function or an array: "void (*f(int))(long)". */
+		if (*at == '(' && at == start && at > name && !in_declarator &&
+		    (*next == '(' || text_after(next, " ["))) {
+			in_declarator = true;
+			start = next = at + 1;
+			continue;
+		}
+		/* A comparison in the return type has been taken for a bracket. */
+		if (*at == '<' && !*next && retries && !group_end(at) && retries--)
+			next = at + 1;
+		if (*at == '(' && at > start && next[-1] == ')') {
+			const char *local = local_name_after(next);
+
+			if (!local && is_tail(next))
+				return (struct name_parts){ start, MAX(start, bare_end), at, next };
+			next = local ?: next;
+		}
+		if (*at == ' ' ||
+		    (in_declarator && is_one_of(*at, "*&") && is_one_of(at[-1], "(:*&")))
 			start = next;
 		if (*at != '<' && *at != ':' && !text_after(at, "[abi:"))
 			bare_end = next;
@@ -91,37 +162,66 @@ static struct name_parts name_parts_of(const char *name)
 	return (struct name_parts){ name, bare_end, at, at };
 }
 
-size_t name_spellings(const char *demangled, struct spelling spellings[SPELLING_LIMIT])
+/* Rust's <Type as Trait>::method becomes Type::method, and so does <Type>::method. */
+static char *without_trait(const char *name)
 {
-	const size_t length = strlen(demangled);
-	size_t count = 0;
+	const char *end = name_next_token(name);
 
-	spellings[count++] = (struct spelling){ demangled, length };
+	if (*name != '<' || !text_after(end, "::"))
+		return mem_strdup(name);
+
+	const char *type_end = name + 1;
+
+	while (type_end < end - 1 && !text_after(type_end, " as "))
+		type_end = name_next_token(type_end);
+	return mem_printf("%.*s%s", (int)(MIN(type_end, end - 1) - name - 1), name + 1, end);
+}
+
+static void add_spellings(struct spellings *spellings, const char *name)
+{
+	const size_t length = strlen(name);
+
+	spellings->items[spellings->count++] = (struct spelling){ name, length };
 	/* A stub is not the function that it leads to. */
-	if (!strpbrk(demangled, "(<[") || text_ends_with(demangled, "@plt"))
-		return count;
+	if (!strpbrk(name, "(<[") || text_ends_with(name, "@plt"))
+		return;
 
-	const struct name_parts parts = name_parts_of(demangled);
-	const char *const ends[] = { demangled + length, parts.parameters_end, parts.end,
+	const struct name_parts parts = name_parts_of(name);
+	const char *const ends[] = { name + length, parts.parameters_end, parts.end,
 				     parts.bare_end };
 
 	for (size_t i = 0; i < COUNT_OF(ends); i++) {
 		const size_t part = ends[i] - parts.start;
 
-		if (part && part < spellings[count - 1].length)
-			spellings[count++] = (struct spelling){ parts.start, part };
+		if (part && part < spellings->items[spellings->count - 1].length)
+			spellings->items[spellings->count++] =
+				(struct spelling){ parts.start, part };
 	}
-	return count;
+}
+
+struct spellings name_spellings(const char *demangled)
+{
+	struct spellings spellings = { .method = *demangled == '<' ? without_trait(demangled)
+								   : NULL };
+
+	add_spellings(&spellings, demangled);
+	if (spellings.method && !text_equal(spellings.method, demangled))
+		add_spellings(&spellings, spellings.method);
+	return spellings;
+}
+
+void spellings_deinit(struct spellings *spellings)
+{
+	free(spellings->method);
 }
 
 bool name_matches(const char *demangled, const char *wanted)
 {
-	struct spelling spellings[SPELLING_LIMIT];
-	const size_t count = name_spellings(demangled, spellings);
+	CLEANUP(spellings_deinit) struct spellings spellings = name_spellings(demangled);
 	const size_t length = name_length_less_hash(wanted);
 
-	for (size_t i = 0; i < count; i++)
-		if (spellings[i].length == length && memcmp(spellings[i].text, wanted, length) == 0)
+	array_each(spelling, &spellings)
+		if (spelling->length == length && memcmp(spelling->text, wanted, length) == 0)
 			return true;
 	return text_equal(demangled, wanted);
 }
@@ -175,24 +275,9 @@ static char *without_signature(const char *name)
 
 	if (text_ends_with(parts.parameters_end, "@plt"))
 		mark = "@plt";
-	else if (strstr(parts.parameters_end, "[clone .cold"))
+	else if (strstr(parts.parameters_end, ".cold"))
 		mark = ".cold";
 	return mem_printf("%.*s%s", (int)(parts.end - parts.start), parts.start, mark);
-}
-
-/* Rust's <Type as Trait>::method becomes Type::method. */
-static char *without_trait(const char *name)
-{
-	const char *end = name_next_token(name);
-
-	if (*name != '<' || !text_after(end, "::"))
-		return mem_strdup(name);
-
-	const char *type_end = name + 1;
-
-	while (type_end < end - 1 && !text_after(type_end, " as "))
-		type_end = name_next_token(type_end);
-	return mem_printf("%.*s%s", (int)(MIN(type_end, end - 1) - name - 1), name + 1, end);
 }
 
 /* The folders of a script's path, or of a Go package's. */
@@ -226,7 +311,8 @@ static void append_folded(struct name_buffer *buffer, const char *at, const char
 
 		if (text_after(at, "[abi:"))
 			continue;
-		if (!strchr("<([{", *at) || (size_t)(next - at) <= 2 + width(ellipsis)) {
+		if (!opens_group(at) || group_end(at) != next ||
+		    (size_t)(next - at) <= 2 + width(ellipsis)) {
 			append(buffer, at, next);
 			continue;
 		}
@@ -263,7 +349,7 @@ static char *without_scopes(const char *name, size_t columns, const char *ellips
 	for (const char *at = name; *at && left > space; at = name_next_token(at)) {
 		const char *rest = text_after(at, scope);
 
-		if (!rest || !*rest || strchr("<{0123456789", *rest) || text_after(at, ".cold") ||
+		if (!rest || !*rest || strchr("<{'$0123456789", *rest) || text_after(at, ".cold") ||
 		    text_after(at, ".part.") || text_after(at, ".isra.") ||
 		    text_after(at, ".constprop.") || text_after(at, ".abi0"))
 			continue;

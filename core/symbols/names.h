@@ -10,16 +10,19 @@ char *name_shorten(const char *name, size_t columns, const char *ellipsis);
 /* Whether the user's text means this demangled name: whole, or less its parameters or hash. */
 bool name_matches(const char *demangled, const char *wanted);
 
-enum {
-	SPELLING_LIMIT = 5
-};
-
 struct spelling {
 	const char *text;
 	size_t length;
 };
 
-/* The different parts of a demangled name that name_matches accepts; returns how many. */
-size_t name_spellings(const char *demangled, struct spelling spellings[SPELLING_LIMIT]);
+struct spellings {
+	struct spelling items[10];
+	size_t count;
+	char *method; /* Type::method for Rust's <Type as Trait>::method; or NULL */
+};
+
+/* The forms of a demangled name that name_matches accepts. They point into the name. */
+struct spellings name_spellings(const char *demangled);
+void spellings_deinit(struct spellings *spellings);
 /* The length of a name less the "::h0123456789abcdef" that some tools leave on Rust's. */
 size_t name_length_less_hash(const char *name);

@@ -22,6 +22,7 @@ def arm64_ptop():
         "BUILD": os.path.relpath(build, ROOT),
         "CC": " ".join(["clang", *target_flags()]),
         "CFLAGS": "-O1",
+        "CXXABI": " ".join(map(str, sysroot.glob("usr/lib/llvm-*/lib/libc++abi.a"))),
         "LDFLAGS": "-fuse-ld=lld",
         "BPF_CC": f"clang --sysroot={sysroot} -idirafter {sysroot}/usr/include/aarch64-linux-gnu",
     }

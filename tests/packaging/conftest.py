@@ -24,6 +24,8 @@ def products(tmp_path_factory):
     out = tmp_path_factory.mktemp("products")
     clone, staged, removed = out / "clone", out / "with a blank", out / "removed"
     git(out, "clone", ROOT.as_uri(), clone)
+    (clone / "build").mkdir()
+    (clone / "build/packages").symlink_to(ROOT / "build/packages")
 
     def make(*arguments):
         result = run_make(clone, f"-j{os.cpu_count()}", *FLAGS, *arguments)
@@ -32,7 +34,7 @@ def products(tmp_path_factory):
 
     # First with no optional part, so all that follows depends on their being added.
     hiding = hide_headers(out / "hidden", *OPTIONAL_HEADERS)
-    lean_errors = make(hiding, "ALL_PARTS=").stderr
+    lean_errors = make(hiding, "ALL_PARTS=", "CXXABI=").stderr
     lean = shutil.copy(clone / "build/ptop", out / "lean")
     make("install", f"DESTDIR={staged}", "PREFIX=/opt/ptop")
     reinstalling = make("install", f"DESTDIR={removed}").stdout

@@ -12,7 +12,8 @@ from support.paths import ROOT
 
 # By code name, what the build must say that it leaves out.
 LEFT_OUT = {
-    "bullseye": "BPF (needs libbpf 1.1), Zydis 4 (Capstone stands in)",
+    "bullseye": "BPF (needs libbpf 1.1), Zydis 4 (Capstone stands in), "
+    "C++20 names (needs libc++abi.a of LLVM 18)",
     "bookworm": "",
     "trixie": "",
 }

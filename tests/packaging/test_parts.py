@@ -37,6 +37,7 @@ def left_out(*settings, **options):
 
 def test_the_version_lists_the_parts(products):
     whole = {"BPF": "yes", "disassembler": BEST_DISASSEMBLER, "debuginfod": "yes"}
+    whole["C++20 names"] = "yes"
     assert parts_of(products.lean) == dict.fromkeys(whole, "no")
     assert parts_of(products.prefix / "bin/ptop") == whole
     assert parts_of(products.static) == {**whole, "disassembler": "Capstone", "debuginfod": "no"}
@@ -86,6 +87,7 @@ def test_each_lack_is_named(tmp_path):
     assert left_out("WITHOUT=bpf", "BPF_CC=absent") == ""
     assert left_out("BPF_CC=absent") == "BPF (needs clang 12)"
     assert "bpftool" in left_out("BPFTOOL=false")
+    assert "libc++abi" in left_out("CXXABI=/dev/null")
     assert "headers of Linux" in without("linux/bpf.h", text=NO_ITERATOR_OF_ONE_TASK)
     if BEST_DISASSEMBLER == "Zydis":
         assert without("Zydis/Zydis.h") == "Zydis 4 (Capstone stands in)"
