@@ -62,9 +62,10 @@ static unsigned take(struct requests *requests, struct load_request *reply)
 		take_info(requests, reply);
 	if (reply->kind == REQUEST_PRELOAD && reply->with_lines) {
 		symbols->paths = &requests->paths;
-		symbols->generation += reply->found;
+		symbols->line_generation += reply->found;
 		array_each(file, &reply->files)
 			source_paths_add(&requests->paths, *file);
+		return reply->found ? SESSION_NAMES : 0;
 	} else if (reply->kind == REQUEST_PRELOAD) {
 		/* Names go into existing frames, so only a screen that showed [loading] changes. */
 		const bool awaited = symbols->name_awaited;
@@ -151,16 +152,17 @@ struct line_search {
 	bool with_callers;
 	struct idmap by_dso; /* the requests, by serial */
 	struct idmap listed; /* the locations in them */
+	bool *seen;	     /* for each stack of the interval at hand */
 };
 
 static void request_line(struct line_search *search, const struct interval *interval,
 			 uint32_t index)
 {
-	const struct frame *frame = interval->answers->frames[index];
 	const struct location *location = &interval->locations.items[index];
 	struct dso *dso = interval_dso(interval, index);
 
-	if (!frame || !frame->line_pending ||
+	/* A DSO that is still loading is asked too: the loader serves its requests in turn. */
+	if (!interval_lacks_line(interval, index) ||
 	    idmap_put(&search->listed, hash_mix(dso->serial, location->offset))->number++)
 		return;
 
@@ -172,15 +174,47 @@ static void request_line(struct line_search *search, const struct interval *inte
 	array_push(&request->locations, *location);
 }
 
-static void request_lines(const struct interval *interval, const struct cell *cell, void *context)
+static void request_cell_lines(const struct interval *interval, const struct cell *cell,
+			       void *context)
 {
 	struct line_search *search = context;
 
-	for (struct stack_iter iter = stack_iter(interval, cell); stack_next(&iter);) {
-		request_line(search, interval, iter.location);
-		if (!search->with_callers)
-			break;
+	for (uint32_t at = cell->stack; at != NO_INDEX && !search->seen[at];
+	     at = search->with_callers ? interval->stacks.items[at].parent : NO_INDEX) {
+		search->seen[at] = true;
+		request_line(search, interval, interval->stacks.items[at].location);
 	}
+}
+
+static bool lacks_lines(const struct interval *interval)
+{
+	interval_symbolize(interval);
+	for (uint32_t i = 0; i < interval->locations.count; i++)
+		if (!interval->locations.items[i].is_data && interval_lacks_line(interval, i))
+			return true;
+	return false;
+}
+
+static void request_lines(struct requests *requests, const struct query *query)
+{
+	struct line_search search = { requests,
+				      .with_callers = query->children || query->relation };
+
+	array_each(interval, &query->span->intervals) {
+		if (!lacks_lines(*interval))
+			continue;
+
+		autofree bool *seen = mem_alloc((*interval)->stacks.count, sizeof(*seen));
+		struct query part = *query;
+
+		search.seen = seen;
+		part.span = &(struct span){ { interval, 1, 1 } };
+		query_each_cell(&part, request_cell_lines, &search);
+	}
+	array_each(entry, &search.by_dso.entries)
+		load_request_send(entry->pointer);
+	idmap_deinit(&search.by_dso);
+	idmap_deinit(&search.listed);
 }
 
 static void request_variables(const struct interval *interval, const struct cell *cell,
@@ -199,25 +233,23 @@ void requests_preload(struct requests *requests, unsigned keys, const struct sco
 		requests->loader->file_flags = keys_load_flags(keys);
 }
 
-void requests_prepare(struct requests *requests, const struct query *query)
+bool requests_prepare(struct requests *requests, const struct query *query)
 {
-	struct line_search search = { requests, .with_callers = query->children };
+	const unsigned sent = requests->sent;
 
 	if (keys_load_flags(query->keys) & LOAD_VARIABLES)
 		query_each_cell(query, request_variables, requests);
 	if (keys_load_flags(query->keys) & LOAD_LINES)
-		query_each_cell(query, request_lines, &search);
-	array_each(entry, &search.by_dso.entries)
-		load_request_send(entry->pointer);
-	idmap_deinit(&search.by_dso);
-	idmap_deinit(&search.listed);
+		request_lines(requests, query);
+	return requests->sent != sent;
 }
 
 const struct listing *requests_listing(struct requests *requests, const struct function *function,
 				       int uid)
 {
 	struct dso *dso = function->dso;
-	const bool other = requests->listing.function != function->id;
+	const uint64_t code = hash_mix(function->id, function->start);
+	const bool other = requests->listing.code != code;
 
 	dso->symbols->browsed = true;
 	if (other)
@@ -229,7 +261,7 @@ const struct listing *requests_listing(struct requests *requests, const struct f
 		request->code.start = function->start;
 		request->code.end = function->end;
 		request->code.uid = uid;
-		requests->listing.function = function->id;
+		requests->listing.code = code;
 		requests->listing.generation = dso->symbols->generation;
 		requests->listing.pending = request;
 		load_request_send(request);

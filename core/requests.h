@@ -11,7 +11,7 @@ struct requests {
 	unsigned sent;		   /* how many requests have asked for a reply */
 	struct source_paths paths; /* of every line that has been found */
 	struct {
-		uint64_t function;   /* its id */
+		uint64_t code;	     /* stands for one copy of a function */
 		unsigned generation; /* of its DSO's symbols */
 		const struct load_request *pending;
 		struct listing *ready;
@@ -31,7 +31,7 @@ void requests_unload(struct requests *requests, const struct history *history,
 /* See their namesakes in session.h. */
 void requests_settle(struct requests *requests);
 void requests_preload(struct requests *requests, unsigned keys, const struct scope *scope);
-void requests_prepare(struct requests *requests, const struct query *query);
+bool requests_prepare(struct requests *requests, const struct query *query);
 void requests_download(struct requests *requests, struct dso *dso);
 const struct listing *requests_listing(struct requests *requests, const struct function *function,
 				       int uid);

@@ -197,6 +197,11 @@ bool session_has_ended(const struct session *session)
 	return session->ended;
 }
 
+enum key session_stack_key(const struct session *session)
+{
+	return session->options.no_inline ? KEY_SYMBOL : KEY_FUNCTION;
+}
+
 const struct sampled_event *const *session_events(const struct session *session, size_t *count)
 {
 	*count = session->events.count;
@@ -218,9 +223,19 @@ void session_preload(struct session *session, unsigned keys, const struct scope 
 	requests_preload(&session->requests, keys, scope);
 }
 
-void session_prepare(struct session *session, const struct query *query)
+bool session_prepare(struct session *session, const struct query *query)
 {
-	requests_prepare(&session->requests, query);
+	return requests_prepare(&session->requests, query);
+}
+
+uint64_t session_ticket(struct session *session)
+{
+	return pool_ticket(&session->loader.reader);
+}
+
+bool session_has_served(struct session *session, uint64_t ticket)
+{
+	return pool_has_settled(&session->loader.reader, ticket);
 }
 
 void session_download(struct session *session, struct dso *dso)

@@ -15,6 +15,7 @@ struct session_options {
 	uint64_t refresh_limit; /* end after so many whole intervals; 0 for never */
 	size_t history_budget;
 	bool debuginfod; /* fetch for every DSO that lacks names */
+	bool no_inline;	 /* stacks have only compiled functions */
 };
 
 struct session;
@@ -59,6 +60,8 @@ const struct source *session_source(const struct session *session);
 const struct topology *session_topology(const struct session *session);
 struct notices *session_notices(const struct session *session);
 bool session_has_ended(const struct session *session);
+/* What the frames of a stack are: KEY_FUNCTION, or KEY_SYMBOL if none is to be inlined. */
+enum key session_stack_key(const struct session *session);
 /* The events being sampled now. */
 const struct sampled_event *const *session_events(const struct session *session, size_t *count);
 
@@ -70,8 +73,16 @@ void session_configure(struct session *session, const struct capture *wanted);
 
 /* Has what these keys need read with each file's names, since the file may go before the query. */
 void session_preload(struct session *session, unsigned keys, const struct scope *scope);
-/* Asks for what the query's keys need beyond function names: source lines, variables. */
-void session_prepare(struct session *session, const struct query *query);
+/*
+ * Asks for what the query's keys need beyond function names: source lines, inlined frames,
+ * variables. With query.children it asks for the callers' too. Returns whether anything is missing.
+ */
+bool session_prepare(struct session *session, const struct query *query);
+/* Stands for all that the loader has been asked so far. */
+uint64_t session_ticket(struct session *session);
+/* Whether all that is done or stuck, so that the next session_update has it. Nothing wakes for it.
+ */
+bool session_has_served(struct session *session, uint64_t ticket);
 /* Asks debuginfod for this DSO's debug file. */
 void session_download(struct session *session, struct dso *dso);
 /* NULL until it is ready. It lasts until another function's is asked for. */

@@ -402,6 +402,26 @@ void pool_settle(struct pool *pool)
 	pthread_mutex_unlock(&shared.lock);
 }
 
+uint64_t pool_ticket(const struct pool *pool)
+{
+	pthread_mutex_lock(&shared.lock);
+
+	const uint64_t ticket = pool->submitted;
+
+	pthread_mutex_unlock(&shared.lock);
+	return ticket;
+}
+
+bool pool_has_settled(const struct pool *pool, uint64_t ticket)
+{
+	pthread_mutex_lock(&shared.lock);
+
+	const bool settled = is_settled(pool, ticket);
+
+	pthread_mutex_unlock(&shared.lock);
+	return settled;
+}
+
 unsigned pool_count_abandoned(const struct pool *pool)
 {
 	unsigned count = 0;

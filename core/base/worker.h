@@ -63,6 +63,9 @@ void pool_set_patience(uint64_t patience);
 bool pool_is_stuck_on(struct pool *pool, const struct job *job);
 /* Waits until each job submitted so far is finished or stuck. */
 void pool_settle(struct pool *pool);
+/* The same with no wait: a ticket stands for the jobs submitted so far. */
+uint64_t pool_ticket(const struct pool *pool);
+bool pool_has_settled(const struct pool *pool, uint64_t ticket);
 /* How many of its threads are still in a call that was given up. */
 unsigned pool_count_abandoned(const struct pool *pool);
 /* Cancels the queued jobs, and ends the threads. False if one outlasts the timeout. */

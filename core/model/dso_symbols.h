@@ -6,6 +6,7 @@
 struct dso_symbols {
 	/* Goes up whenever the symbolizer's answers may have changed. 0 until it has loaded. */
 	unsigned generation;
+	unsigned line_generation; /* goes up when only locations that lacked a line have changed */
 	struct symbol_info info;
 	const struct source_paths *paths; /* the session's, once it has lines */
 	unsigned requested;		  /* the load flags that have been sent */

@@ -41,6 +41,18 @@ double span_seconds(const struct span *span)
 	return clock_seconds(span_end(span) - span_start(span));
 }
 
+uint64_t span_version(const struct span *span)
+{
+	uint64_t version = 0;
+
+	array_each(at, &span->intervals) {
+		interval_symbolize(*at);
+		version = hash_mix(hash_mix(hash_mix(version, (*at)->start), (*at)->end),
+				   (*at)->answers->version);
+	}
+	return version;
+}
+
 size_t history_budget_for(int cpus)
 {
 	enum {

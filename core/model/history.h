@@ -11,6 +11,8 @@ struct span {
 void span_copy(struct span *copy, const struct span *span);
 void span_deinit(struct span *span);
 double span_seconds(const struct span *span);
+/* Brings its frames up to date. The result changes whenever they or its intervals do. */
+uint64_t span_version(const struct span *span);
 /* 0 for an empty span. */
 uint64_t span_start(const struct span *span);
 uint64_t span_end(const struct span *span);

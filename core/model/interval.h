@@ -64,8 +64,11 @@ struct interval_event {
 struct interval_answers {
 	const struct frame **frames; /* each location's innermost; or NULL */
 	uint64_t *function_ids;	     /* of each location's compiled function */
-	unsigned *generations;	     /* of each DSO's symbols when they answered, plus one */
-	bool has_inlined; /* else a walk need not read the frames, which are seldom in the cache */
+	struct answered {
+		unsigned generation; /* plus one */
+		unsigned line_generation;
+	} * generations;  /* of each DSO's symbols when they answered */
+	unsigned version; /* goes up whenever a frame changes */
 };
 
 struct interval {

@@ -26,6 +26,11 @@ struct capture {
 };
 
 void capture_copy(struct capture *copy, const struct capture *capture);
+static inline bool capture_has_stacks(const struct capture *capture)
+{
+	return capture->stacks != STACKS_NONE || capture->off_cpu;
+}
+
 void capture_deinit(struct capture *capture);
 /* The rate at which one of its events is sampled. */
 struct rate capture_rate(const struct capture *capture, const struct event *event);

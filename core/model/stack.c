@@ -13,14 +13,15 @@ static const struct frame *compiled_frame(const struct frame *frame)
 
 const struct frame *interval_frame(const struct interval *interval, struct frame_ref ref)
 {
-	const struct frame *frame = interval->answers->frames[ref.location];
+	return ref.frame ?: compiled_frame(interval->answers->frames[ref.location]);
+}
 
-	if (!ref.inlined)
-		return compiled_frame(frame);
-	/* The list may have grown shorter since the reference was made. */
-	for (uint32_t i = 1; i < ref.inlined && frame && frame->caller; i++)
-		frame = frame->caller;
-	return frame;
+bool interval_lacks_line(const struct interval *interval, uint32_t location)
+{
+	const struct frame *frame = interval->answers->frames[location];
+	const struct dso *dso = interval_dso(interval, location);
+
+	return frame ? frame->line_pending : dso->kind == DSO_FILE && !dso_symbol_info(dso);
 }
 
 uint64_t interval_address(const struct interval *interval, uint32_t location)
@@ -60,38 +61,61 @@ static void symbolize_batch(const struct interval *interval, const struct dso *d
 		if (info && !info->opaque)
 			dso->symbolizer->ops->symbolize(dso->symbolizer, locations, frames, size);
 		for (size_t i = 0; i < size; i++) {
-			answers->frames[indices[i]] = info && info->opaque ? NULL : frames[i];
-			answers->has_inlined |= frames[i] && frames[i]->caller;
+			const struct frame *frame = info && info->opaque ? NULL : frames[i];
+
+			answers->version += frame != answers->frames[indices[i]];
+			answers->frames[indices[i]] = frame;
 			answers->function_ids[indices[i]] =
 				compiled_function_id(interval, indices[i]);
 		}
 	}
 }
 
+static struct answered present_generations(const struct dso *dso)
+{
+	return (struct answered){ dso->symbols->generation + 1, dso->symbols->line_generation };
+}
+
 static bool is_stale(const struct interval *interval, size_t dso)
 {
-	return interval->answers->generations[dso] !=
-	       interval->dsos.items[dso]->symbols->generation + 1;
+	const struct answered then = interval->answers->generations[dso];
+	const struct answered now = present_generations(interval->dsos.items[dso]);
+
+	return then.generation != now.generation || then.line_generation != now.line_generation;
+}
+
+/* New lines come at every refresh, and concern few of the older locations. */
+static bool may_have_changed(const struct interval *interval, uint32_t location)
+{
+	const uint32_t dso = interval->locations.items[location].dso;
+
+	return interval->answers->generations[dso].generation !=
+		       present_generations(interval->dsos.items[dso]).generation ||
+	       (is_stale(interval, dso) && interval_lacks_line(interval, location));
 }
 
 /* A counting sort gathers the locations of each DSO. */
 static void symbolize_stale(const struct interval *interval)
 {
 	autofree uint32_t *ends = mem_alloc(interval->dsos.count + 1, sizeof(*ends));
+	autofree uint32_t *stale = mem_resize(NULL, interval->locations.count, sizeof(*stale));
 	autofree uint32_t *indices = mem_resize(NULL, interval->locations.count, sizeof(*indices));
+	size_t count = 0;
 
-	array_each(location, &interval->locations)
-		ends[location->dso + 1]++;
+	for (uint32_t i = 0; i < interval->locations.count; i++) {
+		if (may_have_changed(interval, i)) {
+			stale[count++] = i;
+			ends[interval->locations.items[i].dso + 1]++;
+		}
+	}
 	for (size_t i = 0; i < interval->dsos.count; i++)
 		ends[i + 1] += ends[i];
-	for (uint32_t i = 0; i < interval->locations.count; i++)
-		indices[ends[interval->locations.items[i].dso]++] = i;
+	for (size_t i = 0; i < count; i++)
+		indices[ends[interval->locations.items[stale[i]].dso]++] = stale[i];
 	for (size_t i = 0, first = 0; i < interval->dsos.count; first = ends[i++]) {
-		const struct dso *dso = interval->dsos.items[i];
-
-		if (is_stale(interval, i))
-			symbolize_batch(interval, dso, indices + first, ends[i] - first);
-		interval->answers->generations[i] = dso->symbols->generation + 1;
+		symbolize_batch(interval, interval->dsos.items[i], indices + first,
+				ends[i] - first);
+		interval->answers->generations[i] = present_generations(interval->dsos.items[i]);
 	}
 }
 
@@ -102,7 +126,8 @@ void interval_symbolize(const struct interval *interval)
 
 	assert(answers); /* only a sealed interval has them */
 	if (!answers->generations) {
-		answers->generations = mem_alloc(interval->dsos.count, sizeof(unsigned));
+		answers->generations =
+			mem_alloc(interval->dsos.count, sizeof(*answers->generations));
 		answers->function_ids = mem_resize(NULL, count, sizeof(*answers->function_ids));
 		answers->frames = answers->frames ?: mem_alloc(count, sizeof(*answers->frames));
 	}

@@ -9,15 +9,38 @@
  */
 void interval_symbolize(const struct interval *interval);
 
-/* One frame of a location. */
+/*
+ * One source function of a location, inlined or not. With no frame it is the location as a whole,
+ * which has the compiled function's name and the innermost line.
+ */
 struct frame_ref {
 	uint32_t location;
-	uint32_t inlined; /* 0 for the compiled function; else its depth, with 1 the innermost
-			   */
+	const struct frame *frame;
 };
+
+/* The location's innermost source function if with_inlined; else the location as a whole. */
+static inline struct frame_ref interval_innermost(const struct interval *interval,
+						  uint32_t location, bool with_inlined)
+{
+	return (struct frame_ref){ location,
+				   with_inlined ? interval->answers->frames[location] : NULL };
+}
+
+static inline bool frame_is_inlined(struct frame_ref ref)
+{
+	return ref.frame && ref.frame->caller;
+}
+
+/* Moves to the function that it was inlined into. False if there is none. */
+static inline bool frame_step_out(struct frame_ref *ref)
+{
+	return frame_is_inlined(*ref) && (ref->frame = ref->frame->caller);
+}
 
 /* NULL while the DSO is loading, and if it is opaque. */
 const struct frame *interval_frame(const struct interval *interval, struct frame_ref ref);
+/* Whether the location may yet get a line and inlined frames. */
+bool interval_lacks_line(const struct interval *interval, uint32_t location);
 /* The location's address as nm prints it. */
 uint64_t interval_address(const struct interval *interval, uint32_t location);
 
@@ -29,9 +52,9 @@ static inline uint64_t function_id_of(const struct dso *dso, const struct frame 
 
 static inline uint64_t interval_function_id(const struct interval *interval, struct frame_ref ref)
 {
-	return ref.inlined ? function_id_of(interval_dso(interval, ref.location),
-					    interval_frame(interval, ref))
-			   : interval->answers->function_ids[ref.location];
+	return frame_is_inlined(ref)
+		       ? function_id_of(interval_dso(interval, ref.location), ref.frame)
+		       : interval->answers->function_ids[ref.location];
 }
 
 /* The compiled function in which the sample was taken. */
@@ -41,44 +64,44 @@ static inline struct frame_ref cell_leaf(const struct interval *interval, const 
 }
 
 /*
- * Goes from the innermost frame to the outermost, inlined ones too:
+ * Goes from the innermost frame to the outermost: through source functions if with_inlined, else
+ * through whole locations.
  *
- *	for (struct stack_iter iter = stack_iter(interval, cell); stack_next(&iter);)
+ *	for (struct stack_iter iter = stack_iter(interval, cell, true); stack_next(&iter);)
  *		use(stack_frame(&iter));
  */
 struct stack_iter {
-	const struct interval *interval;
+	const struct stack *stacks;
+	const struct frame *const *frames; /* NULL unless with_inlined */
+	/* As a frame_ref, gcc keeps these two in memory and the walk stalls. */
 	const struct frame *frame;
-	uint32_t location,
-		inlined; /* as a frame_ref, gcc keeps them in memory and the walk stalls */
+	uint32_t location;
 	uint32_t next_stack;
 };
 
-static inline struct stack_iter stack_iter(const struct interval *interval, const struct cell *cell)
+static inline struct stack_iter stack_iter(const struct interval *interval, const struct cell *cell,
+					   bool with_inlined)
 {
-	return (struct stack_iter){ interval, .next_stack = cell->stack };
+	return (struct stack_iter){ interval->stacks.items,
+				    with_inlined ? interval->answers->frames : NULL,
+				    .next_stack = cell->stack };
 }
 
 static inline struct frame_ref stack_frame(const struct stack_iter *iter)
 {
-	return (struct frame_ref){ iter->location, iter->inlined };
+	return (struct frame_ref){ iter->location, iter->frame };
 }
 
 static inline bool stack_next(struct stack_iter *iter)
 {
-	const struct interval_answers *answers = iter->interval->answers;
-
-	if (iter->inlined) {
+	if (iter->frame && iter->frame->caller) {
 		iter->frame = iter->frame->caller;
-	} else if (iter->next_stack != NO_INDEX) {
-		const struct stack *stack = &iter->interval->stacks.items[iter->next_stack];
-
-		iter->next_stack = stack->parent;
-		iter->location = stack->location;
-		iter->frame = answers->has_inlined ? answers->frames[stack->location] : NULL;
-	} else {
-		return false;
+		return true;
 	}
-	iter->inlined = iter->frame && iter->frame->caller ? iter->inlined + 1 : 0;
+	if (iter->next_stack == NO_INDEX)
+		return false;
+	iter->location = iter->stacks[iter->next_stack].location;
+	iter->next_stack = iter->stacks[iter->next_stack].parent;
+	iter->frame = iter->frames ? iter->frames[iter->location] : NULL;
 	return true;
 }

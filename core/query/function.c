@@ -20,7 +20,7 @@ struct function function_of(struct dso *dso, const struct frame *frame)
 	dso->symbols->name_awaited |= kind == FUNCTION_LOADING;
 	return (struct function){ id,	      kind,
 				  dso,	      frame->start,
-				  frame->end, kind == FUNCTION_NAMED ? frame->name : NULL };
+				  frame->end, .name = kind == FUNCTION_NAMED ? frame->name : NULL };
 }
 
 struct function function_at(const struct interval *interval, struct frame_ref ref)
@@ -28,17 +28,23 @@ struct function function_at(const struct interval *interval, struct frame_ref re
 	const struct frame *frame = interval_frame(interval, ref);
 	struct dso *dso = interval_dso(interval, ref.location);
 
+	if (frame_is_inlined(ref)) {
+		const struct frame *compiled =
+			interval_frame(interval, (struct frame_ref){ .location = ref.location });
+		struct function function = function_of(dso, frame);
+
+		function.start = compiled->start;
+		function.end = compiled->end;
+		function.inlined = true;
+		return function;
+	}
 	if (!frame || frame->kind != FUNCTION_ADDRESS)
 		return function_of(dso, frame);
 
 	const uint64_t address = interval_address(interval, ref.location);
 
-	return (struct function){ interval_function_id(interval, ref),
-				  FUNCTION_ADDRESS,
-				  dso,
-				  address,
-				  address + 1,
-				  NULL };
+	return (struct function){ interval_function_id(interval, ref), FUNCTION_ADDRESS, dso,
+				  address, .end = address + 1 };
 }
 
 bool cell_is_idle(const struct interval *interval, const struct cell *cell)

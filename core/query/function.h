@@ -12,6 +12,7 @@ struct function {
 	struct dso *dso;
 	uint64_t start, end; /* as nm prints them */
 	const char *name;    /* mangled, if named */
+	bool inlined;	     /* then the extent is that of the compiled function */
 };
 
 /* The frame is not a FUNCTION_ADDRESS one. With none, the function stands for the whole DSO. */

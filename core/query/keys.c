@@ -34,7 +34,8 @@ void row_function(const struct row *row, struct function *function)
 bool row_hottest(const struct row *row, struct function *function)
 {
 	if (row->hottest_interval)
-		*function = function_at(row->hottest_interval, row->hottest_frame);
+		*function = function_at(row->hottest_interval,
+					(struct frame_ref){ .location = row->hottest_location });
 	return row->hottest_interval;
 }
 
@@ -53,23 +54,42 @@ static uint64_t dso_match(const struct row *row)
 	return dso_match_id(row_dso(row));
 }
 
-static uint64_t symbol_id(const struct row *row)
+static uint64_t function_id(const struct row *row)
 {
 	return interval_function_id(row->interval, row->frame);
 }
 
-static char *symbol_text(const struct row *row, bool demangle)
+static char *function_name(const struct row *row, bool demangle)
 {
 	const struct function function = function_at(row->interval, row->frame);
 
 	return function_text(&function, demangle);
 }
 
-static uint64_t symbol_match(const struct row *row)
+static uint64_t function_match(const struct row *row)
 {
 	const struct function function = function_at(row->interval, row->frame);
 
 	return function_match_id(&function);
+}
+
+/* A symbol is the function of a location as a whole. */
+#define COMPILED(of)                                                                               \
+	(&(struct row){ .interval = (of)->interval, .frame.location = (of)->frame.location })
+
+static uint64_t symbol_id(const struct row *row)
+{
+	return function_id(COMPILED(row));
+}
+
+static char *symbol_text(const struct row *row, bool demangle)
+{
+	return function_name(COMPILED(row), demangle);
+}
+
+static uint64_t symbol_match(const struct row *row)
+{
+	return function_match(COMPILED(row));
 }
 
 static uint64_t address_id(const struct row *row)
@@ -82,10 +102,11 @@ static char *address_text(const struct row *row, UNUSED bool demangle)
 	return mem_printf("0x%" PRIx64, row_address(row));
 }
 
-/* The innermost frame, if its line is known. */
+/* The frame that has the row's line, if that is known. */
 static const struct frame *line_of(const struct row *row)
 {
-	const struct frame *frame = row->interval->answers->frames[row->frame.location];
+	const struct frame *frame =
+		row->frame.frame ?: row->interval->answers->frames[row->frame.location];
 
 	return frame && frame->file ? frame : NULL;
 }
@@ -96,7 +117,7 @@ static uint64_t srcline_id(const struct row *row)
 	const struct frame *frame = line_of(row);
 
 	if (!frame)
-		return symbol_id(row);
+		return function_id(row);
 	/* Distributions' paths are relative to each package's own folder. */
 	return hash_text(hash_mix(frame->line, *frame->file == '/' ? 0 : dso_id(row)), frame->file);
 }
@@ -111,7 +132,7 @@ static char *srcline_text(const struct row *row, bool demangle)
 				  source_paths_shorten(row_dso(row)->symbols->paths, frame->file),
 				  frame->line);
 
-	autofree char *symbol = symbol_text(row, demangle);
+	autofree char *symbol = function_name(row, demangle);
 
 	return mem_printf("??:0 (%s)", symbol);
 }
@@ -301,6 +322,8 @@ const struct sort_key key_table[KEY_COUNT] = {
 	[KEY_DSO] = { "dso", "DSO", KEY_OF_FRAME, dso_text, dso_id, .match_id = dso_match },
 	[KEY_SYMBOL] = { "symbol", "symbol", KEY_OF_FRAME, symbol_text, symbol_id, symbol_match,
 			 .alias = "sym" },
+	[KEY_FUNCTION] = { "function", "function", KEY_OF_FRAME, function_name, function_id,
+			   function_match, .load_flags = LOAD_LINES },
 	[KEY_COMM] = { "comm", "command", KEY_OF_THREAD, comm_text, .id = comm_id },
 	[KEY_PID] = { "pid", "pid", KEY_OF_THREAD, pid_text, pid_id, .is_number = true },
 	[KEY_TID] = { "tid", "tid", KEY_OF_THREAD, tid_text, tid_id, .is_number = true },

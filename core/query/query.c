@@ -18,8 +18,9 @@ struct function_weight {
 struct table_builder {
 	struct table *table;
 	struct scan scan;
-	struct hash_index index;	       /* of its rows */
-	ARRAY(const struct cell *) last_cells; /* for each row, so that recursion counts once */
+	struct hash_index index;		   /* of its rows */
+	ARRAY(const struct cell *) last_cells;	   /* for each row, so that recursion counts once */
+	ARRAY(const struct cell *) location_cells; /* likewise for the interval's locations */
 	/* For query.hottest: the weight of each pair of a row and a function. */
 	ARRAY(struct function_weight) pairings;
 	struct hash_index pairing_index;
@@ -28,15 +29,22 @@ struct table_builder {
 /* A cell whose look-ups have been started, and are finished a few cells later. */
 struct pending_cell {
 	const struct cell *cell;
-	uint32_t leaf; /* its location */
+	struct frame_ref leaf;
 	uint64_t row, pairing;
 };
 
 void amount_add(struct amount *amount, const struct cell *cell)
 {
-	amount->samples += cell->samples;
-	amount->weight += cell->weight;
-	amount->cpu_seconds += cell->cpu_seconds < 0 ? NAN : cell->cpu_seconds;
+	amount_add_amount(amount,
+			  (struct amount){ cell->samples, cell->weight,
+					   cell->cpu_seconds < 0 ? NAN : cell->cpu_seconds });
+}
+
+void amount_add_amount(struct amount *amount, struct amount other)
+{
+	amount->samples += other.samples;
+	amount->weight += other.weight;
+	amount->cpu_seconds += other.cpu_seconds;
 }
 
 static inline struct row *row_for(struct table_builder *builder, uint64_t id,
@@ -44,16 +52,24 @@ static inline struct row *row_for(struct table_builder *builder, uint64_t id,
 {
 	struct table *table = builder->table;
 	struct hash_probe probe = hash_probe(&builder->index, id);
+	const enum copy_kind copy = frame_is_inlined(frame) ? COPY_INLINED : COPY_COMPILED;
 	uint32_t position;
 
-	while (hash_next(&probe, &position))
-		if (table->rows.items[position].id == id)
+	while (hash_next(&probe, &position)) {
+		if (table->rows.items[position].id == id) {
+			table->rows.items[position].copies |= copy;
 			return &table->rows.items[position];
+		}
+	}
 	hash_insert(&builder->index, id, table->rows.count);
 
 	struct row *row = array_extend(&table->rows, 1);
-	*row = (struct row){ id, .interval = builder->scan.interval, .cell = cell,
-			     .groups = builder->scan.groups, .frame = frame };
+	*row = (struct row){ id,
+			     .interval = builder->scan.interval,
+			     .cell = cell,
+			     .groups = builder->scan.groups,
+			     .frame = frame,
+			     .copies = copy };
 	return row;
 }
 
@@ -94,7 +110,7 @@ static void track_hottest(struct table_builder *builder, struct row *row,
 	if (pairing->weight > row->hottest_weight) {
 		row->hottest_weight = pairing->weight;
 		row->hottest_interval = builder->scan.interval;
-		row->hottest_frame = (struct frame_ref){ .location = pending->leaf };
+		row->hottest_location = pending->leaf.location;
 	}
 }
 
@@ -105,23 +121,33 @@ static void charge_callers(struct table_builder *builder, const struct pending_c
 	const bool takes_all =
 		!builder->scan.filters_frames && !scope->hide_kernel && !scope->hide_user;
 
-	for (struct stack_iter iter = stack_iter(builder->scan.interval, cell);
+	for (struct stack_iter iter = stack_iter(builder->scan.interval, cell, false);
 	     stack_next(&iter);) {
-		const bool is_leaf = iter.location == pending->leaf && !iter.inlined;
-		struct row *row =
-			takes_all || is_leaf || scan_takes_frame(&builder->scan, stack_frame(&iter))
-				? row_once(builder, cell, stack_frame(&iter))
-				: NULL;
+		/* A deep stack has few locations, many times over. */
+		if (builder->location_cells.items[iter.location] == cell)
+			continue;
+		builder->location_cells.items[iter.location] = cell;
 
-		if (row)
-			row->children_weight += cell->weight;
+		struct frame_ref frame = scan_innermost(&builder->scan, iter.location);
+		bool is_leaf = iter.location == pending->leaf.location;
+
+		do {
+			struct row *row =
+				takes_all || is_leaf || scan_takes_frame(&builder->scan, frame)
+					? row_once(builder, cell, frame)
+					: NULL;
+
+			if (row)
+				row->children_weight += cell->weight;
+			is_leaf = false;
+		} while (frame_step_out(&frame));
 	}
 }
 
 static void charge_relatives(struct table_builder *builder, const struct cell *cell)
 {
 	const bool callers = builder->table->query.relation == RELATION_CALLERS;
-	struct stack_iter iter = stack_iter(builder->scan.interval, cell);
+	struct stack_iter iter = scan_stack(&builder->scan, cell);
 
 	stack_next(&iter);
 	for (struct frame_ref callee = stack_frame(&iter); stack_next(&iter);
@@ -137,19 +163,36 @@ static void charge_relatives(struct table_builder *builder, const struct cell *c
 	}
 }
 
+static void charge_itself(struct table_builder *builder, const struct cell *cell)
+{
+	bool is_leaf = true;
+
+	for (struct stack_iter iter = scan_stack(&builder->scan, cell); stack_next(&iter);
+	     is_leaf = false) {
+		if (scan_is_relative(&builder->scan, stack_frame(&iter))) {
+			struct row *row = row_for(builder, 0, cell, stack_frame(&iter));
+
+			if (is_leaf)
+				amount_add(&row->self, cell);
+			row->children_weight += cell->weight;
+			return;
+		}
+	}
+}
+
 static struct pending_cell start_charge(struct table_builder *builder, const struct cell *cell)
 {
 	const struct interval *interval = builder->scan.interval;
-	const struct frame_ref leaf = cell_leaf(interval, cell);
+	const struct frame_ref leaf = scan_leaf(&builder->scan, cell);
 	const uint64_t row = scan_row_id(&builder->scan, cell, leaf);
 	uint64_t pairing = 0;
 
 	hash_prefetch(&builder->index, row);
 	if (builder->table->query.hottest) {
-		pairing = hash_mix(row, interval_function_id(interval, leaf));
+		pairing = hash_mix(row, interval_function_id(interval, cell_leaf(interval, cell)));
 		hash_prefetch(&builder->pairing_index, pairing);
 	}
-	return (struct pending_cell){ cell, leaf.location, row, pairing };
+	return (struct pending_cell){ cell, leaf, row, pairing };
 }
 
 /* Its hash slots are in the cache by now, and say which row and pairing to prefetch. */
@@ -176,12 +219,12 @@ static void charge(struct table_builder *builder, const struct pending_cell *pen
 	table->stack_weight += cell->flags & CELL_HAS_STACK ? cell->weight : 0;
 	table->cut_weight += cell->flags & CELL_STACK_CUT ? cell->weight : 0;
 	if (table->query.relation != RELATION_NONE) {
-		charge_relatives(builder, cell);
+		(table->query.relation == RELATION_ITSELF ? charge_itself
+							  : charge_relatives)(builder, cell);
 		return;
 	}
 
-	struct row *row = row_for(builder, pending->row, cell,
-				  (struct frame_ref){ .location = pending->leaf });
+	struct row *row = row_for(builder, pending->row, cell, pending->leaf);
 
 	amount_add(&row->self, cell);
 	if (table->query.hottest)
@@ -199,6 +242,9 @@ static void fill_from(struct table_builder *builder, const struct interval *inte
 
 	if (!scan_enter(&builder->scan, interval))
 		return;
+	builder->location_cells.count = 0;
+	while (table->query.children && builder->location_cells.count < interval->locations.count)
+		array_push(&builder->location_cells, NULL);
 	table->seconds += clock_seconds(interval->events.items[builder->scan.event].duration);
 	table->lost += interval->events.items[builder->scan.event].lost;
 	table->throttled += interval->events.items[builder->scan.event].throttled;
@@ -234,7 +280,7 @@ static void reserve_indexes(struct table_builder *builder)
 		return;
 	if (query->hottest)
 		hash_index_reserve(&builder->pairing_index, locations);
-	if (query->keys & KEY_BIT(KEY_SYMBOL))
+	if (query->keys & FUNCTION_KEYS && !query->relation)
 		hash_index_reserve(&builder->index, locations);
 }
 
@@ -308,13 +354,14 @@ void table_init(struct table *table, const struct query *query)
 	table->groups = TAKE(builder.scan.groups);
 	scan_deinit(&builder.scan);
 	array_free(&builder.last_cells);
+	array_free(&builder.location_cells);
 	array_free(&builder.pairings);
 	hash_index_deinit(&builder.pairing_index);
 }
 
 bool query_follows_from_functions(const struct query *query)
 {
-	return !query->children && !query->relation &&
+	return !query->children && !query->relation && !query_sees_inlined(query) &&
 	       (query->keys == KEY_BIT(KEY_DSO) ||
 		(query_is_by_function(query) && !query->hottest));
 }
@@ -333,7 +380,7 @@ static void sum_dsos(struct table *table, const struct table *functions)
 
 			row.id = scan_dso_id(dso);
 			row.hottest_interval = function->interval;
-			row.hottest_frame = function->frame;
+			row.hottest_location = function->frame.location;
 			row.hottest_weight = function->self.weight;
 			position->number = table->rows.count;
 			array_push(&table->rows, row);
@@ -342,9 +389,8 @@ static void sum_dsos(struct table *table, const struct table *functions)
 
 		struct row *row = &table->rows.items[position->number];
 
-		row->self.samples += function->self.samples;
-		row->self.cpu_seconds += function->self.cpu_seconds;
-		row->children_weight = row->self.weight += function->self.weight;
+		amount_add_amount(&row->self, function->self);
+		row->children_weight = row->self.weight;
 	}
 	idmap_deinit(&positions);
 	rank_rows(table);

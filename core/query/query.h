@@ -14,7 +14,8 @@ struct scope {
 	uint64_t dso;	   /* a serial */
 	uint64_t program;  /* that DSO's match id */
 	bool any_version;  /* the DSO, and a query's relative, stand for their other versions too */
-	uint64_t function; /* an id */
+	uint64_t function; /* an id; it takes in what was inlined into the function */
+	bool innermost;	   /* unless this is set */
 	bool one_process, one_thread;
 	int pid, tid;
 	const char *comm, *cgroup;
@@ -30,7 +31,8 @@ bool scope_takes_dso(const struct scope *scope, const struct dso *dso);
 /* Each is declared in key_table. */
 enum key {
 	KEY_DSO,
-	KEY_SYMBOL, /* functions of one name in two DSOs stay two rows */
+	KEY_SYMBOL,   /* functions of one name in two DSOs stay two rows */
+	KEY_FUNCTION, /* the innermost source function, where the symbol is the compiled one */
 	KEY_COMM,
 	KEY_PID,
 	KEY_TID,
@@ -50,11 +52,13 @@ enum key {
 };
 
 #define KEY_BIT(key) (1U << (key))
+#define FUNCTION_KEYS (KEY_BIT(KEY_SYMBOL) | KEY_BIT(KEY_FUNCTION))
 
 enum relation {
 	RELATION_NONE,
 	RELATION_CALLERS, /* rows are the direct callers of the relative, weighed by what passes */
 	RELATION_CALLEES,
+	RELATION_ITSELF, /* one row, with the relative's own weight and its children's */
 };
 
 struct query {
@@ -69,10 +73,24 @@ struct query {
 	const struct function *relative;
 };
 
-/* Whether its only key is the symbol. The DSO adds nothing, as a function is in one. */
+/* Whether each row is one function. The DSO adds nothing, as a function is in one. */
 static inline bool query_is_by_function(const struct query *query)
 {
-	return (query->keys & ~KEY_BIT(KEY_DSO)) == KEY_BIT(KEY_SYMBOL);
+	const unsigned keys = query->keys & ~KEY_BIT(KEY_DSO);
+
+	return keys == KEY_BIT(KEY_SYMBOL) || keys == KEY_BIT(KEY_FUNCTION);
+}
+
+/* Of these keys, the one that names a row's function. */
+static inline enum key keys_function_key(unsigned keys)
+{
+	return keys & KEY_BIT(KEY_FUNCTION) ? KEY_FUNCTION : KEY_SYMBOL;
+}
+
+/* Other queries give the same answer whether or not DWARF has been read. */
+static inline bool query_sees_inlined(const struct query *query)
+{
+	return query->keys & KEY_BIT(KEY_FUNCTION);
 }
 
 struct amount {
@@ -81,6 +99,13 @@ struct amount {
 };
 
 void amount_add(struct amount *amount, const struct cell *cell);
+void amount_add_amount(struct amount *amount, struct amount other);
+
+/* Which copies of a function a row's samples passed through. */
+enum copy_kind {
+	COPY_COMPILED = 1,
+	COPY_INLINED = 2,
+};
 
 struct row {
 	uint64_t id; /* the same for the same keys in every query of this run */
@@ -93,8 +118,9 @@ struct row {
 	struct frame_ref frame;
 	/* With query.hottest. */
 	const struct interval *hottest_interval;
-	struct frame_ref hottest_frame;
 	uint64_t hottest_weight;
+	uint32_t hottest_location;
+	uint8_t copies; /* copy_kinds */
 };
 
 struct table {

@@ -16,6 +16,7 @@ void scan_init(struct scan *scan, const struct query *query)
 		.groups = mem_alloc(GROUPING_COUNT, sizeof(*scan->groups)),
 		.cpu_count = topology ? topology->places.count : 0,
 		.by_function = query_is_by_function(query),
+		.sees_inlined = query_sees_inlined(query),
 		.cpu_keys = query->keys & (keys_of(KEY_OF_CPU) | keys_of(KEY_OF_CPU_GROUP)),
 		.thread_keys = query->keys & keys_of(KEY_OF_THREAD),
 		.frame_keys = query->keys & keys_of(KEY_OF_FRAME),
@@ -140,26 +141,53 @@ static bool is_named(const struct stringset *names, const struct function *funct
 	return false;
 }
 
-bool scan_takes_frame(struct scan *scan, struct frame_ref frame)
+static bool frame_is_named(struct scan *scan, struct frame_ref frame)
 {
-	const struct scope *scope = scan->query->scope;
-
-	if (!scan->dso_passes.items[scan->interval->locations.items[frame.location].dso])
-		return false;
-	if (scope->function && interval_function_id(scan->interval, frame) != scope->function)
-		return false;
-	if (!scope->symbols)
-		return true;
-
 	struct idmap_entry *known =
 		idmap_put(&scan->named, interval_function_id(scan->interval, frame));
 
 	if (!known->number) {
 		const struct function function = function_at(scan->interval, frame);
 
-		known->number = 1 + is_named(scope->symbols, &function);
+		known->number = 1 + is_named(scan->query->scope->symbols, &function);
 	}
 	return known->number == 2;
+}
+
+/* The id is a source function's or a compiled one's. */
+static bool is_function(const struct interval *interval, struct frame_ref frame, uint64_t id)
+{
+	return interval_function_id(interval, frame) == id ||
+	       (frame.frame && !frame_is_inlined(frame) &&
+		interval->answers->function_ids[frame.location] == id);
+}
+
+static bool is_in_function(const struct scan *scan, uint32_t location)
+{
+	const struct scope *scope = scan->query->scope;
+	struct frame_ref frame = interval_innermost(scan->interval, location, true);
+
+	while (!is_function(scan->interval, frame, scope->function))
+		if (scope->innermost || !frame_step_out(&frame))
+			return false;
+	return true;
+}
+
+bool scan_takes_frame(struct scan *scan, struct frame_ref frame)
+{
+	const struct scope *scope = scan->query->scope;
+
+	if (!scan->dso_passes.items[scan->interval->locations.items[frame.location].dso])
+		return false;
+	if (scope->function && !is_in_function(scan, frame.location))
+		return false;
+	if (!scope->symbols ||
+	    frame_is_named(scan, (struct frame_ref){ .location = frame.location }))
+		return true;
+	while (!frame_is_named(scan, frame))
+		if (!frame_step_out(&frame))
+			return false;
+	return true;
 }
 
 bool scan_is_relative(struct scan *scan, struct frame_ref frame)
@@ -168,7 +196,7 @@ bool scan_is_relative(struct scan *scan, struct frame_ref frame)
 	const uint64_t id = interval_function_id(scan->interval, frame);
 
 	if (!query->scope->any_version)
-		return id == query->relative->id;
+		return is_function(scan->interval, frame, query->relative->id);
 
 	struct idmap_entry *known = idmap_put(&scan->relatives, id);
 
@@ -195,7 +223,7 @@ bool scan_examine_cell(struct scan *scan, const struct cell *cell)
 			      interval->details.items[cell->detail].reason != scope->reason))
 		return false;
 	return !((cell->flags & CELL_IDLE_TASK) && cell_is_idle(interval, cell)) &&
-	       (!scan->filters_frames || scan_takes_frame(scan, cell_leaf(interval, cell)));
+	       (!scan->filters_frames || scan_takes_frame(scan, scan_leaf(scan, cell)));
 }
 
 static uint64_t cpu_part(struct scan *scan, const struct cell *cell, struct frame_ref frame)
@@ -221,8 +249,8 @@ static uint64_t frame_part(struct scan *scan, const struct cell *cell, struct fr
 	if (!scan->location_parts)
 		scan->location_parts = mem_alloc(scan->interval->locations.count, sizeof(uint64_t));
 
-	uint64_t inlined = 0,
-		 *part = frame.inlined ? &inlined : &scan->location_parts[frame.location];
+	const bool is_innermost = frame.frame == scan_innermost(scan, frame.location).frame;
+	uint64_t outer = 0, *part = is_innermost ? &scan->location_parts[frame.location] : &outer;
 
 	return *part = *part ?: id_part(scan, cell, frame, scan->frame_keys);
 }

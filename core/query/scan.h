@@ -15,6 +15,7 @@ struct scan {
 	uint64_t *cpu_parts;
 	size_t cpu_count;
 	bool by_function; /* and by nothing else: the usual query, and the largest */
+	bool sees_inlined;
 	bool filters_frames, filters_threads, filters_cells;
 
 	const struct interval *interval;
@@ -30,6 +31,22 @@ void scan_deinit(struct scan *scan);
 void scan_groups_destroy(struct group_map *groups);
 /* Moves to an interval. False if it does not have the event. */
 bool scan_enter(struct scan *scan, const struct interval *interval);
+
+/* These three give inlined frames only if the query sees them. */
+static inline struct frame_ref scan_innermost(const struct scan *scan, uint32_t location)
+{
+	return interval_innermost(scan->interval, location, scan->sees_inlined);
+}
+
+static inline struct frame_ref scan_leaf(const struct scan *scan, const struct cell *cell)
+{
+	return scan_innermost(scan, cell_leaf(scan->interval, cell).location);
+}
+
+static inline struct stack_iter scan_stack(const struct scan *scan, const struct cell *cell)
+{
+	return stack_iter(scan->interval, cell, scan->sees_inlined);
+}
 
 /* Whether the scope would let through a sample that was taken in this frame. */
 bool scan_takes_frame(struct scan *scan, struct frame_ref frame);

@@ -40,7 +40,7 @@ static void weigh_interval(struct scan *scan, const struct trend_rows *wanted, d
 	}
 	array_each(cell, &interval->cells)
 		if (scan_takes_cell(scan, cell))
-			add_rate(wanted, scan_row_id(scan, cell, cell_leaf(interval, cell)),
+			add_rate(wanted, scan_row_id(scan, cell, scan_leaf(scan, cell)),
 				 (double)cell->weight / seconds, rates, stride);
 }
 

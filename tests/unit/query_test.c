@@ -1,6 +1,5 @@
 #include "core/base/text.h"
 #include "core/query/baseline.h"
-#include "core/query/calltree.h"
 #include "core/query/labels.h"
 #include "tests/unit/fake_symbolizer.h"
 #include "tests/unit/unit.h"
@@ -152,29 +151,6 @@ TEST(children_count_recursion_once)
 	assert_rows(&query, "alpha=7 beta=7");
 }
 
-TEST(the_call_tree_has_a_node_for_each_path)
-{
-	NEW_WORLD(world);
-	const struct query query = world_query(world, 0);
-	const char *const names[] = { "gamma", "beta", "beta", "alpha" };
-	const uint64_t totals[] = { 10, 10, 7, 7 };
-	struct calltree tree;
-
-	run_recursion(world);
-	calltree_init(&tree, &query);
-
-	const struct call_node *node = &tree.nodes.items[tree.nodes.items[0].first_child];
-
-	assert_string_equal(node->comm, "app");
-	for (size_t i = 0; i < COUNT_OF(names); i++) {
-		node = &tree.nodes.items[node->first_child];
-		assert_string_equal(node->function.name, names[i]);
-		assert_int_equal(node->total.samples, totals[i]);
-	}
-	assert_int_equal(node->first_child, NO_INDEX);
-	calltree_deinit(&tree);
-}
-
 TEST(a_baseline_follows_a_function_through_an_upgrade)
 {
 	NEW_WORLD(world);
@@ -313,70 +289,15 @@ TEST(a_container_shows_by_its_short_id)
 	assert_string_equal(service, "/system.slice/db.service");
 }
 
-/* beta is compiled code, into which outer was inlined, and into that inner. */
-static void symbolize_inlined(struct symbolizer *symbolizer, const struct location *locations,
-			      const struct frame **frames, size_t count)
-{
-	static const struct frame beta = { .id = 1, .name = "beta" };
-	static const struct frame outer = { &beta, .id = 2, .name = "outer" };
-	static const struct frame inner = { &outer, .id = 3, .name = "inner", .file = "/inner.h",
-					    .line = 7 };
-
-	fake_symbolize(symbolizer, locations, frames, count);
-	for (size_t i = 0; i < count; i++)
-		if (text_equal(frames[i]->name, "beta"))
-			frames[i] = &inner;
-}
-
-TEST(inlined_frames_are_in_every_walk_of_a_stack)
-{
-	NEW_WORLD(world);
-	struct query query = world_query(world, KEY_BIT(KEY_SYMBOL));
-	struct calltree tree;
-
-	world_kernel_stack(world, 10, 2, (const uint64_t[]){ 0x200, 0x310, 0 });
-
-	struct symbolizer *kernel = world_seal(world)->dsos.items[0]->symbolizer;
-	static struct symbolizer_ops ops;
-
-	ops = *kernel->ops;
-	ops.symbolize = symbolize_inlined;
-	kernel->ops = &ops;
-	assert_rows(&query, "beta=2");
-	query.children = true;
-	assert_rows(&query, "beta=2 inner=0 outer=0 gamma=0");
-
-	calltree_init(&tree, &query);
-
-	const struct call_node *node = &tree.nodes.items[tree.nodes.count - 1];
-	const struct function outer = tree.nodes.items[node->parent].function;
-
-	assert_int_equal(node->depth, 5);
-	assert_string_equal(node->function.name, "inner");
-	assert_int_equal(node->self.samples, 2);
-	calltree_deinit(&tree);
-
-	query.children = false;
-	query.relative = &outer;
-	query.relation = RELATION_CALLERS;
-	assert_rows(&query, "beta=2");
-	query.relation = RELATION_CALLEES;
-	assert_rows(&query, "inner=2");
-	query = world_query(world, KEY_BIT(KEY_SRCLINE));
-	assert_rows(&query, "/inner.h:7=2");
-}
-
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
-		cmocka_unit_test(inlined_frames_are_in_every_walk_of_a_stack),
 		cmocka_unit_test(idle_time_is_no_symbol_but_interrupt_work_is),
 		cmocka_unit_test(a_derived_table_is_the_one_that_the_samples_give),
 		cmocka_unit_test(a_scope_narrows_in_every_way),
 		cmocka_unit_test(each_socket_has_its_hottest_function),
 		cmocka_unit_test(trends_follow_a_row_through_the_intervals),
 		cmocka_unit_test(children_count_recursion_once),
-		cmocka_unit_test(the_call_tree_has_a_node_for_each_path),
 		cmocka_unit_test(a_baseline_follows_a_function_through_an_upgrade),
 		cmocka_unit_test(a_scope_takes_other_versions_of_its_dso_only_on_request),
 		cmocka_unit_test(namesakes_get_labels_that_tell_them_apart),

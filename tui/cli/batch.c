@@ -59,28 +59,12 @@ static void choose_events(struct batch *batch)
 	}
 }
 
-static void ask_names(const struct report *report)
-{
-	for (size_t i = 0; i < report->event_count; i++) {
-		const struct query query = report_query(report, report->events[i]);
-
-		session_prepare(report->session, &query);
-	}
-}
-
 /* A report is final, so it waits for the names that a screen would fill in later. */
-static void await_names(const struct report *report)
+static void await_names(const struct batch *batch)
 {
-	session_settle(report->session);
-	ask_names(report);
-	session_settle(report->session);
-}
-
-/* Lines and variables are read on request, and a running system's files come and go. */
-static bool must_ask_early(const struct report *report)
-{
-	return session_source(report->session)->live &&
-	       keys_load_flags(key_list_bits(&report->keys));
+	session_settle(batch->report.session);
+	report_prepare(&batch->report, batch->options->format);
+	session_settle(batch->report.session);
 }
 
 static bool awaits_symbols(const struct interval *interval)
@@ -91,7 +75,10 @@ static bool awaits_symbols(const struct interval *interval)
 	return false;
 }
 
-/* Requests lines and variables for each interval, until all of its DSOs have loaded. */
+/*
+ * A running system's files come and go. So lines and variables are requested for each interval,
+ * until all of its DSOs have loaded.
+ */
 static void ask_about_newest(struct batch *batch)
 {
 	const struct span *all = &session_history(batch->report.session)->all;
@@ -101,7 +88,7 @@ static void ask_about_newest(struct batch *batch)
 		   interval_hold(all->intervals.items[all->intervals.count - 1]));
 	batch->report.span = unasked;
 	choose_events(batch);
-	ask_names(&batch->report);
+	report_prepare(&batch->report, batch->options->format);
 	for (size_t i = unasked->intervals.count; i--;) {
 		struct interval *interval = unasked->intervals.items[i];
 
@@ -144,7 +131,7 @@ static enum batch_result write_report(struct batch *batch, struct error *error)
 {
 	batch->report.span = &session_history(batch->report.session)->all;
 	choose_events(batch);
-	await_names(&batch->report);
+	await_names(batch);
 	report_write(&batch->report, batch->options->format, output_stream(batch->output));
 	batch->report.continued = true;
 	session_clear_history(batch->report.session);
@@ -161,8 +148,6 @@ static enum batch_result run(struct batch *batch, struct error *error)
 				{ .fd = batch->options->output ? -1 : STDOUT_FILENO } };
 	enum batch_result result = GO_ON;
 
-	if (must_ask_early(&batch->report))
-		session_preload(session, key_list_bits(&batch->report.keys), batch->report.scope);
 	while (result == GO_ON && !session_has_ended(session)) {
 		if (poll(fds, COUNT_OF(fds), -1) > 0 && fds[1].revents)
 			return READER_GONE;
@@ -171,7 +156,7 @@ static enum batch_result run(struct batch *batch, struct error *error)
 
 		if (changes & (batch->options->summary ? SESSION_ENDED : SESSION_INTERVAL))
 			result = write_report(batch, error);
-		else if (changes & SESSION_INTERVAL && must_ask_early(&batch->report))
+		else if (changes & SESSION_INTERVAL && keys_load_flags(batch->options->early_keys))
 			ask_about_newest(batch);
 	}
 	return result;

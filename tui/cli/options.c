@@ -12,6 +12,7 @@ enum {
 	OPTION_NO_INHERIT = 0x100,
 	OPTION_NO_BPF,
 	OPTION_CALL_GRAPH,
+	OPTION_NO_INLINE,
 	OPTION_OFF_CPU,
 	OPTION_COUNTERS,
 	OPTION_PMU_EVENTS,
@@ -54,6 +55,7 @@ static const struct argp_option flags[] = {
 	FLAG("count", 'c', "PERIOD", "One sample for so many events"),
 	FLAG(NULL, 'g', NULL, "Call stacks, with or without frame pointers"),
 	FLAG("call-graph", OPTION_CALL_GRAPH, "fp|dwarf", "Call stacks by that method"),
+	FLAG("no-inline", OPTION_NO_INLINE, NULL, "Leave inlined functions out of stacks"),
 	FLAG("off-cpu", OPTION_OFF_CPU, NULL, "Time spent blocked or waiting for a CPU"),
 	FLAG("no-bpf", OPTION_NO_BPF, NULL, "Load no BPF program"),
 
@@ -148,6 +150,9 @@ static bool parse_capture(struct options *options, int key, const char *text)
 		return true;
 	case OPTION_CALL_GRAPH:
 		options->capture.stacks = value_stack_mode(text);
+		return true;
+	case OPTION_NO_INLINE:
+		options->no_inline = true;
 		return true;
 	case OPTION_OFF_CPU:
 		options->capture.off_cpu = true;
@@ -321,6 +326,16 @@ static void check_recording(struct options *options)
 	options->scope.tid = options->tids.count ? options->tids.items[0] : 0;
 }
 
+static unsigned early_keys_of(const struct options *options)
+{
+	const unsigned stack_keys = options->no_inline ? 0 : KEY_BIT(KEY_FUNCTION);
+	const unsigned if_stacks = capture_has_stacks(&options->capture) ? stack_keys : 0;
+
+	if (format_is_of_stacks(options->format))
+		return options->format == FORMAT_PPROF ? stack_keys : if_stacks;
+	return key_list_bits(&options->keys) | (options->batch ? 0 : if_stacks);
+}
+
 /* Fills in what the options imply. Exits with one line if they contradict each other. */
 static void options_complete(struct options *options)
 {
@@ -349,8 +364,10 @@ static void options_complete(struct options *options)
 	    key_list_bits(&options->keys) & wait_keys)
 		usage_fail(
 			"sorting by 'reason' or 'waker' needs waits; measure them in a live run with --off-cpu");
-	options->summary |= options->format == FORMAT_FOLDED || options->format == FORMAT_PPROF ||
-			    (options->batch && options->recording);
+	options->summary |=
+		format_is_of_stacks(options->format) || (options->batch && options->recording);
+	/* A recording's files stay where they are. */
+	options->early_keys = options->recording ? 0 : early_keys_of(options);
 }
 
 /* Appends the other sort keys to the help for -s. */

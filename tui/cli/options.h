@@ -21,6 +21,7 @@ struct options {
 
 	enum grouping grouping; /* GROUPING_COUNT for the topology's default */
 	struct key_list keys;	/* empty unless given */
+	unsigned early_keys;	/* those whose lines or variables will be needed, as KEY_BITs */
 	struct stringset comms, dsos, symbols;
 	struct scope scope; /* it points into these options */
 	uint64_t row_limit;
@@ -32,7 +33,7 @@ struct options {
 	const char *output;
 
 	const char *symfs;
-	bool debuginfod, demangle;
+	bool debuginfod, demangle, no_inline;
 };
 
 /* Exits on wrong usage. */

@@ -141,9 +141,11 @@ bool wiring_open(struct wiring *wiring, const struct options *options, struct er
 		.refresh_limit = options->refresh_limit,
 		.history_budget = history_budget(options, wiring->source),
 		.debuginfod = options->debuginfod,
+		.no_inline = options->no_inline,
 	};
 
 	wiring->session = session_start(&session);
+	session_preload(wiring->session, options->early_keys, &options->scope);
 	return !wiring->command || command_release(wiring->command, error);
 }
 

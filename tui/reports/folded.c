@@ -9,7 +9,8 @@
 struct folded_writer {
 	const struct report *report;
 	FILE *out;
-	struct idmap names; /* from a function's id to its escaped name */
+	const struct sampled_event *event; /* the one being written */
+	struct idmap names;		   /* from a function's id to its escaped name */
 	ARRAY(char) line;
 	ARRAY(size_t) starts; /* where in the line a node of each depth begins */
 };
@@ -65,16 +66,17 @@ static void add_function(struct folded_writer *writer, const struct function *fu
 	add_frame(writer, known->pointer);
 }
 
-static void write_node(struct folded_writer *writer, const struct call_node *node,
-		       const struct sampled_event *event)
+static void write_node(const struct call_node *node, size_t depth, void *context)
 {
-	writer->starts.count = node->depth + 1;
-	writer->line.count = writer->starts.items[node->depth];
+	struct folded_writer *writer = context;
+
+	writer->starts.count = depth + 1;
+	writer->line.count = writer->starts.items[depth];
 	switch (node->kind) {
 	case CALL_ROOT:
 		/* Weights of different events do not add up, so each event gets its own root. */
 		if (writer->report->event_count > 1)
-			add_text(writer, event->name);
+			add_text(writer, writer->event->name);
 		break;
 	case CALL_COMM:
 		add_text(writer, node->comm);
@@ -93,29 +95,19 @@ static void write_node(struct folded_writer *writer, const struct call_node *nod
 	}
 }
 
-/* Depth first. NO_INDEX after the last node. */
-static uint32_t next_node(const struct call_node *nodes, uint32_t at)
-{
-	if (nodes[at].first_child != NO_INDEX)
-		return nodes[at].first_child;
-	while (at != NO_INDEX && nodes[at].next_sibling == NO_INDEX)
-		at = nodes[at].parent;
-	return at == NO_INDEX ? NO_INDEX : nodes[at].next_sibling;
-}
-
 void report_write_folded(const struct report *report, FILE *out)
 {
 	struct folded_writer writer = { .report = report, .out = out };
 
 	array_push(&writer.starts, 0);
 	for (size_t i = 0; i < report->event_count; i++) {
-		const struct query query = { report->span, report->events[i],
-					     .scope = report->scope };
+		const struct query query =
+			report_stack_query(report, FORMAT_FOLDED, report->events[i]);
 		struct calltree tree;
 
 		calltree_init(&tree, &query);
-		for (uint32_t at = 0; at != NO_INDEX; at = next_node(tree.nodes.items, at))
-			write_node(&writer, &tree.nodes.items[at], query.event);
+		writer.event = query.event;
+		calltree_visit(&tree, write_node, &writer);
 		calltree_deinit(&tree);
 	}
 	array_each(name, &writer.names.entries)

@@ -48,8 +48,8 @@ static uint64_t sample_key(struct pprof_writer *writer, const struct interval *i
 	key = hash_text(key, thread->cgroup);
 	if (wait)
 		key = hash_text(hash_mix(key, wait->reason), wait->waker);
-	for (struct stack_iter iter = stack_iter(interval, cell); stack_next(&iter);)
-		key = hash_mix(key, pprof_location(&writer->tables, interval, stack_frame(&iter)));
+	for (struct stack_iter iter = stack_iter(interval, cell, false); stack_next(&iter);)
+		key = hash_mix(key, pprof_location(&writer->tables, interval, iter.location));
 	return key;
 }
 
@@ -118,10 +118,10 @@ static void add_sample(struct pprof_writer *writer, const struct pprof_sample *s
 {
 	struct message message = {}, list = {};
 
-	for (struct stack_iter iter = stack_iter(sample->interval, sample->cell);
+	for (struct stack_iter iter = stack_iter(sample->interval, sample->cell, false);
 	     stack_next(&iter);)
-		message_add_varint(&list, pprof_location(&writer->tables, sample->interval,
-							 stack_frame(&iter)));
+		message_add_varint(
+			&list, pprof_location(&writer->tables, sample->interval, iter.location));
 	if (sample->cell->flags & CELL_STACK_CUT)
 		message_add_varint(&list, pprof_cut_location(&writer->tables));
 	message_nest(&message, SAMPLE_LOCATIONS, &list);
@@ -198,9 +198,12 @@ static void add_comment(struct pprof_writer *writer, char *text)
 }
 
 /* The heaviest file that is no library. */
-static void choose_main_program(struct pprof_writer *writer, const struct table *by_dso)
+static void choose_main_program(struct pprof_writer *writer, const struct table *functions)
 {
-	array_each(row, &by_dso->rows) {
+	CLEANUP(table_deinit) struct table by_dso;
+
+	table_derive(&by_dso, &(struct query){ .keys = KEY_BIT(KEY_DSO) }, functions);
+	array_each(row, &by_dso.rows) {
 		const struct dso *dso = row_dso(row);
 
 		if (dso->kind == DSO_FILE && !strstr(dso->name, ".so")) {
@@ -212,8 +215,10 @@ static void choose_main_program(struct pprof_writer *writer, const struct table 
 
 static struct query event_query(const struct report *report, size_t event)
 {
-	return (struct query){ report->span, report->events[event], report->scope,
-			       .keys = KEY_BIT(KEY_DSO) };
+	struct query query = report_stack_query(report, FORMAT_PPROF, report->events[event]);
+
+	query.children = false;
+	return query;
 }
 
 static void add_totals(struct pprof_writer *writer, size_t event)
@@ -262,7 +267,8 @@ void report_write_pprof(const struct report *report, FILE *out)
 {
 	struct pprof_writer writer = { .report = report, .timed = NO_EVENT };
 
-	pprof_tables_init(&writer.tables, &writer.profile, report->demangle);
+	pprof_tables_init(&writer.tables, &writer.profile, report->demangle,
+			  session_stack_key(report->session) == KEY_FUNCTION);
 	add_origin(&writer);
 	for (size_t i = 0; i < report->event_count; i++)
 		add_totals(&writer, i);

@@ -41,6 +41,9 @@ enum mapping_field {
 	MAPPING_FILE = 5,
 	MAPPING_BUILD_ID = 6,
 	MAPPING_HAS_FUNCTIONS = 7,
+	MAPPING_HAS_FILENAMES = 8,
+	MAPPING_HAS_LINE_NUMBERS = 9,
+	MAPPING_HAS_INLINE_FRAMES = 10,
 };
 
 enum location_field {
@@ -52,10 +55,12 @@ enum location_field {
 
 enum line_field {
 	LINE_FUNCTION = 1,
+	LINE_NUMBER = 2,
 };
 
 enum function_field {
 	FUNCTION_ID = 1,
 	FUNCTION_NAME = 2,
 	FUNCTION_SYSTEM_NAME = 3,
+	FUNCTION_FILE = 4,
 };

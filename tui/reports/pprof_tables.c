@@ -14,9 +14,10 @@ enum {
 	CUT_KEY = 0, /* in the maps of ids, whose other keys are hashes */
 };
 
-void pprof_tables_init(struct pprof_tables *tables, struct message *profile, bool demangle)
+void pprof_tables_init(struct pprof_tables *tables, struct message *profile, bool demangle,
+		       bool with_lines)
 {
-	*tables = (struct pprof_tables){ .profile = profile, .demangle = demangle };
+	*tables = (struct pprof_tables){ profile, demangle, .with_lines = with_lines };
 	stringset_add(&tables->strings, "");
 }
 
@@ -40,7 +41,7 @@ static bool take_id(struct idmap *ids, uint64_t key, uint32_t *id)
 }
 
 static void add_function(struct pprof_tables *tables, uint32_t id, const char *name,
-			 const char *mangled)
+			 const char *mangled, const char *file)
 {
 	struct message function = {};
 
@@ -49,31 +50,40 @@ static void add_function(struct pprof_tables *tables, uint32_t id, const char *n
 	/* Where the two are equal, pprof strips whatever the name has in () or <>. */
 	if (!text_equal(name, mangled))
 		message_add_number(&function, FUNCTION_SYSTEM_NAME, pprof_string(tables, mangled));
+	message_add_number(&function, FUNCTION_FILE, pprof_string(tables, file));
 	message_nest(tables->profile, PROFILE_FUNCTION, &function);
 }
 
-static void add_location(struct pprof_tables *tables, uint32_t id, uint32_t mapping,
-			 uint64_t address, uint32_t function)
+static void add_line(struct message *location, uint32_t function, uint32_t number)
 {
-	struct message location = {}, line = {};
+	struct message line = {};
 
-	message_add_number(&location, LOCATION_ID, id);
-	message_add_number(&location, LOCATION_MAPPING, mapping);
-	message_add_number(&location, LOCATION_ADDRESS, address);
 	message_add_number(&line, LINE_FUNCTION, function);
-	message_nest(&location, LOCATION_LINE, &line);
-	message_nest(tables->profile, PROFILE_LOCATION, &location);
+	message_add_number(&line, LINE_NUMBER, number);
+	message_nest(location, LOCATION_LINE, &line);
 }
 
-static uint32_t function_id(struct pprof_tables *tables, const struct function *function)
+/* The location has its lines already. */
+static void add_location(struct pprof_tables *tables, struct message *location, uint32_t id,
+			 uint32_t mapping, uint64_t address)
+{
+	message_add_number(location, LOCATION_ID, id);
+	message_add_number(location, LOCATION_MAPPING, mapping);
+	message_add_number(location, LOCATION_ADDRESS, address);
+	message_nest(tables->profile, PROFILE_LOCATION, location);
+}
+
+/* pprof's lines have no file of their own, so a function is listed once for each of its files. */
+static uint32_t function_id(struct pprof_tables *tables, const struct function *function,
+			    const char *file)
 {
 	uint32_t id;
 
-	if (take_id(&tables->function_ids, function->id, &id)) {
+	if (take_id(&tables->function_ids, hash_text(function->id, file), &id)) {
 		autofree char *name = function_export_name(function, tables->demangle);
 
 		add_function(tables, id, name,
-			     function->kind == FUNCTION_NAMED ? function->name : NULL);
+			     function->kind == FUNCTION_NAMED ? function->name : NULL, file);
 	}
 	return id;
 }
@@ -99,47 +109,58 @@ uint32_t pprof_mapping(struct pprof_tables *tables, const struct dso *dso)
 }
 
 static uint32_t location_id(struct pprof_tables *tables, const struct interval *interval,
-			    struct frame_ref frame)
+			    uint32_t index)
 {
-	const uint64_t offset = interval->locations.items[frame.location].offset;
-	const struct function function = function_at(interval, frame);
+	const uint64_t offset = interval->locations.items[index].offset;
+	const struct dso *dso = interval_dso(interval, index);
+	struct frame_ref ref = interval_innermost(interval, index, tables->with_lines);
+	struct message location = {};
 	uint32_t id;
 
-	if (take_id(&tables->location_ids, hash_mix(function.id, offset), &id)) {
-		const uint32_t mapping = pprof_mapping(tables, function.dso);
-		struct pprof_range *range = &tables->mappings.items[mapping - 1];
+	if (!take_id(&tables->location_ids, hash_mix(interval_function_id(interval, ref), offset),
+		     &id))
+		return id;
 
-		range->lowest = MIN(range->lowest, offset);
-		range->highest = MAX(range->highest, offset);
-		add_location(tables, id, mapping, base_of(function.dso, mapping) + offset,
-			     function_id(tables, &function));
-	}
+	const uint32_t mapping = pprof_mapping(tables, dso);
+	struct pprof_range *range = &tables->mappings.items[mapping - 1];
+
+	range->lowest = MIN(range->lowest, offset);
+	range->highest = MAX(range->highest, offset);
+	do {
+		const struct function function = function_at(interval, ref);
+		const char *file = ref.frame ? ref.frame->file : NULL;
+
+		add_line(&location, function_id(tables, &function, file),
+			 file ? ref.frame->line : 0);
+		range->has_lines |= file != NULL;
+	} while (frame_step_out(&ref));
+	add_location(tables, &location, id, mapping, base_of(dso, mapping) + offset);
 	return id;
 }
 
 uint32_t pprof_location(struct pprof_tables *tables, const struct interval *interval,
-			struct frame_ref frame)
+			uint32_t location)
 {
-	if (frame.inlined)
-		return location_id(tables, interval, frame);
 	if (interval != tables->interval) {
 		free(tables->frame_locations);
 		tables->frame_locations = mem_alloc(interval->locations.count, sizeof(uint32_t));
 		tables->interval = interval;
 	}
-	if (!tables->frame_locations[frame.location])
-		tables->frame_locations[frame.location] = location_id(tables, interval, frame);
-	return tables->frame_locations[frame.location];
+	if (!tables->frame_locations[location])
+		tables->frame_locations[location] = location_id(tables, interval, location);
+	return tables->frame_locations[location];
 }
 
 uint32_t pprof_cut_location(struct pprof_tables *tables)
 {
+	struct message location = {};
 	uint32_t id, function;
 
 	if (take_id(&tables->location_ids, CUT_KEY, &id)) {
 		take_id(&tables->function_ids, CUT_KEY, &function);
-		add_function(tables, function, CUT_FRAME_NAME, NULL);
-		add_location(tables, id, 0, 0, function);
+		add_function(tables, function, CUT_FRAME_NAME, NULL, NULL);
+		add_line(&location, function, 0);
+		add_location(tables, &location, id, 0, 0);
 	}
 	return id;
 }
@@ -174,6 +195,9 @@ static void add_mapping(struct pprof_tables *tables, const struct pprof_range *r
 	message_add_number(&mapping, MAPPING_BUILD_ID, pprof_string(tables, build_id));
 	/* Or pprof would take names from whatever file has that path on the reader's machine. */
 	message_add_number(&mapping, MAPPING_HAS_FUNCTIONS, true);
+	message_add_number(&mapping, MAPPING_HAS_FILENAMES, range->has_lines);
+	message_add_number(&mapping, MAPPING_HAS_LINE_NUMBERS, range->has_lines);
+	message_add_number(&mapping, MAPPING_HAS_INLINE_FRAMES, range->has_lines);
 	message_nest(tables->profile, PROFILE_MAPPING, &mapping);
 }
 

@@ -1,5 +1,7 @@
 #include "tui/reports/report.h"
 
+#include "tui/reports/contents.h"
+
 static const struct {
 	const char *name, *extension;
 	void (*write)(const struct report *report, FILE *out);
@@ -19,6 +21,41 @@ const char *format_name(enum format format)
 const char *format_extension(enum format format)
 {
 	return formats[format].extension;
+}
+
+static bool has_stacks(const struct span *span)
+{
+	array_each(interval, &span->intervals)
+		array_each(cell, &(*interval)->cells)
+			if (cell->flags & CELL_HAS_STACK)
+				return true;
+	return false;
+}
+
+struct query report_stack_query(const struct report *report, enum format format,
+				const struct sampled_event *event)
+{
+	/* A flat sample is one frame of a folded stack, and one location of pprof. */
+	const enum key key = format == FORMAT_FOLDED && !has_stacks(report->span)
+				     ? KEY_SYMBOL
+				     : session_stack_key(report->session);
+
+	return (struct query){ report->span, event, report->scope, KEY_BIT(key), .children = true };
+}
+
+bool report_prepare(const struct report *report, enum format format)
+{
+	bool missing = false;
+
+	for (size_t i = 0; i < report->event_count; i++) {
+		const struct query query =
+			format_is_of_stacks(format)
+				? report_stack_query(report, format, report->events[i])
+				: report_query(report, report->events[i]);
+
+		missing |= session_prepare(report->session, &query);
+	}
+	return missing;
 }
 
 void report_write(const struct report *report, enum format format, FILE *out)

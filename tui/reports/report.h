@@ -34,6 +34,17 @@ struct report {
 const char *format_name(enum format format);
 const char *format_extension(enum format format);
 
+static inline bool format_is_of_stacks(enum format format)
+{
+	return format == FORMAT_FOLDED || format == FORMAT_PPROF;
+}
+
+/* The query behind an event's stacks in FORMAT_FOLDED or FORMAT_PPROF. */
+struct query report_stack_query(const struct report *report, enum format format,
+				const struct sampled_event *event);
+/* Asks for the lines, inlined frames and variables that it needs. True if any is missing. */
+bool report_prepare(const struct report *report, enum format format);
+
 /* The caller checks the stream for errors. */
 void report_write(const struct report *report, enum format format, FILE *out);
 void report_write_text(const struct report *report, FILE *out);

@@ -33,17 +33,17 @@ static const struct row *hottest_in_selection(struct app *app, const struct sele
 /* For a row that is not one function, its hottest serves. */
 static bool require_function(struct app *app, struct selected_row *selected)
 {
+	const enum key key = app->profile.by_function ? KEY_FUNCTION : KEY_SYMBOL;
 	CLEANUP(table_deinit) struct table table = {};
 
 	if (!require_selection(app, selected))
 		return false;
 
-	const struct row *row = selected->has_function
-					? NULL
-					: hottest_in_selection(app, selected, KEY_SYMBOL, &table);
+	const struct row *row =
+		selected->has_function ? NULL : hottest_in_selection(app, selected, key, &table);
 
 	if (row)
-		keys_narrow(selected, row, KEY_BIT(KEY_SYMBOL));
+		keys_narrow(selected, row, KEY_BIT(key));
 	return selected->has_function;
 }
 

@@ -21,3 +21,7 @@ void actions_handle(struct app *app, struct input_event input);
 void help_open(struct app *app, int unused);
 /* Writes the scope and period to a new file, and offers the other formats to the next key. */
 void save_report(struct app *app, int format);
+/* A file is put off until its names and inlined frames have been read. */
+bool saves_are_ready(const struct app *app);
+/* Writes those that were put off, ready or not. */
+void saves_finish(struct app *app);

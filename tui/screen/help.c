@@ -14,6 +14,7 @@ static const struct {
 } terms[] = {
 	{ "share", "part of the scope's work; idle time is left out" },
 	{ "children", "the same, with all that it calls" },
+	{ "(inlined) (i)", "the compiler put the function's code into its caller" },
 	{ "CPU%", "as in top: 100 is one CPU" },
 	{ "wait%", "100 is one thread that waits all the time" },
 	{ "change", "since the baseline: in CPU% or events/s, or in share if marked %" },

@@ -34,7 +34,8 @@ static char *scope_label(const struct app *app)
 		const struct view *view = app->views.items[i];
 
 		if (view->type != &overview_type &&
-		    text_equal(view->comm, app->views.items[i - 1]->comm) && !view->label_is_reason)
+		    text_equal(view->own.comm, app->views.items[i - 1]->own.comm) &&
+		    !view->label_is_reason)
 			continue;
 
 		autofree char *earlier = name;
@@ -44,11 +45,11 @@ static char *scope_label(const struct app *app)
 	return name;
 }
 
-/* Says what the file holds, which may be more or less than the view shows. */
-static void show_saved_message(struct app *app, const struct report *report, enum format format,
-			       const char *name, const char *pane)
+/* Says what the file holds, which may be more or less than the view shows. To be freed. */
+static char *contents_text(struct app *app, const struct report *report, enum format format,
+			   const char *pane)
 {
-	const bool stacks = format == FORMAT_FOLDED || format == FORMAT_PPROF;
+	const bool stacks = format_is_of_stacks(format);
 	const char *filter = view_filter(app_view(app));
 	const char *caveat = !stacks && app_view(app)->type != &overview_type ? ", not this view"
 			     : filter && *filter			      ? ", unfiltered"
@@ -57,9 +58,8 @@ static void show_saved_message(struct app *app, const struct report *report, enu
 			       : format == FORMAT_TEXT ? ", with the baseline"
 						       : ", without the baseline";
 
-	app_message(app, "Saved %s: the %s%s of %s%s%s. Save it also as:", name,
-		    stacks ? "stacks" : pane, stacks ? "" : " pane",
-		    report->scope_name ?: "the time shown", baseline, caveat);
+	return mem_printf("the %s%s of %s%s%s", stacks ? "stacks" : pane, stacks ? "" : " pane",
+			  report->scope_name ?: "the time shown", baseline, caveat);
 }
 
 static bool write_report(const struct report *report, enum format format, const char *name,
@@ -77,39 +77,102 @@ static bool write_report(const struct report *report, enum format format, const 
 	return written;
 }
 
+/* A report with its own copy of all that the screen may change before it is written. */
+struct save {
+	struct report report;
+	enum format format;
+	uint64_t ticket; /* for the loader's work that it needs */
+	struct span span, baseline;
+	struct owned_scope scope;
+	const struct sampled_event *event;
+	char *scope_name, *contents;
+};
+
+static const struct action other_formats[] = {
+	{ { { '1', FORMAT_JSON } }, save_report, .hint = "JSON" },
+	{ { { '2', FORMAT_CSV } }, save_report, .hint = "CSV" },
+	{ { { '3', FORMAT_FOLDED } }, save_report, .hint = "folded stacks" },
+	{ { { '4', FORMAT_PPROF } }, save_report, .hint = "pprof" },
+	{},
+};
+
+static struct save *save_create(struct app *app, enum format format)
+{
+	const struct profile *profile = &app->profile;
+	struct save *save = NEW(struct save);
+
+	*save = (struct save){ .format = format,
+			       .event = profile->event,
+			       .scope_name = scope_label(app) };
+	span_copy(&save->span, &profile->span);
+	span_copy(&save->baseline, &profile->baseline);
+	owned_scope_init(&save->scope, &profile->scope);
+	save->report = (struct report){
+		.session = profile->session,
+		.selection = profile->options->selection,
+		.span = &save->span,
+		.baseline = period_has_baseline(&profile->period) ? &save->baseline : NULL,
+		.scope = &save->scope.scope,
+		.scope_name = save->scope_name,
+		.events = &save->event,
+		.event_count = save->event != NULL,
+		.row_limit = profile->options->row_limit,
+		.demangle = profile->options->demangle,
+	};
+	save->contents =
+		contents_text(app, &save->report, format, overview_fill_report(app, &save->report));
+	return save;
+}
+
+/* Takes the save. */
+static void save_finish(struct app *app, struct save *save)
+{
+	autofree char *name = unused_name(save->format);
+	struct error error;
+	const bool written = write_report(&save->report, save->format, name, &error);
+
+	if (written)
+		app_message(app, "Saved %s: %s. Save it also as:", name, save->contents);
+	else
+		app_message(app, "Not saved: %s", error.text);
+	app->input.follow_up = written ? other_formats : NULL;
+	span_deinit(&save->span);
+	span_deinit(&save->baseline);
+	owned_scope_deinit(&save->scope);
+	free(save->scope_name);
+	free(save->contents);
+	free(save);
+}
+
 void save_report(struct app *app, int format)
 {
-	static const struct action other_formats[] = {
-		{ { { '1', FORMAT_JSON } }, save_report, .hint = "JSON" },
-		{ { { '2', FORMAT_CSV } }, save_report, .hint = "CSV" },
-		{ { { '3', FORMAT_FOLDED } }, save_report, .hint = "folded stacks" },
-		{ { { '4', FORMAT_PPROF } }, save_report, .hint = "pprof" },
-		{},
-	};
-	autofree char *name = unused_name(format);
-	autofree char *scope_name = scope_label(app);
-	struct report report = {
-		.session = app->profile.session,
-		.selection = app->profile.options->selection,
-		.span = &app->profile.span,
-		.baseline =
-			period_has_baseline(&app->profile.period) ? &app->profile.baseline : NULL,
-		.scope = &app->profile.scope,
-		.scope_name = scope_name,
-		.events = &app->profile.event,
-		.event_count = app->profile.event != NULL,
-		.row_limit = app->profile.options->row_limit,
-		.demangle = app->profile.options->demangle,
-	};
-	const char *pane = overview_fill_report(app, &report);
-	struct error error;
-
 	if (!app->profile.span.intervals.count) {
 		app_message(app, "There is nothing to save yet");
-	} else if (write_report(&report, format, name, &error)) {
-		show_saved_message(app, &report, format, name, pane);
-		app->input.follow_up = other_formats;
-	} else {
-		app_message(app, "Not saved: %s", error.text);
+		return;
 	}
+
+	struct save *save = save_create(app, format);
+
+	if (!report_prepare(&save->report, format)) {
+		save_finish(app, save);
+		return;
+	}
+	save->ticket = session_ticket(app->profile.session);
+	array_push(&app->saves, save);
+	app_message(app, "Reading source lines, and then saving %s", save->contents);
+	app->input.follow_up = other_formats;
+}
+
+bool saves_are_ready(const struct app *app)
+{
+	return app->saves.count &&
+	       session_has_served(app->profile.session,
+				  app->saves.items[app->saves.count - 1]->ticket);
+}
+
+void saves_finish(struct app *app)
+{
+	array_each(save, &app->saves)
+		save_finish(app, *save);
+	array_free(&app->saves);
 }

@@ -22,6 +22,9 @@
 #define NAMES_DELAY SECOND
 #define SLOW_FRAME (30 * MILLISECOND)
 #define PROGRESS_DELAY (200 * MILLISECOND)
+/* A refresh waits this long for its inlined frames, so that boxes and rows do not come and go. */
+#define LINES_PATIENCE (150 * MILLISECOND)
+#define LOADER_POLL (10 * MILLISECOND)
 
 /* After a frame, session updates cause no other for this many times the frame's CPU time. */
 #define BACKOFF_FACTOR 3
@@ -33,6 +36,7 @@ struct main_loop {
 	bool keys_left;
 	uint64_t draw_at, backoff_until, last_key;
 	uint64_t drawn_generation, query_cost;
+	uint64_t ticket, patient_until; /* for the lines that the next frame awaits; 0 if none */
 };
 
 static void draw_by(struct main_loop *loop, uint64_t time)
@@ -103,8 +107,14 @@ static void read_session(struct main_loop *loop)
 	unsigned changes = 0;
 
 	for (unsigned change;
-	     clock_now() < now + TIME_SLICE && (change = session_update(app->profile.session));)
+	     clock_now() < now + TIME_SLICE && (change = session_update(app->profile.session));) {
 		changes |= change;
+		if (change & (SESSION_INTERVAL | SESSION_CAPTURE) &&
+		    profile_prepare_newest(&app->profile)) {
+			loop->ticket = session_ticket(app->profile.session);
+			loop->patient_until = loop->patient_until ?: now + LINES_PATIENCE;
+		}
+	}
 	if (!changes)
 		return;
 	loop->stale = true;
@@ -123,6 +133,22 @@ static void read_session(struct main_loop *loop)
 	draw_by(loop, MAX(now + delay, loop->backoff_until));
 }
 
+/* Whether to put off the frame that is due. */
+static bool awaits_lines(struct main_loop *loop)
+{
+	const uint64_t now = clock_now();
+
+	if (now < loop->patient_until &&
+	    !session_has_served(loop->app.profile.session, loop->ticket)) {
+		loop->draw_at = now + LOADER_POLL;
+		return true;
+	}
+	if (loop->patient_until)
+		read_session(loop);
+	loop->patient_until = 0;
+	return false;
+}
+
 /* Curses may hold keys that poll cannot see, so keys_left says that reading stopped early. */
 static void read_keys(struct main_loop *loop)
 {
@@ -139,6 +165,7 @@ static void read_keys(struct main_loop *loop)
 		actions_handle(app, input);
 		draw_header_early(loop);
 		loop->last_key = now;
+		loop->patient_until = 0;
 		/* A view must have been laid out before it takes keys. */
 		loop->keys_left = clock_now() > now + TIME_SLICE || app->views.count != depth;
 		draw_by(loop, now);
@@ -178,7 +205,13 @@ static bool run(struct main_loop *loop, struct error *error)
 	};
 
 	while (!loop->app.quit) {
-		const int timeout = loop->keys_left ? 0 : milliseconds_until(loop->draw_at);
+		const int timeout =
+			loop->keys_left
+				? 0
+				: milliseconds_until(
+					  loop->app.saves.count
+						  ? MIN(loop->draw_at, clock_now() + LOADER_POLL)
+						  : loop->draw_at);
 
 		if (poll(watched, COUNT_OF(watched), timeout) < 0 && errno != EINTR)
 			return error_set(error, "cannot wait for input: %m");
@@ -190,7 +223,12 @@ static bool run(struct main_loop *loop, struct error *error)
 		/* Keys are answered first, as they are about what is on the screen. */
 		if (watched[0].revents || loop->keys_left)
 			read_keys(loop);
-		if (!loop->app.quit && clock_now() >= loop->draw_at)
+		if (saves_are_ready(&loop->app)) {
+			read_session(loop);
+			saves_finish(&loop->app);
+			draw_by(loop, 0);
+		}
+		if (!loop->app.quit && clock_now() >= loop->draw_at && !awaits_lines(loop))
 			draw(loop);
 		if (watched[2].revents)
 			read_session(loop);
@@ -213,6 +251,9 @@ bool screen_run(const struct screen_options *options, struct error *error)
 	const bool succeeded = run(&loop, error);
 
 	terminal_close();
+	if (loop.app.saves.count)
+		session_settle(options->session);
+	saves_finish(&loop.app);
 	app_deinit(&loop.app);
 	return succeeded;
 }

@@ -14,7 +14,7 @@ _ptop_flags() {
     *)
         echo -a --all-cpus -p --pid -t --tid -u --uid -C --cpu -G --cgroup -i --input \
             -e --event -F --freq -c --count -g --call-graph --off-cpu \
-            --no-bpf --no-inherit \
+            --no-bpf --no-inherit --no-inline \
             --counters -M --metrics --pmu-events "$grouping" \
             -s --sort --comms --dsos --symbols -K --hide-kernel -U --hide-user -E --entries \
             -d --delay -n --iterations --window -b --stdio --format -o --output --summary \
@@ -60,7 +60,7 @@ _ptop_value() {
     --format) _ptop_offer_words text json csv folded pprof ;;
     --window) _ptop_offer_words 1 5 30 all ;;
     -s | --sort)
-        _ptop_offer_words dso symbol comm pid tid cpu core socket node cgroup srcline \
+        _ptop_offer_words dso symbol function comm pid tid cpu core socket node cgroup srcline \
             symbol_daddr dcacheline reason waker
         ;;
     -C | --cpu | -F | --freq | -c | --count | --dsos | --symbols | -E | --entries) ;;

@@ -47,6 +47,13 @@ void selected_set_function(struct selected_row *selected, const struct function 
 	selected->scope.function = function->id;
 }
 
+const char *inlining_text(unsigned copies)
+{
+	return !(copies & COPY_INLINED) ? ""
+	       : copies & COPY_COMPILED ? "(partly inlined)"
+					: "(inlined)";
+}
+
 enum style style_of_notice(const struct notice *notice)
 {
 	return notice->level == NOTICE_BLOCKER	 ? STYLE_HOT

@@ -35,6 +35,9 @@ int explanation_draw(struct rect area, enum style style, const char *text);
 void selected_set_cpus(struct selected_row *selected, const struct cpuset *cpus);
 void selected_set_function(struct selected_row *selected, const struct function *function);
 
+/* "(inlined)", "(partly inlined)" or "", for those copy_kinds. */
+const char *inlining_text(unsigned copies);
+
 enum style style_of_notice(const struct notice *notice);
 /* Says why there are no samples to show. */
 void pane_draw_empty(struct profile *profile, struct rect area, bool needs_stacks);

@@ -12,8 +12,12 @@ struct sample_entry sample_pane_entry(const struct sample_pane *pane, size_t row
 {
 	struct sample_entry entry = { .table = &pane->table };
 
-	if (row >= sampled_count(pane)) {
-		entry.match = &pane->unsampled.items[row - sampled_count(pane)];
+	if (row >= sampled_count(pane) + pane->inlined.rows.count) {
+		entry.match = &pane->unsampled
+				       .items[row - sampled_count(pane) - pane->inlined.rows.count];
+	} else if (row >= sampled_count(pane)) {
+		entry.table = &pane->inlined;
+		entry.row = &pane->inlined.rows.items[row - sampled_count(pane)];
 	} else if (pane->comparison.changes.count) {
 		entry.change = &pane->comparison.changes.items[row];
 		entry.table = entry.change->vanished ? &pane->before : &pane->table;
@@ -49,9 +53,8 @@ static double cell_figure(const struct grid *grid, size_t row, const struct grid
 	const struct row_view view = view_of(pane_of(grid), &entry);
 	const struct column *shared = column->data;
 
-	if (!entry.row)
+	if (!entry.row || (!entry.change && column->type >= COLUMN_CHANGE))
 		return NAN;
-	assert(entry.change || column->type < COLUMN_CHANGE);
 	if (column->type == COLUMN_CHANGE)
 		return fabs(entry.change->now - entry.change->before);
 	if (column->type == COLUMN_BEFORE)
@@ -71,13 +74,15 @@ static char *cell_text(const struct grid *grid, size_t row, const struct grid_co
 	const struct row_view view = view_of(pane, &entry);
 	const struct column *shared = column->data;
 
-	if (shared == key_column(KEY_SYMBOL) && row < pane->names.of_row.count)
+	if (shared == name_column(pane) && row < pane->names.of_row.count)
 		return mem_strdup(pane->names.of_row.items[row]);
+	if (shared == name_column(pane) && entry.table == &pane->inlined)
+		return row_text(entry.row, KEY_FUNCTION, view.demangle);
 	if (entry.row)
 		return shared->text(shared, &view);
 	if (shared == key_column(KEY_DSO))
 		return mem_strdup(dso_label(&pane->profile->labels, entry.match->function.dso));
-	if (shared != key_column(KEY_SYMBOL))
+	if (shared != name_column(pane))
 		return NULL;
 
 	/* A name that was found by its other spelling must still pass the filter. */
@@ -124,10 +129,11 @@ static void draw_text(const struct grid *grid, size_t row, const struct grid_col
 {
 	const struct sample_entry entry = sample_pane_entry(pane_of(grid), row);
 	autofree char *text = cell_text(grid, row, column);
-	const struct key_cell cell = { grid,
-				       entry.match ? entry.match->function.dso : row_dso(entry.row),
-				       text ?: "-",
-				       column->filterable ? STYLE_PLAIN : STYLE_FAINT };
+	const struct key_cell cell = {
+		grid, entry.match ? entry.match->function.dso : row_dso(entry.row), text ?: "-",
+		column->filterable ? STYLE_PLAIN : STYLE_FAINT,
+		entry.row && column->data == name_column(pane_of(grid)) ? entry.row->copies : 0
+	};
 
 	keys_draw_cell(column->data, &cell, pen);
 }
@@ -138,7 +144,6 @@ static void draw_cell(const struct grid *grid, size_t row, const struct grid_col
 	const struct sample_pane *pane = pane_of(grid);
 	const struct sample_entry entry = sample_pane_entry(pane, row);
 
-	assert(entry.match || entry.change || column->type < COLUMN_CHANGE);
 	if (column->type == COLUMN_TEXT) {
 		draw_text(grid, row, column, pen);
 	} else if (entry.match) {
@@ -147,6 +152,8 @@ static void draw_cell(const struct grid *grid, size_t row, const struct grid_col
 				 entry.match->variable ? "variable" : "no samples");
 		else
 			pen_right(pen, STYLE_FAINT, "-");
+	} else if (!entry.change && column->type >= COLUMN_CHANGE) {
+		pen_right(pen, STYLE_FAINT, "-");
 	} else if (column->type == COLUMN_TREND) {
 		trends_draw(&pane->trends, entry.row->id, pen);
 	} else if (column->type == COLUMN_CHANGE) {
@@ -173,7 +180,8 @@ static double sum_between(const struct grid *grid, size_t first, size_t end,
 	double sum = 0;
 
 	for (size_t i = first; i < end; i++)
-		sum += cell_figure(grid, grid->shown.items[i], column);
+		if (grid->shown.items[i] < sampled_count(pane_of(grid)))
+			sum += cell_figure(grid, grid->shown.items[i], column);
 	return sum;
 }
 

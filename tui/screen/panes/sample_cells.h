@@ -1,6 +1,7 @@
 /* The rows, columns and cells of a pane of samples. */
 #pragma once
 
+#include "tui/reports/columns.h"
 #include "tui/screen/panes/samples.h"
 
 enum sample_column_type {
@@ -20,6 +21,12 @@ struct sample_entry {
 };
 
 /* The rows with samples now or at the baseline. */
+/* The column that names each row's function. */
+static inline const struct column *name_column(const struct sample_pane *pane)
+{
+	return key_column(keys_function_key(pane->spec.keys));
+}
+
 static inline size_t sampled_count(const struct sample_pane *pane)
 {
 	return MAX(pane->table.rows.count, pane->comparison.changes.count);
@@ -27,3 +34,8 @@ static inline size_t sampled_count(const struct sample_pane *pane)
 
 struct sample_entry sample_pane_entry(const struct sample_pane *pane, size_t row);
 void sample_pane_choose_columns(struct sample_pane *pane);
+
+static inline size_t listed_count(const struct sample_pane *pane)
+{
+	return sampled_count(pane) + pane->inlined.rows.count + pane->unsampled.count;
+}

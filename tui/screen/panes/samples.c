@@ -41,7 +41,9 @@ static void name_cache_advance(struct name_cache *cache, const struct table *tab
 		struct idmap_entry *entry = idmap_put(&cache->by_id, row->id);
 		const bool known = entry->pointer;
 
-		entry->pointer = entry->pointer ?: row_text(row, KEY_SYMBOL, demangle);
+		entry->pointer =
+			entry->pointer
+				?: row_text(row, keys_function_key(table->query.keys), demangle);
 		if (!known && text_equal(entry->pointer, LOADING_TEXT))
 			free(TAKE(entry->pointer));
 		array_push(&cache->of_row, entry->pointer ?: LOADING_TEXT);
@@ -54,6 +56,7 @@ static void forget_results(struct sample_pane *pane)
 {
 	comparison_deinit(&pane->comparison);
 	pane->comparison = (struct comparison){};
+	table_deinit(&pane->inlined);
 	array_free(&pane->unsampled);
 	*pane->looked_up = '\0';
 	free(TAKE(pane->top_process));
@@ -79,22 +82,25 @@ static void run_queries(struct sample_pane *pane)
 {
 	struct profile *profile = pane->profile;
 	struct query query = profile_query(profile, pane->spec.keys);
-	const bool by_symbol = query.keys & KEY_BIT(KEY_SYMBOL);
+	const bool by_symbol = query.keys & FUNCTION_KEYS;
 
 	forget_results(pane);
 	query.hottest = !by_symbol;
 	query.relation = pane->spec.relation;
 	query.relative = pane->relative;
 	query.children = by_symbol && !query.relation && has_children(profile);
-	if (query.event)
-		session_prepare(profile->session, &query);
+	profile_prepare(profile, &query);
 	profile_renew_table(profile, &pane->table, &query);
 	if (query.event && period_has_baseline(&profile->period)) {
 		query.span = &profile->baseline;
-		session_prepare(profile->session, &query);
+		profile_prepare(profile, &query);
 		table_renew(&pane->before, &query);
 		comparison_init(&pane->comparison, &pane->table, &pane->before);
 	}
+	query.span = &profile->period.trend;
+	query.children = false;
+	if (!query.relation)
+		profile_prepare(profile, &query);
 	name_cache_restart(&pane->names, &pane->table);
 	sample_pane_choose_columns(pane);
 	grid_load(&pane->grid, sampled_count(pane));
@@ -105,9 +111,8 @@ static bool prepare_names(struct sample_pane *pane, bool *work_pending)
 {
 	struct grid *grid = &pane->grid;
 	const size_t count = pane->table.rows.count;
-	const bool needed =
-		pane->spec.keys & KEY_BIT(KEY_SYMBOL) &&
-		(*grid->filter || grid_sort_column(grid)->data == key_column(KEY_SYMBOL));
+	const bool needed = pane->spec.keys & FUNCTION_KEYS &&
+			    (*grid->filter || grid_sort_column(grid)->data == name_column(pane));
 
 	if (!needed)
 		name_cache_deinit(&pane->names);
@@ -134,10 +139,31 @@ static bool is_listed(const struct sample_pane *pane, const struct function *wan
 		if (!entry.row)
 			continue;
 		row_function(entry.row, &function);
-		if (function.id == wanted->id)
+		if (function.id == wanted->id ||
+		    (entry.row->frame.frame &&
+		     function_match_id(&function) == function_match_id(wanted)))
 			return true;
 	}
 	return false;
+}
+
+/* Symbols are compiled functions, but a search should find what a flame graph shows. */
+static void find_inlined(struct sample_pane *pane)
+{
+	struct profile *profile = pane->profile;
+	struct query query = pane->table.query;
+	size_t count = 0;
+
+	if (query_sees_inlined(&query) || !query.children ||
+	    session_stack_key(profile->session) != KEY_FUNCTION)
+		return;
+	query.keys ^= FUNCTION_KEYS;
+	profile_prepare(profile, &query);
+	table_renew(&pane->inlined, &query);
+	array_each(row, &pane->inlined.rows)
+		if (row->copies == COPY_INLINED)
+			pane->inlined.rows.items[count++] = *row;
+	pane->inlined.rows.count = count;
 }
 
 /* A look-up builds every DSO's by-name tree, so it waits while typing still narrows the rows. */
@@ -149,10 +175,13 @@ static void look_up_filter(struct sample_pane *pane, bool typing)
 
 	if (text_equal(grid->filter, pane->looked_up))
 		return;
-	if (pane->unsampled.count) {
-		pane->unsampled.count = 0;
-		grid_load(grid, sampled_count(pane));
-	}
+	pane->unsampled.count = 0;
+	if (!*grid->filter)
+		table_deinit(&pane->inlined);
+	else if (!pane->inlined.groups)
+		find_inlined(pane);
+	if (grid->row_count != listed_count(pane))
+		grid_load(grid, listed_count(pane));
 	*pane->looked_up = '\0';
 	grid_arrange(grid);
 	if (!*grid->filter || (typing && grid->shown.count))
@@ -167,7 +196,7 @@ static void look_up_filter(struct sample_pane *pane, bool typing)
 		    !is_listed(pane, &matches[i].function))
 			array_push(&pane->unsampled, matches[i]);
 	if (pane->unsampled.count)
-		grid_load(grid, sampled_count(pane) + pane->unsampled.count);
+		grid_load(grid, listed_count(pane));
 }
 
 void sample_pane_copy_order(struct sample_pane *pane, const struct sample_pane *from)
@@ -194,21 +223,23 @@ void sample_pane_update(struct sample_pane *pane, struct profile *profile,
 			const struct pane_spec *spec, bool typing, bool *work_pending)
 {
 	const bool other_spec = spec->keys != pane->spec.keys;
+	const bool toggled = (spec->keys ^ pane->spec.keys) == FUNCTION_KEYS;
 
 	pane->profile = profile;
 	pane->spec = *spec;
 	pane->grid.limit = profile->options->row_limit;
-	if (other_spec) {
-		pane->grid.pinned = false;
+	pane->grid.pinned &= !other_spec;
+	if (other_spec && !toggled)
 		*pane->grid.filter = '\0';
-	}
+	if (other_spec)
+		name_cache_deinit(&pane->names);
 	follow_baseline(pane, &profile->period);
 	if (other_spec || pane->generation < profile->scope_generation)
 		trends_deinit(&pane->trends);
 	if (profile_changed_since(profile, &pane->generation) || other_spec)
 		run_queries(pane);
-	if (prepare_names(pane, work_pending) && spec->shown.keys[0] == KEY_SYMBOL &&
-	    !spec->relation)
+	if (prepare_names(pane, work_pending) &&
+	    spec->shown.keys[0] == keys_function_key(spec->keys) && !spec->relation)
 		look_up_filter(pane, typing);
 	grid_arrange(&pane->grid);
 }
@@ -246,6 +277,8 @@ void sample_pane_draw(struct sample_pane *pane, struct rect area, bool focused)
 	struct profile *profile = pane->profile;
 	struct grid *grid = &pane->grid;
 	const bool partial = grid->row_count < sampled_count(pane);
+	const bool lacks_inlined = (pane->spec.keys & FUNCTION_KEYS) == KEY_BIT(KEY_SYMBOL) &&
+				   !pane->spec.relation && !pane->inlined.groups;
 	/* An empty pane explains itself. */
 	autofree char *remark = period_has_baseline(&profile->period) && pane->table.rows.count
 					? why_incomparable(&pane->table, &pane->before, false)
@@ -260,8 +293,12 @@ void sample_pane_draw(struct sample_pane *pane, struct rect area, bool focused)
 		follow_trends(pane, grid->top, end);
 		grid_draw(grid, area, focused);
 	} else if (sampled_count(pane)) {
-		explanation_draw(area, STYLE_FAINT,
-				 partial ? "" : "Nothing matches. Esc clears the filter.");
+		explanation_draw(
+			area, STYLE_FAINT,
+			partial ? ""
+			: lacks_inlined
+				? "Nothing matches. Esc clears the filter, and i lists inlined functions too."
+				: "Nothing matches. Esc clears the filter.");
 	} else if (pane->spec.relation && profile_has_stacks(profile)) {
 		explanation_draw(area, STYLE_FAINT, "None in this scope at this time.");
 	} else {

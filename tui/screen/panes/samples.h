@@ -19,9 +19,12 @@ struct sample_pane {
 	uint64_t generation;
 	unsigned baseline_changes; /* the period's, when its order was last decided */
 
-	/* Its rows are the table's, then those that have vanished, then the unsampled. */
+	/* Its rows are the table's, then those that have vanished, the inlined and the unsampled.
+	 */
 	struct table table, before;
 	struct comparison comparison; /* empty without a baseline */
+	struct table
+		inlined; /* the inlined functions that a filter on symbols finds in the stacks */
 	ARRAY(struct name_match) unsampled;
 	char looked_up[FILTER_SIZE];
 

@@ -39,9 +39,28 @@ static void draw_dso(const struct key_cell *cell, struct pen *pen)
 static bool shows_symbols(const struct grid *grid)
 {
 	array_each(column, &grid->columns)
-		if (column->data == key_column(KEY_SYMBOL))
+		if (column->data == key_column(KEY_SYMBOL) ||
+		    column->data == key_column(KEY_FUNCTION))
 			return column->width;
 	return false;
+}
+
+/* The name is cut before the mark, unless little of it would be left. */
+static void draw_function(const struct key_cell *cell, struct pen *pen)
+{
+	const char *mark = inlining_text(cell->copies);
+
+	if (*mark && pen_remaining(pen) - text_columns(mark) <
+			     MIN(text_columns(cell->text) + 1, 2 * NAME_MIN_WIDTH))
+		mark = "(i)";
+
+	struct pen name = *pen;
+
+	name.end -= *mark ? text_columns(mark) + 1 : 0;
+	pen_name(&name, cell->style, cell->text);
+	pen->x = name.x;
+	if (*mark)
+		pen_printf(pen, STYLE_FAINT, " %s", mark);
 }
 
 /* The text of an unknown line names the function, which a symbol column would repeat. */
@@ -64,7 +83,8 @@ static const struct key_display {
 	bool names_top_process; /* in the footer */
 } displays[KEY_COUNT] = {
 	[KEY_DSO] = { { 10, 32, 1 }, .draw = draw_dso },
-	[KEY_SYMBOL] = { { 16, 100, 3 }, .write = pen_name },
+	[KEY_SYMBOL] = { { 16, 100, 3 }, .draw = draw_function },
+	[KEY_FUNCTION] = { { 16, 100, 3 }, .draw = draw_function },
 	[KEY_COMM] = { .widths = { 10, 15, 3 } },
 	[KEY_CPU] = { .widths.min = 4 },
 	[KEY_CORE] = { .widths.min = 11 },
@@ -155,11 +175,12 @@ void keys_narrow(struct selected_row *selected, const struct row *row, unsigned 
 	const struct thread *thread = row_thread(row);
 	struct scope *scope = &selected->scope;
 
-	if (keys & (KEY_BIT(KEY_SYMBOL) | KEY_BIT(KEY_SRCLINE))) {
+	if (keys & (FUNCTION_KEYS | KEY_BIT(KEY_SRCLINE))) {
 		struct function function;
 
 		row_function(row, &function);
 		selected_set_function(selected, &function);
+		scope->innermost = row->frame.frame && row->self.weight;
 	} else if (keys & KEY_BIT(KEY_DSO)) {
 		selected->dso = row_dso(row);
 		scope_narrow_to_dso(scope, selected->dso);
@@ -234,10 +255,14 @@ bool keys_describe(const struct profile *profile, const struct pane_spec *spec,
 	const bool demangle = profile->options->demangle;
 	const struct dso *dso = row_dso(row);
 
-	if (keys & (KEY_BIT(KEY_SYMBOL) | KEY_BIT(KEY_SRCLINE))) {
-		const bool by_line = first == KEY_SRCLINE || !(keys & KEY_BIT(KEY_SYMBOL));
+	if (keys & (FUNCTION_KEYS | KEY_BIT(KEY_SRCLINE))) {
+		const bool by_line = first == KEY_SRCLINE || !(keys & FUNCTION_KEYS);
 
-		description->name = row_text(row, by_line ? KEY_SRCLINE : KEY_SYMBOL, demangle);
+		description->name = row_text(row,
+					     by_line		? KEY_SRCLINE
+					     : row->frame.frame ? KEY_FUNCTION
+								: KEY_SYMBOL,
+					     demangle);
 		description->path = mem_strdup(dso->path ?: dso->name);
 		return true;
 	}

@@ -10,6 +10,7 @@ struct key_cell {
 	const struct dso *dso; /* the row's */
 	const char *text;
 	enum style style;
+	unsigned copies; /* if it names the row's source function: its copy_kinds */
 };
 
 /* A narrow pane drops the earlier ones. */

@@ -46,12 +46,16 @@ static bool renew_slices(struct trends *trends, const struct query *query)
 
 	memset(&trends->slices, 0, sizeof(trends->slices));
 	array_each(interval, &query->span->intervals) {
-		struct trend_slice slice = { (*interval)->start, (*interval)->end, NULL };
+		interval_symbolize(*interval);
+
+		struct trend_slice slice = { (*interval)->start, (*interval)->end,
+					     .version = (*interval)->answers->version };
 
 		for (; next < before.slices.count && before.slices.items[next].end <= slice.end;
 		     next++)
 			if (before.slices.items[next].start == slice.start &&
-			    before.slices.items[next].end == slice.end)
+			    before.slices.items[next].end == slice.end &&
+			    before.slices.items[next].version == slice.version)
 				slice.rates = TAKE(before.slices.items[next].rates);
 		changed |= !slice.rates;
 		slice.rates = slice.rates ?: query_rates(trends, *query, *interval);

@@ -5,10 +5,11 @@
 #include "tui/screen/state/period.h"
 #include "tui/screen/terminal/pen.h"
 
-/* Intervals never change, so the rates of one are kept while it stays in the span. */
+/* An interval's rates are kept while it stays in the span, unless its frames change. */
 struct trend_slice {
 	uint64_t start, end;
-	double *rates; /* for each id */
+	unsigned version; /* of its answers */
+	double *rates;	  /* for each id */
 };
 
 struct trends {

@@ -42,6 +42,21 @@ const struct display_mode off_cpu_mode = {
 	.last_lower_pane = &reasons,
 };
 
+struct pane_spec pane_spec_by(struct pane_spec spec, enum key wanted)
+{
+	const enum key other = wanted == KEY_SYMBOL ? KEY_FUNCTION : KEY_SYMBOL;
+
+	if ((spec.keys & FUNCTION_KEYS) != KEY_BIT(other))
+		return spec;
+	spec.keys ^= FUNCTION_KEYS;
+	for (size_t i = 0; i < spec.shown.count; i++)
+		if (spec.shown.keys[i] == other)
+			spec.shown.keys[i] = wanted;
+	if (spec.title == symbols.title && wanted == KEY_FUNCTION)
+		spec.title = "Functions";
+	return spec;
+}
+
 struct pane_spec mode_main_pane(const struct display_mode *mode, const struct sampled_event *event,
 				const struct key_list *sort, size_t choice)
 {
@@ -49,10 +64,11 @@ struct pane_spec mode_main_pane(const struct display_mode *mode, const struct sa
 	const struct pane_spec *const presets[] = { mode->first_main_pane, &symbols, &lines,
 						    has_data ? &variables : NULL,
 						    has_data ? &cache_lines : NULL };
-	const unsigned sort_keys = key_list_bits(sort);
-	struct pane_spec specs[1 + COUNT_OF(presets)] = {
-		{ sort_keys & BY(SYMBOL) ? symbols.title : "Samples", sort_keys, .shown = *sort }
-	};
+	const struct pane_spec sorted = { key_list_bits(sort) & FUNCTION_KEYS ? symbols.title
+									      : "Samples",
+					  key_list_bits(sort), .shown = *sort };
+	struct pane_spec specs[1 + COUNT_OF(presets)] = { pane_spec_by(sorted, KEY_SYMBOL) };
+	const unsigned sort_keys = specs[0].keys;
 	size_t count = sort_keys != 0;
 
 	/* What --sort asked for comes first, and only once. */

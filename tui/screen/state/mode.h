@@ -25,4 +25,6 @@ extern const struct display_mode on_cpu_mode, off_cpu_mode;
 /* The nth choice for each of the overview's panes, wrapping around. The event may be NULL. */
 struct pane_spec mode_main_pane(const struct display_mode *mode, const struct sampled_event *event,
 				const struct key_list *sort, size_t choice);
+/* The same pane with source functions in place of compiled ones, or the other way round. */
+struct pane_spec pane_spec_by(struct pane_spec spec, enum key wanted);
 struct pane_spec mode_lower_pane(const struct display_mode *mode, size_t choice);

@@ -12,6 +12,8 @@ void profile_init(struct profile *profile, const struct screen_options *options,
 		.wanted = wanted,
 		.period = { session_history(options->session), .window = options->window },
 		.scope = *options->scope,
+		.by_function =
+			(key_list_bits(&options->keys) & FUNCTION_KEYS) == KEY_BIT(KEY_FUNCTION),
 		.mode = wanted->off_cpu ? &off_cpu_mode : &on_cpu_mode,
 	};
 }
@@ -88,6 +90,7 @@ void profile_refresh(struct profile *profile)
 	if (event != profile->event)
 		profile->scope_generation = profile->generation;
 	profile->has_functions = profile->has_advice = false;
+	profile->prepared_keys = 0;
 	profile->event = event;
 	profile->scope.any_version = period_has_baseline(period);
 	renew_span(profile, &profile->span, &period->span);
@@ -165,6 +168,47 @@ void profile_renew_table(struct profile *profile, struct table *table, const str
 	}
 	table_deinit(table);
 	table_derive(table, query, &profile->functions);
+}
+
+void profile_prepare(struct profile *profile, const struct query *query)
+{
+	struct query whole = *query;
+
+	whole.children |= profile->needs_stacks;
+	profile->prepared_keys |= query->keys;
+	if (query->event)
+		session_prepare(profile->session, &whole);
+}
+
+bool profile_prepare_newest(struct profile *profile)
+{
+	const struct span *all = &profile->period.history->all;
+	const struct capture *capture = session_capture(profile->session);
+	const unsigned stack_keys =
+		capture_has_stacks(capture) ? KEY_BIT(session_stack_key(profile->session)) : 0;
+	bool missing = false;
+
+	if (!session_source(profile->session)->live)
+		return false;
+	session_preload(profile->session, stack_keys | profile->prepared_keys,
+			profile->options->scope);
+	if (!all->intervals.count)
+		return false;
+
+	struct interval **newest = &all->intervals.items[all->intervals.count - 1];
+
+	array_each(entry, &(*newest)->events) {
+		const bool shown = entry->event == profile->event;
+		const bool stacked = capture->stacks != STACKS_NONE || entry->event->on_request;
+		const struct query query = { &(struct span){ { newest, 1, 1 } }, entry->event,
+					     stacked ? profile->options->scope : &profile->scope,
+					     (stacked ? stack_keys : 0) |
+						     (shown ? profile->prepared_keys : 0),
+					     .children = true };
+
+		missing |= session_prepare(profile->session, &query);
+	}
+	return missing && keys_load_flags(profile->prepared_keys);
 }
 
 bool profile_expects_samples(const struct profile *profile)

@@ -16,6 +16,7 @@ struct profile {
 	struct scope scope; /* borrows from the view on top */
 	bool needs_stacks;  /* so the spans keep only their parts with stacks */
 	const struct display_mode *mode;
+	bool by_function;   /* rows are source functions, rather than compiled ones */
 	char *chosen_event; /* by name; NULL for the first */
 
 	/* What follows from that. A result from an earlier generation must not be used. */
@@ -28,6 +29,7 @@ struct profile {
 
 	/* Computed on first use in each generation. */
 	bool has_functions, has_advice;
+	unsigned prepared_keys; /* those of the queries so far */
 	struct table functions;
 	struct notice_list advice; /* on the DSOs in the scope */
 };
@@ -58,6 +60,13 @@ struct query profile_query(const struct profile *profile, unsigned keys);
 void table_renew(struct table *table, const struct query *query);
 /* The same for a query over the period and the scope, whose work several panes may share. */
 void profile_renew_table(struct profile *profile, struct table *table, const struct query *query);
+/* Asks for the lines, inlined frames or variables that the query needs. */
+void profile_prepare(struct profile *profile, const struct query *query);
+/*
+ * Asks for what the views, or stacks, will need of the newest interval, while its files are still
+ * there. Returns whether the views lack anything.
+ */
+bool profile_prepare_newest(struct profile *profile);
 /* False where only the counters have anything to show. */
 bool profile_expects_samples(const struct profile *profile);
 

@@ -25,6 +25,7 @@ enum style {
 	STYLE_BADGE_LIVE,
 	STYLE_BADGE_STILL,
 	STYLE_FLAME_NEUTRAL,
+	STYLE_FLAME_FOLD,
 	STYLE_FLAME_MATCH,
 	STYLE_FLAME_SELECTED,
 	STYLE_FLAME_USER,
@@ -37,6 +38,7 @@ enum style {
 struct glyphs {
 	bool unicode;
 	const char *rule, *edge, *crumb, *ellipsis, *descending, *ascending;
+	const char *inlined_edge, *fold;    /* in place of the edge of a box */
 	const char *levels[GLYPH_LEVELS];   /* ever taller */
 	const char *eighths[GLYPH_EIGHTHS]; /* ever wider */
 };

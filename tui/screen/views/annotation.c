@@ -25,6 +25,7 @@ struct code_pane {
 	struct table samples;	       /* the function's, by address */
 	const struct listing *listing; /* NULL until it is ready */
 	ARRAY(struct code_row) rows;
+	uint64_t unlisted_weight; /* in other copies of a source function, and in no row */
 };
 
 enum code_column_type {
@@ -203,15 +204,63 @@ static int compare_offsets(const void *left, const void *right)
 		       ((const struct code_row *)right)->index);
 }
 
+static bool is_in_listed_copy(const struct code_pane *pane, const struct row *row)
+{
+	struct function compiled;
+
+	row_function(row, &compiled);
+	return compiled.start == pane->function->start;
+}
+
 static void add_offset_rows(struct code_pane *pane)
 {
 	array_each(row, &pane->samples.rows) {
 		const uint64_t offset = row_address(row) - pane->function->start;
 
-		array_push(&pane->rows,
-			   (struct code_row){ CODE_OFFSET, offset, .amount = row->self });
+		if (is_in_listed_copy(pane, row))
+			array_push(&pane->rows,
+				   (struct code_row){ CODE_OFFSET, offset, .amount = row->self });
 	}
 	array_sort(&pane->rows, compare_offsets);
+}
+
+/* Where the listing has the line of a sample in another copy of the function; or -1. */
+static int64_t find_same_line(const struct listing *listing, const struct row *row)
+{
+	const struct frame *frame =
+		interval_innermost(row->interval, row->frame.location, true).frame;
+
+	array_each(line, &listing->lines)
+		if (frame && frame->file && line->number == frame->line &&
+		    text_equal(basename(line->file), basename(frame->file)))
+			return line - listing->lines.items;
+	return -1;
+}
+
+static void weigh(struct code_pane *pane, const struct row *row, struct code_row *weighed,
+		  bool instructions)
+{
+	const struct listing *listing = pane->listing;
+
+	if (!is_in_listed_copy(pane, row)) {
+		const int64_t line = instructions ? -1 : find_same_line(listing, row);
+
+		if (line < 0)
+			pane->unlisted_weight += row->self.weight;
+		else
+			amount_add_amount(&weighed[line].amount, row->self);
+		return;
+	}
+
+	const struct listing_instruction *at = listing_find(listing, row_address(row));
+
+	if (!at || (!instructions && at->line < 0))
+		return;
+	amount_add_amount(
+		&weighed[instructions ? at - listing->instructions.items : at->line].amount,
+		row->self);
+	if (!instructions && at->own_line >= 0 && at->own_line != at->line)
+		weighed[at->own_line].inlined_weight += row->self.weight;
 }
 
 /* Makes the rows from the listing and the samples. */
@@ -224,20 +273,9 @@ static void load_rows(struct code_pane *pane, bool instructions)
 	for (uint32_t i = 0; i < count; i++)
 		weighed[i] = (struct code_row){ instructions ? CODE_INSTRUCTION : CODE_LINE,
 						.index = i };
-	array_each(row, &pane->samples.rows) {
-		const struct listing_instruction *at = listing_find(listing, row_address(row));
-
-		if (!at || (!instructions && at->line < 0))
-			continue;
-
-		struct code_row *code =
-			&weighed[instructions ? at - listing->instructions.items : at->line];
-
-		code->amount.samples += row->self.samples;
-		code->amount.weight += row->self.weight;
-		if (!instructions && at->own_line >= 0 && at->own_line != at->line)
-			weighed[at->own_line].inlined_weight += row->self.weight;
-	}
+	pane->unlisted_weight = 0;
+	array_each(row, &pane->samples.rows)
+		weigh(pane, row, weighed, instructions);
 	pane->rows.count = 0;
 	if (!count)
 		add_offset_rows(pane);
@@ -251,7 +289,8 @@ static void load_rows(struct code_pane *pane, bool instructions)
 
 struct annotation {
 	struct view view;
-	struct function_ref subject;
+	struct function_ref subject; /* with the extent of the copy that is listed */
+	char *title;
 	struct code_pane pane;
 	struct scope scope; /* the profile's, narrowed to this function */
 	uint64_t generation;
@@ -328,6 +367,7 @@ static void load(struct annotation *annotation, const struct profile *profile)
 
 	annotation->scope = profile->scope;
 	annotation->scope.function = annotation->subject.function.id;
+	annotation->scope.innermost = false;
 	query.scope = &annotation->scope;
 	table_renew(&pane->samples, &query);
 	if (annotation->uid == NO_ID)
@@ -359,10 +399,12 @@ static void draw(struct view *view, UNUSED struct app *app, struct rect area)
 	struct annotation *annotation = annotation_of(view);
 	struct grid *grid = &annotation->pane.grid;
 	const struct listing *listing = annotation->pane.listing;
-	autofree char *remark = mem_printf("shares of its %" PRIu64 " samples",
-					   annotation->pane.samples.total.samples);
+	const double unlisted = share_of(&annotation->pane, annotation->pane.unlisted_weight);
+	autofree char *others = unlisted ? mem_printf(", %.0f%% elsewhere", unlisted) : NULL;
+	autofree char *remark = mem_printf("shares of its %" PRIu64 " samples%s",
+					   annotation->pane.samples.total.samples, others ?: "");
 
-	title_draw(&area, (struct title){ annotation->subject.text, grid->filter, remark, true });
+	title_draw(&area, (struct title){ annotation->title, grid->filter, remark, true });
 	if (!listing) {
 		explanation_draw(area, STYLE_FAINT, "Reading the code.");
 		return;
@@ -414,6 +456,7 @@ static void deinit(struct view *view)
 	table_deinit(&annotation->pane.samples);
 	array_free(&annotation->pane.rows);
 	function_ref_deinit(&annotation->subject);
+	free(annotation->title);
 }
 
 /* The hottest row of that line, else its first. */
@@ -484,6 +527,39 @@ const struct view_type annotation_type = {
 	.deinit = deinit,
 };
 
+/* A source function may have many copies. The one with the most samples is listed. */
+static void choose_copy(struct annotation *annotation, const struct profile *profile)
+{
+	struct function *subject = &annotation->subject.function, compiled;
+	struct query query = profile_query(profile, KEY_BIT(KEY_SYMBOL));
+	struct scope scope = profile->scope;
+	CLEANUP(table_deinit) struct table table = {};
+
+	scope.function = subject->id;
+	scope.innermost = false;
+	query.scope = &scope;
+	table_renew(&table, &query);
+	if (!table.rows.count) {
+		annotation->title = mem_printf("%s%s", annotation->subject.text,
+					       subject->inlined ? ", inlined" : "");
+		return;
+	}
+	row_function(table.rows.items, &compiled);
+	subject->start = compiled.start;
+	subject->end = compiled.end;
+
+	const struct row *row = table.rows.items;
+	const struct frame_ref outermost = { row->frame.location,
+					     interval_frame(row->interval, row->frame) };
+	autofree char *name = function_text(&compiled, profile->options->demangle);
+
+	annotation->title =
+		compiled.id == subject->id ||
+				interval_function_id(row->interval, outermost) == subject->id
+			? mem_strdup(annotation->subject.text)
+			: mem_printf("%s, inlined into %s", annotation->subject.text, name);
+}
+
 void annotation_open(struct app *app, const struct function *function)
 {
 	if (function->kind != FUNCTION_NAMED && function->kind != FUNCTION_UNNAMED) {
@@ -500,5 +576,6 @@ void annotation_open(struct app *app, const struct function *function)
 	annotation->uid = NO_ID;
 	annotation->pane.function = &annotation->subject.function;
 	function_ref_init(&annotation->subject, function, app->profile.options->demangle);
+	choose_copy(annotation, &app->profile);
 	app_push(app, &annotation->view, mem_strdup(annotation->subject.text), NULL);
 }

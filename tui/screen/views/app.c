@@ -33,7 +33,7 @@ static void show_top_view(struct app *app)
 {
 	const struct view *view = view_stack_top(&app->views);
 
-	profile_set_scope(&app->profile, &view->scope, view->type->needs_stacks);
+	profile_set_scope(&app->profile, &view->own.scope, view->type->needs_stacks);
 }
 
 void app_push(struct app *app, struct view *view, char *label, const struct scope *scope)

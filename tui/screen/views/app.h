@@ -17,7 +17,8 @@ struct app {
 	struct view_stack views;
 	struct timeline timeline;
 	struct input_state input;
-	bool work_pending; /* this frame has used its time slice, so another must follow */
+	ARRAY(struct save *) saves; /* the files that wait for source lines */
+	bool work_pending;	    /* this frame has used its time slice, so another must follow */
 	bool quit;
 };
 

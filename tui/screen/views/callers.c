@@ -22,6 +22,7 @@ struct callers {
 	struct rect areas[SIDE_COUNT];
 	uint64_t generation;
 	double self, children; /* the function's own shares */
+	unsigned copies;       /* its copy_kinds */
 };
 
 static struct callers *callers_of(struct view *view)
@@ -34,27 +35,19 @@ static struct sample_pane *focused_pane(struct view *view)
 	return &callers_of(view)->panes[callers_of(view)->focus];
 }
 
-static void query_subject(struct callers *callers, const struct profile *profile)
+static void query_subject(struct callers *callers, const struct profile *profile, enum key key)
 {
-	const struct function *subject = &callers->subject.function;
-	struct query query = profile_query(profile, KEY_BIT(KEY_SYMBOL));
+	struct query query = profile_query(profile, KEY_BIT(key));
 	CLEANUP(table_deinit) struct table table = {};
 
-	query.children = true;
+	query.relation = RELATION_ITSELF;
+	query.relative = &callers->subject.function;
 	table_renew(&table, &query);
-	callers->self = callers->children = 0;
+	callers->self = callers->children = callers->copies = 0;
 	array_each(row, &table.rows) {
-		const struct row_view view = { .table = &table, .row = row };
-		struct function function;
-
-		row_function(row, &function);
-		if (profile->scope.any_version ? function_is_version_of(&function, subject)
-					       : function.id == subject->id) {
-			callers->self += share_column.figure(&view);
-			callers->children += children_column.figure(&view);
-			if (!profile->scope.any_version)
-				return;
-		}
+		callers->self = table_share(&table, row->self.weight);
+		callers->children = table_share(&table, row->children_weight);
+		callers->copies = row->copies;
 	}
 }
 
@@ -65,13 +58,18 @@ static void update(struct view *view, struct app *app)
 		{ "Callees", KEYS, RELATION_CALLEES, { { KEY_SYMBOL, KEY_DSO }, 2 } },
 	};
 	struct callers *callers = callers_of(view);
+	const enum key key =
+		app->profile.by_function ? KEY_FUNCTION : session_stack_key(app->profile.session);
 
-	for (enum call_side side = 0; side < SIDE_COUNT; side++)
-		sample_pane_update(&callers->panes[side], &app->profile, &specs[side],
-				   app->input.typing, &app->work_pending);
+	for (enum call_side side = 0; side < SIDE_COUNT; side++) {
+		const struct pane_spec spec = pane_spec_by(specs[side], key);
+
+		sample_pane_update(&callers->panes[side], &app->profile, &spec, app->input.typing,
+				   &app->work_pending);
+	}
 	view->grid = &focused_pane(view)->grid;
 	if (profile_changed_since(&app->profile, &callers->generation))
-		query_subject(callers, &app->profile);
+		query_subject(callers, &app->profile, key);
 }
 
 static void draw_subject(const struct callers *callers, const struct profile *profile,
@@ -87,7 +85,8 @@ static void draw_subject(const struct callers *callers, const struct profile *pr
 	if (pen_remaining(&pen) > 2 * text_columns(figures) - 10)
 		pen_right(&pen, STYLE_PLAIN, figures);
 	pen_name(&pen, STYLE_FOCUS, callers->subject.text);
-	pen_printf(&pen, STYLE_FAINT, "  %s",
+	pen_printf(&pen, STYLE_FAINT, "%s%s  %s", callers->copies & COPY_INLINED ? " " : "",
+		   inlining_text(callers->copies),
 		   profile->scope.any_version ? dso->name : dso_label(&profile->labels, dso));
 }
 

@@ -1,135 +1,84 @@
 /* The flame graph, with callers above their callees. */
 #include "core/base/text.h"
-#include "core/query/calltree.h"
-#include "core/query/function.h"
+#include "core/query/call_path.h"
+#include "core/symbols/names.h"
 #include "tui/reports/columns.h"
 #include "tui/screen/views/views.h"
+#include "tui/screen/widgets/flame_layout.h"
 
 #include <limits.h>
 #include <math.h>
 
-struct flame_box {
-	uint32_t node;
-	int depth, x, width;
-};
-
-/* By depth, then from the left. Nodes that are narrower than a column have none. */
-struct flame_layout {
-	ARRAY(struct flame_box) boxes;
-};
-
 struct flame_data {
 	const struct profile *profile;
+	uint64_t version;	      /* of all that the trees were made from */
 	struct calltree tree, before; /* each has no nodes if there is nothing to show */
 	struct table totals_before;
 	enum measure measure;
 	char searched[FILTER_SIZE];
-	ARRAY(bool) matches; /* for each node, during a search */
+	struct idmap matches; /* by a node's key: 2 if its name has that text, else 1 */
 	uint64_t matched_weight;
 };
 
-static void add_callees(struct flame_layout *layout, const struct calltree *tree,
-			struct flame_box parent)
-{
-	const struct call_node *nodes = tree->nodes.items;
-	const double scale = parent.width / (double)MAX(nodes[parent.node].total.weight, 1);
-	double reached = 0;
-	int x = 0;
+/* What is known of a box besides its place. */
+struct box_facts {
+	uint32_t before; /* its node in the baseline's tree, or NO_INDEX */
+	bool marked;	 /* it matches, or is a fold that hides a match */
+};
 
-	for (uint32_t node = nodes[parent.node].first_child; node != NO_INDEX;
-	     node = nodes[node].next_sibling) {
-		const double exact = (double)nodes[node].total.weight * scale;
-
-		/* Rounding each end, not each width, keeps errors from adding up. */
-		reached += exact;
-
-		const int end = MIN((int)(reached + 0.5), parent.width);
-
-		if (end > x && exact >= 0.5)
-			array_push(&layout->boxes, (struct flame_box){ node, parent.depth + 1,
-								       parent.x + x, end - x });
-		x = end;
-	}
-}
-
-/* The root and its ancestors take the whole width. */
-static void add_boxes(struct flame_layout *layout, const struct calltree *tree, uint32_t root,
-		      int width)
-{
-	const struct call_node *nodes = tree->nodes.items;
-	const int root_depth = (int)nodes[root].depth;
-	struct flame_box *path = array_extend(&layout->boxes, root_depth + 1);
-
-	for (uint32_t node = root; node != NO_INDEX; node = nodes[node].parent)
-		path[nodes[node].depth] =
-			(struct flame_box){ node, (int)nodes[node].depth, 0, width };
-	for (size_t i = root_depth; i < layout->boxes.count; i++)
-		add_callees(layout, tree, layout->boxes.items[i]);
-}
-
-static const struct flame_box *box_of(const struct flame_layout *layout, uint32_t node)
-{
-	array_each(box, &layout->boxes)
-		if (box->node == node)
-			return box;
-	return NULL;
-}
-
-static const struct flame_box *box_at(const struct flame_layout *layout, int depth, int x)
-{
-	array_each(box, &layout->boxes)
-		if (box->depth == depth && x >= box->x && x < box->x + box->width)
-			return box;
-	return NULL;
-}
-
-static const struct flame_box *widest_callee(const struct flame_layout *layout,
-					     const struct flame_box *box)
-{
-	const struct flame_box *widest = NULL;
-
-	array_each(other, &layout->boxes)
-		if (other->depth == box->depth + 1 && other->x >= box->x &&
-		    other->x < box->x + box->width && (!widest || other->width > widest->width))
-			widest = other;
-	return widest;
-}
-
-/* The next one to the left (-1) or right (1), at the same depth; or NULL. */
-static const struct flame_box *neighbour(const struct flame_layout *layout,
-					 const struct flame_box *box, int step)
-{
-	const size_t index = box - layout->boxes.items + step;
-
-	return index < layout->boxes.count && layout->boxes.items[index].depth == box->depth
-		       ? &layout->boxes.items[index]
-		       : NULL;
-}
+struct flame {
+	struct view view;
+	uint64_t generation;
+	struct flame_data data;
+	struct flame_layout layout;
+	ARRAY(struct box_facts) facts;
+	struct call_path root, selection;
+	bool selects_fold; /* that starts at the selection; else its frame must show */
+	const struct flame_box *selected; /* NULL if there are no boxes */
+	char search[FILTER_SIZE];
+	int top;	  /* the row on the first line */
+	struct rect area; /* as last drawn */
+	int height;	  /* the area's while the footer is short */
+};
 
 static void flame_data_deinit(struct flame_data *data)
 {
 	calltree_deinit(&data->tree);
 	calltree_deinit(&data->before);
 	table_deinit(&data->totals_before);
-	array_free(&data->matches);
+	idmap_deinit(&data->matches);
 }
 
-static void flame_data_renew(struct flame_data *data, const struct profile *profile)
+/* Returns whether anything has changed, which on a frozen screen is seldom. */
+static bool flame_data_renew(struct flame_data *data, struct profile *profile)
 {
-	struct query query = profile_query(profile, 0);
+	const struct query query =
+		profile_query(profile, KEY_BIT(session_stack_key(profile->session)));
+	const uint64_t version =
+		hash_mix(hash_mix(profile->scope_generation, span_version(query.span)),
+			 span_version(&profile->baseline));
+	struct query before = query;
 
+	before.span = &profile->baseline;
+	if (profile_has_stacks(profile)) {
+		profile_prepare(profile, &query);
+		profile_prepare(profile, &before);
+	}
+	if (version == data->version && !data->tree.awaits_names && !data->before.awaits_names)
+		return false;
 	flame_data_deinit(data);
-	*data = (struct flame_data){ .profile = profile };
+	*data = (struct flame_data){ profile, .version = version };
 	if (!profile_has_stacks(profile))
-		return;
+		return true;
 	calltree_init(&data->tree, &query);
 	if (period_has_baseline(&profile->period)) {
-		query.span = &profile->baseline;
-		table_renew(&data->totals_before, &query);
+		table_renew(&data->totals_before,
+			    &(struct query){ before.span, before.event, .scope = before.scope });
 		data->measure = measure_for(&profile->totals, &data->totals_before);
 		if (!table_lacks(&data->totals_before, true))
-			calltree_init(&data->before, &query);
+			calltree_init(&data->before, &before);
 	}
+	return true;
 }
 
 static char *node_text(const struct flame_data *data, const struct call_node *node)
@@ -141,38 +90,32 @@ static char *node_text(const struct flame_data *data, const struct call_node *no
 						   : "all");
 }
 
-static bool name_has(const struct flame_data *data, const struct call_node *node, const char *text)
+static bool node_matches(const struct call_node *node, void *context)
 {
-	autofree char *name = node_text(data, node);
+	struct flame_data *data = context;
 
-	return node->kind != CALL_ROOT && strcasestr(name, text);
-}
+	if (!*data->searched || node->kind == CALL_ROOT)
+		return false;
 
-static void flame_data_search(struct flame_data *data, const char *text)
-{
-	const size_t count = data->tree.nodes.count;
+	struct idmap_entry *known = idmap_put(&data->matches, node->key);
 
-	if (text_equal(text, data->searched))
-		return;
-	snprintf(data->searched, sizeof(data->searched), "%s", text);
-	data->matches.count = data->matched_weight = 0;
+	if (!known->number) {
+		autofree char *name = node_text(data, node);
 
-	/* Time under two matches counts once. */
-	autofree bool *covered = mem_alloc(count, sizeof(*covered));
-
-	for (size_t i = 0; *text && i < count; i++) {
-		const struct call_node *node = &data->tree.nodes.items[i];
-		const bool matches = name_has(data, node, text);
-
-		array_push(&data->matches, matches);
-		covered[i] = matches || (node->parent != NO_INDEX && covered[node->parent]);
-		data->matched_weight += covered[i] ? node->self.weight : 0;
+		known->number = 1 + (strcasestr(name, data->searched) != NULL);
 	}
+	return known->number == 2;
 }
 
-static bool node_matches(const struct flame_data *data, uint32_t node)
+/* Returns whether the text is new. */
+static bool flame_data_search(struct flame_data *data, const char *text)
 {
-	return node < data->matches.count && data->matches.items[node];
+	if (text_equal(text, data->searched))
+		return false;
+	snprintf(data->searched, sizeof(data->searched), "%s", text);
+	idmap_deinit(&data->matches);
+	data->matched_weight = *text ? calltree_weigh(&data->tree, node_matches, data) : 0;
+	return true;
 }
 
 static double share_of(const struct calltree *tree, uint64_t weight)
@@ -191,7 +134,19 @@ static char *remark_of(const struct flame_data *data)
 		return mem_strdup("red: more than at the baseline, green: less");
 	if (period_has_baseline(&data->profile->period))
 		return why_incomparable(&data->profile->totals, &data->totals_before, true);
-	return mem_strdup("warm: user, blue: kernel");
+	return data->tree.with_inlined
+		       ? mem_printf("warm: user, blue: kernel, %sinlined", glyphs->inlined_edge)
+		       : mem_strdup("warm: user, blue: kernel");
+}
+
+static const struct call_node *node_of(const struct flame *flame, const struct flame_box *box)
+{
+	return &flame->data.tree.nodes.items[box->node];
+}
+
+static struct box_facts *facts_of(const struct flame *flame, const struct flame_box *box)
+{
+	return &flame->facts.items[box - flame->layout.boxes.items];
 }
 
 static double load_of(const struct flame_data *data, const struct call_node *node)
@@ -199,18 +154,23 @@ static double load_of(const struct flame_data *data, const struct call_node *nod
 	return table_measure(&data->profile->totals, &node->total, data->measure);
 }
 
-static double change_of(const struct flame_data *data, const struct call_node *node)
+static double change_of(const struct flame *flame, const struct flame_box *box)
 {
-	const struct call_node *old = calltree_find(&data->before, node->id);
+	const struct flame_data *data = &flame->data;
+	const uint32_t old = facts_of(flame, box)->before;
 
-	return load_of(data, node) -
-	       (old ? table_measure(&data->totals_before, &old->total, data->measure) : 0);
+	return load_of(data, node_of(flame, box)) -
+	       (old == NO_INDEX
+			? 0
+			: table_measure(&data->totals_before, &data->before.nodes.items[old].total,
+					data->measure));
 }
 
 /* Deeper for a larger part of the box. What sampling noise could explain stays neutral. */
-static enum style change_style(const struct flame_data *data, const struct call_node *node)
+static enum style change_style(const struct flame *flame, const struct flame_box *box)
 {
-	const double now = load_of(data, node), change = change_of(data, node);
+	const struct call_node *node = node_of(flame, box);
+	const double now = load_of(&flame->data, node), change = change_of(flame, box);
 	const double part = fabs(change) / MAX(now, now - change);
 
 	if (!(part >= MAX(0.1, 2 / sqrt((double)node->total.samples + 1))))
@@ -228,101 +188,180 @@ static unsigned shade_of(const char *name)
 	return sum % FLAME_SHADES;
 }
 
-static enum style style_of(const struct flame_data *data, uint32_t index, const char *name)
+static enum style style_of(const struct flame *flame, const struct flame_box *box, const char *name)
 {
-	const struct call_node *node = &data->tree.nodes.items[index];
+	const struct call_node *node = node_of(flame, box);
 
-	if (node_matches(data, index))
+	if (box == flame->selected)
+		return STYLE_FLAME_SELECTED;
+	if (facts_of(flame, box)->marked)
 		return STYLE_FLAME_MATCH;
-	if (data->before.nodes.count)
-		return change_style(data, node);
+	if (box->folded)
+		return STYLE_FLAME_FOLD;
+	if (flame->data.before.nodes.count)
+		return change_style(flame, box);
 	if (node->kind != CALL_FUNCTION)
 		return STYLE_FLAME_NEUTRAL;
 	return (dso_is_kernel(node->function.dso) ? STYLE_FLAME_KERNEL : STYLE_FLAME_USER) +
 	       shade_of(name);
 }
 
-static void draw_box(const struct flame_data *data, uint32_t index, bool selected, struct pen *pen)
+static const char *inlining_of(const struct call_node *node)
 {
-	autofree char *name = node_text(data, &data->tree.nodes.items[index]);
-	const enum style style = selected ? STYLE_FLAME_SELECTED : style_of(data, index, name);
+	return inlining_text((node->inlined_weight ? COPY_INLINED : 0) |
+			     (node->inlined_weight < node->total.weight ? COPY_COMPILED : 0));
+}
 
-	pen_text(pen, style, glyphs->edge);
-	if (pen_remaining(pen) > 1)
-		pen_name(pen, style, name);
-	pen_text(pen, style, " ");
+static const struct flame_box *last_folded(const struct flame *flame, const struct flame_box *box)
+{
+	while (flame_box_next_folded(&flame->layout, box))
+		box = flame_box_next_folded(&flame->layout, box);
+	return box;
+}
+
+/* As many of the fold's last names as fit, since those say where its callee was called. */
+static void draw_folded_names(const struct flame *flame, const struct flame_box *fold,
+			      enum style style, struct pen *pen)
+{
+	enum {
+		NAME_COLUMNS = 36,
+		FEWEST_COLUMNS = 10
+	};
+	const int room = pen_remaining(pen) - text_columns(glyphs->ellipsis) - 3;
+	const struct flame_box *box = last_folded(flame, fold);
+	autofree char *names = NULL;
+	uint32_t count = 0;
+
+	for (; room >= FEWEST_COLUMNS && count < fold->folded;
+	     count++, box = &flame->layout.boxes.items[box->parent]) {
+		autofree char *whole = node_text(&flame->data, node_of(flame, box));
+		autofree char *name =
+			name_shorten(whole, MIN(NAME_COLUMNS, room), glyphs->ellipsis);
+		autofree char *longer = names ? mem_printf("%s %s %s", name, glyphs->crumb, names)
+					      : mem_strdup(name);
+
+		if (names && text_columns(longer) > room)
+			break;
+		free(names);
+		names = TAKE(longer);
+	}
+	if (names)
+		pen_printf(pen, style, ": %s%s%s", count < fold->folded ? glyphs->ellipsis : "",
+			   count < fold->folded ? " " : "", names);
+}
+
+static void draw_fold(const struct flame *flame, const struct flame_box *box, struct pen *pen)
+{
+	static const char *const words[] = { " frames folded", " folded" };
+	const enum style style = style_of(flame, box, "");
+	autofree char *count = mem_printf("%u", box->folded);
+
+	pen_text(pen, style, glyphs->fold);
+	if (text_columns(count) <= pen_remaining(pen))
+		pen_text(pen, style, count);
+	for (size_t i = 0; i < COUNT_OF(words); i++) {
+		if (text_columns(words[i]) <= pen_remaining(pen)) {
+			pen_text(pen, style, words[i]);
+			draw_folded_names(flame, box, style, pen);
+			break;
+		}
+	}
 	pen_fill(pen, style, glyph_of_block());
 }
 
-struct flame {
-	struct view view;
-	uint64_t generation;
-	struct flame_data data;
-	struct flame_layout layout;
-	uint64_t root_id, selected_id; /* the whole tree's root has the id 0 */
-	char search[FILTER_SIZE];
-	int top;	  /* the depth on the first line */
-	struct rect area; /* as last drawn */
-};
+static void draw_box(const struct flame *flame, const struct flame_box *box, struct pen *pen)
+{
+	const struct call_node *node = node_of(flame, box);
+	autofree char *name = node_text(&flame->data, node);
+	const enum style style = style_of(flame, box, name);
+
+	pen_text(pen, style, node->inlined_weight ? glyphs->inlined_edge : glyphs->edge);
+	if (pen_remaining(pen) > 1)
+		pen_name(pen, style, name);
+	pen_text(pen, style, " ");
+	if (text_columns(inlining_of(node)) <= pen_remaining(pen))
+		pen_text(pen, style, inlining_of(node));
+	pen_fill(pen, style, glyph_of_block());
+}
 
 static struct flame *flame_of(struct view *view)
 {
 	return VIEW_AS(struct flame, view);
 }
 
-/* NO_INDEX if the tree lacks it. */
-static uint32_t node_of(const struct flame *flame, uint64_t id)
+static void find_facts(struct flame *flame)
 {
-	const struct calltree *tree = &flame->data.tree;
-	const struct call_node *node = calltree_find(tree, id);
+	struct flame_data *data = &flame->data;
 
-	return node ? node - tree->nodes.items : NO_INDEX;
-}
+	flame->facts.count = 0;
+	array_each(box, &flame->layout.boxes) {
+		const struct call_node *node = node_of(flame, box);
+		uint32_t before = data->before.nodes.count ? 0 : NO_INDEX;
 
-/* While the selected node is too narrow to show, its nearest caller is used. */
-static const struct flame_box *selected_box(const struct flame *flame)
-{
-	const struct flame_box *box = NULL;
-	uint32_t node = node_of(flame, flame->selected_id);
-
-	if (node == NO_INDEX)
-		node = node_of(flame, flame->root_id);
-	for (; node != NO_INDEX && !box; node = flame->data.tree.nodes.items[node].parent)
-		box = box_of(&flame->layout, node);
-	return box;
-}
-
-static const struct call_node *selected_node(const struct flame *flame)
-{
-	const struct flame_box *box = selected_box(flame);
-
-	return box ? &flame->data.tree.nodes.items[box->node] : NULL;
-}
-
-static void select_box(struct flame *flame, const struct flame_box *box)
-{
-	if (box)
-		flame->selected_id = flame->data.tree.nodes.items[box->node].id;
+		if (box->parent != NO_INDEX)
+			before = calltree_child(&data->before,
+						flame->facts.items[box->parent].before, node->key);
+		array_push(&flame->facts, (struct box_facts){ .before = before });
+		flame->facts.items[box->shown_as].marked |= node_matches(node, data);
+	}
 }
 
 static void lay_out(struct flame *flame)
 {
-	const uint32_t root = node_of(flame, flame->root_id);
+	struct calltree *tree = &flame->data.tree;
+	uint32_t root = NO_INDEX, selected = NO_INDEX;
+	const bool has_root = tree->nodes.count && call_path_follow(&flame->root, tree, &root);
+	const bool has_selected = has_root && call_path_follow(&flame->selection, tree, &selected);
 
-	flame->layout.boxes.count = 0;
-	if (root != NO_INDEX)
-		add_boxes(&flame->layout, &flame->data.tree, root, flame->area.width);
+	flame_layout_renew(&flame->layout, tree, has_root ? root : NO_INDEX,
+			   has_selected && !flame->selects_fold ? selected : NO_INDEX,
+			   flame->area.width, flame->height);
+	find_facts(flame);
+
+	/* While the selected node is missing or too narrow to show, its nearest caller is used. */
+	autofree bool *on_path = mem_alloc(tree->nodes.count, sizeof(*on_path));
+
+	for (; selected != NO_INDEX; selected = tree->nodes.items[selected].parent)
+		on_path[selected] = true;
+	flame->selected = NULL;
+	array_each(box, &flame->layout.boxes)
+		if (on_path[box->node])
+			flame->selected = flame_box_shown(&flame->layout, box);
+}
+
+static void select_box(struct flame *flame, const struct flame_box *box)
+{
+	if (!box)
+		return;
+	flame->selected = box;
+	flame->selects_fold = box->folded;
+	call_path_set(&flame->selection, &flame->data.tree, box->node);
 }
 
 static void update(struct view *view, struct app *app)
 {
 	struct flame *flame = flame_of(view);
+	const bool changed = profile_changed_since(&app->profile, &flame->generation) &&
+			     flame_data_renew(&flame->data, &app->profile);
+	const bool searched = flame_data_search(&flame->data, flame->search);
 
-	if (profile_changed_since(&app->profile, &flame->generation)) {
-		flame_data_renew(&flame->data, &app->profile);
+	if (changed)
+		lay_out(flame);
+	else if (searched)
+		find_facts(flame);
+}
+
+/* A long name or a message in the footer takes lines for a moment, and must not cause folds. */
+static void fit(struct flame *flame, struct rect area)
+{
+	const bool resized = area.width != flame->area.width || area.height > flame->height ||
+			     area.height < flame->height / 2;
+
+	flame->area = area;
+	if (resized) {
+		flame->height = area.height;
 		lay_out(flame);
 	}
-	flame_data_search(&flame->data, flame->search);
 }
 
 static void draw(struct view *view, struct app *app, struct rect area)
@@ -332,29 +371,26 @@ static void draw(struct view *view, struct app *app, struct rect area)
 
 	title_draw(&area,
 		   (struct title){ app->profile.mode->flame_title, flame->search, remark, true });
-	flame->area = area;
-	lay_out(flame);
-
-	const struct flame_box *selected = selected_box(flame);
-
-	if (!selected) {
+	fit(flame, area);
+	if (!flame->selected) {
 		pane_draw_empty(&app->profile, area, true);
 		return;
 	}
 
 	/* Callees are what one looks for, so most lines go to those of the selection. */
-	const int depths = flame->layout.boxes.items[flame->layout.boxes.count - 1].depth + 1;
-
-	flame->top = MAX(flame->top, selected->depth - area.height / 3);
-	flame->top = CLAMP(MIN(flame->top, depths - area.height), 0,
-			   MAX(selected->depth - (area.height > 2), 0));
+	flame->top = MAX(flame->top, flame->selected->row - area.height / 3);
+	flame->top = CLAMP(MIN(flame->top, flame->layout.rows - area.height), 0,
+			   MAX(flame->selected->row - (area.height > 2), 0));
 	array_each(box, &flame->layout.boxes) {
+		if (flame_box_shown(&flame->layout, box) != box)
+			continue;
+
 		struct pen pen =
 			pen_at((struct rect){ area.y, area.x + box->x, area.height, box->width },
-			       box->depth - flame->top);
+			       box->row - flame->top);
 
 		if (pen_remaining(&pen) > 0)
-			draw_box(&flame->data, box->node, box == selected, &pen);
+			(box->folded ? draw_fold : draw_box)(flame, box, &pen);
 	}
 }
 
@@ -363,19 +399,19 @@ static void move(struct view *view, enum motion motion)
 	struct flame *flame = flame_of(view);
 	const struct flame_layout *layout = &flame->layout;
 	const bool up = motion == MOVE_UP || motion == MOVE_PAGE_UP || motion == MOVE_FIRST;
-	const struct flame_box *box = selected_box(flame);
+	const struct flame_box *reached = NULL;
 	int steps = motion >= MOVE_FIRST     ? INT_MAX
 		    : motion >= MOVE_PAGE_UP ? MAX(flame->area.height / 2, 1)
 					     : 1;
 
-	for (; box && steps; steps--) {
+	for (const struct flame_box *box = flame->selected; box && steps; steps--) {
 		if (motion == MOVE_LEFT || motion == MOVE_RIGHT)
-			box = neighbour(layout, box, motion == MOVE_LEFT ? -1 : 1);
+			box = flame_box_beside(layout, box, motion == MOVE_LEFT ? -1 : 1);
 		else
-			box = up ? box_at(layout, box->depth - 1, box->x)
-				 : widest_callee(layout, box);
-		select_box(flame, box);
+			box = up ? flame_box_above(layout, box) : flame_box_below(layout, box);
+		reached = box ?: reached;
 	}
+	select_box(flame, reached);
 }
 
 static bool click(struct view *view, UNUSED struct app *app, int y, int x)
@@ -383,16 +419,20 @@ static bool click(struct view *view, UNUSED struct app *app, int y, int x)
 	struct flame *flame = flame_of(view);
 	const struct flame_box *box =
 		rect_contains(flame->area, y, x)
-			? box_at(&flame->layout, flame->top + y - flame->area.y, x - flame->area.x)
+			? flame_box_at(&flame->layout, flame->top + y - flame->area.y,
+				       x - flame->area.x)
 			: NULL;
 
 	select_box(flame, box);
 	return box;
 }
 
+/* A fold stands for its last frame. */
 static bool get_selected(struct view *view, struct selected_row *selected)
 {
-	const struct call_node *node = selected_node(flame_of(view));
+	const struct flame *flame = flame_of(view);
+	const struct call_node *node =
+		flame->selected ? node_of(flame, last_folded(flame, flame->selected)) : NULL;
 
 	if (node && node->kind == CALL_FUNCTION)
 		selected_set_function(selected, &node->function);
@@ -401,14 +441,23 @@ static bool get_selected(struct view *view, struct selected_row *selected)
 	return node;
 }
 
-static void describe(struct view *view, struct description *description)
+static void describe_fold(const struct flame *flame, struct description *description)
 {
-	const struct flame_data *data = &flame_of(view)->data;
-	const struct call_node *node = selected_node(flame_of(view));
+	const struct calltree *tree = &flame->data.tree;
+	const struct flame_box *fold = flame->selected;
+	const uint64_t weight = node_of(flame, fold)->total.weight;
+	const uint64_t passing =
+		node_of(flame, flame_box_below(&flame->layout, fold))->total.weight;
 
-	if (!node)
-		return;
+	description->name = mem_printf("%u frames folded", fold->folded);
+	description->details = mem_printf("%.1f%%, %.1f%% stays inside  Enter unfolds them",
+					  share_of(tree, weight), share_of(tree, weight - passing));
+}
 
+static void describe_frame(const struct flame *flame, struct description *description)
+{
+	const struct flame_data *data = &flame->data;
+	const struct call_node *node = node_of(flame, flame->selected);
 	const struct dso *dso = node->kind == CALL_FUNCTION ? node->function.dso : NULL;
 	const char *unit = column_title(&cpu_column, data->profile->event);
 	autofree char *load =
@@ -423,17 +472,27 @@ static void describe(struct view *view, struct description *description)
 	autofree char *change =
 		data->before.nodes.count
 			? mem_printf("  change %s%s",
-				     change_text(data->measure, change_of(data, node)).text,
+				     change_text(data->measure, change_of(flame, flame->selected))
+					     .text,
 				     data->measure == MEASURE_RATE ? "/s" : "")
 			: NULL;
 
 	description->name = node_text(data, node);
-	description->details =
-		mem_printf("%.1f%%, self %.1f%%%s%s  %s", share_of(&data->tree, node->total.weight),
-			   share_of(&data->tree, node->self.weight), load ?: "", change ?: "",
-			   dso			    ? dso_label(&data->profile->labels, dso)
-			   : node->kind == CALL_CUT ? "stacks that could not be finished"
-						    : "");
+	description->details = mem_printf(
+		"%s%s%.1f%%, self %.1f%%%s%s  %s", inlining_of(node),
+		node->inlined_weight ? "  " : "", share_of(&data->tree, node->total.weight),
+		share_of(&data->tree, node->self.weight), load ?: "", change ?: "",
+		dso			 ? dso_label(&data->profile->labels, dso)
+		: node->kind == CALL_CUT ? "stacks that could not be finished"
+					 : "");
+}
+
+static void describe(struct view *view, struct description *description)
+{
+	const struct flame *flame = flame_of(view);
+
+	if (flame->selected)
+		(flame->selected->folded ? describe_fold : describe_frame)(flame, description);
 }
 
 static void deinit(struct view *view)
@@ -441,7 +500,10 @@ static void deinit(struct view *view)
 	struct flame *flame = flame_of(view);
 
 	flame_data_deinit(&flame->data);
-	array_free(&flame->layout.boxes);
+	flame_layout_deinit(&flame->layout);
+	array_free(&flame->facts);
+	array_free(&flame->root.steps);
+	array_free(&flame->selection.steps);
 }
 
 void flame_open_within(struct app *app, char *label, const struct scope *scope)
@@ -454,34 +516,65 @@ void flame_open_within(struct app *app, char *label, const struct scope *scope)
 	app_push(app, &flame->view, label, scope);
 }
 
+/* Selects the box's frame, and takes it out of any fold. */
+static void show_frame(struct flame *flame, const struct flame_box *box)
+{
+	select_box(flame, box);
+	flame->selects_fold = false;
+	lay_out(flame);
+}
+
 static void zoom(struct app *app, UNUSED int unused)
 {
-	const struct flame *outer = flame_of(app_view(app));
-	const struct call_node *node = selected_node(outer);
+	struct flame *outer = flame_of(app_view(app));
+	const struct flame_box *box = outer->selected;
 
-	if (!node || node->id == outer->root_id)
+	if (box && box->folded) {
+		flame_layout_unfold(&outer->layout, box);
+		show_frame(outer, box);
+		return;
+	}
+	if (!box || (size_t)box->depth == outer->root.steps.count)
 		return;
 
-	flame_open_within(app, node_text(&outer->data, node), NULL);
+	struct call_path root = {}, selection = {};
+
+	call_path_set(&root, &outer->data.tree, box->node);
+	call_path_set(&selection, &outer->data.tree, box->node);
+	flame_open_within(app, node_text(&outer->data, node_of(outer, box)), NULL);
 
 	struct flame *inner = flame_of(view_stack_top(&app->views));
 
-	inner->root_id = inner->selected_id = node->id;
-	inner->area = outer->area;
+	inner->root = root;
+	inner->selection = selection;
+	inner->layout.unfolded = outer->layout.unfolded;
 	memcpy(inner->search, outer->search, sizeof(inner->search));
+}
+
+static void toggle_folds(struct app *app, UNUSED int unused)
+{
+	struct flame *flame = flame_of(app_view(app));
+	const uint32_t folded = flame->layout.folded;
+
+	flame_layout_toggle_folds(&flame->layout);
+	flame->selects_fold = !folded;
+	lay_out(flame);
+	if (!folded && !flame->layout.folded)
+		app_message(app, "No chain of calls here is long enough to fold");
 }
 
 static void next_match(struct app *app, int step)
 {
 	struct flame *flame = flame_of(app_view(app));
-	const struct flame_box *from = selected_box(flame), *boxes = flame->layout.boxes.items;
+	const struct flame_box *from = flame->selected, *boxes = flame->layout.boxes.items;
 	const size_t count = flame->layout.boxes.count;
 
-	for (size_t i = 1; from && i <= count; i++) {
+	/* The first frame of a selected fold has not been visited. */
+	for (size_t i = !(from && from->folded); from && i <= count; i++) {
 		const struct flame_box *box = &boxes[(from - boxes + count + i * step) % count];
 
-		if (node_matches(&flame->data, box->node)) {
-			select_box(flame, box);
+		if (node_matches(node_of(flame, box), &flame->data)) {
+			show_frame(flame, box);
 			return;
 		}
 	}
@@ -490,7 +583,8 @@ static void next_match(struct app *app, int step)
 }
 
 static const struct action actions[] = {
-	{ { { INPUT_ENTER, 0 } }, zoom, "zoom in", "zoom" },
+	{ { { INPUT_ENTER, 0 } }, zoom, "zoom in; open a fold", "zoom" },
+	{ { { 'u', 0 } }, toggle_folds, "unfold all; fold again", "unfold" },
 	{ { { 'n', 1 }, { 'N', -1 } }, next_match, "next, previous match", "next" },
 	{},
 };
@@ -499,7 +593,7 @@ const struct view_type flame_type = {
 	.title = "Flame graph",
 	.name = "the flame graph (F)",
 	.actions = actions,
-	.hints = "\n\033/nacof[bP",
+	.hints = "\n\033u/nacof[bP",
 	.needs_stacks = true,
 	.update = update,
 	.draw = draw,

@@ -47,7 +47,9 @@ static struct pane_spec spec_of(const struct profile *profile, enum overview_pan
 {
 	if (pane != PANE_MAIN)
 		return mode_lower_pane(profile->mode, choice + (pane == PANE_EXTRA));
-	return mode_main_pane(profile->mode, profile->event, &profile->options->keys, choice);
+	return pane_spec_by(
+		mode_main_pane(profile->mode, profile->event, &profile->options->keys, choice),
+		profile->by_function ? KEY_FUNCTION : KEY_SYMBOL);
 }
 
 static void update_pane(struct overview *overview, struct app *app, enum overview_pane pane)
@@ -190,6 +192,7 @@ static void deinit(struct view *view)
 static void open_stacks_of_wait(struct app *app, struct scope scope)
 {
 	scope.function = app->profile.scope.function;
+	scope.innermost = app->profile.scope.innermost;
 	flame_open_within(app,
 			  mem_printf("%s%s%s", scope.comm ?: "", scope.comm ? ": " : "",
 				     wait_reason_name(scope.reason)),
@@ -258,12 +261,26 @@ static void next_spec(struct app *app, int pane)
 	reveal(overview, pane);
 }
 
+static void toggle_inlined(struct app *app, UNUSED int unused)
+{
+	struct overview *overview = top_overview(app);
+	const unsigned keys = spec_of(&app->profile, PANE_MAIN, overview->main_choice).keys;
+
+	if (__builtin_popcount(keys & FUNCTION_KEYS) != 1) {
+		app_message(app, "i works on a list of symbols or functions: v shows one");
+		return;
+	}
+	app->profile.by_function = !app->profile.by_function;
+	reveal(overview, PANE_MAIN);
+}
+
 static const struct action actions[] = {
 	{ { { INPUT_ENTER, 0 } }, drill, "drill into the row", "drill" },
 	{ { { INPUT_TAB, 1 }, { INPUT_BACK_TAB, -1 } }, step_focus, "next, previous pane", "pane" },
 	{ { { 'm', 1 }, { 'M', -1 } }, regroup, "next, previous grouping", "group" },
 	{ { { 'p', PANE_LOWER } }, next_spec, "DSOs, processes, threads, cgroups", "processes" },
 	{ { { 'v', PANE_MAIN } }, next_spec, "symbols, lines, data", NULL },
+	{ { { 'i', 0 } }, toggle_inlined, "rows by compiled or by source function", "inlined" },
 	{},
 };
 
@@ -271,7 +288,7 @@ const struct view_type overview_type = {
 	.title = "The three panes",
 	.name = "the three panes",
 	.actions = actions,
-	.hints = "\n\033\tms/cFof[bpweP",
+	.hints = "\n\033\tms/cFof[bpiweP",
 	.update = update,
 	.draw = draw,
 	.move = move,

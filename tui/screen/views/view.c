@@ -2,17 +2,28 @@
 
 #include "core/base/text.h"
 
+void owned_scope_init(struct owned_scope *owned, const struct scope *scope)
+{
+	owned->scope = *scope;
+	owned->scope.cgroup = owned->cgroup = mem_strdup(scope->cgroup);
+	owned->scope.comm = owned->comm = mem_strdup(scope->comm);
+	if (scope->cpus) {
+		owned->cpus = *scope->cpus;
+		owned->scope.cpus = &owned->cpus;
+	}
+}
+
+void owned_scope_deinit(struct owned_scope *owned)
+{
+	free(owned->cgroup);
+	free(owned->comm);
+}
+
 void view_stack_push(struct view_stack *stack, struct view *view, char *label,
 		     const struct scope *scope)
 {
 	view->label = label;
-	view->scope = *scope;
-	view->scope.cgroup = view->cgroup = mem_strdup(scope->cgroup);
-	view->scope.comm = view->comm = mem_strdup(scope->comm);
-	if (scope->cpus) {
-		view->cpus = *scope->cpus;
-		view->scope.cpus = &view->cpus;
-	}
+	owned_scope_init(&view->own, scope);
 	array_push(stack, view);
 }
 
@@ -22,8 +33,7 @@ void view_stack_remove(struct view_stack *stack, size_t index)
 
 	array_remove(stack, index, 1);
 	free(view->label);
-	free(view->cgroup);
-	free(view->comm);
+	owned_scope_deinit(&view->own);
 	if (view->type->deinit)
 		view->type->deinit(view);
 	free(view);
@@ -34,14 +44,14 @@ void view_stack_drop_reasons(struct view_stack *stack)
 	for (size_t i = stack->count; --i;) {
 		struct view *view = stack->items[i];
 
-		view->scope.reason = WAIT_NONE;
+		view->own.scope.reason = WAIT_NONE;
 		if (!view->label_is_reason)
 			continue;
-		if (text_equal(view->comm, stack->items[i - 1]->comm)) {
+		if (text_equal(view->own.comm, stack->items[i - 1]->own.comm)) {
 			view_stack_remove(stack, i);
 		} else {
 			free(view->label);
-			view->label = mem_strdup(view->comm);
+			view->label = mem_strdup(view->own.comm);
 			view->label_is_reason = false;
 		}
 	}

@@ -39,6 +39,16 @@ struct view_type {
 	void (*deinit)(struct view *view);
 };
 
+/* A scope with its own copy of what a selected row lends to it. It must not move. */
+struct owned_scope {
+	struct scope scope;
+	struct cpuset cpus;
+	char *cgroup, *comm;
+};
+
+void owned_scope_init(struct owned_scope *owned, const struct scope *scope);
+void owned_scope_deinit(struct owned_scope *owned);
+
 struct view {
 	const struct view_type *type;
 	char *label;	   /* its step of the breadcrumb */
@@ -46,9 +56,7 @@ struct view {
 	char *search;	   /* what `/` edits where there is no grid, of FILTER_SIZE; or NULL */
 	bool moves_sideways;
 	bool label_is_reason; /* the label names a wait reason, which on-CPU time lacks */
-	struct scope scope;   /* points to the fields below */
-	struct cpuset cpus;
-	char *cgroup, *comm;
+	struct owned_scope own;
 };
 
 /* The struct that a view is the start of. The stack frees it through the view. */
