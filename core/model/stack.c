@@ -30,13 +30,12 @@ uint64_t interval_address(const struct interval *interval, uint32_t location)
 				   &interval->locations.items[location]);
 }
 
-/* Each address outside any function is a row of its own. */
 static uint64_t compiled_function_id(const struct interval *interval, uint32_t location)
 {
 	const struct dso *dso = interval_dso(interval, location);
 	const struct frame *frame = compiled_frame(interval->answers->frames[location]);
 
-	return frame && frame->kind == FUNCTION_ADDRESS
+	return address_has_own_row(dso, frame)
 		       ? hash_mix(~dso->serial, interval_address(interval, location)) | 1
 		       : function_id_of(dso, frame);
 }

@@ -50,6 +50,12 @@ static inline uint64_t function_id_of(const struct dso *dso, const struct frame 
 	return hash_mix(dso->serial, frame ? frame->id : 0) | 1;
 }
 
+/* One outside any function does, except in generated code, where no tool could look it up. */
+static inline bool address_has_own_row(const struct dso *dso, const struct frame *frame)
+{
+	return frame && frame->kind == FUNCTION_ADDRESS && dso->kind != DSO_JIT;
+}
+
 static inline uint64_t interval_function_id(const struct interval *interval, struct frame_ref ref)
 {
 	return frame_is_inlined(ref)

@@ -15,7 +15,8 @@ struct function function_of(struct dso *dso, const struct frame *frame)
 					  info && info->opaque ? FUNCTION_OPAQUE : FUNCTION_LOADING,
 					  .dso = dso };
 
-	const enum function_kind kind = frame->kind;
+	const enum function_kind kind =
+		frame->kind == FUNCTION_ADDRESS ? FUNCTION_OPAQUE : frame->kind;
 
 	dso->symbols->name_awaited |= kind == FUNCTION_LOADING;
 	return (struct function){ id,	      kind,
@@ -38,7 +39,7 @@ struct function function_at(const struct interval *interval, struct frame_ref re
 		function.inlined = true;
 		return function;
 	}
-	if (!frame || frame->kind != FUNCTION_ADDRESS)
+	if (!address_has_own_row(dso, frame))
 		return function_of(dso, frame);
 
 	const uint64_t address = interval_address(interval, ref.location);

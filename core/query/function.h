@@ -15,7 +15,7 @@ struct function {
 	bool inlined;	     /* then the extent is that of the compiled function */
 };
 
-/* The frame is not a FUNCTION_ADDRESS one. With none, the function stands for the whole DSO. */
+/* With no frame, or one of no function, it stands for all of the DSO that has no name. */
 struct function function_of(struct dso *dso, const struct frame *frame);
 struct function function_at(const struct interval *interval, struct frame_ref ref);
 /* Whether the cell is idle time, rather than work done in an interrupt on an idle CPU. */

@@ -133,8 +133,14 @@ def test_a_map_that_is_not_to_be_trusted(jit, tmp_path, before, reason):
     assert has_notice(report, ".map is not read", reason)
 
 
-def test_no_map_gets_advice(jit):
-    assert has_notice(jit("none", ":0:0.1"), "no JIT map", "/tmp/perf-")
+def test_code_with_no_map_is_one_row_and_gets_advice(jit):
+    report = jit("none", ":0:0.05 :1:0.05")
+    assert [row["symbol"] for row in report["rows"] if row["dso"] == "[jit]"] == ["[jit]"]
+    assert has_notice(report, "no JIT map", "/tmp/perf-")
+
+
+def test_what_a_map_lacks_is_one_row(jit):
+    assert shares(jit("map", "named:0:0.05 :1:0.05 :2:0.05")).keys() == {"named", "[jit]"}
 
 
 def assert_becomes_hottest(watcher, pattern):
