@@ -61,16 +61,18 @@ static void drop_mappings(struct process *process)
 }
 
 /* The process counts as one mapping of its JIT DSO, as inherited mappings name the parent's. */
-static void start_generated(struct machine *machine, struct process *process, struct dso *parent)
+static void start_generated(struct machine *machine, struct process *process, struct dso *parent,
+			    uint64_t forked)
 {
 	unsigned ancestors = 0;
 
 	for (const struct dso *at = parent; at; at = at->parent)
 		ancestors++;
 
-	struct dso *dso = dso_create(DSO_JIT, "[jit]", &(struct file_id){}, process->pid);
+	struct dso *dso =
+		dso_create(DSO_JIT, "[jit]", &(struct file_id){ .stamp = forked }, process->pid);
 
-	dso->parent = dso_hold(ancestors > ANCESTOR_LIMIT ? parent->parent : parent);
+	dso->parent = dso_hold(ancestors > ANCESTOR_LIMIT ? NULL : parent);
 	process->generated = dsos_add_private(&machine->dsos, dso);
 	process->generated->mappings++;
 }
@@ -133,7 +135,7 @@ static struct mapped_dso *dso_for(struct machine *machine, struct process *proce
 	if (!(map->flags & MAPPING_EXEC))
 		return NULL;
 	if (!process->generated)
-		start_generated(machine, process, NULL);
+		start_generated(machine, process, NULL, 0);
 	return process->generated;
 }
 
@@ -211,7 +213,8 @@ static void apply_fork(struct machine *machine, const struct record *record)
 		process->cgroup = mem_strdup(inherited.process->cgroup);
 		set_comm(process->comm, inherited.comm);
 		if (inherited.process->generated)
-			start_generated(machine, process, inherited.process->generated->dso);
+			start_generated(machine, process, inherited.process->generated->dso,
+					record->time);
 	}
 
 	struct task *task = task_create(machine, process, record->tid, record->time);

@@ -24,7 +24,8 @@ bool build_id_equal(const struct build_id *a, const struct build_id *b);
 struct file_id {
 	uint32_t major, minor;
 	uint64_t inode, generation;
-	uint64_t stamp; /* changes when the file is overwritten in place */
+	uint64_t stamp; /* changes when the file is overwritten; of generated code, the fork's time
+			 */
 	struct build_id build_id;
 };
 

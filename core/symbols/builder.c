@@ -94,7 +94,7 @@ bool symtab_add(struct symtab *table, const struct new_symbol *symbol)
 	}
 	if (table->generated) {
 		assert(entry.name == table->births.count); /* births are indexed by name */
-		array_push(&table->births, symbol->born);
+		array_push(&table->births, (struct birth){ .tick = symbol->born });
 	}
 	array_push(&table->entries, entry);
 	return true;
@@ -121,7 +121,28 @@ void symtab_mark_idle(struct symtab *table, uint64_t start, uint64_t end)
 void symtab_forget_births(struct symtab *table)
 {
 	array_each(birth, &table->births)
-		*birth = 0;
+		birth->tick = 0;
+}
+
+void symtab_rewind(struct symtab *table, size_t earlier, size_t later)
+{
+	struct entry *const end = table->entries.items + table->entries.count;
+
+	for (struct entry *first = table->entries.items, *next; first < end; first = next) {
+		uint64_t reach = entry_end(first);
+		size_t candidates = 0;
+		bool doubtful = false;
+
+		for (next = first; next < end && next->start < reach; next++) {
+			reach = MAX(reach, entry_end(next));
+			doubtful |= next->name >= earlier && next->name < later;
+			if (next->name < later)
+				candidates += 1 + table->births.items[next->name].replaces;
+		}
+		for (struct entry *entry = first; entry < next; entry++)
+			if (entry->name >= later || (doubtful && candidates > 1))
+				entry->size = 0;
+	}
 }
 
 /* From the back, so that only the later entries need a copy. */

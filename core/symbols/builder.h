@@ -38,6 +38,12 @@ void symtab_end_last(struct symtab *table, uint64_t address);
 void symtab_mark_idle(struct symtab *table, uint64_t start, uint64_t end);
 /* For generated code: the symbols so far count as having always been there. */
 void symtab_forget_births(struct symtab *table);
+/*
+ * Takes a new copy of a table of generated code back to some moment. In order of addition, the
+ * symbols before earlier had come by then, and those from later on had not. Where one of those
+ * between shares its place with another, neither stays.
+ */
+void symtab_rewind(struct symtab *table, size_t earlier, size_t later);
 /* Sorts what has been added, for symtab_has_start. */
 void symtab_checkpoint(struct symtab *table);
 /* Whether a symbol with a size, added before the last checkpoint, starts at the address. */

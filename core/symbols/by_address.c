@@ -91,7 +91,8 @@ static const struct entry *enclosing(const struct symtab *table, const struct en
 static bool is_likelier(const struct symtab *table, const struct entry *a, const struct entry *b,
 			uint32_t tick)
 {
-	const uint32_t a_born = table->births.items[a->name], b_born = table->births.items[b->name];
+	const uint32_t a_born = table->births.items[a->name].tick,
+		       b_born = table->births.items[b->name].tick;
 
 	if (a_born == b_born)
 		return a->name > b->name;
@@ -114,7 +115,7 @@ const struct entry *entries_find(const struct symtab *table, uint64_t address, u
 		entry = entry > table->entries.items ? entry - 1 : NULL;
 	}
 	/* A search that was cut short has not seen the older code. */
-	return entry && best && table->births.items[best->name] > tick ? NULL : best;
+	return entry && best && table->births.items[best->name].tick > tick ? NULL : best;
 }
 
 char *name_split_version(char *text, unsigned rank)
@@ -145,7 +146,7 @@ static void outline(const struct symtab *table, const struct entry *entry, struc
 	*symbol = (struct symbol){
 		entry->start,
 		entry->start + entry->size,
-		.born = table->generated ? table->births.items[entry->name] : 0,
+		.born = table->generated ? table->births.items[entry->name].tick : 0,
 		.entry = entry - table->entries.items,
 		.unread = entry->in_file,
 		.idle = entry->idle,

@@ -109,9 +109,14 @@ static int compare_arrivals(const void *a, const void *b)
 static void settle_generations(const struct symtab *table, struct start_group group)
 {
 	qsort(group.first, group.end - group.first, sizeof(*group.first), compare_arrivals);
-	for (struct entry *entry = group.first; entry + 1 < group.end; entry++)
-		if (table->births.items[entry->name] == table->births.items[entry[1].name])
+	for (struct entry *entry = group.first; entry + 1 < group.end; entry++) {
+		struct birth *later = &table->births.items[entry[1].name];
+
+		if (table->births.items[entry->name].tick == later->tick) {
 			entry->size = 0;
+			later->replaces = true;
+		}
+	}
 }
 
 static void drop_empty(struct symtab *table)
@@ -151,11 +156,13 @@ static void drop_overwritten(struct symtab *table)
 
 	array_each(entry, &table->entries) {
 		if (entry->start < reach) {
-			const uint32_t born = table->births.items[entry->name];
+			const uint32_t born = table->births.items[entry->name].tick;
 			const struct entry *found = entries_find(table, entry->start, born);
 
-			if (found && found != entry)
+			if (found && found != entry) {
 				array_push(&gone, entry);
+				table->births.items[found->name].replaces = true;
+			}
 		}
 		reach = MAX(reach, entry_end(entry));
 	}

@@ -55,6 +55,11 @@ struct enclosure {
 	uint32_t inner, outer;
 };
 
+struct birth {
+	uint32_t tick : 31;
+	uint32_t replaces : 1; /* code that the table no longer has */
+};
+
 struct symtab {
 	_Atomic(unsigned) references;
 	ARRAY(struct entry) entries; /* by start; of those that share one, the best comes last */
@@ -62,7 +67,7 @@ struct symtab {
 	size_t last_found;	     /* while it is built */
 	ARRAY(struct enclosure) enclosures;
 	struct name_pool names;
-	ARRAY(uint32_t) births; /* of generated code, by name */
+	ARRAY(struct birth) births; /* of generated code, by name */
 	bool generated;
 	struct {
 		ARRAY(uint32_t) counts; /* of the entries that start before each step */

@@ -12,6 +12,8 @@
 #include <sys/stat.h>
 
 #define CLOCK_SLACK (200 * MILLISECOND)
+/* A file's times come from a clock that moves once a jiffy. */
+#define FILE_TIME_LAG (10 * MILLISECOND)
 #define QUIET_TIME (500 * MILLISECOND)
 
 enum {
@@ -211,6 +213,10 @@ static void read_map(struct jit_symbolizer *jit)
 			return;
 		}
 		perf_map_read(&jit->map, &text, written, finished, &jit->codes);
+		/* A full buffer may hold lines that are much older than its write. */
+		codes_mark(&jit->codes,
+			   stat.size % STDIO_BLOCK && jit->map.position == stat.size ? written : 0,
+			   written + FILE_TIME_LAG);
 		if (jit->map.position == stat.size || written + QUIET_TIME < now)
 			jit->map_stamp = stamp_of(&stat);
 	}
@@ -248,12 +254,15 @@ static void read_dump(struct jit_symbolizer *jit)
 	if (stat.inode != jit->dump_stat.inode || stat.size < jit->dump.position)
 		jitdump_deinit(&jit->dump);
 	jit->dump_stat = stat;
+	jit->dump.pid = jit->owner->uid == NO_ID ? 0 : jit->owner->inner_pid;
+	jit->dump.started = jit->base.map.id.stamp ?: jit->owner->started;
 
 	autoclose const int fd = handle_read(handle);
 	const struct elf_file file = { fd, .size = stat.size };
 	autowindow struct file_window records = window_on_file(&file, 0, stat.size);
 
 	jitdump_read(&jit->dump, &records, clock_now(), &jit->codes);
+	codes_mark(&jit->codes, 0, monotonic_time_of(stat.modified) + FILE_TIME_LAG);
 }
 
 /* What the parent generates from now on is not in the child, so its names are taken only once. */
@@ -261,7 +270,9 @@ static void read_files(struct jit_symbolizer *jit)
 {
 	if (parent_of(jit) && !jit->inherited) {
 		read_files(parent_of(jit));
-		codes_inherit(&jit->codes, &parent_of(jit)->codes);
+		/* A recording's clock is not that of the files. */
+		codes_inherit(&jit->codes, &parent_of(jit)->codes,
+			      is_recorded(jit) ? 0 : jit->base.map.id.stamp);
 		jit->inherited = true;
 	}
 	read_dump(jit);

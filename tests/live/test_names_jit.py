@@ -84,6 +84,12 @@ def test_a_child_has_its_own_names_and_those_from_before_the_fork(jit, warm_up):
     assert_shares(report, {"inherited": 0.6, "own": 0.4}, within=0.1)
 
 
+@pytest.mark.parametrize("kind", ["map", "dump"])
+def test_a_child_never_has_the_name_that_its_parent_gave_after_the_fork(jit, kind):
+    report = jit(kind, "old:0:0 kept:1:0 fork :0:0.1 :1:0.1 parent new:0:0 other:2:0")
+    assert shares(report).keys() - {"old", "[jit]"} == {"kept"}
+
+
 def test_a_child_s_own_name_replaces_an_inherited_one(jit):
     report = jit("map", "inherited:0:0 fork own:0:0.5 parent later:0:0")
     assert measured(shares(report)["own"]) > 0.6

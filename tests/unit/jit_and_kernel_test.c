@@ -184,9 +184,43 @@ TEST(a_module_ends_where_the_next_starts)
 	array_free(&modules.all);
 }
 
+TEST(a_fork_inherits_only_the_names_that_are_known_to_precede_it)
+{
+	struct perf_map map = {};
+	struct codes parent = {}, child = {}, recorded = {};
+	const char *text = "1000 10 old\n1000 10 reused\n2000 10 early\n3000 10 kept\n"
+			   "2008 10 doubtful\n4000 10 alone\n5000 10 a\n5000 10 b\n3000 10 late\n";
+	autofree char *before = mem_strndup(text, strstr(text, "2008") - text);
+
+	read_map(&map, &parent, before, SECOND, false);
+	codes_mark(&parent, SECOND, SECOND);
+	read_map(&map, &parent, text, 3 * SECOND, false);
+	codes_mark(&parent, 3 * SECOND, 3 * SECOND);
+	codes_inherit(&child, &parent, 2 * SECOND);
+	codes_inherit(&recorded, &parent, 0);
+
+	static const struct {
+		uint64_t address;
+		const char *live, *recorded;
+	} expected[] = { { 0x1000, "reused", "-" },    { 0x2000, "-", "-" },
+			 { 0x2010, "-", "-" },	       { 0x3000, "kept", "-" },
+			 { 0x4000, "alone", "alone" }, { 0x5000, "-", "-" } };
+
+	for (size_t i = 0; i < COUNT_OF(expected); i++) {
+		assert_string_equal(name_at(child.settled, expected[i].address, 4 * SECOND),
+				    expected[i].live);
+		assert_string_equal(name_at(recorded.settled, expected[i].address, 4 * SECOND),
+				    expected[i].recorded);
+	}
+	codes_deinit(&parent);
+	codes_deinit(&child);
+	codes_deinit(&recorded);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(a_fork_inherits_only_the_names_that_are_known_to_precede_it),
 		cmocka_unit_test(a_perf_map_reads_as_runtimes_and_people_write_it),
 		cmocka_unit_test(an_address_reused_just_before_the_first_look_keeps_both_names),
 		cmocka_unit_test(half_a_line_never_stays_as_a_name),

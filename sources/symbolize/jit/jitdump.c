@@ -50,6 +50,7 @@ static bool read_header(struct jitdump *dump, struct file_window *file)
 	    header.size < sizeof(header))
 		return false;
 	dump->position = header.size;
+	dump->parent = dump->pid && header.pid != dump->pid ? header.pid : 0;
 	dump->timed = !(header.flags & USES_CYCLE_COUNTER);
 	return true;
 }
@@ -80,6 +81,17 @@ static uint64_t read_code(struct jitdump *dump, struct file_window *file,
 	return name ? name->number : 0;
 }
 
+/* Each record of code begins with its writer's pid. */
+static bool is_parents_alone(const struct jitdump *dump, struct file_window *file,
+			     const struct jitdump_record *header)
+{
+	uint32_t pid;
+
+	return dump->parent && !(dump->timed && header->time < dump->started) &&
+	       read_at(file, dump->position + sizeof(*header), &pid, sizeof(pid)) &&
+	       pid == dump->parent;
+}
+
 bool jitdump_is_full(const struct jitdump *dump)
 {
 	return dump->position >= DUMP_LIMIT || dump->names.entries.count >= CODE_LIMIT;
@@ -96,6 +108,9 @@ void jitdump_read(struct jitdump *dump, struct file_window *file, uint64_t now, 
 	       read_at(file, dump->position, &header, sizeof(header)) &&
 	       header.size >= sizeof(header) && header.size <= file->size - dump->position;
 	     dump->position += header.size) {
+		if (is_parents_alone(dump, file, &header))
+			continue;
+
 		const bool timed = dump->timed && header.time <= now;
 		struct new_symbol symbol = { .born = clock_tick(timed ? header.time : now) };
 		const uint64_t place = read_code(dump, file, &header, &symbol);

@@ -7,6 +7,12 @@
 
 /* How far a dump has been read. Zeroed at first. */
 struct jitdump {
+	/* The caller may set these: a fork inherits the mapping of a dump that its parent goes on
+	 * with. */
+	uint32_t pid;
+	uint64_t started;
+
+	uint32_t parent; /* who opened it, if another process did; or 0 */
 	uint64_t position;
 	bool timed;	    /* by the monotonic clock */
 	struct idmap names; /* where each code's name lies in the file, by the code's index */
