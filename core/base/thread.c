@@ -113,25 +113,29 @@ static int child_main(void *context)
 /* The same as clone, which TSan intercepts and takes for a fork. */
 int __clone(int (*function)(void *context), void *stack, int flags, void *context, ...);
 
-bool thread_call_in_child(int (*function)(void *context), void *context, int *result)
+int thread_spawn(int (*function)(void *context), void *context)
 {
 	enum {
 		STACK_SIZE = 1 << 16
 	};
 
-	if (own_ids.child)
-		return false;
-
 	/* As after vfork, the child uses this thread's storage while this thread is suspended. */
 	autofree char *stack = mem_resize(NULL, 1, STACK_SIZE);
-	struct child_call call = { function, context, -1, EINTR };
 	const int flags = CLONE_VM | CLONE_FILES | CLONE_VFORK | CLONE_PARENT_SETTID;
-	const int child = __clone(child_main, stack + STACK_SIZE, flags, &call, &own_ids.child);
+	const int child = __clone(function, stack + STACK_SIZE, flags, context, &own_ids.child);
+
+	__atomic_store_n(&own_ids.child, 0, __ATOMIC_RELAXED);
+	return child;
+}
+
+bool thread_call_in_child(int (*function)(void *context), void *context, int *result)
+{
+	struct child_call call = { function, context, -1, EINTR };
+	const int child = own_ids.child ? -1 : thread_spawn(child_main, &call);
 
 	if (child < 0)
 		return false;
 	waitpid(child, NULL, __WCLONE);
-	__atomic_store_n(&own_ids.child, 0, __ATOMIC_RELAXED);
 	*result = call.result;
 	errno = call.cause;
 	return true;

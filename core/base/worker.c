@@ -44,6 +44,7 @@ static struct {
 } shared = { PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER, .timer = -1 };
 
 static _Thread_local uint64_t own_patience = STUCK_TIME;
+static _Thread_local struct worker *own_worker;
 
 #define busy_worker_each(at, of)                                                                   \
 	array_each(at, &shared.workers)                                                            \
@@ -271,6 +272,7 @@ static void *work(void *context)
 		sched_setscheduler(0, SCHED_BATCH, &(struct sched_param){});
 	pthread_mutex_lock(&shared.lock);
 	worker->ids = thread_own_ids();
+	own_worker = worker;
 	while (worker->busy || !worker->pool->cancelled) {
 		if (worker->busy)
 			run_job(worker);
@@ -367,6 +369,16 @@ bool pool_call(struct pool *pool, struct job *job)
 		job->ops->finish(job);
 	errno = done ? 0 : ETIMEDOUT;
 	return done;
+}
+
+void pool_yield(void)
+{
+	if (!own_worker)
+		return;
+	pthread_mutex_lock(&shared.lock);
+	own_worker->blocked = true;
+	dispatch(own_worker->pool);
+	pthread_mutex_unlock(&shared.lock);
 }
 
 void pool_set_patience(uint64_t patience)

@@ -56,6 +56,8 @@ void pool_submit(struct pool *pool, struct job *job);
  * stalls, or would have to wait for one that has, the pool keeps it and errno is ETIMEDOUT.
  */
 bool pool_call(struct pool *pool, struct job *job);
+/* The calling job is about to wait for another process, so its pool need not wait for it. */
+void pool_yield(void);
 /* For how long a stall holds up the calling thread in pool_call. At first it is STUCK_TIME. */
 void pool_set_patience(uint64_t patience);
 /* Whether to stop waiting for a job that has been submitted. The caller must keep it from being

@@ -41,6 +41,9 @@ enum function_kind {
  * A function or variable at a location. It lasts as long as its symbolizer, and never changes but
  * for one step: a FUNCTION_LOADING frame gets its name and then its final kind. So read the name
  * only after the kind has been seen to be FUNCTION_NAMED.
+ *
+ * An inlined function is always named. It has the id and extent of its out-of-line copy if there is
+ * one of that name, and else an id of its own and no extent.
  */
 struct frame {
 	const struct frame *caller; /* the function that it was inlined into; or NULL */
@@ -54,6 +57,14 @@ struct frame {
 	bool idle;	       /* a part of the kernel's idle loop */
 	bool line_pending;     /* preload has not looked for its line yet */
 };
+
+/* The last of a chain: the function that the compiler made. NULL stays NULL. */
+static inline const struct frame *frame_compiled(const struct frame *frame)
+{
+	while (frame && frame->caller)
+		frame = frame->caller;
+	return frame;
+}
 
 struct segment {
 	uint64_t offset, address, size;
@@ -87,7 +98,7 @@ enum load_flag {
 	LOAD_AGAIN = 2,
 	LOAD_ALL_NAMES = 4, /* those of functions with no samples too */
 	LOAD_VARIABLES = 8,
-	LOAD_LINES = 16,      /* open the DWARF now, since the file may go before it is needed */
+	LOAD_LINES = 16,      /* find lines as samples come, since the file may go or change */
 	LOAD_NAME_INDEX = 32, /* what find_name needs */
 };
 
@@ -109,7 +120,7 @@ struct symbolizer_ops {
 	 */
 	void (*symbolize)(struct symbolizer *symbolizer, const struct location *locations,
 			  const struct frame **frames, size_t count);
-	/* Whether functions get their names only from preload. */
+	/* Whether functions get their names only from preload, or LOAD_LINES has found DWARF. */
 	bool (*needs_preload)(struct symbolizer *symbolizer);
 	/* Up to most functions and variables of that whole name. None before LOAD_NAME_INDEX. */
 	size_t (*find_name)(struct symbolizer *symbolizer, const char *name, struct name_hit *hits,

@@ -29,6 +29,8 @@ void frame_cache_deinit(struct frame_cache *cache)
 	array_free(&cache->allocations);
 	idmap_deinit(&cache->functions);
 	idmap_deinit(&cache->lines);
+	idmap_deinit(&cache->inlined);
+	idmap_deinit(&cache->variants);
 	stringset_deinit(&cache->files);
 }
 
@@ -118,25 +120,61 @@ static const struct symtab *locate(struct frame_cache *cache, const struct locat
 	return NULL;
 }
 
-/* The function's frame with the offset's line, if that has been looked for. */
+/* The function at a line, called from a frame. Most of a chain is shared with those of its
+ * neighbours. */
+static const struct frame *variant(struct frame_cache *cache, const struct frame *function,
+				   const char *file, uint32_t line, const struct frame *caller)
+{
+	const uint64_t parts[] = { function->id,   (uintptr_t)function->name,
+				   function->kind, (uintptr_t)file,
+				   line,	   (uintptr_t)caller };
+	struct idmap_entry *entry =
+		idmap_put(&cache->variants, hash_bytes(0, parts, sizeof(parts)));
+
+	if (!entry->pointer) {
+		struct frame *frame = keep(cache, mem_copy(function, sizeof(*function)));
+
+		frame->caller = caller;
+		frame->file = file;
+		frame->line = line;
+		frame->line_pending = false;
+		entry->pointer = frame;
+		cache->bytes_for_lines += sizeof(*frame) + sizeof(*entry);
+	}
+	return entry->pointer;
+}
+
+/* The chain with another compiled function at its end. */
+static const struct frame *rebase(struct frame_cache *cache, const struct frame *chain,
+				  const struct frame *function)
+{
+	if (!chain->caller)
+		return variant(cache, function, chain->file, chain->line, NULL);
+	return variant(cache, chain, chain->file, chain->line,
+		       rebase(cache, chain->caller, function));
+}
+
+/*
+ * The offset's chain of frames, if that has been looked for. After an unload, what stands for the
+ * function may be a chain already.
+ */
 static const struct frame *with_line(struct frame_cache *cache, uint64_t offset,
 				     const struct frame *function)
 {
 	struct idmap_entry *entry = idmap_find(&cache->lines, offset);
-	const struct frame *old = entry ? entry->pointer : NULL;
 
-	if (!old || (function && function->kind == FUNCTION_LOADING))
+	if (function && function->kind == FUNCTION_LOADING)
 		return function;
-	if (!function)
-		return old;
-	if (old->kind != function->kind || old->id != function->id || old->name != function->name) {
-		struct frame *frame = keep(cache, mem_copy(function, sizeof(*function)));
+	if (!entry)
+		return function && function->line_pending && cache->lacks_dwarf
+			       ? variant(cache, function, NULL, 0, NULL)
+			       : function;
 
-		frame->file = old->file;
-		frame->line = old->line;
-		frame->line_pending = false;
-		entry->pointer = frame;
-	}
+	const struct frame *old = frame_compiled(entry->pointer);
+
+	function = frame_compiled(function) ?: old;
+	if (old->kind != function->kind || old->id != function->id || old->name != function->name)
+		entry->pointer = (void *)rebase(cache, entry->pointer, function);
 	return entry->pointer;
 }
 
@@ -173,7 +211,8 @@ void frame_cache_symbolize(struct frame_cache *cache, const struct location *loc
 		for (size_t i = 0; i < size; i++) {
 			if (tables[i])
 				frames[i] = intern(cache, tables[i], &found[i]);
-			if (!locations[i].is_data && cache->lines.entries.count)
+			if (!locations[i].is_data &&
+			    (cache->lines.entries.count || cache->lacks_dwarf))
 				frames[i] = with_line(cache, locations[i].offset, frames[i]);
 		}
 	}
@@ -236,6 +275,9 @@ void frame_cache_set_symbols(struct frame_cache *cache, struct symbols *symbols,
 		if (new_code || !((const struct frame *)line->pointer)->file)
 			idmap_remove(&cache->lines, line->key);
 	}
+	if (new_code)
+		idmap_deinit(&cache->inlined);
+	cache->lacks_dwarf = false;
 	pthread_mutex_unlock(&cache->lock);
 	replace_symbols(cache, symbols, true);
 }
@@ -308,22 +350,64 @@ bool frame_cache_has_line(struct frame_cache *cache, uint64_t offset)
 {
 	pthread_mutex_lock(&cache->lock);
 
-	const bool known = idmap_find(&cache->lines, offset);
+	const bool known = cache->lacks_dwarf || idmap_find(&cache->lines, offset);
 
 	pthread_mutex_unlock(&cache->lock);
 	return known;
 }
 
-void frame_cache_set_line(struct frame_cache *cache, uint64_t offset, const char *file,
-			  uint32_t line)
+void frame_cache_set_lines(struct frame_cache *cache, uint64_t offset,
+			   const struct frame_line *levels, size_t count)
 {
-	struct frame *frame = NEW(struct frame);
+	static const struct frame unknown = { .kind = FUNCTION_ADDRESS };
+	const struct frame *compiled = NULL, *chain = NULL;
 
-	assert(cache->has_lines);
+	assert(cache->has_lines && count && !levels[count - 1].inlined);
+	frame_cache_symbolize(cache, &(struct location){ .offset = offset }, &compiled, 1);
+	compiled = frame_compiled(compiled);
+	if (!compiled || compiled->kind == FUNCTION_LOADING)
+		compiled = &unknown;
 	pthread_mutex_lock(&cache->lock);
-	*frame = (struct frame){ .file = stringset_intern(&cache->files, file),
-				 .line = line,
-				 .kind = FUNCTION_ADDRESS };
-	idmap_put(&cache->lines, offset)->pointer = keep(cache, frame);
+	for (const struct frame_line *level = levels + count; level-- > levels;)
+		chain = variant(cache, level->inlined ?: compiled, level->file,
+				level->file ? level->line : 0, chain);
+	idmap_put(&cache->lines, offset)->pointer = (void *)chain;
 	pthread_mutex_unlock(&cache->lock);
+}
+
+void frame_cache_end_lines(struct frame_cache *cache)
+{
+	pthread_mutex_lock(&cache->lock);
+	cache->lacks_dwarf = true;
+	pthread_mutex_unlock(&cache->lock);
+}
+
+const struct frame *frame_cache_inlined(struct frame_cache *cache, uint64_t key, const char *name,
+					const struct frame *copy)
+{
+	pthread_mutex_lock(&cache->lock);
+
+	struct idmap_entry *entry = idmap_put(&cache->inlined, key);
+	struct frame *frame = entry->pointer ?: (struct frame *)copy;
+
+	if (!frame) {
+		frame = keep(cache, NEW(struct frame));
+		*frame = (struct frame){ .id = key,
+					 .name = keep(cache, mem_strdup(name)),
+					 .kind = FUNCTION_NAMED };
+		cache->bytes_for_lines += sizeof(*frame) + strlen(name);
+	}
+	entry->pointer = frame;
+	pthread_mutex_unlock(&cache->lock);
+	return frame;
+}
+
+const char *frame_cache_file(struct frame_cache *cache, const char *path)
+{
+	const size_t known = cache->files.texts.count;
+	const char *own = stringset_intern(&cache->files, path);
+
+	if (cache->files.texts.count > known)
+		cache->bytes_for_lines += strlen(own);
+	return own;
 }

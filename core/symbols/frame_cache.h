@@ -16,10 +16,14 @@ struct frame_cache {
 	bool loaded;		 /* false before the first load and after an unload */
 	bool generated;		 /* code moves, so a function is known by its name */
 	bool has_lines;
+	bool lacks_dwarf; /* so no other offset will get a line, until there are new symbols */
 	uint32_t last_tick, unload_tick; /* the latest asked about: so far, and by an unload */
 	unsigned generation;		 /* of the symbols */
 	struct idmap functions;		 /* the frames of functions and variables, by extent */
-	struct idmap lines;		 /* the frames that also have a line, by offset */
+	struct idmap lines;		 /* by offset: the innermost frame, with its line */
+	struct idmap inlined;		 /* by key: the frames of inlined functions, with no line */
+	struct idmap variants;		 /* by content: copies with a line and a caller */
+	_Atomic(size_t) bytes_for_lines; /* of those and their text */
 	ARRAY(void *) allocations;	 /* every frame and name that was given out */
 	struct stringset files;
 };
@@ -45,8 +49,26 @@ void frame_cache_unload(struct frame_cache *cache);
 bool frame_cache_read_names(struct frame_cache *cache, const struct location *locations,
 			    size_t count, bool (*read)(void *context, struct idmap *names),
 			    void *context);
+
+/* One level of an offset's chain of frames. */
+struct frame_line {
+	const struct frame *inlined; /* from frame_cache_inlined; NULL for the compiled function */
+	const char *file;	     /* from frame_cache_file; NULL if there is no line */
+	uint32_t line;
+};
+
 /* Whether the line of this offset has been set, be it to none. */
 bool frame_cache_has_line(struct frame_cache *cache, uint64_t offset);
-/* The file is NULL if the offset has no line. */
-void frame_cache_set_line(struct frame_cache *cache, uint64_t offset, const char *file,
-			  uint32_t line);
+/* From the innermost level to the compiled function, which is always there. */
+void frame_cache_set_lines(struct frame_cache *cache, uint64_t offset,
+			   const struct frame_line *levels, size_t count);
+/* The offsets that have no line so far get none. */
+void frame_cache_end_lines(struct frame_cache *cache);
+/*
+ * The inlined function that the key stands for. The first call for a key decides: it is one with
+ * its out-of-line copy, unless that is NULL.
+ */
+const struct frame *frame_cache_inlined(struct frame_cache *cache, uint64_t key, const char *name,
+					const struct frame *copy);
+/* The cache's own copy of a path. NULL stays NULL. */
+const char *frame_cache_file(struct frame_cache *cache, const char *path);

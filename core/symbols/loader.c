@@ -194,6 +194,10 @@ void load_request_send(struct load_request *request)
 {
 	struct loader *loader = request->loader;
 
+	if (request->kind == REQUEST_PRELOAD && loader->file_flags & LOAD_LINES)
+		request->with_lines = true;
+	/* Lines have threads of their own, so that a device's symbol tables never wait for them. */
+	request->job.group += request->with_lines;
 	if (merge_key(request) && merge_into_queued(request))
 		load_request_destroy(request);
 	else

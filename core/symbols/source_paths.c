@@ -1,8 +1,32 @@
 #include "core/symbols/source_paths.h"
 
+#include "core/base/text.h"
+
+#include <limits.h>
+
 enum {
 	DEPTH_LIMIT = 16 /* paths that agree in this many names are shown whole */
 };
+
+char *source_path_plain(const char *path)
+{
+	if (!path || strnlen(path, PATH_MAX) == PATH_MAX)
+		return NULL;
+
+	autofree char *names = mem_strdup(path);
+	char *plain = mem_alloc(strlen(path) + 1, 1), *rest;
+	char *const root = stpcpy(plain, *path == '/' ? "/" : ""), *end = root;
+
+	for (const char *name = strtok_r(names, "/", &rest); name;
+	     name = strtok_r(NULL, "/", &rest)) {
+		if (text_equal(name, ".."))
+			end = memrchr(root, '/', end - root) ?: root;
+		else if (!text_equal(name, "."))
+			end = stpcpy(stpcpy(end, end == root ? "" : "/"), name);
+	}
+	*end = '\0';
+	return plain;
+}
 
 /* The suffix that has one more name than this one; NULL if this is the whole path. */
 static const char *lengthen(const char *path, const char *suffix)

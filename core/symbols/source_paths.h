@@ -6,6 +6,12 @@
 
 #include "core/base/idmap.h"
 
+/*
+ * Without any "." and "..", since units in different folders reach one header by different ways.
+ * To be freed. NULL for NULL, and for a path that is too long to open.
+ */
+char *source_path_plain(const char *path);
+
 /* A zeroed set is empty. */
 struct source_paths {
 	struct idmap paths;    /* their hashes */

@@ -24,6 +24,7 @@ struct symbolizers *symbolizers_create(const struct symbolizers_options *options
 {
 	struct symbolizers *symbolizers = NEW(struct symbolizers);
 
+	dwarf_children_init(&symbolizers->dwarf_children);
 	symbolizers->factory.open = open_symbolizer;
 	symbolizers->options = *options;
 	symbolizers->options.symfs = mem_strdup(options->symfs);
@@ -43,6 +44,7 @@ void symbolizers_destroy(struct symbolizers *symbolizers)
 {
 	if (!symbolizers)
 		return;
+	dwarf_children_deinit(&symbolizers->dwarf_children);
 	registry_deinit(&symbolizers->files);
 	owners_deinit(&symbolizers->owners);
 	kernel_destroy(symbolizers->kernel);
@@ -134,6 +136,7 @@ void symbolizers_poll(struct symbolizers *symbolizers, uint64_t since, bool anno
 	symbolizers->next_sweep = now + SWEEP_PERIOD;
 	symbolizers->search_time = 0;
 	fd_cache_expire(&symbolizers->fd_cache);
+	dwarf_children_sweep(&symbolizers->dwarf_children);
 	registry_sweep(&symbolizers->files);
 	owners_sweep(&symbolizers->owners);
 }

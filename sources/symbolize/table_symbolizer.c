@@ -4,12 +4,10 @@
 #include "core/base/text.h"
 #include "sources/symbolize/cfi/elf_cfi.h"
 #include "sources/symbolize/disasm/instructions.h"
-#include "sources/symbolize/dwarf/lines.h"
 #include "sources/symbolize/files/mapped_open.h"
 #include "sources/symbolize/jit/runtimes.h"
 
 #include <assert.h>
-#include <limits.h>
 
 static struct table_symbolizer *self_of(struct symbolizer *symbolizer)
 {
@@ -40,8 +38,7 @@ struct last_user symbolizer_user(struct table_symbolizer *self)
 	return user;
 }
 
-/* A process that ran it, or NO_ID in a recording. It may have exited. */
-static int live_pid(struct table_symbolizer *self)
+int symbolizer_live_pid(struct table_symbolizer *self)
 {
 	return self->shared->options.recorded ? NO_ID : symbolizer_user(self).pid;
 }
@@ -86,7 +83,7 @@ static void symbolize(struct symbolizer *symbolizer, const struct location *loca
 
 static bool needs_preload(struct symbolizer *symbolizer)
 {
-	return !self_of(symbolizer)->has_all_names;
+	return !self_of(symbolizer)->has_all_names || self_of(symbolizer)->wants_lines;
 }
 
 static size_t find_name(struct symbolizer *symbolizer, const char *name, struct name_hit *hits,
@@ -112,19 +109,13 @@ static void set_user(struct symbolizer *symbolizer, const struct dso_user *user)
 		self->class->user_changed(self);
 }
 
-static void close_dwarf(struct table_symbolizer *self)
-{
-	debug_info_close(TAKE(self->dwarf));
-	self->dwarf_tried = false;
-}
-
 static void close_symbolizer(struct symbolizer *symbolizer)
 {
 	struct table_symbolizer *self = self_of(symbolizer);
 
 	if (self->class->close)
 		self->class->close(self);
-	close_dwarf(self);
+	symbolizer_close_dwarf(self);
 	frame_cache_deinit(&self->frames);
 	free((char *)self->map.path);
 	free(self->downloaded);
@@ -132,67 +123,14 @@ static void close_symbolizer(struct symbolizer *symbolizer)
 	free(self);
 }
 
-static bool open_dwarf(struct table_symbolizer *self, struct error *error)
-{
-	struct elf_file debug, supplement = { .fd = -1 };
-
-	self->dwarf_tried = true;
-	if (self->dwarf)
-		return true;
-	if (symbolizer_open_debug(self, &debug))
-		symbolizer_open_supplement(self, &debug, &supplement);
-	self->dwarf = debug_info_open(debug, supplement, error);
-	return self->dwarf;
-}
-
-/* Without any "." and "..", since units in different folders reach one header by different ways. */
-static char *plain_path(Dwarf_Die *unit, const char *file)
-{
-	autofree char *path = unit_file_path(unit, file);
-	char *plain = mem_alloc(strlen(path) + 1, 1), *rest;
-	char *const root = stpcpy(plain, *path == '/' ? "/" : ""), *end = root;
-
-	for (const char *name = strtok_r(path, "/", &rest); name;
-	     name = strtok_r(NULL, "/", &rest)) {
-		if (text_equal(name, ".."))
-			end = memrchr(root, '/', end - root) ?: root;
-		else if (!text_equal(name, "."))
-			end = stpcpy(stpcpy(end, end == root ? "" : "/"), name);
-	}
-	*end = '\0';
-	return plain;
-}
-
-static void read_line(struct table_symbolizer *self, const struct location *location)
-{
-	const uint64_t address = symbol_info_address(&self->frames.symbols->info, location);
-	struct source_line place = {};
-	autofree char *path = NULL;
-	Dwarf_Die unit;
-
-	if (!self->dwarf_tried)
-		open_dwarf(self, &(struct error){});
-	if (self->dwarf && debug_info_find_unit(self->dwarf, address, &unit) &&
-	    unit_find_line(&unit, address, &place))
-		path = plain_path(&unit, place.file);
-	frame_cache_set_line(&self->frames, location->offset,
-			     path && strlen(path) < PATH_MAX ? path : NULL, place.line);
-}
-
 static bool preload(struct symbolizer *symbolizer, const struct location *locations, size_t count,
 		    bool with_lines)
 {
 	struct table_symbolizer *self = self_of(symbolizer);
-	bool found = frame_cache_read_names(&self->frames, locations, count, symbolizer_read_names,
-					    self);
+	const bool named = frame_cache_read_names(&self->frames, locations, count,
+						  symbolizer_read_names, self);
 
-	for (size_t i = 0; with_lines && self->frames.symbols && i < count; i++) {
-		if (!frame_cache_has_line(&self->frames, locations[i].offset)) {
-			read_line(self, &locations[i]);
-			found = true;
-		}
-	}
-	return found;
+	return (with_lines && symbolizer_read_lines(self, locations, count)) || named;
 }
 
 static void replace_table(struct table_symbolizer *self, unsigned flags, bool new_code)
@@ -207,12 +145,11 @@ static void replace_table(struct table_symbolizer *self, unsigned flags, bool ne
 		symbols = symbols_hold(self->frames.symbols);
 	}
 	self->had_names |= !!symbols->functions;
-	self->has_all_names = symtab_is_whole(symbols->functions);
 	frame_cache_set_symbols(&self->frames, symbols, new_code);
 	/* A new debug file may have lines that the old one lacks. */
-	close_dwarf(self);
-	if (flags & LOAD_LINES)
-		open_dwarf(self, &(struct error){});
+	symbolizer_close_dwarf(self);
+	self->wants_lines = flags & LOAD_LINES && symbolizer_keep_dwarf(self);
+	self->has_all_names = symtab_is_whole(symbols->functions);
 }
 
 static bool load(struct symbolizer *symbolizer, unsigned flags, struct symbol_info *info)
@@ -245,16 +182,8 @@ static void unload(struct symbolizer *symbolizer)
 
 	if (self->class->unload)
 		self->class->unload(self);
-	close_dwarf(self);
+	symbolizer_close_dwarf(self);
 	frame_cache_unload(&self->frames);
-}
-
-/* Where the process's user is not known, source files are read as the debug file's owner. */
-static int reading_user(const struct table_symbolizer *self, int uid)
-{
-	if (uid != NO_ID)
-		return uid;
-	return geteuid() == 0 ? debug_info_status(self->dwarf)->st_uid : geteuid();
 }
 
 static struct listing *annotate(struct symbolizer *symbolizer, uint64_t start, uint64_t end,
@@ -263,24 +192,14 @@ static struct listing *annotate(struct symbolizer *symbolizer, uint64_t start, u
 	struct table_symbolizer *self = self_of(symbolizer);
 	struct listing *listing = NEW(struct listing);
 	CLEANUP(elf_file_close) struct elf_file file;
-	struct error error;
 
 	assert(self->frames.loaded);
 	symbolizer_open_code(self, &file);
-	instructions_add(listing, &(struct code_source){ self->kind, &file, live_pid(self) },
+	instructions_add(listing,
+			 &(struct code_source){ self->kind, &file, symbolizer_live_pid(self) },
 			 self->frames.symbols, start, end);
-	if (!listing->instructions.count || !self->frames.has_lines)
-		return listing;
-	/* Tried each time, since a debug file may have been installed or downloaded. */
-	if (!open_dwarf(self, &error)) {
-		listing_remark(listing, "%s", error.text);
-		return listing;
-	}
-
-	autoclose const int root = symbolizer_open_root(self);
-
-	lines_add(listing, self->dwarf,
-		  &(struct source_credentials){ root, reading_user(self, uid), live_pid(self) });
+	if (listing->instructions.count && self->frames.has_lines)
+		symbolizer_add_source(self, listing, uid);
 	return listing;
 }
 
@@ -290,7 +209,7 @@ static struct cfi_table *open_cfi(struct symbolizer *symbolizer)
 	CLEANUP(elf_file_close) struct elf_file code = {}, debug = {};
 
 	if (self->kind == DSO_JIT)
-		return java_open_cfi(live_pid(self), self->shared->options.notices);
+		return java_open_cfi(symbolizer_live_pid(self), self->shared->options.notices);
 	if (!symbolizer_open_code(self, &code))
 		return NULL;
 	symbolizer_open_debug(self, &debug);

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "core/symbols/frame_cache.h"
+#include "sources/symbolize/dwarf/children.h"
 #include "sources/symbolize/files/debug_files.h"
 #include "sources/symbolize/files/moved_text.h"
 #include "sources/symbolize/files/registry.h"
@@ -24,6 +25,8 @@ struct symbolizers {
 	struct provenance provenance;
 	struct fd_cache fd_cache;
 	struct kernel *kernel;
+	struct dwarf_children dwarf_children;
+	_Atomic(unsigned) dwarf_files; /* that symbolizers have open */
 
 	/* The collector's. */
 	struct file_registry files;
@@ -50,6 +53,7 @@ struct table_symbolizer {
 	struct table_symbolizer *parent; /* as in dso_user */
 	struct frame_cache frames;
 	_Atomic(bool) has_all_names; /* its table left no names in its file */
+	_Atomic(bool) wants_lines; /* it has DWARF, and was loaded with LOAD_LINES */
 
 	pthread_mutex_t lock; /* of the next three */
 	struct last_user user;
@@ -59,7 +63,6 @@ struct table_symbolizer {
 	bool with_variables, had_names;
 	uint64_t stamp; /* of the file that the table was read from */
 	struct debug_info *dwarf;
-	bool dwarf_tried;
 };
 
 /* Only load is required. */
@@ -89,6 +92,8 @@ struct symbols *symbolizer_symbols(const struct table_symbolizer *self);
 
 /* Any thread but the collector may call the rest. */
 struct last_user symbolizer_user(struct table_symbolizer *self);
+/* A process that ran it, or NO_ID in a recording. It may have exited. */
+int symbolizer_live_pid(struct table_symbolizer *self);
 /* Its file's name, or "[vdso]". */
 const char *symbolizer_name(const struct table_symbolizer *self);
 bool symbolizer_open_code(struct table_symbolizer *self, struct elf_file *file);
@@ -118,6 +123,19 @@ bool symbolizer_open_debug(struct table_symbolizer *self, struct elf_file *file)
 bool symbolizer_open_supplement(struct table_symbolizer *self, const struct elf_file *debug,
 				struct elf_file *file);
 bool symbolizer_download(struct table_symbolizer *self, const _Atomic(bool) *cancelled);
+
+/* These are in dwarf_symbolizer.c, and for the loader. */
+
+/* Finds the lines and inlined frames that these locations lack. Returns whether any lacked them. */
+bool symbolizer_read_lines(struct table_symbolizer *self, const struct location *locations,
+			   size_t count);
+/* Adds source lines to a listing that has its instructions. */
+void symbolizer_add_source(struct table_symbolizer *self, struct listing *listing, int uid);
+/* Takes a handle on the file that has its DWARF, which may be gone by the time that it is needed.
+ */
+bool symbolizer_keep_dwarf(struct table_symbolizer *self);
+/* It never blocks. */
+void symbolizer_close_dwarf(struct table_symbolizer *self);
 
 /* In live_file.c: gives a symbolizer of no process the O_PATH descriptor of its file. */
 void live_file_adopt(struct table_symbolizer *self, int handle);

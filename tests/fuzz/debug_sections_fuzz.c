@@ -1,4 +1,4 @@
-#include "sources/symbolize/dwarf/dwarf_file.h"
+#include "sources/symbolize/elf/compression.h"
 #include "tests/fuzz/fuzz.h"
 
 #include <assert.h>

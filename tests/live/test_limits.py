@@ -223,10 +223,10 @@ def assert_no_lines(report):
     assert "??:0 (hot_a)" in lines and not any(re.match(r"(split\.c|burn\.h):", s) for s in lines)
 
 
-def test_dwarf_past_its_limit_costs_only_source_lines(tmp_path):
+def test_dwarf_that_is_not_compressed_has_no_limit(tmp_path):
     program = padded_program(tmp_path, ".debug_info", GIB)
     report = summary("-s", "srcline", "--", program, 0.1, **CAPPED)
-    assert_no_lines(report)
+    assert any(re.match(r"(split\.c|burn\.h):", row["srcline"]) for row in report["rows"])
 
 
 @pytest.mark.slow
@@ -243,8 +243,9 @@ def test_a_small_file_whose_line_table_would_take_ten_gigabytes(tmp_path):
     command = [PTOP, "--json", "--summary", "-s", "srcline", "--", program, "0.1"]
     with subprocess.Popen(command, stdout=subprocess.PIPE, preexec_fn=cap_loosely) as ptop:
         report = json.load(ptop.stdout)
-        assert os.wait4(ptop.pid, 0)[2].ru_maxrss * KIB < 2.5 * GIB
+        assert os.wait4(ptop.pid, 0)[2].ru_maxrss * KIB < 0.5 * GIB
     assert_no_lines(report)
+    assert any(n.startswith("split lacks") and "100 times" in n for n in report["notices"])
 
 
 def waits(spawn, size=0, calls=0, threads=1, sleeps=1, halted=False):

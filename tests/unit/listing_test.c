@@ -113,11 +113,17 @@ TEST(inlined_cxx_functions_are_demangled)
 		      "stir(unsigned long)");
 }
 
+TEST(so_does_split_dwarf)
+{
+	check_sources("gcc -O2 -g -gsplit-dwarf hot_line.c -o program", "stir");
+}
+
 TEST(with_only_a_line_table_the_function_still_comes_first)
 {
-	struct listing *listing =
-		listing_of_work("gcc -O2 -g -gsplit-dwarf hot_line.c -o program", (int)geteuid());
+	struct listing *listing = listing_of_work(
+		"gcc -O2 -g -gsplit-dwarf hot_line.c -o program && rm *.dwo", (int)geteuid());
 
+	assert_has(listing->remark, "hot_line.dwo is missing");
 	assert_string_equal(listing->lines.items[0].text, "{");
 	assert_has(listing->lines.items[1].text, "HOT");
 	listing_destroy(listing);
@@ -228,6 +234,7 @@ int main(void)
 		cmocka_unit_test(so_does_code_optimised_at_link_time),
 		cmocka_unit_test(a_function_that_the_linker_dropped_is_not_listed),
 		cmocka_unit_test(inlined_cxx_functions_are_demangled),
+		cmocka_unit_test(so_does_split_dwarf),
 		cmocka_unit_test(with_only_a_line_table_the_function_still_comes_first),
 		cmocka_unit_test(a_file_saved_on_windows_reads_the_same),
 		cmocka_unit_test(without_dwarf_there_are_instructions_with_named_targets),

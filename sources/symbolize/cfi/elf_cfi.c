@@ -4,7 +4,7 @@
 #include "sources/symbolize/cfi/cfi_section.h"
 #include "sources/symbolize/cfi/go_frames.h"
 #include "sources/symbolize/cfi/x86_analyzer.h"
-#include "sources/symbolize/dwarf/dwarf_file.h"
+#include "sources/symbolize/elf/compression.h"
 #include "sources/symbolize/elf/go.h"
 
 enum {

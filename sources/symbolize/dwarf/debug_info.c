@@ -1,272 +1,191 @@
 #include "sources/symbolize/dwarf/debug_info.h"
 
-#include "core/base/idmap.h"
-#include "core/base/text.h"
-#include "sources/procfs/files.h"
-#include "sources/symbolize/dwarf/dwarf_file.h"
+#include "sources/symbolize/files/registry.h"
 
-#include <dwarf.h>
-#include <err.h>
 #include <errno.h>
-#include <pthread.h>
-#include <setjmp.h>
-#include <sys/resource.h>
-
-/*
- * libdw takes a hundred bytes for each byte of a line table, which compresses a thousandfold, and
- * has no limit of its own. So RLIMIT_DATA is lowered while it runs. This limit is for all DSOs
- * together, beyond their sections.
- */
-#define MEMORY_LIMIT (UINT64_C(2) << 30)
-
-enum {
-	/* The limit applies to all threads, so ordinary DWARF must leave the others this much. */
-	MIN_HEADROOM = 256 << 20
-};
-
-struct unit_range {
-	uint64_t start, end;
-	Dwarf_Off unit;
-};
+#include <fcntl.h>
+#include <limits.h>
 
 struct debug_info {
-	struct dwarf_file main, supplement;
-	struct stat status;
-	ARRAY(struct unit_range) ranges; /* by address */
-	struct idmap loaded_units;
-	size_t used; /* by libdw, out of MEMORY_LIMIT */
-	bool exhausted;
+	struct dwarf_children *children;
+	debug_opener *opener;
+	void *context;
+	int handle;
+	struct file_stat stat;
+	char *split_path; /* the first that could not be opened */
+	bool failed;
+	enum dwarf_problem worst;
+	struct error problem;
 };
 
-static const char *const sections[] = {
-	"info",	       "abbrev", "line",   "line_str", "str",
-	"str_offsets", "addr",	 "ranges", "rnglists", NULL,
-};
-
-static _Atomic(size_t) used_by_all;
-static _Thread_local jmp_buf *oom_jump;
-
-/* The usage that RLIMIT_DATA limits; 0 if unknown. */
-static size_t data_bytes(void)
+struct debug_info *debug_info_open(struct dwarf_children *children, const struct elf_file *file,
+				   debug_opener *opener, void *context)
 {
-	autofree char *status = file_read("/proc/self/status");
-	const char *line = status ? strstr(status, "\nVmData:") : NULL;
+	autofree char *link = mem_printf("/proc/self/fd/%d", file->fd);
+	autoclose int handle = open(link, O_PATH | O_CLOEXEC);
+	struct file_stat stat;
 
-	return line ? strtoull(line + strlen("\nVmData:"), NULL, 10) << 10 : 0;
-}
+	if (!handle_stat(handle, &stat))
+		return NULL;
 
-/* Abandons the work in progress. */
-static __attribute__((noreturn)) void out_of_memory(void)
-{
-	if (!oom_jump)
-		errx(EXIT_FAILURE, "out of memory");
-	longjmp(*oom_jump, 1);
-}
-
-static bool run_catching_oom(void (*work)(void *context), void *context)
-{
-	jmp_buf here;
-
-	oom_jump = &here;
-	if (setjmp(here) != 0) {
-		oom_jump = NULL;
-		return false;
-	}
-	work(context);
-	oom_jump = NULL;
-	return true;
-}
-
-/* The first thread to come lowers the limit, and the last to leave restores it. */
-static void set_limited(bool limited, rlim_t cap)
-{
-	static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-	static struct rlimit saved;
-	static unsigned threads;
-
-	pthread_mutex_lock(&lock);
-	if (limited && !threads++) {
-		getrlimit(RLIMIT_DATA, &saved);
-		setrlimit(RLIMIT_DATA,
-			  &(struct rlimit){ MIN(cap, saved.rlim_cur), saved.rlim_max });
-	} else if (!limited && !--threads) {
-		setrlimit(RLIMIT_DATA, &saved);
-	}
-	pthread_mutex_unlock(&lock);
-}
-
-/* Adds the memory that the work retains to *used. False if it hit the limit, perhaps half done. */
-static bool run_limited(size_t *used, void (*work)(void *context), void *context)
-{
-	const size_t before = data_bytes(), taken = used_by_all;
-
-	if (taken > MEMORY_LIMIT - MIN_HEADROOM)
-		return false;
-	set_limited(true, before ? before + MEMORY_LIMIT - taken : RLIM_INFINITY);
-
-	const bool done = run_catching_oom(work, context);
-
-	set_limited(false, 0);
-
-	const size_t after = data_bytes(), retained = before && after > before ? after - before : 0;
-
-	*used += retained;
-	used_by_all += retained;
-	return done;
-}
-
-static int compare_ranges(const void *a, const void *b)
-{
-	return COMPARE(((const struct unit_range *)a)->start,
-		       ((const struct unit_range *)b)->start);
-}
-
-bool debug_info_is_kept(const struct debug_info *info, uint64_t start)
-{
-	return start >= info->main.code_start;
-}
-
-/* Reads the units' own ranges: clang emits no .debug_aranges, so in a mixed file it is partial. */
-static void index_units(void *context)
-{
-	struct debug_info *info = context;
-	/* Units that share one range list could make the index quadratic in the file's size. */
-	const size_t limit = info->main.file.size;
-	Dwarf_Addr base, start, end;
-	Dwarf_Die unit;
-	size_t seen = 0;
-
-	for (Dwarf_CU *at = NULL;
-	     dwarf_get_units(info->main.dwarf, at, &at, NULL, NULL, &unit, NULL) == 0;) {
-		/* A unit of an unknown version or type comes with its DIE cleared. */
-		for (ptrdiff_t next = 0;
-		     unit.addr && seen++ < limit &&
-		     (next = dwarf_ranges(&unit, next, &base, &start, &end)) > 0;)
-			if (debug_info_is_kept(info, start) && start < end)
-				array_push(
-					&info->ranges,
-					(struct unit_range){ start, end, dwarf_dieoffset(&unit) });
-	}
-	array_sort(&info->ranges, compare_ranges);
-	array_trim(&info->ranges);
-}
-
-struct debug_info *debug_info_open(struct elf_file file, struct elf_file supplement,
-				   struct error *error)
-{
 	struct debug_info *info = NEW(struct debug_info);
 
-	info->main.file = file;
-	info->supplement.file = supplement;
-	if (file.elf) {
-		fstat(file.fd, &info->status);
-		if (supplement.elf)
-			dwarf_file_read(&info->supplement, sections);
-		dwarf_file_read(&info->main, sections);
-	}
-	if (!info->main.dwarf) {
-		if (info->main.too_large)
-			error_set(error, "no source lines: its DWARF is larger than %u MiB",
-				  (unsigned)(DWARF_SIZE_LIMIT >> 20));
-		else
-			error_set(error,
-				  "no source lines: build with -g, or install the debug package");
-		debug_info_close(info);
-		return NULL;
-	}
-	dwarf_new_oom_handler(info->main.dwarf, out_of_memory);
-	if (info->supplement.dwarf) {
-		dwarf_new_oom_handler(info->supplement.dwarf, out_of_memory);
-		dwarf_setalt(info->main.dwarf, info->supplement.dwarf);
-	}
-	debug_info_run(info, index_units, info);
+	*info = (struct debug_info){ children, opener, context, take_fd(&handle), .stat = stat };
 	return info;
-}
-
-static void unload(struct debug_info *info)
-{
-	dwarf_file_close(&info->main);
-	dwarf_file_close(&info->supplement);
-	array_free(&info->ranges);
-	idmap_deinit(&info->loaded_units);
 }
 
 void debug_info_close(struct debug_info *info)
 {
 	if (!info)
 		return;
-	unload(info);
-	used_by_all -= info->used;
+	dwarf_children_dismiss(info->children, info);
+	close(info->handle);
+	free(info->split_path);
 	free(info);
 }
 
-/* After a failure its memory still counts against the limit: libdw leaks when it is abandoned. */
-bool debug_info_run(struct debug_info *info, void (*work)(void *context), void *context)
+const struct file_stat *debug_info_stat(const struct debug_info *info)
 {
-	info->exhausted = info->exhausted || !run_limited(&info->used, work, context);
-	if (info->exhausted)
-		unload(info);
-	return !info->exhausted;
+	return &info->stat;
 }
 
-const char *debug_info_error(const struct debug_info *info)
+bool debug_info_is_stale(const struct debug_info *info)
 {
-	return info->exhausted ? "the memory that ptop allows for DWARF is used up" : NULL;
+	struct file_stat now;
+
+	return !handle_stat(info->handle, &now) || stamp_of(&now) != stamp_of(&info->stat);
 }
 
-const struct stat *debug_info_status(const struct debug_info *info)
+bool debug_info_has_failed(const struct debug_info *info)
 {
-	return &info->status;
+	return info->failed;
 }
 
-static void load_lines(void *unit)
+const char *debug_info_problem(const struct debug_info *info)
 {
-	Dwarf_Lines *lines;
-	size_t count;
-
-	errno = 0;
-	if (dwarf_getsrclines(unit, &lines, &count) != 0 && errno == ENOMEM)
-		out_of_memory();
+	return *info->problem.text ? info->problem.text : NULL;
 }
 
-bool debug_info_find_unit(struct debug_info *info, uint64_t address, Dwarf_Die *unit)
+static void explain(struct debug_info *info, enum dwarf_problem problem)
 {
-	const struct unit_range *ranges = info->ranges.items;
-	size_t low = 0, high = info->ranges.count;
+	struct error *error = &info->problem;
 
-	while (low < high) {
-		const size_t middle = low + (high - low) / 2;
+	if (problem <= info->worst)
+		return;
+	info->worst = problem;
+	if (problem == DWARF_LACKS_SPLIT)
+		error_set(error, "its split DWARF%s%s is missing, unreadable or from another build",
+			  info->split_path ? " in " : "", info->split_path ?: "");
+	else if (problem == DWARF_LACKS_SUPPLEMENT)
+		error_set(error, "the dwz file that its DWARF refers to is missing");
+	else if (problem == DWARF_TOO_LARGE)
+		error_set(error, "its DWARF unpacks to over %u MiB, or %d times its size",
+			  (unsigned)(DWARF_MEMORY_LIMIT >> 20), EXPANSION_LIMIT);
+	else
+		error_set(error, "its DWARF is damaged");
+}
 
-		if (ranges[middle].start <= address)
-			low = middle + 1;
-		else
-			high = middle;
+static bool send_file(struct debug_info *info, struct dwarf_child *child, unsigned kind,
+		      const char *path)
+{
+	CLEANUP(elf_file_close) struct elf_file main, other = { .fd = -1 };
+	const struct elf_file *file = kind == DWARF_FILE_MAIN ? &main : &other;
+
+	if (elf_file_from_fd(&main, handle_read(info->handle)) && file == &other &&
+	    kind <= DWARF_FILE_SPLIT && strlen(path) < PATH_MAX &&
+	    !info->opener(info->context, kind, &main, path, &other) && kind == DWARF_FILE_SPLIT &&
+	    !info->split_path)
+		info->split_path = mem_strdup(path);
+	return dwarf_child_send(child, MESSAGE_FILE, &(struct file_extent){ 0, file->size },
+				sizeof(struct file_extent), file->fd);
+}
+
+/* What a question leads to. */
+struct dwarf_answer {
+	struct frame_chains chains;
+	struct symtab *table;
+	size_t functions;
+};
+
+static bool take_functions(struct dwarf_answer *answer, struct cursor from)
+{
+	while (from.left) {
+		const uint64_t start = cursor_u64(&from), end = cursor_u64(&from);
+		const char *name = cursor_text(&from);
+
+		if (!name || start >= end || !answer->table)
+			return false;
+		if (*name && !symtab_has_start(answer->table, start))
+			answer->functions += symtab_add(
+				answer->table, &(struct new_symbol){ start, end - start, name,
+								     .binding = BINDING_LOCAL });
 	}
-	if (!low || address >= ranges[low - 1].end ||
-	    !dwarf_offdie(info->main.dwarf, ranges[low - 1].unit, unit))
-		return false;
-	return idmap_put(&info->loaded_units, ranges[low - 1].unit)->number++ ||
-	       debug_info_run(info, load_lines, unit);
+	return true;
 }
 
-bool unit_find_line(Dwarf_Die *unit, uint64_t address, struct source_line *place)
+static bool converse(struct debug_info *info, struct dwarf_child *child, size_t count,
+		     struct dwarf_answer *answer)
 {
-	Dwarf_Line *row = dwarf_getsrc_die(unit, address);
-	int number;
+	for (bool fine = true; fine;) {
+		struct dwarf_message header;
+		autofree char *bytes = dwarf_child_receive(child, &header);
 
-	/* Line 0 means that the code belongs to no line. */
-	if (!row || dwarf_lineno(row, &number) != 0 || number <= 0)
-		return false;
-	*place = (struct source_line){ dwarf_linesrc(row, NULL, NULL), number };
-	return place->file;
+		if (bytes && header.type == MESSAGE_DONE) {
+			explain(info, header.detail);
+			return frame_chains_decode(&answer->chains, TAKE(bytes), header.size,
+						   count);
+		}
+		if (bytes && header.type == MESSAGE_WANT_FILE)
+			fine = send_file(info, child, header.detail, bytes);
+		else
+			fine = bytes && header.type == MESSAGE_FUNCTIONS &&
+			       take_functions(answer, cursor_over(bytes, header.size));
+	}
+	return false;
 }
 
-char *unit_file_path(Dwarf_Die *unit, const char *file)
+static void ask(struct debug_info *info, enum dwarf_message_type type, const uint64_t *addresses,
+		size_t count, struct dwarf_answer *answer)
 {
-	Dwarf_Attribute attribute;
-	const char *directory = dwarf_formstring(dwarf_attr(unit, DW_AT_comp_dir, &attribute));
+	if (info->failed)
+		return;
 
-	if (*file == '/' || !directory || *directory != '/')
-		return mem_strdup(file);
-	return mem_printf("%s/%s", directory, text_after(file, "./") ?: file);
+	struct dwarf_child *child = dwarf_child_take(info->children, info);
+
+	if (!child) {
+		error_set(&info->problem, "cannot start " DWARF_CHILD_NAME ": %m");
+		info->failed = true;
+	} else if (dwarf_child_send(child, type, addresses, count * sizeof(*addresses), -1) &&
+		   converse(info, child, count, answer)) {
+		dwarf_child_put(info->children, child);
+	} else {
+		dwarf_child_fail(info->children, child, &info->problem);
+		info->failed = true;
+	}
+	/* The child maps the file, so it may have read parts of another program. */
+	if (debug_info_is_stale(info)) {
+		frame_chains_deinit(&answer->chains);
+		error_set(&info->problem, "its DWARF was overwritten while it was read");
+	}
+}
+
+struct frame_chains debug_info_find_frames(struct debug_info *info, const uint64_t *addresses,
+					   size_t count)
+{
+	struct dwarf_answer answer = {};
+
+	ask(info, MESSAGE_FIND_FRAMES, addresses, count, &answer);
+	return answer.chains;
+}
+
+bool debug_info_add_functions(struct debug_info *info, struct symtab *table)
+{
+	struct dwarf_answer answer = { .table = table };
+
+	symtab_checkpoint(table);
+	ask(info, MESSAGE_LIST_FUNCTIONS, NULL, 0, &answer);
+	frame_chains_deinit(&answer.chains);
+	/* It may never be asked anything else. */
+	dwarf_children_dismiss(info->children, info);
+	return answer.functions;
 }

@@ -1,39 +1,33 @@
-/* One DSO's DWARF, in memory, with an index from addresses to its compilation units. */
+/* One DSO's DWARF, as ptop sees it: a file, and questions that a child answers. For the loader. */
 #pragma once
 
-#include "core/base/error.h"
+#include "core/symbols/builder.h"
+#include "sources/symbolize/dwarf/children.h"
 #include "sources/symbolize/elf/file.h"
-
-#include <elfutils/libdw.h>
-#include <sys/stat.h>
+#include "sources/symbolize/files/paths.h"
 
 struct debug_info;
 
-struct source_line {
-	const char *file; /* as in the line table, so it may be relative to DW_AT_comp_dir */
-	unsigned line;
-};
+/* Opens a file that the main one leads to. The path, of a split unit, may be anything. */
+typedef bool debug_opener(void *context, enum dwarf_file_kind kind, const struct elf_file *main,
+			  const char *path, struct elf_file *file);
 
-/* Takes the file that has the DWARF, and its dwz supplement. Either may be closed. */
-struct debug_info *debug_info_open(struct elf_file file, struct elf_file supplement,
-				   struct error *error);
-/* NULL is allowed. */
+/* Keeps a handle on the file, and starts no child yet. NULL if it has no descriptor. */
+struct debug_info *debug_info_open(struct dwarf_children *children, const struct elf_file *file,
+				   debug_opener *opener, void *context);
+/* NULL is allowed. It never blocks. */
 void debug_info_close(struct debug_info *info);
-/* The status of the file that it was read from. */
-const struct stat *debug_info_status(const struct debug_info *info);
+/* Of the file, when it was opened. */
+const struct file_stat *debug_info_stat(const struct debug_info *info);
+/* Whether the file has been written to since. Then it gives no answers. */
+bool debug_info_is_stale(const struct debug_info *info);
+/* Whether a child has failed. Then it gives no answers either. */
+bool debug_info_has_failed(const struct debug_info *info);
+/* What is wrong with it, as a clause; or NULL. */
+const char *debug_info_problem(const struct debug_info *info);
 
-/*
- * Runs work that may make libdw allocate, under the memory limit. If the limit is hit, the DWARF is
- * unloaded for good. Only the loader thread may call this.
- */
-bool debug_info_run(struct debug_info *info, void (*work)(void *context), void *context);
-/* Why the DWARF was unloaded; or NULL. */
-const char *debug_info_error(const struct debug_info *info);
-
-/* Whether a range with this start is code that the linker kept. Discarded ranges overlap that. */
-bool debug_info_is_kept(const struct debug_info *info, uint64_t start);
-/* Also loads the unit's line table. */
-bool debug_info_find_unit(struct debug_info *info, uint64_t address, Dwarf_Die *unit);
-bool unit_find_line(Dwarf_Die *unit, uint64_t address, struct source_line *place);
-/* The whole path of one of the unit's files, to be freed. */
-char *unit_file_path(Dwarf_Die *unit, const char *file);
+/* For up to ADDRESS_BATCH addresses. On failure the chains are empty. */
+struct frame_chains debug_info_find_frames(struct debug_info *info, const uint64_t *addresses,
+					   size_t count);
+/* Adds every compiled function to the table. False if there was none. */
+bool debug_info_add_functions(struct debug_info *info, struct symtab *table);

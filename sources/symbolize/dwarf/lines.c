@@ -1,19 +1,23 @@
 #include "sources/symbolize/dwarf/lines.h"
 
+#include "core/base/clock.h"
 #include "core/base/idmap.h"
 #include "core/symbols/names.h"
 
-#include <dwarf.h>
+#include <limits.h>
 
 enum {
 	/* Up to this many lines without code are shown between two that have code. */
 	OWN_GAP_LIMIT = 100,
 	INLINED_GAP_LIMIT = 8,
-	LINE_LIMIT = 100000, /* beyond this, gaps are not filled */
-	FILE_LIMIT = 256,    /* beyond this, files are not read */
-	NESTING_LIMIT = 200,
-	/* Far more than compilers need. Overlapping scopes could take quadratic time. */
-	MARKS_PER_INSTRUCTION = 1000,
+	LINE_LIMIT = 100000,	/* beyond this, gaps are not filled */
+	NAMES_LIMIT = 64 << 20, /* bytes of paths and names; beyond this, no more lines */
+	FILE_LIMIT = 256,	/* beyond this, files are not read */
+};
+
+struct source_line {
+	const char *file; /* from the listing's names */
+	unsigned line;
 };
 
 /* Where in the source an instruction comes from. */
@@ -24,164 +28,78 @@ struct instruction_source {
 };
 
 struct function_source {
-	Dwarf_Die unit;
 	struct source_line declaration;	    /* or, if the function has no DIE, its first line */
 	struct instruction_source *sources; /* one for each instruction; to be freed */
 };
 
-struct inline_search {
-	const struct debug_info *info;
-	struct function_source *function;
-	struct listing *listing;
-	int64_t marks_left;
-};
-
-static uint64_t die_number(Dwarf_Die *die, unsigned name)
+static struct source_line place_of(struct listing *listing, const char *file, unsigned line)
 {
-	Dwarf_Attribute attribute;
-	Dwarf_Word number;
+	const bool known = file && line && strnlen(file, PATH_MAX) < PATH_MAX;
 
-	return dwarf_formudata(dwarf_attr_integrate(die, name, &attribute), &number) ? 0 : number;
+	return (struct source_line){ known ? stringset_intern(&listing->names, file) : NULL, line };
 }
 
-/* A file index belongs to the attribute's own unit, which with LTO or dwz may be another one. */
-static struct source_line die_line(Dwarf_Die *die, unsigned file_name, unsigned line_name)
+/* names has the demangled name of each function of the batch so far. */
+static struct instruction_source source_of(struct listing *listing, struct idmap *names,
+					   const struct source_frame *frames, size_t count)
 {
-	struct source_line place = { .line = die_number(die, line_name) };
-	Dwarf_Attribute attribute;
-	Dwarf_Files *files;
-	Dwarf_Half version;
-	Dwarf_Word index;
-	Dwarf_Die unit;
+	struct instruction_source source = { .place = place_of(listing, frames->file,
+							       frames->line) };
 
-	/* Before DWARF 5, index 0 means no file, and libdw calls that "???". */
-	if (place.line && dwarf_attr_integrate(die, file_name, &attribute) &&
-	    dwarf_formudata(&attribute, &index) == 0 &&
-	    dwarf_cu_die(attribute.cu, &unit, &version, NULL, NULL, NULL, NULL, NULL) &&
-	    (index || version >= 5) && dwarf_getsrcfiles(&unit, &files, NULL) == 0)
-		place.file = dwarf_filesrc(files, index, NULL, NULL);
-	return place;
-}
+	if (count == 1)
+		return source;
 
-static const char *die_name(Dwarf_Die *die, struct listing *listing)
-{
-	static const unsigned names[] = { DW_AT_linkage_name, DW_AT_MIPS_linkage_name, DW_AT_name };
-	Dwarf_Attribute attribute;
-	const char *name = NULL;
+	struct idmap_entry *name = idmap_put(names, (uintptr_t)frames->function);
 
-	for (size_t i = 0; i < COUNT_OF(names) && !name; i++) {
-		name = dwarf_formstring(dwarf_attr_integrate(die, names[i], &attribute));
-		/* C's linkage names are aliases, such as glibc's __GI_ ones. */
-		if (name && names[i] != DW_AT_name && !strchr("ZRD", name[name[0] == '_']))
-			name = NULL;
+	if (!name->pointer) {
+		autofree char *text = name_demangle(frames->function->name);
+
+		name->pointer = (void *)stringset_intern(&listing->names, text);
 	}
-
-	autofree char *text = name_demangle(name ?: "?");
-
-	return stringset_intern(&listing->names, text);
-}
-
-/* Outer calls are marked first, so the innermost one sets the name. */
-static void mark_inlined(struct inline_search *search, Dwarf_Die *call)
-{
-	const struct listing *listing = search->listing;
-	const char *name = die_name(call, search->listing);
-	const struct source_line place = die_line(call, DW_AT_call_file, DW_AT_call_line);
-	Dwarf_Addr base, start, end;
-
-	for (ptrdiff_t next = 0; search->marks_left-- > 0 &&
-				 (next = dwarf_ranges(call, next, &base, &start, &end)) > 0;) {
-		for (size_t i = listing_seek(listing, start);
-		     i < listing->instructions.count &&
-		     listing->instructions.items[i].address < end;
-		     i++, search->marks_left--) {
-			struct instruction_source *source = &search->function->sources[i];
-
-			if (!source->inlined)
-				source->call = place;
-			source->inlined = name;
-		}
-	}
-}
-
-static void mark_scope(struct inline_search *search, Dwarf_Die *scope, unsigned depth)
-{
-	Dwarf_Die child;
-
-	if (depth == NESTING_LIMIT || dwarf_child(scope, &child) != 0)
-		return;
-	do {
-		const int tag = dwarf_tag(&child);
-
-		if (tag == DW_TAG_inlined_subroutine)
-			mark_inlined(search, &child);
-		if (tag != DW_TAG_subprogram)
-			mark_scope(search, &child, depth + 1);
-	} while (dwarf_siblingof(&child, &child) == 0);
-}
-
-static bool contains_listing(const struct inline_search *search, Dwarf_Die *die)
-{
-	const uint64_t address = search->listing->instructions.items->address;
-	Dwarf_Addr base, start, end;
-
-	for (ptrdiff_t next = 0; (next = dwarf_ranges(die, next, &base, &start, &end)) > 0;)
-		if (start <= address && address < end)
-			return debug_info_is_kept(search->info, start);
-	return false;
-}
-
-/* Functions lie inside namespaces, classes and, as lambdas do, other functions. */
-static bool find_function(const struct inline_search *search, Dwarf_Die *scope, unsigned depth,
-			  Dwarf_Die *found)
-{
-	Dwarf_Die child;
-
-	if (depth == NESTING_LIMIT || dwarf_child(scope, &child) != 0)
-		return false;
-	do {
-		if (dwarf_tag(&child) == DW_TAG_subprogram && contains_listing(search, &child)) {
-			*found = child;
-			return true;
-		}
-		if (find_function(search, &child, depth + 1, found))
-			return true;
-	} while (dwarf_siblingof(&child, &child) == 0);
-	return false;
-}
-
-static void mark_function(void *context)
-{
-	struct inline_search *search = context;
-	struct function_source *function = search->function;
-	Dwarf_Die die;
-
-	if (find_function(search, &function->unit, 0, &die)) {
-		function->declaration = die_line(&die, DW_AT_decl_file, DW_AT_decl_line);
-		mark_scope(search, &die, 0);
-	}
+	source.inlined = name->pointer;
+	source.call = place_of(listing, frames[count - 1].file, frames[count - 1].line);
+	return source;
 }
 
 /* False if no unit holds the listing's code. */
 static bool find_function_source(struct function_source *function, struct debug_info *info,
 				 struct listing *listing)
 {
-	const size_t count = listing->instructions.count;
-	struct inline_search search = { info, function, listing,
-					(int64_t)count * MARKS_PER_INSTRUCTION };
+	const size_t total = listing->instructions.count;
+	bool found = false;
 
-	*function = (struct function_source){};
-	if (!count ||
-	    !debug_info_find_unit(info, listing->instructions.items->address, &function->unit))
-		return false;
-	function->sources = mem_alloc(count, sizeof(*function->sources));
-	for (size_t i = 0; i < count; i++)
-		unit_find_line(&function->unit, listing->instructions.items[i].address,
-			       &function->sources[i].place);
-	function->declaration = function->sources[0].place;
-	if (!debug_info_run(info, mark_function, &search))
-		free(TAKE(function->sources));
-	return function->sources;
+	*function =
+		(struct function_source){ .sources = mem_alloc(total, sizeof(*function->sources)) };
+	for (size_t first = 0; first < total && stringset_bytes(&listing->names) < NAMES_LIMIT;
+	     first += ADDRESS_BATCH) {
+		const size_t count = MIN(total - first, ADDRESS_BATCH);
+		uint64_t addresses[ADDRESS_BATCH];
+
+		for (size_t i = 0; i < count; i++)
+			addresses[i] = listing->instructions.items[first + i].address;
+
+		CLEANUP(frame_chains_deinit)
+		struct frame_chains chains = debug_info_find_frames(info, addresses, count);
+		CLEANUP(idmap_deinit) struct idmap names = {};
+
+		for (size_t i = 0; i < count; i++) {
+			const struct source_frame *frames;
+			const size_t depth = frame_chains_get(&chains, i, &frames);
+
+			if (!depth)
+				continue;
+			function->sources[first + i] = source_of(listing, &names, frames, depth);
+
+			const struct source_function *own = frames[depth - 1].function;
+
+			if (!found)
+				function->declaration =
+					own ? place_of(listing, own->file, own->line)
+					    : function->sources[first + i].place;
+			found = true;
+		}
+	}
+	return found;
 }
 
 /* The lines of one function in one file. */
@@ -201,7 +119,6 @@ struct line_ref {
 struct line_builder {
 	struct listing *listing;
 	struct function_source *function;
-	struct idmap paths; /* from libdw's name of a file to the listing's */
 	struct idmap group_numbers;
 	ARRAY(struct line_group) groups;
 	ARRAY(struct line_ref) refs;
@@ -213,28 +130,15 @@ struct line_builder {
 	bool remarked;
 };
 
-static const char *path_of(struct line_builder *builder, const char *file)
-{
-	struct idmap_entry *entry = idmap_put(&builder->paths, (uintptr_t)file);
-
-	if (!entry->pointer) {
-		autofree char *path = unit_file_path(&builder->function->unit, file);
-
-		entry->pointer = (void *)stringset_intern(&builder->listing->names, path);
-	}
-	return entry->pointer;
-}
-
 static void add_ref(struct line_builder *builder, struct source_line place, const char *inlined,
 		    int32_t *index)
 {
 	if (!place.file)
 		return;
 	const struct source_line *top = &builder->function->declaration;
-	const char *path = path_of(builder, place.file);
-	const struct line_group group = { path, inlined,
+	const struct line_group group = { place.file, inlined,
 					  !inlined && top->file && place.line < top->line &&
-						  path == path_of(builder, top->file) };
+						  place.file == top->file };
 	struct idmap_entry *entry =
 		idmap_put(&builder->group_numbers, hash_bytes(0, &group, sizeof(group)));
 
@@ -344,13 +248,17 @@ void lines_add(struct listing *listing, struct debug_info *info,
 	struct line_builder builder = { .listing = listing,
 					.function = &function,
 					.reader = reader,
-					.built = debug_info_status(info)->st_mtime };
+					.built = (time_t)(debug_info_stat(info)->modified /
+							  SECOND) };
 
 	if (!find_function_source(&function, info, listing)) {
 		listing_remark(listing, "no source lines: %s",
-			       debug_info_error(info) ?: "this function was built without -g");
+			       debug_info_problem(info) ?: "this function was built without -g");
+		free(function.sources);
 		return;
 	}
+	if (debug_info_problem(info))
+		listing_remark(listing, "%s", debug_info_problem(info));
 	add_refs(&builder);
 	add_lines(&builder);
 	array_each(instruction, &listing->instructions)
@@ -362,7 +270,6 @@ void lines_add(struct listing *listing, struct debug_info *info,
 		free(entry->pointer);
 	}
 	idmap_deinit(&builder.files);
-	idmap_deinit(&builder.paths);
 	idmap_deinit(&builder.group_numbers);
 	array_free(&builder.groups);
 	array_free(&builder.refs);

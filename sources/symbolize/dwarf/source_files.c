@@ -138,6 +138,14 @@ static const char *read_all(struct source_file *file, int fd)
 	return NULL;
 }
 
+int source_open(const struct source_credentials *reader, const char *path)
+{
+	autofree struct file_user *user = read_user(reader);
+
+	return path_open_on_worker(reader->root, path, open_as_user, user,
+				   user_size(user->group_count));
+}
+
 const char *source_file_read(struct source_file *file, const struct source_credentials *reader,
 			     const char *path)
 {
@@ -147,9 +155,7 @@ const char *source_file_read(struct source_file *file, const struct source_crede
 	if (*path != '/')
 		return "is relative to a build folder that is not known";
 
-	autofree struct file_user *user = read_user(reader);
-	autoclose const int fd = path_open_on_worker(reader->root, path, open_as_user, user,
-						     user_size(user->group_count));
+	autoclose const int fd = source_open(reader, path);
 
 	return fd < 0 ? refusal_for(errno) : read_all(file, fd);
 }

@@ -29,6 +29,8 @@ struct source_file {
 	marks; /* an index with an entry about every KiB, built on first use */
 };
 
+/* Opens a regular file if that user could. -1 and errno on failure. */
+int source_open(const struct source_credentials *reader, const char *path);
 /* NULL on success, or else the reason, worded to follow the path. */
 const char *source_file_read(struct source_file *file, const struct source_credentials *reader,
 			     const char *path);

@@ -37,7 +37,7 @@ static bool begin(struct elf_file *file)
 	if (file->elf && elf_kind(file->elf) == ELF_K_ELF)
 		return true;
 	elf_end(file->elf);
-	free(file->memory);
+	free(file->borrowed ? NULL : file->memory);
 	close_on_exit(&file->fd);
 	*file = (struct elf_file){ .fd = -1 };
 	return false;
@@ -58,11 +58,17 @@ bool elf_file_from_memory(struct elf_file *file, void *memory, size_t size)
 	return memory && begin(file);
 }
 
+bool elf_file_borrow_memory(struct elf_file *file, const void *memory, size_t size)
+{
+	*file = (struct elf_file){ -1, .memory = (void *)memory, .size = size, .borrowed = true };
+	return memory && begin(file);
+}
+
 void elf_file_close(struct elf_file *file)
 {
 	if (file->elf) {
 		elf_end(file->elf);
-		free(file->memory);
+		free(file->borrowed ? NULL : file->memory);
 		close_on_exit(&file->fd);
 	}
 	*file = (struct elf_file){ .fd = -1 };

@@ -11,11 +11,14 @@ struct elf_file {
 	Elf *elf;
 	void *memory; /* owned; the contents, if there is no descriptor */
 	uint64_t size;
+	bool borrowed; /* the memory is not its own */
 };
 
 /* These take the descriptor, which may be -1, or the memory. A failure leaves nothing to close. */
 bool elf_file_from_fd(struct elf_file *file, int fd);
 bool elf_file_from_memory(struct elf_file *file, void *memory, size_t size);
+/* The memory must outlast the file. */
+bool elf_file_borrow_memory(struct elf_file *file, const void *memory, size_t size);
 /* Accepts a zeroed file, and one whose descriptor was closed and set to -1. */
 void elf_file_close(struct elf_file *file);
 /* Returns how many bytes were read. */

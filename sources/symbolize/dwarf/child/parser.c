@@ -1,0 +1,302 @@
+#include "sources/symbolize/dwarf/child/parser.h"
+
+#include "core/base/text.h"
+#include "core/symbols/source_paths.h"
+#include "sources/symbolize/dwarf/child/functions.h"
+#include "sources/symbolize/dwarf/child/line_table.h"
+#include "sources/symbolize/dwarf/child/scopes.h"
+#include "sources/symbolize/dwarf/child/symbol_index.h"
+
+struct dwarf_parser {
+	struct dwarf_shared shared;
+	struct range_map units; /* each value is the complement of an index, so the first wins */
+	struct dwarf_object package;
+	bool package_tried;
+	ARRAY(struct dwarf_object *) split_objects;
+	struct idmap functions; /* from an entry to its source_function */
+	struct symbol_index symbols;
+	bool has_symbols;
+};
+
+static void open_object(struct dwarf_parser *parser, struct dwarf_object *object,
+			enum dwarf_file_kind kind, const char *path)
+{
+	struct dwarf_shared *shared = &parser->shared;
+	const struct cursor file = shared->files->open(shared->files, kind, path);
+
+	note_problem(shared, object_read(object, file, kind >= DWARF_FILE_PACKAGE));
+	note_reading(shared, file.left);
+}
+
+static void free_unit_indexes(struct dwarf_unit *unit)
+{
+	unit_free_abbrevs(unit);
+	unit_free_lines(unit);
+	unit_free_scopes(unit);
+}
+
+static void object_deinit(struct dwarf_object *object)
+{
+	array_each(unit, &object->units)
+		free_unit_indexes(unit);
+	array_free(&object->units);
+	array_each(bytes, &object->decompressed)
+		free(*bytes);
+	array_free(&object->decompressed);
+}
+
+/* It reads the units' own ranges: clang emits no .debug_aranges, so in a mixed file that is
+ * partial. */
+struct dwarf_parser *parser_create(struct dwarf_files *files)
+{
+	struct dwarf_parser *parser = NEW(struct dwarf_parser);
+	struct dwarf_shared *shared = &parser->shared;
+
+	shared->files = files;
+	open_object(parser, &shared->main, DWARF_FILE_MAIN, NULL);
+	open_object(parser, &shared->supplement, DWARF_FILE_SUPPLEMENT, NULL);
+	units_list(&shared->main, shared);
+	units_list(&shared->supplement, shared);
+	for (uint32_t i = 0; i < shared->main.units.count; i++) {
+		struct dwarf_unit *unit = &shared->main.units.items[i];
+		struct die root;
+
+		if (unit_read_root(unit, &root))
+			die_add_ranges(&root, &parser->units, ~i);
+		unit_free_abbrevs(unit);
+		note_reading(shared, 0);
+	}
+	range_map_finish(&parser->units);
+	return parser;
+}
+
+void parser_destroy(struct dwarf_parser *parser)
+{
+	array_each(object, &parser->split_objects) {
+		object_deinit(*object);
+		free(*object);
+	}
+	array_free(&parser->split_objects);
+	array_each(entry, &parser->functions.entries)
+		free(entry->pointer);
+	idmap_deinit(&parser->functions);
+	symbol_index_deinit(&parser->symbols);
+	object_deinit(&parser->package);
+	object_deinit(&parser->shared.main);
+	object_deinit(&parser->shared.supplement);
+	stringset_deinit(&parser->shared.texts);
+	array_free(&parser->units.ranges);
+	free(parser);
+}
+
+enum dwarf_problem parser_problem(const struct dwarf_parser *parser)
+{
+	return parser->shared.problem;
+}
+
+static struct dwarf_unit *open_split_unit(struct dwarf_parser *parser, struct dwarf_unit *skeleton)
+{
+	struct dwarf_object *object = NEW(struct dwarf_object);
+	struct dwarf_unit *found = NULL;
+	struct die root;
+
+	array_push(&parser->split_objects, object);
+	if (!parser->package_tried)
+		open_object(parser, &parser->package, DWARF_FILE_PACKAGE, NULL);
+	parser->package_tried = true;
+	if (!object_select(object, &parser->package, skeleton->dwo_id))
+		open_object(parser, object, DWARF_FILE_SPLIT,
+			    unit_path(skeleton, skeleton->dwo_name));
+	units_list(object, &parser->shared);
+	array_each(unit, &object->units) {
+		unit->skeleton = skeleton;
+		/* The id shows that it is from this very build. */
+		if (!found && unit_read_root(unit, &root) && unit->dwo_id == skeleton->dwo_id)
+			found = unit;
+	}
+	if (!found)
+		note_problem(&parser->shared, DWARF_LACKS_SPLIT);
+	return found;
+}
+
+/* If its split unit is missing, a skeleton may still have the inlined calls. */
+static struct dwarf_unit *detailed_unit(struct dwarf_parser *parser, struct dwarf_unit *unit)
+{
+	if (!unit->detailed)
+		unit->detailed = (unit->dwo_name ? open_split_unit(parser, unit) : NULL) ?: unit;
+	return unit->detailed;
+}
+
+static struct dwarf_unit *unit_at(const struct dwarf_parser *parser, uint64_t address)
+{
+	const struct mapped_range *range = range_map_find(&parser->units, address);
+
+	return range ? &parser->shared.main.units.items[~range->value] : NULL;
+}
+
+void parser_each_function(struct dwarf_parser *parser, function_visitor *visit, void *context)
+{
+	array_each(skeleton, &parser->shared.main.units) {
+		struct dwarf_unit *unit =
+			skeleton->has_root ? detailed_unit(parser, skeleton) : NULL;
+
+		if (!unit)
+			continue;
+
+		const bool was_indexed = unit->scopes;
+		const struct unit_scopes *scopes = unit_scopes(unit);
+
+		array_each(range, &scopes->by_address.ranges) {
+			const char *name =
+				function_name(unit, scopes->functions.items[range->value].entry);
+
+			if (name)
+				visit(context, range->start, range->end, name);
+		}
+		if (!was_indexed)
+			free_unit_indexes(unit);
+	}
+}
+
+static void add_symbol(void *symbols, uint64_t start, uint64_t end UNUSED, const char *name)
+{
+	symbol_index_add(symbols, (struct indexed_symbol){ start, name, .local = true });
+}
+
+static const struct symbol_index *symbols_of(struct dwarf_parser *parser)
+{
+	if (parser->has_symbols)
+		return &parser->symbols;
+	if (parser->shared.main.sections[SECTION_SYMTAB].left)
+		symbol_index_read(&parser->symbols, &parser->shared);
+	else
+		parser_each_function(parser, add_symbol, &parser->symbols);
+	parser->has_symbols = true;
+	return &parser->symbols;
+}
+
+static bool is_declared_alike(struct dwarf_parser *parser, uint64_t address,
+			      const struct source_function *wanted)
+{
+	struct dwarf_unit *unit = unit_at(parser, address);
+	const struct unit_function *function =
+		unit ? unit_find_function(unit = detailed_unit(parser, unit), address) : NULL;
+
+	if (!function)
+		return false;
+
+	const struct source_function other = function_describe(unit, function->entry);
+	autofree char *file = source_path_plain(other.file);
+	autofree char *wanted_file = source_path_plain(wanted->file);
+
+	return other.line == wanted->line && text_equal(file, wanted_file);
+}
+
+static uint64_t find_copy_by_name(struct dwarf_parser *parser,
+				  const struct source_function *function)
+{
+	const struct symbol_index *symbols = symbols_of(parser);
+	const bool mangled = is_mangled(function->name);
+	/* Rust marks nothing as external, but ends each name with a hash or names its crate. */
+	const bool rust = mangled && (function->name[1] == 'R' ||
+				      (function->file && text_ends_with(function->file, ".rs")));
+	struct hash_probe probe = {};
+	uint64_t lowest = 0;
+
+	for (const struct indexed_symbol *symbol;
+	     (symbol = symbol_index_named(symbols, function->name, &probe));)
+		if ((!lowest || symbol->address < lowest) &&
+		    (rust || (function->external && (mangled || !symbol->local)) ||
+		     is_declared_alike(parser, symbol->address, function)))
+			lowest = symbol->address;
+	return lowest;
+}
+
+/* gcc gives no linkage name to a static C++ function, so only its symbol has the parameters. */
+static void find_copy_in_unit(struct dwarf_parser *parser, struct dwarf_unit *unit,
+			      const uint8_t *origin, struct source_function *function)
+{
+	const struct symbol_index *symbols = symbols_of(parser);
+	const struct unit_scopes *scopes = unit_scopes(unit);
+	struct hash_probe probe = hash_probe(&scopes->by_origin, hash_mix(0, (uintptr_t)origin));
+
+	for (uint32_t at; hash_next(&probe, &at);) {
+		const struct unit_function *copy = &scopes->functions.items[at];
+		const struct indexed_symbol *symbol =
+			copy->origin == origin ? symbol_index_at(symbols, copy->start) : NULL;
+
+		/* A clone, such as f.part.0, has another name. */
+		if (symbol && is_mangled(symbol->name) && !strchr(symbol->name, '.')) {
+			function->copy_name = symbol->name;
+			function->copy = symbol->address;
+		}
+	}
+}
+
+static const struct source_function *describe_scope(struct dwarf_parser *parser,
+						    struct dwarf_unit *unit, const uint8_t *entry,
+						    bool inlined)
+{
+	struct dwarf_unit *origin_unit = unit;
+	struct die call;
+
+	if (inlined)
+		entry = die_at(unit, entry, &call)
+				? die_reference(&call, FIELD_ORIGIN, &origin_unit)
+				: NULL;
+	if (!entry)
+		return NULL;
+
+	const uint64_t key = (uint64_t)(uintptr_t)entry << 1 | inlined;
+	struct source_function *function = idmap_pointer(&parser->functions, key);
+
+	if (function)
+		return function;
+	function = idmap_put(&parser->functions, key)->pointer = NEW(struct source_function);
+	*function = function_describe(origin_unit, entry);
+	if (inlined && function->name) {
+		function->copy = find_copy_by_name(parser, function);
+		if (function->copy)
+			function->copy_name = function->name;
+		else if (!is_mangled(function->name))
+			find_copy_in_unit(parser, unit, entry, function);
+	}
+	note_reading(&parser->shared, 0);
+	return function;
+}
+
+size_t parser_find_frames(struct dwarf_parser *parser, uint64_t address,
+			  struct source_frame frames[INLINE_DEPTH_LIMIT])
+{
+	struct dwarf_unit *unit = unit_at(parser, address);
+	struct source_frame frame = {};
+	size_t count = 0;
+
+	if (!unit)
+		return 0;
+	unit_find_line(unit, address, &frame);
+	unit = detailed_unit(parser, unit);
+
+	struct unit_function *function = unit_find_function(unit, address);
+
+	if (function) {
+		const struct function_scopes *scopes = function_scopes(unit, function);
+		const struct mapped_range *range = range_map_find(&scopes->by_address, address);
+
+		for (uint32_t at = range ? range->value : 0; at;
+		     at = scopes->all.items[at].parent) {
+			const struct code_scope *call = &scopes->all.items[at];
+
+			frame.function = describe_scope(parser, unit, call->entry, true);
+			/* A call that has no name counts as a line of its caller. */
+			if (frame.function && frame.function->name &&
+			    count < INLINE_DEPTH_LIMIT - 1)
+				frames[count++] = frame;
+			frame.file = call->call_line ? unit_file(unit, call->call_file) : NULL;
+			frame.line = frame.file ? call->call_line : 0;
+		}
+		frame.function = describe_scope(parser, unit, function->entry, false);
+	}
+	frames[count++] = frame;
+	return count;
+}

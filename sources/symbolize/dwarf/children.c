@@ -1,0 +1,320 @@
+#include "sources/symbolize/dwarf/children.h"
+
+#include "core/base/text.h"
+#include "core/base/worker.h"
+#include "sources/procfs/files.h"
+#include "sources/symbolize/dwarf/child/server.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <sched.h>
+#include <signal.h>
+#include <sys/socket.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+
+#define IDLE_TIME (30 * SECOND)
+/* Of the idle children together, apart from the latest. */
+#define IDLE_MEMORY_LIMIT (UINT64_C(512) << 20)
+
+enum {
+	IDLE_LIMIT = 16,
+	CHECK_PERIOD_MS = 100,
+	SILENCE_LIMIT_MS = 10000,
+	UNSHARE_FIRST = 1 << 1, /* CLOSE_RANGE_UNSHARE */
+	CANNOT_EXECUTE = 127,	/* as the dynamic loader also says */
+};
+
+struct dwarf_child {
+	const void *owner;
+	int pid, socket;
+	uint64_t last_used, memory;
+	bool closed, silent;
+};
+
+/* Not in main, so that it works in every program that has symbolizers, as the tests do. */
+__attribute__((constructor)) static void become_child_if_asked(void)
+{
+	if (text_equal(program_invocation_name, DWARF_CHILD_NAME))
+		dwarf_child_main();
+}
+
+void dwarf_children_init(struct dwarf_children *children)
+{
+	autoclose const int root = open("/", O_PATH | O_CLOEXEC);
+
+	*children = (struct dwarf_children){
+		PTHREAD_MUTEX_INITIALIZER,
+		.start_lock = PTHREAD_MUTEX_INITIALIZER,
+		.low_fd = fcntl(root, F_DUPFD_CLOEXEC, STDERR_FILENO + 1),
+	};
+}
+
+struct child_start {
+	int socket;
+	char *environment[2];
+};
+
+/*
+ * To close a copy of a FUSE file's descriptor is to wait for its server. So where the kernel
+ * allows, the child copies none above its socket.
+ */
+static int execute(void *context)
+{
+	const struct child_start *start = context;
+
+	if ((syscall(SYS_close_range, start->socket + 1, ~0U, UNSHARE_FIRST) == 0 ||
+	     unshare(CLONE_FILES) == 0) &&
+	    dup2(start->socket, STDIN_FILENO) == STDIN_FILENO)
+		/* This link leads to the running program even if its file has been replaced. */
+		execve("/proc/self/exe", (char *[]){ DWARF_CHILD_NAME, NULL }, start->environment);
+	return CANNOT_EXECUTE;
+}
+
+static struct dwarf_child *start_child(struct dwarf_children *children, const void *owner)
+{
+	const char *libraries = getenv("LD_LIBRARY_PATH");
+	autofree char *variable = libraries ? mem_printf("LD_LIBRARY_PATH=%s", libraries) : NULL;
+	autoclose const int placeholder = open("/", O_PATH | O_CLOEXEC);
+	int ends[2], pid = -1;
+
+	if (placeholder < 0 || socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0)
+		return NULL;
+
+	autoclose int ours = ends[0], theirs = ends[1];
+
+	/* If SIGCHLD stayed ignored, a dead child's pid could go to another process. */
+	signal(SIGCHLD, SIG_DFL);
+	pthread_mutex_lock(&children->start_lock);
+	if (dup3(theirs, children->low_fd, O_CLOEXEC) >= 0) {
+		pid = thread_spawn(execute,
+				   &(struct child_start){ children->low_fd, { variable } });
+		dup3(placeholder, children->low_fd, O_CLOEXEC);
+	}
+	pthread_mutex_unlock(&children->start_lock);
+	if (pid < 0)
+		return NULL;
+
+	struct dwarf_child *child = NEW(struct dwarf_child);
+
+	*child = (struct dwarf_child){ owner, pid, .socket = take_fd(&ours) };
+	return child;
+}
+
+/* The next three need the lock. */
+
+static void reap(struct dwarf_children *children)
+{
+	for (size_t i = children->killed.count; i--;)
+		if (waitpid(children->killed.items[i], NULL, WNOHANG | __WALL) != 0)
+			array_remove(&children->killed, i, 1);
+}
+
+static void end_child(struct dwarf_children *children, struct dwarf_child *child)
+{
+	close(child->socket);
+	kill(child->pid, SIGKILL);
+	array_push(&children->killed, child->pid);
+	free(child);
+}
+
+static struct dwarf_child *remove_idle(struct dwarf_children *children, size_t index)
+{
+	struct dwarf_child *child = children->idle.items[index];
+
+	array_remove(&children->idle, index, 1);
+	return child;
+}
+
+void dwarf_children_sweep(struct dwarf_children *children)
+{
+	uint64_t memory = 0;
+
+	pthread_mutex_lock(&children->lock);
+	reap(children);
+	for (size_t i = children->idle.count, kept = 0; i--;) {
+		const struct dwarf_child *child = children->idle.items[i];
+
+		memory += kept ? child->memory : 0;
+		if (++kept > IDLE_LIMIT || memory > IDLE_MEMORY_LIMIT ||
+		    clock_now() > child->last_used + IDLE_TIME)
+			end_child(children, remove_idle(children, i));
+	}
+	pthread_mutex_unlock(&children->lock);
+}
+
+static struct dwarf_child *take_idle(struct dwarf_children *children, const void *owner)
+{
+	struct dwarf_child *child = NULL;
+
+	pthread_mutex_lock(&children->lock);
+	for (size_t i = 0; !child && i < children->idle.count; i++)
+		if (children->idle.items[i]->owner == owner)
+			child = remove_idle(children, i);
+	pthread_mutex_unlock(&children->lock);
+	return child;
+}
+
+static void dismiss(struct dwarf_children *children, struct dwarf_child *child)
+{
+	pthread_mutex_lock(&children->lock);
+	reap(children);
+	if (child)
+		end_child(children, child);
+	pthread_mutex_unlock(&children->lock);
+}
+
+void dwarf_children_dismiss(struct dwarf_children *children, const void *owner)
+{
+	dismiss(children, take_idle(children, owner));
+}
+
+void dwarf_children_deinit(struct dwarf_children *children)
+{
+	while (children->idle.count)
+		end_child(children, remove_idle(children, 0));
+	/* So that their time and memory count as ptop's. One may be stuck in a file, though. */
+	for (int waited = 0; reap(children), children->killed.count && waited < 100; waited++)
+		poll(NULL, 0, 1);
+	array_free(&children->idle);
+	array_free(&children->killed);
+	close_on_exit(&children->low_fd);
+}
+
+static bool is_readable(const struct dwarf_child *child, int timeout_ms)
+{
+	return poll(&(struct pollfd){ child->socket, POLLIN, 0 }, 1, timeout_ms) != 0;
+}
+
+static uint64_t cpu_time(const struct dwarf_child *child)
+{
+	clockid_t clock;
+
+	return clock_getcpuclockid(child->pid, &clock) == 0 ? clock_read(clock) : 0;
+}
+
+struct dwarf_child *dwarf_child_take(struct dwarf_children *children, const void *owner)
+{
+	struct dwarf_child *child = take_idle(children, owner);
+
+	/* It may have been killed while it was idle. And each question gets half of the CPU limit.
+	 */
+	if (child && (is_readable(child, 0) || cpu_time(child) > DWARF_CPU_SECONDS * SECOND / 2))
+		dismiss(children, TAKE(child));
+	pool_yield();
+	return child ?: start_child(children, owner);
+}
+
+void dwarf_child_put(struct dwarf_children *children, struct dwarf_child *child)
+{
+	autofree char *statm = file_read("/proc/%d/statm", child->pid);
+	uint64_t pages[2]; /* mapped, and resident */
+
+	parse_numbers(statm ?: "", pages, COUNT_OF(pages));
+	child->memory = pages[1] * getpagesize();
+	child->last_used = clock_now();
+	pthread_mutex_lock(&children->lock);
+	array_push(&children->idle, child);
+	pthread_mutex_unlock(&children->lock);
+	dwarf_children_sweep(children);
+}
+
+void dwarf_child_fail(struct dwarf_children *children, struct dwarf_child *child,
+		      struct error *error)
+{
+	siginfo_t end = {};
+
+	kill(child->pid, SIGKILL);
+	if (child->closed)
+		waitid(P_PID, child->pid, &end, WEXITED | WNOWAIT | __WALL);
+
+	const int status = end.si_code == CLD_EXITED ? end.si_status : 0;
+
+	if (child->silent)
+		error_set(error, "its DWARF does not answer");
+	else if (status == CANNOT_EXECUTE)
+		error_set(error, "ptop cannot run itself as " DWARF_CHILD_NAME);
+	else if (status == EXIT_UNCONFINED)
+		error_set(error, DWARF_CHILD_NAME " can neither change its user nor use seccomp");
+	else if (cpu_time(child) > (DWARF_CPU_SECONDS - 1) * SECOND)
+		error_set(error, "its DWARF takes too long to read");
+	else
+		error_set(error, "its DWARF is damaged, or needs more than %u MiB of memory",
+			  (unsigned)(DWARF_MEMORY_LIMIT >> 20));
+	dismiss(children, child);
+}
+
+/* It never waits: a child that behaves has read all that came before. */
+bool dwarf_child_send(struct dwarf_child *child, enum dwarf_message_type type, const void *bytes,
+		      size_t size, int fd)
+{
+	struct dwarf_message header = { type, .size = size };
+	struct iovec parts[] = { { &header, sizeof(header) }, { (void *)bytes, size } };
+	union {
+		struct cmsghdr header;
+		char space[CMSG_SPACE(sizeof(fd))];
+	} control = {};
+	const struct msghdr message = { .msg_iov = parts,
+					.msg_iovlen = COUNT_OF(parts),
+					.msg_control = &control,
+					.msg_controllen = fd < 0 ? 0 : sizeof(control) };
+
+	control.header.cmsg_len = CMSG_LEN(sizeof(fd));
+	control.header.cmsg_level = SOL_SOCKET;
+	control.header.cmsg_type = SCM_RIGHTS;
+	memcpy(CMSG_DATA(&control.header), &fd, sizeof(fd));
+
+	const ssize_t sent = sendmsg(child->socket, &message, MSG_DONTWAIT | MSG_NOSIGNAL);
+
+	child->closed = sent < 0 && errno == EPIPE;
+	return sent == (ssize_t)(sizeof(header) + size);
+}
+
+/*
+ * While the child works this thread keeps waking, so its pool does not count it as stuck. While the
+ * child sleeps on a file, so does this thread.
+ */
+static bool await(struct dwarf_child *child)
+{
+	for (uint64_t before = UINT64_MAX; !is_readable(child, CHECK_PERIOD_MS);) {
+		const uint64_t used = cpu_time(child);
+		const bool stalled = used == before &&
+				     thread_state(&(struct thread_ids){ .child = child->pid }) !=
+					     THREAD_RUNNABLE;
+
+		if (stalled && !is_readable(child, SILENCE_LIMIT_MS) && cpu_time(child) == used) {
+			child->silent = true;
+			return false;
+		}
+		before = used;
+	}
+	return true;
+}
+
+/* recv drops any descriptor that the child sends. */
+static bool receive_all(struct dwarf_child *child, void *bytes, size_t size)
+{
+	while (size && await(child)) {
+		const ssize_t got = recv(child->socket, bytes, size, MSG_DONTWAIT);
+
+		if (got > 0) {
+			size -= got;
+			bytes = (char *)bytes + got;
+		} else if (!got || errno != EAGAIN) {
+			child->closed = true;
+			break;
+		}
+	}
+	return !size;
+}
+
+void *dwarf_child_receive(struct dwarf_child *child, struct dwarf_message *header)
+{
+	if (!receive_all(child, header, sizeof(*header)) || header->size > MESSAGE_SIZE_LIMIT)
+		return NULL;
+
+	autofree void *bytes = mem_alloc(header->size + 1, 1);
+
+	return receive_all(child, bytes, header->size) ? TAKE(bytes) : NULL;
+}
