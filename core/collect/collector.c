@@ -132,10 +132,12 @@ static void wait_until(const struct collector *collector, uint64_t time, int fd)
 
 static void wait_for_cfi(struct collector *collector)
 {
-	struct pollfd replies = { collector->aggregator.loader->cfi_replies.fd, POLLIN, 0 };
+	struct pollfd fds[] = { { collector->aggregator.loader->cfi_replies.fd, POLLIN, 0 },
+				{ collector->source->live ? collector->source->urgent_fd : -1,
+				  POLLIN, 0 } };
 	uint64_t horizon;
 
-	poll(&replies, 1, SHORTEST_PAUSE / MILLISECOND);
+	poll(fds, COUNT_OF(fds), SHORTEST_PAUSE / MILLISECOND);
 	aggregator_take_cfi(&collector->aggregator);
 	if (collector->source->live)
 		collector->source->drain(collector->source, false, &collector->order.sink,
@@ -213,7 +215,7 @@ static void collect_live(struct collector *collector)
 					? MIN(pause + MILLISECOND, BUSY_PAUSE)
 					: SHORTEST_PAUSE;
 			last_early = now;
-			wait_until(collector, MIN(now + pause, due), -1);
+			wait_until(collector, MIN(now + pause, due), collector->source->urgent_fd);
 		}
 		/* Merging into the overflow is costly, and the main thread is not showing it. */
 		if (is_due)

@@ -60,6 +60,7 @@ struct source {
 	int64_t wall_offset;		 /* from the records' time to Unix time; 0 if unknown */
 	uint64_t start_time;		 /* live: when its first interval began */
 	int fd;				 /* live: polls readable when it should be drained early */
+	int urgent_fd; /* live: the same, when samples will be lost unless that is at once */
 	_Atomic(unsigned) progress; /* of a recording, in thousandths; any thread may read it */
 
 	/*

@@ -1,5 +1,5 @@
 /* Takes the place of all that needs libbpf. Each way in refuses, and says why. */
-#include "sources/bpf/tracker.h"
+#include "sources/bpf/sample_stacks.h"
 #include "sources/instruments/counters/by_thread.h"
 
 static bool refuse(struct error *error)
@@ -50,7 +50,19 @@ void tracker_close(UNUSED struct tracker *tracker)
 {
 }
 
-/* The rest are called only with a tracker or a charger, and there never is one. */
+struct sample_stacks *sample_stacks_open(UNUSED const struct target *target,
+					 UNUSED const struct tracker *tracker, UNUSED int epoll_fd,
+					 struct error *error)
+{
+	refuse(error);
+	return NULL;
+}
+
+void sample_stacks_close(UNUSED struct sample_stacks *stacks)
+{
+}
+
+/* The rest are called only with what those would have opened. */
 #pragma GCC diagnostic ignored "-Wunused-parameter"
 #define NEVER_CALLED(declaration)                                                                  \
 	declaration                                                                                \
@@ -68,4 +80,8 @@ NEVER_CALLED(const struct charge *tracker_take_charges(struct tracker *tracker))
 NEVER_CALLED(void charger_reset_events(struct charger *self, size_t count))
 NEVER_CALLED(bool charger_set_event(struct charger *self, size_t counter, int cpu, int fd))
 NEVER_CALLED(double charger_running_share(struct charger *self, size_t counter))
+NEVER_CALLED(int sample_stacks_program_fd(const struct sample_stacks *stacks))
+NEVER_CALLED(void sample_stacks_begin(struct sample_stacks *stacks))
+NEVER_CALLED(void sample_stacks_attach(struct sample_stacks *stacks, struct record *sample))
+NEVER_CALLED(void sample_stacks_end(struct sample_stacks *stacks, uint64_t marked))
 // NOLINTEND(misc-unused-parameters)

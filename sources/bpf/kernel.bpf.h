@@ -129,7 +129,7 @@ struct task_struct {
 	int pid, tgid, wake_cpu, exit_state;
 	char comm[16];
 	__u64 start_time, utime, stime, gtime, self_exec_id;
-	unsigned long nvcsw, nivcsw;
+	unsigned long nvcsw, nivcsw, sas_ss_sp, sas_ss_size;
 	struct task_struct *real_parent, *group_leader;
 	struct pid *thread_pid;
 	struct mm_struct *mm;

@@ -11,6 +11,14 @@ struct {
 	__type(value, struct charge);
 } totals SEC(".maps");
 
+/* The program that copies a sample's stack, while there is one. */
+struct {
+	__uint(type, BPF_MAP_TYPE_PROG_ARRAY);
+	__uint(max_entries, 1);
+	__type(key, __u32);
+	__type(value, __u32);
+} after_filter SEC(".maps");
+
 struct tid_set members;
 
 static __always_inline struct charge *charge_for(const struct cpu_state *cpu,
@@ -35,7 +43,10 @@ static __always_inline void note_scope(struct task_struct *task, bool in_scope, 
 
 /* The kernel runs this before it copies anything, and drops the sample if it returns 0. */
 SEC("perf_event")
-int filter_sample(UNUSED void *ctx)
+int filter_sample(void *ctx)
 {
-	return task_in_scope(bpf_get_current_task_btf());
+	if (!task_in_scope(bpf_get_current_task_btf()))
+		return 0;
+	bpf_tail_call(ctx, &after_filter, 0);
+	return 1;
 }

@@ -101,6 +101,15 @@ int tracker_filter_fd(const struct tracker *tracker)
 	return bpf_program__fd(tracker->bpf->progs.filter_sample);
 }
 
+bool tracker_chain_filter(const struct tracker *tracker, int program_fd)
+{
+	const int map = bpf_map__fd(tracker->bpf->maps.after_filter);
+	const uint32_t first = 0;
+
+	return (program_fd < 0 ? bpf_map_delete_elem(map, &first)
+			       : bpf_map_update_elem(map, &first, &program_fd, BPF_ANY)) == 0;
+}
+
 struct charger *tracker_charger(struct tracker *tracker)
 {
 	return &tracker->charger;

@@ -24,6 +24,8 @@ bool tracker_claims(const struct tracker *tracker, int tid, uint64_t time);
 bool tracker_knows_all_tids(void);
 /* A program for PERF_EVENT_IOC_SET_BPF that keeps only the target's samples. */
 int tracker_filter_fd(const struct tracker *tracker);
+/* Has that program run another on the samples that it keeps; with -1, none. */
+bool tracker_chain_filter(const struct tracker *tracker, int program_fd);
 
 struct charger *tracker_charger(struct tracker *tracker);
 /* The target's charges since the last call, by CPU number. They last until the next. */

@@ -21,6 +21,7 @@ struct instrument_context {
 	bool awaits_exec; /* the target is a launched command that has not been released yet */
 	struct cpuset online;
 	int epoll_fd;	     /* a descriptor in it triggers an early drain when it is readable */
+	int urgent_epoll_fd; /* the same with no pause, for rings that are filling up */
 	uint64_t start_time; /* of the first interval */
 	struct catalog *catalog; /* only during the first configure */
 	struct notices *notices;

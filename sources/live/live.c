@@ -328,6 +328,7 @@ static void destroy(struct source *source)
 	array_free(&live->later_topologies);
 	close_on_exit(&live->command_fd);
 	close(source->fd);
+	close(source->urgent_fd);
 	free(live);
 }
 
@@ -338,6 +339,9 @@ static bool start(struct live *live, struct error *error)
 
 	rights_raise_descriptor_limit();
 	context->epoll_fd = live->base.source.fd = epoll_create1(EPOLL_CLOEXEC);
+	context->urgent_epoll_fd = live->base.source.urgent_fd = epoll_create1(EPOLL_CLOEXEC);
+	epoll_ctl(context->epoll_fd, EPOLL_CTL_ADD, context->urgent_epoll_fd,
+		  &(struct epoll_event){ .events = EPOLLIN });
 	context->notices = options->notices;
 	context->catalog = options->catalog;
 	live->topology = options->topology;

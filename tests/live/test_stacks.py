@@ -55,16 +55,9 @@ def test_children_count_recursion_once():
     assert measured(report["cut_percent"]) < 5
 
 
-def test_the_share_of_cut_stacks_is_told():
-    program = workload("frames.c", *BARE)
-    report = summary("-g", "-F", 1999, "--", program, 0.3, "large_frame", "aligned")
-    assert measured(report["cut_percent"]) == pytest.approx(50, abs=10)
-
-
 @shared_run
 def hard_frames(flags):
-    kinds = [*FRAME_KINDS, "large_frame", "abyss"]
-    return sample_stacks("--", workload("frames.c", *flags), 0.15, *kinds)
+    return sample_stacks("--", workload("frames.c", *flags), 0.15, *FRAME_KINDS)
 
 
 @pytest.mark.parametrize("kind", FRAME_KINDS)
@@ -82,14 +75,9 @@ def test_each_instruction_of_a_lazy_plt_has_its_callers(flags):
     check_stubs(*flags)
 
 
-def test_a_stack_larger_than_its_copy_is_cut_and_gains_no_callers():
-    stacks = hard_frames(BARE).through("in_large_frame")
-    assert measured(stacks.percent(CUT, "in_large_frame")) > 95
-
-
 def test_frame_pointers_lead_on_past_the_copy():
     program = workload("frames.c", *FRAME_POINTERS)
-    stacks = sample_stacks("--", program, 0.2, "large_frame").through("leaf")
+    stacks = sample_stacks("--no-bpf", "--", program, 0.2, "large_frame").through("leaf")
     assert stacks.percent("main", "in_large_frame", "leaf") == 100
 
 
@@ -117,10 +105,6 @@ def cut_percent_with(directives):
 def test_an_unwind_entry_past_a_limit_costs_callers_and_no_samples(within, past):
     assert measured(cut_percent_with(within)) < 20
     assert measured(cut_percent_with(past)) > 80
-
-
-def test_a_stack_past_the_depth_limit_is_cut():
-    assert hard_frames(BARE).through(*["recurse"] * 100, "leaf").percent(CUT, "recurse") == 100
 
 
 def test_the_kernel_part_is_joined_to_the_user_part():

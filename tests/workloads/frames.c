@@ -14,7 +14,7 @@
 
 enum {
 	ROUNDS = 1000000,
-	BEYOND_ANY_COPY = 80000,
+	BEYOND_KERNEL_COPY = 80000,
 };
 
 /* Each function counts after its call, so that none ends in a jump. */
@@ -103,15 +103,9 @@ KEPT void in_recursion(void)
 	calls++;
 }
 
-KEPT void in_abyss(void)
-{
-	recurse(600);
-	calls++;
-}
-
 KEPT void in_large_frame(void)
 {
-	char large[BEYOND_ANY_COPY];
+	char large[BEYOND_KERNEL_COPY];
 
 	memset(large, calls, sizeof(large));
 	leaf();
@@ -167,12 +161,16 @@ int main(int argc, char **argv)
 		const char *name;
 		void (*run)(void);
 	} kinds[] = {
-		{ "signal", in_signal },	   { "vdso", in_vdso },
+		{ "signal", in_signal },
+		{ "vdso", in_vdso },
 
-		{ "kernel", in_kernel },	   { "spawn", in_spawn },
-		{ "aligned", in_aligned },	   { "epilogue", in_epilogue },
-		{ "recursion", in_recursion },	   { "abyss", in_abyss },
-		{ "large_frame", in_large_frame }, { "thread", start_thread_and_wait },
+		{ "kernel", in_kernel },
+		{ "spawn", in_spawn },
+		{ "aligned", in_aligned },
+		{ "epilogue", in_epilogue },
+		{ "recursion", in_recursion },
+		{ "large_frame", in_large_frame },
+		{ "thread", start_thread_and_wait },
 		{ "generated", in_generated },
 	};
 

@@ -50,6 +50,7 @@ struct event_part {
 	bool uncore;	    /* counts for a socket or the like, never for a task */
 	struct cpuset cpus; /* if bound */
 	bool on_core;	    /* its type is that of a core PMU in sysfs */
+	bool is_probe;	    /* a kprobe or a uprobe */
 	bool needs_aux;	    /* Intel's mem-loads, which only works behind mem-loads-aux */
 };
 

@@ -258,6 +258,7 @@ static bool add_part(struct event *event, const struct pmu *pmu, struct event_co
 		.bound = pmu && pmu->cpus,
 		.on_core = pmu && pmu->kind == PMU_CORE,
 		.uncore = pmu && pmu->kind == PMU_UNCORE,
+		.is_probe = pmu && (!strcmp(pmu->name, "kprobe") || !strcmp(pmu->name, "uprobe")),
 	};
 	if (!part->bound || !*pmu->cpus || cpuset_parse(&part->cpus, pmu->cpus, error))
 		return true;

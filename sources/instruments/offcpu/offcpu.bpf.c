@@ -138,10 +138,10 @@ static __always_inline void begin_wait(struct scope_thread *thread, struct task_
 
 	if (!work)
 		return;
-	struct snapshot *snapshot = &work->copy.snapshot;
+	struct snapshot *snapshot = &work->copier.snapshot;
 
-	snapshot->pid = thread->pid;
-	snapshot->tid = thread->tid;
+	snapshot->wait.pid = thread->pid;
+	snapshot->wait.tid = thread->tid;
 	copy_registers(snapshot, task);
 	if (!blocked && was_interrupted(snapshot))
 		wait->stack = identify_by_sampling(work, task, &wait->copies, now);
@@ -208,27 +208,21 @@ static __always_inline bool is_on_cpu(const struct task_struct *task)
 	return bpf_core_field_exists(task->on_cpu) && READ_BITS(task, on_cpu);
 }
 
-/* False if the thread ran meanwhile. */
-static __always_inline bool iter_stack(struct seq_file *out, struct workspace *work,
-				       struct scope_thread *thread, struct task_struct *task,
-				       __u64 switches)
+/* False if the ring has no room, or the thread ran meanwhile. */
+static __always_inline bool iter_stack(const struct thread_reader *reader,
+				       struct scope_thread *thread, __u64 switches)
 {
-	struct stack_buffer *copy = &work->copy;
-	struct snapshot *snapshot = &copy->snapshot;
+	struct snapshot *snapshot = &reader->copier->snapshot;
+	struct task_struct *task = reader->other;
 
-	snapshot->id = unique_id(task, bpf_ktime_get_ns());
-	snapshot->pid = thread->pid;
-	snapshot->tid = thread->tid;
+	snapshot->wait.id = unique_id(task, bpf_ktime_get_ns());
+	snapshot->wait.pid = thread->pid;
+	snapshot->wait.tid = thread->tid;
 	copy_registers(snapshot, task);
-	copy_whole_stack(copy, task, false);
-	pattern_learn(work);
-	if (is_on_cpu(task) || switch_count(task) != switches)
+	find_stacks(reader, task);
+	if (!snapshot_send(reader, false) || is_on_cpu(task) || switch_count(task) != switches)
 		return false;
-	const struct iter_entry entry = { .snapshot_size = snapshot_size_of(copy) };
-
-	bpf_seq_write(out, &entry, sizeof(entry));
-	bpf_seq_write(out, snapshot, snapshot_size_of(copy));
-	thread->state.stack = (struct stack_ref){ snapshot->id, .whole = true };
+	thread->state.stack = (struct stack_ref){ snapshot->wait.id, .whole = true };
 	thread->state.callchain = 0;
 	thread->state.switches = switches;
 	return true;
@@ -253,8 +247,8 @@ static __always_inline void iter_wait(struct seq_file *out, struct wait *wait,
 	const __u64 now = bpf_ktime_get_ns();
 	const bool still_blocked = wait->blocked && !wait->woken_at && task->__state;
 	const __u64 woken = still_blocked ? now : queued_from(wait, since, now);
-	const struct iter_entry blocked = { key_for(wait, false, wait->cpu), woken - since, 0 };
-	const struct iter_entry queued = { key_for(wait, true, task->wake_cpu), now - woken, 0 };
+	const struct iter_entry blocked = { key_for(wait, false, wait->cpu), woken - since };
+	const struct iter_entry queued = { key_for(wait, true, task->wake_cpu), now - woken };
 
 	if (__sync_val_compare_and_swap(&wait->since, since, now) != since)
 		return;
@@ -286,9 +280,13 @@ int iterate_waits(struct bpf_iter__task *ctx)
 		__sync_val_compare_and_swap(&wait->since, since, 0);
 		return 0;
 	}
-	if (!(seen && wait->stack.id && wait->stack.whole) &&
-	    !iter_stack(ctx->meta->seq, work, thread, task, switches))
-		return 0;
+	if (!(seen && wait->stack.id && wait->stack.whole)) {
+		/* The read fails with EAGAIN, and the next comes back to this task. */
+		if (ring_used() > ring_size() / 2)
+			return 1;
+		if (!iter_stack(&(struct thread_reader){ &work->copier, task }, thread, switches))
+			return 0;
+	}
 	if (seen) {
 		iter_callchain(&work->callchain, wait, task, switches);
 		iter_wait(ctx->meta->seq, wait, task, since);

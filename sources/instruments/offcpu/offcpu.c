@@ -1,15 +1,15 @@
 /* The time that threads spend blocked or waiting for a CPU, summed in the kernel by stack. */
 #include "sources/bpf/loader.h"
+#include "sources/bpf/snapshots.h"
 #include "sources/instruments/instrument.h"
 #include "sources/instruments/offcpu/wait_causes.h"
-#include "sources/perf/registers.h"
 #include "sources/procfs/system.h"
 
 #include "sources/instruments/offcpu/offcpu.skel.h"
 
 #include <bpf/bpf.h>
+#include <errno.h>
 #include <fcntl.h>
-#include <linux/perf_event.h>
 
 #define TOPIC "off-cpu"
 
@@ -17,23 +17,19 @@ enum {
 	MAP_CAPACITY = 8192, /* for sums between two drains, and for patterns */
 	MAP_CAPACITY_PER_CPU = 256,
 	MAP_CAPACITY_LIMIT = 32768,
-	RING_BYTES = 1 << 20,
 	RING_BYTES_PER_CPU = 1 << 17,
 	RING_BYTES_LIMIT = 8 << 20,
 	/* The stacks may grow by this much before a generation is ended early, to free some. */
 	STACK_GROWTH_BYTES = 4 << 20,
-	/* For one generation. libbpf reads a ring until it is empty, so its size is no bound. */
+	/* For one generation. */
 	RECEIVED_BYTES_LIMIT = 2 * STACK_GROWTH_BYTES,
 	/* With larger reads, the kernel's buffer could overflow and it would visit a task twice. */
 	ITER_READ_BYTES = 4096,
 };
 
 struct wait_stack {
-	int pid, tid;
-	uint32_t kept_until;	/* a generation */
-	struct user_state user; /* with an ip of 0 for a kernel thread */
-	struct stack_range range;
-	uint8_t copy[];
+	uint32_t kept_until; /* a generation */
+	struct snapshot snapshot;
 };
 
 /* The user stacks that the kernel has sent, kept for as long as it may refer to their ids. */
@@ -46,7 +42,7 @@ struct wait_stacks {
 struct offcpu {
 	struct instrument base;
 	struct offcpu_bpf *bpf;
-	struct ring_buffer *snapshots;
+	struct snapshot_ring snapshots;
 	struct wait_stacks stacks;
 	struct wait_causes causes;
 	int64_t clock_offset;
@@ -66,9 +62,6 @@ struct drain_pass {
 	bool closing;
 };
 
-_Static_assert(sizeof(struct snapshot) % 8 == 0 && sizeof(struct iter_entry) % 8 == 0,
-	       "the entries of the task iterator stay aligned");
-
 static const struct sampled_event offcpu_event = { OFF_CPU_EVENT, WEIGHT_WAIT_TIME,
 						   .on_request = true };
 
@@ -77,52 +70,25 @@ static struct offcpu *offcpu_of(struct instrument *instrument)
 	return CONTAINER_OF(instrument, struct offcpu, base);
 }
 
-static void decode_registers(struct user_state *user, const struct snapshot *snapshot)
-{
-	uint64_t values[REGISTER_WORDS];
-
-#if SNAPSHOT_X86
-	/* Where pt_regs keeps ax, bx, cx, dx, si, di, bp, sp, ip and r8 to r15: perf's order. */
-	static const uint8_t words[] = { 10, 5, 11, 12, 13, 14, 4, 19, 16, 9, 8, 7, 6, 3, 2, 1, 0 };
-
-	for (size_t i = 0; i < COUNT_OF(words); i++)
-		values[i] = snapshot->registers[words[i]];
-#else
-	memcpy(values, snapshot->registers, sizeof(values));
-#endif
-	registers_decode(user, registers_machine(),
-			 snapshot->is_32_bit ? PERF_SAMPLE_REGS_ABI_32 : PERF_SAMPLE_REGS_ABI_64,
-			 registers_mask(), values);
-	user->ip = snapshot->registers[WORD_IP];
-}
-
 static void stack_destroy(struct wait_stacks *stacks, struct wait_stack *stack)
 {
 	if (stack)
-		stacks->bytes -= sizeof(*stack) + stack->range.size;
+		stacks->bytes -= snapshot_size(&stack->snapshot);
 	free(stack);
 }
 
-/* The snapshot is followed by its copy of the user stack. */
 static void wait_stacks_add(struct wait_stacks *stacks, const struct snapshot *snapshot)
 {
-	struct idmap_entry *entry = idmap_put(&stacks->by_id, snapshot->id);
-	struct wait_stack *stack = mem_alloc(1, sizeof(*stack) + snapshot->stack_size);
+	const size_t size = snapshot_size(snapshot);
+	struct idmap_entry *entry = idmap_put(&stacks->by_id, snapshot->wait.id);
+	struct wait_stack *stack =
+		mem_resize(NULL, 1, offsetof(struct wait_stack, snapshot) + size);
 
 	stack_destroy(stacks, entry->pointer);
 	entry->pointer = stack;
-	stack->pid = snapshot->pid;
-	stack->tid = snapshot->tid;
-	if (snapshot->has_registers)
-		decode_registers(&stack->user, snapshot);
-	stack->range =
-		(struct stack_range){ snapshot->registers[WORD_SP],
-				      memcpy(stack->copy, snapshot + 1, snapshot->stack_size),
-				      snapshot->stack_size };
-	stack->user.ranges = &stack->range;
-	stack->user.range_count = 1;
 	stack->kept_until = stacks->generation + SNAPSHOT_GENERATIONS;
-	stacks->bytes += sizeof(*stack) + stack->range.size;
+	memcpy(&stack->snapshot, snapshot, size);
+	stacks->bytes += size;
 }
 
 /* NULL if it never arrived. Else it is kept through the next generation. */
@@ -155,17 +121,31 @@ static uint64_t load(const __u64 *shared)
 	return __atomic_load_n(shared, __ATOMIC_RELAXED);
 }
 
+static void take_snapshots(struct offcpu *offcpu)
+{
+	struct snapshot_span span = snapshot_ring_span(&offcpu->snapshots);
+
+	for (const struct snapshot *snapshot;
+	     (snapshot = snapshot_ring_next(&offcpu->snapshots, &span));) {
+		wait_stacks_add(&offcpu->stacks, snapshot);
+		offcpu->received_bytes += snapshot_size(snapshot);
+	}
+	snapshot_ring_release(&offcpu->snapshots, span.next);
+	if (offcpu->received_bytes > RECEIVED_BYTES_LIMIT)
+		__atomic_store_n(&offcpu->bpf->bss->copies_paused, true, __ATOMIC_RELAXED);
+}
+
 /* The sample borrows the stack and the addresses. */
-static void set_stack(struct record_sample *sample, const struct wait_stack *stack,
+static void set_stack(struct record_sample *sample, const struct user_state *user,
 		      uint64_t *addresses, size_t depth)
 {
 	sample->has_stack = true;
 	sample->kernel_depth = depth;
 	sample->callchain = addresses;
-	sample->user = stack->user.ip ? &stack->user : NULL;
+	sample->user = user->ip ? user : NULL;
 	sample->mode = depth || !sample->user ? MODE_KERNEL : MODE_USER;
 	/* The leaf is taken as it is, not as a return address, so it must lie inside its call. */
-	sample->ip = depth ? --addresses[0] : stack->user.ip;
+	sample->ip = depth ? --addresses[0] : user->ip;
 }
 
 static void put_wait(void *context, const void *key_bytes, const void *sum_bytes)
@@ -178,6 +158,7 @@ static void put_wait(void *context, const void *key_bytes, const void *sum_bytes
 	struct kernel_callchain callchain = { 0 };
 	uint64_t addresses[WAIT_CALLCHAIN_LIMIT];
 	char waker[COMM_SIZE + 1] = "";
+	struct decoded_snapshot decoded;
 
 	if (!stack ||
 	    (key->callchain && bpf_map_lookup_elem(bpf_map__fd(offcpu->bpf->maps.callchains),
@@ -195,8 +176,8 @@ static void put_wait(void *context, const void *key_bytes, const void *sum_bytes
 	 */
 	struct record record = {
 		.kind = RECORD_SAMPLE,
-		.pid = stack->pid,
-		.tid = stack->tid,
+		.pid = stack->snapshot.wait.pid,
+		.tid = stack->snapshot.wait.tid,
 		.cpu = key->cpu,
 		.time = CLAMP(sum->last_end + offcpu->clock_offset, offcpu->last_drain + 1,
 			      pass->closing ? pass->now : UINT64_MAX),
@@ -209,52 +190,29 @@ static void put_wait(void *context, const void *key_bytes, const void *sum_bytes
 			    .waker = waker[0] ? waker : NULL },
 	};
 
-	set_stack(&record.sample, stack, addresses + skipped, callchain.depth - skipped);
+	snapshot_decode(&stack->snapshot, &decoded);
+	set_stack(&record.sample, &decoded.user, addresses + skipped, callchain.depth - skipped);
 	pass->sink->put(pass->sink, &record);
-}
-
-/* Returns how many of the bytes were whole entries. */
-static size_t take_entries(struct offcpu *offcpu, const char *bytes, size_t size,
-			   struct drain_pass *pass)
-{
-	size_t taken = 0;
-
-	while (size - taken >= sizeof(struct iter_entry)) {
-		const struct iter_entry *entry = (const void *)(bytes + taken);
-
-		if (size - taken < sizeof(*entry) + entry->snapshot_size)
-			break;
-		if (entry->snapshot_size)
-			wait_stacks_add(&offcpu->stacks, (const void *)(entry + 1));
-		else if (pass)
-			put_wait(pass, &entry->key,
-				 &(struct wait_sum){ entry->time, 1,
-						     pass->now - offcpu->clock_offset });
-		taken += sizeof(*entry) + entry->snapshot_size;
-	}
-	return taken;
 }
 
 /* Runs the task iterator on one thread or, with 0, all. With no pass, it drops the time. */
 static bool iterate_waits(struct offcpu *offcpu, int tid, struct drain_pass *pass)
 {
 	autoclose const int iterator = program_iterate(offcpu->bpf->progs.iterate_waits, tid);
-	autofree char *bytes = mem_alloc(1, sizeof(struct iter_entry) + sizeof(struct snapshot) +
-						    SNAPSHOT_STACK_LIMIT + ITER_READ_BYTES);
+	struct iter_entry entries[ITER_READ_BYTES / sizeof(struct iter_entry)];
 
-	for (size_t held = 0; iterator >= 0;) {
-		const ssize_t got =
-			TEMP_FAILURE_RETRY(read(iterator, bytes + held, ITER_READ_BYTES));
+	while (iterator >= 0) {
+		const ssize_t got = TEMP_FAILURE_RETRY(read(iterator, entries, sizeof(entries)));
 
-		if (got <= 0)
-			return got == 0;
-		held += got;
-		/* A thread may have begun to wait on a new stack a moment ago. */
-		ring_buffer__consume(offcpu->snapshots);
-		const size_t taken = take_entries(offcpu, bytes, held, pass);
-
-		held -= taken;
-		memmove(bytes, bytes + taken, held);
+		if (got < 0 && errno != EAGAIN)
+			break;
+		take_snapshots(offcpu);
+		if (!got)
+			return true;
+		for (ssize_t i = 0; pass && i < got / (ssize_t)sizeof(*entries); i++)
+			put_wait(pass, &entries[i].key,
+				 &(struct wait_sum){ entries[i].time, 1,
+						     pass->now - offcpu->clock_offset });
 	}
 	return false;
 }
@@ -270,7 +228,7 @@ static void drain_sums(struct drain_pass *pass)
 	offcpu->execs_and_exits = load(&shared->execs_and_exits);
 	pass->lost += waits_lost - offcpu->waits_lost;
 	offcpu->waits_lost = waits_lost;
-	ring_buffer__consume(offcpu->snapshots);
+	take_snapshots(offcpu);
 	map_drain(full_map ? offcpu->bpf->maps.sums_1 : offcpu->bpf->maps.sums_0, put_wait, pass);
 }
 
@@ -311,7 +269,7 @@ static void drain(struct instrument *instrument, uint64_t now, bool closing,
 	struct offcpu *offcpu = offcpu_of(instrument);
 	struct drain_pass pass = { offcpu, sink, now, .closing = closing };
 
-	ring_buffer__consume(offcpu->snapshots);
+	take_snapshots(offcpu);
 	if (closing || offcpu->received_bytes > RECEIVED_BYTES_LIMIT ||
 	    offcpu->stacks.bytes > offcpu->retained_bytes + STACK_GROWTH_BYTES)
 		end_generation(&pass);
@@ -342,30 +300,17 @@ static void begin(struct instrument *instrument)
 	offcpu->start_time = clock_now();
 }
 
-static int take_snapshot(void *context, void *snapshot, size_t size)
-{
-	struct offcpu *offcpu = context;
-
-	wait_stacks_add(&offcpu->stacks, snapshot);
-	offcpu->received_bytes += size;
-	if (offcpu->received_bytes > RECEIVED_BYTES_LIMIT)
-		__atomic_store_n(&offcpu->bpf->bss->copies_paused, true, __ATOMIC_RELAXED);
-	return 0;
-}
-
 static void size_maps(struct offcpu_bpf *bpf, unsigned cpus)
 {
 	const unsigned capacity =
 		MIN(MAP_CAPACITY + MAP_CAPACITY_PER_CPU * cpus, MAP_CAPACITY_LIMIT);
-	unsigned ring_bytes = RING_BYTES;
 
-	while (ring_bytes < MIN(RING_BYTES_PER_CPU * cpus, RING_BYTES_LIMIT))
-		ring_bytes *= 2;
 	bpf_map__set_max_entries(bpf->maps.sums_0, capacity);
 	bpf_map__set_max_entries(bpf->maps.sums_1, capacity);
 	bpf_map__set_max_entries(bpf->maps.patterns, capacity);
 	bpf_map__set_max_entries(bpf->maps.callchains, capacity / 2);
-	bpf_map__set_max_entries(bpf->maps.snapshots, ring_bytes);
+	snapshot_ring_set_size(bpf->maps.snapshots,
+			       MIN(RING_BYTES_PER_CPU * cpus, RING_BYTES_LIMIT));
 	/* 100 samples a second on each CPU, but at most 1,000 in all. */
 	bpf->rodata->preemption_spacing = MAX(cpus, 10) * MILLISECOND;
 	bpf->rodata->seed = hash_seed;
@@ -380,9 +325,9 @@ static bool load_programs(struct offcpu *offcpu, const struct task_list *tasks)
 	size_maps(bpf, sysconf(_SC_NPROCESSORS_ONLN));
 	if (!scope_start(bpf->skeleton, &bpf->rodata->config, &offcpu->base.context->target, tasks))
 		return false;
-	offcpu->snapshots =
-		ring_buffer__new(bpf_map__fd(bpf->maps.snapshots), take_snapshot, offcpu, NULL);
-	return offcpu->snapshots && iterate_waits(offcpu, 0, NULL);
+	return snapshot_ring_open(&offcpu->snapshots, bpf->maps.snapshots,
+				  offcpu->base.context->urgent_epoll_fd) &&
+	       iterate_waits(offcpu, 0, NULL);
 }
 
 static bool read_causes(struct wait_causes *causes)
@@ -398,7 +343,7 @@ static void stop(struct instrument *instrument)
 
 	notices_withdraw(instrument->context->notices, TOPIC);
 	notices_withdraw(instrument->context->notices, TOPIC " causes");
-	ring_buffer__free(offcpu->snapshots);
+	snapshot_ring_close(&offcpu->snapshots);
 	offcpu_bpf__destroy(offcpu->bpf);
 	array_each(entry, &offcpu->stacks.by_id.entries)
 		free(entry->pointer);

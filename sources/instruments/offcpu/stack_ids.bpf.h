@@ -1,10 +1,12 @@
 /* Gives a waiting thread's user stack and kernel callchain their ids, and sends the new ones. */
 #pragma once
 
-#include "sources/instruments/offcpu/user_stack.bpf.h"
+#include "sources/bpf/user_stack.bpf.h"
+#include "sources/instruments/offcpu/offcpu_types.h"
 
 enum {
 	X86_CALL = 0xe8,
+	X86_VFORK = 58,
 	ARM64_BL = 0x25,
 };
 
@@ -62,6 +64,8 @@ static __always_inline __u64 callchain_read(struct kernel_callchain *callchain,
 
 enum {
 	PATTERN_SLOTS = 256,
+	PATTERN_SPAN = 16 * 1024,
+	PATTERN_CHAIN_LIMIT = 128,
 	PATTERN_TRIES = 8,
 	PATTERN_MATCHES = -1,
 };
@@ -77,11 +81,13 @@ enum {
  * one stack look like two, which costs a copy, but never two like one.
  *
  * The stacks that share a frame hash (thread, instruction and stack pointer) form a decision
- * tree: the first slot where a pattern fails, and what is there, lead to the next to try.
+ * tree: the first slot where a pattern fails, and what is there, lead to the next to try. A deep
+ * stack is a chain of patterns, and the id of each is the key of the next.
  */
 struct pattern {
-	__u64 id;		  /* of the snapshot: the frame hash mixed with the slots' values */
+	__u64 id; /* the frame hash or the previous id, mixed with the slots' values */
 	__u64 usual_callchain[2]; /* of its short waits: when preempted, and when blocked */
+	__u64 next;		  /* the address where the next one starts; 0 if it is the last */
 	__u32 generation;
 	__u16 count, extent;
 	struct {
@@ -90,12 +96,18 @@ struct pattern {
 };
 
 struct workspace {
-	struct stack_buffer copy;
+	struct stack_copier copier;
 	struct pattern pattern;
-	__u64 frame_hash, key;
 	struct kernel_callchain callchain;
 	__u64 next_preemption_sample, next_callchain_read;
 	bool maps_unreadable; /* the mappings cannot be read, so any word may be a return address */
+
+	/* The link of the chain that is being matched or learned. */
+	__u64 start, previous_id, key;
+	__u32 tries, fetched;
+	bool is_found;
+	__u8 window[PATTERN_SPAN + PAGE]
+		__attribute__((aligned(8))); /* a page is for the verifier */
 };
 
 struct {
@@ -112,18 +124,49 @@ static __always_inline bool is_recent(__u32 sent)
 }
 
 /* NULL for an expired pattern too: user space has forgotten its snapshot. */
-static __always_inline struct pattern *pattern_at(const __u64 *key)
+static __always_inline struct pattern *pattern_at(__u64 key)
 {
-	struct pattern *pattern = bpf_map_lookup_elem(&patterns, key);
+	struct pattern *pattern = bpf_map_lookup_elem(&patterns, &key);
 
 	return pattern && is_recent(pattern->generation) ? pattern : NULL;
 }
 
-static __always_inline __u64 stack_word(const struct stack_buffer *copy, __u32 offset)
+/* An offset that the verifier can see to be inside the window. */
+static __always_inline __u64 bounded_offset(__u64 offset)
 {
-	const __u64 word = *(const __u64 *)&copy->stack[bounded_offset(offset)];
+	barrier_var(offset);
+	return offset & (PATTERN_SPAN - 1);
+}
 
-	return word & ~0ULL >> 32 * (copy->snapshot.is_32_bit & 1);
+static __always_inline __u64 stack_word(const struct workspace *work, __u32 offset)
+{
+	const __u64 word = *(const __u64 *)&work->window[bounded_offset(offset)];
+
+	return word & ~0ULL >> 32 * (work->copier.snapshot.is_32_bit & 1);
+}
+
+/* Fills the window that far. A page that is not in memory reads as zeros. */
+__noinline int window_fetch(struct workspace *work, __u32 extent)
+{
+	for (int page = 0; work && page <= PATTERN_SPAN / PAGE && work->fetched < extent; page++) {
+		const __u64 from = work->start + work->fetched;
+		__u64 size = min_u64(PAGE - from % PAGE, extent - work->fetched);
+
+		barrier_var(size);
+		if (size > PAGE)
+			break;
+		bpf_probe_read_user(&work->window[bounded_offset(work->fetched)], size,
+				    (void *)from);
+		work->fetched += size;
+	}
+	return 0;
+}
+
+static __always_inline void begin_link(struct workspace *work, __u64 start, __u64 previous_id)
+{
+	work->start = start;
+	work->key = work->previous_id = previous_id;
+	work->tries = work->fetched = 0;
 }
 
 /* The offset of the first slot that differs, or PATTERN_MATCHES. */
@@ -131,71 +174,76 @@ __noinline int pattern_compare(const struct pattern *pattern, const struct works
 {
 	if (!pattern || !work)
 		return 0;
-	__u64 id = work->frame_hash;
+	__u64 id = work->previous_id;
 
 	for (int i = 0; i < PATTERN_SLOTS && i < pattern->count; i++) {
 		const __u32 offset = pattern->slots[i].offset;
-		const __u64 word = stack_word(&work->copy, offset);
+		const __u64 word = stack_word(work, offset);
 
 		if ((__u16)word != pattern->slots[i].low_bits)
 			return offset;
 		id = mix(id, word + offset);
 	}
-	return id == pattern->id ? PATTERN_MATCHES : 0;
+	return mix(id, pattern->next) == pattern->id ? PATTERN_MATCHES : 0;
 }
 
-/* Copies as much of the stack as it takes to compare it. */
-__noinline int pattern_fetch(const struct pattern *pattern, struct workspace *work)
+/* Follows the tree by one pattern. It stops at the stack's last, or where a new one belongs. */
+__noinline int match_next(struct workspace *work)
 {
-	if (pattern && work && pattern->extent > work->copy.snapshot.stack_size)
-		copy_stack(&work->copy, pattern->extent, NULL);
+	const struct pattern *pattern = work ? pattern_at(work->key) : NULL;
+
+	if (!pattern)
+		return 1;
+	window_fetch(work, pattern->extent);
+	const int offset = pattern_compare(pattern, work);
+
+	if (offset == PATTERN_MATCHES) {
+		work->is_found = !pattern->next;
+		if (pattern->next)
+			begin_link(work, pattern->next, pattern->id);
+		return !pattern->next;
+	}
+	if (++work->tries == PATTERN_TRIES)
+		return 1;
+	const __u64 word = stack_word(work, offset);
+
+	mappings_init(&work->copier.mappings, bpf_get_current_task_btf());
+	work->key =
+		mix(mix(work->key, offset + 1), is_code(&work->copier.mappings, word) ? word : 0);
 	return 0;
 }
 
-/* The current stack's pattern, or NULL. Either way, work->key is where it belongs. */
-static __always_inline struct pattern *pattern_find(struct workspace *work,
-						    struct task_struct *task)
+static long match_step(UNUSED __u32 index, struct workspace **work)
 {
-	work->key = work->frame_hash;
-	for (int try = 1;; try++) {
-		struct pattern *pattern = pattern_at(&work->key);
-
-		if (!pattern)
-			return NULL;
-		pattern_fetch(pattern, work);
-		const int offset = pattern_compare(pattern, work);
-
-		if (offset == PATTERN_MATCHES)
-			return pattern;
-		if (try == PATTERN_TRIES)
-			return NULL;
-		const __u64 word = stack_word(&work->copy, offset);
-
-		if (try == 1)
-			mappings_init(&work->copy.mappings, task);
-		work->key = mix(mix(work->key, offset + 1),
-				is_code(&work->copy.mappings, word) ? word : 0);
-	}
+	return match_next(*work) != 0;
 }
 
-static long learn_word(__u32 index, struct workspace **context)
+/* The current stack's last pattern; or NULL, and then the workspace is where it diverged. */
+static __always_inline struct pattern *pattern_find(struct workspace *work, __u64 frame_hash)
+{
+	struct workspace *context = work;
+
+	begin_link(work, work->copier.snapshot.registers[WORD_SP], frame_hash);
+	work->is_found = false;
+	bpf_loop(PATTERN_CHAIN_LIMIT * PATTERN_TRIES, match_step, &context, 0);
+	return work->is_found ? pattern_at(work->key) : NULL;
+}
+
+static long learn_word(UNUSED __u32 index, struct workspace **context)
 {
 	struct workspace *work = *context;
-	const struct snapshot *snapshot = &work->copy.snapshot;
 	struct pattern *pattern = &work->pattern;
-	const __u32 size = snapshot->is_32_bit ? sizeof(__u32) : sizeof(__u64);
-	const __u32 offset = index * size;
-	const __u64 word = stack_word(&work->copy, offset);
-
-	if (offset + size > snapshot->stack_size)
-		return 1;
-	if (work->maps_unreadable ? word < LOWEST_MAPPING : !is_code(&work->copy.mappings, word))
-		return 0;
+	const __u32 size = work->copier.snapshot.is_32_bit ? sizeof(__u32) : sizeof(__u64);
+	const __u32 offset = pattern->next - work->start;
+	const __u64 word = stack_word(work, offset);
 	__u64 slot = pattern->count;
 
 	barrier_var(slot);
-	if (slot >= PATTERN_SLOTS)
+	if (offset >= work->fetched || slot >= PATTERN_SLOTS)
 		return 1;
+	pattern->next += size;
+	if (work->maps_unreadable ? word < LOWEST_MAPPING : !is_code(&work->copier.mappings, word))
+		return 0;
 	pattern->slots[slot].offset = offset;
 	pattern->slots[slot].low_bits = word;
 	pattern->count++;
@@ -204,24 +252,54 @@ static long learn_word(__u32 index, struct workspace **context)
 	return 0;
 }
 
-/*
- * Makes work->pattern that of the stack as copy_whole_stack left it, or of none. The copy is
- * trimmed to the last slot: what was not compared must not be unwound, and is rarely of any use.
- */
+/* Where the stack with this address ends, and where the next starts. Both are 0 for none. */
+static __always_inline void stack_around(const struct snapshot *snapshot, __u64 address, __u64 *end,
+					 __u64 *next)
+{
+	*end = *next = 0;
+	for (__u32 i = 0; i < SNAPSHOT_STACK_LIMIT && i < snapshot->stack_count && !*next; i++) {
+		const struct stack_extent *stack = &snapshot->stacks[i];
+
+		if (*end)
+			*next = stack->start;
+		else if (address - stack->start < stack->size)
+			*end = stack->start + stack->size;
+	}
+}
+
+/* Makes work->pattern that of the current link. */
 __noinline int pattern_learn(struct workspace *work)
 {
 	if (!work)
 		return 0;
-	work->pattern.generation = generation;
-	work->pattern.id = work->frame_hash;
-	work->pattern.usual_callchain[0] = work->pattern.usual_callchain[1] = 0;
-	work->pattern.count = work->pattern.extent = 0;
-	if (!work->copy.snapshot.stack_size)
-		return 0;
-	work->maps_unreadable =
-		!is_code(&work->copy.mappings, work->copy.snapshot.registers[WORD_IP]);
-	bpf_loop(SNAPSHOT_STACK_LIMIT / sizeof(__u32), learn_word, &work, 0);
-	work->copy.snapshot.stack_size = work->pattern.extent;
+	struct pattern *pattern = &work->pattern;
+	struct workspace *context = work;
+	__u64 end, next_stack;
+
+	stack_around(&work->copier.snapshot, work->start, &end, &next_stack);
+	pattern->generation = generation;
+	pattern->id = work->previous_id;
+	pattern->usual_callchain[0] = pattern->usual_callchain[1] = 0;
+	pattern->count = pattern->extent = work->fetched = 0;
+	pattern->next = work->start;
+	window_fetch(work, end ? min_u64(end - work->start, PATTERN_SPAN) : 0);
+	bpf_loop(PATTERN_SPAN / sizeof(__u32), learn_word, &context, 0);
+	if (pattern->next >= end)
+		pattern->next = next_stack;
+	pattern->id = mix(pattern->id, pattern->next);
+	return 0;
+}
+
+/* Stores each pattern but the last, which must wait until its snapshot has been sent. */
+static long learn_step(UNUSED __u32 index, struct workspace **context)
+{
+	struct workspace *work = *context;
+
+	pattern_learn(work);
+	if (!work->pattern.next)
+		return 1;
+	bpf_map_update_elem(&patterns, &work->key, &work->pattern, BPF_ANY);
+	begin_link(work, work->pattern.next, work->pattern.id);
 	return 0;
 }
 
@@ -229,6 +307,7 @@ enum {
 	/* Each thread may have this many new stacks at once, and then one a millisecond. */
 	COPY_BURST = 1000,
 	COPY_SPACING = 1000000,
+	COPY_UNIT = 32 * 1024, /* a larger stack counts as several */
 	/* In nanoseconds, as COPY_SPACING is. */
 	SHORT_WAIT = 1000000,
 	CALLCHAIN_SPACING = 50000,
@@ -239,58 +318,82 @@ struct copy_state {
 	__u64 throttle_time;
 	__u64 preempted_id;
 	__u32 preempted_generation;
+	bool has_other_stacks; /* it has waited with more than one */
 };
 
+/* It has no padding, which the verifier would not let be copied. */
 struct stack_ref {
 	__u64 id;      /* 0 if it could not be sent */
 	__u64 pattern; /* its key, if it has one */
-	bool whole;    /* else it lacks the copy of the user stack */
-	bool in_user;  /* it was preempted there, so its kernel callchain is not read */
+	__u32 whole;   /* else it lacks the copy of the user stack */
+	__u32 in_user; /* it was preempted there, so its kernel callchain is not read */
 };
-
-struct {
-	__uint(type, BPF_MAP_TYPE_RINGBUF);
-} snapshots SEC(".maps");
 
 const volatile __u64 seed, preemption_spacing;
 bool copies_paused; /* by user space, until the generation ends */
 
-/* The ring's last quarter is kept for snapshots without a copy, which are far smaller. */
-static __always_inline bool may_copy(struct copy_state *state, __u64 now)
+static __always_inline bool may_copy(const struct workspace *work, struct copy_state *state,
+				     __u64 now)
 {
+	const struct snapshot *snapshot = &work->copier.snapshot;
+
 	if (state->throttle_time < now)
 		state->throttle_time = now;
 	if (copies_paused || state->throttle_time - now > (__u64)COPY_BURST * COPY_SPACING ||
-	    bpf_ringbuf_query(&snapshots, BPF_RB_AVAIL_DATA) >
-		    bpf_ringbuf_query(&snapshots, BPF_RB_RING_SIZE) / 4 * 3)
+	    !ring_has_room(snapshot))
 		return false;
-	state->throttle_time += COPY_SPACING;
+	state->throttle_time += COPY_SPACING * (1 + snapshot_bytes(snapshot) / COPY_UNIT);
 	return true;
 }
 
-__noinline int copy_own_stack(struct stack_buffer *copy)
+/* These two are not static, so that the verifier checks each once. */
+__noinline int find_own_stacks(struct stack_copier *copier)
 {
-	if (copy)
-		copy_whole_stack(copy, bpf_get_current_task_btf(), true);
+	if (copier)
+		find_stacks(&(struct thread_reader){ .copier = copier },
+			    bpf_get_current_task_btf());
 	return 0;
 }
 
-static __always_inline __u64 send(struct stack_buffer *copy, __u64 id)
+/* Returns the id, or 0 if it could not be sent. */
+__noinline __u64 send_own_stacks(struct stack_copier *copier, __u64 id)
 {
-	copy->snapshot.id = id;
-	return bpf_ringbuf_output(&snapshots, &copy->snapshot, snapshot_size_of(copy),
-				  BPF_RB_NO_WAKEUP)
-		       ? 0
-		       : id;
+	if (!copier)
+		return 0;
+	copier->snapshot.wait.id = id;
+	return snapshot_send(&(struct thread_reader){ .copier = copier }, false) ? id : 0;
 }
 
+/* Learns the rest of the chain. A stack with too long a chain is sent without its copy. */
 static __always_inline __u64 learn_and_send(struct workspace *work)
 {
-	pattern_learn(work);
-	if (!send(&work->copy, work->pattern.id))
+	struct stack_copier *copier = &work->copier;
+	struct workspace *context = work;
+
+	work->maps_unreadable = !is_code(&copier->mappings, copier->snapshot.registers[WORD_IP]);
+	bpf_loop(PATTERN_CHAIN_LIMIT, learn_step, &context, 0);
+	if (work->pattern.next)
+		copier->snapshot.stack_count = work->pattern.next = 0;
+	if (!send_own_stacks(copier, work->pattern.id))
 		return 0;
 	bpf_map_update_elem(&patterns, &work->key, &work->pattern, BPF_ANY);
 	return work->pattern.id;
+}
+
+/* It entered the kernel by an interrupt or a fault, so it can be at any instruction. */
+static __always_inline bool was_interrupted(const struct snapshot *snapshot)
+{
+	return snapshot->has_registers && (int)snapshot->registers[WORD_SYSCALL] < 0;
+}
+
+/* A return address that may be in a register and not on the stack. */
+static __always_inline __u64 link_register(const struct snapshot *snapshot)
+{
+#if SNAPSHOT_X86
+	return snapshot->registers[WORD_SYSCALL] == X86_VFORK ? snapshot->registers[WORD_DI] : 0;
+#else
+	return snapshot->registers[WORD_LINK];
+#endif
 }
 
 /* A tid is reused, and an exec gives old addresses a new meaning. */
@@ -299,16 +402,18 @@ static __always_inline __u64 thread_hash(const struct task_struct *task)
 	return mix(mix(mix(seed, task->pid), task->start_time), task->self_exec_id);
 }
 
-/* Hashes the thread and its instruction pointer, stack pointer and link register. */
+/* Hashes the thread, its instruction pointer, stack pointer and link register, and other stacks. */
 static __always_inline __u64 hash_frame(const struct snapshot *snapshot,
 					const struct task_struct *task)
 {
-	const __u64 *registers = snapshot->registers, thread = thread_hash(task);
+	const __u64 *registers = snapshot->registers;
+	__u64 hash = thread_hash(task);
 
 	if (!snapshot->has_registers)
-		return thread;
-	return mix(mix(mix(thread, registers[WORD_IP]), registers[WORD_SP]),
-		   link_register(snapshot));
+		return hash;
+	for (__u32 i = 1; i < SNAPSHOT_STACK_LIMIT && i < snapshot->stack_count; i++)
+		hash = mix(hash, snapshot->stacks[i].start);
+	return mix(mix(mix(hash, registers[WORD_IP]), registers[WORD_SP]), link_register(snapshot));
 }
 
 /* For the task iterator and for preemptions, whose stacks are never compared. */
@@ -321,23 +426,33 @@ static __always_inline struct stack_ref identify_exactly(struct workspace *work,
 							 struct task_struct *task,
 							 struct copy_state *state, __u64 now)
 {
-	work->frame_hash = hash_frame(&work->copy.snapshot, task);
-	const struct pattern *pattern = pattern_find(work, task);
+	struct snapshot *snapshot = &work->copier.snapshot;
+
+	/* Most threads have only one stack, and a known one needs no search for its top. */
+	if (state->has_other_stacks)
+		find_own_stacks(&work->copier);
+	const __u64 frame_hash = hash_frame(snapshot, task);
+	const struct pattern *pattern = pattern_find(work, frame_hash);
 
 	if (pattern)
 		return (struct stack_ref){ pattern->id, work->key, .whole = true };
-	const bool whole = may_copy(state, now);
+	if (!state->has_other_stacks) {
+		find_own_stacks(&work->copier);
+		state->has_other_stacks = snapshot->stack_count > 1;
+		if (state->has_other_stacks)
+			begin_link(work, snapshot->registers[WORD_SP], hash_frame(snapshot, task));
+	}
+	const bool whole = may_copy(work, state, now);
 
-	if (whole) {
-		copy_own_stack(&work->copy);
-	} else {
-		work->copy.snapshot.stack_size = 0;
-		work->key = work->frame_hash = ~work->frame_hash;
-		pattern = pattern_at(&work->key);
+	if (!whole) {
+		snapshot->stack_count = 0;
+		pattern = pattern_find(work, ~frame_hash);
 		if (pattern)
 			return (struct stack_ref){ pattern->id, work->key, .whole = false };
 	}
-	return (struct stack_ref){ learn_and_send(work), work->key, .whole = whole };
+	const __u64 id = learn_and_send(work);
+
+	return (struct stack_ref){ id, work->key, .whole = whole };
 }
 
 /*
@@ -352,11 +467,11 @@ static __always_inline struct stack_ref identify_by_sampling(struct workspace *w
 	    now < work->next_preemption_sample)
 		return (struct stack_ref){ state->preempted_id, .whole = true, .in_user = true };
 	work->next_preemption_sample = now + preemption_spacing;
-	if (may_copy(state, now))
-		copy_own_stack(&work->copy);
-	pattern_learn(work);
+	find_own_stacks(&work->copier);
+	if (!may_copy(work, state, now))
+		work->copier.snapshot.stack_count = 0;
 	state->preempted_generation = generation;
-	state->preempted_id = send(&work->copy, unique_id(task, now));
+	state->preempted_id = send_own_stacks(&work->copier, unique_id(task, now));
 	return (struct stack_ref){ state->preempted_id, .whole = true, .in_user = true };
 }
 

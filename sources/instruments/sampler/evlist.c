@@ -1,10 +1,11 @@
 #include "sources/instruments/sampler/evlist.h"
 
-#include "sources/bpf/tracker.h"
 #include "sources/instruments/sampler/rate.h"
 #include "sources/instruments/sampler/writers.h"
 #include "sources/perf/attr.h"
 #include "sources/procfs/files.h"
+
+#define STACKS_TOPIC "stack copies"
 
 enum {
 	KILOBYTE = 1024,
@@ -41,7 +42,7 @@ static uint16_t max_stack_depth(void)
 		       : 0;
 }
 
-static void set_stacks(struct perf_event_attr *attr, enum stack_mode stacks)
+static void set_stacks(struct perf_event_attr *attr, enum stack_mode stacks, bool by_bpf)
 {
 	if (stacks == STACKS_NONE)
 		return;
@@ -51,7 +52,8 @@ static void set_stacks(struct perf_event_attr *attr, enum stack_mode stacks)
 	if (!attr->sample_regs_user)
 		return;
 	attr->sample_type |= PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
-	attr->sample_stack_user = stacks == STACKS_DWARF ? STACK_COPY_BYTES : STACK_TOP_BYTES;
+	attr->sample_stack_user =
+		stacks == STACKS_DWARF && !by_bpf ? STACK_COPY_BYTES : STACK_TOP_BYTES;
 }
 
 /* Space for a second or so, in case we are kept off the CPU on an overloaded machine. */
@@ -100,6 +102,14 @@ bool evlist_open_sideband(struct evlist *evlist, struct error *error)
 	return open_sideband(evlist, &evlist->sideband, attr, 256 * KILOBYTE, error);
 }
 
+/* Tracepoints and probes take BPF programs of other kinds. */
+static bool takes_program(const struct event *event)
+{
+	const struct event_part *part = event->parts.items;
+
+	return part->code.type != EVENT_TRACEPOINT && !part->is_probe;
+}
+
 /* A task's or a cgroup's own events, which the kernel turns on and off at context switches. */
 static enum evsel_scope own_scope(const struct target *target)
 {
@@ -125,7 +135,7 @@ static enum evsel_scope choose_scope(const struct instrument_context *context,
 	    (context->may_watch_all && is_paced && capture->stacks == STACKS_NONE && has_tids))
 		return SAMPLE_CPUS;
 	/* A breakpoint would trap every process that has something at its address. */
-	if (context->tracker && code->type != EVENT_BREAKPOINT && code->type != EVENT_TRACEPOINT)
+	if (context->tracker && code->type != EVENT_BREAKPOINT && takes_program(event))
 		return SAMPLE_CPUS_BY_BPF;
 	return own_scope(target);
 }
@@ -153,18 +163,11 @@ static void place_in_group(const struct evlist *evlist, const struct capture *ca
 	evsel->pinned |= evsel->on_pmu && !evlist->unpinned;
 }
 
-static bool start_evsel(const struct evlist *evlist, struct evsel *evsel, struct error *error)
+static int program_fd_for(const struct evlist *evlist, const struct evsel *evsel)
 {
-	if (evsel->scope == SAMPLE_CPUS_BY_BPF) {
-		evsel->channel.filter_fd = tracker_filter_fd(evlist->context->tracker);
-		if (writers_start_sampling(evlist, evsel, NULL, error))
-			return true;
-		/* Probes take no such program. */
-		channel_close_writers(&evsel->channel);
-		evsel->channel.filter_fd = 0;
-		evsel->scope = own_scope(&evlist->context->target);
-	}
-	return evsel->scope == SAMPLE_TASKS || writers_start_sampling(evlist, evsel, NULL, error);
+	if (evsel->scope == SAMPLE_CPUS_BY_BPF)
+		return tracker_filter_fd(evlist->context->tracker);
+	return evsel->stacks_by_bpf ? sample_stacks_program_fd(evlist->stacks) : 0;
 }
 
 /*
@@ -199,20 +202,41 @@ static bool open_evsel(struct evlist *evlist, const struct capture *capture,
 				    .machine = registers_machine(),
 				    .live = true },
 		.event = event,
+		.stacks_by_bpf = evlist->stacks && takes_program(event),
 	};
 	writers_set_common(attr, evlist->sideband.layout.attr.read_format);
 	set_rate(attr, capture_rate(capture, event));
-	set_stacks(attr, capture->stacks);
+	set_stacks(attr, capture->stacks, evsel->stacks_by_bpf);
 	if (capture->data_addresses && event_has_data_address(event))
 		attr->sample_type |= PERF_SAMPLE_ADDR;
 	place_in_group(evlist, capture, evsel);
+	evsel->channel.filter_fd = program_fd_for(evlist, evsel);
 	if (!channel_open(&evsel->channel, &cpus, ring_bytes(attr, cpuset_count(&cpus)), false,
-			  context->epoll_fd, error) ||
-	    !start_evsel(evlist, evsel, error))
+			  context->urgent_epoll_fd, error) ||
+	    (evsel->scope != SAMPLE_TASKS && !writers_start_sampling(evlist, evsel, NULL, error)))
 		return false;
 	if (needs_jitter(context, capture, evsel))
 		jitter_init(&evsel->jitter, &evsel->channel);
 	return true;
+}
+
+/* The program outlasts the events, because it is slow to load. */
+static void prepare_stacks(struct evlist *evlist, enum stack_mode stacks)
+{
+	const struct instrument_context *context = evlist->context;
+	struct error error;
+
+	if (stacks != STACKS_DWARF) {
+		sample_stacks_close(TAKE(evlist->stacks));
+		notices_withdraw(context->notices, STACKS_TOPIC);
+	} else if (!evlist->stacks && context->may_watch_all && !context->target.no_bpf) {
+		evlist->stacks = sample_stacks_open(&context->target, context->tracker,
+						    context->urgent_epoll_fd, &error);
+		if (!evlist->stacks)
+			notices_post(context->notices, NOTICE_ASIDE, STACKS_TOPIC,
+				     "Stacks deeper than %d KB are cut: %s",
+				     STACK_COPY_BYTES / KILOBYTE, error.text);
+	}
 }
 
 bool evlist_open_events(struct evlist *evlist, const struct capture *capture,
@@ -228,6 +252,7 @@ bool evlist_open_events(struct evlist *evlist, const struct capture *capture,
 		      open_sideband(evlist, &evlist->data_mappings,
 				    (struct perf_event_attr){ .mmap_data = 1 }, MEGABYTE, error);
 
+	prepare_stacks(evlist, capture->stacks);
 	event_list_merge(&evlist->events, &capture->sampled);
 	for (size_t i = 0; opened && i < evlist->events.all.count; i++)
 		opened = open_evsel(evlist, capture, traits[i], error);
@@ -244,6 +269,13 @@ void evlist_close_events(struct evlist *evlist)
 	channel_close(&evlist->data_mappings);
 	event_list_deinit(&evlist->events);
 	evlist->events = (struct event_list){};
+}
+
+void evlist_close(struct evlist *evlist)
+{
+	evlist_close_events(evlist);
+	channel_close(&evlist->sideband);
+	sample_stacks_close(TAKE(evlist->stacks));
 }
 
 bool evlist_has_task_events(const struct evlist *evlist)

@@ -1,6 +1,7 @@
 /* The sampler's open perf events: one for the sideband, and one for each sampled event. */
 #pragma once
 
+#include "sources/bpf/sample_stacks.h"
 #include "sources/instruments/instrument.h"
 #include "sources/instruments/sampler/jitter.h"
 
@@ -18,6 +19,7 @@ struct evsel {
 	enum evsel_scope scope;
 	size_t leader; /* the index of the first in its {group}; or its own */
 	struct jitter jitter;
+	bool stacks_by_bpf;
 	bool excludes_guests; /* though that was not asked for */
 
 	bool on_pmu;  /* it or its group takes hardware counters */
@@ -34,6 +36,7 @@ struct evlist {
 		sideband; /* it outlasts the events, so that no change of them hides a fork */
 	struct event_list events;
 	struct channel data_mappings; /* open only for data addresses */
+	struct sample_stacks *stacks; /* while whole stacks are wanted, if BPF allows; else NULL */
 	ARRAY(struct evsel) evsels;
 	bool unpinned; /* the events do not all fit on the PMU; set before opening them */
 };
@@ -47,6 +50,7 @@ bool evlist_open_sideband(struct evlist *evlist, struct error *error);
 bool evlist_open_events(struct evlist *evlist, const struct capture *capture,
 			const struct sampled_event *const *traits, struct error *error);
 void evlist_close_events(struct evlist *evlist);
+void evlist_close(struct evlist *evlist);
 
 /* Whether any of its events is to be attached to threads. */
 bool evlist_has_task_events(const struct evlist *evlist);

@@ -27,6 +27,7 @@ struct sample_reader {
 	struct channel_reader base;
 	struct instrument_context *context;
 	const struct jitter *jitter;
+	struct sample_stacks *stacks; /* or NULL */
 	struct record_sink *sink;
 	uint64_t now;
 	bool filters; /* the ring has samples of other tasks than the target's */
@@ -265,8 +266,7 @@ static void close_sampler(struct instrument *instrument)
 {
 	struct sampler *sampler = sampler_of(instrument);
 
-	evlist_close_events(&sampler->evlist);
-	channel_close(&sampler->evlist.sideband);
+	evlist_close(&sampler->evlist);
 	attach_log_expire(&sampler->attached, UINT64_MAX);
 	known_traits_deinit(&sampler->known_events);
 	array_free(&sampler->events);
@@ -398,6 +398,8 @@ static void take_record(struct channel_reader *base, UNUSED enum perf_decoded_ki
 	if (is_of_target(reader, record)) {
 		reader->kept++;
 		jitter_weigh(reader->jitter, record);
+		if (reader->stacks)
+			sample_stacks_attach(reader->stacks, record);
 		put_sample(reader, record);
 	}
 }
@@ -446,6 +448,7 @@ static void drain(struct instrument *instrument, uint64_t now, bool closing,
 {
 	struct sampler *sampler = sampler_of(instrument);
 	struct instrument_context *context = instrument->context;
+	struct sample_stacks *stacks = sampler->evlist.stacks;
 
 	attach_log_expire(&sampler->attached, now);
 	/* A user's threads keep coming, so free the descriptors of those that have exited. */
@@ -455,10 +458,13 @@ static void drain(struct instrument *instrument, uint64_t now, bool closing,
 		array_each(evsel, &sampler->evlist.evsels)
 			channel_prune(&evsel->channel);
 	}
+	if (stacks)
+		sample_stacks_begin(stacks);
 	array_each(evsel, &sampler->evlist.evsels) {
 		struct sample_reader reader = { { take_record },
 						context,
 						&evsel->jitter,
+						evsel->stacks_by_bpf ? stacks : NULL,
 						sink,
 						now,
 						.filters = has_other_samples(context, evsel) };
@@ -475,6 +481,8 @@ static void drain(struct instrument *instrument, uint64_t now, bool closing,
 			channel_count(&evsel->channel);
 		unsampled_put(context, &evsel->channel, now, sink);
 	}
+	if (stacks)
+		sample_stacks_end(stacks, now);
 	if (!closing)
 		return;
 	counter_report(&sampler->evlist, now, sink);

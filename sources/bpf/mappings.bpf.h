@@ -1,0 +1,97 @@
+/* Looks up an address among a process's mappings. */
+#pragma once
+
+#include "sources/bpf/kernel.bpf.h"
+
+/* From the kernel's include/linux/maple_tree.h. A node holds its parent, pivots, then slots. */
+enum {
+	MAPLE_NODE_SIZE = 256,
+	MAPLE_TYPE_SHIFT = 3,
+	MAPLE_TYPE_MASK = 0xf,
+	MAPLE_LEAF = 1,
+	MAPLE_BRANCH_WITH_GAPS = 3,
+	MAPLE_PIVOTS = 15,
+	MAPLE_PIVOTS_WITH_GAPS = 9,
+	MAPLE_HEIGHT_LIMIT = 7,
+};
+
+enum {
+	LOWEST_MAPPING = 4096
+};
+
+enum memory_flag {
+	MEMORY_IS_EXECUTABLE = 1,
+	MEMORY_IS_ANONYMOUS = 2,
+	MEMORY_UNKNOWN = MEMORY_IS_EXECUTABLE,
+};
+
+/*
+ * bpf_find_vma serves only one look-up while interrupts are off, so this walks the process's maple
+ * tree itself. It takes no lock, and whatever does not add up counts as code in a file.
+ */
+struct mappings {
+	__u64 root, limit;
+	__u64 start, end; /* the mapping that was found last */
+	__u32 flags;
+	__u64 node[MAPLE_NODE_SIZE / sizeof(__u64)];
+};
+
+static __always_inline void mappings_init(struct mappings *mappings, struct task_struct *task)
+{
+	mappings->root = (__u64)BPF_CORE_READ(task, mm, mm_mt.ma_root);
+	mappings->limit = BPF_CORE_READ(task, mm, task_size);
+	mappings->start = mappings->end = 0;
+}
+
+static __always_inline __u32 cache_mapping(struct mappings *mappings,
+					   struct vm_area_struct *mapping, __u64 address)
+{
+	mappings->start = BPF_CORE_READ(mapping, vm_start);
+	mappings->end = BPF_CORE_READ(mapping, vm_end);
+	mappings->flags = (BPF_CORE_READ(mapping, vm_flags) & VM_EXEC ? MEMORY_IS_EXECUTABLE : 0) |
+			  (BPF_CORE_READ(mapping, vm_file) ? 0 : MEMORY_IS_ANONYMOUS);
+	return address >= mappings->start && address < mappings->end ? mappings->flags
+								     : MEMORY_UNKNOWN;
+}
+
+/* 0 if nothing is mapped there. Not static, so that the verifier checks it once. */
+__noinline __u32 flags_at(struct mappings *mappings, __u64 address)
+{
+	if (!mappings || address < LOWEST_MAPPING || address >= mappings->limit)
+		return 0;
+	if (address >= mappings->start && address < mappings->end)
+		return mappings->flags;
+	__u64 entry = mappings->root;
+
+	for (int level = 0; level < MAPLE_HEIGHT_LIMIT; level++) {
+		const __u64 type = entry >> MAPLE_TYPE_SHIFT & MAPLE_TYPE_MASK;
+		const int pivots =
+			type == MAPLE_BRANCH_WITH_GAPS ? MAPLE_PIVOTS_WITH_GAPS : MAPLE_PIVOTS;
+		const __u64 *pivot = mappings->node + 1;
+		int slot = 0;
+
+		if (bpf_probe_read_kernel(mappings->node, MAPLE_NODE_SIZE,
+					  (void *)(entry & -(__u64)MAPLE_NODE_SIZE)))
+			break;
+		while (slot < pivots && pivot[slot] && pivot[slot] < address)
+			slot++;
+		entry = pivot[pivots + slot];
+		if (type == MAPLE_LEAF)
+			return entry ? cache_mapping(mappings, (void *)entry, address) : 0;
+	}
+	return MEMORY_UNKNOWN;
+}
+
+static __always_inline bool is_code(struct mappings *mappings, __u64 address)
+{
+#ifdef __TARGET_ARCH_arm64
+	address &= mappings->limit - 1; /* a return address may be signed */
+#endif
+	return flags_at(mappings, address) & MEMORY_IS_EXECUTABLE;
+}
+
+/* Reading such memory can neither upset a device nor wait for a user's file system. */
+static __always_inline bool is_anonymous(struct mappings *mappings, __u64 address)
+{
+	return flags_at(mappings, address) & MEMORY_IS_ANONYMOUS;
+}

@@ -1,0 +1,166 @@
+#include "sources/bpf/sample_stacks.h"
+
+#include "core/base/sort.h"
+#include "sources/bpf/loader.h"
+#include "sources/bpf/snapshots.h"
+#include "sources/perf/registers.h"
+#include "sources/procfs/system.h"
+
+#include "sources/bpf/sample_stacks.skel.h"
+
+/* Between a copy and its sample. They are made in one interrupt, but a virtual CPU can be stopped.
+ */
+#define GAP_LIMIT (20 * MILLISECOND)
+
+enum {
+	RING_BYTES_PER_CPU = 4 << 20,
+	RING_BYTES_LIMIT = 64 << 20,
+};
+
+struct stack_copy {
+	uint64_t key; /* by CPU, then by position */
+	uint64_t position;
+	const struct snapshot *snapshot;
+	uint64_t is_used;
+};
+
+struct sample_stacks {
+	struct sample_stacks_bpf *bpf;
+	const struct tracker *tracker;
+	struct snapshot_ring ring;
+	int64_t clock_offset;
+
+	/* During a drain. */
+	ARRAY(struct stack_copy) copies;
+	uint64_t end;
+	struct decoded_snapshot decoded;
+};
+
+static bool load(struct sample_stacks *stacks, int epoll_fd)
+{
+	const size_t cpus = sysconf(_SC_NPROCESSORS_ONLN);
+	struct sample_stacks_bpf *bpf = stacks->bpf = sample_stacks_bpf__open();
+
+	if (!bpf)
+		return false;
+	snapshot_ring_set_size(bpf->maps.snapshots,
+			       MIN(RING_BYTES_PER_CPU * cpus, RING_BYTES_LIMIT));
+	return sample_stacks_bpf__load(bpf) == 0 &&
+	       snapshot_ring_open(&stacks->ring, bpf->maps.snapshots, epoll_fd) &&
+	       (!stacks->tracker ||
+		tracker_chain_filter(stacks->tracker, sample_stacks_program_fd(stacks)));
+}
+
+struct sample_stacks *sample_stacks_open(const struct target *target, const struct tracker *tracker,
+					 int epoll_fd, struct error *error)
+{
+	if (!loader_prepare(target, error))
+		return NULL;
+
+	struct sample_stacks *stacks = NEW(struct sample_stacks);
+
+	stacks->tracker = tracker;
+	stacks->clock_offset = kernel_clock_offset();
+	if (!load(stacks, epoll_fd)) {
+		loader_fail(error);
+		sample_stacks_close(TAKE(stacks));
+	}
+	return stacks;
+}
+
+void sample_stacks_close(struct sample_stacks *stacks)
+{
+	if (!stacks)
+		return;
+	if (stacks->tracker)
+		tracker_chain_filter(stacks->tracker, -1);
+	snapshot_ring_close(&stacks->ring);
+	sample_stacks_bpf__destroy(stacks->bpf);
+	array_free(&stacks->copies);
+	free(stacks);
+}
+
+int sample_stacks_program_fd(const struct sample_stacks *stacks)
+{
+	return bpf_program__fd(stacks->bpf->progs.copy_sample_stack);
+}
+
+void sample_stacks_begin(struct sample_stacks *stacks)
+{
+	struct snapshot_span span = snapshot_ring_span(&stacks->ring);
+	const struct snapshot *snapshot;
+
+	stacks->copies.count = 0;
+	for (stacks->end = span.next; (snapshot = snapshot_ring_next(&stacks->ring, &span));
+	     stacks->end = span.next) {
+		const uint64_t key = (uint64_t)snapshot->sample.cpu << 32 | stacks->copies.count;
+
+		array_push(&stacks->copies,
+			   (struct stack_copy){ key, stacks->end, .snapshot = snapshot });
+	}
+	array_sort_by_key(&stacks->copies);
+}
+
+static uint64_t gap_between(const struct snapshot *snapshot, uint64_t time)
+{
+	return time < snapshot->sample.began ? snapshot->sample.began - time
+					     : time - MIN(time, snapshot->sample.ended);
+}
+
+/* The kernel takes a sample's time before it runs the program or, up to Linux 6.2, after. */
+static struct stack_copy *find_nearest(const struct sample_stacks *stacks, uint32_t cpu,
+				       uint64_t time)
+{
+	struct stack_copy *copies = stacks->copies.items, *nearest = NULL;
+	size_t low = 0, high = stacks->copies.count;
+	uint64_t least = GAP_LIMIT;
+
+	while (low < high) {
+		const size_t middle = (low + high) / 2;
+		const struct snapshot *snapshot = copies[middle].snapshot;
+
+		if (snapshot->sample.cpu == cpu ? snapshot->sample.began < time
+						: snapshot->sample.cpu < cpu)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	for (size_t i = MAX(low, 1) - 1; i <= low && i < stacks->copies.count; i++) {
+		const uint64_t gap = gap_between(copies[i].snapshot, time);
+
+		if (copies[i].snapshot->sample.cpu == cpu && gap < least) {
+			least = gap;
+			nearest = &copies[i];
+		}
+	}
+	return nearest;
+}
+
+void sample_stacks_attach(struct sample_stacks *stacks, struct record *sample)
+{
+	const struct user_state *own = sample->sample.user, *copied = &stacks->decoded.user;
+	struct stack_copy *copy =
+		own ? find_nearest(stacks, sample->cpu, sample->time - stacks->clock_offset) : NULL;
+
+	if (!copy)
+		return;
+	snapshot_decode(copy->snapshot, &stacks->decoded);
+	if (copied->ip != own->ip ||
+	    registers_stack_pointer(copied) != registers_stack_pointer(own))
+		return;
+	copy->is_used = true;
+	if (copied->range_count)
+		sample->sample.user = copied;
+}
+
+void sample_stacks_end(struct sample_stacks *stacks, uint64_t marked)
+{
+	uint64_t first_kept = stacks->end;
+
+	/* A recent copy's sample may come with the next drain. */
+	array_each(copy, &stacks->copies)
+		if (!copy->is_used &&
+		    copy->snapshot->sample.ended + stacks->clock_offset + GAP_LIMIT > marked)
+			first_kept = MIN(first_kept, copy->position);
+	snapshot_ring_release(&stacks->ring, first_kept);
+}
