@@ -20,6 +20,23 @@ bool map_is_anonymous(const struct record_map *map)
 	return false;
 }
 
+/* The collector may not read the file, so only its name can tell. */
+uint64_t map_member_key(const struct record_map *map)
+{
+	static const char *const archives[] = { "aab", "aar", "apex", "apk",  "cpio", "ear",
+						"egg", "jar", "pak",  "par",  "pex",  "pyz",
+						"tar", "war", "whl",  "xapk", "zip" };
+	const char *dot = map->flags & MAPPING_EXEC && map->offset ? strrchr(map->path, '.') : NULL;
+
+	for (size_t i = 0; dot && i < COUNT_OF(archives); i++) {
+		const char *rest = text_after(dot + 1, archives[i]);
+
+		if (rest && (!*rest || text_equal(rest, DELETED_MARK)))
+			return map->offset;
+	}
+	return 0;
+}
+
 static enum dso_kind kind_of(int pid, const char *path)
 {
 	if (pid != KERNEL_PID)
@@ -79,13 +96,13 @@ struct mapped_dso *dsos_find(struct dsos *dsos, int pid, const struct record_map
 	if (kind == DSO_VDSO)
 		id.inode = map->start <= UINT32_MAX;
 
-	const uint64_t hash = hash_key(path, &id);
+	const uint64_t member = map_member_key(map), hash = hash_mix(hash_key(path, &id), member);
 	struct hash_probe probe = hash_probe(&dsos->index, hash);
 
 	while (hash_next(&probe, &position)) {
 		struct mapped_dso *mapped = dsos->all.items[position];
 
-		if (is_same(mapped, kind, path, &id)) {
+		if (mapped->hash == hash && is_same(mapped, kind, path, &id)) {
 			mapped->generation = mapped->generation ?: id.generation;
 			return mapped;
 		}

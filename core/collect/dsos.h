@@ -34,6 +34,8 @@ struct dso_list {
 
 /* Whether the mapping has no file, and is not the vDSO. */
 bool map_is_anonymous(const struct record_map *map);
+/* What tells apart the libraries that are mapped from inside one archive; 0 for other files. */
+uint64_t map_member_key(const struct record_map *map);
 /* The DSO of a mapping that is not anonymous. With no mappings, it lasts until the next sweep. */
 struct mapped_dso *dsos_find(struct dsos *dsos, int pid, const struct record_map *map);
 /* Takes a DSO that dsos_find is never to give. */

@@ -1,5 +1,6 @@
 /* A file that a running process maps. Only the version that was mapped may give names. */
 #include "core/base/clock.h"
+#include "sources/symbolize/elf/archive.h"
 #include "sources/symbolize/files/mapped_open.h"
 #include "sources/symbolize/table_symbolizer.h"
 
@@ -24,6 +25,7 @@ struct live_file {
 	struct table_symbolizer base;
 	struct mapped_file *file;
 	uint64_t opened; /* Unix nanoseconds */
+	_Atomic(uint64_t) member_start;
 
 	/* The loader's. */
 	bool complete;
@@ -128,7 +130,9 @@ static enum open_result open_version(struct live_file *live, struct elf_file *el
 	if (!is_mapped_version(live, fd, stat))
 		return OVERWRITTEN;
 	fd_cache_set(file->fd_cache, &file->handle, take_fd(&handle));
-	return elf_file_from_fd(elf, take_fd(&fd)) ? OPENED : NOT_ELF;
+	return archive_open_mapped(elf, take_fd(&fd), live->base.map.offset, &live->member_start)
+		       ? OPENED
+		       : NOT_ELF;
 }
 
 static bool open_code(struct table_symbolizer *self, struct elf_file *file)
@@ -163,7 +167,8 @@ static bool can_share(const struct live_file *live, const struct file_stat *stat
 {
 	const struct mapped_file *file = live->file;
 
-	return file->loader.symbols && file->loader.symbols != symbolizer_symbols(&live->base) &&
+	return file->loader.symbols && file->loader.member_start == live->member_start &&
+	       file->loader.symbols != symbolizer_symbols(&live->base) &&
 	       file->loader.changed == stat->changed &&
 	       (file->loader.symbols->variables || !(flags & LOAD_VARIABLES)) &&
 	       (symtab_is_whole(file->loader.symbols->functions) || !(flags & LOAD_ALL_NAMES)) &&
@@ -191,7 +196,10 @@ static struct symbols *load(struct table_symbolizer *self, unsigned flags)
 			symbols_release(symbols);
 			return explain(self, OVERWRITTEN);
 		}
+		symbols->info.path =
+			symbols->info.path ?: archive_member_path(&elf, self->map.path);
 		symbols_release(file->loader.symbols);
+		file->loader.member_start = elf.start;
 		file->loader.symbols = symbols;
 		file->loader.complete = complete;
 		file->loader.changed = stat.changed;

@@ -1,6 +1,7 @@
 /* ptop maps: a process's mappings, and where the names of each come from or why there are none. */
 #include "core/base/idmap.h"
 #include "core/base/text.h"
+#include "core/collect/dsos.h"
 #include "sources/procfs/process.h"
 #include "sources/symbolize/files/moved_text.h"
 #include "sources/symbolize/files/paths.h"
@@ -44,7 +45,8 @@ static enum dso_kind kind_of(const char *path)
 
 static uint64_t key_of(const struct record_map *map)
 {
-	return hash_text(hash_mix(hash_mix(map->id.major, map->id.minor), map->id.inode),
+	return hash_text(hash_mix(hash_mix(hash_mix(map->id.major, map->id.minor), map->id.inode),
+				  map_member_key(map)),
 			 map->path);
 }
 

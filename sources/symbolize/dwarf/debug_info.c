@@ -11,6 +11,7 @@ struct debug_info {
 	debug_opener *opener;
 	void *context;
 	int handle;
+	uint64_t start; /* in an archive */
 	struct file_stat stat;
 	char *split_path; /* the first that could not be opened */
 	bool failed;
@@ -30,7 +31,8 @@ struct debug_info *debug_info_open(struct dwarf_children *children, const struct
 
 	struct debug_info *info = NEW(struct debug_info);
 
-	*info = (struct debug_info){ children, opener, context, take_fd(&handle), .stat = stat };
+	*info = (struct debug_info){ children,	       opener,	    context,
+				     take_fd(&handle), file->start, .stat = stat };
 	return info;
 }
 
@@ -91,12 +93,13 @@ static bool send_file(struct debug_info *info, struct dwarf_child *child, unsign
 	CLEANUP(elf_file_close) struct elf_file main, other = { .fd = -1 };
 	const struct elf_file *file = kind == DWARF_FILE_MAIN ? &main : &other;
 
-	if (elf_file_from_fd(&main, handle_read(info->handle)) && file == &other &&
+	if (elf_file_from_member(&main, handle_read(info->handle), info->start) && file == &other &&
 	    kind <= DWARF_FILE_SPLIT && strlen(path) < PATH_MAX &&
 	    !info->opener(info->context, kind, &main, path, &other) && kind == DWARF_FILE_SPLIT &&
 	    !info->split_path)
 		info->split_path = mem_strdup(path);
-	return dwarf_child_send(child, MESSAGE_FILE, &(struct file_extent){ 0, file->size },
+	return dwarf_child_send(child, MESSAGE_FILE,
+				&(struct file_extent){ file->start, file->size - file->start },
 				sizeof(struct file_extent), file->fd);
 }
 

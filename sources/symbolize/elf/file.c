@@ -3,7 +3,9 @@
 #include "core/base/cursor.h"
 
 #include <byteswap.h>
+#include <gelf.h>
 #include <pthread.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 
 static void start_libelf(void)
@@ -19,11 +21,51 @@ static bool has_plain_counts(const struct elf_file *file)
 		Elf64_Ehdr wide;
 	} header = {};
 
-	elf_file_read(file, 0, &header, sizeof(header));
+	elf_file_read(file, file->start, &header, sizeof(header));
 	if (header.wide.e_ident[EI_CLASS] == ELFCLASS32)
 		return (header.narrow.e_shnum || !header.narrow.e_shoff) &&
 		       header.narrow.e_phnum != PN_XNUM;
 	return (header.wide.e_shnum || !header.wide.e_shoff) && header.wide.e_phnum != PN_XNUM;
+}
+
+static void release(struct elf_file *file)
+{
+	elf_end(file->elf);
+	free(file->borrowed ? NULL : file->memory);
+	if (file->image)
+		munmap(file->image, file->size - file->start);
+	close_on_exit(&file->fd);
+}
+
+void elf_file_fetch(const struct elf_file *file, uint64_t offset, uint64_t size)
+{
+	if (file->image && offset >= file->start && offset < file->size)
+		elf_file_read(file, offset, file->image + (offset - file->start), size);
+}
+
+static Elf *begin_member(struct elf_file *file)
+{
+	const size_t size = file->size - file->start;
+	void *image = mmap(NULL, size, PROT_READ | PROT_WRITE,
+			   MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+	GElf_Ehdr header;
+
+	if (image == MAP_FAILED)
+		return NULL;
+	file->image = image;
+	elf_file_fetch(file, file->start, sizeof(header));
+
+	/* Only its header tells where the rest of what libelf reads at the start is. */
+	Elf *first = elf_memory(image, size);
+
+	if (gelf_getehdr(first, &header)) {
+		elf_file_fetch(file, file->start + header.e_phoff,
+			       header.e_phnum * sizeof(GElf_Phdr));
+		elf_file_fetch(file, file->start + header.e_shoff,
+			       header.e_shnum * sizeof(GElf_Shdr));
+	}
+	elf_end(first);
+	return elf_memory(image, size);
 }
 
 static bool begin(struct elf_file *file)
@@ -32,24 +74,28 @@ static bool begin(struct elf_file *file)
 
 	pthread_once(&once, start_libelf);
 	if (has_plain_counts(file))
-		file->elf = file->memory ? elf_memory(file->memory, file->size)
-					 : elf_begin(file->fd, ELF_C_READ, NULL);
+		file->elf = file->memory  ? elf_memory(file->memory, file->size)
+			    : file->start ? begin_member(file)
+					  : elf_begin(file->fd, ELF_C_READ, NULL);
 	if (file->elf && elf_kind(file->elf) == ELF_K_ELF)
 		return true;
-	elf_end(file->elf);
-	free(file->borrowed ? NULL : file->memory);
-	close_on_exit(&file->fd);
+	release(file);
 	*file = (struct elf_file){ .fd = -1 };
 	return false;
 }
 
-bool elf_file_from_fd(struct elf_file *file, int fd)
+bool elf_file_from_member(struct elf_file *file, int fd, uint64_t start)
 {
 	struct stat status;
 
-	*file = (struct elf_file){ fd,
-				   .size = fd >= 0 && !fstat(fd, &status) ? status.st_size : 0 };
+	*file = (struct elf_file){ fd, .size = fd >= 0 && !fstat(fd, &status) ? status.st_size : 0,
+				   .start = start };
 	return fd >= 0 && begin(file);
+}
+
+bool elf_file_from_fd(struct elf_file *file, int fd)
+{
+	return elf_file_from_member(file, fd, 0);
 }
 
 bool elf_file_from_memory(struct elf_file *file, void *memory, size_t size)
@@ -66,11 +112,8 @@ bool elf_file_borrow_memory(struct elf_file *file, const void *memory, size_t si
 
 void elf_file_close(struct elf_file *file)
 {
-	if (file->elf) {
-		elf_end(file->elf);
-		free(file->borrowed ? NULL : file->memory);
-		close_on_exit(&file->fd);
-	}
+	if (file->elf)
+		release(file);
 	*file = (struct elf_file){ .fd = -1 };
 }
 

@@ -19,6 +19,8 @@ static void read_segments(struct elf_layout *layout)
 	for (int i = 0; i < MIN(layout->header.e_phnum, SEGMENT_LIMIT); i++)
 		if (gelf_getphdr(layout->file->elf, i, &segment))
 			array_push(&layout->segments, segment);
+	array_each(each, &layout->segments)
+		each->p_offset += layout->file->start;
 }
 
 static void read_sections(struct elf_layout *layout)
@@ -27,6 +29,8 @@ static void read_sections(struct elf_layout *layout)
 
 	for (size_t i = 0; gelf_getshdr(elf_getscn(layout->file->elf, i), &header); i++)
 		array_push(&layout->sections, (struct elf_section){ .header = header });
+	array_each(section, &layout->sections)
+		section->header.sh_offset += layout->file->start;
 	if (layout->header.e_shstrndx >= layout->sections.count)
 		return;
 
@@ -243,6 +247,7 @@ static struct file_window decompressed(const struct elf_layout *layout,
 
 	if (section->header.sh_size > COMPRESSED_LIMIT)
 		return (struct file_window){};
+	elf_file_fetch(layout->file, section->header.sh_offset, section->header.sh_size);
 	/* A section that was already decompressed has no compression header. */
 	if (gelf_getchdr(handle, &header) &&
 	    (header.ch_size > COMPRESSED_LIMIT || elf_compress(handle, 0, 0) < 0))

@@ -102,6 +102,10 @@ static void read_segments(struct symbols *symbols, const struct elf_layout *code
 			array_push(
 				&symbols->info.segments,
 				(struct segment){ load->p_offset, load->p_vaddr, load->p_filesz });
+	/* An offset in another member of its archive must not be taken for one of its addresses. */
+	if (code->file->start)
+		array_push(&symbols->info.segments,
+			   (struct segment){ 0, INT64_MAX + UINT64_C(1), INT64_MAX });
 }
 
 enum {

@@ -23,6 +23,7 @@ struct mapped_file {
 
 	struct {
 		struct symbols *symbols; /* for every DSO of this file; or NULL */
+		uint64_t member_start;	 /* of the ELF file that they are of, in an archive */
 		bool complete;
 		uint64_t changed; /* the file's ctime when they were read */
 	} loader;
