@@ -47,6 +47,7 @@ enum function_kind {
  */
 struct frame {
 	const struct frame *caller; /* the function that it was inlined into; or NULL */
+	const struct frame *source; /* for a clone, such as f.part.0 or f.cold: f. Else NULL */
 	uint64_t id;		    /* of its function, within the DSO; the same after a reload */
 	uint64_t start, end;	    /* as nm prints them */
 	const char *name;	    /* mangled */

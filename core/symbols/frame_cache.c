@@ -120,14 +120,17 @@ static const struct symtab *locate(struct frame_cache *cache, const struct locat
 	return NULL;
 }
 
-/* The function at a line, called from a frame. Most of a chain is shared with those of its
- * neighbours. */
+/*
+ * The function at a level's line, called from a frame. Most of a chain is shared with those of its
+ * neighbours.
+ */
 static const struct frame *variant(struct frame_cache *cache, const struct frame *function,
-				   const char *file, uint32_t line, const struct frame *caller)
+				   struct frame_line level, const struct frame *caller)
 {
-	const uint64_t parts[] = { function->id,   (uintptr_t)function->name,
-				   function->kind, (uintptr_t)file,
-				   line,	   (uintptr_t)caller };
+	const uint64_t parts[] = { function->id,     (uintptr_t)function->name,
+				   function->kind,   (uintptr_t)level.file,
+				   level.line,	     (uintptr_t)level.source,
+				   (uintptr_t)caller };
 	struct idmap_entry *entry =
 		idmap_put(&cache->variants, hash_bytes(0, parts, sizeof(parts)));
 
@@ -135,8 +138,9 @@ static const struct frame *variant(struct frame_cache *cache, const struct frame
 		struct frame *frame = keep(cache, mem_copy(function, sizeof(*function)));
 
 		frame->caller = caller;
-		frame->file = file;
-		frame->line = line;
+		frame->source = level.source;
+		frame->file = level.file;
+		frame->line = level.file ? level.line : 0;
 		frame->line_pending = false;
 		entry->pointer = frame;
 		cache->bytes_for_lines += sizeof(*frame) + sizeof(*entry);
@@ -148,10 +152,11 @@ static const struct frame *variant(struct frame_cache *cache, const struct frame
 static const struct frame *rebase(struct frame_cache *cache, const struct frame *chain,
 				  const struct frame *function)
 {
+	const struct frame_line level = { NULL, chain->file, chain->line, chain->source };
+
 	if (!chain->caller)
-		return variant(cache, function, chain->file, chain->line, NULL);
-	return variant(cache, chain, chain->file, chain->line,
-		       rebase(cache, chain->caller, function));
+		return variant(cache, function, level, NULL);
+	return variant(cache, chain, level, rebase(cache, chain->caller, function));
 }
 
 /*
@@ -167,7 +172,7 @@ static const struct frame *with_line(struct frame_cache *cache, uint64_t offset,
 		return function;
 	if (!entry)
 		return function && function->line_pending && cache->lacks_dwarf
-			       ? variant(cache, function, NULL, 0, NULL)
+			       ? variant(cache, function, (struct frame_line){}, NULL)
 			       : function;
 
 	const struct frame *old = frame_compiled(entry->pointer);
@@ -369,8 +374,7 @@ void frame_cache_set_lines(struct frame_cache *cache, uint64_t offset,
 		compiled = &unknown;
 	pthread_mutex_lock(&cache->lock);
 	for (const struct frame_line *level = levels + count; level-- > levels;)
-		chain = variant(cache, level->inlined ?: compiled, level->file,
-				level->file ? level->line : 0, chain);
+		chain = variant(cache, level->inlined ?: compiled, *level, chain);
 	idmap_put(&cache->lines, offset)->pointer = (void *)chain;
 	pthread_mutex_unlock(&cache->lock);
 }

@@ -55,6 +55,7 @@ struct frame_line {
 	const struct frame *inlined; /* from frame_cache_inlined; NULL for the compiled function */
 	const char *file;	     /* from frame_cache_file; NULL if there is no line */
 	uint32_t line;
+	const struct frame *source; /* likewise from frame_cache_inlined, for a clone; or NULL */
 };
 
 /* Whether the line of this offset has been set, be it to none. */

@@ -180,6 +180,13 @@ static const char *cached_file(struct batch_names *names, const char *file)
 	return entry->pointer;
 }
 
+/* Compilers name a part or a specialised copy of a function by a suffix that starts with a dot. */
+static bool is_clone(const struct frame *compiled, const struct source_function *function)
+{
+	return compiled && compiled->kind == FUNCTION_NAMED && function && function->name &&
+	       strchr(compiled->name, '.') && !text_equal(compiled->name, function->name);
+}
+
 static bool has_room(const struct table_symbolizer *self)
 {
 	return self->frames.bytes_for_lines < FRAME_BYTES_LIMIT;
@@ -189,6 +196,7 @@ static void read_batch(struct table_symbolizer *self, const struct location *loc
 		       size_t count)
 {
 	uint64_t addresses[ADDRESS_BATCH];
+	autofree const struct frame **compiled = mem_alloc(count, sizeof(*compiled));
 
 	for (size_t i = 0; i < count; i++)
 		addresses[i] = symbol_info_address(&self->frames.symbols->info, &locations[i]);
@@ -197,6 +205,7 @@ static void read_batch(struct table_symbolizer *self, const struct location *loc
 	struct batch_names names = { .cache = &self->frames };
 
 	find_copies(self, &chains, &names.copies);
+	frame_cache_symbolize(&self->frames, locations, compiled, count);
 	for (size_t i = 0; i < count && has_room(self); i++) {
 		const struct source_frame *frames;
 		const size_t depth = frame_chains_get(&chains, i, &frames);
@@ -206,8 +215,11 @@ static void read_batch(struct table_symbolizer *self, const struct location *loc
 		for (size_t at = 0; at < depth; at++)
 			levels[at] = (struct frame_line){
 				at + 1 < depth ? inlined_frame(&names, frames[at].function) : NULL,
-				cached_file(&names, frames[at].file), frames[at].line
+				cached_file(&names, frames[at].file), .line = frames[at].line
 			};
+		if (depth && is_clone(compiled[i], frames[depth - 1].function))
+			levels[depth - 1].source =
+				inlined_frame(&names, frames[depth - 1].function);
 		frame_cache_set_lines(&self->frames, locations[i].offset, levels, MAX(depth, 1));
 	}
 	idmap_deinit(&names.copies);

@@ -36,7 +36,7 @@ static const struct frame *frames_at(struct program *program, uint64_t offset)
 
 	for (char *rest = text; rest && !(frame && pending);) {
 		const char *name = stringset_intern(&program->names, strsep(&rest, "/"));
-		const struct frame inner = { frame, hash_text(!!frame, name), .name = name,
+		const struct frame inner = { frame, .id = hash_text(!!frame, name), .name = name,
 					     .line_pending = pending };
 
 		frame = mem_copy(&inner, sizeof(inner));

@@ -343,7 +343,8 @@ TEST(lines_follow_a_new_name_but_not_new_code)
 	frame_cache_init(&cache, DSO_FILE);
 	set_one_function(&cache, NULL, false);
 	assert_true(frame_at(&cache, 0x10)->line_pending);
-	frame_cache_set_lines(&cache, 0x10, &(struct frame_line){ NULL, "/src/parse.c", 14 }, 1);
+	frame_cache_set_lines(&cache, 0x10,
+			      &(struct frame_line){ .file = "/src/parse.c", .line = 14 }, 1);
 	frame_cache_set_lines(&cache, 0x11, &(struct frame_line){}, 1);
 	assert_false(frame_at(&cache, 0x11)->line_pending);
 

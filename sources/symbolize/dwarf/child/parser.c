@@ -239,22 +239,25 @@ static const struct source_function *describe_scope(struct dwarf_parser *parser,
 {
 	struct dwarf_unit *origin_unit = unit;
 	struct die call;
+	const uint8_t *origin = die_at(unit, entry, &call)
+					? die_reference(&call, FIELD_ORIGIN, &origin_unit)
+					: NULL;
 
-	if (inlined)
-		entry = die_at(unit, entry, &call)
-				? die_reference(&call, FIELD_ORIGIN, &origin_unit)
-				: NULL;
-	if (!entry)
+	if (origin)
+		entry = origin;
+	else if (inlined)
 		return NULL;
+	else
+		origin_unit = unit;
 
-	const uint64_t key = (uint64_t)(uintptr_t)entry << 1 | inlined;
+	const uint64_t key = (uintptr_t)entry;
 	struct source_function *function = idmap_pointer(&parser->functions, key);
 
 	if (function)
 		return function;
 	function = idmap_put(&parser->functions, key)->pointer = NEW(struct source_function);
 	*function = function_describe(origin_unit, entry);
-	if (inlined && function->name) {
+	if (function->name) {
 		function->copy = find_copy_by_name(parser, function);
 		if (function->copy)
 			function->copy_name = function->name;

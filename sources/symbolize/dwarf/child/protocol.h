@@ -61,7 +61,7 @@ struct source_function {
 	const char *file; /* of its declaration; or NULL */
 	uint32_t line;
 	bool external; /* no other function has this name */
-	/* For an inlined one, the symbol of its out-of-line copy; or 0 and NULL. */
+	/* The symbol of its out-of-line copy, which is no clone; or 0 and NULL. */
 	uint64_t copy;
 	const char *copy_name;
 };

@@ -32,13 +32,12 @@ static void add_function(struct unit_scopes *scopes, const struct die *die)
 		return;
 
 	const struct unit_function function = {
-		die->at, die_reference(die, FIELD_ORIGIN, &other),
+		die->at, die_reference(die, FIELD_ORIGIN, &other) ?: die->at,
 		.start = scopes->by_address.ranges.items[first].start
 	};
 
 	array_push(&scopes->functions, function);
-	if (function.origin)
-		hash_insert(&scopes->by_origin, hash_mix(0, (uintptr_t)function.origin), index);
+	hash_insert(&scopes->by_origin, hash_mix(0, (uintptr_t)function.origin), index);
 }
 
 const struct unit_scopes *unit_scopes(struct dwarf_unit *unit)

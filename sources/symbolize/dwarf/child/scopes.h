@@ -17,7 +17,7 @@ struct function_scopes {
 
 struct unit_function {
 	const uint8_t *entry;
-	const uint8_t *origin;		/* the entry that it is an instance of; or NULL */
+	const uint8_t *origin;		/* the entry that it is an instance of; or its own */
 	uint64_t start;			/* of its first range */
 	struct function_scopes *scopes; /* NULL until they are asked for */
 };
