@@ -62,10 +62,9 @@ static unsigned take(struct requests *requests, struct load_request *reply)
 		take_info(requests, reply);
 	if (reply->kind == REQUEST_PRELOAD && reply->with_lines) {
 		symbols->paths = &requests->paths;
-		symbols->line_generation += reply->found;
+		symbols->line_generation++;
 		array_each(file, &reply->files)
 			source_paths_add(&requests->paths, *file);
-		return reply->found ? SESSION_NAMES : 0;
 	} else if (reply->kind == REQUEST_PRELOAD) {
 		/* Names go into existing frames, so only a screen that showed [loading] changes. */
 		const bool awaited = symbols->name_awaited;

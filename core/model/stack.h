@@ -31,10 +31,19 @@ static inline bool frame_is_inlined(struct frame_ref ref)
 	return ref.frame && ref.frame->caller;
 }
 
+/* What a stack calls the frame: a compiled function goes by its symbol, even if it is a clone. */
+static inline struct frame_ref frame_in_stack(struct frame_ref ref)
+{
+	return frame_is_inlined(ref) ? ref : (struct frame_ref){ .location = ref.location };
+}
+
 /* Moves to the function that it was inlined into. False if there is none. */
 static inline bool frame_step_out(struct frame_ref *ref)
 {
-	return frame_is_inlined(*ref) && (ref->frame = ref->frame->caller);
+	if (!ref->frame || !ref->frame->caller)
+		return false;
+	ref->frame = ref->frame->caller;
+	return true;
 }
 
 /* NULL while the DSO is loading, and if it is opaque. */
@@ -58,8 +67,9 @@ static inline bool address_has_own_row(const struct dso *dso, const struct frame
 
 static inline uint64_t interval_function_id(const struct interval *interval, struct frame_ref ref)
 {
-	return frame_is_inlined(ref)
-		       ? function_id_of(interval_dso(interval, ref.location), ref.frame)
+	return ref.frame && (ref.frame->caller || ref.frame->source)
+		       ? function_id_of(interval_dso(interval, ref.location),
+					ref.frame->source ?: ref.frame)
 		       : interval->answers->function_ids[ref.location];
 }
 

@@ -123,7 +123,7 @@ static struct frame_ref frame_of(const struct calltree *tree, const struct call_
 
 	for (uint32_t i = 0; i < part->inner; i++)
 		frame_step_out(&ref);
-	return ref;
+	return frame_in_stack(ref);
 }
 
 static const char *comm_of(const struct calltree *tree, uint32_t sample)
@@ -324,9 +324,10 @@ static bool location_matches(const struct call_search *search, const struct stac
 		interval_innermost(order->interval, location, search->tree->with_inlined);
 
 	do {
-		const struct call_node node = { function_key(search->tree, order->interval, ref),
-						CALL_FUNCTION,
-						.function = function_at(order->interval, ref) };
+		const struct call_node node = {
+			function_key(search->tree, order->interval, frame_in_stack(ref)),
+			CALL_FUNCTION, .function = function_at(order->interval, frame_in_stack(ref))
+		};
 
 		if (search->matches(&node, search->context))
 			return true;

@@ -27,25 +27,22 @@ struct function function_of(struct dso *dso, const struct frame *frame)
 struct function function_at(const struct interval *interval, struct frame_ref ref)
 {
 	const struct frame *frame = interval_frame(interval, ref);
-	struct dso *dso = interval_dso(interval, ref.location);
+	struct function function = function_of(interval_dso(interval, ref.location),
+					       ref.frame && frame->source ? frame->source : frame);
 
-	if (frame_is_inlined(ref)) {
-		const struct frame *compiled =
-			interval_frame(interval, (struct frame_ref){ .location = ref.location });
-		struct function function = function_of(dso, frame);
-
-		function.start = compiled->start;
-		function.end = compiled->end;
-		function.inlined = true;
-		return function;
+	function.id = interval_function_id(interval, ref);
+	function.is_source = ref.frame;
+	function.inlined = frame_is_inlined(ref);
+	if (ref.frame && (frame->caller || frame->source)) {
+		frame = interval_frame(interval, (struct frame_ref){ .location = ref.location });
+		function.start = frame->start;
+		function.end = frame->end;
+	} else if (address_has_own_row(function.dso, frame)) {
+		function.kind = FUNCTION_ADDRESS;
+		function.start = interval_address(interval, ref.location);
+		function.end = function.start + 1;
 	}
-	if (!address_has_own_row(dso, frame))
-		return function_of(dso, frame);
-
-	const uint64_t address = interval_address(interval, ref.location);
-
-	return (struct function){ interval_function_id(interval, ref), FUNCTION_ADDRESS, dso,
-				  address, .end = address + 1 };
+	return function;
 }
 
 bool cell_is_idle(const struct interval *interval, const struct cell *cell)

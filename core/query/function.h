@@ -10,9 +10,11 @@ struct function {
 	uint64_t id; /* the same throughout this run */
 	enum function_kind kind;
 	struct dso *dso;
-	uint64_t start, end; /* as nm prints them */
-	const char *name;    /* mangled, if named */
-	bool inlined;	     /* then the extent is that of the compiled function */
+	uint64_t start,
+		end; /* as nm prints them; for a source function, of a compiled one that holds it */
+	const char *name; /* mangled, if named */
+	bool is_source;	  /* it stands for all copies of a source function, inlined or not */
+	bool inlined;
 };
 
 /* With no frame, or one of no function, it stands for all of the DSO that has no name. */

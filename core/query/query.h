@@ -8,14 +8,21 @@
 #include "core/query/function.h"
 #include "core/topology/grouping.h"
 
+/* What code counts as a function's. */
+enum function_extent {
+	EXTENT_SYMBOL,	  /* the compiled function, with all that was inlined into it */
+	EXTENT_COPIES,	  /* likewise each copy of the source function, inlined or not */
+	EXTENT_INNERMOST, /* those copies, less what was inlined into them */
+};
+
 /* Which samples a query takes. A zeroed one takes all. It borrows what it points to. */
 struct scope {
 	const struct cpuset *cpus;
 	uint64_t dso;	   /* a serial */
 	uint64_t program;  /* that DSO's match id */
 	bool any_version;  /* the DSO, and a query's relative, stand for their other versions too */
-	uint64_t function; /* an id; it takes in what was inlined into the function */
-	bool innermost;	   /* unless this is set */
+	uint64_t function; /* an id */
+	enum function_extent extent;
 	bool one_process, one_thread;
 	int pid, tid;
 	const char *comm, *cgroup;
@@ -26,6 +33,7 @@ struct scope {
 };
 
 void scope_narrow_to_dso(struct scope *scope, const struct dso *dso);
+void scope_narrow_to_function(struct scope *scope, const struct function *function);
 bool scope_takes_dso(const struct scope *scope, const struct dso *dso);
 
 /* Each is declared in key_table. */

@@ -85,6 +85,12 @@ void scope_narrow_to_dso(struct scope *scope, const struct dso *dso)
 	scope->any_version = false;
 }
 
+void scope_narrow_to_function(struct scope *scope, const struct function *function)
+{
+	scope->function = function->id;
+	scope->extent = function->is_source ? EXTENT_COPIES : EXTENT_SYMBOL;
+}
+
 bool scope_takes_dso(const struct scope *scope, const struct dso *dso)
 {
 	/* perf's name for the kernel, which scripts may bring along. */
@@ -165,10 +171,11 @@ static bool is_function(const struct interval *interval, struct frame_ref frame,
 static bool is_in_function(const struct scan *scan, uint32_t location)
 {
 	const struct scope *scope = scan->query->scope;
-	struct frame_ref frame = interval_innermost(scan->interval, location, true);
+	struct frame_ref frame =
+		interval_innermost(scan->interval, location, scope->extent != EXTENT_SYMBOL);
 
 	while (!is_function(scan->interval, frame, scope->function))
-		if (scope->innermost || !frame_step_out(&frame))
+		if (scope->extent == EXTENT_INNERMOST || !frame_step_out(&frame))
 			return false;
 	return true;
 }

@@ -1,11 +1,13 @@
-"""Reads a pprof file's types and totals, for tests that should not need Go."""
+"""Reads a pprof file's types, totals and lines, for tests that should not need Go."""
 
 import collections
 import gzip
 from dataclasses import dataclass
 
 SAMPLE_TYPE, SAMPLE, STRING, PERIOD_TYPE, PERIOD, DEFAULT_TYPE = 1, 2, 6, 11, 12, 14
+LOCATION, FUNCTION = 4, 5
 NAME, UNIT, VALUES = 1, 2, 2
+ID, FUNCTION_NAME, FUNCTION_FILE, LINES, LINE_NUMBER = 1, 2, 4, 4, 2
 
 
 @dataclass
@@ -34,6 +36,20 @@ def fields(message):
         number = next(numbers)
         found[tag >> 3].append(bytes(next(stream) for _ in range(number)) if tag & 7 else number)
     return found
+
+
+def locations(path):
+    """For each location, its lines as (function, file, number), the innermost first."""
+    profile = fields(gzip.decompress(path.read_bytes()))
+    texts = [text.decode() for text in profile[STRING]]
+    functions = {function[ID][0]: function for function in map(fields, profile[FUNCTION])}
+
+    def describe(line):
+        function = functions[line[ID][0]]
+        name, file = (texts[sum(function[part])] for part in (FUNCTION_NAME, FUNCTION_FILE))
+        return name, file, sum(line[LINE_NUMBER])
+
+    return [[describe(fields(line)) for line in fields(at)[LINES]] for at in profile[LOCATION]]
 
 
 def read(path):

@@ -270,7 +270,7 @@ STACK_TEST(callers_and_scopes_reach_inlined_functions)
 	const struct function outer = tree->nodes.items[node].function;
 	struct query query = world_query(program->world, KEY_BIT(KEY_FUNCTION));
 	struct stringset names = {};
-	struct scope scope = { .function = outer.id };
+	struct scope scope = { .function = outer.id, .extent = EXTENT_COPIES };
 
 	query.relative = &outer;
 	query.relation = RELATION_CALLERS;
@@ -280,7 +280,7 @@ STACK_TEST(callers_and_scopes_reach_inlined_functions)
 	query.relation = RELATION_NONE;
 	query.scope = &scope;
 	assert_rows(&query, "inner=6");
-	scope.innermost = true;
+	scope.extent = EXTENT_INNERMOST;
 	assert_rows(&query, "");
 
 	scope = (struct scope){ .symbols = &names };
@@ -432,11 +432,11 @@ STACK_TEST(noise_does_not_move_a_fold)
 {
 	static const char split[] = "all|app|+10|s|s stray|+9|" BRANCHES;
 
-	for (unsigned strays = 7; strays < 14; strays += 3) {
+	for (unsigned strays = 4; strays < 8; strays++) {
 		run_branches(program, strays);
 		assert_refresh(program, "all|app|+21|" BRANCHES);
 	}
-	for (unsigned strays = 20; strays >= 5; strays -= 5) {
+	for (unsigned strays = 9; strays >= 3; strays -= 2) {
 		run_branches(program, strays);
 		assert_refresh(program, split);
 	}
@@ -448,7 +448,7 @@ STACK_TEST(a_selection_or_a_zoom_inside_a_fold_shows)
 {
 	static const char stray[] = "start;s;s;s;s;s;s;s;s;s;s;stray";
 
-	run_branches(program, 5);
+	run_branches(program, 4);
 	assert_refresh(program, "all|app|+21|" BRANCHES);
 	assert_graph(program, 0, find_node(&program->tree, stray),
 		     "all|app|+10|s|+10 stray|" BRANCHES);

@@ -127,7 +127,7 @@ static uint32_t location_id(struct pprof_tables *tables, const struct interval *
 	range->lowest = MIN(range->lowest, offset);
 	range->highest = MAX(range->highest, offset);
 	do {
-		const struct function function = function_at(interval, ref);
+		const struct function function = function_at(interval, frame_in_stack(ref));
 		const char *file = ref.frame ? ref.frame->file : NULL;
 
 		add_line(&location, function_id(tables, &function, file),

@@ -44,7 +44,7 @@ void selected_set_function(struct selected_row *selected, const struct function 
 	selected->has_function = true;
 	selected->function = *function;
 	selected->dso = function->dso;
-	selected->scope.function = function->id;
+	scope_narrow_to_function(&selected->scope, function);
 }
 
 const char *inlining_text(unsigned copies)

@@ -180,7 +180,8 @@ void keys_narrow(struct selected_row *selected, const struct row *row, unsigned 
 
 		row_function(row, &function);
 		selected_set_function(selected, &function);
-		scope->innermost = row->frame.frame && row->self.weight;
+		if (function.is_source && row->self.weight)
+			scope->extent = EXTENT_INNERMOST;
 	} else if (keys & KEY_BIT(KEY_DSO)) {
 		selected->dso = row_dso(row);
 		scope_narrow_to_dso(scope, selected->dso);

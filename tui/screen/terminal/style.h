@@ -38,7 +38,8 @@ enum style {
 struct glyphs {
 	bool unicode;
 	const char *rule, *edge, *crumb, *ellipsis, *descending, *ascending;
-	const char *inlined_edge, *fold;    /* in place of the edge of a box */
+	const char *inlined_edge, *fold; /* in place of the edge of a box */
+	const char *hidden;
 	const char *levels[GLYPH_LEVELS];   /* ever taller */
 	const char *eighths[GLYPH_EIGHTHS]; /* ever wider */
 };

@@ -366,8 +366,7 @@ static void load(struct annotation *annotation, const struct profile *profile)
 	struct query query = profile_query(profile, KEY_BIT(KEY_ADDRESS));
 
 	annotation->scope = profile->scope;
-	annotation->scope.function = annotation->subject.function.id;
-	annotation->scope.innermost = false;
+	scope_narrow_to_function(&annotation->scope, &annotation->subject.function);
 	query.scope = &annotation->scope;
 	table_renew(&pane->samples, &query);
 	if (annotation->uid == NO_ID)
@@ -535,8 +534,7 @@ static void choose_copy(struct annotation *annotation, const struct profile *pro
 	struct scope scope = profile->scope;
 	CLEANUP(table_deinit) struct table table = {};
 
-	scope.function = subject->id;
-	scope.innermost = false;
+	scope_narrow_to_function(&scope, subject);
 	query.scope = &scope;
 	table_renew(&table, &query);
 	if (!table.rows.count) {

@@ -385,12 +385,15 @@ static void draw(struct view *view, struct app *app, struct rect area)
 		if (flame_box_shown(&flame->layout, box) != box)
 			continue;
 
-		struct pen pen =
-			pen_at((struct rect){ area.y, area.x + box->x, area.height, box->width },
-			       box->row - flame->top);
+		const struct rect columns = { area.y, area.x + box->x, area.height, box->width };
+		struct pen pen = pen_at(columns, box->row - flame->top);
+		struct pen below = pen_at(columns, box->row + 1 - flame->top);
 
 		if (pen_remaining(&pen) > 0)
 			(box->folded ? draw_fold : draw_box)(flame, box, &pen);
+		/* Beside its callee, what stays inside the fold must not look like time in it. */
+		if (box->folded)
+			pen_fill(&below, STYLE_FLAME_FOLD, glyphs->hidden);
 	}
 }
 

@@ -192,7 +192,7 @@ static void deinit(struct view *view)
 static void open_stacks_of_wait(struct app *app, struct scope scope)
 {
 	scope.function = app->profile.scope.function;
-	scope.innermost = app->profile.scope.innermost;
+	scope.extent = app->profile.scope.extent;
 	flame_open_within(app,
 			  mem_printf("%s%s%s", scope.comm ?: "", scope.comm ? ": " : "",
 				     wait_reason_name(scope.reason)),

@@ -13,11 +13,12 @@ enum decision {
 };
 
 /*
- * The part of a chain's weight that may end or branch off inside it. So that sampling noise does
- * not make and break folds at each refresh, a chain that went on may lose more, and one that ended
- * goes on only where next to nothing leaves it.
+ * The parts of a chain's weight that may end or branch off inside it: at one frame, and in all.
+ * They depend on the last layout, so that sampling noise does not make and break folds.
  */
-static const double stray_part = 0.08, stray_part_kept = 0.16, stray_part_rejoined = 0.02;
+static const struct stray_limits {
+	double at_frame, in_chain;
+} if_new = { 0.05, 0.08 }, if_chained = { 0.08, 0.12 }, if_ended = { 0.02, 0.08 };
 
 static unsigned decision_for(const struct idmap *decisions, const struct flame_box *box)
 {
@@ -120,14 +121,15 @@ static bool goes_on(const struct folder *folder, uint32_t head, uint32_t last)
 		return false;
 
 	const unsigned earlier = decision_for(&folder->earlier, &boxes[next]);
+	const struct stray_limits limits = !earlier	       ? if_new
+					   : earlier & CHAINED ? if_chained
+							       : if_ended;
 	const double whole = weight_of(folder, head), left = weight_of(folder, next);
 	const double half_column = weight_of(folder, folder->root) / folder->layout->width / 2;
 
-	if (whole - left <= half_column)
-		return true;
-	if (earlier == DECIDED && weight_of(folder, last) - left > stray_part_rejoined * whole)
-		return false;
-	return whole - left <= (earlier & CHAINED ? stray_part_kept : stray_part) * whole;
+	return whole - left <= half_column ||
+	       (weight_of(folder, last) - left <= limits.at_frame * whole &&
+		whole - left <= limits.in_chain * whole);
 }
 
 static bool was_folded(const struct folder *folder, uint32_t box)
