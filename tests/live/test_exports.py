@@ -43,7 +43,7 @@ def go_pprof(*arguments):
 
 
 def test_folded_stacks_hold_the_true_split():
-    stacks = folded("-g", "-F", 2000, "--", workload("split.c"), 0.3)
+    stacks = folded("-g", "--no-inline", "-F", 2000, "--", workload("split.c"), 0.3)
     hot = {stack[-1]: weight for stack, weight in stacks.items() if stack[-2] == "main"}
     assert measured(hot["hot_a"] / (hot["hot_a"] + hot["hot_b"])) == pytest.approx(0.7, abs=0.1)
     assert {stack[0] for stack in stacks if stack[-1] == "hot_a"} == {"split"}
@@ -137,7 +137,7 @@ def test_pprof_shows_the_same_shares(tmp_path):
     record = ["record", "-q", "-N", "-o", data, "-e", "cpu-clock", "--call-graph", "dwarf"]
     subprocess.run([need_program("perf"), *record, "--", split, "0.2"], check=True)
     run("-i", data, "--format", "pprof", "-o", profile)
-    report, top = summary("-i", data), go_pprof("-top", profile)
+    report, top = summary("-i", data), go_pprof("-top", "-noinlines", profile)
     for name in ("hot_a", "hot_b", "main"):
         flat, total = re.search(rf"(\S+)% +\S+% +\S+ +(\S+)% +{name}$", top, re.M).groups()
         assert float(flat) == pytest.approx(share(report, symbol=name), abs=0.06)
