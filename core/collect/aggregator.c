@@ -313,18 +313,14 @@ static const struct mapping *locate_data(const struct sample_context *context,
 	struct aggregator *aggregator = context->aggregator;
 	const struct process *process = context->task->process;
 	const struct mapping *mapping =
-		data_address_locate(&aggregator->machine, process, &record->sample, found);
+		data_address_locate(&aggregator->machine, process, record, found);
 	/* On every supported machine, the kernel has the upper half. */
 	const bool in_process =
 		strchr(".sX", found->detail.level) && record->sample.data_address <= INT64_MAX;
-	/* Most faults in a loaded file come at start-up, before it can have been unmapped. */
-	const bool is_fresh = found->in_image && found->detail.pid == NO_ID &&
-			      record->time < process->exec_time + SECOND;
 
-	if (in_process && !is_fresh &&
-	    synthesize_data(&aggregator->synthesizer, context->task, record->time,
-			    found->detail.level == 'X'))
-		return data_address_locate(&aggregator->machine, process, &record->sample, found);
+	if (in_process && synthesize_data(&aggregator->synthesizer, context->task, record->time,
+					  found->detail.level == 'X'))
+		return data_address_locate(&aggregator->machine, process, record, found);
 	return mapping;
 }
 

@@ -71,8 +71,20 @@ static const struct mapping *file_before(const struct space *space, const struct
 	const struct mapping *at = anonymous;
 
 	for (int i = 0; i < IMAGE_MAPPINGS && at && !at->mapped; i++)
-		at = space_find(space, at->start - 1);
+		at = at->flags & MAPPING_NOT_BSS ? NULL : space_find(space, at->start - 1);
 	return at && at->mapped ? at : NULL;
+}
+
+/*
+ * The kernel reports neither munmap nor mremap, so memory can move to where a file seems to be
+ * mapped. In a process that has done so, a file counts only if the last reading had it.
+ */
+static bool is_doubtful(const struct process *process, const struct mapping *mapping, uint64_t time)
+{
+	if (mapping->flags & MAPPING_MOVED && time < mapping->seen)
+		return true;
+	return process->moves_memory && mapping->mapped && !(mapping->flags & MAPPING_EXEC) &&
+	       mapping->seen != process->data_seen;
 }
 
 static char level_of(enum cpu_mode mode)
@@ -91,9 +103,9 @@ static char level_of(enum cpu_mode mode)
 
 const struct mapping *data_address_locate(const struct machine *machine,
 					  const struct process *process,
-					  const struct record_sample *sample,
-					  struct data_address *found)
+					  const struct record *record, struct data_address *found)
 {
+	const struct record_sample *sample = &record->sample;
 	const uint64_t address = sample->data_address;
 	const struct mapping *mapping = space_find(&process->space, address);
 	struct detail *detail = &found->detail;
@@ -103,7 +115,7 @@ const struct mapping *data_address_locate(const struct machine *machine,
 						    .level = level_of(sample->mode) } };
 	if (detail->level)
 		return NULL;
-	if (!mapping) {
+	if (!mapping || is_doubtful(process, mapping, record->time)) {
 		mapping =
 			sample->mode == MODE_KERNEL ? space_find(&machine->kernel, address) : NULL;
 		detail->level = mapping ? 'k' : 'X';
@@ -118,8 +130,9 @@ const struct mapping *data_address_locate(const struct machine *machine,
 	const bool in_file = mapping->mapped && mapping->mapped->dso->kind == DSO_FILE;
 	const bool shared = (mapping->flags & (MAPPING_SHARED | MAPPING_EXEC)) == MAPPING_SHARED;
 	const struct mapping *file = in_file ? mapping : file_before(&process->space, mapping);
-	const struct mapping *code =
-		file && !shared ? find_image(&process->space, file, &base) : NULL;
+	const struct mapping *code = file && !shared && !is_doubtful(process, file, record->time)
+					     ? find_image(&process->space, file, &base)
+					     : NULL;
 
 	detail->level = in_file && shared ? 's' : '.';
 	if (in_file) {

@@ -13,5 +13,4 @@ struct data_address {
 /* Returns the mapping of the file behind the address, or NULL. In an image, one of its code. */
 const struct mapping *data_address_locate(const struct machine *machine,
 					  const struct process *process,
-					  const struct record_sample *sample,
-					  struct data_address *found);
+					  const struct record *record, struct data_address *found);

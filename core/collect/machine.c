@@ -145,6 +145,8 @@ static void apply_mmap(struct machine *machine, const struct record *record)
 	struct mapping mapping = { map->start, map->end, map->offset, .flags = map->flags };
 	struct space *space = &machine->kernel;
 
+	if (map->flags & MAPPING_SEEN)
+		mapping.seen = record->time;
 	if (record->pid == KERNEL_PID) {
 		mapping.mapped = dsos_find(&machine->dsos, KERNEL_PID, map);
 	} else {
@@ -187,6 +189,7 @@ static void apply_exec(struct machine *machine, const struct record *record)
 	task->exited = false;
 	drop_mappings(process);
 	process->timeouts = 0;
+	process->moves_memory = false;
 	process->exec_time = record->time;
 	process->known_since = machine->epoch;
 	process->uid = NO_ID;

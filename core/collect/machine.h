@@ -19,6 +19,9 @@ struct process {
 	struct space space;
 
 	uint64_t owner_pause, synthesized, data_synthesized, exec_time;
+	uint64_t data_seen; /* when its mappings were last read for data addresses */
+	uint64_t suspect;   /* an address at which that reading contradicted the records; or 0 */
+	bool moves_memory;  /* to where a file had been mapped, or away from there */
 	int uid;
 	unsigned tasks; /* that point to it */
 	char *cgroup;

@@ -266,6 +266,12 @@ bool order_has_queued(const struct order *order, enum record_kind kind, int id)
 	return idmap_find(&order->waiting, waiting_key(kind, id));
 }
 
+const struct record *order_queued(const struct order *order, size_t index)
+{
+	index += order->next;
+	return index < order->entries.count ? &order->entries.items[index].held->record : NULL;
+}
+
 void order_init(struct order *order)
 {
 	*order = (struct order){ .sink.put = put };

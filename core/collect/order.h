@@ -33,3 +33,5 @@ void order_pop(struct order *order);
  * come: then /proc shows a later state than the records applied so far.
  */
 bool order_has_queued(const struct order *order, enum record_kind kind, int id);
+/* One of the records that are yet to come, in no particular order; NULL past the last. */
+const struct record *order_queued(const struct order *order, size_t index);

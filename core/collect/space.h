@@ -7,6 +7,7 @@ struct mapping {
 	uint64_t start, end, offset;
 	struct mapped_dso *mapped; /* NULL for anonymous data */
 	unsigned flags;
+	uint64_t seen; /* when, with MAPPING_SEEN */
 };
 
 static inline const struct dso *mapping_dso(const struct mapping *mapping)

@@ -127,7 +127,11 @@ enum mapping_flag {
 	MAPPING_READ = 1,
 	MAPPING_WRITE = 2,
 	MAPPING_EXEC = 4,
-	MAPPING_SHARED = 8
+	MAPPING_SHARED = 8,
+	/* These are for the collector's own use, of what it has read from /proc. */
+	MAPPING_SEEN = 16,    /* it was there at the time of its record */
+	MAPPING_MOVED = 32,   /* it replaced something else unannounced, at some time before */
+	MAPPING_NOT_BSS = 64, /* no file is mapped just before it */
 };
 
 #define DELETED_MARK " (deleted)" /* the kernel appends it to such a file's path */

@@ -81,11 +81,20 @@ def test_a_mapping_is_found_again_after_mremap(spawn, tmp_path, kind, line):
 
     def is_found(report):
         rows = report["rows"]
+        assert not any("replaced" in row["dcacheline"] for row in rows)
         return rows and rows[0]["dcacheline"].endswith(line) and rows[0]["level"] != "X"
 
     watcher.until(is_found)
     for _ in range(3):
         assert is_found(watcher.until(lambda report: report["rows"]))
+
+
+def test_memory_that_moves_to_a_closed_library_s_place_has_none_of_its_names(spawn):
+    command = workload("touch_data.c"), "closed", workload("touch_data.c", "-shared", "-fPIC")
+    flags = "-e", "page-faults", "-s", "symbol,dcacheline"
+    rows = Watcher(spawn, *flags, "--", *command).gather(50, symbol="touch_line")["rows"]
+    lines = {row["dcacheline"] for row in rows if row["symbol"] == "touch_line"}
+    assert lines and all(line.startswith(("[anon:", "[unmapped:")) for line in lines)
 
 
 def test_a_breakpoint_names_its_variable_and_its_writer():

@@ -5,10 +5,12 @@
  *   private  two processes fault on one line of their own heaps, at one address
  *   moved    moves a mapping of FILE over another file's, and faults on one line until killed
  *   grown    the same with a heap that it has moved to where nothing was
+ *   closed   the same with a heap that it has moved to the .bss of FILE, a closed library
  *   stores   stores 700 times to often, and 300 times to seldom
  */
 #include "burn.h"
 
+#include <dlfcn.h>
 #include <fcntl.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -61,16 +63,27 @@ static void touch_in_two_processes(const char *file)
 	wait(NULL);
 }
 
-static void touch_after_move(const char *file)
+static char *closed_bss(const char *file)
+{
+	void *library = dlopen(file, RTLD_NOW);
+	char *array = dlsym(library, "zeroed_array");
+
+	dlclose(library);
+	return array + 8 * (size_t)PAGE;
+}
+
+static void touch_after_move(const char *file, const char *library)
 {
 	const int flags = file ? MAP_SHARED : MAP_PRIVATE | MAP_ANONYMOUS;
-	char *place = (char *)HEAP;
 	char *first =
 		mmap(NULL, PAGE, PROT_READ | PROT_WRITE, flags, file ? open(file, O_RDWR) : -1, 0);
+	char *place = library ? closed_bss(library) : (char *)HEAP;
 
 	if (file &&
 	    mmap(place, 2 * PAGE, PROT_READ, MAP_SHARED, memfd_create("replaced", 0), 0) != place)
 		abort();
+	if (file)
+		usleep(150000); /* for a profiler to see what is there first */
 	if (mremap(first, PAGE, 2 * PAGE, MREMAP_MAYMOVE | MREMAP_FIXED, place) != place)
 		abort();
 	for (;;) {
@@ -90,7 +103,9 @@ int main(int argc, char **argv)
 	} else if (strcmp(kind, "stores") == 0) {
 		store();
 	} else if (strcmp(kind, "moved") == 0 || strcmp(kind, "grown") == 0) {
-		touch_after_move(argv[2]);
+		touch_after_move(argv[2], NULL);
+	} else if (strcmp(kind, "closed") == 0) {
+		touch_after_move(NULL, argv[2]);
 	} else {
 		touch_in_two_processes(argv[2]);
 	}
