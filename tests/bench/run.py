@@ -2,7 +2,7 @@
 
 import sys
 
-from bench import offline, size, targets, top
+from bench import cut, offline, size, targets, top
 
 PARTS = {
     "steady": top.steady,
@@ -12,6 +12,7 @@ PARTS = {
     "births": targets.births,
     "recording": offline.recording,
     "stacks": offline.stacks,
+    "cut": cut.cut_stacks,
     "lookup": offline.lookups,
     "scale": size.scale,
     "soak": size.soak,
