@@ -6,6 +6,8 @@
 	(PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ID | PERF_SAMPLE_STREAM_ID |             \
 	 PERF_SAMPLE_CPU | PERF_SAMPLE_IDENTIFIER)
 
+#define CONTEXT_USER_DEFERRED ((uint64_t)-640) /* since Linux 6.19; a cookie follows it */
+
 static size_t words(uint64_t fields)
 {
 	return __builtin_popcountll(fields) * sizeof(uint64_t);
@@ -80,7 +82,9 @@ void perf_decode_callchain(struct cursor *in, const struct perf_event_attr *attr
 		uint64_t entry;
 
 		memcpy(&entry, entries + i * sizeof(entry), sizeof(entry));
-		if (entry >= PERF_CONTEXT_MAX) {
+		if (context == CONTEXT_USER_DEFERRED) {
+			decoded->cookie = entry;
+		} else if (entry >= PERF_CONTEXT_MAX) {
 			context = entry;
 		} else if (context == PERF_CONTEXT_KERNEL && !sample->user_depth) {
 			decoded->callchain[depth++] = entry;
@@ -286,6 +290,12 @@ static enum perf_decoded_kind read_sideband(struct cursor *in,
 		record->lost.event = layout->event;
 		record->lost.count = 1;
 		return DECODED_RECORD;
+	case RECORD_TYPE_CALLCHAIN_DEFERRED:
+		record->kind = RECORD_SAMPLE;
+		record->sample = (struct record_sample){ .mode = MODE_USER };
+		decoded->cookie = cursor_u64(in);
+		perf_decode_callchain(in, &layout->attr, decoded);
+		return DECODED_CALLCHAIN;
 	case PERF_RECORD_KSYMBOL:
 		read_kernel_code(in, record->time, &decoded->kernel_code);
 		return DECODED_KERNEL_CODE;
@@ -314,7 +324,7 @@ enum perf_decoded_kind perf_decode(const struct perf_layout *layout, const void 
 		return DECODED_DAMAGE;
 	decoded->record.pid = decoded->record.tid = decoded->record.cpu = NO_ID;
 	decoded->read_values = NULL;
-	decoded->read_size = 0;
+	decoded->read_size = decoded->cookie = 0;
 	if (header.type != PERF_RECORD_SAMPLE) {
 		kind = read_sideband(&in, &header, layout, decoded);
 	} else if (layout->event) {

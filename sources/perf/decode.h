@@ -11,6 +11,7 @@
 enum {
 	READ_FORMAT_LOST = 1 << 4,			  /* since 6.0 */
 	MISC_MMAP_BUILD_ID = 1 << 14,			  /* since 5.12 */
+	RECORD_TYPE_CALLCHAIN_DEFERRED = 22,		  /* since 6.19 */
 	SAMPLE_ANY_WEIGHT = PERF_SAMPLE_WEIGHT | 1 << 24, /* as a struct, since 5.12 */
 };
 
@@ -33,6 +34,7 @@ enum perf_decoded_kind {
 	DECODED_NOTHING,
 	DECODED_RECORD,
 	DECODED_KERNEL_CODE,
+	DECODED_CALLCHAIN, /* a deferred one, as a sample with nothing else */
 	DECODED_DAMAGE
 };
 
@@ -48,6 +50,7 @@ struct perf_decoded {
 	size_t read_size;
 	struct cursor raw;  /* a sample's PERF_SAMPLE_RAW data, if its event has that */
 	struct cursor rest; /* a sample's fields after its user stack */
+	uint64_t cookie;    /* ties a sample to its deferred user callchain; or 0 */
 	struct user_state user;
 	struct stack_range stack;
 	uint64_t callchain[PERF_CALLCHAIN_LIMIT];

@@ -351,7 +351,11 @@ static enum source_state drain(struct source *source, UNUSED bool closing, struc
 
 	stream = slowest_stream(recording);
 	source->progress = stream ? MIN(read_progress(recording), 999) : 1000;
-	*horizon = stream ? stream->ordering.horizon : recording->replay.newest + 1;
+	if (!stream)
+		deferred_flush(&recording->replay.deferred, sink);
+	*horizon = deferred_advance(
+		&recording->replay.deferred,
+		stream ? stream->ordering.horizon : recording->replay.newest + 1, sink);
 	return stream ? SOURCE_RUNNING : SOURCE_ENDED;
 }
 

@@ -41,7 +41,7 @@ uint64_t replay_peek_time(struct perfdata_replay *replay, const struct perfdata_
 	const struct perfdata_event *event = perfdata_event_of(&replay->header->events, raw);
 	const enum perf_decoded_kind kind = event ? decode(replay, event, raw) : DECODED_NOTHING;
 
-	return kind == DECODED_RECORD || kind == DECODED_KERNEL_CODE
+	return kind != DECODED_NOTHING && kind != DECODED_DAMAGE
 		       ? record_timestamp(event, raw, replay->decoded.record.time)
 		       : NO_TIME;
 }
@@ -106,6 +106,8 @@ static void put_sample(struct perfdata_replay *replay, struct perfdata_event *ev
 		put_time(record->time, sink);
 	else if (!perfdata_events_show(&replay->header->events, event->leader))
 		replay->unshown++;
+	else if (replay->decoded.cookie && !record->sample.user)
+		deferred_put_sample(&replay->deferred, replay->decoded.cookie, record, sink);
 	else
 		sink->put(sink, record);
 }
@@ -261,6 +263,8 @@ uint64_t replay_put(struct perfdata_replay *replay, const struct perfdata_record
 		replay->decoded.kernel_code.time = record->time;
 		symbolizers_note_kernel_code(replay->symbolizers, &replay->decoded.kernel_code,
 					     sink);
+	} else if (kind == DECODED_CALLCHAIN) {
+		deferred_put_callchain(&replay->deferred, replay->decoded.cookie, record, sink);
 	} else if (record->kind == RECORD_SAMPLE && is_wait(event)) {
 		put_wait(replay, event, timestamp == NO_TIME, sink);
 	} else {
@@ -294,6 +298,7 @@ void replay_post_notices(const struct perfdata_replay *replay)
 void replay_deinit(struct perfdata_replay *replay)
 {
 	idmap_deinit(&replay->counts);
+	deferred_flush(&replay->deferred, NULL);
 	waits_deinit(&replay->waits);
 	array_each(entry, &replay->cgroup_paths.entries)
 		free(entry->pointer);

@@ -1,6 +1,7 @@
 /* Passes a perf.data's kernel records to the core, counted and weighted as by perf report. */
 #pragma once
 
+#include "sources/perfdata/deferred.h"
 #include "sources/perfdata/header.h"
 #include "sources/perfdata/waits.h"
 
@@ -12,6 +13,7 @@ struct perfdata_replay {
 	struct idmap counts;	   /* the last value that a sample read from each counter */
 	struct idmap cgroup_paths; /* by id, from perf record --all-cgroups */
 	struct perfdata_waits waits;
+	struct deferred_callchains deferred;
 	uint64_t lost_in_rings, lost_in_totals;
 	uint64_t damaged, unknown_event, unshown; /* records that were left out */
 	struct perf_decoded decoded;

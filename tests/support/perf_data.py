@@ -12,6 +12,7 @@ RAW, CGROUP = 1 << 10, 1 << 21
 USUAL = IP | TID | TIME | CPU | PERIOD | IDENTIFIER
 BUILD_IDS, HOST, CPU_COUNT, EVENT_NAMES, TOPOLOGY, NODES, STAT, FOLDER = 2, 3, 7, 12, 13, 14, 19, 24
 CLOCKS = 29
+DEFERRED_CONTEXT = 2**64 - 640
 USER_CONTEXT = 2**64 - 512
 HARDWARE, SOFTWARE = 0, 1
 EXCLUDE_KERNEL, PRECISE, SAMPLE_ID_ALL = 1 << 5, 1 << 15, 1 << 18
@@ -93,8 +94,9 @@ class Event:
         tid=None,
         raw=b"",
         cgroup=0,
+        cookie=0,
     ):
-        chain = (USER_CONTEXT, ip, *callers)
+        chain = (DEFERRED_CONTEXT, cookie) if cookie else (USER_CONTEXT, ip, *callers)
         parts = (
             (IDENTIFIER, "Q", self.id),
             (IP, "Q", ip),
@@ -108,6 +110,10 @@ class Event:
             (CGROUP, "Q", cgroup),
         )
         return record(9, self._fields(*parts), mode)
+
+    def deferred_callchain(self, cookie, *chain, time, pid=7):
+        body = struct.pack(f"{len(chain) + 2}Q", cookie, len(chain), *chain)
+        return self._change(22, body, pid, time, USER)
 
     def map(self, path, start=0x1000, size=0x1000, offset=0, pid=7, time=0, mode=USER):
         body = struct.pack("iiQQQ", pid, pid, start, size, offset) + padded(path)
