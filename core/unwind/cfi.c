@@ -9,24 +9,15 @@ enum {
 
 _Static_assert(sizeof(struct cfi_op) == 8, "ops are hashed as bytes, so they have no padding");
 
-#define BITS(first, last) ((UINT64_C(2) << (last)) - (UINT64_C(1) << (first)))
-
 const struct abi_registers *abi_registers(enum user_abi abi)
 {
 	static const struct abi_registers all[] = {
-		[ABI_X86_64] = { .word_size = 8,
-				 .stack_pointer = 7,
-				 .frame_pointer = 6,
-				 .callee_saved = BITS(3, 3) | BITS(6, 6) | BITS(12, 15) },
-		[ABI_X86_32] = { .word_size = 4,
-				 .stack_pointer = 4,
-				 .frame_pointer = 5,
-				 .callee_saved = BITS(3, 3) | BITS(5, 7) },
+		[ABI_X86_64] = { .word_size = 8, .stack_pointer = 7, .frame_pointer = 6 },
+		[ABI_X86_32] = { .word_size = 4, .stack_pointer = 4, .frame_pointer = 5 },
 		[ABI_ARM64] = { .word_size = 8,
 				.stack_pointer = 31,
 				.frame_pointer = 29,
-				.link = 30,
-				.callee_saved = BITS(19, 29) },
+				.link = 30 },
 	};
 
 	return &all[abi];
@@ -45,12 +36,14 @@ static struct cfi_row *intern_row(struct cfi_table *table, const struct cfi_row_
 {
 	const size_t size = builder->op_count * sizeof(*builder->ops);
 	struct idmap_entry *entry =
-		idmap_put(&table->by_content, hash_bytes(builder->kind, builder->ops, size));
+		idmap_put(&table->by_content,
+			  hash_bytes(2 * builder->kind + builder->inferred, builder->ops, size));
 
 	if (!entry->pointer) {
 		struct cfi_row *row = mem_alloc(1, sizeof(*row) + size);
 
 		row->kind = builder->kind;
+		row->inferred = builder->inferred;
 		row->op_count = builder->op_count;
 		memcpy(row->ops, builder->ops, size);
 		entry->pointer = row;
@@ -58,10 +51,9 @@ static struct cfi_row *intern_row(struct cfi_table *table, const struct cfi_row_
 	return entry->pointer;
 }
 
-static const struct cfi_row *find(struct cfi_table *table, uint64_t offset, bool inferred)
+const struct cfi_row *cfi_table_find(struct cfi_table *table, uint64_t offset)
 {
-	const uint64_t key = offset << 1 | inferred;
-	struct cfi_row *row = idmap_pointer(&table->by_offset, key);
+	struct cfi_row *row = idmap_pointer(&table->by_offset, offset);
 
 	if (row)
 		return row;
@@ -71,23 +63,10 @@ static const struct cfi_row *find(struct cfi_table *table, uint64_t offset, bool
 
 	struct cfi_row_builder builder = { .kind = FRAME_NO_CFI };
 
-	if (!inferred)
-		table->read(table, offset, &builder);
-	else if (table->infer)
-		table->infer(table, offset, &builder);
+	table->read(table, offset, &builder);
 	row = intern_row(table, &builder);
-	idmap_put(&table->by_offset, key)->pointer = row;
+	idmap_put(&table->by_offset, offset)->pointer = row;
 	return row;
-}
-
-const struct cfi_row *cfi_table_find(struct cfi_table *table, uint64_t offset)
-{
-	return find(table, offset, false);
-}
-
-const struct cfi_row *cfi_table_infer(struct cfi_table *table, uint64_t offset)
-{
-	return find(table, offset, true);
 }
 
 void cfi_table_destroy(struct cfi_table *table)
@@ -237,13 +216,11 @@ static void restore(struct cfi_evaluation *eval, struct cfi_op op)
 	const uint64_t slot = eval->cfa + op.operand;
 	const unsigned stack_pointer = eval->stack->abi->stack_pointer;
 	uint64_t value = 0;
-
-	/* In an epilogue, the CFI still gives the slots of registers that have been popped. */
-	if (register_known(eval->regs, stack_pointer) && slot < eval->regs->values[stack_pointer])
-		return;
 	const bool known = stack_dump_read(eval->stack, slot, &value);
 
-	set_caller_register(eval, op.reg, value, known);
+	/* In an epilogue, the CFI still gives the slots of registers that have been popped. */
+	if (known || slot >= eval->regs->values[stack_pointer])
+		set_caller_register(eval, op.reg, value, known);
 }
 
 void cfi_row_evaluate(const struct cfi_row *row, const struct register_state *regs,
@@ -252,8 +229,15 @@ void cfi_row_evaluate(const struct cfi_row *row, const struct register_state *re
 	const struct abi_registers *abi = stack->abi;
 	struct cfi_evaluation eval = { .regs = regs, .stack = stack, .caller = caller };
 
+	/*
+	 * Scratch registers are kept too. A caller's row names one only if its callee leaves that
+	 * alone, as the helpers in OpenSSL's assembly do.
+	 */
 	*caller = *regs;
-	caller->known &= abi->callee_saved;
+	caller->known &=
+		~(UINT64_C(1) << RETURN_ADDRESS | (abi->link ? UINT64_C(1) << abi->link : 0));
+	if (row->inferred)
+		caller->known &= UINT64_C(1) << abi->frame_pointer;
 	for (uint32_t i = 0; i < row->op_count; i++) {
 		const struct cfi_op op = row->ops[i];
 

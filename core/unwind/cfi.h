@@ -14,8 +14,7 @@ _Static_assert(RETURN_ADDRESS < 64, "sets of registers are 64-bit masks");
 
 struct abi_registers {
 	uint8_t word_size, stack_pointer, frame_pointer;
-	uint8_t link;	       /* the link register; 0 if calls push the return address */
-	uint64_t callee_saved; /* a bit for each callee-saved register */
+	uint8_t link; /* the link register; 0 if calls push the return address */
 };
 
 const struct abi_registers *abi_registers(enum user_abi abi);
@@ -60,11 +59,20 @@ enum cfi_frame_kind {
 	FRAME_WITH_RECORD, /* has CFI, and is also in the frame-pointer chain */
 	FRAME_SIGNAL,	   /* its caller was interrupted, and made no call */
 	FRAME_PLT,	   /* has no frame, but may have pushed a word or two */
-	FRAME_OUTERMOST,   /* the thread's entry point */
+	FRAME_TRAMPOLINE,  /* has no ops: it only aligns the stack and makes a call */
+
+	/* Go's assembly. The ops hold only while the stack pointer is on the stack of its entry. */
+	FRAME_SWITCHES_STACK,	/* has no ops */
+	FRAME_LEAVES_GOROUTINE, /* makes its call on the thread's system stack */
+	FRAME_CALLBACK,		/* is called from C, and makes its call on the goroutine's stack */
+
+	FRAME_ENTRY_STUB, /* what a coroutine's first function returns to, with no call before it */
+	FRAME_OUTERMOST,  /* the thread's entry point */
 };
 
 struct cfi_row_builder {
 	enum cfi_frame_kind kind;
+	bool inferred; /* from instructions: it recovers only the stack and frame pointers */
 	uint32_t op_count;
 	struct cfi_op ops[CFI_OP_LIMIT];
 };
@@ -93,6 +101,7 @@ static inline void cfi_add_return_register(struct cfi_row_builder *row, unsigned
 
 struct cfi_row {
 	enum cfi_frame_kind kind;
+	bool inferred;
 	uint32_t op_count;
 	struct cfi_op ops[];
 };
@@ -101,8 +110,6 @@ struct cfi_row {
 struct cfi_table {
 	/* Fills in an empty row. It runs on the collector, so it must do no I/O. */
 	void (*read)(struct cfi_table *table, uint64_t offset, struct cfi_row_builder *row);
-	/* Optional. Infers the row from the instructions that start at the offset. */
-	void (*infer)(struct cfi_table *table, uint64_t offset, struct cfi_row_builder *row);
 	void (*destroy)(struct cfi_table *table);
 
 	struct idmap by_offset, by_content; /* both point to rows; by_content owns them */
@@ -110,11 +117,6 @@ struct cfi_table {
 
 /* The row for a file offset. Valid until the next lookup in this table. */
 const struct cfi_row *cfi_table_find(struct cfi_table *table, uint64_t offset);
-/*
- * The same for an interrupted instruction that has no CFI. Of the caller's registers, only the
- * stack pointer, the frame pointer and the return address are reliable.
- */
-const struct cfi_row *cfi_table_infer(struct cfi_table *table, uint64_t offset);
 /* NULL is allowed. */
 void cfi_table_destroy(struct cfi_table *table);
 

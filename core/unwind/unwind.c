@@ -10,6 +10,11 @@ enum {
 	MIN_ADDRESS_BITS = 39, /* of arm64 */
 	X86_SYSCALL_SIZE = 2,
 	X86_RESULT_REGISTER = 0,
+	/* Of OpenSSL's SHA-2: it moves the stack pointer in steps, and keeps a copy this far in. */
+	SHA2_STEP = 64,
+	SHA2_SAVED_SP = 24,
+	SHA2_FRAME_LIMIT = 4096,
+	X86_CALL_ALIGNMENT = 16,
 };
 
 struct unwind_state {
@@ -31,6 +36,15 @@ struct unwind_state {
 	/* The rest of the kernel's callchain, from the current frame pointer's record on. */
 	const uint64_t *callchain;
 	size_t callchain_left;
+
+	uint64_t goroutine_sp; /* where a goroutine's stack goes on after its system stack; or 0 */
+};
+
+enum unwind_step {
+	STEP_DONE,
+	STEP_END_OF_DUMP,
+	STEP_END_OF_STACK,
+	STEP_FAILED
 };
 
 static const struct cfi_row no_cfi = { .kind = FRAME_NO_CFI };
@@ -81,10 +95,23 @@ static bool add_frame(struct unwind_state *state, uint64_t resume_address, bool 
 
 	if (state->depth == STACK_DEPTH_LIMIT || !find_row_strip_pac(state, &address))
 		return false;
-	/* A signal handler returns to the first byte of its trampoline, with no call before it. */
+
+	const enum cfi_frame_kind kind = state->row->kind;
+
+	/* These are returned to at their first byte, with no call before it. */
 	state->addresses[state->depth++] =
-		address + (!interrupted && state->row->kind == FRAME_SIGNAL);
+		address + (!interrupted && (kind == FRAME_SIGNAL || kind == FRAME_ENTRY_STUB));
 	state->interrupted = interrupted;
+	return true;
+}
+
+/* A thread in sigreturn is past the end of the signal stub, whose last instruction that call is. */
+static bool find_sigreturn(struct unwind_state *state)
+{
+	if (state->sample->mode != MODE_KERNEL || !find_row(state, state->addresses[0] - 1) ||
+	    state->row->kind != FRAME_SIGNAL)
+		return false;
+	state->addresses[0]--;
 	return true;
 }
 
@@ -98,11 +125,12 @@ static bool use_row_before_syscall(struct unwind_state *state)
 	static const struct cfi_row outermost = { .kind = FRAME_OUTERMOST };
 	const struct register_state *regs = &state->regs;
 
-	if (state->abi == ABI_ARM64 || state->row->kind != FRAME_NO_CFI || !state->table ||
+	if (state->abi == ABI_ARM64 ||
+	    (state->row->kind != FRAME_NO_CFI && !state->row->inferred) || !state->table ||
 	    !register_known(regs, X86_RESULT_REGISTER))
 		return true;
 	if (!find_row(state, state->addresses[0] - X86_SYSCALL_SIZE - 1) ||
-	    state->row->kind != FRAME_PLAIN)
+	    state->row->kind != FRAME_PLAIN || state->row->inferred)
 		return find_row(state, state->addresses[0]);
 	if (regs->values[X86_RESULT_REGISTER])
 		return true;
@@ -116,7 +144,8 @@ static bool unwind_plt(struct unwind_state *state)
 	const struct abi_registers *abi = state->stack.abi;
 	uint64_t *top = &state->regs.values[abi->stack_pointer], word;
 
-	state->regs.known &= abi->callee_saved | UINT64_C(1) << abi->stack_pointer;
+	if (!register_known(&state->regs, abi->stack_pointer))
+		return false;
 	for (unsigned pushed = 0; pushed <= PLT_PUSH_LIMIT && !state->pending; pushed++) {
 		if (!stack_dump_read(&state->stack, *top, &word))
 			break;
@@ -129,9 +158,18 @@ static bool unwind_plt(struct unwind_state *state)
 	return false;
 }
 
+static bool switches_stack(enum cfi_frame_kind kind)
+{
+	return kind == FRAME_SWITCHES_STACK || kind == FRAME_LEAVES_GOROUTINE ||
+	       kind == FRAME_CALLBACK;
+}
+
 static bool has_frame_record(const struct unwind_state *state)
 {
-	return state->row->kind == FRAME_WITH_RECORD || state->row->kind == FRAME_NO_CFI;
+	const enum cfi_frame_kind kind = state->row->kind;
+
+	return kind == FRAME_WITH_RECORD || kind == FRAME_NO_CFI || kind == FRAME_TRAMPOLINE ||
+	       switches_stack(kind);
 }
 
 /* The kernel's callchain is valid only while it agrees with each change of the frame pointer. */
@@ -159,8 +197,9 @@ static bool stack_pointer_advances(const struct unwind_state *state,
 	const uint64_t from = state->regs.values[reg], to = caller->values[reg];
 
 	/* A signal handler may run on an alternate stack, and a leaf may have no frame. */
-	return register_known(caller, reg) && (to > from || state->row->kind == FRAME_SIGNAL ||
-					       (to == from && state->interrupted));
+	return register_known(caller, reg) &&
+	       (to > from || state->row->kind == FRAME_SIGNAL || switches_stack(state->row->kind) ||
+		(to == from && state->interrupted));
 }
 
 /*
@@ -173,7 +212,7 @@ static void recover_stack_pointer(struct unwind_state *state)
 	const struct abi_registers *abi = state->stack.abi;
 	const struct cfi_row *row = state->row;
 
-	if (row->kind == FRAME_NO_CFI || row->kind == FRAME_OUTERMOST)
+	if (row->kind == FRAME_NO_CFI || row->kind == FRAME_TRAMPOLINE || switches_stack(row->kind))
 		return;
 	for (uint32_t i = 2; row->kind == FRAME_WITH_RECORD && i < row->op_count; i++) {
 		if (row->ops[i].opcode != CFI_RESTORE || row->ops[i].reg != abi->frame_pointer)
@@ -187,9 +226,10 @@ static void recover_stack_pointer(struct unwind_state *state)
 	state->regs.known = 0;
 }
 
-static void follow_frame_pointer(const struct register_state *regs, const struct stack_dump *stack,
-				 struct register_state *caller)
+static void follow_frame_pointer(const struct unwind_state *state, struct register_state *caller)
 {
+	const struct register_state *regs = &state->regs;
+	const struct stack_dump *stack = &state->stack;
 	const struct abi_registers *abi = stack->abi;
 	uint64_t next, return_address;
 
@@ -198,7 +238,8 @@ static void follow_frame_pointer(const struct register_state *regs, const struct
 		return;
 	const uint64_t record = regs->values[abi->frame_pointer];
 
-	if (record % abi->word_size || record < regs->values[abi->stack_pointer] ||
+	if (record % abi->word_size ||
+	    (record < regs->values[abi->stack_pointer] && !switches_stack(state->row->kind)) ||
 	    !stack_dump_read(stack, record, &next) ||
 	    !stack_dump_read(stack, record + abi->word_size, &return_address))
 		return;
@@ -232,43 +273,148 @@ static void prefer_link_register(struct unwind_state *state, struct register_sta
 	register_set(caller, RETURN_ADDRESS, link);
 }
 
-static bool has_code_on_top(struct unwind_state *state)
+static bool is_code(const struct unwind_state *state, uint64_t address)
 {
-	uint64_t word;
+	return state->finder->find(state->finder, address, NULL, NULL) != CODE_UNMAPPED;
+}
 
-	return stack_dump_read(&state->stack, state->regs.values[state->stack.abi->stack_pointer],
-			       &word) &&
-	       state->finder->find(state->finder, word, NULL, NULL) != CODE_UNMAPPED;
+static bool is_code_at(const struct unwind_state *state, uint64_t slot, uint64_t *word)
+{
+	return stack_dump_read(&state->stack, slot, word) && is_code(state, *word);
 }
 
 /*
- * For x86 code in a file with no CFI for it, which may have no frame either. If no row can be
- * inferred, a code address on top of the stack may be the return address or a stale one. Then
- * neither it nor the frame pointer is trusted, and this returns false.
+ * x86 code in a file whose frame is unknown may have none. A code address on top of the stack may
+ * then be the return address or a stale one, so neither it nor the frame pointer is trusted.
  */
-static bool prefer_inferred_row(struct unwind_state *state, struct register_state *caller)
+static bool may_be_frameless(const struct unwind_state *state)
 {
 	const struct abi_registers *abi = state->stack.abi;
+	uint64_t word;
 
-	if (abi->link || !state->interrupted || !state->table)
-		return true;
+	return state->row->kind == FRAME_NO_CFI && !abi->link && state->interrupted &&
+	       state->table && is_code_at(state, state->regs.values[abi->stack_pointer], &word);
+}
 
-	const struct cfi_row *row = cfi_table_infer(state->table, state->offset);
+/* The call to it left the stack a word short of alignment. That word may hold a frame record. */
+static bool unwind_trampoline(const struct unwind_state *state, struct register_state *caller)
+{
+	const struct abi_registers *abi = state->stack.abi;
+	const uint64_t top = state->regs.values[abi->stack_pointer];
+	const uint64_t cfa = (top | (X86_CALL_ALIGNMENT - 1)) + 1;
+	uint64_t return_address;
 
-	state->row = &no_cfi; /* the lookup has invalidated the previous row */
-	if (row->kind == FRAME_NO_CFI)
-		return !has_code_on_top(state);
-	cfi_row_evaluate(row, &state->regs, &state->stack, caller);
-	caller->known &= UINT64_C(1) << abi->frame_pointer | UINT64_C(1) << abi->stack_pointer |
-			 UINT64_C(1) << RETURN_ADDRESS;
+	if (state->abi != ABI_X86_64 || !register_known(&state->regs, abi->stack_pointer) ||
+	    state->regs.values[abi->frame_pointer] == top ||
+	    !is_code_at(state, cfa - abi->word_size, &return_address))
+		return false;
+	*caller = state->regs;
+	register_set(caller, abi->stack_pointer, cfa);
+	register_set(caller, RETURN_ADDRESS, return_address);
+	return true;
+}
+
+/* Whether the frame pointer points into the stack that the stack pointer is on. */
+static bool frame_pointer_is_local(const struct unwind_state *state)
+{
+	const struct abi_registers *abi = state->stack.abi;
+	const uint64_t top = state->regs.values[abi->stack_pointer];
+	const uint64_t record = state->regs.values[abi->frame_pointer];
+
+	for (size_t i = 0; i < state->stack.range_count; i++) {
+		const struct stack_range *range = &state->stack.ranges[i];
+
+		if (top - range->start < range->size)
+			return register_known(&state->regs, abi->frame_pointer) && record >= top &&
+			       record - range->start < range->size;
+	}
+	return false;
+}
+
+/* Go's runtime does not switch if it is on the system stack already. */
+static bool return_to_goroutine(struct unwind_state *state, struct register_state *caller)
+{
+	struct register_state regs = state->regs;
+
+	if (!state->goroutine_sp || frame_pointer_is_local(state))
+		return false;
+	register_set(&regs, state->stack.abi->stack_pointer, state->goroutine_sp);
+	state->goroutine_sp = 0;
+	cfi_row_evaluate(state->row, &regs, &state->stack, caller);
 	return register_known(caller, RETURN_ADDRESS);
 }
 
-enum unwind_step {
-	STEP_DONE,
-	STEP_END_OF_DUMP,
-	STEP_FAILED
-};
+/*
+ * OpenSSL's SHA-2 moves the stack pointer as it works, and its row reads the pointer that it was
+ * called with from the red zone, which the kernel does not copy. The frame has that value once
+ * more: at the first step whose word points a little way up the stack, at a code address.
+ */
+static void unwind_without_red_zone(const struct unwind_state *state, struct register_state *caller)
+{
+	const struct abi_registers *abi = state->stack.abi;
+	const struct cfi_op *ops = state->row->ops;
+	const uint64_t top = state->regs.values[abi->stack_pointer];
+	uint64_t saved, word;
+
+	if (!state->interrupted || state->abi != ABI_X86_64 || state->row->op_count < 2 ||
+	    ops[0].opcode != CFI_REGISTER || ops[0].reg != abi->stack_pointer ||
+	    ops[0].operand >= 0 || ops[1].opcode != CFI_DEREF ||
+	    stack_dump_read(&state->stack, top + ops[0].operand, &saved))
+		return;
+	for (uint64_t slot = top + SHA2_SAVED_SP;
+	     slot - top < SHA2_FRAME_LIMIT && stack_dump_read(&state->stack, slot, &saved);
+	     slot += SHA2_STEP) {
+		if (saved - slot < SHA2_FRAME_LIMIT && is_code_at(state, saved, &word)) {
+			const struct stack_range ranges[] = {
+				{ top + ops[0].operand, (const uint8_t *)&saved, sizeof(saved) },
+				state->stack.ranges[0],
+			};
+
+			cfi_row_evaluate(state->row, &state->regs,
+					 &(struct stack_dump){ abi, ranges, COUNT_OF(ranges) },
+					 caller);
+			return;
+		}
+	}
+}
+
+/* Code that breaks the rules of C, as a virtual machine's does, can mislead the inference. */
+static bool is_disproved(const struct unwind_state *state, const struct register_state *caller)
+{
+	return state->row->inferred && state->abi != ABI_ARM64 &&
+	       register_known(caller, RETURN_ADDRESS) &&
+	       !is_code(state, caller->values[RETURN_ADDRESS]);
+}
+
+/* Returns whether it went by the frame pointer. */
+static bool find_caller(struct unwind_state *state, struct register_state *caller)
+{
+	const enum cfi_frame_kind kind = state->row->kind;
+
+	if (kind == FRAME_PLAIN || kind == FRAME_WITH_RECORD || kind == FRAME_SIGNAL) {
+		cfi_row_evaluate(state->row, &state->regs, &state->stack, caller);
+		if (!register_known(caller, RETURN_ADDRESS))
+			unwind_without_red_zone(state, caller);
+		if (!is_disproved(state, caller))
+			return false;
+		state->row = &no_cfi;
+	}
+	if ((kind == FRAME_TRAMPOLINE && unwind_trampoline(state, caller)) ||
+	    (kind == FRAME_LEAVES_GOROUTINE && return_to_goroutine(state, caller)))
+		return false;
+	follow_frame_pointer(state, caller);
+	prefer_link_register(state, caller);
+	return true;
+}
+
+/* arm64's entry points clear both registers, and may jump to a function that saves them. */
+static bool has_null_record(const struct unwind_state *state, const struct register_state *caller)
+{
+	const struct abi_registers *abi = state->stack.abi;
+
+	return abi->link && state->row->kind != FRAME_SIGNAL && !caller->values[RETURN_ADDRESS] &&
+	       register_known(caller, abi->frame_pointer) && !caller->values[abi->frame_pointer];
+}
 
 static enum unwind_step step_in_dump(struct unwind_state *state)
 {
@@ -277,74 +423,110 @@ static enum unwind_step step_in_dump(struct unwind_state *state)
 
 	if (kind == FRAME_PLT)
 		return unwind_plt(state) ? STEP_DONE : STEP_FAILED;
-	if (kind == FRAME_NO_CFI) {
-		follow_frame_pointer(&state->regs, &state->stack, &caller);
-		prefer_link_register(state, &caller);
-		if (!prefer_inferred_row(state, &caller))
-			return STEP_FAILED;
-	} else {
-		cfi_row_evaluate(state->row, &state->regs, &state->stack, &caller);
-	}
+	if (may_be_frameless(state))
+		return STEP_FAILED;
+
+	const bool by_frame_pointer = find_caller(state, &caller);
+
 	if (!register_known(&caller, RETURN_ADDRESS))
 		return STEP_END_OF_DUMP;
+	if (!by_frame_pointer && has_null_record(state, &caller))
+		return STEP_END_OF_STACK;
 	if (!stack_pointer_advances(state, &caller))
 		return STEP_FAILED;
 	advance_callchain(state, &caller);
 	if (!add_frame(state, caller.values[RETURN_ADDRESS], kind == FRAME_SIGNAL))
 		return STEP_FAILED;
 	state->regs = caller;
-	if (kind == FRAME_NO_CFI && state->abi == ABI_ARM64)
+	if (by_frame_pointer && state->abi == ABI_ARM64)
 		recover_stack_pointer(state);
 	return STEP_DONE;
 }
 
 static bool step_in_callchain(struct unwind_state *state)
 {
-	if (!state->callchain_left)
+	state->regs.known = 0;
+	if (!state->callchain_left || !has_frame_record(state))
 		return false;
 	state->callchain_left--;
 	return add_frame(state, *state->callchain++, false);
 }
 
-/*
- * The ABIs end the chain with a null frame pointer. That is trusted only in a file's code that was
- * itself reached by frame pointer: anywhere else the register may just hold a zero.
- */
-static bool has_null_frame_pointer(const struct unwind_state *state)
+static bool is_outermost(const struct cfi_row *row)
 {
-	const unsigned reg = state->stack.abi->frame_pointer;
-
-	return state->row->kind == FRAME_NO_CFI && state->table &&
-	       register_known(&state->regs, reg) && !state->regs.values[reg];
+	return row->kind == FRAME_OUTERMOST || row->kind == FRAME_ENTRY_STUB;
 }
 
-/* Returns whether it reached the thread's entry point. */
+static enum unwind_step step(struct unwind_state *state)
+{
+	if (is_outermost(state->row))
+		return STEP_END_OF_STACK;
+
+	const enum unwind_step result = step_in_dump(state);
+
+	if (result != STEP_END_OF_DUMP)
+		return result;
+	return step_in_callchain(state) ? STEP_DONE : STEP_FAILED;
+}
+
+/*
+ * A callback from C has a frame on each stack. Its frame pointer leads to the C code. Its row leads
+ * on along the goroutine, where the runtime has put an address that stands for all of that code.
+ */
+static enum unwind_step step_over_callback(struct unwind_state *state, bool *skips_c)
+{
+	const struct abi_registers *abi = state->stack.abi;
+	struct register_state caller;
+
+	cfi_row_evaluate(state->row, &state->regs, &state->stack, &caller);
+	state->goroutine_sp = 0;
+	if (!register_known(&caller, RETURN_ADDRESS) ||
+	    state->regs.values[abi->frame_pointer] + abi->word_size -
+			    state->regs.values[abi->stack_pointer] <
+		    caller.values[abi->stack_pointer] - state->regs.values[abi->stack_pointer])
+		return step(state);
+
+	if (!*skips_c) {
+		struct unwind_state through_c = *state;
+		enum unwind_step result = STEP_DONE;
+
+		through_c.goroutine_sp = caller.values[abi->stack_pointer];
+		while (result == STEP_DONE && through_c.goroutine_sp)
+			result = step(&through_c);
+		if (result != STEP_FAILED) {
+			*state = through_c;
+			return result;
+		}
+		state->pending |= through_c.pending;
+		*skips_c = true;
+	}
+	state->regs = caller;
+	state->callchain_left = 0;
+	return add_frame(state, caller.values[RETURN_ADDRESS], true) ? STEP_DONE : STEP_FAILED;
+}
+
+/* Returns whether it reached the entry point of the thread or coroutine. */
 static bool unwind_dump(struct unwind_state *state, const struct user_state *user)
 {
-	const struct abi_registers *abi = abi_registers(user->abi);
 	enum unwind_step result = STEP_DONE;
+	bool skips_c = false;
 
 	state->abi = user->abi;
 	state->regs.known = user->known;
 	memcpy(state->regs.values, user->registers, sizeof(user->registers));
 	register_set(&state->regs, RETURN_ADDRESS, user->ip);
-	state->stack = (struct stack_dump){ abi, user->ranges, user->range_count };
+	state->stack =
+		(struct stack_dump){ abi_registers(user->abi), user->ranges, user->range_count };
 	state->addresses[state->depth++] = user->ip;
 	state->interrupted = true;
-	if (!find_row(state, user->ip) || !use_row_before_syscall(state))
+	if (!find_sigreturn(state) &&
+	    (!find_row(state, user->ip) || !use_row_before_syscall(state)))
 		return false;
-	while (result == STEP_DONE && state->row->kind != FRAME_OUTERMOST) {
-		const bool by_frame_pointer = state->row->kind == FRAME_NO_CFI;
-
-		result = step_in_dump(state);
-		if (result == STEP_DONE && by_frame_pointer && has_null_frame_pointer(state))
-			return true;
-	}
-	if (result == STEP_FAILED)
-		return false;
-	while (has_frame_record(state) && step_in_callchain(state))
-		;
-	return state->row->kind == FRAME_OUTERMOST;
+	while (result == STEP_DONE)
+		result = state->row->kind == FRAME_CALLBACK && !state->interrupted
+				 ? step_over_callback(state, &skips_c)
+				 : step(state);
+	return result == STEP_END_OF_STACK;
 }
 
 /*
@@ -355,15 +537,12 @@ static bool unwind_callchain(struct unwind_state *state, uint64_t leaf)
 {
 	state->addresses[state->depth++] = leaf;
 	for (size_t i = 0; i < state->callchain_left; i++) {
-		if (state->depth == STACK_DEPTH_LIMIT ||
-		    state->finder->find(state->finder, state->callchain[i] - 1, NULL, NULL) ==
-			    CODE_UNMAPPED)
+		if (state->depth == STACK_DEPTH_LIMIT || !is_code(state, state->callchain[i] - 1))
 			return false;
 		state->addresses[state->depth++] = state->callchain[i] - 1;
 	}
 	return state->depth > 1 && !state->sample->callchain_cut &&
-	       find_row(state, state->addresses[state->depth - 1]) &&
-	       state->row->kind == FRAME_OUTERMOST;
+	       find_row(state, state->addresses[state->depth - 1]) && is_outermost(state->row);
 }
 
 enum unwind_result unwind_user_stack(const struct record_sample *sample, struct cfi_finder *finder,

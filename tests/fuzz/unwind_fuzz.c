@@ -16,6 +16,7 @@ static void read_row(struct cfi_table *table, uint64_t offset UNUSED, struct cfi
 	struct cursor *input = &CONTAINER_OF(table, struct program, table)->input;
 
 	row->kind = cursor_u8(input) % (FRAME_OUTERMOST + 1);
+	row->inferred = cursor_u8(input) % 8 == 0;
 	for (unsigned count = cursor_u8(input) % 32; count; count--) {
 		const uint8_t kind = cursor_u8(input), reg = cursor_u8(input);
 		const int32_t operand = (int32_t)cursor_u32(input);
@@ -41,7 +42,7 @@ static enum cfi_lookup find(struct cfi_finder *finder, uint64_t address, struct 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	struct program program = { { find },
-				   { .read = read_row, .infer = read_row, .destroy = keep_table },
+				   { .read = read_row, .destroy = keep_table },
 				   cursor_over(data, size) };
 	struct user_state user = { .ip = 1, .known = (UINT64_C(1) << REGISTER_LIMIT) - 1 };
 	uint64_t callchain[8], addresses[STACK_DEPTH_LIMIT];

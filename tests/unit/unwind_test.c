@@ -12,19 +12,25 @@ enum {
 	LINKED = 0x1200,    /* a frame pointer, and 16 bytes of its own */
 	POPPED = 0x1300,    /* an epilogue whose row still gives the frame pointer's slot */
 	PLT = 0x1400,
-	ENDLESS = 0x1500, /* a row that leads back to itself */
-	NO_CFI = 0x1600,  /* in the file, with no CFI */
+	ENDLESS = 0x1500,  /* a row that leads back to itself */
+	NO_CFI = 0x1600,   /* in the file, with no CFI */
+	SCRATCH = 0x1700,  /* its CFA is in rax */
+	RED_ZONE = 0x1800, /* its CFA is in the word below the stack pointer */
+	TRAMPOLINE = 0x1900,
+	LEAVES_GOROUTINE = 0x1a00, /* with no frame */
+	CALLBACK = 0x1b00,	   /* like LINKED, and found by the stack pointer */
 	GENERATED = 0x2000,
 	LOADING = 0x3000,
 	CODE_END = 0x4000,
 	STACK = 0x70000,
+	OTHER_STACK = 0x50000,
 	CALL = 0x10, /* where in a function its call returns to */
 };
 
 struct fixture {
 	struct cfi_finder finder;
 	struct cfi_table table;
-	struct stack_range range;
+	struct stack_range ranges[2];
 	struct user_state user;
 	struct record_sample sample;
 	unsigned reads;
@@ -40,7 +46,19 @@ static void read_row(struct cfi_table *table, uint64_t offset, struct cfi_row_bu
 	if (function == NO_CFI)
 		return;
 	row->kind = function == ENTRY ? FRAME_OUTERMOST : function == PLT ? FRAME_PLT : FRAME_PLAIN;
-	if (function == LINKED) {
+	if (function == TRAMPOLINE || function == LEAVES_GOROUTINE)
+		row->kind = function == TRAMPOLINE ? FRAME_TRAMPOLINE : FRAME_LEAVES_GOROUTINE;
+	if (function == SCRATCH) {
+		cfi_add_op(row, CFI_REGISTER, 0, 0);
+	} else if (function == RED_ZONE) {
+		cfi_add_op(row, CFI_REGISTER, abi->stack_pointer, -8);
+		cfi_add_op(row, CFI_DEREF, 0, 0);
+		cfi_add_op(row, CFI_CONSTANT, 0, 8);
+		cfi_add_op(row, CFI_ADD, 0, 0);
+	} else if (function == CALLBACK) {
+		row->kind = FRAME_CALLBACK;
+		cfi_add_op(row, CFI_REGISTER, abi->stack_pointer, 16);
+	} else if (function == LINKED) {
 		row->kind = FRAME_WITH_RECORD;
 		cfi_add_op(row, CFI_REGISTER, abi->link ? abi->stack_pointer : abi->frame_pointer,
 			   abi->link ? 32 : 16);
@@ -90,12 +108,18 @@ static void set_up(struct fixture *fixture, enum user_abi abi, uint64_t ip, uint
 	*fixture = (struct fixture){
 		.finder = { find },
 		.table = { .read = read_row, .destroy = keep_table },
-		.range = { STACK, (const void *)stack, words * 8 },
-		.user = { .abi = abi, .ip = ip, .ranges = &fixture->range, .range_count = 1 },
+		.ranges = { { STACK, (const void *)stack, words * 8 } },
+		.user = { .abi = abi, .ip = ip, .ranges = fixture->ranges, .range_count = 1 },
 		.sample = { .ip = ip, .has_stack = true, .user = abi ? &fixture->user : NULL },
 	};
 	set_register(fixture, abi_registers(abi)->stack_pointer, STACK);
 	set_register(fixture, abi_registers(abi)->frame_pointer, frame_pointer);
+}
+
+static void set_other_stack(struct fixture *fixture, const uint64_t *stack, size_t words)
+{
+	fixture->ranges[fixture->user.range_count++] =
+		(struct stack_range){ OTHER_STACK, (const void *)stack, words * 8 };
 }
 
 static void set_callchain(struct fixture *fixture, const uint64_t *callchain, size_t depth)
@@ -181,16 +205,69 @@ TEST(data_is_never_taken_for_a_caller)
 	expect(&fixture, UNWIND_CUT, WORDS(GENERATED));
 }
 
-TEST(a_null_frame_pointer_ends_a_file_but_not_generated_code)
+TEST(a_null_frame_pointer_is_no_entry_point)
 {
 	struct fixture fixture;
 
 	set_up(&fixture, ABI_X86_64, NO_CFI, STACK, WORDS(0, NO_CFI + CALL));
-	expect(&fixture, UNWIND_WHOLE, WORDS(NO_CFI, NO_CFI));
-	set_up(&fixture, ABI_X86_64, NO_CFI, STACK, WORDS(0, GENERATED + CALL));
-	expect(&fixture, UNWIND_CUT, WORDS(NO_CFI, GENERATED));
-	set_up(&fixture, ABI_X86_64, NO_CFI, 0, WORDS(0));
-	expect(&fixture, UNWIND_CUT, WORDS(NO_CFI));
+	expect(&fixture, UNWIND_CUT, WORDS(NO_CFI, NO_CFI));
+	set_up(&fixture, ABI_ARM64, GENERATED, STACK, WORDS(0, 0));
+	expect(&fixture, UNWIND_CUT, WORDS(GENERATED));
+}
+
+TEST(arm64_ends_where_a_row_restores_a_null_record)
+{
+	struct fixture fixture;
+
+	set_up(&fixture, ABI_ARM64, LINKED, STACK, WORDS(0, 0));
+	expect(&fixture, UNWIND_WHOLE, WORDS(LINKED));
+}
+
+TEST(a_caller_may_keep_its_cfa_in_a_scratch_register)
+{
+	struct fixture fixture;
+
+	set_up(&fixture, ABI_X86_64, FRAMELESS, 0, WORDS(SCRATCH + CALL, 0, 0, ENTRY + CALL));
+	set_register(&fixture, 0, STACK + 32);
+	expect(&fixture, UNWIND_WHOLE, WORDS(FRAMELESS, SCRATCH, ENTRY));
+}
+
+TEST(a_stack_pointer_in_a_red_zone_that_was_not_copied_is_found_in_the_frame)
+{
+	struct fixture fixture;
+
+	set_up(&fixture, ABI_X86_64, RED_ZONE, 0,
+	       WORDS(STACK + 8, FRAMELESS + CALL, 0, STACK + 32, ENTRY + CALL));
+	expect(&fixture, UNWIND_WHOLE, WORDS(RED_ZONE, ENTRY));
+}
+
+TEST(a_trampoline_has_only_aligned_the_stack)
+{
+	struct fixture fixture;
+
+	set_up(&fixture, ABI_X86_64, TRAMPOLINE, 0, WORDS(POPPED + CALL, ENTRY + CALL));
+	expect(&fixture, UNWIND_WHOLE, WORDS(TRAMPOLINE, ENTRY));
+	set_register(&fixture, 7, STACK + 8);
+	expect(&fixture, UNWIND_WHOLE, WORDS(TRAMPOLINE, ENTRY));
+	/* It may have done so with a frame record. */
+	set_up(&fixture, ABI_X86_64, TRAMPOLINE, STACK,
+	       WORDS(STACK + 16, LINKED + CALL, 0, ENTRY + CALL));
+	expect(&fixture, UNWIND_WHOLE, WORDS(TRAMPOLINE, LINKED, ENTRY));
+}
+
+TEST(a_callback_leads_through_c_and_back_to_its_goroutine)
+{
+	struct fixture fixture;
+
+	/* After the callback's frame comes the address that stands for the C code. */
+	set_up(&fixture, ABI_X86_64, FRAMELESS, OTHER_STACK,
+	       WORDS(CALLBACK + CALL, 0, FRAMELESS + CALL - 1, ENTRY + CALL));
+	expect(&fixture, UNWIND_WHOLE, WORDS(FRAMELESS, CALLBACK, FRAMELESS, ENTRY));
+	set_other_stack(&fixture, WORDS(0, POPPED + CALL, LEAVES_GOROUTINE + CALL));
+	expect(&fixture, UNWIND_WHOLE, WORDS(FRAMELESS, CALLBACK, POPPED, LEAVES_GOROUTINE, ENTRY));
+	/* Half of the way through C is not kept. */
+	fixture.ranges[1].size -= 8;
+	expect(&fixture, UNWIND_WHOLE, WORDS(FRAMELESS, CALLBACK, FRAMELESS, ENTRY));
 }
 
 TEST(a_row_that_gets_nowhere_ends_the_walk)
@@ -312,7 +389,13 @@ int main(void)
 		cmocka_unit_test(
 			the_callchain_is_dropped_when_the_leaf_used_the_frame_pointer_for_data),
 		cmocka_unit_test(data_is_never_taken_for_a_caller),
-		cmocka_unit_test(a_null_frame_pointer_ends_a_file_but_not_generated_code),
+		cmocka_unit_test(a_null_frame_pointer_is_no_entry_point),
+		cmocka_unit_test(arm64_ends_where_a_row_restores_a_null_record),
+		cmocka_unit_test(a_caller_may_keep_its_cfa_in_a_scratch_register),
+		cmocka_unit_test(
+			a_stack_pointer_in_a_red_zone_that_was_not_copied_is_found_in_the_frame),
+		cmocka_unit_test(a_trampoline_has_only_aligned_the_stack),
+		cmocka_unit_test(a_callback_leads_through_c_and_back_to_its_goroutine),
 		cmocka_unit_test(a_row_that_gets_nowhere_ends_the_walk),
 		cmocka_unit_test(cfi_that_is_loading_defers_the_sample),
 		cmocka_unit_test(arm64_returns_by_the_link_register_and_drops_signatures),

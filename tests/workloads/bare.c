@@ -3,7 +3,7 @@
  * often and 30% through seldom.
  *   frameless  leaves the stack alone
  *   spilling   uses the frame pointer as a counter, and has a stale return address on top
- *   opaque     leaves by an indirect jump, so that its code does not tell where its caller is
+ *   opaque     reloads the stack pointer, so that its code does not tell where its caller is
  */
 #include "burn.h"
 
@@ -17,7 +17,7 @@ FUNCTION(frameless, "1: dec %rdi; jnz 1b; ret");
 FUNCTION(spilling, "push %rbp; push %rbx; sub $24, %rsp; mov %rsi, (%rsp); mov %rdi, %rbp;"
 		   "1: dec %rbp; jz 2f; jmp 1b;"
 		   "2: add $24, %rsp; pop %rbx; pop %rbp; ret");
-FUNCTION(opaque, "1: dec %rdi; jnz 1b; pop %rax; jmp *%rax");
+FUNCTION(opaque, "mov %rsp, %rax; mov %rax, %rsp; 1: dec %rdi; jnz 1b; pop %rax; jmp *%rax");
 
 static volatile long calls;
 

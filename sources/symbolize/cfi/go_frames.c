@@ -1,20 +1,29 @@
 #include "sources/symbolize/cfi/go_frames.h"
 
 #include "core/base/text.h"
+#include "sources/symbolize/cfi/signal_stubs.h"
 #include "sources/symbolize/elf/eh_encoding.h"
 
 enum {
 	SPAN_LIMIT = 1 << 24,
+	FRAME_LIMIT = 1 << 28,
 	FLAG_TOP_FRAME = 1,
 	FLAG_WRITES_STACK_POINTER = 2,
+	FLAG_ASSEMBLY = 4,
 	NAME_FIELD = 1, /* among the 32-bit fields of a function's record */
 	PCSP_FIELD = 4,
 };
 
-enum go_span_mark {
-	SPAN_NOT_GO = -1,
-	SPAN_OUTERMOST = -2,
-	SPAN_SWITCHES_STACK = -3,
+enum go_role {
+	ROLE_NOT_GO,
+	ROLE_OUTERMOST,
+	ROLE_SWITCHES_STACK,
+	ROLE_SIGRETURN,
+
+	/* These have frame sizes. */
+	ROLE_PLAIN,
+	ROLE_LEAVES_GOROUTINE,
+	ROLE_CALLBACK,
 };
 
 struct pcsp_reader {
@@ -24,19 +33,20 @@ struct pcsp_reader {
 };
 
 /* Starts must increase, which also keeps a damaged table from being read over and over. */
-static bool add_span(struct go_frames *frames, uint64_t start, int32_t size)
+static bool add_span(struct go_frames *frames, uint64_t start, enum go_role role, uint32_t size)
 {
 	const size_t count = frames->spans.count;
 
 	if (start > UINT32_MAX || count == SPAN_LIMIT ||
 	    (count && start <= frames->spans.items[count - 1].start))
 		return false;
-	array_push(&frames->spans, (struct go_span){ start, size });
+	array_push(&frames->spans, (struct go_span){ start, size, role });
 	return true;
 }
 
 /* A pcsp table: pairs of a zigzag-coded size delta and a pc delta. A size delta of 0 ends it. */
-static void read_pcsp(struct pcsp_reader *reader, uint64_t position, uint64_t start, uint64_t end)
+static void read_pcsp(struct pcsp_reader *reader, uint64_t position, uint64_t start, uint64_t end,
+		      enum go_role role)
 {
 	for (uint32_t size = -1; start < end;) {
 		struct cursor pair = window_at(&reader->pcsp, position, 10);
@@ -44,21 +54,43 @@ static void read_pcsp(struct pcsp_reader *reader, uint64_t position, uint64_t st
 		const uint32_t delta = cursor_leb(&pair, false), length = cursor_leb(&pair, false);
 
 		size += delta & 1 ? ~(delta >> 1) : delta >> 1;
-		if (!delta || pair.failed || size > INT32_MAX / 2 ||
-		    !add_span(reader->frames, start, size))
+		if (!delta || pair.failed || size >= FRAME_LIMIT ||
+		    !add_span(reader->frames, start, role, size))
 			return;
 		position += left - pair.left;
 		start += (uint64_t)length * reader->header.quantum;
 	}
 }
 
-/* These two never return to the goroutine, so their frame pointer leads to stale frames. */
-static bool begins_scheduler_stack(struct pcsp_reader *reader, uint32_t name_offset)
+static enum go_role role_of(struct pcsp_reader *reader, uint8_t flags, uint32_t name_offset)
 {
+	static const struct {
+		const char *name;
+		enum go_role role;
+	} known[] = {
+		/* These start the scheduler's stack anew, and never return to the goroutine. */
+		{ "runtime.mcall", ROLE_OUTERMOST },
+		{ "runtime.morestack", ROLE_OUTERMOST },
+		{ "runtime.systemstack", ROLE_LEAVES_GOROUTINE },
+		{ "runtime.asmcgocall", ROLE_LEAVES_GOROUTINE },
+		{ "runtime.cgocallback", ROLE_CALLBACK },
+		/* It is flagged as a top frame, because Go's tracebacks end at a signal. */
+		{ "runtime.sigtramp", ROLE_PLAIN },
+		{ "runtime.sigreturn", ROLE_SIGRETURN },
+		{ "runtime.sigreturn__sigaction", ROLE_SIGRETURN },
+	};
 	size_t length;
-	const char *name = window_text(&reader->names, reader->header.names + name_offset, &length);
+	const char *name =
+		flags & (FLAG_TOP_FRAME | FLAG_WRITES_STACK_POINTER | FLAG_ASSEMBLY)
+			? window_text(&reader->names, reader->header.names + name_offset, &length)
+			: NULL;
 
-	return text_equal(name, "runtime.mcall") || text_equal(name, "runtime.morestack");
+	for (size_t i = 0; name && i < COUNT_OF(known); i++)
+		if (text_equal(name, known[i].name))
+			return known[i].role;
+	if (flags & FLAG_TOP_FRAME)
+		return ROLE_OUTERMOST;
+	return flags & FLAG_WRITES_STACK_POINTER ? ROLE_SWITCHES_STACK : ROLE_PLAIN;
 }
 
 static void read_function(struct pcsp_reader *reader, uint32_t offset, uint32_t start, uint32_t end)
@@ -70,18 +102,16 @@ static void read_function(struct pcsp_reader *reader, uint32_t offset, uint32_t 
 
 	cursor_copy(&record, fields, (flags_field + 1) * sizeof(*fields));
 
-	const uint8_t flags = fields[flags_field] >> 8;
+	const enum go_role role = role_of(reader, fields[flags_field] >> 8, fields[NAME_FIELD]);
 
-	if (flags & FLAG_TOP_FRAME)
-		add_span(reader->frames, start, SPAN_OUTERMOST);
-	else if (flags & FLAG_WRITES_STACK_POINTER)
-		add_span(reader->frames, start,
-			 begins_scheduler_stack(reader, fields[NAME_FIELD]) ? SPAN_OUTERMOST
-									    : SPAN_SWITCHES_STACK);
+	/* A signal stub is returned to at its first byte, and so looked up in the padding before.
+	 */
+	if (role < ROLE_PLAIN)
+		add_span(reader->frames, start - (role == ROLE_SIGRETURN), role, 0);
 	else if (fields[PCSP_FIELD])
-		read_pcsp(reader, reader->header.pctab + fields[PCSP_FIELD], start, end);
+		read_pcsp(reader, reader->header.pctab + fields[PCSP_FIELD], start, end, role);
 	else
-		add_span(reader->frames, start, SPAN_NOT_GO);
+		add_span(reader->frames, start, ROLE_NOT_GO, 0);
 }
 
 static void read_functions(struct pcsp_reader *reader, struct file_window *list, uint64_t count)
@@ -99,7 +129,7 @@ static void read_functions(struct pcsp_reader *reader, struct file_window *list,
 		read_function(reader, offset, start, end);
 	}
 	if (reader->frames->spans.count)
-		array_push(&reader->frames->spans, (struct go_span){ end, SPAN_NOT_GO });
+		array_push(&reader->frames->spans, (struct go_span){ end, .role = ROLE_NOT_GO });
 }
 
 size_t go_frames_read(void *context, struct file_window *table, uint64_t text)
@@ -134,52 +164,85 @@ static int compare_with_span(const void *key, const void *item)
 	return offset < span[0].start ? -1 : offset >= span[1].start;
 }
 
-static int32_t frame_size_at(const struct go_frames *frames, uint64_t address)
+static struct go_span span_at(const struct go_frames *frames, uint64_t address)
 {
-	if (!frames->spans.count)
-		return SPAN_NOT_GO;
-
 	/* The last span only ends the one before it. */
 	const struct go_span *span =
-		bsearch(&(uint64_t){ address - frames->text }, frames->spans.items,
-			frames->spans.count - 1, sizeof(*span), compare_with_span);
+		frames->spans.count
+			? bsearch(&(uint64_t){ address - frames->text }, frames->spans.items,
+				  frames->spans.count - 1, sizeof(*span), compare_with_span)
+			: NULL;
 
-	return span ? span->size : SPAN_NOT_GO;
+	return span ? *span : (struct go_span){ .role = ROLE_NOT_GO };
 }
 
-/* The link register is saved at the frame's bottom, and the frame pointer points just below it. */
-static void build_arm64_row(const struct abi_registers *abi, int32_t size,
-			    struct cfi_row_builder *row)
+size_t go_frames_next_run(const struct go_frames *frames, size_t first, uint64_t *start,
+			  uint64_t *end)
+{
+	size_t last = first;
+
+	while (frames->spans.items[last].role != ROLE_NOT_GO)
+		last++;
+	*start = frames->text + frames->spans.items[first].start;
+	*end = frames->text + frames->spans.items[last].start;
+	return last + 1;
+}
+
+/*
+ * The link register is saved at the frame's bottom, and the frame pointer just below it. Where that
+ * was not copied, the caller's record is taken to be in its usual place.
+ */
+static void add_arm64_ops(const struct abi_registers *abi, int32_t size,
+			  struct cfi_row_builder *row)
 {
 	cfi_add_cfa(row, abi->stack_pointer, size);
 	if (size) {
 		cfi_add_op(row, CFI_CFA, 0, -abi->word_size);
 		cfi_add_op(row, CFI_SET, abi->frame_pointer, 0);
+		cfi_add_op(row, CFI_RESTORE, abi->frame_pointer, -size - abi->word_size);
 		cfi_add_op(row, CFI_RESTORE, RETURN_ADDRESS, -size);
 	} else {
 		cfi_add_return_register(row, abi->link);
 	}
 }
 
-bool go_frames_row(const struct go_frames *frames, enum user_abi abi, uint64_t address,
-		   struct cfi_row_builder *row)
+/* Returns whether the frame has a record. */
+static bool add_ops(enum user_abi abi, int32_t size, struct cfi_row_builder *row)
 {
 	const struct abi_registers *registers = abi_registers(abi);
-	const int32_t size = frame_size_at(frames, address), word = registers->word_size;
+	const int32_t word = registers->word_size;
 	const bool has_record = size > 0 && abi != ABI_X86_32;
 
-	if (size < 0) {
-		row->kind = size == SPAN_OUTERMOST ? FRAME_OUTERMOST : FRAME_NO_CFI;
-		return size != SPAN_NOT_GO;
-	}
-	row->kind = has_record ? FRAME_WITH_RECORD : FRAME_PLAIN;
 	if (registers->link) {
-		build_arm64_row(registers, size, row);
-		return true;
+		add_arm64_ops(registers, size, row);
+		return has_record;
 	}
 	cfi_add_cfa(row, registers->stack_pointer, size + word);
 	if (has_record)
 		cfi_add_op(row, CFI_RESTORE, registers->frame_pointer, -2 * word);
 	cfi_add_op(row, CFI_RESTORE, RETURN_ADDRESS, -word);
+	return has_record;
+}
+
+bool go_frames_row(const struct go_frames *frames, enum user_abi abi, uint64_t address,
+		   struct cfi_row_builder *row)
+{
+	static const enum cfi_frame_kind kinds[] = {
+		[ROLE_OUTERMOST] = FRAME_OUTERMOST,
+		[ROLE_SWITCHES_STACK] = FRAME_SWITCHES_STACK,
+		[ROLE_SIGRETURN] = FRAME_SIGNAL,
+		[ROLE_PLAIN] = FRAME_PLAIN,
+		[ROLE_LEAVES_GOROUTINE] = FRAME_LEAVES_GOROUTINE,
+		[ROLE_CALLBACK] = FRAME_CALLBACK,
+	};
+	const struct go_span span = span_at(frames, address);
+
+	if (span.role == ROLE_NOT_GO)
+		return false;
+	row->kind = kinds[span.role];
+	if (span.role == ROLE_SIGRETURN)
+		rt_sigreturn_row(abi, row);
+	if (span.role >= ROLE_PLAIN && add_ops(abi, span.size, row) && span.role == ROLE_PLAIN)
+		row->kind = FRAME_WITH_RECORD;
 	return true;
 }

@@ -11,13 +11,18 @@
 struct go_frames {
 	uint64_t text;
 	ARRAY(struct go_span {
-		uint32_t start; /* from text; it ends where the next one starts */
-		int32_t size;	/* of the frame; or negative, a go_span_mark */
+		uint32_t start;	    /* from text; it ends where the next one starts */
+		uint32_t size : 28; /* of the frame */
+		uint32_t role : 4;  /* a go_role */
 	}) spans;
 };
 
 /* A go_reader whose context is a struct go_frames. Returns the number of spans. */
 size_t go_frames_read(void *context, struct file_window *table, uint64_t text);
+/* Gives the addresses of the Go code from that span to the next that is not Go, and the span after.
+ */
+size_t go_frames_next_run(const struct go_frames *frames, size_t first, uint64_t *start,
+			  uint64_t *end);
 /* False, with the row untouched, if the address is not in Go code. */
 bool go_frames_row(const struct go_frames *frames, enum user_abi abi, uint64_t address,
 		   struct cfi_row_builder *row);
