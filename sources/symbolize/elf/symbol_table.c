@@ -7,6 +7,7 @@
 
 #include "core/base/sort.h"
 #include "core/base/text.h"
+#include "sources/symbolize/flow/code_ops.h"
 
 #define SIZE_LIMIT ((UINT64_C(1) << 40) - 1)
 
@@ -16,6 +17,9 @@ enum {
 	VERSION_LIMIT = 1024,
 	VERSION_LENGTH_LIMIT = 128,
 	VERSION_HIDDEN = 0x8000,
+	/* For exports with no size. */
+	MEASURED_LIMIT = 4096,
+	MEASURED_BYTES_LIMIT = 4096,
 };
 
 struct elf_symbol {
@@ -32,6 +36,7 @@ struct symtab_reader {
 	struct idmap versions; /* from index to name */
 	ARRAY(struct elf_symbol) candidates;
 	bool leaves_names;
+	unsigned left_to_measure;
 	size_t functions; /* that were added, and have a size */
 };
 
@@ -82,6 +87,23 @@ static uint64_t code_size_at(const struct elf_layout *layout, const GElf_Sym *sy
 		       : 0;
 }
 
+/* An export with no size cannot run up to the next one, since hidden functions lie between. */
+static uint64_t measure(struct symtab_reader *reader, const GElf_Sym *symbol)
+{
+	const struct elf_layout *layout = reader->layout;
+	const uint64_t limit = code_size_at(layout, symbol);
+
+	if (!limit || !reader->left_to_measure)
+		return limit;
+	reader->left_to_measure--;
+
+	autowindow struct file_window code = layout_window_at(layout, symbol->st_value);
+
+	return code_function_size(window_at(&code, 0, MIN(limit, MEASURED_BYTES_LIMIT)),
+				  abi_of_elf(&layout->header))
+		       ?: limit;
+}
+
 /* In an object file or a module every section starts at 0, so addresses are taken as .text's. */
 static bool has_address(const struct elf_layout *layout, const GElf_Sym *symbol)
 {
@@ -114,7 +136,7 @@ static void consider(struct symtab_reader *reader, const GElf_Sym *symbol, uint1
 	const bool is_thumb =
 		is_function && layout->header.e_machine == EM_ARM && symbol->st_value & 1;
 	const uint64_t start = symbol->st_value - is_thumb;
-	const uint64_t size = open_ended ? code_size_at(layout, symbol) : symbol->st_size;
+	const uint64_t size = open_ended ? measure(reader, symbol) : symbol->st_size;
 	struct symtab *table = table_for(reader, is_code);
 
 	if (!table || !symbol->st_name || symbol->st_shndx == SHN_UNDEF || type == STT_SECTION ||
@@ -156,6 +178,7 @@ static void list_symbols(struct symtab_reader *reader, const struct elf_section 
 		layout, dynamic ? layout_section_by_type(layout, SHT_GNU_versym) : NULL);
 	GElf_Sym symbol;
 
+	reader->left_to_measure = dynamic ? MEASURED_LIMIT : 0;
 	for (uint64_t i = 1; i < SYMBOL_LIMIT && layout_symbol(layout, &symbols, i, &symbol); i++) {
 		uint16_t version = 0;
 
