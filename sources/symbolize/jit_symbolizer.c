@@ -19,6 +19,8 @@
 enum {
 	IDLE_PER_BUSY = 50, /* rebuilding a big table takes at most 2% of a CPU */
 	STDIO_BLOCK = 1024,
+	TRAMPOLINE_SIZE_LIMIT = 16, /* too small to do anything with a frame */
+	PREVIEW_BYTES = 4096,
 };
 
 struct jit_symbolizer {
@@ -38,6 +40,10 @@ struct jit_symbolizer {
 	char *refusal; /* why a file that is there is not read; or NULL */
 	bool refusal_is_new;
 	uint64_t next_build;
+};
+
+struct map_place {
+	int root, pid;
 };
 
 struct dump_search {
@@ -159,38 +165,47 @@ static bool accepts(struct jit_symbolizer *jit, int handle, const char *path,
 	return !reason || refuse(jit, path, reason);
 }
 
-static int find_map_in(struct jit_symbolizer *jit, int root, int pid, struct file_stat *stat)
-{
-	autofree char *path = mem_printf("/tmp/perf-%d.map", pid);
-	autoclose int handle = path_in_root(root, path, PATH_NO_LINK);
-
-	if (!accepts(jit, handle, path, stat))
-		return -1;
-	free(jit->map_path);
-	jit->map_path = TAKE(path);
-	return take_fd(&handle);
-}
-
-static int find_map(struct jit_symbolizer *jit, struct file_stat *stat)
+/* A recorded process's map is looked for only where it cannot be another process's. */
+static size_t list_map_places(struct jit_symbolizer *jit, int root, struct map_place places[2])
 {
 	const struct symbolizers *shared = jit->base.shared;
 	const struct code_owner *owner = jit->owner;
 
 	if (is_recorded(jit) && !shared->options.symfs && !shared->provenance.this_boot)
-		return -1;
+		return 0;
+	places[0] = (struct map_place){ root, owner->inner_pid };
+	places[1] = (struct map_place){ OWN_ROOT, owner->pid };
+	return 1 + (is_recorded(jit) ? shared->provenance.this_boot
+				     : !owner->in_own_root || owner->inner_pid != owner->pid);
+}
 
+static int open_map_at(struct map_place place, char **path)
+{
+	*path = mem_printf("/tmp/perf-%d.map", place.pid);
+	return path_in_root(place.root, *path, PATH_NO_LINK);
+}
+
+static int find_map(struct jit_symbolizer *jit, struct file_stat *stat)
+{
+	struct fd_cache *fd_cache = jit->owner->fd_cache;
 	autoclose const int root = symbolizer_open_root(&jit->base);
-	int handle = find_map_in(jit, root, owner->inner_pid, stat);
+	struct map_place places[2];
 
-	if (handle < 0 &&
-	    (is_recorded(jit) ? shared->provenance.this_boot
-			      : !owner->in_own_root || owner->inner_pid != owner->pid))
-		handle = find_map_in(jit, OWN_ROOT, owner->pid, stat);
-	if (handle >= 0)
-		fd_cache_set(owner->fd_cache, &jit->map_handle, dup(handle));
-	else if (!handle_stat(handle = fd_cache_open(owner->fd_cache, &jit->map_handle), stat))
-		return -1;
-	return handle;
+	for (size_t i = 0, count = list_map_places(jit, root, places); i < count; i++) {
+		autofree char *path = NULL;
+		autoclose int handle = open_map_at(places[i], &path);
+
+		if (accepts(jit, handle, path, stat)) {
+			free(jit->map_path);
+			jit->map_path = TAKE(path);
+			fd_cache_set(fd_cache, &jit->map_handle, dup(handle));
+			return take_fd(&handle);
+		}
+	}
+
+	autoclose int kept = fd_cache_open(fd_cache, &jit->map_handle);
+
+	return handle_stat(kept, stat) ? take_fd(&kept) : -1;
 }
 
 static void read_map(struct jit_symbolizer *jit)
@@ -230,15 +245,21 @@ static void try_dump(struct record_sink *sink, const struct record *record)
 		owner_note_dump(CONTAINER_OF(sink, struct dump_search, sink)->owner, record);
 }
 
-static int find_dump(struct jit_symbolizer *jit)
+static int open_dump(struct code_owner *owner, bool may_search)
 {
-	struct code_owner *owner = jit->owner;
 	struct dump_search search = { { try_dump }, owner };
 
-	if ((owner->new_dump || jit->dump_path) && fd_cache_is_empty(owner->fd_cache, &owner->dump))
+	if (may_search && fd_cache_is_empty(owner->fd_cache, &owner->dump))
 		process_read_mappings(owner->pid, &search.sink);
-	owner->new_dump = false;
 	return fd_cache_open(owner->fd_cache, &owner->dump);
+}
+
+static int find_dump(struct jit_symbolizer *jit)
+{
+	const int handle = open_dump(jit->owner, jit->owner->new_dump || jit->dump_path);
+
+	jit->owner->new_dump = false;
+	return handle;
 }
 
 static void read_dump(struct jit_symbolizer *jit)
@@ -336,6 +357,47 @@ static struct symbols *load(struct table_symbolizer *self, unsigned flags UNUSED
 	jit->next_build =
 		clock_now() + IDLE_PER_BUSY * (clock_read(CLOCK_THREAD_CPUTIME_ID) - began);
 	return symbols;
+}
+
+/* Reads the start of a file, without touching what is the loader's. */
+static void preview(const struct jit_symbolizer *jit, int handle, bool is_dump, struct codes *codes)
+{
+	autoclose const int owned = handle;
+	struct file_stat stat;
+
+	if (!handle_stat(owned, &stat) || reason_to_refuse(jit, &stat))
+		return;
+
+	autoclose const int fd = handle_read(owned);
+	const struct elf_file file = { fd, .size = stat.size };
+	autowindow struct file_window start = window_on_file(&file, 0, PREVIEW_BYTES);
+	CLEANUP(jitdump_deinit) struct jitdump dump = {};
+
+	if (is_dump)
+		jitdump_read(&dump, &start, 0, codes);
+	else
+		perf_map_read(&(struct perf_map){}, &start, 0, false, codes);
+}
+
+struct cfi_table *jit_open_cfi(struct table_symbolizer *self)
+{
+	CLEANUP(codes_deinit) struct codes codes = {};
+
+	for (struct jit_symbolizer *jit = jit_of(self); jit && !codes.largest;
+	     jit = parent_of(jit)) {
+		autoclose const int root = symbolizer_open_root(&jit->base);
+		struct map_place places[2];
+
+		for (size_t i = 0, count = list_map_places(jit, root, places); i < count; i++) {
+			autofree char *path = NULL;
+
+			preview(jit, open_map_at(places[i], &path), false, &codes);
+		}
+		preview(jit, fd_cache_open(jit->owner->fd_cache, &jit->map_handle), false, &codes);
+		preview(jit, is_recorded(jit) ? -1 : open_dump(jit->owner, true), true, &codes);
+	}
+	return codes.largest && codes.largest <= TRAMPOLINE_SIZE_LIMIT ? trampolines_open_cfi()
+								       : NULL;
 }
 
 const struct table_class jit_class = {

@@ -209,7 +209,8 @@ static struct cfi_table *open_cfi(struct symbolizer *symbolizer)
 	CLEANUP(elf_file_close) struct elf_file code = {}, debug = {};
 
 	if (self->kind == DSO_JIT)
-		return java_open_cfi(symbolizer_live_pid(self), self->shared->options.notices);
+		return java_open_cfi(symbolizer_live_pid(self), self->shared->options.notices)
+			       ?: jit_open_cfi(self);
 	if (!symbolizer_open_code(self, &code))
 		return NULL;
 	symbolizer_open_debug(self, &debug);

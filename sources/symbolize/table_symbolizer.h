@@ -53,7 +53,7 @@ struct table_symbolizer {
 	struct table_symbolizer *parent; /* as in dso_user */
 	struct frame_cache frames;
 	_Atomic(bool) has_all_names; /* its table left no names in its file */
-	_Atomic(bool) wants_lines; /* it has DWARF, and was loaded with LOAD_LINES */
+	_Atomic(bool) wants_lines;   /* it has DWARF, and was loaded with LOAD_LINES */
 
 	pthread_mutex_t lock; /* of the next three */
 	struct last_user user;
@@ -136,6 +136,9 @@ void symbolizer_add_source(struct table_symbolizer *self, struct listing *listin
 bool symbolizer_keep_dwarf(struct table_symbolizer *self);
 /* It never blocks. */
 void symbolizer_close_dwarf(struct table_symbolizer *self);
+
+/* In jit_symbolizer.c. NULL if only frame pointers lead through the process's generated code. */
+struct cfi_table *jit_open_cfi(struct table_symbolizer *self);
 
 /* In live_file.c: gives a symbolizer of no process the O_PATH descriptor of its file. */
 void live_file_adopt(struct table_symbolizer *self, int handle);

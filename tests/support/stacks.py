@@ -26,6 +26,14 @@ FRAME_KINDS = {
     "generated": (r";in_generated;.*leaf", r";main;in_generated;[^;]+;leaf"),
 }
 
+# The same for libc_calls.c.
+LIBC_CALLS = {
+    "sort": (r";main;.*;compare", r";main;in_sort;qsort.*;compare"),
+    "format": (r";asprintf;", r";main;in_format;asprintf;"),
+    "signal": (r";handler", r";main;in_signal;raise;.*;handler"),
+    "thread": (r";in_thread;", r"^libc_calls;[^;]+;[^;]+;in_thread;"),
+}
+
 
 class Stacks:
     """Weights by stack. A stack is its names joined by semicolons, outermost first."""
@@ -93,6 +101,15 @@ def check_frame_kind(stacks, kind, may_be_zero=False):
     assert measured(found.total, stacks, may_be_zero) > 0
     assert found.matching(callers).total == found.total, found
     assert found.percent(CUT) == 0, found.through(CUT)
+
+
+def check_libc_calls(stacks):
+    """Of libc_calls.c."""
+    for marker, callers in LIBC_CALLS.values():
+        found = stacks.matching(marker)
+        assert measured(found.total, stacks, may_be_zero=True) > 0
+        assert found.matching(callers).total == found.total, found
+    assert measured(stacks.percent(CUT), stacks.through(CUT)) <= 2
 
 
 def check_spawn(folded):

@@ -37,6 +37,7 @@ void codes_add(struct codes *codes, const struct new_symbol *symbol)
 	if (codes->all_inherited)
 		symtab_forget_births(codes->growing);
 	codes->all_inherited = false;
+	codes->largest = MAX(codes->largest, symbol->size);
 	codes->full = !symtab_add(codes->growing, symbol);
 	codes->count += !codes->full;
 }

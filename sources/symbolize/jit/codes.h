@@ -15,6 +15,7 @@ struct codes {
 	struct symtab *growing; /* those and the newer ones; NULL if there are none */
 	size_t count;		/* of all that were ever added */
 	ARRAY(struct codes_mark) marks;
+	uint64_t largest; /* the size of the largest piece that was added */
 	bool all_inherited, full;
 };
 

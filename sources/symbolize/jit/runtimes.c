@@ -124,6 +124,20 @@ static void destroy(struct cfi_table *table)
 	free(table);
 }
 
+static void read_trampoline(struct cfi_table *table UNUSED, uint64_t offset UNUSED,
+			    struct cfi_row_builder *row)
+{
+	row->kind = FRAME_TRAMPOLINE;
+}
+
+struct cfi_table *trampolines_open_cfi(void)
+{
+	struct cfi_table *table = NEW(struct cfi_table);
+
+	*table = (struct cfi_table){ .read = read_trampoline, .destroy = destroy };
+	return table;
+}
+
 struct cfi_table *java_open_cfi(int pid, struct notices *notices)
 {
 	struct jvm_options options = {};
