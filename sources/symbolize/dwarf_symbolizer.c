@@ -90,6 +90,20 @@ bool symbolizer_keep_dwarf(struct table_symbolizer *self)
 	return true;
 }
 
+bool symbolizer_read_functions(void *context, const struct elf_file *debug, struct symtab *table)
+{
+	struct table_symbolizer *self = context;
+
+	if (!adopt_dwarf(self, debug))
+		return false;
+
+	const bool found = debug_info_add_functions(self->dwarf, table);
+
+	post_problem(self, debug_info_problem(self->dwarf));
+	symbolizer_close_dwarf(self);
+	return found;
+}
+
 static struct location location_of(const struct symbol_info *info, uint64_t address)
 {
 	array_each(segment, &info->segments)

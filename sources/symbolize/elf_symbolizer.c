@@ -55,7 +55,7 @@ static char *advise(const struct table_symbolizer *self, const struct symbols *s
 		return mem_printf("%s is damaged or cut short, and names are lost: reinstall it",
 				  name);
 	if (layout_has_dwarf(search->code))
-		return mem_printf("%s %s, since DWARF gives only lines: keep its .symtab too", name,
+		return mem_printf("%s %s, and its DWARF names no function: keep its .symtab", name,
 				  lack);
 	if (search->stale)
 		return mem_printf("%s %s, and %s is from another build: install the matching one",
@@ -88,17 +88,23 @@ struct symbols *symbolizer_read_elf(struct table_symbolizer *self, const struct 
 	/* The build id shows whether names are later read from this very file. */
 	const bool leave_names = !(flags & LOAD_ALL_NAMES) && !with_variables && !has_debug &&
 				 code.build_id.size && symbol_table_is_large(&code);
-	const struct elf_request request = { &code, has_debug ? &debug : NULL, with_variables,
-					     leave_names, .follow_jumps = self->kind == DSO_VDSO };
+	const struct elf_request request = {
+		&code,	     has_debug ? &debug : NULL, with_variables,
+		leave_names, self->kind == DSO_VDSO,	symbolizer_read_functions,
+		self
+	};
 	struct symbols *symbols = elf_read_symbols(&request, complete);
 
-	if (text_equal(symbols->info.origin, ORIGIN_DEBUG_FILE)) {
+	if (text_equal(symbols->info.origin, ORIGIN_DEBUG_FILE) ||
+	    (text_equal(symbols->info.origin, ORIGIN_DWARF) && !layout_has_entries(&code))) {
 		if (text_equal(search.downloaded, search.found))
 			symbols->info.origin = "debuginfod";
 		symbols->info.path = TAKE(search.found);
 	}
 	if (!*complete)
 		symbols->info.advice = advise(self, symbols, &search);
+	/* To read the same debug file again would give no more. */
+	*complete |= has_debug;
 	return symbols;
 }
 

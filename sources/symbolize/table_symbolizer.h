@@ -129,6 +129,8 @@ bool symbolizer_download(struct table_symbolizer *self, const _Atomic(bool) *can
 /* Finds the lines and inlined frames that these locations lack. Returns whether any lacked them. */
 bool symbolizer_read_lines(struct table_symbolizer *self, const struct location *locations,
 			   size_t count);
+/* For an elf_request. The context is the symbolizer. */
+bool symbolizer_read_functions(void *context, const struct elf_file *debug, struct symtab *table);
 /* Adds source lines to a listing that has its instructions. */
 void symbolizer_add_source(struct table_symbolizer *self, struct listing *listing, int uid);
 /* Takes a handle on the file that has its DWARF, which may be gone by the time that it is needed.

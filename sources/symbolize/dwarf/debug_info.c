@@ -188,7 +188,5 @@ bool debug_info_add_functions(struct debug_info *info, struct symtab *table)
 	symtab_checkpoint(table);
 	ask(info, MESSAGE_LIST_FUNCTIONS, NULL, 0, &answer);
 	frame_chains_deinit(&answer.chains);
-	/* It may never be asked anything else. */
-	dwarf_children_dismiss(info->children, info);
 	return answer.functions;
 }

@@ -51,6 +51,13 @@ uint64_t layout_word(const struct elf_layout *layout, struct file_window *window
 bool layout_symbol(const struct elf_layout *layout, struct file_window *table, uint64_t index,
 		   GElf_Sym *symbol);
 
+/* Whether it has DWARF that describes functions, and not only lines. */
+static inline bool layout_has_entries(const struct elf_layout *layout)
+{
+	return layout_section_by_name(layout, ".debug_info") ||
+	       layout_section_by_name(layout, ".zdebug_info");
+}
+
 static inline size_t layout_word_size(const struct elf_layout *layout)
 {
 	return layout->wide ? sizeof(Elf64_Addr) : sizeof(Elf32_Addr);

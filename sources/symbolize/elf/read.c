@@ -63,6 +63,35 @@ static uint64_t global_count(const struct elf_layout *layout, uint32_t type)
 	return count ? count - MIN(count, header->sh_info) : 0;
 }
 
+/* `ld -x` leaves a .symtab with no static functions, and no names of source files. */
+static bool has_static_symbols(const struct elf_layout *layout)
+{
+	enum {
+		SEARCH_LIMIT = 1024 /* local symbols come first */
+	};
+	autowindow struct file_window table =
+		layout_window(layout, layout_section_by_type(layout, SHT_SYMTAB));
+	GElf_Sym symbol;
+
+	for (uint64_t i = 1; i < SEARCH_LIMIT && layout_symbol(layout, &table, i, &symbol); i++)
+		if (GELF_ST_TYPE(symbol.st_info) == STT_FILE ||
+		    (symbol.st_info == GELF_ST_INFO(STB_LOCAL, STT_FUNC) &&
+		     GELF_ST_VISIBILITY(symbol.st_other) == STV_DEFAULT))
+			return true;
+	return false;
+}
+
+static bool read_dwarf(const struct elf_tables *tables, const struct elf_request *request)
+{
+	const struct elf_layout *layout =
+		layout_has_entries(request->code) ? request->code : request->debug;
+
+	return request->read_dwarf && layout && layout_has_entries(layout) &&
+	       !has_static_symbols(request->code) &&
+	       !(request->debug && has_static_symbols(request->debug)) &&
+	       request->read_dwarf(request->context, layout->file, tables->functions);
+}
+
 /* The best source first, since each adds only what those before it lack. Returns the origin. */
 static const char *read_names(const struct elf_tables *tables, const struct elf_request *request,
 			      bool *complete)
@@ -76,11 +105,15 @@ static const char *read_names(const struct elf_tables *tables, const struct elf_
 
 	*complete = true;
 	if (debug || own)
-		return debug ? ORIGIN_DEBUG_FILE : "symtab";
+		return read_dwarf(tables, request) ? ORIGIN_DWARF
+		       : debug			   ? ORIGIN_DEBUG_FILE
+						   : "symtab";
 	if (go_find(request->code, go_read_names, tables->functions))
 		return "Go table";
 	if (read_minidebug(tables, request->code))
 		return "MiniDebugInfo";
+	if (read_dwarf(tables, request))
+		return ORIGIN_DWARF;
 	*complete = false;
 	return exported ? "dynsym" : "stripped";
 }

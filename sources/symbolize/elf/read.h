@@ -5,6 +5,7 @@
 #include "sources/symbolize/elf/layout.h"
 
 #define ORIGIN_DEBUG_FILE "debug file"
+#define ORIGIN_DWARF "DWARF"
 
 struct elf_request {
 	const struct elf_layout *code;
@@ -12,6 +13,9 @@ struct elf_request {
 	bool with_variables;
 	bool leave_names;  /* of the main table, in the file: see core/symbols/symbols.h */
 	bool follow_jumps; /* code with no name takes that of a function that only jumps to it */
+	/* Optional. Adds the functions that the file's DWARF has; false if there are none. */
+	bool (*read_dwarf)(void *context, const struct elf_file *file, struct symtab *table);
+	void *context;
 };
 
 /* Sets complete to whether the names of functions that are not exported are among them. */

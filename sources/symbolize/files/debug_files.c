@@ -27,16 +27,14 @@ struct debug_lookup {
 
 bool layout_has_dwarf(const struct elf_layout *layout)
 {
-	return layout_section_by_name(layout, ".debug_info") ||
-	       layout_section_by_name(layout, ".zdebug_info") ||
-	       layout_section_by_name(layout, ".debug_line");
+	return layout_has_entries(layout) || layout_section_by_name(layout, ".debug_line");
 }
 
 static bool serves(const struct elf_layout *layout, enum debug_need need)
 {
 	switch (need) {
 	case NEED_NAMES:
-		return layout_section_by_type(layout, SHT_SYMTAB);
+		return layout_section_by_type(layout, SHT_SYMTAB) || layout_has_entries(layout);
 	case NEED_DWARF:
 		return layout_has_dwarf(layout);
 	case NEED_CODE:

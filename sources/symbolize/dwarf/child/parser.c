@@ -147,9 +147,16 @@ void parser_each_function(struct dwarf_parser *parser, function_visitor *visit, 
 		const struct unit_scopes *scopes = unit_scopes(unit);
 
 		array_each(range, &scopes->by_address.ranges) {
-			const char *name =
-				function_name(unit, scopes->functions.items[range->value].entry);
+			const struct unit_function *function =
+				&scopes->functions.items[range->value];
+			const char *name = function_name(unit, function->entry);
 
+			/* As the compiler names the part that it has moved out of the way. */
+			if (name && range->start != function->start) {
+				autofree char *cold = mem_printf("%s.cold", name);
+
+				name = stringset_intern(&parser->shared.texts, cold);
+			}
 			if (name)
 				visit(context, range->start, range->end, name);
 		}
@@ -192,24 +199,31 @@ static bool is_declared_alike(struct dwarf_parser *parser, uint64_t address,
 	return other.line == wanted->line && text_equal(file, wanted_file);
 }
 
-static uint64_t find_copy_by_name(struct dwarf_parser *parser,
-				  const struct source_function *function)
+static void set_copy(struct source_function *function, const struct indexed_symbol *symbol)
+{
+	function->copy = symbol->address;
+	function->copy_name = symbol->name;
+}
+
+/* A function that is static, or generic in Rust, may have many. The first stands for them all. */
+static void find_copy_by_name(struct dwarf_parser *parser, struct source_function *function)
 {
 	const struct symbol_index *symbols = symbols_of(parser);
 	const bool mangled = is_mangled(function->name);
-	/* Rust marks nothing as external, but ends each name with a hash or names its crate. */
-	const bool rust = mangled && (function->name[1] == 'R' ||
-				      (function->file && text_ends_with(function->file, ".rs")));
-	struct hash_probe probe = {};
-	uint64_t lowest = 0;
+	/* Rust marks nothing as external, but its names have a hash or name their crate. */
+	const bool is_unique = mangled && (function->external || function->name[1] == 'R' ||
+					   rust_stem_length(function->name));
+	const struct indexed_symbol *symbol;
 
-	for (const struct indexed_symbol *symbol;
+	for (struct hash_probe probe = {};
 	     (symbol = symbol_index_named(symbols, function->name, &probe));)
-		if ((!lowest || symbol->address < lowest) &&
-		    (rust || (function->external && (mangled || !symbol->local)) ||
+		if ((!function->copy || symbol->address < function->copy) &&
+		    (is_unique || (function->external && !symbol->local) ||
 		     is_declared_alike(parser, symbol->address, function)))
-			lowest = symbol->address;
-	return lowest;
+			set_copy(function, symbol);
+	if (!function->copy && (symbol = symbol_index_instance(symbols, function->name)) &&
+	    is_declared_alike(parser, symbol->address, function))
+		set_copy(function, symbol);
 }
 
 /* gcc gives no linkage name to a static C++ function, so only its symbol has the parameters. */
@@ -226,10 +240,8 @@ static void find_copy_in_unit(struct dwarf_parser *parser, struct dwarf_unit *un
 			copy->origin == origin ? symbol_index_at(symbols, copy->start) : NULL;
 
 		/* A clone, such as f.part.0, has another name. */
-		if (symbol && is_mangled(symbol->name) && !strchr(symbol->name, '.')) {
-			function->copy_name = symbol->name;
-			function->copy = symbol->address;
-		}
+		if (symbol && is_mangled(symbol->name) && !strchr(symbol->name, '.'))
+			set_copy(function, symbol);
 	}
 }
 
@@ -258,10 +270,8 @@ static const struct source_function *describe_scope(struct dwarf_parser *parser,
 	function = idmap_put(&parser->functions, key)->pointer = NEW(struct source_function);
 	*function = function_describe(origin_unit, entry);
 	if (function->name) {
-		function->copy = find_copy_by_name(parser, function);
-		if (function->copy)
-			function->copy_name = function->name;
-		else if (!is_mangled(function->name))
+		find_copy_by_name(parser, function);
+		if (!function->copy && !is_mangled(function->name))
 			find_copy_in_unit(parser, unit, entry, function);
 	}
 	note_reading(&parser->shared, 0);

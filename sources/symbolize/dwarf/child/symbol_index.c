@@ -19,6 +19,30 @@ const struct indexed_symbol *symbol_index_named(const struct symbol_index *index
 	return NULL;
 }
 
+size_t rust_stem_length(const char *name)
+{
+	const size_t length = strlen(name), hash = strlen("17h0123456789abcdefE");
+
+	return length > hash && text_after(name, "_ZN") && text_after(name + length - hash, "17h")
+		       ? length - hash
+		       : 0;
+}
+
+const struct indexed_symbol *symbol_index_instance(const struct symbol_index *index,
+						   const char *name)
+{
+	const size_t length = rust_stem_length(name);
+	struct hash_probe probe = hash_probe(&index->by_stem, hash_bytes(0, name, length));
+
+	for (uint32_t at; length && hash_next(&probe, &at);) {
+		const struct indexed_symbol *symbol = &index->symbols.items[at];
+
+		if (rust_stem_length(symbol->name) == length && !memcmp(symbol->name, name, length))
+			return symbol;
+	}
+	return NULL;
+}
+
 const struct indexed_symbol *symbol_index_at(const struct symbol_index *index, uint64_t address)
 {
 	struct hash_probe probe = hash_probe(&index->by_address, hash_mix(0, address));
@@ -33,12 +57,16 @@ void symbol_index_add(struct symbol_index *index, struct indexed_symbol symbol)
 {
 	const uint64_t hash = hash_text(0, symbol.name);
 	struct hash_probe probe = hash_probe(&index->by_name, hash);
+	const size_t stem = rust_stem_length(symbol.name);
 	unsigned namesakes = 0;
 
 	for (uint32_t at; hash_next(&probe, &at);)
 		namesakes++;
 	if (namesakes < NAMESAKE_LIMIT || !symbol.local)
 		hash_insert(&index->by_name, hash, index->symbols.count);
+	if (stem && !symbol_index_instance(index, symbol.name))
+		hash_insert(&index->by_stem, hash_bytes(0, symbol.name, stem),
+			    index->symbols.count);
 	if (symbol.local && !symbol_index_at(index, symbol.address))
 		hash_insert(&index->by_address, hash_mix(0, symbol.address), index->symbols.count);
 	array_push(&index->symbols, symbol);
@@ -75,5 +103,6 @@ void symbol_index_deinit(struct symbol_index *index)
 {
 	array_free(&index->symbols);
 	hash_index_deinit(&index->by_name);
+	hash_index_deinit(&index->by_stem);
 	hash_index_deinit(&index->by_address);
 }

@@ -13,7 +13,7 @@ struct indexed_symbol {
 /* A zeroed one is empty. */
 struct symbol_index {
 	ARRAY(struct indexed_symbol) symbols;
-	struct hash_index by_name, by_address;
+	struct hash_index by_name, by_stem, by_address;
 };
 
 void symbol_index_add(struct symbol_index *index, struct indexed_symbol symbol);
@@ -24,5 +24,10 @@ void symbol_index_deinit(struct symbol_index *index);
 /* Each call gives another, and then NULL. Start with a zeroed probe. */
 const struct indexed_symbol *symbol_index_named(const struct symbol_index *index, const char *name,
 						struct hash_probe *probe);
+/* The first with that Rust name, whatever its hash; or NULL. */
+const struct indexed_symbol *symbol_index_instance(const struct symbol_index *index,
+						   const char *name);
+/* The length of a mangled Rust name up to its hash; 0 for any other name. */
+size_t rust_stem_length(const char *name);
 /* One of the local ones that start there; or NULL. */
 const struct indexed_symbol *symbol_index_at(const struct symbol_index *index, uint64_t address);
