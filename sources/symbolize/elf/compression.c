@@ -33,35 +33,28 @@ bool dwarf_section_is_compressed(const struct elf_section *section)
 	return section->header.sh_flags & SHF_COMPRESSED || text_after(section->name, ".zdebug_");
 }
 
-/* How a section's contents are stored. */
-struct packing {
-	uint64_t header_size, size;
-	bool zstd;
-};
-
-static struct packing packing_of(const struct elf_layout *layout, const struct elf_section *section)
+struct section_packing dwarf_section_packing(const struct elf_layout *layout,
+					     const struct elf_section *section)
 {
 	uint64_t size = 0;
 
 	if (section->header.sh_flags & SHF_COMPRESSED) {
 		const GElf_Chdr header = compression_of(layout, section);
 
-		return (struct packing){ layout->wide ? sizeof(Elf64_Chdr) : sizeof(Elf32_Chdr),
-					 header.ch_size, header.ch_type == ELFCOMPRESS_ZSTD };
+		return (struct section_packing){ layout->wide ? sizeof(Elf64_Chdr)
+							      : sizeof(Elf32_Chdr),
+						 header.ch_size,
+						 header.ch_type == ELFCOMPRESS_ZSTD };
 	}
 	if (!dwarf_section_is_compressed(section))
-		return (struct packing){ .size = section->header.sh_size };
+		return (struct section_packing){ .size = section->header.sh_size };
 	elf_file_read(layout->file, section->header.sh_offset + strlen("ZLIB"), &size,
 		      sizeof(size));
-	return (struct packing){ strlen("ZLIB") + sizeof(size), .size = be64toh(size) };
+	return (struct section_packing){ strlen("ZLIB") + sizeof(size), .size = be64toh(size) };
 }
 
-uint64_t dwarf_section_size(const struct elf_layout *layout, const struct elf_section *section)
-{
-	return packing_of(layout, section).size;
-}
-
-static bool decompress(const struct packing *packing, const void *from, size_t size, void *to)
+static bool decompress(const struct section_packing *packing, const void *from, size_t size,
+		       void *to)
 {
 	uLongf made = packing->size;
 
@@ -74,7 +67,7 @@ static bool decompress(const struct packing *packing, const void *from, size_t s
 void *dwarf_copy_section(const struct elf_layout *layout, const struct elf_section *section,
 			 size_t limit, size_t *size)
 {
-	const struct packing packing = packing_of(layout, section);
+	const struct section_packing packing = dwarf_section_packing(layout, section);
 	const GElf_Shdr *header = &section->header;
 
 	*size = 0;

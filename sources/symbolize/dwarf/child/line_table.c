@@ -232,30 +232,23 @@ static enum line_step next_row(const struct line_table *table, struct cursor *pr
 	return step;
 }
 
-/*
- * A linker that discards a function leaves its rows, which count up from 0 or from -1. Go's linker
- * puts all of a package's functions in one sequence, whose addresses can go back.
- */
+/* A linker that discards a function leaves its rows, which count up from 0 or from a tombstone. */
 static void index_sequence(struct line_table *table, struct cursor *program, uint64_t code_start)
 {
 	struct line_row row = { .file = 1, .line = 1 };
 	enum line_step step = next_row(table, program, &row);
-	const bool is_kept = row.address >= code_start && row.address < UINT64_MAX - 1;
+	const bool is_kept = row.address >= code_start && !is_tombstone(row.address);
 
 	while (step == STEP_ROW) {
 		const struct line_checkpoint checkpoint = { program->at - table->program.at,
 							    row.file, row.line };
 		const uint64_t start = row.address;
-		uint64_t end = start;
 
-		for (unsigned rows = 0; step == STEP_ROW && rows < CHECKPOINT_ROWS; rows++) {
+		for (unsigned rows = 0; step == STEP_ROW && rows < CHECKPOINT_ROWS; rows++)
 			step = next_row(table, program, &row);
-			if (row.address < end)
-				break;
-			end = row.address;
-		}
-		if (is_kept && start < end) {
-			range_map_add(&table->by_address, start, end, table->checkpoints.count);
+		if (is_kept && start < row.address) {
+			range_map_add(&table->by_address, start, row.address,
+				      table->checkpoints.count);
 			array_push(&table->checkpoints, checkpoint);
 		}
 	}

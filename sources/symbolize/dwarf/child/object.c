@@ -40,20 +40,30 @@ static struct cursor in_place(struct cursor file, const struct elf_section *sect
 }
 
 static enum dwarf_problem read_section(struct dwarf_object *object, const struct elf_layout *layout,
-				       const struct elf_section *section, struct cursor *bytes)
+				       const struct elf_section *section, bool split,
+				       struct cursor *bytes)
 {
 	if (!section || bytes->failed || !dwarf_section_is_compressed(section))
 		return bytes->failed ? DWARF_DAMAGED : DWARF_FINE;
 
 	const uint64_t limit = MIN(DWARF_MEMORY_LIMIT, bytes->left * EXPANSION_LIMIT + (1 << 20));
-	size_t size;
-	void *copy = dwarf_copy_section(layout, section, limit, &size);
+	const struct section_packing packing = dwarf_section_packing(layout, section);
+	struct cursor stream = *bytes;
 
-	array_push(&object->decompressed, copy);
-	*bytes = cursor_over(copy, size);
-	if (dwarf_section_size(layout, section) > limit)
+	*bytes = (struct cursor){};
+	if (packing.size > limit)
 		return DWARF_TOO_LARGE;
-	return copy ? DWARF_FINE : DWARF_DAMAGED;
+	/* A package's units are not read in order, and the small are not worth it. */
+	if (bytes == &object->sections[SECTION_INFO] && !packing.zstd && !split &&
+	    packing.size > 1 << 20) {
+		cursor_bytes(&stream, packing.header_size);
+		object->lazy_info = lazy_section_create(stream, packing.size);
+		*bytes = lazy_section_bytes(object->lazy_info);
+		return DWARF_FINE;
+	}
+	bytes->at = dwarf_copy_section(layout, section, limit, &bytes->left);
+	array_push(&object->decompressed, (void *)bytes->at);
+	return bytes->at || !packing.size ? DWARF_FINE : DWARF_DAMAGED;
 }
 
 static uint64_t code_start(const struct elf_layout *layout)
@@ -88,7 +98,7 @@ enum dwarf_problem object_read(struct dwarf_object *object, struct cursor file, 
 		object->sections[i] = in_place(file, section);
 
 		const enum dwarf_problem problem =
-			read_section(object, &layout, section, &object->sections[i]);
+			read_section(object, &layout, section, split, &object->sections[i]);
 
 		worst = MAX(worst, problem);
 	}

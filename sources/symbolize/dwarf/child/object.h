@@ -3,6 +3,7 @@
 
 #include "core/base/array.h"
 #include "core/base/cursor.h"
+#include "sources/symbolize/dwarf/child/lazy_section.h"
 #include "sources/symbolize/dwarf/child/protocol.h"
 
 enum dwarf_section {
@@ -27,6 +28,8 @@ struct dwarf_object {
 	bool wide, swapped;  /* as in elf_layout */
 	uint64_t code_start; /* linkers give discarded code an address below this */
 	ARRAY(void *) decompressed;
+	struct lazy_section *lazy_info; /* or NULL */
+	struct idmap abbrev_tables;	/* that its units use */
 	ARRAY(struct dwarf_unit) units; /* by offset */
 };
 

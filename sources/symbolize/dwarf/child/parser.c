@@ -30,7 +30,6 @@ static void open_object(struct dwarf_parser *parser, struct dwarf_object *object
 
 static void free_unit_indexes(struct dwarf_unit *unit)
 {
-	unit_free_abbrevs(unit);
 	unit_free_lines(unit);
 	unit_free_scopes(unit);
 }
@@ -40,13 +39,13 @@ static void object_deinit(struct dwarf_object *object)
 	array_each(unit, &object->units)
 		free_unit_indexes(unit);
 	array_free(&object->units);
+	object_free_abbrevs(object);
+	lazy_section_destroy(object->lazy_info);
 	array_each(bytes, &object->decompressed)
 		free(*bytes);
 	array_free(&object->decompressed);
 }
 
-/* It reads the units' own ranges: clang emits no .debug_aranges, so in a mixed file that is
- * partial. */
 struct dwarf_parser *parser_create(struct dwarf_files *files)
 {
 	struct dwarf_parser *parser = NEW(struct dwarf_parser);
@@ -55,17 +54,8 @@ struct dwarf_parser *parser_create(struct dwarf_files *files)
 	shared->files = files;
 	open_object(parser, &shared->main, DWARF_FILE_MAIN, NULL);
 	open_object(parser, &shared->supplement, DWARF_FILE_SUPPLEMENT, NULL);
-	units_list(&shared->main, shared);
-	units_list(&shared->supplement, shared);
-	for (uint32_t i = 0; i < shared->main.units.count; i++) {
-		struct dwarf_unit *unit = &shared->main.units.items[i];
-		struct die root;
-
-		if (unit_read_root(unit, &root))
-			die_add_ranges(&root, &parser->units, ~i);
-		unit_free_abbrevs(unit);
-		note_reading(shared, 0);
-	}
+	units_list(&shared->main, shared, &parser->units);
+	units_list(&shared->supplement, shared, NULL);
 	range_map_finish(&parser->units);
 	return parser;
 }
@@ -98,7 +88,6 @@ static struct dwarf_unit *open_split_unit(struct dwarf_parser *parser, struct dw
 {
 	struct dwarf_object *object = NEW(struct dwarf_object);
 	struct dwarf_unit *found = NULL;
-	struct die root;
 
 	array_push(&parser->split_objects, object);
 	if (!parser->package_tried)
@@ -107,11 +96,11 @@ static struct dwarf_unit *open_split_unit(struct dwarf_parser *parser, struct dw
 	if (!object_select(object, &parser->package, skeleton->dwo_id))
 		open_object(parser, object, DWARF_FILE_SPLIT,
 			    unit_path(skeleton, skeleton->dwo_name));
-	units_list(object, &parser->shared);
+	units_list(object, &parser->shared, NULL);
 	array_each(unit, &object->units) {
 		unit->skeleton = skeleton;
 		/* The id shows that it is from this very build. */
-		if (!found && unit_read_root(unit, &root) && unit->dwo_id == skeleton->dwo_id)
+		if (!found && unit->dwo_id == skeleton->dwo_id)
 			found = unit;
 	}
 	if (!found)
@@ -137,13 +126,11 @@ static struct dwarf_unit *unit_at(const struct dwarf_parser *parser, uint64_t ad
 void parser_each_function(struct dwarf_parser *parser, function_visitor *visit, void *context)
 {
 	array_each(skeleton, &parser->shared.main.units) {
-		struct dwarf_unit *unit =
-			skeleton->has_root ? detailed_unit(parser, skeleton) : NULL;
-
-		if (!unit)
-			continue;
-
+		struct dwarf_unit *unit = detailed_unit(parser, skeleton);
 		const bool was_indexed = unit->scopes;
+
+		lazy_section_trim(parser->shared.main.lazy_info, unit->entries);
+
 		const struct unit_scopes *scopes = unit_scopes(unit);
 
 		array_each(range, &scopes->by_address.ranges) {
@@ -245,20 +232,23 @@ static void find_copy_in_unit(struct dwarf_parser *parser, struct dwarf_unit *un
 	}
 }
 
-static const struct source_function *describe_scope(struct dwarf_parser *parser,
+static const struct source_function *describe_entry(struct dwarf_parser *parser,
 						    struct dwarf_unit *unit, const uint8_t *entry,
 						    bool inlined)
 {
+	static const struct source_function nameless = {};
 	struct dwarf_unit *origin_unit = unit;
 	struct die call;
 	const uint8_t *origin = die_at(unit, entry, &call)
 					? die_reference(&call, FIELD_ORIGIN, &origin_unit)
 					: NULL;
 
-	if (origin)
+	/* A definition outside its class says where it is, and refers to the declaration. */
+	if (origin &&
+	    (inlined || !(die_has(&call, FIELD_DECL_LINE) || die_has(&call, FIELD_DECL_FILE))))
 		entry = origin;
 	else if (inlined)
-		return NULL;
+		return &nameless;
 	else
 		origin_unit = unit;
 
@@ -278,6 +268,14 @@ static const struct source_function *describe_scope(struct dwarf_parser *parser,
 	return function;
 }
 
+static const struct source_function *describe_scope(struct dwarf_parser *parser,
+						    struct dwarf_unit *unit,
+						    struct code_scope *scope, bool inlined)
+{
+	return scope->function =
+		       scope->function ?: describe_entry(parser, unit, scope->entry, inlined);
+}
+
 size_t parser_find_frames(struct dwarf_parser *parser, uint64_t address,
 			  struct source_frame frames[INLINE_DEPTH_LIMIT])
 {
@@ -287,6 +285,7 @@ size_t parser_find_frames(struct dwarf_parser *parser, uint64_t address,
 
 	if (!unit)
 		return 0;
+	lazy_section_trim(parser->shared.main.lazy_info, unit->entries);
 	unit_find_line(unit, address, &frame);
 	unit = detailed_unit(parser, unit);
 
@@ -298,17 +297,16 @@ size_t parser_find_frames(struct dwarf_parser *parser, uint64_t address,
 
 		for (uint32_t at = range ? range->value : 0; at;
 		     at = scopes->all.items[at].parent) {
-			const struct code_scope *call = &scopes->all.items[at];
+			struct code_scope *call = &scopes->all.items[at];
 
-			frame.function = describe_scope(parser, unit, call->entry, true);
+			frame.function = describe_scope(parser, unit, call, true);
 			/* A call that has no name counts as a line of its caller. */
-			if (frame.function && frame.function->name &&
-			    count < INLINE_DEPTH_LIMIT - 1)
+			if (frame.function->name && count < INLINE_DEPTH_LIMIT - 1)
 				frames[count++] = frame;
 			frame.file = call->call_line ? unit_file(unit, call->call_file) : NULL;
 			frame.line = frame.file ? call->call_line : 0;
 		}
-		frame.function = describe_scope(parser, unit, function->entry, false);
+		frame.function = describe_scope(parser, unit, scopes->all.items, false);
 	}
 	frames[count++] = frame;
 	return count;

@@ -46,7 +46,7 @@ const struct unit_scopes *unit_scopes(struct dwarf_unit *unit)
 		return unit->scopes;
 
 	struct unit_walk walk = { .scopes = NEW(struct unit_scopes) };
-	struct cursor entries = unit->entries;
+	struct cursor entries = unit_entries_at(unit, unit->entries.at);
 	const uint8_t *counted = entries.at;
 
 	for (struct die die; die_next(unit, &entries, DW_TAG_subprogram, &die);) {
@@ -87,8 +87,9 @@ static uint32_t add_call(struct function_scopes *scopes, const struct die *die, 
 	const uint32_t index = scopes->all.count;
 
 	array_push(&scopes->all,
-		   (struct code_scope){ die->at, parent, die_number(die, FIELD_CALL_FILE),
-					die_number(die, FIELD_CALL_LINE) });
+		   (struct code_scope){ die->at, parent,
+					.call_file = die_number(die, FIELD_CALL_FILE),
+					.call_line = die_number(die, FIELD_CALL_LINE) });
 	die_add_ranges(die, &scopes->by_address, index);
 	return index;
 }

@@ -8,6 +8,7 @@ struct code_scope {
 	const uint8_t *entry;
 	uint32_t parent; /* for a call: the index of the scope that it is in */
 	uint32_t call_file, call_line;
+	const struct source_function *function; /* NULL until it is asked for */
 };
 
 struct function_scopes {

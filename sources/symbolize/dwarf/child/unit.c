@@ -5,7 +5,8 @@
 #include <dwarf.h>
 
 enum {
-	VARIABLE_SIZE = -1
+	VARIABLE_SIZE = -1,
+	ROOT_SIZE_LIMIT = 64 << 10, /* of a unit's first entry */
 };
 
 struct abbrev_attribute {
@@ -214,18 +215,33 @@ static struct abbrev_table *read_abbrevs(const struct dwarf_unit *unit)
 	return table;
 }
 
-void unit_free_abbrevs(struct dwarf_unit *unit)
+void object_free_abbrevs(struct dwarf_object *object)
 {
-	if (!unit->abbrevs)
-		return;
-	array_free(&unit->abbrevs->abbrevs);
-	array_free(&unit->abbrevs->attributes);
-	free(TAKE(unit->abbrevs));
+	array_each(entry, &object->abbrev_tables.entries) {
+		struct abbrev_table *table = entry->pointer;
+
+		array_free(&table->abbrevs);
+		array_free(&table->attributes);
+		free(table);
+	}
+	idmap_deinit(&object->abbrev_tables);
+}
+
+/* Go and dwz give many units one table. */
+static const struct abbrev_table *shared_abbrevs(const struct dwarf_unit *unit)
+{
+	const struct dwarf_encoding *encoding = &unit->encoding;
+	const uint64_t sizes =
+		encoding->version << 16 | encoding->address_size << 8 | encoding->offset_size;
+	struct idmap_entry *entry =
+		idmap_put(&encoding->object->abbrev_tables, hash_mix(unit->abbrev_offset, sizes));
+
+	return entry->pointer = entry->pointer ?: read_abbrevs(unit);
 }
 
 static const struct abbrev *find_abbrev(struct dwarf_unit *unit, uint64_t code)
 {
-	const struct abbrev_table *table = unit->abbrevs = unit->abbrevs ?: read_abbrevs(unit);
+	const struct abbrev_table *table = unit->abbrevs = unit->abbrevs ?: shared_abbrevs(unit);
 
 	/* Compilers number them from 1. */
 	if (code <= table->abbrevs.count && table->abbrevs.items[code - 1].code == code)
@@ -283,10 +299,13 @@ bool die_next(struct dwarf_unit *unit, struct cursor *entries, uint32_t tag, str
 	return false;
 }
 
-struct cursor unit_entries_at(const struct dwarf_unit *unit, const uint8_t *at)
+struct cursor unit_entries_at(struct dwarf_unit *unit, const uint8_t *at)
 {
+	struct lazy_section *lazy = unit->encoding.object->lazy_info;
 	struct cursor entries = unit->entries;
 
+	while (lazy && lazy_section_load_more(lazy, entries))
+		note_reading(unit->shared, 1 << 18);
 	cursor_bytes(&entries, (uintptr_t)at - (uintptr_t)entries.at);
 	return entries;
 }
@@ -317,7 +336,9 @@ const char *value_text(const struct dwarf_unit *unit, struct die_value value)
 
 	switch (value.form) {
 	case DW_FORM_string:
-		return value.text;
+		/* The entry that it is in may be dropped. */
+		return object->lazy_info ? stringset_intern(&unit->shared->texts, value.text)
+					 : value.text;
 	case DW_FORM_strp:
 		break;
 	case DW_FORM_line_strp:
@@ -367,7 +388,6 @@ const uint8_t *die_reference(const struct die *die, enum die_field field, struct
 {
 	const struct dwarf_object *object = die->unit->encoding.object;
 	uint64_t offset = die_number(die, field);
-	struct die root;
 
 	switch (die_has(die, field) ? die->values[field].form : 0) {
 	case DW_FORM_ref1 ... DW_FORM_ref_udata:
@@ -392,7 +412,7 @@ const uint8_t *die_reference(const struct die *die, enum die_field field, struct
 			? bsearch(target.at, object->units.items, object->units.count,
 				  sizeof(**unit), compare_with_unit)
 			: NULL;
-	return *unit && ((*unit)->has_root || unit_read_root(*unit, &root)) ? target.at : NULL;
+	return *unit ? target.at : NULL;
 }
 
 /* A split unit's addresses are in the linked file. */
@@ -431,10 +451,10 @@ static void add_range(const struct range_sink *sink, uint64_t start, uint64_t en
 		range_map_add(sink->map, start, end, sink->value);
 }
 
-/* lld gives discarded code a base of -1, from which the sum wraps around. */
+/* Go's linker gives offsets that wrap around. */
 static void add_offset_pair(const struct range_sink *sink, uint64_t start, uint64_t end)
 {
-	if (sink->base + start >= sink->base)
+	if (!is_tombstone(sink->base))
 		add_range(sink, sink->base + start, sink->base + end);
 }
 
@@ -538,11 +558,13 @@ void die_add_ranges(const struct die *die, struct range_map *map, uint32_t value
 	}
 }
 
-bool unit_read_root(struct dwarf_unit *unit, struct die *root)
+static bool read_root(struct dwarf_unit *unit, struct die *root)
 {
-	if (!die_at(unit, unit->entries.at, root))
+	struct cursor entries =
+		cursor_over(unit->entries.at, MIN(unit->entries.left, ROOT_SIZE_LIMIT));
+
+	if (!die_next(unit, &entries, ANY_TAG, root))
 		return false;
-	unit->has_root = true;
 	/* Other values are read through these bases. */
 	unit->str_offsets_base = die_number(root, FIELD_STR_OFFSETS_BASE) ?: unit->str_offsets_base;
 	unit->rnglists_base = die_number(root, FIELD_RNGLISTS_BASE) ?: unit->rnglists_base;
@@ -587,23 +609,44 @@ static bool read_header(struct dwarf_unit *unit, struct cursor *section)
 	       (encoding->address_size == 4 || encoding->address_size == 8);
 }
 
-void units_list(struct dwarf_object *object, struct dwarf_shared *shared)
+/* Inflates the start of the next unit, and keeps nothing of what lies before it. */
+static void load_start(struct lazy_section *lazy, struct dwarf_shared *shared, struct cursor rest)
 {
-	for (struct cursor section = object->sections[SECTION_INFO]; section.left;) {
-		struct dwarf_unit unit = { shared, { .object = object }, .start = section.at };
-
-		if (!read_header(&unit, &section)) {
-			note_problem(shared, DWARF_DAMAGED);
-			break;
-		}
-		array_push(&object->units, unit);
-		note_reading(shared, 0);
+	rest.left = MIN(rest.left, 2 * ROOT_SIZE_LIMIT);
+	while (lazy && lazy_section_load_more(lazy, rest)) {
+		lazy_section_drop_before(lazy, rest.at);
+		note_reading(shared, 1 << 18);
 	}
-	array_trim(&object->units);
+}
+
+/* It reads the units' own ranges: clang emits no .debug_aranges, so in a mixed file that is
+ * partial. */
+void units_list(struct dwarf_object *object, struct dwarf_shared *shared, struct range_map *map)
+{
 	/* Each range takes 3 bytes or more, and is read a few times at most. */
 	shared->ranges_left += (int64_t)(object->sections[SECTION_RANGES].left +
 					 object->sections[SECTION_RNGLISTS].left +
 					 object->sections[SECTION_INFO].left);
+	for (struct cursor section = object->sections[SECTION_INFO]; section.left;) {
+		struct dwarf_unit unit = { shared, { .object = object }, .start = section.at };
+		struct die root;
+
+		load_start(object->lazy_info, shared, section);
+		if (!read_header(&unit, &section)) {
+			note_problem(shared, DWARF_DAMAGED);
+			break;
+		}
+		if (read_root(&unit, &root)) {
+			if (map)
+				die_add_ranges(&root, map, ~(uint32_t)object->units.count);
+			unit.abbrevs = NULL;
+			array_push(&object->units, unit);
+		}
+		if (object->abbrev_tables.entries.count > 4)
+			object_free_abbrevs(object);
+		note_reading(shared, 0);
+	}
+	array_trim(&object->units);
 }
 
 void note_reading(struct dwarf_shared *shared, uint64_t size)

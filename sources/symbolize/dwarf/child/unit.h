@@ -63,7 +63,7 @@ struct die {
 };
 
 struct dwarf_encoding {
-	const struct dwarf_object *object;
+	struct dwarf_object *object;
 	uint8_t version, address_size, offset_size;
 };
 
@@ -73,10 +73,10 @@ struct dwarf_unit {
 	const uint8_t *start;
 	struct cursor entries;
 	uint64_t abbrev_offset;
-	struct abbrev_table *abbrevs; /* NULL until they are needed */
+	const struct abbrev_table *abbrevs; /* NULL until they are needed */
 
-	/* From the root entry, once unit_read_root has been called. */
-	bool has_root, has_lines;
+	/* From the root entry. */
+	bool has_lines;
 	uint32_t language;
 	uint64_t base_address, line_offset;
 	uint64_t str_offsets_base, addr_base, rnglists_base, gnu_ranges_base;
@@ -89,6 +89,12 @@ struct dwarf_unit {
 	struct unit_scopes *scopes;
 };
 
+/* What lld writes in place of the address of discarded code. */
+static inline bool is_tombstone(uint64_t address)
+{
+	return address >= UINT64_MAX - 1;
+}
+
 static inline void note_problem(struct dwarf_shared *shared, enum dwarf_problem problem)
 {
 	shared->problem = MAX(shared->problem, problem);
@@ -97,15 +103,12 @@ static inline void note_problem(struct dwarf_shared *shared, enum dwarf_problem 
 /* Says that so many bytes were read in one place, so that the pages of files do not pile up. */
 void note_reading(struct dwarf_shared *shared, uint64_t size);
 
-/* Fills in the object's units from their headers. */
-void units_list(struct dwarf_object *object, struct dwarf_shared *shared);
-/* Must come before the unit's other entries are read. */
-bool unit_read_root(struct dwarf_unit *unit, struct die *root);
-/* They are read again if they are needed. */
-void unit_free_abbrevs(struct dwarf_unit *unit);
+/* Fills in the object's units. The map, unless NULL, gets the complement of each one's index. */
+void units_list(struct dwarf_object *object, struct dwarf_shared *shared, struct range_map *map);
+void object_free_abbrevs(struct dwarf_object *object);
 
 /* From one of the unit's entries to its end. */
-struct cursor unit_entries_at(const struct dwarf_unit *unit, const uint8_t *at);
+struct cursor unit_entries_at(struct dwarf_unit *unit, const uint8_t *at);
 /* Reads the next entry. Only one with that tag gets its fields. False at the end. */
 bool die_next(struct dwarf_unit *unit, struct cursor *entries, uint32_t tag, struct die *die);
 bool die_at(struct dwarf_unit *unit, const uint8_t *at, struct die *die);
