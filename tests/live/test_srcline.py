@@ -179,13 +179,13 @@ def test_a_summary_has_what_was_in_files_that_went_before_their_tables_did(spawn
     )
 
 
-def test_a_file_with_dwarf_and_no_symbols_is_told_which_it_lacks(tmp_path):
+def test_a_file_with_dwarf_and_no_symbols_has_its_names(tmp_path):
     program = tmp_path / "hot_line"
     keep = "--keep-section=.debug_*"
     subprocess.run(["objcopy", "-S", keep, workload("hot_line.c"), program], check=True)
     report = lines_of(program)
-    assert measured(share(report, srcline=marked("HOT"))) > 50
-    assert has_notice(report, "hot_line", ".symtab")
+    assert measured(share(report, symbol="work", srcline=marked("HOT"))) > 50
+    assert not has_notice(report, "hot_line")
 
 
 def test_without_dwarf_no_line_is_made_up():
