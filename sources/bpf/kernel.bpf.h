@@ -32,6 +32,7 @@
 
 #define MAX_RT_PRIO 100
 
+#define VM_READ 0x1
 #define VM_EXEC 0x4
 
 #pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)

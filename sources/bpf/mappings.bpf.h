@@ -22,6 +22,7 @@ enum {
 enum memory_flag {
 	MEMORY_IS_EXECUTABLE = 1,
 	MEMORY_IS_ANONYMOUS = 2,
+	MEMORY_IS_UNREADABLE = 4,
 	MEMORY_UNKNOWN = MEMORY_IS_EXECUTABLE,
 };
 
@@ -46,9 +47,12 @@ static __always_inline void mappings_init(struct mappings *mappings, struct task
 static __always_inline __u32 cache_mapping(struct mappings *mappings,
 					   struct vm_area_struct *mapping, __u64 address)
 {
+	const __u64 flags = BPF_CORE_READ(mapping, vm_flags);
+
 	mappings->start = BPF_CORE_READ(mapping, vm_start);
 	mappings->end = BPF_CORE_READ(mapping, vm_end);
-	mappings->flags = (BPF_CORE_READ(mapping, vm_flags) & VM_EXEC ? MEMORY_IS_EXECUTABLE : 0) |
+	mappings->flags = (flags & VM_EXEC ? MEMORY_IS_EXECUTABLE : 0) |
+			  (flags & VM_READ ? 0 : MEMORY_IS_UNREADABLE) |
 			  (BPF_CORE_READ(mapping, vm_file) ? 0 : MEMORY_IS_ANONYMOUS);
 	return address >= mappings->start && address < mappings->end ? mappings->flags
 								     : MEMORY_UNKNOWN;

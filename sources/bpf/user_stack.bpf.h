@@ -115,14 +115,30 @@ static __always_inline __u64 thread_pointer(struct task_struct *task)
 #endif
 }
 
-/* Adds a stack that ends at the top, or with its mapping. A top below its pointer is ignored. */
-__noinline int add_stack(struct stack_copier *copier, __u64 pointer, __u64 top)
+/* Takes the top that the stack would have if it were not a coroutine's. */
+static __always_inline __u64 stack_top(struct mappings *mappings, __u64 pointer, __u64 likely_top)
+{
+	const __u64 start = mappings->start, end = mappings->end;
+	const bool is_near = likely_top - pointer <= SNAPSHOT_BYTES_LIMIT;
+
+	if (pointer < start || pointer >= end) /* the mappings were changing */
+		return is_near ? likely_top : pointer + UNBOUNDED_COPY_BYTES;
+	/* Locking a buffer on the stack splits its mapping. */
+	if (is_near && (likely_top <= end || flags_at(mappings, end) == MEMORY_IS_ANONYMOUS))
+		return likely_top;
+	/* A guard page shows that the mapping holds only this stack. */
+	if (flags_at(mappings, start - 1) & MEMORY_IS_UNREADABLE)
+		return end;
+	return min_u64(end, pointer + UNBOUNDED_COPY_BYTES);
+}
+
+__noinline int add_stack(struct stack_copier *copier, __u64 pointer, __u64 likely_top)
 {
 	if (!copier || !flags_at(&copier->mappings, pointer))
 		return 0;
 	struct snapshot *snapshot = &copier->snapshot;
 	const __u64 start = pointer - min_u64(RED_ZONE, pointer - copier->mappings.start);
-	__u64 size = min_u64(top - start, copier->mappings.end - start);
+	__u64 size = stack_top(&copier->mappings, pointer, likely_top) - start;
 	__u64 room = SNAPSHOT_BYTES_LIMIT, count = snapshot->stack_count;
 
 	for (__u32 i = 0; i < SNAPSHOT_STACK_LIMIT && i < count; i++)

@@ -7,6 +7,7 @@ from support.stacks import CUT, Stacks
 WHOLE_KINDS = {
     "untouched": "",
     "large": "",
+    "locked": "",
     "deep": "(;recurse){4001}",
     "alternate": ";.*raise.*;handler",
 }

@@ -47,6 +47,16 @@ WITH_BUFFER(untouched, 64 * KILOBYTE, 0)
 WITH_BUFFER(large, 900 * KILOBYTE, 1)
 WITH_BUFFER(too_large, 1100 * KILOBYTE, 1)
 
+/* That splits the stack's mapping in three. */
+KEPT void locked(void)
+{
+	char secret[8 * KILOBYTE];
+
+	mlock(secret, sizeof(secret));
+	leaf();
+	munlock(secret, sizeof(secret));
+}
+
 KEPT void recurse(int depth)
 {
 	if (depth)
@@ -129,6 +139,7 @@ int main(int argc, char **argv)
 	static const struct kind kinds[] = {
 		{ "untouched", untouched }, { "large", large },	      { "too_large", too_large },
 		{ "deep", deep },	    { "too_deep", too_deep }, { "alternate", alternate },
+		{ "locked", locked },
 	};
 
 	if (argc < 3)
