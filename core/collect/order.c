@@ -1,5 +1,7 @@
 #include "core/collect/order.h"
 
+#include "core/model/user_state.h"
+
 #include <assert.h>
 
 enum {
@@ -86,26 +88,6 @@ static void *append(char **end, const void *bytes, size_t size)
 	return size ? memcpy(copy, bytes, size) : NULL;
 }
 
-static size_t user_state_size(const struct user_state *user)
-{
-	size_t size = sizeof(*user) + user->range_count * sizeof(*user->ranges);
-
-	for (size_t i = 0; i < user->range_count; i++)
-		size += aligned(user->ranges[i].size);
-	return size;
-}
-
-static const struct user_state *append_user_state(char **end, const struct user_state *user)
-{
-	struct user_state *copy = append(end, user, sizeof(*user));
-	struct stack_range *ranges = append(end, user->ranges, user->range_count * sizeof(*ranges));
-
-	for (size_t i = 0; i < user->range_count; i++)
-		ranges[i].bytes = append(end, ranges[i].bytes, ranges[i].size);
-	copy->ranges = ranges;
-	return copy;
-}
-
 static struct held_record *hold(struct order *order, const struct record *record)
 {
 	const struct record_sample *sample = record->kind == RECORD_SAMPLE ? &record->sample : NULL;
@@ -125,7 +107,7 @@ static struct held_record *hold(struct order *order, const struct record *record
 	if (callchain_size)
 		held->record.sample.callchain = append(&end, sample->callchain, callchain_size);
 	if (user)
-		held->record.sample.user = append_user_state(&end, user);
+		held->record.sample.user = user_state_copy(end, user);
 	return held;
 }
 

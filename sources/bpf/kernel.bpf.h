@@ -33,7 +33,9 @@
 #define MAX_RT_PRIO 100
 
 #define VM_READ 0x1
+#define VM_WRITE 0x2
 #define VM_EXEC 0x4
+#define VM_SHARED 0x8
 
 #pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
 

@@ -23,6 +23,7 @@ enum memory_flag {
 	MEMORY_IS_EXECUTABLE = 1,
 	MEMORY_IS_ANONYMOUS = 2,
 	MEMORY_IS_UNREADABLE = 4,
+	MEMORY_IS_DATA = 8, /* writable and private, so not a device's */
 	MEMORY_UNKNOWN = MEMORY_IS_EXECUTABLE,
 };
 
@@ -53,6 +54,7 @@ static __always_inline __u32 cache_mapping(struct mappings *mappings,
 	mappings->end = BPF_CORE_READ(mapping, vm_end);
 	mappings->flags = (flags & VM_EXEC ? MEMORY_IS_EXECUTABLE : 0) |
 			  (flags & VM_READ ? 0 : MEMORY_IS_UNREADABLE) |
+			  ((flags & (VM_WRITE | VM_SHARED)) == VM_WRITE ? MEMORY_IS_DATA : 0) |
 			  (BPF_CORE_READ(mapping, vm_file) ? 0 : MEMORY_IS_ANONYMOUS);
 	return address >= mappings->start && address < mappings->end ? mappings->flags
 								     : MEMORY_UNKNOWN;

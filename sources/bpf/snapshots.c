@@ -105,15 +105,6 @@ void snapshot_ring_release(struct snapshot_ring *ring, uint64_t position)
 	__atomic_store_n(ring->tail, position, __ATOMIC_RELEASE);
 }
 
-size_t snapshot_size(const struct snapshot *snapshot)
-{
-	size_t size = sizeof(*snapshot);
-
-	for (size_t i = 0; i < snapshot->stack_count; i++)
-		size += snapshot->stacks[i].size;
-	return size;
-}
-
 static void decode_registers(struct user_state *user, const struct snapshot *snapshot)
 {
 	uint64_t values[REGISTER_WORDS];

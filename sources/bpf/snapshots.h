@@ -34,9 +34,6 @@ const struct snapshot *snapshot_ring_next(const struct snapshot_ring *ring,
 /* Frees what lies before the position. */
 void snapshot_ring_release(struct snapshot_ring *ring, uint64_t position);
 
-/* With the bytes of its stacks. */
-size_t snapshot_size(const struct snapshot *snapshot);
-
 struct decoded_snapshot {
 	struct user_state user; /* with an ip of 0 if the thread has no user space */
 	struct stack_range ranges[SNAPSHOT_PAGE_LIMIT / 2 + SNAPSHOT_STACK_LIMIT];

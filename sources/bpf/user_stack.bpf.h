@@ -88,7 +88,8 @@ static __always_inline __u64 read_any_word(const struct thread_reader *reader, _
 {
 	__u64 word = 0;
 
-	if (address % sizeof(word) == 0 && is_anonymous(&reader->copier->mappings, address))
+	if (address % sizeof(word) == 0 &&
+	    flags_at(&reader->copier->mappings, address) & MEMORY_IS_DATA)
 		read_user(reader, &word, sizeof(word), address);
 	return word;
 }
@@ -99,7 +100,7 @@ __noinline __u64 read_own_word(struct stack_copier *copier, __u64 address)
 	return copier ? read_any_word(&(struct thread_reader){ .copier = copier }, address) : 0;
 }
 
-/* The address may be any number. 0 if it is not that of a word in anonymous memory. */
+/* The address may be any number. 0 if it is not that of a variable. */
 static __always_inline __u64 read_word(const struct thread_reader *reader, __u64 address)
 {
 	return reader->other ? read_any_word(reader, address)
@@ -124,7 +125,7 @@ static __always_inline __u64 stack_top(struct mappings *mappings, __u64 pointer,
 	if (pointer < start || pointer >= end) /* the mappings were changing */
 		return is_near ? likely_top : pointer + UNBOUNDED_COPY_BYTES;
 	/* Locking a buffer on the stack splits its mapping. */
-	if (is_near && (likely_top <= end || flags_at(mappings, end) == MEMORY_IS_ANONYMOUS))
+	if (is_near && (likely_top <= end || flags_at(mappings, end) & MEMORY_IS_DATA))
 		return likely_top;
 	/* A guard page shows that the mapping holds only this stack. */
 	if (flags_at(mappings, start - 1) & MEMORY_IS_UNREADABLE)

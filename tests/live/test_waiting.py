@@ -118,7 +118,7 @@ def test_goroutines_with_neighbouring_stacks_are_recognised(tmp_path):
         [need_program("go"), "build", "-o", program, WORKLOADS / "dozers.go"], check=True
     )
     report = summary(*BY_CAUSE, "--", program)
-    assert measured(report["cut_percent"]) < 5 and under(report, "main.doze", reason="sleep") > 0
+    assert measured(report["cut_percent"]) < 1 and under(report, "main.doze", reason="sleep") > 0
     first_frames = [row for row in report["rows"] if row["symbol"].startswith("runtime.mstart.")]
     assert (
         sum(row["children_percent"] for row in first_frames) >= under(report, "runtime.sysmon") > 0

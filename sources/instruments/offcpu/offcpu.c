@@ -1,4 +1,5 @@
 /* The time that threads spend blocked or waiting for a CPU, summed in the kernel by stack. */
+#include "core/model/user_state.h"
 #include "sources/bpf/loader.h"
 #include "sources/bpf/snapshots.h"
 #include "sources/instruments/instrument.h"
@@ -28,8 +29,9 @@ enum {
 };
 
 struct wait_stack {
-	uint32_t kept_until; /* a generation */
-	struct snapshot snapshot;
+	int pid, tid;
+	uint32_t kept_until;	 /* a generation */
+	struct user_state *user; /* with an ip of 0 for a kernel thread */
 };
 
 /* The user stacks that the kernel has sent, kept for as long as it may refer to their ids. */
@@ -72,23 +74,31 @@ static struct offcpu *offcpu_of(struct instrument *instrument)
 
 static void stack_destroy(struct wait_stacks *stacks, struct wait_stack *stack)
 {
-	if (stack)
-		stacks->bytes -= snapshot_size(&stack->snapshot);
+	if (!stack)
+		return;
+	stacks->bytes -= user_state_size(stack->user);
+	free(stack->user);
 	free(stack);
 }
 
-static void wait_stacks_add(struct wait_stacks *stacks, const struct snapshot *snapshot)
+/* Returns its size. */
+static size_t wait_stacks_add(struct wait_stacks *stacks, const struct snapshot *snapshot)
 {
-	const size_t size = snapshot_size(snapshot);
 	struct idmap_entry *entry = idmap_put(&stacks->by_id, snapshot->wait.id);
-	struct wait_stack *stack =
-		mem_resize(NULL, 1, offsetof(struct wait_stack, snapshot) + size);
+	struct wait_stack *stack = NEW(struct wait_stack);
+	struct decoded_snapshot decoded;
 
 	stack_destroy(stacks, entry->pointer);
 	entry->pointer = stack;
-	stack->kept_until = stacks->generation + SNAPSHOT_GENERATIONS;
-	memcpy(&stack->snapshot, snapshot, size);
+	snapshot_decode(snapshot, &decoded);
+	*stack = (struct wait_stack){ snapshot->wait.pid, snapshot->wait.tid,
+				      stacks->generation + SNAPSHOT_GENERATIONS,
+				      user_state_compact(&decoded.user) };
+
+	const size_t size = user_state_size(stack->user);
+
 	stacks->bytes += size;
+	return size;
 }
 
 /* NULL if it never arrived. Else it is kept through the next generation. */
@@ -126,10 +136,8 @@ static void take_snapshots(struct offcpu *offcpu)
 	struct snapshot_span span = snapshot_ring_span(&offcpu->snapshots);
 
 	for (const struct snapshot *snapshot;
-	     (snapshot = snapshot_ring_next(&offcpu->snapshots, &span));) {
-		wait_stacks_add(&offcpu->stacks, snapshot);
-		offcpu->received_bytes += snapshot_size(snapshot);
-	}
+	     (snapshot = snapshot_ring_next(&offcpu->snapshots, &span));)
+		offcpu->received_bytes += wait_stacks_add(&offcpu->stacks, snapshot);
 	snapshot_ring_release(&offcpu->snapshots, span.next);
 	if (offcpu->received_bytes > RECEIVED_BYTES_LIMIT)
 		__atomic_store_n(&offcpu->bpf->bss->copies_paused, true, __ATOMIC_RELAXED);
@@ -158,7 +166,6 @@ static void put_wait(void *context, const void *key_bytes, const void *sum_bytes
 	struct kernel_callchain callchain = { 0 };
 	uint64_t addresses[WAIT_CALLCHAIN_LIMIT];
 	char waker[COMM_SIZE + 1] = "";
-	struct decoded_snapshot decoded;
 
 	if (!stack ||
 	    (key->callchain && bpf_map_lookup_elem(bpf_map__fd(offcpu->bpf->maps.callchains),
@@ -176,8 +183,8 @@ static void put_wait(void *context, const void *key_bytes, const void *sum_bytes
 	 */
 	struct record record = {
 		.kind = RECORD_SAMPLE,
-		.pid = stack->snapshot.wait.pid,
-		.tid = stack->snapshot.wait.tid,
+		.pid = stack->pid,
+		.tid = stack->tid,
 		.cpu = key->cpu,
 		.time = CLAMP(sum->last_end + offcpu->clock_offset, offcpu->last_drain + 1,
 			      pass->closing ? pass->now : UINT64_MAX),
@@ -190,8 +197,7 @@ static void put_wait(void *context, const void *key_bytes, const void *sum_bytes
 			    .waker = waker[0] ? waker : NULL },
 	};
 
-	snapshot_decode(&stack->snapshot, &decoded);
-	set_stack(&record.sample, &decoded.user, addresses + skipped, callchain.depth - skipped);
+	set_stack(&record.sample, stack->user, addresses + skipped, callchain.depth - skipped);
 	pass->sink->put(pass->sink, &record);
 }
 
@@ -346,7 +352,7 @@ static void stop(struct instrument *instrument)
 	snapshot_ring_close(&offcpu->snapshots);
 	offcpu_bpf__destroy(offcpu->bpf);
 	array_each(entry, &offcpu->stacks.by_id.entries)
-		free(entry->pointer);
+		stack_destroy(&offcpu->stacks, entry->pointer);
 	idmap_deinit(&offcpu->stacks.by_id);
 	wait_causes_deinit(&offcpu->causes);
 	instrument->active = false;
