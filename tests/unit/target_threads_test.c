@@ -1,7 +1,10 @@
 /* On real children of the test, with and without their fork records. */
 #include "core/base/clock.h"
+#include "sources/instruments/counters/task_cputime.h"
 #include "sources/instruments/target_threads.h"
 #include "tests/unit/unit.h"
+
+#include <sys/wait.h>
 
 #include <signal.h>
 #include <sys/prctl.h>
@@ -137,6 +140,36 @@ TEST(samples_may_trail_an_exit_until_a_stranger_takes_the_pid)
 	assert_false(target_threads_claim(&threads, root, root));
 }
 
+static int fork_for(uint64_t cpu_time)
+{
+	const int pid = fork();
+
+	if (pid)
+		return pid;
+	while (clock_read(CLOCK_PROCESS_CPUTIME_ID) < cpu_time)
+		;
+	_exit(0);
+}
+
+TEST(the_time_of_ptops_other_children_is_not_the_commands)
+{
+	const int command = fork_for(0);
+	struct task_cputime cputime = {};
+	struct task_list tasks = {};
+
+	waitid(P_PID, command, &(siginfo_t){}, WEXITED | WNOWAIT);
+	array_push(&tasks.all, (struct target_task){ command, command, .from_exec = true });
+	task_cputime_add_existing(&cputime, &tasks);
+	waitpid(fork_for(20 * MILLISECOND), NULL, 0);
+
+	const struct mode_times times = task_cputime_read(&cputime);
+
+	assert_int_equal(times.user + times.system, 0);
+	waitpid(command, NULL, 0);
+	task_cputime_deinit(&cputime);
+	array_free(&tasks.all);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -151,6 +184,7 @@ int main(void)
 			end_children),
 		cmocka_unit_test_teardown(samples_may_trail_an_exit_until_a_stranger_takes_the_pid,
 					  end_children),
+		cmocka_unit_test(the_time_of_ptops_other_children_is_not_the_commands),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -33,14 +33,6 @@ static struct mode_times times_of(const struct rusage *usage, uint64_t guest)
 	};
 }
 
-static struct mode_times read_reaped(void)
-{
-	struct rusage usage = {};
-
-	getrusage(RUSAGE_CHILDREN, &usage);
-	return times_of(&usage, 0);
-}
-
 /* A brief command gets no whole tick. The raw waitid, unlike libc's, gives microseconds. */
 static void read_own_zombie(struct cputime_entry *entry)
 {
@@ -118,13 +110,8 @@ void task_cputime_add_existing(struct task_cputime *cputime, const struct task_l
 	struct idmap named = {}; /* by pid: how many of its threads */
 	struct process_stat stat;
 
-	array_each(task, &tasks->all) {
+	array_each(task, &tasks->all)
 		idmap_put(&named, task->pid)->number++;
-		if (task->from_exec) {
-			cputime->launched = true;
-			cputime->reaped = read_reaped();
-		}
-	}
 	array_each(process, &named.entries)
 		if (!has_process(cputime, (int)process->key) &&
 		    process_read_stat((int)process->key, 0, &stat) &&
@@ -147,8 +134,7 @@ void task_cputime_add_forked(struct task_cputime *cputime, int pid, int tid)
 /* Whether its time is about to show again, among the child times of the parent that waited. */
 static bool passes_to_parent(const struct task_cputime *cputime, const struct cputime_entry *entry)
 {
-	return !entry->tid && (has_process(cputime, entry->parent) ||
-			       (cputime->launched && entry->parent == getpid()));
+	return !entry->tid && has_process(cputime, entry->parent);
 }
 
 struct mode_times task_cputime_read(struct task_cputime *cputime)
@@ -172,12 +158,6 @@ struct mode_times task_cputime_read(struct task_cputime *cputime)
 		idmap_remove(&cputime->entries, *key);
 	}
 	array_free(&gone);
-	if (cputime->launched) {
-		const struct mode_times reaped = read_reaped();
-
-		add_change(&gain, cputime->reaped, reaped);
-		cputime->reaped = reaped;
-	}
 	return (struct mode_times){ MAX(gain.user, 0), MAX(gain.system, 0), MAX(gain.guest, 0) };
 }
 

@@ -11,10 +11,8 @@
 
 /* A zeroed one is empty. */
 struct task_cputime {
-	struct idmap entries; /* by pid, or by tid where only part of a process is watched */
-	bool launched;	      /* the target is our child, whose time ends up in RUSAGE_CHILDREN */
-	struct mode_times reaped; /* RUSAGE_CHILDREN, as last read */
-	struct mode_times prior;  /* what the tasks had used before they were added */
+	struct idmap entries;	 /* by pid, or by tid where only part of a process is watched */
+	struct mode_times prior; /* what the tasks had used before they were added */
 };
 
 static inline struct mode_times stat_times(const struct process_stat *stat)
