@@ -5,6 +5,7 @@
 #include "sources/procfs/process.h"
 #include "sources/symbolize/dwarf/lines.h"
 #include "sources/symbolize/dwarf/split_files.h"
+#include "sources/symbolize/elf/read.h"
 #include "sources/symbolize/table_symbolizer.h"
 
 enum {
@@ -50,8 +51,12 @@ void symbolizer_close_dwarf(struct table_symbolizer *self)
 
 static bool adopt_dwarf(struct table_symbolizer *self, const struct elf_file *debug)
 {
+	const struct symbols *symbols = self->frames.symbols;
+
 	symbolizer_close_dwarf(self);
-	self->dwarf = debug_info_open(&self->shared->dwarf_children, debug, open_related, self);
+	self->dwarf = debug_info_open(&self->shared->dwarf_children, debug,
+				      symbols && text_equal(symbols->info.origin, ORIGIN_DWARF),
+				      open_related, self);
 	self->shared->dwarf_files += !!self->dwarf;
 	return self->dwarf;
 }

@@ -2,19 +2,8 @@
 #include "core/base/text.h"
 #include "core/symbols/listing.h"
 #include "sources/symbolize/symbolizers.h"
+#include "tests/unit/scratch.h"
 #include "tests/unit/unit.h"
-
-static char folder[] = "/tmp/ptop-listing-XXXXXX";
-
-static PRINTF_LIKE(1, 2) void shell(const char *format, ...)
-{
-	va_list arguments;
-
-	va_start(arguments, format);
-	autofree char *command = mem_vprintf(format, arguments);
-	va_end(arguments);
-	assert_int_equal(system(command), 0);
-}
 
 /* The command runs in a folder with the sources, and makes "program". */
 static struct listing *listing_of_work(const char *command, int uid)
@@ -54,12 +43,6 @@ static const struct listing_instruction *instruction_with(const struct listing *
 			return instruction;
 	fail_msg("no instruction has %s", text);
 	return NULL;
-}
-
-static void assert_has(const char *text, const char *part)
-{
-	if (!text || !strstr(text, part))
-		fail_msg("\"%s\" lacks \"%s\"", text ?: "(null)", part);
 }
 
 static void check_sources(const char *command, const char *inlined)
@@ -213,17 +196,6 @@ TEST(root_shows_only_what_the_user_could_read)
 
 	assert_non_null(listing->lines.items[0].text);
 	listing_destroy(listing);
-}
-
-static int make_folder(void **state UNUSED)
-{
-	return !mkdtemp(folder);
-}
-
-static int remove_folder(void **state UNUSED)
-{
-	shell("rm -r %s", folder);
-	return 0;
 }
 
 int main(void)

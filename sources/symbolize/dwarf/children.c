@@ -246,11 +246,10 @@ void dwarf_child_fail(struct dwarf_children *children, struct dwarf_child *child
 }
 
 /* It never waits: a child that behaves has read all that came before. */
-bool dwarf_child_send(struct dwarf_child *child, enum dwarf_message_type type, const void *bytes,
-		      size_t size, int fd)
+bool dwarf_child_send(struct dwarf_child *child, struct dwarf_message header, const void *bytes,
+		      int fd)
 {
-	struct dwarf_message header = { type, .size = size };
-	struct iovec parts[] = { { &header, sizeof(header) }, { (void *)bytes, size } };
+	struct iovec parts[] = { { &header, sizeof(header) }, { (void *)bytes, header.size } };
 	union {
 		struct cmsghdr header;
 		char space[CMSG_SPACE(sizeof(fd))];
@@ -268,7 +267,7 @@ bool dwarf_child_send(struct dwarf_child *child, enum dwarf_message_type type, c
 	const ssize_t sent = sendmsg(child->socket, &message, MSG_DONTWAIT | MSG_NOSIGNAL);
 
 	child->closed = sent < 0 && errno == EPIPE;
-	return sent == (ssize_t)(sizeof(header) + size);
+	return sent == (ssize_t)(sizeof(header) + header.size);
 }
 
 /*

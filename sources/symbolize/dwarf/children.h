@@ -35,7 +35,7 @@ void dwarf_child_fail(struct dwarf_children *children, struct dwarf_child *child
 		      struct error *error);
 
 /* With a descriptor, unless that is -1. */
-bool dwarf_child_send(struct dwarf_child *child, enum dwarf_message_type type, const void *bytes,
-		      size_t size, int fd);
+bool dwarf_child_send(struct dwarf_child *child, struct dwarf_message header, const void *bytes,
+		      int fd);
 /* What follows the header, with a NUL added, to be freed; NULL on failure. */
 void *dwarf_child_receive(struct dwarf_child *child, struct dwarf_message *header);

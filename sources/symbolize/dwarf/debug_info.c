@@ -14,13 +14,13 @@ struct debug_info {
 	uint64_t start; /* in an archive */
 	struct file_stat stat;
 	char *split_path; /* the first that could not be opened */
-	bool failed;
+	bool lacks_symbols, failed;
 	enum dwarf_problem worst;
 	struct error problem;
 };
 
 struct debug_info *debug_info_open(struct dwarf_children *children, const struct elf_file *file,
-				   debug_opener *opener, void *context)
+				   bool lacks_symbols, debug_opener *opener, void *context)
 {
 	autofree char *link = mem_printf("/proc/self/fd/%d", file->fd);
 	autoclose int handle = open(link, O_PATH | O_CLOEXEC);
@@ -31,8 +31,13 @@ struct debug_info *debug_info_open(struct dwarf_children *children, const struct
 
 	struct debug_info *info = NEW(struct debug_info);
 
-	*info = (struct debug_info){ children,	       opener,	    context,
-				     take_fd(&handle), file->start, .stat = stat };
+	*info = (struct debug_info){ children,
+				     opener,
+				     context,
+				     take_fd(&handle),
+				     file->start,
+				     .stat = stat,
+				     .lacks_symbols = lacks_symbols };
 	return info;
 }
 
@@ -98,9 +103,9 @@ static bool send_file(struct debug_info *info, struct dwarf_child *child, unsign
 	    !info->opener(info->context, kind, &main, path, &other) && kind == DWARF_FILE_SPLIT &&
 	    !info->split_path)
 		info->split_path = mem_strdup(path);
-	return dwarf_child_send(child, MESSAGE_FILE,
-				&(struct file_extent){ file->start, file->size - file->start },
-				sizeof(struct file_extent), file->fd);
+	return dwarf_child_send(
+		child, (struct dwarf_message){ MESSAGE_FILE, .size = sizeof(struct file_extent) },
+		&(struct file_extent){ file->start, file->size - file->start }, file->fd);
 }
 
 /* What a question leads to. */
@@ -153,12 +158,14 @@ static void ask(struct debug_info *info, enum dwarf_message_type type, const uin
 	if (info->failed)
 		return;
 
+	const struct dwarf_message question = { type, info->lacks_symbols,
+						count * sizeof(*addresses) };
 	struct dwarf_child *child = dwarf_child_take(info->children, info);
 
 	if (!child) {
 		error_set(&info->problem, "cannot start " DWARF_CHILD_NAME ": %m");
 		info->failed = true;
-	} else if (dwarf_child_send(child, type, addresses, count * sizeof(*addresses), -1) &&
+	} else if (dwarf_child_send(child, question, addresses, -1) &&
 		   converse(info, child, count, answer)) {
 		dwarf_child_put(info->children, child);
 	} else {

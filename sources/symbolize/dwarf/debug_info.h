@@ -12,9 +12,12 @@ struct debug_info;
 typedef bool debug_opener(void *context, enum dwarf_file_kind kind, const struct elf_file *main,
 			  const char *path, struct elf_file *file);
 
-/* Keeps a handle on the file, and starts no child yet. NULL if it has no descriptor. */
+/*
+ * Keeps a handle on the file, and starts no child yet. NULL if it has no descriptor. lacks_symbols
+ * says that its functions were named from this DWARF.
+ */
 struct debug_info *debug_info_open(struct dwarf_children *children, const struct elf_file *file,
-				   debug_opener *opener, void *context);
+				   bool lacks_symbols, debug_opener *opener, void *context);
 /* NULL is allowed. It never blocks. */
 void debug_info_close(struct debug_info *info);
 /* Of the file, when it was opened. */

@@ -15,7 +15,7 @@ struct dwarf_parser {
 	ARRAY(struct dwarf_object *) split_objects;
 	struct idmap functions; /* from an entry to its source_function */
 	struct symbol_index symbols;
-	bool has_symbols;
+	bool symbols_indexed, lacks_symbols;
 };
 
 static void open_object(struct dwarf_parser *parser, struct dwarf_object *object,
@@ -46,11 +46,12 @@ static void object_deinit(struct dwarf_object *object)
 	array_free(&object->decompressed);
 }
 
-struct dwarf_parser *parser_create(struct dwarf_files *files)
+struct dwarf_parser *parser_create(struct dwarf_files *files, bool lacks_symbols)
 {
 	struct dwarf_parser *parser = NEW(struct dwarf_parser);
 	struct dwarf_shared *shared = &parser->shared;
 
+	parser->lacks_symbols = lacks_symbols;
 	shared->files = files;
 	open_object(parser, &shared->main, DWARF_FILE_MAIN, NULL);
 	open_object(parser, &shared->supplement, DWARF_FILE_SUPPLEMENT, NULL);
@@ -159,13 +160,12 @@ static void add_symbol(void *symbols, uint64_t start, uint64_t end UNUSED, const
 
 static const struct symbol_index *symbols_of(struct dwarf_parser *parser)
 {
-	if (parser->has_symbols)
+	if (parser->symbols_indexed)
 		return &parser->symbols;
-	if (parser->shared.main.sections[SECTION_SYMTAB].left)
-		symbol_index_read(&parser->symbols, &parser->shared);
-	else
+	symbol_index_read(&parser->symbols, &parser->shared);
+	if (parser->lacks_symbols || !parser->symbols.symbols.count)
 		parser_each_function(parser, add_symbol, &parser->symbols);
-	parser->has_symbols = true;
+	parser->symbols_indexed = true;
 	return &parser->symbols;
 }
 

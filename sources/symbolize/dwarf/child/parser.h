@@ -18,7 +18,8 @@ struct dwarf_files {
 	void (*release_pages)(struct dwarf_files *files);
 };
 
-struct dwarf_parser *parser_create(struct dwarf_files *files);
+/* With lacks_symbols, it looks for out-of-line copies in all units, and not only in .symtab. */
+struct dwarf_parser *parser_create(struct dwarf_files *files, bool lacks_symbols);
 void parser_destroy(struct dwarf_parser *parser);
 /* The worst that it has met so far. */
 enum dwarf_problem parser_problem(const struct dwarf_parser *parser);

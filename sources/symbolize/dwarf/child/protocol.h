@@ -21,7 +21,7 @@ enum {
 };
 
 enum dwarf_message_type {
-	MESSAGE_FIND_FRAMES,	/* addresses */
+	MESSAGE_FIND_FRAMES,	/* addresses; the detail says whether names are from DWARF */
 	MESSAGE_LIST_FUNCTIONS, /* nothing */
 	MESSAGE_FILE,		/* a file_extent, with a descriptor unless there is no such file */
 

@@ -128,7 +128,7 @@ void dwarf_child_main(void)
 		const size_t count = MIN(request.size / sizeof(*addresses), ADDRESS_BATCH);
 
 		receive(addresses, count * sizeof(*addresses), NULL);
-		parser = parser ?: parser_create(&files.base);
+		parser = parser ?: parser_create(&files.base, request.detail);
 		if (request.type == MESSAGE_FIND_FRAMES) {
 			find_frames(parser, &reply, addresses, count);
 		} else {
