@@ -201,7 +201,7 @@ TEST(cxx_functions_have_their_namespaces_and_classes)
 	autoprogram program = build("g++" BUILD "scopes.cc");
 
 	chain(&program, "app::(anonymous namespace)::Hidden::step scopes.cc:12 < first");
-	chain(&program, "first::{lambda}::operator() scopes.cc:35 < first scopes.cc:35");
+	chain(&program, "first::{lambda}::operator() scopes.cc:37 < first scopes.cc:39");
 	/* Only an out-of-line copy has an extent. */
 	assert_true(chain(&program, "app::shared(int) scopes.cc:19 < first")->end);
 	assert_true(chain(&program, "app::local(int) scopes.cc:24 < first")->end);
