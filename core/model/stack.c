@@ -4,16 +4,9 @@
 
 #include <assert.h>
 
-static const struct frame *compiled_frame(const struct frame *frame)
-{
-	while (frame && frame->caller)
-		frame = frame->caller;
-	return frame;
-}
-
 const struct frame *interval_frame(const struct interval *interval, struct frame_ref ref)
 {
-	return ref.frame ?: compiled_frame(interval->answers->frames[ref.location]);
+	return ref.frame ?: frame_compiled(interval->answers->frames[ref.location]);
 }
 
 bool interval_lacks_line(const struct interval *interval, uint32_t location)
@@ -33,7 +26,7 @@ uint64_t interval_address(const struct interval *interval, uint32_t location)
 static uint64_t compiled_function_id(const struct interval *interval, uint32_t location)
 {
 	const struct dso *dso = interval_dso(interval, location);
-	const struct frame *frame = compiled_frame(interval->answers->frames[location]);
+	const struct frame *frame = frame_compiled(interval->answers->frames[location]);
 
 	return address_has_own_row(dso, frame)
 		       ? hash_mix(~dso->serial, interval_address(interval, location)) | 1

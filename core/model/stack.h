@@ -80,44 +80,26 @@ static inline struct frame_ref cell_leaf(const struct interval *interval, const 
 }
 
 /*
- * Goes from the innermost frame to the outermost: through source functions if with_inlined, else
- * through whole locations.
+ * Goes through a stack's locations from the innermost to the outermost:
  *
- *	for (struct stack_iter iter = stack_iter(interval, cell, true); stack_next(&iter);)
- *		use(stack_frame(&iter));
+ *	for (struct stack_iter iter = stack_iter(interval, cell); stack_next(&iter);)
+ *		use(interval_innermost(interval, iter.location, true));
  */
 struct stack_iter {
 	const struct stack *stacks;
-	const struct frame *const *frames; /* NULL unless with_inlined */
-	/* As a frame_ref, gcc keeps these two in memory and the walk stalls. */
-	const struct frame *frame;
-	uint32_t location;
-	uint32_t next_stack;
+	uint32_t location, next_stack;
 };
 
-static inline struct stack_iter stack_iter(const struct interval *interval, const struct cell *cell,
-					   bool with_inlined)
+static inline struct stack_iter stack_iter(const struct interval *interval, const struct cell *cell)
 {
-	return (struct stack_iter){ interval->stacks.items,
-				    with_inlined ? interval->answers->frames : NULL,
-				    .next_stack = cell->stack };
-}
-
-static inline struct frame_ref stack_frame(const struct stack_iter *iter)
-{
-	return (struct frame_ref){ iter->location, iter->frame };
+	return (struct stack_iter){ interval->stacks.items, .next_stack = cell->stack };
 }
 
 static inline bool stack_next(struct stack_iter *iter)
 {
-	if (iter->frame && iter->frame->caller) {
-		iter->frame = iter->frame->caller;
-		return true;
-	}
 	if (iter->next_stack == NO_INDEX)
 		return false;
 	iter->location = iter->stacks[iter->next_stack].location;
 	iter->next_stack = iter->stacks[iter->next_stack].parent;
-	iter->frame = iter->frames ? iter->frames[iter->location] : NULL;
 	return true;
 }

@@ -14,13 +14,19 @@ struct function_weight {
 	uint64_t id, weight;
 };
 
+/* A deep stack has few locations, many times over, and the first time is enough. */
+struct location_visit {
+	const struct cell *cell;
+	uint32_t callee; /* the location that it called then, where that matters */
+};
+
 /* A table while it is being filled. */
 struct table_builder {
 	struct table *table;
 	struct scan scan;
-	struct hash_index index;		   /* of its rows */
-	ARRAY(const struct cell *) last_cells;	   /* for each row, so that recursion counts once */
-	ARRAY(const struct cell *) location_cells; /* likewise for the interval's locations */
+	struct hash_index index;	       /* of its rows */
+	ARRAY(const struct cell *) last_cells; /* for each row, so that recursion counts once */
+	ARRAY(struct location_visit) visits;   /* the last to each of the interval's locations */
 	/* For query.hottest: the weight of each pair of a row and a function. */
 	ARRAY(struct function_weight) pairings;
 	struct hash_index pairing_index;
@@ -114,6 +120,17 @@ static void track_hottest(struct table_builder *builder, struct row *row,
 	}
 }
 
+static bool is_new_visit(struct table_builder *builder, const struct cell *cell, uint32_t location,
+			 uint32_t callee)
+{
+	struct location_visit *last = &builder->visits.items[location];
+
+	if (last->cell == cell && last->callee == callee)
+		return false;
+	*last = (struct location_visit){ cell, callee };
+	return true;
+}
+
 static void charge_callers(struct table_builder *builder, const struct pending_cell *pending)
 {
 	const struct cell *cell = pending->cell;
@@ -121,12 +138,10 @@ static void charge_callers(struct table_builder *builder, const struct pending_c
 	const bool takes_all =
 		!builder->scan.filters_frames && !scope->hide_kernel && !scope->hide_user;
 
-	for (struct stack_iter iter = stack_iter(builder->scan.interval, cell, false);
+	for (struct stack_iter iter = stack_iter(builder->scan.interval, cell);
 	     stack_next(&iter);) {
-		/* A deep stack has few locations, many times over. */
-		if (builder->location_cells.items[iter.location] == cell)
+		if (!is_new_visit(builder, cell, iter.location, NO_INDEX))
 			continue;
-		builder->location_cells.items[iter.location] = cell;
 
 		struct frame_ref frame = scan_innermost(&builder->scan, iter.location);
 		bool is_leaf = iter.location == pending->leaf.location;
@@ -144,22 +159,39 @@ static void charge_callers(struct table_builder *builder, const struct pending_c
 	}
 }
 
-static void charge_relatives(struct table_builder *builder, const struct cell *cell)
+static void charge_call(struct table_builder *builder, const struct cell *cell,
+			struct frame_ref caller, struct frame_ref callee)
 {
 	const bool callers = builder->table->query.relation == RELATION_CALLERS;
-	struct stack_iter iter = scan_stack(&builder->scan, cell);
+	struct row *row = scan_is_relative(&builder->scan, callers ? callee : caller)
+				  ? row_once(builder, cell, callers ? caller : callee)
+				  : NULL;
 
-	stack_next(&iter);
-	for (struct frame_ref callee = stack_frame(&iter); stack_next(&iter);
-	     callee = stack_frame(&iter)) {
-		struct row *row = NULL;
+	if (row) {
+		amount_add(&row->self, cell);
+		row->children_weight += cell->weight;
+	}
+}
 
-		if (scan_is_relative(&builder->scan, callers ? callee : stack_frame(&iter)))
-			row = row_once(builder, cell, callers ? stack_frame(&iter) : callee);
-		if (row) {
-			amount_add(&row->self, cell);
-			row->children_weight += cell->weight;
-		}
+static void charge_relatives(struct table_builder *builder, const struct cell *cell)
+{
+	const struct scan *scan = &builder->scan;
+	uint32_t called = NO_INDEX;
+
+	for (struct stack_iter iter = stack_iter(scan->interval, cell); stack_next(&iter);
+	     called = iter.location) {
+		if (!is_new_visit(builder, cell, iter.location, called))
+			continue;
+
+		struct frame_ref caller = scan_innermost(scan, iter.location);
+
+		if (called != NO_INDEX)
+			charge_call(builder, cell, caller,
+				    (struct frame_ref){
+					    called,
+					    frame_compiled(scan_innermost(scan, called).frame) });
+		for (struct frame_ref callee = caller; frame_step_out(&caller); callee = caller)
+			charge_call(builder, cell, caller, callee);
 	}
 }
 
@@ -167,16 +199,24 @@ static void charge_itself(struct table_builder *builder, const struct cell *cell
 {
 	bool is_leaf = true;
 
-	for (struct stack_iter iter = scan_stack(&builder->scan, cell); stack_next(&iter);
-	     is_leaf = false) {
-		if (scan_is_relative(&builder->scan, stack_frame(&iter))) {
-			struct row *row = row_for(builder, 0, cell, stack_frame(&iter));
+	for (struct stack_iter iter = stack_iter(builder->scan.interval, cell);
+	     stack_next(&iter);) {
+		if (!is_new_visit(builder, cell, iter.location, NO_INDEX))
+			continue;
 
-			if (is_leaf)
-				amount_add(&row->self, cell);
-			row->children_weight += cell->weight;
-			return;
-		}
+		struct frame_ref frame = scan_innermost(&builder->scan, iter.location);
+
+		do {
+			if (scan_is_relative(&builder->scan, frame)) {
+				struct row *row = row_for(builder, 0, cell, frame);
+
+				if (is_leaf)
+					amount_add(&row->self, cell);
+				row->children_weight += cell->weight;
+				return;
+			}
+			is_leaf = false;
+		} while (frame_step_out(&frame));
 	}
 }
 
@@ -242,9 +282,10 @@ static void fill_from(struct table_builder *builder, const struct interval *inte
 
 	if (!scan_enter(&builder->scan, interval))
 		return;
-	builder->location_cells.count = 0;
-	while (table->query.children && builder->location_cells.count < interval->locations.count)
-		array_push(&builder->location_cells, NULL);
+	builder->visits.count = 0;
+	while ((table->query.children || table->query.relation) &&
+	       builder->visits.count < interval->locations.count)
+		array_push(&builder->visits, (struct location_visit){});
 	table->seconds += clock_seconds(interval->events.items[builder->scan.event].duration);
 	table->lost += interval->events.items[builder->scan.event].lost;
 	table->throttled += interval->events.items[builder->scan.event].throttled;
@@ -354,7 +395,7 @@ void table_init(struct table *table, const struct query *query)
 	table->groups = TAKE(builder.scan.groups);
 	scan_deinit(&builder.scan);
 	array_free(&builder.last_cells);
-	array_free(&builder.location_cells);
+	array_free(&builder.visits);
 	array_free(&builder.pairings);
 	hash_index_deinit(&builder.pairing_index);
 }

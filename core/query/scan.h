@@ -32,7 +32,7 @@ void scan_groups_destroy(struct group_map *groups);
 /* Moves to an interval. False if it does not have the event. */
 bool scan_enter(struct scan *scan, const struct interval *interval);
 
-/* These three give inlined frames only if the query sees them. */
+/* These two give inlined frames only if the query sees them. */
 static inline struct frame_ref scan_innermost(const struct scan *scan, uint32_t location)
 {
 	return interval_innermost(scan->interval, location, scan->sees_inlined);
@@ -41,11 +41,6 @@ static inline struct frame_ref scan_innermost(const struct scan *scan, uint32_t 
 static inline struct frame_ref scan_leaf(const struct scan *scan, const struct cell *cell)
 {
 	return scan_innermost(scan, cell_leaf(scan->interval, cell).location);
-}
-
-static inline struct stack_iter scan_stack(const struct scan *scan, const struct cell *cell)
-{
-	return stack_iter(scan->interval, cell, scan->sees_inlined);
 }
 
 /* Whether the scope would let through a sample that was taken in this frame. */

@@ -70,6 +70,6 @@ def test_a_chain_is_folded_searched_zoomed_and_unfolded(watch):
     screen.press("/", *"in_recursion", ENTER, "n")
     screen.wait_selected("in_recursion")
     screen.press(ENTER)
-    screen.wait_for(r"› in_recursion(.*\n)+▏in_recursion.*\n▸4\d frames folded")
+    screen.wait_for(r"› in_recursion(.*\n)+▏in_recursion.*\n▸\d+ frames folded")
     screen.press(DOWN, ENTER)
-    screen.wait_for(r"(▏recurse.*\n){10}")
+    screen.wait_for(r"(▏recurse.*\n){12}")

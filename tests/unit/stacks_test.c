@@ -419,13 +419,13 @@ STACK_TEST(chains_below_a_branch_fold_and_keep_their_hot_end)
 {
 	sample(program, 50, "main;left;l*4000;a;b;c;d;hot");
 	sample(program, 50, "main;right");
-	assert_refresh(program, "all|app|main|left right|+4000|a|b|c|d|hot");
+	assert_refresh(program, "all|app|main|left right|+3996|l|l|l|l|a|b|c|d|hot");
 }
 
 STACK_TEST(a_graph_that_fits_is_not_folded)
 {
-	sample(program, 1, "a;b;c;d;e;f;g;h;i");
-	assert_refresh(program, "all|app|a|b|c|d|e|f|g|h|i");
+	sample(program, 1, "a;b;c;d;e;f;g;h;i;j;k;l;m;n;o;p");
+	assert_refresh(program, "all|app|a|b|c|d|e|f|g|h|i|j|k|l|m|n|o|p");
 }
 
 STACK_TEST(noise_does_not_move_a_fold)
@@ -466,6 +466,16 @@ STACK_TEST(only_the_paths_in_sight_are_built)
 	assert_int_equal(program->tree.nodes.count, 3 + 400);
 }
 
+STACK_TEST(a_narrow_stack_is_followed_only_when_zoomed_into)
+{
+	sample(program, 98, "wide");
+	sample(program, 2, "narrow;deep*4000;leaf");
+	assert_refresh(program,
+		       "all|app|narrow wide|+246|deep|deep|deep|deep|deep|deep|deep|deep|deep");
+	assert_graph(program, find_node(&program->tree, "narrow"), NO_INDEX,
+		     "all|app|narrow|+3992|deep|deep|deep|deep|deep|deep|deep|deep|leaf");
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -492,6 +502,8 @@ int main(void)
 						tear_down),
 		cmocka_unit_test_setup_teardown(only_the_paths_in_sight_are_built, set_up,
 						tear_down),
+		cmocka_unit_test_setup_teardown(a_narrow_stack_is_followed_only_when_zoomed_into,
+						set_up, tear_down),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

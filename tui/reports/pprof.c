@@ -48,7 +48,7 @@ static uint64_t sample_key(struct pprof_writer *writer, const struct interval *i
 	key = hash_text(key, thread->cgroup);
 	if (wait)
 		key = hash_text(hash_mix(key, wait->reason), wait->waker);
-	for (struct stack_iter iter = stack_iter(interval, cell, false); stack_next(&iter);)
+	for (struct stack_iter iter = stack_iter(interval, cell); stack_next(&iter);)
 		key = hash_mix(key, pprof_location(&writer->tables, interval, iter.location));
 	return key;
 }
@@ -118,7 +118,7 @@ static void add_sample(struct pprof_writer *writer, const struct pprof_sample *s
 {
 	struct message message = {}, list = {};
 
-	for (struct stack_iter iter = stack_iter(sample->interval, sample->cell, false);
+	for (struct stack_iter iter = stack_iter(sample->interval, sample->cell);
 	     stack_next(&iter);)
 		message_add_varint(
 			&list, pprof_location(&writer->tables, sample->interval, iter.location));

@@ -155,7 +155,8 @@ static void draw_cell(const struct grid *grid, size_t row, const struct grid_col
 	} else if (!entry.change && column->type >= COLUMN_CHANGE) {
 		pen_right(pen, STYLE_FAINT, "-");
 	} else if (column->type == COLUMN_TREND) {
-		trends_draw(&pane->trends, entry.row->id, pen);
+		if (entry.table != &pane->inlined)
+			trends_draw(&pane->trends, entry.row->id, pen);
 	} else if (column->type == COLUMN_CHANGE) {
 		draw_change(pen, pane, &entry);
 	} else if (column->type == COLUMN_BEFORE) {

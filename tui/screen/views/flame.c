@@ -245,9 +245,12 @@ static void draw_folded_names(const struct flame *flame, const struct flame_box 
 		free(names);
 		names = TAKE(longer);
 	}
-	if (names)
-		pen_printf(pen, style, ": %s%s%s", count < fold->folded ? glyphs->ellipsis : "",
-			   count < fold->folded ? " " : "", names);
+	if (!names)
+		return;
+	pen_text(pen, style, ": ");
+	if (count < fold->folded && !text_after(names, glyphs->ellipsis))
+		pen_printf(pen, style, "%s ", glyphs->ellipsis);
+	pen_text(pen, style, names);
 }
 
 static void draw_fold(const struct flame *flame, const struct flame_box *box, struct pen *pen)

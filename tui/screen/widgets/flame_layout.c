@@ -3,6 +3,8 @@
 enum {
 	FEWEST_FOLDED = 3, /* a fold takes a row itself */
 	LAST_SHOWN = 5,	   /* frames at the end of a stack */
+	NARROW_DEPTH =
+		256, /* boxes that are not worth seeing go no deeper, until a zoom widens them */
 	WORTH_SEEING = 16, /* a box of less than such a part of the width needs no room made */
 };
 
@@ -38,6 +40,8 @@ static void add_box(struct flame_layout *layout, const struct calltree *tree, ui
 
 		box.id = hash_mix(above->id, tree->nodes.items[node].key);
 		box.depth = above->depth + 1;
+		box.narrow_depth =
+			width * WORTH_SEEING < layout->width ? above->narrow_depth + 1 : 0;
 		if (above->widest == NO_INDEX || width > layout->boxes.items[above->widest].width)
 			above->widest = index;
 	}
@@ -84,13 +88,16 @@ static uint32_t add_boxes(struct flame_layout *layout, struct calltree *tree, ui
 	const uint32_t root_box = layout->boxes.count - 1;
 
 	for (uint32_t i = root_box; i < layout->boxes.count; i++)
-		add_callees(layout, tree, i);
+		if (layout->boxes.items[i].narrow_depth < NARROW_DEPTH)
+			add_callees(layout, tree, i);
 	for (size_t i = layout->boxes.count; --i;) {
 		struct flame_box *box = &layout->boxes.items[i];
 		struct flame_box *parent = &layout->boxes.items[box->parent];
 
-		if (box->width * WORTH_SEEING >= layout->width)
-			box->reach = MAX(box->reach, box->depth);
+		if (box->narrow_depth)
+			continue;
+		box->reach = MAX(box->reach, box->depth);
+		parent->branches |= box->branches || parent->reach;
 		parent->reach = MAX(parent->reach, box->reach);
 	}
 	return root_box;
@@ -156,14 +163,18 @@ static void fold_chain(struct folder *folder, uint32_t head)
 	const bool overflows =
 		boxes[head].row + boxes[last].reach - boxes[head].depth >= layout->height;
 
-	/* Where the chain leads straight to the hot code, its end is what one came to see. */
-	while (last != head && boxes[last].depth > reach - LAST_SHOWN + 1 &&
+	const bool branches = boxes[last].branches;
+	const int last_shown = branches ? LAST_SHOWN : MAX(layout->height / 2, LAST_SHOWN);
+
+	/* Where little lies below the chain, its end is what one came to see. */
+	while (last != head && boxes[last].depth > reach - last_shown + 1 &&
 	       !was_folded(folder, boxes[last].parent))
 		last = boxes[last].parent;
 
 	const int count = boxes[last].depth - boxes[head].depth - 1;
+	const bool is_long = count > (branches ? layout->height / 3 : layout->height);
 
-	if (count < FEWEST_FOLDED || !(had_fold || overflows || count > layout->height / 3))
+	if (count < FEWEST_FOLDED || !(had_fold || overflows || is_long))
 		return;
 	boxes[first].folded = count;
 	for (uint32_t at = first; at != last; at = boxes[at].widest) {

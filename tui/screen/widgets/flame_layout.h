@@ -16,7 +16,9 @@ struct flame_box {
 	uint32_t shown_as; /* itself, or the first box of the fold that holds it */
 	uint32_t folded;   /* in that first box: how many the fold holds. They go on by widest */
 	int depth, reach;  /* unfolded: its own row, and the last that is worth seeing below it */
-	bool stray;	   /* it branches off inside a fold */
+	int narrow_depth; /* how many in a row, down to itself, are too narrow to be worth seeing */
+	bool branches;	  /* it or a box below has two callees that are worth seeing */
+	bool stray;	  /* it branches off inside a fold */
 };
 
 struct flame_layout {
