@@ -35,11 +35,11 @@ struct thread_reader {
  * loop's body comes in two copies.
  */
 #define DEFINE_LOOP(name, type)                                                                    \
-	static long name##_own(UNUSED __u32 index, type *context)                                  \
+	static long name##_own(UNUSED __u32 index, typeof(type) *context)                          \
 	{                                                                                          \
 		return name(&(struct thread_reader){ .copier = context->reader.copier }, context); \
 	}                                                                                          \
-	static long name##_other(UNUSED __u32 index, type *context)                                \
+	static long name##_other(UNUSED __u32 index, typeof(type) *context)                        \
 	{                                                                                          \
 		return name(&context->reader, context);                                            \
 	}
