@@ -13,6 +13,7 @@ PARTS = {
     "recording": offline.recording,
     "stacks": offline.stacks,
     "cut": cut.cut_stacks,
+    "inlined": debug_build.inlined,
     "lookup": offline.lookups,
     "scale": size.scale,
     "soak": size.soak,

@@ -14,12 +14,15 @@
 #include <sys/syscall.h>
 #include <sys/wait.h>
 
+/* A child that was costly to start is kept for longer. */
 #define IDLE_TIME (30 * SECOND)
+#define LONGEST_IDLE_TIME (120 * SECOND)
 /* Of the idle children together, apart from the latest. */
 #define IDLE_MEMORY_LIMIT (UINT64_C(512) << 20)
 
 enum {
 	IDLE_LIMIT = 16,
+	IDLE_PER_BUSY = 50,
 	CHECK_PERIOD_MS = 100,
 	SILENCE_LIMIT_MS = 10000,
 	UNSHARE_FIRST = 1 << 1, /* CLOSE_RANGE_UNSHARE */
@@ -29,7 +32,7 @@ enum {
 struct dwarf_child {
 	const void *owner;
 	int pid, socket;
-	uint64_t last_used, memory;
+	uint64_t expiry, memory;
 	bool closed, silent;
 };
 
@@ -84,6 +87,10 @@ static struct dwarf_child *start_child(struct dwarf_children *children, const vo
 
 	autoclose int ours = ends[0], theirs = ends[1];
 
+	/* Nothing sweeps while a finished recording is shown, so then the child ends by itself. */
+	setsockopt(theirs, SOL_SOCKET, SO_RCVTIMEO,
+		   &(struct timeval){ .tv_sec = (LONGEST_IDLE_TIME + IDLE_TIME) / SECOND },
+		   sizeof(struct timeval));
 	/* If SIGCHLD stayed ignored, a dead child's pid could go to another process. */
 	signal(SIGCHLD, SIG_DFL);
 	pthread_mutex_lock(&children->start_lock);
@@ -138,7 +145,7 @@ void dwarf_children_sweep(struct dwarf_children *children)
 
 		memory += kept ? child->memory : 0;
 		if (++kept > IDLE_LIMIT || memory > IDLE_MEMORY_LIMIT ||
-		    clock_now() > child->last_used + IDLE_TIME)
+		    clock_now() > child->expiry)
 			end_child(children, remove_idle(children, i));
 	}
 	pthread_mutex_unlock(&children->lock);
@@ -196,6 +203,8 @@ static uint64_t cpu_time(const struct dwarf_child *child)
 
 struct dwarf_child *dwarf_child_take(struct dwarf_children *children, const void *owner)
 {
+	dwarf_children_sweep(children);
+
 	struct dwarf_child *child = take_idle(children, owner);
 
 	/* It may have been killed while it was idle. And each question gets half of the CPU limit.
@@ -209,11 +218,12 @@ struct dwarf_child *dwarf_child_take(struct dwarf_children *children, const void
 void dwarf_child_put(struct dwarf_children *children, struct dwarf_child *child)
 {
 	autofree char *statm = file_read("/proc/%d/statm", child->pid);
+	const uint64_t used = cpu_time(child);
 	uint64_t pages[2]; /* mapped, and resident */
 
 	parse_numbers(statm ?: "", pages, COUNT_OF(pages));
 	child->memory = pages[1] * getpagesize();
-	child->last_used = clock_now();
+	child->expiry = clock_now() + CLAMP(used * IDLE_PER_BUSY, IDLE_TIME, LONGEST_IDLE_TIME);
 	pthread_mutex_lock(&children->lock);
 	array_push(&children->idle, child);
 	pthread_mutex_unlock(&children->lock);
