@@ -48,7 +48,7 @@ static void isolate(int socket)
 	prctl(PR_SET_DUMPABLE, 0);
 	prctl(PR_SET_NAME, "ptop-demangle");
 	dup2(socket, STDIN_FILENO);
-	syscall(SYS_close_range, STDIN_FILENO + 1, ~0U, 0);
+	syscall(__NR_close_range, STDIN_FILENO + 1, ~0U, 0);
 }
 
 /* Each message is one text with its NUL. An empty answer stands for a failure. */

@@ -4,6 +4,7 @@ Every wait here can be killed. Those that cannot are in tests/guest/test_stuck.p
 """
 
 import os
+import shutil
 import subprocess
 import time
 from pathlib import Path
@@ -130,6 +131,19 @@ def test_a_hung_debug_folder_leaves_a_program_its_own_names(mount, spawn):
     report = reports.until(lambda report: samples(report, dso="split"), "samples")
     assert not loading_dsos(report) and says_stuck(report, str(mount.path))
     reports.until(lambda report: samples(report, symbol="hot_a"), "its names")
+
+
+@pytest.mark.slow
+def test_a_file_that_hangs_while_it_is_open_costs_no_other_its_lines(mount, spawn, tmp_path):
+    """A new process would wait to close its copy of that descriptor."""
+    stuck = spawn(shutil.copy(split("-g0"), tmp_path / "prog7"))
+    later = ready(spawn, "sh", "-c", f"echo ready; read go; exec {split()}")
+    mount.hang("read")
+    pids = pid_list(stuck.pid, later.pid)
+    reports = mount.watch("--symfs", mount.path, "-s", "dso,srcline", "-p", pids)
+    reports.until(says_stuck, "the notice")
+    later.stdin.close()
+    reports.until(lambda report: any(".h:" in row["srcline"] for row in report["rows"]), "lines", 8)
 
 
 def test_a_command_that_cannot_start_does_not_keep_ptop_from_ending(mount):

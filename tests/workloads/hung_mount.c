@@ -1,7 +1,8 @@
 /*
  * hung_mount FOLDER FILE FLAG [deaf]: a FUSE file system that has the file under each name from
  * prog0 up. While FLAG exists it answers nothing, or if FLAG holds a number, only after that many
- * milliseconds. A caller that is killed is let go, unless it is deaf.
+ * milliseconds. If it holds "read", the silence begins at a read. A caller that is killed is let
+ * go, unless it is deaf.
  */
 #include <err.h>
 #include <errno.h>
@@ -120,6 +121,12 @@ static int delay(const char *flag)
 	const bool has_number = read(fd, text, sizeof(text) - 1) > 0;
 
 	close(fd);
+	if (strcmp(text, "read") == 0) {
+		for (size_t i = 0; i < (size_t)held_count; i++)
+			if (held[i].header.opcode == FUSE_READ)
+				return -1;
+		return 0;
+	}
 	return has_number ? (int)strtol(text, NULL, 10) : -1;
 }
 

@@ -61,13 +61,13 @@ struct child_start {
 
 /*
  * To close a copy of a FUSE file's descriptor is to wait for its server. So where the kernel
- * allows, the child copies none above its socket.
+ * allows, the child copies only the lowest, among which handle_read leaves none.
  */
 static int execute(void *context)
 {
 	const struct child_start *start = context;
 
-	if ((syscall(SYS_close_range, start->socket + 1, ~0U, UNSHARE_FIRST) == 0 ||
+	if ((syscall(__NR_close_range, start->socket + 1, ~0U, UNSHARE_FIRST) == 0 ||
 	     unshare(CLONE_FILES) == 0) &&
 	    dup2(start->socket, STDIN_FILENO) == STDIN_FILENO)
 		/* This link leads to the running program even if its file has been replaced. */
@@ -93,7 +93,11 @@ static struct dwarf_child *start_child(struct dwarf_children *children, const vo
 		   sizeof(struct timeval));
 	/* If SIGCHLD stayed ignored, a dead child's pid could go to another process. */
 	signal(SIGCHLD, SIG_DFL);
-	pthread_mutex_lock(&children->start_lock);
+	errno = pthread_mutex_timedlock(
+		&children->start_lock,
+		&(struct timespec){ .tv_sec = time(NULL) + SILENCE_LIMIT_MS / 1000 });
+	if (errno)
+		return NULL;
 	if (dup3(theirs, children->low_fd, O_CLOEXEC) >= 0) {
 		pid = thread_spawn(execute,
 				   &(struct child_start){ children->low_fd, { variable } });

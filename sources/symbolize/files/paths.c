@@ -199,10 +199,17 @@ static void link_of(int handle, char link[PROC_PATH_SIZE])
 	snprintf(link, PROC_PATH_SIZE, "/proc/self/fd/%d", handle);
 }
 
+/* A new process gets a copy of at least so many descriptors, and would wait on FUSE to close one.
+ */
+#define COPIED_FDS 64
+
 static int open_for_reading(void *link)
 {
 	/* Without O_NONBLOCK, a lease on the file could block the open. */
-	return open(link, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+	autoclose int fd = open(link, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+	const int moved = fd >= 0 && fd < COPIED_FDS ? fcntl(fd, F_DUPFD_CLOEXEC, COPIED_FDS) : -1;
+
+	return moved < 0 ? take_fd(&fd) : moved;
 }
 
 int handle_read(int handle)
