@@ -96,7 +96,7 @@ struct merge {
 };
 
 /* Copies cells into a builder, with only the stacks, threads and DSOs that they need. */
-struct copy {
+struct cell_copy {
 	struct merge *merge;
 	struct builder *to;
 	const struct interval *from;
@@ -105,7 +105,7 @@ struct copy {
 };
 
 /* The frame goes along, since the symbol table that gave it may have been freed. */
-static uint32_t copy_location(const struct copy *copy, uint32_t index)
+static uint32_t copy_location(const struct cell_copy *copy, uint32_t index)
 {
 	const struct frame *const *known = copy->from->answers->frames;
 	const struct frame *frame = known ? known[index] : NULL;
@@ -128,7 +128,7 @@ static uint32_t copy_location(const struct copy *copy, uint32_t index)
 	return copied;
 }
 
-static uint32_t copy_stack(struct copy *copy, uint32_t index)
+static uint32_t copy_stack(struct cell_copy *copy, uint32_t index)
 {
 	const struct stack *stacks = copy->from->stacks.items;
 	uint32_t at = index;
@@ -146,7 +146,7 @@ static uint32_t copy_stack(struct copy *copy, uint32_t index)
 	return parent;
 }
 
-static uint32_t copy_thread(const struct copy *copy, uint32_t index)
+static uint32_t copy_thread(const struct cell_copy *copy, uint32_t index)
 {
 	if (!copy->threads[index])
 		copy->threads[index] =
@@ -154,7 +154,7 @@ static uint32_t copy_thread(const struct copy *copy, uint32_t index)
 	return copy->threads[index] - 1;
 }
 
-static uint32_t copy_detail(const struct copy *copy, uint32_t index)
+static uint32_t copy_detail(const struct cell_copy *copy, uint32_t index)
 {
 	if (index == NO_INDEX)
 		return NO_INDEX;
@@ -178,7 +178,7 @@ static void copy_cells(struct merge *merge, const struct interval *from, size_t 
 	const struct cell *cells = resampled ?: from->cells.items;
 	autofree uint32_t *stacks = mem_alloc(from->stacks.count, sizeof(*stacks));
 	autofree uint32_t *threads = mem_alloc(from->threads.count, sizeof(*threads));
-	struct copy copy = { merge, to, from, stacks, .threads = threads };
+	struct cell_copy copy = { merge, to, from, stacks, .threads = threads };
 	int events[INTERVAL_EVENT_LIMIT] = {};
 
 	for (size_t i = 0; i < from->events.count; i++) {
