@@ -107,6 +107,7 @@ struct user_state {
 	 */
 	const struct stack_range *ranges;
 	size_t range_count;
+	uint64_t goroutine_sp; /* where Go's runtime left the goroutine for another stack; or 0 */
 };
 
 struct record_sample {

@@ -62,7 +62,7 @@ enum cfi_frame_kind {
 	FRAME_TRAMPOLINE,  /* has no ops: it only aligns the stack and makes a call */
 
 	/* Go's assembly. The ops hold only while the stack pointer is on the stack of its entry. */
-	FRAME_SWITCHES_STACK,	/* has no ops */
+	FRAME_SWITCHES_STACK,
 	FRAME_LEAVES_GOROUTINE, /* makes its call on the thread's system stack */
 	FRAME_CALLBACK,		/* is called from C, and makes its call on the goroutine's stack */
 

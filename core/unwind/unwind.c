@@ -378,6 +378,20 @@ static void unwind_without_red_zone(const struct unwind_state *state, struct reg
 	}
 }
 
+/* Go's frame record on arm64 is just below the frame, and the call may have overwritten it. */
+static bool unwind_from_record(const struct unwind_state *state, struct register_state *caller)
+{
+	const struct abi_registers *abi = state->stack.abi;
+	struct register_state regs = state->regs;
+
+	if (state->abi != ABI_ARM64 || !register_known(&regs, abi->frame_pointer) ||
+	    !state->row->op_count || !state->row->ops[0].operand)
+		return false;
+	register_set(&regs, abi->stack_pointer, regs.values[abi->frame_pointer] + abi->word_size);
+	cfi_row_evaluate(state->row, &regs, &state->stack, caller);
+	return true;
+}
+
 /* Code that breaks the rules of C, as a virtual machine's does, can mislead the inference. */
 static bool is_disproved(const struct unwind_state *state, const struct register_state *caller)
 {
@@ -400,7 +414,8 @@ static bool find_caller(struct unwind_state *state, struct register_state *calle
 		state->row = &no_cfi;
 	}
 	if ((kind == FRAME_TRAMPOLINE && unwind_trampoline(state, caller)) ||
-	    (kind == FRAME_LEAVES_GOROUTINE && return_to_goroutine(state, caller)))
+	    (kind == FRAME_LEAVES_GOROUTINE && return_to_goroutine(state, caller)) ||
+	    (switches_stack(kind) && unwind_from_record(state, caller)))
 		return false;
 	follow_frame_pointer(state, caller);
 	prefer_link_register(state, caller);
@@ -519,6 +534,7 @@ static bool unwind_dump(struct unwind_state *state, const struct user_state *use
 		(struct stack_dump){ abi_registers(user->abi), user->ranges, user->range_count };
 	state->addresses[state->depth++] = user->ip;
 	state->interrupted = true;
+	state->goroutine_sp = user->goroutine_sp;
 	if (!find_sigreturn(state) &&
 	    (!find_row(state, user->ip) || !use_row_before_syscall(state)))
 		return false;

@@ -58,6 +58,7 @@ struct snapshot {
 	struct stack_extent stacks[SNAPSHOT_STACK_LIMIT]; /* the current one first */
 	/* A bit for each page of those, in order, that was not in memory. */
 	__u64 holes[SNAPSHOT_PAGE_LIMIT / 64 + 1];
+	__u64 goroutine_sp; /* as in struct user_state */
 	__u64 registers[REGISTER_WORDS];
 };
 

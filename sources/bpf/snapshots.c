@@ -130,7 +130,8 @@ void snapshot_decode(const struct snapshot *snapshot, struct decoded_snapshot *d
 	const uint8_t *bytes = (const uint8_t *)(snapshot + 1);
 	size_t page = 0;
 
-	*user = (struct user_state){ .ranges = decoded->ranges };
+	*user = (struct user_state){ .ranges = decoded->ranges,
+				     .goroutine_sp = snapshot->goroutine_sp };
 	if (snapshot->has_registers)
 		decode_registers(user, snapshot);
 	for (size_t i = 0; i < snapshot->stack_count; i++) {

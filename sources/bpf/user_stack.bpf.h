@@ -217,6 +217,8 @@ enum {
 	/* Go takes the address of a local in the first frame as the top of g0's stack. */
 	G0_TOP_MARGIN = 128,
 	SMALL_GOROUTINE_STACK = 32 * 1024,
+	GO_SIGNAL_STACK = 32 * 1024,
+	TLS_SEARCH_WORDS = 512,
 };
 
 /* A thread of Go's runtime is an m, with a stack of its own in g0. 0 if this is not a g. */
@@ -231,12 +233,37 @@ static __always_inline __u64 m_of(const struct thread_reader *reader, __u64 g)
 		       : 0;
 }
 
-/* C code may use the register that holds g. On x86 it is in thread-local storage too. */
+struct tls_search {
+	struct thread_reader reader;
+};
+
+static __always_inline long try_tls_word(const struct thread_reader *reader,
+					 UNUSED const struct tls_search *search)
+{
+	struct stack_copier *copier = reader->copier;
+	const __u64 g = read_word(reader, copier->address += SNAPSHOT_X86 ? -sizeof(g) : sizeof(g));
+
+	copier->done = g ? m_of(reader, g) : 0;
+	return copier->done != 0;
+}
+
+DEFINE_LOOP(try_tls_word, const struct tls_search)
+
+/*
+ * C code may use the register that holds g, so Go keeps it in thread-local storage too, among C's
+ * own variables. Those are searched only if the thread's alternate stack has Go's size.
+ */
 static __always_inline __u64 find_m(const struct thread_reader *reader, struct task_struct *task)
 {
-	const __u64 g = SNAPSHOT_X86 ? read_word(reader, thread_pointer(task) - sizeof(g)) : 0;
+	struct stack_copier *copier = reader->copier;
+	struct tls_search search = { *reader };
 
-	return m_of(reader, g) ?: m_of(reader, reader->copier->snapshot.registers[WORD_GOROUTINE]);
+	copier->address = thread_pointer(task);
+	copier->done = m_of(reader, copier->snapshot.registers[WORD_GOROUTINE]);
+	if (!copier->done)
+		RUN_LOOP(try_tls_word, reader,
+			 task->sas_ss_size == GO_SIGNAL_STACK ? TLS_SEARCH_WORDS : 1, &search);
+	return copier->done;
 }
 
 static __always_inline __u64 current_goroutine(const struct thread_reader *reader, __u64 m)
@@ -269,12 +296,14 @@ static __always_inline void add_go_stacks(const struct thread_reader *reader,
 	add_stack(reader->copier, g0_pointer,
 		  is_pthread ? thread_stack_top(task, g0_pointer)
 			     : read_word(reader, g0 + G_STACK_HIGH) + G0_TOP_MARGIN);
+	if (!g || in_goroutine)
+		return;
+	const __u64 saved = read_word(reader, g + G_SAVED_SP);
+
+	reader->copier->snapshot.goroutine_sp = saved;
 	/* A call to the vDSO leaves the goroutine's stack without saving its pointer there. */
-	if (g && !in_goroutine)
-		add_stack(reader->copier,
-			  high - low <= SMALL_GOROUTINE_STACK ? low + RED_ZONE
-							      : read_word(reader, g + G_SAVED_SP),
-			  high);
+	add_stack(reader->copier, high - low <= SMALL_GOROUTINE_STACK ? low + RED_ZONE : saved,
+		  high);
 }
 
 /* Fills in the stacks of a snapshot that has its registers. */
@@ -286,6 +315,7 @@ static __always_inline void find_stacks(const struct thread_reader *reader,
 	__u64 pointer = copier->snapshot.registers[WORD_SP];
 
 	copier->snapshot.stack_count = 0;
+	copier->snapshot.goroutine_sp = 0;
 	if (!copier->snapshot.has_registers)
 		return;
 	mappings_init(&copier->mappings, task);

@@ -4,7 +4,7 @@ import functools
 import os
 import subprocess
 
-from guest.debian import arm64_sysroot
+from guest.debian import arm64_musl, arm64_sysroot
 from support.conditions import need_program
 from support.paths import BUILD, ROOT
 from support.workloads import workload
@@ -35,3 +35,10 @@ def arm64_ptop():
 def arm64_workload(source, *flags):
     compiler = "clang++" if source.endswith(".cc") else "clang"
     return workload(source, *target_flags(), "-fuse-ld=lld", *flags, compiler=compiler)
+
+
+def arm64_musl_workload(source):
+    """Linked statically."""
+    include, lib = (arm64_musl() / part / "aarch64-linux-musl" for part in ("include", "lib"))
+    flags = "-static", "-nostdlibinc", f"-isystem{include}", f"-B{lib}", f"-L{lib}"
+    return arm64_workload(source, *flags)

@@ -115,6 +115,17 @@ def oldest_headers():
     return include, include / "x86_64-linux-gnu"
 
 
+def arm64_musl():
+    """The folder of musl's unpacked headers and libraries."""
+
+    def fetch(folder):
+        source = apt("arm64", None)
+        source.run("apt-get", "download", "musl-dev")
+        source.unpack_downloads(folder)
+
+    return cached("musl-arm64", fetch) / "usr"
+
+
 def arm64_sysroot():
     """busybox, and the libraries that ptop and the workloads are built against."""
     needed = re.findall(r"\S+-dev\b", (ROOT / ".ci" / "packages" / "build.txt").read_text())

@@ -2,14 +2,17 @@
 
 import pytest
 
+from guest.cross import arm64_musl_workload
 from guest.machine import quote
 from support.stacks import (
     FOLDED,
     FOLDED_AT_SWITCHES,
     FRAME_KINDS,
+    LIBC_CALLS,
     Stacks,
     check_callers,
     check_frame_kind,
+    check_libc_calls,
     check_spawn,
 )
 
@@ -34,6 +37,10 @@ def test_unwinding_passes_through_hard_frames(arm64):
     stacks = sample(arm64, arm64.workload("frames.c", SIGNED), 0.02, *kinds)
     for kind in kinds:
         check_frame_kind(stacks, kind, may_be_zero=True)
+
+
+def test_musl_is_unwound_by_its_instructions(arm64):
+    check_libc_calls(sample(arm64, arm64_musl_workload("libc_calls.c"), 0.02, *LIBC_CALLS))
 
 
 def test_unwinding_passes_through_clone(arm64):

@@ -7,16 +7,18 @@ import pytest
 
 from support import perf_data
 from support.batch import run
-from support.conditions import need_kernel_symbols, need_program
+from support.conditions import need_bpf, need_kernel_symbols, need_program
 from support.noise import measured, shared_run
 from support.paths import WORKLOADS
 from support.perf_data import ROUND, SECOND, Event, pipe_form
 from support.stacks import (
     CUT,
     FOLDED_AT_SWITCHES,
+    GO_SWITCHES,
     LIBC_CALLS,
     Stacks,
     check_callers,
+    check_go_switch,
     check_libc_calls,
     sample_stacks,
 )
@@ -82,24 +84,28 @@ def go_switches(tmp_path_factory):
 
 
 @shared_run
-def go_stacks(program, *options):
-    kinds = "c", "callback", "systemstack", "vdso", "signal", "growth"
-    return sample_stacks(*options, "--", program, 0.2, *kinds)
+def go_stacks(program):
+    return sample_stacks("--", program, 0.2, *GO_SWITCHES)
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(
-    "marker, callers",
-    [
-        (r";main.spin$", r";main.inCallback;.*;main.callBack;.*;main.callBack;main.spin"),
-        (r";runtime.systemstack", r";runtime.(goexit|mstart|mcall|morestack|rt0_go)"),
-        (r";time.now.*;.*clock_gettime", r";main.main;main.inVDSO;"),
-    ],
-    ids=["callback", "systemstack", "vdso"],
-)
-def test_frame_pointers_lead_across_go_stacks(go_switches, marker, callers):
-    found = go_stacks(go_switches, "--no-bpf").matching(marker)
-    assert measured(found.matching(callers).total, found) > 0.95 * found.total
+@pytest.mark.parametrize("kind", GO_SWITCHES)
+def test_unwinding_follows_go_to_its_other_stacks(go_switches, kind):
+    need_bpf()
+    check_go_switch(go_stacks(go_switches), kind)
+
+
+@pytest.mark.slow
+def test_without_bpf_a_callback_has_its_go_callers(go_switches):
+    found = sample_stacks("--no-bpf", "--", go_switches, 0.2, "callback").through("main.spin")
+    whole = found.matching(r";runtime.main;main.main;main.inCallback;.*;main.callBack;main.spin")
+    assert measured(whole.total, found) == found.total > 0
+
+
+def test_a_handler_on_an_alternate_stack_has_its_callers():
+    need_bpf()
+    found = sample_stacks("--", workload("libc_calls.c"), 0.1, "alternate_stack").through("handler")
+    assert measured(found.percent("main", "in_alternate_stack", "raise"), found) > 98
 
 
 DEFERRING = Event(fields=perf_data.USUAL | perf_data.CALLCHAIN)

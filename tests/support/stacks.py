@@ -34,6 +34,22 @@ LIBC_CALLS = {
     "thread": (r";in_thread;", r"^libc_calls;[^;]+;[^;]+;in_thread;"),
 }
 
+# The same for switches.go. Go's wrappers and inlined functions lie between.
+GO_SWITCHES = {
+    "c": (r";main.main;main.inC;.*spin_in_c$", r";runtime.cgocall;runtime.asmcgocall[^;]*;"),
+    "callback": (
+        r";main.callBack;main.(spin|inC;.*;spin_in_c)$",
+        r";main.main;main.inCallback;(.*;runtime.cgocall;.*;bridge;callBack;.*;main.callBack){2}",
+    ),
+    "systemstack": (
+        r"systemstack[^;]*;runtime...mheap..alloc.func1",
+        r";runtime...mheap..alloc;runtime.systemst",
+    ),
+    "vdso": (r";time.now.*;.*clock_gettime", r";main.main;main.inVDSO;"),
+    "signal": (r"Tgkill;.*;runtime.sighandler|\[cut\].*sighandler", r";main.main;main.inSignal;"),
+    "growth": (r";runtime.copystack", r"^switches;runtime.morestack"),
+}
+
 
 class Stacks:
     """Weights by stack. A stack is its names joined by semicolons, outermost first."""
@@ -109,6 +125,14 @@ def check_libc_calls(stacks):
         found = stacks.matching(marker)
         assert measured(found.total, stacks, may_be_zero=True) > 0
         assert found.matching(callers).total == found.total, found
+        assert measured(found.percent(CUT), found.through(CUT)) <= 2
+
+
+def check_go_switch(stacks, kind):
+    """Of switches.go."""
+    marker, callers = GO_SWITCHES[kind]
+    found = stacks.matching(marker)
+    assert measured(found.matching(callers).total, found) > 0.95 * found.total
     assert measured(stacks.percent(CUT), stacks.through(CUT)) <= 2
 
 

@@ -19,6 +19,7 @@ enum {
 	TRAMPOLINE = 0x1900,
 	LEAVES_GOROUTINE = 0x1a00, /* with no frame */
 	CALLBACK = 0x1b00,	   /* like LINKED, and found by the stack pointer */
+	GO_SWITCH = 0x1c00,	   /* on arm64, with 16 bytes */
 	GENERATED = 0x2000,
 	LOADING = 0x3000,
 	CODE_END = 0x4000,
@@ -45,6 +46,12 @@ static void read_row(struct cfi_table *table, uint64_t offset, struct cfi_row_bu
 	fixture->reads++;
 	if (function == NO_CFI)
 		return;
+	if (function == GO_SWITCH) {
+		row->kind = FRAME_SWITCHES_STACK;
+		cfi_add_cfa(row, abi->stack_pointer, 16);
+		cfi_add_op(row, CFI_RESTORE, RETURN_ADDRESS, -16);
+		return;
+	}
 	row->kind = function == ENTRY ? FRAME_OUTERMOST : function == PLT ? FRAME_PLT : FRAME_PLAIN;
 	if (function == TRAMPOLINE || function == LEAVES_GOROUTINE)
 		row->kind = function == TRAMPOLINE ? FRAME_TRAMPOLINE : FRAME_LEAVES_GOROUTINE;
@@ -270,6 +277,26 @@ TEST(a_callback_leads_through_c_and_back_to_its_goroutine)
 	expect(&fixture, UNWIND_WHOLE, WORDS(FRAMELESS, CALLBACK, FRAMELESS, ENTRY));
 }
 
+TEST(the_system_stack_leads_to_where_the_goroutine_was_left)
+{
+	struct fixture fixture;
+
+	set_up(&fixture, ABI_X86_64, FRAMELESS, 0, WORDS(LEAVES_GOROUTINE + CALL));
+	set_other_stack(&fixture, WORDS(FRAMELESS + CALL, ENTRY + CALL));
+	expect(&fixture, UNWIND_CUT, WORDS(FRAMELESS, LEAVES_GOROUTINE));
+	fixture.user.goroutine_sp = OTHER_STACK;
+	expect(&fixture, UNWIND_WHOLE, WORDS(FRAMELESS, LEAVES_GOROUTINE, FRAMELESS, ENTRY));
+}
+
+TEST(go_on_arm64_needs_only_the_place_of_its_frame_record)
+{
+	struct fixture fixture;
+
+	set_up(&fixture, ABI_ARM64, GO_SWITCH, OTHER_STACK, WORDS(0));
+	set_other_stack(&fixture, WORDS(0x1234, LINKED + CALL, 0, 0, ENTRY + CALL));
+	expect(&fixture, UNWIND_WHOLE, WORDS(GO_SWITCH, LINKED, ENTRY));
+}
+
 TEST(a_row_that_gets_nowhere_ends_the_walk)
 {
 	struct fixture fixture;
@@ -396,6 +423,8 @@ int main(void)
 			a_stack_pointer_in_a_red_zone_that_was_not_copied_is_found_in_the_frame),
 		cmocka_unit_test(a_trampoline_has_only_aligned_the_stack),
 		cmocka_unit_test(a_callback_leads_through_c_and_back_to_its_goroutine),
+		cmocka_unit_test(the_system_stack_leads_to_where_the_goroutine_was_left),
+		cmocka_unit_test(go_on_arm64_needs_only_the_place_of_its_frame_record),
 		cmocka_unit_test(a_row_that_gets_nowhere_ends_the_walk),
 		cmocka_unit_test(cfi_that_is_loading_defers_the_sample),
 		cmocka_unit_test(arm64_returns_by_the_link_register_and_drops_signatures),

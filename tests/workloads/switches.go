@@ -4,10 +4,15 @@ package main
 /*
 extern void callBack(int depth);
 
-static volatile unsigned long sink;
+// Go's own thread-local variable is then not next to the thread pointer.
+static __thread volatile unsigned long sink;
 
 __attribute__((noinline)) static void spin_in_c(void)
 {
+#ifdef __x86_64__
+	// Neither the frame pointer nor Go's register for g is left.
+	__asm__ volatile("xor %%ebp, %%ebp; xor %%r14d, %%r14d" : : : "rbp", "r14");
+#endif
 	for (int i = 0; i < 100000; i++)
 		sink += i;
 }

@@ -7,6 +7,8 @@
 enum {
 	SPAN_LIMIT = 1 << 24,
 	FRAME_LIMIT = 1 << 28,
+	PROLOGUE_LIMIT = 32, /* bytes */
+	ARM64_QUANTUM = 4,
 	FLAG_TOP_FRAME = 1,
 	FLAG_WRITES_STACK_POINTER = 2,
 	FLAG_ASSEMBLY = 4,
@@ -17,11 +19,12 @@ enum {
 enum go_role {
 	ROLE_NOT_GO,
 	ROLE_OUTERMOST,
-	ROLE_SWITCHES_STACK,
 	ROLE_SIGRETURN,
 
 	/* These have frame sizes. */
 	ROLE_PLAIN,
+	ROLE_CALLED_FROM_C,
+	ROLE_SWITCHES_STACK,
 	ROLE_LEAVES_GOROUTINE,
 	ROLE_CALLBACK,
 };
@@ -44,18 +47,33 @@ static bool add_span(struct go_frames *frames, uint64_t start, enum go_role role
 	return true;
 }
 
+/* The prologue makes the frame, and saves arm64's link register at its bottom. */
+static bool add_sized_span(struct pcsp_reader *reader, uint64_t start, enum go_role role,
+			   uint32_t size, uint32_t frame)
+{
+	if (frame && !size)
+		return add_span(reader->frames, start, ROLE_PLAIN, 0);
+	if (frame && size != frame && reader->header.quantum == ARM64_QUANTUM)
+		return add_span(reader->frames, start, MAX(role, ROLE_SWITCHES_STACK), frame);
+	return add_span(reader->frames, start, role, size);
+}
+
 /* A pcsp table: pairs of a zigzag-coded size delta and a pc delta. A size delta of 0 ends it. */
 static void read_pcsp(struct pcsp_reader *reader, uint64_t position, uint64_t start, uint64_t end,
 		      enum go_role role)
 {
-	for (uint32_t size = -1; start < end;) {
+	const uint64_t entry = start;
+
+	for (uint32_t size = -1, frame = 0; start < end;) {
 		struct cursor pair = window_at(&reader->pcsp, position, 10);
 		const size_t left = pair.left;
 		const uint32_t delta = cursor_leb(&pair, false), length = cursor_leb(&pair, false);
 
 		size += delta & 1 ? ~(delta >> 1) : delta >> 1;
+		if (!frame && start - entry <= PROLOGUE_LIMIT)
+			frame = size;
 		if (!delta || pair.failed || size >= FRAME_LIMIT ||
-		    !add_span(reader->frames, start, role, size))
+		    !add_sized_span(reader, start, role, size, frame))
 			return;
 		position += left - pair.left;
 		start += (uint64_t)length * reader->header.quantum;
@@ -74,6 +92,7 @@ static enum go_role role_of(struct pcsp_reader *reader, uint8_t flags, uint32_t 
 		{ "runtime.systemstack", ROLE_LEAVES_GOROUTINE },
 		{ "runtime.asmcgocall", ROLE_LEAVES_GOROUTINE },
 		{ "runtime.cgocallback", ROLE_CALLBACK },
+		{ "crosscall2", ROLE_CALLED_FROM_C },
 		/* It is flagged as a top frame, because Go's tracebacks end at a signal. */
 		{ "runtime.sigtramp", ROLE_PLAIN },
 		{ "runtime.sigreturn", ROLE_SIGRETURN },
@@ -206,6 +225,15 @@ static void add_arm64_ops(const struct abi_registers *abi, int32_t size,
 	}
 }
 
+/* On arm64, crosscall2 saves both registers at the top of its frame, and sets no frame pointer. */
+static void add_crosscall_ops(const struct abi_registers *abi, int32_t size,
+			      struct cfi_row_builder *row)
+{
+	cfi_add_cfa(row, abi->stack_pointer, size);
+	cfi_add_op(row, CFI_RESTORE, abi->frame_pointer, -2 * abi->word_size);
+	cfi_add_op(row, CFI_RESTORE, RETURN_ADDRESS, -abi->word_size);
+}
+
 /* Returns whether the frame has a record. */
 static bool add_ops(enum user_abi abi, int32_t size, struct cfi_row_builder *row)
 {
@@ -232,6 +260,7 @@ bool go_frames_row(const struct go_frames *frames, enum user_abi abi, uint64_t a
 		[ROLE_SWITCHES_STACK] = FRAME_SWITCHES_STACK,
 		[ROLE_SIGRETURN] = FRAME_SIGNAL,
 		[ROLE_PLAIN] = FRAME_PLAIN,
+		[ROLE_CALLED_FROM_C] = FRAME_PLAIN,
 		[ROLE_LEAVES_GOROUTINE] = FRAME_LEAVES_GOROUTINE,
 		[ROLE_CALLBACK] = FRAME_CALLBACK,
 	};
@@ -242,7 +271,10 @@ bool go_frames_row(const struct go_frames *frames, enum user_abi abi, uint64_t a
 	row->kind = kinds[span.role];
 	if (span.role == ROLE_SIGRETURN)
 		rt_sigreturn_row(abi, row);
-	if (span.role >= ROLE_PLAIN && add_ops(abi, span.size, row) && span.role == ROLE_PLAIN)
+	else if (span.role == ROLE_CALLED_FROM_C && abi == ABI_ARM64)
+		add_crosscall_ops(abi_registers(abi), span.size, row);
+	else if (span.role >= ROLE_PLAIN && add_ops(abi, span.size, row) &&
+		 row->kind == FRAME_PLAIN)
 		row->kind = FRAME_WITH_RECORD;
 	return true;
 }
