@@ -91,6 +91,8 @@ static bool same_address(uint64_t a, uint64_t b)
 /* Adds the frame that resumes at this address. False if that is not code, or at the depth limit. */
 static bool add_frame(struct unwind_state *state, uint64_t resume_address, bool interrupted)
 {
+	const bool had_cfi =
+		state->row->kind == FRAME_PLAIN || state->row->kind == FRAME_WITH_RECORD;
 	uint64_t address = resume_address - !interrupted;
 
 	if (state->depth == STACK_DEPTH_LIMIT || !find_row_strip_pac(state, &address))
@@ -98,6 +100,9 @@ static bool add_frame(struct unwind_state *state, uint64_t resume_address, bool 
 
 	const enum cfi_frame_kind kind = state->row->kind;
 
+	/* A frame pointer may as well have led to some pointer to a function. */
+	if (kind == FRAME_ENTRY_STUB && !had_cfi)
+		return false;
 	/* These are returned to at their first byte, with no call before it. */
 	state->addresses[state->depth++] =
 		address + (!interrupted && (kind == FRAME_SIGNAL || kind == FRAME_ENTRY_STUB));
@@ -467,14 +472,10 @@ static bool step_in_callchain(struct unwind_state *state)
 	return add_frame(state, *state->callchain++, false);
 }
 
-static bool is_outermost(const struct cfi_row *row)
-{
-	return row->kind == FRAME_OUTERMOST || row->kind == FRAME_ENTRY_STUB;
-}
-
 static enum unwind_step step(struct unwind_state *state)
 {
-	if (is_outermost(state->row))
+	if (state->row->kind == FRAME_OUTERMOST ||
+	    (state->row->kind == FRAME_ENTRY_STUB && !state->interrupted))
 		return STEP_END_OF_STACK;
 
 	const enum unwind_step result = step_in_dump(state);
@@ -516,6 +517,7 @@ static enum unwind_step step_over_callback(struct unwind_state *state, bool *ski
 		*skips_c = true;
 	}
 	state->regs = caller;
+	state->row = &no_cfi; /* the lookups since have invalidated it */
 	state->callchain_left = 0;
 	return add_frame(state, caller.values[RETURN_ADDRESS], true) ? STEP_DONE : STEP_FAILED;
 }
@@ -558,7 +560,8 @@ static bool unwind_callchain(struct unwind_state *state, uint64_t leaf)
 		state->addresses[state->depth++] = state->callchain[i] - 1;
 	}
 	return state->depth > 1 && !state->sample->callchain_cut &&
-	       find_row(state, state->addresses[state->depth - 1]) && is_outermost(state->row);
+	       find_row(state, state->addresses[state->depth - 1]) &&
+	       state->row->kind == FRAME_OUTERMOST;
 }
 
 enum unwind_result unwind_user_stack(const struct record_sample *sample, struct cfi_finder *finder,

@@ -117,6 +117,7 @@ TEST(only_the_entry_points_are_outermost)
 
 	assert_int_equal(cfa_at(ABI_X86_64, start, 0, 4), OUTERMOST);
 	assert_int_equal(cfa_at(ABI_X86_64, start, 0, 5), 8);
+	assert_int_equal(cfa_at(ABI_X86_64, CODE("\x0f\x05\xc3"), 0, 2), 8); /* syscall; ret */
 	assert_int_equal(x86_cfa_at(clone, 8), OUTERMOST);
 	assert_int_equal(x86_cfa_at(clone, 4), 8);
 	assert_int_equal(x86_cfa_at(clone, 10), 8);

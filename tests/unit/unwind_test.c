@@ -20,6 +20,7 @@ enum {
 	LEAVES_GOROUTINE = 0x1a00, /* with no frame */
 	CALLBACK = 0x1b00,	   /* like LINKED, and found by the stack pointer */
 	GO_SWITCH = 0x1c00,	   /* on arm64, with 16 bytes */
+	ENTRY_STUB = 0x1d00,
 	GENERATED = 0x2000,
 	LOADING = 0x3000,
 	CODE_END = 0x4000,
@@ -46,6 +47,10 @@ static void read_row(struct cfi_table *table, uint64_t offset, struct cfi_row_bu
 	fixture->reads++;
 	if (function == NO_CFI)
 		return;
+	if (function == ENTRY_STUB) {
+		row->kind = FRAME_ENTRY_STUB;
+		return;
+	}
 	if (function == GO_SWITCH) {
 		row->kind = FRAME_SWITCHES_STACK;
 		cfi_add_cfa(row, abi->stack_pointer, 16);
@@ -297,6 +302,16 @@ TEST(go_on_arm64_needs_only_the_place_of_its_frame_record)
 	expect(&fixture, UNWIND_WHOLE, WORDS(GO_SWITCH, LINKED, ENTRY));
 }
 
+TEST(only_cfi_leads_to_the_entry_of_a_coroutine)
+{
+	struct fixture fixture;
+
+	set_up(&fixture, ABI_X86_64, FRAMELESS, 0, WORDS(ENTRY_STUB + CALL - 1));
+	expect(&fixture, UNWIND_WHOLE, WORDS(FRAMELESS, ENTRY_STUB));
+	set_up(&fixture, ABI_X86_64, GENERATED, STACK, WORDS(0, ENTRY_STUB + CALL - 1));
+	expect(&fixture, UNWIND_CUT, WORDS(GENERATED));
+}
+
 TEST(a_row_that_gets_nowhere_ends_the_walk)
 {
 	struct fixture fixture;
@@ -425,6 +440,7 @@ int main(void)
 		cmocka_unit_test(a_callback_leads_through_c_and_back_to_its_goroutine),
 		cmocka_unit_test(the_system_stack_leads_to_where_the_goroutine_was_left),
 		cmocka_unit_test(go_on_arm64_needs_only_the_place_of_its_frame_record),
+		cmocka_unit_test(only_cfi_leads_to_the_entry_of_a_coroutine),
 		cmocka_unit_test(a_row_that_gets_nowhere_ends_the_walk),
 		cmocka_unit_test(cfi_that_is_loading_defers_the_sample),
 		cmocka_unit_test(arm64_returns_by_the_link_register_and_drops_signatures),

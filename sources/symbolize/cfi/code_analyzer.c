@@ -245,8 +245,11 @@ static bool fits(const struct flow_node *node, const struct frame_shape *shape)
 
 static void reach(struct flow_graph *graph, uint32_t index, const struct frame_shape *shape)
 {
-	if (index != NO_OP && !graph->nodes[index].shape.reached) {
-		graph->nodes[index].shape = *shape;
+	struct flow_node *node = &graph->nodes[index];
+
+	/* Code that returns has a caller, whatever runs into it. */
+	if (index != NO_OP && !node->shape.reached && (!shape->outermost || node->return_height)) {
+		node->shape = *shape;
 		array_push(&graph->work, index);
 	}
 }
