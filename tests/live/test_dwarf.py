@@ -5,6 +5,7 @@ import os
 import re
 import shutil
 import signal
+import struct
 import subprocess
 from pathlib import Path
 
@@ -161,6 +162,17 @@ def test_a_damaged_file_costs_only_its_own_lines(tmp_path):
     report = summary(*LINES, "--", "sh", "-c", f"{bad} 0.1; {workload('split.c')} 0.1")
     assert has_lines(report, "split") and not has_lines(report, "bad")
     assert has_notice(report, "bad lacks", "damaged") and not has_notice(report, "split lacks")
+
+
+@pytest.mark.slow
+def test_units_that_would_take_quadratic_time_are_refused(tmp_path):
+    """Each of 50,000 units starts its abbreviations one entry further into the same table."""
+    bad = install(workload("split.c"), tmp_path / "bad")
+    units = b"".join(struct.pack("<IHIBB", 8, 4, 5 * n, 8, 1) for n in range(50000))
+    replace_section(bad, ".debug_abbrev", b"\1\x11\0\0\0" * 400000 + b"\0")
+    replace_section(bad, ".debug_info", units)
+    report = summary(*LINES, "--", bad, 0.1)
+    assert any(text.endswith("its DWARF is damaged") for text in report["notices"])
 
 
 @pytest.mark.slow

@@ -4,8 +4,6 @@
 #include "sources/instruments/target_threads.h"
 #include "tests/unit/unit.h"
 
-#include <sys/wait.h>
-
 #include <signal.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>

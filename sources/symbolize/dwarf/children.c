@@ -251,7 +251,7 @@ void dwarf_child_fail(struct dwarf_children *children, struct dwarf_child *child
 		error_set(error, "ptop cannot run itself as " DWARF_CHILD_NAME);
 	else if (status == EXIT_UNCONFINED)
 		error_set(error, DWARF_CHILD_NAME " can neither change its user nor use seccomp");
-	else if (cpu_time(child) > (DWARF_CPU_SECONDS - 1) * SECOND)
+	else if (cpu_time(child) > DWARF_CPU_SECONDS * SECOND * 3 / 4)
 		error_set(error, "its DWARF takes too long to read");
 	else
 		error_set(error, "its DWARF is damaged, or needs more than %u MiB of memory",

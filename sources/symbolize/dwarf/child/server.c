@@ -120,7 +120,7 @@ void dwarf_child_main(void)
 		_exit(EXIT_UNCONFINED);
 	for (;;) {
 		CLEANUP(reply_deinit) struct reply_writer reply = {};
-		uint64_t addresses[ADDRESS_BATCH];
+		uint64_t addresses[ADDRESS_BATCH] = {};
 		struct dwarf_message request;
 
 		receive(&request, sizeof(request), NULL);

@@ -81,11 +81,16 @@ void symbol_index_read(struct symbol_index *index, struct dwarf_shared *shared)
 		struct cursor entry = cursor_slice(&table, size);
 		struct cursor names =
 			object_at(object, SECTION_STRTAB, object_number(object, &entry, 4));
-		const uint8_t info = entry.at[object->wide ? 0 : 8];
+		uint64_t address = object->wide ? 0 : object_number(object, &entry, 4);
 
-		cursor_bytes(&entry, object->wide ? 4 : 0);
+		cursor_bytes(&entry, object->wide ? 0 : 4); /* its size */
 
-		const uint64_t address = object_number(object, &entry, object->wide ? 8 : 4);
+		const uint8_t info = cursor_u8(&entry);
+
+		cursor_bytes(&entry, 3); /* its visibility and section */
+		if (object->wide)
+			address = object_number(object, &entry, 8);
+
 		const char *name =
 			ELF64_ST_TYPE(info) == STT_FUNC && address ? cursor_text(&names) : NULL;
 

@@ -197,7 +197,11 @@ static struct abbrev_table *read_abbrevs(const struct dwarf_unit *unit)
 {
 	struct cursor from = object_at(unit->encoding.object, SECTION_ABBREV, unit->abbrev_offset);
 	struct abbrev_table *table = NEW(struct abbrev_table);
+	const size_t size = from.left;
 	bool sorted = true;
+
+	if (unit->shared->abbrevs_left < 0)
+		from.failed = true;
 
 	for (uint64_t code, last = 0; (code = cursor_leb(&from, false)); last = code) {
 		struct abbrev abbrev = { code, .first = table->attributes.count };
@@ -208,6 +212,7 @@ static struct abbrev_table *read_abbrevs(const struct dwarf_unit *unit)
 		array_push(&table->abbrevs, abbrev);
 		sorted &= code > last;
 	}
+	unit->shared->abbrevs_left -= (int64_t)(size - from.left);
 	array_trim(&table->abbrevs);
 	array_trim(&table->attributes);
 	if (!sorted)
@@ -549,6 +554,7 @@ void die_add_ranges(const struct die *die, struct range_map *map, uint32_t value
 		else
 			read_rnglist(&sink, die->values[FIELD_RANGES]);
 	} else if (die_has(die, FIELD_HIGH_PC)) {
+		// NOLINTNEXTLINE(clang-analyzer-core.uninitialized.Assign): a field has its value
 		const uint32_t form = die->values[FIELD_HIGH_PC].form;
 		const uint64_t start = die_address(die, FIELD_LOW_PC);
 
@@ -627,6 +633,8 @@ void units_list(struct dwarf_object *object, struct dwarf_shared *shared, struct
 	shared->ranges_left += (int64_t)(object->sections[SECTION_RANGES].left +
 					 object->sections[SECTION_RNGLISTS].left +
 					 object->sections[SECTION_INFO].left);
+	shared->abbrevs_left += 8 * (int64_t)(object->sections[SECTION_ABBREV].left +
+					      object->sections[SECTION_INFO].left);
 	for (struct cursor section = object->sections[SECTION_INFO]; section.left;) {
 		struct dwarf_unit unit = { shared, { .object = object }, .start = section.at };
 		struct die root;

@@ -14,7 +14,8 @@ struct dwarf_shared {
 	struct dwarf_object main, supplement;
 	struct stringset texts; /* paths and names that were put together */
 	enum dwarf_problem problem;
-	int64_t ranges_left; /* entries that share one range list could take quadratic time */
+	/* Units or entries that share a table or a list could take quadratic time. */
+	int64_t ranges_left, abbrevs_left;
 };
 
 /* The attributes that are read. The others are skipped. */
@@ -121,6 +122,7 @@ static inline bool die_has(const struct die *die, enum die_field field)
 /* These give 0 or NULL if the entry lacks the field. */
 static inline uint64_t die_number(const struct die *die, enum die_field field)
 {
+	// NOLINTNEXTLINE(clang-analyzer-core.uninitialized.UndefReturn): a field has its value
 	return die_has(die, field) ? die->values[field].number : 0;
 }
 
