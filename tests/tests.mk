@@ -1,10 +1,11 @@
 # The test suites and the linters. TESTS and PYTEST_FLAGS narrow a run.
 
-TESTS ?= tests/unit tests/harness tests/live tests/screen
+# The unit tests are built while those before them run. The live tests measure most, so they go last.
+TESTS ?= tests/harness tests/screen tests/unit tests/live
 # pytest 6 ignores pythonpath in pytest.ini.
 PYTEST = PYTHONDONTWRITEBYTECODE=1 PYTHONPATH=$(CURDIR)/tests PTOP_BUILD=$(abspath $(BUILD)) \
 	 $(PYTHON) -m pytest -c tests/pytest.ini --junitxml=$(BUILD)/results/$@.xml $(PYTEST_FLAGS)
-SANITIZED = $(REMAKE) BUILD=$(BUILD)/asan SANITIZE=address,undefined CFLAGS='-O1 -g'
+SANITIZED_SETTINGS = BUILD=$(BUILD)/asan SANITIZE=address,undefined CFLAGS='-O1 -g'
 
 # As a shared library beside ASan's, gcc's UBSan ignores log_path, by which the tests find reports.
 ifneq ($(findstring undefined,$(SANITIZE)),)
@@ -19,8 +20,7 @@ UNIT_HELPERS := $(patsubst %.c,$(BUILD)/%.o,$(filter-out %_test.c,$(wildcard tes
 test: ## run the unit, live and screen tests; TESTS narrows them
 	@.ci/packages/install build test
 	+@$(REMAKE) all
-	+@$(SANITIZED) unit-programs
-	$(PYTEST) -m 'not slow' $(TESTS)
+	PTOP_UNIT_BUILD="make -s $(SANITIZED_SETTINGS) unit-programs" $(PYTEST) -m 'not slow' $(TESTS)
 
 test-slow: ## run the tests that need other linkers, runtimes, servers or perf
 	@.ci/packages/install build test slow
@@ -29,7 +29,7 @@ test-slow: ## run the tests that need other linkers, runtimes, servers or perf
 
 test-sanitized: ## run the live and screen tests on a ptop with ASan and UBSan
 	@.ci/packages/install build test
-	+@$(SANITIZED) all
+	+@$(REMAKE) $(SANITIZED_SETTINGS) all
 	PTOP=$(abspath $(BUILD))/asan/ptop $(PYTEST) -m 'not slow' \
 		$(filter-out tests/unit tests/harness,$(TESTS))
 
@@ -40,7 +40,7 @@ THREADED_TESTS ?= \
 
 test-threads: ## run the tests of the threads on a ptop with TSan
 	@.ci/packages/install build test
-	+@$(REMAKE) BUILD=$(BUILD)/tsan SANITIZE=thread CFLAGS='-O1 -g' all
+	+@$(REMAKE) BUILD=$(BUILD)/tsan SANITIZE=thread CFLAGS='-O2 -g1' all
 	PTOP=$(abspath $(BUILD))/tsan/ptop $(PYTEST) -m 'not slow' $(THREADED_TESTS)
 
 unit-programs: $(UNIT_TESTS)

@@ -9,7 +9,7 @@ FUZZ_PROGRAMS := $(FUZZERS:%=$(BUILD)/tests/fuzz/%_fuzz)
 fuzz: ## run each parser under libFuzzer for FUZZ_SECONDS
 	@.ci/packages/install build test lint
 	+@$(REMAKE) BUILD=$(BUILD)/fuzz CC=clang SANITIZE=fuzzer-no-link,address,undefined \
-		CFLAGS='-O1 -g' fuzz-programs
+		CFLAGS='-O1 -g1' fuzz-programs
 	FUZZERS='$(FUZZERS)' FUZZ_SECONDS=$(FUZZ_SECONDS) $(PYTEST) tests/fuzz
 
 fuzz-programs: $(FUZZ_PROGRAMS)

@@ -176,7 +176,9 @@ class X86Guest(Guest):
         if platform.machine() != "x86_64":
             pytest.skip("needs an x86-64 host, whose programs the guest runs")
         shape = {"sockets": sockets, "dies": dies, "cores": cores, "threads": threads}
-        super().__init__(kernel, shape, nodes, memory, append)
+        # Page table isolation costs an emulator a quarter of its time, so only one kernel has it.
+        isolation = "" if kernel == "5.10" else "pti=off"
+        super().__init__(kernel, shape, nodes, memory, f"{isolation} {append}")
         self.busybox = need_program("busybox")
         self.kernel_folder = debian.kernel(kernel, "amd64")
 

@@ -1,6 +1,9 @@
 """Runs each cmocka program, built under ASan and UBSan, and reports its cases one by one."""
 
+import functools
+import os
 import re
+import signal
 import subprocess
 from pathlib import Path
 
@@ -8,6 +11,43 @@ import pytest
 
 from support.paths import BUILD, ROOT
 from support.sanitizers import take_reports
+
+_head_start = None
+
+
+def start_build(*launcher, **options):
+    command = f"exec {os.environ['PTOP_UNIT_BUILD']} -j{os.cpu_count()}"
+    environment = {name: value for name, value in os.environ.items() if "MAKE" not in name}
+    options.update(cwd=ROOT, env=environment, stderr=subprocess.STDOUT, text=True)
+    return subprocess.Popen([*launcher, "sh", "-c", command], preexec_fn=os.setpgrp, **options)
+
+
+def pytest_collection_finish(session):
+    """The tests that come first mostly wait, so the build gets the CPU time that they leave."""
+    global _head_start
+    if "PTOP_UNIT_BUILD" in os.environ and any(isinstance(item, Case) for item in session.items):
+        _head_start = start_build("chrt", "--idle", "0", stdout=subprocess.DEVNULL)
+
+
+def pytest_unconfigure():
+    stop_head_start()
+
+
+def stop_head_start():
+    if _head_start and _head_start.poll() is None:
+        os.killpg(_head_start.pid, signal.SIGTERM)
+        _head_start.wait()
+
+
+@functools.cache
+def build_errors():
+    """Finishes the build at the usual priority, since a busy machine may leave it no idle time."""
+    if not _head_start:
+        return None
+    stop_head_start()
+    build = start_build(stdout=subprocess.PIPE)
+    output = build.communicate()[0]
+    return build.returncode and f"make failed:\n{output}"
 
 
 def pytest_collect_file(parent, file_path):
@@ -30,6 +70,8 @@ class Program(pytest.File):
             yield Case.from_parent(self, name=name)
 
     def setup(self):
+        if build_errors():
+            pytest.exit(build_errors(), 1)
         program = BUILD / "asan" / "tests" / "unit" / self.path.stem
         pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "errors": "replace"}
         self.result = subprocess.run([program], cwd=ROOT, timeout=300, **pipes)
