@@ -5,39 +5,13 @@
  */
 #include "core/unwind/unwind.h"
 
+#include "core/unwind/caller.h"
+
 enum {
 	PLT_PUSH_LIMIT = 2,    /* a lazy PLT pushes an index and a link map */
 	MIN_ADDRESS_BITS = 39, /* of arm64 */
 	X86_SYSCALL_SIZE = 2,
 	X86_RESULT_REGISTER = 0,
-	/* Of OpenSSL's SHA-2: it moves the stack pointer in steps, and keeps a copy this far in. */
-	SHA2_STEP = 64,
-	SHA2_SAVED_SP = 24,
-	SHA2_FRAME_LIMIT = 4096,
-	X86_CALL_ALIGNMENT = 16,
-};
-
-struct unwind_state {
-	const struct record_sample *sample;
-	struct cfi_finder *finder;
-	enum user_abi abi;
-	struct stack_dump stack;
-	uint64_t *addresses;
-	size_t depth;
-	bool pending;
-
-	/* The current frame. */
-	struct register_state regs;
-	const struct cfi_row *row;
-	struct cfi_table *table; /* NULL for JIT code */
-	uint64_t offset;
-	bool interrupted; /* stopped by the sample or a signal, not at a call */
-
-	/* The rest of the kernel's callchain, from the current frame pointer's record on. */
-	const uint64_t *callchain;
-	size_t callchain_left;
-
-	uint64_t goroutine_sp; /* where a goroutine's stack goes on after its system stack; or 0 */
 };
 
 enum unwind_step {
@@ -46,8 +20,6 @@ enum unwind_step {
 	STEP_END_OF_STACK,
 	STEP_FAILED
 };
-
-static const struct cfi_row no_cfi = { .kind = FRAME_NO_CFI };
 
 /* Sets the current table, offset and row. False if the address is not in code. */
 static bool find_row(struct unwind_state *state, uint64_t address)
@@ -61,7 +33,7 @@ static bool find_row(struct unwind_state *state, uint64_t address)
 		return false;
 	state->table = table;
 	state->offset = offset;
-	state->row = table ? cfi_table_find(table, offset) : &no_cfi;
+	state->row = table ? cfi_table_find(table, offset) : &row_without_cfi;
 	return true;
 }
 
@@ -120,6 +92,11 @@ static bool find_sigreturn(struct unwind_state *state)
 	return true;
 }
 
+static bool is_from_table(const struct cfi_row *row)
+{
+	return row->kind != FRAME_NO_CFI && !row->inferred;
+}
+
 /*
  * On x86, glibc's CFI for clone ends just before the system call. In the parent that row still
  * holds after the call. The child, whose result is 0, starts there on a new stack, so this is its
@@ -129,13 +106,14 @@ static bool use_row_before_syscall(struct unwind_state *state)
 {
 	static const struct cfi_row outermost = { .kind = FRAME_OUTERMOST };
 	const struct register_state *regs = &state->regs;
+	const uint64_t syscall = state->addresses[0] - X86_SYSCALL_SIZE;
 
-	if (state->abi == ABI_ARM64 ||
-	    (state->row->kind != FRAME_NO_CFI && !state->row->inferred) || !state->table ||
+	if (state->abi == ABI_ARM64 || is_from_table(state->row) || !state->table ||
 	    !register_known(regs, X86_RESULT_REGISTER))
 		return true;
-	if (!find_row(state, state->addresses[0] - X86_SYSCALL_SIZE - 1) ||
-	    state->row->kind != FRAME_PLAIN || state->row->inferred)
+	if (!find_row(state, syscall) || is_from_table(state->row) ||
+	    !find_row(state, syscall - 1) || !is_from_table(state->row) ||
+	    state->row->kind != FRAME_PLAIN)
 		return find_row(state, state->addresses[0]);
 	if (regs->values[X86_RESULT_REGISTER])
 		return true;
@@ -161,12 +139,6 @@ static bool unwind_plt(struct unwind_state *state)
 		}
 	}
 	return false;
-}
-
-static bool switches_stack(enum cfi_frame_kind kind)
-{
-	return kind == FRAME_SWITCHES_STACK || kind == FRAME_LEAVES_GOROUTINE ||
-	       kind == FRAME_CALLBACK;
 }
 
 static bool has_frame_record(const struct unwind_state *state)
@@ -231,28 +203,6 @@ static void recover_stack_pointer(struct unwind_state *state)
 	state->regs.known = 0;
 }
 
-static void follow_frame_pointer(const struct unwind_state *state, struct register_state *caller)
-{
-	const struct register_state *regs = &state->regs;
-	const struct stack_dump *stack = &state->stack;
-	const struct abi_registers *abi = stack->abi;
-	uint64_t next, return_address;
-
-	caller->known = 0;
-	if (!register_known(regs, abi->frame_pointer))
-		return;
-	const uint64_t record = regs->values[abi->frame_pointer];
-
-	if (record % abi->word_size ||
-	    (record < regs->values[abi->stack_pointer] && !switches_stack(state->row->kind)) ||
-	    !stack_dump_read(stack, record, &next) ||
-	    !stack_dump_read(stack, record + abi->word_size, &return_address))
-		return;
-	register_set(caller, abi->frame_pointer, next);
-	register_set(caller, RETURN_ADDRESS, return_address);
-	register_set(caller, abi->stack_pointer, record + 2 * abi->word_size);
-}
-
 /*
  * For a leaf with no CFI, as in arm64's vDSO. Had it made a call, the link register would point
  * back into it. So a link register that points into another DSO is the return address, which the
@@ -270,161 +220,14 @@ static void prefer_link_register(struct unwind_state *state, struct register_sta
 	const bool elsewhere = find_row_strip_pac(&probe, &link) && probe.table != state->table;
 
 	state->pending |= probe.pending;
+	if (state->table) /* the probe may have invalidated the row */
+		state->row = cfi_table_find(state->table, state->offset);
 	if (!elsewhere || (register_known(caller, RETURN_ADDRESS) &&
 			   same_address(caller->values[RETURN_ADDRESS], link)))
 		return;
 	*caller = state->regs;
 	caller->known &= UINT64_C(1) << abi->frame_pointer | UINT64_C(1) << abi->stack_pointer;
 	register_set(caller, RETURN_ADDRESS, link);
-}
-
-static bool is_code(const struct unwind_state *state, uint64_t address)
-{
-	return state->finder->find(state->finder, address, NULL, NULL) != CODE_UNMAPPED;
-}
-
-static bool is_code_at(const struct unwind_state *state, uint64_t slot, uint64_t *word)
-{
-	return stack_dump_read(&state->stack, slot, word) && is_code(state, *word);
-}
-
-/*
- * x86 code in a file whose frame is unknown may have none. A code address on top of the stack may
- * then be the return address or a stale one, so neither it nor the frame pointer is trusted.
- */
-static bool may_be_frameless(const struct unwind_state *state)
-{
-	const struct abi_registers *abi = state->stack.abi;
-	uint64_t word;
-
-	return state->row->kind == FRAME_NO_CFI && !abi->link && state->interrupted &&
-	       state->table && is_code_at(state, state->regs.values[abi->stack_pointer], &word);
-}
-
-/* The call to it left the stack a word short of alignment. That word may hold a frame record. */
-static bool unwind_trampoline(const struct unwind_state *state, struct register_state *caller)
-{
-	const struct abi_registers *abi = state->stack.abi;
-	const uint64_t top = state->regs.values[abi->stack_pointer];
-	const uint64_t cfa = (top | (X86_CALL_ALIGNMENT - 1)) + 1;
-	uint64_t return_address;
-
-	if (state->abi != ABI_X86_64 || !register_known(&state->regs, abi->stack_pointer) ||
-	    state->regs.values[abi->frame_pointer] == top ||
-	    !is_code_at(state, cfa - abi->word_size, &return_address))
-		return false;
-	*caller = state->regs;
-	register_set(caller, abi->stack_pointer, cfa);
-	register_set(caller, RETURN_ADDRESS, return_address);
-	return true;
-}
-
-/* Whether the frame pointer points into the stack that the stack pointer is on. */
-static bool frame_pointer_is_local(const struct unwind_state *state)
-{
-	const struct abi_registers *abi = state->stack.abi;
-	const uint64_t top = state->regs.values[abi->stack_pointer];
-	const uint64_t record = state->regs.values[abi->frame_pointer];
-
-	for (size_t i = 0; i < state->stack.range_count; i++) {
-		const struct stack_range *range = &state->stack.ranges[i];
-
-		if (top - range->start < range->size)
-			return register_known(&state->regs, abi->frame_pointer) && record >= top &&
-			       record - range->start < range->size;
-	}
-	return false;
-}
-
-/* Go's runtime does not switch if it is on the system stack already. */
-static bool return_to_goroutine(struct unwind_state *state, struct register_state *caller)
-{
-	struct register_state regs = state->regs;
-
-	if (!state->goroutine_sp || frame_pointer_is_local(state))
-		return false;
-	register_set(&regs, state->stack.abi->stack_pointer, state->goroutine_sp);
-	state->goroutine_sp = 0;
-	cfi_row_evaluate(state->row, &regs, &state->stack, caller);
-	return register_known(caller, RETURN_ADDRESS);
-}
-
-/*
- * OpenSSL's SHA-2 moves the stack pointer as it works, and its row reads the pointer that it was
- * called with from the red zone, which the kernel does not copy. The frame has that value once
- * more: at the first step whose word points a little way up the stack, at a code address.
- */
-static void unwind_without_red_zone(const struct unwind_state *state, struct register_state *caller)
-{
-	const struct abi_registers *abi = state->stack.abi;
-	const struct cfi_op *ops = state->row->ops;
-	const uint64_t top = state->regs.values[abi->stack_pointer];
-	uint64_t saved, word;
-
-	if (!state->interrupted || state->abi != ABI_X86_64 || state->row->op_count < 2 ||
-	    ops[0].opcode != CFI_REGISTER || ops[0].reg != abi->stack_pointer ||
-	    ops[0].operand >= 0 || ops[1].opcode != CFI_DEREF ||
-	    stack_dump_read(&state->stack, top + ops[0].operand, &saved))
-		return;
-	for (uint64_t slot = top + SHA2_SAVED_SP;
-	     slot - top < SHA2_FRAME_LIMIT && stack_dump_read(&state->stack, slot, &saved);
-	     slot += SHA2_STEP) {
-		if (saved - slot < SHA2_FRAME_LIMIT && is_code_at(state, saved, &word)) {
-			const struct stack_range ranges[] = {
-				{ top + ops[0].operand, (const uint8_t *)&saved, sizeof(saved) },
-				state->stack.ranges[0],
-			};
-
-			cfi_row_evaluate(state->row, &state->regs,
-					 &(struct stack_dump){ abi, ranges, COUNT_OF(ranges) },
-					 caller);
-			return;
-		}
-	}
-}
-
-/* Go's frame record on arm64 is just below the frame, and the call may have overwritten it. */
-static bool unwind_from_record(const struct unwind_state *state, struct register_state *caller)
-{
-	const struct abi_registers *abi = state->stack.abi;
-	struct register_state regs = state->regs;
-
-	if (state->abi != ABI_ARM64 || !register_known(&regs, abi->frame_pointer) ||
-	    !state->row->op_count || !state->row->ops[0].operand)
-		return false;
-	register_set(&regs, abi->stack_pointer, regs.values[abi->frame_pointer] + abi->word_size);
-	cfi_row_evaluate(state->row, &regs, &state->stack, caller);
-	return true;
-}
-
-/* Code that breaks the rules of C, as a virtual machine's does, can mislead the inference. */
-static bool is_disproved(const struct unwind_state *state, const struct register_state *caller)
-{
-	return state->row->inferred && state->abi != ABI_ARM64 &&
-	       register_known(caller, RETURN_ADDRESS) &&
-	       !is_code(state, caller->values[RETURN_ADDRESS]);
-}
-
-/* Returns whether it went by the frame pointer. */
-static bool find_caller(struct unwind_state *state, struct register_state *caller)
-{
-	const enum cfi_frame_kind kind = state->row->kind;
-
-	if (kind == FRAME_PLAIN || kind == FRAME_WITH_RECORD || kind == FRAME_SIGNAL) {
-		cfi_row_evaluate(state->row, &state->regs, &state->stack, caller);
-		if (!register_known(caller, RETURN_ADDRESS))
-			unwind_without_red_zone(state, caller);
-		if (!is_disproved(state, caller))
-			return false;
-		state->row = &no_cfi;
-	}
-	if ((kind == FRAME_TRAMPOLINE && unwind_trampoline(state, caller)) ||
-	    (kind == FRAME_LEAVES_GOROUTINE && return_to_goroutine(state, caller)) ||
-	    (switches_stack(kind) && unwind_from_record(state, caller)))
-		return false;
-	follow_frame_pointer(state, caller);
-	prefer_link_register(state, caller);
-	return true;
 }
 
 /* arm64's entry points clear both registers, and may jump to a function that saves them. */
@@ -448,6 +251,8 @@ static enum unwind_step step_in_dump(struct unwind_state *state)
 
 	const bool by_frame_pointer = find_caller(state, &caller);
 
+	if (by_frame_pointer)
+		prefer_link_register(state, &caller);
 	if (!register_known(&caller, RETURN_ADDRESS))
 		return STEP_END_OF_DUMP;
 	if (!by_frame_pointer && has_null_record(state, &caller))
@@ -485,6 +290,16 @@ static enum unwind_step step(struct unwind_state *state)
 	return step_in_callchain(state) ? STEP_DONE : STEP_FAILED;
 }
 
+/* On arm64, Go puts it one word below the stack pointer. */
+static bool holds_its_record(const struct unwind_state *state, const struct register_state *caller)
+{
+	const struct abi_registers *abi = state->stack.abi;
+	const uint64_t record = state->regs.values[abi->frame_pointer];
+
+	return record + abi->word_size >= state->regs.values[abi->stack_pointer] &&
+	       record < caller->values[abi->stack_pointer];
+}
+
 /*
  * A callback from C has a frame on each stack. Its frame pointer leads to the C code. Its row leads
  * on along the goroutine, where the runtime has put an address that stands for all of that code.
@@ -496,10 +311,8 @@ static enum unwind_step step_over_callback(struct unwind_state *state, bool *ski
 
 	cfi_row_evaluate(state->row, &state->regs, &state->stack, &caller);
 	state->goroutine_sp = 0;
-	if (!register_known(&caller, RETURN_ADDRESS) ||
-	    state->regs.values[abi->frame_pointer] + abi->word_size -
-			    state->regs.values[abi->stack_pointer] <
-		    caller.values[abi->stack_pointer] - state->regs.values[abi->stack_pointer])
+	/* Until it has switched stacks, it is a frame like any other. */
+	if (!register_known(&caller, RETURN_ADDRESS) || holds_its_record(state, &caller))
 		return step(state);
 
 	if (!*skips_c) {
@@ -517,7 +330,7 @@ static enum unwind_step step_over_callback(struct unwind_state *state, bool *ski
 		*skips_c = true;
 	}
 	state->regs = caller;
-	state->row = &no_cfi; /* the lookups since have invalidated it */
+	state->row = &row_without_cfi; /* the lookups since have invalidated it */
 	state->callchain_left = 0;
 	return add_frame(state, caller.values[RETURN_ADDRESS], true) ? STEP_DONE : STEP_FAILED;
 }
