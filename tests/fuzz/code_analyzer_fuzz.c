@@ -12,6 +12,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		signal_stubs_find(&stubs, abi, 0, cursor_over(data, size));
 		array_each(stub, &stubs.list)
 			signal_stubs_row(&stubs, abi, stub->start, &(struct cfi_row_builder){});
+		code_function_size(cursor_over(data, size), abi);
 		code_analyzer_add(&ops, abi, 0, cursor_over(data, size));
 		code_analyzer_add(&ops, abi, size + size % 8, cursor_over(data, size / 2));
 		code_analyzer_run(&ops, size / 4, &frames);

@@ -55,6 +55,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	user.abi = cursor_u8(&program.input) % (ABI_ARM64 + 1);
 	for (size_t i = 0; i < COUNT_OF(user.registers); i++)
 		user.registers[i] = cursor_u8(&program.input);
+	user.goroutine_sp = cursor_u8(&program.input);
 	for (size_t i = 0; i < COUNT_OF(callchain); i++)
 		callchain[i] = cursor_u8(&program.input);
 	range.start = user.registers[abi_registers(user.abi)->stack_pointer];

@@ -138,6 +138,17 @@ TEST(arm64_frames_need_no_record)
 	assert_int_equal(cfa_at(ABI_ARM64, linked, NO_ENTRY, 16), 0);
 }
 
+TEST(code_past_the_limit_is_unknown)
+{
+	enum {
+		LIMIT = 1 << 20
+	};
+	autofree uint8_t *returns = memset(mem_alloc(LIMIT + 1, 1), 0xc3, LIMIT + 1);
+
+	assert_int_equal(x86_cfa_at(cursor_over(returns, LIMIT + 1), LIMIT - 2), 8);
+	assert_int_equal(x86_cfa_at(cursor_over(returns, LIMIT + 1), LIMIT), UNKNOWN);
+}
+
 TEST(a_function_ends_at_the_first_return_that_nothing_jumps_past)
 {
 	/* jne 3; ret; 3: ret; then ret */
@@ -155,6 +166,7 @@ int main(void)
 		cmocka_unit_test(a_frame_of_variable_size_needs_a_frame_pointer),
 		cmocka_unit_test(only_the_entry_points_are_outermost),
 		cmocka_unit_test(arm64_frames_need_no_record),
+		cmocka_unit_test(code_past_the_limit_is_unknown),
 		cmocka_unit_test(a_function_ends_at_the_first_return_that_nothing_jumps_past),
 	};
 

@@ -9,6 +9,7 @@
 #include "core/base/idmap.h"
 
 enum {
+	OP_LIMIT = 1 << 20,
 	FRAME_LIMIT = 1 << 24,
 	CLONE_OP_LIMIT = 16, /* from loading clone's number to the child's first call */
 	LOOKAHEAD_LIMIT = 32,
@@ -43,7 +44,7 @@ void code_analyzer_add(struct code_ops *ops, enum user_abi abi, uint32_t offset,
 {
 	ops->offset = offset;
 	code_ops_add(ops, OP_OUTSIDE, 0);
-	while (code.left)
+	while (code.left && ops->list.count < OP_LIMIT)
 		code_ops_read(ops, &code, abi);
 	code_ops_add(ops, OP_END, 0);
 }

@@ -17,15 +17,15 @@ enum {
 /* Each loads the number of sigreturn or rt_sigreturn, and makes the system call. */
 static const struct {
 	enum user_abi abi;
+	int context;
 	const char *code;
 	size_t size;
-	int context;
 } patterns[] = {
-	{ ABI_X86_64, CODE("\x48\xc7\xc0\x0f\0\0\0\x0f\x05"), X86_64_CONTEXT },
-	{ ABI_X86_64, CODE("\xb8\x0f\0\0\0\x0f\x05"), X86_64_CONTEXT },
-	{ ABI_X86_32, CODE("\xb8\xad\0\0\0\xcd\x80"), X86_32_CONTEXT },
-	{ ABI_X86_32, CODE("\x58\xb8\x77\0\0\0\xcd\x80"), X86_32_OLD_CONTEXT },
-	{ ABI_ARM64, CODE("\x68\x11\x80\xd2\x01\0\0\xd4"), ARM64_CONTEXT },
+	{ ABI_X86_64, X86_64_CONTEXT, CODE("\x48\xc7\xc0\x0f\0\0\0\x0f\x05") },
+	{ ABI_X86_64, X86_64_CONTEXT, CODE("\xb8\x0f\0\0\0\x0f\x05") },
+	{ ABI_X86_32, X86_32_CONTEXT, CODE("\xb8\xad\0\0\0\xcd\x80") },
+	{ ABI_X86_32, X86_32_OLD_CONTEXT, CODE("\x58\xb8\x77\0\0\0\xcd\x80") },
+	{ ABI_ARM64, ARM64_CONTEXT, CODE("\x68\x11\x80\xd2\x01\0\0\xd4") },
 };
 
 void signal_stubs_find(struct signal_stubs *stubs, enum user_abi abi, uint64_t address,
