@@ -192,14 +192,21 @@ static void set_copy(struct source_function *function, const struct indexed_symb
 	function->copy_name = symbol->name;
 }
 
+/* Even if a linker has made its symbol local. Go's names have their package, and a dot. */
+static bool has_unique_name(const struct source_function *function)
+{
+	const char *name = function->name;
+
+	/* Rust marks nothing as external, but its names have a hash or name their crate. */
+	return text_after(name, "_R") || rust_stem_length(name) ||
+	       (function->external && (is_mangled(name) || strchr(name, '.')));
+}
+
 /* A function that is static, or generic in Rust, may have many. The first stands for them all. */
 static void find_copy_by_name(struct dwarf_parser *parser, struct source_function *function)
 {
 	const struct symbol_index *symbols = symbols_of(parser);
-	const bool mangled = is_mangled(function->name);
-	/* Rust marks nothing as external, but its names have a hash or name their crate. */
-	const bool is_unique = mangled && (function->external || function->name[1] == 'R' ||
-					   rust_stem_length(function->name));
+	const bool is_unique = has_unique_name(function);
 	const struct indexed_symbol *symbol;
 
 	for (struct hash_probe probe = {};
@@ -210,6 +217,25 @@ static void find_copy_by_name(struct dwarf_parser *parser, struct source_functio
 			set_copy(function, symbol);
 	if (!function->copy && (symbol = symbol_index_instance(symbols, function->name)) &&
 	    is_declared_alike(parser, symbol->address, function))
+		set_copy(function, symbol);
+}
+
+/* Where gcc made no copy of a constructor or destructor, it names it C4 or D4, and not C2 or D2. */
+static void find_copy_of_structor(struct dwarf_parser *parser, struct source_function *function)
+{
+	autofree char *name = mem_strdup(function->name);
+	char *digit = strchr(name, '4');
+
+	while (digit && !(strchr("CD", digit[-1]) && digit[1] && strchr("BEI", digit[1])))
+		digit = strchr(digit + 1, '4');
+	if (!digit)
+		return;
+	*digit = '2';
+
+	const struct indexed_symbol *symbol =
+		symbol_index_named(symbols_of(parser), name, &(struct hash_probe){});
+
+	if (symbol)
 		set_copy(function, symbol);
 }
 
@@ -263,6 +289,8 @@ static const struct source_function *describe_entry(struct dwarf_parser *parser,
 		find_copy_by_name(parser, function);
 		if (!function->copy && !is_mangled(function->name))
 			find_copy_in_unit(parser, unit, entry, function);
+		else if (!function->copy && function->external)
+			find_copy_of_structor(parser, function);
 	}
 	note_reading(&parser->shared, 0);
 	return function;
