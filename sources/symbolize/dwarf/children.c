@@ -17,7 +17,7 @@
 /* A child that was costly to start is kept for longer. */
 #define IDLE_TIME (30 * SECOND)
 #define LONGEST_IDLE_TIME (120 * SECOND)
-/* Of the idle children together, apart from the latest. */
+/* Of the idle children together, apart from the last to expire. */
 #define IDLE_MEMORY_LIMIT (UINT64_C(512) << 20)
 
 enum {
@@ -113,8 +113,7 @@ static struct dwarf_child *start_child(struct dwarf_children *children, const vo
 	return child;
 }
 
-/* The next three need the lock. */
-
+/* It needs the lock, as the next two do. */
 static void reap(struct dwarf_children *children)
 {
 	for (size_t i = children->killed.count; i--;)
@@ -219,6 +218,12 @@ struct dwarf_child *dwarf_child_take(struct dwarf_children *children, const void
 	return child ?: start_child(children, owner);
 }
 
+static int compare_expiries(const void *a, const void *b)
+{
+	return COMPARE((*(struct dwarf_child *const *)a)->expiry,
+		       (*(struct dwarf_child *const *)b)->expiry);
+}
+
 void dwarf_child_put(struct dwarf_children *children, struct dwarf_child *child)
 {
 	autofree char *statm = file_read("/proc/%d/statm", child->pid);
@@ -230,6 +235,7 @@ void dwarf_child_put(struct dwarf_children *children, struct dwarf_child *child)
 	child->expiry = clock_now() + CLAMP(used * IDLE_PER_BUSY, IDLE_TIME, LONGEST_IDLE_TIME);
 	pthread_mutex_lock(&children->lock);
 	array_push(&children->idle, child);
+	array_sort(&children->idle, compare_expiries);
 	pthread_mutex_unlock(&children->lock);
 	dwarf_children_sweep(children);
 }

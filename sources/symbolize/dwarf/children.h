@@ -13,7 +13,7 @@ struct dwarf_child;
 
 struct dwarf_children {
 	pthread_mutex_t lock;
-	ARRAY(struct dwarf_child *) idle; /* the latest is last */
+	ARRAY(struct dwarf_child *) idle; /* by expiry */
 	ARRAY(int) killed;		  /* pids, until they are reaped */
 	pthread_mutex_t start_lock;
 	int low_fd; /* through which a new child gets its socket */
