@@ -98,6 +98,16 @@ static void stop(void)
 	child.pid = 0;
 }
 
+/* It would end by itself, but the first process of a container may never reap it. */
+__attribute__((destructor)) static void stop_at_exit(void)
+{
+	if (pthread_mutex_trylock(&child.lock) != 0)
+		return;
+	if (child.pid)
+		stop();
+	pthread_mutex_unlock(&child.lock);
+}
+
 static char *ask(const char *name)
 {
 	struct pollfd answer = { child.socket, .events = POLLIN };
