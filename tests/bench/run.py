@@ -2,7 +2,7 @@
 
 import sys
 
-from bench import cut, offline, size, targets, top
+from bench import cut, debug_build, offline, size, targets, top
 
 PARTS = {
     "steady": top.steady,
