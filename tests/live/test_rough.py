@@ -97,7 +97,8 @@ def test_chains_end_at_the_kernels_limit(tmp_path):
     (tmp_path / "limit").write_text("40\n")
     launcher = after_mounting(f"--bind {tmp_path}/limit /proc/sys/kernel/perf_event_max_stack")
     program = workload("frames.c", "-fno-omit-frame-pointer")
-    command = [PTOP, "--call-graph", "fp", "--format", "folded", "--", program, 0.1, "recursion"]
+    flags = "--call-graph", "fp", "--no-inline", "--format", "folded"
+    command = [PTOP, *flags, "--", program, 0.1, "recursion"]
     stacks = Stacks.parse(finished(*launcher, *command).stdout).matching(";recurse;leaf$")
     assert stacks.matching(r";\[cut\](;recurse){39,40};leaf").total == stacks.total > 0, stacks
 
