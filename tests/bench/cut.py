@@ -86,6 +86,24 @@ def large_buffer(kind):
     return run
 
 
+def go_callback(folder):
+    build("go", "build", "-o", folder / "switches", WORKLOADS / "switches.go")
+    return command(folder / "switches", 2, "callback")
+
+
+def musl(folder):
+    build("musl-gcc", "-O2", "-D_GNU_SOURCE", "-o", folder / "calls", WORKLOADS / "libc_calls.c")
+    return command(folder / "calls", 0.5, "sort", "format", "signal", "thread")
+
+
+def python_trampolines(_):
+    """It deletes its own perf map, a moment after the last sample."""
+    work = "for _ in range(300): ast.unparse(ast.parse(inspect.getsource(textwrap)))"
+    end = "time.sleep(0.3); os.unlink(f'/tmp/perf-{os.getpid()}.map')"
+    script = f"import ast, inspect, os, textwrap, time\n{work}\n{end}"
+    return command("python3.12", "-X", "perf", "-c", script)
+
+
 def redis(folder):
     port = free_port()
     server = "redis-server", "--bind", "127.0.0.1", "--port", port, "--save", ""
@@ -146,6 +164,9 @@ ROWS = {
     "4,000 frames": large_buffer("deep"),
     "openssl speed, AES-GCM": openssl("aes-256-gcm"),
     "openssl speed, SHA-512": openssl("sha512"),
+    "Go that calls C that calls Go": go_callback,
+    "a program on musl": musl,
+    "Python 3.12 with -X perf": python_trampolines,
     "redis under redis-benchmark": redis,
     "PostgreSQL under pgbench": postgres,
     "nginx under wrk": nginx,
