@@ -3,6 +3,7 @@
  * the C++ that libiberty refuses, such as concepts and requires clauses.
  */
 #include "core/base/array.h"
+#include "core/base/child.h"
 #include "core/base/text.h"
 #include "core/symbols/cxa_demangle.h"
 #include "core/symbols/demangler_child.h"
@@ -156,6 +157,12 @@ static char *demangle_unbounded(const char *name)
 	return demangle_with_libiberty(name) ?: demangle_with_llvm(name);
 }
 
+__attribute__((constructor)) static void become_child_if_asked(void)
+{
+	if (child_is(DEMANGLER_CHILD_NAME))
+		demangler_child_serve(demangle_unbounded);
+}
+
 /* These count S_, T0_ and the like. Some are only parts of identifiers, which does no harm. */
 static bool has_many_back_references(const char *name)
 {
@@ -190,12 +197,10 @@ static char *demangle(const char *name)
 	const char *rust_end = rust_name_end(name);
 
 	if (name[1] == 'R' ? binds_many_lifetimes(name) : has_many_back_references(name))
-		return demangle_in_child(demangle_unbounded, name);
+		return demangle_in_child(name);
 	if (rust_end)
 		return demangle_rust(name, rust_end);
-	return demangle_with_libiberty(name)
-		       ?: name[1] == 'Z' ? demangle_in_child(demangle_unbounded, name)
-					 : NULL;
+	return demangle_with_libiberty(name) ?: name[1] == 'Z' ? demangle_in_child(name) : NULL;
 }
 
 char *name_demangle(const char *name)

@@ -6,13 +6,14 @@
 
 #include "core/base/common.h"
 
+#define DEMANGLER_CHILD_NAME "ptop-demangle"
+
 enum {
 	MANGLED_LIMIT = 8192, /* the C++ demanglers take stack in proportion */
 	DEMANGLED_LIMIT = 65536,
 };
 
-/*
- * What the function returns for the name, to be freed; NULL if it fails or passes a limit. Any
- * thread may call this, always with the same function, since the child and its answers are kept.
- */
-char *demangle_in_child(char *(*demangle)(const char *name), const char *name);
+/* In the child: answers each name with what the function returns for it. */
+_Noreturn void demangler_child_serve(char *(*demangle)(const char *name));
+/* The child's answer, to be freed; NULL if it fails or passes a limit. Any thread may call this. */
+char *demangle_in_child(const char *name);

@@ -22,12 +22,12 @@ from support.workloads import compile_workload, workload
 LINES = "-K", "-d", 0.1, "--sort", "dso,srcline"
 
 
-def children(ptop):
-    """The pids of its live DWARF children."""
+def children(ptop, name="ptop-dwarf"):
+    """The pids of its live children of that name."""
     found = []
     for path in Path("/proc").glob("[0-9]*/stat"):
         try:
-            if re.search(rf"\(ptop-dwarf\) [^Z] {ptop.pid} ", path.read_text()):
+            if re.search(rf"\({name}\) [^Z] {ptop.pid} ", path.read_text()):
                 found.append(int(path.parent.name))
         except OSError:
             pass
@@ -62,8 +62,7 @@ def check_confined(pid, uid):
     assert b"PATH=/" not in Path(f"/proc/{pid}/environ").read_bytes().replace(b"_PATH", b"")
     # The files of a process that cannot be traced belong to root.
     assert os.stat(f"/proc/{pid}/mem").st_uid == 0
-    limits = Path(f"/proc/{pid}/limits").read_text()
-    assert re.search(r"cpu time +20 +20 ", limits) and re.search(r"data size +\d+ +\d+ ", limits)
+    assert re.search(r"data size +\d+ +\d+ ", Path(f"/proc/{pid}/limits").read_text())
 
 
 def test_the_child_has_no_privileges_and_dies_with_ptop(spawn):
@@ -75,6 +74,7 @@ def test_the_child_has_no_privileges_and_dies_with_ptop(spawn):
     for pid in pids:
         check_confined(pid, 65535)
         assert status_of(pid)["Groups"] == []
+        assert re.search(r"cpu time +20 +20 ", Path(f"/proc/{pid}/limits").read_text())
         # Stopped, it would not notice that its socket has closed.
         os.kill(pid, signal.SIGSTOP)
     ptop.kill()
@@ -86,6 +86,17 @@ def test_the_child_has_no_privileges_and_dies_with_ptop(spawn):
             return True
 
     wait_for(lambda: all(map(is_dead, pids)), "the children to die")
+
+
+def test_the_demangler_s_child_is_confined_too(spawn):
+    need_root()
+    program = workload("split.c", "-Dhot_a=_ZN1a1bIRefusedEEv")
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    ptop = spawn(PTOP, "lookup", program, **pipes)
+    print("_ZN1a1bIRefusedEEv", file=ptop.stdin, flush=True)
+    assert "Refused" in ptop.stdout.readline()
+    (child,) = children(ptop, "ptop-demangle")
+    check_confined(child, 65535)
 
 
 @pytest.mark.slow

@@ -1,17 +1,15 @@
 #include "sources/symbolize/dwarf/children.h"
 
+#include "core/base/child.h"
 #include "core/base/text.h"
 #include "core/base/worker.h"
 #include "sources/procfs/files.h"
 #include "sources/symbolize/dwarf/child/server.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <poll.h>
-#include <sched.h>
 #include <signal.h>
 #include <sys/socket.h>
-#include <sys/syscall.h>
 #include <sys/wait.h>
 
 /* A child that was costly to start is kept for longer. */
@@ -25,8 +23,6 @@ enum {
 	IDLE_PER_BUSY = 50,
 	CHECK_PERIOD_MS = 100,
 	SILENCE_LIMIT_MS = 10000,
-	UNSHARE_FIRST = 1 << 1, /* CLOSE_RANGE_UNSHARE */
-	CANNOT_EXECUTE = 127,	/* as the dynamic loader also says */
 };
 
 struct dwarf_child {
@@ -36,80 +32,29 @@ struct dwarf_child {
 	bool closed, silent;
 };
 
-/* Not in main, so that it works in every program that has symbolizers, as the tests do. */
 __attribute__((constructor)) static void become_child_if_asked(void)
 {
-	if (text_equal(program_invocation_name, DWARF_CHILD_NAME))
+	if (child_is(DWARF_CHILD_NAME))
 		dwarf_child_main();
 }
 
 void dwarf_children_init(struct dwarf_children *children)
 {
-	autoclose const int root = open("/", O_PATH | O_CLOEXEC);
-
-	*children = (struct dwarf_children){
-		PTHREAD_MUTEX_INITIALIZER,
-		.start_lock = PTHREAD_MUTEX_INITIALIZER,
-		.low_fd = fcntl(root, F_DUPFD_CLOEXEC, STDERR_FILENO + 1),
-	};
+	*children = (struct dwarf_children){ .lock = PTHREAD_MUTEX_INITIALIZER };
 }
 
-struct child_start {
-	int socket;
-	char *environment[2];
-};
-
-/*
- * To close a copy of a FUSE file's descriptor is to wait for its server. So where the kernel
- * allows, the child copies only the lowest, among which handle_read leaves none.
- */
-static int execute(void *context)
+static struct dwarf_child *start_child(const void *owner)
 {
-	const struct child_start *start = context;
-
-	if ((syscall(__NR_close_range, start->socket + 1, ~0U, UNSHARE_FIRST) == 0 ||
-	     unshare(CLONE_FILES) == 0) &&
-	    dup2(start->socket, STDIN_FILENO) == STDIN_FILENO)
-		/* This link leads to the running program even if its file has been replaced. */
-		execve("/proc/self/exe", (char *[]){ DWARF_CHILD_NAME, NULL }, start->environment);
-	return CANNOT_EXECUTE;
-}
-
-static struct dwarf_child *start_child(struct dwarf_children *children, const void *owner)
-{
-	const char *libraries = getenv("LD_LIBRARY_PATH");
-	autofree char *variable = libraries ? mem_printf("LD_LIBRARY_PATH=%s", libraries) : NULL;
-	autoclose const int placeholder = open("/", O_PATH | O_CLOEXEC);
-	int ends[2], pid = -1;
-
-	if (placeholder < 0 || socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0)
-		return NULL;
-
-	autoclose int ours = ends[0], theirs = ends[1];
+	struct child started;
 
 	/* Nothing sweeps while a finished recording is shown, so then the child ends by itself. */
-	setsockopt(theirs, SOL_SOCKET, SO_RCVTIMEO,
-		   &(struct timeval){ .tv_sec = (LONGEST_IDLE_TIME + IDLE_TIME) / SECOND },
-		   sizeof(struct timeval));
-	/* If SIGCHLD stayed ignored, a dead child's pid could go to another process. */
-	signal(SIGCHLD, SIG_DFL);
-	errno = pthread_mutex_timedlock(
-		&children->start_lock,
-		&(struct timespec){ .tv_sec = time(NULL) + SILENCE_LIMIT_MS / 1000 });
-	if (errno)
-		return NULL;
-	if (dup3(theirs, children->low_fd, O_CLOEXEC) >= 0) {
-		pid = thread_spawn(execute,
-				   &(struct child_start){ children->low_fd, { variable } });
-		dup3(placeholder, children->low_fd, O_CLOEXEC);
-	}
-	pthread_mutex_unlock(&children->start_lock);
-	if (pid < 0)
+	if (!child_start(&started, DWARF_CHILD_NAME, SOCK_STREAM,
+			 (LONGEST_IDLE_TIME + IDLE_TIME) / SECOND))
 		return NULL;
 
 	struct dwarf_child *child = NEW(struct dwarf_child);
 
-	*child = (struct dwarf_child){ owner, pid, .socket = take_fd(&ours) };
+	*child = (struct dwarf_child){ owner, started.pid, .socket = started.socket };
 	return child;
 }
 
@@ -189,7 +134,6 @@ void dwarf_children_deinit(struct dwarf_children *children)
 		poll(NULL, 0, 1);
 	array_free(&children->idle);
 	array_free(&children->killed);
-	close_on_exit(&children->low_fd);
 }
 
 static bool is_readable(const struct dwarf_child *child, int timeout_ms)
@@ -215,7 +159,7 @@ struct dwarf_child *dwarf_child_take(struct dwarf_children *children, const void
 	if (child && (is_readable(child, 0) || cpu_time(child) > DWARF_CPU_SECONDS * SECOND / 2))
 		dismiss(children, TAKE(child));
 	pool_yield();
-	return child ?: start_child(children, owner);
+	return child ?: start_child(owner);
 }
 
 static int compare_expiries(const void *a, const void *b)
@@ -253,7 +197,7 @@ void dwarf_child_fail(struct dwarf_children *children, struct dwarf_child *child
 
 	if (child->silent)
 		error_set(error, "its DWARF does not answer");
-	else if (status == CANNOT_EXECUTE)
+	else if (status == CHILD_CANNOT_EXECUTE)
 		error_set(error, "ptop cannot run itself as " DWARF_CHILD_NAME);
 	else if (status == EXIT_UNCONFINED)
 		error_set(error, DWARF_CHILD_NAME " can neither change its user nor use seccomp");

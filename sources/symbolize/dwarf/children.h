@@ -1,6 +1,6 @@
 /*
  * The processes that parse DWARF: one for each file in use, so that a crafted file can spoil or
- * see no other's answers. Each is ptop's own program, started afresh. Any thread may call these.
+ * see no other's answers. Any thread may call these.
  */
 #pragma once
 
@@ -15,11 +15,8 @@ struct dwarf_children {
 	pthread_mutex_t lock;
 	ARRAY(struct dwarf_child *) idle; /* by expiry */
 	ARRAY(int) killed;		  /* pids, until they are reaped */
-	pthread_mutex_t start_lock;
-	int low_fd; /* through which a new child gets its socket */
 };
 
-/* Before any file of a target is opened. */
 void dwarf_children_init(struct dwarf_children *children);
 void dwarf_children_deinit(struct dwarf_children *children);
 /* These two never block. The first ends those that have long been idle. */

@@ -1,10 +1,9 @@
 /* The main function of a DWARF child. It answers ptop's questions about one DSO. */
 #include "sources/symbolize/dwarf/child/server.h"
+#include "core/base/sandbox.h"
 #include "sources/symbolize/dwarf/child/parser.h"
-#include "sources/symbolize/dwarf/child/sandbox.h"
 
 #include <sys/mman.h>
-#include <sys/prctl.h>
 #include <sys/socket.h>
 
 enum {
@@ -115,8 +114,7 @@ void dwarf_child_main(void)
 	struct mapped_files files = { .base = { map_file, release_pages } };
 	struct dwarf_parser *parser = NULL;
 
-	prctl(PR_SET_NAME, DWARF_CHILD_NAME);
-	if (!sandbox_enter())
+	if (!sandbox_enter(DWARF_MEMORY_LIMIT, DWARF_CPU_SECONDS))
 		_exit(EXIT_UNCONFINED);
 	for (;;) {
 		CLEANUP(reply_deinit) struct reply_writer reply = {};

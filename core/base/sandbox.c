@@ -1,8 +1,6 @@
-#include "sources/symbolize/dwarf/child/sandbox.h"
+#include "core/base/sandbox.h"
 
-#include "sources/procfs/files.h"
-#include "sources/symbolize/dwarf/child/protocol.h"
-
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/audit.h>
@@ -10,6 +8,7 @@
 #include <linux/filter.h>
 #include <linux/seccomp.h>
 #include <signal.h>
+#include <stdio.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
@@ -20,20 +19,28 @@ enum {
 	UNUSED_ID = 65535
 };
 
-static void close_other_descriptors(void)
+static bool is_kept(int fd)
 {
-	struct id_list fds = {};
-
-	directory_read_ids(&fds, "/proc/self/fd");
-	array_each(fd, &fds.all) {
 #ifdef __SANITIZE_ADDRESS__
-		if (*fd == STDERR_FILENO)
-			continue;
+	if (fd == STDERR_FILENO)
+		return true;
 #endif
-		if (*fd != STDIN_FILENO)
-			close(*fd);
+	return fd == STDIN_FILENO;
+}
+
+static bool close_other_descriptors(void)
+{
+	DIR *fds = opendir("/proc/self/fd");
+
+	if (!fds)
+		return false;
+	for (const struct dirent *entry; (entry = readdir(fds));) {
+		const int fd = (int)strtol(entry->d_name, NULL, 10);
+
+		if (!is_kept(fd) && fd != dirfd(fds))
+			close(fd);
 	}
-	array_free(&fds.all);
+	return closedir(fds) == 0;
 }
 
 static void lower_limit(int resource, rlim_t wanted)
@@ -45,16 +52,26 @@ static void lower_limit(int resource, rlim_t wanted)
 	setrlimit(resource, &limit);
 }
 
-static void limit_resources(void)
+/* A sanitizer has reserved terabytes by now. */
+static uint64_t data_in_use(void)
 {
-	autofree char *status = file_read("/proc/self/status");
-	autoclose const int oom = open("/proc/self/oom_score_adj", O_WRONLY);
-	/* A sanitizer has reserved terabytes by now. */
-	const char *line = status ? strstr(status, "\nVmData:") : NULL;
-	const uint64_t used = line ? strtoull(line + strlen("\nVmData:"), NULL, 10) << 10 : 0;
+	FILE *statm = fopen("/proc/self/statm", "re");
+	unsigned long pages = 0;
 
-	lower_limit(RLIMIT_DATA, used + DWARF_MEMORY_LIMIT);
-	lower_limit(RLIMIT_CPU, DWARF_CPU_SECONDS);
+	if (!statm)
+		return 0;
+	if (fscanf(statm, "%*u %*u %*u %*u %*u %lu", &pages) != 1)
+		pages = 0;
+	fclose(statm);
+	return (uint64_t)pages * getpagesize();
+}
+
+static void limit_resources(uint64_t memory_bytes, uint64_t cpu_seconds)
+{
+	autoclose const int oom = open("/proc/self/oom_score_adj", O_WRONLY);
+
+	lower_limit(RLIMIT_DATA, data_in_use() + memory_bytes);
+	lower_limit(RLIMIT_CPU, cpu_seconds);
 	lower_limit(RLIMIT_CORE, 0);
 	/* When memory runs out, this is the process to kill. */
 	dprintf(oom, "1000");
@@ -98,7 +115,9 @@ static bool filter_calls(void)
 		RETURN(SECCOMP_RET_KILL_PROCESS),
 		LOAD(nr),
 		ALLOW(recvmsg),
+		ALLOW(read),
 		ALLOW(write),
+		ALLOW(setitimer),
 		ALLOW(close),
 		ALLOW(brk),
 		ALLOW(munmap),
@@ -127,15 +146,14 @@ static bool filter_calls(void)
 
 #endif
 
-bool sandbox_enter(void)
+bool sandbox_enter(uint64_t memory_bytes, uint64_t cpu_seconds)
 {
 	/* Away from ptop's terminal and its signals, and from a folder on a user's mount. */
 	setsid();
 	if (chdir("/") != 0)
 		return false;
-	limit_resources();
-	close_other_descriptors();
-	if (!drop_privileges())
+	limit_resources(memory_bytes, cpu_seconds);
+	if (!close_other_descriptors() || !drop_privileges())
 		return false;
 
 	const bool is_root = getuid() == 0 || geteuid() == 0;

@@ -7,4 +7,4 @@
  * Afterwards it can only compute, and use standard input and what descriptors come through that.
  * False if it would still be able to act as root.
  */
-bool sandbox_enter(void);
+bool sandbox_enter(uint64_t memory_bytes, uint64_t cpu_seconds);
