@@ -270,7 +270,7 @@ static void charge(struct table_builder *builder, const struct pending_cell *pen
 	if (table->query.hottest)
 		track_hottest(builder, row, pending);
 	/* With no key that depends on the frame, every caller is in this same row. */
-	if (table->query.children && builder->scan.frame_keys)
+	if (table->query.children && builder->scan.frame_keys && cell->flags & CELL_HAS_STACK)
 		charge_callers(builder, pending);
 	else
 		row->children_weight += cell->weight;

@@ -62,6 +62,11 @@ def test_symbols_stay_compiled_once_dwarf_has_been_read():
     assert not {"inner", "outer"} & {row["symbol"] for row in report["rows"]}
 
 
+def test_a_flat_profile_has_no_rows_for_inlined_callers():
+    report = summary("-s", "function", "--", workload("inlined.c"), 0.1)
+    assert all(row["samples"] for row in report["rows"]), report["rows"]
+
+
 @pytest.mark.slow
 def test_an_inlined_caller_has_its_children_in_csv():
     text = run("-g", "-s", "function", "--format", "csv", "--", workload("inlined.c"), 0.3).stdout

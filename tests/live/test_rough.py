@@ -129,7 +129,9 @@ def test_a_low_descriptor_limit_works_or_is_named(limit):
 
 def test_every_sample_of_an_overflowing_ring_is_counted_or_lost(spawn):
     target = ready(spawn, workload("crowd.c"), "threads", 0)
-    ptop = watch(spawn, "--summary", "-e", "cpu-clock", "-F", 4000, "-g", "-p", target.pid)
+    ptop = watch(
+        spawn, "--summary", "-e", "cpu-clock", "-F", 4000, "-g", "--no-bpf", "-p", target.pid
+    )
     halt(ptop)
     go(target)
     target.wait()

@@ -207,6 +207,13 @@ TEST(cxx_functions_have_their_namespaces_and_classes)
 	assert_true(chain(&program, "app::local(int) scopes.cc:24 < first")->end);
 }
 
+TEST(a_function_that_was_split_and_joined_does_not_call_itself)
+{
+	autoprogram program = build("gcc -O2 -g -o program halves.c");
+
+	assert_null(chain(&program, "halves halves.c:11")->caller);
+}
+
 TEST(damage_costs_lines_but_not_names)
 {
 	autoprogram program =
@@ -261,6 +268,7 @@ int main(void)
 		cmocka_unit_test(a_debug_file_needs_no_symbols_either),
 		cmocka_unit_test(a_large_compressed_file_is_read_in_parts),
 		cmocka_unit_test(cxx_functions_have_their_namespaces_and_classes),
+		cmocka_unit_test(a_function_that_was_split_and_joined_does_not_call_itself),
 		cmocka_unit_test(damage_costs_lines_but_not_names),
 		cmocka_unit_test(a_file_with_no_dwarf_has_no_lines_to_wait_for),
 		cmocka_unit_test(a_childs_reply_is_checked),

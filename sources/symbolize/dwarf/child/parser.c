@@ -304,6 +304,15 @@ static const struct source_function *describe_scope(struct dwarf_parser *parser,
 		       scope->function ?: describe_entry(parser, unit, scope->entry, inlined);
 }
 
+/* gcc may split a function and inline the part again. That reads as a call on its first line. */
+static bool is_own_part(const struct code_scope *call, const struct source_function *caller)
+{
+	const struct source_function *callee = call->function;
+
+	return call->call_line && call->call_line == callee->line && callee->line == caller->line &&
+	       callee->name && caller->name && text_equal(callee->name, caller->name);
+}
+
 size_t parser_find_frames(struct dwarf_parser *parser, uint64_t address,
 			  struct source_frame frames[INLINE_DEPTH_LIMIT])
 {
@@ -328,6 +337,10 @@ size_t parser_find_frames(struct dwarf_parser *parser, uint64_t address,
 			struct code_scope *call = &scopes->all.items[at];
 
 			frame.function = describe_scope(parser, unit, call, true);
+			if (is_own_part(call, describe_scope(parser, unit,
+							     &scopes->all.items[call->parent],
+							     call->parent != 0)))
+				continue;
 			/* A call that has no name counts as a line of its caller. */
 			if (frame.function->name && count < INLINE_DEPTH_LIMIT - 1)
 				frames[count++] = frame;
