@@ -12,9 +12,10 @@ FORBIDDEN = [
     ("", r"(.*/)?\.\.?/", "an include names its file from the top of the tree"),
     (
         "core/",
-        "tui/|sources/|n?curses|gelf|libelf|elfutils/|bpf/|linux/",
+        "tui/|sources/|n?curses|gelf|libelf|elfutils/|bpf/",
         "core/ knows neither the other layers nor their libraries",
     ),
+    (r"core/(?!base/sandbox\.c)", "linux/", "in core/, only the sandbox knows the kernel"),
     ("sources/", "tui/|n?curses", "sources/ does not know the screen"),
     (r"tui/(?!main\.c|cli/)", "sources/", "in tui/, only main.c and cli/ may include sources/"),
 ]

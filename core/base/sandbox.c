@@ -125,6 +125,9 @@ static bool filter_calls(void)
 		ALLOW(madvise),
 		ALLOW(futex),
 		ALLOW(exit_group),
+#ifdef __SANITIZE_ADDRESS__
+		ALLOW(sigaltstack), /* it asks before each call that does not return */
+#endif
 		/* The memory limit does not count shared memory or stacks. */
 		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_mmap, 0, 3),
 		LOAD(args[3]),

@@ -209,13 +209,11 @@ def test_the_largest_unwind_table(spawn, tmp_path):
     assert measured(statistics.median(itertools.islice(in_main, 5))) > 80
 
 
-def test_a_larger_unwind_table_costs_only_callers(tmp_path):
+def test_the_instructions_stand_in_for_a_larger_unwind_table(tmp_path):
     program = padded_program(tmp_path, ".eh_frame", 256 * MIB + 1)
     report = summary("-g", "--", program, 0.2, **CAPPED)
-    assert (
-        measured(share(user_code(report), symbol="hot_a")) > 50
-        and measured(report["cut_percent"]) > 80
-    )
+    assert measured(share(user_code(report), symbol="hot_a")) > 50
+    assert measured(share(report, "children_percent", symbol="main")) > 80
 
 
 def assert_no_lines(report):
@@ -266,8 +264,8 @@ def waits(spawn, size=0, calls=0, threads=1, sleeps=1, halted=False):
 
 @pytest.mark.parametrize(
     "within, past",
-    [({"size": 23 * KIB}, {"size": 24 * KIB}), ({"calls": 200}, {"calls": 256})],
-    ids=["bytes", "pointers"],
+    [({"size": 1000 * KIB}, {"size": 1024 * KIB}), ({"calls": 4000}, {"calls": 4096})],
+    ids=["bytes", "frames"],
 )
 def test_the_copy_of_a_waiting_stack(spawn, within, past):
     whole, cut = waits(spawn, **within), waits(spawn, **past)

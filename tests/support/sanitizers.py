@@ -20,7 +20,8 @@ from support.paths import PTOP
 OPTIONS = {
     "ASAN_OPTIONS": "",
     "UBSAN_OPTIONS": "print_stacktrace=1",
-    "TSAN_OPTIONS": "halt_on_error=1:atexit_sleep_ms=0",
+    # At its end, ptop leaves behind the workers that are still busy.
+    "TSAN_OPTIONS": "halt_on_error=1:atexit_sleep_ms=0:report_thread_leaks=0",
 }
 # The runtimes also log harmless notes, as on a thread that ends during the search for leaks.
 REPORT = re.compile(r"\w+Sanitizer(:| CHECK| has encountered| failed)|runtime error:")
