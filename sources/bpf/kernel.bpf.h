@@ -103,6 +103,10 @@ struct maple_tree {
 	void *ma_root;
 };
 
+struct file {
+	struct inode *f_inode;
+};
+
 struct vm_area_struct {
 	unsigned long vm_start, vm_end, vm_flags;
 	struct file *vm_file;
@@ -111,6 +115,7 @@ struct vm_area_struct {
 struct mm_struct {
 	struct maple_tree mm_mt;
 	unsigned long start_stack, task_size;
+	struct file *exe_file;
 };
 
 struct thread_struct {

@@ -41,7 +41,7 @@ const volatile struct scope_config config;
 static volatile struct {
 	__u64 pid_namespace, root_cgroup;
 	__u32 level;
-	int pid;
+	int pid, global_pid;
 } profiler;
 
 static __always_inline struct upid id_at_our_level(struct pid *pid)
@@ -173,6 +173,7 @@ int find_profiler(UNUSED void *ctx)
 
 	profiler.pid_namespace = (__u64)id.ns;
 	profiler.pid = id.nr;
+	profiler.global_pid = BPF_CORE_READ(task, tgid);
 	profiler.root_cgroup = BPF_CORE_READ(task, nsproxy, cgroup_ns, root_cset, dfl_cgrp, kn, id);
 	return 0;
 }

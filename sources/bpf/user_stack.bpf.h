@@ -116,6 +116,15 @@ static __always_inline __u64 thread_pointer(struct task_struct *task)
 #endif
 }
 
+static __always_inline __u64 snapshot_bytes(const struct snapshot *snapshot)
+{
+	__u64 bytes = 0;
+
+	for (__u32 i = 0; i < SNAPSHOT_STACK_LIMIT && i < snapshot->stack_count; i++)
+		bytes += snapshot->stacks[i].size;
+	return bytes;
+}
+
 /* Takes the top that the stack would have if it were not a coroutine's. */
 static __always_inline __u64 stack_top(struct mappings *mappings, __u64 pointer, __u64 likely_top)
 {
@@ -140,12 +149,13 @@ __noinline int add_stack(struct stack_copier *copier, __u64 pointer, __u64 likel
 	struct snapshot *snapshot = &copier->snapshot;
 	const __u64 start = pointer - min_u64(RED_ZONE, pointer - copier->mappings.start);
 	__u64 size = stack_top(&copier->mappings, pointer, likely_top) - start;
-	__u64 room = SNAPSHOT_BYTES_LIMIT, count = snapshot->stack_count;
+	const __u64 room = SNAPSHOT_BYTES_LIMIT - snapshot_bytes(snapshot);
 
-	for (__u32 i = 0; i < SNAPSHOT_STACK_LIMIT && i < count; i++)
-		room -= snapshot->stacks[i].size;
 	if (size > room)
 		size = min_u64(room, UNBOUNDED_COPY_BYTES);
+	/* Read again, since Linux 6.1 can come out of a loop with contradictory bounds for it. */
+	__u64 count = *(volatile __u32 *)&snapshot->stack_count;
+
 	barrier_var(count);
 	if (count < SNAPSHOT_STACK_LIMIT) {
 		snapshot->stacks[count] = (struct stack_extent){ start, size };
@@ -323,22 +333,16 @@ static __always_inline void find_stacks(const struct thread_reader *reader,
 		add_stack(copier, pointer, base + size);
 		pointer = interrupted_stack_pointer(reader, base, size);
 	}
-	/* Every thread of Go's has an alternate stack, so most others need no look. */
-	const __u64 m = size ? find_m(reader, task) : 0;
+	/* Go gives each thread an alternate stack, unless C has. So most others need no look. */
+	const __u64 top = thread_stack_top(task, pointer);
+	const bool may_be_go =
+		size == GO_SIGNAL_STACK || (size && top - pointer > SNAPSHOT_BYTES_LIMIT);
+	const __u64 m = may_be_go ? find_m(reader, task) : 0;
 
 	if (m)
 		add_go_stacks(reader, task, m, pointer);
 	else
-		add_stack(copier, pointer, thread_stack_top(task, pointer));
-}
-
-static __always_inline __u64 snapshot_bytes(const struct snapshot *snapshot)
-{
-	__u64 bytes = 0;
-
-	for (__u32 i = 0; i < SNAPSHOT_STACK_LIMIT && i < snapshot->stack_count; i++)
-		bytes += snapshot->stacks[i].size;
-	return bytes;
+		add_stack(copier, pointer, top);
 }
 
 struct page_copy {
@@ -357,7 +361,7 @@ static __always_inline long copy_page(const struct thread_reader *reader, struct
 
 	barrier_var(size);
 	barrier_var(word);
-	if (!to || !size || size > PAGE || word > SNAPSHOT_PAGE_LIMIT / 64)
+	if (!to || copier->address >= copy->end || size > PAGE || word > SNAPSHOT_PAGE_LIMIT / 64)
 		return 1;
 	if (!read_user(reader, to, size, copier->address))
 		copier->snapshot.holes[word] |= 1ULL << copier->page % 64;

@@ -14,14 +14,15 @@ def check_deep_stacks(guest, *flags):
     stacks = Stacks.parse(guest.run(command).stdout)
     for kind in KINDS:
         check_whole(stacks, kind)
+    return stacks
 
 
 def test_samples_of_the_whole_system(x86):
     check_deep_stacks(x86, *FOLDED_AT_SWITCHES, "-a")
 
 
-def test_waits(x86):
-    check_deep_stacks(x86, *NAPS)
+def test_waits_of_the_whole_system_leave_out_the_dwarf_children(x86):
+    assert not check_deep_stacks(x86, *NAPS, "-a").matching("^ptop-dwarf").total
 
 
 def test_samples_on_arm64(arm64):

@@ -37,7 +37,7 @@ def check_whole_system(guest):
     check_stuck(report)
     workers = [row for row in report["rows"] if row["comm"].startswith(("kworker", "ksoftirqd"))]
     assert measured(sum(row["percent"] for row in workers)) < 3
-    # ptop's own threads are left out. Until its exec, the command has ptop's name too.
+    # ptop's own threads and children are left out. Until its exec, the command has its name too.
     (command,) = {row["pid"] for row in report["rows"] if row["comm"] == "naps"}
     assert {row["pid"] for row in report["rows"] if row["comm"].startswith("ptop")} <= {command}
     switches = [

@@ -59,10 +59,19 @@ static __always_inline bool is_idle_worker(const struct task_struct *task, __u32
 	       (state & (TASK_UNINTERRUPTIBLE | TASK_NOLOAD)) != TASK_UNINTERRUPTIBLE;
 }
 
+/* ptop itself, or a child that runs its program, as the DWARF parsers do. A target is never one. */
+static __always_inline bool is_profiler(const struct scope_thread *thread, struct task_struct *task)
+{
+	return thread->pid == profiler.pid ||
+	       (!config.by_descent && task->real_parent->tgid == profiler.global_pid &&
+		BPF_CORE_READ(task, mm, exe_file, f_inode) ==
+			BPF_CORE_READ(task, real_parent, mm, exe_file, f_inode));
+}
+
 static __always_inline bool is_wanted(const struct scope_thread *thread, struct task_struct *task,
 				      __u32 state, __u32 cpu)
 {
-	return thread->pid != profiler.pid && !is_idle_worker(task, state) && cpu_in_scope(cpu) &&
+	return !is_profiler(thread, task) && !is_idle_worker(task, state) && cpu_in_scope(cpu) &&
 	       !awaits_exec(thread, task) && owner_in_scope(task);
 }
 

@@ -215,7 +215,11 @@ __noinline int match_next(struct workspace *work)
 
 static long match_step(UNUSED __u32 index, struct workspace **work)
 {
-	return match_next(*work) != 0;
+	__u64 stops = match_next(*work);
+
+	/* The verifier must see that it is 0 or 1, which clang knows already. */
+	barrier_var(stops);
+	return stops & 1;
 }
 
 /* The current stack's last pattern; or NULL, and then the workspace is where it diverged. */
