@@ -8,6 +8,7 @@ PARTS = {
     "steady": top.steady,
     "storm": top.stormy,
     "overhead": top.overhead,
+    "copies": top.copies,
     "switches": targets.switches,
     "births": targets.births,
     "recording": offline.recording,

@@ -98,7 +98,7 @@ def overhead():
 
     def lost_time():
         output = subprocess.check_output([workload("gaps.c"), "3"])
-        return {"lost": float(output)}
+        return {"lost": float(output.split()[0])}
 
     def lost_when_profiled():
         with profiling():
@@ -124,3 +124,21 @@ def overhead():
     results = medians(*(lambda way=way: round_trip(way) for way in ways.values()))
     for label, result in zip(ways, results):
         figure(f"pipe round trip, {label}", result["us"], "µs")
+
+
+def copies():
+    heading("What one sample takes from its thread")
+
+    def gap(kilobytes, *flags):
+        program = workload("gaps.c"), "1", str(kilobytes)
+        command = PTOP, *flags, "-F", "4999", "--summary", "-o", os.devnull, "--", *program
+        return {"us": float(subprocess.check_output(command).split()[1])}
+
+    for size in 1, 8, 30, 512:
+        ways = (), ("-g",), ("-g", "--no-bpf")
+        flat, ours, kernel = medians(*(lambda way=way: gap(size, *way) for way in ways))
+        figure(f"{size} KB of stack, flat", flat["us"], "µs")
+        if size < 32:
+            compare("  -g against -g --no-bpf", ours["us"], kernel["us"], "µs", 1)
+        else:
+            figure("  -g, where --no-bpf cuts it", ours["us"], "µs")

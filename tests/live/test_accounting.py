@@ -118,6 +118,7 @@ def test_without_bpf_the_rows_still_sum(spawn, public, cgroup, target, flags):
 
 
 @pytest.mark.parametrize("flags", [[], ["-g"]], ids=["flat", "stacks"])
+@pytest.mark.slow
 def test_without_rights_the_time_of_a_large_pool_is_unsampled(
     spawn, public, cgroup, stranger, flags
 ):

@@ -223,6 +223,7 @@ def test_mappings_made_while_watching_cost_no_names():
     assert measured(share(report, symbol="at_work")) > 90
 
 
+@pytest.mark.slow
 def test_thousands_of_forks_keep_their_names():
     report = summary("-K", "-F", 4000, "--", workload("crowd.c"), "forks", 2000)
     assert measured(report["lost"]) == 0 and share(report, dso="[unknown]") == 0

@@ -119,6 +119,7 @@ def test_the_kernel_part_is_joined_to_the_user_part():
 
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="the workload is x86-64 assembly")
 @pytest.mark.parametrize("flags", [BARE, FRAME_POINTERS], ids=["bare", "frame_pointers"])
+@pytest.mark.slow
 def test_assembly_with_no_unwind_entry_has_its_true_caller_or_none(flags):
     stacks = sample_stacks("--no-inline", "--", workload("bare.c", *flags), 1)
     for name in "frameless", "spilling":
