@@ -55,3 +55,8 @@ static inline void fclose_on_exit(FILE **file)
 	if (*file)
 		fclose(*file);
 }
+
+static inline size_t word_aligned(size_t size)
+{
+	return roundup(size, sizeof(uint64_t));
+}

@@ -19,11 +19,6 @@ struct held_record {
 	struct record record; /* what it points to follows it */
 };
 
-static size_t aligned(size_t size)
-{
-	return roundup(size, sizeof(uint64_t));
-}
-
 static void retire(struct order *order, struct chunk *chunk)
 {
 	if (!chunk || chunk->records || chunk == order->filling)
@@ -84,7 +79,7 @@ static void *append(char **end, const void *bytes, size_t size)
 {
 	void *copy = *end;
 
-	*end += aligned(size);
+	*end += word_aligned(size);
 	return size ? memcpy(copy, bytes, size) : NULL;
 }
 
@@ -97,8 +92,8 @@ static struct held_record *hold(struct order *order, const struct record *record
 	const size_t callchain_size =
 		sample ? ((size_t)sample->kernel_depth + sample->user_depth) * sizeof(uint64_t) : 0;
 	const size_t user_size = user ? user_state_size(user) : 0;
-	struct held_record *held =
-		allocate(order, sizeof(*held) + aligned(text_size) + callchain_size + user_size);
+	struct held_record *held = allocate(order, sizeof(*held) + word_aligned(text_size) +
+							   callchain_size + user_size);
 	char *end = (char *)(held + 1);
 
 	held->record = *record;

@@ -8,17 +8,12 @@ enum {
 	ZERO_RUN_MIN = 3 * ZERO_MARGIN,
 };
 
-static size_t aligned(size_t size)
-{
-	return roundup(size, sizeof(uint64_t));
-}
-
 size_t user_state_size(const struct user_state *user)
 {
 	size_t size = sizeof(*user) + user->range_count * sizeof(*user->ranges);
 
 	for (size_t i = 0; i < user->range_count; i++)
-		size += aligned(user->ranges[i].size);
+		size += word_aligned(user->ranges[i].size);
 	return size;
 }
 
@@ -35,7 +30,7 @@ struct user_state *user_state_copy(void *block, const struct user_state *user)
 			(struct stack_range){ user->ranges[i].start, bytes, user->ranges[i].size };
 		if (ranges[i].size)
 			memcpy(bytes, user->ranges[i].bytes, ranges[i].size);
-		bytes += aligned(ranges[i].size);
+		bytes += word_aligned(ranges[i].size);
 	}
 	return copy;
 }
