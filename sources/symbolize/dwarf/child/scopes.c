@@ -1,5 +1,7 @@
 #include "sources/symbolize/dwarf/child/scopes.h"
 
+#include "sources/symbolize/dwarf/child/addresses.h"
+
 #include <dwarf.h>
 
 #define CODE_FIELDS (1U << FIELD_HIGH_PC | 1U << FIELD_RANGES)

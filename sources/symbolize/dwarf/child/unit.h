@@ -129,9 +129,10 @@ static inline uint64_t die_number(const struct die *die, enum die_field field)
 const char *die_text(const struct die *die, enum die_field field);
 /* The entry that it refers to, and that one's unit. */
 const uint8_t *die_reference(const struct die *die, enum die_field field, struct dwarf_unit **unit);
-/* Adds the addresses that it covers, less those of code that the linker discarded. */
-void die_add_ranges(const struct die *die, struct range_map *map, uint32_t value);
 
 struct die_value value_read(const struct dwarf_encoding *encoding, struct cursor *from,
 			    uint64_t form);
 const char *value_text(const struct dwarf_unit *unit, struct die_value value);
+/* An entry of the table that starts at that base. UINT64_MAX if it is out of bounds. */
+uint64_t indexed_number(const struct dwarf_object *object, enum dwarf_section section,
+			uint64_t base, uint64_t index, size_t size);
