@@ -147,7 +147,8 @@ def test_many_files_do_not_mean_many_children(spawn, tmp_path):
     script = "; ".join(f"./{name} 0.03" for name in names) + "; exec sleep 60"
     ptop = watch(spawn, *LINES, "--", "sh", "-c", script, cwd=tmp_path)
     await_report(ptop, lambda report: has_lines(report, names[-1]))
-    assert 0 < len(children(ptop)) <= 16
+    # 16 idle ones are kept. A few more may be at work, or not have died yet.
+    assert 0 < len(children(ptop)) <= 20
     results(ptop, signal.SIGINT)
 
 
