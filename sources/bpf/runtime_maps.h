@@ -1,0 +1,27 @@
+/*
+ * The maps that the programs for samples and for waits share: those whose names begin with
+ * "runtime_". They outlast the programs. For the collector alone.
+ */
+#pragma once
+
+#include "core/base/idmap.h"
+#include "sources/bpf/runtime_types.h"
+
+struct bpf_object;
+
+/* A zeroed one is empty. */
+struct runtime_maps {
+	struct idmap fds;     /* by a hash of the name */
+	struct idmap pending; /* configs that came before the first program */
+	uint64_t version;     /* goes up with each new config */
+};
+
+/* Before an object is loaded, and after. False and errno on failure. */
+bool runtime_maps_lend(const struct runtime_maps *maps, struct bpf_object *object);
+bool runtime_maps_adopt(struct runtime_maps *maps, const struct bpf_object *object);
+void runtime_maps_configure(struct runtime_maps *maps, const struct runtime_key *key,
+			    const struct runtime_config *config);
+/* Copies a value out of the map of that name. False if there is no such map or key. */
+bool runtime_maps_lookup(const struct runtime_maps *maps, const char *name, const void *key,
+			 void *value);
+void runtime_maps_deinit(struct runtime_maps *maps);

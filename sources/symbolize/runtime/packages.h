@@ -1,0 +1,25 @@
+/*
+ * The functions that runtimes have named. Each package is a DSO, as "[python] shop", which all
+ * processes share, and whose symbolizer answers from this table.
+ */
+#pragma once
+
+#include "sources/symbolize/runtime/class.h"
+
+/* The texts are a process's own, and may hold any byte. Long ones are cut. */
+struct function_description {
+	const char *package; /* "shop", "com.acme" */
+	const char *name;    /* "Cart.total" */
+	/* As the process would open it. For Java, from the root of its sources: "com/acme/Cart.java". */
+	const char *file;		/* or NULL */
+	uint32_t first_line, last_line; /* 0 if unknown */
+};
+
+struct packages *packages_create(void);
+void packages_destroy(struct packages *packages);
+/*
+ * On the collector. Two functions are one if they have the same package, name, file and first line.
+ * Never NULL: past a limit on memory, new functions share one that says so.
+ */
+const struct runtime_function *packages_add(const struct runtime_process *process,
+					    const struct function_description *description);
