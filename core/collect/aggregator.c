@@ -21,7 +21,8 @@ struct sample_context {
 	const struct record *record;
 	struct task *task;
 	bool may_block;
-	const struct mapped_dso *awaited; /* whose CFI it waits for */
+	const struct mapped_dso *awaited;      /* whose CFI it waits for */
+	const struct mapped_dso *runtime_file; /* NULL unless the process has a runtime open */
 };
 
 static struct mapping map_opaque(struct machine *machine, enum dso_kind kind, const char *name)
@@ -42,6 +43,8 @@ void aggregator_init(struct aggregator *aggregator, struct source *source,
 		.symbolizers = symbolizers,
 		.loader = loader,
 		.live = source->live,
+		.native = mem_resize(NULL, STACK_DEPTH_LIMIT, sizeof(*aggregator->native)),
+		.mixed = mem_resize(NULL, 1, sizeof(*aggregator->mixed)),
 	};
 	machine_init(&aggregator->machine);
 	aggregator->unknown = map_opaque(&aggregator->machine, DSO_UNKNOWN, "[unknown]");
@@ -57,6 +60,8 @@ void aggregator_deinit(struct aggregator *aggregator)
 {
 	interval_release(builder_seal(&aggregator->builder, 0, NULL));
 	machine_deinit(&aggregator->machine);
+	free(aggregator->native);
+	free(aggregator->mixed);
 }
 
 static struct dso_user user_of(const struct dso *dso, const struct mapping *mapping, int pid,
@@ -140,6 +145,59 @@ static uint64_t offset_in(const struct mapping *mapping, uint64_t address)
 	return address - mapping->start + mapping->offset;
 }
 
+/* Opens the process's language runtime at its first sample. NULL if it has none. */
+static const struct mapped_dso *find_runtime_file(const struct sample_context *context)
+{
+	struct source *source = context->aggregator->synthesizer.source;
+	struct process *process = context->task->process;
+	const struct mapping *mapping = find_code(&process->space, process->runtime_address);
+
+	if (!mapping || !(mapping->flags & MAPPING_RUNTIME)) {
+		process_set_runtime(process, 0);
+		return NULL;
+	}
+	if (!process->runtime) {
+		const struct dso_user user =
+			user_of(mapping->mapped->dso, mapping, process->pid, context->task->tid);
+
+		process->runtime = source->open_runtime(source, &user);
+	}
+	return process->runtime ? mapping->mapped : NULL;
+}
+
+static void set_place(const struct sample_context *context, struct native_frame *frame)
+{
+	const struct mapping *mapping = find_code(&context->task->process->space, frame->address);
+
+	if (mapping && mapping->mapped == context->runtime_file) {
+		frame->place = PLACE_RUNTIME;
+		frame->offset = offset_in(mapping, frame->address);
+	} else if (mapping && mapping->mapped->dso->kind == DSO_JIT) {
+		frame->place = PLACE_GENERATED;
+	}
+}
+
+static bool runtime_has_code(const struct sample_context *context, uint64_t address)
+{
+	struct runtime *runtime = context->task->process->runtime;
+	struct native_frame frame = { .address = address };
+
+	set_place(context, &frame);
+	return frame.place != PLACE_OTHER &&
+	       runtime->ops->has_code(runtime, context->record, &frame);
+}
+
+static bool find_runtime_caller(struct cfi_finder *finder, struct native_frame *frame,
+				const struct register_state *regs, const struct stack_dump *dump,
+				struct register_state *caller)
+{
+	const struct sample_context *context = CONTAINER_OF(finder, struct sample_context, finder);
+	struct runtime *runtime = context->task->process->runtime;
+
+	set_place(context, frame);
+	return runtime->ops->find_caller(runtime, context->record, frame, regs, dump, caller);
+}
+
 static enum cfi_lookup find_cfi(struct cfi_finder *finder, uint64_t address,
 				struct cfi_table **table, uint64_t *offset)
 {
@@ -151,6 +209,8 @@ static enum cfi_lookup find_cfi(struct cfi_finder *finder, uint64_t address,
 		return CODE_UNMAPPED;
 	if (!table)
 		return CODE_MAPPED;
+	if (context->runtime_file && runtime_has_code(context, address))
+		return CODE_RUNTIME;
 
 	struct mapped_dso *mapped = process_dso(context->task->process, mapping);
 
@@ -250,35 +310,108 @@ static bool may_wait(const struct sample_context *context)
 				 context->awaited->cfi_job);
 }
 
-/* Gives the stack of the leaf's callers. False if that has to wait. */
-static bool push_callers(struct sample_context *context, struct cell *cell)
+static uint32_t push_mixed(const struct sample_context *context, uint32_t caller,
+			   const struct mixed_frame *frame)
+{
+	const struct runtime_function *function = frame->function;
+	struct aggregator *aggregator = context->aggregator;
+	struct builder *builder = &aggregator->builder;
+
+	if (!function)
+		return push_caller(context, caller, &context->task->process->space, frame->address);
+	if (!function->dso->first_time) {
+		function->dso->first_time = context->record->time;
+		loader_update(aggregator->loader, function->dso);
+	}
+
+	const struct location location = { .offset = runtime_offset(function->index, frame->line) };
+
+	return builder_stack(builder, caller, builder_location(builder, function->dso, location));
+}
+
+/* Has the runtime name the native frames. */
+static const struct mixed_stack *mix_frames(const struct sample_context *context, size_t depth,
+					    bool cut)
+{
+	struct runtime *runtime = context->task->process->runtime;
+	struct native_frame *frames = context->aggregator->native;
+	struct mixed_stack *stack = context->aggregator->mixed;
+
+	stack->depth = 0;
+	stack->cut = cut;
+	for (size_t i = 0; i < depth; i++)
+		set_place(context, &frames[i]);
+	runtime->ops->symbolize(runtime, context->record, frames, depth, stack);
+	if (!stack->depth)
+		mixed_stack_push_native(stack, frames);
+	return stack;
+}
+
+/* Gives the cell the user's frames, outermost first. False if that has to wait. */
+static bool push_user_stack(struct sample_context *context, struct cell *cell)
 {
 	const struct record_sample *sample = &context->record->sample;
 	const bool in_user = sample->mode == MODE_USER;
 	const bool has_user = sample->user_depth || (sample->user && sample->user->abi != ABI_NONE);
-	uint64_t addresses[STACK_DEPTH_LIMIT];
+	struct native_frame *frames = context->aggregator->native;
 	size_t depth = 0;
 	enum unwind_result result = in_user || sample->callchain_cut ? UNWIND_CUT : UNWIND_WHOLE;
 
-	/* Its registers and callchain are the host's, from the call that entered the guest. */
-	if (mode_is_guest(sample->mode)) {
-		cell->flags |= CELL_HAS_STACK;
-		return true;
-	}
-	if (has_user)
-		result = unwind_user_stack(sample, &context->finder, addresses, &depth);
+	if (sample->has_stack && has_user)
+		result = unwind_user_stack(sample, &context->finder, frames, &depth);
 	if (result == UNWIND_PENDING && may_wait(context))
 		return false;
-	cell->flags |= CELL_HAS_STACK | (result == UNWIND_WHOLE ? 0 : CELL_STACK_CUT);
+	if (in_user && !depth)
+		frames[depth++] = (struct native_frame){ .interrupted = true };
+	if (in_user)
+		frames[0].address = sample->ip;
 
-	for (; depth > (size_t)in_user; depth--)
-		cell->stack = push_caller(context, cell->stack, &context->task->process->space,
-					  addresses[depth - 1]);
+	bool cut = result != UNWIND_WHOLE;
+
+	if (context->runtime_file && depth) {
+		const struct mixed_stack *stack = mix_frames(context, depth, cut);
+
+		for (size_t i = sample->has_stack ? stack->depth : 1; i--;)
+			cell->stack = push_mixed(context, cell->stack, &stack->frames[i]);
+		cut = stack->cut;
+	} else {
+		while (depth--)
+			cell->stack =
+				push_caller(context, cell->stack, &context->task->process->space,
+					    frames[depth].address);
+	}
+	if (sample->has_stack && cut)
+		cell->flags |= CELL_STACK_CUT;
+	return true;
+}
+
+/* Gives the cell its stack. False if that has to wait. */
+static bool push_stack(struct sample_context *context, struct cell *cell)
+{
+	const struct record_sample *sample = &context->record->sample;
+	const struct mapping *leaf = find_leaf(context);
+	/* Its registers and callchain are the host's, from the call that entered the guest. */
+	const bool in_guest = mode_is_guest(sample->mode);
+	const bool in_user = sample->mode == MODE_USER,
+		   has_callers = sample->has_stack && !in_guest;
+
+	if (sample->has_stack)
+		cell->flags |= CELL_HAS_STACK;
+	if (context->task->process->runtime_address)
+		context->runtime_file = find_runtime_file(context);
+	if (has_callers || (in_user && context->runtime_file)) {
+		if (!push_user_stack(context, cell))
+			return false;
+		if (in_user)
+			return true;
+	}
 	/* A return address may lie past the end of its function, and the call before it cannot. */
-	for (size_t i = in_user ? 0 : sample->kernel_depth; i > 1; i--)
+	for (size_t i = has_callers ? sample->kernel_depth : 0; i > 1; i--)
 		cell->stack =
 			push_caller(context, cell->stack, &context->aggregator->machine.kernel,
 				    sample->callchain[i - 1] - 1);
+	/* A guest's addresses mean nothing here, and each would take a location and a cell. */
+	cell->stack = push_location(context, cell->stack, leaf, in_guest ? 0 : sample->ip);
 	return true;
 }
 
@@ -356,7 +489,7 @@ static bool apply_sample(struct aggregator *aggregator, const struct record *rec
 	struct task *task =
 		synthesize_task(&aggregator->synthesizer, record->pid, record->tid, record->time);
 	struct sample_context context = {
-		{ find_cfi }, aggregator, record, task, .may_block = may_block
+		{ find_cfi, find_runtime_caller }, aggregator, record, task, .may_block = may_block
 	};
 	struct cell cell = {
 		.stack = NO_INDEX,
@@ -375,15 +508,9 @@ static bool apply_sample(struct aggregator *aggregator, const struct record *rec
 		cell.flags = CELL_KERNEL;
 	if (sample->mode == MODE_KERNEL && record->pid == 0)
 		cell.flags |= CELL_IDLE_TASK;
-
-	const struct mapping *leaf = find_leaf(&context);
-
-	if (sample->has_stack && !push_callers(&context, &cell))
+	if (!push_stack(&context, &cell))
 		return false;
 	synthesize_owner(&aggregator->synthesizer, task->process, record->time);
-	/* A guest's addresses mean nothing here, and each would take a location and a cell. */
-	cell.stack = push_location(&context, cell.stack, leaf,
-				   mode_is_guest(sample->mode) ? 0 : sample->ip);
 	cell.thread = add_thread(aggregator, task, sample->mode);
 	cell.detail = add_detail(&context);
 	builder_add(&aggregator->builder, &cell);

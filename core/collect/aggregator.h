@@ -18,6 +18,9 @@ struct aggregator {
 	struct mapping unknown; /* for addresses that no mapping has */
 	struct mapping unsampled, guest_kernel, guest_user;
 	bool live;
+	/* Room for the stack of the sample at hand. */
+	struct native_frame *native;
+	struct mixed_stack *mixed;
 };
 
 void aggregator_init(struct aggregator *aggregator, struct source *source,

@@ -1,5 +1,7 @@
 #include "core/collect/machine.h"
 
+#include "core/unwind/runtime.h"
+
 enum {
 	RECENT_TASKS = 1 << 14,
 	ANCESTOR_LIMIT = 8, /* the most ancestors whose JIT DSOs a process keeps alive */
@@ -53,8 +55,18 @@ static struct process *process_create(struct machine *machine, int pid)
 	return process;
 }
 
+void process_set_runtime(struct process *process, uint64_t address)
+{
+	if (process->runtime && address != process->runtime_address) {
+		process->runtime->ops->close(process->runtime);
+		process->runtime = NULL;
+	}
+	process->runtime_address = address;
+}
+
 static void drop_mappings(struct process *process)
 {
+	process_set_runtime(process, 0);
 	space_deinit(&process->space);
 	if (process->generated)
 		TAKE(process->generated)->mappings--;
@@ -155,6 +167,8 @@ static void apply_mmap(struct machine *machine, const struct record *record)
 
 		mapping.mapped = dso_for(machine, process, map);
 		space = &process->space;
+		if (map->flags & MAPPING_RUNTIME)
+			process_set_runtime(process, map->start);
 	}
 
 	const struct dso *dso = mapping_dso(&mapping);
@@ -211,6 +225,7 @@ static void apply_fork(struct machine *machine, const struct record *record)
 
 	if (new_process && parent) {
 		process->space = space_copy(&inherited.process->space);
+		process->runtime_address = inherited.process->runtime_address;
 		process->known_since = inherited.process->known_since;
 		process->timeouts = inherited.process->timeouts;
 		process->cgroup = mem_strdup(inherited.process->cgroup);

@@ -17,6 +17,8 @@ struct process {
 	uint32_t timeouts : 3; /* how often in a row its mappings could not be read in time */
 	uint64_t owner_due;    /* when to ask the source for its user and cgroup again */
 	struct space space;
+	uint64_t runtime_address; /* of its mapping with MAPPING_RUNTIME; or 0 */
+	struct runtime *runtime;  /* from its first sample on */
 
 	uint64_t owner_pause, synthesized, data_synthesized, exec_time;
 	uint64_t data_seen; /* when its mappings were last read for data addresses */
@@ -54,6 +56,9 @@ static inline struct mapped_dso *process_dso(const struct process *process,
 {
 	return mapping->mapped->dso->kind == DSO_JIT ? process->generated : mapping->mapped;
 }
+
+/* 0 stands for none. */
+void process_set_runtime(struct process *process, uint64_t address);
 
 void machine_init(struct machine *machine);
 void machine_deinit(struct machine *machine);

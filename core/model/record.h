@@ -108,6 +108,9 @@ struct user_state {
 	const struct stack_range *ranges;
 	size_t range_count;
 	uint64_t goroutine_sp; /* where Go's runtime left the goroutine for another stack; or 0 */
+	/* The frames that a language runtime keeps outside the stack, in a form of its own. */
+	const void *heap_frames;
+	size_t heap_frames_size;
 };
 
 struct record_sample {
@@ -130,9 +133,10 @@ enum mapping_flag {
 	MAPPING_EXEC = 4,
 	MAPPING_SHARED = 8,
 	/* These are for the collector's own use, of what it has read from /proc. */
-	MAPPING_SEEN = 16,    /* it was there at the time of its record */
-	MAPPING_MOVED = 32,   /* it replaced something else unannounced, at some time before */
-	MAPPING_NOT_BSS = 64, /* no file is mapped just before it */
+	MAPPING_SEEN = 16,     /* it was there at the time of its record */
+	MAPPING_MOVED = 32,    /* it replaced something else unannounced, at some time before */
+	MAPPING_NOT_BSS = 64,  /* no file is mapped just before it */
+	MAPPING_RUNTIME = 128, /* the source can open a language runtime for it */
 };
 
 #define DELETED_MARK " (deleted)" /* the kernel appends it to such a file's path */

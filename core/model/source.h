@@ -6,6 +6,8 @@
 #include "core/pmu/events/event.h"
 #include "core/topology/topology.h"
 
+struct dso_user;
+
 enum stack_mode {
 	STACKS_NONE,
 	STACKS_FRAME_POINTERS,
@@ -77,6 +79,8 @@ struct source {
 			   struct record_sink *sink);
 	/* Optional. Puts a process's owner alone. */
 	void (*synthesize_owner)(struct source *source, int pid, struct record_sink *sink);
+	/* For a process's mapping that has MAPPING_RUNTIME. It may give NULL. */
+	struct runtime *(*open_runtime)(struct source *source, const struct dso_user *user);
 	void (*report)(struct source *source, struct source_report *report);
 	/* Live only. What cannot be had is left as it was, and posted as a notice. */
 	void (*configure)(struct source *source, const struct capture *wanted);

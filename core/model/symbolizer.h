@@ -16,7 +16,8 @@ enum dso_kind {
 	DSO_MODULE,
 	DSO_BPF,
 	DSO_VDSO,
-	DSO_JIT,	  /* all the anonymous code of one process */
+	DSO_JIT,     /* all the anonymous code of one process */
+	DSO_PACKAGE, /* the functions of a runtime's language that are in one package or script */
 	DSO_GUEST_KERNEL, /* all code that virtual machines run in kernel mode */
 	DSO_UNKNOWN
 };

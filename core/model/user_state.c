@@ -10,7 +10,8 @@ enum {
 
 size_t user_state_size(const struct user_state *user)
 {
-	size_t size = sizeof(*user) + user->range_count * sizeof(*user->ranges);
+	size_t size = sizeof(*user) + user->range_count * sizeof(*user->ranges) +
+		      word_aligned(user->heap_frames_size);
 
 	for (size_t i = 0; i < user->range_count; i++)
 		size += word_aligned(user->ranges[i].size);
@@ -25,6 +26,9 @@ struct user_state *user_state_copy(void *block, const struct user_state *user)
 
 	*copy = *user;
 	copy->ranges = ranges;
+	if (user->heap_frames_size)
+		copy->heap_frames = memcpy(bytes, user->heap_frames, user->heap_frames_size);
+	bytes += word_aligned(user->heap_frames_size);
 	for (size_t i = 0; i < user->range_count; i++) {
 		ranges[i] =
 			(struct stack_range){ user->ranges[i].start, bytes, user->ranges[i].size };

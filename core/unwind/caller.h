@@ -8,7 +8,7 @@ struct unwind_state {
 	struct cfi_finder *finder;
 	enum user_abi abi;
 	struct stack_dump stack;
-	uint64_t *addresses;
+	struct native_frame *frames;
 	size_t depth;
 	bool pending;
 

@@ -60,6 +60,7 @@ enum cfi_frame_kind {
 	FRAME_SIGNAL,	   /* its caller was interrupted, and made no call */
 	FRAME_PLT,	   /* has no frame, but may have pushed a word or two */
 	FRAME_TRAMPOLINE,  /* has no ops: it only aligns the stack and makes a call */
+	FRAME_RUNTIME,	   /* has no ops: a language runtime finds its caller */
 
 	/* Go's assembly. The ops hold only while the stack pointer is on the stack of its entry. */
 	FRAME_SWITCHES_STACK,

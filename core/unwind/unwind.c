@@ -24,16 +24,20 @@ enum unwind_step {
 /* Sets the current table, offset and row. False if the address is not in code. */
 static bool find_row(struct unwind_state *state, uint64_t address)
 {
+	static const struct cfi_row runtime_row = { .kind = FRAME_RUNTIME };
 	struct cfi_table *table = NULL;
 	uint64_t offset = 0;
 	const enum cfi_lookup found = state->finder->find(state->finder, address, &table, &offset);
 
 	state->pending |= found == CODE_PENDING;
-	if (found != CODE_MAPPED)
+	if (found != CODE_MAPPED && found != CODE_RUNTIME)
 		return false;
 	state->table = table;
 	state->offset = offset;
-	state->row = table ? cfi_table_find(table, offset) : &row_without_cfi;
+	if (found == CODE_RUNTIME)
+		state->row = &runtime_row;
+	else
+		state->row = table ? cfi_table_find(table, offset) : &row_without_cfi;
 	return true;
 }
 
@@ -60,6 +64,13 @@ static bool same_address(uint64_t a, uint64_t b)
 	return (a ^ b) << (64 - MIN_ADDRESS_BITS) == 0;
 }
 
+static void push_frame(struct unwind_state *state, uint64_t address, bool interrupted)
+{
+	state->frames[state->depth++] =
+		(struct native_frame){ address, .interrupted = interrupted };
+	state->interrupted = interrupted;
+}
+
 /* Adds the frame that resumes at this address. False if that is not code, or at the depth limit. */
 static bool add_frame(struct unwind_state *state, uint64_t resume_address, bool interrupted)
 {
@@ -76,19 +87,19 @@ static bool add_frame(struct unwind_state *state, uint64_t resume_address, bool 
 	if (kind == FRAME_ENTRY_STUB && !had_cfi)
 		return false;
 	/* These are returned to at their first byte, with no call before it. */
-	state->addresses[state->depth++] =
-		address + (!interrupted && (kind == FRAME_SIGNAL || kind == FRAME_ENTRY_STUB));
-	state->interrupted = interrupted;
+	push_frame(state,
+		   address + (!interrupted && (kind == FRAME_SIGNAL || kind == FRAME_ENTRY_STUB)),
+		   interrupted);
 	return true;
 }
 
 /* A thread in sigreturn is past the end of the signal stub, whose last instruction that call is. */
 static bool find_sigreturn(struct unwind_state *state)
 {
-	if (state->sample->mode != MODE_KERNEL || !find_row(state, state->addresses[0] - 1) ||
+	if (state->sample->mode != MODE_KERNEL || !find_row(state, state->frames[0].address - 1) ||
 	    state->row->kind != FRAME_SIGNAL)
 		return false;
-	state->addresses[0]--;
+	state->frames[0].address--;
 	return true;
 }
 
@@ -106,7 +117,7 @@ static bool use_row_before_syscall(struct unwind_state *state)
 {
 	static const struct cfi_row outermost = { .kind = FRAME_OUTERMOST };
 	const struct register_state *regs = &state->regs;
-	const uint64_t syscall = state->addresses[0] - X86_SYSCALL_SIZE;
+	const uint64_t syscall = state->frames[0].address - X86_SYSCALL_SIZE;
 
 	if (state->abi == ABI_ARM64 || is_from_table(state->row) || !state->table ||
 	    !register_known(regs, X86_RESULT_REGISTER))
@@ -114,7 +125,7 @@ static bool use_row_before_syscall(struct unwind_state *state)
 	if (!find_row(state, syscall) || is_from_table(state->row) ||
 	    !find_row(state, syscall - 1) || !is_from_table(state->row) ||
 	    state->row->kind != FRAME_PLAIN)
-		return find_row(state, state->addresses[0]);
+		return find_row(state, state->frames[0].address);
 	if (regs->values[X86_RESULT_REGISTER])
 		return true;
 	state->row = &outermost;
@@ -189,7 +200,8 @@ static void recover_stack_pointer(struct unwind_state *state)
 	const struct abi_registers *abi = state->stack.abi;
 	const struct cfi_row *row = state->row;
 
-	if (row->kind == FRAME_NO_CFI || row->kind == FRAME_TRAMPOLINE || switches_stack(row->kind))
+	if (row->kind == FRAME_NO_CFI || row->kind == FRAME_TRAMPOLINE ||
+	    row->kind == FRAME_RUNTIME || switches_stack(row->kind))
 		return;
 	for (uint32_t i = 2; row->kind == FRAME_WITH_RECORD && i < row->op_count; i++) {
 		if (row->ops[i].opcode != CFI_RESTORE || row->ops[i].reg != abi->frame_pointer)
@@ -244,12 +256,16 @@ static enum unwind_step step_in_dump(struct unwind_state *state)
 	const enum cfi_frame_kind kind = state->row->kind;
 	struct register_state caller;
 
+	caller.known = 0;
 	if (kind == FRAME_PLT)
 		return unwind_plt(state) ? STEP_DONE : STEP_FAILED;
-	if (may_be_frameless(state))
+	if (may_be_frameless(state) ||
+	    (kind == FRAME_RUNTIME &&
+	     !state->finder->find_caller(state->finder, &state->frames[state->depth - 1],
+					 &state->regs, &state->stack, &caller)))
 		return STEP_FAILED;
 
-	const bool by_frame_pointer = find_caller(state, &caller);
+	const bool by_frame_pointer = kind != FRAME_RUNTIME && find_caller(state, &caller);
 
 	if (by_frame_pointer)
 		prefer_link_register(state, &caller);
@@ -277,8 +293,17 @@ static bool step_in_callchain(struct unwind_state *state)
 	return add_frame(state, *state->callchain++, false);
 }
 
+static uint64_t register_or_zero(const struct register_state *regs, unsigned reg)
+{
+	return register_known(regs, reg) ? regs->values[reg] : 0;
+}
+
 static enum unwind_step step(struct unwind_state *state)
 {
+	struct native_frame *frame = &state->frames[state->depth - 1];
+
+	frame->sp = register_or_zero(&state->regs, state->stack.abi->stack_pointer);
+	frame->fp = register_or_zero(&state->regs, state->stack.abi->frame_pointer);
 	if (state->row->kind == FRAME_OUTERMOST ||
 	    (state->row->kind == FRAME_ENTRY_STUB && !state->interrupted))
 		return STEP_END_OF_STACK;
@@ -347,8 +372,7 @@ static bool unwind_dump(struct unwind_state *state, const struct user_state *use
 	register_set(&state->regs, RETURN_ADDRESS, user->ip);
 	state->stack =
 		(struct stack_dump){ abi_registers(user->abi), user->ranges, user->range_count };
-	state->addresses[state->depth++] = user->ip;
-	state->interrupted = true;
+	push_frame(state, user->ip, true);
 	state->goroutine_sp = user->goroutine_sp;
 	if (!find_sigreturn(state) &&
 	    (!find_row(state, user->ip) || !use_row_before_syscall(state)))
@@ -366,26 +390,26 @@ static bool unwind_dump(struct unwind_state *state, const struct user_state *use
  */
 static bool unwind_callchain(struct unwind_state *state, uint64_t leaf)
 {
-	state->addresses[state->depth++] = leaf;
+	push_frame(state, leaf, true);
 	for (size_t i = 0; i < state->callchain_left; i++) {
 		if (state->depth == STACK_DEPTH_LIMIT || !is_code(state, state->callchain[i] - 1))
 			return false;
-		state->addresses[state->depth++] = state->callchain[i] - 1;
+		push_frame(state, state->callchain[i] - 1, false);
 	}
 	return state->depth > 1 && !state->sample->callchain_cut &&
-	       find_row(state, state->addresses[state->depth - 1]) &&
+	       find_row(state, state->frames[state->depth - 1].address) &&
 	       state->row->kind == FRAME_OUTERMOST;
 }
 
 enum unwind_result unwind_user_stack(const struct record_sample *sample, struct cfi_finder *finder,
-				     uint64_t addresses[STACK_DEPTH_LIMIT], size_t *depth)
+				     struct native_frame frames[STACK_DEPTH_LIMIT], size_t *depth)
 {
 	const struct user_state *user = sample->user;
 	struct unwind_state state = { .sample = sample, .finder = finder };
 	uint64_t leaf = sample->mode == MODE_USER ? sample->ip : 0;
 	bool complete = true; /* a kernel thread has no user part */
 
-	state.addresses = addresses;
+	state.frames = frames;
 	if (sample->user_depth) {
 		leaf = sample->callchain[sample->kernel_depth];
 		state.callchain = &sample->callchain[sample->kernel_depth + 1];

@@ -51,7 +51,9 @@ void tracker_close(UNUSED struct tracker *tracker)
 }
 
 struct sample_stacks *sample_stacks_open(UNUSED const struct target *target,
-					 UNUSED const struct tracker *tracker, UNUSED int epoll_fd,
+					 UNUSED const struct tracker *tracker,
+					 UNUSED struct runtime_maps *maps,
+					 UNUSED enum stack_mode mode, UNUSED int epoll_fd,
 					 struct error *error)
 {
 	refuse(error);
@@ -59,6 +61,23 @@ struct sample_stacks *sample_stacks_open(UNUSED const struct target *target,
 }
 
 void sample_stacks_close(UNUSED struct sample_stacks *stacks)
+{
+}
+
+/* The sampler sees the change, tries to open its program, and so learns why it cannot. */
+void runtime_maps_configure(struct runtime_maps *maps, UNUSED const struct runtime_key *key,
+			    UNUSED const struct runtime_config *config)
+{
+	maps->version++;
+}
+
+bool runtime_maps_lookup(UNUSED const struct runtime_maps *maps, UNUSED const char *name,
+			 UNUSED const void *key, UNUSED void *value)
+{
+	return false;
+}
+
+void runtime_maps_deinit(UNUSED struct runtime_maps *maps)
 {
 }
 

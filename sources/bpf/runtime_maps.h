@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "core/base/error.h"
 #include "core/base/idmap.h"
 #include "sources/bpf/runtime_types.h"
 
@@ -12,13 +13,15 @@ struct bpf_object;
 /* A zeroed one is empty. */
 struct runtime_maps {
 	struct idmap fds;     /* by a hash of the name */
-	struct idmap pending; /* configs that came before the first program */
-	uint64_t version;     /* goes up with each new config */
+	struct idmap configs; /* all of them, since the first come before any program */
+	uint64_t version;     /* goes up with each change to those */
+	struct error failure; /* why samples get no snapshots; empty unless that is known */
 };
 
 /* Before an object is loaded, and after. False and errno on failure. */
 bool runtime_maps_lend(const struct runtime_maps *maps, struct bpf_object *object);
 bool runtime_maps_adopt(struct runtime_maps *maps, const struct bpf_object *object);
+/* A NULL config removes the key. */
 void runtime_maps_configure(struct runtime_maps *maps, const struct runtime_key *key,
 			    const struct runtime_config *config);
 /* Copies a value out of the map of that name. False if there is no such map or key. */

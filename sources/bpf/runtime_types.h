@@ -12,9 +12,13 @@ enum runtime_kind {
 	RUNTIME_KIND_COUNT
 };
 
-/* An exec chooses both addresses at random, and a fork keeps them. So workers need no entry. */
+enum {
+	RUNTIME_CONFIG_LIMIT = 4096
+};
+
+/* An exec chooses these addresses at random, and a fork keeps them. So workers need no entry. */
 struct runtime_key {
-	__u64 start_code, start_stack;
+	__u64 start_code, end_code, start_stack;
 };
 
 struct runtime_config {

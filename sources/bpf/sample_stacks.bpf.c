@@ -1,5 +1,5 @@
 /* Sends the user stack of each sample, just before the kernel writes the sample itself. */
-#include "sources/bpf/user_stack.bpf.h"
+#include "sources/bpf/runtime_frames.bpf.h"
 
 struct {
 	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
@@ -10,15 +10,30 @@ struct {
 
 enum {
 	X86_PRIVILEGE_MASK = 3,
+	ARM64_MODE_MASK = 0xc,
+	LEAF_COPY_BYTES = 4096,
 	CROWDED_COPY_BYTES = 16 * 1024, /* the inner frames, when the ring has no room for all */
 };
+
+/* Without the first, only processes that run a runtime get snapshots. The second is for no stacks.
+ */
+const volatile bool copies_all, leaf_only;
+
+static __always_inline bool is_user_mode(const volatile __u64 *registers)
+{
+#if SNAPSHOT_X86
+	return registers[WORD_CS] & X86_PRIVILEGE_MASK;
+#else
+	return !(registers[WORD_PSTATE] & ARM64_MODE_MASK);
+#endif
+}
 
 /* A precise event's registers are older than the interrupt, and are those that the sample has. */
 static __always_inline void prefer_sampled_registers(struct snapshot *snapshot,
 						     const volatile __u64 *sampled)
 {
 #if SNAPSHOT_X86
-	if (!(sampled[WORD_CS] & X86_PRIVILEGE_MASK))
+	if (!is_user_mode(sampled))
 		return;
 #pragma unroll
 	for (int i = 0; i < WORD_SYSCALL; i++)
@@ -28,14 +43,30 @@ static __always_inline void prefer_sampled_registers(struct snapshot *snapshot,
 #endif
 }
 
+/* A stub or an interpreter's handler belongs to the function in one of the top few frames. */
+static __always_inline void find_stack_top(struct stack_copier *copier,
+					   const struct runtime_config *config)
+{
+	struct snapshot *snapshot = &copier->snapshot;
+	const __u64 pointer = snapshot->registers[WORD_SP];
+
+	snapshot->goroutine_sp = 0;
+	if (config && config->kind != RUNTIME_PYTHON)
+		add_stack(copier, pointer, pointer + LEAF_COPY_BYTES);
+	snapshot->stacks[0].size = min_u64(snapshot->stacks[0].size, RED_ZONE + LEAF_COPY_BYTES);
+}
+
 /* Its context begins with the interrupted registers. Returning 1 keeps the sample. */
 SEC("perf_event")
 int copy_sample_stack(void *context)
 {
+	if (leaf_only && !is_user_mode(context))
+		return 1;
 	struct task_struct *task = bpf_get_current_task_btf();
+	const struct runtime_config *config = runtime_config_of(task);
 	struct stack_copier *copier = only_entry(&copiers);
 
-	if (!copier)
+	if (!copier || !(config || copies_all))
 		return 1;
 	const struct thread_reader reader = { .copier = copier };
 	struct snapshot *snapshot = &copier->snapshot;
@@ -46,14 +77,18 @@ int copy_sample_stack(void *context)
 	prefer_sampled_registers(snapshot, context);
 	snapshot->sample.began = bpf_ktime_get_ns();
 	snapshot->sample.cpu = bpf_get_smp_processor_id();
-	find_stacks(&reader, task);
+	read_heap_frames(&reader, task, config, leaf_only);
+	if (leaf_only)
+		find_stack_top(copier, config);
+	else
+		find_stacks(&reader, task);
 	if (!ring_has_room(snapshot) && snapshot->stack_count) {
 		snapshot->stack_count = 1;
 		snapshot->stacks[0].size = min_u64(snapshot->stacks[0].size, CROWDED_COPY_BYTES);
 	}
 	/* It is sent even with no stack, or the sample could be given its neighbour's. */
 	if (!ring_has_room(snapshot))
-		snapshot->stack_count = 0;
+		snapshot->stack_count = snapshot->heap_frames_size = 0;
 	snapshot_send(&reader, true);
 	return 1;
 }

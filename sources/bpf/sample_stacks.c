@@ -15,6 +15,7 @@
 enum {
 	RING_BYTES_PER_CPU = 4 << 20,
 	RING_BYTES_LIMIT = 64 << 20,
+	LEAF_RING_BYTES_PER_CPU = 256 << 10,
 };
 
 struct stack_copy {
@@ -36,22 +37,28 @@ struct sample_stacks {
 	struct decoded_snapshot decoded;
 };
 
-static bool load(struct sample_stacks *stacks, int epoll_fd)
+static bool load(struct sample_stacks *stacks, struct runtime_maps *maps, enum stack_mode mode,
+		 int epoll_fd)
 {
 	const size_t cpus = sysconf(_SC_NPROCESSORS_ONLN);
+	const size_t bytes_per_cpu =
+		mode == STACKS_NONE ? LEAF_RING_BYTES_PER_CPU : RING_BYTES_PER_CPU;
 	struct sample_stacks_bpf *bpf = stacks->bpf = sample_stacks_bpf__open();
 
 	if (!bpf)
 		return false;
-	snapshot_ring_set_size(bpf->maps.snapshots,
-			       MIN(RING_BYTES_PER_CPU * cpus, RING_BYTES_LIMIT));
-	return sample_stacks_bpf__load(bpf) == 0 &&
+	bpf->rodata->copies_all = mode == STACKS_DWARF;
+	bpf->rodata->leaf_only = mode == STACKS_NONE;
+	snapshot_ring_set_size(bpf->maps.snapshots, MIN(bytes_per_cpu * cpus, RING_BYTES_LIMIT));
+	return runtime_maps_lend(maps, bpf->obj) && sample_stacks_bpf__load(bpf) == 0 &&
+	       runtime_maps_adopt(maps, bpf->obj) &&
 	       snapshot_ring_open(&stacks->ring, bpf->maps.snapshots, epoll_fd) &&
 	       (!stacks->tracker ||
 		tracker_chain_filter(stacks->tracker, sample_stacks_program_fd(stacks)));
 }
 
 struct sample_stacks *sample_stacks_open(const struct target *target, const struct tracker *tracker,
+					 struct runtime_maps *maps, enum stack_mode mode,
 					 int epoll_fd, struct error *error)
 {
 	if (!loader_prepare(target, error))
@@ -61,7 +68,7 @@ struct sample_stacks *sample_stacks_open(const struct target *target, const stru
 
 	stacks->tracker = tracker;
 	stacks->clock_offset = kernel_clock_offset();
-	if (!load(stacks, epoll_fd)) {
+	if (!load(stacks, maps, mode, epoll_fd)) {
 		loader_fail(error);
 		sample_stacks_close(TAKE(stacks));
 	}
@@ -136,20 +143,30 @@ static struct stack_copy *find_nearest(const struct sample_stacks *stacks, uint3
 	return nearest;
 }
 
+/* A sample with no stack has no registers, but only one that was taken in user mode has a copy. */
+static bool is_copy_of(const struct user_state *copied, const struct record_sample *sample)
+{
+	if (!sample->user)
+		return copied->ip == sample->ip;
+	return copied->ip == sample->user->ip &&
+	       registers_stack_pointer(copied) == registers_stack_pointer(sample->user);
+}
+
 void sample_stacks_attach(struct sample_stacks *stacks, struct record *sample)
 {
-	const struct user_state *own = sample->sample.user, *copied = &stacks->decoded.user;
+	const struct user_state *copied = &stacks->decoded.user;
 	struct stack_copy *copy =
-		own ? find_nearest(stacks, sample->cpu, sample->time - stacks->clock_offset) : NULL;
+		sample->sample.user || sample->sample.mode == MODE_USER
+			? find_nearest(stacks, sample->cpu, sample->time - stacks->clock_offset)
+			: NULL;
 
 	if (!copy)
 		return;
 	snapshot_decode(copy->snapshot, &stacks->decoded);
-	if (copied->ip != own->ip ||
-	    registers_stack_pointer(copied) != registers_stack_pointer(own))
+	if (!is_copy_of(copied, &sample->sample))
 		return;
 	copy->is_used = true;
-	if (copied->range_count)
+	if (copied->range_count || !sample->sample.user)
 		sample->sample.user = copied;
 }
 

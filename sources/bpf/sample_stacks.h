@@ -1,18 +1,22 @@
 /*
  * Gives samples the used part of their user stacks, however deep, where the kernel would copy a
  * fixed size. The copies come in one ring for all CPUs, so a full ring cuts stacks and loses no
- * sample.
+ * sample. In a process that runs a language runtime, they also get that runtime's frames.
  */
 #pragma once
 
-#include "core/model/record.h"
+#include "core/model/source.h"
+#include "sources/bpf/runtime_maps.h"
 #include "sources/bpf/tracker.h"
 
 struct sample_stacks;
 
-/* NULL if BPF is not to be had. It also serves the samples that pass the tracker, if there is one.
+/*
+ * NULL if BPF is not to be had. It also serves the samples that pass the tracker, if there is one.
+ * With STACKS_DWARF it copies every process's stacks, and else only those of runtimes.
  */
 struct sample_stacks *sample_stacks_open(const struct target *target, const struct tracker *tracker,
+					 struct runtime_maps *maps, enum stack_mode mode,
 					 int epoll_fd, struct error *error);
 /* NULL is allowed. */
 void sample_stacks_close(struct sample_stacks *stacks);

@@ -41,7 +41,7 @@ struct stack_extent {
 	__u64 start, size;
 };
 
-/* The bytes of its stacks follow it, one stack after the other. */
+/* Its heap frames follow it, and then the bytes of its stacks, one stack after the other. */
 struct snapshot {
 	union {
 		struct {
@@ -55,6 +55,7 @@ struct snapshot {
 	};
 	bool has_registers, is_32_bit;
 	__u32 stack_count;
+	__u64 heap_frames_size;
 	struct stack_extent stacks[SNAPSHOT_STACK_LIMIT]; /* the current one first */
 	/* A bit for each page of those, in order, that was not in memory. */
 	__u64 holes[SNAPSHOT_PAGE_LIMIT / 64 + 1];

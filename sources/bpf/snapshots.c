@@ -1,6 +1,7 @@
 #include "sources/bpf/snapshots.h"
 
 #include "core/base/clock.h"
+#include "sources/bpf/runtime_types.h"
 #include "sources/perf/registers.h"
 
 #include <linux/perf_event.h>
@@ -11,14 +12,14 @@
 #define BUSY_TIMEOUT (20 * MILLISECOND)
 
 enum {
-	RING_BYTES_MIN = 4 * SNAPSHOT_BYTES_LIMIT,
-	RECORD_LIMIT = BPF_RINGBUF_HDR_SZ + SNAPSHOT_OVERHEAD + SNAPSHOT_BYTES_LIMIT,
+	RECORD_LIMIT =
+		BPF_RINGBUF_HDR_SZ + SNAPSHOT_OVERHEAD + HEAP_FRAMES_LIMIT + SNAPSHOT_BYTES_LIMIT,
 	BUSY_PAUSE_MICROSECONDS = 20,
 };
 
 void snapshot_ring_set_size(struct bpf_map *map, size_t bytes)
 {
-	size_t size = RING_BYTES_MIN;
+	size_t size = getpagesize();
 
 	while (size < bytes)
 		size *= 2;
@@ -28,7 +29,7 @@ void snapshot_ring_set_size(struct bpf_map *map, size_t bytes)
 /* The head's page, the data, and then its start again, so that no record wraps. */
 static size_t mapped_size(const struct snapshot_ring *ring)
 {
-	return getpagesize() + ring->size + RECORD_LIMIT;
+	return getpagesize() + ring->size + MIN(ring->size, RECORD_LIMIT);
 }
 
 bool snapshot_ring_open(struct snapshot_ring *ring, const struct bpf_map *map, int epoll_fd)
@@ -127,11 +128,13 @@ static void decode_registers(struct user_state *user, const struct snapshot *sna
 void snapshot_decode(const struct snapshot *snapshot, struct decoded_snapshot *decoded)
 {
 	struct user_state *user = &decoded->user;
-	const uint8_t *bytes = (const uint8_t *)(snapshot + 1);
+	const uint8_t *bytes = (const uint8_t *)(snapshot + 1) + snapshot->heap_frames_size;
 	size_t page = 0;
 
 	*user = (struct user_state){ .ranges = decoded->ranges,
-				     .goroutine_sp = snapshot->goroutine_sp };
+				     .goroutine_sp = snapshot->goroutine_sp,
+				     .heap_frames = snapshot + 1,
+				     .heap_frames_size = snapshot->heap_frames_size };
 	if (snapshot->has_registers)
 		decode_registers(user, snapshot);
 	for (size_t i = 0; i < snapshot->stack_count; i++) {

@@ -15,7 +15,11 @@ struct snapshot_ring {
 	int wake_fd;
 };
 
-/* Before its object is loaded. The size is rounded up, to hold a few of the largest snapshots. */
+enum {
+	WHOLE_STACKS_RING_MIN = 4 * SNAPSHOT_BYTES_LIMIT /* a few of the largest snapshots */
+};
+
+/* Before its object is loaded. The size is rounded up. */
 void snapshot_ring_set_size(struct bpf_map *map, size_t bytes);
 /* The epoll descriptor becomes readable as the ring fills. False and errno on failure. */
 bool snapshot_ring_open(struct snapshot_ring *ring, const struct bpf_map *map, int epoll_fd);

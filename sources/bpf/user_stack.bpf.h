@@ -5,6 +5,7 @@
 #pragma once
 
 #include "sources/bpf/mappings.bpf.h"
+#include "sources/bpf/runtime_types.h"
 #include "sources/bpf/snapshot_types.h"
 
 enum {
@@ -29,6 +30,26 @@ struct thread_reader {
 	struct stack_copier *copier;
 	struct task_struct *other; /* NULL for the current thread */
 };
+
+struct {
+	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+	__uint(max_entries, 1);
+	__type(key, __u32);
+	__type(value, struct heap_frames);
+} own_frames SEC(".maps");
+
+/* A program that reads another thread may sleep, so it cannot use its CPU's buffer. */
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(max_entries, 1);
+	__type(key, __u32);
+	__type(value, struct heap_frames);
+} other_frames SEC(".maps");
+
+static __always_inline struct heap_frames *heap_frames_of(const struct thread_reader *reader)
+{
+	return reader->other ? only_entry(&other_frames) : only_entry(&own_frames);
+}
 
 /*
  * The verifier refuses even dead code that may sleep. So what takes a reader is inlined, and a
@@ -63,7 +84,7 @@ static __always_inline void note_word_size(struct snapshot *snapshot)
 /* Starts a snapshot, with the registers that the thread had when it entered the kernel. */
 static __always_inline void copy_registers(struct snapshot *snapshot, struct task_struct *task)
 {
-	snapshot->stack_count = 0;
+	snapshot->stack_count = snapshot->heap_frames_size = 0;
 	/* During an exec, the registers belong to a program that may be gone. */
 	snapshot->has_registers =
 		task->mm && !(task->flags & PF_ANY_WORKER) && !READ_BITS(task, in_execve);
@@ -386,7 +407,9 @@ static __always_inline __u64 ring_size(void)
 /* The ring's last quarter is kept for snapshots without stacks, which are far smaller. */
 static __always_inline bool ring_has_room(const struct snapshot *snapshot)
 {
-	return ring_used() + SNAPSHOT_OVERHEAD + snapshot_bytes(snapshot) <= ring_size() / 4 * 3;
+	return ring_used() + SNAPSHOT_OVERHEAD + snapshot->heap_frames_size +
+		       snapshot_bytes(snapshot) <=
+	       ring_size() / 4 * 3;
 }
 
 enum {
@@ -394,13 +417,25 @@ enum {
 	RESERVE_TRIES = 3,
 };
 
+static __always_inline void write_heap_frames(const struct thread_reader *reader,
+					      struct bpf_dynptr *record)
+{
+	__u64 size = reader->copier->snapshot.heap_frames_size;
+	struct heap_frames *frames = size ? heap_frames_of(reader) : NULL;
+
+	barrier_var(size);
+	if (frames && size <= HEAP_FRAMES_LIMIT)
+		bpf_dynptr_write(record, sizeof(struct snapshot), frames->bytes, size, 0);
+}
+
 /* Sends the snapshot, and copies its stacks straight into the ring. */
 static __always_inline bool snapshot_send(const struct thread_reader *reader, bool is_sample)
 {
 	struct stack_copier *copier = reader->copier;
 	struct snapshot *snapshot = &copier->snapshot;
 	const __u64 bytes = snapshot_bytes(snapshot), wake_at = ring_size() / 4;
-	const __u32 size = bytes ? SNAPSHOT_OVERHEAD + bytes : sizeof(*snapshot);
+	const __u32 size = (bytes ? SNAPSHOT_OVERHEAD + bytes : sizeof(*snapshot)) +
+			   snapshot->heap_frames_size;
 	const __u64 used = ring_used();
 	struct page_copy copy = { .reader = *reader };
 
@@ -410,12 +445,14 @@ static __always_inline bool snapshot_send(const struct thread_reader *reader, bo
 			return false;
 	}
 	__builtin_memset(snapshot->holes, 0, sizeof(snapshot->holes));
-	copier->page = copier->done = 0;
+	copier->page = 0;
+	copier->done = snapshot->heap_frames_size;
 	for (__u32 i = 0; i < SNAPSHOT_STACK_LIMIT && i < snapshot->stack_count; i++) {
 		copier->address = snapshot->stacks[i].start;
 		copy.end = copier->address + snapshot->stacks[i].size;
 		RUN_LOOP(copy_page, reader, SNAPSHOT_PAGE_LIMIT, &copy);
 	}
+	write_heap_frames(reader, &copy.record);
 	if (is_sample)
 		snapshot->sample.ended = bpf_ktime_get_ns();
 	bpf_dynptr_write(&copy.record, 0, snapshot, sizeof(*snapshot), 0);

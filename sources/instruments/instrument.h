@@ -5,6 +5,7 @@
 #include "core/model/source.h"
 #include "core/pmu/catalog.h"
 #include "sources/instruments/target_threads.h"
+#include "sources/symbolize/runtime_finder.h"
 
 /* Each folder defines NAME_instrument. They are called, and their events listed, in this order. */
 #define INSTRUMENTS(X) X(sampler) X(counters) X(offcpu)
@@ -25,6 +26,8 @@ struct instrument_context {
 	uint64_t start_time; /* of the first interval */
 	struct catalog *catalog; /* only during the first configure */
 	struct notices *notices;
+	struct runtime_finder *runtimes; /* NULL with --no-interpreters */
+	struct runtime_maps runtime_maps;
 
 	struct capture capture; /* in effect: each instrument updates its own fields */
 	bool missed_sideband;	/* anyone sets it; the live source tells the core and clears it */

@@ -248,6 +248,8 @@ static enum source_state drain(struct source *source, bool closing, struct recor
 	ended |= !live->options.command_pid && target_threads_are_gone(&live->context.threads);
 	CALL_INSTRUMENTS(live, drain, now, closing || ended, sink);
 	poll_hotplug(live, now);
+	if (live->context.runtimes)
+		runtime_finder_poll(live->context.runtimes, now);
 	live->last_drain = now;
 	return ended ? SOURCE_ENDED : SOURCE_RUNNING;
 }
@@ -318,6 +320,8 @@ static void destroy(struct source *source)
 		free(*instrument);
 	}
 	array_free(&live->instruments);
+	runtime_finder_destroy(live->context.runtimes);
+	runtime_maps_deinit(&live->context.runtime_maps);
 	order_deinit(&live->sideband);
 	array_free(&live->report.events);
 	array_free(&live->report.event_starts);
@@ -330,6 +334,23 @@ static void destroy(struct source *source)
 	close(source->fd);
 	close(source->urgent_fd);
 	free(live);
+}
+
+/* So that a named target's first samples have its runtime's frames. Forks share what is found. */
+static void find_runtimes(const struct instrument_context *context)
+{
+	enum {
+		PROCESS_LIMIT = 16
+	};
+	struct task_list tasks = instrument_list_tasks(context);
+	struct idmap scanned = {};
+
+	array_each(task, &tasks.all)
+		if (scanned.entries.count < PROCESS_LIMIT && !task->from_exec &&
+		    !idmap_put(&scanned, task->pid)->number++)
+			runtime_finder_scan(context->runtimes, task->pid);
+	idmap_deinit(&scanned);
+	array_free(&tasks.all);
 }
 
 static bool start(struct live *live, struct error *error)
@@ -348,6 +369,11 @@ static bool start(struct live *live, struct error *error)
 	live->uevent_seqnum = read_uevent_seqnum(0);
 	if (!target_spec_init(&live->spec, context, options, error))
 		return false;
+	if (!options->no_interpreters) {
+		context->runtimes = runtime_finder_create(options->symbolizers,
+							  &context->runtime_maps, options->notices);
+		find_runtimes(context);
+	}
 	for (size_t i = 0; i < COUNT_OF(instrument_table); i++) {
 		struct instrument *instrument = mem_alloc(1, instrument_table[i]->size);
 
@@ -389,8 +415,7 @@ struct source *live_open(const struct live_options *options, struct error *error
 		destroy(&live->base.source);
 		return NULL;
 	}
-	proc_source_init(&live->base, options->symbolizers, options->notices,
-			 &live->context.capture);
+	proc_source_init(&live->base, options->symbolizers, &live->context);
 	live->base.source.target = live->spec.label;
 	live->base.source.start_time = live->context.start_time = clock_now();
 	return &live->base.source;

@@ -15,10 +15,15 @@ struct mapping_relay {
 void proc_source_put_mapping(const struct proc_source *self, struct record *record,
 			     struct record_sink *sink)
 {
+	const struct instrument_context *context = self->context;
+
 	if (record->map.flags & MAPPING_EXEC)
 		symbolizers_note_mapping(self->symbolizers, record);
-	else if (!self->capture->data_addresses)
+	else if (!context->capture.data_addresses)
 		return;
+	if (context->runtimes && self->source.synthesize)
+		runtime_finder_note_mapping(context->runtimes, record,
+					    !target_is_by_owner(&context->target));
 	sink->put(sink, record);
 }
 
@@ -55,11 +60,11 @@ static bool synthesize(struct source *source, int pid, int tid, bool whole,
 		return false;
 	if (errno == EMFILE)
 		notices_post(
-			self->notices, NOTICE_WARNING, "maps",
+			self->context->notices, NOTICE_WARNING, "maps",
 			"some processes have no names, for want of descriptors: raise `ulimit -n`");
 	else if (errno == EACCES || errno == EPERM || (kill(pid, 0) < 0 && errno == EPERM))
 		notices_post(
-			self->notices, NOTICE_WARNING, "maps",
+			self->context->notices, NOTICE_WARNING, "maps",
 			"some processes have no names, as /proc hides their mappings (hidepid, or no CAP_SYS_PTRACE): run `sudo ptop`");
 	return true;
 }
@@ -81,6 +86,12 @@ static void synthesize_owner(UNUSED struct source *source, int pid, struct recor
 		  &(struct record){ RECORD_OWNER, pid, pid, NO_ID, .owner = { uid, cgroup } });
 }
 
+static struct runtime *open_runtime(struct source *source, const struct dso_user *user)
+{
+	return runtime_finder_open(
+		CONTAINER_OF(source, struct proc_source, source)->context->runtimes, user);
+}
+
 /* If /proc is of another pid namespace, the kernel's pids name other processes in it. */
 static bool proc_is_ours(void)
 {
@@ -91,14 +102,14 @@ static bool proc_is_ours(void)
 }
 
 void proc_source_init(struct proc_source *self, struct symbolizers *symbolizers,
-		      struct notices *notices, const struct capture *capture)
+		      const struct instrument_context *context)
 {
 	self->symbolizers = symbolizers;
-	self->notices = notices;
-	self->capture = capture;
+	self->context = context;
+	self->source.open_runtime = open_runtime;
 	if (!proc_is_ours()) {
 		notices_post(
-			notices, NOTICE_WARNING, "proc",
+			context->notices, NOTICE_WARNING, "proc",
 			"older processes have no names, as /proc is not of this pid namespace: run `mount -t proc proc /proc`");
 		return;
 	}

@@ -155,6 +155,14 @@ struct channel_writer *channel_add_writer(struct channel *channel, struct channe
 	return &channel->writers.items[channel->writers.count - 1];
 }
 
+void channel_set_filter(struct channel *channel, int program_fd)
+{
+	channel->filter_fd = program_fd;
+	array_each(writer, &channel->writers)
+		if (program_fd)
+			ioctl(writer->fd, PERF_EVENT_IOC_SET_BPF, program_fd);
+}
+
 /* The ring reports a loss only with its next record, which may never come. read() has it now. */
 static void read_writer(struct channel *channel, struct channel_writer *writer)
 {

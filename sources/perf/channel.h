@@ -67,6 +67,8 @@ void channel_close_writers(struct channel *channel);
 struct channel_writer *channel_add_writer(struct channel *channel, struct channel_ring *ring,
 					  struct perf_event_attr *attr, int pid, int group_fd,
 					  unsigned long flags);
+/* Gives a channel that has none its filter_fd, also for the writers that it has. */
+void channel_set_filter(struct channel *channel, int program_fd);
 /* Reads each writer, to bring the rings' unsampled weights and times up to date. */
 void channel_count(struct channel *channel);
 /* Drops what the rings hold, and their unsampled weights. */

@@ -98,6 +98,20 @@ bool process_is_blocked(int pid)
 	return blocked;
 }
 
+bool locked_call(struct job *job, int pid, enum proc_lock lock)
+{
+	job->group = lock;
+	job->resource = (uint64_t)lock << 32 | (lock == PROC_CGROUP_LOCK ? 0 : (uint32_t)pid);
+	/* A reader waits only behind a writer, which as a rule is in uninterruptible sleep. */
+	if (lock == PROC_MMAP_LOCK && pool_count_abandoned(&pool) >= CAUTION_COUNT &&
+	    process_is_blocked(pid)) {
+		job->ops->finish(job);
+		errno = ETIMEDOUT;
+		return false;
+	}
+	return pool_call(&pool, job);
+}
+
 struct result {
 	char *text;
 	int fd;
@@ -114,24 +128,17 @@ static struct result make_call(void (*run)(struct job *job, const _Atomic(bool) 
 		errno = ENOENT;
 		return result;
 	}
-	/* A reader waits only behind a writer, which as a rule is in uninterruptible sleep. */
-	if (lock == PROC_MMAP_LOCK && pool_count_abandoned(&pool) >= CAUTION_COUNT &&
-	    process_is_blocked(pid)) {
-		errno = ETIMEDOUT;
-		return result;
-	}
 
 	struct proc_call *call = NEW(struct proc_call);
-	const uint64_t holder = lock == PROC_CGROUP_LOCK ? 0 : (uint32_t)pid;
 
 	*call = (struct proc_call){
-		{ &call->ops, .resource = (uint64_t)lock << 32 | holder, .group = lock },
+		{ .ops = &call->ops },
 		{ run, destroy, describe },
 		pid,
 		mem_vprintf(format, arguments),
 		.fd = -1,
 	};
-	if (pool_call(&pool, &call->job)) {
+	if (locked_call(&call->job, pid, lock)) {
 		const int cause = call->cause;
 
 		result = (struct result){ TAKE(call->text), take_fd(&call->fd) };

@@ -21,6 +21,11 @@ char *locked_read_link(int pid, enum proc_lock lock, const char *path_format, ..
 /* An O_PATH descriptor, or -1. */
 int locked_open(int pid, enum proc_lock lock, const char *path_format, ...) PRINTF_LIKE(3, 4);
 
+struct job;
+
+/* As pool_call, for any other job that takes the lock. If it fails, the job has been finished. */
+bool locked_call(struct job *job, int pid, enum proc_lock lock);
+
 /* Whether a thread of the process is in uninterruptible sleep. */
 bool process_is_blocked(int pid);
 /* "process 80 (nginx)", to be freed. */

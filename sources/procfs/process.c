@@ -64,6 +64,7 @@ bool process_parse_stat(const char *text, struct process_stat *stat)
 		START_TIME = 22,
 		TEXT_START = 26,
 		TEXT_END,
+		STACK_START,
 		GUEST = 43,
 		CHILD_GUEST,
 		FIELD_COUNT,
@@ -92,6 +93,7 @@ bool process_parse_stat(const char *text, struct process_stat *stat)
 		.start_ticks = field[START_TIME],
 		.text_start = field[TEXT_START],
 		.text_end = field[TEXT_END],
+		.stack_start = field[STACK_START],
 	};
 	memcpy(stat->comm, open + 1, MIN((size_t)(close - open - 1), sizeof(stat->comm) - 1));
 	return true;

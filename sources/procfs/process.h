@@ -23,7 +23,7 @@ struct process_stat {
 	/* Of the children that it has waited for. */
 	uint64_t child_user_ticks, child_system_ticks, child_guest_ticks;
 	uint64_t start_ticks; /* after boot */
-	uint64_t text_start, text_end;
+	uint64_t text_start, text_end, stack_start;
 };
 
 /* Which of a process's cgroups is shown as its own: the one that ranks highest. */

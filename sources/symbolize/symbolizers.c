@@ -119,6 +119,15 @@ void symbolizers_note_mapping(struct symbolizers *symbolizers, struct record *re
 		note_file(symbolizers, record);
 }
 
+int symbolizers_open_handle(struct symbolizers *symbolizers, const struct record *record)
+{
+	struct mapped_file *file = registry_find(&symbolizers->files, &record->map.id);
+	const int handle = fd_cache_open(file->fd_cache, &file->handle);
+
+	mapped_file_release(file);
+	return handle;
+}
+
 void symbolizers_note_kernel_code(struct symbolizers *symbolizers,
 				  const struct perf_kernel_code *code, struct record_sink *sink)
 {

@@ -26,6 +26,8 @@ struct symbolizer_factory *symbolizers_factory(struct symbolizers *symbolizers);
  * and sets map.id.stamp. The record's time is 0 if it was read from /proc.
  */
 void symbolizers_note_mapping(struct symbolizers *symbolizers, struct record *record);
+/* A handle on the file of a mapping that has just been noted; or -1. */
+int symbolizers_open_handle(struct symbolizers *symbolizers, const struct record *record);
 /* Remembers the name, and puts the mapping that gives its addresses to [bpf] or takes them back. */
 void symbolizers_note_kernel_code(struct symbolizers *symbolizers,
 				  const struct perf_kernel_code *code, struct record_sink *sink);

@@ -45,7 +45,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 				   { .read = read_row, .destroy = keep_table },
 				   cursor_over(data, size) };
 	struct user_state user = { .ip = 1, .known = (UINT64_C(1) << REGISTER_LIMIT) - 1 };
-	uint64_t callchain[8], addresses[STACK_DEPTH_LIMIT];
+	uint64_t callchain[8];
+	static struct native_frame frames[STACK_DEPTH_LIMIT];
 	const struct record_sample sample = { .user = &user,
 					      .callchain = callchain,
 					      .user_depth = COUNT_OF(callchain) };
@@ -61,7 +62,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	range.start = user.registers[abi_registers(user.abi)->stack_pointer];
 	user.ranges = &range;
 	user.range_count = 1;
-	unwind_user_stack(&sample, &program.finder, addresses, &depth);
+	unwind_user_stack(&sample, &program.finder, frames, &depth);
 	assert(depth <= STACK_DEPTH_LIMIT);
 	cfi_table_destroy(&program.table);
 	return 0;

@@ -7,8 +7,9 @@ import pytest
 NO_SHARED_DATA = "needs real files from other machines; set PTOP_SHARED_DATA"
 HYBRID_CPU = "on a hybrid CPU perf opens each event several times"
 NO_DISK = "the build folder is not on a disk"
+NO_MICROMAMBA = "needs micromamba, to install this version"
 
-EXPECTED = NO_SHARED_DATA, HYBRID_CPU, NO_DISK
+EXPECTED = NO_SHARED_DATA, HYBRID_CPU, NO_DISK, NO_MICROMAMBA
 
 
 def _fail_if_unexpected(report):

@@ -143,14 +143,14 @@ static void set_callchain(struct fixture *fixture, const uint64_t *callchain, si
 static void expect(struct fixture *fixture, enum unwind_result result, const uint64_t *functions,
 		   size_t count)
 {
-	uint64_t addresses[STACK_DEPTH_LIMIT];
+	static struct native_frame frames[STACK_DEPTH_LIMIT];
 	size_t depth;
 
-	assert_int_equal(unwind_user_stack(&fixture->sample, &fixture->finder, addresses, &depth),
+	assert_int_equal(unwind_user_stack(&fixture->sample, &fixture->finder, frames, &depth),
 			 result);
 	assert_int_equal(depth, count);
 	for (size_t i = 0; i < count; i++)
-		assert_int_equal(addresses[i], functions[i] + (i ? CALL - 1 : 0));
+		assert_int_equal(frames[i].address, functions[i] + (i ? CALL - 1 : 0));
 	cfi_table_destroy(&fixture->table);
 }
 

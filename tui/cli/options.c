@@ -13,6 +13,7 @@ enum {
 	OPTION_NO_BPF,
 	OPTION_CALL_GRAPH,
 	OPTION_NO_INLINE,
+	OPTION_NO_INTERPRETERS,
 	OPTION_OFF_CPU,
 	OPTION_COUNTERS,
 	OPTION_PMU_EVENTS,
@@ -56,6 +57,8 @@ static const struct argp_option flags[] = {
 	FLAG(NULL, 'g', NULL, "Call stacks, with or without frame pointers"),
 	FLAG("call-graph", OPTION_CALL_GRAPH, "fp|dwarf", "Call stacks by that method"),
 	FLAG("no-inline", OPTION_NO_INLINE, NULL, "Leave inlined functions out of stacks"),
+	FLAG("no-interpreters", OPTION_NO_INTERPRETERS, NULL,
+	     "Native code only: no Python, Java or JavaScript"),
 	FLAG("off-cpu", OPTION_OFF_CPU, NULL, "Time spent blocked or waiting for a CPU"),
 	FLAG("no-bpf", OPTION_NO_BPF, NULL, "Load no BPF program"),
 
@@ -156,6 +159,9 @@ static bool parse_capture(struct options *options, int key, const char *text)
 		return true;
 	case OPTION_OFF_CPU:
 		options->capture.off_cpu = true;
+		return true;
+	case OPTION_NO_INTERPRETERS:
+		options->no_interpreters = true;
 		return true;
 	case OPTION_NO_BPF:
 		options->no_bpf = true;

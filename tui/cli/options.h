@@ -8,7 +8,7 @@ struct text_list {
 };
 
 struct options {
-	bool whole_system, no_inherit, no_bpf;
+	bool whole_system, no_inherit, no_bpf, no_interpreters;
 	ARRAY(int) pids, tids;
 	const char *user, *cgroup;
 	int uid;

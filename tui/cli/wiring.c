@@ -80,6 +80,7 @@ static bool open_live(struct wiring *wiring, const struct options *options, stru
 			   options->cgroup,
 			   .no_inherit = options->no_inherit },
 		.no_bpf = options->no_bpf,
+		.no_interpreters = options->no_interpreters,
 		.command_name = options->command ? options->command[0] : NULL,
 		.user_name = options->user,
 		.cpus = options->scope.cpus,

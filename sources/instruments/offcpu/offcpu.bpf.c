@@ -13,6 +13,7 @@ struct wait {
 	__u64 callchain; /* 0 until it has been read */
 	int cpu;
 	bool blocked;
+	bool has_runtime; /* its process's runtime was known when its stack was read */
 	char waker[COMM_SIZE] __attribute__((aligned(8)));
 	struct copy_state copies;
 };
@@ -152,10 +153,12 @@ static __always_inline void begin_wait(struct scope_thread *thread, struct task_
 	snapshot->wait.pid = thread->pid;
 	snapshot->wait.tid = thread->tid;
 	copy_registers(snapshot, task);
+	work->has_runtime = false;
 	if (!blocked && was_interrupted(snapshot))
 		wait->stack = identify_by_sampling(work, task, &wait->copies, now);
 	else
 		wait->stack = identify_exactly(work, task, &wait->copies, now);
+	wait->has_runtime = work->has_runtime;
 	wait->callchain = 0;
 	wait->cpu = bpf_get_smp_processor_id();
 	wait->blocked = blocked;
@@ -228,12 +231,14 @@ static __always_inline bool iter_stack(const struct thread_reader *reader,
 	snapshot->wait.pid = thread->pid;
 	snapshot->wait.tid = thread->tid;
 	copy_registers(snapshot, task);
+	read_heap_frames(reader, task, runtime_config_of(task), false);
 	find_stacks(reader, task);
 	if (!snapshot_send(reader, false) || is_on_cpu(task) || switch_count(task) != switches)
 		return false;
 	thread->state.stack = (struct stack_ref){ snapshot->wait.id, .whole = true };
 	thread->state.callchain = 0;
 	thread->state.switches = switches;
+	thread->state.has_runtime = runtime_config_of(task);
 	return true;
 }
 
@@ -289,7 +294,8 @@ int iterate_waits(struct bpf_iter__task *ctx)
 		__sync_val_compare_and_swap(&wait->since, since, 0);
 		return 0;
 	}
-	if (!(seen && wait->stack.id && wait->stack.whole)) {
+	if (!(seen && wait->stack.id && wait->stack.whole) ||
+	    (!wait->has_runtime && runtime_config_of(task))) {
 		/* The read fails with EAGAIN, and the next comes back to this task. */
 		if (ring_used() > ring_size() / 2)
 			return 1;

@@ -295,6 +295,21 @@ static void discard(UNUSED struct record_sink *sink, UNUSED const struct record 
 {
 }
 
+/* The threads that were blocked already are read again if their process runs a runtime. */
+static void find_runtimes(struct offcpu *offcpu)
+{
+	const struct instrument_context *context = offcpu->base.context;
+	struct idmap scanned = {};
+
+	array_each(entry, &offcpu->stacks.by_id.entries) {
+		const struct wait_stack *stack = entry->pointer;
+
+		if (stack->user->ip && !idmap_put(&scanned, stack->pid)->number++)
+			runtime_finder_scan(context->runtimes, stack->pid);
+	}
+	idmap_deinit(&scanned);
+}
+
 /* Drops the waiting so far, so that the first interval covers the same time for every event. */
 static void begin(struct instrument *instrument)
 {
@@ -302,6 +317,8 @@ static void begin(struct instrument *instrument)
 
 	if (offcpu->start_time)
 		return;
+	if (instrument->context->runtimes)
+		find_runtimes(offcpu);
 	drain(instrument, clock_now(), true, &(struct record_sink){ discard });
 	offcpu->start_time = clock_now();
 }
@@ -315,8 +332,8 @@ static void size_maps(struct offcpu_bpf *bpf, unsigned cpus)
 	bpf_map__set_max_entries(bpf->maps.sums_1, capacity);
 	bpf_map__set_max_entries(bpf->maps.patterns, capacity);
 	bpf_map__set_max_entries(bpf->maps.callchains, capacity / 2);
-	snapshot_ring_set_size(bpf->maps.snapshots,
-			       MIN(RING_BYTES_PER_CPU * cpus, RING_BYTES_LIMIT));
+	snapshot_ring_set_size(bpf->maps.snapshots, CLAMP(RING_BYTES_PER_CPU * cpus,
+							  WHOLE_STACKS_RING_MIN, RING_BYTES_LIMIT));
 	/* 100 samples a second on each CPU, but at most 1,000 in all. */
 	bpf->rodata->preemption_spacing = MAX(cpus, 10) * MILLISECOND;
 	bpf->rodata->seed = hash_seed;
@@ -324,15 +341,17 @@ static void size_maps(struct offcpu_bpf *bpf, unsigned cpus)
 
 static bool load_programs(struct offcpu *offcpu, const struct task_list *tasks)
 {
+	struct instrument_context *context = offcpu->base.context;
 	struct offcpu_bpf *bpf = offcpu->bpf = offcpu_bpf__open();
 
 	if (!bpf)
 		return false;
 	size_maps(bpf, sysconf(_SC_NPROCESSORS_ONLN));
-	if (!scope_start(bpf->skeleton, &bpf->rodata->config, &offcpu->base.context->target, tasks))
-		return false;
-	return snapshot_ring_open(&offcpu->snapshots, bpf->maps.snapshots,
-				  offcpu->base.context->urgent_epoll_fd) &&
+	return runtime_maps_lend(&context->runtime_maps, bpf->obj) &&
+	       scope_start(bpf->skeleton, &bpf->rodata->config, &context->target, tasks) &&
+	       runtime_maps_adopt(&context->runtime_maps, bpf->obj) &&
+	       snapshot_ring_open(&offcpu->snapshots, bpf->maps.snapshots,
+				  context->urgent_epoll_fd) &&
 	       iterate_waits(offcpu, 0, NULL);
 }
 

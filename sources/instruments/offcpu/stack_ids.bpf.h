@@ -1,7 +1,7 @@
 /* Gives a waiting thread's user stack and kernel callchain their ids, and sends the new ones. */
 #pragma once
 
-#include "sources/bpf/user_stack.bpf.h"
+#include "sources/bpf/runtime_frames.bpf.h"
 #include "sources/instruments/offcpu/offcpu_types.h"
 
 enum {
@@ -101,6 +101,7 @@ struct workspace {
 	struct kernel_callchain callchain;
 	__u64 next_preemption_sample, next_callchain_read;
 	bool maps_unreadable; /* the mappings cannot be read, so any word may be a return address */
+	bool has_runtime;     /* the thread at hand runs one */
 
 	/* The link of the chain that is being matched or learned. */
 	__u64 start, previous_id, key;
@@ -350,7 +351,19 @@ static __always_inline bool may_copy(const struct workspace *work, struct copy_s
 	return true;
 }
 
-/* These two are not static, so that the verifier checks each once. */
+/* These three are not static, so that the verifier checks each once. */
+__noinline __u64 read_own_heap_frames(struct workspace *work)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	const struct runtime_config *config = runtime_config_of(task);
+
+	if (!work)
+		return 0;
+	work->has_runtime = config;
+	return read_heap_frames(&(struct thread_reader){ .copier = &work->copier }, task, config,
+				false);
+}
+
 __noinline int find_own_stacks(struct stack_copier *copier)
 {
 	if (copier)
@@ -406,12 +419,12 @@ static __always_inline __u64 thread_hash(const struct task_struct *task)
 	return mix(mix(mix(seed, task->pid), task->start_time), task->self_exec_id);
 }
 
-/* Hashes the thread, its instruction pointer, stack pointer and link register, and other stacks. */
+/* Hashes the thread, its three pointers into the stack and the code, and its frames elsewhere. */
 static __always_inline __u64 hash_frame(const struct snapshot *snapshot,
-					const struct task_struct *task)
+					const struct task_struct *task, __u64 heap_hash)
 {
 	const __u64 *registers = snapshot->registers;
-	__u64 hash = thread_hash(task);
+	__u64 hash = mix(thread_hash(task), heap_hash);
 
 	if (!snapshot->has_registers)
 		return hash;
@@ -435,7 +448,8 @@ static __always_inline struct stack_ref identify_exactly(struct workspace *work,
 	/* Most threads have only one stack, and a known one needs no search for its top. */
 	if (state->has_other_stacks)
 		find_own_stacks(&work->copier);
-	const __u64 frame_hash = hash_frame(snapshot, task);
+	const __u64 heap_hash = read_own_heap_frames(work);
+	const __u64 frame_hash = hash_frame(snapshot, task, heap_hash);
 	const struct pattern *pattern = pattern_find(work, frame_hash);
 
 	if (pattern)
@@ -444,13 +458,14 @@ static __always_inline struct stack_ref identify_exactly(struct workspace *work,
 		find_own_stacks(&work->copier);
 		state->has_other_stacks = snapshot->stack_count > 1;
 		if (state->has_other_stacks)
-			begin_link(work, snapshot->registers[WORD_SP], hash_frame(snapshot, task));
+			begin_link(work, snapshot->registers[WORD_SP],
+				   hash_frame(snapshot, task, heap_hash));
 	}
 	const bool whole = may_copy(work, state, now);
 
 	if (!whole) {
-		snapshot->stack_count = 0;
-		pattern = pattern_find(work, ~frame_hash);
+		snapshot->stack_count = snapshot->heap_frames_size = 0;
+		pattern = pattern_find(work, ~hash_frame(snapshot, task, 0));
 		if (pattern)
 			return (struct stack_ref){ pattern->id, work->key, .whole = false };
 	}
@@ -471,9 +486,10 @@ static __always_inline struct stack_ref identify_by_sampling(struct workspace *w
 	    now < work->next_preemption_sample)
 		return (struct stack_ref){ state->preempted_id, .whole = true, .in_user = true };
 	work->next_preemption_sample = now + preemption_spacing;
+	read_own_heap_frames(work);
 	find_own_stacks(&work->copier);
 	if (!may_copy(work, state, now))
-		work->copier.snapshot.stack_count = 0;
+		work->copier.snapshot.stack_count = work->copier.snapshot.heap_frames_size = 0;
 	state->preempted_generation = generation;
 	state->preempted_id = send_own_stacks(&work->copier, unique_id(task, now));
 	return (struct stack_ref){ state->preempted_id, .whole = true, .in_user = true };

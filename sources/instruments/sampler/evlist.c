@@ -165,8 +165,10 @@ static void place_in_group(const struct evlist *evlist, const struct capture *ca
 
 static int program_fd_for(const struct evlist *evlist, const struct evsel *evsel)
 {
-	if (evsel->scope == SAMPLE_CPUS_BY_BPF)
-		return tracker_filter_fd(evlist->context->tracker);
+	const struct tracker *tracker = evlist->context->tracker;
+
+	if (evsel->scope == SAMPLE_CPUS_BY_BPF || (evsel->stacks_by_bpf && tracker))
+		return tracker_filter_fd(tracker);
 	return evsel->stacks_by_bpf ? sample_stacks_program_fd(evlist->stacks) : 0;
 }
 
@@ -220,22 +222,51 @@ static bool open_evsel(struct evlist *evlist, const struct capture *capture,
 	return true;
 }
 
-/* The program outlasts the events, because it is slow to load. */
-static void prepare_stacks(struct evlist *evlist, enum stack_mode stacks)
+static bool needs_stacks(const struct evlist *evlist)
 {
-	const struct instrument_context *context = evlist->context;
-	struct error error;
+	return !evlist->stacks_tried &&
+	       (evlist->stack_mode == STACKS_DWARF || evlist->context->runtime_maps.version);
+}
 
-	if (stacks != STACKS_DWARF) {
+static void open_stacks(struct evlist *evlist)
+{
+	struct instrument_context *context = evlist->context;
+	struct error *failure = &context->runtime_maps.failure;
+
+	*failure = (struct error){};
+	evlist->stacks_tried = true;
+	evlist->stacks =
+		sample_stacks_open(&context->target, context->tracker, &context->runtime_maps,
+				   evlist->stack_mode, context->urgent_epoll_fd, failure);
+	if (!evlist->stacks && evlist->stack_mode == STACKS_DWARF && context->may_watch_all &&
+	    !context->target.no_bpf)
+		notices_post(context->notices, NOTICE_ASIDE, STACKS_TOPIC,
+			     "Stacks deeper than %d KB are cut: %s", STACK_COPY_BYTES / KILOBYTE,
+			     failure->text);
+}
+
+/* The program outlasts the events, because it is slow to load. */
+static void prepare_stacks(struct evlist *evlist, enum stack_mode mode)
+{
+	if (mode != evlist->stack_mode) {
 		sample_stacks_close(TAKE(evlist->stacks));
-		notices_withdraw(context->notices, STACKS_TOPIC);
-	} else if (!evlist->stacks && context->may_watch_all && !context->target.no_bpf) {
-		evlist->stacks = sample_stacks_open(&context->target, context->tracker,
-						    context->urgent_epoll_fd, &error);
-		if (!evlist->stacks)
-			notices_post(context->notices, NOTICE_ASIDE, STACKS_TOPIC,
-				     "Stacks deeper than %d KB are cut: %s",
-				     STACK_COPY_BYTES / KILOBYTE, error.text);
+		notices_withdraw(evlist->context->notices, STACKS_TOPIC);
+		evlist->stack_mode = mode;
+		evlist->stacks_tried = false;
+	}
+	if (needs_stacks(evlist))
+		open_stacks(evlist);
+}
+
+void evlist_follow_runtimes(struct evlist *evlist)
+{
+	if (!needs_stacks(evlist))
+		return;
+	open_stacks(evlist);
+	array_each(evsel, &evlist->evsels) {
+		evsel->stacks_by_bpf = evlist->stacks && takes_program(evsel->event);
+		if (!evsel->channel.filter_fd)
+			channel_set_filter(&evsel->channel, program_fd_for(evlist, evsel));
 	}
 }
 

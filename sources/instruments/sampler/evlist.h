@@ -31,12 +31,16 @@ struct evsel {
 
 /* Set the context, and zero the rest. */
 struct evlist {
-	const struct instrument_context *context;
+	struct instrument_context *context;
 	struct channel
 		sideband; /* it outlasts the events, so that no change of them hides a fork */
 	struct event_list events;
 	struct channel data_mappings; /* open only for data addresses */
-	struct sample_stacks *stacks; /* while whole stacks are wanted, if BPF allows; else NULL */
+	/* For whole stacks, and once a language runtime has been found, if BPF allows; else NULL.
+	 */
+	struct sample_stacks *stacks;
+	enum stack_mode stack_mode;
+	bool stacks_tried; /* in that mode */
 	ARRAY(struct evsel) evsels;
 	bool unpinned; /* the events do not all fit on the PMU; set before opening them */
 };
@@ -49,6 +53,8 @@ bool evlist_open_sideband(struct evlist *evlist, struct error *error);
  */
 bool evlist_open_events(struct evlist *evlist, const struct capture *capture,
 			const struct sampled_event *const *traits, struct error *error);
+/* Has the open events take snapshots, if the first runtime has just been found. */
+void evlist_follow_runtimes(struct evlist *evlist);
 void evlist_close_events(struct evlist *evlist);
 void evlist_close(struct evlist *evlist);
 

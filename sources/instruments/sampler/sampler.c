@@ -483,6 +483,7 @@ static void drain(struct instrument *instrument, uint64_t now, bool closing,
 	}
 	if (stacks)
 		sample_stacks_end(stacks, now);
+	evlist_follow_runtimes(&sampler->evlist);
 	if (!closing)
 		return;
 	counter_report(&sampler->evlist, now, sink);

@@ -3,12 +3,12 @@
 #include "core/base/text.h"
 #include "sources/procfs/process.h"
 
-struct runtime {
+struct jit_runtime {
 	const char *file;   /* how its name starts */
 	const char *remedy; /* NULL for the JVM, which can be asked while it runs */
 };
 
-static const struct runtime runtimes[] = {
+static const struct jit_runtime runtimes[] = {
 	{ "libjvm.so", NULL },
 	{ "node", "start it with --perf-basic-prof (NODE_OPTIONS takes it too)" },
 	{ "libnode.so", "start it with --perf-basic-prof (NODE_OPTIONS takes it too)" },
@@ -43,7 +43,7 @@ static void consider(struct record_sink *sink, const struct record *record)
 }
 
 /* NULL if it is none of those. */
-static const struct runtime *runtime_of(int pid)
+static const struct jit_runtime *runtime_of(int pid)
 {
 	struct runtime_search search = { { consider }, COUNT_OF(runtimes) };
 
@@ -53,14 +53,14 @@ static const struct runtime *runtime_of(int pid)
 
 static bool runtime_is_java(int pid)
 {
-	const struct runtime *runtime = runtime_of(pid);
+	const struct jit_runtime *runtime = runtime_of(pid);
 
 	return runtime && !runtime->remedy;
 }
 
 char *runtime_advice(int pid, int inner_pid)
 {
-	const struct runtime *runtime = runtime_of(pid);
+	const struct jit_runtime *runtime = runtime_of(pid);
 	autofree char *comm = process_read_comm(pid, pid);
 	autofree char *lack = mem_printf("%s %d has no JIT map", comm ? comm : "process", pid);
 

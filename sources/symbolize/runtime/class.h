@@ -28,6 +28,7 @@ struct runtime_process {
 	int pid, tid;  /* the tid is that of the sample at hand */
 	struct runtime_key key;
 	bool refused; /* ptop has no right to read its memory, and a notice says so */
+	bool gone;    /* the last read found no such process */
 };
 
 struct runtime_class {
@@ -38,13 +39,14 @@ struct runtime_class {
 	bool needs_bpf;	      /* else nothing has a name */
 
 	/*
-	 * On a worker, once for each file. NULL if the version or layout is unknown: then the error,
-	 * as "Python 3.8 is older than 3.9", goes into a notice, and the frames stay native.
+	 * On a worker, once for each file. NULL if the version or layout is unknown: then the
+	 * error, as "Python 3.8 is older than 3.9", goes into a notice, and the frames stay native.
 	 */
 	struct runtime_file *(*read_file)(const struct elf_layout *layout, const char *path,
 					  struct error *error);
 	void (*free_file)(struct runtime_file *file);
-	/* Fills in its member of a zeroed config. The process may have only just mapped the file. */
+	/* Fills in its member of a zeroed config. The process may have only just mapped the file.
+	 */
 	void (*configure)(const struct runtime_file *file, uint64_t bias,
 			  struct runtime_config *config);
 

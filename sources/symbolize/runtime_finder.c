@@ -1,0 +1,305 @@
+#include "sources/symbolize/runtime_finder.h"
+
+#include "core/base/text.h"
+#include "core/model/dso.h"
+#include "sources/procfs/process.h"
+#include "sources/symbolize/runtime/packages.h"
+#include "sources/symbolize/runtime_probe.h"
+
+enum {
+	NOTICE_SAMPLES = 10, /* so that a daemon that hardly runs gets no notice */
+};
+
+/* A file that has been probed. Every process that maps it shares this. */
+struct known_file {
+	struct runtime_probe probe;
+	uint64_t unnamed_samples, last_unnamed;
+};
+
+/* The processes that come from one exec, and so have one config in BPF. */
+struct lineage {
+	struct runtime_key key;
+	const struct known_file *known;
+	uint64_t bias;
+	unsigned users;
+};
+
+struct runtime_finder {
+	struct runtime_context context;
+	struct symbolizers *symbolizers;
+	struct idmap files;    /* by identity; NULL for one that is no runtime's */
+	struct idmap lineages; /* by a hash of the key */
+	ARRAY(struct known_file *) noticed;
+};
+
+/* What the core holds. It sees to what all classes need, and passes each call on. */
+struct found_runtime {
+	struct runtime base;
+	struct runtime_finder *finder;
+	struct known_file *known;
+	struct lineage *lineage;	 /* or NULL */
+	struct runtime_process *process; /* NULL if its functions cannot be read */
+};
+
+struct process_scan {
+	struct record_sink sink;
+	struct runtime_finder *finder;
+};
+
+struct runtime_finder *runtime_finder_create(struct symbolizers *symbolizers,
+					     struct runtime_maps *maps, struct notices *notices)
+{
+	struct runtime_finder *finder = NEW(struct runtime_finder);
+
+	finder->context = (struct runtime_context){ packages_create(), maps, notices };
+	finder->symbolizers = symbolizers;
+	return finder;
+}
+
+void runtime_finder_destroy(struct runtime_finder *finder)
+{
+	if (!finder)
+		return;
+	array_each(entry, &finder->files.entries) {
+		struct known_file *known = entry->pointer;
+
+		if (known)
+			runtime_probe_deinit(&known->probe);
+		free(known);
+	}
+	array_each(entry, &finder->lineages.entries)
+		free(entry->pointer);
+	idmap_deinit(&finder->files);
+	idmap_deinit(&finder->lineages);
+	array_free(&finder->noticed);
+	packages_destroy(finder->context.packages);
+	free(finder);
+}
+
+static uint64_t file_key(const struct file_id *id)
+{
+	return hash_mix(hash_mix(hash_mix(id->major, id->minor), id->inode), id->stamp);
+}
+
+/* NULL if it is no runtime's, or cannot be read now. */
+static struct known_file *find_file(struct runtime_finder *finder, const struct record *record)
+{
+	const uint64_t key = file_key(&record->map.id);
+	const struct idmap_entry *entry = idmap_find(&finder->files, key);
+	struct known_file known = {};
+
+	if (entry)
+		return entry->pointer;
+	if (!runtime_probe(&known.probe, symbolizers_open_handle(finder->symbolizers, record),
+			   record->map.path))
+		return NULL;
+	return idmap_put(&finder->files, key)->pointer =
+		       known.probe.language ? mem_copy(&known, sizeof(known)) : NULL;
+}
+
+static void forget_unused_lineages(struct runtime_finder *finder)
+{
+	for (size_t i = finder->lineages.entries.count; i--;) {
+		const struct idmap_entry entry = finder->lineages.entries.items[i];
+		struct lineage *lineage = entry.pointer;
+
+		if (lineage->users)
+			continue;
+		runtime_maps_configure(finder->context.maps, &lineage->key, NULL);
+		idmap_remove(&finder->lineages, entry.key);
+		free(lineage);
+	}
+}
+
+/* Configures BPF for the process and its forks. NULL if it has gone. */
+static struct lineage *find_lineage(struct runtime_finder *finder, const struct known_file *known,
+				    uint64_t bias, int pid, int tid)
+{
+	const struct runtime_file *file = known->probe.file;
+	struct process_stat stat;
+
+	/* The main thread may have exited, and then the process's own stat has no addresses. */
+	if (!(process_read_stat(pid, tid, &stat) && stat.stack_start) &&
+	    !(process_read_stat(pid, pid, &stat) && stat.stack_start))
+		return NULL;
+	if (finder->lineages.entries.count >= RUNTIME_CONFIG_LIMIT)
+		forget_unused_lineages(finder);
+
+	const struct runtime_key key = { stat.text_start, stat.text_end, stat.stack_start };
+	struct idmap_entry *entry = idmap_put(&finder->lineages, hash_bytes(0, &key, sizeof(key)));
+	struct lineage *lineage = entry->pointer = entry->pointer ?: NEW(struct lineage);
+
+	if (lineage->known != known || lineage->bias != bias) {
+		struct runtime_config config;
+
+		memset(&config, 0, sizeof(config));
+		config.kind = file->class->kind;
+		file->class->configure(file, bias, &config);
+		runtime_maps_configure(finder->context.maps, &key, &config);
+		*lineage = (struct lineage){ key, known, bias, lineage->users };
+	}
+	return lineage;
+}
+
+void runtime_finder_note_mapping(struct runtime_finder *finder, struct record *record,
+				 bool is_target)
+{
+	const struct known_file *known =
+		may_be_runtime(&record->map) ? find_file(finder, record) : NULL;
+	uint64_t bias;
+
+	if (!known || !runtime_probe_bias(&known->probe, &record->map, &bias))
+		return;
+	record->map.flags |= MAPPING_RUNTIME;
+	if (is_target && known->probe.file)
+		find_lineage(finder, known, bias, record->pid, record->tid);
+}
+
+static void scan_mapping(struct record_sink *sink, const struct record *record)
+{
+	struct runtime_finder *finder = CONTAINER_OF(sink, struct process_scan, sink)->finder;
+	struct record own = *record;
+
+	if (!may_be_runtime(&own.map))
+		return;
+	symbolizers_note_mapping(finder->symbolizers, &own);
+	runtime_finder_note_mapping(finder, &own, true);
+}
+
+void runtime_finder_scan(struct runtime_finder *finder, int pid)
+{
+	process_read_mappings(pid, &(struct process_scan){ { scan_mapping }, finder }.sink);
+}
+
+static struct found_runtime *found_of(struct runtime *runtime)
+{
+	return CONTAINER_OF(runtime, struct found_runtime, base);
+}
+
+/* The class's own runtime, ready for this sample. */
+static struct runtime *enter(struct runtime *runtime, const struct record *record)
+{
+	struct runtime_process *process = found_of(runtime)->process;
+
+	if (!process)
+		return NULL;
+	process->gone &= process->tid == record->tid;
+	process->tid = record->tid;
+	return &process->base;
+}
+
+static bool has_code(struct runtime *runtime, const struct record *record,
+		     const struct native_frame *frame)
+{
+	struct runtime *own = enter(runtime, record);
+
+	return own && own->ops->has_code && own->ops->has_code(own, record, frame);
+}
+
+static bool find_caller(struct runtime *runtime, const struct record *record,
+			const struct native_frame *frame, const struct register_state *regs,
+			const struct stack_dump *dump, struct register_state *caller)
+{
+	struct runtime *own = enter(runtime, record);
+
+	return own->ops->find_caller(own, record, frame, regs, dump, caller);
+}
+
+static char *topic_of(const struct known_file *known)
+{
+	return mem_printf("runtime %s", known->probe.language);
+}
+
+static void note_unnamed(struct runtime_finder *finder, struct known_file *known, uint64_t time,
+			 const char *why)
+{
+	known->last_unnamed = time;
+	if (++known->unnamed_samples != NOTICE_SAMPLES)
+		return;
+
+	autofree char *topic = topic_of(known);
+
+	notices_post(finder->context.notices, NOTICE_HINT, topic, "%s functions are not shown: %s",
+		     known->probe.language, why);
+	array_push(&finder->noticed, known);
+}
+
+/* NULL if nothing is known to keep its functions from being named. */
+static const char *why_unnamed(const struct found_runtime *found)
+{
+	const char *failure = found->finder->context.maps->failure.text;
+
+	if (!found->process)
+		return found->known->probe.refusal.text;
+	return found->process->file->class->needs_bpf && *failure ? failure : NULL;
+}
+
+static void symbolize(struct runtime *runtime, const struct record *record,
+		      const struct native_frame *frames, size_t count, struct mixed_stack *stack)
+{
+	struct found_runtime *found = found_of(runtime);
+	struct runtime *own = enter(runtime, record);
+	const char *why = why_unnamed(found);
+
+	if (why && frames[0].place != PLACE_OTHER && !record->sample.reason)
+		note_unnamed(found->finder, found->known, record->time, why);
+	if (own)
+		own->ops->symbolize(own, record, frames, count, stack);
+	for (size_t i = 0; !own && i < count; i++)
+		mixed_stack_push_native(stack, &frames[i]);
+}
+
+static void close_runtime(struct runtime *runtime)
+{
+	struct found_runtime *found = found_of(runtime);
+
+	if (found->process && found->process->base.ops->close)
+		found->process->base.ops->close(&found->process->base);
+	if (found->lineage)
+		found->lineage->users--;
+	free(found->process);
+	free(found);
+}
+
+struct runtime *runtime_finder_open(struct runtime_finder *finder, const struct dso_user *user)
+{
+	static const struct runtime_ops ops = { has_code, find_caller, symbolize, close_runtime };
+	struct known_file *known = idmap_pointer(&finder->files, file_key(&user->map.id));
+	uint64_t bias;
+
+	if (!known || !runtime_probe_bias(&known->probe, &user->map, &bias))
+		return NULL;
+
+	struct found_runtime *found = NEW(struct found_runtime);
+	struct runtime_file *file = known->probe.file;
+
+	*found = (struct found_runtime){ { &ops }, finder, .known = known };
+	if (!file)
+		return &found->base;
+	found->lineage = find_lineage(finder, known, bias, user->pid, user->tid);
+	found->process = mem_alloc(1, file->class->size);
+	*found->process = (struct runtime_process){
+		{ &file->class->ops }, file, &finder->context, bias, user->pid, .tid = user->tid,
+	};
+	if (found->lineage) {
+		found->lineage->users++;
+		found->process->key = found->lineage->key;
+	}
+	return &found->base;
+}
+
+void runtime_finder_poll(struct runtime_finder *finder, uint64_t now)
+{
+	for (size_t i = finder->noticed.count; i--;) {
+		struct known_file *known = finder->noticed.items[i];
+
+		if (now < known->last_unnamed + DSO_IDLE_TIME)
+			continue;
+
+		autofree char *topic = topic_of(known);
+
+		notices_withdraw(finder->context.notices, topic);
+		known->unnamed_samples = 0;
+		array_remove(&finder->noticed, i, 1);
+	}
+}
