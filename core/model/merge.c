@@ -18,6 +18,14 @@ struct cell_order {
 	uint64_t key, cell;
 };
 
+/* A package's offset is a function and a line, and has the function in its high half. */
+static uint32_t short_offset(const struct interval *interval, const struct location *location)
+{
+	return interval->dsos.items[location->dso]->kind == DSO_PACKAGE
+		       ? (uint32_t)(location->offset >> 32 << 12 | (location->offset & 0xfff))
+		       : (uint32_t)location->offset;
+}
+
 /* By class, DSO and offset. A part that overflows its bits only makes the runs less alike. */
 static struct cell_order *order_cells(const struct interval *interval)
 {
@@ -29,7 +37,7 @@ static struct cell_order *order_cells(const struct interval *interval)
 			&interval->locations.items[cell_leaf(interval, cell).location];
 
 		order[i].key = (uint64_t)class_of(cell) << 47 |
-			       (uint64_t)(leaf->dso & 0x7fff) << 32 | (uint32_t)leaf->offset;
+			       (uint64_t)(leaf->dso & 0x7fff) << 32 | short_offset(interval, leaf);
 		order[i].cell = i;
 	}
 	sort_by_key(order, interval->cells.count, sizeof(*order));
