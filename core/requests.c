@@ -216,6 +216,21 @@ static void request_lines(struct requests *requests, const struct query *query)
 	idmap_deinit(&search.listed);
 }
 
+/* A package's frames come with their lines, so no reply tells of their files. */
+static void note_package_files(struct requests *requests, const struct interval *interval)
+{
+	interval_symbolize(interval);
+	for (uint32_t i = 0; i < interval->locations.count; i++) {
+		const struct frame *frame = interval->answers->frames[i];
+		struct dso *dso = interval_dso(interval, i);
+
+		if (dso->kind == DSO_PACKAGE && frame && frame->file) {
+			dso->symbols->paths = &requests->paths;
+			source_paths_add(&requests->paths, frame->file);
+		}
+	}
+}
+
 static void request_variables(const struct interval *interval, const struct cell *cell,
 			      void *context)
 {
@@ -240,11 +255,14 @@ bool requests_prepare(struct requests *requests, const struct query *query)
 		query_each_cell(query, request_variables, requests);
 	if (keys_load_flags(query->keys) & LOAD_LINES)
 		request_lines(requests, query);
+	if (query->keys & KEY_BIT(KEY_SRCLINE))
+		array_each(interval, &query->span->intervals)
+			note_package_files(requests, *interval);
 	return requests->sent != sent;
 }
 
 const struct listing *requests_listing(struct requests *requests, const struct function *function,
-				       int uid)
+				       const struct source_user *user, bool renew)
 {
 	struct dso *dso = function->dso;
 	const uint64_t code = hash_mix(function->id, function->start);
@@ -253,13 +271,13 @@ const struct listing *requests_listing(struct requests *requests, const struct f
 	dso->symbols->browsed = true;
 	if (other)
 		listing_destroy(TAKE(requests->listing.ready));
-	if (dso_symbol_info(dso) &&
-	    (other || requests->listing.generation != dso->symbols->generation)) {
+	if (dso_symbol_info(dso) && (other || (renew && !requests->listing.pending) ||
+				     requests->listing.generation != dso->symbols->generation)) {
 		struct load_request *request = create(requests, REQUEST_ANNOTATE, dso);
 
 		request->code.start = function->start;
 		request->code.end = function->end;
-		request->code.uid = uid;
+		request->code.user = *user;
 		requests->listing.code = code;
 		requests->listing.generation = dso->symbols->generation;
 		requests->listing.pending = request;

@@ -34,6 +34,6 @@ void requests_preload(struct requests *requests, unsigned keys, const struct sco
 bool requests_prepare(struct requests *requests, const struct query *query);
 void requests_download(struct requests *requests, struct dso *dso);
 const struct listing *requests_listing(struct requests *requests, const struct function *function,
-				       int uid);
+				       const struct source_user *user, bool renew);
 size_t requests_find_name(struct requests *requests, const struct span *span, const char *name,
 			  struct name_match *matches, size_t most);

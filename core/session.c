@@ -244,9 +244,9 @@ void session_download(struct session *session, struct dso *dso)
 }
 
 const struct listing *session_listing(struct session *session, const struct function *function,
-				      int uid)
+				      const struct source_user *user, bool renew)
 {
-	return requests_listing(&session->requests, function, uid);
+	return requests_listing(&session->requests, function, user, renew);
 }
 
 size_t session_find_name(struct session *session, const struct span *span, const char *name,

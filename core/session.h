@@ -85,9 +85,9 @@ uint64_t session_ticket(struct session *session);
 bool session_has_served(struct session *session, uint64_t ticket);
 /* Asks debuginfod for this DSO's debug file. */
 void session_download(struct session *session, struct dso *dso);
-/* NULL until it is ready. It lasts until another function's is asked for. */
+/* NULL until it is ready. It lasts until the next update or call. renew asks for a newer one. */
 const struct listing *session_listing(struct session *session, const struct function *function,
-				      int uid);
+				      const struct source_user *user, bool renew);
 
 struct name_match {
 	struct function function;

@@ -52,8 +52,9 @@ struct frame {
 	uint64_t id;		    /* of its function, within the DSO; the same after a reload */
 	uint64_t start, end;	    /* as nm prints them */
 	const char *name;	    /* mangled */
-	const char *file;	    /* NULL if the line is unknown */
+	const char *file;	    /* NULL if the line is unknown, except in a package */
 	uint32_t line;
+	uint32_t first_line;   /* in a package: where its function begins, or 0 */
 	uint32_t born;	       /* generated code: a tick at which it held this address */
 	_Atomic(uint8_t) kind; /* an enum function_kind */
 	bool idle;	       /* a part of the kernel's idle loop */
@@ -104,6 +105,12 @@ enum load_flag {
 	LOAD_NAME_INDEX = 32, /* what find_name needs */
 };
 
+/* A thread that was seen to run a function, and whose rights decide what source is shown. */
+struct source_user {
+	int uid, pid, tid; /* each may be NO_ID */
+	uint64_t time;	   /* by which it had started */
+};
+
 struct name_hit {
 	const struct frame *frame;
 	bool is_variable;
@@ -143,7 +150,7 @@ struct symbolizer_ops {
 	void (*unload)(struct symbolizer *symbolizer);
 	/* The code in [start, end), with the source files that this user could read. Never NULL. */
 	struct listing *(*annotate)(struct symbolizer *symbolizer, uint64_t start, uint64_t end,
-				    int uid);
+				    const struct source_user *user);
 
 	/* Each on a thread of its own. */
 

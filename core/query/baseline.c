@@ -16,6 +16,8 @@ struct row_matcher {
 	struct idmap by_id;
 	struct idmap versions; /* by the match id of a DSO: its serial, or SEVERAL */
 	struct idmap lone;     /* the serials of the DSOs that have no other version */
+	struct idmap
+		sides; /* by the id of a row of a runtime's function: the tables that have it */
 };
 
 static void note_versions(struct row_matcher *matcher, const struct span *span)
@@ -31,14 +33,37 @@ static void note_versions(struct row_matcher *matcher, const struct span *span)
 		}
 }
 
-/* Hashing names is slow, and needed only to find a function in another version of its DSO. */
+enum side {
+	SIDE_BEFORE = 1,
+	SIDE_NOW = 2,
+};
+
+static bool is_runtime_function(const struct table *table, const struct row *row)
+{
+	return table->query.keys & FUNCTION_KEYS && row_dso(row)->kind == DSO_PACKAGE;
+}
+
+static void note_side(struct row_matcher *matcher, const struct table *table, enum side side)
+{
+	array_each(row, &table->rows)
+		if (is_runtime_function(table, row))
+			idmap_put(&matcher->sides, row->id)->number |= side;
+}
+
+/*
+ * Hashing names is slow, and needed only to find a function in another version of its DSO. A
+ * package is one DSO in all its versions, and there a function that both tables have has not moved.
+ */
 static uint64_t match_id(const struct row_matcher *matcher, const struct table *table,
 			 const struct row *row)
 {
-	return query_is_by_function(&table->query) &&
-			       idmap_find(&matcher->lone, row_dso(row)->serial)
-		       ? row->id
-		       : row_match_id(row, table->query.keys);
+	const bool is_exact =
+		is_runtime_function(table, row)
+			? idmap_find(&matcher->sides, row->id)->number == (SIDE_BEFORE | SIDE_NOW)
+			: query_is_by_function(&table->query) &&
+				  idmap_find(&matcher->lone, row_dso(row)->serial);
+
+	return is_exact ? row->id : row_match_id(row, table->query.keys);
 }
 
 static size_t match_of(struct row_matcher *matcher, const struct table *table,
@@ -103,6 +128,8 @@ void comparison_init(struct comparison *comparison, const struct table *now,
 
 	note_versions(&matcher, now->query.span);
 	note_versions(&matcher, before->query.span);
+	note_side(&matcher, now, SIDE_NOW);
+	note_side(&matcher, before, SIDE_BEFORE);
 	array_each(version, &matcher.versions.entries)
 		idmap_put(&matcher.lone, version->number);
 	hash_index_reserve(&matcher.by_id.index, MAX(now->rows.count, before->rows.count));
@@ -138,6 +165,7 @@ void comparison_init(struct comparison *comparison, const struct table *now,
 	idmap_deinit(&matcher.by_id);
 	idmap_deinit(&matcher.versions);
 	idmap_deinit(&matcher.lone);
+	idmap_deinit(&matcher.sides);
 }
 
 void comparison_deinit(struct comparison *comparison)

@@ -1,6 +1,7 @@
 #include "core/query/calltree.h"
 
 #include "core/base/sort.h"
+#include "core/base/text.h"
 
 /*
  * An interval's stacks in depth-first order, so that those below one are a range of positions.
@@ -100,7 +101,9 @@ static uint64_t function_key(struct calltree *tree, const struct interval *inter
 	if (!known->number) {
 		const struct function function = function_at(interval, frame);
 
-		known->number = function_match_id(&function);
+		known->number = function.kind == FUNCTION_NAMED && function_is_in_package(&function)
+					? function.id
+					: function_match_id(&function);
 		tree->awaits_names |= function.kind == FUNCTION_LOADING;
 	}
 	return known->number;
@@ -267,17 +270,39 @@ void calltree_expand(struct calltree *tree, uint32_t node)
 	tree->nodes.items[node].child_count = tree->nodes.count - first_child;
 }
 
-uint32_t calltree_child(struct calltree *tree, uint32_t node, uint64_t key)
+static uint32_t find_child(const struct calltree *tree, uint32_t node, uint64_t key)
 {
-	if (node == NO_INDEX)
-		return NO_INDEX;
-	calltree_expand(tree, node);
-
 	const struct call_node *parent = &tree->nodes.items[node];
 
 	for (uint32_t i = 0; i < parent->child_count; i++)
 		if (tree->nodes.items[parent->first_child + i].key == key)
 			return parent->first_child + i;
+	return NO_INDEX;
+}
+
+uint32_t calltree_match(struct calltree *other, uint32_t other_parent, const struct calltree *tree,
+			uint32_t node)
+{
+	if (other_parent == NO_INDEX)
+		return NO_INDEX;
+	calltree_expand(other, other_parent);
+
+	const struct call_node *wanted = &tree->nodes.items[node];
+	const uint32_t same = find_child(other, other_parent, wanted->key);
+
+	if (same != NO_INDEX || !function_is_in_package(&wanted->function))
+		return same;
+
+	const struct call_node *parent = &other->nodes.items[other_parent];
+
+	for (uint32_t i = parent->first_child; i < parent->first_child + parent->child_count; i++) {
+		const struct call_node *moved = &other->nodes.items[i];
+
+		if (text_equal(moved->function.name, wanted->function.name) &&
+		    function_is_version_of(&moved->function, &wanted->function) &&
+		    find_child(tree, wanted->parent, moved->key) == NO_INDEX)
+			return i;
+	}
 	return NO_INDEX;
 }
 

@@ -14,8 +14,8 @@ enum call_kind {
 };
 
 struct call_node {
-	uint64_t
-		key; /* unique among its siblings; the same at every refresh, restart and upgrade */
+	/* Unique among its siblings. The same at every refresh and restart, and native upgrade. */
+	uint64_t key;
 	enum call_kind kind;
 	uint32_t parent;		   /* NO_INDEX for the root */
 	uint32_t first_child, child_count; /* by name; the first is NO_INDEX until it is expanded */
@@ -44,8 +44,12 @@ void calltree_init(struct calltree *tree, const struct query *query);
 void calltree_deinit(struct calltree *tree);
 /* Gives the node its children, if it lacks them. That may move all nodes. */
 void calltree_expand(struct calltree *tree, uint32_t node);
-/* The child with that key, or NO_INDEX. It expands the node, which may be NO_INDEX too. */
-uint32_t calltree_child(struct calltree *tree, uint32_t node, uint64_t key);
+/*
+ * The child of a node in another tree that stands for this node, or NO_INDEX. That may be a
+ * runtime's function whose lines have moved. It expands other_parent, which may be NO_INDEX too.
+ */
+uint32_t calltree_match(struct calltree *other, uint32_t other_parent, const struct calltree *tree,
+			uint32_t node);
 
 /* Visits every node of a new tree, depth first, and keeps only those on the way down. */
 void calltree_visit(struct calltree *tree,

@@ -19,9 +19,16 @@ struct function function_of(struct dso *dso, const struct frame *frame)
 		frame->kind == FUNCTION_ADDRESS ? FUNCTION_OPAQUE : frame->kind;
 
 	dso->symbols->name_awaited |= kind == FUNCTION_LOADING;
-	return (struct function){ id,	      kind,
-				  dso,	      frame->start,
-				  frame->end, .name = kind == FUNCTION_NAMED ? frame->name : NULL };
+	return (struct function){
+		id,
+		kind,
+		dso,
+		frame->start,
+		frame->end,
+		.name = kind == FUNCTION_NAMED ? frame->name : NULL,
+		.file = dso->kind == DSO_PACKAGE ? frame->file : NULL,
+		.first_line = frame->first_line,
+	};
 }
 
 struct function function_at(const struct interval *interval, struct frame_ref ref)
@@ -59,7 +66,8 @@ char *function_text(const struct function *function, bool demangle)
 {
 	switch (function->kind) {
 	case FUNCTION_NAMED:
-		return demangle ? name_demangle(function->name) : mem_strdup(function->name);
+		return demangle && !function_is_in_package(function) ? name_demangle(function->name)
+								     : mem_strdup(function->name);
 	case FUNCTION_UNNAMED:
 		return mem_printf("fn@0x%" PRIx64, function->start);
 	case FUNCTION_ADDRESS:
@@ -71,9 +79,19 @@ char *function_text(const struct function *function, bool demangle)
 	}
 }
 
+char *function_place(const struct function *function)
+{
+	if (function->file && function->first_line)
+		return mem_printf("%s:%u", function->file, function->first_line);
+	return mem_strdup(function->file ?: function->dso->path ?: function->dso->name);
+}
+
 /* libz.so.1.2.13 and libz.so.1.3 are one library, and python3.11 and python3.12 one program. */
 uint64_t dso_match_id(const struct dso *dso)
 {
+	if (dso->kind == DSO_PACKAGE)
+		return hash_text(0, dso->name);
+
 	const char *library = strstr(dso->name, ".so");
 	size_t length = library ? (size_t)(library - dso->name) : strlen(dso->name);
 	size_t stem = length;
@@ -113,11 +131,25 @@ static uint64_t hash_stable_name(uint64_t hash, const char *name)
 	return hash_bytes(hash, name, length);
 }
 
+/* From the package's own folder on, since each release may be deployed in a new place. */
+static const char *file_in_package(const struct function *function)
+{
+	const char *package = strchrnul(function->dso->name, ' ');
+	autofree char *folder = mem_printf("/%s/", package + !!*package);
+	const char *file = function->file;
+
+	for (const char *at = file; at && (at = strstr(at, folder)); at++)
+		file = at;
+	return file;
+}
+
 uint64_t function_match_id(const struct function *function)
 {
 	const struct build_id *build = dso_build_id(function->dso);
 	const uint64_t program = dso_match_id(function->dso);
 
+	if (function->kind == FUNCTION_NAMED && function_is_in_package(function))
+		return hash_text(hash_text(program, function->name), file_in_package(function));
 	if (function->kind == FUNCTION_NAMED)
 		return hash_stable_name(program, function->name);
 	if (function->kind == FUNCTION_LOADING || function->kind == FUNCTION_OPAQUE)
@@ -129,7 +161,7 @@ uint64_t function_match_id(const struct function *function)
 
 bool function_is_version_of(const struct function *function, const struct function *other)
 {
-	return function->dso == other->dso
+	return function->dso == other->dso && !function_is_in_package(function)
 		       ? function->id == other->id
 		       : function_match_id(function) == function_match_id(other);
 }

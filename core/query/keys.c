@@ -108,7 +108,8 @@ static const struct frame *line_of(const struct row *row)
 	const struct frame *frame =
 		row->frame.frame ?: row->interval->answers->frames[row->frame.location];
 
-	return frame && frame->file ? frame : NULL;
+	return frame && frame->file && (frame->line || row_dso(row)->kind != DSO_PACKAGE) ? frame
+											  : NULL;
 }
 
 /* Code with no line is still told apart by function. */

@@ -52,7 +52,7 @@ static bool distinguishes(marker *mark, struct dso *const *dsos, size_t count)
 	return distinct;
 }
 
-static void label_namesakes(struct dso_labels *labels, struct dso *const *dsos, size_t count)
+static void label_namesakes(struct labels *labels, struct dso *const *dsos, size_t count)
 {
 	static marker *const markers[] = { mark_by_process, mark_by_folder, mark_by_build,
 					   mark_by_inode, mark_by_serial };
@@ -73,12 +73,29 @@ static int compare_names(const void *left, const void *right)
 	return strcmp((*(struct dso *const *)left)->name, (*(struct dso *const *)right)->name);
 }
 
-void dso_labels_init(struct dso_labels *labels, const struct span *span)
+static void add_functions(struct labels *labels, const struct interval *interval)
+{
+	bool has_packages = false;
+
+	array_each(dso, &interval->dsos)
+		has_packages |= (*dso)->kind == DSO_PACKAGE;
+	if (!has_packages)
+		return;
+	labels->has_packages = true;
+	interval_symbolize(interval);
+	for (uint32_t i = 0; i < interval->locations.count; i++)
+		namesakes_add(&labels->functions, interval, i);
+}
+
+void labels_init(struct labels *labels, const struct span *span)
 {
 	ARRAY(struct dso *) dsos = {};
 	struct idmap seen = {};
 
-	*labels = (struct dso_labels){};
+	*labels = (struct labels){};
+	array_each(interval, &span->intervals)
+		add_functions(labels, *interval);
+	namesakes_finish(&labels->functions);
 	/* One with no symbols is only mapped as data, or not loaded yet. */
 	array_each(interval, &span->intervals)
 		array_each(dso, &(*interval)->dsos)
@@ -96,8 +113,7 @@ void dso_labels_init(struct dso_labels *labels, const struct span *span)
 	idmap_deinit(&seen);
 }
 
-void dso_labels_init_across(struct dso_labels *labels, const struct span *baseline,
-			    const struct span *span)
+void labels_init_across(struct labels *labels, const struct span *baseline, const struct span *span)
 {
 	struct span both = {};
 
@@ -105,18 +121,19 @@ void dso_labels_init_across(struct dso_labels *labels, const struct span *baseli
 		array_push(&both.intervals, *interval);
 	array_each(interval, &span->intervals)
 		array_push(&both.intervals, *interval);
-	dso_labels_init(labels, &both);
+	labels_init(labels, &both);
 	array_free(&both.intervals);
 }
 
-void dso_labels_deinit(struct dso_labels *labels)
+void labels_deinit(struct labels *labels)
 {
 	array_each(entry, &labels->by_serial.entries)
 		free(entry->pointer);
 	idmap_deinit(&labels->by_serial);
+	namesakes_deinit(&labels->functions);
 }
 
-const char *dso_label(const struct dso_labels *labels, const struct dso *dso)
+const char *dso_label(const struct labels *labels, const struct dso *dso)
 {
 	return idmap_pointer(&labels->by_serial, dso->serial) ?: dso->name;
 }

@@ -4,6 +4,25 @@
 #include "core/query/keys.h"
 #include "core/symbols/names.h"
 
+static bool span_has_function(const struct span *span, uint64_t id)
+{
+	array_each(interval, &span->intervals) {
+		interval_symbolize(*interval);
+		for (size_t i = 0; i < (*interval)->locations.count; i++)
+			if ((*interval)->answers->function_ids[i] == id)
+				return true;
+	}
+	return false;
+}
+
+/* A runtime's function that is still there has not moved, and its namesakes are other functions. */
+static bool takes_versions_of_relative(const struct query *query)
+{
+	return query->relation && query->scope->any_version &&
+	       !(function_is_in_package(query->relative) &&
+		 span_has_function(query->span, query->relative->id));
+}
+
 void scan_init(struct scan *scan, const struct query *query)
 {
 	const struct scope *scope = query->scope;
@@ -17,6 +36,7 @@ void scan_init(struct scan *scan, const struct query *query)
 		.cpu_count = topology ? topology->places.count : 0,
 		.by_function = query_is_by_function(query),
 		.sees_inlined = query_sees_inlined(query),
+		.takes_versions = takes_versions_of_relative(query),
 		.cpu_keys = query->keys & (keys_of(KEY_OF_CPU) | keys_of(KEY_OF_CPU_GROUP)),
 		.thread_keys = query->keys & keys_of(KEY_OF_THREAD),
 		.frame_keys = query->keys & keys_of(KEY_OF_FRAME),
@@ -141,6 +161,8 @@ static bool is_named(const struct stringset *names, const struct function *funct
 
 	if (is_listed(names, function->name))
 		return true;
+	if (function_is_in_package(function))
+		return false;
 	array_each(name, &names->texts)
 		if (name_matches(text, *name))
 			return true;
@@ -202,7 +224,7 @@ bool scan_is_relative(struct scan *scan, struct frame_ref frame)
 	const struct query *query = scan->query;
 	const uint64_t id = interval_function_id(scan->interval, frame);
 
-	if (!query->scope->any_version)
+	if (!scan->takes_versions)
 		return is_function(scan->interval, frame, query->relative->id);
 
 	struct idmap_entry *known = idmap_put(&scan->relatives, id);

@@ -16,6 +16,7 @@ struct scan {
 	size_t cpu_count;
 	bool by_function; /* and by nothing else: the usual query, and the largest */
 	bool sees_inlined;
+	bool takes_versions; /* of the relative */
 	bool filters_frames, filters_threads, filters_cells;
 
 	const struct interval *interval;

@@ -60,7 +60,7 @@ static void perform(struct load_request *request, const _Atomic(bool) *cancelled
 		/* The functions that it calls may never have been sampled. */
 		load(request, LOAD_ALL_NAMES);
 		request->listing = ops->annotate(symbolizer, request->code.start, request->code.end,
-						 request->code.uid);
+						 &request->code.user);
 		break;
 	case REQUEST_DOWNLOAD:
 		request->found = ops->download(symbolizer, cancelled);

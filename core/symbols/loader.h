@@ -44,7 +44,7 @@ struct load_request {
 	bool with_lines;
 	struct {
 		uint64_t start, end;
-		int uid;
+		struct source_user user;
 	} code;
 
 	/* The reply. */

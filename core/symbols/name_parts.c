@@ -389,3 +389,18 @@ char *name_shorten(const char *name, size_t columns, const char *ellipsis)
 		replace(&shown, without_end(shown, columns, ellipsis));
 	return shown;
 }
+
+char *name_shorten_dotted(const char *name, size_t columns, const char *ellipsis)
+{
+	const size_t space = columns - MIN(columns, width(ellipsis));
+	size_t left = width(name);
+	const char *kept = name;
+
+	if (left <= columns)
+		return mem_strdup(name);
+	for (const char *dot; left > space && (dot = strchr(kept, '.')) && dot[1];)
+		for (; kept <= dot; kept++)
+			left -= starts_character(*kept);
+	return left > columns ? without_end(kept, columns, ellipsis)
+			      : mem_printf("%s%s", left <= space ? ellipsis : "", kept);
+}

@@ -7,6 +7,8 @@
 char *name_demangle(const char *name);
 /* A demangled name in about that many columns, with the function's own name kept visible. */
 char *name_shorten(const char *name, size_t columns, const char *ellipsis);
+/* Likewise a name that has no syntax but its dots, as in Python, Java and JavaScript. */
+char *name_shorten_dotted(const char *name, size_t columns, const char *ellipsis);
 /* Whether the user's text means this demangled name: whole, or less its parameters or hash. */
 bool name_matches(const char *demangled, const char *wanted);
 

@@ -187,7 +187,7 @@ static void unload(struct symbolizer *symbolizer)
 }
 
 static struct listing *annotate(struct symbolizer *symbolizer, uint64_t start, uint64_t end,
-				int uid)
+				const struct source_user *user)
 {
 	struct table_symbolizer *self = self_of(symbolizer);
 	struct listing *listing = NEW(struct listing);
@@ -199,7 +199,7 @@ static struct listing *annotate(struct symbolizer *symbolizer, uint64_t start, u
 			 &(struct code_source){ self->kind, &file, symbolizer_live_pid(self) },
 			 self->frames.symbols, start, end);
 	if (listing->instructions.count && self->frames.has_lines)
-		symbolizer_add_source(self, listing, uid);
+		symbolizer_add_source(self, listing, user->uid);
 	return listing;
 }
 

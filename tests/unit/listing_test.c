@@ -23,7 +23,8 @@ static struct listing *listing_of_work(const char *command, int uid)
 
 	assert_int_equal(symtab_find_name(symbols->functions, "work", &work, 1), 1);
 
-	struct listing *listing = symbolizer->ops->annotate(symbolizer, work.start, work.end, uid);
+	struct listing *listing = symbolizer->ops->annotate(symbolizer, work.start, work.end,
+							    &(struct source_user){ .uid = uid });
 
 	assert_ptr_equal(listing_find(listing, work.start), listing->instructions.items);
 	assert_non_null(listing_find(listing, work.end - 1));

@@ -211,7 +211,7 @@ TEST(namesakes_get_labels_that_tell_them_apart)
 	const char *const paths[] = { "/v1/app", "/v2/app", "/bin/db", "/bin/db", "/bin/web" };
 	const char *const expected[] = { "app (v1/)", "app (v2/)", "db (inode 3)", "db (inode 4)",
 					 "web" };
-	struct dso_labels labels;
+	struct labels labels;
 
 	for (int i = 0; i < (int)COUNT_OF(paths); i++) {
 		world_map(world, 10 + i, 0x1000, paths[i], 1 + i);
@@ -220,10 +220,10 @@ TEST(namesakes_get_labels_that_tell_them_apart)
 
 	const struct interval *interval = world_seal(world);
 
-	dso_labels_init(&labels, &world->span);
+	labels_init(&labels, &world->span);
 	for (size_t i = 0; i < COUNT_OF(expected); i++)
 		assert_string_equal(dso_label(&labels, interval->dsos.items[i]), expected[i]);
-	dso_labels_deinit(&labels);
+	labels_deinit(&labels);
 }
 
 static void map_data(struct world *world, int pid, uint64_t start, const char *path, unsigned flags)

@@ -61,6 +61,22 @@ static char *level(UNUSED const struct column *column, const struct row_view *vi
 	return detail && detail->level ? mem_printf("%c", detail->level) : NULL;
 }
 
+static char *file(UNUSED const struct column *column, const struct row_view *view)
+{
+	struct function function;
+
+	row_function(view->row, &function);
+	return mem_strdup(function.file);
+}
+
+static char *first_line(UNUSED const struct column *column, const struct row_view *view)
+{
+	struct function function;
+
+	row_function(view->row, &function);
+	return function.first_line ? mem_printf("%u", function.first_line) : NULL;
+}
+
 const struct column share_column = { "share", "percent", share, 1, .suffix = "%" };
 const struct column cpu_column = { "CPU%", "cpu_percent", cpu_percent, .decimals = 1 };
 const struct column children_column = { "children", "children_percent", children_share, 1,
@@ -74,6 +90,12 @@ const struct column level_column = { "level", "level", .text = level };
 
 const struct column *const figure_columns[] = {
 	&samples_column, &weight_column, &share_column, &cpu_column, &children_column, NULL,
+};
+
+const struct column *const definition_columns[] = {
+	&(const struct column){ .field = "file", .text = file },
+	&(const struct column){ .field = "first_line", .text = first_line, .is_id = true },
+	NULL,
 };
 
 const struct column *key_column(enum key key)
@@ -96,8 +118,24 @@ const char *column_title(const struct column *column, const struct sampled_event
 					   : column->title;
 }
 
+bool column_function(const struct column *column, const struct row_view *view,
+		     struct function *function)
+{
+	if (column == &hottest_column)
+		return row_hottest(view->row, function);
+	if (column != key_column(KEY_SYMBOL) && column != key_column(KEY_FUNCTION))
+		return false;
+	row_function(view->row, function);
+	return true;
+}
+
 char *column_format(const struct column *column, const struct row_view *view)
 {
+	struct function function;
+
+	if (view->labels && column_function(column, view, &function))
+		return namesakes_qualify(&view->labels->functions, &function,
+					 column->text(column, view));
 	if (column->text)
 		return column->text(column, view) ?: mem_strdup("-");
 

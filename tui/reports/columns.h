@@ -10,7 +10,7 @@
 struct row_view {
 	const struct table *table;
 	const struct row *row;
-	const struct dso_labels *labels; /* NULL gives DSOs their plain names */
+	const struct labels *labels; /* NULL gives plain names */
 	bool demangle;
 };
 
@@ -34,11 +34,16 @@ extern const struct column rate_column, hottest_column, origin_column, level_col
 
 /* The figures of a row in JSON and CSV, ending with NULL. */
 extern const struct column *const figure_columns[];
+/* Likewise, what tells runtimes' functions of one name apart. */
+extern const struct column *const definition_columns[];
 
 const struct column *key_column(enum key key);
 /* Some columns mean another thing for waits. The event may be NULL. */
 const char *column_title(const struct column *column, const struct sampled_event *event);
 
+/* False unless the column names a function. */
+bool column_function(const struct column *column, const struct row_view *view,
+		     struct function *function);
 /* What a person sees, not yet made printable. To be freed. */
 char *column_format(const struct column *column, const struct row_view *view);
 /* The part of a table's stacks that could not be finished. */

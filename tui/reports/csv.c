@@ -13,7 +13,7 @@ struct csv_writer {
 	ARRAY(const char *) events;    /* that are counted */
 	struct sample_contents layout; /* of no event: only its columns matter */
 	struct stringset sample_fields;
-	bool by_dso;
+	bool by_dso, by_function;
 	FILE *out;
 };
 
@@ -65,6 +65,9 @@ static void add_sample_fields(const struct csv_writer *csv, struct stringset *fi
 	if (csv->by_dso)
 		stringset_add_list(fields, "path,build_id");
 	for (const struct column *const *column = figure_columns; *column; column++)
+		stringset_add(fields, (*column)->field);
+	for (const struct column *const *column = definition_columns; csv->by_function && *column;
+	     column++)
 		stringset_add(fields, (*column)->field);
 }
 
@@ -139,6 +142,13 @@ static void put_counters(const struct csv_writer *csv, const struct aggregate_ro
 	fputc('\n', csv->out);
 }
 
+static void put_column(FILE *out, const struct column *column, const struct row_view *view)
+{
+	autofree char *text = column->text(column, view);
+
+	put_text(out, text);
+}
+
 static void put_row(const struct csv_writer *csv, const struct row_view *view)
 {
 	/* The last of the counters' columns is "estimated". */
@@ -151,11 +161,8 @@ static void put_row(const struct csv_writer *csv, const struct row_view *view)
 		put_number(out, 1);
 	put_text(out, view->table->query.event->name);
 	put_number(out, (double)view->table->lost);
-	array_each(column, &csv->layout.keys) {
-		autofree char *text = (*column)->text(*column, view);
-
-		put_text(out, text);
-	}
+	array_each(column, &csv->layout.keys)
+		put_column(out, *column, view);
 	if (csv->by_dso) {
 		const struct build_id *id = dso_build_id(row_dso(view->row));
 		autofree char *id_text = id ? build_id_text(id) : NULL;
@@ -165,6 +172,9 @@ static void put_row(const struct csv_writer *csv, const struct row_view *view)
 	}
 	for (const struct column *const *column = figure_columns; *column; column++)
 		put_number(out, (*column)->figure(view));
+	for (const struct column *const *column = definition_columns; csv->by_function && *column;
+	     column++)
+		put_column(out, *column, view);
 	fputc('\n', out);
 }
 
@@ -181,8 +191,9 @@ static void put_samples(const struct csv_writer *csv, const struct sampled_event
 
 void report_write_csv(const struct report *report, FILE *out)
 {
-	struct csv_writer csv = { report, .by_dso = key_list_bits(&report->keys) & KEY_BIT(KEY_DSO),
-				  .out = out };
+	const unsigned keys = key_list_bits(&report->keys);
+	struct csv_writer csv = { report, .by_dso = keys & KEY_BIT(KEY_DSO),
+				  .by_function = keys & FUNCTION_KEYS, .out = out };
 
 	counter_contents_init(&csv.counters, report);
 	sample_contents_init(&csv.layout, report, NULL);

@@ -1,7 +1,7 @@
 /* Folded stacks, as flame graph tools read them: "comm;main;work 2004008". */
 #include "core/base/text.h"
 #include "core/query/calltree.h"
-#include "core/query/function.h"
+#include "core/query/namesakes.h"
 #include "tui/reports/report.h"
 
 #include <inttypes.h>
@@ -11,6 +11,7 @@ struct folded_writer {
 	FILE *out;
 	const struct sampled_event *event; /* the one being written */
 	struct idmap names;		   /* from a function's id to its escaped name */
+	struct namesakes namesakes;
 	ARRAY(char) line;
 	ARRAY(size_t) starts; /* where in the line a node of each depth begins */
 };
@@ -59,7 +60,9 @@ static void add_function(struct folded_writer *writer, const struct function *fu
 	struct idmap_entry *known = idmap_put(&writer->names, function->id);
 
 	if (!known->pointer) {
-		autofree char *raw = function_export_name(function, writer->report->demangle);
+		autofree char *raw =
+			namesakes_qualify(&writer->namesakes, function,
+					  function_export_name(function, writer->report->demangle));
 
 		known->pointer = escape(raw);
 	}
@@ -95,10 +98,48 @@ static void write_node(const struct call_node *node, size_t depth, void *context
 	}
 }
 
+struct namesake_search {
+	struct namesakes *namesakes;
+	const struct interval *interval;
+	bool *seen; /* for each of its stacks */
+};
+
+static void add_namesakes(const struct interval *interval, const struct cell *cell, void *context)
+{
+	struct namesake_search *search = context;
+
+	if (interval != search->interval) {
+		free(search->seen);
+		search->seen = mem_alloc(interval->stacks.count, sizeof(*search->seen));
+		search->interval = interval;
+	}
+	for (uint32_t at = cell->stack; at != NO_INDEX && !search->seen[at];
+	     at = interval->stacks.items[at].parent) {
+		search->seen[at] = true;
+		namesakes_add(search->namesakes, interval, interval->stacks.items[at].location);
+	}
+}
+
+/* Readers merge frames by name. Only the functions that are written count. */
+static void find_namesakes(struct namesakes *namesakes, const struct report *report)
+{
+	struct namesake_search search = { .namesakes = namesakes };
+
+	for (size_t i = 0; i < report->event_count; i++) {
+		const struct query query =
+			report_stack_query(report, FORMAT_FOLDED, report->events[i]);
+
+		query_each_cell(&query, add_namesakes, &search);
+	}
+	free(search.seen);
+	namesakes_finish(namesakes);
+}
+
 void report_write_folded(const struct report *report, FILE *out)
 {
 	struct folded_writer writer = { .report = report, .out = out };
 
+	find_namesakes(&writer.namesakes, report);
 	array_push(&writer.starts, 0);
 	for (size_t i = 0; i < report->event_count; i++) {
 		const struct query query =
@@ -113,6 +154,7 @@ void report_write_folded(const struct report *report, FILE *out)
 	array_each(name, &writer.names.entries)
 		free(name->pointer);
 	idmap_deinit(&writer.names);
+	namesakes_deinit(&writer.namesakes);
 	array_free(&writer.line);
 	array_free(&writer.starts);
 }

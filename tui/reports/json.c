@@ -73,6 +73,9 @@ static json_t *sample_row(const struct sample_contents *samples, const struct ro
 		if (*column == key_column(KEY_DSO))
 			add_file(object, row_dso(view->row));
 	}
+	if (samples->table.query.keys & FUNCTION_KEYS && row_dso(view->row)->kind == DSO_PACKAGE)
+		for (const struct column *const *column = definition_columns; *column; column++)
+			json_object_set_new(object, (*column)->field, key_value(*column, view));
 	for (const struct column *const *column = figure_columns; *column; column++)
 		if (*column != &children_column || samples->table.stack_weight)
 			json_object_set_new(object, (*column)->field,

@@ -41,7 +41,7 @@ static bool take_id(struct idmap *ids, uint64_t key, uint32_t *id)
 }
 
 static void add_function(struct pprof_tables *tables, uint32_t id, const char *name,
-			 const char *mangled, const char *file)
+			 const char *mangled, const char *file, uint32_t first_line)
 {
 	struct message function = {};
 
@@ -51,6 +51,7 @@ static void add_function(struct pprof_tables *tables, uint32_t id, const char *n
 	if (!text_equal(name, mangled))
 		message_add_number(&function, FUNCTION_SYSTEM_NAME, pprof_string(tables, mangled));
 	message_add_number(&function, FUNCTION_FILE, pprof_string(tables, file));
+	message_add_number(&function, FUNCTION_START_LINE, first_line);
 	message_nest(tables->profile, PROFILE_FUNCTION, &function);
 }
 
@@ -83,7 +84,8 @@ static uint32_t function_id(struct pprof_tables *tables, const struct function *
 		autofree char *name = function_export_name(function, tables->demangle);
 
 		add_function(tables, id, name,
-			     function->kind == FUNCTION_NAMED ? function->name : NULL, file);
+			     function->kind == FUNCTION_NAMED ? function->name : NULL, file,
+			     function->first_line);
 	}
 	return id;
 }
@@ -113,7 +115,11 @@ static uint32_t location_id(struct pprof_tables *tables, const struct interval *
 {
 	const uint64_t offset = interval->locations.items[index].offset;
 	const struct dso *dso = interval_dso(interval, index);
-	struct frame_ref ref = interval_innermost(interval, index, tables->with_lines);
+	/* A package's locations are lines, and have no addresses. */
+	const bool in_package = dso->kind == DSO_PACKAGE;
+	const uint64_t place = in_package ? 0 : offset;
+	struct frame_ref ref =
+		interval_innermost(interval, index, tables->with_lines || in_package);
 	struct message location = {};
 	uint32_t id;
 
@@ -124,8 +130,8 @@ static uint32_t location_id(struct pprof_tables *tables, const struct interval *
 	const uint32_t mapping = pprof_mapping(tables, dso);
 	struct pprof_range *range = &tables->mappings.items[mapping - 1];
 
-	range->lowest = MIN(range->lowest, offset);
-	range->highest = MAX(range->highest, offset);
+	range->lowest = MIN(range->lowest, place);
+	range->highest = MAX(range->highest, place);
 	do {
 		const struct function function = function_at(interval, frame_in_stack(ref));
 		const char *file = ref.frame ? ref.frame->file : NULL;
@@ -134,7 +140,7 @@ static uint32_t location_id(struct pprof_tables *tables, const struct interval *
 			 file ? ref.frame->line : 0);
 		range->has_lines |= file != NULL;
 	} while (frame_step_out(&ref));
-	add_location(tables, &location, id, mapping, base_of(dso, mapping) + offset);
+	add_location(tables, &location, id, mapping, base_of(dso, mapping) + place);
 	return id;
 }
 
@@ -158,7 +164,7 @@ uint32_t pprof_cut_location(struct pprof_tables *tables)
 
 	if (take_id(&tables->location_ids, CUT_KEY, &id)) {
 		take_id(&tables->function_ids, CUT_KEY, &function);
-		add_function(tables, function, CUT_FRAME_NAME, NULL, NULL);
+		add_function(tables, function, CUT_FRAME_NAME, NULL, NULL, 0);
 		add_line(&location, function, 0);
 		add_location(tables, &location, id, 0, 0);
 	}

@@ -181,7 +181,7 @@ static void write_rows(const struct report *report, const struct sample_contents
 	const struct table *table = &samples->table;
 	ARRAY(const struct column *) columns = {};
 	struct text_table text = {};
-	struct dso_labels labels;
+	struct labels labels;
 
 	array_push(&columns, &share_column);
 	if (table->stack_weight)
@@ -192,7 +192,7 @@ static void write_rows(const struct report *report, const struct sample_contents
 	array_each(column, &samples->keys)
 		array_push(&columns, *column);
 
-	dso_labels_init(&labels, report->span);
+	labels_init(&labels, report->span);
 	array_each(column, &columns)
 		text_table_add_column(&text, column_title(*column, table->query.event),
 				      (*column)->figure || (*column)->is_id);
@@ -206,7 +206,7 @@ static void write_rows(const struct report *report, const struct sample_contents
 	text_table_finish(&text, out);
 	if (samples->row_count < table->rows.count)
 		fprintf(out, "  and %zu more\n", table->rows.count - samples->row_count);
-	dso_labels_deinit(&labels);
+	labels_deinit(&labels);
 	array_free(&columns);
 }
 
@@ -278,12 +278,12 @@ static void write_changes(const struct report *report, const struct sample_conte
 	}
 
 	CLEANUP(comparison_deinit) struct comparison comparison;
-	CLEANUP(dso_labels_deinit) struct dso_labels labels;
+	CLEANUP(labels_deinit) struct labels labels;
 	struct text_table text = {};
 
 	comparison_init(&comparison, &samples->table, &before);
 	array_sort(&comparison.changes, compare_changes);
-	dso_labels_init_across(&labels, report->baseline, report->span);
+	labels_init_across(&labels, report->baseline, report->span);
 	write_changes_heading(report, &before, comparison.measure, out);
 	text_table_add_column(&text, "change", true);
 	text_table_add_column(&text, "before", true);

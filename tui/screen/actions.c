@@ -51,7 +51,8 @@ static void annotate(struct app *app, UNUSED int unused)
 {
 	struct selected_row selected;
 
-	if (!app_close(app, &annotation_type) && require_function(app, &selected))
+	if (!app_close(app, &annotation_type) && !app_close(app, &source_type) &&
+	    require_function(app, &selected))
 		annotation_open(app, &selected.function);
 }
 

@@ -102,7 +102,7 @@ static void draw_on_one_line(const struct description *description, struct pen p
 {
 	const char *details = description->details ?: "";
 
-	pen_name(&pen, STYLE_STRONG, description->name ?: "");
+	pen_name(&pen, STYLE_STRONG, description->name ?: "", description->dotted);
 	pen_take(&pen, GAP);
 	if (description->path) {
 		const int width =

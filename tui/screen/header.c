@@ -247,13 +247,13 @@ static void draw_breadcrumb(const struct view_stack *views, struct pen *pen)
 	if (first)
 		pen_printf(pen, STYLE_FAINT, "%s %s ", glyphs->ellipsis, glyphs->crumb);
 	for (size_t i = first; i < last; i++) {
-		autofree char *label =
-			name_shorten(views->items[i]->label, CRUMB_LIMIT, glyphs->ellipsis);
+		autofree char *label = name_fit(views->items[i]->label,
+						views->items[i]->label_is_dotted, CRUMB_LIMIT);
 
 		pen_text(pen, STYLE_PLAIN, label);
 		pen_printf(pen, STYLE_FAINT, " %s ", glyphs->crumb);
 	}
-	pen_name(pen, STYLE_STRONG, views->items[last]->label);
+	pen_name(pen, STYLE_STRONG, views->items[last]->label, views->items[last]->label_is_dotted);
 }
 
 void header_draw(const struct profile *profile, const struct capture_control *control,

@@ -124,7 +124,7 @@ struct line_builder {
 	ARRAY(struct line_ref) refs;
 
 	const struct source_credentials *reader;
-	time_t built;
+	uint64_t built;	    /* Unix seconds */
 	struct idmap files; /* by path; also those that could not be read */
 	size_t file_bytes;
 	bool remarked;
@@ -192,7 +192,7 @@ static struct source_file *load_file(struct line_builder *builder, const char *p
 	if (builder->files.entries.count <= FILE_LIMIT && builder->file_bytes <= SOURCE_SIZE_LIMIT)
 		problem = source_file_read(file, builder->reader, path);
 	builder->file_bytes += file->size;
-	if (!problem && file->modified > builder->built)
+	if (!problem && file->modified / SECOND > builder->built)
 		problem = "is newer than the program: its lines may have moved";
 	if (problem && !builder->remarked)
 		listing_remark(builder->listing, "%s %s", path, problem);
@@ -248,8 +248,7 @@ void lines_add(struct listing *listing, struct debug_info *info,
 	struct line_builder builder = { .listing = listing,
 					.function = &function,
 					.reader = reader,
-					.built = (time_t)(debug_info_stat(info)->modified /
-							  SECOND) };
+					.built = debug_info_stat(info)->modified / SECOND };
 
 	if (!find_function_source(&function, info, listing)) {
 		listing_remark(listing, "no source lines: %s",

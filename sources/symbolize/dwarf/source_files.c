@@ -1,5 +1,6 @@
 #include "sources/symbolize/dwarf/source_files.h"
 
+#include "core/base/clock.h"
 #include "core/base/text.h"
 #include "core/base/thread.h"
 #include "core/model/record.h"
@@ -106,7 +107,7 @@ static const char *refusal_for(int cause)
 		return "is not shown: only root can read as another user";
 	case ENOENT:
 	case ENOTDIR:
-		return "is not there";
+		return SOURCE_MISSING;
 	case EACCES:
 		return "is not readable by the process's user";
 	case ETIMEDOUT:
@@ -126,7 +127,7 @@ static const char *read_all(struct source_file *file, int fd)
 
 	if (fstat(fd, &status) != 0 || status.st_size > SOURCE_SIZE_LIMIT)
 		return "is larger than 32 MiB";
-	file->modified = status.st_mtime;
+	file->modified = (uint64_t)MAX(status.st_mtim.tv_sec, 0) * SECOND + status.st_mtim.tv_nsec;
 	file->bytes = mem_alloc(status.st_size + 1, 1);
 	while (file->size < (size_t)status.st_size &&
 	       (got = read(fd, file->bytes + file->size, status.st_size - file->size)) > 0)

@@ -1,9 +1,7 @@
-/* Reads source files. Their paths come from DWARF that any user may have written. */
+/* Reads source files. Their paths come from DWARF or memory that any user may have written. */
 #pragma once
 
 #include "core/base/array.h"
-
-#include <time.h>
 
 enum {
 	SOURCE_SIZE_LIMIT = 32 << 20,
@@ -24,13 +22,15 @@ struct line_mark {
 struct source_file {
 	char *bytes;
 	size_t size;
-	time_t modified;
+	uint64_t modified; /* Unix nanoseconds */
 	ARRAY(struct line_mark)
 	marks; /* an index with an entry about every KiB, built on first use */
 };
 
 /* Opens a regular file if that user could. -1 and errno on failure. */
 int source_open(const struct source_credentials *reader, const char *path);
+#define SOURCE_MISSING "is not there"
+
 /* NULL on success, or else the reason, worded to follow the path. */
 const char *source_file_read(struct source_file *file, const struct source_credentials *reader,
 			     const char *path);

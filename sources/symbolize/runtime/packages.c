@@ -1,71 +1,77 @@
 #include "sources/symbolize/runtime/packages.h"
 
-#include "core/base/stringset.h"
+#include "core/base/text.h"
 #include "core/model/dso.h"
-#include "core/symbols/listing.h"
+#include "sources/symbolize/runtime/source_listing.h"
 
 #include <limits.h>
 #include <pthread.h>
 
-#define OVERFLOW_NAME "[too many functions]"
-
 enum {
-	NAME_LIMIT = 512,
-	PACKAGE_NAME_LIMIT = 128,
-	BYTES_LIMIT = 64 << 20,
-	/* About what each takes beside its texts: a function with a few lines, and a package. */
-	FUNCTION_BYTES = 512,
-	PACKAGE_BYTES = 2048,
+	PACKAGE_NAME_LIMIT = 200,
+	FUNCTION_NAME_LIMIT = 1000,
+	/* A process can make up names and lines without end. */
+	MEMORY_LIMIT = 128 << 20,
+	PACKAGE_BYTES = 4096,
+	INDEX_BYTES = 64,  /* what tables add to a function or a line */
+	VIEW_LIMIT = 4096, /* of the processes that are remembered */
 };
+
+#define OVERFLOW_NAME "[too many functions]"
 
 struct package_function {
 	struct runtime_function base;
-	const char *name, *file;
-	uint32_t first_line, last_line;
-	int pid, tid; /* that ran it; its source is in their root */
+	struct frame frame; /* with no line */
+	uint32_t last_line;
+	struct idmap lines;	 /* frames by line, for all that have been symbolized */
+	struct early_view *view; /* of the last process to name it */
 };
 
-/* The symbolizer of one package. */
+/* It is its DSO's symbolizer, and lasts as long. */
 struct package {
-	struct symbolizer base;
-	pthread_mutex_t lock;
+	struct symbolizer symbolizer;
+	struct dso *dso;
+	bool is_java;
+	bool loaded; /* the loader's */
+
+	pthread_mutex_t lock; /* of the rest, and of its functions' lines and views */
 	ARRAY(struct package_function *) functions;
+	struct idmap by_hash;
 	struct stringset texts;
-	struct idmap frames; /* by offset */
-	bool loaded;
 };
 
+/* The collector's. */
 struct packages {
-	struct idmap dsos;	/* by a hash of the name; each is held */
-	struct idmap functions; /* by a hash of the description */
-	size_t bytes;
+	struct idmap by_name; /* by its hash */
+	struct idmap views;   /* by a hash of the process */
 };
+
+/* Of all packages. Each may outlast the table. */
+static _Atomic(size_t) used_bytes;
 
 static struct package *package_of(struct symbolizer *symbolizer)
 {
-	return CONTAINER_OF(symbolizer, struct package, base);
+	return CONTAINER_OF(symbolizer, struct package, symbolizer);
 }
 
-/* It needs the lock. */
-static const struct frame *frame_at(struct package *package, uint64_t offset)
+static struct package_function *function_at_offset(const struct package *package, uint64_t offset)
 {
-	struct idmap_entry *entry = idmap_put(&package->frames, offset);
+	return package->functions.items[offset >> 32];
+}
 
-	if (entry->pointer)
-		return entry->pointer;
+/* Past the limit on memory, a new line is an unknown one. */
+static const struct frame *frame_of_line(struct package_function *function, uint32_t line)
+{
+	struct frame *frame = idmap_pointer(&function->lines, line);
 
-	const uint32_t index = offset >> 32, line = (uint32_t)offset;
-	const struct package_function *function = package->functions.items[index];
-	struct frame *frame = entry->pointer = NEW(struct frame);
-
-	*frame = (struct frame){ .id = index + 1,
-				 .start = runtime_offset(index, 0),
-				 .end = runtime_offset(index + 1, 0),
-				 .name = function->name,
-				 .file = line ? function->file : NULL,
-				 .line = line,
-				 .kind = FUNCTION_NAMED };
-	return frame;
+	if (frame)
+		return frame;
+	if (line && used_bytes > MEMORY_LIMIT)
+		return frame_of_line(function, 0);
+	frame = mem_copy(&function->frame, sizeof(*frame));
+	frame->line = line;
+	used_bytes += sizeof(*frame) + INDEX_BYTES;
+	return idmap_put(&function->lines, line)->pointer = frame;
 }
 
 static void symbolize(struct symbolizer *symbolizer, const struct location *locations,
@@ -75,8 +81,14 @@ static void symbolize(struct symbolizer *symbolizer, const struct location *loca
 
 	pthread_mutex_lock(&package->lock);
 	for (size_t i = 0; i < count; i++)
-		frames[i] = frame_at(package, locations[i].offset);
+		frames[i] = frame_of_line(function_at_offset(package, locations[i].offset),
+					  (uint32_t)locations[i].offset);
 	pthread_mutex_unlock(&package->lock);
+}
+
+static bool needs_preload(UNUSED struct symbolizer *symbolizer)
+{
+	return false;
 }
 
 static size_t find_name(struct symbolizer *symbolizer, const char *name, struct name_hit *hits,
@@ -86,10 +98,9 @@ static size_t find_name(struct symbolizer *symbolizer, const char *name, struct 
 	size_t count = 0;
 
 	pthread_mutex_lock(&package->lock);
-	for (size_t i = 0; i < package->functions.count && count < most; i++)
-		if (strcmp(package->functions.items[i]->name, name) == 0)
-			hits[count++] = (struct name_hit){ .frame = frame_at(
-								   package, runtime_offset(i, 0)) };
+	array_each(function, &package->functions)
+		if (count < most && text_equal((*function)->frame.name, name))
+			hits[count++] = (struct name_hit){ .frame = &(*function)->frame };
 	pthread_mutex_unlock(&package->lock);
 	return count;
 }
@@ -98,17 +109,21 @@ static void close_package(struct symbolizer *symbolizer)
 {
 	struct package *package = package_of(symbolizer);
 
-	array_each(function, &package->functions)
+	array_each(function, &package->functions) {
+		array_each(line, &(*function)->lines.entries)
+			free(line->pointer);
+		idmap_deinit(&(*function)->lines);
+		early_view_release((*function)->view);
 		free(*function);
-	array_each(entry, &package->frames.entries)
-		free(entry->pointer);
+	}
 	array_free(&package->functions);
-	idmap_deinit(&package->frames);
+	idmap_deinit(&package->by_hash);
 	stringset_deinit(&package->texts);
+	pthread_mutex_destroy(&package->lock);
 	free(package);
 }
 
-static bool load(struct symbolizer *symbolizer, unsigned flags UNUSED, struct symbol_info *info)
+static bool load(struct symbolizer *symbolizer, UNUSED unsigned flags, struct symbol_info *info)
 {
 	struct package *package = package_of(symbolizer);
 
@@ -118,39 +133,170 @@ static bool load(struct symbolizer *symbolizer, unsigned flags UNUSED, struct sy
 	return package->loaded = true;
 }
 
-static struct listing *annotate(struct symbolizer *symbolizer UNUSED, uint64_t start UNUSED,
-				uint64_t end UNUSED, int uid UNUSED)
-{
-	return NEW(struct listing);
-}
-
-static bool needs_preload(struct symbolizer *symbolizer UNUSED)
+static bool preload(UNUSED struct symbolizer *symbolizer, UNUSED const struct location *locations,
+		    UNUSED size_t count, UNUSED bool with_lines)
 {
 	return false;
 }
 
-static bool preload(struct symbolizer *symbolizer UNUSED, const struct location *locations UNUSED,
-		    size_t count UNUSED, bool with_lines UNUSED)
+static int compare_lines(const void *left, const void *right)
 {
-	return false;
+	return COMPARE(*(const uint32_t *)left, *(const uint32_t *)right);
 }
 
-static bool download(struct symbolizer *symbolizer UNUSED, const _Atomic(bool) *cancelled UNUSED)
+static struct listing *annotate(struct symbolizer *symbolizer, uint64_t start, UNUSED uint64_t end,
+				const struct source_user *user)
 {
-	return false;
+	struct package *package = package_of(symbolizer);
+
+	pthread_mutex_lock(&package->lock);
+
+	const struct package_function *function = function_at_offset(package, start);
+	struct early_view *view = early_view_hold(function->view);
+	struct source_request request = {
+		function->frame.file, package->is_java, function->frame.first_line,
+		function->last_line,  .user = user,	.earlier = early_view_get(view),
+	};
+
+	array_each(line, &function->lines.entries)
+		array_push(&request.sampled, line->key);
+	pthread_mutex_unlock(&package->lock);
+	array_sort(&request.sampled, compare_lines);
+
+	struct listing *listing = source_listing_create(&request);
+
+	array_free(&request.sampled);
+	early_view_release(view);
+	return listing;
 }
 
-/* Nothing maps a package, so it is never unwound, unloaded or told of a user. */
-static const struct symbolizer_ops package_ops = {
-	.symbolize = symbolize,
-	.needs_preload = needs_preload,
-	.find_name = find_name,
-	.close = close_package,
-	.load = load,
-	.preload = preload,
-	.annotate = annotate,
-	.download = download,
-};
+static uint64_t package_key(const struct runtime_class *class, const char *name)
+{
+	return hash_text(class->kind, name);
+}
+
+static struct package *find_or_add_package(struct packages *packages,
+					   const struct runtime_class *class, const char *name)
+{
+	/* Nothing maps a package, so it is never unwound, unloaded or told of a user. */
+	static const struct symbolizer_ops ops = {
+		.symbolize = symbolize,
+		.needs_preload = needs_preload,
+		.find_name = find_name,
+		.close = close_package,
+		.load = load,
+		.preload = preload,
+		.annotate = annotate,
+	};
+	struct idmap_entry *entry = idmap_put(&packages->by_name, package_key(class, name));
+
+	if (entry->pointer)
+		return entry->pointer;
+
+	autofree char *label = mem_printf("[%s] %s", class->label, name);
+	struct package *package = entry->pointer = NEW(struct package);
+
+	package->symbolizer.ops = &ops;
+	package->is_java = class->kind == RUNTIME_HOTSPOT;
+	pthread_mutex_init(&package->lock, NULL);
+	package->dso = dso_create(DSO_PACKAGE, label, &(struct file_id){}, NO_ID);
+	package->dso->symbolizer = &package->symbolizer;
+	used_bytes += PACKAGE_BYTES;
+	return package;
+}
+
+static uint64_t function_key(const struct function_description *description)
+{
+	return hash_text(hash_text(description->first_line, description->name), description->file);
+}
+
+static struct package_function *find_or_add_function(struct package *package,
+						     const struct function_description *description)
+{
+	struct idmap_entry *entry = idmap_put(&package->by_hash, function_key(description));
+
+	if (entry->pointer)
+		return entry->pointer;
+
+	struct package_function *function = entry->pointer = NEW(struct package_function);
+	const uint32_t index = package->functions.count;
+	const size_t known_texts = package->texts.texts.count;
+
+	function->base = (struct runtime_function){ package->dso, index };
+	function->frame.id = index + 1;
+	function->frame.start = runtime_offset(index, 0);
+	function->frame.end = runtime_offset(index + 1, 0);
+	function->frame.name = stringset_intern(&package->texts, description->name);
+	function->frame.file = stringset_intern(&package->texts, description->file);
+	function->frame.first_line = description->first_line;
+	function->frame.kind = FUNCTION_NAMED;
+	array_push(&package->functions, function);
+	used_bytes += sizeof(*function) + INDEX_BYTES;
+	for (size_t i = known_texts; i < package->texts.texts.count; i++)
+		used_bytes += strlen(package->texts.texts.items[i]) + INDEX_BYTES;
+	return function;
+}
+
+static void forget_views(struct packages *packages)
+{
+	array_each(entry, &packages->views.entries)
+		early_view_release(entry->pointer);
+	idmap_deinit(&packages->views);
+}
+
+static struct early_view *view_of(struct packages *packages, const struct runtime_process *process)
+{
+	if (packages->views.entries.count >= VIEW_LIMIT)
+		forget_views(packages);
+
+	struct idmap_entry *entry =
+		idmap_put(&packages->views, hash_mix(process->pid, (uintptr_t)process));
+
+	return entry->pointer = entry->pointer ?: early_view_request(process->pid, process->tid);
+}
+
+/* Only the collector changes these tables, so it reads them with no lock. */
+static bool is_known(const struct packages *packages, const struct runtime_class *class,
+		     const struct function_description *description)
+{
+	const struct package *package =
+		idmap_pointer(&packages->by_name, package_key(class, description->package));
+
+	return package && idmap_find(&package->by_hash, function_key(description));
+}
+
+static char *bounded(const char *text, size_t limit)
+{
+	return text && *text ? mem_strndup(text, strnlen(text, limit)) : NULL;
+}
+
+const struct runtime_function *packages_add(const struct runtime_process *process,
+					    const struct function_description *description)
+{
+	struct packages *packages = process->context->packages;
+	const struct runtime_class *class = process->file->class;
+	autofree char *package_name = bounded(description->package, PACKAGE_NAME_LIMIT);
+	autofree char *name = bounded(description->name, FUNCTION_NAME_LIMIT);
+	autofree char *file = bounded(description->file, PATH_MAX);
+	struct function_description kept = { package_name ?: "?", name ?: "(anonymous)", file,
+					     description->first_line, description->last_line };
+
+	if (used_bytes > MEMORY_LIMIT && !is_known(packages, class, &kept))
+		kept = (struct function_description){ OVERFLOW_NAME, .name = OVERFLOW_NAME };
+
+	struct package *package = find_or_add_package(packages, class, kept.package);
+	struct early_view *view = early_view_hold(view_of(packages, process));
+
+	pthread_mutex_lock(&package->lock);
+
+	struct package_function *function = find_or_add_function(package, &kept);
+
+	function->last_line = kept.last_line;
+	early_view_release(function->view);
+	function->view = view;
+	pthread_mutex_unlock(&package->lock);
+	return &function->base;
+}
 
 struct packages *packages_create(void)
 {
@@ -159,94 +305,9 @@ struct packages *packages_create(void)
 
 void packages_destroy(struct packages *packages)
 {
-	array_each(entry, &packages->dsos.entries)
-		dso_release(entry->pointer);
-	idmap_deinit(&packages->dsos);
-	idmap_deinit(&packages->functions);
+	array_each(entry, &packages->by_name.entries)
+		dso_release(((struct package *)entry->pointer)->dso);
+	idmap_deinit(&packages->by_name);
+	forget_views(packages);
 	free(packages);
-}
-
-static struct dso *find_dso(struct packages *packages, const char *label, const char *name)
-{
-	autofree char *title = mem_printf("[%s] %.*s", label, PACKAGE_NAME_LIMIT, name);
-	struct idmap_entry *entry = idmap_put(&packages->dsos, hash_text(0, title));
-
-	if (entry->pointer)
-		return entry->pointer;
-
-	struct package *package = NEW(struct package);
-	struct dso *dso = entry->pointer =
-		dso_create(DSO_PACKAGE, title, &(struct file_id){}, NO_ID);
-
-	*package = (struct package){ { &package_ops }, .lock = PTHREAD_MUTEX_INITIALIZER };
-	dso->symbolizer = &package->base;
-	packages->bytes += PACKAGE_BYTES;
-	return dso;
-}
-
-static struct package_function *create_function(struct packages *packages, struct dso *dso,
-						const struct function_description *description)
-{
-	struct package *package = package_of(dso->symbolizer);
-	struct package_function *function = NEW(struct package_function);
-	autofree char *name =
-		mem_strndup(description->name, strnlen(description->name, NAME_LIMIT));
-	const bool has_file = description->file && strnlen(description->file, PATH_MAX) < PATH_MAX;
-
-	pthread_mutex_lock(&package->lock);
-
-	const size_t texts = package->texts.texts.count;
-
-	*function = (struct package_function){
-		{ dso, package->functions.count },
-		.file = has_file ? stringset_intern(&package->texts, description->file) : NULL,
-		description->first_line,
-		description->last_line,
-	};
-	if (package->texts.texts.count > texts)
-		packages->bytes += strlen(description->file);
-	function->name = stringset_intern(&package->texts, name);
-	packages->bytes += FUNCTION_BYTES + strlen(name);
-	array_push(&package->functions, function);
-	pthread_mutex_unlock(&package->lock);
-	return function;
-}
-
-static uint64_t hash_description(const struct runtime_class *class,
-				 const struct function_description *description)
-{
-	const uint64_t place = hash_mix(class->kind, description->first_line);
-
-	return hash_text(hash_text(hash_text(place, description->package), description->name),
-			 description->file);
-}
-
-const struct runtime_function *packages_add(const struct runtime_process *process,
-					    const struct function_description *description)
-{
-	static const struct function_description overflow = { OVERFLOW_NAME,
-							      .name = OVERFLOW_NAME };
-	const struct runtime_class *class = process->file->class;
-	struct packages *packages = process->context->packages;
-
-	if (packages->bytes > BYTES_LIMIT &&
-	    !idmap_find(&packages->functions, hash_description(class, description)))
-		description = &overflow;
-
-	struct idmap_entry *entry =
-		idmap_put(&packages->functions, hash_description(class, description));
-
-	if (!entry->pointer)
-		entry->pointer = create_function(
-			packages, find_dso(packages, class->label, description->package),
-			description);
-
-	struct package_function *function = entry->pointer;
-	struct package *package = package_of(function->base.dso->symbolizer);
-
-	pthread_mutex_lock(&package->lock);
-	function->pid = process->pid;
-	function->tid = process->tid;
-	pthread_mutex_unlock(&package->lock);
-	return &function->base;
 }

@@ -144,11 +144,14 @@ static void draw_cell(const struct grid *grid, size_t row, const struct grid_col
 	}
 
 	autofree char *text = cell_text(grid, row, column);
+	struct function hottest;
 
 	if (column->type == COLUMN_LABEL)
 		pen_text(pen, STYLE_PLAIN, text);
+	else if (text && row_hottest(pane_of(grid)->groups.joined.items[row], &hottest))
+		pen_name(pen, STYLE_PLAIN, text, function_is_in_package(&hottest));
 	else
-		pen_name(pen, text ? STYLE_PLAIN : STYLE_FAINT, text ?: "-");
+		pen_text(pen, STYLE_FAINT, "-");
 }
 
 static const struct grid_rows counter_cells = { row_id, draw_cell, cell_figure, cell_text, NULL };
@@ -374,7 +377,7 @@ void counter_pane_draw(struct counter_pane *pane, struct rect area, bool focused
 	autofree char *text = mem_printf("Counters by %s", grouping_name(pane->grouping));
 	autofree char *words = remark(pane);
 
-	title_draw(&title, (struct title){ text, grid->filter, words, focused });
+	title_draw(&title, (struct title){ text, grid->filter, words, .focused = focused });
 }
 
 void counter_pane_move(struct counter_pane *pane, enum motion motion)

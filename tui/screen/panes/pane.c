@@ -6,7 +6,7 @@ void title_draw(struct rect *area, struct title title)
 	const enum style rule = title.focused ? STYLE_ACCENT : STYLE_FAINT;
 
 	pen_printf(&pen, rule, "%s ", glyphs->rule);
-	pen_name(&pen, title.focused ? STYLE_FOCUS : STYLE_STRONG, title.text);
+	pen_name(&pen, title.focused ? STYLE_FOCUS : STYLE_STRONG, title.text, title.dotted);
 	pen_text(&pen, rule, " ");
 	if (title.filter && *title.filter)
 		pen_printf(&pen, STYLE_WARM, "/%s ", title.filter);

@@ -18,12 +18,14 @@ struct description {
 	char *name; /* shown whole, on a few lines if need be */
 	char *path; /* loses its start if the details need the space */
 	char *details;
+	bool dotted; /* the name is that of a runtime's function */
 };
 
 struct title {
 	const char *text;
 	const char *filter, *remark; /* each may be NULL or empty */
 	bool focused;
+	bool dotted; /* the text is the name of a runtime's function */
 };
 
 /* Takes the first line of the area. */

@@ -128,11 +128,23 @@ static void draw_text(const struct grid *grid, size_t row, const struct grid_col
 		      struct pen *pen)
 {
 	const struct sample_entry entry = sample_pane_entry(pane_of(grid), row);
+	const struct row_view view = view_of(pane_of(grid), &entry);
 	autofree char *text = cell_text(grid, row, column);
+	struct function function = {};
+
+	if (entry.match)
+		function = entry.match->function;
+	else
+		column_function(column->data, &view, &function);
+
 	const struct key_cell cell = {
-		grid, entry.match ? entry.match->function.dso : row_dso(entry.row), text ?: "-",
+		grid,
+		entry.match ? entry.match->function.dso : row_dso(entry.row),
+		text ?: "-",
 		column->filterable ? STYLE_PLAIN : STYLE_FAINT,
-		entry.row && column->data == name_column(pane_of(grid)) ? entry.row->copies : 0
+		entry.row && column->data == name_column(pane_of(grid)) ? entry.row->copies : 0,
+		function_is_in_package(&function),
+		namesakes_mark(&view.labels->functions, &function),
 	};
 
 	keys_draw_cell(column->data, &cell, pen);

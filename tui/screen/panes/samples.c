@@ -72,12 +72,6 @@ void sample_pane_deinit(struct sample_pane *pane)
 	grid_deinit(&pane->grid);
 }
 
-/* Where stacks cover only a part of the period, callers' shares would read low. */
-static bool has_children(const struct profile *profile)
-{
-	return (double)profile->totals.stack_weight > 0.98 * (double)profile->totals.total.weight;
-}
-
 static void run_queries(struct sample_pane *pane)
 {
 	struct profile *profile = pane->profile;
@@ -88,7 +82,7 @@ static void run_queries(struct sample_pane *pane)
 	query.hottest = !by_symbol;
 	query.relation = pane->spec.relation;
 	query.relative = pane->relative;
-	query.children = by_symbol && !query.relation && has_children(profile);
+	query.children = by_symbol && !query.relation && profile_has_children(profile);
 	profile_prepare(profile, &query);
 	profile_renew_table(profile, &pane->table, &query);
 	if (query.event && period_has_baseline(&profile->period)) {
@@ -285,7 +279,7 @@ void sample_pane_draw(struct sample_pane *pane, struct rect area, bool focused)
 					: NULL;
 
 	title_draw(&area, (struct title){ pane->spec.title, grid->filter,
-					  partial ? "working" : remark, focused });
+					  partial ? "working" : remark, .focused = focused });
 
 	const size_t end = grid_place(grid, area);
 
@@ -367,7 +361,10 @@ static void describe_match(const struct sample_pane *pane, const struct name_mat
 	const struct function *function = &match->function;
 
 	description->name = function_text(function, pane->profile->options->demangle);
-	description->path = mem_strdup(function->dso->path ?: function->dso->name);
+	description->path = function_place(function);
+	description->dotted = function_is_in_package(function);
+	if (description->dotted)
+		return;
 	description->details = mem_printf("%s at %#" PRIx64 ", %" PRIu64 " bytes",
 					  match->variable ? "variable" : "function",
 					  function->start, function->end - function->start);

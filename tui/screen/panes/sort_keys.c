@@ -53,14 +53,18 @@ static void draw_function(const struct key_cell *cell, struct pen *pen)
 	if (*mark && pen_remaining(pen) - text_columns(mark) <
 			     MIN(text_columns(cell->text) + 1, 2 * NAME_MIN_WIDTH))
 		mark = "(i)";
+	mark = cell->mark ?: mark;
 
+	const int kept = MIN(text_columns(cell->text), pen_remaining(pen) / 3);
 	struct pen name = *pen;
 
-	name.end -= *mark ? text_columns(mark) + 1 : 0;
-	pen_name(&name, cell->style, cell->text);
+	name.end = MAX(name.end - (*mark ? text_columns(mark) + 1 : 0), name.x + kept);
+	pen_name(&name, cell->style, cell->text, cell->dotted);
 	pen->x = name.x;
-	if (*mark)
-		pen_printf(pen, STYLE_FAINT, " %s", mark);
+	if (*mark) {
+		pen_text(pen, STYLE_FAINT, " ");
+		pen_tail(pen, STYLE_FAINT, mark);
+	}
 }
 
 /* The text of an unknown line names the function, which a symbol column would repeat. */
@@ -232,6 +236,9 @@ static char *dso_details(const struct dso *dso)
 		return mem_strdup("its symbols are loading");
 	if (symbols->advice)
 		return mem_strdup(symbols->advice);
+	if (dso->kind == DSO_PACKAGE)
+		return mem_strdup(
+			"a package or script; the runtime's own tables name its functions");
 	return mem_printf("symbols from %s%s%s", symbols->path ?: symbols->origin,
 			  hex ? "  build id " : "", hex ?: "");
 }
@@ -258,13 +265,17 @@ bool keys_describe(const struct profile *profile, const struct pane_spec *spec,
 
 	if (keys & (FUNCTION_KEYS | KEY_BIT(KEY_SRCLINE))) {
 		const bool by_line = first == KEY_SRCLINE || !(keys & FUNCTION_KEYS);
+		struct function function;
 
+		row_function(row, &function);
 		description->name = row_text(row,
 					     by_line		? KEY_SRCLINE
 					     : row->frame.frame ? KEY_FUNCTION
 								: KEY_SYMBOL,
 					     demangle);
-		description->path = mem_strdup(dso->path ?: dso->name);
+		description->path = by_line && function.file ? mem_strdup(function.file)
+							     : function_place(&function);
+		description->dotted = !by_line && function_is_in_package(&function);
 		return true;
 	}
 	if (keys & (KEY_BIT(KEY_PID) | KEY_BIT(KEY_TID)) &&

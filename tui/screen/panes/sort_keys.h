@@ -10,7 +10,9 @@ struct key_cell {
 	const struct dso *dso; /* the row's */
 	const char *text;
 	enum style style;
-	unsigned copies; /* if it names the row's source function: its copy_kinds */
+	unsigned copies;  /* if it names the row's source function: its copy_kinds */
+	bool dotted;	  /* it names a runtime's function */
+	const char *mark; /* tells that from others of its name; or NULL */
 };
 
 /* A narrow pane drops the earlier ones. */

@@ -24,7 +24,7 @@ void profile_deinit(struct profile *profile)
 	free(profile->chosen_event);
 	span_deinit(&profile->span);
 	span_deinit(&profile->baseline);
-	dso_labels_deinit(&profile->labels);
+	labels_deinit(&profile->labels);
 	table_deinit(&profile->totals);
 	table_deinit(&profile->functions);
 	notice_list_deinit(&profile->advice);
@@ -95,8 +95,8 @@ void profile_refresh(struct profile *profile)
 	profile->scope.any_version = period_has_baseline(period);
 	renew_span(profile, &profile->span, &period->span);
 	renew_span(profile, &profile->baseline, &period->baseline);
-	dso_labels_deinit(&profile->labels);
-	dso_labels_init_across(&profile->labels, &period->baseline, &period->span);
+	labels_deinit(&profile->labels);
+	labels_init_across(&profile->labels, &period->baseline, &period->span);
 
 	const struct query query = profile_query(profile, 0);
 

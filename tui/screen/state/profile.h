@@ -24,7 +24,7 @@ struct profile {
 	uint64_t scope_generation; /* the last that changed more than the period and the names */
 	struct span span, baseline;
 	const struct sampled_event *event; /* NULL if there is nothing to show */
-	struct dso_labels labels;
+	struct labels labels;
 	struct table totals; /* with no keys */
 
 	/* Computed on first use in each generation. */
@@ -81,3 +81,9 @@ struct time_text profile_time_text(const struct profile *profile, uint64_t time)
 char *profile_command_failure(const struct profile *profile);
 /* Adds all current notices. */
 void profile_notices(struct profile *profile, struct notice_list *list);
+
+/* Where stacks cover only a part of the period, callers' shares would read low. */
+static inline bool profile_has_children(const struct profile *profile)
+{
+	return (double)profile->totals.stack_weight > 0.98 * (double)profile->totals.total.weight;
+}

@@ -155,12 +155,17 @@ void pen_tail(struct pen *pen, enum style style, const char *text)
 	pen_text(pen, style, rest);
 }
 
-void pen_name(struct pen *pen, enum style style, const char *name)
+char *name_fit(const char *name, bool dotted, int columns)
+{
+	return (dotted ? name_shorten_dotted : name_shorten)(name, columns, glyphs->ellipsis);
+}
+
+void pen_name(struct pen *pen, enum style style, const char *name, bool dotted)
 {
 	if (pen_remaining(pen) <= 0)
 		return;
 
-	autofree char *shortened = name_shorten(name, pen_remaining(pen), glyphs->ellipsis);
+	autofree char *shortened = name_fit(name, dotted, pen_remaining(pen));
 
 	pen_text(pen, style, shortened);
 }

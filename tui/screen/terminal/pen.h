@@ -39,7 +39,9 @@ void pen_right(struct pen *pen, enum style style, const char *text);
 /* Text that is too long loses its start. */
 void pen_tail(struct pen *pen, enum style style, const char *text);
 /* A demangled name, shortened so that the function's own part stays. */
-void pen_name(struct pen *pen, enum style style, const char *name);
+void pen_name(struct pen *pen, enum style style, const char *name, bool dotted);
+/* What that would write, to be freed. A runtime's names are dotted, and have no other syntax. */
+char *name_fit(const char *name, bool dotted, int columns);
 /* These two use all remaining columns. */
 void pen_fill(struct pen *pen, enum style style, const char *glyph);
 void pen_bar(struct pen *pen, enum style style, double fraction);

@@ -1,5 +1,6 @@
 /* Where in one function the samples fall: its source lines or instructions, with their shares. */
 #include "core/base/text.h"
+#include "core/query/line_shares.h"
 #include "tui/screen/views/views.h"
 
 #include <inttypes.h>
@@ -16,13 +17,15 @@ struct code_row {
 	enum code_row_kind kind;
 	uint32_t index; /* into the listing's lines or instructions; or the offset */
 	struct amount amount;
-	uint64_t inlined_weight; /* of what was inlined at this line */
+	uint64_t inner_weight; /* of what was inlined at this line; for a runtime, called there */
 };
 
 struct code_pane {
 	struct grid grid;
 	const struct function *function;
-	struct table samples;	       /* the function's, by address */
+	struct table samples;	       /* a native function's, by address */
+	struct amount total;	       /* what the shares are of */
+	bool with_callees;	       /* that includes what a runtime's function calls */
 	const struct listing *listing; /* NULL until it is ready */
 	ARRAY(struct code_row) rows;
 	uint64_t unlisted_weight; /* in other copies of a source function, and in no row */
@@ -30,7 +33,7 @@ struct code_pane {
 
 enum code_column_type {
 	COLUMN_SHARE,
-	COLUMN_INLINED,
+	COLUMN_INNER,
 	COLUMN_BAR,
 	COLUMN_POSITION, /* a line's number, or an address */
 	COLUMN_CODE,
@@ -58,9 +61,13 @@ static const struct listing_line *code_row_line(const struct code_pane *pane,
 
 static uint64_t row_id(const struct grid *grid, size_t row)
 {
-	const struct code_row *code = &pane_of(grid)->rows.items[row];
+	const struct code_pane *pane = pane_of(grid);
+	const struct code_row *code = &pane->rows.items[row];
 
-	return (uint64_t)code->kind << 32 | code->index;
+	/* A runtime's listing gains lines as they are sampled. */
+	return (uint64_t)code->kind << 32 |
+	       (function_is_in_package(pane->function) ? code_row_line(pane, code)->number
+						       : code->index);
 }
 
 static char *cell_text(const struct grid *grid, size_t row, UNUSED const struct grid_column *column)
@@ -73,6 +80,8 @@ static char *cell_text(const struct grid *grid, size_t row, UNUSED const struct 
 		return mem_strdup(pane->listing->instructions.items[code->index].text);
 	if (code->kind == CODE_OFFSET)
 		return mem_printf("at +0x%x", code->index);
+	if (code->kind == CODE_LINE && !line->number)
+		return mem_strdup("(the line is not known)");
 	if (code->kind != CODE_FILE)
 		return mem_strdup(code->kind == CODE_LINE && line->text ? line->text : "");
 	return line->inlined
@@ -94,7 +103,7 @@ static void draw_source(const struct code_pane *pane, size_t row, struct pen *pe
 
 static double share_of(const struct code_pane *pane, uint64_t weight)
 {
-	return weight ? table_share(&pane->samples, weight) : 0;
+	return weight ? 100.0 * (double)weight / (double)pane->total.weight : 0;
 }
 
 static enum style heat_of(double share, enum style cold)
@@ -109,7 +118,7 @@ static char *position_text(const struct code_pane *pane, const struct code_row *
 				  pane->listing->instructions.items[code->index].address);
 	if (code->kind == CODE_OFFSET)
 		return mem_printf("%" PRIx64, pane->function->start + code->index);
-	if (code->kind == CODE_LINE)
+	if (code->kind == CODE_LINE && code_row_line(pane, code)->number)
 		return mem_printf("%u", code_row_line(pane, code)->number);
 	return mem_strdup(code->kind == CODE_GAP ? glyphs->ellipsis : "");
 }
@@ -126,21 +135,20 @@ static void draw_cell(const struct grid *grid, size_t row, const struct grid_col
 	const struct code_pane *pane = pane_of(grid);
 	const struct code_row *code = &pane->rows.items[row];
 	const double own = share_of(pane, code->amount.weight);
-	const double inlined = share_of(pane, code->inlined_weight);
+	const double inner = share_of(pane, code->inner_weight);
 
 	if (column->type == COLUMN_SHARE) {
 		draw_share(pen, heat_of(own, STYLE_PLAIN), own);
-	} else if (column->type == COLUMN_INLINED) {
-		draw_share(pen, STYLE_ACCENT, inlined);
+	} else if (column->type == COLUMN_INNER) {
+		draw_share(pen, STYLE_ACCENT, inner);
 	} else if (column->type == COLUMN_BAR) {
-		pen_bar(pen, heat_of(own + inlined, STYLE_FAINT), (own + inlined) / 100);
+		pen_bar(pen, heat_of(own + inner, STYLE_FAINT), (own + inner) / 100);
 	} else if (column->type == COLUMN_POSITION) {
 		autofree char *position = position_text(pane, code);
 
 		pen_right(pen, STYLE_FAINT, position);
 	} else if (column->type == COLUMN_CODE) {
-		const enum style emphasis =
-			own + inlined >= warm_share ? STYLE_STRONG : STYLE_PLAIN;
+		const enum style emphasis = own + inner >= warm_share ? STYLE_STRONG : STYLE_PLAIN;
 		autofree char *text = cell_text(grid, row, column);
 
 		pen_text(pen, code->kind == CODE_FILE ? STYLE_ACCENT : emphasis, text);
@@ -163,9 +171,11 @@ static void choose_columns(struct code_pane *pane, bool instructions)
 	grid->columns.count = 0;
 	grid_add_column(grid, (struct grid_column){ "share", COLUMN_SHARE, .right = true,
 						    .widths.min = 6, .priority = 6 });
-	if (!instructions && lines && listing->lines.items[lines - 1].inlined)
-		grid_add_column(grid, (struct grid_column){ "inlined", COLUMN_INLINED,
-							    .right = true, .priority = 3 });
+	if (pane->with_callees ||
+	    (!instructions && lines && listing->lines.items[lines - 1].inlined))
+		grid_add_column(grid,
+				(struct grid_column){ pane->with_callees ? "callees" : "inlined",
+						      COLUMN_INNER, .right = true, .priority = 3 });
 	grid_add_column(grid,
 			(struct grid_column){ "", COLUMN_BAR, .widths.min = 6, .priority = 1 });
 	grid_add_column(
@@ -260,7 +270,7 @@ static void weigh(struct code_pane *pane, const struct row *row, struct code_row
 		&weighed[instructions ? at - listing->instructions.items : at->line].amount,
 		row->self);
 	if (!instructions && at->own_line >= 0 && at->own_line != at->line)
-		weighed[at->own_line].inlined_weight += row->self.weight;
+		weighed[at->own_line].inner_weight += row->self.weight;
 }
 
 /* Makes the rows from the listing and the samples. */
@@ -284,6 +294,32 @@ static void load_rows(struct code_pane *pane, bool instructions)
 	else
 		add_line_rows(pane, weighed);
 	choose_columns(pane, instructions);
+	grid_load(&pane->grid, pane->rows.count);
+}
+
+/* Likewise for a runtime's function. Both the listing and the shares are in order of line. */
+static void load_line_rows(struct code_pane *pane, const struct line_shares *shares)
+{
+	const struct listing_line *lines = pane->listing->lines.items;
+	const size_t count = pane->listing->lines.count;
+	autofree struct code_row *weighed = mem_alloc(count, sizeof(*weighed));
+	size_t at = 0;
+
+	for (uint32_t i = 0; i < count; i++)
+		weighed[i] = (struct code_row){ CODE_LINE, .index = i };
+	pane->unlisted_weight = 0;
+	array_each(share, &shares->lines) {
+		while (at < count && lines[at].number < share->number)
+			at++;
+		if (at < count && lines[at].number == share->number)
+			weighed[at] = (struct code_row){ CODE_LINE, at, share->self,
+							 share->callees.weight };
+		else
+			pane->unlisted_weight += share->self.weight + share->callees.weight;
+	}
+	pane->rows.count = 0;
+	add_line_rows(pane, weighed);
+	choose_columns(pane, false);
 	grid_load(&pane->grid, pane->rows.count);
 }
 
@@ -329,7 +365,9 @@ static bool has_source(const struct listing *listing)
 
 static uint64_t weight_at(const struct code_pane *pane, size_t position)
 {
-	return pane->rows.items[pane->grid.shown.items[position]].amount.weight;
+	const struct code_row *row = &pane->rows.items[pane->grid.shown.items[position]];
+
+	return row->amount.weight + (pane->with_callees ? row->inner_weight : 0);
 }
 
 /* Positive if a comes after b, going from the hottest down. */
@@ -360,7 +398,7 @@ static void select_hot(struct annotation *annotation, int step)
 	annotation->wants_centring = true;
 }
 
-static void load(struct annotation *annotation, const struct profile *profile)
+static void load_code(struct annotation *annotation, const struct profile *profile)
 {
 	struct code_pane *pane = &annotation->pane;
 	struct query query = profile_query(profile, KEY_BIT(KEY_ADDRESS));
@@ -371,8 +409,10 @@ static void load(struct annotation *annotation, const struct profile *profile)
 	table_renew(&pane->samples, &query);
 	if (annotation->uid == NO_ID)
 		annotation->uid = find_user(annotation, profile);
-	pane->listing =
-		session_listing(profile->session, &annotation->subject.function, annotation->uid);
+	pane->total = pane->samples.total;
+	pane->listing = session_listing(
+		profile->session, pane->function,
+		&(struct source_user){ annotation->uid, NO_ID, .tid = NO_ID }, false);
 	if (!pane->listing) {
 		grid_load(&pane->grid, 0);
 		return;
@@ -382,12 +422,31 @@ static void load(struct annotation *annotation, const struct profile *profile)
 	load_rows(pane, annotation->instructions);
 }
 
+static void load_source(struct annotation *annotation, const struct profile *profile)
+{
+	struct code_pane *pane = &annotation->pane;
+	struct query query = profile_query(profile, 0);
+	CLEANUP(line_shares_deinit) struct line_shares shares;
+
+	query.children = pane->with_callees = profile_has_children(profile);
+	line_shares_init(&shares, &query, pane->function);
+	pane->total = shares.total;
+	pane->listing = session_listing(profile->session, pane->function, &shares.user, false);
+	if (!pane->listing) {
+		grid_load(&pane->grid, 0);
+		return;
+	}
+	load_line_rows(pane, &shares);
+	if (pane->unlisted_weight)
+		session_listing(profile->session, pane->function, &shares.user, true);
+}
+
 static void update(struct view *view, struct app *app)
 {
 	struct annotation *annotation = annotation_of(view);
 
 	if (profile_changed_since(&app->profile, &annotation->generation))
-		load(annotation, &app->profile);
+		(view->type == &source_type ? load_source : load_code)(annotation, &app->profile);
 	grid_arrange(&annotation->pane.grid);
 	if (!annotation->pane.grid.pinned)
 		select_hot(annotation, 0);
@@ -400,12 +459,16 @@ static void draw(struct view *view, UNUSED struct app *app, struct rect area)
 	const struct listing *listing = annotation->pane.listing;
 	const double unlisted = share_of(&annotation->pane, annotation->pane.unlisted_weight);
 	autofree char *others = unlisted ? mem_printf(", %.0f%% elsewhere", unlisted) : NULL;
-	autofree char *remark = mem_printf("shares of its %" PRIu64 " samples%s",
-					   annotation->pane.samples.total.samples, others ?: "");
+	autofree char *remark =
+		mem_printf("shares of its %" PRIu64 " samples%s%s", annotation->pane.total.samples,
+			   annotation->pane.with_callees ? ", with callees" : "", others ?: "");
 
-	title_draw(&area, (struct title){ annotation->title, grid->filter, remark, true });
+	title_draw(&area, (struct title){ annotation->title, grid->filter, remark, true,
+					  view->label_is_dotted });
 	if (!listing) {
-		explanation_draw(area, STYLE_FAINT, "Reading the code.");
+		explanation_draw(area, STYLE_FAINT,
+				 view->type == &source_type ? "Reading the source."
+							    : "Reading the code.");
 		return;
 	}
 	if (listing->remark) {
@@ -440,11 +503,13 @@ static void describe(struct view *view, struct description *description)
 	const struct listing_line *line = code_row_line(pane, &pane->rows.items[row]);
 	const char *inlined = line ? line->inlined : NULL;
 
-	description->name = line ? mem_printf("%s:%u", line->file, line->number)
-				 : mem_strdup(dso->path ?: dso->name);
-	description->details =
-		mem_printf("%" PRIu64 " samples%s%s", pane->rows.items[row].amount.samples,
-			   inlined ? "  inlined " : "", inlined ?: "");
+	description->name = line && !line->number ? mem_strdup(line->file)
+			    : line		  ? mem_printf("%s:%u", line->file, line->number)
+						  : mem_strdup(dso->path ?: dso->name);
+	if (!pane->with_callees)
+		description->details =
+			mem_printf("%" PRIu64 " samples%s%s", pane->rows.items[row].amount.samples,
+				   inlined ? "  inlined " : "", inlined ?: "");
 }
 
 static void deinit(struct view *view)
@@ -494,7 +559,7 @@ static void switch_listing(struct app *app, UNUSED int unused)
 
 	annotation->switched = !annotation->switched;
 	*pane->grid.filter = '\0';
-	load(annotation, &app->profile);
+	load_code(annotation, &app->profile);
 	grid_arrange(&pane->grid);
 	select_line(annotation, line);
 }
@@ -519,6 +584,17 @@ const struct view_type annotation_type = {
 	.name = "an annotation (a)",
 	.actions = actions,
 	.hints = "\033sH\t/cf[w",
+	.update = update,
+	.draw = draw,
+	.get_selected = get_selected,
+	.describe = describe,
+	.deinit = deinit,
+};
+
+/* A runtime's function has no instructions to switch to. */
+const struct view_type source_type = {
+	.actions = actions + 1,
+	.hints = "\033H\t/cf[w",
 	.update = update,
 	.draw = draw,
 	.get_selected = get_selected,
@@ -569,11 +645,15 @@ void annotation_open(struct app *app, const struct function *function)
 
 	struct annotation *annotation = NEW(struct annotation);
 
-	annotation->view.type = &annotation_type;
+	annotation->view.type = function_is_in_package(function) ? &source_type : &annotation_type;
+	annotation->view.label_is_dotted = function_is_in_package(function);
 	annotation->view.grid = &annotation->pane.grid;
 	annotation->uid = NO_ID;
 	annotation->pane.function = &annotation->subject.function;
 	function_ref_init(&annotation->subject, function, app->profile.options->demangle);
-	choose_copy(annotation, &app->profile);
+	if (function_is_in_package(function))
+		annotation->title = mem_strdup(annotation->subject.text);
+	else
+		choose_copy(annotation, &app->profile);
 	app_push(app, &annotation->view, mem_strdup(annotation->subject.text), NULL);
 }

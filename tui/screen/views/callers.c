@@ -75,7 +75,10 @@ static void update(struct view *view, struct app *app)
 static void draw_subject(const struct callers *callers, const struct profile *profile,
 			 struct rect area)
 {
-	const struct dso *dso = callers->subject.function.dso;
+	const struct function *function = &callers->subject.function;
+	const struct dso *dso = function->dso;
+	const char *mark = namesakes_mark(&profile->labels.functions, function)
+				   ?: inlining_text(callers->copies);
 	struct pen pen = pen_at(rect_inset(area), area.height / 2);
 	autofree char *figures = profile_has_stacks(profile)
 					 ? mem_printf("  %.1f%% self, %.1f%% with children",
@@ -84,9 +87,8 @@ static void draw_subject(const struct callers *callers, const struct profile *pr
 
 	if (pen_remaining(&pen) > 2 * text_columns(figures) - 10)
 		pen_right(&pen, STYLE_PLAIN, figures);
-	pen_name(&pen, STYLE_FOCUS, callers->subject.text);
-	pen_printf(&pen, STYLE_FAINT, "%s%s  %s", callers->copies & COPY_INLINED ? " " : "",
-		   inlining_text(callers->copies),
+	pen_name(&pen, STYLE_FOCUS, callers->subject.text, function_is_in_package(function));
+	pen_printf(&pen, STYLE_FAINT, "%s%s  %s", *mark ? " " : "", mark,
 		   profile->scope.any_version ? dso->name : dso_label(&profile->labels, dso));
 }
 
@@ -199,6 +201,7 @@ void callers_open(struct app *app, const struct function *function)
 	const bool walking = app_view(app)->type == &callers_type;
 
 	callers->view.type = &callers_type;
+	callers->view.label_is_dotted = function_is_in_package(function);
 	function_ref_init(&callers->subject, function, app->profile.options->demangle);
 	for (enum call_side side = 0; side < SIDE_COUNT; side++)
 		callers->panes[side].relative = &callers->subject.function;

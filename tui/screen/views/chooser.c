@@ -174,7 +174,7 @@ static void draw(struct view *view, UNUSED struct app *app, struct rect area)
 	struct grid *grid = &chooser_of(view)->grid;
 
 	title_draw(&area, (struct title){ "Events and metrics", grid->filter,
-					  "/ finds a name, or takes a new one", true });
+					  "/ finds a name, or takes a new one", .focused = true });
 	grid_draw(grid, area, true);
 }
 

@@ -1,7 +1,6 @@
 /* The flame graph, with callers above their callees. */
 #include "core/base/text.h"
 #include "core/query/call_path.h"
-#include "core/symbols/names.h"
 #include "tui/reports/columns.h"
 #include "tui/screen/views/views.h"
 #include "tui/screen/widgets/flame_layout.h"
@@ -134,9 +133,13 @@ static char *remark_of(const struct flame_data *data)
 		return mem_strdup("red: more than at the baseline, green: less");
 	if (period_has_baseline(&data->profile->period))
 		return why_incomparable(&data->profile->totals, &data->totals_before, true);
-	return data->tree.with_inlined
-		       ? mem_printf("warm: user, blue: kernel, %sinlined", glyphs->inlined_edge)
-		       : mem_strdup("warm: user, blue: kernel");
+
+	autofree char *inlined =
+		data->tree.with_inlined ? mem_printf(", %sinlined", glyphs->inlined_edge) : NULL;
+
+	return mem_printf("%s: user, blue: kernel%s",
+			  data->profile->labels.has_packages ? "green: runtime, warm" : "warm",
+			  inlined ?: "");
 }
 
 static const struct call_node *node_of(const struct flame *flame, const struct flame_box *box)
@@ -202,6 +205,8 @@ static enum style style_of(const struct flame *flame, const struct flame_box *bo
 		return change_style(flame, box);
 	if (node->kind != CALL_FUNCTION)
 		return STYLE_FLAME_NEUTRAL;
+	if (function_is_in_package(&node->function))
+		return STYLE_FLAME_RUNTIME + shade_of(name);
 	return (dso_is_kernel(node->function.dso) ? STYLE_FLAME_KERNEL : STYLE_FLAME_USER) +
 	       shade_of(name);
 }
@@ -236,7 +241,8 @@ static void draw_folded_names(const struct flame *flame, const struct flame_box 
 	     count++, box = &flame->layout.boxes.items[box->parent]) {
 		autofree char *whole = node_text(&flame->data, node_of(flame, box));
 		autofree char *name =
-			name_shorten(whole, MIN(NAME_COLUMNS, room), glyphs->ellipsis);
+			name_fit(whole, function_is_in_package(&node_of(flame, box)->function),
+				 MIN(NAME_COLUMNS, room));
 		autofree char *longer = names ? mem_printf("%s %s %s", name, glyphs->crumb, names)
 					      : mem_strdup(name);
 
@@ -277,13 +283,15 @@ static void draw_box(const struct flame *flame, const struct flame_box *box, str
 	const struct call_node *node = node_of(flame, box);
 	autofree char *name = node_text(&flame->data, node);
 	const enum style style = style_of(flame, box, name);
+	const char *mark = namesakes_mark(&flame->data.profile->labels.functions, &node->function)
+				   ?: inlining_of(node);
 
 	pen_text(pen, style, node->inlined_weight ? glyphs->inlined_edge : glyphs->edge);
 	if (pen_remaining(pen) > 1)
-		pen_name(pen, style, name);
+		pen_name(pen, style, name, function_is_in_package(&node->function));
 	pen_text(pen, style, " ");
-	if (text_columns(inlining_of(node)) <= pen_remaining(pen))
-		pen_text(pen, style, inlining_of(node));
+	if (text_columns(mark) <= pen_remaining(pen))
+		pen_text(pen, style, mark);
 	pen_fill(pen, style, glyph_of_block());
 }
 
@@ -302,8 +310,9 @@ static void find_facts(struct flame *flame)
 		uint32_t before = data->before.nodes.count ? 0 : NO_INDEX;
 
 		if (box->parent != NO_INDEX)
-			before = calltree_child(&data->before,
-						flame->facts.items[box->parent].before, node->key);
+			before = calltree_match(&data->before,
+						flame->facts.items[box->parent].before, &data->tree,
+						box->node);
 		array_push(&flame->facts, (struct box_facts){ .before = before });
 		flame->facts.items[box->shown_as].marked |= node_matches(node, data);
 	}
@@ -372,8 +381,8 @@ static void draw(struct view *view, struct app *app, struct rect area)
 	struct flame *flame = flame_of(view);
 	autofree char *remark = remark_of(&flame->data);
 
-	title_draw(&area,
-		   (struct title){ app->profile.mode->flame_title, flame->search, remark, true });
+	title_draw(&area, (struct title){ app->profile.mode->flame_title, flame->search, remark,
+					  .focused = true });
 	fit(flame, area);
 	if (!flame->selected) {
 		pane_draw_empty(&app->profile, area, true);
@@ -484,6 +493,8 @@ static void describe_frame(const struct flame *flame, struct description *descri
 			: NULL;
 
 	description->name = node_text(data, node);
+	description->path = node->function.file ? function_place(&node->function) : NULL;
+	description->dotted = function_is_in_package(&node->function);
 	description->details = mem_printf(
 		"%s%s%.1f%%, self %.1f%%%s%s  %s", inlining_of(node),
 		node->inlined_weight ? "  " : "", share_of(&data->tree, node->total.weight),
@@ -551,6 +562,7 @@ static void zoom(struct app *app, UNUSED int unused)
 
 	struct flame *inner = flame_of(view_stack_top(&app->views));
 
+	inner->view.label_is_dotted = function_is_in_package(&node_of(outer, box)->function);
 	inner->root = root;
 	inner->selection = selection;
 	inner->layout.unfolded = outer->layout.unfolded;

@@ -30,7 +30,7 @@ static void draw(struct view *view, struct app *app, struct rect area)
 	title_draw(&title,
 		   (struct title){ pager->page->title, NULL,
 				   pager->top + area.height < pager->lines ? "PgDn for more" : NULL,
-				   true });
+				   .focused = true });
 }
 
 static void move(struct view *view, enum motion motion)

@@ -55,6 +55,7 @@ struct view {
 	struct grid *grid; /* the one in focus, which takes keys and clicks; or NULL */
 	char *search;	   /* what `/` edits where there is no grid, of FILTER_SIZE; or NULL */
 	bool moves_sideways;
+	bool label_is_dotted; /* it is the name of a runtime's function */
 	bool label_is_reason; /* the label names a wait reason, which on-CPU time lacks */
 	struct owned_scope own;
 };

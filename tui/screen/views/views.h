@@ -3,7 +3,7 @@
 
 #include "tui/screen/views/app.h"
 
-extern const struct view_type overview_type, callers_type, flame_type, annotation_type,
+extern const struct view_type overview_type, callers_type, flame_type, annotation_type, source_type,
 	chooser_type;
 
 /* Takes the label. It starts out arranged like the overview before it. */
