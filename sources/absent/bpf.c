@@ -1,5 +1,6 @@
 /* Takes the place of all that needs libbpf. Each way in refuses, and says why. */
 #include "sources/bpf/sample_stacks.h"
+#include "sources/bpf/tracers.h"
 #include "sources/instruments/counters/by_thread.h"
 
 static bool refuse(struct error *error)
@@ -99,6 +100,7 @@ NEVER_CALLED(const struct charge *tracker_take_charges(struct tracker *tracker))
 NEVER_CALLED(void charger_reset_events(struct charger *self, size_t count))
 NEVER_CALLED(bool charger_set_event(struct charger *self, size_t counter, int cpu, int fd))
 NEVER_CALLED(double charger_running_share(struct charger *self, size_t counter))
+NEVER_CALLED(bool tracers_exist(struct tracer_watch *watch, uint64_t now))
 NEVER_CALLED(int sample_stacks_program_fd(const struct sample_stacks *stacks))
 NEVER_CALLED(void sample_stacks_begin(struct sample_stacks *stacks))
 NEVER_CALLED(void sample_stacks_attach(struct sample_stacks *stacks, struct record *sample))

@@ -145,9 +145,11 @@ struct channel_writer *channel_add_writer(struct channel *channel, struct channe
 	attr->disabled = 1;
 
 	autoclose int fd = attr_open(attr, pid, ring->cpu, group_fd, flags);
+	const bool filters =
+		channel->filter_fd && !(channel->filters_user_mode && attr->exclude_user);
 
 	if (fd < 0 || ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, ring->ring_fd) < 0 ||
-	    (channel->filter_fd && ioctl(fd, PERF_EVENT_IOC_SET_BPF, channel->filter_fd) < 0) ||
+	    (filters && ioctl(fd, PERF_EVENT_IOC_SET_BPF, channel->filter_fd) < 0) ||
 	    (!attr->enable_on_exec && ioctl(fd, PERF_EVENT_IOC_ENABLE, 0) < 0))
 		return NULL;
 	array_push(&channel->writers,
@@ -159,8 +161,20 @@ void channel_set_filter(struct channel *channel, int program_fd)
 {
 	channel->filter_fd = program_fd;
 	array_each(writer, &channel->writers)
-		if (program_fd)
-			ioctl(writer->fd, PERF_EVENT_IOC_SET_BPF, program_fd);
+		ioctl(writer->fd, PERF_EVENT_IOC_SET_BPF, program_fd);
+}
+
+/* Twins are a group, so their timers start together and then share each interrupt. */
+bool channel_restart_clock(const struct channel_writer *writer, uint64_t period)
+{
+	if (!writer->leads_twin)
+		return ioctl(writer->fd, PERF_EVENT_IOC_PERIOD, &period) == 0;
+	ioctl(writer->fd, PERF_EVENT_IOC_DISABLE, 0);
+
+	const bool changed = ioctl(writer[0].fd, PERF_EVENT_IOC_PERIOD, &period) == 0 &&
+			     ioctl(writer[1].fd, PERF_EVENT_IOC_PERIOD, &period) == 0;
+
+	return ioctl(writer->fd, PERF_EVENT_IOC_ENABLE, 0) == 0 && changed;
 }
 
 /* The ring reports a loss only with its next record, which may never come. read() has it now. */

@@ -32,6 +32,9 @@ struct channel_writer {
 	int tid; /* that it was attached to, or NO_ID */
 	struct channel_ring *ring;
 	bool only_leads; /* it is there for the sake of its group */
+	/* Of a clock that is split by mode: the writer for kernel mode follows that for user mode.
+	 */
+	bool leads_twin, is_twin;
 	struct writer_counts last;
 };
 
@@ -46,6 +49,7 @@ struct channel {
 	bool has_lost;
 	bool evicted;  /* a pinned writer has lost its counter, and will never get it back */
 	int filter_fd; /* a BPF program for each new writer, which may drop its samples; or 0 */
+	bool filters_user_mode; /* a writer that excludes user mode does not get it */
 };
 
 struct channel_reader {
@@ -69,6 +73,8 @@ struct channel_writer *channel_add_writer(struct channel *channel, struct channe
 					  unsigned long flags);
 /* Gives a channel that has none its filter_fd, also for the writers that it has. */
 void channel_set_filter(struct channel *channel, int program_fd);
+/* Starts a clock's timer afresh, with a period in nanoseconds, and its twin's in step with it. */
+bool channel_restart_clock(const struct channel_writer *writer, uint64_t period);
 /* Reads each writer, to bring the rings' unsampled weights and times up to date. */
 void channel_count(struct channel *channel);
 /* Drops what the rings hold, and their unsampled weights. */

@@ -1,5 +1,6 @@
 #include "sources/instruments/sampler/evlist.h"
 
+#include "core/base/clock.h"
 #include "sources/instruments/sampler/rate.h"
 #include "sources/instruments/sampler/writers.h"
 #include "sources/perf/attr.h"
@@ -110,6 +111,12 @@ static bool takes_program(const struct event *event)
 	return part->code.type != EVENT_TRACEPOINT && !part->is_probe;
 }
 
+static bool takes_snapshots(const struct evlist *evlist, const struct event *event)
+{
+	return evlist->stacks && takes_program(event) &&
+	       !(evlist->stack_mode == STACKS_NONE && event->modifiers.exclude_user);
+}
+
 /* A task's or a cgroup's own events, which the kernel turns on and off at context switches. */
 static enum evsel_scope own_scope(const struct target *target)
 {
@@ -189,6 +196,29 @@ static bool needs_jitter(const struct instrument_context *context, const struct 
 	       rate_maximum() >= 2 * capture->default_frequency;
 }
 
+/*
+ * The kernel drops the samples of an event with a BPF program that fall inside a map operation or
+ * a tracing program. A flat profile needs its program only in user mode, so kernel mode can have an
+ * event of its own. That is free for a clock, but takes a counter of the PMU.
+ */
+static bool should_split(struct evlist *evlist, const struct evsel *evsel, uint64_t now)
+{
+	const struct event *event = evsel->event;
+
+	if (!evsel->stacks_by_bpf || evlist->stack_mode != STACKS_NONE ||
+	    evsel->scope != SAMPLE_CPUS || event->group || event->parts.items[0].needs_aux ||
+	    event->modifiers.exclude_user || event->modifiers.exclude_kernel)
+		return false;
+	return !evsel->on_pmu || tracers_exist(&evlist->tracers, now);
+}
+
+static bool start_writers(struct evlist *evlist, struct evsel *evsel, struct error *error)
+{
+	evsel->split_by_mode = should_split(evlist, evsel, clock_now());
+	evsel->channel.filter_fd = program_fd_for(evlist, evsel);
+	return evsel->scope == SAMPLE_TASKS || writers_start_sampling(evlist, evsel, NULL, error);
+}
+
 static bool open_evsel(struct evlist *evlist, const struct capture *capture,
 		       const struct sampled_event *traits, struct error *error)
 {
@@ -204,7 +234,7 @@ static bool open_evsel(struct evlist *evlist, const struct capture *capture,
 				    .machine = registers_machine(),
 				    .live = true },
 		.event = event,
-		.stacks_by_bpf = evlist->stacks && takes_program(event),
+		.stacks_by_bpf = takes_snapshots(evlist, event),
 	};
 	writers_set_common(attr, evlist->sideband.layout.attr.read_format);
 	set_rate(attr, capture_rate(capture, event));
@@ -212,10 +242,11 @@ static bool open_evsel(struct evlist *evlist, const struct capture *capture,
 	if (capture->data_addresses && event_has_data_address(event))
 		attr->sample_type |= PERF_SAMPLE_ADDR;
 	place_in_group(evlist, capture, evsel);
-	evsel->channel.filter_fd = program_fd_for(evlist, evsel);
+	evsel->channel.filters_user_mode =
+		capture->stacks == STACKS_NONE && evsel->scope == SAMPLE_CPUS;
 	if (!channel_open(&evsel->channel, &cpus, ring_bytes(attr, cpuset_count(&cpus)), false,
 			  context->urgent_epoll_fd, error) ||
-	    (evsel->scope != SAMPLE_TASKS && !writers_start_sampling(evlist, evsel, NULL, error)))
+	    !start_writers(evlist, evsel, error))
 		return false;
 	if (needs_jitter(context, capture, evsel))
 		jitter_init(&evsel->jitter, &evsel->channel);
@@ -258,16 +289,34 @@ static void prepare_stacks(struct evlist *evlist, enum stack_mode mode)
 		open_stacks(evlist);
 }
 
-void evlist_follow_runtimes(struct evlist *evlist)
+/* The rings stay, so no sample is lost. */
+static bool restart_writers(struct evlist *evlist, struct evsel *evsel)
 {
-	if (!needs_stacks(evlist))
-		return;
-	open_stacks(evlist);
+	struct error error;
+
+	channel_close_writers(&evsel->channel);
+	if (!start_writers(evlist, evsel, &error))
+		return false;
+	if (evsel->jitter.mean) {
+		jitter_deinit(&evsel->jitter);
+		jitter_init(&evsel->jitter, &evsel->channel);
+	}
+	return true;
+}
+
+bool evlist_follow_runtimes(struct evlist *evlist, uint64_t now)
+{
+	if (needs_stacks(evlist))
+		open_stacks(evlist);
 	array_each(evsel, &evlist->evsels) {
-		evsel->stacks_by_bpf = evlist->stacks && takes_program(evsel->event);
-		if (!evsel->channel.filter_fd)
+		evsel->stacks_by_bpf = takes_snapshots(evlist, evsel->event);
+		if (!evsel->split_by_mode && should_split(evlist, evsel, now) &&
+		    !restart_writers(evlist, evsel))
+			return false;
+		if (evsel->stacks_by_bpf && !evsel->channel.filter_fd)
 			channel_set_filter(&evsel->channel, program_fd_for(evlist, evsel));
 	}
+	return true;
 }
 
 bool evlist_open_events(struct evlist *evlist, const struct capture *capture,

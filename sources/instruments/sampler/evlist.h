@@ -2,6 +2,7 @@
 #pragma once
 
 #include "sources/bpf/sample_stacks.h"
+#include "sources/bpf/tracers.h"
 #include "sources/instruments/instrument.h"
 #include "sources/instruments/sampler/jitter.h"
 
@@ -20,6 +21,7 @@ struct evsel {
 	size_t leader; /* the index of the first in its {group}; or its own */
 	struct jitter jitter;
 	bool stacks_by_bpf;
+	bool split_by_mode;   /* each CPU has a writer for user mode and one for kernel mode */
 	bool excludes_guests; /* though that was not asked for */
 
 	bool on_pmu;  /* it or its group takes hardware counters */
@@ -41,6 +43,7 @@ struct evlist {
 	struct sample_stacks *stacks;
 	enum stack_mode stack_mode;
 	bool stacks_tried; /* in that mode */
+	struct tracer_watch tracers;
 	ARRAY(struct evsel) evsels;
 	bool unpinned; /* the events do not all fit on the PMU; set before opening them */
 };
@@ -53,8 +56,8 @@ bool evlist_open_sideband(struct evlist *evlist, struct error *error);
  */
 bool evlist_open_events(struct evlist *evlist, const struct capture *capture,
 			const struct sampled_event *const *traits, struct error *error);
-/* Has the open events take snapshots, if the first runtime has just been found. */
-void evlist_follow_runtimes(struct evlist *evlist);
+/* Has the open events take snapshots once a runtime has been found. False if they must reopen. */
+bool evlist_follow_runtimes(struct evlist *evlist, uint64_t now);
 void evlist_close_events(struct evlist *evlist);
 void evlist_close(struct evlist *evlist);
 

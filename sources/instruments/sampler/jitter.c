@@ -3,8 +3,6 @@
 #include "core/base/clock.h"
 #include "core/base/hash.h"
 
-#include <sys/ioctl.h>
-
 /* Each change interrupts its CPU, so a large machine makes them less often. */
 #define PAUSE_PER_CPU (5 * MILLISECOND)
 
@@ -42,10 +40,9 @@ void jitter_update(struct jitter *jitter, const struct channel *channel, uint64_
 
 		jitter->random = hash_mix(jitter->random, now);
 
-		uint64_t length = jitter->mean - span / 2 + jitter->random % span;
+		const uint64_t length = jitter->mean - span / 2 + jitter->random % span;
 
-		/* This starts the timer afresh. */
-		if (ioctl(writer->fd, PERF_EVENT_IOC_PERIOD, &length) < 0)
+		if (writer->is_twin || !channel_restart_clock(writer, length))
 			continue;
 
 		const uint64_t start = clock_now();

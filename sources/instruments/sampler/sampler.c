@@ -483,7 +483,8 @@ static void drain(struct instrument *instrument, uint64_t now, bool closing,
 	}
 	if (stacks)
 		sample_stacks_end(stacks, now);
-	evlist_follow_runtimes(&sampler->evlist);
+	if (!evlist_follow_runtimes(&sampler->evlist, now))
+		reopen(instrument);
 	if (!closing)
 		return;
 	counter_report(&sampler->evlist, now, sink);

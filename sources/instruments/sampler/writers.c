@@ -1,5 +1,6 @@
 #include "sources/instruments/sampler/writers.h"
 
+#include "core/base/clock.h"
 #include "core/pmu/events/scheduling.h"
 #include "sources/perf/attr.h"
 
@@ -142,6 +143,25 @@ static bool add_aux(const struct evlist *evlist, struct evsel *evsel, const stru
 	return true;
 }
 
+/* Follows the writer for user mode that has just been added. */
+static bool add_kernel_writer(const struct evlist *evlist, struct channel *channel,
+			      struct perf_event_attr *attr, bool is_clock, struct site site)
+{
+	attr->exclude_user = 1;
+	attr->exclude_kernel = 0;
+	if (is_clock)
+		site.group_fd = channel->writers.items[channel->writers.count - 1].fd;
+
+	struct channel_writer *writer = add_writer(evlist, channel, attr, &site);
+
+	if (!writer || !is_clock)
+		return writer;
+	writer[-1].leads_twin = writer->is_twin = true;
+	channel_restart_clock(writer - 1,
+			      attr->freq ? SECOND / attr->sample_freq : attr->sample_period);
+	return true;
+}
+
 static bool start_on_site(const struct evlist *evlist, struct evsel *evsel,
 			  const struct event_part *part, struct site site, struct error *error)
 {
@@ -155,6 +175,7 @@ static bool start_on_site(const struct evlist *evlist, struct evsel *evsel,
 	if (part->needs_aux && !add_aux(evlist, evsel, part, &site))
 		return explain_failure(event->name, site.task, error);
 	part_attr(&attr, evlist, evsel, part);
+	attr.exclude_kernel |= evsel->split_by_mode;
 	while (!add_writer(evlist, &evsel->channel, &attr, &site)) {
 		if (event->modifiers.most_precise && attr.precise_ip)
 			attr.precise_ip--;
@@ -167,7 +188,10 @@ static bool start_on_site(const struct evlist *evlist, struct evsel *evsel,
 			return explain_failure(event->name, site.task, error);
 	}
 	evsel->excludes_guests |= attr.exclude_guest && !event->modifiers.exclude_guest;
-	return true;
+	return !evsel->split_by_mode ||
+	       add_kernel_writer(evlist, &evsel->channel, &attr, event_code_is_clock(&part->code),
+				 site) ||
+	       explain_failure(event->name, site.task, error);
 }
 
 bool writers_start_sampling(const struct evlist *evlist, struct evsel *evsel,
