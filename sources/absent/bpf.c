@@ -69,7 +69,7 @@ void sample_stacks_close(UNUSED struct sample_stacks *stacks)
 void runtime_maps_configure(struct runtime_maps *maps, UNUSED const struct runtime_key *key,
 			    UNUSED const struct runtime_config *config)
 {
-	maps->version++;
+	maps->in_use = true;
 }
 
 bool runtime_maps_lookup(UNUSED const struct runtime_maps *maps, UNUSED const char *name,

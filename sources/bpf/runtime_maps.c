@@ -71,7 +71,7 @@ void runtime_maps_configure(struct runtime_maps *maps, const struct runtime_key 
 	struct idmap_entry *slot = idmap_put(&maps->configs, hash);
 	struct config_entry *entry = slot->pointer = slot->pointer ?: NEW(struct config_entry);
 
-	maps->version++;
+	maps->in_use = true;
 	if (config) {
 		*entry = (struct config_entry){ *key, *config };
 		write_config(maps, entry);

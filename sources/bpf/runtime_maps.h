@@ -14,7 +14,7 @@ struct bpf_object;
 struct runtime_maps {
 	struct idmap fds;     /* by a hash of the name */
 	struct idmap configs; /* all of them, since the first come before any program */
-	uint64_t version;     /* goes up with each change to those */
+	bool in_use;	      /* a runtime has been found, or is about to start */
 	struct error failure; /* why samples get no snapshots; empty unless that is known */
 };
 

@@ -373,6 +373,8 @@ static bool start(struct live *live, struct error *error)
 		context->runtimes = runtime_finder_create(options->symbolizers,
 							  &context->runtime_maps, options->notices);
 		find_runtimes(context);
+		if (options->command_name)
+			runtime_finder_expect(context->runtimes, basename(options->command_name));
 	}
 	for (size_t i = 0; i < COUNT_OF(instrument_table); i++) {
 		struct instrument *instrument = mem_alloc(1, instrument_table[i]->size);

@@ -171,6 +171,13 @@ void runtime_finder_scan(struct runtime_finder *finder, int pid)
 	process_read_mappings(pid, &(struct process_scan){ { scan_mapping }, finder }.sink);
 }
 
+void runtime_finder_expect(struct runtime_finder *finder, const char *command)
+{
+	if (text_after(command, "python") || text_after(command, "node") ||
+	    text_after(command, "java"))
+		finder->context.maps->in_use = true;
+}
+
 static struct found_runtime *found_of(struct runtime *runtime)
 {
 	return CONTAINER_OF(runtime, struct found_runtime, base);

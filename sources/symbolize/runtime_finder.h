@@ -24,6 +24,8 @@ void runtime_finder_note_mapping(struct runtime_finder *finder, struct record *r
 				 bool is_target);
 /* Does the same for what a target has mapped already, ahead of its first sample. */
 void runtime_finder_scan(struct runtime_finder *finder, int pid);
+/* Has BPF ready before a command starts, if its name is that of a runtime. */
+void runtime_finder_expect(struct runtime_finder *finder, const char *command);
 /* For a mapping with MAPPING_RUNTIME. */
 struct runtime *runtime_finder_open(struct runtime_finder *finder, const struct dso_user *user);
 /* Withdraws the notices about runtimes that have not run for a while. */

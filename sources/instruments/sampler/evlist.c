@@ -256,7 +256,7 @@ static bool open_evsel(struct evlist *evlist, const struct capture *capture,
 static bool needs_stacks(const struct evlist *evlist)
 {
 	return !evlist->stacks_tried &&
-	       (evlist->stack_mode == STACKS_DWARF || evlist->context->runtime_maps.version);
+	       (evlist->stack_mode == STACKS_DWARF || evlist->context->runtime_maps.in_use);
 }
 
 static void open_stacks(struct evlist *evlist)
