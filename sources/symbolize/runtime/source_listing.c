@@ -140,34 +140,34 @@ struct line_lister {
 	struct listing *listing;
 	const char *path;
 	struct source_file *file;
-	uint64_t next; /* the first line that has not been passed */
+	int64_t next; /* the first line that has not been passed */
 };
 
-static void add_line(struct line_lister *lister, uint32_t number, char *text)
+/* False if it has no text, and is left out for that. */
+static bool add_line(struct line_lister *lister, uint32_t number, bool is_sampled)
 {
-	array_push(&lister->listing->lines,
-		   (struct listing_line){ lister->path, number, .text = text });
-	lister->next = number + UINT64_C(1);
+	const struct listing_line line = { lister->path, number,
+					   .text = source_file_line(lister->file, number) };
+
+	if (!line.text && !is_sampled)
+		return false;
+	array_push(&lister->listing->lines, line);
+	lister->next = number + INT64_C(1);
+	return true;
 }
 
 /* Those of the lines from first to before end that the file has, and that are not listed yet. */
 static void add_text(struct line_lister *lister, int64_t first, int64_t end)
 {
-	for (int64_t number = MAX(MAX(first, 1), (int64_t)lister->next);
-	     number < end && lister->file->size && lister->listing->lines.count < LINE_LIMIT;
-	     number++) {
-		char *text = source_file_line(lister->file, number);
-
-		if (!text)
+	for (int64_t number = MAX(first, lister->next); number < MIN(end, UINT32_MAX); number++)
+		if (lister->listing->lines.count > LINE_LIMIT || !add_line(lister, number, false))
 			return;
-		add_line(lister, number, text);
-	}
 }
 
 /* The lines before that one, from where the listing has got to. Of a long gap, only both ends. */
 static void fill_gap(struct line_lister *lister, int64_t end)
 {
-	const int64_t first = (int64_t)lister->next;
+	const int64_t first = lister->next;
 
 	add_text(lister, first, end - first > GAP_LIMIT ? first + CONTEXT : end);
 	add_text(lister, end - CONTEXT, end);
@@ -180,7 +180,7 @@ static void add_lines(struct line_lister *lister, const struct source_request *r
 	int64_t first = request->first_line - (int64_t)request->is_java * JAVA_HEADING;
 
 	if (sampled < end && !*sampled)
-		add_line(lister, *sampled++, NULL);
+		add_line(lister, *sampled++, true);
 	if (!request->first_line && sampled == end)
 		return;
 	if (sampled < end && (!request->first_line || *sampled < first))
@@ -191,8 +191,7 @@ static void add_lines(struct line_lister *lister, const struct source_request *r
 
 	for (; sampled < end; sampled++) {
 		fill_gap(lister, *sampled);
-		add_line(lister, *sampled,
-			 lister->file->size ? source_file_line(lister->file, *sampled) : NULL);
+		add_line(lister, *sampled, true);
 	}
 	fill_gap(lister,
 		 1 + (request->last_line >= last ? request->last_line + (int64_t)request->is_java
