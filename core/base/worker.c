@@ -87,6 +87,7 @@ static void set_timer(void)
 struct outlook {
 	bool held;	/* by its resource, or by a limit on threads */
 	uint64_t stall; /* of what holds it */
+	bool held_by_blocked;
 	bool pool_active;
 	bool group_stalled;
 };
@@ -102,7 +103,8 @@ static struct outlook outlook_for(const struct pool *pool, const struct job *job
 		const struct worker *worker = *at;
 
 		if (worker->resource == job->resource)
-			return (struct outlook){ .held = true, .stall = worker->stall };
+			return (struct outlook){ true, worker->stall,
+						 .held_by_blocked = worker->blocked };
 		in_pool++;
 		pool_stall = MIN(pool_stall, worker->stall);
 		outlook.pool_active |= !worker->blocked;
@@ -116,6 +118,7 @@ static struct outlook outlook_for(const struct pool *pool, const struct job *job
 	const bool group_full = in_group >= (in_pool < CROWDED ? pool->group_limit : 1);
 
 	outlook.held = group_full || in_pool == (pool->refused ? pool->threads : THREAD_LIMIT);
+	outlook.held_by_blocked = outlook.held && !outlook.pool_active;
 	outlook.stall = group_full ? group_stall : outlook.held ? pool_stall : 0;
 	return outlook;
 }
@@ -135,6 +138,13 @@ static bool outlasts_patience(const struct pool *pool, const struct job *job)
 		(*at)->group == job->group ? pool->group_limit : 1;
 	return stall_of(pool, job) >=
 	       (stuck >= pool->group_limit ? patience / IMPATIENCE : patience);
+}
+
+static bool is_slow(const struct pool *pool, const struct job *job)
+{
+	if (!job->worker)
+		return outlook_for(pool, job).held_by_blocked;
+	return job->worker->asleep_since && clock_now() >= job->worker->asleep_since + BLOCKED_TIME;
 }
 
 static void *work(void *context);
@@ -353,7 +363,8 @@ bool pool_call(struct pool *pool, struct job *job)
 	pthread_mutex_lock(&shared.lock);
 	job->awaited = true;
 	enqueue(pool, job);
-	while (!job->done && !outlasts_patience(pool, job))
+	while (!job->done && !outlasts_patience(pool, job) &&
+	       !(job->impatient && is_slow(pool, job)))
 		if (wait_and_watch(own_patience / IMPATIENCE / 2))
 			unbind(job->worker);
 

@@ -21,6 +21,7 @@ struct job {
 	const struct job_ops *ops;
 	uint64_t resource; /* jobs on one resource run in turn, in the order of submission */
 	uint64_t group;	   /* of resources that may hang together, as the files of a mount do */
+	bool impatient;	   /* pool_call gives it up even if it is only served slowly */
 
 	/* The pool's. */
 	struct job *next;

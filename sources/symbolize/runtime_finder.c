@@ -4,15 +4,18 @@
 #include "core/model/dso.h"
 #include "sources/procfs/process.h"
 #include "sources/symbolize/runtime/packages.h"
+#include "sources/symbolize/runtime/remote.h"
 #include "sources/symbolize/runtime_probe.h"
 
 enum {
 	NOTICE_SAMPLES = 10, /* so that a daemon that hardly runs gets no notice */
+	KNOWN_FILE_LIMIT = 1024,
+	OTHER_FILE_LIMIT = 65536,
 };
 
 /* A file that has been probed. Every process that maps it shares this. */
 struct known_file {
-	struct runtime_probe probe;
+	struct runtime_probe *probe;
 	uint64_t unnamed_samples, last_unnamed;
 };
 
@@ -26,6 +29,8 @@ struct lineage {
 
 struct runtime_finder {
 	struct runtime_context context;
+	struct remote_budget budget;
+	size_t known_count;
 	struct symbolizers *symbolizers;
 	struct idmap files;    /* by identity; NULL for one that is no runtime's */
 	struct idmap lineages; /* by a hash of the key */
@@ -51,7 +56,8 @@ struct runtime_finder *runtime_finder_create(struct symbolizers *symbolizers,
 {
 	struct runtime_finder *finder = NEW(struct runtime_finder);
 
-	finder->context = (struct runtime_context){ packages_create(), maps, notices };
+	finder->context =
+		(struct runtime_context){ packages_create(), maps, notices, &finder->budget };
 	finder->symbolizers = symbolizers;
 	return finder;
 }
@@ -64,7 +70,7 @@ void runtime_finder_destroy(struct runtime_finder *finder)
 		struct known_file *known = entry->pointer;
 
 		if (known)
-			runtime_probe_deinit(&known->probe);
+			runtime_probe_release(known->probe);
 		free(known);
 	}
 	array_each(entry, &finder->lineages.entries)
@@ -81,20 +87,38 @@ static uint64_t file_key(const struct file_id *id)
 	return hash_mix(hash_mix(hash_mix(id->major, id->minor), id->inode), id->stamp);
 }
 
-/* NULL if it is no runtime's, or cannot be read now. */
+/* Drops a file that has turned out to be no runtime's. One that could not be read is tried again.
+ */
+static struct known_file *settle(struct runtime_finder *finder, uint64_t key)
+{
+	struct idmap_entry *entry = idmap_find(&finder->files, key);
+	struct known_file *known = entry ? entry->pointer : NULL;
+
+	if (!known || !known->probe->done || known->probe->language)
+		return known;
+	entry->pointer = NULL;
+	if (!known->probe->was_read || finder->files.entries.count > OTHER_FILE_LIMIT)
+		idmap_remove(&finder->files, key);
+	runtime_probe_release(known->probe);
+	free(known);
+	finder->known_count--;
+	return NULL;
+}
+
+/* NULL if it is no runtime's. Its probe may not be done. */
 static struct known_file *find_file(struct runtime_finder *finder, const struct record *record)
 {
 	const uint64_t key = file_key(&record->map.id);
-	const struct idmap_entry *entry = idmap_find(&finder->files, key);
-	struct known_file known = {};
 
-	if (entry)
-		return entry->pointer;
-	if (!runtime_probe(&known.probe, symbolizers_open_handle(finder->symbolizers, record),
-			   record->map.path))
-		return NULL;
-	return idmap_put(&finder->files, key)->pointer =
-		       known.probe.language ? mem_copy(&known, sizeof(known)) : NULL;
+	if (!idmap_find(&finder->files, key) && finder->known_count < KNOWN_FILE_LIMIT) {
+		struct known_file *known = NEW(struct known_file);
+
+		known->probe = runtime_probe_start(
+			symbolizers_open_handle(finder->symbolizers, record), record->map.path);
+		idmap_put(&finder->files, key)->pointer = known;
+		finder->known_count++;
+	}
+	return settle(finder, key);
 }
 
 static void forget_unused_lineages(struct runtime_finder *finder)
@@ -115,7 +139,7 @@ static void forget_unused_lineages(struct runtime_finder *finder)
 static struct lineage *find_lineage(struct runtime_finder *finder, const struct known_file *known,
 				    uint64_t bias, int pid, int tid)
 {
-	const struct runtime_file *file = known->probe.file;
+	const struct runtime_file *file = known->probe->file;
 	struct process_stat stat;
 
 	/* The main thread may have exited, and then the process's own stat has no addresses. */
@@ -148,10 +172,15 @@ void runtime_finder_note_mapping(struct runtime_finder *finder, struct record *r
 		may_be_runtime(&record->map) ? find_file(finder, record) : NULL;
 	uint64_t bias;
 
-	if (!known || !runtime_probe_bias(&known->probe, &record->map, &bias))
+	if (!known)
+		return;
+
+	const bool is_done = known->probe->done;
+
+	if (is_done && !runtime_probe_bias(known->probe, &record->map, &bias))
 		return;
 	record->map.flags |= MAPPING_RUNTIME;
-	if (is_target && known->probe.file)
+	if (is_done && is_target && known->probe->file)
 		find_lineage(finder, known, bias, record->pid, record->tid);
 }
 
@@ -214,7 +243,7 @@ static bool find_caller(struct runtime *runtime, const struct record *record,
 
 static char *topic_of(const struct known_file *known)
 {
-	return mem_printf("runtime %s", known->probe.language);
+	return mem_printf("runtime %s", known->probe->language);
 }
 
 static void note_unnamed(struct runtime_finder *finder, struct known_file *known, uint64_t time,
@@ -227,7 +256,7 @@ static void note_unnamed(struct runtime_finder *finder, struct known_file *known
 	autofree char *topic = topic_of(known);
 
 	notices_post(finder->context.notices, NOTICE_HINT, topic, "%s functions are not shown: %s",
-		     known->probe.language, why);
+		     known->probe->language, why);
 	array_push(&finder->noticed, known);
 }
 
@@ -237,7 +266,7 @@ static const char *why_unnamed(const struct found_runtime *found)
 	const char *failure = found->finder->context.maps->failure.text;
 
 	if (!found->process)
-		return found->known->probe.refusal.text;
+		return found->known->probe->refusal.text;
 	return found->process->file->class->needs_bpf && *failure ? failure : NULL;
 }
 
@@ -271,14 +300,14 @@ static void close_runtime(struct runtime *runtime)
 struct runtime *runtime_finder_open(struct runtime_finder *finder, const struct dso_user *user)
 {
 	static const struct runtime_ops ops = { has_code, find_caller, symbolize, close_runtime };
-	struct known_file *known = idmap_pointer(&finder->files, file_key(&user->map.id));
+	struct known_file *known = settle(finder, file_key(&user->map.id));
 	uint64_t bias;
 
-	if (!known || !runtime_probe_bias(&known->probe, &user->map, &bias))
+	if (!known || !known->probe->done || !runtime_probe_bias(known->probe, &user->map, &bias))
 		return NULL;
 
 	struct found_runtime *found = NEW(struct found_runtime);
-	struct runtime_file *file = known->probe.file;
+	struct runtime_file *file = known->probe->file;
 
 	*found = (struct found_runtime){ { &ops }, finder, .known = known };
 	if (!file)

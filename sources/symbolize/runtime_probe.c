@@ -39,7 +39,7 @@ struct probe_call {
 	int handle;
 	char *path;
 	struct runtime_probe probe;
-	bool was_read;
+	_Atomic(unsigned) references;
 };
 
 bool may_be_runtime(const struct record_map *map)
@@ -91,7 +91,7 @@ static void run(struct job *job, const _Atomic(bool) *cancelled UNUSED)
 	CLEANUP(elf_file_close) struct elf_file file = {};
 	const int fd = handle_read(call->handle);
 
-	call->was_read = fd >= 0;
+	call->probe.was_read = fd >= 0;
 	if (!elf_file_from_fd(&file, fd))
 		return;
 
@@ -105,14 +105,13 @@ static void run(struct job *job, const _Atomic(bool) *cancelled UNUSED)
 						     segment->p_filesz });
 }
 
-static void destroy(struct job *job)
+static void finish(struct job *job)
 {
 	struct probe_call *call = call_of(job);
 
-	runtime_probe_deinit(&call->probe);
-	close(call->handle);
-	free(call->path);
-	free(call);
+	close_on_exit(&call->handle);
+	call->probe.done = true;
+	runtime_probe_release(&call->probe);
 }
 
 static char *describe(const struct job *job)
@@ -120,28 +119,18 @@ static char *describe(const struct job *job)
 	return mem_strdup(call_of(job)->path);
 }
 
-bool runtime_probe(struct runtime_probe *probe, int handle, const char *path)
+struct runtime_probe *runtime_probe_start(int handle, const char *path)
 {
-	static const struct job_ops ops = { run, destroy, describe };
+	static const struct job_ops ops = { run, finish, describe };
+	struct probe_call *call = NEW(struct probe_call);
 	struct file_stat stat;
 
-	if (!handle_stat(handle, &stat)) {
-		close_on_exit(&handle);
-		return false;
-	}
-
-	struct probe_call *call = NEW(struct probe_call);
-
-	*call = (struct probe_call){ { .ops = &ops }, handle, .path = mem_strdup(path) };
-	if (!file_call(&call->job, &stat))
-		return false;
-
-	const bool was_read = call->was_read;
-
-	*probe = call->probe;
-	call->probe = (struct runtime_probe){};
-	destroy(&call->job);
-	return was_read;
+	*call = (struct probe_call){
+		{ &ops, .impatient = true }, handle, mem_strdup(path), .references = 2
+	};
+	if (!handle_stat(handle, &stat) || file_call(&call->job, &stat))
+		finish(&call->job);
+	return &call->probe;
 }
 
 /* V8 maps a part of its code once more, near what it generates. */
@@ -157,9 +146,15 @@ bool runtime_probe_bias(const struct runtime_probe *probe, const struct record_m
 	return false;
 }
 
-void runtime_probe_deinit(struct runtime_probe *probe)
+void runtime_probe_release(struct runtime_probe *probe)
 {
+	struct probe_call *call = CONTAINER_OF(probe, struct probe_call, probe);
+
+	if (--call->references)
+		return;
 	if (probe->file)
 		probe->file->class->free_file(probe->file);
 	array_free(&probe->code);
+	free(call->path);
+	free(call);
 }

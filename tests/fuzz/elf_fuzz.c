@@ -1,6 +1,7 @@
 #include "core/symbols/frame_cache.h"
 #include "sources/symbolize/elf/read.h"
 #include "sources/symbolize/elf/symbol_table.h"
+#include "sources/symbolize/runtime/exports.h"
 #include "tests/fuzz/fuzz.h"
 
 #include <assert.h>
@@ -41,5 +42,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	}
 	symtab_find_name(symbols->variables ?: symbols->functions, "counter@V1", &symbol, 1);
 	frame_cache_deinit(&cache);
+
+	autoexports struct exports exports = exports_open(&layout);
+	uint32_t value;
+
+	exports_read(&exports, "counter", &value, sizeof(value));
 	return 0;
 }

@@ -137,6 +137,25 @@ TEST(calls_on_a_stuck_resource_fail_until_it_answers)
 	assert_true(pool_deinit(&pool, 60 * SECOND));
 }
 
+TEST(an_impatient_call_gives_up_on_a_job_that_is_not_stuck_yet)
+{
+	autoclose const int gate = eventfd(0, 0);
+	struct pool pool = { "test", 4, .stuck_time = 600 * SECOND };
+	struct test_job jobs[] = { job_on(1, 0, gate), job_on(1, 0, -1), job_on(2, 0, -1) };
+
+	for (size_t i = 0; i < COUNT_OF(jobs); i++)
+		jobs[i].job.impatient = true;
+	jobs[2].cpu_time = SHORT_STUCK_TIME;
+	pool_set_patience(10 * SECOND);
+	assert_false(pool_call(&pool, &jobs[0].job));
+	assert_false(pool_call(&pool, &jobs[1].job));
+	assert_true(pool_call(&pool, &jobs[2].job));
+	pool_set_patience(STUCK_TIME);
+	eventfd_write(gate, 1);
+	await_finished(&jobs[0]);
+	assert_true(pool_deinit(&pool, 60 * SECOND));
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -144,6 +163,7 @@ int main(void)
 		cmocka_unit_test(a_long_job_is_waited_for_on_one_thread),
 		cmocka_unit_test(a_stuck_group_gets_few_threads_and_its_queue_is_handed_back),
 		cmocka_unit_test(calls_on_a_stuck_resource_fail_until_it_answers),
+		cmocka_unit_test(an_impatient_call_gives_up_on_a_job_that_is_not_stuck_yet),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

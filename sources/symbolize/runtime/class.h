@@ -17,6 +17,7 @@ struct runtime_context {
 	struct packages *packages;
 	struct runtime_maps *maps;
 	struct notices *notices;
+	struct remote_budget *budget;
 };
 
 /* The first member of a class's state for one process, the rest of which starts zeroed. */
@@ -29,6 +30,7 @@ struct runtime_process {
 	struct runtime_key key;
 	bool refused; /* ptop has no right to read its memory, and a notice says so */
 	bool gone;    /* the last read found no such process */
+	bool slow;    /* a read has had to wait, for its lock or for a page */
 };
 
 struct runtime_class {

@@ -1,7 +1,7 @@
 #include "sources/symbolize/runtime/exports.h"
 
 enum {
-	SYMBOL_LIMIT = 1 << 18, /* that one look-up compares; node has 30,000 */
+	STEP_LIMIT = 1 << 19, /* past it nothing is found, so a crafted table takes milliseconds */
 };
 
 /* The words at the start of a GNU hash table. A Bloom filter, the buckets and the chains follow. */
@@ -20,7 +20,7 @@ struct exports exports_open(const struct elf_layout *layout)
 		layout,
 		layout_window(layout, symbols),
 		layout_window(layout, symbols ? layout_linked(layout, symbols) : NULL),
-		layout_window(layout, layout_section_by_type(layout, SHT_GNU_HASH)),
+		.hashes = layout_window(layout, layout_section_by_type(layout, SHT_GNU_HASH)),
 	};
 }
 
@@ -65,7 +65,7 @@ static bool find_by_hash(struct exports *exports, const char *name, GElf_Sym *sy
 	const uint64_t start =
 		bucket_count ? hash_table_word(exports, buckets + hash % bucket_count) : 0;
 
-	for (uint64_t i = start; start && i >= first && i - start < SYMBOL_LIMIT; i++) {
+	for (uint64_t i = start; start && i >= first && exports->steps++ < STEP_LIMIT; i++) {
 		const uint32_t link = hash_table_word(exports, buckets + bucket_count + i - first);
 
 		if ((link | 1) == (hash | 1) && is_named(exports, i, name, symbol))
@@ -80,7 +80,8 @@ bool exports_find(struct exports *exports, const char *name, GElf_Sym *symbol)
 {
 	if (exports->hashes.size)
 		return find_by_hash(exports, name, symbol);
-	for (uint64_t i = 0; i < MIN(exports->symbols.size / sizeof(Elf64_Sym), SYMBOL_LIMIT); i++)
+	for (uint64_t i = 0;
+	     i < exports->symbols.size / sizeof(Elf64_Sym) && exports->steps++ < STEP_LIMIT; i++)
 		if (is_named(exports, i, name, symbol))
 			return true;
 	return false;

@@ -8,6 +8,7 @@
 struct exports {
 	const struct elf_layout *layout;
 	struct file_window symbols, names, hashes;
+	uint64_t steps; /* of all look-ups so far */
 };
 
 struct exports exports_open(const struct elf_layout *layout);

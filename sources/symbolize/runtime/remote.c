@@ -5,12 +5,21 @@
 
 #include <errno.h>
 #include <limits.h>
+#include <sys/resource.h>
 #include <sys/uio.h>
+
+/* Reads may sleep for a tenth of the time, and for this long at once. */
+#define SLEEP_BURST (100 * MILLISECOND)
+
+enum {
+	TIME_PER_SLEEP = 10
+};
 
 /* It has buffers of its own, since a call that is given up may still finish. */
 struct memory_call {
 	struct job job;
 	int pid, tid, cause;
+	uint64_t slept;
 	size_t count;
 	struct iovec *ranges; /* each length becomes what was read */
 	uint8_t *bytes;
@@ -37,9 +46,8 @@ static ssize_t read_some(const struct memory_call *call, uint8_t *to, size_t fir
 }
 
 /* The kernel stops at the first byte that it cannot read, so this goes on at the next range. */
-static void run(struct job *job, const _Atomic(bool) *cancelled UNUSED)
+static void read_all(struct memory_call *call)
 {
-	struct memory_call *call = call_of(job);
 	uint8_t *to = call->bytes;
 
 	for (size_t next = 0; next < call->count;) {
@@ -58,6 +66,32 @@ static void run(struct job *job, const _Atomic(bool) *cancelled UNUSED)
 		if (next < end)
 			call->ranges[next++].iov_len = left;
 	}
+}
+
+static long count_sleeps(void)
+{
+	struct rusage usage;
+
+	return getrusage(RUSAGE_THREAD, &usage) == 0 ? usage.ru_nvcsw : 0;
+}
+
+static void run(struct job *job, const _Atomic(bool) *cancelled UNUSED)
+{
+	const long sleeps = count_sleeps();
+	const uint64_t began = clock_now();
+
+	read_all(call_of(job));
+	if (count_sleeps() != sleeps)
+		call_of(job)->slept = clock_now() - began;
+}
+
+static void charge_sleep(struct runtime_process *process, uint64_t slept)
+{
+	struct remote_budget *budget = process->context->budget;
+	const uint64_t now = clock_now(), full = now - MIN(now, TIME_PER_SLEEP * SLEEP_BURST);
+
+	process->slow |= slept;
+	budget->resume_time = MAX(budget->resume_time, full) + TIME_PER_SLEEP * slept;
 }
 
 static void destroy(struct job *job)
@@ -90,12 +124,15 @@ bool remote_read_ranges(struct runtime_process *process, struct remote_range *ra
 		ranges[i].got = 0;
 		total += ranges[i].size;
 	}
-	if (process->refused || process->gone)
+	const uint64_t began = clock_now();
+
+	if (process->refused || process->gone ||
+	    (process->slow && began < process->context->budget->resume_time))
 		return false;
 
 	struct memory_call *call = NEW(struct memory_call);
 
-	*call = (struct memory_call){ { .ops = &ops },
+	*call = (struct memory_call){ { &ops, .impatient = true },
 				      process->pid,
 				      process->tid,
 				      .count = count,
@@ -103,8 +140,11 @@ bool remote_read_ranges(struct runtime_process *process, struct remote_range *ra
 				      mem_resize(NULL, total, 1) };
 	for (size_t i = 0; i < count; i++)
 		call->ranges[i] = (struct iovec){ (void *)ranges[i].address, ranges[i].size };
-	if (!locked_call(&call->job, process->pid, PROC_MMAP_LOCK))
+	if (!locked_call(&call->job, process->pid, PROC_MMAP_LOCK)) {
+		charge_sleep(process, clock_now() - began);
 		return false;
+	}
+	charge_sleep(process, call->slept);
 
 	const int cause = call->cause;
 

@@ -6,6 +6,11 @@
 
 #include "sources/symbolize/runtime/class.h"
 
+/* A process that is swapped out must not hold up the collector. A zeroed budget is full. */
+struct remote_budget {
+	uint64_t resume_time; /* until which slow processes are not read */
+};
+
 struct remote_range {
 	uint64_t address;
 	void *to;
@@ -13,7 +18,7 @@ struct remote_range {
 	size_t got; /* the reply: less than the size if the rest is not readable */
 };
 
-/* Reads each range as far as it can, in one call. False if the process is gone, stuck or closed. */
+/* Reads each range as far as it can, in one call. False if the process is gone, slow or closed. */
 bool remote_read_ranges(struct runtime_process *process, struct remote_range *ranges, size_t count);
 /* True only if all of it was read. */
 bool remote_read(struct runtime_process *process, uint64_t address, void *to, size_t size);
