@@ -127,7 +127,7 @@ static void read_user_state(struct cursor *in, const struct perf_layout *layout,
 					       MIN(used, capacity) };
 	decoded->user.ranges = &decoded->stack;
 	decoded->user.range_count = 1;
-	decoded->user.goroutine_sp = 0;
+	decoded->user.goroutine_sp = decoded->user.heap_frames_size = 0;
 	decoded->record.sample.user = &decoded->user;
 	decoded->record.sample.has_stack = true;
 }
