@@ -78,6 +78,12 @@ bool runtime_maps_lookup(UNUSED const struct runtime_maps *maps, UNUSED const ch
 	return false;
 }
 
+void runtime_maps_drain(UNUSED struct runtime_maps *maps, UNUSED const char *name,
+			UNUSED void (*take)(void *context, const void *record, size_t size),
+			UNUSED void *context)
+{
+}
+
 void runtime_maps_deinit(UNUSED struct runtime_maps *maps)
 {
 }

@@ -14,6 +14,12 @@ struct config_entry {
 	struct runtime_config config;
 };
 
+struct ring_reader {
+	struct ring_buffer *ring;
+	void (*take)(void *context, const void *record, size_t size);
+	void *context;
+};
+
 /* -1 until a program with that map has been loaded. */
 static int fd_of(const struct runtime_maps *maps, const char *name)
 {
@@ -91,8 +97,38 @@ bool runtime_maps_lookup(const struct runtime_maps *maps, const char *name, cons
 	return fd >= 0 && bpf_map_lookup_elem(fd, key, value) == 0;
 }
 
+static int pass_record(void *context, void *record, size_t size)
+{
+	const struct ring_reader *reader = context;
+
+	reader->take(reader->context, record, size);
+	return 0;
+}
+
+void runtime_maps_drain(struct runtime_maps *maps, const char *name,
+			void (*take)(void *context, const void *record, size_t size), void *context)
+{
+	if (!maps->fds.entries.count)
+		return;
+
+	struct idmap_entry *entry = idmap_put(&maps->rings, hash_text(0, name));
+	struct ring_reader *reader = entry->pointer = entry->pointer ?: NEW(struct ring_reader);
+
+	reader->ring =
+		reader->ring ?: ring_buffer__new(fd_of(maps, name), pass_record, reader, NULL);
+	reader->take = take;
+	reader->context = context;
+	if (reader->ring)
+		ring_buffer__consume(reader->ring);
+}
+
 void runtime_maps_deinit(struct runtime_maps *maps)
 {
+	array_each(entry, &maps->rings.entries) {
+		ring_buffer__free(((struct ring_reader *)entry->pointer)->ring);
+		free(entry->pointer);
+	}
+	idmap_deinit(&maps->rings);
 	array_each(entry, &maps->fds.entries)
 		close((int)entry->number);
 	array_each(entry, &maps->configs.entries)

@@ -13,6 +13,7 @@ struct bpf_object;
 /* A zeroed one is empty. */
 struct runtime_maps {
 	struct idmap fds;     /* by a hash of the name */
+	struct idmap rings;   /* likewise: those that have been drained */
 	struct idmap configs; /* all of them, since the first come before any program */
 	bool in_use;	      /* a runtime has been found, or is about to start */
 	struct error failure; /* why samples get no snapshots; empty unless that is known */
@@ -27,4 +28,8 @@ void runtime_maps_configure(struct runtime_maps *maps, const struct runtime_key 
 /* Copies a value out of the map of that name. False if there is no such map or key. */
 bool runtime_maps_lookup(const struct runtime_maps *maps, const char *name, const void *key,
 			 void *value);
+/* Passes on each record in the ring of that name. It makes no system call after the first time. */
+void runtime_maps_drain(struct runtime_maps *maps, const char *name,
+			void (*take)(void *context, const void *record, size_t size),
+			void *context);
 void runtime_maps_deinit(struct runtime_maps *maps);

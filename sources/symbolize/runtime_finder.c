@@ -31,6 +31,7 @@ struct runtime_finder {
 	struct runtime_context context;
 	struct remote_budget budget;
 	size_t known_count;
+	const struct runtime_class *sharing[RUNTIME_KIND_COUNT]; /* whose shared state exists */
 	struct symbolizers *symbolizers;
 	struct idmap files;    /* by identity; NULL for one that is no runtime's */
 	struct idmap lineages; /* by a hash of the key */
@@ -56,8 +57,8 @@ struct runtime_finder *runtime_finder_create(struct symbolizers *symbolizers,
 {
 	struct runtime_finder *finder = NEW(struct runtime_finder);
 
-	finder->context =
-		(struct runtime_context){ packages_create(), maps, notices, &finder->budget };
+	finder->context = (struct runtime_context){ packages_create(), maps, notices,
+						    .budget = &finder->budget };
 	finder->symbolizers = symbolizers;
 	return finder;
 }
@@ -75,6 +76,11 @@ void runtime_finder_destroy(struct runtime_finder *finder)
 	}
 	array_each(entry, &finder->lineages.entries)
 		free(entry->pointer);
+	for (int kind = 0; kind < RUNTIME_KIND_COUNT; kind++) {
+		if (finder->sharing[kind])
+			finder->sharing[kind]->deinit_shared(finder->context.shared[kind]);
+		free(finder->context.shared[kind]);
+	}
 	idmap_deinit(&finder->files);
 	idmap_deinit(&finder->lineages);
 	array_free(&finder->noticed);
@@ -312,6 +318,10 @@ struct runtime *runtime_finder_open(struct runtime_finder *finder, const struct 
 	*found = (struct found_runtime){ { &ops }, finder, .known = known };
 	if (!file)
 		return &found->base;
+	if (file->class->shared_size && !finder->sharing[file->class->kind]) {
+		finder->sharing[file->class->kind] = file->class;
+		finder->context.shared[file->class->kind] = mem_alloc(1, file->class->shared_size);
+	}
 	found->lineage = find_lineage(finder, known, bias, user->pid, user->tid);
 	found->process = mem_alloc(1, file->class->size);
 	*found->process = (struct runtime_process){

@@ -18,6 +18,7 @@ struct runtime_context {
 	struct runtime_maps *maps;
 	struct notices *notices;
 	struct remote_budget *budget;
+	void *shared[RUNTIME_KIND_COUNT]; /* each class's state for all its processes */
 };
 
 /* The first member of a class's state for one process, the rest of which starts zeroed. */
@@ -51,6 +52,10 @@ struct runtime_class {
 	 */
 	void (*configure)(const struct runtime_file *file, uint64_t bias,
 			  struct runtime_config *config);
+
+	/* Optional: its state for all processes, which starts zeroed. */
+	size_t shared_size;
+	void (*deinit_shared)(void *shared);
 
 	size_t size; /* of its state for a process */
 	/* Those of struct runtime_ops. close frees what the state points to, and not the state. */
