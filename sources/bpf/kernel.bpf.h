@@ -103,6 +103,15 @@ struct maple_tree {
 	void *ma_root;
 };
 
+struct super_block {
+	unsigned long s_magic;
+};
+
+struct inode {
+	unsigned short i_mode;
+	struct super_block *i_sb;
+};
+
 struct file {
 	struct inode *f_inode;
 };

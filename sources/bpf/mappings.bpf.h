@@ -3,6 +3,8 @@
 
 #include "sources/bpf/kernel.bpf.h"
 
+#include <linux/magic.h>
+
 /* From the kernel's include/linux/maple_tree.h. A node holds its parent, pivots, then slots. */
 enum {
 	MAPLE_NODE_SIZE = 256,
@@ -21,7 +23,7 @@ enum {
 
 enum memory_flag {
 	MEMORY_IS_EXECUTABLE = 1,
-	MEMORY_IS_ANONYMOUS = 2,
+	MEMORY_IS_LOCAL = 2, /* anonymous, or a private copy of a file on a local disk */
 	MEMORY_IS_UNREADABLE = 4,
 	MEMORY_IS_DATA = 8, /* writable and private, so not a device's */
 	MEMORY_UNKNOWN = MEMORY_IS_EXECUTABLE,
@@ -45,17 +47,49 @@ static __always_inline void mappings_init(struct mappings *mappings, struct task
 	mappings->start = mappings->end = 0;
 }
 
+enum {
+	MODE_TYPE_MASK = 0170000,
+	MODE_REGULAR = 0100000,
+	ZFS_SUPER_MAGIC = 0x2fc12fc1,
+};
+
+/* A program's variables are in a mapping of its file. No server or user can stall these types. */
+static __always_inline bool is_on_local_disk(struct file *file)
+{
+	const struct inode *inode = BPF_CORE_READ(file, f_inode);
+
+	/* /dev is a tmpfs. */
+	if ((BPF_CORE_READ(inode, i_mode) & MODE_TYPE_MASK) != MODE_REGULAR)
+		return false;
+	switch ((__u32)BPF_CORE_READ(inode, i_sb, s_magic)) {
+	case BTRFS_SUPER_MAGIC:
+	case EXT4_SUPER_MAGIC:
+	case F2FS_SUPER_MAGIC:
+	case RAMFS_MAGIC:
+	case SQUASHFS_MAGIC:
+	case XFS_SUPER_MAGIC:
+	case ZFS_SUPER_MAGIC:
+	case EROFS_SUPER_MAGIC_V1:
+	case TMPFS_MAGIC:
+		return true;
+	default:
+		return false;
+	}
+}
+
 static __always_inline __u32 cache_mapping(struct mappings *mappings,
 					   struct vm_area_struct *mapping, __u64 address)
 {
 	const __u64 flags = BPF_CORE_READ(mapping, vm_flags);
+	const bool is_data = (flags & (VM_WRITE | VM_SHARED)) == VM_WRITE;
+	struct file *file = BPF_CORE_READ(mapping, vm_file);
 
 	mappings->start = BPF_CORE_READ(mapping, vm_start);
 	mappings->end = BPF_CORE_READ(mapping, vm_end);
 	mappings->flags = (flags & VM_EXEC ? MEMORY_IS_EXECUTABLE : 0) |
 			  (flags & VM_READ ? 0 : MEMORY_IS_UNREADABLE) |
-			  ((flags & (VM_WRITE | VM_SHARED)) == VM_WRITE ? MEMORY_IS_DATA : 0) |
-			  (BPF_CORE_READ(mapping, vm_file) ? 0 : MEMORY_IS_ANONYMOUS);
+			  (is_data ? MEMORY_IS_DATA : 0) |
+			  (!file || (is_data && is_on_local_disk(file)) ? MEMORY_IS_LOCAL : 0);
 	return address >= mappings->start && address < mappings->end ? mappings->flags
 								     : MEMORY_UNKNOWN;
 }
@@ -97,7 +131,8 @@ static __always_inline bool is_code(struct mappings *mappings, __u64 address)
 }
 
 /* Reading such memory can neither upset a device nor wait for a user's file system. */
-static __always_inline bool is_anonymous(struct mappings *mappings, __u64 address)
+__noinline int is_local_range(struct mappings *mappings, __u64 address, __u32 size)
 {
-	return flags_at(mappings, address) & MEMORY_IS_ANONYMOUS;
+	return flags_at(mappings, address) & flags_at(mappings, address + size - 1) &
+	       MEMORY_IS_LOCAL;
 }

@@ -95,14 +95,15 @@ static __always_inline void copy_registers(struct snapshot *snapshot, struct tas
 	note_word_size(snapshot);
 }
 
-/* Within one page. Reading another task's memory, not the current one's, may sleep and fault. */
+/* Of at most a page. Reading another task's memory, not the current one's, may sleep and fault. */
 static __always_inline bool read_user(const struct thread_reader *reader, void *to, __u32 size,
 				      __u64 from)
 {
 	if (!reader->other)
 		return bpf_probe_read_user(to, size, (void *)from) == 0;
-	return is_anonymous(&reader->copier->mappings, from) &&
-	       bpf_copy_from_user_task(to, size, (void *)from, reader->other, 0) == 0;
+	if (!is_local_range(&reader->copier->mappings, from, size))
+		return bpf_probe_read_kernel(to, size, NULL) == 0; /* it leaves zeros too */
+	return bpf_copy_from_user_task(to, size, (void *)from, reader->other, 0) == 0;
 }
 
 static __always_inline __u64 read_any_word(const struct thread_reader *reader, __u64 address)
