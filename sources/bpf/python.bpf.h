@@ -1,10 +1,208 @@
 /* Reads a CPython thread's frames at the moment of the sample. */
 #pragma once
 
-#include "sources/bpf/user_stack.bpf.h"
+#include "sources/bpf/python_code.bpf.h"
+#include "sources/bpf/python_threads.bpf.h"
+
+/* The second is for the task iterator, which the other programs can interrupt. */
+struct {
+	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+	__uint(max_entries, 2);
+	__type(key, __u32);
+	__type(value, struct python_walk);
+} python_walks SEC(".maps");
+
+enum {
+	/* A frame may come with a shim and an incomplete one. */
+	PYTHON_WALK_LIMIT = 3 * HEAP_FRAMES_LIMIT / sizeof(struct python_frame),
+	PYTHON_REFERENCE_TAGS = 3, /* from 3.14, the low bits of a frame's pointer to its code */
+};
+
+#define PYTHON_FRAME(type, field) PYTHON_FIELD(type, walk->frame_bytes, walk->config.layout.field)
+#define PYTHON_CODE(type, field) PYTHON_FIELD(type, walk->code_bytes, walk->config.layout.field)
+
+/* False if there is no more room. The last frame is then the mark of a cut. */
+__noinline int python_push(struct heap_frames *frames, __u64 code, __u32 instruction, __u32 entry)
+{
+	const __u64 last = HEAP_FRAMES_LIMIT - sizeof(struct python_frame);
+	__u64 size = frames ? frames->size : HEAP_FRAMES_LIMIT;
+
+	barrier_var(size);
+	if (!frames || size > last)
+		return false;
+	*(struct python_frame *)&frames->bytes[size] =
+		(struct python_frame){ size == last ? PYTHON_FRAMES_CUT : code, instruction,
+				       entry };
+	frames->size = size + sizeof(struct python_frame);
+	frames->hash = mix(mix(frames->hash, code), instruction);
+	return size < last;
+}
+
+/* A shim becomes the entry of the frame inside it. From 3.15 one more ends the list, for no call.
+ */
+__noinline int python_push_shim(struct heap_frames *frames, __u32 entry, bool is_last)
+{
+	__u64 at = frames ? frames->size - sizeof(struct python_frame) : HEAP_FRAMES_LIMIT;
+
+	barrier_var(at);
+	if (frames && at <= HEAP_FRAMES_LIMIT - sizeof(struct python_frame)) {
+		struct python_frame *inner = (struct python_frame *)&frames->bytes[at];
+
+		if (!inner->entry) {
+			inner->entry = entry;
+			return true;
+		}
+	}
+	return is_last || python_push(frames, 0, 0, entry);
+}
+
+/* A shim marks a call of the evaluation loop, and is one of its local variables. */
+static __always_inline bool python_is_shim(const struct python_walk *walk)
+{
+	return walk->config.layout.owner_shim &&
+	       PYTHON_FRAME(__u8, frame_owner) >= walk->config.layout.owner_shim;
+}
+
+/* Makes the frame's code the walk's. False if it is not a code object. */
+static __always_inline bool python_read_code(const struct thread_reader *reader,
+					     struct python_walk *walk, struct heap_frames *frames)
+{
+	const struct python_layout *layout = &walk->config.layout;
+	const __u64 code = PYTHON_FRAME(__u64, frame_code) & ~(__u64)PYTHON_REFERENCE_TAGS;
+
+	if (code == walk->code)
+		return code;
+	walk->code = code;
+	python_read(reader, walk->code_bytes, layout->code_size, PYTHON_STRUCT_LIMIT, code);
+	const __u64 type = PYTHON_CODE(__u64, object_type);
+
+	/* PyCode_Type's address will not do: a program that embeds Python may have a copy. */
+	if (type != walk->code_type &&
+	    python_word(reader, walk, type + layout->type_basic_size) != layout->code_size)
+		return false;
+	walk->code_type = type;
+	if (!python_identify(reader, walk))
+		return false;
+	if (!python_cache_get(python_described_key(walk)))
+		python_describe(reader, walk, frames);
+	return true;
+}
+
+/* Skips a frame that is incomplete: it has yet to run its function's code. False ends the walk. */
+__noinline int python_push_frame(struct python_walk *walk, struct heap_frames *frames,
+				 __u64 bytecode, __u32 entry)
+{
+	if (!walk || !frames)
+		return 0;
+	const struct python_layout *layout = &walk->config.layout;
+	__s64 instruction = PYTHON_FRAME(__s32, frame_instruction);
+	__u64 code = walk->description.id;
+
+	if (layout->minor == 10)
+		instruction *= PYTHON_CODE_UNIT;
+	if (layout->minor >= 11) {
+		instruction = PYTHON_FRAME(__u64, frame_instruction) - bytecode;
+		if (PYTHON_FRAME(__u8, frame_owner) != layout->owner_generator &&
+		    instruction <
+			    (__s64)PYTHON_CODE(__s32, code_first_traceable) * PYTHON_CODE_UNIT)
+			code = 0;
+	}
+	if (!code && !entry)
+		return true;
+	return python_push(frames, code, instruction < 0 ? 0 : instruction, entry) &&
+	       !(code && walk->leaf_only);
+}
+
+/* In a free-threaded build, each thread may run a copy of its own. */
+static __always_inline __u64 python_bytecode(const struct thread_reader *reader,
+					     struct python_walk *walk)
+{
+	const struct python_layout *layout = &walk->config.layout;
+
+	if (!layout->frame_bytecode_index)
+		return walk->code + layout->code_bytecode;
+	return python_word(reader, walk,
+			   PYTHON_CODE(__u64, code_bytecode_copies) + layout->copies_entries +
+				   sizeof(__u64) * PYTHON_FRAME(__u32, frame_bytecode_index));
+}
+
+/* Goes on to the next thread state. They are newest first, as one interpreter runs the next. */
+static __always_inline bool python_next_state(const struct thread_reader *reader,
+					      struct python_walk *walk)
+{
+	const struct python_layout *layout = &walk->config.layout;
+	__u64 index = walk->next_state++;
+
+	if (index >= walk->state_count)
+		return false;
+	barrier_var(index);
+	walk->frame = walk->cframe = walk->states[index % PYTHON_THREAD_STATES];
+	if (layout->cframe_size)
+		walk->frame = python_word(reader, walk, walk->cframe + layout->cframe_frame);
+	return true;
+}
+
+static __always_inline long python_cut(struct heap_frames *frames)
+{
+	python_push(frames, PYTHON_FRAMES_CUT, 0, 0);
+	return 1;
+}
+
+static __always_inline long python_walk_frame(const struct thread_reader *reader,
+					      struct python_walk *walk, struct heap_frames *frames)
+{
+	const struct python_layout *layout = &walk->config.layout;
+
+	if (!walk->frame && !python_next_state(reader, walk))
+		return 1;
+	const __u32 address = walk->frame;
+
+	if (!python_read(reader, walk->frame_bytes, layout->frame_size, PYTHON_STRUCT_LIMIT,
+			 walk->frame))
+		return python_cut(frames);
+	walk->frame = PYTHON_FRAME(__u64, frame_previous);
+	if (python_is_shim(walk))
+		return !python_push_shim(frames, address, !walk->frame);
+	if (!python_read_code(reader, walk, frames))
+		return python_cut(frames);
+	__u32 entry = 0;
+
+	if (layout->frame_is_entry && PYTHON_FRAME(__u8, frame_is_entry)) {
+		entry = walk->cframe;
+		walk->cframe = python_word(reader, walk, walk->cframe + layout->cframe_previous);
+	}
+	return !python_push_frame(walk, frames, python_bytecode(reader, walk), entry);
+}
+
+DEFINE_PYTHON_LOOP(python_walk_frame)
 
 static __always_inline void python_read_frames(const struct thread_reader *reader,
-		struct task_struct *task, const struct python_config *config, bool leaf_only,
-		struct heap_frames *frames)
+					       struct task_struct *task,
+					       const struct python_config *config, bool leaf_only,
+					       struct heap_frames *frames)
 {
+	const __u32 which = reader->other != NULL;
+	struct python_walk *walk = bpf_map_lookup_elem(&python_walks, &which);
+	struct python_loop loop = { *reader, walk, frames };
+
+	if (!walk)
+		return;
+	walk->config = *config;
+	walk->task_id = mix(config->seed, task->pid);
+	walk->thread_pointer = thread_pointer(task);
+	/* With the user in each id, nobody can describe code for another's process. */
+	walk->seed = mix(mix(config->seed, config->layout.minor), task->real_cred->uid.val);
+	walk->leaf_only = leaf_only;
+	walk->steps = walk->state_count = walk->next_state = 0;
+	walk->frame = walk->code = walk->code_type = walk->file = 0;
+	walk->description.minor = config->layout.minor;
+	walk->description.generation =
+		bpf_ringbuf_query(&runtime_py_codes, BPF_RB_PROD_POS) / PYTHON_GENERATION_BYTES;
+	walk->interpreter =
+		python_word(reader, walk, config->runtime + config->layout.runtime_interpreters);
+	if (!walk->interpreter)
+		return;
+	RUN_LOOP(python_search, reader, PYTHON_SEARCH_LIMIT, &loop);
+	if (RUN_LOOP(python_walk_frame, reader, PYTHON_WALK_LIMIT, &loop) == PYTHON_WALK_LIMIT)
+		python_cut(frames);
 }

@@ -3,6 +3,7 @@
 #include "core/base/text.h"
 #include "core/base/worker.h"
 #include "sources/symbolize/files/paths.h"
+#include "sources/symbolize/python/python.h"
 #include "sources/symbolize/runtime/exports.h"
 
 enum {
@@ -18,6 +19,7 @@ enum {
 #endif
 
 static const struct runtime_class *const classes[] = {
+	&python_class,
 	NULL,
 };
 

@@ -1,0 +1,1 @@
+"""The package whose functions the workloads spend their time in."""
