@@ -3,6 +3,7 @@
 #include "core/base/text.h"
 #include "core/base/worker.h"
 #include "sources/symbolize/files/paths.h"
+#include "sources/symbolize/hotspot/hotspot.h"
 #include "sources/symbolize/python/python.h"
 #include "sources/symbolize/runtime/exports.h"
 
@@ -20,6 +21,7 @@ enum {
 
 static const struct runtime_class *const classes[] = {
 	&python_class,
+	&hotspot_class,
 	NULL,
 };
 

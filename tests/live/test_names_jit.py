@@ -180,7 +180,7 @@ def test_java_is_named_by_the_command_in_the_notice(spawn, tmp_path, maps):
     whole = "-XX:CompileCommand=dontinline,Spin::crunch"
     java = spawn(need_program("java"), whole, "-cp", tmp_path, "Spin", stdout=-3)
     maps.append(java.pid)
-    watcher = Watcher(spawn, "-p", java.pid)
+    watcher = Watcher(spawn, "--no-interpreters", "-p", java.pid)
     command = f"jcmd {java.pid} Compiler.perfmap"
     watcher.until(lambda report: has_notice(report, command) and samples(report, dso="[jit]") > 50)
     for _ in range(2):  # each time, the map is written anew

@@ -83,7 +83,7 @@ def test_java_stacks_are_cut_unless_it_keeps_frame_pointers(spawn, tmp_path, pla
     tool(need_program("javac"), "-d", tmp_path, WORKLOADS / "Spin.java")
     command = [need_program("java"), *[flag] * (place == "command"), "-cp", tmp_path, "Spin"]
     variable = "JAVA_TOOL_OPTIONS=-Xss1m " + flag * (place == "environment")
-    watcher = Watcher(spawn, "-g", "--", "env", variable, *command)
+    watcher = Watcher(spawn, "-g", "--no-interpreters", "--", "env", variable, *command)
     report = watcher.until(
         lambda report: samples(report, dso="[jit]") > 0.9 * report["samples"] > 9
     )

@@ -1,0 +1,109 @@
+#include "sources/symbolize/hotspot/sites.h"
+
+#include "sources/symbolize/hotspot/methods.h"
+#include "sources/symbolize/runtime/packages.h"
+
+enum {
+	INLINE_DEPTH_LIMIT = 256,
+	SITE_OVERHEAD = 48, /* in the map and in its blob's list */
+	STEP_COST = 30,	    /* nanoseconds */
+};
+
+static uint64_t key_of(const struct native_frame *frame)
+{
+	return frame->address << 1 | frame->interrupted;
+}
+
+static uint32_t inline_depth(const struct jvm *jvm, const struct code_blob *blob, uint32_t offset)
+{
+	struct scope_desc scope = { .caller = offset };
+	uint32_t depth = 0;
+
+	while (scope.caller && depth < INLINE_DEPTH_LIMIT &&
+	       debug_info_scope(&blob->info, jvm->structs.version, scope.caller, &scope))
+		depth++;
+	return MAX(depth, 1);
+}
+
+static struct site *add_site(struct jvm *jvm, struct code_blob *blob,
+			     const struct native_frame *frame)
+{
+	const uint32_t offset = frame->address + !frame->interrupted - blob->code_start;
+	const struct frame_rule rule = frame_rule_find(
+		blob, libjvm_of(jvm)->abi, jvm->structs.version, offset, frame->interrupted);
+	const size_t size = sizeof(struct site) +
+			    inline_depth(jvm, blob, rule.scope) * sizeof(struct mixed_frame);
+	struct site *site = mem_alloc(1, size);
+
+	site->blob = blob;
+	site->rule = rule;
+	memory_charge(&jvm->memory, (uint64_t)STEP_COST * rule.steps + size);
+	array_push(&blob->sites, key_of(frame));
+	blob->bytes += size + SITE_OVERHEAD;
+	jvm->bytes += size + SITE_OVERHEAD;
+	return idmap_put(&jvm->sites, key_of(frame))->pointer = site;
+}
+
+struct site *site_find(struct jvm *jvm, const struct native_frame *frame)
+{
+	struct site *site = idmap_pointer(&jvm->sites, key_of(frame));
+
+	if (site && blob_is_current(jvm, site->blob) &&
+	    (frame->address != jvm->leaf.pc || jvm->leaf.blob == site->blob->address))
+		return site;
+
+	struct code_blob *blob = blob_find(jvm, frame->address);
+
+	if (!blob)
+		return NULL;
+	site = idmap_pointer(&jvm->sites, key_of(frame));
+	return site || memory_is_overworked(&jvm->memory) ? site : add_site(jvm, blob, frame);
+}
+
+static bool name_stub(struct jvm *jvm, struct site *site, uint64_t address)
+{
+	const uint64_t misses = jvm->memory.misses;
+	char name[sizeof(site->blob->name)];
+
+	blob_stub_name(jvm, site->blob, address, name, sizeof(name));
+	if (jvm->memory.misses != misses && !jvm->process.gone)
+		return false;
+	site->frames[site->depth++].function = packages_add(
+		&jvm->process, &(struct function_description){ "stubs", .name = name });
+	return true;
+}
+
+static bool name_scopes(struct jvm *jvm, struct site *site)
+{
+	const struct code_blob *blob = site->blob;
+	struct scope_desc scope = { site->rule.scope, blob->method, .bci = -1 };
+	const bool held = blob_holds_methods(jvm, blob);
+	bool named = true;
+	uint32_t depth = 0;
+
+	/* It goes on after a miss, so that one fetch serves all the methods. */
+	do {
+		if (scope.caller &&
+		    !debug_info_scope(&blob->info, jvm->structs.version, scope.caller, &scope))
+			return false;
+
+		const struct java_method *method =
+			held ? method_find_held(jvm, scope.method, blob->loaded) : NULL;
+
+		named = named && method;
+		if (method)
+			site->frames[depth] = (struct mixed_frame){
+				method->function, .line = line_table_find(&method->lines, scope.bci)
+			};
+	} while (++depth < INLINE_DEPTH_LIMIT && scope.caller);
+	site->depth = named ? depth : 0;
+	return named;
+}
+
+bool site_name(struct jvm *jvm, struct site *site, uint64_t address)
+{
+	if (site->depth)
+		return true;
+	return site->blob->kind == BLOB_NMETHOD ? name_scopes(jvm, site)
+						: name_stub(jvm, site, address);
+}

@@ -1,0 +1,239 @@
+#include "sources/symbolize/hotspot/vm_structs.h"
+
+#include "core/base/text.h"
+#include "sources/symbolize/flow/code_ops.h"
+#include "sources/symbolize/runtime/exports.h"
+
+enum {
+	ENTRY_LIMIT = 4096,
+	READ_AHEAD = 1024, /* entries */
+	STRIDE_LIMIT = 128,
+	NAME_LIMIT = 40,
+	OFFSET_LIMIT = 4096,
+	SYMBOL_LIMIT = 1 << 20,
+
+	JDK_11 = 1 << 11,
+	JDK_17 = 1 << 17,
+	JDK_21 = 1 << 21,
+	JDK_25 = 1 << 25,
+	TO_17 = JDK_11 | JDK_17,
+	TO_21 = TO_17 | JDK_21,
+	FROM_21 = JDK_21 | JDK_25,
+	FROM_17 = JDK_17 | FROM_21,
+	ALL = JDK_11 | FROM_17,
+};
+
+static const char *const export_names[VM_TABLE_COUNT][EXPORT_COUNT] = {
+	{ "gHotSpotVMStructs", "gHotSpotVMStructEntryArrayStride",
+	  "gHotSpotVMStructEntryTypeNameOffset", "gHotSpotVMStructEntryOffsetOffset",
+	  "gHotSpotVMStructEntryFieldNameOffset", "gHotSpotVMStructEntryAddressOffset" },
+	{ "gHotSpotVMTypes", "gHotSpotVMTypeEntryArrayStride", "gHotSpotVMTypeEntryTypeNameOffset",
+	  "gHotSpotVMTypeEntrySizeOffset" },
+};
+
+#define AT(member) offsetof(struct vm_structs, member)
+
+/* The version comes first. */
+static const struct wanted {
+	const char *type, *field; /* no field stands for the type's size */
+	size_t member;
+	unsigned versions;
+	bool is_static;
+} wanted[] = {
+	{ "Abstract_VM_Version", "_vm_major_version", AT(version), ALL, true },
+	{ "AbstractInterpreter", "_code", AT(interpreter), ALL, true },
+	{ "CodeCache", "_heaps", AT(heaps), ALL, true },
+	{ "CodeCache", "_low_bound", AT(low_bound), ALL, true },
+	{ "CodeCache", "_high_bound", AT(high_bound), ALL, true },
+	{ "StubRoutines", "_call_stub_return_address", AT(call_stub_return), ALL, true },
+#define FIELD(type, field, member, versions)                                                       \
+	{                                                                                          \
+		type, field, AT(member), versions, false                                           \
+	}
+	FIELD("GenericGrowableArray", "_len", array.length, JDK_11),
+	FIELD("GrowableArrayBase", "_len", array.length, FROM_17),
+	FIELD("GrowableArray<int>", "_data", array.data, ALL),
+	FIELD("CodeHeap", "_memory", heap.memory, ALL),
+	FIELD("CodeHeap", "_segmap", heap.segment_map, ALL),
+	FIELD("CodeHeap", "_log2_segment_size", heap.log2_segment_size, ALL),
+	FIELD("HeapBlock::Header", "_used", heap.block_used, ALL),
+	FIELD("HeapBlock", NULL, heap.block_size, ALL),
+	FIELD("VirtualSpace", "_low", space.low, ALL),
+	FIELD("VirtualSpace", "_high", space.high, ALL),
+	FIELD("CodeBlob", "_name", blob.name, ALL),
+	FIELD("CodeBlob", "_size", blob.size, ALL),
+	FIELD("CodeBlob", "_frame_size", blob.frame_size, ALL),
+	FIELD("CodeBlob", "_code_begin", blob.code_begin, TO_21),
+	FIELD("CodeBlob", "_code_offset", blob.code_begin, JDK_25),
+	FIELD("CodeBlob", "_data_offset", blob.code_end, ALL),
+	FIELD("CodeBlob", "_mutable_data", blob.mutable_data, JDK_25),
+	FIELD("CodeBlob", "_mutable_data_size", blob.mutable_data_size, JDK_25),
+	FIELD("CodeBlob", "_relocation_size", blob.relocation_size, JDK_25),
+	FIELD("CompiledMethod", "_method", nmethod.method, TO_21),
+	FIELD("CompiledMethod", "_deopt_handler_begin", nmethod.deopt_handler, TO_21),
+	FIELD("CompiledMethod", "_deopt_mh_handler_begin", nmethod.deopt_mh_handler, TO_21),
+	FIELD("CompiledMethod", "_scopes_data_begin", nmethod.scopes, TO_21),
+	FIELD("nmethod", "_metadata_offset", nmethod.metadata, TO_21),
+	FIELD("nmethod", "_dependencies_offset", nmethod.dependencies, TO_21),
+	FIELD("nmethod", "_method", nmethod.method, JDK_25),
+	FIELD("nmethod", "_deopt_handler_offset", nmethod.deopt_handler, JDK_25),
+	FIELD("nmethod", "_deopt_mh_handler_offset", nmethod.deopt_mh_handler, JDK_25),
+	FIELD("nmethod", "_scopes_data_offset", nmethod.scopes, JDK_25),
+	FIELD("nmethod", "_immutable_data", nmethod.immutable_data, JDK_25),
+	FIELD("nmethod", "_immutable_data_size", nmethod.immutable_data_size, JDK_25),
+	FIELD("nmethod", "_scopes_pcs_offset", nmethod.pc_descs, ALL),
+	FIELD("nmethod", "_compile_id", nmethod.compile_id, ALL),
+	FIELD("nmethod", "_stub_offset", nmethod.stubs, ALL),
+	FIELD("nmethod", "_orig_pc_offset", nmethod.orig_pc, ALL),
+	FIELD("StubQueue", "_stub_buffer", queue.buffer, ALL),
+	FIELD("StubQueue", "_queue_end", queue.end, ALL),
+	FIELD("InterpreterCodelet", "_size", codelet.size, ALL),
+	FIELD("InterpreterCodelet", "_description", codelet.description, ALL),
+	FIELD("InterpreterCodelet", NULL, codelet.header_size, ALL),
+	FIELD("Method", "_constMethod", method_const, ALL),
+	FIELD("ConstMethod", "_constants", const_method.pool, ALL),
+	FIELD("ConstMethod", "_constMethod_size", const_method.size, ALL),
+	FIELD("ConstMethod", "_flags", const_method.flags, TO_17),
+	FIELD("ConstMethod", "_flags._flags", const_method.flags, FROM_21),
+	FIELD("ConstMethod", "_code_size", const_method.code_size, ALL),
+	FIELD("ConstMethod", "_name_index", const_method.name_index, ALL),
+	FIELD("ConstMethod", NULL, const_method.header_size, ALL),
+	FIELD("ConstantPool", "_pool_holder", pool.holder, ALL),
+	FIELD("ConstantPool", "_source_file_name_index", pool.source_index, FROM_17),
+	FIELD("ConstantPool", NULL, pool.header_size, ALL),
+	FIELD("InstanceKlass", "_source_file_name_index", klass.source_index, JDK_11),
+	FIELD("Klass", "_name", klass.name, ALL),
+	FIELD("Symbol", "_length", symbol.length, ALL),
+	FIELD("Symbol", "_body", symbol.body, ALL),
+	FIELD("Symbol", "_identity_hash", symbol.hash, JDK_11),
+	FIELD("Symbol", "_hash_and_refcount", symbol.hash, FROM_17),
+};
+
+struct findings {
+	uint64_t values[COUNT_OF(wanted)];
+	bool found[COUNT_OF(wanted)];
+};
+
+/* The JDK's builds keep their symbol tables, for the sake of crash reports. */
+static uint64_t find_stub_list(const struct elf_layout *layout)
+{
+	const struct elf_section *table = layout_section_by_type(layout, SHT_SYMTAB);
+	autowindow struct file_window symbols = layout_window(layout, table);
+	autowindow struct file_window names =
+		layout_window(layout, table ? layout_linked(layout, table) : NULL);
+	GElf_Sym symbol;
+	size_t length;
+
+	for (uint64_t i = 0; i < SYMBOL_LIMIT && layout_symbol(layout, &symbols, i, &symbol); i++)
+		if (GELF_ST_TYPE(symbol.st_info) == STT_OBJECT &&
+		    symbol.st_size == sizeof(uint64_t) &&
+		    text_equal(window_text(&names, symbol.st_name, &length),
+			       "_ZN12StubCodeDesc5_listE"))
+			return symbol.st_value;
+	return 0;
+}
+
+bool libjvm_read(struct libjvm *libjvm, const struct elf_layout *layout, struct error *error)
+{
+	autoexports struct exports exports = exports_open(layout);
+	GElf_Sym symbol;
+
+	libjvm->abi = abi_of_elf(&layout->header);
+	for (size_t table = 0; table < VM_TABLE_COUNT; table++) {
+		for (size_t i = 0; i < EXPORT_COUNT && export_names[table][i]; i++) {
+			if (!exports_find(&exports, export_names[table][i], &symbol))
+				return error_set(error, "this JVM is not HotSpot");
+			libjvm->exports[table][i] = symbol.st_value;
+		}
+	}
+	libjvm->stub_list = find_stub_list(layout);
+	return true;
+}
+
+static void read_entry(struct jvm_memory *memory, const uint64_t exports[EXPORT_COUNT],
+		       enum vm_table table, uint64_t entry, struct findings *findings)
+{
+	char type[NAME_LIMIT], field[NAME_LIMIT] = "";
+
+	memory_text(memory, memory_u64(memory, entry + exports[EXPORT_TYPE_NAME]), type,
+		    sizeof(type));
+	for (size_t i = 0; i < COUNT_OF(wanted); i++) {
+		const struct wanted *row = &wanted[i];
+
+		if (*row->type != *type || !row->field != (table == VM_TYPES) ||
+		    !text_equal(row->type, type))
+			continue;
+		if (row->field && !*field)
+			memory_text(memory, memory_u64(memory, entry + exports[EXPORT_FIELD_NAME]),
+				    field, sizeof(field));
+		if (row->field && !text_equal(row->field, field))
+			continue;
+		findings->values[i] = memory_u64(
+			memory, entry + exports[row->is_static ? EXPORT_ADDRESS : EXPORT_VALUE]);
+		findings->found[i] = row->is_static || findings->values[i] < OFFSET_LIMIT;
+	}
+}
+
+/* An entry with no type ends it. False if it is empty. */
+static bool read_table(struct jvm_memory *memory, enum vm_table table, struct findings *findings)
+{
+	const struct runtime_process *process = memory->process;
+	const uint64_t *addresses =
+		CONTAINER_OF(process->file, struct libjvm, base)->exports[table];
+	uint64_t exports[EXPORT_COUNT] = {};
+	size_t missed = 0;
+
+	for (size_t i = 0; i < EXPORT_COUNT && addresses[i]; i++)
+		exports[i] = memory_u64(memory, addresses[i] + process->bias);
+	if (!exports[EXPORT_STRIDE] || exports[EXPORT_STRIDE] > STRIDE_LIMIT)
+		return false;
+	for (size_t i = 0; i < ENTRY_LIMIT && missed < READ_AHEAD; i++) {
+		const uint64_t entry = exports[EXPORT_START] + i * exports[EXPORT_STRIDE];
+		const uint64_t misses = memory->misses;
+
+		if (memory_u64(memory, entry + exports[EXPORT_TYPE_NAME]))
+			read_entry(memory, exports, table, entry, findings);
+		else if (memory->misses == misses)
+			return i > 0;
+		else
+			missed++;
+	}
+	return true;
+}
+
+static bool assign(struct vm_structs *structs, const struct findings *findings, uint32_t version,
+		   struct error *error)
+{
+	if (version >= 31 || !(ALL & 1U << version))
+		return error_set(error, "its HotSpot is not 11, 17, 21 or 25");
+	*structs = (struct vm_structs){ .version = version };
+	for (size_t i = 1; i < COUNT_OF(wanted); i++) {
+		if (!(wanted[i].versions & 1U << version))
+			continue;
+		if (!findings->found[i])
+			return error_set(error, "its HotSpot %u does not describe %s::%s", version,
+					 wanted[i].type, wanted[i].field ?: "size");
+		memcpy((char *)structs + wanted[i].member, &findings->values[i], sizeof(uint64_t));
+	}
+	if (version > 11) /* the hash is the upper half */
+		structs->symbol.hash += sizeof(uint16_t);
+	return true;
+}
+
+bool vm_structs_read(struct vm_structs *structs, struct runtime_process *process,
+		     struct error *error)
+{
+	CLEANUP(memory_deinit) struct jvm_memory memory = { .process = process };
+	struct findings findings;
+	uint32_t version;
+	bool filled;
+
+	memory_advance(&memory, 0);
+	do {
+		findings = (struct findings){};
+		filled = read_table(&memory, VM_STRUCTS, &findings);
+		filled &= read_table(&memory, VM_TYPES, &findings);
+		version = memory_u32(&memory, findings.values[0]);
+	} while (memory_fetch(&memory));
+	return filled && !memory.unreadable && assign(structs, &findings, version, error);
+}
