@@ -175,27 +175,29 @@ static void fill_gap(struct line_lister *lister, int64_t end)
 
 static void add_lines(struct line_lister *lister, const struct source_request *request)
 {
-	const uint32_t *sampled = request->sampled.items, *const end =
-								  sampled + request->sampled.count;
+	const uint32_t *sampled = request->sampled.items;
+	const uint32_t *const end = sampled ? sampled + request->sampled.count : NULL;
 	int64_t first = request->first_line - (int64_t)request->is_java * JAVA_HEADING;
 
-	if (sampled < end && !*sampled)
+	if (sampled != end && !*sampled)
 		add_line(lister, *sampled++, true);
 	if (!request->first_line && sampled == end)
 		return;
-	if (sampled < end && (!request->first_line || *sampled < first))
+	if (sampled != end && (!request->first_line || *sampled < first))
 		first = (int64_t)*sampled - CONTEXT;
 	lister->next = MAX(first, 1);
 
-	const int64_t last = MAX(sampled < end ? end[-1] : 0, request->first_line);
+	const int64_t last = MAX(sampled != end ? end[-1] : 0, request->first_line);
 
-	for (; sampled < end; sampled++) {
+	for (; sampled != end; sampled++) {
 		fill_gap(lister, *sampled);
 		add_line(lister, *sampled, true);
 	}
-	fill_gap(lister,
-		 1 + (request->last_line >= last ? request->last_line + (int64_t)request->is_java
-						 : last + CONTEXT));
+	/* Java's last line is that of the last statement, and the closing brace follows. */
+	if (request->last_line >= last)
+		fill_gap(lister, (int64_t)request->last_line + request->is_java + 1);
+	else
+		fill_gap(lister, last + CONTEXT + 1);
 }
 
 struct listing *source_listing_create(const struct source_request *request)
