@@ -17,8 +17,8 @@ from support.watching import ready
 pytestmark = pytest.mark.slow
 
 CART = """\
-def spin(count):
-    for _ in range(count): pass
+# Its callee is in another package.
+from spinner import spin
 
 
 class Cart:
@@ -56,6 +56,7 @@ while True:
 def command(tmp_path):
     need_bpf()
     files = {"main.py": MAIN, "shop/cart.py": CART, "shop/a/util.py": UTIL, "shop/b/util.py": UTIL}
+    files["spinner.py"] = "def spin(count):\n    for _ in range(count): pass\n"
     for name, text in files.items():
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text(text)
@@ -67,6 +68,8 @@ def command(tmp_path):
 def test_enter_shows_the_source_with_each_lines_share(ptop, spawn, command):
     screen = ptop("-g", "--window", 2, "-p", ready(spawn, *command, "cart").pid, columns=100)
     screen.wait_for(r"Cart\.total +\[python\] shop")
+    screen.press("/", *"Cart.total", ENTER, "d")
+    screen.wait_breadcrumb("all", "[python] shop")
     screen.press("/", *"Cart.total", ENTER, ENTER)
     screen.wait_for(r"share +callees(.*\n)+.*def total\(self\)(.*\n)+.*# LAST")
     assert screen.measure_match(r"([\d.]+)% .* 8 +spin\(70000\)") == approx(70, abs=15)
@@ -74,7 +77,7 @@ def test_enter_shows_the_source_with_each_lines_share(ptop, spawn, command):
     screen.wait_selected("# CALL")
     assert "asm" not in screen.text and "unrelated" not in screen.text
     screen.press("a")
-    screen.wait_breadcrumb("all")
+    screen.wait_breadcrumb("all", "[python] shop")
 
 
 def test_namesakes_are_told_apart_and_need_no_file(ptop, spawn, command):

@@ -130,6 +130,7 @@ static void draw_text(const struct grid *grid, size_t row, const struct grid_col
 	const struct sample_entry entry = sample_pane_entry(pane_of(grid), row);
 	const struct row_view view = view_of(pane_of(grid), &entry);
 	autofree char *text = cell_text(grid, row, column);
+	const bool has_line = pane_of(grid)->spec.keys & KEY_BIT(KEY_SRCLINE);
 	struct function function = {};
 
 	if (entry.match)
@@ -144,7 +145,7 @@ static void draw_text(const struct grid *grid, size_t row, const struct grid_col
 		column->filterable ? STYLE_PLAIN : STYLE_FAINT,
 		entry.row && column->data == name_column(pane_of(grid)) ? entry.row->copies : 0,
 		function_is_in_package(&function),
-		namesakes_mark(&view.labels->functions, &function),
+		has_line ? NULL : namesakes_mark(&view.labels->functions, &function),
 	};
 
 	keys_draw_cell(column->data, &cell, pen);
@@ -266,5 +267,5 @@ void sample_pane_choose_columns(struct sample_pane *pane)
 		grid_add_column(grid, (struct grid_column){ "trend", COLUMN_TREND,
 							    .widths.min = TREND_CELLS,
 							    .priority = PRIORITY_TREND });
-	keys_add_columns(grid, &pane->spec, &pane->table.query);
+	keys_add_columns(grid, &pane->spec, &pane->table.query, &pane->profile->labels);
 }

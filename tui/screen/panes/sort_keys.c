@@ -5,6 +5,7 @@
 enum {
 	NAME_MIN_WIDTH = 15, /* the longest that a thread's name can be */
 	DSO_MIN_WIDTH = 3,   /* columns of a DSO's name that its mark never displaces */
+	PACKAGE_WIDTH = 14,  /* the runtime's label takes up to nine columns */
 };
 
 static char *process_name(UNUSED const struct column *column, const struct row_view *view)
@@ -55,7 +56,7 @@ static void draw_function(const struct key_cell *cell, struct pen *pen)
 		mark = "(i)";
 	mark = cell->mark ?: mark;
 
-	const int kept = MIN(text_columns(cell->text), pen_remaining(pen) / 3);
+	const int kept = MIN(text_columns(cell->text), pen_remaining(pen) * 2 / 5);
 	struct pen name = *pen;
 
 	name.end = MAX(name.end - (*mark ? text_columns(mark) + 1 : 0), name.x + kept);
@@ -63,7 +64,8 @@ static void draw_function(const struct key_cell *cell, struct pen *pen)
 	pen->x = name.x;
 	if (*mark) {
 		pen_text(pen, STYLE_FAINT, " ");
-		pen_tail(pen, STYLE_FAINT, mark);
+		/* Namesakes in one file differ in the line at its end, and others at its start. */
+		(strchr(mark, ':') ? pen_tail : pen_text)(pen, STYLE_FAINT, mark);
 	}
 }
 
@@ -118,7 +120,8 @@ static struct grid_column *add_column(struct grid *grid, const struct column *co
 					    .priority = priority });
 }
 
-void keys_add_columns(struct grid *grid, const struct pane_spec *spec, const struct query *query)
+void keys_add_columns(struct grid *grid, const struct pane_spec *spec, const struct query *query,
+		      const struct labels *labels)
 {
 	for (size_t i = 0; i < spec->shown.count; i++) {
 		const enum key key = spec->shown.keys[i];
@@ -127,11 +130,14 @@ void keys_add_columns(struct grid *grid, const struct pane_spec *spec, const str
 						      : own  ? PRIORITY_KEY
 							     : PRIORITY_IMPLIED;
 		const struct column *column = displays[key].column ?: key_column(key);
+		struct grid_widths widths = displays[key].widths;
 
+		if (key == KEY_DSO && labels->has_packages)
+			widths.min = PACKAGE_WIDTH;
 		if (key == KEY_COMM && spec->keys == KEY_BIT(KEY_PID))
 			column = &process_column;
 		/* A filter is for symbols: it must not let a whole DSO through by its name. */
-		add_column(grid, column, displays[key].widths, priority)->filterable =
+		add_column(grid, column, widths, priority)->filterable =
 			i == 0 || (own && key != KEY_DSO);
 	}
 	if (spec->keys & KEY_BIT(KEY_DCACHELINE))
@@ -237,8 +243,7 @@ static char *dso_details(const struct dso *dso)
 	if (symbols->advice)
 		return mem_strdup(symbols->advice);
 	if (dso->kind == DSO_PACKAGE)
-		return mem_strdup(
-			"a package or script; the runtime's own tables name its functions");
+		return mem_strdup("a package or script, named by its runtime");
 	return mem_printf("symbols from %s%s%s", symbols->path ?: symbols->origin,
 			  hex ? "  build id " : "", hex ?: "");
 }

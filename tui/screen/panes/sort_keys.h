@@ -31,7 +31,8 @@ enum column_priority {
 };
 
 /* Adds the columns of text for a pane's query. Each has the type 0, and a struct column as data. */
-void keys_add_columns(struct grid *grid, const struct pane_spec *spec, const struct query *query);
+void keys_add_columns(struct grid *grid, const struct pane_spec *spec, const struct query *query,
+		      const struct labels *labels);
 void keys_draw_cell(const struct column *column, const struct key_cell *cell, struct pen *pen);
 /* Narrows the selection by the row's value for each key that a scope can express. */
 void keys_narrow(struct selected_row *selected, const struct row *row, unsigned keys);

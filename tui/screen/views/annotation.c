@@ -428,6 +428,10 @@ static void load_source(struct annotation *annotation, const struct profile *pro
 	struct query query = profile_query(profile, 0);
 	CLEANUP(line_shares_deinit) struct line_shares shares;
 
+	/* What it calls may be in any DSO. */
+	annotation->scope = profile->scope;
+	annotation->scope.dso = 0;
+	query.scope = &annotation->scope;
 	query.children = pane->with_callees = profile_has_children(profile);
 	line_shares_init(&shares, &query, pane->function);
 	pane->total = shares.total;
