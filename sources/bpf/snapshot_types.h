@@ -17,6 +17,7 @@ enum {
 #define SNAPSHOT_X86 1
 enum {
 	WORD_GOROUTINE = 1, /* r14 */
+	WORD_FP = 4,
 	WORD_DI = 14,
 	WORD_SYSCALL = 15,
 	WORD_IP = 16,
@@ -28,6 +29,7 @@ enum {
 #define SNAPSHOT_X86 0
 enum {
 	WORD_GOROUTINE = 28,
+	WORD_FP = 29,
 	WORD_LINK = 30,
 	WORD_SP = 31,
 	WORD_IP = 32,

@@ -6,6 +6,7 @@
 #include "sources/symbolize/hotspot/hotspot.h"
 #include "sources/symbolize/python/python.h"
 #include "sources/symbolize/runtime/exports.h"
+#include "sources/symbolize/v8/v8.h"
 
 enum {
 	SMALLEST_RUNTIME = 1 << 20, /* bytes of code */
@@ -22,6 +23,7 @@ enum {
 static const struct runtime_class *const classes[] = {
 	&python_class,
 	&hotspot_class,
+	&v8_class,
 	NULL,
 };
 

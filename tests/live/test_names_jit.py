@@ -165,12 +165,12 @@ def test_node(spawn, tmp_path, maps, flag):
     flags = flag, "--interpreted-frames-native-stack"
     node = spawn(need_program("node"), *flags, "-e", program, cwd=tmp_path)
     maps.append(node.pid)
-    assert_becomes_hottest(Watcher(spawn, "-p", node.pid), "crunch")
+    assert_becomes_hottest(Watcher(spawn, "--no-interpreters", "-p", node.pid), "crunch")
 
 
 @pytest.mark.slow
 def test_node_with_no_map_gets_its_flag(spawn):
-    watcher = Watcher(spawn, "--", need_program("node"), "-e", CRUNCH)
+    watcher = Watcher(spawn, "--no-interpreters", "--", need_program("node"), "-e", CRUNCH)
     watcher.until(lambda report: has_notice(report, "--perf-basic-prof"))
 
 

@@ -73,7 +73,8 @@ def test_javascript_frames_lead_back_to_main(tmp_path):
         function spin() { let n = 1; for (let i = 0; i < 1e6; i++) n = (n * 7 + i) | 0; return n; }
         while (process.cpuUsage().user < 1e6) spin();
     """
-    jit = sample_stacks("--", need_program("node"), "-e", script, cwd=tmp_path).matching(r"\[jit\]")
+    command = "--no-interpreters", "--", need_program("node"), "-e", script
+    jit = sample_stacks(*command, cwd=tmp_path).matching(r"\[jit\]")
     assert measured(jit.matching(r";_start;.*node::Start").total, jit) > 0.95 * jit.total > 0
 
 
