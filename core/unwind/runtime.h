@@ -79,7 +79,10 @@ struct runtime_ops {
 	/* Optional, with the next. Whether it is to unwind this frame, whose sp and fp are unset. */
 	bool (*has_code)(struct runtime *runtime, const struct record *record,
 			 const struct native_frame *frame);
-	/* Sets the caller's RETURN_ADDRESS, stack pointer and frame pointer. False cuts the stack. */
+	/*
+	 * Sets the caller's RETURN_ADDRESS, stack pointer and frame pointer. False cuts the stack.
+	 * True with none of them set goes on along the kernel's chain of frame pointers.
+	 */
 	bool (*find_caller)(struct runtime *runtime, const struct record *record,
 			    const struct native_frame *frame, const struct register_state *regs,
 			    const struct stack_dump *dump, struct register_state *caller);

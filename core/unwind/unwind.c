@@ -157,7 +157,7 @@ static bool has_frame_record(const struct unwind_state *state)
 	const enum cfi_frame_kind kind = state->row->kind;
 
 	return kind == FRAME_WITH_RECORD || kind == FRAME_NO_CFI || kind == FRAME_TRAMPOLINE ||
-	       switches_stack(kind);
+	       kind == FRAME_RUNTIME || switches_stack(kind);
 }
 
 /* The kernel's callchain is valid only while it agrees with each change of the frame pointer. */
