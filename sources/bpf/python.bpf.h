@@ -15,6 +15,7 @@ struct {
 enum {
 	/* A frame may come with a shim and an incomplete one. */
 	PYTHON_WALK_LIMIT = 3 * HEAP_FRAMES_LIMIT / sizeof(struct python_frame),
+	PYTHON_CHECKED_FRAMES = 3, /* so many sound frames in a row are no leftovers */
 	PYTHON_REFERENCE_TAGS = 3, /* from 3.14, the low bits of a frame's pointer to its code */
 };
 
@@ -82,8 +83,8 @@ static __always_inline bool python_read_code(const struct thread_reader *reader,
 		return false;
 	walk->code_type = type;
 	if (!python_identify(reader, walk))
-		return false;
-	if (!python_cache_get(python_described_key(walk)))
+		walk->description.id = PYTHON_FRAMES_CUT;
+	else if (!python_cache_get(python_described_key(walk)))
 		python_describe(reader, walk, frames);
 	return true;
 }
@@ -109,8 +110,8 @@ __noinline int python_push_frame(struct python_walk *walk, struct heap_frames *f
 	}
 	if (!code && !entry)
 		return true;
-	return python_push(frames, code, instruction < 0 ? 0 : instruction, entry) &&
-	       !(code && walk->leaf_only);
+	walk->named += code != 0;
+	return python_push(frames, code, instruction < 0 ? 0 : instruction, entry);
 }
 
 /* In a free-threaded build, each thread may run a copy of its own. */
@@ -137,6 +138,7 @@ static __always_inline bool python_next_state(const struct thread_reader *reader
 		return false;
 	barrier_var(index);
 	walk->frame = walk->cframe = walk->states[index % PYTHON_THREAD_STATES];
+	walk->unchecked = layout->cframe_size && walk->next_state == 1;
 	if (layout->cframe_size)
 		walk->frame = python_word(reader, walk, walk->cframe + layout->cframe_frame);
 	return true;
@@ -148,30 +150,65 @@ static __always_inline long python_cut(struct heap_frames *frames)
 	return 1;
 }
 
+/*
+ * In 3.11 and 3.12 a call of the loop makes its cframe current before it fills it in, so for a few
+ * instructions that has an earlier call's values. The sample is then the caller's.
+ */
+static __always_inline long python_fail(const struct thread_reader *reader,
+					struct python_walk *walk, struct heap_frames *frames)
+{
+	const struct python_layout *layout = &walk->config.layout;
+
+	if (!walk->unchecked || walk->named >= PYTHON_CHECKED_FRAMES)
+		return python_cut(frames);
+	const __u64 outer = python_word(reader, walk, walk->cframe + layout->cframe_previous);
+
+	frames->size = frames->hash = walk->unchecked = walk->code = walk->named = 0;
+	walk->frame = python_word(reader, walk, outer + layout->cframe_frame);
+	if (outer <= walk->cframe)
+		return 1;
+	walk->cframe = outer;
+	return 0;
+}
+
+/* Moves to the outer cframe. False unless that has the frame which this run leads to. */
+static __always_inline bool python_leave_cframe(const struct thread_reader *reader,
+						struct python_walk *walk)
+{
+	const struct python_layout *layout = &walk->config.layout;
+	const __u64 outer = python_word(reader, walk, walk->cframe + layout->cframe_previous);
+
+	if (walk->unchecked &&
+	    (!outer || python_word(reader, walk, outer + layout->cframe_frame) != walk->frame))
+		return false;
+	walk->cframe = outer;
+	walk->unchecked = false;
+	return true;
+}
+
 static __always_inline long python_walk_frame(const struct thread_reader *reader,
 					      struct python_walk *walk, struct heap_frames *frames)
 {
 	const struct python_layout *layout = &walk->config.layout;
 
-	if (!walk->frame && !python_next_state(reader, walk))
+	if (walk->leaf_only && walk->named >= (walk->unchecked ? PYTHON_CHECKED_FRAMES : 1))
 		return 1;
-	const __u32 address = walk->frame;
+	if (!walk->frame && !walk->unchecked && !python_next_state(reader, walk))
+		return 1;
+	const __u64 address = walk->frame, cframe = walk->cframe;
+	const bool was_read = python_read(reader, walk->frame_bytes, layout->frame_size,
+					  PYTHON_STRUCT_LIMIT, address);
+	const bool is_shim = python_is_shim(walk);
+	const bool is_entry = layout->frame_is_entry && PYTHON_FRAME(__u8, frame_is_entry);
 
-	if (!python_read(reader, walk->frame_bytes, layout->frame_size, PYTHON_STRUCT_LIMIT,
-			 walk->frame))
-		return python_cut(frames);
 	walk->frame = PYTHON_FRAME(__u64, frame_previous);
-	if (python_is_shim(walk))
+	if (!was_read || (!is_shim && !python_read_code(reader, walk, frames)) ||
+	    ((is_entry || (is_shim && walk->unchecked)) && !python_leave_cframe(reader, walk)))
+		return python_fail(reader, walk, frames);
+	if (is_shim)
 		return !python_push_shim(frames, address, !walk->frame);
-	if (!python_read_code(reader, walk, frames))
-		return python_cut(frames);
-	__u32 entry = 0;
-
-	if (layout->frame_is_entry && PYTHON_FRAME(__u8, frame_is_entry)) {
-		entry = walk->cframe;
-		walk->cframe = python_word(reader, walk, walk->cframe + layout->cframe_previous);
-	}
-	return !python_push_frame(walk, frames, python_bytecode(reader, walk), entry);
+	return !python_push_frame(walk, frames, python_bytecode(reader, walk),
+				  is_entry ? cframe : 0);
 }
 
 DEFINE_PYTHON_LOOP(python_walk_frame)
@@ -193,7 +230,7 @@ static __always_inline void python_read_frames(const struct thread_reader *reade
 	/* With the user in each id, nobody can describe code for another's process. */
 	walk->seed = mix(mix(config->seed, config->layout.minor), task->real_cred->uid.val);
 	walk->leaf_only = leaf_only;
-	walk->steps = walk->state_count = walk->next_state = 0;
+	walk->steps = walk->state_count = walk->next_state = walk->unchecked = walk->named = 0;
 	walk->frame = walk->code = walk->code_type = walk->file = 0;
 	walk->description.minor = config->layout.minor;
 	walk->description.generation =

@@ -174,7 +174,8 @@ static __always_inline void python_describe(const struct thread_reader *reader,
 	python_cache_put(python_described_key(walk), true);
 }
 
-/* Sets the description's id for the code object that has been read. False if it has no name. */
+/* Sets the description's id for the code object that has been read. False if its name is
+ * unreadable. */
 static __always_inline bool python_identify(const struct thread_reader *reader,
 					    struct python_walk *walk)
 {

@@ -26,7 +26,8 @@ struct python_walk {
 	__u64 states[PYTHON_THREAD_STATES], state_count;
 
 	/* The walk through their frames. */
-	__u64 next_state, frame, cframe, code_type;
+	__u64 next_state, frame, cframe, code_type, named;
+	bool unchecked;		     /* the cframe is the innermost, and may be half made */
 	__u64 code, file, file_hash; /* of the frame before, which need not be hashed again */
 	__u8 frame_bytes[PYTHON_STRUCT_LIMIT], code_bytes[PYTHON_STRUCT_LIMIT];
 

@@ -7,6 +7,7 @@
 #include "sources/bpf/python_objects.bpf.h"
 
 enum {
+	PYTHON_STATE_LIMIT = 512, /* bytes, in the versions that have cframes */
 	PYTHON_SEARCH_LIMIT = 32 * 1024,
 	/* New states come first. A thread with none there waits before it searches the rest again.
 	 */
@@ -45,7 +46,8 @@ static __always_inline bool python_take_state(const struct thread_reader *reader
 		return false;
 	const __u64 top = python_word(reader, walk, state + layout->thread_frame);
 
-	if (!top || (layout->cframe_size && !python_word(reader, walk, top + layout->cframe_frame)))
+	/* While no loop runs, the cframe is a part of the state. */
+	if (!top || (layout->cframe_size && top - state < PYTHON_STATE_LIMIT))
 		return false;
 	__u64 index = walk->state_count++;
 

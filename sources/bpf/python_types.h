@@ -39,7 +39,7 @@ struct python_frame {
 	__u32 entry;
 };
 
-/* The code of a last frame that stands for those that could not be read. */
+/* The code of a frame that could not be read. The stack ends there. */
 #define PYTHON_FRAMES_CUT 1ULL
 
 enum python_text {

@@ -89,7 +89,7 @@ void python_codes_add(struct python_codes *codes, const void *description, size_
 	cursor_copy(&record, &header, sizeof(header));
 	for (int text = 0; text < PYTHON_TEXT_COUNT; text++)
 		texts[text] = cursor_slice(&record, header.sizes[text]);
-	if (record.failed)
+	if (record.failed || header.id == PYTHON_FRAMES_CUT)
 		return;
 	if (header.generation > codes->generation) {
 		free_codes(&codes->previous);

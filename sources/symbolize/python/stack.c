@@ -153,29 +153,54 @@ static void skip_spare_loop(struct mixer *mixer)
 		push_native_until(mixer, first + 1);
 }
 
-/* False if the outer frames are unknown. */
-static bool push_runs(struct mixer *mixer, bool by_entry)
+enum run_result {
+	RUN_PUSHED,
+	RUN_CUT,       /* the outer frames are unknown */
+	RUN_MISPLACED, /* it is not on this stack */
+};
+
+static enum run_result push_run(struct mixer *mixer, size_t first, size_t last, bool by_entry)
 {
-	for (size_t first = 0, last = 0; last < mixer->python_count; first = ++last) {
-		while (last + 1 < mixer->python_count && !ends_run(mixer, last))
-			last++;
+	const uint32_t entry = mixer->python[last].entry;
+	const size_t loop =
+		by_entry && entry ? find_entry(mixer, entry) : find_loop(mixer, mixer->next_native);
 
-		const uint32_t entry = mixer->python[last].entry;
-		const size_t loop = by_entry && entry ? find_entry(mixer, entry)
-						      : find_loop(mixer, mixer->next_native);
+	if (loop == mixer->native_count && by_entry && entry && !mixer->stack->cut)
+		return RUN_MISPLACED;
+	/* Past a cut in the native frames, the Python frames are still in order. */
+	mixer->stack->cut |= loop == mixer->native_count;
+	push_native_until(mixer, loop);
+	mixer->next_native += loop < mixer->native_count;
+	if (mixer->region == REGION_INNER)
+		mixer->region = REGION_BETWEEN;
+	for (size_t i = first; i <= last; i++)
+		if (!push_python(mixer, &mixer->python[i]))
+			return RUN_CUT;
+	return ends_run(mixer, last) ? RUN_PUSHED : RUN_CUT;
+}
 
-		/* Past a cut in the native frames, the Python frames are still in order. */
-		mixer->stack->cut |= loop == mixer->native_count;
-		push_native_until(mixer, loop);
-		mixer->next_native += loop < mixer->native_count;
-		if (mixer->region == REGION_INNER)
-			mixer->region = REGION_BETWEEN;
-		for (size_t i = first; i <= last; i++)
-			if (!push_python(mixer, &mixer->python[i]))
-				return false;
-		if (!ends_run(mixer, last))
-			return false;
+/* False if the Python frames are not those of this stack. */
+static bool push_all(struct mixer *mixer)
+{
+	const bool by_entry =
+		drop_uncertain_frames(mixer) && mixer->interpreter->layout.minor >= 11;
+	enum run_result result = RUN_PUSHED;
+
+	if (!by_entry)
+		skip_spare_loop(mixer);
+	for (size_t first = 0, i = 0; i < mixer->python_count && result == RUN_PUSHED; i++) {
+		if (ends_run(mixer, i) || i + 1 == mixer->python_count) {
+			result = push_run(mixer, first, i, by_entry);
+			first = i + 1;
+		}
 	}
+	if (result == RUN_MISPLACED)
+		return false;
+	mixer->region = REGION_OUTER;
+	if (result == RUN_CUT || find_loop(mixer, mixer->next_native) < mixer->native_count)
+		mixer->stack->cut = true;
+	else
+		push_native_until(mixer, mixer->native_count);
 	return true;
 }
 
@@ -209,28 +234,13 @@ void python_mix_stack(const struct runtime_process *process, const struct python
 	};
 	const struct python_frame *running = find_running(&mixer);
 
-	if (!running || (!sample->has_stack && !in_interpreter)) {
-		for (size_t i = 0; i < count; i++)
-			mixed_stack_push_native(stack, &frames[i]);
+	if (running && sample->has_stack && push_all(&mixer))
 		return;
-	}
-	if (!sample->has_stack) {
+	if (running && !sample->has_stack && in_interpreter) {
 		push_python(&mixer, running);
 		return;
 	}
-
-	const bool by_entry =
-		drop_uncertain_frames(&mixer) && mixer.interpreter->layout.minor >= 11;
-
-	if (!by_entry)
-		skip_spare_loop(&mixer);
-	if (!push_runs(&mixer, by_entry)) {
-		stack->cut = true;
-		return;
-	}
-	mixer.region = REGION_OUTER;
-	if (find_loop(&mixer, mixer.next_native) < mixer.native_count)
-		stack->cut = true;
-	else
-		push_native_until(&mixer, mixer.native_count);
+	stack->depth = 0;
+	for (size_t i = 0; i < count; i++)
+		mixed_stack_push_native(stack, &frames[i]);
 }
