@@ -51,7 +51,9 @@ static __always_inline void find_stack_top(struct stack_copier *copier,
 	const __u64 pointer = snapshot->registers[WORD_SP];
 
 	snapshot->goroutine_sp = 0;
-	if (config && config->kind != RUNTIME_PYTHON)
+	/* Python's frames are all on the heap, but only the stack tells whose generated code is. */
+	if (config && (config->kind != RUNTIME_PYTHON ||
+		       flags_at(&copier->mappings, snapshot->registers[WORD_IP]) & MEMORY_IS_LOCAL))
 		add_stack(copier, pointer, pointer + LEAF_COPY_BYTES);
 	snapshot->stacks[0].size = min_u64(snapshot->stacks[0].size, RED_ZONE + LEAF_COPY_BYTES);
 }

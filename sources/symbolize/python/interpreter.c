@@ -20,6 +20,10 @@ enum {
 	TAIL_CALLING_LOOP_LIMIT = 8192,
 	LOOP_LIMIT = 1 << 20,
 	FUNCTION_LIMIT = 1 << 22,
+	JUMP_OPCODE = 0x800f, /* a conditional jump is 0f 8x and a displacement */
+	JUMP_MASK = 0xf0ff,
+	JUMP_SIZE = 6,
+	FEWEST_COLD_JUMPS = 16,
 };
 
 static unsigned read_minor(struct exports *exports, struct error *error)
@@ -103,7 +107,7 @@ static bool read_layout(struct python_layout *layout, struct exports *exports, s
 }
 
 /* The extent of the function at an address, from the sorted table in .eh_frame_hdr. */
-static bool find_function(const struct elf_layout *elf, uint64_t address, GElf_Sym *function)
+static struct python_extent find_function(const struct elf_layout *elf, uint64_t address)
 {
 	static const uint8_t usual_header[] = { 1, DW_EH_PE_pcrel | DW_EH_PE_sdata4,
 						DW_EH_PE_udata4,
@@ -120,7 +124,7 @@ static bool find_function(const struct elf_layout *elf, uint64_t address, GElf_S
 	const void *encodings = cursor_bytes(&header, sizeof(usual_header));
 
 	if (!encodings || memcmp(encodings, usual_header, sizeof(usual_header)) != 0)
-		return false;
+		return (struct python_extent){};
 	cursor_u32(&header); /* the address of .eh_frame */
 
 	const uint32_t count = cursor_u32(&header);
@@ -130,73 +134,64 @@ static bool find_function(const struct elf_layout *elf, uint64_t address, GElf_S
 			window_at(&table, first + i * sizeof(uint64_t), sizeof(uint32_t));
 		const uint64_t next = base + (int32_t)cursor_u32(&entry);
 
-		if (next > address) {
-			*function = (GElf_Sym){ .st_value = start, .st_size = next - start };
-			return start;
-		}
+		if (next > address)
+			return (struct python_extent){ start, start ? next - start : 0 };
 		start = next;
 	}
-	return false;
+	return (struct python_extent){};
 }
 
 /*
  * A stripped file has no name for the loop's cold part. It is where most of the conditional jumps
  * that leave the loop lead. Only on x86-64 does gcc split functions.
  */
-static bool find_cold_part(const struct elf_layout *elf, const GElf_Sym *loop, GElf_Sym *cold)
+static struct python_extent find_cold_part(const struct elf_layout *elf,
+					   const struct python_interpreter *interpreter)
 {
-	enum {
-		JUMP_SIZE = 6, /* 0f 8x, and a displacement */
-		FEWEST_JUMPS = 16,
-	};
-	autowindow struct file_window code = layout_window_at(elf, loop->st_value);
-	const GElf_Phdr *segment = layout_segment(elf, loop->st_value);
+	const struct python_extent *loop = &interpreter->loop[0];
+	autowindow struct file_window code = layout_window_at(elf, loop->address);
 	ARRAY(uint64_t) targets = {};
+	struct python_extent cold = {};
 
-	for (uint64_t at = 0; elf->header.e_machine == EM_X86_64 && at < loop->st_size; at++) {
+	for (uint64_t at = 0; elf->header.e_machine == EM_X86_64 && at < loop->size; at++) {
 		struct cursor jump = window_at(&code, at, JUMP_SIZE);
 
-		if ((cursor_u16(&jump) & 0xf0ff) != 0x800f)
+		if ((cursor_u16(&jump) & JUMP_MASK) != JUMP_OPCODE)
 			continue;
 
-		const uint64_t target =
-			loop->st_value + at + JUMP_SIZE + (int32_t)cursor_u32(&jump);
+		const uint64_t target = loop->address + at + JUMP_SIZE + (int32_t)cursor_u32(&jump);
 
-		if (target - loop->st_value >= loop->st_size &&
-		    target - segment->p_vaddr < segment->p_filesz)
+		if (!python_extent_holds(loop, target) &&
+		    python_extent_holds(&interpreter->code, target))
 			array_push(&targets, target);
 	}
 	array_sort_by_key(&targets);
-
-	const size_t count = targets.count;
 	/* Other bytes look like jumps too, but they do not agree on a function. */
-	const bool found = count >= FEWEST_JUMPS &&
-			   find_function(elf, targets.items[count / 4], cold) &&
-			   targets.items[count * 3 / 4] - cold->st_value < cold->st_size;
-
+	if (targets.count >= FEWEST_COLD_JUMPS) {
+		cold = find_function(elf, targets.items[targets.count / 4]);
+		if (!python_extent_holds(&cold, targets.items[targets.count * 3 / 4]))
+			cold.size = 0;
+	}
 	array_free(&targets);
-	return found;
+	return cold;
 }
 
 static void find_loop(struct python_interpreter *interpreter, struct exports *exports)
 {
-	GElf_Sym parts[COUNT_OF(interpreter->loop)];
-	const GElf_Phdr *segment;
+	GElf_Sym loop;
 
-	if (!exports_find(exports, "_PyEval_EvalFrameDefault", &parts[0]) ||
-	    parts[0].st_size > LOOP_LIMIT || !layout_segment(exports->layout, parts[0].st_value))
+	if (!exports_find(exports, "_PyEval_EvalFrameDefault", &loop) || loop.st_size > LOOP_LIMIT)
 		return;
+
+	const GElf_Phdr *code = layout_segment(exports->layout, loop.st_value);
+
+	if (!code)
+		return;
+	interpreter->code = (struct python_extent){ code->p_vaddr, code->p_filesz };
+	interpreter->loop[0] = (struct python_extent){ loop.st_value, loop.st_size };
+	interpreter->loop[1] = find_cold_part(exports->layout, interpreter);
 	interpreter->has_tail_calls =
-		interpreter->layout.minor >= 14 && parts[0].st_size < TAIL_CALLING_LOOP_LIMIT;
-
-	const size_t count = 1 + find_cold_part(exports->layout, &parts[0], &parts[1]);
-
-	for (size_t i = 0;
-	     i < count && (segment = layout_segment(exports->layout, parts[i].st_value)); i++) {
-		interpreter->loop[i].offset =
-			parts[i].st_value - segment->p_vaddr + segment->p_offset;
-		interpreter->loop[i].size = parts[i].st_size;
-	}
+		interpreter->layout.minor >= 14 && loop.st_size < TAIL_CALLING_LOOP_LIMIT;
 }
 
 bool python_interpreter_read(struct python_interpreter *interpreter, const struct elf_layout *elf,

@@ -3,14 +3,23 @@
 
 #include "sources/symbolize/runtime/class.h"
 
+/* Addresses as nm prints them. */
+struct python_extent {
+	uint64_t address, size;
+};
+
+static inline bool python_extent_holds(const struct python_extent *extent, uint64_t address)
+{
+	return address - extent->address < extent->size;
+}
+
 struct python_interpreter {
 	struct runtime_file base;
 	struct python_layout layout;
 	uint64_t runtime; /* the address of _PyRuntime */
+	struct python_extent code;
 	/* _PyEval_EvalFrameDefault, and the part that the compiler moved away as cold. */
-	struct {
-		uint64_t offset, size;
-	} loop[2];
+	struct python_extent loop[2];
 	bool has_tail_calls; /* each instruction is a function of its own, called by the loop */
 };
 

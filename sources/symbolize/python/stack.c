@@ -7,6 +7,11 @@
 
 #include "sources/symbolize/runtime/packages.h"
 
+enum {
+	TRAMPOLINE_WORDS = 2,
+	JIT_FRAME_WORDS = 64,
+};
+
 /* Which native frames show, from the leaf outwards. */
 enum region {
 	REGION_INTERPRETER, /* none: the leaf is in the interpreter, which stands for the function
@@ -28,17 +33,17 @@ struct mixer {
 	struct mixed_stack *stack;
 };
 
+static bool is_loop_address(const struct python_interpreter *interpreter, uint64_t address)
+{
+	return python_extent_holds(&interpreter->loop[0], address) ||
+	       python_extent_holds(&interpreter->loop[1], address);
+}
+
 static bool is_loop(const struct mixer *mixer, size_t index)
 {
-	const struct python_interpreter *interpreter = mixer->interpreter;
-
-	if (index >= mixer->native_count || mixer->native[index].place != PLACE_RUNTIME)
-		return false;
-	for (size_t i = 0; i < COUNT_OF(interpreter->loop); i++)
-		if (mixer->native[index].offset - interpreter->loop[i].offset <
-		    interpreter->loop[i].size)
-			return true;
-	return false;
+	return index < mixer->native_count &&
+	       is_loop_address(mixer->interpreter,
+			       mixer->native[index].address - mixer->process->bias);
 }
 
 static size_t find_loop(const struct mixer *mixer, size_t from)
@@ -54,7 +59,8 @@ static size_t find_entry(const struct mixer *mixer, uint32_t entry)
 	for (size_t i = mixer->next_native; i + 1 < mixer->native_count; i++) {
 		const struct native_frame *frame = &mixer->native[i];
 
-		if (frame->place == PLACE_RUNTIME && frame[1].sp > frame->sp &&
+		/* The JIT's code has no CFI, so the unwinder may take its loop for a part of it. */
+		if (frame->place != PLACE_OTHER && frame[1].sp > frame->sp &&
 		    (uint32_t)(entry - frame->sp) < frame[1].sp - frame->sp)
 			return i;
 	}
@@ -144,13 +150,31 @@ static bool drop_uncertain_frames(struct mixer *mixer)
 	return certain;
 }
 
+/* Whether another file's code leads from this frame out to a loop. */
+static bool has_foreign_caller(const struct mixer *mixer, size_t from)
+{
+	const size_t loop = find_loop(mixer, from);
+
+	while (from < loop && mixer->native[from].place != PLACE_OTHER)
+		from++;
+	return from < loop && loop < mixer->native_count;
+}
+
 /* A loop that is starting or ending has no frame yet, or none any more. */
 static void skip_spare_loop(struct mixer *mixer)
 {
 	const size_t first = find_loop(mixer, 0);
+	size_t last_but_one = first;
 
-	if (!mixer->stack->cut && count_spare_loops(mixer) == 1 && mixer->native[first].interrupted)
-		push_native_until(mixer, first + 1);
+	if (mixer->stack->cut || count_spare_loops(mixer) != 1 || !mixer->native[first].interrupted)
+		return;
+	for (size_t next = first; next < mixer->native_count; next = find_loop(mixer, next + 1))
+		if (find_loop(mixer, next + 1) < mixer->native_count)
+			last_but_one = next;
+	/* The spare one may instead be the outermost, which started a greenlet. */
+	if (has_foreign_caller(mixer, last_but_one + 1))
+		mixer->native_count = first + 1;
+	push_native_until(mixer, first + 1);
 }
 
 enum run_result {
@@ -197,11 +221,45 @@ static bool push_all(struct mixer *mixer)
 	if (result == RUN_MISPLACED)
 		return false;
 	mixer->region = REGION_OUTER;
-	if (result == RUN_CUT || find_loop(mixer, mixer->next_native) < mixer->native_count)
+	/* A greenlet's stack ends here. Above it lies what is left of the one that started it. */
+	if (result == RUN_PUSHED && has_foreign_caller(mixer, mixer->next_native))
+		mixer->stack->cut = false;
+	else if (result == RUN_CUT || find_loop(mixer, mixer->next_native) < mixer->native_count)
 		mixer->stack->cut = true;
 	else
 		push_native_until(mixer, mixer->native_count);
 	return true;
+}
+
+/*
+ * Whether generated code is CPython's own. A trampoline of -X perf has at most a word above its
+ * return address, and the JIT's code is called by the loop. Another JIT's has a caller of its own.
+ */
+static bool is_own_generated_code(const struct mixer *mixer, const struct user_state *user)
+{
+	const struct python_interpreter *interpreter = mixer->interpreter;
+	const struct abi_registers *abi = abi_registers(user->abi);
+	const struct stack_dump dump = { abi, user->ranges, user->range_count };
+	const uint64_t bias = mixer->process->bias, sp = user->registers[abi->stack_pointer];
+	uint64_t word;
+
+	if (interpreter->layout.minor < 12)
+		return false;
+	for (size_t i = 0;
+	     i < JIT_FRAME_WORDS && stack_dump_read(&dump, sp + i * sizeof(word), &word); i++)
+		if (i < TRAMPOLINE_WORDS ? python_extent_holds(&interpreter->code, word - bias)
+					 : is_loop_address(interpreter, word - bias))
+			return true;
+	return abi->link &&
+	       python_extent_holds(&interpreter->code, user->registers[abi->link] - bias);
+}
+
+static bool is_in_interpreter(const struct mixer *mixer, const struct record_sample *sample)
+{
+	const enum code_place place = mixer->native[0].place;
+
+	return place == PLACE_GENERATED ? is_own_generated_code(mixer, sample->user)
+					: place == PLACE_RUNTIME && sample->mode == MODE_USER;
 }
 
 /* The innermost function, if it is known. */
@@ -219,7 +277,6 @@ void python_mix_stack(const struct runtime_process *process, const struct python
 		      const struct record_sample *sample, const struct native_frame *frames,
 		      size_t count, struct mixed_stack *stack)
 {
-	const bool in_interpreter = sample->mode == MODE_USER && frames[0].place == PLACE_RUNTIME;
 	struct mixer mixer = {
 		.process = process,
 		.interpreter = CONTAINER_OF(process->file, struct python_interpreter, base),
@@ -229,14 +286,15 @@ void python_mix_stack(const struct runtime_process *process, const struct python
 			sample->user ? sample->user->heap_frames_size / sizeof(*mixer.python) : 0,
 		.native = frames,
 		.native_count = count,
-		.region = in_interpreter ? REGION_INTERPRETER : REGION_INNER,
 		.stack = stack,
 	};
 	const struct python_frame *running = find_running(&mixer);
+	const bool in_interpreter = running && is_in_interpreter(&mixer, sample);
 
+	mixer.region = in_interpreter ? REGION_INTERPRETER : REGION_INNER;
 	if (running && sample->has_stack && push_all(&mixer))
 		return;
-	if (running && !sample->has_stack && in_interpreter) {
+	if (in_interpreter && !sample->has_stack) {
 		push_python(&mixer, running);
 		return;
 	}
