@@ -72,7 +72,7 @@ def test_enter_shows_the_source_with_each_lines_share(ptop, spawn, command):
     screen.wait_breadcrumb("all", "[python] shop")
     screen.press("/", *"Cart.total", ENTER, ENTER)
     screen.wait_for(r"share +callees(.*\n)+.*def total\(self\)(.*\n)+.*# LAST")
-    assert screen.measure_match(r"([\d.]+)% .* 8 +spin\(70000\)") == approx(70, abs=15)
+    assert screen.measure_match(r"([\d.]+)%[^%\n]* 8 +spin\(70000\)") == approx(70, abs=15)
     assert screen.measure_match(r"([\d.]+)% .* 7 +for _ .*# OWN") == approx(30, abs=15)
     screen.wait_selected("# CALL")
     assert "asm" not in screen.text and "unrelated" not in screen.text
