@@ -2,7 +2,7 @@
 
 import sys
 
-from bench import cut, debug_build, offline, size, targets, top
+from bench import cut, debug_build, offline, runtimes, size, targets, top
 
 PARTS = {
     "steady": top.steady,
@@ -11,6 +11,7 @@ PARTS = {
     "copies": top.copies,
     "switches": targets.switches,
     "births": targets.births,
+    "runtimes": runtimes.runtimes,
     "recording": offline.recording,
     "stacks": offline.stacks,
     "cut": cut.cut_stacks,
