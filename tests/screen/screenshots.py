@@ -2,14 +2,17 @@
 
 import shutil
 import signal
+import socket
 import subprocess
 import tempfile
+from pathlib import Path
 
 import pytest
 
 from guest.machine import X86Guest, quote
 from screen.driver import Panes, free_port
 from screen.picture import save_picture
+from support.cgroups import Cgroup
 from support.conditions import wait_for
 from support.paths import PTOP, ROOT
 from support.terminal import DOWN, ENTER, Screen, Stream
@@ -17,6 +20,13 @@ from support.terminal import DOWN, ENTER, Screen, Stream
 SETTLING_SECONDS = 11  # fills the trends
 STORE = "-r", 100000, "set", "key:__rand_int__", "value"
 RANK = "-r", 100000, "zadd", "scores", "__rand_int__", "player:__rand_int__"
+JAVA_SERVICE = "src/main/java/com/acme/Index.java"
+# With the connections that load each.
+SERVICES = {
+    "gunicorn --workers 2 --bind 127.0.0.1:{port} shop:app": 4,
+    "java com.acme.Index {port}": 2,
+    "node pages.js {port}": 1,
+}
 ENOUGH = "/usr/share/doc/zlib1g-dev/examples/enough.c"
 
 
@@ -24,11 +34,12 @@ def save(screen, name):
     save_picture(screen, ROOT / "screenshots" / f"{name}.png")
 
 
-def watch(*processes, options=(), columns=110, lines=32):
+def watch(*processes, cgroup=None, options=(), columns=110, lines=32):
     pids = ",".join(str(process.pid) for process in processes)
+    target = ("-G", cgroup.name) if cgroup else ("-p", pids)
     # In namespaces of its own, so that the picture does not name the machine.
     renamed = "unshare", "--uts", "--cgroup", "sh", "-c", 'hostname demo && exec "$@"', "sh"
-    return Panes([*renamed, PTOP, "-p", pids, *options], columns, lines)
+    return Panes([*renamed, PTOP, *target, *options], columns, lines)
 
 
 def server_command(program, port):
@@ -112,6 +123,37 @@ def shoot_annotation(spawn, tmp_path):
         screen.wait_for("source")
         screen.watch(0.5)
         save(screen.screen, "annotation")
+
+
+@pytest.fixture
+def services(spawn):
+    """Flask under gunicorn, a Java service and a node service under load, and their cgroup."""
+
+    def answers(port):
+        with socket.socket() as probe:
+            return probe.connect_ex(("127.0.0.1", port)) == 0
+
+    with Cgroup("demo-") as cgroup, tempfile.TemporaryDirectory(prefix="demo") as folder:
+        shutil.copytree(Path(__file__).parent / "services", folder, dirs_exist_ok=True)
+        subprocess.run(["javac", "-d", ".", JAVA_SERVICE], cwd=folder, check=True)
+        for command, connections in SERVICES.items():
+            port = free_port()
+            spawn(*cgroup.launcher, *command.format(port=port).split(), cwd=folder)
+            wait_for(lambda: answers(port), command)
+            load = "wrk", "-t1", "-c", connections, "-d", 600, f"http://127.0.0.1:{port}/"
+            spawn(*load, stdout=subprocess.DEVNULL)
+        yield cgroup
+
+
+def shoot_runtimes(services):
+    with watch(cgroup=services, options=["-F", 999], columns=100, lines=34) as screen:
+        screen.watch(2 * SETTLING_SECONDS)
+        save(screen.screen, "runtimes")
+        screen.press("g", "/", *"Cart.total", ENTER, ENTER)
+        screen.wait_for("callees", timeout=SETTLING_SECONDS)
+        screen.resize(100, 22)
+        screen.watch(2)
+        save(screen.screen, "source")
 
 
 def shoot_sockets():
