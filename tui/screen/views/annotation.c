@@ -202,7 +202,8 @@ static void add_line_rows(struct code_pane *pane, const struct code_row *weighed
 		if (!i || !text_equal(lines[i].file, lines[i - 1].file) ||
 		    !text_equal(lines[i].inlined, lines[i - 1].inlined))
 			array_push(&pane->rows, (struct code_row){ CODE_FILE, .index = i });
-		else if (lines[i].number != lines[i - 1].number + 1)
+		else if (lines[i].number != lines[i - 1].number + 1 &&
+			 (lines[i].text || lines[i - 1].text))
 			array_push(&pane->rows, (struct code_row){ CODE_GAP, .index = i });
 		array_push(&pane->rows, weighed[i]);
 	}
