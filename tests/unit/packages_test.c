@@ -432,6 +432,18 @@ TEST(source_is_read_with_the_least_rights_that_the_process_had)
 	assert_listing(request, 1, "1=-", "not readable");
 	request.user = USER_OF(USER, roots);
 	assert_listing(request, 1, "1=-", "not readable");
+
+	/* It dropped its rights after it was first seen, and then named the file. */
+	CLEANUP(process_view_deinit) struct process_view view;
+
+	assert_true(process_view_read(&view, roots, roots));
+	request.earlier = &view;
+	request.earlier_uid = USER;
+	request.user = USER_OF(0, roots);
+	assert_listing(request, 1, "1=-", "not readable");
+	request.user = USER_OF(0, INT32_MAX);
+	assert_listing(request, 1, "1=-", "not readable");
+	request.earlier = NULL;
 	/* The pid has been reused since the sample. */
 	request.user = &(struct source_user){ 0, roots, roots, clock_now() - SECOND };
 	assert_listing(request, 1, "1=-", "has gone");

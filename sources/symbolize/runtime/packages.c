@@ -2,6 +2,7 @@
 
 #include "core/base/text.h"
 #include "core/model/dso.h"
+#include "sources/procfs/process.h"
 #include "sources/symbolize/runtime/source_listing.h"
 
 #include <limits.h>
@@ -12,8 +13,9 @@ enum {
 	FUNCTION_NAME_LIMIT = 1000,
 	/* A process can make up names and lines without end. */
 	MEMORY_LIMIT = 128 << 20,
-	PACKAGE_BYTES = 4096,
-	INDEX_BYTES = 64,  /* what tables add to a function or a line */
+	PACKAGE_BYTES = 2048,
+	INDEX_BYTES = 64, /* what tables add to a function or a line */
+	NOBODY = 65534,
 	VIEW_LIMIT = 4096, /* of the processes that are remembered */
 };
 
@@ -25,6 +27,7 @@ struct package_function {
 	uint32_t last_line;
 	struct idmap lines;	 /* frames by line, for all that have been symbolized */
 	struct early_view *view; /* of the last process to name it */
+	int uid;		 /* which that had then */
 };
 
 /* It is its DSO's symbolizer, and lasts as long. */
@@ -154,8 +157,13 @@ static struct listing *annotate(struct symbolizer *symbolizer, uint64_t start, U
 	const struct package_function *function = function_at_offset(package, start);
 	struct early_view *view = early_view_hold(function->view);
 	struct source_request request = {
-		function->frame.file, package->is_java, function->frame.first_line,
-		function->last_line,  .user = user,	.earlier = early_view_get(view),
+		.file = function->frame.file,
+		.is_java = package->is_java,
+		.first_line = function->frame.first_line,
+		.last_line = function->last_line,
+		.user = user,
+		.earlier = early_view_get(view),
+		.earlier_uid = function->uid,
 	};
 
 	array_each(line, &function->lines.entries)
@@ -286,6 +294,7 @@ const struct runtime_function *packages_add(const struct runtime_process *proces
 
 	struct package *package = find_or_add_package(packages, class, kept.package);
 	struct early_view *view = early_view_hold(view_of(packages, process));
+	const int uid = process_read_uid(process->pid);
 
 	pthread_mutex_lock(&package->lock);
 
@@ -294,6 +303,7 @@ const struct runtime_function *packages_add(const struct runtime_process *proces
 	function->last_line = kept.last_line;
 	early_view_release(function->view);
 	function->view = view;
+	function->uid = uid == NO_ID ? NOBODY : uid;
 	pthread_mutex_unlock(&package->lock);
 	return &function->base;
 }

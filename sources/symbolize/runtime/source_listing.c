@@ -40,14 +40,16 @@ static const struct process_view *choose_view(const struct source_request *reque
 	    process_view_read(now, is_sampled ? user->pid : earlier->pid, user->tid) &&
 	    (is_sampled ? now->started <= wall_time_of(user->time) + SECOND / 100
 			: now->start_ticks == earlier->start_ticks)) {
-		reader->uid = lesser_user(is_sampled ? user->uid : earlier->uid, now->uid);
+		reader->uid = lesser_user(user->uid, now->uid);
+		if (earlier && earlier->pid == now->pid)
+			reader->uid = lesser_user(request->earlier_uid, reader->uid);
 		reader->pid = now->pid;
 		return now;
 	}
 	if (!earlier || user->uid == NO_ID ||
 	    (earlier->pid != user->pid && earlier->uid != user->uid))
 		return NULL;
-	reader->uid = lesser_user(user->uid, earlier->uid);
+	reader->uid = lesser_user(lesser_user(user->uid, request->earlier_uid), earlier->uid);
 	reader->pid = NO_ID;
 	return earlier;
 }

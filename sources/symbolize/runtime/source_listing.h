@@ -12,6 +12,7 @@ struct source_request {
 	ARRAY(uint32_t) sampled;	/* lines, in order; the listing gets each, even 0 */
 	const struct source_user *user;
 	const struct process_view *earlier; /* of the last process to name the function; or NULL */
+	int earlier_uid; /* its user at that moment, which a sample may not know yet */
 };
 
 /* On the loader. Never NULL. */
