@@ -17,7 +17,7 @@ enum code_place {
 };
 
 struct native_frame {
-	uint64_t address; /* of the instruction if it was interrupted; else a byte before the return */
+	uint64_t address; /* of the instruction if interrupted; else inside the call */
 	uint64_t sp, fp;  /* as they were in this frame; 0 if unknown */
 	uint64_t offset;  /* of the address in its file, with PLACE_RUNTIME */
 	enum code_place place;
@@ -76,11 +76,11 @@ struct runtime {
 
 /* In each call, the record is the sample. Its user state may be NULL. */
 struct runtime_ops {
-	/* Optional, with the next. Whether it is to unwind this frame, whose sp and fp are unset. */
+	/* Optional, with the next. Whether it unwinds this frame, whose sp and fp are unset. */
 	bool (*has_code)(struct runtime *runtime, const struct record *record,
 			 const struct native_frame *frame);
 	/*
-	 * Sets the caller's RETURN_ADDRESS, stack pointer and frame pointer. False cuts the stack.
+	 * Sets the caller's RETURN_ADDRESS, stack and frame pointers. False cuts the stack.
 	 * True with none of them set goes on along the kernel's chain of frame pointers.
 	 */
 	bool (*find_caller)(struct runtime *runtime, const struct record *record,

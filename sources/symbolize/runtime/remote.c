@@ -31,7 +31,7 @@ static struct memory_call *call_of(const struct job *job)
 }
 
 /* Unlike /proc/PID/mem, this call never touches a device's memory. */
-static ssize_t read_some(const struct memory_call *call, uint8_t *to, size_t first, size_t count)
+static ssize_t read_some(const struct memory_call *call, void *to, size_t first, size_t count)
 {
 	struct iovec local = { to, 0 };
 
