@@ -58,6 +58,25 @@ __noinline __u64 hotspot_find_blob(struct stack_copier *copier, const struct hot
 	return copier->done ? low + ((copier->address - map) << bits) + config->block_size : 0;
 }
 
+/*
+ * Whether the word at that address of the stack is an interpreted frame's bytecode pointer, which
+ * stands for its method and line. Then it points into the method that the frame has.
+ */
+__noinline int hotspot_is_bcp(struct stack_copier *copier, __u64 address, __u64 word)
+{
+	const __u64 fp = address - BCP_SLOT;
+	__u64 sender_sp = 0;
+
+	if (!copier || word < BYTECODE_SPAN)
+		return false;
+	bpf_probe_read_user(&sender_sp, sizeof(sender_sp), (void *)(fp + SENDER_SP_SLOT));
+	if (sender_sp - fp > LOCALS_SPAN)
+		return false;
+	const __u64 method = read_own_word(copier, fp + METHOD_SLOT);
+
+	return word - read_own_word(copier, method + METHOD_CONST_OFFSET) < BYTECODE_SPAN;
+}
+
 static __always_inline void hotspot_read_method(struct stack_copier *copier,
 						const struct hotspot_config *config,
 						struct hotspot_leaf *leaf)

@@ -78,7 +78,8 @@ enum {
  * depends only on return addresses, and those point into executable memory. So a stack's pattern
  * lists the slots that held such a pointer, and a stack that still has the same values in all of
  * them has the same callers. Function pointers and stale return addresses get in too: they can make
- * one stack look like two, which costs a copy, but never two like one.
+ * one stack look like two, which costs a copy, but never two like one. All of a JVM's interpreted
+ * methods share their return addresses, so there the pointers to bytecodes are listed too.
  *
  * The stacks that share a frame hash (thread, instruction and stack pointer) form a decision
  * tree: the first slot where a pattern fails, and what is there, lead to the next to try. A deep
@@ -101,6 +102,7 @@ struct workspace {
 	struct kernel_callchain callchain;
 	__u64 next_preemption_sample, next_callchain_read;
 	bool maps_unreadable; /* the mappings cannot be read, so any word may be a return address */
+	bool is_jvm;
 	bool has_runtime;     /* the thread at hand runs one */
 
 	/* The link of the chain that is being matched or learned. */
@@ -170,6 +172,13 @@ static __always_inline void begin_link(struct workspace *work, __u64 start, __u6
 	work->tries = work->fetched = 0;
 }
 
+/* Whether a word of the window says who a caller is. */
+static __always_inline bool names_caller(struct workspace *work, __u32 offset, __u64 word)
+{
+	return is_code(&work->copier.mappings, word) ||
+	       (work->is_jvm && hotspot_is_bcp(&work->copier, work->start + offset, word));
+}
+
 /* The offset of the first slot that differs, or PATTERN_MATCHES. */
 __noinline int pattern_compare(const struct pattern *pattern, const struct workspace *work)
 {
@@ -209,8 +218,7 @@ __noinline int match_next(struct workspace *work)
 	const __u64 word = stack_word(work, offset);
 
 	mappings_init(&work->copier.mappings, bpf_get_current_task_btf());
-	work->key =
-		mix(mix(work->key, offset + 1), is_code(&work->copier.mappings, word) ? word : 0);
+	work->key = mix(mix(work->key, offset + 1), names_caller(work, offset, word) ? word : 0);
 	return 0;
 }
 
@@ -247,7 +255,7 @@ static long learn_word(UNUSED __u32 index, struct workspace **context)
 	if (offset >= work->fetched || slot >= PATTERN_SLOTS)
 		return 1;
 	pattern->next += size;
-	if (work->maps_unreadable ? word < LOWEST_MAPPING : !is_code(&work->copier.mappings, word))
+	if (work->maps_unreadable ? word < LOWEST_MAPPING : !names_caller(work, offset, word))
 		return 0;
 	pattern->slots[slot].offset = offset;
 	pattern->slots[slot].low_bits = word;
@@ -360,6 +368,7 @@ __noinline __u64 read_own_heap_frames(struct workspace *work)
 	if (!work)
 		return 0;
 	work->has_runtime = config;
+	work->is_jvm = config && config->kind == RUNTIME_HOTSPOT;
 	return read_heap_frames(&(struct thread_reader){ .copier = &work->copier }, task, config,
 				false);
 }

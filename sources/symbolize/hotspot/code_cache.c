@@ -9,6 +9,7 @@ enum {
 	CACHE_HARD_LIMIT = 64 << 20,
 	FRAME_WORDS_LIMIT = 1 << 17,
 	CODELET_LIMIT = 1024,
+	DESCRIPTION_LIMIT = 32,
 	STUB_LIMIT = 2048,
 };
 
@@ -193,7 +194,6 @@ static void read_header(struct jvm *jvm, uint64_t at, struct code_blob *blob,
 
 static void read_codelets(struct jvm *jvm, struct code_blob *blob)
 {
-	static const char entry[] = "method entry point";
 	const struct vm_structs *structs = &jvm->structs;
 	struct jvm_memory *memory = &jvm->memory;
 	const uint64_t queue = memory_u64(memory, structs->interpreter);
@@ -203,7 +203,7 @@ static void read_codelets(struct jvm *jvm, struct code_blob *blob)
 	blob->codelets.count = 0;
 	while (start < end && end <= blob->code_size && blob->codelets.count < CODELET_LIMIT) {
 		struct cursor sizes = cursor_over(blob->code + start, end - start), names = sizes;
-		char description[sizeof(entry)];
+		char description[DESCRIPTION_LIMIT];
 
 		cursor_bytes(&sizes, structs->codelet.size);
 		cursor_bytes(&names, structs->codelet.description);
@@ -215,7 +215,7 @@ static void read_codelets(struct jvm *jvm, struct code_blob *blob)
 		memory_text(memory, cursor_u64(&names), description, sizeof(description));
 		array_push(&blob->codelets,
 			   (struct codelet){ start + structs->codelet.header_size, start + size,
-					     text_equal(description, entry) });
+					     strstr(description, "method entry point") });
 		start += size;
 	}
 }
