@@ -113,7 +113,9 @@ static enum blob_kind kind_of(const char *name)
 		return BLOB_INTERPRETER;
 	if (text_ends_with(name, " adapters"))
 		return BLOB_ADAPTERS;
-	return text_equal(name, "vtable chunks") ? BLOB_VTABLE_STUBS : BLOB_STUB;
+	if (text_equal(name, "vtable chunks") || text_equal(name, "InlineCacheBuffer"))
+		return BLOB_DISPATCH_STUBS;
+	return BLOB_STUB;
 }
 
 static uint64_t read_offset(struct jvm *jvm, uint64_t blob, uint64_t field)

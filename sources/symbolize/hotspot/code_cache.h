@@ -8,8 +8,8 @@ enum blob_kind {
 	BLOB_STUB,
 	BLOB_NMETHOD,
 	BLOB_INTERPRETER,
-	BLOB_ADAPTERS,	   /* move the arguments and the return address, and jump on */
-	BLOB_VTABLE_STUBS, /* only jump on; more are added to the blob as time passes */
+	BLOB_ADAPTERS,	     /* move the arguments and the return address, and jump on */
+	BLOB_DISPATCH_STUBS, /* only jump on; more are added to the blob as time passes */
 };
 
 /* A piece of the interpreter. */

@@ -78,7 +78,8 @@ uint32_t line_table_find(const struct line_table *table, int32_t bci)
 	return low ? table->entries.items[low - 1].line : 0;
 }
 
-const struct pc_desc *debug_info_next(const struct debug_info *info, uint32_t offset)
+/* The first at or after the offset. */
+static size_t search(const struct debug_info *info, uint32_t offset)
 {
 	size_t low = 0, high = info->pc_desc_count;
 
@@ -90,7 +91,23 @@ const struct pc_desc *debug_info_next(const struct debug_info *info, uint32_t of
 		else
 			high = middle;
 	}
-	return low < info->pc_desc_count && info->pc_descs[low].scope ? &info->pc_descs[low] : NULL;
+	return low;
+}
+
+uint32_t debug_info_scope_at(const struct debug_info *info, uint32_t offset)
+{
+	const size_t index = search(info, offset);
+
+	return index < info->pc_desc_count && info->pc_descs[index].offset == (int64_t)offset
+		       ? info->pc_descs[index].scope
+		       : 0;
+}
+
+const struct pc_desc *debug_info_previous(const struct debug_info *info, uint32_t offset)
+{
+	const size_t index = search(info, offset);
+
+	return index && info->pc_descs[index - 1].scope ? &info->pc_descs[index - 1] : NULL;
 }
 
 bool debug_info_scope(const struct debug_info *info, unsigned version, uint32_t offset,

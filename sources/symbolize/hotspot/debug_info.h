@@ -40,8 +40,10 @@ struct scope_desc {
 	int32_t bci;
 };
 
-/* The first with a scope at or after the offset; or NULL. */
-const struct pc_desc *debug_info_next(const struct debug_info *info, uint32_t offset);
+/* 0 unless that very offset has one. */
+uint32_t debug_info_scope_at(const struct debug_info *info, uint32_t offset);
+/* The last before the offset; or NULL. */
+const struct pc_desc *debug_info_previous(const struct debug_info *info, uint32_t offset);
 bool debug_info_scope(const struct debug_info *info, unsigned version, uint32_t offset,
 		      struct scope_desc *scope);
 void debug_info_deinit(struct debug_info *info);

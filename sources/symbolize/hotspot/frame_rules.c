@@ -5,6 +5,7 @@
 enum {
 	WORD = 8,
 	SCAN_LIMIT = 64 * 1024,
+	PROLOGUE_LIMIT = 256,
 	X86_RAX = 0,
 	X86_RBX = 3,
 	X86_R13 = 13,
@@ -182,10 +183,10 @@ static struct frame_rule scan_result(const struct scan *scan)
  * stack, but that caller needs only its frame pointer.
  */
 static struct frame_rule find_in_adapters(const struct code_blob *blob, enum user_abi abi,
-					  uint32_t offset, bool interrupted)
+					  uint32_t offset)
 {
 	CLEANUP(scan_deinit) struct scan scan = scan_from(blob, abi, 0, blob->code_size);
-	bool has_frame = false, sp_in_r13 = false;
+	bool has_frame = false, sp_in_r13 = false, aligned = false;
 
 	scan_restart(&scan, RULE_PLAIN);
 	while (scan_next(&scan, offset)) {
@@ -194,9 +195,10 @@ static struct frame_rule find_in_adapters(const struct code_blob *blob, enum use
 		has_frame &= !has_op(&scan, OP_SP_FROM_FP, OP_SP_FROM_FP);
 		/* The call that patches the caller is made with the stack pointer kept there. */
 		sp_in_r13 |= last_is(&scan, "\x4c\x8b\xec");
+		aligned |= has_op(&scan, OP_LOSE_SP, OP_LOSE_SP);
 		if (has_op(&scan, OP_JUMP, OP_TRAP) || source_of_sp(&scan) == X86_R13) {
 			scan_restart(&scan, RULE_PLAIN);
-			has_frame = sp_in_r13 = false;
+			has_frame = sp_in_r13 = aligned = false;
 		}
 	}
 
@@ -204,7 +206,7 @@ static struct frame_rule find_in_adapters(const struct code_blob *blob, enum use
 
 	if (has_frame) {
 		rule = frame_rule_by_pointer(abi, RULE_PLAIN);
-	} else if (sp_in_r13 && !interrupted) {
+	} else if (sp_in_r13 && aligned) {
 		rule = frame_rule_at_entry(abi, RULE_PLAIN);
 		rule.base = X86_R13;
 	}
@@ -292,21 +294,33 @@ static struct frame_rule find_in_nmethod(const struct code_blob *blob, enum user
 					 uint32_t offset, bool interrupted)
 {
 	const uint64_t pc = blob->code_start + offset;
-	const struct pc_desc *next = debug_info_next(&blob->info, offset);
+	const uint32_t scope = interrupted ? 0 : debug_info_scope_at(&blob->info, offset);
 	struct frame_rule rule = frame_rule_by_size(blob, abi);
 
 	if (pc == blob->deopt_handlers[0] || pc == blob->deopt_handlers[1]) {
 		rule.kind = RULE_DEOPTIMIZED;
-	} else if (!interrupted && next && (uint32_t)next->offset == offset) {
-		rule.scope = next->scope;
+	} else if (scope) {
+		rule.scope = scope;
 	} else if (!blob->frame_size) { /* it links a method handle */
 		rule = frame_rule_at_entry(abi, RULE_PLAIN);
 	} else {
 		rule = look_ahead(blob, abi, offset);
 		if (offset >= blob->stubs && rule.kind == RULE_PLAIN)
 			rule.kind = RULE_PASSING;
+		rule.scope = nearest_scope(blob, abi, offset, &rule.steps);
 	}
 	return rule;
+}
+
+bool keeps_frame_pointer(const struct code_blob *blob, enum user_abi abi)
+{
+	CLEANUP(scan_deinit) struct scan scan = scan_from(blob, abi, 0, blob->code_size);
+
+	while (scan_next(&scan, PROLOGUE_LIMIT))
+		if (has_op(&scan, OP_SAVE_FP, OP_SAVE_FP))
+			return scan_next(&scan, PROLOGUE_LIMIT) &&
+			       has_op(&scan, OP_SET_FP, OP_SET_FP);
+	return false;
 }
 
 struct frame_rule frame_rule_find(const struct code_blob *blob, enum user_abi abi, unsigned version,
@@ -321,8 +335,8 @@ struct frame_rule frame_rule_find(const struct code_blob *blob, enum user_abi ab
 				return find_in_codelet(blob, abi, version, codelet, offset);
 		break;
 	case BLOB_ADAPTERS:
-		return find_in_adapters(blob, abi, offset, interrupted);
-	case BLOB_VTABLE_STUBS:
+		return find_in_adapters(blob, abi, offset);
+	case BLOB_DISPATCH_STUBS:
 		return frame_rule_at_entry(abi, RULE_PLAIN);
 	case BLOB_STUB:
 		if (!interrupted && !follows_call(blob, abi, offset))
@@ -330,5 +344,5 @@ struct frame_rule frame_rule_find(const struct code_blob *blob, enum user_abi ab
 		return !interrupted && blob->frame_size ? frame_rule_by_size(blob, abi)
 							: look_ahead(blob, abi, offset);
 	}
-	return (struct frame_rule){ RULE_UNKNOWN };
+	return (struct frame_rule){ .kind = RULE_UNKNOWN };
 }

@@ -42,11 +42,16 @@ struct interpreter_abi interpreter_abi(enum user_abi abi, unsigned version);
 /* The offset is that of the next instruction to run. */
 struct frame_rule frame_rule_find(const struct code_blob *blob, enum user_abi abi, unsigned version,
 				  uint32_t offset, bool interrupted);
+/* Of an nmethod or a stub with a frame size. They do with -XX:+PreserveFramePointer. */
+bool keeps_frame_pointer(const struct code_blob *blob, enum user_abi abi);
 /* A frame that begins with the saved frame pointer and the return address. */
 struct frame_rule frame_rule_by_pointer(enum user_abi abi, enum frame_kind kind);
 
 /* For nmethods and stubs, in lookahead.c. */
 struct frame_rule look_ahead(const struct code_blob *blob, enum user_abi abi, uint32_t offset);
+/* In nearest_scope.c. 0 if there is none. It adds the instructions that it reads to the steps. */
+uint32_t nearest_scope(const struct code_blob *blob, enum user_abi abi, uint32_t offset,
+		       uint32_t *steps);
 /* At a function's first instruction. */
 struct frame_rule frame_rule_at_entry(enum user_abi abi, enum frame_kind kind);
 /* With the whole frame built, and nothing more pushed. */

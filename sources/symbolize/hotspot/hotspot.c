@@ -196,7 +196,13 @@ static bool find_caller(struct runtime *runtime, const struct record *record,
 	struct jvm *jvm = enter(runtime, record);
 	const struct site *site = site_find(jvm, frame);
 
-	return site && apply_rule(jvm, &site->rule, regs, dump, caller);
+	if (!site || site->rule.kind == RULE_UNKNOWN)
+		return false;
+	/* Past the end of the copy, only the kernel's chain of frame pointers leads on. */
+	return apply_rule(jvm, &site->rule, regs, dump, caller) ||
+	       site->rule.base == dump->abi->frame_pointer ||
+	       (site->rule.fp_slot && site->blob->frame_size &&
+		keeps_frame_pointer(site->blob, libjvm_of(jvm)->abi));
 }
 
 /* What a frame is named from. The registers are known only in the leaf. */

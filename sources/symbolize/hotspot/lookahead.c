@@ -9,7 +9,7 @@
 enum {
 	WORD = 8,
 	STEP_LIMIT = 8192,
-	SLOW_PATH_STEPS = 48,
+	X86_POP_SIZE_LIMIT = 2,
 	FRAME_LIMIT = 1 << 20,
 };
 
@@ -20,10 +20,10 @@ struct relative {
 };
 
 struct path {
-	uint32_t offset;
+	uint32_t start, offset; /* of the instruction at hand, and of the next */
 	struct relative sp, fp;
 	struct relative saved, restored; /* the frame pointer's first and last slots */
-	uint32_t scope;			 /* the first on the way */
+	bool popped; /* the last change to the stack was a pop of some other register */
 };
 
 struct lookahead {
@@ -34,48 +34,8 @@ struct lookahead {
 	struct idmap visited; /* the targets of jumps */
 	uint32_t steps;
 	struct frame_rule rule;
+	bool has_exit; /* the rule comes from a jump out of a stub */
 };
-
-static void read_instruction(struct lookahead *look, struct code_ops *ops, uint32_t offset)
-{
-	struct cursor code = cursor_over(look->blob->code + offset, look->blob->code_size - offset);
-
-	look->steps++;
-	ops->list.count = 0;
-	ops->offset = offset;
-	code_ops_read(ops, &code, look->abi);
-}
-
-static uint32_t scope_at(const struct code_blob *blob, uint32_t offset)
-{
-	const struct pc_desc *desc = debug_info_next(&blob->info, offset);
-
-	return desc && (uint32_t)desc->offset == offset ? desc->scope : 0;
-}
-
-/*
- * Most code has no PcDesc of its own. But a check branches to a trap or a slow path, which comes to
- * a call at once, and that has the check's scope.
- */
-static uint32_t scope_of_slow_path(struct lookahead *look, uint32_t offset)
-{
-	const struct pc_desc *desc = debug_info_next(&look->blob->info, offset);
-	struct code_ops ops = { .offset = offset };
-	uint32_t scope = 0;
-	bool straight = desc;
-
-	for (int i = 0; straight && i < SLOW_PATH_STEPS && ops.offset < look->blob->code_size;
-	     i++) {
-		read_instruction(look, &ops, ops.offset);
-		array_each(op, &ops.list) {
-			straight &= op->kind < OP_CALL_INDIRECT;
-			if (op->kind == OP_CALL && op->end == (uint32_t)desc->offset)
-				scope = desc->scope;
-		}
-	}
-	array_free(&ops.list);
-	return scope;
-}
 
 static struct relative plus(struct relative value, int64_t offset)
 {
@@ -102,7 +62,6 @@ static bool conclude(struct lookahead *look, const struct path *path, struct rel
 	}
 	rule.base = cfa.base;
 	rule.offset = (int32_t)cfa.offset;
-	rule.scope = path->scope;
 	look->rule = rule;
 	return true;
 }
@@ -111,6 +70,17 @@ static bool conclude_at_exit(struct lookahead *look, const struct path *path)
 {
 	return conclude(look, path, plus(path->sp, look->abi == ABI_ARM64 ? 0 : WORD),
 			path->restored);
+}
+
+/*
+ * A stub may jump to another with its frame in place, so a return is worth more. One that goes to
+ * an exception's handler pops the return address first.
+ */
+static void note_stub_exit(struct lookahead *look, struct path path, const struct code_op *op)
+{
+	if (op->kind == OP_JUMP_INDIRECT && path.popped)
+		path.sp = plus(path.sp, -WORD);
+	look->has_exit = look->has_exit || conclude_at_exit(look, &path);
 }
 
 static bool is_new(struct lookahead *look, uint32_t target)
@@ -132,8 +102,6 @@ static enum progress apply_jump(struct lookahead *look, struct path *path, const
 		op->kind != OP_JUMP_INDIRECT && target >= 0 && target < blob->code_size;
 
 	if (op->kind == OP_BRANCH) {
-		if (is_inside && !path->scope && target > op->end)
-			path->scope = scope_of_slow_path(look, target);
 		if (is_inside && is_new(look, target)) {
 			array_push(&look->pending, *path);
 			look->pending.items[look->pending.count - 1].offset = target;
@@ -144,8 +112,12 @@ static enum progress apply_jump(struct lookahead *look, struct path *path, const
 		path->offset = target;
 		return is_new(look, target) ? PATH_GOES_ON : PATH_ENDS;
 	}
+	if (blob->kind != BLOB_NMETHOD) {
+		note_stub_exit(look, *path, op);
+		return PATH_ENDS;
+	}
 	/* A switch may go through a table. */
-	if (op->kind == OP_JUMP_INDIRECT && blob->kind == BLOB_NMETHOD && op->end <= blob->stubs &&
+	if (op->kind == OP_JUMP_INDIRECT && op->end <= blob->stubs &&
 	    path->restored.base == NO_REGISTER)
 		return PATH_ENDS;
 	return conclude_at_exit(look, path) ? PATH_CONCLUDES : PATH_ENDS;
@@ -153,12 +125,10 @@ static enum progress apply_jump(struct lookahead *look, struct path *path, const
 
 static enum progress apply_call(struct lookahead *look, struct path *path, const struct code_op *op)
 {
-	const uint32_t scope = scope_at(look->blob, op->end);
 	const struct relative cfa = plus(path->sp, look->blob->frame_size);
 
-	if (!scope)
+	if (!debug_info_scope_at(&look->blob->info, op->end))
 		return PATH_GOES_ON;
-	path->scope = path->scope ?: scope;
 	return conclude(look, path, cfa, plus(cfa, -2L * WORD)) ? PATH_CONCLUDES : PATH_ENDS;
 }
 
@@ -167,6 +137,8 @@ static enum progress apply(struct lookahead *look, struct path *path, const stru
 	switch (op->kind) {
 	case OP_GROW:
 		path->sp = plus(path->sp, -(int64_t)op->value);
+		path->popped = op->value == -WORD && look->ops.list.count == 1 &&
+			       op->end - path->start <= X86_POP_SIZE_LIMIT;
 		break;
 	case OP_SAVE_FP:
 		if (path->saved.base == NO_REGISTER && path->restored.base == NO_REGISTER)
@@ -207,14 +179,18 @@ static enum progress follow(struct lookahead *look, struct path path)
 
 	while (progress == PATH_GOES_ON && path.offset < look->blob->code_size &&
 	       look->steps < STEP_LIMIT) {
-		path.scope = path.scope ?: scope_at(look->blob, path.offset);
-		read_instruction(look, &look->ops, path.offset);
+		struct cursor code = cursor_over(look->blob->code + path.offset,
+						 look->blob->code_size - path.offset);
+
+		look->steps++;
+		look->ops.list.count = 0;
+		look->ops.offset = path.start = path.offset;
+		code_ops_read(&look->ops, &code, look->abi);
 		path.offset = look->ops.offset;
 		array_each(op, &look->ops.list)
 			if (progress == PATH_GOES_ON)
 				progress = apply(look, &path, op);
 	}
-	look->rule.scope = path.scope;
 	return progress;
 }
 

@@ -25,12 +25,31 @@ static uint32_t inline_depth(const struct jvm *jvm, const struct code_blob *blob
 	return MAX(depth, 1);
 }
 
+/* A prologue or an epilogue is the compiled method's own, whatever is inlined next to it. */
+static void leave_inlined(const struct jvm *jvm, const struct code_blob *blob,
+			  struct frame_rule *rule)
+{
+	struct scope_desc scope;
+
+	if (rule->fp_slot && (rule->offset >= blob->frame_size ||
+			      rule->base != abi_registers(libjvm_of(jvm)->abi)->stack_pointer))
+		return;
+	for (int i = 0; i < INLINE_DEPTH_LIMIT &&
+			debug_info_scope(&blob->info, jvm->structs.version, rule->scope, &scope) &&
+			scope.caller;
+	     i++)
+		rule->scope = scope.caller;
+}
+
 static struct site *add_site(struct jvm *jvm, struct code_blob *blob,
 			     const struct native_frame *frame)
 {
 	const uint32_t offset = frame->address + !frame->interrupted - blob->code_start;
-	const struct frame_rule rule = frame_rule_find(
-		blob, libjvm_of(jvm)->abi, jvm->structs.version, offset, frame->interrupted);
+	struct frame_rule rule = frame_rule_find(blob, libjvm_of(jvm)->abi, jvm->structs.version,
+						 offset, frame->interrupted);
+
+	leave_inlined(jvm, blob, &rule);
+
 	const size_t size = sizeof(struct site) +
 			    inline_depth(jvm, blob, rule.scope) * sizeof(struct mixed_frame);
 	struct site *site = mem_alloc(1, size);
@@ -91,9 +110,14 @@ static bool name_scopes(struct jvm *jvm, struct site *site)
 			held ? method_find_held(jvm, scope.method, blob->loaded) : NULL;
 
 		named = named && method;
+		/* With no scope at all, only a method of one line has a known line. */
 		if (method)
 			site->frames[depth] = (struct mixed_frame){
-				method->function, .line = line_table_find(&method->lines, scope.bci)
+				method->function,
+				.line = site->rule.scope || method->lines.first_line ==
+								    method->lines.last_line
+						? line_table_find(&method->lines, scope.bci)
+						: 0
 			};
 	} while (++depth < INLINE_DEPTH_LIMIT && scope.caller);
 	site->depth = named ? depth : 0;

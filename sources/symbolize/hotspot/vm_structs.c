@@ -11,6 +11,7 @@ enum {
 	NAME_LIMIT = 40,
 	OFFSET_LIMIT = 4096,
 	SYMBOL_LIMIT = 1 << 20,
+	NAMES_LIMIT = 32 << 20,
 
 	JDK_11 = 1 << 11,
 	JDK_17 = 1 << 17,
@@ -114,6 +115,21 @@ struct findings {
 	bool found[COUNT_OF(wanted)];
 };
 
+/* The name's place in a table of strings; or 0. */
+static uint64_t find_name(struct file_window *names, const char *name)
+{
+	const size_t size = strlen(name) + 1;
+
+	for (uint64_t at = 0; at < MIN(names->size, NAMES_LIMIT); at += WINDOW_LIMIT - size) {
+		const struct cursor part = window_at(names, at, WINDOW_LIMIT);
+		const uint8_t *found = part.left ? memmem(part.at, part.left, name, size) : NULL;
+
+		if (found)
+			return at + (found - part.at);
+	}
+	return 0;
+}
+
 /* The JDK's builds keep their symbol tables, for the sake of crash reports. */
 static uint64_t find_stub_list(const struct elf_layout *layout)
 {
@@ -121,14 +137,12 @@ static uint64_t find_stub_list(const struct elf_layout *layout)
 	autowindow struct file_window symbols = layout_window(layout, table);
 	autowindow struct file_window names =
 		layout_window(layout, table ? layout_linked(layout, table) : NULL);
+	const uint64_t name = find_name(&names, "_ZN12StubCodeDesc5_listE");
 	GElf_Sym symbol;
-	size_t length;
 
-	for (uint64_t i = 0; i < SYMBOL_LIMIT && layout_symbol(layout, &symbols, i, &symbol); i++)
-		if (GELF_ST_TYPE(symbol.st_info) == STT_OBJECT &&
-		    symbol.st_size == sizeof(uint64_t) &&
-		    text_equal(window_text(&names, symbol.st_name, &length),
-			       "_ZN12StubCodeDesc5_listE"))
+	for (uint64_t i = 0;
+	     name && i < SYMBOL_LIMIT && layout_symbol(layout, &symbols, i, &symbol); i++)
+		if (symbol.st_name == name)
 			return symbol.st_value;
 	return 0;
 }
