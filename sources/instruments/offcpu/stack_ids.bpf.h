@@ -103,7 +103,7 @@ struct workspace {
 	__u64 next_preemption_sample, next_callchain_read;
 	bool maps_unreadable; /* the mappings cannot be read, so any word may be a return address */
 	bool is_jvm;
-	bool has_runtime;     /* the thread at hand runs one */
+	bool has_runtime; /* the thread at hand runs one */
 
 	/* The link of the chain that is being matched or learned. */
 	__u64 start, previous_id, key;

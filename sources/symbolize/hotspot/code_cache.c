@@ -348,7 +348,9 @@ static struct code_blob *load(struct jvm *jvm, uint64_t address)
 	struct code_blob *blob = mem_copy(&header, sizeof(header));
 
 	blob->loaded = memory->round_time;
-	blob->life.seen = blob->kind == BLOB_INTERPRETER ? UINT64_MAX : blob->loaded;
+	blob->life = lifetime_begin(memory);
+	if (blob->kind == BLOB_INTERPRETER) /* it is never freed */
+		blob->life.seen = UINT64_MAX;
 	blob->bytes = sizeof(*blob);
 	if (!read_parts(jvm, blob, &parts)) {
 		destroy(blob);
@@ -403,8 +405,8 @@ bool blob_holds_methods(struct jvm *jvm, const struct code_blob *blob)
 	const bool holds =
 		read_identity(jvm, blob->address, blob->kind) == blob->identity && method;
 
-	/* Once the JVM has gone, only methods that were read before can be named. */
-	return jvm->memory.misses == misses ? holds : jvm->process.gone;
+	/* While the JVM cannot be read, only methods that were read before can be named. */
+	return jvm->memory.misses == misses ? holds : jvm->memory.unreadable;
 }
 
 void blobs_sweep(struct jvm *jvm, uint64_t since)

@@ -2,6 +2,7 @@
 
 #include "core/base/clock.h"
 #include "sources/symbolize/hotspot/methods.h"
+#include "sources/symbolize/hotspot/perf_data.h"
 #include "sources/symbolize/hotspot/sites.h"
 #include "sources/symbolize/runtime/packages.h"
 
@@ -78,6 +79,7 @@ static bool read_structs(struct jvm *jvm)
 		return false;
 	if (vm_structs_read(&structs, &jvm->process, &error)) {
 		jvm->structs = structs;
+		watch_class_unloading(jvm);
 		return true;
 	}
 	jvm->next_try = jvm->memory.round_time + (*error.text ? RETRY_PAUSE : 0);

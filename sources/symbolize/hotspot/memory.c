@@ -18,8 +18,9 @@ enum {
 #define WORK_BURST (WORK_SHARE * SECOND * 2)
 /* Code that had a sample this recently may well have had the one at hand. */
 #define RECENT_USE SECOND
-/* What was seen this shortly before its JVM exited counts as unchanged, unless some other has. */
-#define EXIT_GRACE (2 * SECOND)
+/* While a JVM cannot be read, as after its exit, what was seen this recently counts as unchanged.
+ */
+#define GRACE (2 * SECOND)
 
 struct memory_line {
 	uint64_t address;
@@ -173,15 +174,22 @@ bool memory_fetch(struct jvm_memory *memory)
 
 	const size_t count = memory->queued.count;
 	struct memory_line **lines = memory->queued.items;
-	autofree struct remote_range *ranges = mem_alloc(count, sizeof(*ranges));
+	autofree struct remote_range *ranges = mem_alloc(count + 1, sizeof(*ranges));
+	uint64_t unloaded = memory->unloaded;
 
 	memory->queued.count = 0;
 	memory->fetches++;
 	for (size_t i = 0; i < count; i++)
 		ranges[i] = (struct remote_range){ lines[i]->address, lines[i]->bytes,
 						   .size = LINE_SIZE };
-	if (!call(memory, ranges, count))
+	/* It comes last, so that it is no older than any line. */
+	ranges[count] = (struct remote_range){ memory->unload_counter, &unloaded,
+					       .size = sizeof(unloaded) };
+	if (!call(memory, ranges, count + !!memory->unload_counter))
 		return true;
+	if (unloaded != memory->unloaded)
+		memory->last_unloading = clock_now();
+	memory->unloaded = unloaded;
 	for (size_t i = 0; i < count; i++) {
 		lines[i]->read = memory->round;
 		lines[i]->is_mapped = ranges[i].got == LINE_SIZE;
@@ -216,15 +224,18 @@ enum verdict lifetime_judge(struct lifetime *life, struct jvm_memory *memory, ui
 {
 	if (life->ended)
 		return VERDICT_REPLACED;
-	if (memory->misses != misses)
-		return memory->process->gone && time < life->seen + EXIT_GRACE &&
-				       time > memory->last_change + EXIT_GRACE
-			       ? VERDICT_VALID
-			       : VERDICT_UNKNOWN;
+	if (memory->misses != misses) {
+		const bool is_calm = time > memory->last_unloading + GRACE;
+
+		return memory->unreadable && is_calm && time < life->seen + GRACE ? VERDICT_VALID
+										  : VERDICT_UNKNOWN;
+	}
 	life->seen = memory->round_time;
 	life->ended = !unchanged;
 	if (unchanged)
 		return VERDICT_VALID;
-	memory->last_change = memory->round_time;
-	return time < life->used + RECENT_USE ? VERDICT_UNKNOWN : VERDICT_REPLACED;
+	if (time >= life->used + RECENT_USE)
+		return VERDICT_REPLACED;
+	memory->last_unloading = MAX(memory->last_unloading, memory->round_time);
+	return VERDICT_UNKNOWN;
 }

@@ -24,9 +24,11 @@ struct jvm_memory {
 	ARRAY(struct memory_line *) queued, regular;
 	uint64_t round, round_time, renewed_round;
 	uint64_t misses, fetches;
-	uint64_t last_change; /* when cached code or a cached method was last found gone */
-	uint64_t busy_until;  /* runs ahead of the clock by the work that is not yet paid for */
-	bool unreadable;      /* for the rest of the round */
+	uint64_t unload_counter,
+		unloaded;	 /* where the JVM counts unloaded classes, or 0; the count */
+	uint64_t last_unloading; /* when that was last seen to rise, or code in use to go */
+	uint64_t busy_until;	 /* runs ahead of the clock by the work that is not yet paid for */
+	bool unreadable;	 /* for the rest of the round */
 };
 
 /* Makes what is read from now on no older than that. Returns whether a new round began. */
@@ -63,7 +65,10 @@ MEMORY_READER(memory_u64, uint64_t)
  */
 struct lifetime {
 	uint64_t seen, used; /* the time of a round, and that of a sample */
-	bool ended;	     /* at some time in the round before it was last seen */
+	/* Classes were unloaded between then and the first look, so earlier samples are in doubt.
+	 */
+	uint64_t sure_since;
+	bool ended; /* at some time in the round before it was last seen */
 };
 
 enum verdict {
@@ -75,6 +80,12 @@ enum verdict {
 /* Judges by a look that has just been taken, and that began with this count of misses. */
 enum verdict lifetime_judge(struct lifetime *life, struct jvm_memory *memory, uint64_t time,
 			    uint64_t misses, bool unchanged);
+
+/* For what has just been read for the first time. */
+static inline struct lifetime lifetime_begin(const struct jvm_memory *memory)
+{
+	return (struct lifetime){ memory->round_time, .sure_since = memory->last_unloading };
+}
 
 /* Whether an earlier look decides. Then there is no need for another. */
 static inline bool lifetime_is_known(const struct lifetime *life, uint64_t time)

@@ -134,7 +134,7 @@ static struct java_method *load(struct jvm *jvm, uint64_t address)
 	struct java_method *method = NEW(struct java_method);
 
 	*method = (struct java_method){
-		.life.seen = memory->round_time,
+		.life = lifetime_begin(memory),
 		.identity = identity,
 		.bytecodes = fields.const_method + structs->const_method.header_size,
 		.bytecode_size = fields.code_size,
@@ -186,9 +186,11 @@ const struct java_method *method_find(struct jvm *jvm, uint64_t address)
 
 	method = apply(jvm, address, method,
 		       method ? judge(jvm, address, method) : VERDICT_REPLACED);
-	return method && jvm->leaf.method == address && jvm->leaf.class_hash != method->class_hash
-		       ? NULL
-		       : method;
+	if (!method)
+		return NULL;
+	if (jvm->leaf.method == address)
+		return jvm->leaf.class_hash == method->class_hash ? method : NULL;
+	return jvm->time > method->life.sure_since ? method : NULL;
 }
 
 const struct java_method *method_find_held(struct jvm *jvm, uint64_t address, uint64_t since)

@@ -126,8 +126,12 @@ static bool name_scopes(struct jvm *jvm, struct site *site)
 
 bool site_name(struct jvm *jvm, struct site *site, uint64_t address)
 {
+	const struct code_blob *blob = site->blob;
+
+	if (blob->kind == BLOB_NMETHOD && jvm->time <= blob->life.sure_since &&
+	    jvm->leaf.blob != blob->address)
+		return false;
 	if (site->depth)
 		return true;
-	return site->blob->kind == BLOB_NMETHOD ? name_scopes(jvm, site)
-						: name_stub(jvm, site, address);
+	return blob->kind == BLOB_NMETHOD ? name_scopes(jvm, site) : name_stub(jvm, site, address);
 }

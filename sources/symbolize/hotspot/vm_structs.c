@@ -46,7 +46,7 @@ static const struct wanted {
 	{ "CodeCache", "_heaps", AT(heaps), ALL, true },
 	{ "CodeCache", "_low_bound", AT(low_bound), ALL, true },
 	{ "CodeCache", "_high_bound", AT(high_bound), ALL, true },
-	{ "StubRoutines", "_call_stub_return_address", AT(call_stub_return), ALL, true },
+	{ "PerfMemory", "_start", AT(perf_data), ALL, true },
 #define FIELD(type, field, member, versions)                                                       \
 	{                                                                                          \
 		type, field, AT(member), versions, false                                           \

@@ -31,7 +31,7 @@ struct libjvm {
 /* Offsets of fields, sizes of types, and addresses of static fields. 0 where a version has none. */
 struct vm_structs {
 	uint64_t version;
-	uint64_t heaps, low_bound, high_bound, interpreter, call_stub_return;
+	uint64_t heaps, low_bound, high_bound, interpreter, perf_data;
 	struct {
 		uint64_t length, data;
 	} array;
