@@ -31,6 +31,7 @@ public class Chains {
     }
 
     public static void main(String[] arguments) {
+        System.out.println("ready");
         for (;;) sink = b1(a1(sink));
     }
 }

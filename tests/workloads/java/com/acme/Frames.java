@@ -66,6 +66,7 @@ public class Frames {
     public static void main(String[] arguments) throws Throwable {
         MethodType type = MethodType.methodType(long.class, long.class);
         handle = MethodHandles.lookup().findStatic(Frames.class, "leaf", type);
+        System.out.println("ready");
         for (;;) {
             inLambda();
             inHandle();
@@ -73,7 +74,7 @@ public class Frames {
             inStub();
             inLibrary();
             inCallback();
-            inException();
+            for (int i = 0; i < 5; i++) inException();
         }
     }
 }

@@ -18,6 +18,7 @@ public class Plugins extends ClassLoader {
     }
 
     public static void main(String[] arguments) throws Exception {
+        System.out.println("ready");
         byte[] bytes = Plugins.class.getResourceAsStream("Plugin0000.class").readAllBytes();
         String template = new String(bytes, StandardCharsets.ISO_8859_1);
         System.setProperty("milliseconds", arguments[0]);

@@ -5,7 +5,7 @@ public class Shop {
     static volatile long sink;
 
     static void checkout() {
-        sink = Cart.total(sink, 70000); // call of total
+        sink = Cart.total(sink, 70000);
     }
 
     static void browse() {
@@ -13,6 +13,7 @@ public class Shop {
     }
 
     public static void main(String[] arguments) {
+        System.out.println("ready");
         for (;;) {
             checkout();
             browse();

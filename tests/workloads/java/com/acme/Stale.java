@@ -19,11 +19,12 @@ public class Stale {
     static void spin(boolean forever) throws ReflectiveOperationException {
         if (!forever) return;
         Class.forName("com.acme.Stale$Other");
+        System.out.println("ready");
         for (;;) sink++;
     }
 
     static int middle(Base base, boolean forever) throws ReflectiveOperationException {
-        spin(forever); // call of spin
+        spin(forever);
         return base.one();
     }
 

@@ -10,6 +10,7 @@ public class Virtual {
     }
 
     public static void main(String[] arguments) throws Exception {
+        System.out.println("ready");
         var start = Thread.class.getMethod("startVirtualThread", Runnable.class);
         ((Thread) start.invoke(null, (Runnable) Virtual::serve)).join();
     }
