@@ -40,8 +40,13 @@ def main():
         return
     source = inspect.getsource(json.decoder)
     work(source)
-    if all(os.fork() for _ in range(int(sys.argv[2]) - 1)):
+    # Workers wait for the last fork, or they would starve their parent.
+    wait, start = os.pipe()
+    is_parent = all(os.fork() for _ in range(int(sys.argv[2]) - 1))
+    if is_parent:
         print("ready", flush=True)
+    os.close(start)
+    os.read(wait, 1)
     while True:
         work(source)
 
