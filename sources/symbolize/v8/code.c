@@ -1,6 +1,7 @@
 #include "sources/symbolize/v8/code.h"
 
 #include "core/base/clock.h"
+#include "sources/symbolize/v8/deopt.h"
 
 enum {
 	CODE_ALIGNMENT = 32,	/* or a multiple */
@@ -59,7 +60,7 @@ static uint64_t find_header(struct v8_heap *heap, uint64_t address)
 			/* The next page too, which mostly has the rest of the code. */
 			fetched = MAX(chunk, (start - MIN(start, SEARCH_STEP / 2)) &
 						     -(uint64_t)V8_HEAP_PAGE);
-			v8_heap_prefetch(heap, fetched, SEARCH_STEP);
+			v8_heap_want(heap, fetched, SEARCH_STEP);
 		}
 		if (is_header(heap, start - size))
 			return start - size + V8_HEAP_TAG;
@@ -76,24 +77,70 @@ static struct v8_function_id read_wrapped_id(struct v8_heap *heap, uint64_t shar
 						 : shared);
 }
 
+static struct inlining_entry inlining_at(const v8_bytes *table, size_t index)
+{
+	struct inlining_entry entry;
+
+	memcpy(&entry, table->items + index * sizeof(entry), sizeof(entry));
+	return entry;
+}
+
+static void read_positions(struct v8_code *code, struct v8_heap *heap, uint64_t object,
+			   bool is_maglev)
+{
+	const struct v8_layout *layout = heap->layout;
+	const uint64_t header = code->start - layout->header_size + V8_HEAP_TAG;
+	const uint64_t holder = layout->relocations == V8_FIRST_FIELD ? object : header;
+	const uint64_t relocations =
+		v8_want_object(heap, v8_word(heap, holder, layout->relocations));
+	v8_bytes bytes = {};
+	v8_spans exits = {};
+
+	v8_read_spans(heap, object, layout->code_positions, &code->spans);
+	v8_read_bytes(heap, relocations, V8_ARRAY_ITEMS, &bytes);
+	v8_exits_decode(&exits, cursor_over(bytes.items, bytes.count), layout);
+
+	/* The safepoints come first in the metadata, which follows the instructions. */
+	const uint32_t size = v8_u32(heap, object, layout->code_size + sizeof(size));
+
+	if (is_maglev && !code->spans.count && v8_heap_require(heap, size <= CODE_LIMIT)) {
+		array_reserve(&bytes, size + 1);
+		v8_heap_copy(heap, code->start + code->size, bytes.items, size);
+		v8_spans_of_maglev(&code->spans, v8_code_instructions(code),
+				   cursor_over(bytes.items, size), &exits, layout);
+	}
+	while (exits.count && code->spans.count &&
+	       code->spans.items[code->spans.count - 1].offset >= exits.items->offset)
+		code->spans.count--;
+	array_each(exit, &exits)
+		v8_spans_add(&code->spans, exit->offset, exit->position);
+	array_free(&exits);
+	array_free(&bytes);
+}
+
 static void read_optimised(struct v8_code *code, struct v8_heap *heap, uint64_t object)
 {
 	const struct v8_layout *layout = heap->layout;
 	const uint64_t data = v8_word(heap, object, layout->code_data);
 	v8_bytes table = {};
+	const uint64_t shared = v8_want_object(heap, v8_item(heap, data, layout->shared_index));
+	const uint64_t literals = v8_want_object(heap, v8_item(heap, data, layout->literals_index));
 
-	v8_read_spans(heap, object, layout->code_positions, &code->spans);
-	code->function = read_wrapped_id(heap, v8_item(heap, data, layout->shared_index));
+	read_positions(code, heap, object,
+		       (v8_u32(heap, object, layout->code_flags) & KIND_MASK) ==
+			       layout->baseline_kind + 1);
 	v8_read_bytes(heap, v8_item(heap, data, layout->inlinings_index), V8_ARRAY_ITEMS, &table);
 
 	const size_t count = table.count / sizeof(struct inlining_entry);
-	const uint64_t literals = count ? v8_item(heap, data, layout->literals_index) : 0;
+
+	for (size_t i = 0; i < MIN(count, INLINING_LIMIT); i++)
+		if (inlining_at(&table, i).literal >= 0)
+			v8_want_object(heap,
+				       v8_item(heap, literals, inlining_at(&table, i).literal));
+	code->function = read_wrapped_id(heap, shared);
 
 	for (size_t i = 0; i < count && v8_heap_require(heap, count <= INLINING_LIMIT); i++) {
-		struct inlining_entry entry;
-
-		memcpy(&entry, table.items + i * sizeof(entry), sizeof(entry));
-
+		const struct inlining_entry entry = inlining_at(&table, i);
 		const struct v8_position call = v8_position_decode(entry.position);
 
 		/* A caller comes before what it calls, so no chain of them is a loop. */
@@ -179,6 +226,8 @@ static struct v8_code *read_code(struct v8_heap *heap, uint64_t header,
 		v8_heap_copy(heap, code->start - V8_SITE_BYTES / 2, code->bytes,
 			     code->size + V8_SITE_BYTES);
 	}
+	v8_want_object(heap, v8_word(heap, object, layout->code_data));
+	v8_want_object(heap, v8_word(heap, object, layout->code_positions));
 	if (code->kind == V8_CODE_OPTIMISED)
 		read_optimised(code, heap, object);
 	else if (code->kind == V8_CODE_BASELINE)

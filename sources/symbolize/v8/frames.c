@@ -66,17 +66,17 @@ static struct v8_frame_state state_of(const struct v8_sample *sample, const stru
 	if (site->frame->interrupted && builtin && builtin->role != BUILTIN_HANDLER)
 		return v8_builtin_state(
 			cursor_over(file->builtins.code + builtin->offset, builtin->size),
-			site->offset, file->abi);
+			site->offset, file->layout.abi);
 	if (!site->frame->interrupted || !code)
 		return (struct v8_frame_state){ RETURN_IN_FRAME };
 	return (code->kind == V8_CODE_BASELINE ? v8_baseline_state : v8_compiled_state)(
-		v8_code_instructions(code), site->frame->address - code->start, file->abi);
+		v8_code_instructions(code), site->frame->address - code->start, file->layout.abi);
 }
 
 /* For a frame that the unwinder has not placed. */
 static struct native_frame frame_returned_to(const struct v8_sample *sample, uint64_t address)
 {
-	if (sample->file->abi == ABI_ARM64) /* it may be signed */
+	if (sample->file->layout.abi == ABI_ARM64) /* it may be signed */
 		address &= (UINT64_C(1) << ARM64_ADDRESS_BITS) - 1;
 	return (struct native_frame){ address - 1, .place = PLACE_GENERATED };
 }
@@ -188,7 +188,7 @@ static uint64_t live_bytecode_offset(const struct v8_sample *sample,
 				     const struct native_frame *frame)
 {
 	const struct user_state *user = sample->record->sample.user;
-	const bool is_arm = sample->file->abi == ABI_ARM64;
+	const bool is_arm = sample->file->layout.abi == ABI_ARM64;
 	const unsigned array = is_arm ? ARM64_BYTECODE : X86_BYTECODE;
 	const unsigned offset = is_arm ? ARM64_BYTECODE_OFFSET : X86_BYTECODE_OFFSET;
 	uint64_t bytecode;
@@ -257,8 +257,8 @@ static bool push_compiled(const struct v8_sample *sample, const struct v8_code *
 {
 	struct v8_process *process = sample->process;
 	struct v8_position position = v8_position_at(&code->spans, address - code->start);
-	const bool is_prologue =
-		code->spans.count && address - code->start < code->spans.items->offset;
+	const bool is_prologue = code->kind == V8_CODE_BASELINE && code->spans.count &&
+				 address - code->start < code->spans.items->offset;
 	const size_t depth = stack->depth;
 
 	while (position.inlining <= code->inlinings.count) {

@@ -164,7 +164,8 @@ static struct declaration read_scope(struct v8_heap *heap, uint64_t scope)
 static struct declaration read_declaration(struct v8_heap *heap, const struct v8_function_id *id,
 					   const struct v8_script *script)
 {
-	const uint64_t scope = v8_word(heap, id->shared, heap->layout->shared_name);
+	const uint64_t scope =
+		v8_want_object(heap, v8_word(heap, id->shared, heap->layout->shared_name));
 	const size_t lines = script->ends.count;
 
 	require_unmoved(heap, id);

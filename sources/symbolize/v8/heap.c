@@ -1,10 +1,14 @@
 #include "sources/symbolize/v8/heap.h"
 
 #include "core/base/clock.h"
+#include "core/base/sort.h"
 #include "sources/symbolize/runtime/remote.h"
 
 enum {
-	PAGE_LIMIT = 256,
+	PAGE_LIMIT = 512,
+	WANTED_LIMIT = 32,
+	OBJECT_SIZE = 128,    /* enough for most */
+	MERGE_DISTANCE = 256, /* copying that much costs less than one more range */
 	TYPE_LIMIT = 1024,
 	READ_LIMIT = 1 << 15,
 	ARRAY_LIMIT = 1 << 20, /* bytes */
@@ -43,29 +47,52 @@ void v8_heap_deinit(struct v8_heap *heap)
 	v8_heap_flush(heap);
 	idmap_deinit(&heap->types);
 	array_free(&heap->reads);
+	array_free(&heap->wanted);
 }
 
 bool v8_heap_abandon(struct v8_heap *heap)
 {
-	heap->reads.count = 0;
+	heap->reads.count = heap->wanted.count = 0;
 	heap->failed = false;
 	return false;
 }
 
+static bool reads_hold(struct v8_heap *heap)
+{
+	autofree struct remote_range *ranges = mem_alloc(heap->reads.count + 1, sizeof(*ranges));
+	autofree uint8_t *bytes =
+		mem_resize(NULL, heap->reads.count, MERGE_DISTANCE + sizeof(uint64_t));
+	struct remote_range *last = ranges; /* the first stays empty */
+
+	last->to = bytes;
+	array_sort_by_key(&heap->reads);
+	array_each(read, &heap->reads) {
+		if (last == ranges || read->address - last->address > last->size + MERGE_DISTANCE) {
+			last[1] = (struct remote_range){ read->address,
+							 .to = (uint8_t *)last->to + last->size };
+			last++;
+		}
+		last->size = MAX(last->size, read->address - last->address + read->size);
+	}
+	if (!read_ranges(heap, ranges + 1, last - ranges))
+		return false;
+
+	const struct remote_range *range = ranges + 1;
+
+	array_each(read, &heap->reads) {
+		range += read->address - range->address >= range->size;
+		if (range->got < range->size ||
+		    memcmp((const uint8_t *)range->to + (read->address - range->address),
+			   &read->value, read->size) != 0)
+			return false;
+	}
+	return true;
+}
+
 bool v8_heap_confirm(struct v8_heap *heap)
 {
-	const size_t count = heap->reads.count;
-	autofree struct remote_range *ranges = mem_alloc(count, sizeof(*ranges));
-	autofree uint64_t *values = mem_alloc(count, sizeof(*values));
+	const bool holds = !heap->failed && reads_hold(heap);
 
-	for (size_t i = 0; i < count; i++)
-		ranges[i] = (struct remote_range){ heap->reads.items[i].address, &values[i],
-						   .size = heap->reads.items[i].size };
-
-	bool holds = !heap->failed && read_ranges(heap, ranges, count);
-
-	for (size_t i = 0; holds && i < count; i++)
-		holds = ranges[i].got == ranges[i].size && values[i] == heap->reads.items[i].value;
 	v8_heap_abandon(heap);
 	if (!holds)
 		v8_heap_flush(heap);
@@ -84,37 +111,56 @@ void v8_heap_expect(struct v8_heap *heap, struct v8_heap_read read)
 		array_push(&heap->reads, read);
 }
 
-void v8_heap_prefetch(struct v8_heap *heap, uint64_t address, size_t size)
+void v8_heap_want(struct v8_heap *heap, uint64_t address, size_t size)
 {
 	const uint64_t first = address & -(uint64_t)V8_HEAP_PAGE;
-	const size_t pages = MIN((address - first + size - 1) / V8_HEAP_PAGE + 1, PAGE_LIMIT);
-	struct remote_range ranges[PAGE_LIMIT];
+
+	for (uint64_t at = 0; at < address - first + size && heap->wanted.count < WANTED_LIMIT;
+	     at += V8_HEAP_PAGE)
+		if (!idmap_find(&heap->pages, first + at))
+			array_push(&heap->wanted, first + at);
+}
+
+uint64_t v8_want_object(struct v8_heap *heap, uint64_t word)
+{
+	if (v8_is_object(word))
+		v8_heap_want(heap, word, OBJECT_SIZE);
+	return word;
+}
+
+static void read_wanted(struct v8_heap *heap)
+{
+	struct remote_range ranges[WANTED_LIMIT + 1];
 	size_t count = 0;
 
-	if (heap->pages.entries.count + pages > PAGE_LIMIT)
+	if (heap->pages.entries.count >= PAGE_LIMIT)
 		v8_heap_flush(heap);
-	for (size_t i = 0; i < pages; i++)
-		if (!idmap_find(&heap->pages, first + i * V8_HEAP_PAGE))
-			ranges[count++] = (struct remote_range){ first + i * V8_HEAP_PAGE,
-								 mem_resize(NULL, V8_HEAP_PAGE, 1),
-								 .size = V8_HEAP_PAGE };
-	if (count)
-		read_ranges(heap, ranges, count);
-	for (size_t i = 0; i < count; i++) {
-		const bool is_read = ranges[i].got == V8_HEAP_PAGE;
+	if (!heap->pages.entries.count)
+		heap->pages_time = clock_now();
+	array_each(address, &heap->wanted) {
+		struct idmap_entry *entry = idmap_put(&heap->pages, *address);
 
-		idmap_put(&heap->pages, ranges[i].address)->pointer = is_read ? ranges[i].to : NULL;
-		if (!is_read)
-			free(ranges[i].to);
+		if (!entry->pointer) {
+			entry->pointer = mem_resize(NULL, V8_HEAP_PAGE, 1);
+			ranges[count++] = (struct remote_range){ *address, entry->pointer,
+								 .size = V8_HEAP_PAGE };
+		}
 	}
+	heap->wanted.count = 0;
+	read_ranges(heap, ranges, count);
+	for (size_t i = 0; i < count; i++)
+		if (ranges[i].got < V8_HEAP_PAGE)
+			free(TAKE(idmap_find(&heap->pages, ranges[i].address)->pointer));
 }
 
 const uint8_t *v8_heap_page(struct v8_heap *heap, uint64_t address)
 {
 	const uint64_t page = address & -(uint64_t)V8_HEAP_PAGE;
 
-	if (!idmap_find(&heap->pages, page))
-		v8_heap_prefetch(heap, page, 1);
+	if (!idmap_find(&heap->pages, page)) {
+		array_push(&heap->wanted, page);
+		read_wanted(heap);
+	}
 	return idmap_pointer(&heap->pages, page);
 }
 

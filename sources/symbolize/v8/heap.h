@@ -30,8 +30,10 @@ struct v8_heap {
 		size_t size;
 	}) reads;
 	bool failed;
-	size_t cached_bytes; /* of what has been made of its objects */
-	uint64_t busy_until; /* for the limit on the rate of calls */
+	ARRAY(uint64_t) wanted; /* pages to get along with the next one that is missing */
+	uint64_t pages_time;	/* when the oldest of them was read */
+	size_t cached_bytes;	/* of what has been made of its objects */
+	uint64_t busy_until;	/* for the limit on the rate of calls */
 };
 
 /* Forgets the pages that were read, which soon go stale. */
@@ -47,8 +49,9 @@ bool v8_heap_require(struct v8_heap *heap, bool condition);
 /* Notes a word that was read earlier. */
 void v8_heap_expect(struct v8_heap *heap, struct v8_heap_read read);
 
-/* Gets the pages of this range in one call. */
-void v8_heap_prefetch(struct v8_heap *heap, uint64_t address, size_t size);
+/* These say what is about to be read, so that it takes fewer calls. The second returns the word. */
+void v8_heap_want(struct v8_heap *heap, uint64_t address, size_t size);
+uint64_t v8_want_object(struct v8_heap *heap, uint64_t word);
 /* Neither noted nor a failure. NULL if it cannot be read. Valid until the next read. */
 const uint8_t *v8_heap_page(struct v8_heap *heap, uint64_t address);
 /* For what never changes while the pointer to it holds, so it is not noted. */

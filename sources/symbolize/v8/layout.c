@@ -5,6 +5,7 @@
 #include "sources/symbolize/v8/layout.h"
 
 #include "core/base/text.h"
+#include "sources/symbolize/flow/code_ops.h"
 
 enum {
 	ARM64_CODE_HEADER = 96, /* where the Code is the header, padded to 32 bytes and not 64 */
@@ -39,6 +40,9 @@ static const struct v8_layout layouts[] = {
 		.literals_index = 2,
 		.shared_index = 6,
 		.inlinings_index = 7,
+		.relocations = 8,
+		.script_offset_mode = 15,
+		.pc_jump_mode = 21,
 		.code_type = 240,
 		.scope_type = 256,
 		.interpreter_data_type = 162,
@@ -73,6 +77,9 @@ static const struct v8_layout layouts[] = {
 		.literals_index = 2,
 		.shared_index = 6,
 		.inlinings_index = 7,
+		.relocations = 8,
+		.script_offset_mode = 14,
+		.pc_jump_mode = 20,
 		.code_type = 245,
 		.scope_type = 261,
 		.interpreter_data_type = 159,
@@ -107,6 +114,9 @@ static const struct v8_layout layouts[] = {
 		.literals_index = 2,
 		.shared_index = 6,
 		.inlinings_index = 7,
+		.relocations = 16,
+		.script_offset_mode = 15,
+		.pc_jump_mode = 20,
 		.code_type = 206,
 		.scope_type = 272,
 		.interpreter_data_type = 207,
@@ -141,6 +151,10 @@ static const struct v8_layout layouts[] = {
 		.literals_index = 3,
 		.shared_index = 7,
 		.inlinings_index = 8,
+		.relocations = 16,
+		.script_offset_mode = 17,
+		.pc_jump_mode = 22,
+		.safepoint_count = 4,
 		.code_type = 187,
 		.scope_type = 280,
 		.interpreter_data_type = 188,
@@ -230,7 +244,7 @@ static const char *find_contradiction(const struct v8_layout *layout, struct exp
 
 bool v8_layout_read(struct v8_layout *layout, struct exports *exports, struct error *error)
 {
-	const GElf_Half machine = exports->layout->header.e_machine;
+
 	uint32_t major = 0, minor = 0;
 	GElf_Sym symbol;
 
@@ -243,7 +257,8 @@ bool v8_layout_read(struct v8_layout *layout, struct exports *exports, struct er
 		return error_set(error, "this V8 %u.%u is not that of node 18, 20, 22 or 24", major,
 				 minor);
 	*layout = *known;
-	if (machine == EM_AARCH64 && v8_code_is_header(layout))
+	layout->abi = abi_of_elf(&exports->layout->header);
+	if (layout->abi == ABI_ARM64 && v8_code_is_header(layout))
 		layout->header_size = ARM64_CODE_HEADER;
 	read_types(layout, exports);
 

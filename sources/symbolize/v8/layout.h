@@ -17,6 +17,7 @@ enum {
 struct v8_layout {
 	uint32_t major, minor;
 	struct v8_config config;
+	enum user_abi abi;
 
 	uint32_t shared_data, shared_name;
 	uint32_t scope_flags, scope_variables; /* in node 24 the positions lie between them */
@@ -25,7 +26,10 @@ struct v8_layout {
 	/* The instructions follow the header of an InstructionStream, or in node 18 of the Code. */
 	uint32_t header_size, header_type;
 	uint32_t code_data, code_positions, code_flags, code_size;
-	uint32_t baseline_kind;
+	uint32_t baseline_kind;			   /* Maglev's is the next */
+	uint32_t relocations;			   /* in the Code, or from node 22 in the header */
+	uint32_t script_offset_mode, pc_jump_mode; /* of relocations */
+	uint32_t safepoint_count;		   /* in the header of Maglev's table */
 	uint32_t literals_index, shared_index, inlinings_index; /* in DeoptimizationData */
 
 	uint32_t code_type, scope_type, interpreter_data_type, shared_wrapper_type;

@@ -25,7 +25,7 @@ static uint64_t read_zigzag(struct cursor *table)
 	return value >> 1 ^ -(value & 1);
 }
 
-static void add_span(v8_spans *spans, uint32_t offset, struct v8_position position)
+void v8_spans_add(v8_spans *spans, uint32_t offset, struct v8_position position)
 {
 	if (!spans->count ||
 	    memcmp(&spans->items[spans->count - 1].position, &position, sizeof(position)) != 0)
@@ -43,7 +43,7 @@ void v8_spans_decode(v8_spans *spans, struct cursor table)
 		bits += read_zigzag(&table);
 		if (table.failed || offset > UINT32_MAX)
 			break;
-		add_span(spans, MAX(offset, 0), v8_position_decode(bits));
+		v8_spans_add(spans, MAX(offset, 0), v8_position_decode(bits));
 	}
 }
 
@@ -54,7 +54,7 @@ void v8_spans_of_baseline(v8_spans *spans, struct cursor table, struct cursor by
 	uint32_t pc = cursor_leb(&table, false); /* the prologue's size */
 
 	while (table.left && bytecode.left) {
-		add_span(spans, pc, v8_position_at(of_bytecode, length - bytecode.left));
+		v8_spans_add(spans, pc, v8_position_at(of_bytecode, length - bytecode.left));
 		pc += cursor_leb(&table, false);
 
 		const uint8_t first = cursor_u8(&bytecode);

@@ -16,6 +16,8 @@ typedef ARRAY(struct v8_span {
 	struct v8_position position;
 }) v8_spans;
 
+/* After the last, unless that has the same position. */
+void v8_spans_add(v8_spans *spans, uint32_t offset, struct v8_position position);
 /* From V8's SourcePosition. */
 struct v8_position v8_position_decode(uint64_t bits);
 /* Of a source position table, for bytecode or for optimised code. */

@@ -21,12 +21,16 @@ struct v8_sample v8_sample_open(struct runtime *runtime, const struct record *re
 		CONTAINER_OF(runtime_process_of(runtime), struct v8_process, base);
 	struct v8_file *file = CONTAINER_OF(process->base.file, struct v8_file, base);
 	const struct user_state *user = record->sample.user;
-	struct v8_sample sample = { process, file, record, .dump = { abi_registers(file->abi) } };
+	struct v8_sample sample = { process, file, record,
+				    .dump = { abi_registers(file->layout.abi) } };
 
 	if (!process->heap.process) {
 		process->heap = (struct v8_heap){ &process->base, .layout = &file->layout };
 		array_push(&file->processes, process);
 	}
+	if (file->last && (file->last != process || process->heap.pages_time < record->time))
+		v8_heap_flush(&file->last->heap);
+	file->last = process;
 	if (user) {
 		sample.dump.ranges = user->ranges;
 		sample.dump.range_count = user->range_count;
@@ -61,7 +65,6 @@ void v8_sample_close(struct v8_sample *sample)
 	struct v8_process *process = sample->process;
 	struct v8_file *file = sample->file;
 
-	v8_heap_flush(&process->heap);
 	file->cached_bytes += process->heap.cached_bytes - process->counted_bytes;
 	process->counted_bytes = process->heap.cached_bytes;
 	if (file->cached_bytes > CACHE_LIMIT)
@@ -77,6 +80,8 @@ void v8_process_close(struct runtime *runtime)
 
 	empty_caches(file, process);
 	v8_heap_deinit(&process->heap);
+	if (file->last == process)
+		file->last = NULL;
 	array_free(&process->builtin_copies);
 	for (size_t i = file->processes.count; i--;)
 		if (file->processes.items[i] == process)

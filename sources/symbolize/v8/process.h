@@ -8,13 +8,13 @@ struct v8_file {
 	struct runtime_file base;
 	struct v8_layout layout;
 	struct v8_builtins builtins;
-	enum user_abi abi;
 
 	/* For the collector alone. */
 	struct idmap named_builtins; /* to a runtime_function */
 	ARRAY(struct v8_process *) processes;
-	size_t cached_bytes;   /* of them all, as of the last sample of each */
-	uint64_t late_samples; /* those that BPF could not read */
+	struct v8_process *last; /* the only one that keeps the pages that it has read */
+	size_t cached_bytes;	 /* of them all, as of the last sample of each */
+	uint64_t late_samples;	 /* those that BPF could not read */
 };
 
 struct v8_process {
@@ -24,7 +24,7 @@ struct v8_process {
 	struct v8_codes codes;
 	struct idmap late_frames; /* functions that were read after their sample */
 	ARRAY(uint64_t)
-		builtin_copies; /* their addresses; each isolate may have one near its code */
+	builtin_copies; /* their addresses; each isolate may have one near its code */
 	size_t counted_bytes;
 };
 

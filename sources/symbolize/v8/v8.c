@@ -18,7 +18,6 @@ static struct runtime_file *read_file(const struct elf_layout *layout, UNUSED co
 	autoexports struct exports exports = exports_open(layout);
 	struct v8_file *file = NEW(struct v8_file);
 
-	file->abi = abi_of_elf(&layout->header);
 	if (v8_layout_read(&file->layout, &exports, error) &&
 	    (v8_builtins_read(&file->builtins, layout, &file->layout) ||
 	     error_set(error, "V8's builtins were not found in this build of node")))
