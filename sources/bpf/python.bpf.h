@@ -19,9 +19,6 @@ enum {
 	PYTHON_REFERENCE_TAGS = 3, /* from 3.14, the low bits of a frame's pointer to its code */
 };
 
-#define PYTHON_FRAME(type, field) PYTHON_FIELD(type, walk->frame_bytes, walk->config.layout.field)
-#define PYTHON_CODE(type, field) PYTHON_FIELD(type, walk->code_bytes, walk->config.layout.field)
-
 /* False if there is no more room. The last frame is then the mark of a cut. */
 __noinline int python_push(struct heap_frames *frames, __u64 code, __u32 instruction, __u32 entry)
 {
@@ -195,7 +192,7 @@ static __always_inline long python_walk_frame(const struct thread_reader *reader
 		return 1;
 	if (!walk->frame && !walk->unchecked && !python_next_state(reader, walk))
 		return 1;
-	const __u64 address = walk->frame, cframe = walk->cframe;
+	const __u64 address = walk->frame_address = walk->frame, cframe = walk->cframe;
 	const bool was_read = python_read(reader, walk->frame_bytes, layout->frame_size,
 					  PYTHON_STRUCT_LIMIT, address);
 	const bool is_shim = python_is_shim(walk);
@@ -231,7 +228,7 @@ static __always_inline void python_read_frames(const struct thread_reader *reade
 	walk->seed = mix(mix(config->seed, config->layout.minor), task->real_cred->uid.val);
 	walk->leaf_only = leaf_only;
 	walk->steps = walk->state_count = walk->next_state = walk->unchecked = walk->named = 0;
-	walk->frame = walk->code = walk->code_type = walk->file = 0;
+	walk->frame = walk->code = walk->code_type = walk->file = walk->attributes = 0;
 	walk->description.minor = config->layout.minor;
 	walk->description.generation =
 		bpf_ringbuf_query(&runtime_py_codes, BPF_RB_PROD_POS) / PYTHON_GENERATION_BYTES;

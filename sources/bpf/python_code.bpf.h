@@ -6,7 +6,7 @@
  */
 #pragma once
 
-#include "sources/bpf/python_objects.bpf.h"
+#include "sources/bpf/python_owners.bpf.h"
 
 struct {
 	__uint(type, BPF_MAP_TYPE_RINGBUF);
@@ -39,73 +39,6 @@ static __always_inline __u64 python_hash_text(const struct thread_reader *reader
 
 	python_read(reader, walk->buffer, size, PYTHON_BUFFER_BYTES, span->address);
 	return python_hash_buffer(walk, mix(walk->seed, span->size), size);
-}
-
-/* The first eight bytes of "__name__" and of "__package__". */
-#define NAME_KEY 0x5f5f656d616e5f5fULL
-#define PACKAGE_KEY 0x67616b6361705f5fULL
-
-enum {
-	MODULE_KEYS = 4, /* a module's dict begins with __name__, __doc__ and __package__ */
-	GENERAL_KEYS = 0,
-};
-
-/* Takes the later of the two that is not empty: with -m, the name is just "__main__". */
-static __always_inline long python_try_global(const struct thread_reader *reader,
-					      struct python_walk *walk,
-					      UNUSED struct heap_frames *frames)
-{
-	const struct python_layout *layout = &walk->config.layout;
-	/* An entry ends with its key and its value. */
-	const __u64 end = walk->dict_entry += walk->dict_entry_size;
-	const __u64 key = python_word(reader, walk, end - 2 * sizeof(key));
-	const __u64 text = python_word(reader, walk, key + layout->str_ascii_data);
-
-	if (text != NAME_KEY && text != PACKAGE_KEY)
-		return 0;
-	const __u64 value = python_word(reader, walk, end - sizeof(value));
-
-	if (python_word(reader, walk, value + layout->object_type) ==
-		    python_word(reader, walk, key + layout->object_type) &&
-	    python_word(reader, walk, value + layout->str_length))
-		python_find_str(reader, walk, value, &walk->texts[PYTHON_MODULE]);
-	return 0;
-}
-
-DEFINE_PYTHON_LOOP(python_try_global)
-
-/* Takes the header of a dict's keys from the buffer. The entries follow the indices. */
-__noinline int python_locate_entries(struct python_walk *walk, __u64 keys)
-{
-	if (!walk)
-		return 0;
-	const struct python_layout *layout = &walk->config.layout;
-	const __u64 size = PYTHON_FIELD(__u64, walk->buffer, layout->keys_size);
-	__u64 indices = size * (size <= 0xff ? 1 : size <= 0xffff ? 2 : 4);
-
-	walk->dict_entry_size = 3 * sizeof(__u64);
-	if (!layout->keys_size) {
-		indices = 1ULL << PYTHON_FIELD(__u8, walk->buffer, layout->keys_log2_index_bytes) %
-					  64;
-		if (PYTHON_FIELD(__u8, walk->buffer, layout->keys_kind) != GENERAL_KEYS)
-			walk->dict_entry_size = 2 * sizeof(__u64);
-	}
-	walk->dict_entry = keys + layout->keys_indices + indices;
-	return 0;
-}
-
-static __always_inline void python_find_module(const struct thread_reader *reader,
-					       struct python_walk *walk, struct heap_frames *frames)
-{
-	const struct python_layout *layout = &walk->config.layout;
-	const __u64 globals = PYTHON_FIELD(__u64, walk->frame_bytes, layout->frame_globals);
-	const __u64 keys = python_word(reader, walk, globals + layout->dict_keys);
-	struct python_loop loop = { *reader, walk, frames };
-
-	walk->texts[PYTHON_MODULE].size = 0;
-	python_read(reader, walk->buffer, layout->keys_indices, PYTHON_STRUCT_LIMIT, keys);
-	python_locate_entries(walk, keys);
-	RUN_LOOP(python_try_global, reader, MODULE_KEYS, &loop);
 }
 
 struct python_sending {
@@ -154,6 +87,7 @@ static __always_inline void python_describe(const struct thread_reader *reader,
 	__u32 size = sizeof(*description);
 
 	python_find_module(reader, walk, frames);
+	python_qualify_name(reader, walk, frames);
 	table->size = min_u64(table->size, PYTHON_LINE_TABLE_LIMIT);
 #pragma unroll
 	for (int text = 0; text < PYTHON_TEXT_COUNT; text++) {
@@ -179,21 +113,18 @@ static __always_inline void python_describe(const struct thread_reader *reader,
 static __always_inline bool python_identify(const struct thread_reader *reader,
 					    struct python_walk *walk)
 {
-	const struct python_layout *layout = &walk->config.layout;
 	struct python_description *description = &walk->description;
-	const __u64 file = PYTHON_FIELD(__u64, walk->code_bytes, layout->code_file);
+	const __u64 file = PYTHON_CODE(__u64, code_file);
 
 	if (file != walk->file) {
 		python_find_str(reader, walk, file, &walk->texts[PYTHON_FILE]);
 		walk->file = file;
 		walk->file_hash = python_hash_text(reader, walk, PYTHON_FILE);
 	}
-	python_find_str(reader, walk, PYTHON_FIELD(__u64, walk->code_bytes, layout->code_name),
-			&walk->texts[PYTHON_NAME]);
-	python_find_bytes(reader, walk,
-			  PYTHON_FIELD(__u64, walk->code_bytes, layout->code_line_table),
+	python_find_str(reader, walk, PYTHON_CODE(__u64, code_name), &walk->texts[PYTHON_NAME]);
+	python_find_bytes(reader, walk, PYTHON_CODE(__u64, code_line_table),
 			  &walk->texts[PYTHON_LINE_TABLE]);
-	description->first_line = PYTHON_FIELD(__u32, walk->code_bytes, layout->code_first_line);
+	description->first_line = PYTHON_CODE(__u32, code_first_line);
 	description->id = mix(walk->file_hash, description->first_line);
 	description->id = mix(description->id, python_hash_text(reader, walk, PYTHON_NAME));
 	description->id = mix(description->id, python_hash_text(reader, walk, PYTHON_LINE_TABLE));

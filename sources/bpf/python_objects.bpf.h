@@ -27,6 +27,7 @@ struct python_walk {
 
 	/* The walk through their frames. */
 	__u64 next_state, frame, cframe, code_type, named;
+	__u64 frame_address;	     /* of the one that has been read; frame is the next */
 	bool unchecked;		     /* the cframe is the innermost, and may be half made */
 	__u64 code, file, file_hash; /* of the frame before, which need not be hashed again */
 	__u8 frame_bytes[PYTHON_STRUCT_LIMIT], code_bytes[PYTHON_STRUCT_LIMIT];
@@ -34,7 +35,7 @@ struct python_walk {
 	/* The description of that code. */
 	struct python_description description;
 	struct python_span texts[PYTHON_TEXT_COUNT];
-	__u64 dict_entry, dict_entry_size, text, sent;
+	__u64 dict_entry, dict_entry_size, dict_entries, next_class, attributes, text, sent;
 
 	__u64 buffer[PYTHON_BUFFER_BYTES / 8];
 };
@@ -129,6 +130,9 @@ static __always_inline __u64 python_word(const struct thread_reader *reader,
 		*(const type *)((const __u8 *)(bytes) +                                            \
 				(offset_ & (PYTHON_STRUCT_LIMIT - sizeof(type))));                 \
 	})
+
+#define PYTHON_FRAME(type, field) PYTHON_FIELD(type, walk->frame_bytes, walk->config.layout.field)
+#define PYTHON_CODE(type, field) PYTHON_FIELD(type, walk->code_bytes, walk->config.layout.field)
 
 /* A str's state has its kind, which is the width of a character, and then these bits. */
 enum {

@@ -7,8 +7,9 @@
 #include "sources/bpf/python_objects.bpf.h"
 
 enum {
-	PYTHON_STATE_LIMIT = 512, /* bytes, in the versions that have cframes */
-	PYTHON_SEARCH_LIMIT = 32 * 1024,
+	PYTHON_STATE_LIMIT = 512,    /* bytes, in the versions that have cframes */
+	PYTHON_THREAD_LIMIT = 16384, /* in one interpreter */
+	PYTHON_SEARCH_LIMIT = PYTHON_THREAD_LIMIT + 1024,
 	/* New states come first. A thread with none there waits before it searches the rest again.
 	 */
 	PYTHON_SHORT_SEARCH = 8,
@@ -61,7 +62,7 @@ __noinline int python_search_ends(struct python_walk *walk, __u64 next)
 {
 	if (!walk)
 		return true;
-	if (next)
+	if (next && walk->steps < PYTHON_THREAD_LIMIT)
 		return walk->steps == PYTHON_SHORT_SEARCH &&
 		       bpf_ktime_get_ns() < python_cache_get(python_pause_key(walk));
 	if (walk->steps > PYTHON_SHORT_SEARCH)

@@ -19,7 +19,11 @@ struct python_layout {
 	__u16 code_first_traceable, code_bytecode, code_bytecode_copies, copies_entries;
 	__u16 bytes_size, bytes_data;
 	__u16 str_length, str_state, str_kind_shift, str_ascii_data, str_compact_data;
-	__u16 dict_keys, keys_size, keys_log2_index_bytes, keys_kind, keys_indices;
+	__u16 dict_keys, keys_size, keys_log2_index_bytes, keys_kind, keys_entry_count,
+		keys_indices;
+	/* For the qualified name of a method, where its code has none. */
+	__u16 frame_locals, code_local_count, code_cell_arguments, object_first_field;
+	__u16 type_flags, type_mro, type_dict, tuple_items, function_code, function_name;
 };
 
 struct python_config {

@@ -83,12 +83,26 @@ def objects(minor):
         "str_ascii_data": "sizeof(PyASCIIObject)",
         "str_compact_data": "sizeof(PyCompactUnicodeObject)",
         "dict_keys": at("PyDictObject", "ma_keys"),
+        "keys_entry_count": at("PyDictKeysObject", "dk_nentries"),
         "keys_indices": at("PyDictKeysObject", "dk_indices"),
     }
     for name in ("log2_index_bytes", "kind") if minor >= 11 else ("size",):
         fields[f"keys_{name}"] = at("PyDictKeysObject", f"dk_{name}")
     return fields
 
+
+METHODS = {
+    "frame_locals": at("PyFrameObject", "f_localsplus"),
+    "code_local_count": at(CODE, "co_nlocals"),
+    "code_cell_arguments": at(CODE, "co_cell2arg"),
+    "object_first_field": at("PyCellObject", "ob_ref"),
+    "type_flags": at("PyTypeObject", "tp_flags"),
+    "type_mro": at("PyTypeObject", "tp_mro"),
+    "type_dict": at("PyTypeObject", "tp_dict"),
+    "tuple_items": at("PyTupleObject", "ob_item"),
+    "function_code": at("PyFunctionObject", "func_code"),
+    "function_name": at("PyFunctionObject", "func_qualname"),
+}
 
 # Where _Py_DebugOffsets has the same offsets.
 PUBLISHED = {
@@ -170,6 +184,7 @@ def rows(include):
     for free_threaded in range(1 + (minor >= 13)):
         fields = {"minor": minor, "free_threaded": free_threaded}
         fields.update({**threads(minor), **frames(minor, free_threaded), **objects(minor)})
+        fields.update(METHODS if minor < 11 else {})
         row = "{ .layout = " + evaluate(include, free_threaded, fields)
         if minor >= 13:
             places = {name: at("_Py_DebugOffsets", member) for name, member in PUBLISHED.items()}

@@ -107,6 +107,31 @@ def coroutines(seconds):
     asyncio.run(handle())
 
 
+def methods(seconds):
+    """Each kind calls the next."""
+
+    class Base:
+        def inherited(self):
+            return self.computed
+
+    class Order(Base):
+        def inherited(self):
+            return super().inherited()
+
+        @property
+        def computed(self):
+            return self.made()
+
+        @classmethod
+        def made(cls):
+            return cls().captured()
+
+        def captured(self):
+            return discount(1000), lambda: self
+
+    repeat(seconds, Order().inherited)
+
+
 def recursion(seconds):
     def descend(depth):
         return descend(depth - 1) if depth > 1 else repeat(seconds, discount, 1000)
