@@ -21,6 +21,8 @@ enum {
 	LOWEST_MAPPING = 4096
 };
 
+#define NEVER_MAPPED 0xffff800000000000ULL /* in the kernel's half */
+
 enum memory_flag {
 	MEMORY_IS_EXECUTABLE = 1,
 	MEMORY_IS_LOCAL = 2, /* anonymous, or a private copy of a file on a local disk */
@@ -130,9 +132,13 @@ static __always_inline bool is_code(struct mappings *mappings, __u64 address)
 	return flags_at(mappings, address) & MEMORY_IS_EXECUTABLE;
 }
 
-/* Reading such memory can neither upset a device nor wait for a user's file system. */
-__noinline int is_local_range(struct mappings *mappings, __u64 address, __u32 size)
+/*
+ * The address, if reading there can neither upset a device nor wait for a user's file system; else
+ * one that is never mapped. So the caller has no branch, which would double the verifier's work.
+ */
+__noinline __u64 local_address(struct mappings *mappings, __u64 address, __u32 size)
 {
-	return flags_at(mappings, address) & flags_at(mappings, address + size - 1) &
-	       MEMORY_IS_LOCAL;
+	const __u32 flags = flags_at(mappings, address) & flags_at(mappings, address + size - 1);
+
+	return flags & MEMORY_IS_LOCAL ? address : NEVER_MAPPED;
 }

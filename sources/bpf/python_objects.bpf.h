@@ -205,7 +205,8 @@ struct python_loop {
 	}                                                                                          \
 	static long name##_other(UNUSED __u32 index, const struct python_loop *loop)               \
 	{                                                                                          \
-		__u64 stops = name(&loop->reader, loop->walk, loop->frames);                       \
+		const struct thread_reader reader = loop->reader;                                  \
+		__u64 stops = !reader.other || name(&reader, loop->walk, loop->frames);            \
                                                                                                    \
 		barrier_var(stops);                                                                \
 		return stops & 1;                                                                  \

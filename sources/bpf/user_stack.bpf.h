@@ -101,8 +101,7 @@ static __always_inline bool read_user(const struct thread_reader *reader, void *
 {
 	if (!reader->other)
 		return bpf_probe_read_user(to, size, (void *)from) == 0;
-	if (!is_local_range(&reader->copier->mappings, from, size))
-		return bpf_probe_read_kernel(to, size, NULL) == 0; /* it leaves zeros too */
+	from = local_address(&reader->copier->mappings, from, size);
 	return bpf_copy_from_user_task(to, size, (void *)from, reader->other, 0) == 0;
 }
 
