@@ -79,10 +79,7 @@ static __always_inline bool python_read_code(const struct thread_reader *reader,
 	    python_word(reader, walk, type + layout->type_basic_size) != layout->code_size)
 		return false;
 	walk->code_type = type;
-	if (!python_identify(reader, walk))
-		walk->description.id = PYTHON_FRAMES_CUT;
-	else if (!python_cache_get(python_described_key(walk)))
-		python_describe(reader, walk, frames);
+	python_identify(reader, walk, frames);
 	return true;
 }
 

@@ -2,7 +2,8 @@
  * Identifies CPython's code objects, and describes each to user space once.
  *
  * An address will not do as an id: code is freed and its address reused, perhaps before user space
- * sees the sample. So the id is a hash of the name, file and lines, which are read at every sample.
+ * sees the sample. So the id is a hash of the name, file and lines, and the first two are read at
+ * every sample.
  */
 #pragma once
 
@@ -14,17 +15,18 @@ struct {
 } runtime_py_codes SEC(".maps");
 
 enum {
-	HASHED_BLOCK = 32
+	HASHED_BLOCK = 32,
+	SHORT_STR_BYTES = 160, /* with its header */
 };
 
-/* Hashes the first bytes of the buffer. */
-__noinline __u64 python_hash_buffer(struct python_walk *walk, __u64 hash, __u64 size)
+/* Hashes some bytes of the buffer. */
+__noinline __u64 python_hash_buffer(struct python_walk *walk, __u64 hash, __u64 start, __u64 size)
 {
-	if (!walk || size > PYTHON_STRING_LIMIT)
+	if (!walk || start > PYTHON_STRUCT_LIMIT || size > PYTHON_STRING_LIMIT)
 		return 0;
-	__builtin_memset((__u8 *)walk->buffer + size, 0, HASHED_BLOCK);
-	for (__u64 at = 0; at < PYTHON_STRING_LIMIT / 8 && at * 8 < size; at += HASHED_BLOCK / 8) {
-		const __u64 *words = walk->buffer + at;
+	__builtin_memset((__u8 *)walk->buffer + start + size, 0, HASHED_BLOCK);
+	for (__u64 at = 0; at < PYTHON_STRING_LIMIT && at < size; at += HASHED_BLOCK) {
+		const __u64 *words = walk->buffer + start / sizeof(*words) + at / sizeof(*words);
 
 		hash = mix(mix(mix(mix(hash, words[0]), words[1]), words[2]), words[3]);
 	}
@@ -32,13 +34,31 @@ __noinline __u64 python_hash_buffer(struct python_walk *walk, __u64 hash, __u64 
 }
 
 static __always_inline __u64 python_hash_text(const struct thread_reader *reader,
-					      struct python_walk *walk, enum python_text text)
+					      struct python_walk *walk,
+					      const struct python_span *span)
 {
-	const struct python_span *span = &walk->texts[text];
 	const __u64 size = min_u64(span->size, PYTHON_STRING_LIMIT);
 
 	python_read(reader, walk->buffer, size, PYTHON_BUFFER_BYTES, span->address);
-	return python_hash_buffer(walk, mix(walk->seed, span->size), size);
+	return python_hash_buffer(walk, mix(walk->seed, span->size), 0, size);
+}
+
+/* Each read costs more than its bytes do, so the first takes what may be the whole object. */
+static __always_inline __u64 python_hash_str(const struct thread_reader *reader,
+					     struct python_walk *walk, __u64 object,
+					     struct python_span *span)
+{
+	/* The next page may not be mapped, unless the header is in it. */
+	__u64 size = min_u64(SHORT_STR_BYTES, PAGE - object % PAGE);
+
+	if (size < walk->config.layout.str_ascii_data)
+		size = walk->config.layout.str_ascii_data;
+	python_read(reader, walk->buffer, size, PYTHON_STRUCT_LIMIT, object);
+	python_locate_str(walk, object, span);
+	if (span->address + span->size > object + size)
+		return python_hash_text(reader, walk, span);
+	return python_hash_buffer(walk, mix(walk->seed, span->size), span->address - object,
+				  span->size);
 }
 
 struct python_sending {
@@ -72,13 +92,8 @@ static __always_inline long python_send_piece(const struct thread_reader *reader
 
 DEFINE_LOOP(python_send_piece, struct python_sending)
 
-static __always_inline __u64 python_described_key(const struct python_walk *walk)
-{
-	return mix(walk->description.id, walk->description.generation);
-}
-
-/* If the ring is full, the next sample in this code tries again. */
-static __always_inline void python_describe(const struct thread_reader *reader,
+/* False if the ring is full. The next sample in this code then tries again. */
+static __always_inline bool python_describe(const struct thread_reader *reader,
 					    struct python_walk *walk, struct heap_frames *frames)
 {
 	struct python_description *description = &walk->description;
@@ -97,7 +112,7 @@ static __always_inline void python_describe(const struct thread_reader *reader,
 	walk->file = 0; /* sending uses the spans up */
 	if (bpf_ringbuf_reserve_dynptr(&runtime_py_codes, size, 0, &sending.record)) {
 		bpf_ringbuf_discard_dynptr(&sending.record, BPF_RB_NO_WAKEUP);
-		return;
+		return false;
 	}
 	walk->text = 0;
 	walk->sent = sizeof(*description);
@@ -105,28 +120,39 @@ static __always_inline void python_describe(const struct thread_reader *reader,
 	RUN_LOOP(python_send_piece, reader,
 		 PYTHON_LINE_TABLE_LIMIT / PYTHON_STRING_LIMIT + PYTHON_TEXT_COUNT, &sending);
 	bpf_ringbuf_submit_dynptr(&sending.record, BPF_RB_NO_WAKEUP);
-	python_cache_put(python_described_key(walk), true);
+	return true;
 }
 
-/* Sets the description's id for the code object that has been read. False if its name is
- * unreadable. */
-static __always_inline bool python_identify(const struct thread_reader *reader,
-					    struct python_walk *walk)
+/* Sets the description's id for the code object that has been read, and sees that it is sent. */
+static __always_inline void python_identify(const struct thread_reader *reader,
+					    struct python_walk *walk, struct heap_frames *frames)
 {
 	struct python_description *description = &walk->description;
-	const __u64 file = PYTHON_CODE(__u64, code_file);
+	struct python_span *texts = walk->texts;
+	const __u64 file = PYTHON_CODE(__u64, code_file),
+		    table = PYTHON_CODE(__u64, code_line_table);
 
-	if (file != walk->file) {
-		python_find_str(reader, walk, file, &walk->texts[PYTHON_FILE]);
-		walk->file = file;
-		walk->file_hash = python_hash_text(reader, walk, PYTHON_FILE);
-	}
-	python_find_str(reader, walk, PYTHON_CODE(__u64, code_name), &walk->texts[PYTHON_NAME]);
-	python_find_bytes(reader, walk, PYTHON_CODE(__u64, code_line_table),
-			  &walk->texts[PYTHON_LINE_TABLE]);
+	if (file != walk->file)
+		walk->file_hash = python_hash_str(reader, walk, file, &texts[PYTHON_FILE]);
+	walk->file = file;
 	description->first_line = PYTHON_CODE(__u32, code_first_line);
-	description->id = mix(walk->file_hash, description->first_line);
-	description->id = mix(description->id, python_hash_text(reader, walk, PYTHON_NAME));
-	description->id = mix(description->id, python_hash_text(reader, walk, PYTHON_LINE_TABLE));
-	return walk->texts[PYTHON_NAME].size;
+	const __u64 name = PYTHON_CODE(__u64, code_name);
+	const __u64 hash = mix(mix(walk->file_hash, description->first_line),
+			       python_hash_str(reader, walk, name, &texts[PYTHON_NAME]));
+	/* A line table is read again only if it has moved, or the code has another length. */
+	const __u64 place = mix(table, PYTHON_CODE(__u64, code_length));
+	const __u64 place_key = mix(mix(hash, place), description->generation);
+
+	description->id = texts[PYTHON_NAME].size ? python_cache_get(PYTHON_PLACES, place_key)
+						  : PYTHON_FRAMES_CUT;
+	if (description->id)
+		return;
+	python_find_bytes(reader, walk, table, &texts[PYTHON_LINE_TABLE]);
+	description->id = mix(hash, python_hash_text(reader, walk, &texts[PYTHON_LINE_TABLE]));
+	const __u64 sent_key = mix(description->id, description->generation);
+
+	if (!python_cache_get(PYTHON_SHARED, sent_key) && !python_describe(reader, walk, frames))
+		return;
+	python_cache_put(PYTHON_SHARED, sent_key, true);
+	python_cache_put(PYTHON_PLACES, place_key, description->id);
 }

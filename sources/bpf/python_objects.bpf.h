@@ -49,6 +49,13 @@ enum {
 	PYTHON_CACHE_WAYS = 4,
 };
 
+/* Each process may have its code in places of its own. Those must not crowd the rest out. */
+enum python_cache {
+	PYTHON_SHARED,
+	PYTHON_PLACES,
+	PYTHON_CACHE_COUNT
+};
+
 struct python_bucket {
 	struct {
 		__u64 check, value;
@@ -57,22 +64,22 @@ struct python_bucket {
 
 struct {
 	__uint(type, BPF_MAP_TYPE_ARRAY);
-	__uint(max_entries, PYTHON_CACHE_BUCKETS);
+	__uint(max_entries, PYTHON_CACHE_COUNT *PYTHON_CACHE_BUCKETS);
 	__type(key, __u32);
 	__type(value, struct python_bucket);
 } runtime_py_cache SEC(".maps");
 
-static __always_inline struct python_bucket *python_bucket_of(__u64 key)
+static __always_inline struct python_bucket *python_bucket_of(__u32 cache, __u64 key)
 {
-	const __u32 index = (key >> 32) % PYTHON_CACHE_BUCKETS;
+	const __u32 index = cache * PYTHON_CACHE_BUCKETS + (key >> 32) % PYTHON_CACHE_BUCKETS;
 
 	return bpf_map_lookup_elem(&runtime_py_cache, &index);
 }
 
 /* 0 if there is none. Global functions are verified once, and not at each call. */
-__noinline __u64 python_cache_get(__u64 key)
+__noinline __u64 python_cache_get(__u32 cache, __u64 key)
 {
-	const volatile struct python_bucket *bucket = python_bucket_of(key);
+	const volatile struct python_bucket *bucket = python_bucket_of(cache, key);
 
 #pragma unroll
 	for (int way = 0; way < PYTHON_CACHE_WAYS; way++) {
@@ -85,9 +92,9 @@ __noinline __u64 python_cache_get(__u64 key)
 }
 
 /* Takes the key's own slot, or else a free one, or else any. */
-__noinline int python_cache_put(__u64 key, __u64 value)
+__noinline int python_cache_put(__u32 cache, __u64 key, __u64 value)
 {
-	struct python_bucket *bucket = python_bucket_of(key);
+	struct python_bucket *bucket = python_bucket_of(cache, key);
 	__u64 chosen = bpf_get_prandom_u32();
 
 	if (!bucket)

@@ -64,9 +64,9 @@ __noinline int python_search_ends(struct python_walk *walk, __u64 next)
 		return true;
 	if (next && walk->steps < PYTHON_THREAD_LIMIT)
 		return walk->steps == PYTHON_SHORT_SEARCH &&
-		       bpf_ktime_get_ns() < python_cache_get(python_pause_key(walk));
+		       bpf_ktime_get_ns() < python_cache_get(PYTHON_SHARED, python_pause_key(walk));
 	if (walk->steps > PYTHON_SHORT_SEARCH)
-		python_cache_put(python_pause_key(walk),
+		python_cache_put(PYTHON_SHARED, python_pause_key(walk),
 				 bpf_ktime_get_ns() + walk->steps * PYTHON_PAUSE_PER_STEP);
 	return true;
 }
@@ -77,12 +77,12 @@ static __always_inline long python_search(const struct thread_reader *reader,
 					  UNUSED struct heap_frames *frames)
 {
 	const struct python_layout *layout = &walk->config.layout;
-	const __u64 state =
-		walk->steps ? walk->candidate : python_cache_get(python_state_key(walk));
+	const __u64 state = walk->steps ? walk->candidate
+					: python_cache_get(PYTHON_SHARED, python_state_key(walk));
 
 	if (state && python_take_state(reader, walk, state)) {
 		if (walk->steps)
-			python_cache_put(python_state_key(walk), state);
+			python_cache_put(PYTHON_SHARED, python_state_key(walk), state);
 	} else {
 		walk->candidate =
 			python_word(reader, walk,

@@ -15,7 +15,7 @@ struct python_layout {
 	__u16 owner_generator,
 		owner_shim; /* values of the owner; those from the shim's up run no code */
 	__u16 object_type, type_basic_size;
-	__u16 code_size, code_name, code_file, code_line_table, code_first_line;
+	__u16 code_size, code_name, code_file, code_line_table, code_first_line, code_length;
 	__u16 code_first_traceable, code_bytecode, code_bytecode_copies, copies_entries;
 	__u16 bytes_size, bytes_data;
 	__u16 str_length, str_state, str_kind_shift, str_ascii_data, str_compact_data;

@@ -75,6 +75,8 @@ def objects(minor):
         "code_file": at(CODE, "co_filename"),
         "code_line_table": at(CODE, "co_linetable" if minor >= 10 else "co_lnotab"),
         "code_first_line": at(CODE, "co_firstlineno"),
+        # Before 3.11, the bytecode's address stands for its length.
+        "code_length": at("PyVarObject", "ob_size") if minor >= 11 else at(CODE, "co_code"),
         "bytes_size": at("PyVarObject", "ob_size"),
         "bytes_data": at("PyBytesObject", "ob_sval"),
         "str_length": at("PyASCIIObject", "length"),
