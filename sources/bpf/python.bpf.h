@@ -15,6 +15,7 @@ struct {
 enum {
 	/* A frame may come with a shim and an incomplete one. */
 	PYTHON_WALK_LIMIT = 3 * HEAP_FRAMES_LIMIT / sizeof(struct python_frame),
+	PYTHON_STEP_LIMIT = PYTHON_THREAD_LIMIT + ATTRIBUTE_LIMIT + 4 * PYTHON_WALK_LIMIT,
 	PYTHON_CHECKED_FRAMES = 3, /* so many sound frames in a row are no leftovers */
 	PYTHON_REFERENCE_TAGS = 3, /* from 3.14, the low bits of a frame's pointer to its code */
 };
@@ -63,7 +64,7 @@ static __always_inline bool python_is_shim(const struct python_walk *walk)
 
 /* Makes the frame's code the walk's. False if it is not a code object. */
 static __always_inline bool python_read_code(const struct thread_reader *reader,
-					     struct python_walk *walk, struct heap_frames *frames)
+					     struct python_walk *walk)
 {
 	const struct python_layout *layout = &walk->config.layout;
 	const __u64 code = PYTHON_FRAME(__u64, frame_code) & ~(__u64)PYTHON_REFERENCE_TAGS;
@@ -79,7 +80,7 @@ static __always_inline bool python_read_code(const struct thread_reader *reader,
 	    python_word(reader, walk, type + layout->type_basic_size) != layout->code_size)
 		return false;
 	walk->code_type = type;
-	python_identify(reader, walk, frames);
+	python_identify(reader, walk);
 	return true;
 }
 
@@ -157,7 +158,7 @@ static __always_inline long python_fail(const struct thread_reader *reader,
 		return python_cut(frames);
 	const __u64 outer = python_word(reader, walk, walk->cframe + layout->cframe_previous);
 
-	frames->size = frames->hash = walk->unchecked = walk->code = walk->named = 0;
+	frames->size = frames->hash = walk->unchecked = walk->named = 0;
 	walk->frame = python_word(reader, walk, outer + layout->cframe_frame);
 	if (outer <= walk->cframe)
 		return 1;
@@ -189,6 +190,8 @@ static __always_inline long python_walk_frame(const struct thread_reader *reader
 		return 1;
 	if (!walk->frame && !walk->unchecked && !python_next_state(reader, walk))
 		return 1;
+	if (walk->steps++ == PYTHON_WALK_LIMIT)
+		return python_cut(frames);
 	const __u64 address = walk->frame_address = walk->frame, cframe = walk->cframe;
 	const bool was_read = python_read(reader, walk->frame_bytes, layout->frame_size,
 					  PYTHON_STRUCT_LIMIT, address);
@@ -196,7 +199,7 @@ static __always_inline long python_walk_frame(const struct thread_reader *reader
 	const bool is_entry = layout->frame_is_entry && PYTHON_FRAME(__u8, frame_is_entry);
 
 	walk->frame = PYTHON_FRAME(__u64, frame_previous);
-	if (!was_read || (!is_shim && !python_read_code(reader, walk, frames)) ||
+	if (!was_read || (!is_shim && !python_read_code(reader, walk)) ||
 	    ((is_entry || (is_shim && walk->unchecked)) && !python_leave_cframe(reader, walk)))
 		return python_fail(reader, walk, frames);
 	if (is_shim)
@@ -205,7 +208,52 @@ static __always_inline long python_walk_frame(const struct thread_reader *reader
 				  is_entry ? cframe : 0);
 }
 
-DEFINE_PYTHON_LOOP(python_walk_frame)
+/* Returns whether the walk is over. */
+static __always_inline bool python_step(const struct thread_reader *reader,
+					struct python_walk *walk, struct heap_frames *frames)
+{
+	if (walk->phase == PYTHON_READ_FRAME)
+		return python_walk_frame(reader, walk, frames);
+	if (walk->phase == PYTHON_FIND_STATES)
+		python_search(reader, walk);
+	else if (walk->phase == PYTHON_FIND_MODULE)
+		python_find_module(reader, walk);
+	else if (walk->phase == PYTHON_FIND_CLASS)
+		python_find_class(reader, walk);
+	else
+		python_describe(reader, walk);
+	return false;
+}
+
+/* A callback is verified several times over, and this only once. */
+__noinline int python_global_step(struct python_walk *walk, struct heap_frames *frames)
+{
+	return !walk || !frames || python_step(&(struct thread_reader){}, walk, frames);
+}
+
+struct python_loop {
+	struct thread_reader reader;
+	struct python_walk *walk;
+	struct heap_frames *frames;
+};
+
+/* The verifier must see that a callback returns 0 or 1. */
+static long python_step_own(UNUSED __u32 index, const struct python_loop *loop)
+{
+	__u64 ends = python_global_step(loop->walk, loop->frames);
+
+	barrier_var(ends);
+	return ends & 1;
+}
+
+static long python_step_other(UNUSED __u32 index, const struct python_loop *loop)
+{
+	const struct thread_reader reader = loop->reader;
+	__u64 ends = !reader.other || python_step(&reader, loop->walk, loop->frames);
+
+	barrier_var(ends);
+	return ends & 1;
+}
 
 static __always_inline void python_read_frames(const struct thread_reader *reader,
 					       struct task_struct *task,
@@ -224,6 +272,7 @@ static __always_inline void python_read_frames(const struct thread_reader *reade
 	/* With the user in each id, nobody can describe code for another's process. */
 	walk->seed = mix(mix(config->seed, config->layout.minor), task->real_cred->uid.val);
 	walk->leaf_only = leaf_only;
+	walk->phase = PYTHON_FIND_STATES;
 	walk->steps = walk->state_count = walk->next_state = walk->unchecked = walk->named = 0;
 	walk->frame = walk->code = walk->code_type = walk->file = walk->attributes = 0;
 	walk->description.minor = config->layout.minor;
@@ -233,7 +282,6 @@ static __always_inline void python_read_frames(const struct thread_reader *reade
 		python_word(reader, walk, config->runtime + config->layout.runtime_interpreters);
 	if (!walk->interpreter)
 		return;
-	RUN_LOOP(python_search, reader, PYTHON_SEARCH_LIMIT, &loop);
-	if (RUN_LOOP(python_walk_frame, reader, PYTHON_WALK_LIMIT, &loop) == PYTHON_WALK_LIMIT)
+	if (RUN_LOOP(python_step, reader, PYTHON_STEP_LIMIT, &loop) == PYTHON_STEP_LIMIT)
 		python_cut(frames);
 }

@@ -16,6 +16,7 @@ struct {
 
 enum {
 	HASHED_BLOCK = 32,
+	PIECE_LIMIT = PYTHON_LINE_TABLE_LIMIT / PYTHON_STRING_LIMIT + PYTHON_TEXT_COUNT - 1,
 	SHORT_STR_BYTES = 160, /* with its header */
 };
 
@@ -61,48 +62,39 @@ static __always_inline __u64 python_hash_str(const struct thread_reader *reader,
 				  span->size);
 }
 
-struct python_sending {
-	struct bpf_dynptr record;
-	struct thread_reader reader;
-	struct python_walk *walk;
-};
-
-static __always_inline long python_send_piece(const struct thread_reader *reader,
-					      struct python_sending *sending)
+/* Makes the piece the next part of the texts, and returns its size. */
+__noinline __u64 python_next_piece(struct python_walk *walk)
 {
-	struct python_walk *walk = sending->walk;
-	__u64 text = walk->text;
+	__u64 text = walk ? walk->text : PYTHON_TEXT_COUNT;
 
 	barrier_var(text);
-	if (text >= PYTHON_TEXT_COUNT)
-		return 1;
+	if (!walk || text >= PYTHON_TEXT_COUNT)
+		return 0;
 	struct python_span *span = &walk->texts[text];
-	__u64 size = min_u64(span->size, PYTHON_STRING_LIMIT);
+	const __u64 size = min_u64(span->size, PYTHON_STRING_LIMIT);
 
-	barrier_var(size);
-	size &= PYTHON_BUFFER_BYTES - 1;
-	read_user(reader, walk->buffer, size, span->address);
-	bpf_dynptr_write(&sending->record, walk->sent, walk->buffer, size, 0);
-	walk->sent += size;
+	walk->piece = span->address;
 	span->address += size;
 	span->size -= size;
 	walk->text += !span->size;
-	return 0;
+	return size;
 }
 
-DEFINE_LOOP(python_send_piece, struct python_sending)
+static __always_inline __u64 python_sent_key(const struct python_walk *walk)
+{
+	return mix(walk->description.id, walk->description.generation);
+}
 
-/* False if the ring is full. The next sample in this code then tries again. */
-static __always_inline bool python_describe(const struct thread_reader *reader,
-					    struct python_walk *walk, struct heap_frames *frames)
+/* If the ring is full, the next sample in this code tries again. */
+static __always_inline void python_describe(const struct thread_reader *reader,
+					    struct python_walk *walk)
 {
 	struct python_description *description = &walk->description;
 	struct python_span *table = &walk->texts[PYTHON_LINE_TABLE];
-	struct python_sending sending = { .reader = *reader, .walk = walk };
+	struct bpf_dynptr record;
 	__u32 size = sizeof(*description);
 
-	python_find_module(reader, walk, frames);
-	python_qualify_name(reader, walk, frames);
+	walk->phase = PYTHON_READ_FRAME;
 	table->size = min_u64(table->size, PYTHON_LINE_TABLE_LIMIT);
 #pragma unroll
 	for (int text = 0; text < PYTHON_TEXT_COUNT; text++) {
@@ -110,22 +102,28 @@ static __always_inline bool python_describe(const struct thread_reader *reader,
 		description->widths[text] = walk->texts[text].width;
 	}
 	walk->file = 0; /* sending uses the spans up */
-	if (bpf_ringbuf_reserve_dynptr(&runtime_py_codes, size, 0, &sending.record)) {
-		bpf_ringbuf_discard_dynptr(&sending.record, BPF_RB_NO_WAKEUP);
-		return false;
+	if (bpf_ringbuf_reserve_dynptr(&runtime_py_codes, size, 0, &record)) {
+		bpf_ringbuf_discard_dynptr(&record, BPF_RB_NO_WAKEUP);
+		return;
 	}
 	walk->text = 0;
 	walk->sent = sizeof(*description);
-	bpf_dynptr_write(&sending.record, 0, description, sizeof(*description), 0);
-	RUN_LOOP(python_send_piece, reader,
-		 PYTHON_LINE_TABLE_LIMIT / PYTHON_STRING_LIMIT + PYTHON_TEXT_COUNT, &sending);
-	bpf_ringbuf_submit_dynptr(&sending.record, BPF_RB_NO_WAKEUP);
-	return true;
+	bpf_dynptr_write(&record, 0, description, sizeof(*description), 0);
+#pragma nounroll
+	for (int i = 0; i < PIECE_LIMIT && walk->text < PYTHON_TEXT_COUNT; i++) {
+		const __u64 piece = python_next_piece(walk) & (PYTHON_BUFFER_BYTES - 1);
+
+		read_user(reader, walk->buffer, piece, walk->piece);
+		bpf_dynptr_write(&record, walk->sent, walk->buffer, piece, 0);
+		walk->sent += piece;
+	}
+	bpf_ringbuf_submit_dynptr(&record, BPF_RB_NO_WAKEUP);
+	python_cache_put(PYTHON_SHARED, python_sent_key(walk), true);
 }
 
-/* Sets the description's id for the code object that has been read, and sees that it is sent. */
+/* Sets the description's id for the code object that has been read, and has new code described. */
 static __always_inline void python_identify(const struct thread_reader *reader,
-					    struct python_walk *walk, struct heap_frames *frames)
+					    struct python_walk *walk)
 {
 	struct python_description *description = &walk->description;
 	struct python_span *texts = walk->texts;
@@ -149,10 +147,8 @@ static __always_inline void python_identify(const struct thread_reader *reader,
 		return;
 	python_find_bytes(reader, walk, table, &texts[PYTHON_LINE_TABLE]);
 	description->id = mix(hash, python_hash_text(reader, walk, &texts[PYTHON_LINE_TABLE]));
-	const __u64 sent_key = mix(description->id, description->generation);
-
-	if (!python_cache_get(PYTHON_SHARED, sent_key) && !python_describe(reader, walk, frames))
-		return;
-	python_cache_put(PYTHON_SHARED, sent_key, true);
-	python_cache_put(PYTHON_PLACES, place_key, description->id);
+	if (python_cache_get(PYTHON_SHARED, python_sent_key(walk)))
+		python_cache_put(PYTHON_PLACES, place_key, description->id);
+	else
+		python_begin_module(reader, walk);
 }

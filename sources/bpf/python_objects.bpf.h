@@ -15,11 +15,23 @@ struct python_span {
 	__u32 size, width;
 };
 
+/* One loop does it all, a step at a time: nested ones would take more stack than Linux 6.1 allows.
+ */
+enum python_phase {
+	PYTHON_FIND_STATES,
+	PYTHON_READ_FRAME,
+	/* For a frame whose code is new. */
+	PYTHON_FIND_MODULE,
+	PYTHON_FIND_CLASS,
+	PYTHON_DESCRIBE,
+};
+
 /* All that changes in a loop is here, since the verifier does not track what a map holds. */
 struct python_walk {
 	struct python_config config;
 	__u64 task_id, thread_pointer, seed;
 	bool leaf_only;
+	enum python_phase phase;
 
 	/* The search for thread states. */
 	__u64 interpreter, candidate, steps;
@@ -35,7 +47,7 @@ struct python_walk {
 	/* The description of that code. */
 	struct python_description description;
 	struct python_span texts[PYTHON_TEXT_COUNT];
-	__u64 dict_entry, dict_entry_size, dict_entries, next_class, attributes, text, sent;
+	__u64 dict_entry, dict_entry_size, dict_entries, next_class, attributes, text, piece, sent;
 
 	__u64 buffer[PYTHON_BUFFER_BYTES / 8];
 };
@@ -187,34 +199,3 @@ static __always_inline void python_find_bytes(const struct thread_reader *reader
 	span->address = object + layout->bytes_data;
 	span->width = 1;
 }
-
-struct python_loop {
-	struct thread_reader reader;
-	struct python_walk *walk;
-	struct heap_frames *frames;
-};
-
-/*
- * As DEFINE_LOOP, for a body that takes a walk and its frames. For the current thread, that is a
- * global function: a callback is verified several times over.
- */
-#define DEFINE_PYTHON_LOOP(name)                                                                   \
-	__noinline int name##_step(struct python_walk *walk, struct heap_frames *frames)           \
-	{                                                                                          \
-		return !walk || !frames || name(&(struct thread_reader){}, walk, frames);          \
-	}                                                                                          \
-	static long name##_own(UNUSED __u32 index, const struct python_loop *loop)                 \
-	{                                                                                          \
-		__u64 stops = name##_step(loop->walk, loop->frames);                               \
-                                                                                                   \
-		barrier_var(stops);                                                                \
-		return stops & 1;                                                                  \
-	}                                                                                          \
-	static long name##_other(UNUSED __u32 index, const struct python_loop *loop)               \
-	{                                                                                          \
-		const struct thread_reader reader = loop->reader;                                  \
-		__u64 stops = !reader.other || name(&reader, loop->walk, loop->frames);            \
-                                                                                                   \
-		barrier_var(stops);                                                                \
-		return stops & 1;                                                                  \
-	}

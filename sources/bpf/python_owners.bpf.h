@@ -47,47 +47,6 @@ static __always_inline void python_next_entry(const struct thread_reader *reader
 	read_user(reader, walk->buffer, 2 * sizeof(__u64), walk->dict_entry - 2 * sizeof(__u64));
 }
 
-/* The first eight bytes of "__name__" and of "__package__". */
-#define NAME_KEY 0x5f5f656d616e5f5fULL
-#define PACKAGE_KEY 0x67616b6361705f5fULL
-
-enum {
-	MODULE_KEYS = 4 /* a module's dict begins with __name__, __doc__ and __package__ */
-};
-
-/* Takes the later of the two that is not empty: with -m, the name is just "__main__". */
-static __always_inline long python_try_global(const struct thread_reader *reader,
-					      struct python_walk *walk,
-					      UNUSED struct heap_frames *frames)
-{
-	const struct python_layout *layout = &walk->config.layout;
-
-	if (!walk->dict_entries)
-		return 1;
-	python_next_entry(reader, walk);
-	const __u64 key = walk->buffer[0], value = walk->buffer[1];
-	const __u64 text = python_word(reader, walk, key + layout->str_ascii_data);
-
-	if ((text == NAME_KEY || text == PACKAGE_KEY) &&
-	    python_word(reader, walk, value + layout->object_type) ==
-		    python_word(reader, walk, key + layout->object_type) &&
-	    python_word(reader, walk, value + layout->str_length))
-		python_find_str(reader, walk, value, &walk->texts[PYTHON_MODULE]);
-	return 0;
-}
-
-DEFINE_PYTHON_LOOP(python_try_global)
-
-static __always_inline void python_find_module(const struct thread_reader *reader,
-					       struct python_walk *walk, struct heap_frames *frames)
-{
-	struct python_loop loop = { *reader, walk, frames };
-
-	walk->texts[PYTHON_MODULE].size = 0;
-	python_open_dict(reader, walk, PYTHON_FRAME(__u64, frame_globals));
-	RUN_LOOP(python_try_global, reader, MODULE_KEYS, &loop);
-}
-
 #define TYPE_IS_METACLASS (1ULL << 31)
 
 enum {
@@ -95,41 +54,6 @@ enum {
 	ATTRIBUTE_LIMIT = 16384, /* for all the frames of a sample */
 	CELL_LIMIT = 8,
 };
-
-/* Tries one attribute of the classes in an MRO, for the function that has the code. */
-static __always_inline long python_try_attribute(const struct thread_reader *reader,
-						 struct python_walk *walk,
-						 UNUSED struct heap_frames *frames)
-{
-	const struct python_layout *layout = &walk->config.layout;
-
-	if (walk->attributes++ >= ATTRIBUTE_LIMIT)
-		return 1;
-	if (!walk->dict_entries) {
-		const __u64 class = python_word(reader, walk, walk->next_class);
-
-		walk->next_class += sizeof(class);
-		python_open_dict(reader, walk,
-				 python_word(reader, walk, class + layout->type_dict));
-		/* The last is object, which like any built-in class has no Python code. */
-		return !(python_word(reader, walk, class + layout->type_flags) & TYPE_IS_ON_HEAP);
-	}
-	python_next_entry(reader, walk);
-	if (walk->buffer[0] != PYTHON_CODE(__u64, code_name))
-		return 0;
-	__u64 function = walk->buffer[1];
-
-	/* A classmethod or a property begins with its function. */
-	if (python_word(reader, walk, function + layout->function_code) != walk->code)
-		function = python_word(reader, walk, function + layout->object_first_field);
-	if (python_word(reader, walk, function + layout->function_code) != walk->code)
-		return 0;
-	python_find_str(reader, walk, python_word(reader, walk, function + layout->function_name),
-			&walk->texts[PYTHON_NAME]);
-	return 1;
-}
-
-DEFINE_PYTHON_LOOP(python_try_attribute)
 
 /* Takes co_cell2arg from the buffer. Gives the index, among the locals, of the first argument's
  * cell. */
@@ -143,14 +67,13 @@ __noinline __u64 python_find_cell(const struct python_walk *walk)
 }
 
 /* Before 3.11 only a function object has the qualified name. A method's is in the class of self. */
-static __always_inline void python_qualify_name(const struct thread_reader *reader,
-						struct python_walk *walk,
-						struct heap_frames *frames)
+static __always_inline void python_begin_class(const struct thread_reader *reader,
+					       struct python_walk *walk)
 {
 	const struct python_layout *layout = &walk->config.layout;
 	const __u64 locals = walk->frame_address + layout->frame_locals;
-	struct python_loop loop = { *reader, walk, frames };
 
+	walk->phase = PYTHON_DESCRIBE;
 	if (!layout->frame_locals)
 		return;
 	__u64 self = python_word(reader, walk, locals);
@@ -167,6 +90,77 @@ static __always_inline void python_qualify_name(const struct thread_reader *read
 		class = self;
 	walk->next_class =
 		python_word(reader, walk, class + layout->type_mro) + layout->tuple_items;
-	walk->dict_entries = 0;
-	RUN_LOOP(python_try_attribute, reader, ATTRIBUTE_LIMIT, &loop);
+	walk->phase = PYTHON_FIND_CLASS;
+}
+
+/* Tries one attribute of the classes in the MRO, for the function that has the code. */
+static __always_inline void python_find_class(const struct thread_reader *reader,
+					      struct python_walk *walk)
+{
+	const struct python_layout *layout = &walk->config.layout;
+
+	if (walk->attributes++ >= ATTRIBUTE_LIMIT)
+		walk->phase = PYTHON_DESCRIBE;
+	if (!walk->dict_entries) {
+		const __u64 class = python_word(reader, walk, walk->next_class);
+
+		walk->next_class += sizeof(class);
+		python_open_dict(reader, walk,
+				 python_word(reader, walk, class + layout->type_dict));
+		/* The last is object, which like any built-in class has no Python code. */
+		if (!(python_word(reader, walk, class + layout->type_flags) & TYPE_IS_ON_HEAP))
+			walk->phase = PYTHON_DESCRIBE;
+		return;
+	}
+	python_next_entry(reader, walk);
+	if (walk->buffer[0] != PYTHON_CODE(__u64, code_name))
+		return;
+	__u64 function = walk->buffer[1];
+
+	/* A classmethod or a property begins with its function. */
+	if (python_word(reader, walk, function + layout->function_code) != walk->code)
+		function = python_word(reader, walk, function + layout->object_first_field);
+	if (python_word(reader, walk, function + layout->function_code) != walk->code)
+		return;
+	python_find_str(reader, walk, python_word(reader, walk, function + layout->function_name),
+			&walk->texts[PYTHON_NAME]);
+	walk->phase = PYTHON_DESCRIBE;
+}
+
+/* The first eight bytes of "__name__" and of "__package__". */
+#define NAME_KEY 0x5f5f656d616e5f5fULL
+#define PACKAGE_KEY 0x67616b6361705f5fULL
+
+enum {
+	MODULE_KEYS = 4 /* a module's dict begins with __name__, __doc__ and __package__ */
+};
+
+static __always_inline void python_begin_module(const struct thread_reader *reader,
+						struct python_walk *walk)
+{
+	python_open_dict(reader, walk, PYTHON_FRAME(__u64, frame_globals));
+	walk->dict_entries = min_u64(walk->dict_entries, MODULE_KEYS);
+	walk->texts[PYTHON_MODULE].size = 0;
+	walk->phase = PYTHON_FIND_MODULE;
+}
+
+/* Tries one global. The later of the two wins unless it is empty: -m names a module "__main__". */
+static __always_inline void python_find_module(const struct thread_reader *reader,
+					       struct python_walk *walk)
+{
+	const struct python_layout *layout = &walk->config.layout;
+
+	if (!walk->dict_entries) {
+		python_begin_class(reader, walk);
+		return;
+	}
+	python_next_entry(reader, walk);
+	const __u64 key = walk->buffer[0], value = walk->buffer[1];
+	const __u64 text = python_word(reader, walk, key + layout->str_ascii_data);
+
+	if ((text == NAME_KEY || text == PACKAGE_KEY) &&
+	    python_word(reader, walk, value + layout->object_type) ==
+		    python_word(reader, walk, key + layout->object_type) &&
+	    python_word(reader, walk, value + layout->str_length))
+		python_find_str(reader, walk, value, &walk->texts[PYTHON_MODULE]);
 }

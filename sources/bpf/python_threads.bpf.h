@@ -9,7 +9,6 @@
 enum {
 	PYTHON_STATE_LIMIT = 512,    /* bytes, in the versions that have cframes */
 	PYTHON_THREAD_LIMIT = 16384, /* in one interpreter */
-	PYTHON_SEARCH_LIMIT = PYTHON_THREAD_LIMIT + 1024,
 	/* New states come first. A thread with none there waits before it searches the rest again.
 	 */
 	PYTHON_SHORT_SEARCH = 8,
@@ -72,9 +71,8 @@ __noinline int python_search_ends(struct python_walk *walk, __u64 next)
 }
 
 /* Tries one state: in each interpreter the one that is remembered, and then those of its list. */
-static __always_inline long python_search(const struct thread_reader *reader,
-					  struct python_walk *walk,
-					  UNUSED struct heap_frames *frames)
+static __always_inline void python_search(const struct thread_reader *reader,
+					  struct python_walk *walk)
 {
 	const struct python_layout *layout = &walk->config.layout;
 	const __u64 state = walk->steps ? walk->candidate
@@ -90,12 +88,11 @@ static __always_inline long python_search(const struct thread_reader *reader,
 						: walk->interpreter + layout->interpreter_threads);
 		if (!python_search_ends(walk, walk->candidate)) {
 			walk->steps++;
-			return 0;
+			return;
 		}
 	}
 	walk->steps = 0;
 	walk->interpreter = python_word(reader, walk, walk->interpreter + layout->interpreter_next);
-	return !walk->interpreter || walk->state_count == PYTHON_THREAD_STATES;
+	if (!walk->interpreter || walk->state_count == PYTHON_THREAD_STATES)
+		walk->phase = PYTHON_READ_FRAME;
 }
-
-DEFINE_PYTHON_LOOP(python_search)

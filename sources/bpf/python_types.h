@@ -57,7 +57,7 @@ enum python_text {
 enum {
 	PYTHON_CODE_UNIT = 2, /* the bytes of an instruction */
 	PYTHON_STRING_LIMIT = 1024,
-	PYTHON_LINE_TABLE_LIMIT = 64 * 1024,
+	PYTHON_LINE_TABLE_LIMIT = 32 * 1024,
 	PYTHON_RING_BYTES = 512 * 1024,
 	/* Code that is in use is described again after each so many bytes of descriptions. */
 	PYTHON_GENERATION_BYTES = 8 << 20,
