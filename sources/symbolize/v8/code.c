@@ -233,12 +233,12 @@ static struct v8_code *read_code(struct v8_heap *heap, uint64_t header,
 	else if (code->kind == V8_CODE_BASELINE)
 		read_baseline(code, heap, object, sizes, &sighting->function);
 	array_trim(&code->spans);
-	code->seen_at = clock_now();
+	code->last_seen = clock_now();
 	if (!v8_heap_confirm(heap)) {
 		free_code(code);
 		return NULL;
 	}
-	code->read_at = code->seen_at;
+	code->first_seen = code->read_at = code->last_seen;
 	return code;
 }
 
@@ -339,7 +339,7 @@ struct v8_code *v8_code_find(struct v8_codes *codes, struct v8_heap *heap,
 {
 	struct v8_code *code = code_at(codes, sighting->address, sighting->address + 1);
 
-	if (!code || (has_other_bytes(code, sighting) && code->seen_at < sighting->time))
+	if (!code || (has_other_bytes(code, sighting) && code->last_seen < sighting->time))
 		code = load_code(codes, heap, sizes, sighting);
 	return code && !has_other_bytes(code, sighting) ? code : NULL;
 }
@@ -352,7 +352,7 @@ static bool is_still_there(struct v8_code *code, struct v8_heap *heap)
 		v8_heap_expect(heap, code->identity[i]);
 	if (!v8_heap_confirm(heap))
 		return false;
-	code->seen_at = now;
+	code->last_seen = now;
 	return true;
 }
 
@@ -369,10 +369,14 @@ static bool is_proved(struct v8_code *code, struct v8_heap *heap,
 	if (has_other_bytes(code, sighting) ||
 	    (has_function && !v8_same_function(&code->function, &sighting->function)))
 		return false;
+	if (sighting->code_hash && has_function) {
+		code->first_seen = MIN(code->first_seen, sighting->time);
+		code->last_seen = MAX(code->last_seen, sighting->time);
+	}
 	if (sighting->code_hash && (has_function || !needs_function))
 		return true;
-	return (code->seen_at >= sighting->time || is_still_there(code, heap)) &&
-	       (sighting->code_hash || has_function || code->read_at <= sighting->time);
+	return (code->last_seen >= sighting->time || is_still_there(code, heap)) &&
+	       (sighting->code_hash || has_function || code->first_seen <= sighting->time);
 }
 
 struct v8_code *v8_code_prove(struct v8_codes *codes, struct v8_heap *heap,
@@ -383,7 +387,7 @@ struct v8_code *v8_code_prove(struct v8_codes *codes, struct v8_heap *heap,
 
 	if (!code || is_proved(code, heap, sighting))
 		return code;
-	if (code->seen_at >= sighting->time &&
+	if (code->last_seen >= sighting->time &&
 	    (code->function.script_id || !sighting->function.script_id))
 		return NULL;
 	code = load_code(codes, heap, sizes, sighting);

@@ -26,7 +26,8 @@ struct v8_code {
 	v8_spans spans;
 	ARRAY(struct v8_inlining) inlinings;
 	struct v8_heap_read identity[4]; /* words that other code at this address would not have */
-	uint64_t read_at, seen_at;	 /* it was there from the one time to the other */
+	uint64_t read_at;
+	uint64_t first_seen, last_seen; /* it was there all that time */
 };
 
 /* A zeroed one is empty. */

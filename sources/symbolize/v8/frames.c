@@ -174,13 +174,23 @@ static void push_named(const struct v8_sample *sample, const char *name, struct 
 	mixed_stack_push_function(stack, entry->pointer, 0);
 }
 
-static void push_unknown(const struct v8_sample *sample, const struct site *site,
-			 struct mixed_stack *stack)
+static bool lacks_bpf(const struct v8_sample *sample)
 {
-	if (site->builtin)
+	return *sample->process->base.context->maps->failure.text;
+}
+
+/* A perf map may name generated code, but is worth asking for only if nothing else will. */
+static void push_unknown(const struct v8_sample *sample, const struct site *site,
+			 enum v8_frame_kind kind, struct mixed_stack *stack)
+{
+	if (site->builtin && kind != V8_FRAME_OF_FUNCTION && kind != V8_FRAME_OF_WASM)
 		push_named(sample, site->builtin->name, stack);
-	else
+	else if (lacks_bpf(sample) || sample->process->base.refused)
 		mixed_stack_push_native(stack, site->frame);
+	else
+		push_named(sample,
+			   kind == V8_FRAME_OF_WASM ? "(WebAssembly)" : "[unknown JavaScript]",
+			   stack);
 }
 
 /* The frame has the offset of the last call. A handler keeps the present one in a register. */
@@ -247,7 +257,7 @@ static void push_stub(const struct v8_sample *sample, const struct site *site, b
 	} else if (activation.kind != V8_FRAME_OF_STUB &&
 		   !push_activation(sample, site, &activation, stack) && may_run_script &&
 		   role != BUILTIN_FUNCTION) {
-		push_unknown(sample, site, stack);
+		push_unknown(sample, site, activation.kind, stack);
 	}
 }
 
@@ -332,7 +342,7 @@ static void push_generated(const struct v8_sample *sample, struct site *site,
 		return;
 	activation.bytecode_offset = 0;
 	if (!push_activation(sample, site, &activation, stack))
-		push_unknown(sample, site, stack);
+		push_unknown(sample, site, activation.kind, stack);
 	else if (!is_baseline)
 		stack->cut = true; /* what was inlined into it is missing */
 }
@@ -348,7 +358,7 @@ static void push_frames(struct v8_sample *sample, const struct native_frame *fra
 
 		if (!is_v8_code(sample->file, frame)) {
 			if (leaf.frame && !stack->depth) /* it works for no function */
-				push_unknown(sample, &leaf, stack);
+				push_unknown(sample, &leaf, V8_FRAME_OF_STUB, stack);
 			mixed_stack_push_native(stack, frame);
 			continue;
 		}
@@ -365,7 +375,7 @@ static void push_frames(struct v8_sample *sample, const struct native_frame *fra
 			leaf = site;
 	}
 	if (leaf.frame && !stack->depth)
-		push_unknown(sample, &leaf, stack);
+		push_unknown(sample, &leaf, V8_FRAME_OF_STUB, stack);
 }
 
 /* For a sample with no stack, unwinds the few frames that it has a copy of. Returns their count. */
@@ -402,7 +412,7 @@ static void note_missing_bpf(const struct v8_sample *sample)
 {
 	const struct runtime_context *context = sample->process->base.context;
 
-	if (*context->maps->failure.text && ++sample->file->late_samples == NOTICE_SAMPLES)
+	if (lacks_bpf(sample) && ++sample->file->late_samples == NOTICE_SAMPLES)
 		notices_post(
 			context->notices, NOTICE_HINT, "runtime JavaScript",
 			"JavaScript that is not optimised has names only with stacks, and some "

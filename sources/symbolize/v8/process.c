@@ -6,6 +6,7 @@ enum {
 	CACHE_LIMIT = 96 << 20, /* for all the processes of one file */
 	COPY_LIMIT = 64,
 	LATE_FRAME_LIMIT = 4096,
+	WASM_MARKER = 8,
 	FRAME_CONTEXT = -8, /* a stub's frame has a small number there */
 };
 
@@ -165,26 +166,28 @@ struct v8_activation v8_sample_activation(const struct v8_sample *sample,
 					  const struct native_frame *frame,
 					  const struct v8_frame *seen, bool closely)
 {
+	uint64_t caller_fp;
+
 	if (seen && seen->function.shared)
 		return (struct v8_activation){ V8_FRAME_OF_FUNCTION, seen->function,
 					       seen->bytecode_offset };
-
-	uint64_t context;
-
-	if (!frame->fp || !stack_dump_read(&sample->dump, frame->fp, &context))
+	if (!frame->fp || !stack_dump_read(&sample->dump, frame->fp, &caller_fp))
 		return (struct v8_activation){ .kind = seen ? V8_FRAME_OF_STUB : V8_FRAME_UNKNOWN };
 
+	const uint64_t context = frame_word(sample, frame, FRAME_CONTEXT);
 	const uint64_t function = frame_word(sample, frame, V8_FRAME_FUNCTION);
 	const uint64_t bytecode = frame_word(sample, frame, V8_FRAME_BYTECODE);
 	const uint64_t offset = frame_word(sample, frame, V8_FRAME_BYTECODE_OFFSET);
-	struct v8_activation activation = { .kind = V8_FRAME_OF_FUNCTION };
 
-	if (!v8_is_object(frame_word(sample, frame, FRAME_CONTEXT)) || !v8_is_object(function))
-		activation.kind = V8_FRAME_OF_STUB;
-	else if (closely && v8_is_object(bytecode))
-		activation.function = read_late(sample, function, bytecode);
-	activation.bytecode_offset = v8_is_smi(offset) ? offset >> 32 : 0;
-	return activation;
+	if (!v8_is_object(context) || !v8_is_object(function))
+		return (struct v8_activation){ .kind = context == WASM_MARKER ? V8_FRAME_OF_WASM
+									      : V8_FRAME_OF_STUB };
+	return (struct v8_activation){
+		V8_FRAME_OF_FUNCTION,
+		closely && v8_is_object(bytecode) ? read_late(sample, function, bytecode)
+						  : (struct v8_function_id){},
+		v8_is_smi(offset) ? offset >> 32 : 0,
+	};
 }
 
 static void add_copy(struct v8_process *process, uint64_t address)

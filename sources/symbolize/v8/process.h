@@ -42,6 +42,7 @@ enum v8_frame_kind {
 	V8_FRAME_UNKNOWN,
 	V8_FRAME_OF_STUB, /* or not yet built */
 	V8_FRAME_OF_FUNCTION,
+	V8_FRAME_OF_WASM,
 };
 
 /* What a frame on the stack holds. */
