@@ -3,15 +3,18 @@
 Each program has two modes. `work` says "ready" and then runs its standard library for ever.
 `gaps` reads a number of seconds, reads the clock for that long under 30 frames, and prints the
 percentage of the time that was taken from it in gaps of 2 to 300 µs. A sample makes such a gap.
-Longer ones are other tasks' turns, so leaving them out keeps a busy machine's noise out too.
+Longer ones are other tasks' turns, and are left out. Each slice of 10 ms has the same number of
+samples, and noise only adds to them, so the lower quartile of the slices is taken.
 """
 
 import contextlib
 import json
 import os
 import signal
+import statistics
 import subprocess
 import tempfile
+import time
 from pathlib import Path
 
 from bench.measure import compare, cost, figure, heading, medians, running
@@ -23,7 +26,8 @@ from support.watching import is_collecting
 PROGRAMS = Path(__file__).parent / "programs"
 RATE, SECONDS = 500, 10
 WORKERS, WORKER_SECONDS = 200, 4
-SETTLING_SECONDS, GAP_SECONDS = 0.5, 1
+SETTLING_SECONDS, GAP_SECONDS = 0.5, 1.5
+SLICE_SECONDS = 0.01
 PIPES = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
 
 
@@ -33,7 +37,8 @@ def commands(scratch):
     return {
         "python": [runtime_program("python", SYSTEM), PROGRAMS / "busy.py"],
         "jvm": ["java", "-cp", scratch, "Busy"],
-        "v8": ["node", PROGRAMS / "busy.js"],
+        # Reading the clock allocates, and each collection would be a gap.
+        "v8": ["node", "--min-semi-space-size=16", PROGRAMS / "busy.js"],
     }
 
 
@@ -100,8 +105,11 @@ def slowdown(label, command):
     with running(*command, "gaps", **PIPES) as process:
 
         def lost_time(seconds):
-            print(seconds, file=process.stdin, flush=True)
-            return {"lost": float(process.stdout.readline())}
+            slices, end = [], time.monotonic() + seconds
+            while time.monotonic() < end:
+                print(SLICE_SECONDS, file=process.stdin, flush=True)
+                slices.append(float(process.stdout.readline()))
+            return {"lost": statistics.quantiles(slices, n=4)[0]}
 
         def lost_when_profiled(*flags):
             with running(PTOP, "--json", "--summary", *flags, "-p", process.pid, **PIPES) as ptop:

@@ -23,7 +23,7 @@ public class Busy {
         if (depth > 0)
             return gaps(depth - 1, nanoseconds);
         long start = System.nanoTime(), last = start, lost = 0, away = 0;
-        while (last - start < nanoseconds) {
+        while (last - start - away < nanoseconds) {
             long now = System.nanoTime();
             if (now - last > LONGEST_GAP)
                 away += now - last;

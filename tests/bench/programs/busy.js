@@ -15,7 +15,7 @@ function gaps(depth, milliseconds) {
   if (depth) return gaps(depth - 1, milliseconds);
   const start = performance.now();
   let last = start, lost = 0, away = 0;
-  while (last - start < milliseconds) {
+  while (last - start - away < milliseconds) {
     const now = performance.now();
     if (now - last > LONGEST_GAP) away += now - last;
     else if (now - last > SHORTEST_GAP) lost += now - last;

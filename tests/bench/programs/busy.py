@@ -21,16 +21,15 @@ def gaps(depth, nanoseconds):
     if depth:
         return gaps(depth - 1, nanoseconds)
     clock, lost, away = time.monotonic_ns, 0, 0
-    last = clock()
-    end = last + nanoseconds
-    while last < end:
+    start = last = clock()
+    while last - start - away < nanoseconds:
         now = clock()
         if now - last > LONGEST_GAP:
             away += now - last
         elif now - last > SHORTEST_GAP:
             lost += now - last
         last = now
-    return 100 * lost / (last - end + nanoseconds - away)
+    return 100 * lost / (last - start - away)
 
 
 def main():
