@@ -274,7 +274,9 @@ static bool push_generated(struct jvm *jvm, const struct frame_view *view,
 
 	if (!site)
 		return false;
-	if (site->rule.kind == RULE_PASSING)
+	/* The entry of an intrinsic calls its stub with no frame, and no trace of the method. */
+	if (site->rule.kind == RULE_PASSING ||
+	    (site->rule.kind == RULE_ENTERING && !view->frame.interrupted))
 		return true;
 	if (site->rule.kind == RULE_DEOPTIMIZED)
 		return push_deoptimized(jvm, view, site->blob, stack);

@@ -17,7 +17,8 @@ enum {
 
 struct visit {
 	uint32_t offset, distance;
-	uint32_t scope; /* the first on the way here */
+	uint32_t lowest, highest; /* of the offsets on the way here */
+	uint32_t scope;		  /* the first on the way here */
 };
 
 struct scope_search {
@@ -71,16 +72,23 @@ static uint32_t scope_of_check(struct scope_search *search, const struct code_op
 	return 0;
 }
 
+static uint64_t key_of(uint32_t offset, bool has_scope)
+{
+	return (uint64_t)offset << 1 | has_scope;
+}
+
 static void reach(struct scope_search *search, struct visit visit, uint32_t offset)
 {
 	struct visit *loop = visit.scope ? &search->loop : &search->bare_loop;
 
 	visit.offset = offset;
+	visit.lowest = MIN(visit.lowest, offset);
+	visit.highest = MAX(visit.highest, offset);
 	visit.distance++;
 	if (offset == search->start && !loop->distance)
 		*loop = visit;
 	if (offset != search->start && offset < search->blob->code_size &&
-	    !idmap_put(&search->visited, (uint64_t)offset << 1 | !visit.scope)->number++)
+	    !idmap_put(&search->visited, key_of(offset, visit.scope))->number++)
 		array_push(&search->visits, visit);
 }
 
@@ -100,22 +108,39 @@ static void step(struct scope_search *search, struct visit visit)
 		reach(search, visit, target_of(&op));
 }
 
-/* The last in the order of addresses. Checks that were hoisted out of a loop come just before it.
- */
-static uint32_t scope_behind(struct scope_search *search)
+/* The last before that offset, in the order of addresses. */
+static uint32_t scope_behind(struct scope_search *search, uint32_t end)
 {
-	const struct pc_desc *desc = debug_info_previous(&search->blob->info, search->start);
+	const struct pc_desc *desc = debug_info_previous(&search->blob->info, end);
 	uint32_t offset = desc ? desc->offset : 0, scope = desc ? desc->scope : 0;
 
-	if (search->start - offset > LOOK_BACK_BYTES)
+	if (end - offset > LOOK_BACK_BYTES)
 		return 0;
-	while (offset < search->start) {
+	while (offset < end) {
 		const struct code_op op = read_instruction(search, offset);
 
 		scope = scope_of_check(search, &op) ?: scope;
 		offset = op.end;
 	}
 	return scope;
+}
+
+/* For a loop with no scope inside. The checks that were hoisted out of it are on the way in. */
+static uint32_t scope_before_loop(struct scope_search *search, const struct visit *loop)
+{
+	const uint32_t end = MIN(search->blob->code_size, loop->highest + LOOK_BACK_BYTES);
+
+	for (uint32_t offset = loop->highest; offset < end;) {
+		const struct code_op op = read_instruction(search, offset);
+
+		/* The loop's own slow paths jump back into it too. */
+		if (op.kind == OP_JUMP && target_of(&op) >= loop->lowest &&
+		    target_of(&op) <= loop->highest && offset != search->start &&
+		    !idmap_find(&search->visited, key_of(offset, false)))
+			return scope_behind(search, offset);
+		offset = op.end;
+	}
+	return scope_behind(search, search->start);
 }
 
 uint32_t nearest_scope(const struct code_blob *blob, enum user_abi abi, uint32_t offset,
@@ -125,7 +150,8 @@ uint32_t nearest_scope(const struct code_blob *blob, enum user_abi abi, uint32_t
 	uint32_t scope;
 
 	if (offset < blob->code_size)
-		array_push(&search.visits, (struct visit){ .offset = offset });
+		array_push(&search.visits,
+			   (struct visit){ offset, .lowest = offset, .highest = offset });
 	for (size_t i = 0; i < MIN(search.visits.count, VISIT_LIMIT) && !search.loop.distance; i++)
 		step(&search, search.visits.items[i]);
 
@@ -134,9 +160,9 @@ uint32_t nearest_scope(const struct code_blob *blob, enum user_abi abi, uint32_t
 	if (search.loop.distance && (!bare || search.loop.distance <= bare + OUTER_LOOP_STEPS))
 		scope = search.loop.scope;
 	else if (bare)
-		scope = scope_behind(&search) ?: search.ahead;
+		scope = scope_before_loop(&search, &search.bare_loop) ?: search.ahead;
 	else
-		scope = search.ahead ?: scope_behind(&search);
+		scope = search.ahead ?: scope_behind(&search, offset);
 	*steps += search.steps;
 	array_free(&search.ops.list);
 	array_free(&search.visits);

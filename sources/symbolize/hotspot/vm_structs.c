@@ -215,18 +215,17 @@ static bool read_table(struct jvm_memory *memory, enum vm_table table, struct fi
 	return true;
 }
 
-static bool assign(struct vm_structs *structs, const struct findings *findings, uint32_t version,
-		   struct error *error)
+/* JDK 8 calls its HotSpot version 25, but lacks many of the fields. */
+static bool assign(struct vm_structs *structs, const struct findings *findings, uint32_t version)
 {
 	if (version >= 31 || !(ALL & 1U << version))
-		return error_set(error, "its HotSpot is not 11, 17, 21 or 25");
+		return false;
 	*structs = (struct vm_structs){ .version = version };
 	for (size_t i = 1; i < COUNT_OF(wanted); i++) {
 		if (!(wanted[i].versions & 1U << version))
 			continue;
 		if (!findings->found[i])
-			return error_set(error, "its HotSpot %u does not describe %s::%s", version,
-					 wanted[i].type, wanted[i].field ?: "size");
+			return false;
 		memcpy((char *)structs + wanted[i].member, &findings->values[i], sizeof(uint64_t));
 	}
 	if (version > 11) /* the hash is the upper half */
@@ -249,5 +248,8 @@ bool vm_structs_read(struct vm_structs *structs, struct runtime_process *process
 		filled &= read_table(&memory, VM_TYPES, &findings);
 		version = memory_u32(&memory, findings.values[0]);
 	} while (memory_fetch(&memory));
-	return filled && !memory.unreadable && assign(structs, &findings, version, error);
+	if (!filled || memory.unreadable)
+		return false;
+	return assign(structs, &findings, version) ||
+	       error_set(error, "its JVM is not the HotSpot of JDK 11, 17, 21 or 25");
 }
