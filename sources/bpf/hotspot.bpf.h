@@ -103,7 +103,7 @@ static __always_inline void hotspot_read_method(struct stack_copier *copier,
 }
 
 static __always_inline void hotspot_read_frames(const struct thread_reader *reader,
-						struct task_struct *task,
+						UNUSED struct task_struct *task,
 						const struct hotspot_config *config,
 						UNUSED bool leaf_only, struct heap_frames *frames)
 {

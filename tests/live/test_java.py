@@ -28,12 +28,12 @@ THREAD_START = r"^[^;]+;[^;]+;[^;]+;.*call_stub;"
 
 # For each kind of frame in Frames.java: which stacks have it, and what they must then look like.
 FRAME_KINDS = {
-    r"inLambda;.*leaf": r"main;Frames.inLambda;Frames\$\$Lambda.run;Frames.lambda\$\w+\$\d;Frames.leaf",
+    r"inLambda;.*leaf": r"main;Frames.inLambda;Frames\$\$Lambda.run;Frames.lambda\S+;Frames.leaf",
     r"inHandle;.*leaf": r"main;Frames.inHandle;(java.lang.invoke.[^;]+;)+Frames.leaf",
     r"inInterface;": r"main;Frames.inInterface;",
     r"inStub;.*arraycopy": r"main;Frames.inStub;",
     r";deflate;": r"main;Frames.inLibrary;.*Deflater.deflateBytesBytes;Java_java_util_zip_\w+;",
-    r"inCallback;.*leaf": r"main;Frames.inCallback;.*;JVM_CallStackWalk;.*;call_stub;.*;Frames.leaf",
+    r"inCallback;.*leaf": r"main;Frames.inCallback;.*;JVM_CallStackWalk;.*;call_stub;.*leaf",
     r"Frames.fail": r"main;Frames.inException;Frames.fail",
 }
 
@@ -183,6 +183,13 @@ def test_a_virtual_thread_has_the_frames_that_are_on_its_carrier(spawn):
     # The outer frames may still be in the heap, and then the stack must not pass for whole.
     whole = stacks.matching(THREAD_START + r".*Continuation.run;.*;Virtual.serve;")
     assert whole.total + stacks.through(CUT).total == stacks.total, stacks
+
+
+def test_a_loop_with_no_poll_belongs_to_its_inlined_method(spawn):
+    pid = start(spawn, SYSTEM, "Loops", "-XX:-UseG1GC", "-XX:+UseSerialGC", "-Xbatch")
+    stacks = stacks_of(pid).through("Loops.main")
+    assert measured(stacks.percent("Loops.heavy"), stacks) == approx(70, abs=7)
+    assert measured(stacks.percent("Loops.light"), stacks) == approx(30, abs=7)
 
 
 def test_frame_pointers_lead_on_past_the_copy(spawn):

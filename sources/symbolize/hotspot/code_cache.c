@@ -431,13 +431,19 @@ static void read_stub_list(struct jvm *jvm)
 	const size_t known = jvm->stubs.count;
 	struct stub_desc desc = { .next = newest };
 
-	while (desc.next != jvm->newest_stub && jvm->stubs.count < STUB_LIMIT &&
-	       memory_read(memory, desc.next, &desc, sizeof(desc)))
+	if (memory->misses != misses)
+		return;
+	while (desc.next && desc.next != jvm->newest_stub && jvm->stubs.count < STUB_LIMIT) {
+		const uint64_t address = desc.next;
+
+		if (!memory_read(memory, address, &desc, sizeof(desc)) &&
+		    !(memory_fetch(memory) && memory_read(memory, address, &desc, sizeof(desc)))) {
+			jvm->stubs.count = known;
+			return;
+		}
 		array_push(&jvm->stubs, (struct stub_name){ desc.start, desc.end, desc.name });
-	if (memory->misses == misses)
-		jvm->newest_stub = newest;
-	else
-		jvm->stubs.count = known;
+	}
+	jvm->newest_stub = newest;
 }
 
 void blob_stub_name(struct jvm *jvm, const struct code_blob *blob, uint64_t address, char *name,

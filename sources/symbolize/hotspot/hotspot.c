@@ -7,6 +7,7 @@
 #include "sources/symbolize/runtime/packages.h"
 
 enum {
+	ATTEMPT_LIMIT = 16, /* each follows a chain of pointers one step further */
 	CACHE_FLOOR = 4 << 20,
 	CACHE_LIMIT = 48 << 20,
 };
@@ -282,7 +283,8 @@ static bool push_generated(struct jvm *jvm, const struct frame_view *view,
 		return push_deoptimized(jvm, view, site->blob, stack);
 	/* From its address alone, the interpreter is only a stub. */
 	if (site->blob->kind == BLOB_INTERPRETER && view->frame.sp && view->dump->range_count)
-		return push_interpreted(jvm, view, site->rule.kind, stack);
+		return site->rule.kind != RULE_UNKNOWN &&
+		       push_interpreted(jvm, view, site->rule.kind, stack);
 	return push_site(jvm, site, view->frame.address, stack);
 }
 
@@ -331,6 +333,7 @@ static void symbolize(struct runtime *runtime, const struct record *record,
 	struct frame_view leaf = { frames[0], NULL, &dump };
 	struct register_state regs;
 	uint64_t fetches;
+	int attempts = 0;
 
 	if (user && user->abi == libjvm_of(jvm)->abi) {
 		regs.known = user->known;
@@ -350,7 +353,8 @@ static void symbolize(struct runtime *runtime, const struct record *record,
 			push_frame(jvm, &(struct frame_view){ frames[i], NULL, &dump }, stack);
 		if (!stack->depth)
 			push_for_passing_leaf(jvm, &leaf, stack);
-	} while (memory_fetch(&jvm->memory) || fetches != jvm->memory.fetches);
+	} while ((memory_fetch(&jvm->memory) || fetches != jvm->memory.fetches) &&
+		 ++attempts < ATTEMPT_LIMIT);
 }
 
 static void close_jvm(struct runtime *runtime)

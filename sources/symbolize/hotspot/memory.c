@@ -4,7 +4,7 @@
 
 enum {
 	LINE_SIZE = 256,
-	LINE_LIMIT = 16384,
+	LINE_LIMIT = 32768,
 	LOWEST_ADDRESS = 4096,
 	/* A call costs as much as renewing a line some dozens of times. */
 	REGULAR_ROUNDS = 16,
@@ -59,6 +59,8 @@ bool memory_advance(struct jvm_memory *memory, uint64_t time)
 		sweep(memory, SWEEP_ROUNDS);
 	if (memory->lines.entries.count > LINE_LIMIT / 2)
 		sweep(memory, 1);
+	if (memory->lines.entries.count > LINE_LIMIT / 2)
+		sweep(memory, 0);
 	return true;
 }
 
@@ -83,8 +85,13 @@ static void enqueue(struct jvm_memory *memory, struct memory_line *line)
 
 static const struct memory_line *use_line(struct jvm_memory *memory, uint64_t address)
 {
+	static const struct memory_line none;
 	struct memory_line *line = idmap_pointer(&memory->lines, address);
 
+	if (!line && (memory->unreadable || memory->lines.entries.count >= LINE_LIMIT)) {
+		memory->misses++;
+		return &none;
+	}
 	if (!line) {
 		line = idmap_put(&memory->lines, address)->pointer = NEW(struct memory_line);
 		line->address = address;
@@ -196,8 +203,6 @@ bool memory_fetch(struct jvm_memory *memory)
 		if (!lines[i]->is_mapped)
 			memset(lines[i]->bytes, 0, LINE_SIZE);
 	}
-	/* The next round sweeps them. */
-	memory->unreadable |= memory->lines.entries.count > 4 * LINE_LIMIT;
 	return true;
 }
 
