@@ -36,7 +36,7 @@ static struct v8_frame_state on_stack(int64_t slot, bool is_guess)
 {
 	return slot >= 0 && slot < SLOT_LIMIT
 		       ? (struct v8_frame_state){ RETURN_ON_STACK, slot, is_guess }
-		       : (struct v8_frame_state){ RETURN_IN_FRAME };
+		       : (struct v8_frame_state){ .place = RETURN_IN_FRAME };
 }
 
 /* For code that has saved nothing. On x86-64 the return address is then in this slot. */
@@ -88,7 +88,7 @@ static enum path_result apply(struct lookahead *ahead, struct path *path, const 
 	case OP_RESTORE_FP:
 	case OP_CALL:
 	case OP_CALL_INDIRECT:
-		return decide(ahead, (struct v8_frame_state){ RETURN_IN_FRAME });
+		return decide(ahead, (struct v8_frame_state){ .place = RETURN_IN_FRAME });
 	case OP_BRANCH:
 	case OP_JUMP:
 		add_path(ahead, *path, (int64_t)op->end + op->value);
@@ -132,7 +132,7 @@ struct v8_frame_state v8_builtin_state(struct cursor code, uint32_t offset, enum
 struct v8_frame_state v8_compiled_state(struct cursor code, uint32_t offset, enum user_abi abi)
 {
 	return look_ahead(code, offset, abi, COMPILED_LOOKAHEAD,
-			  (struct v8_frame_state){ RETURN_IN_FRAME });
+			  (struct v8_frame_state){ .place = RETURN_IN_FRAME });
 }
 
 struct v8_frame_state v8_baseline_state(struct cursor code, uint32_t offset, enum user_abi abi)

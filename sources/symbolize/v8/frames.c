@@ -68,7 +68,7 @@ static struct v8_frame_state state_of(const struct v8_sample *sample, const stru
 			cursor_over(file->builtins.code + builtin->offset, builtin->size),
 			site->offset, file->layout.abi);
 	if (!site->frame->interrupted || !code)
-		return (struct v8_frame_state){ RETURN_IN_FRAME };
+		return (struct v8_frame_state){ .place = RETURN_IN_FRAME };
 	return (code->kind == V8_CODE_BASELINE ? v8_baseline_state : v8_compiled_state)(
 		v8_code_instructions(code), site->frame->address - code->start, file->layout.abi);
 }

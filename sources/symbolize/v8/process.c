@@ -23,7 +23,7 @@ struct v8_sample v8_sample_open(struct runtime *runtime, const struct record *re
 	struct v8_file *file = CONTAINER_OF(process->base.file, struct v8_file, base);
 	const struct user_state *user = record->sample.user;
 	struct v8_sample sample = { process, file, record,
-				    .dump = { abi_registers(file->layout.abi) } };
+				    .dump.abi = abi_registers(file->layout.abi) };
 
 	if (!process->heap.process) {
 		process->heap = (struct v8_heap){ &process->base, .layout = &file->layout };
