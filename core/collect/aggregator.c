@@ -174,6 +174,8 @@ static void set_place(const struct sample_context *context, struct native_frame 
 		frame->offset = offset_in(mapping, frame->address);
 	} else if (mapping && mapping->mapped->dso->kind == DSO_JIT) {
 		frame->place = PLACE_GENERATED;
+	} else if (mapping) {
+		frame->dso_name = mapping->mapped->dso->name;
 	}
 }
 

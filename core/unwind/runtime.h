@@ -21,7 +21,8 @@ struct native_frame {
 	uint64_t sp, fp;  /* as they were in this frame; 0 if unknown */
 	uint64_t offset;  /* of the address in its file, with PLACE_RUNTIME */
 	enum code_place place;
-	bool interrupted; /* by the sample or a signal, and so not at a call */
+	bool interrupted;     /* by the sample or a signal, and so not at a call */
+	const char *dso_name; /* with PLACE_OTHER; or NULL */
 };
 
 /* A function in the runtime's language. It lasts for the whole run. */

@@ -42,7 +42,7 @@ static void mix_stack(struct cursor input, const struct python_codes *codes, uin
 
 		native[i] =
 			(struct native_frame){ kind % 2, cursor_u8(&input), .place = kind / 2 % 3,
-					       .interrupted = kind & 0x80 };
+					       .dso_name = kind & 0x80 ? "_greenlet.so" : NULL };
 	}
 	for (size_t i = 0; i < python_count; i++) {
 		const uint8_t code = cursor_u8(&input);

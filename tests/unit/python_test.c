@@ -101,7 +101,8 @@ enum {
 
 struct stack_case {
 	unsigned minor;
-	/* Leaf first. L is the loop, i the interpreter's, c another file's, and g generated. */
+	/* Leaf first: the Loop, the interpreter's, another file's C, generated, or a greenlet's
+	 * entry. */
 	const char *native;
 	/* A capital is a function, ? an unknown one, and a digit the native frame of an entry. */
 	const char *python;
@@ -120,10 +121,11 @@ static size_t make_native(const struct stack_case *test, struct native_frame *fr
 			.sp = test->without_sp && count >= test->without_sp
 				      ? 0
 				      : STACK_START + count * FRAME_SIZE,
-			.place = *kind == 'c'	? PLACE_OTHER
-				 : *kind == 'g' ? PLACE_GENERATED
-						: PLACE_RUNTIME,
-			.interrupted = !count,
+			.place = *kind == 'c' || *kind == 'e' ? PLACE_OTHER
+				 : *kind == 'g'		      ? PLACE_GENERATED
+							      : PLACE_RUNTIME,
+			.dso_name =
+				*kind == 'e' ? "_greenlet.cpython-312-x86_64-linux-gnu.so" : NULL,
 		};
 	return count;
 }
@@ -191,13 +193,13 @@ TEST(a_loop_without_a_frame_moves_no_function)
 {
 	CHECK_STACK(12, "LiLicLc", "A2B5", .mixed = "AcBc");
 	CHECK_STACK(9, "LicLiLc", "AB", .mixed = "ABc");
-	CHECK_STACK(9, "LiLicLc", "AB", .mixed = "AB!");
+	CHECK_STACK(9, "LiLicLc", "AB", .mixed = "AcBc");
 }
 
-TEST(a_greenlet_ends_at_its_first_function)
+TEST(a_greenlet_ends_at_its_entry)
 {
-	CHECK_STACK(12, "LiciLc", "AB0", .mixed = "AB");
-	CHECK_STACK(9, "LiciLiLc", "A", .mixed = "A");
+	CHECK_STACK(12, "LieiLc", "AB0", .mixed = "ABie");
+	CHECK_STACK(9, "eLiec", "A", .mixed = "eAie", .is_cut = true);
 }
 
 TEST(python_frames_go_on_past_a_cut)
@@ -224,7 +226,7 @@ int main(void)
 		cmocka_unit_test(only_other_files_show_between_python_frames),
 		cmocka_unit_test(the_interpreter_shows_only_under_a_leaf_outside_it),
 		cmocka_unit_test(a_loop_without_a_frame_moves_no_function),
-		cmocka_unit_test(a_greenlet_ends_at_its_first_function),
+		cmocka_unit_test(a_greenlet_ends_at_its_entry),
 		cmocka_unit_test(python_frames_go_on_past_a_cut),
 		cmocka_unit_test(what_is_not_proved_stays_native_or_cuts_the_stack),
 	};

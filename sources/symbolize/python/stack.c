@@ -5,6 +5,7 @@
  */
 #include "sources/symbolize/python/stack.h"
 
+#include "core/base/text.h"
 #include "sources/symbolize/runtime/packages.h"
 
 enum {
@@ -150,31 +151,17 @@ static bool drop_uncertain_frames(struct mixer *mixer)
 	return certain;
 }
 
-/* Whether another file's code leads from this frame out to a loop. */
-static bool has_foreign_caller(const struct mixer *mixer, size_t from)
+/* Above a greenlet's entry lies what is left of the stack that started it. */
+static void end_at_greenlet(struct mixer *mixer)
 {
-	const size_t loop = find_loop(mixer, from);
+	for (size_t i = find_loop(mixer, 0); i < mixer->native_count; i++) {
+		const char *name = mixer->native[i].dso_name;
 
-	while (from < loop && mixer->native[from].place != PLACE_OTHER)
-		from++;
-	return from < loop && loop < mixer->native_count;
-}
-
-/* A loop that is starting or ending has no frame yet, or none any more. */
-static void skip_spare_loop(struct mixer *mixer)
-{
-	const size_t first = find_loop(mixer, 0);
-	size_t last_but_one = first;
-
-	if (mixer->stack->cut || count_spare_loops(mixer) != 1 || !mixer->native[first].interrupted)
-		return;
-	for (size_t next = first; next < mixer->native_count; next = find_loop(mixer, next + 1))
-		if (find_loop(mixer, next + 1) < mixer->native_count)
-			last_but_one = next;
-	/* The spare one may instead be the outermost, which started a greenlet. */
-	if (has_foreign_caller(mixer, last_but_one + 1))
-		mixer->native_count = first + 1;
-	push_native_until(mixer, first + 1);
+		if (name && text_after(name, "_greenlet.")) {
+			mixer->native_count = i + 1;
+			mixer->stack->cut = false;
+		}
+	}
 }
 
 enum run_result {
@@ -206,12 +193,15 @@ static enum run_result push_run(struct mixer *mixer, size_t first, size_t last, 
 /* False if the Python frames are not those of this stack. */
 static bool push_all(struct mixer *mixer)
 {
+	end_at_greenlet(mixer);
+
 	const bool by_entry =
 		drop_uncertain_frames(mixer) && mixer->interpreter->layout.minor >= 11;
 	enum run_result result = RUN_PUSHED;
 
-	if (!by_entry)
-		skip_spare_loop(mixer);
+	/* A loop that is starting or ending has no frame yet, or none any more. */
+	if (!by_entry && !mixer->stack->cut && count_spare_loops(mixer) == 1)
+		push_native_until(mixer, find_loop(mixer, 0) + 1);
 	for (size_t first = 0, i = 0; i < mixer->python_count && result == RUN_PUSHED; i++) {
 		if (ends_run(mixer, i) || i + 1 == mixer->python_count) {
 			result = push_run(mixer, first, i, by_entry);
@@ -221,10 +211,7 @@ static bool push_all(struct mixer *mixer)
 	if (result == RUN_MISPLACED)
 		return false;
 	mixer->region = REGION_OUTER;
-	/* A greenlet's stack ends here. Above it lies what is left of the one that started it. */
-	if (result == RUN_PUSHED && has_foreign_caller(mixer, mixer->next_native))
-		mixer->stack->cut = false;
-	else if (result == RUN_CUT || find_loop(mixer, mixer->next_native) < mixer->native_count)
+	if (result == RUN_CUT || find_loop(mixer, mixer->next_native) < mixer->native_count)
 		mixer->stack->cut = true;
 	else
 		push_native_until(mixer, mixer->native_count);
