@@ -118,7 +118,7 @@ static inline uint64_t fake_bytes(const void *bytes, size_t size)
 
 static inline uint64_t fake_script(const char *name)
 {
-	const uint64_t script = fake_object(fake.file.layout.config.script_type, V8_SCRIPT_ID + 8);
+	const uint64_t script = fake_object(fake.file.layout.config.script_type, V8_SCRIPT_ID + 16);
 
 	fake_set(script, 8, fake_string(FAKE_SOURCE));
 	fake_set(script, 16, fake_string(name));
@@ -198,6 +198,7 @@ static inline struct runtime *fake_v8_open(size_t version, enum user_abi abi)
 static inline void fake_v8_close(void)
 {
 	v8_process_close(&fake.process.base.base);
+	v8_scripts_clear(&fake.file.scripts);
 	idmap_deinit(&fake.file.named_builtins);
 	array_free(&fake.file.processes);
 }

@@ -92,6 +92,24 @@ TEST(bytecode_has_lines)
 	}
 }
 
+TEST(isolates_share_a_script_only_if_its_source_is_the_same)
+{
+	begin(NEWEST);
+
+	struct v8_functions *functions = &fake.process.functions;
+	struct v8_heap *heap = &fake.process.heap;
+	const struct v8_script *first = v8_function_find(functions, heap, &outer)->script;
+
+	functions->thread++;
+	assert_ptr_equal(v8_function_find(functions, heap, &outer)->script, first);
+	assert_int_equal(fake.function_count, 1);
+	functions->thread++;
+	*(char *)memmem(fake.bytes, sizeof(fake.bytes), "outer()", 7) = 'u';
+	v8_heap_flush(heap);
+	assert_ptr_not_equal(v8_function_find(functions, heap, &outer)->script, first);
+	fake_v8_close();
+}
+
 TEST(another_function_at_the_same_address_gives_no_name)
 {
 	begin(NEWEST);
@@ -281,6 +299,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(inlined_functions_have_their_lines_and_are_read_once),
 		cmocka_unit_test(bytecode_has_lines),
+		cmocka_unit_test(isolates_share_a_script_only_if_its_source_is_the_same),
 		cmocka_unit_test(another_function_at_the_same_address_gives_no_name),
 		cmocka_unit_test(what_changes_while_it_is_read_is_not_believed),
 		cmocka_unit_test(code_that_came_after_the_sample_does_not_name_it),

@@ -9,7 +9,8 @@ enum {
 	SCRIPT_SOURCE = 8,
 	SCRIPT_NAME = 16,
 	SCRIPT_LINE_OFFSET = 24,
-	TOP_LEVEL = 0, /* a literal id */
+	SCRIPT_ARGUMENTS = 72, /* an array if it was compiled as the body of a function */
+	TOP_LEVEL = 0,	       /* a literal id */
 };
 
 enum {
@@ -82,44 +83,72 @@ void v8_read_spans(struct v8_heap *heap, uint64_t holder, uint64_t offset, v8_sp
 	array_free(&bytes);
 }
 
+static void free_functions(struct idmap *functions)
+{
+	array_each(entry, &functions->entries) {
+		struct v8_function *function = entry->pointer;
+
+		array_free(&function->spans);
+		free(function);
+	}
+	idmap_deinit(functions);
+}
+
 static void free_script(struct v8_script *script)
 {
+	free_functions(&script->functions);
 	free(script->path);
 	free(script->package);
 	array_free(&script->ends);
 	free(script);
 }
 
-static struct v8_script *read_script(struct v8_heap *heap, const struct v8_function_id *id)
+/* The hash is of all that its functions' names and ids depend on. */
+static struct v8_script *read_script(struct v8_heap *heap, const struct v8_function_id *id,
+				     uint64_t *hash)
 {
 	const uint64_t address = read_script_address(heap, id->shared);
+	const uint64_t source = v8_want_object(heap, v8_word(heap, address, SCRIPT_SOURCE));
 	autofree char *name = v8_string_text(heap, v8_word(heap, address, SCRIPT_NAME));
+	const uint32_t form = v8_type(heap, v8_word(heap, address, SCRIPT_ARGUMENTS));
 	struct v8_script *script = NEW(struct v8_script);
 
 	require_unmoved(heap, id);
 	script->path = *name ? v8_script_path(name) : NULL;
 	script->package = v8_package_name(script->path ?: "[eval]");
 	script->line_offset = v8_smi(heap, address, SCRIPT_LINE_OFFSET);
-	if (!v8_string_lines(heap, v8_word(heap, address, SCRIPT_SOURCE), &script->ends))
+	*hash = hash_text(hash_mix(form, script->line_offset), name);
+	if (!v8_string_lines(heap, source, &script->ends, hash)) {
 		script->ends.count = 0;
-	array_trim(&script->ends);
-	if (!v8_heap_confirm(heap)) {
-		free_script(script);
-		return NULL;
+		*hash = hash_mix(*hash, clock_now()); /* no other is known to be the same */
 	}
-	heap->cached_bytes += sizeof(*script) + 2 * strlen(name) + array_bytes(&script->ends);
-	return script;
+	array_trim(&script->ends);
+	if (v8_heap_confirm(heap))
+		return script;
+	free_script(script);
+	return NULL;
 }
 
-static const struct v8_script *find_script(struct v8_functions *functions, struct v8_heap *heap,
-					   const struct v8_function_id *id)
+static struct v8_script *find_script(struct v8_functions *functions, struct v8_heap *heap,
+				     const struct v8_function_id *id)
 {
 	const uint64_t key = hash_mix(functions->thread, id->script_id);
 	struct v8_script *script = idmap_pointer(&functions->scripts, key);
+	uint64_t hash;
 
-	if (!script && (script = read_script(heap, id)))
-		idmap_put(&functions->scripts, key)->pointer = script;
-	return script;
+	if (script || !(script = read_script(heap, id, &hash)))
+		return script;
+
+	struct idmap_entry *same = idmap_put(&functions->shared->by_content, hash);
+
+	if (same->pointer) {
+		free_script(script);
+	} else {
+		same->pointer = script;
+		functions->shared->bytes += sizeof(*script) + 2 * strlen(script->path ?: "") +
+					    array_bytes(&script->ends);
+	}
+	return idmap_put(&functions->scripts, key)->pointer = same->pointer;
 }
 
 static uint32_t line_at(const struct v8_script *script, uint32_t character)
@@ -194,7 +223,6 @@ static struct v8_function *read_function(struct v8_heap *heap, const struct v8_f
 	const struct v8_function function = { packages_add(heap->process, &description), script,
 					      .first_line = description.first_line };
 
-	heap->cached_bytes += sizeof(function);
 	return mem_copy(&function, sizeof(function));
 }
 
@@ -208,11 +236,19 @@ struct v8_function *v8_function_find(struct v8_functions *functions, struct v8_h
 	if (function)
 		return function;
 
-	const struct v8_script *script = find_script(functions, heap, id);
+	struct v8_script *script = find_script(functions, heap, id);
 
-	if (script && (function = read_function(heap, id, script)))
-		idmap_put(&functions->functions, key)->pointer = function;
-	return function;
+	if (!script)
+		return NULL;
+	if (!(function = idmap_pointer(&script->functions, id->literal_id))) {
+		if (!(function = read_function(heap, id, script)))
+			return NULL;
+		idmap_put(&script->functions, id->literal_id)->pointer = function;
+		functions->shared->bytes += sizeof(*function);
+	}
+	heap->cached_bytes += sizeof(*function);
+	return idmap_put(&functions->functions, key)->pointer =
+		       mem_copy(function, sizeof(*function));
 }
 
 uint32_t v8_function_line(const struct v8_function *function, struct v8_position position)
@@ -249,16 +285,16 @@ uint32_t v8_bytecode_line(struct v8_function *function, struct v8_heap *heap,
 		       : 0;
 }
 
-void v8_functions_deinit(struct v8_functions *functions)
+void v8_functions_clear(struct v8_functions *functions)
 {
-	array_each(entry, &functions->functions.entries) {
-		struct v8_function *function = entry->pointer;
-
-		array_free(&function->spans);
-		free(function);
-	}
-	array_each(entry, &functions->scripts.entries)
-		free_script(entry->pointer);
-	idmap_deinit(&functions->functions);
+	free_functions(&functions->functions);
 	idmap_deinit(&functions->scripts);
+}
+
+void v8_scripts_clear(struct v8_scripts *scripts)
+{
+	array_each(entry, &scripts->by_content.entries)
+		free_script(entry->pointer);
+	idmap_deinit(&scripts->by_content);
+	scripts->bytes = 0;
 }

@@ -1,4 +1,4 @@
-/* The functions and scripts of one process, each read once. */
+/* Functions and scripts. Isolates that have loaded the same script share it, and its names. */
 #pragma once
 
 #include "sources/symbolize/v8/positions.h"
@@ -8,7 +8,14 @@ struct v8_script {
 	char *path; /* NULL if it has no name, as for eval */
 	char *package;
 	int32_t line_offset;
-	v8_line_ends ends; /* empty if its source cannot be read */
+	v8_line_ends ends;	/* empty if its source cannot be read */
+	struct idmap functions; /* by literal id; these have no spans */
+};
+
+/* A zeroed one is empty. */
+struct v8_scripts {
+	struct idmap by_content;
+	size_t bytes;
 };
 
 struct v8_function {
@@ -21,8 +28,9 @@ struct v8_function {
 	uint64_t next_try; /* V8 may collect the positions later */
 };
 
-/* A zeroed one is empty. */
+/* Those of one process, by thread and id. */
 struct v8_functions {
+	struct v8_scripts *shared;
 	struct idmap functions, scripts;
 	uint64_t thread; /* that of the sample at hand, whose isolate the ids belong to */
 };
@@ -45,4 +53,6 @@ struct v8_function *v8_function_find(struct v8_functions *functions, struct v8_h
 uint32_t v8_function_line(const struct v8_function *function, struct v8_position position);
 uint32_t v8_bytecode_line(struct v8_function *function, struct v8_heap *heap,
 			  const struct v8_function_id *id, uint64_t offset);
-void v8_functions_deinit(struct v8_functions *functions);
+/* Both leave it ready for use. The scripts go last. */
+void v8_functions_clear(struct v8_functions *functions);
+void v8_scripts_clear(struct v8_scripts *scripts);

@@ -13,7 +13,7 @@ enum {
 	READ_LIMIT = 1 << 15,
 	ARRAY_LIMIT = 1 << 20, /* bytes */
 	WEAK_TAG = 2,
-	/* A process that makes all its frames look new gets no more calls than this. */
+	/* Processes that make all their frames look new get no more calls than this. */
 	CALL_SPACING = 100000, /* nanoseconds */
 	CALL_BURST = 20000,
 };
@@ -23,13 +23,13 @@ static bool read_ranges(struct v8_heap *heap, struct remote_range *ranges, size_
 	const uint64_t now = clock_now();
 	size_t pages = 0;
 
-	heap->busy_until = MAX(heap->busy_until, now);
-	if (heap->busy_until - now > (uint64_t)CALL_BURST * CALL_SPACING)
+	*heap->busy_until = MAX(*heap->busy_until, now);
+	if (*heap->busy_until - now > (uint64_t)CALL_BURST * CALL_SPACING)
 		return false;
 	for (size_t i = 0; i < count; i++)
 		pages += ranges[i].size / V8_HEAP_PAGE;
 	/* Copying a page, or looking up a range, costs a small part of what a call does. */
-	heap->busy_until += CALL_SPACING + (pages + count) * CALL_SPACING / 32;
+	*heap->busy_until += CALL_SPACING + (pages + count) * CALL_SPACING / 32;
 	return remote_read_ranges(heap->process, ranges, count);
 }
 

@@ -18,7 +18,7 @@ enum {
 
 typedef ARRAY(uint8_t) v8_bytes;
 
-/* A zeroed one is ready once its process and layout are set. */
+/* A zeroed one is ready once its three pointers are set. */
 struct v8_heap {
 	struct runtime_process *process;
 	const struct v8_layout *layout;
@@ -33,7 +33,7 @@ struct v8_heap {
 	ARRAY(uint64_t) wanted; /* pages to get along with the next one that is missing */
 	uint64_t pages_time;	/* when the oldest of them was read */
 	size_t cached_bytes;	/* of what has been made of its objects */
-	uint64_t busy_until;	/* for the limit on the rate of calls */
+	uint64_t *busy_until;	/* for the limit on the rate of calls, which its processes share */
 };
 
 /* Forgets the pages that were read, which soon go stale. */

@@ -26,7 +26,9 @@ struct v8_sample v8_sample_open(struct runtime *runtime, const struct record *re
 				    .dump.abi = abi_registers(file->layout.abi) };
 
 	if (!process->heap.process) {
-		process->heap = (struct v8_heap){ &process->base, .layout = &file->layout };
+		process->heap = (struct v8_heap){ &process->base, &file->layout,
+						  .busy_until = &file->busy_until };
+		process->functions.shared = &file->scripts;
 		array_push(&file->processes, process);
 	}
 	if (file->last && (file->last != process || process->heap.pages_time < record->time))
@@ -55,7 +57,7 @@ static void forget_late_frames(struct v8_process *process)
 static void empty_caches(struct v8_file *file, struct v8_process *process)
 {
 	v8_codes_deinit(&process->codes);
-	v8_functions_deinit(&process->functions);
+	v8_functions_clear(&process->functions);
 	forget_late_frames(process);
 	file->cached_bytes -= process->counted_bytes;
 	process->counted_bytes = process->heap.cached_bytes = 0;
@@ -68,9 +70,11 @@ void v8_sample_close(struct v8_sample *sample)
 
 	file->cached_bytes += process->heap.cached_bytes - process->counted_bytes;
 	process->counted_bytes = process->heap.cached_bytes;
-	if (file->cached_bytes > CACHE_LIMIT)
-		array_each(each, &file->processes)
-			empty_caches(file, *each);
+	if (file->cached_bytes + file->scripts.bytes <= CACHE_LIMIT)
+		return;
+	array_each(each, &file->processes)
+		empty_caches(file, *each);
+	v8_scripts_clear(&file->scripts);
 }
 
 void v8_process_close(struct runtime *runtime)

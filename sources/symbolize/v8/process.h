@@ -10,6 +10,8 @@ struct v8_file {
 	struct v8_builtins builtins;
 
 	/* For the collector alone. */
+	struct v8_scripts scripts;
+	uint64_t busy_until;
 	struct idmap named_builtins; /* to a runtime_function */
 	ARRAY(struct v8_process *) processes;
 	struct v8_process *last; /* the only one that keeps the pages that it has read */

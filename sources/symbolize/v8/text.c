@@ -145,7 +145,7 @@ static void add_line_ends(v8_line_ends *ends, const uint8_t *bytes, size_t size,
 			array_push(ends, position + (at - bytes) / width);
 }
 
-bool v8_string_lines(struct v8_heap *heap, uint64_t word, v8_line_ends *ends)
+bool v8_string_lines(struct v8_heap *heap, uint64_t word, v8_line_ends *ends, uint64_t *hash)
 {
 	const uint32_t length = v8_is_string(heap, word) ? length_of(heap, word) : UINT32_MAX;
 	struct pieces pieces = {};
@@ -163,6 +163,7 @@ bool v8_string_lines(struct v8_heap *heap, uint64_t word, v8_line_ends *ends)
 				MIN(piece->length - done, CHUNK_CHARACTERS) * piece->width;
 
 			v8_heap_copy(heap, piece->address + done * piece->width, chunk, size);
+			*hash = hash_bytes(*hash, chunk, size);
 			add_line_ends(ends, chunk, size, piece->width, position + done);
 			if (heap->failed || ends->count > LINE_LIMIT)
 				return false;

@@ -7,6 +7,7 @@ static void free_file(struct runtime_file *base)
 	struct v8_file *file = CONTAINER_OF(base, struct v8_file, base);
 
 	v8_builtins_deinit(&file->builtins);
+	v8_scripts_clear(&file->scripts);
 	idmap_deinit(&file->named_builtins);
 	array_free(&file->processes);
 	free(file);
