@@ -23,7 +23,7 @@ static void read_interpreter(const uint8_t *data, size_t size)
 		assert(interpreter.layout.minor >= 9);
 }
 
-static void mix_stack(struct cursor input, const struct python_codes *codes, uint64_t id)
+static void mix_stack(struct cursor input, struct python_codes *codes, uint64_t id)
 {
 	static struct mixed_stack stack;
 	const uint8_t flags = cursor_u8(&input);

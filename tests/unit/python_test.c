@@ -81,17 +81,19 @@ TEST(the_package_is_the_top_one_or_the_script)
 				    cases[i][2]);
 }
 
-TEST(code_that_is_not_described_again_is_forgotten)
+TEST(code_that_is_out_of_use_is_forgotten)
 {
 	CLEANUP(python_codes_deinit) struct python_codes codes = {};
 
 	describe(&codes, 10, 0, "once.py", "");
+	describe(&codes, 13, 0, "in_use.py", "");
 	describe(&codes, 11, 0, "again.py", "");
 	describe(&codes, 11, 1, "again.py", "");
-	assert_non_null(python_codes_find(&codes, 10));
+	assert_non_null(python_codes_find(&codes, 13));
 	describe(&codes, 12, 2, "new.py", "");
 	assert_null(python_codes_find(&codes, 10));
 	assert_non_null(python_codes_find(&codes, 11));
+	assert_non_null(python_codes_find(&codes, 13));
 }
 
 enum {
@@ -222,7 +224,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(each_form_of_line_table_is_decoded),
 		cmocka_unit_test(the_package_is_the_top_one_or_the_script),
-		cmocka_unit_test(code_that_is_not_described_again_is_forgotten),
+		cmocka_unit_test(code_that_is_out_of_use_is_forgotten),
 		cmocka_unit_test(only_other_files_show_between_python_frames),
 		cmocka_unit_test(the_interpreter_shows_only_under_a_leaf_outside_it),
 		cmocka_unit_test(a_loop_without_a_frame_moves_no_function),

@@ -112,9 +112,17 @@ void python_codes_add(struct python_codes *codes, const void *description, size_
 		python_lines_decode(texts[PYTHON_LINE_TABLE], header.minor, header.first_line);
 }
 
-struct python_code *python_codes_find(const struct python_codes *codes, uint64_t id)
+struct python_code *python_codes_find(struct python_codes *codes, uint64_t id)
 {
-	return idmap_pointer(&codes->current, id) ?: idmap_pointer(&codes->previous, id);
+	struct python_code *code = idmap_pointer(&codes->current, id);
+
+	/* BPF reads a thread once in a wait, however long, and so does not describe its code again.
+	 */
+	if (!code && (code = idmap_pointer(&codes->previous, id))) {
+		idmap_remove(&codes->previous, id);
+		idmap_put(&codes->current, id)->pointer = code;
+	}
+	return code;
 }
 
 void python_codes_deinit(struct python_codes *codes)

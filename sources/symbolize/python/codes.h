@@ -11,7 +11,7 @@ struct python_code {
 	struct python_lines lines;
 };
 
-/* A zeroed one is empty. BPF describes code again in each generation, so two are enough. */
+/* A zeroed one is empty. Code is forgotten after a generation with no use or description. */
 struct python_codes {
 	uint32_t generation;
 	struct idmap current, previous;
@@ -20,5 +20,5 @@ struct python_codes {
 /* Takes a struct python_description with its texts. Ignores a damaged one. */
 void python_codes_add(struct python_codes *codes, const void *description, size_t size);
 /* Valid until the next addition. NULL if it has not been described. */
-struct python_code *python_codes_find(const struct python_codes *codes, uint64_t id);
+struct python_code *python_codes_find(struct python_codes *codes, uint64_t id);
 void python_codes_deinit(struct python_codes *codes);

@@ -21,6 +21,11 @@ struct python_interpreter {
 	/* _PyEval_EvalFrameDefault, and the part that the compiler moved away as cold. */
 	struct python_extent loop[2];
 	bool has_tail_calls; /* each instruction is a function of its own, called by the loop */
+
+	/* The collector's: whether any sample has had frames, and until then how many should have.
+	 */
+	bool was_read;
+	unsigned unread_samples;
 };
 
 /* False if the version or layout is unknown. */

@@ -3,6 +3,12 @@
 
 #include "sources/symbolize/python/stack.h"
 
+#define LAYOUT_TOPIC "python layout"
+
+enum {
+	UNREAD_SAMPLE_LIMIT = 200
+};
+
 static struct runtime_file *read_file(const struct elf_layout *layout, UNUSED const char *path,
 				      struct error *error)
 {
@@ -31,6 +37,29 @@ static void take_description(void *codes, const void *description, size_t size)
 	python_codes_add(codes, description, size);
 }
 
+/* A patched build may pass every check of its file, and still have another layout. */
+static void check_layout(const struct runtime_process *process, const struct user_state *user,
+			 const struct native_frame *leaf)
+{
+	struct python_interpreter *interpreter =
+		CONTAINER_OF(process->file, struct python_interpreter, base);
+	const struct python_frame *frame = user->heap_frames;
+
+	if (interpreter->was_read)
+		return;
+	interpreter->was_read = user->heap_frames_size && frame->code != PYTHON_FRAMES_CUT;
+	if (interpreter->was_read && interpreter->unread_samples >= UNREAD_SAMPLE_LIMIT)
+		notices_withdraw(process->context->notices, LAYOUT_TOPIC);
+	if (!interpreter->was_read && !*process->context->maps->failure.text &&
+	    python_extent_holds(&interpreter->loop[0], leaf->address - process->bias) &&
+	    ++interpreter->unread_samples == UNREAD_SAMPLE_LIMIT)
+		notices_post(
+			process->context->notices, NOTICE_HINT, LAYOUT_TOPIC,
+			"Python functions are not shown: this build of Python 3.%u does not have "
+			"its frames where ptop expects them",
+			interpreter->layout.minor);
+}
+
 static void symbolize(struct runtime *runtime, const struct record *record,
 		      const struct native_frame *frames, size_t count, struct mixed_stack *stack)
 {
@@ -38,6 +67,8 @@ static void symbolize(struct runtime *runtime, const struct record *record,
 	struct python_codes *codes = process->context->shared[RUNTIME_PYTHON];
 
 	runtime_maps_drain(process->context->maps, "runtime_py_codes", take_description, codes);
+	if (record->sample.user)
+		check_layout(process, record->sample.user, frames);
 	python_mix_stack(process, codes, &record->sample, frames, count, stack);
 }
 

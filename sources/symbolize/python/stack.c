@@ -25,7 +25,7 @@ enum region {
 struct mixer {
 	const struct runtime_process *process;
 	const struct python_interpreter *interpreter;
-	const struct python_codes *codes;
+	struct python_codes *codes;
 	const struct python_frame *python;
 	size_t python_count;
 	const struct native_frame *native;
@@ -260,7 +260,7 @@ static const struct python_frame *find_running(const struct mixer *mixer)
 	return NULL;
 }
 
-void python_mix_stack(const struct runtime_process *process, const struct python_codes *codes,
+void python_mix_stack(const struct runtime_process *process, struct python_codes *codes,
 		      const struct record_sample *sample, const struct native_frame *frames,
 		      size_t count, struct mixed_stack *stack)
 {
