@@ -86,16 +86,21 @@ def test_lines_have_their_own_shares():
 
 
 def test_each_kind_of_call_has_its_caller(python):
-    scenes = "callback", "generators", "coroutines", "methods", "recursion", "alphabets"
+    scenes = "callback", "generators", "coroutines", "methods", "alphabets"
     stacks = play(python, 0.08, *scenes).through("discount")
     check_callers(stacks, ";compare;", r";repeat;sort;.*ffi_call.*;qsort.*;compare;discount")
     check_callers(stacks, ";produce;", ";generators;repeat;consume;relay;produce;discount")
     check_callers(stacks, ";query;", r";coroutines;run;.*;Handle._run;(.*;)?handle;query;discount")
     methods = "Order.inherited;Base.inherited;Order.computed;Order.made;Order.captured"
     check_callers(stacks, ";methods;", f";methods;repeat;{methods};discount")
-    check_callers(stacks, ";descend;", ";recursion(;descend){1000};repeat;discount")
     for name in "größe", "合計", "𠮷":
         check_callers(stacks, f";{name};", f";<module>;alphabets;repeat;{name};discount")
+
+
+def test_a_deep_recursion_is_whole(python):
+    """Before 3.11 it has half a megabyte of native frames too, so the rate is low."""
+    stacks = play(python, 0.1, "recursion", rate=199).through("discount")
+    check_callers(stacks, ";descend;", ";_start;.*;recursion(;descend){1000};repeat;discount")
 
 
 def test_threads_and_forks_in_a_pid_namespace_have_their_own_frames(python):
@@ -171,6 +176,8 @@ def change_variable(program, name, position, value):
         ("Py_Version", 0, 0x030D00B1, "an alpha or beta of Python 3.13"),
         # Where _Py_DebugOffsets has the offset of a frame's owner.
         ("_PyRuntime", 264, 78, "has a layout that ptop does not know"),
+        # And that of a thread's frame, which is taken on trust.
+        ("_PyRuntime", 184, 8, "does not have its frames where ptop expects them"),
     ],
 )
 def test_what_is_unknown_gets_a_notice(tmp_path, monkeypatch, variable, position, value, notice):
@@ -178,6 +185,6 @@ def test_what_is_unknown_gets_a_notice(tmp_path, monkeypatch, variable, position
     monkeypatch.setenv("PYTHONHOME", str(original.parents[1]))
     program = shutil.copy(original, tmp_path / "python3")
     change_variable(program, variable, position, value)
-    report = summary("-F", 999, "--", program, FLAGS, SHARES, 0.15)
+    report = summary("-F", 4999, "--", program, FLAGS, SHARES, 0.3)
     assert notice in " ".join(report["notices"])
     assert not [row for row in report["rows"] if row["dso"].startswith("[python]")]

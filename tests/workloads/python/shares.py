@@ -17,13 +17,17 @@ def browse(count):
     return discount(count)
 
 
-def main(seconds, count=100):
+CALLS = (checkout, checkout, browse) * 3 + (checkout,)
+
+
+def main(seconds, count=200):
     end = time.process_time() + float(seconds)
     count = int(count)
     while time.process_time() < end:
-        for _ in range(1000 // count):
-            checkout(7 * count)
-            browse(3 * count)
+        for _ in range(2000 // count):
+            # Equal calls, since larger numbers cost more.
+            for function in CALLS:
+                function(count)
 
 
 if __name__ == "__main__":
