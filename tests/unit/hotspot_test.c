@@ -206,6 +206,23 @@ TEST(an_arm64_method_is_unwound_at_each_instruction)
 	assert_caller(code + 20, REGISTER(30), SP, FP);
 }
 
+TEST(a_barriers_own_frame_is_passed_over)
+{
+	static const uint32_t words[] = {
+		0xa9bf7bfd, /* stp x29, x30, [sp, #-16]! */
+		0x910003fd, /* mov x29, sp */
+		0x910003bf, /* mov sp, x29 */
+		0xa8c17bfd, /* ldp x29, x30, [sp], #16 */
+		0x910003bf, /* mov sp, x29 */
+		0xa8c17bfd, /* ldp x29, x30, [sp], #16 */
+		0xd65f03c0, /* ret */
+	};
+
+	begin(ABI_ARM64);
+	assert_caller(fake_blob(0, "stub", 0, words, sizeof(words)), SLOT(FP + 8), FP + 16,
+		      SLOT(FP));
+}
+
 TEST(the_interpreter_is_unwound_on_its_way_in_and_out)
 {
 	static const char entry[] = "\x58"	   /*  0 pop %rax */
@@ -380,6 +397,7 @@ int main(void)
 		JVM_TEST(hidden_classes_have_one_name_in_every_run),
 		JVM_TEST(an_x86_method_is_unwound_at_each_instruction),
 		JVM_TEST(an_arm64_method_is_unwound_at_each_instruction),
+		JVM_TEST(a_barriers_own_frame_is_passed_over),
 		JVM_TEST(the_interpreter_is_unwound_on_its_way_in_and_out),
 		JVM_TEST(an_adapter_keeps_its_callers_stack_pointer),
 		JVM_TEST(inlined_methods_have_their_lines_but_not_the_prologue),

@@ -23,7 +23,9 @@ struct path {
 	uint32_t start, offset; /* of the instruction at hand, and of the next */
 	struct relative sp, fp;
 	struct relative saved, restored; /* the frame pointer's first and last slots */
-	bool popped; /* the last change to the stack was a pop of some other register */
+	struct relative last_saved,
+		saved_fp; /* a barrier may build a frame of its own on the way */
+	bool popped;	  /* the last change to the stack was a pop of some other register */
 };
 
 struct lookahead {
@@ -42,16 +44,20 @@ static struct relative plus(struct relative value, int64_t offset)
 	return (struct relative){ value.base, value.offset + offset };
 }
 
+static bool is_same(struct relative a, struct relative b)
+{
+	return a.base != NO_REGISTER && a.base == b.base && a.offset == b.offset;
+}
+
 /* The slot is that from which the caller's frame pointer will be loaded. */
 static bool conclude(struct lookahead *look, const struct path *path, struct relative cfa,
 		     struct relative slot)
 {
-	const bool saved_later = slot.base == path->saved.base && slot.offset == path->saved.offset;
 	struct frame_rule rule = frame_rule_at_entry(look->abi, RULE_PLAIN);
 
 	if (cfa.base == NO_REGISTER || cfa.offset < 0 || cfa.offset > FRAME_LIMIT)
 		return false;
-	if (slot.base != NO_REGISTER && !saved_later) {
+	if (slot.base != NO_REGISTER && !is_same(slot, path->saved)) {
 		if (slot.base != cfa.base || slot.offset >= cfa.offset ||
 		    slot.offset < -FRAME_LIMIT)
 			return false;
@@ -143,9 +149,13 @@ static enum progress apply(struct lookahead *look, struct path *path, const stru
 	case OP_SAVE_FP:
 		if (path->saved.base == NO_REGISTER && path->restored.base == NO_REGISTER)
 			path->saved = plus(path->sp, op->value);
+		path->last_saved = plus(path->sp, op->value);
+		path->saved_fp = path->fp;
 		break;
 	case OP_RESTORE_FP:
 		path->restored = plus(path->sp, op->value);
+		if (is_same(path->restored, path->last_saved))
+			path->fp = path->saved_fp;
 		break;
 	case OP_SET_FP:
 		path->fp = plus(path->sp, op->value);
@@ -207,6 +217,7 @@ struct frame_rule look_ahead(const struct code_blob *blob, enum user_abi abi, ui
 						 .sp.base = registers->stack_pointer,
 						 .fp.base = registers->frame_pointer,
 						 .saved = none,
+						 .last_saved = none,
 						 .restored = none });
 	while (look.pending.count &&
 	       follow(&look, look.pending.items[--look.pending.count]) != PATH_CONCLUDES)

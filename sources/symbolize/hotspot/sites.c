@@ -92,6 +92,14 @@ static bool name_stub(struct jvm *jvm, struct site *site, uint64_t address)
 	return true;
 }
 
+/* With no scope at all, only a method of one line has a known line. */
+static uint32_t line_of(const struct site *site, const struct line_table *lines, int32_t bci)
+{
+	return site->rule.scope || lines->first_line == lines->last_line
+		       ? line_table_find(lines, bci)
+		       : 0;
+}
+
 static bool name_scopes(struct jvm *jvm, struct site *site)
 {
 	const struct code_blob *blob = site->blob;
@@ -110,14 +118,9 @@ static bool name_scopes(struct jvm *jvm, struct site *site)
 			held ? method_find_held(jvm, scope.method, blob->loaded) : NULL;
 
 		named = named && method;
-		/* With no scope at all, only a method of one line has a known line. */
 		if (method)
 			site->frames[depth] = (struct mixed_frame){
-				method->function,
-				.line = site->rule.scope || method->lines.first_line ==
-								    method->lines.last_line
-						? line_table_find(&method->lines, scope.bci)
-						: 0
+				method->function, .line = line_of(site, &method->lines, scope.bci)
 			};
 	} while (++depth < INLINE_DEPTH_LIMIT && scope.caller);
 	site->depth = named ? depth : 0;
