@@ -220,12 +220,12 @@ static struct v8_code *read_code(struct v8_heap *heap, uint64_t header,
 			      read_identity(heap, object, layout->code_data),
 			      read_identity(heap, object, layout->code_positions) },
 	};
-	if (v8_heap_require(heap, code->size <= CODE_LIMIT &&
-					  sighting->address - code->start < code->size)) {
-		code->bytes = mem_resize(NULL, code->size + V8_SITE_BYTES, 1);
-		v8_heap_copy(heap, code->start - V8_SITE_BYTES / 2, code->bytes,
-			     code->size + V8_SITE_BYTES);
-	}
+	if (!v8_heap_require(heap, code->size <= CODE_LIMIT &&
+					   sighting->address - code->start < code->size))
+		code->size = 0;
+	code->bytes = mem_resize(NULL, code->size + V8_SITE_BYTES, 1);
+	v8_heap_copy(heap, code->start - V8_SITE_BYTES / 2, code->bytes,
+		     code->size + V8_SITE_BYTES);
 	v8_want_object(heap, v8_word(heap, object, layout->code_data));
 	v8_want_object(heap, v8_word(heap, object, layout->code_positions));
 	if (code->kind == V8_CODE_OPTIMISED)
@@ -284,10 +284,10 @@ static void add_code(struct v8_codes *codes, struct v8_heap *heap, struct v8_cod
 		v8_code_forget(codes, heap, old);
 
 	const size_t index = first_after(codes, code->start);
-	struct v8_code **last = array_extend(&codes->by_address, 1);
-	struct v8_code **place = &codes->by_address.items[index];
+	const size_t following = codes->by_address.count - index;
+	struct v8_code **place = array_extend(&codes->by_address, 1) - following;
 
-	memmove(place + 1, place, (last - place) * sizeof(struct v8_code *));
+	memmove(place + 1, place, following * sizeof(struct v8_code *));
 	*place = code;
 	heap->cached_bytes += code_bytes(code);
 }
