@@ -37,8 +37,7 @@ __noinline int python_push(struct heap_frames *frames, __u64 code, __u32 instruc
 	return size < last;
 }
 
-/* A shim becomes the entry of the frame inside it. From 3.15 one more ends the list, for no call.
- */
+/* A shim becomes the entry of the frame inside it. From 3.15 a spare one ends the list. */
 __noinline int python_push_shim(struct heap_frames *frames, __u32 entry, bool is_last)
 {
 	__u64 at = frames ? frames->size - sizeof(struct python_frame) : HEAP_FRAMES_LIMIT;
@@ -71,7 +70,7 @@ static __always_inline bool python_read_code(const struct thread_reader *reader,
 
 	if (code == walk->code)
 		return code;
-	walk->code = code;
+	walk->code = 0;
 	python_read(reader, walk->code_bytes, layout->code_size, PYTHON_STRUCT_LIMIT, code);
 	const __u64 type = PYTHON_CODE(__u64, object_type);
 
@@ -79,6 +78,7 @@ static __always_inline bool python_read_code(const struct thread_reader *reader,
 	if (type != walk->code_type &&
 	    python_word(reader, walk, type + layout->type_basic_size) != layout->code_size)
 		return false;
+	walk->code = code;
 	walk->code_type = type;
 	python_identify(reader, walk);
 	return true;

@@ -15,8 +15,7 @@ struct python_span {
 	__u32 size, width;
 };
 
-/* One loop does it all, a step at a time: nested ones would take more stack than Linux 6.1 allows.
- */
+/* One loop does all these in turn: nested ones would take more stack than Linux 6.1 allows. */
 enum python_phase {
 	PYTHON_FIND_STATES,
 	PYTHON_READ_FRAME,
@@ -160,8 +159,7 @@ enum {
 	STR_ASCII = 16,
 };
 
-/* Takes the header of a str from the buffer. One of a subclass is not compact, and reads as empty.
- */
+/* Takes a str's header from the buffer. A subclass's is not compact, and reads as empty. */
 __noinline int python_locate_str(const struct python_walk *walk, __u64 object,
 				 struct python_span *span)
 {

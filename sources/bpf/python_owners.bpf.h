@@ -55,8 +55,7 @@ enum {
 	CELL_LIMIT = 8,
 };
 
-/* Takes co_cell2arg from the buffer. Gives the index, among the locals, of the first argument's
- * cell. */
+/* Takes co_cell2arg from the buffer. Gives the first argument's cell, as a local's index. */
 __noinline __u64 python_find_cell(const struct python_walk *walk)
 {
 #pragma unroll

@@ -9,8 +9,7 @@
 enum {
 	PYTHON_STATE_LIMIT = 512,    /* bytes, in the versions that have cframes */
 	PYTHON_THREAD_LIMIT = 16384, /* in one interpreter */
-	/* New states come first. A thread with none there waits before it searches the rest again.
-	 */
+	/* New states come first. The rest are searched again only after a pause. */
 	PYTHON_SHORT_SEARCH = 8,
 	PYTHON_PAUSE_PER_STEP = 50000, /* nanoseconds */
 };

@@ -1,4 +1,4 @@
-"""CPython's functions in profiles. With -s, the first three tests print the figures for the docs."""
+"""CPython's functions in profiles. With -s, the first three tests print their figures."""
 
 import re
 import shutil

@@ -103,8 +103,7 @@ enum {
 
 struct stack_case {
 	unsigned minor;
-	/* Leaf first: the Loop, the interpreter's, another file's C, generated, or a greenlet's
-	 * entry. */
+	/* Leaf first: Loop, interpreter, other C, generated code, or a greenlet's entry. */
 	const char *native;
 	/* A capital is a function, ? an unknown one, and a digit the native frame of an entry. */
 	const char *python;
@@ -151,7 +150,7 @@ static void check_stack(struct stack_case test)
 			python[count - 1].entry = STACK_START + (*item - '0') * FRAME_SIZE + 8;
 			continue;
 		}
-		functions[count].index = *item;
+		functions[count].index = (uint8_t)*item;
 		if (*item != '?')
 			describe(&codes, *item, 0, "", "")->function = &functions[count];
 		python[count++] = (struct python_frame){ .code = *item };

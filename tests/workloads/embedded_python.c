@@ -1,5 +1,4 @@
-/* embedded_python LIBPYTHON ARGUMENT...: runs Python from a library that it loads late, as uwsgi
- * does. */
+/* embedded_python LIBPYTHON ARGUMENT...: loads Python late, as uwsgi does, and runs it. */
 #include <dlfcn.h>
 #include <stdio.h>
 

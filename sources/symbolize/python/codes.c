@@ -45,8 +45,7 @@ static char *top_package(const char *module)
 	return mem_strndup(module, strcspn(module, ".>"));
 }
 
-/* To be freed. The module is the __package__ or __name__ of the code's globals, and may be empty.
- */
+/* To be freed. The module is the __package__ or __name__ in the code's globals, or empty. */
 static char *package_of(const char *file, const char *module)
 {
 	const char *frozen = text_after(file, "<frozen "), *slash = strrchr(file, '/');
@@ -116,8 +115,7 @@ struct python_code *python_codes_find(struct python_codes *codes, uint64_t id)
 {
 	struct python_code *code = idmap_pointer(&codes->current, id);
 
-	/* BPF reads a thread once in a wait, however long, and so does not describe its code again.
-	 */
+	/* BPF reads a thread only once in a wait, however long that lasts. */
 	if (!code && (code = idmap_pointer(&codes->previous, id))) {
 		idmap_remove(&codes->previous, id);
 		idmap_put(&codes->current, id)->pointer = code;

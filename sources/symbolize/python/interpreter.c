@@ -15,8 +15,7 @@ enum {
 	LEVEL_CANDIDATE = 0xc0,
 	DEBUG_OFFSETS_WORDS = 128,
 	STRUCTURE_LIMIT = 256,
-	/* A loop that holds all the instructions has at least 25 KB, and one that holds none 1 KB.
-	 */
+	/* A loop that holds all the instructions has 25 KB or more. */
 	TAIL_CALLING_LOOP_LIMIT = 8192,
 	LOOP_LIMIT = 1 << 20,
 	FUNCTION_LIMIT = 1 << 22,

@@ -22,8 +22,7 @@ struct python_interpreter {
 	struct python_extent loop[2];
 	bool has_tail_calls; /* each instruction is a function of its own, called by the loop */
 
-	/* The collector's: whether any sample has had frames, and until then how many should have.
-	 */
+	/* The collector's: whether a sample has had frames, and until then how many had none. */
 	bool was_read;
 	unsigned unread_samples;
 };

@@ -15,8 +15,7 @@ enum {
 
 /* Which native frames show, from the leaf outwards. */
 enum region {
-	REGION_INTERPRETER, /* none: the leaf is in the interpreter, which stands for the function
-			     */
+	REGION_INTERPRETER, /* none: a leaf in the interpreter is the function's */
 	REGION_INNER,	    /* all, up to the innermost loop */
 	REGION_BETWEEN,	    /* all but the interpreter's, which only pass a call on */
 	REGION_OUTER,	    /* all */
