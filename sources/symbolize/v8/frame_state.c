@@ -10,7 +10,7 @@ enum {
 };
 
 /* One way ahead. Places are in bytes above the stack pointer of the interrupted instruction. */
-struct path {
+struct code_path {
 	uint32_t offset;
 	int64_t sp;
 	int64_t record; /* where it has saved the frame pointer */
@@ -18,10 +18,10 @@ struct path {
 	bool moves_stack; /* by an unknown amount, or by a push that may be of the return address */
 };
 
-struct lookahead {
+struct path_search {
 	struct cursor code;
 	enum user_abi abi;
-	struct path paths[PATH_LIMIT];
+	struct code_path paths[PATH_LIMIT];
 	size_t count;
 	struct v8_frame_state state;
 };
@@ -46,7 +46,7 @@ static struct v8_frame_state frameless(enum user_abi abi, int64_t slot, bool is_
 				: on_stack(slot, is_guess);
 }
 
-static void add_path(struct lookahead *ahead, struct path path, int64_t offset)
+static void add_path(struct path_search *ahead, struct code_path path, int64_t offset)
 {
 	for (size_t i = 0; i < ahead->count; i++)
 		if (ahead->paths[i].offset == offset)
@@ -56,13 +56,14 @@ static void add_path(struct lookahead *ahead, struct path path, int64_t offset)
 		ahead->paths[ahead->count++] = path;
 }
 
-static enum path_result decide(struct lookahead *ahead, struct v8_frame_state state)
+static enum path_result decide(struct path_search *ahead, struct v8_frame_state state)
 {
 	ahead->state = state;
 	return PATH_DECIDES;
 }
 
-static enum path_result apply(struct lookahead *ahead, struct path *path, const struct code_op *op)
+static enum path_result apply(struct path_search *ahead, struct code_path *path,
+			      const struct code_op *op)
 {
 	switch (op->kind) {
 	case OP_GROW:
@@ -102,13 +103,13 @@ static enum path_result apply(struct lookahead *ahead, struct path *path, const 
 static struct v8_frame_state look_ahead(struct cursor code, uint32_t offset, enum user_abi abi,
 					unsigned limit, struct v8_frame_state usual)
 {
-	struct lookahead ahead = { code, abi, .state = usual };
+	struct path_search ahead = { code, abi, .state = usual };
 	enum path_result result = PATH_ENDS;
 	struct code_ops ops = {};
 
-	add_path(&ahead, (struct path){}, offset);
+	add_path(&ahead, (struct code_path){}, offset);
 	for (size_t next = 0; next < ahead.count && result != PATH_DECIDES; next++) {
-		struct path path = ahead.paths[next];
+		struct code_path path = ahead.paths[next];
 		struct cursor rest = cursor_over(code.at + path.offset, code.left - path.offset);
 
 		ops.offset = path.offset;
