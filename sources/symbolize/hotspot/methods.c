@@ -205,6 +205,16 @@ const struct java_method *method_find_held(struct jvm *jvm, uint64_t address, ui
 	return apply(jvm, address, method, verdict);
 }
 
+const struct java_method *method_seen_since(struct jvm *jvm, uint64_t address, uint64_t since)
+{
+	struct java_method *method = idmap_pointer(&jvm->methods, address);
+
+	if (!method || method->life.ended || method->life.seen < since ||
+	    method->life.seen > jvm->time)
+		return NULL;
+	return apply(jvm, address, method, VERDICT_VALID);
+}
+
 void methods_sweep(struct jvm *jvm, uint64_t since)
 {
 	for (size_t i = jvm->methods.entries.count; i--;) {

@@ -20,6 +20,8 @@ struct java_method {
 const struct java_method *method_find(struct jvm *jvm, uint64_t address);
 /* The same, for one that is known to have been there from that time until now. */
 const struct java_method *method_find_held(struct jvm *jvm, uint64_t address, uint64_t since);
+/* Without a read: one that was seen between that time and the sample; or NULL. */
+const struct java_method *method_seen_since(struct jvm *jvm, uint64_t address, uint64_t since);
 /* Forgets those that no sample has had since that time. */
 void methods_sweep(struct jvm *jvm, uint64_t since);
 

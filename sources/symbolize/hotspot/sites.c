@@ -100,11 +100,21 @@ static uint32_t line_of(const struct site *site, const struct line_table *lines,
 		       : 0;
 }
 
+/* An nmethod keeps its methods loaded, and it was there from its first look until the sample. */
+static const struct java_method *method_of(struct jvm *jvm, const struct code_blob *blob,
+					   uint64_t address)
+{
+	const struct java_method *method = method_seen_since(jvm, address, blob->loaded);
+
+	return method || !blob_holds_methods(jvm, blob)
+		       ? method
+		       : method_find_held(jvm, address, blob->loaded);
+}
+
 static bool name_scopes(struct jvm *jvm, struct site *site)
 {
 	const struct code_blob *blob = site->blob;
 	struct scope_desc scope = { site->rule.scope, blob->method, .bci = -1 };
-	const bool held = blob_holds_methods(jvm, blob);
 	bool named = true;
 	uint32_t depth = 0;
 
@@ -114,8 +124,7 @@ static bool name_scopes(struct jvm *jvm, struct site *site)
 		    !debug_info_scope(&blob->info, jvm->structs.version, scope.caller, &scope))
 			return false;
 
-		const struct java_method *method =
-			held ? method_find_held(jvm, scope.method, blob->loaded) : NULL;
+		const struct java_method *method = method_of(jvm, blob, scope.method);
 
 		named = named && method;
 		if (method)
