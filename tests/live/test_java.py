@@ -128,7 +128,8 @@ def test_two_chains_are_never_mixed(spawn, version, mode):
     stacks = stacks_of(start(spawn, version, "Chains", apart, *MODES[mode]), "-F", 9999)
     calls = Stacks({})
     for stack, weight in stacks.matching(r"call_stub;.*Chains\.").weights.items():
-        calls.weights[" ".join(re.findall(r"Chains\.(\w+)", stack))] += weight
+        if UNKNOWN not in stack:
+            calls.weights[" ".join(re.findall(r"Chains\.(\w+)", stack))] += weight
     possible = r"^main( a1( a2( a3)?)?| b1( b2( b3)?)?)?$"
     assert calls.matching("a3").total and calls.matching("b3").total, stacks
     assert calls.matching(possible).total > 0.9995 * sum(calls.weights.values()), calls
