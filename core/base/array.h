@@ -55,6 +55,23 @@ static inline void *array_ensure(void *items, size_t *capacity, size_t wanted, s
 	((array)->count ? qsort((array)->items, (array)->count, sizeof(*(array)->items), compare)  \
 			: (void)0)
 
+/* The number of items at the start that meet the condition, which none after them may. */
+// NOLINTBEGIN(bugprone-macro-parentheses): item is a declarator
+#define array_bisect(item, array, condition)                                                       \
+	({                                                                                         \
+		size_t low_ = 0;                                                                   \
+		for (size_t high_ = (array)->count; low_ < high_;) {                               \
+			const size_t middle_ = low_ + (high_ - low_) / 2;                          \
+			const __typeof__(*(array)->items) *item = &(array)->items[middle_];        \
+			if (condition)                                                             \
+				low_ = middle_ + 1;                                                \
+			else                                                                       \
+				high_ = middle_;                                                   \
+		}                                                                                  \
+		low_;                                                                              \
+	})
+// NOLINTEND(bugprone-macro-parentheses)
+
 /* Shrinks the capacity to the count. */
 #define array_trim(array)                                                                          \
 	((array)->capacity = (array)->count,                                                       \

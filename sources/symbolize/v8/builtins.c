@@ -348,20 +348,11 @@ void v8_builtins_deinit(struct v8_builtins *builtins)
 
 const struct v8_builtin *v8_builtin_at(const struct v8_builtins *builtins, uint64_t offset)
 {
-	if (offset >= builtins->size)
-		return NULL;
+	const size_t count = offset < builtins->size ? array_bisect(builtin, &builtins->by_offset,
+								    (*builtin)->offset <= offset)
+						     : 0;
 
-	size_t low = 0, high = builtins->by_offset.count;
-
-	while (high - low > 1) {
-		const size_t middle = low + (high - low) / 2;
-
-		if (builtins->by_offset.items[middle]->offset <= offset)
-			low = middle;
-		else
-			high = middle;
-	}
-	return builtins->by_offset.items[low];
+	return count ? builtins->by_offset.items[count - 1] : NULL;
 }
 
 bool v8_builtins_find_page(const struct v8_builtins *builtins, const uint8_t page[V8_HEAP_PAGE],

@@ -245,18 +245,7 @@ static struct v8_code *read_code(struct v8_heap *heap, uint64_t header,
 /* The index of the first code that ends after the address. */
 static size_t first_after(const struct v8_codes *codes, uint64_t address)
 {
-	size_t low = 0, high = codes->by_address.count;
-
-	while (low < high) {
-		const size_t middle = low + (high - low) / 2;
-		const struct v8_code *code = codes->by_address.items[middle];
-
-		if (code->start + code->size <= address)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low;
+	return array_bisect(code, &codes->by_address, (*code)->start + (*code)->size <= address);
 }
 
 static struct v8_code *code_at(const struct v8_codes *codes, uint64_t start, uint64_t end)

@@ -17,7 +17,7 @@ enum {
 };
 
 /* Where one native frame is. */
-struct site {
+struct code_site {
 	const struct native_frame *frame;
 	const struct v8_frame *seen; /* or NULL */
 	struct v8_sighting sighting;
@@ -25,9 +25,9 @@ struct site {
 	uint32_t offset;		  /* in that */
 };
 
-static struct site site_of(struct v8_sample *sample, const struct native_frame *frame)
+static struct code_site site_of(struct v8_sample *sample, const struct native_frame *frame)
 {
-	struct site site = { frame, .seen = v8_sample_frame(sample, frame) };
+	struct code_site site = { frame, .seen = v8_sample_frame(sample, frame) };
 
 	site.sighting = v8_sample_sighting(sample, frame, site.seen);
 	site.builtin = v8_sample_builtin(sample, frame, &site.sighting, &site.offset);
@@ -35,7 +35,7 @@ static struct site site_of(struct v8_sample *sample, const struct native_frame *
 }
 
 /* NULL for a builtin too, which this may be the first to recognise. */
-static struct v8_code *find_code(const struct v8_sample *sample, struct site *site)
+static struct v8_code *find_code(const struct v8_sample *sample, struct code_site *site)
 {
 	struct v8_process *process = sample->process;
 
@@ -56,7 +56,7 @@ static struct v8_code *find_code(const struct v8_sample *sample, struct site *si
 	return code;
 }
 
-static struct v8_frame_state state_of(const struct v8_sample *sample, const struct site *site,
+static struct v8_frame_state state_of(const struct v8_sample *sample, const struct code_site *site,
 				      const struct v8_code *code)
 {
 	const struct v8_file *file = sample->file;
@@ -113,7 +113,7 @@ static bool return_without_frame(const struct v8_sample *sample, struct v8_frame
 }
 
 /* Leaves the return address unknown past the end of the copy. */
-static void find_caller(const struct v8_sample *sample, struct site *site,
+static void find_caller(const struct v8_sample *sample, struct code_site *site,
 			const struct register_state *regs, struct register_state *caller)
 {
 	const struct abi_registers *abi = sample->dump.abi;
@@ -155,7 +155,7 @@ bool v8_find_caller(struct runtime *runtime, const struct record *record,
 		    UNUSED const struct stack_dump *dump, struct register_state *caller)
 {
 	struct v8_sample sample = v8_sample_open(runtime, record);
-	struct site site = { .frame = frame };
+	struct code_site site = { .frame = frame };
 
 	if (frame->interrupted || sample.dump.abi->link)
 		site = site_of(&sample, frame);
@@ -180,7 +180,7 @@ static bool lacks_bpf(const struct v8_sample *sample)
 }
 
 /* A perf map may name generated code, but is worth asking for only if nothing else will. */
-static void push_unknown(const struct v8_sample *sample, const struct site *site,
+static void push_unknown(const struct v8_sample *sample, const struct code_site *site,
 			 enum v8_frame_kind kind, struct mixed_stack *stack)
 {
 	if (site->builtin && kind != V8_FRAME_OF_FUNCTION && kind != V8_FRAME_OF_WASM)
@@ -213,7 +213,7 @@ static uint64_t live_bytecode_offset(const struct v8_sample *sample,
 }
 
 /* Pushes the function of a frame, by what the frame itself says. False if that is unknown. */
-static bool push_activation(const struct v8_sample *sample, const struct site *site,
+static bool push_activation(const struct v8_sample *sample, const struct code_site *site,
 			    const struct v8_activation *activation, struct mixed_stack *stack)
 {
 	struct v8_process *process = sample->process;
@@ -233,7 +233,7 @@ static bool push_activation(const struct v8_sample *sample, const struct site *s
 }
 
 /* For code that is no function's own. With has_frame, nothing further out has this frame. */
-static void push_stub(const struct v8_sample *sample, const struct site *site, bool has_frame,
+static void push_stub(const struct v8_sample *sample, const struct code_site *site, bool has_frame,
 		      struct mixed_stack *stack)
 {
 	const struct v8_builtins *builtins = &sample->file->builtins;
@@ -292,13 +292,13 @@ static bool push_compiled(const struct v8_sample *sample, const struct v8_code *
 	return false;
 }
 
-static struct v8_code *prove_code(const struct v8_sample *sample, const struct site *site)
+static struct v8_code *prove_code(const struct v8_sample *sample, const struct code_site *site)
 {
 	return v8_code_prove(&sample->process->codes, &sample->process->heap,
 			     &sample->file->builtins.bytecodes, &site->sighting);
 }
 
-static bool push_code(const struct v8_sample *sample, const struct site *site, bool has_frame,
+static bool push_code(const struct v8_sample *sample, const struct code_site *site, bool has_frame,
 		      struct mixed_stack *stack)
 {
 	struct v8_process *process = sample->process;
@@ -320,7 +320,7 @@ static bool push_code(const struct v8_sample *sample, const struct site *site, b
 	return code && push_compiled(sample, code, site->frame->address, stack);
 }
 
-static void push_generated(const struct v8_sample *sample, struct site *site,
+static void push_generated(const struct v8_sample *sample, struct code_site *site,
 			   const struct v8_code *code, bool has_frame, struct mixed_stack *stack)
 {
 	const bool is_baseline = code && code->kind == V8_CODE_BASELINE;
@@ -351,7 +351,7 @@ static void push_frames(struct v8_sample *sample, const struct native_frame *fra
 			struct mixed_stack *stack)
 {
 	const bool has_stack = sample->record->sample.has_stack;
-	struct site leaf = {};
+	struct code_site leaf = {};
 
 	for (size_t i = 0; i < count && (has_stack || !stack->depth); i++) {
 		const struct native_frame *frame = &frames[i];
@@ -364,7 +364,7 @@ static void push_frames(struct v8_sample *sample, const struct native_frame *fra
 		}
 		const bool has_frame = !frame->interrupted || i + 1 == count ||
 				       frame[1].fp != frame->fp || !frame->fp;
-		struct site site = site_of(sample, frame);
+		struct code_site site = site_of(sample, frame);
 		const struct v8_code *code = find_code(sample, &site);
 
 		if (site.builtin)
@@ -393,7 +393,7 @@ static size_t unwind_leaf(struct v8_sample sample, struct native_frame frames[LE
 		frame->sp = regs.values[abi->stack_pointer];
 		frame->fp = regs.values[abi->frame_pointer];
 
-		struct site site = site_of(&sample, frame);
+		struct code_site site = site_of(&sample, frame);
 		struct register_state caller = {};
 
 		if (count == LEAF_FRAME_LIMIT ||

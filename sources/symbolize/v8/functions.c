@@ -23,7 +23,7 @@ enum {
 };
 
 /* What the parser knows of a function. */
-struct declaration {
+struct function_literal {
 	char *name;
 	uint32_t start, end; /* in the script */
 };
@@ -153,21 +153,13 @@ static struct v8_script *find_script(struct v8_functions *functions, struct v8_h
 
 static uint32_t line_at(const struct v8_script *script, uint32_t character)
 {
-	size_t low = 0, high = script->ends.count;
+	const size_t before = array_bisect(end, &script->ends, *end < character);
 
-	while (low < high) {
-		const size_t middle = low + (high - low) / 2;
-
-		if (script->ends.items[middle] < character)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low < script->ends.count ? MAX((int64_t)low + 1 + script->line_offset, 0) : 0;
+	return before < script->ends.count ? MAX((int64_t)before + 1 + script->line_offset, 0) : 0;
 }
 
 /* A ScopeInfo has only those of its parts that its flags name. */
-static struct declaration read_scope(struct v8_heap *heap, uint64_t scope)
+static struct function_literal read_scope(struct v8_heap *heap, uint64_t scope)
 {
 	const struct v8_layout *layout = heap->layout;
 	const uint32_t flags = v8_u32(heap, scope, layout->scope_flags);
@@ -185,13 +177,14 @@ static struct declaration read_scope(struct v8_heap *heap, uint64_t scope)
 		free(name);
 		name = v8_string_text(heap, v8_word(heap, scope, inferred));
 	}
-	return (struct declaration){ name, v8_smi(heap, scope, positions),
-				     v8_smi(heap, scope, positions + WORD) };
+	return (struct function_literal){ name, v8_smi(heap, scope, positions),
+					  v8_smi(heap, scope, positions + WORD) };
 }
 
 /* A function that has run has a ScopeInfo, and keeps it even if its bytecode is flushed. */
-static struct declaration read_declaration(struct v8_heap *heap, const struct v8_function_id *id,
-					   const struct v8_script *script)
+static struct function_literal read_declaration(struct v8_heap *heap,
+						const struct v8_function_id *id,
+						const struct v8_script *script)
 {
 	const uint64_t scope =
 		v8_want_object(heap, v8_word(heap, id->shared, heap->layout->shared_name));
@@ -199,7 +192,8 @@ static struct declaration read_declaration(struct v8_heap *heap, const struct v8
 
 	require_unmoved(heap, id);
 	if (id->literal_id == TOP_LEVEL)
-		return (struct declaration){ .end = lines ? script->ends.items[lines - 1] : 0 };
+		return (struct function_literal){ .end = lines ? script->ends.items[lines - 1]
+							       : 0 };
 	v8_heap_require(heap, v8_type(heap, scope) == heap->layout->scope_type);
 	return read_scope(heap, scope);
 }
@@ -207,7 +201,7 @@ static struct declaration read_declaration(struct v8_heap *heap, const struct v8
 static struct v8_function *read_function(struct v8_heap *heap, const struct v8_function_id *id,
 					 const struct v8_script *script)
 {
-	const struct declaration declaration = read_declaration(heap, id, script);
+	const struct function_literal declaration = read_declaration(heap, id, script);
 	autofree char *name = declaration.name;
 
 	if (!v8_heap_confirm(heap))

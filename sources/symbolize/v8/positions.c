@@ -70,15 +70,7 @@ void v8_spans_of_baseline(v8_spans *spans, struct cursor table, struct cursor by
 
 struct v8_position v8_position_at(const v8_spans *spans, uint32_t offset)
 {
-	size_t low = 0, high = spans->count;
+	const size_t count = array_bisect(span, spans, span->offset <= offset);
 
-	while (low < high) {
-		const size_t middle = low + (high - low) / 2;
-
-		if (spans->items[middle].offset <= offset)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low ? spans->items[low - 1].position : (struct v8_position){};
+	return count ? spans->items[count - 1].position : (struct v8_position){};
 }
