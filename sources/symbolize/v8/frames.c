@@ -183,7 +183,8 @@ static bool lacks_bpf(const struct v8_sample *sample)
 static void push_unknown(const struct v8_sample *sample, const struct code_site *site,
 			 enum v8_frame_kind kind, struct mixed_stack *stack)
 {
-	if (site->builtin && kind != V8_FRAME_OF_FUNCTION && kind != V8_FRAME_OF_WASM)
+	if (site->builtin &&
+	    (kind == V8_FRAME_OF_STUB || (kind == V8_FRAME_UNKNOWN && site->frame->interrupted)))
 		push_named(sample, site->builtin->name, stack);
 	else if (lacks_bpf(sample) || sample->process->base.refused)
 		mixed_stack_push_native(stack, site->frame);
