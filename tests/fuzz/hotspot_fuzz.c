@@ -1,5 +1,5 @@
 /* The input is the code of a JVM's blobs, and then edits to any of that JVM's memory. */
-#include "sources/symbolize/hotspot/perf_data.h"
+#include "sources/symbolize/hotspot/unloading.h"
 #include "tests/fuzz/fuzz.h"
 #include "tests/unit/fake_jvm.h"
 

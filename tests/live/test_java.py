@@ -156,9 +156,10 @@ def test_a_deoptimized_frame_keeps_its_inlined_method(spawn, version):
 
 
 @each_version
-def test_unloaded_code_lends_no_one_its_name(spawn, version):
+@pytest.mark.parametrize("counters", ["-XX:+UsePerfData", "-XX:-UsePerfData"])
+def test_unloaded_code_lends_no_one_its_name(spawn, version, counters):
     need_bpf()
-    stacks = stacks_of(start(spawn, version, "Plugins", arguments=[30]), seconds=1.5)
+    stacks = stacks_of(start(spawn, version, "Plugins", counters, arguments=[30]), seconds=1.5)
     named = stacks.matching(r";Plugin\d+\.")
     plugins = [set(re.findall(r"Plugin\d+", stack)) for stack in named.weights]
     assert all(len(names) == 1 for names in plugins), named

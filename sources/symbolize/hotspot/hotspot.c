@@ -4,7 +4,7 @@
 #include "sources/symbolize/hotspot/code_cache.h"
 #include "sources/symbolize/hotspot/frames.h"
 #include "sources/symbolize/hotspot/methods.h"
-#include "sources/symbolize/hotspot/perf_data.h"
+#include "sources/symbolize/hotspot/unloading.h"
 
 enum {
 	CACHE_FLOOR = 4 << 20,
@@ -108,8 +108,11 @@ static struct jvm *enter(struct runtime *runtime, const struct record *record)
 		memcpy(&jvm->leaf, user->heap_frames, sizeof(jvm->leaf));
 	else
 		jvm->leaf = (struct hotspot_leaf){};
-	if (memory_advance(&jvm->memory, jvm->time) &&
-	    jvm->bytes > CLAMP(2 * jvm->swept_bytes, CACHE_FLOOR, CACHE_LIMIT)) {
+	if (!memory_advance(&jvm->memory, jvm->time))
+		return jvm;
+	if (jvm->structs.version)
+		watch_class_unloading(jvm);
+	if (jvm->bytes > CLAMP(2 * jvm->swept_bytes, CACHE_FLOOR, CACHE_LIMIT)) {
 		sweep(jvm, jvm->time - MIN(jvm->time, CACHE_AGE));
 		if (jvm->bytes > CACHE_LIMIT)
 			sweep(jvm, UINT64_MAX);

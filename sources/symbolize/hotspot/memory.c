@@ -182,7 +182,7 @@ bool memory_fetch(struct jvm_memory *memory)
 	const size_t count = memory->queued.count;
 	struct memory_line **lines = memory->queued.items;
 	autofree struct remote_range *ranges = mem_alloc(count + 1, sizeof(*ranges));
-	uint64_t unloaded = memory->unloaded;
+	uint32_t unloaded = memory->unloaded;
 
 	memory->queued.count = 0;
 	memory->fetches++;

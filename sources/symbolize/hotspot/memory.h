@@ -24,8 +24,9 @@ struct jvm_memory {
 	ARRAY(struct memory_line *) queued, regular;
 	uint64_t round, round_time, renewed_round;
 	uint64_t misses, fetches;
-	uint64_t unload_counter,
-		unloaded;	 /* where the JVM counts unloaded classes, or 0; the count */
+	uint64_t unload_counter; /* the address of a number that rises as classes are unloaded; or 0
+				  */
+	uint32_t unloaded;
 	uint64_t last_unloading; /* when that was last seen to rise, or code in use to go */
 	uint64_t busy_until;	 /* runs ahead of the clock by the work that is not yet paid for */
 	bool unreadable;	 /* for the rest of the round */

@@ -47,6 +47,7 @@ static const struct wanted {
 	{ "CodeCache", "_low_bound", AT(low_bound), ALL, true },
 	{ "CodeCache", "_high_bound", AT(high_bound), ALL, true },
 	{ "PerfMemory", "_start", AT(perf_data), ALL, true },
+	{ "Universe", "_collectedHeap", AT(java_heap), ALL, true },
 #define FIELD(type, field, member, versions)                                                       \
 	{                                                                                          \
 		type, field, AT(member), versions, false                                           \
@@ -54,6 +55,7 @@ static const struct wanted {
 	FIELD("GenericGrowableArray", "_len", array.length, JDK_11),
 	FIELD("GrowableArrayBase", "_len", array.length, FROM_17),
 	FIELD("GrowableArray<int>", "_data", array.data, ALL),
+	FIELD("CollectedHeap", "_total_collections", collections, ALL),
 	FIELD("CodeHeap", "_memory", heap.memory, ALL),
 	FIELD("CodeHeap", "_segmap", heap.segment_map, ALL),
 	FIELD("CodeHeap", "_log2_segment_size", heap.log2_segment_size, ALL),

@@ -32,6 +32,7 @@ struct libjvm {
 struct vm_structs {
 	uint64_t version;
 	uint64_t heaps, low_bound, high_bound, interpreter, perf_data;
+	uint64_t java_heap, collections;
 	struct {
 		uint64_t length, data;
 	} array;

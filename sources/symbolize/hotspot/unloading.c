@@ -1,4 +1,4 @@
-#include "sources/symbolize/hotspot/perf_data.h"
+#include "sources/symbolize/hotspot/unloading.h"
 
 #include "core/base/clock.h"
 #include "core/base/text.h"
@@ -43,7 +43,7 @@ static size_t find_counter(const uint8_t *bytes, size_t size, size_t first, cons
 	return 0;
 }
 
-void watch_class_unloading(struct jvm *jvm)
+static bool watch_perf_counter(struct jvm *jvm)
 {
 	struct jvm_memory *memory = &jvm->memory;
 	struct perf_prologue prologue;
@@ -59,7 +59,7 @@ void watch_class_unloading(struct jvm *jvm)
 
 	if (prologue.major_version != 2 ||
 	    !memory_read_once(memory, &(struct remote_range){ start, bytes, .size = size }, 1))
-		return;
+		return false;
 
 	const size_t counter =
 		find_counter(bytes, size, prologue.first_entry, "java.cls.unloadedClasses");
@@ -67,7 +67,7 @@ void watch_class_unloading(struct jvm *jvm)
 		find_counter(bytes, size, prologue.first_entry, "sun.rt.createVmBeginTime");
 
 	if (!counter)
-		return;
+		return false;
 	memcpy(&count, bytes + counter, sizeof(count));
 	if (milliseconds)
 		memcpy(&began, bytes + milliseconds, sizeof(began));
@@ -75,4 +75,31 @@ void watch_class_unloading(struct jvm *jvm)
 	memory->unloaded = count;
 	if (count > (wall_now() - began * MILLISECOND) / FREQUENT)
 		memory->last_unloading = clock_now();
+	return true;
+}
+
+/* With -XX:-UsePerfData. The count of full collections follows that of all in CollectedHeap. */
+static void watch_full_collections(struct jvm *jvm)
+{
+	struct jvm_memory *memory = &jvm->memory;
+	uint64_t heap, counter;
+	uint32_t count;
+
+	do {
+		heap = memory_u64(memory, jvm->structs.java_heap);
+		counter = heap + jvm->structs.collections + sizeof(count);
+		count = memory_u32(memory, counter);
+	} while (memory_fetch(memory));
+	if (!heap || memory->unreadable)
+		return;
+	memory->unload_counter = counter;
+	memory->unloaded = count;
+	if (count)
+		memory->last_unloading = clock_now();
+}
+
+void watch_class_unloading(struct jvm *jvm)
+{
+	if (!jvm->memory.unload_counter && !watch_perf_counter(jvm) && !jvm->memory.unreadable)
+		watch_full_collections(jvm);
 }
