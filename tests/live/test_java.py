@@ -163,7 +163,7 @@ def test_unloaded_code_lends_no_one_its_name(spawn, version, counters):
     named = stacks.matching(r";Plugin\d+\.")
     plugins = [set(re.findall(r"Plugin\d+", stack)) for stack in named.weights]
     assert all(len(names) == 1 for names in plugins), named
-    assert measured(len(set().union(*plugins)), stacks) >= 2
+    assert measured(len(set().union(*plugins)), stacks, may_be_zero=True) >= 2
 
 
 @each_version

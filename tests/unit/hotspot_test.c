@@ -375,6 +375,19 @@ TEST(code_that_is_first_seen_after_an_unloading_names_only_later_samples)
 	assert_string_equal(names_at(code + 5), "New.inner:21 New.outer:10 ");
 }
 
+TEST(a_method_that_is_replaced_within_a_round_does_not_name_older_code)
+{
+	begin(ABI_X86_64);
+
+	const uint64_t code = compile_cart(1, "Old");
+
+	fake.jvm.memory.unload_counter = FAKE_STATICS + 0x80;
+	assert_caller(code, SLOT(SP), SP + 8, FP);
+	fake_put_number(fake.jvm.memory.unload_counter, 1, sizeof(uint64_t));
+	compile_cart(2, "New");
+	assert_string_equal(names_at(code + 5), "[unknown Java code]:0 ");
+}
+
 TEST(the_last_samples_of_a_jvm_keep_their_names)
 {
 	begin(ABI_X86_64);
@@ -406,6 +419,7 @@ int main(void)
 		JVM_TEST(code_that_was_replaced_around_the_sample_has_neither_name),
 		JVM_TEST(code_that_came_after_the_sample_does_not_name_it),
 		JVM_TEST(code_that_is_first_seen_after_an_unloading_names_only_later_samples),
+		JVM_TEST(a_method_that_is_replaced_within_a_round_does_not_name_older_code),
 		JVM_TEST(the_last_samples_of_a_jvm_keep_their_names),
 	};
 

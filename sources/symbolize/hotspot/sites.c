@@ -104,11 +104,15 @@ static uint32_t line_of(const struct site *site, const struct line_table *lines,
 static const struct java_method *method_of(struct jvm *jvm, const struct code_blob *blob,
 					   uint64_t address)
 {
-	const struct java_method *method = method_seen_since(jvm, address, blob->loaded);
+	/* A round's reads may be far apart, so one in which classes were unloaded proves nothing.
+	 */
+	const uint64_t since = blob->loaded + (jvm->memory.last_unloading >= blob->loaded);
+	const struct java_method *method = method_seen_since(jvm, address, since);
 
-	return method || !blob_holds_methods(jvm, blob)
-		       ? method
-		       : method_find_held(jvm, address, blob->loaded);
+	if (!method && blob_holds_methods(jvm, blob))
+		method = method_find_held(jvm, address, since);
+	return method && method->life.seen >= since && jvm->time > method->life.sure_since ? method
+											   : NULL;
 }
 
 static bool name_scopes(struct jvm *jvm, struct site *site)
