@@ -106,7 +106,7 @@ TEST(line_tables_have_short_and_wide_pairs_in_either_encoding)
 	};
 
 	for (size_t i = 0; i < COUNT_OF(tables); i++) {
-		struct line_table table = line_table_decode(
+		struct java_lines table = line_table_decode(
 			cursor_over(tables[i].bytes, tables[i].size), tables[i].version);
 
 		assert_int_equal(line_table_find(&table, -1), 300);
@@ -123,10 +123,10 @@ TEST(line_tables_have_short_and_wide_pairs_in_either_encoding)
 
 TEST(a_scope_cannot_be_its_own_caller)
 {
-	const struct debug_info info = { .scopes = (uint8_t[]){ 0xff, 1, 1, 1 },
-					 .scopes_size = 4,
-					 .metadata = (uint64_t[]){ 1 },
-					 .metadata_count = 1 };
+	const struct nmethod_info info = { .scopes = (uint8_t[]){ 0xff, 1, 1, 1 },
+					   .scopes_size = 4,
+					   .metadata = (uint64_t[]){ 1 },
+					   .metadata_count = 1 };
 
 	assert_false(debug_info_scope(&info, 17, 1, &(struct scope_desc){}));
 }

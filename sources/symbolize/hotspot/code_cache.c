@@ -18,14 +18,14 @@ struct stub_desc {
 	uint64_t next, group, name, start, end;
 };
 
-struct span {
+struct heap_span {
 	uint64_t start, end;
 };
 
 /* What a blob's header points to. */
 struct blob_parts {
 	uint64_t end;
-	struct span code, pc_descs, scopes, metadata;
+	struct heap_span code, pc_descs, scopes, metadata;
 };
 
 bool code_cache_contains(struct jvm *jvm, uint64_t address)
@@ -147,11 +147,12 @@ static void read_nmethod(struct jvm *jvm, struct code_blob *blob, struct blob_pa
 		const uint64_t pc_descs = read_offset(jvm, at, structs->nmethod.pc_descs);
 
 		parts->metadata =
-			(struct span){ read_offset(jvm, at, structs->nmethod.metadata), scopes };
-		parts->scopes = (struct span){ scopes, pc_descs };
+			(struct heap_span){ read_offset(jvm, at, structs->nmethod.metadata),
+					    scopes };
+		parts->scopes = (struct heap_span){ scopes, pc_descs };
 		parts->pc_descs =
-			(struct span){ pc_descs,
-				       read_offset(jvm, at, structs->nmethod.dependencies) };
+			(struct heap_span){ pc_descs,
+					    read_offset(jvm, at, structs->nmethod.dependencies) };
 		return;
 	}
 	/* They have moved out of the code cache. */
@@ -160,11 +161,12 @@ static void read_nmethod(struct jvm *jvm, struct code_blob *blob, struct blob_pa
 	const uint64_t scopes = fixed + memory_u32(memory, at + structs->nmethod.scopes);
 
 	parts->pc_descs =
-		(struct span){ fixed + memory_u32(memory, at + structs->nmethod.pc_descs), scopes };
-	parts->scopes = (struct span){
+		(struct heap_span){ fixed + memory_u32(memory, at + structs->nmethod.pc_descs),
+				    scopes };
+	parts->scopes = (struct heap_span){
 		scopes, fixed + memory_u32(memory, at + structs->nmethod.immutable_data_size)
 	};
-	parts->metadata = (struct span){
+	parts->metadata = (struct heap_span){
 		changing + memory_u32(memory, at + structs->blob.relocation_size),
 		changing + memory_u32(memory, at + structs->blob.mutable_data_size),
 	};
@@ -234,8 +236,8 @@ static void destroy(struct code_blob *blob)
 /* Copies its code and debug information. */
 static bool read_parts(struct jvm *jvm, struct code_blob *blob, const struct blob_parts *parts)
 {
-	const struct span spans[] = { parts->code, parts->pc_descs, parts->scopes,
-				      parts->metadata };
+	const struct heap_span spans[] = { parts->code, parts->pc_descs, parts->scopes,
+					   parts->metadata };
 	struct remote_range ranges[COUNT_OF(spans)];
 
 	for (size_t i = 0; i < COUNT_OF(spans); i++)
@@ -251,7 +253,7 @@ static bool read_parts(struct jvm *jvm, struct code_blob *blob, const struct blo
 	blob->code_start = parts->code.start;
 	blob->code = ranges[0].to;
 	blob->code_size = ranges[0].size;
-	blob->info = (struct debug_info){
+	blob->info = (struct nmethod_info){
 		.pc_descs = ranges[1].to,
 		.pc_desc_count = ranges[1].size / sizeof(struct pc_desc),
 		.scopes = ranges[2].to,
@@ -314,7 +316,7 @@ static enum verdict judge(struct jvm *jvm, struct code_blob *blob)
 }
 
 /* Forgets the blobs that were there before. False if the sample may have been in one of them. */
-static bool make_room(struct jvm *jvm, struct span span)
+static bool make_room(struct jvm *jvm, struct heap_span span)
 {
 	const size_t index = search(jvm, span.start);
 
@@ -342,7 +344,7 @@ static struct code_blob *load(struct jvm *jvm, uint64_t address)
 	    parts.code.start < header.address || address < parts.code.start ||
 	    address >= parts.code.end || parts.code.end > parts.end ||
 	    jvm->bytes > CACHE_HARD_LIMIT ||
-	    !make_room(jvm, (struct span){ header.address, parts.end }))
+	    !make_room(jvm, (struct heap_span){ header.address, parts.end }))
 		return NULL;
 
 	struct code_blob *blob = mem_copy(&header, sizeof(header));

@@ -34,7 +34,7 @@ struct code_blob {
 	uint32_t stubs;	 /* where its instructions end, and its trampolines and handlers begin */
 	int32_t orig_pc; /* where a deoptimized frame keeps the return address, from its sp */
 	uint64_t method, deopt_handlers[2];
-	struct debug_info info;
+	struct nmethod_info info;
 
 	ARRAY(uint64_t) sites; /* their keys in the JVM's map */
 	size_t bytes;	       /* with those sites */

@@ -40,9 +40,9 @@ static int compare_entries(const void *a, const void *b)
 	return COMPARE(x->bci, y->bci) ?: COMPARE(x->line, y->line);
 }
 
-struct line_table line_table_decode(struct cursor bytes, unsigned version)
+struct java_lines line_table_decode(struct cursor bytes, unsigned version)
 {
-	struct line_table table = {};
+	struct java_lines table = {};
 	struct line_entry entry = {};
 
 	for (uint8_t pair; (pair = cursor_u8(&bytes));) {
@@ -57,13 +57,13 @@ struct line_table line_table_decode(struct cursor bytes, unsigned version)
 	}
 	if (bytes.failed) {
 		array_free(&table.entries);
-		return (struct line_table){};
+		return (struct java_lines){};
 	}
 	array_sort(&table.entries, compare_entries);
 	return table;
 }
 
-uint32_t line_table_find(const struct line_table *table, int32_t bci)
+uint32_t line_table_find(const struct java_lines *table, int32_t bci)
 {
 	size_t low = 0, high = table->entries.count;
 
@@ -79,7 +79,7 @@ uint32_t line_table_find(const struct line_table *table, int32_t bci)
 }
 
 /* The first at or after the offset. */
-static size_t search(const struct debug_info *info, uint32_t offset)
+static size_t search(const struct nmethod_info *info, uint32_t offset)
 {
 	size_t low = 0, high = info->pc_desc_count;
 
@@ -94,7 +94,7 @@ static size_t search(const struct debug_info *info, uint32_t offset)
 	return low;
 }
 
-uint32_t debug_info_scope_at(const struct debug_info *info, uint32_t offset)
+uint32_t debug_info_scope_at(const struct nmethod_info *info, uint32_t offset)
 {
 	const size_t index = search(info, offset);
 
@@ -103,14 +103,14 @@ uint32_t debug_info_scope_at(const struct debug_info *info, uint32_t offset)
 		       : 0;
 }
 
-const struct pc_desc *debug_info_previous(const struct debug_info *info, uint32_t offset)
+const struct pc_desc *debug_info_previous(const struct nmethod_info *info, uint32_t offset)
 {
 	const size_t index = search(info, offset);
 
 	return index && info->pc_descs[index - 1].scope ? &info->pc_descs[index - 1] : NULL;
 }
 
-bool debug_info_scope(const struct debug_info *info, unsigned version, uint32_t offset,
+bool debug_info_scope(const struct nmethod_info *info, unsigned version, uint32_t offset,
 		      struct scope_desc *scope)
 {
 	struct cursor bytes = cursor_over(info->scopes, info->scopes_size);
@@ -128,7 +128,7 @@ bool debug_info_scope(const struct debug_info *info, unsigned version, uint32_t 
 	return true;
 }
 
-void debug_info_deinit(struct debug_info *info)
+void debug_info_deinit(struct nmethod_info *info)
 {
 	free(info->pc_descs);
 	free(info->scopes);

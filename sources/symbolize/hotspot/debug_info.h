@@ -8,15 +8,15 @@ struct line_entry {
 	uint16_t bci, line;
 };
 
-struct line_table {
+struct java_lines {
 	ARRAY(struct line_entry) entries; /* by bytecode index */
 	uint16_t first_line, last_line;
 };
 
 /* In each call, the version is the JDK's. */
-struct line_table line_table_decode(struct cursor bytes, unsigned version);
+struct java_lines line_table_decode(struct cursor bytes, unsigned version);
 /* An index below 0 stands for the method's entry. 0 if there are no lines. */
-uint32_t line_table_find(const struct line_table *table, int32_t bci);
+uint32_t line_table_find(const struct java_lines *table, int32_t bci);
 
 /* As HotSpot's PcDesc. */
 struct pc_desc {
@@ -27,7 +27,7 @@ struct pc_desc {
 };
 
 /* What an nmethod knows of its source. */
-struct debug_info {
+struct nmethod_info {
 	struct pc_desc *pc_descs; /* by offset */
 	uint8_t *scopes;
 	uint64_t *metadata;
@@ -41,9 +41,9 @@ struct scope_desc {
 };
 
 /* 0 unless that very offset has one. */
-uint32_t debug_info_scope_at(const struct debug_info *info, uint32_t offset);
+uint32_t debug_info_scope_at(const struct nmethod_info *info, uint32_t offset);
 /* The last before the offset; or NULL. */
-const struct pc_desc *debug_info_previous(const struct debug_info *info, uint32_t offset);
-bool debug_info_scope(const struct debug_info *info, unsigned version, uint32_t offset,
+const struct pc_desc *debug_info_previous(const struct nmethod_info *info, uint32_t offset);
+bool debug_info_scope(const struct nmethod_info *info, unsigned version, uint32_t offset,
 		      struct scope_desc *scope);
-void debug_info_deinit(struct debug_info *info);
+void debug_info_deinit(struct nmethod_info *info);

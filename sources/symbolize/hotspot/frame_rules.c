@@ -52,7 +52,7 @@ struct frame_rule frame_rule_at_entry(enum user_abi abi, enum frame_kind kind)
  * The interpreter and the adapters move the return address about and the stack pointer by unknown
  * amounts, but in straight lines. So their instructions are read in order, up to the place.
  */
-struct scan {
+struct code_scan {
 	enum user_abi abi;
 	struct cursor code;
 	struct code_ops ops;	  /* of the last instruction */
@@ -62,21 +62,21 @@ struct scan {
 	uint32_t steps;
 };
 
-static struct scan scan_from(const struct code_blob *blob, enum user_abi abi, uint32_t start,
-			     uint32_t end)
+static struct code_scan scan_from(const struct code_blob *blob, enum user_abi abi, uint32_t start,
+				  uint32_t end)
 {
 	while (abi != ABI_ARM64 && start < end && !blob->code[start]) /* padding */
 		start++;
-	return (struct scan){ abi, cursor_over(blob->code + start, end - start),
-			      .ops.offset = start };
+	return (struct code_scan){ abi, cursor_over(blob->code + start, end - start),
+				   .ops.offset = start };
 }
 
-static void scan_deinit(struct scan *scan)
+static void scan_deinit(struct code_scan *scan)
 {
 	array_free(&scan->ops.list);
 }
 
-static bool scan_next(struct scan *scan, uint32_t end)
+static bool scan_next(struct code_scan *scan, uint32_t end)
 {
 	const uint32_t start = scan->ops.offset;
 
@@ -89,7 +89,7 @@ static bool scan_next(struct scan *scan, uint32_t end)
 	return true;
 }
 
-static bool has_op(const struct scan *scan, enum code_op_kind first, enum code_op_kind last)
+static bool has_op(const struct code_scan *scan, enum code_op_kind first, enum code_op_kind last)
 {
 	array_each(op, &scan->ops.list)
 		if (op->kind >= first && op->kind <= last)
@@ -97,7 +97,7 @@ static bool has_op(const struct scan *scan, enum code_op_kind first, enum code_o
 	return false;
 }
 
-static bool last_is(const struct scan *scan, const char *bytes)
+static bool last_is(const struct code_scan *scan, const char *bytes)
 {
 	return scan->abi != ABI_ARM64 && scan->last.left == strlen(bytes) &&
 	       !memcmp(scan->last.at, bytes, scan->last.left);
@@ -111,7 +111,7 @@ static uint8_t x86_register(unsigned rex, unsigned bits)
 }
 
 /* The register that the last instruction pushed or popped; or NO_REGISTER. */
-static uint8_t x86_stack_operand(const struct scan *scan, uint8_t opcode)
+static uint8_t x86_stack_operand(const struct code_scan *scan, uint8_t opcode)
 {
 	const uint8_t *bytes = scan->last.at;
 	const size_t size = scan->last.left;
@@ -123,7 +123,7 @@ static uint8_t x86_stack_operand(const struct scan *scan, uint8_t opcode)
 }
 
 /* The register from which the last instruction set the stack pointer; or NO_REGISTER. */
-static uint8_t source_of_sp(const struct scan *scan)
+static uint8_t source_of_sp(const struct code_scan *scan)
 {
 	struct cursor bytes = scan->last;
 
@@ -135,14 +135,14 @@ static uint8_t source_of_sp(const struct scan *scan)
 						      : NO_REGISTER;
 }
 
-static void scan_restart(struct scan *scan, enum frame_kind kind)
+static void scan_restart(struct code_scan *scan, enum frame_kind kind)
 {
 	scan->rule = frame_rule_at_entry(scan->abi, kind);
 	scan->return_from_base = 0;
 }
 
 /* Follows the return address and the caller's stack pointer over the last instruction. */
-static void track(struct scan *scan)
+static void track(struct code_scan *scan)
 {
 	struct frame_rule *rule = &scan->rule;
 	const bool on_top = rule->return_register == NO_REGISTER && !scan->return_from_base;
@@ -169,7 +169,7 @@ static void track(struct scan *scan)
 	}
 }
 
-static struct frame_rule scan_result(const struct scan *scan)
+static struct frame_rule scan_result(const struct code_scan *scan)
 {
 	struct frame_rule rule = scan->rule;
 
@@ -185,7 +185,7 @@ static struct frame_rule scan_result(const struct scan *scan)
 static struct frame_rule find_in_adapters(const struct code_blob *blob, enum user_abi abi,
 					  uint32_t offset)
 {
-	CLEANUP(scan_deinit) struct scan scan = scan_from(blob, abi, 0, blob->code_size);
+	CLEANUP(scan_deinit) struct code_scan scan = scan_from(blob, abi, 0, blob->code_size);
 	bool has_frame = false, sp_in_r13 = false, aligned = false;
 
 	scan_restart(&scan, RULE_PLAIN);
@@ -215,7 +215,7 @@ static struct frame_rule find_in_adapters(const struct code_blob *blob, enum use
 }
 
 /* After its frame has gone, the interpreter has the caller's stack pointer in a register. */
-static struct frame_rule finish_leaving(struct scan *scan)
+static struct frame_rule finish_leaving(struct code_scan *scan)
 {
 	struct frame_rule rule = scan_result(scan);
 
@@ -229,7 +229,8 @@ static struct frame_rule find_in_codelet(const struct code_blob *blob, enum user
 					 unsigned version, const struct codelet *codelet,
 					 uint32_t offset)
 {
-	CLEANUP(scan_deinit) struct scan scan = scan_from(blob, abi, codelet->start, codelet->end);
+	CLEANUP(scan_deinit)
+	struct code_scan scan = scan_from(blob, abi, codelet->start, codelet->end);
 	enum frame_kind kind = codelet->is_method_entry ? RULE_ENTERING : RULE_INTERPRETED;
 	unsigned nested = 0; /* frames that it builds around calls */
 	uint8_t sp_source = NO_REGISTER;
@@ -281,7 +282,7 @@ static bool follows_call(const struct code_blob *blob, enum user_abi abi, uint32
 
 	for (uint32_t size = step; size <= MIN(longest, offset); size += step) {
 		CLEANUP(scan_deinit)
-		struct scan scan = scan_from(blob, abi, offset - size, blob->code_size);
+		struct code_scan scan = scan_from(blob, abi, offset - size, blob->code_size);
 
 		if (scan_next(&scan, offset) && scan.ops.offset == offset &&
 		    has_op(&scan, OP_CALL_INDIRECT, OP_CALL))
@@ -314,7 +315,7 @@ static struct frame_rule find_in_nmethod(const struct code_blob *blob, enum user
 
 bool keeps_frame_pointer(const struct code_blob *blob, enum user_abi abi)
 {
-	CLEANUP(scan_deinit) struct scan scan = scan_from(blob, abi, 0, blob->code_size);
+	CLEANUP(scan_deinit) struct code_scan scan = scan_from(blob, abi, 0, blob->code_size);
 
 	while (scan_next(&scan, PROLOGUE_LIMIT))
 		if (has_op(&scan, OP_SAVE_FP, OP_SAVE_FP))

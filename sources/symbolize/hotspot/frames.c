@@ -66,7 +66,7 @@ bool frames_find_caller(struct jvm *jvm, const struct native_frame *frame,
 			const struct register_state *regs, const struct stack_dump *dump,
 			struct register_state *caller)
 {
-	const struct site *site = site_find(jvm, frame);
+	const struct java_site *site = site_find(jvm, frame);
 
 	if (!site || site->rule.kind == RULE_UNKNOWN)
 		return false;
@@ -116,7 +116,7 @@ static bool push_interpreted(struct jvm *jvm, const struct frame_view *view, enu
 	return true;
 }
 
-static bool push_site(struct jvm *jvm, struct site *site, uint64_t address,
+static bool push_site(struct jvm *jvm, struct java_site *site, uint64_t address,
 		      struct mixed_stack *stack)
 {
 	if (!site || !site_name(jvm, site, address))
@@ -140,7 +140,7 @@ static bool push_deoptimized(struct jvm *jvm, const struct frame_view *view,
 static bool push_generated(struct jvm *jvm, const struct frame_view *view,
 			   struct mixed_stack *stack)
 {
-	struct site *site = site_find(jvm, &view->frame);
+	struct java_site *site = site_find(jvm, &view->frame);
 
 	if (!site)
 		return false;
@@ -177,7 +177,7 @@ static void push_for_passing_leaf(struct jvm *jvm, const struct frame_view *leaf
 				  struct mixed_stack *stack)
 {
 	const struct abi_registers *abi = leaf->dump->abi;
-	struct site *site = site_find(jvm, &leaf->frame);
+	struct java_site *site = site_find(jvm, &leaf->frame);
 	struct register_state caller;
 
 	if (site && leaf->regs && apply_rule(jvm, &site->rule, leaf->regs, leaf->dump, &caller) &&

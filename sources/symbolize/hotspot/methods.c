@@ -82,7 +82,7 @@ void class_name_normalize(char *name)
 
 static const struct runtime_function *add_function(struct jvm *jvm, struct method_fields *fields,
 						   const char *source,
-						   const struct line_table *lines)
+						   const struct java_lines *lines)
 {
 	char *class_name = fields->class_name;
 	const char *slash = strrchr(class_name, '/');

@@ -10,7 +10,7 @@ struct java_method {
 	uint64_t bytecodes, bytecode_size;
 	uint16_t class_hash;
 	const struct runtime_function *function;
-	struct line_table lines;
+	struct java_lines lines;
 };
 
 /*

@@ -94,7 +94,7 @@ static void reach(struct scope_search *search, struct visit visit, uint32_t offs
 
 static void step(struct scope_search *search, struct visit visit)
 {
-	const struct debug_info *info = &search->blob->info;
+	const struct nmethod_info *info = &search->blob->info;
 	const struct code_op op = read_instruction(search, visit.offset);
 	const bool is_call = op.kind == OP_CALL || op.kind == OP_CALL_INDIRECT;
 	const uint32_t of_call = is_call ? debug_info_scope_at(info, op.end) : 0;

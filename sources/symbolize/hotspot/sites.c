@@ -41,8 +41,8 @@ static void leave_inlined(const struct jvm *jvm, const struct code_blob *blob,
 		rule->scope = scope.caller;
 }
 
-static struct site *add_site(struct jvm *jvm, struct code_blob *blob,
-			     const struct native_frame *frame)
+static struct java_site *add_site(struct jvm *jvm, struct code_blob *blob,
+				  const struct native_frame *frame)
 {
 	const uint32_t offset = frame->address + !frame->interrupted - blob->code_start;
 	struct frame_rule rule = frame_rule_find(blob, libjvm_of(jvm)->abi, jvm->structs.version,
@@ -50,9 +50,9 @@ static struct site *add_site(struct jvm *jvm, struct code_blob *blob,
 
 	leave_inlined(jvm, blob, &rule);
 
-	const size_t size = sizeof(struct site) +
+	const size_t size = sizeof(struct java_site) +
 			    inline_depth(jvm, blob, rule.scope) * sizeof(struct mixed_frame);
-	struct site *site = mem_alloc(1, size);
+	struct java_site *site = mem_alloc(1, size);
 
 	site->blob = blob;
 	site->rule = rule;
@@ -63,9 +63,9 @@ static struct site *add_site(struct jvm *jvm, struct code_blob *blob,
 	return idmap_put(&jvm->sites, key_of(frame))->pointer = site;
 }
 
-struct site *site_find(struct jvm *jvm, const struct native_frame *frame)
+struct java_site *site_find(struct jvm *jvm, const struct native_frame *frame)
 {
-	struct site *site = idmap_pointer(&jvm->sites, key_of(frame));
+	struct java_site *site = idmap_pointer(&jvm->sites, key_of(frame));
 
 	if (site && blob_is_current(jvm, site->blob) &&
 	    (frame->address != jvm->leaf.pc || jvm->leaf.blob == site->blob->address))
@@ -79,7 +79,7 @@ struct site *site_find(struct jvm *jvm, const struct native_frame *frame)
 	return site || memory_is_overworked(&jvm->memory) ? site : add_site(jvm, blob, frame);
 }
 
-static bool name_stub(struct jvm *jvm, struct site *site, uint64_t address)
+static bool name_stub(struct jvm *jvm, struct java_site *site, uint64_t address)
 {
 	const uint64_t misses = jvm->memory.misses;
 	char name[sizeof(site->blob->name)];
@@ -93,7 +93,7 @@ static bool name_stub(struct jvm *jvm, struct site *site, uint64_t address)
 }
 
 /* With no scope at all, only a method of one line has a known line. */
-static uint32_t line_of(const struct site *site, const struct line_table *lines, int32_t bci)
+static uint32_t line_of(const struct java_site *site, const struct java_lines *lines, int32_t bci)
 {
 	return site->rule.scope || lines->first_line == lines->last_line
 		       ? line_table_find(lines, bci)
@@ -115,7 +115,7 @@ static const struct java_method *method_of(struct jvm *jvm, const struct code_bl
 											   : NULL;
 }
 
-static bool name_scopes(struct jvm *jvm, struct site *site)
+static bool name_scopes(struct jvm *jvm, struct java_site *site)
 {
 	const struct code_blob *blob = site->blob;
 	struct scope_desc scope = { site->rule.scope, blob->method, .bci = -1 };
@@ -140,7 +140,7 @@ static bool name_scopes(struct jvm *jvm, struct site *site)
 	return named;
 }
 
-bool site_name(struct jvm *jvm, struct site *site, uint64_t address)
+bool site_name(struct jvm *jvm, struct java_site *site, uint64_t address)
 {
 	const struct code_blob *blob = site->blob;
 

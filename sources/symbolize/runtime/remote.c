@@ -8,11 +8,11 @@
 #include <sys/resource.h>
 #include <sys/uio.h>
 
-/* Reads may sleep for a tenth of the time, and for this long at once. */
-#define SLEEP_BURST (100 * MILLISECOND)
+/* Reads may sleep for a quarter of the time, and for this long at once. */
+#define SLEEP_BURST (250 * MILLISECOND)
 
 enum {
-	TIME_PER_SLEEP = 10
+	TIME_PER_SLEEP = 4
 };
 
 /* It has buffers of its own, since a call that is given up may still finish. */
