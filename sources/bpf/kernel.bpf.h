@@ -1,6 +1,6 @@
 /*
  * The parts of the kernel's types that the programs read. libbpf finds each field in the running
- * kernel by its name, so order and completeness do not matter.
+ * kernel by its name, so order and completeness do not matter. kernel_types.c lists the structs.
  */
 #pragma once
 

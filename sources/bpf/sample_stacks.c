@@ -1,6 +1,7 @@
 #include "sources/bpf/sample_stacks.h"
 
 #include "core/base/sort.h"
+#include "sources/bpf/kernel_types.h"
 #include "sources/bpf/loader.h"
 #include "sources/bpf/snapshots.h"
 #include "sources/perf/registers.h"
@@ -43,7 +44,8 @@ static bool load(struct sample_stacks *stacks, struct runtime_maps *maps, enum s
 	const size_t cpus = sysconf(_SC_NPROCESSORS_ONLN);
 	const size_t bytes_per_cpu =
 		mode == STACKS_NONE ? LEAF_RING_BYTES_PER_CPU : RING_BYTES_PER_CPU;
-	struct sample_stacks_bpf *bpf = stacks->bpf = sample_stacks_bpf__open();
+	struct sample_stacks_bpf *bpf = stacks->bpf =
+		sample_stacks_bpf__open_opts(kernel_types_options());
 
 	if (!bpf)
 		return false;

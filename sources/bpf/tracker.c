@@ -1,5 +1,6 @@
 #include "sources/bpf/tracker.h"
 
+#include "sources/bpf/kernel_types.h"
 #include "sources/bpf/loader.h"
 #include "sources/bpf/tracker_types.h"
 #include "sources/procfs/system.h"
@@ -24,7 +25,7 @@ static bool load(struct charger *charger, const struct task_list *tasks)
 
 	tracker_bpf__destroy(tracker->bpf);
 
-	struct tracker_bpf *bpf = tracker->bpf = tracker_bpf__open();
+	struct tracker_bpf *bpf = tracker->bpf = tracker_bpf__open_opts(kernel_types_options());
 
 	if (!bpf)
 		return false;

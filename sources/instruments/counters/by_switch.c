@@ -3,6 +3,7 @@
  * what that CPU's counters gained to the thread that leaves it.
  */
 #include "core/pmu/counts/times.h"
+#include "sources/bpf/kernel_types.h"
 #include "sources/bpf/loader.h"
 #include "sources/instruments/counters/by_switch_types.h"
 #include "sources/instruments/counters/by_thread.h"
@@ -237,7 +238,7 @@ static bool load(struct charger *charger, const struct task_list *tasks)
 	struct by_switch *self = CONTAINER_OF(charger, struct by_switch, charger);
 
 	by_switch_bpf__destroy(self->bpf);
-	self->bpf = by_switch_bpf__open();
+	self->bpf = by_switch_bpf__open_opts(kernel_types_options());
 	if (!self->bpf)
 		return false;
 	CHARGER_PREPARE(charger, self->bpf);

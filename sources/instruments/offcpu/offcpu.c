@@ -1,5 +1,6 @@
 /* The time that threads spend blocked or waiting for a CPU, summed in the kernel by stack. */
 #include "core/model/user_state.h"
+#include "sources/bpf/kernel_types.h"
 #include "sources/bpf/loader.h"
 #include "sources/bpf/snapshots.h"
 #include "sources/instruments/instrument.h"
@@ -342,7 +343,7 @@ static void size_maps(struct offcpu_bpf *bpf, unsigned cpus)
 static bool load_programs(struct offcpu *offcpu, const struct task_list *tasks)
 {
 	struct instrument_context *context = offcpu->base.context;
-	struct offcpu_bpf *bpf = offcpu->bpf = offcpu_bpf__open();
+	struct offcpu_bpf *bpf = offcpu->bpf = offcpu_bpf__open_opts(kernel_types_options());
 
 	if (!bpf)
 		return false;
