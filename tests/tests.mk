@@ -5,7 +5,7 @@ TESTS ?= tests/harness tests/screen tests/unit tests/live
 # pytest 6 ignores pythonpath in pytest.ini.
 PYTEST = PYTHONDONTWRITEBYTECODE=1 PYTHONPATH=$(CURDIR)/tests PTOP_BUILD=$(abspath $(BUILD)) \
 	 $(PYTHON) -m pytest -c tests/pytest.ini --junitxml=$(BUILD)/results/$@.xml $(PYTEST_FLAGS)
-SANITIZED_SETTINGS = BUILD=$(BUILD)/asan SANITIZE=address,undefined CFLAGS='-O1 -g'
+SANITIZED_SETTINGS = BUILD=$(BUILD)/asan SANITIZE=address,undefined CFLAGS='-O1 -g1'
 
 # As a shared library beside ASan's, gcc's UBSan ignores log_path, by which the tests find reports.
 ifneq ($(findstring undefined,$(SANITIZE)),)

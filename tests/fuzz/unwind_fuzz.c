@@ -41,7 +41,7 @@ static enum cfi_lookup find(struct cfi_finder *finder, uint64_t address, struct 
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-	struct program program = { { find },
+	struct program program = { { .find = find },
 				   { .read = read_row, .destroy = keep_table },
 				   cursor_over(data, size) };
 	struct user_state user = { .ip = 1, .known = (UINT64_C(1) << REGISTER_LIMIT) - 1 };

@@ -102,6 +102,7 @@ def vendor_metrics(count):
     ],
     ids=["size", "events", "namesakes", "metrics"],
 )
+@pytest.mark.slow
 def test_a_vendors_file(saved, make, within, past, saying):
     run("list", "--pmu-events", saved(make(within)), "cpu-clock", **CAPPED)
     assert_refused("list", "--pmu-events", saved(make(past)), saying=saying)

@@ -25,6 +25,7 @@ from support.naming import (
 )
 from support.noise import measured
 from support.paths import PTOP
+from support.watching import open_files
 from support.workloads import workload
 
 LIBRARY = "-shared", "-fPIC", "-Dmain=run"
@@ -236,7 +237,7 @@ def test_descriptors_stay_bounded_under_churn(spawn, tmp_path):
     limited = "prlimit", "--nofile=256", PTOP
     watcher = Watcher(spawn, "--", "sh", "-c", f"{churn}; sleep 100", ptop=limited, cwd=tmp_path)
     watcher.until(lambda _: (tmp_path / "done").exists())
-    links = [os.path.realpath(fd) for fd in Path(f"/proc/{watcher.process.pid}/fd").iterdir()]
+    links = open_files(watcher.process.pid)
     assert 0 < sum(link.startswith(f"{tmp_path}/app") for link in links) <= 256 / 8
 
 
@@ -245,8 +246,7 @@ def test_a_deleted_file_is_let_go_once_it_no_longer_runs(spawn, tmp_path):
     app = install(split(), tmp_path / "app")
     watcher = Watcher(spawn, "--", "sh", "-c", f"{app} 0.1; rm {app}; sleep 100")
     watcher.until(lambda _: not app.exists())
-    fds = Path(f"/proc/{watcher.process.pid}/fd")
-    watcher.until(lambda _: not any(str(app) in os.path.realpath(fd) for fd in fds.iterdir()))
+    watcher.until(lambda _: not any(str(app) in link for link in open_files(watcher.process.pid)))
 
 
 def test_a_library_that_shrinks_while_it_is_read(tmp_path):

@@ -15,7 +15,7 @@ from support.counters import total
 from support.naming import Watcher
 from support.noise import measured
 from support.paths import PTOP
-from support.watching import as_user, go, halt, ready, results, watch
+from support.watching import as_user, go, halt, open_files, ready, results, watch
 from support.workloads import workload
 
 STRANGER = 54321
@@ -182,9 +182,8 @@ def test_a_target_that_dies_while_ptop_attaches_ends_the_run(spawn, flags):
 
     def has_listed_threads():
         """Before that it opens libbpf.so, and tries perf events that get no ring."""
-        links = (os.path.realpath(fd) for fd in Path(f"/proc/{ptop.pid}/fd").iterdir())
         has_ring = "[perf_event]" in Path(f"/proc/{ptop.pid}/maps").read_text()
-        return has_ring or any("anon_inode:bpf" in link for link in links)
+        return has_ring or any("anon_inode:bpf" in link for link in open_files(ptop.pid))
 
     wait_for(has_listed_threads, "ptop to attach")
     halt(ptop)

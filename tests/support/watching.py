@@ -1,5 +1,6 @@
 """ptop in the background, while a test acts on what it watches."""
 
+import contextlib
 import json
 import os
 import signal
@@ -23,6 +24,15 @@ def ready(spawn, *command, **options):
 def go(process):
     process.stdin.write("\n")
     process.stdin.flush()
+
+
+def open_files(pid):
+    """Where its descriptors lead, less those that it closes meanwhile."""
+    links = []
+    for fd in Path(f"/proc/{pid}/fd").iterdir():
+        with contextlib.suppress(FileNotFoundError):
+            links.append(os.readlink(fd))
+    return links
 
 
 def is_collecting(pid):

@@ -400,27 +400,31 @@ TEST(the_last_samples_of_a_jvm_keep_their_names)
 	assert_string_equal(names_at(code + 6), "Cart.inner:21 Cart.outer:10 ");
 }
 
-#define JVM_TEST(name) cmocka_unit_test_teardown(name, end)
-
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
-		JVM_TEST(line_tables_have_short_and_wide_pairs_in_either_encoding),
-		JVM_TEST(a_scope_cannot_be_its_own_caller),
-		JVM_TEST(hidden_classes_have_one_name_in_every_run),
-		JVM_TEST(an_x86_method_is_unwound_at_each_instruction),
-		JVM_TEST(an_arm64_method_is_unwound_at_each_instruction),
-		JVM_TEST(a_barriers_own_frame_is_passed_over),
-		JVM_TEST(the_interpreter_is_unwound_on_its_way_in_and_out),
-		JVM_TEST(an_adapter_keeps_its_callers_stack_pointer),
-		JVM_TEST(inlined_methods_have_their_lines_but_not_the_prologue),
-		JVM_TEST(a_loop_has_the_scope_of_its_poll_and_not_of_what_follows),
-		JVM_TEST(a_known_stack_takes_one_call_a_round),
-		JVM_TEST(code_that_was_replaced_around_the_sample_has_neither_name),
-		JVM_TEST(code_that_came_after_the_sample_does_not_name_it),
-		JVM_TEST(code_that_is_first_seen_after_an_unloading_names_only_later_samples),
-		JVM_TEST(a_method_that_is_replaced_within_a_round_does_not_name_older_code),
-		JVM_TEST(the_last_samples_of_a_jvm_keep_their_names),
+		cmocka_unit_test_teardown(line_tables_have_short_and_wide_pairs_in_either_encoding,
+					  end),
+		cmocka_unit_test_teardown(a_scope_cannot_be_its_own_caller, end),
+		cmocka_unit_test_teardown(hidden_classes_have_one_name_in_every_run, end),
+		cmocka_unit_test_teardown(an_x86_method_is_unwound_at_each_instruction, end),
+		cmocka_unit_test_teardown(an_arm64_method_is_unwound_at_each_instruction, end),
+		cmocka_unit_test_teardown(a_barriers_own_frame_is_passed_over, end),
+		cmocka_unit_test_teardown(the_interpreter_is_unwound_on_its_way_in_and_out, end),
+		cmocka_unit_test_teardown(an_adapter_keeps_its_callers_stack_pointer, end),
+		cmocka_unit_test_teardown(inlined_methods_have_their_lines_but_not_the_prologue,
+					  end),
+		cmocka_unit_test_teardown(a_loop_has_the_scope_of_its_poll_and_not_of_what_follows,
+					  end),
+		cmocka_unit_test_teardown(a_known_stack_takes_one_call_a_round, end),
+		cmocka_unit_test_teardown(code_that_was_replaced_around_the_sample_has_neither_name,
+					  end),
+		cmocka_unit_test_teardown(code_that_came_after_the_sample_does_not_name_it, end),
+		cmocka_unit_test_teardown(
+			code_that_is_first_seen_after_an_unloading_names_only_later_samples, end),
+		cmocka_unit_test_teardown(
+			a_method_that_is_replaced_within_a_round_does_not_name_older_code, end),
+		cmocka_unit_test_teardown(the_last_samples_of_a_jvm_keep_their_names, end),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

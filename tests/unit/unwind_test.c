@@ -118,7 +118,7 @@ static void set_up(struct fixture *fixture, enum user_abi abi, uint64_t ip, uint
 		   const uint64_t *stack, size_t words)
 {
 	*fixture = (struct fixture){
-		.finder = { find },
+		.finder = { .find = find },
 		.table = { .read = read_row, .destroy = keep_table },
 		.ranges = { { STACK, (const void *)stack, words * 8 } },
 		.user = { .abi = abi, .ip = ip, .ranges = fixture->ranges, .range_count = 1 },

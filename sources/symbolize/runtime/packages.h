@@ -10,7 +10,7 @@
 struct function_description {
 	const char *package; /* "shop", "com.acme" */
 	const char *name;    /* "Cart.total" */
-	/* As the process would open it. For Java, from the root of its sources: "com/acme/Cart.java". */
+	/* As the process would open it. For Java, by its package: "com/acme/Cart.java". */
 	const char *file;		/* or NULL */
 	uint32_t first_line, last_line; /* 0 if unknown */
 };
