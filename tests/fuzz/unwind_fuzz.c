@@ -39,9 +39,22 @@ static enum cfi_lookup find(struct cfi_finder *finder, uint64_t address, struct 
 	return address >> 32 ? CODE_UNMAPPED : CODE_MAPPED;
 }
 
+/* A runtime's tables are its process's, so it may give any registers. */
+static bool find_any_caller(struct cfi_finder *finder, struct native_frame *frame UNUSED,
+			    const struct register_state *regs, const struct stack_dump *dump,
+			    struct register_state *caller)
+{
+	struct cursor *input = &CONTAINER_OF(finder, struct program, finder)->input;
+
+	*caller = *regs;
+	register_set(caller, RETURN_ADDRESS, cursor_u8(input));
+	register_set(caller, dump->abi->stack_pointer, cursor_u8(input));
+	return !input->failed;
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-	struct program program = { { .find = find },
+	struct program program = { { find, find_any_caller },
 				   { .read = read_row, .destroy = keep_table },
 				   cursor_over(data, size) };
 	struct user_state user = { .ip = 1, .known = (UINT64_C(1) << REGISTER_LIMIT) - 1 };
