@@ -72,12 +72,6 @@ void runtime_maps_configure(struct runtime_maps *maps, UNUSED const struct runti
 	maps->in_use = true;
 }
 
-bool runtime_maps_lookup(UNUSED const struct runtime_maps *maps, UNUSED const char *name,
-			 UNUSED const void *key, UNUSED void *value)
-{
-	return false;
-}
-
 void runtime_maps_drain(UNUSED struct runtime_maps *maps, UNUSED const char *name,
 			UNUSED void (*take)(void *context, const void *record, size_t size),
 			UNUSED void *context)

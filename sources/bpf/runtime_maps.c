@@ -89,14 +89,6 @@ void runtime_maps_configure(struct runtime_maps *maps, const struct runtime_key 
 		bpf_map_delete_elem(fd_of(maps, CONFIGS_MAP), key);
 }
 
-bool runtime_maps_lookup(const struct runtime_maps *maps, const char *name, const void *key,
-			 void *value)
-{
-	const int fd = fd_of(maps, name);
-
-	return fd >= 0 && bpf_map_lookup_elem(fd, key, value) == 0;
-}
-
 static int pass_record(void *context, void *record, size_t size)
 {
 	const struct ring_reader *reader = context;

@@ -25,9 +25,6 @@ bool runtime_maps_adopt(struct runtime_maps *maps, const struct bpf_object *obje
 /* A NULL config removes the key. */
 void runtime_maps_configure(struct runtime_maps *maps, const struct runtime_key *key,
 			    const struct runtime_config *config);
-/* Copies a value out of the map of that name. False if there is no such map or key. */
-bool runtime_maps_lookup(const struct runtime_maps *maps, const char *name, const void *key,
-			 void *value);
 /* Passes on each record in the ring of that name. It makes no system call after the first time. */
 void runtime_maps_drain(struct runtime_maps *maps, const char *name,
 			void (*take)(void *context, const void *record, size_t size),

@@ -12,6 +12,13 @@ static struct runtime_process own_process(struct runtime_context *context)
 	return (struct runtime_process){ .context = context, .pid = getpid(), .tid = getpid() };
 }
 
+static bool remote_read(struct runtime_process *process, uint64_t address, void *to, size_t size)
+{
+	struct remote_range range = { address, to, .size = size };
+
+	return remote_read_ranges(process, &range, 1) && range.got == size;
+}
+
 TEST(ranges_after_an_unreadable_one_are_read)
 {
 	const size_t page = getpagesize();

@@ -159,10 +159,3 @@ bool remote_read_ranges(struct runtime_process *process, struct remote_range *ra
 	process->gone = cause == ESRCH;
 	return !cause;
 }
-
-bool remote_read(struct runtime_process *process, uint64_t address, void *to, size_t size)
-{
-	struct remote_range range = { address, to, .size = size };
-
-	return remote_read_ranges(process, &range, 1) && range.got == size;
-}

@@ -20,5 +20,3 @@ struct remote_range {
 
 /* Reads each range as far as it can, in one call. False if the process is gone, slow or closed. */
 bool remote_read_ranges(struct runtime_process *process, struct remote_range *ranges, size_t count);
-/* True only if all of it was read. */
-bool remote_read(struct runtime_process *process, uint64_t address, void *to, size_t size);
