@@ -161,6 +161,17 @@ TEST(the_same_bytes_of_another_function_are_read_again)
 	fake_v8_close();
 }
 
+TEST(the_same_bytes_do_not_name_a_frame_that_had_no_function)
+{
+	begin(NEWEST);
+
+	const struct v8_frame seen = see((struct v8_function_id){});
+
+	fake_compile(inner, outer, 0x90);
+	assert_null(strstr(name_frames(seen), "inner"));
+	fake_v8_close();
+}
+
 TEST(without_bpf_code_names_only_samples_between_two_readings)
 {
 	begin(NEWEST);
@@ -304,6 +315,7 @@ int main(void)
 		cmocka_unit_test(what_changes_while_it_is_read_is_not_believed),
 		cmocka_unit_test(code_that_came_after_the_sample_does_not_name_it),
 		cmocka_unit_test(the_same_bytes_of_another_function_are_read_again),
+		cmocka_unit_test(the_same_bytes_do_not_name_a_frame_that_had_no_function),
 		cmocka_unit_test(without_bpf_code_names_only_samples_between_two_readings),
 		cmocka_unit_test(strings_are_read_in_each_form),
 		cmocka_unit_test(names_are_those_that_programs_use),

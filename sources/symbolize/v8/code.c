@@ -346,8 +346,9 @@ static bool is_still_there(struct v8_code *code, struct v8_heap *heap)
 }
 
 /*
- * The same function with the same bytes at the same address is proof. So is either of those in code
- * that outlasted the sample, and so is code that was there both before and after it.
+ * The same function with the same bytes at the same address is proof. So is the same function in
+ * code that outlasted the sample, and so is code that was there both before and after it. The bytes
+ * alone are not: a like function may have been compiled to that address since.
  */
 static bool is_proved(struct v8_code *code, struct v8_heap *heap,
 		      const struct v8_sighting *sighting)
@@ -365,7 +366,7 @@ static bool is_proved(struct v8_code *code, struct v8_heap *heap,
 	if (sighting->code_hash && (has_function || !needs_function))
 		return true;
 	return (code->last_seen >= sighting->time || is_still_there(code, heap)) &&
-	       (sighting->code_hash || has_function || code->first_seen <= sighting->time);
+	       (has_function || code->first_seen <= sighting->time);
 }
 
 struct v8_code *v8_code_prove(struct v8_codes *codes, struct v8_heap *heap,
