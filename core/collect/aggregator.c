@@ -626,6 +626,7 @@ struct interval *aggregator_seal(struct aggregator *aggregator, uint64_t end,
 	struct interval *interval = builder_seal(&aggregator->builder, end, report->topology);
 
 	interval->counts = report->counts;
+	interval->signals = report->signals;
 	array_each(entry, &interval->events)
 		entry->duration = interval->end - interval->start;
 	for (size_t i = 0; report->event_starts && i < report->event_count; i++) {

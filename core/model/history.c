@@ -26,6 +26,12 @@ void span_deinit(struct span *span)
 	array_free(&span->intervals);
 }
 
+void span_signals(const struct span *span, struct signal_table *sum)
+{
+	array_each(interval, &span->intervals)
+		signal_table_add_all(sum, &(*interval)->signals);
+}
+
 uint64_t span_start(const struct span *span)
 {
 	return span->intervals.count ? span->intervals.items[0]->start : 0;

@@ -13,6 +13,8 @@ void span_deinit(struct span *span);
 double span_seconds(const struct span *span);
 /* Brings its frames up to date. The result changes whenever they or its intervals do. */
 uint64_t span_version(const struct span *span);
+/* Adds those of its intervals to the table. */
+void span_signals(const struct span *span, struct signal_table *sum);
 /* 0 for an empty span. */
 uint64_t span_start(const struct span *span);
 uint64_t span_end(const struct span *span);

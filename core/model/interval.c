@@ -14,6 +14,7 @@ void interval_release(struct interval *interval)
 		dso_release(*dso);
 	if (interval->counts)
 		counts_destroy(interval->counts);
+	signal_table_deinit(&interval->signals);
 	free(interval->answers->frames);
 	free(interval->answers->function_ids);
 	free(interval->answers->generations);
@@ -37,7 +38,7 @@ size_t interval_bytes(const struct interval *interval)
 	       array_bytes(&interval->dsos) + array_bytes(&interval->locations) +
 	       array_bytes(&interval->stacks) + array_bytes(&interval->threads) +
 	       array_bytes(&interval->details) + array_bytes(&interval->cells) +
-	       stringset_bytes(&interval->texts) +
+	       stringset_bytes(&interval->texts) + signal_table_bytes(&interval->signals) +
 	       (interval->counts ? counts_bytes(interval->counts) : 0);
 }
 

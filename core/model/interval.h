@@ -8,6 +8,7 @@
 #include "core/base/idmap.h"
 #include "core/base/stringset.h"
 #include "core/model/dso.h"
+#include "core/model/signal_table.h"
 #include "core/pmu/counts/counts.h"
 #include "core/topology/topology.h"
 
@@ -76,6 +77,7 @@ struct interval {
 	uint64_t start, end;
 	const struct topology *topology;
 	struct counts *counts; /* or NULL */
+	struct signal_table signals;
 	ARRAY(struct interval_event) events;
 	ARRAY(struct dso *) dsos;
 	ARRAY(struct location) locations;

@@ -222,7 +222,8 @@ struct interval *interval_merge(const struct interval *older, const struct inter
 				size_t limit)
 {
 	enum {
-		BYTES_A_COUNTED_THREAD = 512
+		BYTES_A_COUNTED_THREAD = 512,
+		BYTES_A_SIGNAL_ROW = 4 * sizeof(struct signal_row), /* so they take a quarter */
 	};
 	const double older_part =
 		(double)(older->end - older->start + 1) / (double)(newer->end - older->start + 2);
@@ -245,5 +246,8 @@ struct interval *interval_merge(const struct interval *older, const struct inter
 	merged->counts = counts_merge(counts, COUNT_OF(counts));
 	if (merged->counts && limit != SIZE_MAX)
 		counts_limit_threads(merged->counts, limit / BYTES_A_COUNTED_THREAD);
+	signal_table_add_all(&merged->signals, &older->signals);
+	signal_table_add_all(&merged->signals, &newer->signals);
+	signal_table_limit(&merged->signals, limit / BYTES_A_SIGNAL_ROW + 1);
 	return merged;
 }

@@ -79,6 +79,8 @@ enum wait_reason {
 	WAIT_PIPE,
 	WAIT_CHILD,
 	WAIT_OTHER,
+	WAIT_THROTTLED,
+	WAIT_GIL,
 };
 
 enum user_abi {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "core/model/record.h"
+#include "core/model/signal_table.h"
 #include "core/pmu/counts/counts.h"
 #include "core/pmu/events/event.h"
 #include "core/topology/topology.h"
@@ -45,6 +46,7 @@ enum source_state {
 /* What a source has measured since it was last asked, apart from its records. */
 struct source_report {
 	struct counts *counts;			   /* handed over; or NULL */
+	struct signal_table signals;		   /* handed over */
 	const struct topology *topology;	   /* lasts as long as the source */
 	const struct sampled_event *const *events; /* being sampled; lasts until the next call */
 	size_t event_count;

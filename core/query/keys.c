@@ -480,7 +480,7 @@ const char *wait_reason_name(enum wait_reason reason)
 		[WAIT_NONE] = "-",	[WAIT_RUN_QUEUE] = "run queue", [WAIT_LOCK] = "lock",
 		[WAIT_DISK] = "disk",	[WAIT_SLEEP] = "sleep",		[WAIT_NETWORK] = "network",
 		[WAIT_POLL] = "poll",	[WAIT_PIPE] = "pipe",		[WAIT_CHILD] = "child",
-		[WAIT_OTHER] = "other",
+		[WAIT_OTHER] = "other", [WAIT_THROTTLED] = "throttled", [WAIT_GIL] = "gil",
 	};
 
 	return names[reason];

@@ -26,6 +26,8 @@ struct scope {
 	bool one_process, one_thread;
 	int pid, tid;
 	const char *comm, *cgroup;
+	bool below_cgroup;    /* it takes the cgroups below that one too */
+	bool by_process_comm; /* the comm is the process's, whatever its threads are called */
 	enum wait_reason reason;
 	bool hide_kernel, hide_user;
 	/* By whole name, as for --comms, --dsos and --symbols. */
@@ -35,6 +37,16 @@ struct scope {
 void scope_narrow_to_dso(struct scope *scope, const struct dso *dso);
 void scope_narrow_to_function(struct scope *scope, const struct function *function);
 bool scope_takes_dso(const struct scope *scope, const struct dso *dso);
+
+/* A scope with its own copy of the CPUs and names that it borrows. It must not move. */
+struct owned_scope {
+	struct scope scope;
+	struct cpuset cpus;
+	char *cgroup, *comm;
+};
+
+void owned_scope_init(struct owned_scope *owned, const struct scope *scope);
+void owned_scope_deinit(struct owned_scope *owned);
 
 /* Each is declared in key_table. */
 enum key {

@@ -93,9 +93,30 @@ static bool thread_passes(const struct scope *scope, const struct thread *thread
 {
 	return (!scope->one_process || thread->pid == scope->pid) &&
 	       (!scope->one_thread || thread->tid == scope->tid) &&
-	       (!scope->comm || text_equal(thread->comm, scope->comm)) &&
-	       (!scope->cgroup || text_equal(thread->cgroup, scope->cgroup)) &&
+	       (!scope->comm ||
+		text_equal(scope->by_process_comm ? thread->process_comm : thread->comm,
+			   scope->comm)) &&
+	       (!scope->cgroup ||
+		(scope->below_cgroup ? cgroup_path_within(thread->cgroup, scope->cgroup)
+				     : text_equal(thread->cgroup, scope->cgroup))) &&
 	       (!scope->comms || is_listed(scope->comms, thread->comm));
+}
+
+void owned_scope_init(struct owned_scope *owned, const struct scope *scope)
+{
+	owned->scope = *scope;
+	owned->scope.cgroup = owned->cgroup = mem_strdup(scope->cgroup);
+	owned->scope.comm = owned->comm = mem_strdup(scope->comm);
+	if (scope->cpus) {
+		owned->cpus = *scope->cpus;
+		owned->scope.cpus = &owned->cpus;
+	}
+}
+
+void owned_scope_deinit(struct owned_scope *owned)
+{
+	free(owned->cgroup);
+	free(owned->comm);
 }
 
 void scope_narrow_to_dso(struct scope *scope, const struct dso *dso)

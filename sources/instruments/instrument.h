@@ -34,7 +34,8 @@ struct instrument_context {
 };
 
 struct instrument_report {
-	struct counts *counts; /* handed over */
+	struct counts *counts; /* these two are handed over */
+	struct signal_table signals;
 	ARRAY(const struct sampled_event *) events;
 	ARRAY(uint64_t) event_starts; /* for each, when it began; 0 if that does not matter */
 };

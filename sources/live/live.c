@@ -263,11 +263,13 @@ static void report(struct source *source, struct source_report *report)
 	CALL_INSTRUMENTS(live, report, parts);
 	*report = (struct source_report){
 		.counts = TAKE(parts->counts),
+		.signals = parts->signals,
 		.topology = live->topology,
 		.events = parts->events.items,
 		.event_count = parts->events.count,
 		.event_starts = parts->event_starts.items,
 	};
+	parts->signals = (struct signal_table){};
 }
 
 /* Either those that are slow to start, or the others. Stops at the first that fails. */

@@ -96,7 +96,8 @@ static bool synthesize(struct source *source, int pid, int tid, bool whole,
 
 static void report(struct source *source, struct source_report *report)
 {
-	*report = (struct source_report){ NULL, source->topology, events,
+	*report = (struct source_report){ .topology = source->topology,
+					  events,
 					  .event_count = COUNT_OF(events) };
 }
 

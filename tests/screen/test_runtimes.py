@@ -106,7 +106,13 @@ def test_a_baseline_outlasts_a_restart_that_moves_lines(ptop, spawn, command, tm
     spawn("sh", "-c", "kill $(cat pid)", cwd=tmp_path).wait()
     screen.wait_for(r"Cart\.total \(cart\.py:7\)")
     screen.wait_gone(r"Cart\.total \(cart\.py:6\)")
-    assert not {"new", "gone"} & set(screen.row("Symbols", "Cart.total"))
+
+    # The old row leaves the screen before it leaves the window, and until then this one is new.
+    def is_matched():
+        row = screen.row("Symbols", "Cart.total")
+        return row and not {"new", "gone"} & set(row)
+
+    screen.wait_until(is_matched, "Cart.total to be compared with its old self")
 
 
 def test_exports_tell_namesakes_apart(spawn, command, tmp_path):

@@ -1,10 +1,10 @@
 /* The columns of a table of samples, declared once for the screen and the reports. */
 #pragma once
 
+#include "core/base/numbers.h"
 #include "core/query/baseline.h"
 #include "core/query/keys.h"
 #include "core/query/labels.h"
-#include "tui/reports/numbers.h"
 
 /* A row, and what it takes to read it. */
 struct row_view {

@@ -2,23 +2,6 @@
 
 #include "core/base/text.h"
 
-void owned_scope_init(struct owned_scope *owned, const struct scope *scope)
-{
-	owned->scope = *scope;
-	owned->scope.cgroup = owned->cgroup = mem_strdup(scope->cgroup);
-	owned->scope.comm = owned->comm = mem_strdup(scope->comm);
-	if (scope->cpus) {
-		owned->cpus = *scope->cpus;
-		owned->scope.cpus = &owned->cpus;
-	}
-}
-
-void owned_scope_deinit(struct owned_scope *owned)
-{
-	free(owned->cgroup);
-	free(owned->comm);
-}
-
 void view_stack_push(struct view_stack *stack, struct view *view, char *label,
 		     const struct scope *scope)
 {

@@ -39,16 +39,6 @@ struct view_type {
 	void (*deinit)(struct view *view);
 };
 
-/* A scope with its own copy of what a selected row lends to it. It must not move. */
-struct owned_scope {
-	struct scope scope;
-	struct cpuset cpus;
-	char *cgroup, *comm;
-};
-
-void owned_scope_init(struct owned_scope *owned, const struct scope *scope);
-void owned_scope_deinit(struct owned_scope *owned);
-
 struct view {
 	const struct view_type *type;
 	char *label;	   /* its step of the breadcrumb */

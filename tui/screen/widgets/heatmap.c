@@ -1,6 +1,6 @@
 #include "tui/screen/widgets/heatmap.h"
 
-#include "tui/reports/numbers.h"
+#include "core/base/numbers.h"
 
 #include <math.h>
 

@@ -1,4 +1,4 @@
-#include "tui/reports/numbers.h"
+#include "core/base/numbers.h"
 
 #include "core/base/common.h"
 
@@ -41,6 +41,17 @@ struct number_text number_short(double value)
 		     : fabs(scaled) < 0.995 ? 2
 					    : 1,
 		     scaled, suffixes[power]);
+}
+
+struct number_text number_bytes(double bytes)
+{
+	static const char *const units[] = { "B", "kB", "MB", "GB", "TB", "PB", "EB" };
+	double scaled = bytes;
+	size_t power = 0;
+
+	for (; fabs(scaled) >= 999.5 && power + 1 < COUNT_OF(units); power++)
+		scaled /= 1024;
+	return print(bytes, "%.*f %s", power && fabs(scaled) < 9.95, scaled, units[power]);
 }
 
 struct number_text number_duration(double seconds)

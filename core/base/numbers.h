@@ -11,5 +11,7 @@ struct number_text {
 struct number_text number_fixed(double value, int decimals);
 /* At most five columns: 0, 0.25, 410, 3.2k, 18M. */
 struct number_text number_short(double value);
+/* In powers of 1,024: 512 B, 3.2 MB, 64 GB. */
+struct number_text number_bytes(double bytes);
 /* 0.2 s, 5 s, 2 min, 1.5 h */
 struct number_text number_duration(double seconds);
