@@ -144,7 +144,9 @@ void findings_init(struct findings *findings, const struct span *span)
 	evidence.machine = signal_table_find(&evidence.signals, SUBJECT_MACHINE, 0);
 	choose_events(&evidence);
 #define APPLY_RULE(name) name##_rule(&evidence);
-	RULES(APPLY_RULE)
+	if (evidence.machine) {
+		RULES(APPLY_RULE)
+	}
 	signal_table_deinit(&evidence.signals);
 	if (findings->all.count)
 		qsort(findings->all.items, findings->all.count, sizeof(struct finding *),

@@ -54,7 +54,7 @@ struct findings {
 	ARRAY(struct finding *) all; /* the worst first */
 };
 
-/* They borrow nothing. A span under a second or so may give none. */
+/* They borrow nothing. A span with no signals, or under a second long, gives none. */
 void findings_init(struct findings *findings, const struct span *span);
 void findings_deinit(struct findings *findings);
 void finding_destroy(struct finding *finding);

@@ -11,7 +11,7 @@ struct evidence {
 	const struct span *span;
 	double seconds;
 	struct signal_table signals;	  /* of the whole span */
-	const struct signal_row *machine; /* or NULL */
+	const struct signal_row *machine;
 	/* Events that were measured in the span; or NULL. The first has CPU time. */
 	const struct sampled_event *on_cpu, *waits;
 	struct findings *found;

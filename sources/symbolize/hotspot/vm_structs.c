@@ -112,7 +112,7 @@ static const struct wanted {
 	FIELD("Symbol", "_hash_and_refcount", symbol.hash, FROM_17),
 };
 
-struct findings {
+struct vm_tables {
 	uint64_t values[COUNT_OF(wanted)];
 	bool found[COUNT_OF(wanted)];
 };
@@ -167,7 +167,7 @@ bool libjvm_read(struct libjvm *libjvm, const struct elf_layout *layout, struct 
 }
 
 static void read_entry(struct jvm_memory *memory, const uint64_t exports[EXPORT_COUNT],
-		       enum vm_table table, uint64_t entry, struct findings *findings)
+		       enum vm_table table, uint64_t entry, struct vm_tables *tables)
 {
 	char type[NAME_LIMIT], field[NAME_LIMIT] = "";
 
@@ -184,14 +184,14 @@ static void read_entry(struct jvm_memory *memory, const uint64_t exports[EXPORT_
 				    field, sizeof(field));
 		if (row->field && !text_equal(row->field, field))
 			continue;
-		findings->values[i] = memory_u64(
+		tables->values[i] = memory_u64(
 			memory, entry + exports[row->is_static ? EXPORT_ADDRESS : EXPORT_VALUE]);
-		findings->found[i] = row->is_static || findings->values[i] < OFFSET_LIMIT;
+		tables->found[i] = row->is_static || tables->values[i] < OFFSET_LIMIT;
 	}
 }
 
 /* An entry with no type ends it. False if it is empty. */
-static bool read_table(struct jvm_memory *memory, enum vm_table table, struct findings *findings)
+static bool read_table(struct jvm_memory *memory, enum vm_table table, struct vm_tables *tables)
 {
 	const struct runtime_process *process = memory->process;
 	const uint64_t *addresses =
@@ -208,7 +208,7 @@ static bool read_table(struct jvm_memory *memory, enum vm_table table, struct fi
 		const uint64_t misses = memory->misses;
 
 		if (memory_u64(memory, entry + exports[EXPORT_TYPE_NAME]))
-			read_entry(memory, exports, table, entry, findings);
+			read_entry(memory, exports, table, entry, tables);
 		else if (memory->misses == misses)
 			return i > 0;
 		else
@@ -218,7 +218,7 @@ static bool read_table(struct jvm_memory *memory, enum vm_table table, struct fi
 }
 
 /* JDK 8 calls its HotSpot version 25, but lacks many of the fields. */
-static bool assign(struct vm_structs *structs, const struct findings *findings, uint32_t version)
+static bool assign(struct vm_structs *structs, const struct vm_tables *tables, uint32_t version)
 {
 	if (version >= 31 || !(ALL & 1U << version))
 		return false;
@@ -226,9 +226,9 @@ static bool assign(struct vm_structs *structs, const struct findings *findings, 
 	for (size_t i = 1; i < COUNT_OF(wanted); i++) {
 		if (!(wanted[i].versions & 1U << version))
 			continue;
-		if (!findings->found[i])
+		if (!tables->found[i])
 			return false;
-		memcpy((char *)structs + wanted[i].member, &findings->values[i], sizeof(uint64_t));
+		memcpy((char *)structs + wanted[i].member, &tables->values[i], sizeof(uint64_t));
 	}
 	if (version > 11) /* the hash is the upper half */
 		structs->symbol.hash += sizeof(uint16_t);
@@ -239,19 +239,19 @@ bool vm_structs_read(struct vm_structs *structs, struct runtime_process *process
 		     struct error *error)
 {
 	CLEANUP(memory_deinit) struct jvm_memory memory = { .process = process };
-	struct findings findings;
+	struct vm_tables tables;
 	uint32_t version;
 	bool filled;
 
 	memory_advance(&memory, 0);
 	do {
-		findings = (struct findings){};
-		filled = read_table(&memory, VM_STRUCTS, &findings);
-		filled &= read_table(&memory, VM_TYPES, &findings);
-		version = memory_u32(&memory, findings.values[0]);
+		tables = (struct vm_tables){};
+		filled = read_table(&memory, VM_STRUCTS, &tables);
+		filled &= read_table(&memory, VM_TYPES, &tables);
+		version = memory_u32(&memory, tables.values[0]);
 	} while (memory_fetch(&memory));
 	if (!filled || memory.unreadable)
 		return false;
-	return assign(structs, &findings, version) ||
+	return assign(structs, &tables, version) ||
 	       error_set(error, "its JVM is not the HotSpot of JDK 11, 17, 21 or 25");
 }
