@@ -35,6 +35,8 @@ void cpu_accounts_parse(struct cpu_accounts *accounts, const char *text)
 				.modes.guest = (field[GUEST] + field[GUEST_NICE]) * TICK,
 				.stolen = field[STEAL] * TICK,
 				.idle = (field[IDLE] + field[IOWAIT]) * TICK,
+				.iowait = field[IOWAIT] * TICK,
+				.interrupts = (field[IRQ] + field[SOFTIRQ]) * TICK,
 			};
 
 			array_push(&accounts->all, (struct listed_cpu){ (int)field[CPU], account });

@@ -134,6 +134,8 @@ TEST(proc_stat_lists_the_online_cpus)
 	assert_int_equal(accounts.all.items[0].account.modes.system, 100 * TICK);
 	assert_int_equal(accounts.all.items[0].account.idle, 24 * TICK);
 	assert_int_equal(accounts.all.items[0].account.stolen, 128 * TICK);
+	assert_int_equal(accounts.all.items[0].account.iowait, 16 * TICK);
+	assert_int_equal(accounts.all.items[0].account.interrupts, 96 * TICK);
 	assert_int_equal(accounts.all.items[1].cpu, 12);
 	array_free(&accounts.all);
 }

@@ -25,7 +25,9 @@ static inline struct mode_times mode_times_since(const struct mode_times *before
 struct cpu_account {
 	struct mode_times modes; /* sampled at each timer tick */
 	uint64_t stolen;
-	uint64_t idle; /* timed exactly, then rounded down to a tick */
+	uint64_t idle;	     /* timed exactly, then rounded down to a tick */
+	uint64_t iowait;     /* a part of idle time, which can also go down */
+	uint64_t interrupts; /* hard and soft: a part of system time */
 };
 
 struct cpu_clock {
