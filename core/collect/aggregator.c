@@ -1,6 +1,7 @@
 #include "core/collect/aggregator.h"
 
 #include "core/base/clock.h"
+#include "core/base/text.h"
 #include "core/collect/data_address.h"
 #include "core/topology/cpuset.h"
 #include "core/unwind/unwind.h"
@@ -421,8 +422,13 @@ static uint32_t add_thread(struct aggregator *aggregator, struct task *task, enu
 {
 	const struct process *process = task->process;
 	struct thread thread = {
-		process->pid, task->tid,     process->uid,    process->life,
-		task->comm,   process->comm, process->cgroup,
+		process->pid,
+		task->tid,
+		process->uid,
+		process->life,
+		task->comm,
+		process->comm,
+		.cgroup = process->cgroup,
 	};
 
 	/* The idle task runs no user code and no guest: this task is outside our pid namespace. */
@@ -550,6 +556,15 @@ static void apply_surplus(struct aggregator *aggregator, const struct record *re
 					   (double)MIN(record->lost.count, total) / (double)total);
 }
 
+static void note_short_life(struct aggregator *aggregator, const struct record *exit)
+{
+	const struct process *process = idmap_pointer(&aggregator->machine.processes, exit->tid);
+
+	if (process && process->fork_time && exit->time < process->fork_time + SHORT_LIFE)
+		idmap_put(&aggregator->builder.interval->short_lives, process->life)->number =
+			hash_text(0, process->comm) | 1;
+}
+
 bool aggregator_apply(struct aggregator *aggregator, const struct record *record, bool may_block)
 {
 	switch (record->kind) {
@@ -571,6 +586,9 @@ bool aggregator_apply(struct aggregator *aggregator, const struct record *record
 	case RECORD_FORK:
 		synthesize_task(&aggregator->synthesizer, record->parent.pid, record->parent.tid,
 				record->time);
+		break;
+	case RECORD_EXIT:
+		note_short_life(aggregator, record);
 		break;
 	default:
 		break;
@@ -615,6 +633,21 @@ void aggregator_preload(struct aggregator *aggregator, uint64_t time)
 		preload_names(aggregator, time);
 }
 
+/* Threads keep them, because a merged table of signals has only each process's last. */
+static void assign_command_lines(struct interval *interval)
+{
+	array_each(thread, &interval->threads) {
+		const struct signal_row *process =
+			signal_table_find(&interval->signals, SUBJECT_PROCESS, thread->pid);
+		const char *cmdline = process ? process->texts[TEXT_CMDLINE] : NULL;
+
+		/* Under another name, it ran before an exec. */
+		if (cmdline && *cmdline &&
+		    text_equal(process->texts[TEXT_COMM], thread->process_comm))
+			thread->cmdline = cmdline;
+	}
+}
+
 struct interval *aggregator_seal(struct aggregator *aggregator, uint64_t end,
 				 const struct source_report *report)
 {
@@ -627,6 +660,7 @@ struct interval *aggregator_seal(struct aggregator *aggregator, uint64_t end,
 
 	interval->counts = report->counts;
 	interval->signals = report->signals;
+	assign_command_lines(interval);
 	array_each(entry, &interval->events)
 		entry->duration = interval->end - interval->start;
 	for (size_t i = 0; report->event_starts && i < report->event_count; i++) {

@@ -223,6 +223,8 @@ static void apply_fork(struct machine *machine, const struct record *record)
 			? process_create(machine, record->pid)
 			: machine_task(machine, record->pid, record->tid, record->time)->process;
 
+	if (new_process)
+		process->fork_time = record->time;
 	if (new_process && parent) {
 		process->space = space_copy(&inherited.process->space);
 		process->runtime_address = inherited.process->runtime_address;

@@ -21,6 +21,7 @@ struct process {
 	struct runtime *runtime;  /* from its first sample on */
 
 	uint64_t owner_pause, synthesized, data_synthesized, exec_time;
+	uint64_t fork_time; /* 0 if it was there before the records */
 	uint64_t data_seen; /* when its mappings were last read for data addresses */
 	uint64_t suspect;   /* an address at which that reading contradicted the records; or 0 */
 	bool moves_memory;  /* to where a file had been mapped, or away from there */

@@ -134,7 +134,8 @@ uint32_t builder_stack(struct builder *builder, uint32_t parent, uint32_t locati
 static bool same_thread(const struct thread *a, const struct thread *b)
 {
 	return a->tid == b->tid && a->pid == b->pid && a->life == b->life && a->uid == b->uid &&
-	       a->comm == b->comm && a->process_comm == b->process_comm && a->cgroup == b->cgroup;
+	       a->comm == b->comm && a->process_comm == b->process_comm && a->cgroup == b->cgroup &&
+	       a->cmdline == b->cmdline;
 }
 
 /* Neighbouring threads mostly share their texts, and comparing is cheaper than hashing. */
@@ -154,8 +155,10 @@ uint32_t builder_thread(struct builder *builder, const struct thread *thread)
 	own.comm = intern_text(interval, thread->comm, last.comm);
 	own.process_comm = intern_text(interval, thread->process_comm, last.process_comm);
 	own.cgroup = intern_text(interval, thread->cgroup, last.cgroup);
+	own.cmdline = intern_text(interval, thread->cmdline, last.cmdline);
 
-	const uint64_t hash = hash_mix(pair(own.tid, own.life), (uintptr_t)own.comm);
+	const uint64_t hash =
+		hash_mix(pair(own.tid, own.life), (uintptr_t)own.comm + (uintptr_t)own.cmdline);
 	struct hash_probe probe = hash_probe(&builder->threads, hash);
 
 	while (hash_next(&probe, &index))

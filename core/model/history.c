@@ -157,10 +157,32 @@ static void compact(struct history *history)
 	}
 }
 
+/* A process is known to be short-lived only when it exits, so this goes back over its life. */
+static void mark_short_lives(const struct history *history, struct interval *newest)
+{
+	for (size_t i = history->all.intervals.count; newest->short_lives.entries.count && i--;) {
+		struct interval *interval = history->all.intervals.items[i];
+
+		if (interval->end + SHORT_LIFE < newest->start)
+			break;
+		array_each(thread, &interval->threads) {
+			const struct idmap_entry *life =
+				idmap_find(&newest->short_lives, thread->life);
+
+			if (life) {
+				thread->short_lived = life->number;
+				interval->marked_threads++;
+			}
+		}
+	}
+	idmap_deinit(&newest->short_lives);
+}
+
 void history_add(struct history *history, struct interval *interval)
 {
 	assert(interval->start >= span_start(&history->all));
 	array_push(&history->all.intervals, interval);
+	mark_short_lives(history, interval);
 	history->bytes += interval_bytes(interval);
 	if (history->budget == SIZE_MAX)
 		compact(history);

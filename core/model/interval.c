@@ -27,6 +27,7 @@ void interval_release(struct interval *interval)
 	array_free(&interval->details);
 	array_free(&interval->cells);
 	stringset_deinit(&interval->texts);
+	idmap_deinit(&interval->short_lives);
 	free(interval);
 }
 

@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include "core/base/clock.h"
 #include "core/base/idmap.h"
 #include "core/base/stringset.h"
 #include "core/model/dso.h"
@@ -23,8 +24,13 @@ struct thread {
 	int pid, tid, uid;
 	uint32_t life; /* distinguishes processes that had the same pid */
 	const char *comm, *process_comm;
-	const char *cgroup; /* or NULL */
+	const char *cgroup, *cmdline; /* or NULL */
+	/* Once its process has turned out to be short-lived, a hash of its last name; else 0. */
+	uint64_t short_lived;
 };
+
+/* A process is short-lived if it exits this soon after its fork. */
+#define SHORT_LIFE (5 * SECOND)
 
 /* What only some events have: a data address, or the cause of a wait. */
 struct detail {
@@ -50,7 +56,7 @@ struct cell {
 	int16_t cpu;
 	uint8_t event, flags;
 	uint32_t samples;
-	float cpu_seconds; /* negative if unknown; the one field that is set after sealing */
+	float cpu_seconds; /* negative if unknown; it is set after sealing */
 	uint64_t weight;
 };
 
@@ -86,6 +92,9 @@ struct interval {
 	ARRAY(struct detail) details;
 	ARRAY(struct cell) cells;
 	struct stringset texts;
+	/* By life, the short-lived processes that exited in it, until history has marked them. */
+	struct idmap short_lives;
+	unsigned marked_threads; /* how many history has marked as short-lived */
 	size_t dso_bytes;
 	struct interval_answers *answers;
 };

@@ -246,6 +246,10 @@ struct interval *interval_merge(const struct interval *older, const struct inter
 	merged->counts = counts_merge(counts, COUNT_OF(counts));
 	if (merged->counts && limit != SIZE_MAX)
 		counts_limit_threads(merged->counts, limit / BYTES_A_COUNTED_THREAD);
+	array_each(life, &older->short_lives.entries)
+		idmap_put(&merged->short_lives, life->key)->number = life->number;
+	array_each(life, &newer->short_lives.entries)
+		idmap_put(&merged->short_lives, life->key)->number = life->number;
 	signal_table_add_all(&merged->signals, &older->signals);
 	signal_table_add_all(&merged->signals, &newer->signals);
 	signal_table_limit(&merged->signals, limit / BYTES_A_SIGNAL_ROW + 1);

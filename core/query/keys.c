@@ -153,6 +153,22 @@ static char *comm_text(const struct row *row, UNUSED bool demangle)
 	return mem_strdup(row_thread(row)->comm);
 }
 
+/* A kernel thread has none, and a process may be gone before it is read. */
+static const char *cmdline_of(const struct row *row)
+{
+	return row_thread(row)->cmdline ?: row_thread(row)->process_comm;
+}
+
+static uint64_t cmdline_id(const struct row *row)
+{
+	return hash_text(0, cmdline_of(row));
+}
+
+static char *cmdline_text(const struct row *row, UNUSED bool demangle)
+{
+	return mem_strdup(cmdline_of(row));
+}
+
 static uint64_t pid_id(const struct row *row)
 {
 	return hash_mix(row_thread(row)->life, row_thread(row)->pid);
@@ -161,6 +177,16 @@ static uint64_t pid_id(const struct row *row)
 static char *pid_text(const struct row *row, UNUSED bool demangle)
 {
 	return number_text(row_thread(row)->pid);
+}
+
+static uint64_t process_id(const struct row *row)
+{
+	return row_thread(row)->short_lived ?: pid_id(row);
+}
+
+static uint64_t process_match(const struct row *row)
+{
+	return row_thread(row)->short_lived ?: (uint64_t)row_thread(row)->pid;
 }
 
 static uint64_t tid_id(const struct row *row)
@@ -326,6 +352,8 @@ const struct sort_key key_table[KEY_COUNT] = {
 	[KEY_FUNCTION] = { "function", "function", KEY_OF_FRAME, function_name, function_id,
 			   function_match, .load_flags = LOAD_LINES },
 	[KEY_COMM] = { "comm", "command", KEY_OF_THREAD, comm_text, .id = comm_id },
+	[KEY_CMDLINE] = { "cmdline", "command line", KEY_OF_THREAD, cmdline_text,
+			  .id = cmdline_id },
 	[KEY_PID] = { "pid", "pid", KEY_OF_THREAD, pid_text, pid_id, .is_number = true },
 	[KEY_TID] = { "tid", "tid", KEY_OF_THREAD, tid_text, tid_id, .is_number = true },
 	[KEY_CPU] = { "cpu", "CPU", KEY_OF_CPU, cpu_text, .is_number = true },
@@ -345,6 +373,8 @@ const struct sort_key key_table[KEY_COUNT] = {
 			  .internal = true },
 	[KEY_GROUP] = { "group", "group", KEY_OF_CPU_GROUP, .match_id = own_id,
 			.grouping = GROUPING_COUNT, .internal = true },
+	[KEY_PROCESS] = { "process", "process", KEY_OF_THREAD, pid_text, process_id, process_match,
+			  .internal = true },
 };
 
 _Static_assert(KEY_COUNT <= 32, "a set of keys is an unsigned");

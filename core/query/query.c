@@ -392,6 +392,8 @@ void table_init(struct table *table, const struct query *query)
 			      !isnan(table->total.cpu_seconds);
 	hash_index_deinit(&builder.index);
 	rank_rows(table);
+	if (query->signals)
+		span_signals(query->span, &table->signals);
 	table->groups = TAKE(builder.scan.groups);
 	scan_deinit(&builder.scan);
 	array_free(&builder.last_cells);
@@ -442,6 +444,7 @@ void table_derive(struct table *table, const struct query *query, const struct t
 	*table = *functions;
 	table->query = *query;
 	table->groups = NULL;
+	table->signals = (struct signal_table){};
 	table->rows.capacity = 0;
 	if (query->keys == KEY_BIT(KEY_DSO)) {
 		memset(&table->rows, 0, sizeof(table->rows));
@@ -455,6 +458,7 @@ void table_deinit(struct table *table)
 		free(table->rows.items);
 	memset(&table->rows, 0, sizeof(table->rows));
 	scan_groups_destroy(TAKE(table->groups));
+	signal_table_deinit(&table->signals);
 }
 
 double table_share(const struct table *table, uint64_t weight)

@@ -28,6 +28,7 @@ struct scope {
 	const char *comm, *cgroup;
 	bool below_cgroup;    /* it takes the cgroups below that one too */
 	bool by_process_comm; /* the comm is the process's, whatever its threads are called */
+	uint64_t short_lived; /* the short-lived processes of one name, as their threads have it */
 	enum wait_reason reason;
 	bool hide_kernel, hide_user;
 	/* By whole name, as for --comms, --dsos and --symbols. */
@@ -36,6 +37,7 @@ struct scope {
 
 void scope_narrow_to_dso(struct scope *scope, const struct dso *dso);
 void scope_narrow_to_function(struct scope *scope, const struct function *function);
+bool scope_takes_thread(const struct scope *scope, const struct thread *thread);
 bool scope_takes_dso(const struct scope *scope, const struct dso *dso);
 
 /* A scope with its own copy of the CPUs and names that it borrows. It must not move. */
@@ -54,6 +56,7 @@ enum key {
 	KEY_SYMBOL,   /* functions of one name in two DSOs stay two rows */
 	KEY_FUNCTION, /* the innermost source function, where the symbol is the compiled one */
 	KEY_COMM,
+	KEY_CMDLINE,
 	KEY_PID,
 	KEY_TID,
 	KEY_CPU,
@@ -68,6 +71,7 @@ enum key {
 	KEY_WAKER,
 	KEY_ADDRESS, /* each instruction, for annotation */
 	KEY_GROUP,   /* by the query's grouping, for the counter pane */
+	KEY_PROCESS, /* as KEY_PID, but the short-lived processes of one name share a row */
 	KEY_COUNT
 };
 
@@ -89,6 +93,7 @@ struct query {
 	enum grouping grouping; /* for KEY_GROUP */
 	bool children;		/* also charge each sample to its callers, once each */
 	bool hottest;		/* find each row's hottest function */
+	bool signals;		/* sum the span's signals too */
 	enum relation relation;
 	const struct function *relative;
 };
@@ -154,6 +159,7 @@ struct table {
 	bool scaled;	   /* the weights are estimates */
 	bool has_cpu_time; /* else CPU% is "-" */
 	struct group_map *groups;
+	struct signal_table signals; /* with query.signals */
 };
 
 void table_init(struct table *table, const struct query *query);

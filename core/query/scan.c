@@ -42,7 +42,7 @@ void scan_init(struct scan *scan, const struct query *query)
 		.frame_keys = query->keys & keys_of(KEY_OF_FRAME),
 		.grouping = GROUPING_COUNT,
 		.filters_threads = scope->one_process || scope->one_thread || scope->comm ||
-				   scope->cgroup || scope->comms,
+				   scope->cgroup || scope->comms || scope->short_lived,
 		.filters_frames = scope->dso || scope->function || scope->dsos || scope->symbols,
 	};
 	scan->filters_cells =
@@ -89,10 +89,11 @@ static bool is_listed(const struct stringset *names, const char *name)
 	return name && stringset_find(names, name, &number);
 }
 
-static bool thread_passes(const struct scope *scope, const struct thread *thread)
+bool scope_takes_thread(const struct scope *scope, const struct thread *thread)
 {
 	return (!scope->one_process || thread->pid == scope->pid) &&
 	       (!scope->one_thread || thread->tid == scope->tid) &&
+	       (!scope->short_lived || thread->short_lived == scope->short_lived) &&
 	       (!scope->comm ||
 		text_equal(scope->by_process_comm ? thread->process_comm : thread->comm,
 			   scope->comm)) &&
@@ -170,7 +171,7 @@ bool scan_enter(struct scan *scan, const struct interval *interval)
 							(struct frame_ref){}, scan->thread_keys));
 	for (size_t i = 0; scan->filters_threads && i < interval->threads.count; i++)
 		array_push(&scan->thread_passes,
-			   thread_passes(scan->query->scope, &interval->threads.items[i]));
+			   scope_takes_thread(scan->query->scope, &interval->threads.items[i]));
 	array_each(dso, &interval->dsos)
 		array_push(&scan->dso_passes, scope_takes_dso(scan->query->scope, *dso));
 	return true;

@@ -1,5 +1,7 @@
 #include "tui/reports/columns.h"
 
+#include "core/query/row_signals.h"
+
 #include <math.h>
 
 static double share(const struct row_view *view)
@@ -77,6 +79,23 @@ static char *first_line(UNUSED const struct column *column, const struct row_vie
 	return function.first_line ? mem_printf("%u", function.first_line) : NULL;
 }
 
+static char *user(UNUSED const struct column *column, const struct row_view *view)
+{
+	return row_user(view->table, view->row);
+}
+
+static double resident_bytes(const struct row_view *view)
+{
+	return signal_value(row_process_signals(view->table, view->row), SIGNAL_MEMORY);
+}
+
+static char *rss(UNUSED const struct column *column, const struct row_view *view)
+{
+	const double bytes = resident_bytes(view);
+
+	return isnan(bytes) ? NULL : mem_printf("%.0f", bytes);
+}
+
 const struct column share_column = { "share", "percent", share, 1, .suffix = "%" };
 const struct column cpu_column = { "CPU%", "cpu_percent", cpu_percent, .decimals = 1 };
 const struct column children_column = { "children", "children_percent", children_share, 1,
@@ -87,6 +106,8 @@ const struct column rate_column = { "events/s", .figure = rate };
 const struct column hottest_column = { "hottest", "hottest", .text = hottest };
 const struct column origin_column = { "symbols from", "symbols_from", .text = origin };
 const struct column level_column = { "level", "level", .text = level };
+const struct column user_column = { "user", "user", .text = user };
+const struct column rss_column = { "rss", "rss", .text = rss, .is_id = true };
 
 const struct column *const figure_columns[] = {
 	&samples_column, &weight_column, &share_column, &cpu_column, &children_column, NULL,
@@ -136,6 +157,8 @@ char *column_format(const struct column *column, const struct row_view *view)
 	if (view->labels && column_function(column, view, &function))
 		return namesakes_qualify(&view->labels->functions, &function,
 					 column->text(column, view));
+	if (column == &rss_column)
+		return mem_strdup(number_bytes(resident_bytes(view)).text);
 	if (column->text)
 		return column->text(column, view) ?: mem_strdup("-");
 

@@ -31,6 +31,8 @@ struct column {
 
 extern const struct column share_column, cpu_column, children_column, samples_column, weight_column;
 extern const struct column rate_column, hottest_column, origin_column, level_column;
+/* What a row by pid brings. */
+extern const struct column user_column, rss_column;
 
 /* The figures of a row in JSON and CSV, ending with NULL. */
 extern const struct column *const figure_columns[];

@@ -43,8 +43,11 @@ double reading_value(struct reading reading)
 
 struct query report_query(const struct report *report, const struct sampled_event *event)
 {
-	return (struct query){ report->span, event, report->scope, key_list_bits(&report->keys),
-			       .children = true };
+	const unsigned keys = key_list_bits(&report->keys);
+
+	return (struct query){ report->span,	 event,
+			       report->scope,	 keys,
+			       .children = true, .signals = keys & KEY_BIT(KEY_PID) };
 }
 
 void sample_contents_init(struct sample_contents *samples, const struct report *report,
@@ -60,6 +63,17 @@ void sample_contents_init(struct sample_contents *samples, const struct report *
 		if (report->keys.keys[i] == KEY_DCACHELINE)
 			array_push(&samples->keys, &level_column);
 	}
+	if (!query.signals)
+		return;
+
+	/* A command line is long, so where it comes last it stays last. */
+	const bool ends_long = report->keys.keys[report->keys.count - 1] == KEY_CMDLINE;
+
+	samples->keys.count -= ends_long;
+	array_push(&samples->keys, &user_column);
+	array_push(&samples->keys, &rss_column);
+	if (ends_long)
+		array_push(&samples->keys, key_column(KEY_CMDLINE));
 }
 
 void sample_contents_deinit(struct sample_contents *samples)

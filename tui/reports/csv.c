@@ -13,7 +13,8 @@ struct csv_writer {
 	ARRAY(const char *) events;    /* that are counted */
 	struct sample_contents layout; /* of no event: only its columns matter */
 	struct stringset sample_fields;
-	bool by_dso, by_function;
+	bool by_dso, by_function, by_pid;
+	size_t user_place; /* of the metric `user` among the counters' columns; or 0 */
 	FILE *out;
 };
 
@@ -57,11 +58,33 @@ static size_t counter_width(const struct csv_writer *csv)
 	return csv->report->selection ? width : 0;
 }
 
+/* The metric of that name and a process's user share a column, as no line has both. */
+static size_t find_user_place(const struct csv_writer *csv)
+{
+	size_t place = 2 + csv->events.count;
+
+	for (size_t i = 0; csv->by_pid && i < csv->counters.column_count; i++) {
+		const struct stat_column *column = &csv->counters.columns[i];
+
+		if (column->metric && text_equal(column->name, user_column.field))
+			return place;
+		place += column->metric;
+	}
+	return 0;
+}
+
+/* These come at the end of the line, so that the figures keep their places. */
+static bool is_of_process(const struct column *column)
+{
+	return column == &user_column || column == &rss_column;
+}
+
 static void add_sample_fields(const struct csv_writer *csv, struct stringset *fields)
 {
 	stringset_add_list(fields, "event,lost");
 	array_each(column, &csv->layout.keys)
-		stringset_add(fields, (*column)->field);
+		if (!is_of_process(*column))
+			stringset_add(fields, (*column)->field);
 	if (csv->by_dso)
 		stringset_add_list(fields, "path,build_id");
 	for (const struct column *const *column = figure_columns; *column; column++)
@@ -69,6 +92,10 @@ static void add_sample_fields(const struct csv_writer *csv, struct stringset *fi
 	for (const struct column *const *column = definition_columns; csv->by_function && *column;
 	     column++)
 		stringset_add(fields, (*column)->field);
+	if (csv->by_pid && !csv->user_place)
+		stringset_add(fields, user_column.field);
+	if (csv->by_pid)
+		stringset_add(fields, rss_column.field);
 }
 
 /* Users name counters and metrics, and may choose a name that a column has already. */
@@ -156,13 +183,18 @@ static void put_row(const struct csv_writer *csv, const struct row_view *view)
 	FILE *out = csv->out;
 
 	start_line(csv, "samples");
-	put_blanks(out, counter_width(csv) - is_marked);
+	put_blanks(out, csv->user_place);
+	if (csv->user_place)
+		put_column(out, &user_column, view);
+	put_blanks(out,
+		   counter_width(csv) - is_marked - (csv->user_place ? csv->user_place + 1 : 0));
 	if (is_marked)
 		put_number(out, 1);
 	put_text(out, view->table->query.event->name);
 	put_number(out, (double)view->table->lost);
 	array_each(column, &csv->layout.keys)
-		put_column(out, *column, view);
+		if (!is_of_process(*column))
+			put_column(out, *column, view);
 	if (csv->by_dso) {
 		const struct build_id *id = dso_build_id(row_dso(view->row));
 		autofree char *id_text = id ? build_id_text(id) : NULL;
@@ -175,6 +207,10 @@ static void put_row(const struct csv_writer *csv, const struct row_view *view)
 	for (const struct column *const *column = definition_columns; csv->by_function && *column;
 	     column++)
 		put_column(out, *column, view);
+	if (csv->by_pid && !csv->user_place)
+		put_column(out, &user_column, view);
+	if (csv->by_pid)
+		put_column(out, &rss_column, view);
 	fputc('\n', out);
 }
 
@@ -193,7 +229,8 @@ void report_write_csv(const struct report *report, FILE *out)
 {
 	const unsigned keys = key_list_bits(&report->keys);
 	struct csv_writer csv = { report, .by_dso = keys & KEY_BIT(KEY_DSO),
-				  .by_function = keys & FUNCTION_KEYS, .out = out };
+				  .by_function = keys & FUNCTION_KEYS,
+				  .by_pid = keys & KEY_BIT(KEY_PID), .out = out };
 
 	counter_contents_init(&csv.counters, report);
 	sample_contents_init(&csv.layout, report, NULL);
@@ -201,6 +238,7 @@ void report_write_csv(const struct report *report, FILE *out)
 	if (report->selection)
 		array_each(event, &selection_events(report->selection)->all)
 			array_push(&csv.events, event->name);
+	csv.user_place = find_user_place(&csv);
 	add_sample_fields(&csv, &csv.sample_fields);
 	if (!report->continued)
 		put_header(&csv);

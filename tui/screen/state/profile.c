@@ -136,6 +136,7 @@ bool profile_is_narrowed_by(const struct profile *profile, const struct scope *s
 	       (present->any_version ? scope->program != present->program
 				     : scope->dso != present->dso) ||
 	       scope->one_process != present->one_process ||
+	       scope->short_lived != present->short_lived ||
 	       scope->one_thread != present->one_thread || scope->reason != present->reason ||
 	       !text_equal(scope->cgroup, present->cgroup) ||
 	       !text_equal(scope->comm, present->comm);
