@@ -60,7 +60,7 @@ _ptop_value() {
     --format) _ptop_offer_words text json csv folded pprof ;;
     --window) _ptop_offer_words 1 5 30 all ;;
     -s | --sort)
-        _ptop_offer_words dso symbol function comm pid tid cpu core socket node cgroup srcline \
+        _ptop_offer_words dso symbol function comm cmdline pid tid cpu core socket node cgroup srcline \
             symbol_daddr dcacheline reason waker
         ;;
     -C | --cpu | -F | --freq | -c | --count | --dsos | --symbols | -E | --entries) ;;
