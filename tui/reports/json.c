@@ -1,7 +1,9 @@
 #include "core/base/text.h"
+#include "core/findings/findings.h"
 #include "tui/reports/contents.h"
 #include "tui/reports/json_values.h"
 #include "tui/reports/report.h"
+#include "tui/reports/system.h"
 
 #include <math.h>
 
@@ -108,6 +110,43 @@ static json_t *heading(const struct report *report, const struct table *table)
 	return object;
 }
 
+static json_t *system_object(const struct span *span)
+{
+	struct system_state state;
+	const double *stalls = state.stalls;
+
+	if (!system_state_init(&state, span))
+		return json_null();
+	return json_pack("{so so so so so s{so so so} so so so}", "load", rounded(state.load),
+			 "memory_total", rounded(state.memory_total), "memory_available",
+			 rounded(state.memory_total - state.memory), "swap_total",
+			 rounded(state.swap_total), "swap_used", rounded(state.swap), "pressure",
+			 "cpu", rounded(stalls[STALL_CPU]), "memory", rounded(stalls[STALL_MEMORY]),
+			 "io", rounded(stalls[STALL_IO]), "iowait", rounded(stalls[STALL_IOWAIT]),
+			 "steal", rounded(stalls[STALL_STEAL]), "interrupts",
+			 rounded(stalls[STALL_INTERRUPTS]));
+}
+
+static json_t *finding_object(const struct finding *finding)
+{
+	return json_pack("{ss so so so so}", "kind", finding_classes[finding->kind].name, "impact",
+			 rounded(finding->impact), "cgroup", json_of_text(finding->cgroup), "pid",
+			 finding->pid == NO_ID ? json_null() : json_integer(finding->pid), "text",
+			 json_of_text(finding->text));
+}
+
+/* The members that are the same for every event. */
+static json_t *diagnosis(const struct span *span)
+{
+	CLEANUP(findings_deinit) struct findings findings;
+	json_t *objects = json_array();
+
+	findings_init(&findings, span);
+	array_each(finding, &findings.all)
+		json_array_append_new(objects, finding_object(*finding));
+	return json_pack("{so so}", "system", system_object(span), "findings", objects);
+}
+
 static void write_item(json_t *object, size_t index, FILE *out)
 {
 	fputs(index ? ", {" : "{", out);
@@ -117,13 +156,15 @@ static void write_item(json_t *object, size_t index, FILE *out)
 
 /* Row by row, so that a report of 100,000 rows is never in memory as JSON. */
 static void write_event(const struct report *report, const struct counter_contents *counters,
-			const struct sampled_event *event, FILE *out)
+			json_t *shared, const struct sampled_event *event, FILE *out)
 {
 	struct sample_contents samples;
 
 	sample_contents_init(&samples, report, event);
 	fputc('{', out);
 	json_write_members(heading(report, &samples.table), out);
+	fputs(", ", out);
+	json_write_members(json_incref(shared), out);
 	fputs(", \"counters\": [", out);
 	for (size_t i = 0; i < counters->groups.aggregate.rows.count; i++)
 		write_item(counter_row(report, counters, &counters->groups.aggregate.rows.items[i]),
@@ -141,10 +182,12 @@ static void write_event(const struct report *report, const struct counter_conten
 
 void report_write_json(const struct report *report, FILE *out)
 {
+	json_auto_t *shared = diagnosis(report->span);
 	struct counter_contents counters;
 
 	counter_contents_init(&counters, report);
 	for (size_t i = 0; i < MAX(report->event_count, 1); i++)
-		write_event(report, &counters, report->event_count ? report->events[i] : NULL, out);
+		write_event(report, &counters, shared,
+			    report->event_count ? report->events[i] : NULL, out);
 	counter_contents_deinit(&counters);
 }

@@ -1,8 +1,11 @@
-/* The text report: counters, the rows of each event, and changes since a baseline. */
+/* The text report: the system, findings, counters, the rows of each event, and changes since a
+ * baseline. */
 #include "core/base/text.h"
 #include "core/base/clock.h"
+#include "core/findings/findings.h"
 #include "tui/reports/contents.h"
 #include "tui/reports/report.h"
+#include "tui/reports/system.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -99,6 +102,33 @@ static void write_title(const struct report *report, FILE *out)
 	fprintf(out, "  %.2f s", span_seconds(report->span));
 	put_phrase(out, "  in ", report->scope_name);
 	fputc('\n', out);
+}
+
+static void write_system(const struct report *report, FILE *out)
+{
+	struct system_state now, before;
+
+	if (!system_state_init(&now, report->span))
+		return;
+
+	const bool compared = report->baseline && system_state_init(&before, report->baseline);
+	const struct system_phrases phrases = system_phrases(&now, compared ? &before : NULL);
+
+	for (size_t i = 0; i < phrases.count; i++)
+		put_phrase(out, i ? "  " : "", phrases.all[i].text);
+	fputc('\n', out);
+}
+
+/* Their lines are not indented, so that no script takes them for rows. */
+static void write_findings(const struct report *report, FILE *out)
+{
+	CLEANUP(findings_deinit) struct findings findings;
+
+	findings_init(&findings, report->span);
+	array_each(finding, &findings.all) {
+		put_phrase(out, "why: ", (*finding)->text);
+		fputc('\n', out);
+	}
 }
 
 static char *reading_text(const struct stat_column *column, struct reading reading)
@@ -313,6 +343,8 @@ void report_write_text(const struct report *report, FILE *out)
 	struct notice_list notices = {};
 
 	write_title(report, out);
+	write_system(report, out);
+	write_findings(report, out);
 	counter_contents_init(&counters, report);
 	if (report->selection)
 		write_counters(report, &counters, out);
