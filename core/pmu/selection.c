@@ -1,6 +1,7 @@
 #include "core/pmu/selection.h"
 
 #include "core/base/text.h"
+#include "core/pmu/counts/times.h"
 #include "core/pmu/events/scheduling.h"
 #include "core/pmu/metrics/arguments.h"
 #include "core/pmu/metrics/metric.h"
@@ -12,6 +13,7 @@ struct selection_item {
 	struct metric *metric;	   /* NULL for a counter */
 	struct event_list counter; /* a counter's one event */
 	bool is_extra; /* a default that gives way to any hardware event that the user counts */
+	bool if_it_matters, has_mattered;
 };
 
 struct selection_items {
@@ -20,6 +22,7 @@ struct selection_items {
 
 enum default_rule {
 	ALWAYS,		  /* where it cannot be counted it has no value, and so no column */
+	IF_IT_MATTERS,	  /* a share of time that people see only once it has been large */
 	IF_IT_WORKS,	  /* in user mode at least */
 	IF_KERNEL_COUNTS, /* user-mode cycles divided by all busy time would read low */
 	EXTRA,		  /* if it works, until the user counts another hardware event */
@@ -37,6 +40,9 @@ static const struct default_column {
 	{ "busy", NULL, 100, ALWAYS },
 	{ "user", NULL, 80, ALWAYS },
 	{ "system", NULL, 79, ALWAYS },
+	{ "interrupts", NULL, 76, IF_IT_MATTERS },
+	{ "iowait", NULL, 77, IF_IT_MATTERS },
+	{ "steal", NULL, 78, IF_IT_MATTERS },
 	{ "ipc", NULL, 70, IF_IT_WORKS },
 	{ "ghz", NULL, 55, IF_KERNEL_COUNTS },
 	{ "context-switches", "cs/s", 60, ALWAYS },
@@ -200,6 +206,7 @@ struct selection *selection_create(struct catalog *catalog, const struct topolog
 		if (make_default(&item, catalog, &defaults[i])) {
 			item.column.importance = defaults[i].importance;
 			item.is_extra = defaults[i].rule == EXTRA;
+			item.if_it_matters = defaults[i].rule == IF_IT_MATTERS;
 			array_push(&selection->chosen.all, item);
 		}
 	selection_make_room(selection, &(struct event_list){});
@@ -382,7 +389,7 @@ static bool has_name(const struct selection_item *item, const char *name)
 bool selection_has(const struct selection *selection, const char *name)
 {
 	array_each(item, &selection->chosen.all)
-		if (has_name(item, name))
+		if (has_name(item, name) && (!item->if_it_matters || item->has_mattered))
 			return true;
 	return false;
 }
@@ -414,4 +421,30 @@ struct reading selection_evaluate(struct selection *selection, size_t column,
 
 	return item->metric ? metric_evaluate(item->metric, aggregate, row)
 			    : aggregate_reading(aggregate, row, item->column.name);
+}
+
+/* In a short interval a single tick is a large share, so it takes several. */
+static bool matters(double percent, const struct aggregate *aggregate,
+		    const struct aggregate_row *row)
+{
+	const double capacity = aggregate_reading(aggregate, row, EVENT_CAPACITY_TIME).value;
+
+	return percent >= 5 && percent / 100 * capacity >= 5 * TICK;
+}
+
+bool selection_shows(struct selection *selection, size_t column, const struct aggregate *aggregate)
+{
+	struct selection_item *item = &selection->chosen.all.items[column];
+
+	if (!item->if_it_matters)
+		return true;
+	array_each(row, &aggregate->rows) {
+		const struct reading share = selection_evaluate(selection, column, aggregate, row);
+
+		if (share.counted && (item->has_mattered || matters(share.value, aggregate, row))) {
+			item->has_mattered = true;
+			return true;
+		}
+	}
+	return false;
 }

@@ -41,6 +41,7 @@ bool selection_add_metric(struct selection *selection, const char *metric, struc
 /* Several at once, so that each can use the others whatever their order. */
 bool selection_add_metrics(struct selection *selection, const char *const *metrics, size_t count,
 			   struct error *error);
+/* False for a default that is still hidden. */
 bool selection_has(const struct selection *selection, const char *name);
 void selection_remove(struct selection *selection, const char *name);
 
@@ -51,3 +52,8 @@ const struct stat_column *selection_columns(const struct selection *selection, s
 struct reading selection_evaluate(struct selection *selection, size_t column,
 				  const struct aggregate *aggregate,
 				  const struct aggregate_row *row);
+/*
+ * Whether to show people that column. Unless they are named, iowait, steal and interrupts are
+ * hidden until they matter in a row; from then on they are shown wherever they have a value.
+ */
+bool selection_shows(struct selection *selection, size_t column, const struct aggregate *aggregate);

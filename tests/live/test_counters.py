@@ -53,6 +53,21 @@ def test_a_pinned_command_counts_on_its_own_cpu():
     assert all(row["events"]["task-clock"] == 0 for row in counted.values())
 
 
+def test_iowait_steal_and_interrupts_are_of_whole_cpus_alone():
+    def shares(*arguments):
+        counted = rows(summary("--no-bpf", *arguments)).values()
+        return [
+            row["metrics"][name] for row in counted for name in ("iowait", "steal", "interrupts")
+        ]
+
+    need_root()
+    whole = shares("--global", "-C", LAST_CPU, "-n", 1, "-d", 0.05, "--symbols", "none")
+    assert [0 <= share <= 100 for share in whole] == [True] * 3
+    assert set(shares("--global", "--", "true")) == {None}
+    assert "iowait" not in run("-b", "--summary", "--", "true").stdout
+    assert "iowait%" in run("-b", "--summary", "-M", "iowait", "--", "true").stdout
+
+
 def test_user_and_system_time_include_children_too_brief_to_see():
     script = f"for i in 1 2 3 4 5 6 7 8 9 10; do {workload('split.c')} 0.03; done"
     shares = "-M", "known=(user_time + system_time) / busy_time", "-M", "own=user_time / busy_time"

@@ -59,6 +59,7 @@ static void put(struct counts *counts, int cpu, struct count count)
 static void put_thread(struct counts *counts, struct counted_thread thread, double busy)
 {
 	counts_thread_row(counts, &thread)[COLUMN_BUSY] = count_exact(busy);
+	counts_thread_row(counts, &thread)[COLUMN_STEAL] = count_exact(0);
 }
 
 /* Each row as label=value, with - for not counted and ~ for an estimate. */
@@ -173,6 +174,7 @@ TEST(threads_merge_under_their_latest_name_and_can_be_narrowed)
 	put_thread(fixture.parts[1], (struct counted_thread){ 7, 9, "db", "/web/a" }, 4);
 	assert_column(&fixture, GROUP_THREAD, EVENT_BUSY_TIME, "db-9=4 cc-20=3");
 	assert_column(&fixture, GROUP_THREAD, EVENT_CAPACITY_TIME, "db-9=2e+09 cc-20=2e+09");
+	assert_column(&fixture, GROUP_THREAD, EVENT_STEAL_TIME, "db-9=- cc-20=-");
 	fixture.request.cgroup = "/web";
 	assert_column(&fixture, GROUP_THREAD, EVENT_BUSY_TIME, "db-9=4");
 	fixture.request.cgroup = "/";

@@ -6,7 +6,8 @@
 
 #include <math.h>
 
-#define ALWAYS_SHOWN "busy user system context-switches cpu-migrations page-faults"
+#define TIME_SHARES "busy user system interrupts iowait steal"
+#define ALWAYS_SHOWN TIME_SHARES " context-switches cpu-migrations page-faults"
 
 static struct catalog *catalog;
 static struct selection *selection;
@@ -129,6 +130,41 @@ static void assert_value(const char *name, double expected)
 		fail_msg("%s is %g, not %g", name, reading.counted ? reading.value : NAN, expected);
 }
 
+/* Whether steal is shown for one CPU that lost that many milliseconds, or NAN, of so many. */
+static bool shows_steal(double stolen, double of)
+{
+	struct aggregate_event events[] = { { .name = "steal_time" }, { .name = "capacity_time" } };
+	struct reading readings[] = { { stolen * 1e6, !isnan(stolen), false },
+				      { of * 1e6, true, false } };
+	struct aggregate_row row = { .readings = readings };
+	const struct aggregate aggregate = { .events = { events, 2, 0 }, .rows = { &row, 1, 0 } };
+	size_t count, column = 0;
+
+	while (!text_equal(selection_columns(selection, &count)[column].name, "steal"))
+		column++;
+	return selection_shows(selection, column, &aggregate);
+}
+
+TEST(steal_is_shown_from_when_it_first_matters)
+{
+	start(MADE_UP_NO_PMU);
+	assert_false(shows_steal(200, 5000));
+	assert_false(shows_steal(20, 100));
+	assert_false(selection_has(selection, "steal"));
+	assert_true(shows_steal(60, 1000));
+	assert_true(shows_steal(0, 1000));
+	assert_true(selection_has(selection, "steal"));
+	assert_false(shows_steal(NAN, 1000));
+}
+
+TEST(steal_is_always_shown_if_it_is_named)
+{
+	start(MADE_UP_NO_PMU);
+	assert_true(selection_add_metric(selection, "steal", &error));
+	assert_true(shows_steal(0, 1000) && shows_steal(NAN, 1000));
+	assert_columns(ALWAYS_SHOWN);
+}
+
 TEST(defaults_are_those_that_work_and_fit)
 {
 	start(MADE_UP_NO_PMU);
@@ -137,13 +173,14 @@ TEST(defaults_are_those_that_work_and_fit)
 	close_catalog(NULL);
 	start(MADE_UP_SERVER);
 	assert_columns(
-		"busy user system ipc ghz context-switches cpu-migrations page-faults "
+		TIME_SHARES
+		" ipc ghz context-switches cpu-migrations page-faults "
 		"cache_miss_rate branch_miss_rate backend_stalls frontend_stalls package_watts");
 	assert_events("");
 	made_up_pmu = (struct made_up_pmu){ 6, .access = ACCESS_USER };
 	select_defaults();
-	assert_columns("busy user system ipc context-switches cpu-migrations page-faults "
-		       "cache_miss_rate");
+	assert_columns(TIME_SHARES " ipc context-switches cpu-migrations page-faults "
+				   "cache_miss_rate");
 	made_up_pmu.access = ACCESS_NONE;
 	select_defaults();
 	assert_columns(ALWAYS_SHOWN);
@@ -190,8 +227,7 @@ TEST(what_the_user_names_is_required_and_stays_grouped)
 	add("IPC");
 	assert_true(selection_add_counters(selection, "{cs,page-faults,cycles}", &error));
 	assert_events("cs+page-faults+cycles instructions");
-	assert_columns(
-		"busy user system context-switches cpu-migrations ipc cs page-faults cycles");
+	assert_columns(TIME_SHARES " context-switches cpu-migrations ipc cs page-faults cycles");
 	selection_remove(selection, "ipc");
 	assert_false(selection_has(selection, "ipc"));
 	assert_events("cs+page-faults+cycles");
@@ -370,6 +406,8 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test_teardown(defaults_are_those_that_work_and_fit, close_catalog),
+		cmocka_unit_test_teardown(steal_is_shown_from_when_it_first_matters, close_catalog),
+		cmocka_unit_test_teardown(steal_is_always_shown_if_it_is_named, close_catalog),
 		cmocka_unit_test_teardown(evictable_defaults_give_way_to_the_users_hardware_events,
 					  close_catalog),
 		cmocka_unit_test_teardown(built_in_metrics_have_their_units, close_catalog),

@@ -121,6 +121,32 @@ TEST(a_target_s_modes_on_one_cpu_fit_into_that_cpu_s)
 	assert_true(guess_user_time(SECOND, (struct mode_times){ 0, .system = SECOND }) == TICK);
 }
 
+TEST(iowait_steal_and_interrupts_stay_within_the_interval)
+{
+	struct cpu_account account = { .modes = { 100 * MS, .system = 400 * MS },
+				       .stolen = 200 * MS,
+				       .idle = 300 * MS,
+				       .iowait = 250 * MS,
+				       .interrupts = 300 * MS };
+	struct count row[TIME_COLUMN_COUNT] = {};
+	struct cpu_clock clock;
+
+	cpu_clock_start(&clock, &(struct cpu_account){}, 0);
+	cpu_clock_advance(&clock, &account, SECOND);
+	cpu_clock_fill_row(&clock, row);
+	assert_true(row[COLUMN_IOWAIT].value == 250 * MS && row[COLUMN_STEAL].value == 200 * MS);
+	assert_true(fabs(row[COLUMN_INTERRUPTS].value - 300 * MS) < 10);
+
+	/* The kernel takes iowait back, and a paused guest learns of all its steal at once. */
+	account.idle += SECOND;
+	account.iowait -= 50 * MS;
+	account.stolen += 5 * SECOND;
+	cpu_clock_advance(&clock, &account, 2 * SECOND);
+	cpu_clock_fill_row(&clock, row);
+	assert_true(row[COLUMN_IOWAIT].value == 0 && row[COLUMN_INTERRUPTS].value == 0);
+	assert_true(row[COLUMN_STEAL].value == SECOND);
+}
+
 TEST(proc_stat_lists_the_online_cpus)
 {
 	struct cpu_accounts accounts = {};
@@ -167,6 +193,7 @@ int main(void)
 		cmocka_unit_test(work_that_dodges_the_timer_still_counts),
 		cmocka_unit_test(ticks_divide_busy_time_only_if_they_add_up_to_it),
 		cmocka_unit_test(a_target_s_modes_on_one_cpu_fit_into_that_cpu_s),
+		cmocka_unit_test(iowait_steal_and_interrupts_stay_within_the_interval),
 		cmocka_unit_test(proc_stat_lists_the_online_cpus),
 		cmocka_unit_test(a_name_cannot_forge_a_task_s_account),
 	};

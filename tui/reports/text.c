@@ -163,6 +163,7 @@ static void write_counters(const struct report *report, struct counter_contents 
 {
 	const struct query query = report_counter_query(report);
 	struct counter_rows *groups = &counters->groups;
+	autofree bool *shown = mem_alloc(counters->column_count, sizeof(*shown));
 	struct text_table text = {};
 
 	counter_rows_join_samples(groups, query);
@@ -171,7 +172,9 @@ static void write_counters(const struct report *report, struct counter_contents 
 	for (size_t i = 0; i < counters->column_count; i++) {
 		autofree char *title = counter_title(&counters->columns[i]);
 
-		text_table_add_column(&text, title, true);
+		shown[i] = selection_shows(report->selection, i, &groups->aggregate);
+		if (shown[i])
+			text_table_add_column(&text, title, true);
 	}
 	text_table_add_column(&text, column_title(&hottest_column, query.event), false);
 	array_each(row, &groups->aggregate.rows) {
@@ -182,10 +185,12 @@ static void write_counters(const struct report *report, struct counter_contents 
 
 		text_table_add_cell(&text, mem_strdup(row->group.label));
 		for (size_t i = 0; i < counters->column_count; i++)
-			text_table_add_cell(
-				&text, reading_text(&counters->columns[i],
-						    selection_evaluate(report->selection, i,
-								       &groups->aggregate, row)));
+			if (shown[i])
+				text_table_add_cell(
+					&text,
+					reading_text(&counters->columns[i],
+						     selection_evaluate(report->selection, i,
+									&groups->aggregate, row)));
 		text_table_add_cell(&text, view.row ? column_format(&hottest_column, &view)
 						    : mem_strdup("-"));
 	}

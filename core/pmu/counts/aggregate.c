@@ -127,6 +127,8 @@ static void add_thread_row(struct aggregate *aggregate, size_t index, const stru
 						     counts->thread_duration);
 	row->readings[COLUMN_DURATION] = exactly(counts->thread_duration);
 	row->readings[COLUMN_CAPACITY] = exactly(counts->thread_duration);
+	for (size_t i = COLUMN_IOWAIT; i <= COLUMN_INTERRUPTS; i++)
+		row->readings[i] = (struct reading){};
 }
 
 /* As unsigned, OTHER_THREADS comes last. */

@@ -7,14 +7,17 @@
 
 /*
  * Beside the events that were asked for there are always perf's duration_time, user_time and
- * system_time, and these two. All five are in nanoseconds.
+ * system_time, and these. All are in nanoseconds.
  */
 #define EVENT_BUSY_TIME "busy_time"	    /* CPU time that the target used */
 #define EVENT_CAPACITY_TIME "capacity_time" /* CPU time available: one CPU's, for a thread */
+#define EVENT_IOWAIT_TIME "iowait_time"	    /* this and the next two are not counted for a target */
+#define EVENT_STEAL_TIME "steal_time"
+#define EVENT_INTERRUPT_TIME "interrupt_time"
 
 struct aggregate_event {
 	const char *name, *unit; /* owned by the sum; the unit may be NULL */
-	bool time;		 /* one of the five */
+	bool time;		 /* one of those */
 };
 
 struct aggregate_row {

@@ -9,9 +9,15 @@
 struct counts *counts_create(uint64_t duration, bool by_thread)
 {
 	static const char *const names[TIME_COLUMN_COUNT] = {
-		[COLUMN_DURATION] = "duration_time", [COLUMN_CAPACITY] = EVENT_CAPACITY_TIME,
-		[COLUMN_BUSY] = EVENT_BUSY_TIME,     [COLUMN_USER] = "user_time",
-		[COLUMN_SYSTEM] = "system_time",     [COLUMN_GUEST] = "guest_time",
+		[COLUMN_DURATION] = "duration_time",
+		[COLUMN_CAPACITY] = EVENT_CAPACITY_TIME,
+		[COLUMN_BUSY] = EVENT_BUSY_TIME,
+		[COLUMN_USER] = "user_time",
+		[COLUMN_SYSTEM] = "system_time",
+		[COLUMN_GUEST] = "guest_time",
+		[COLUMN_IOWAIT] = EVENT_IOWAIT_TIME,
+		[COLUMN_STEAL] = EVENT_STEAL_TIME,
+		[COLUMN_INTERRUPTS] = EVENT_INTERRUPT_TIME,
 	};
 	struct counts *counts = NEW(struct counts);
 

@@ -16,6 +16,10 @@ enum time_column {
 	COLUMN_USER,
 	COLUMN_SYSTEM,
 	COLUMN_GUEST, /* a part of user time */
+	/* The kernel has these three for whole CPUs alone. */
+	COLUMN_IOWAIT,
+	COLUMN_STEAL,
+	COLUMN_INTERRUPTS, /* a part of system time */
 	TIME_COLUMN_COUNT
 };
 

@@ -48,6 +48,10 @@ void cpu_clock_advance(struct cpu_clock *clock, const struct cpu_account *accoun
 
 	clock->owed = CLAMP(due - busy, -(double)TICK, (double)TICK);
 	clock->busy = round(busy);
+	clock->iowait = MIN(increase(clock->account.iowait, account->iowait), span - clock->busy);
+	clock->stolen = MIN(stolen, span);
+	clock->interrupt_part = increase(clock->account.interrupts, account->interrupts) /
+				(double)MAX(ticks.system, 1);
 	clock->account = *account;
 	clock->time = now;
 	update_shares(clock, &ticks, stolen);
@@ -59,6 +63,10 @@ void cpu_clock_fill_row(const struct cpu_clock *clock, struct count *row)
 	row[COLUMN_USER] = count_exact(floor(clock->busy * clock->user_share));
 	row[COLUMN_SYSTEM] = count_exact(floor(clock->busy * clock->system_share));
 	row[COLUMN_GUEST] = count_exact(floor(clock->busy * clock->guest_share));
+	row[COLUMN_IOWAIT] = count_exact(clock->iowait);
+	row[COLUMN_STEAL] = count_exact(clock->stolen);
+	row[COLUMN_INTERRUPTS] =
+		count_exact(floor(row[COLUMN_SYSTEM].value * MIN(clock->interrupt_part, 1)));
 }
 
 void cpu_clock_guess_modes(const struct cpu_clock *clock, double user_share, struct count *row)

@@ -33,14 +33,15 @@ struct cpu_account {
 struct cpu_clock {
 	struct cpu_account account;
 	uint64_t time;
-	double busy; /* in the last interval */
-	double owed; /* non-idle time that no interval has been charged yet */
+	double busy, iowait, stolen; /* in the last interval */
+	double owed;		     /* non-idle time that no interval has been charged yet */
 	double user_share, system_share, guest_share;
+	double interrupt_part; /* of the last interval's system time */
 };
 
 void cpu_clock_start(struct cpu_clock *clock, const struct cpu_account *account, uint64_t now);
 void cpu_clock_advance(struct cpu_clock *clock, const struct cpu_account *account, uint64_t now);
-/* Sets the row's busy, user and system time to the CPU's in the last interval. */
+/* Sets the row's times to the CPU's in the last interval. */
 void cpu_clock_fill_row(const struct cpu_clock *clock, struct count *row);
 /*
  * For a target that has only a part of the CPU: estimates the row's user and system time from its

@@ -17,6 +17,12 @@ static const struct metric_definition time_shares[] = {
 		 "CPU time in user mode, of all that there was"),
 	BUILT_IN("system", "sys", "%", "100 * system_time / capacity_time",
 		 "CPU time in the kernel, of all that there was"),
+	BUILT_IN("iowait", "iowait", "%", "100 * iowait_time / capacity_time",
+		 "Time that whole CPUs were idle while a task of theirs waited for I/O"),
+	BUILT_IN("steal", "steal", "%", "100 * steal_time / capacity_time",
+		 "Time that the hypervisor kept whole CPUs waiting"),
+	BUILT_IN("interrupts", "irq", "%", "100 * interrupt_time / capacity_time",
+		 "Time that whole CPUs spent in hard and soft interrupts"),
 };
 
 static const struct metric_definition others[] = {

@@ -62,6 +62,11 @@ static bool check_escapes(struct event_table *events, const char *id,
 	return !meant || error_usage(error, "it is ambiguous");
 }
 
+/* The times that a formula can use beside perf's. */
+static const char *const own_times[] = { EVENT_BUSY_TIME,  EVENT_CAPACITY_TIME,
+					 METRIC_IDLE_TIME, EVENT_IOWAIT_TIME,
+					 EVENT_STEAL_TIME, EVENT_INTERRUPT_TIME };
+
 /* Replaces the event parser's error if escapes are missing or a similar name exists. */
 static void improve_error(struct metric_table *table, const char *id,
 			  const struct metric_location *location, struct error *error)
@@ -71,9 +76,8 @@ static void improve_error(struct metric_table *table, const char *id,
 
 	if (!meant && error->usage && !strpbrk(id, "/:")) {
 		suggestion_consider(&suggestion, event_table_nearest(table->events, id));
-		suggestion_consider(&suggestion, EVENT_BUSY_TIME);
-		suggestion_consider(&suggestion, EVENT_CAPACITY_TIME);
-		suggestion_consider(&suggestion, METRIC_IDLE_TIME);
+		for (size_t i = 0; i < COUNT_OF(own_times); i++)
+			suggestion_consider(&suggestion, own_times[i]);
 		array_each(definition, &table->all)
 			if (!text_equal(definition->name, location->metric))
 				suggestion_consider(&suggestion, definition->name);
@@ -96,10 +100,10 @@ static const char *time_name(const char *id)
 
 	if (tool)
 		return tool_event(tool)->name;
-	return text_equal(id, EVENT_BUSY_TIME) || text_equal(id, EVENT_CAPACITY_TIME) ||
-			       text_equal(id, METRIC_IDLE_TIME)
-		       ? id
-		       : NULL;
+	for (size_t i = 0; i < COUNT_OF(own_times); i++)
+		if (text_equal(id, own_times[i]))
+			return id;
+	return NULL;
 }
 
 /* As in perf, times are in seconds, and an event is its count before any scale from sysfs. */

@@ -24,7 +24,12 @@ enum {
 
 static bool is_cpu_time(const struct stat_column *stat)
 {
-	return text_equal(stat->name, "user") || text_equal(stat->name, "system");
+	static const char *const names[] = { "user", "system", "interrupts", "iowait", "steal" };
+
+	for (size_t i = 0; i < COUNT_OF(names); i++)
+		if (text_equal(stat->name, names[i]))
+			return true;
+	return false;
 }
 
 static const struct counter_pane *pane_of(const struct grid *grid)
@@ -237,6 +242,9 @@ static bool add_stat_columns(struct counter_pane *pane)
 			.priority = stat->named ? TOP_PRIORITY - 2 : stat->importance
 		};
 
+		if (!selection_shows(pane->profile->options->selection, stat - stats,
+				     &pane->groups.aggregate))
+			continue;
 		if (text_equal(stat->name, "busy")) {
 			grid_add_column(&pane->grid, load_column(pane, stat->title, stat));
 			has_load = true;
