@@ -145,7 +145,9 @@ void findings_init(struct findings *findings, const struct span *span)
 	choose_events(&evidence);
 #define APPLY_RULE(name) name##_rule(&evidence);
 	if (evidence.machine) {
+		services_init(&evidence.services, &evidence.signals);
 		RULES(APPLY_RULE)
+		services_deinit(&evidence.services);
 	}
 	signal_table_deinit(&evidence.signals);
 	if (findings->all.count)

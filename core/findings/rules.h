@@ -2,16 +2,19 @@
 #pragma once
 
 #include "core/base/numbers.h"
-#include "core/findings/findings.h"
+#include "core/findings/services.h"
 
 /* Each is NAME_rule, and adds what it finds. A rule can see what those before it have found. */
-#define RULES(X)
+#define RULES(X)                                                                                   \
+	X(throttled)                                                                               \
+	X(contention) X(single_thread) X(lost_time) X(reclaim) X(oom) X(stuck) X(disk_wait)
 
 struct evidence {
 	const struct span *span;
 	double seconds;
-	struct signal_table signals;	  /* of the whole span */
+	struct signal_table signals; /* of the whole span */
 	const struct signal_row *machine;
+	struct services services;
 	/* Events that were measured in the span; or NULL. The first has CPU time. */
 	const struct sampled_event *on_cpu, *waits;
 	struct findings *found;
@@ -27,6 +30,24 @@ struct finding_subject {
 	int pid;	    /* or NO_ID */
 	struct scope scope;
 };
+
+/* An amount a second of the span. A subject was quiet in the intervals where it has no row. */
+double evidence_rate(const struct evidence *evidence, const struct signal_row *row,
+		     enum signal signal);
+/* The same for all its processes; 0 where it is unknown. */
+double service_rate(const struct evidence *evidence, const struct service *service,
+		    enum signal signal);
+/* The one that has most of this signal in the cgroup, or with NULL anywhere. It may give NULL. */
+const struct service *heaviest_service(const struct evidence *evidence, enum signal signal,
+				       enum signal_text hierarchy, const char *cgroup);
+struct finding_subject subject_of_service(const struct service *service);
+/* The member may be NULL. */
+struct finding_subject subject_of_cgroup(const char *path, const char *label,
+					 const struct service *member);
+/* An earlier finding of that kind about the machine, or a cgroup that holds the service; or NULL.
+ */
+const struct finding *finding_around(const struct evidence *evidence, enum finding_kind kind,
+				     const struct service *service, enum signal_text hierarchy);
 
 /* The severity is the impact, until the rule changes it. The label is a part of the id. */
 struct finding *finding_add(const struct evidence *evidence, enum finding_kind kind,

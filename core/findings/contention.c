@@ -1,0 +1,225 @@
+/* A service that waits for CPUs which others hold. Waiting behind its own threads is only load. */
+#include "core/findings/rules.h"
+
+#include "core/base/text.h"
+#include "core/query/keys.h"
+
+#include <math.h>
+
+#define LEAST_DELAY 0.2 /* threads */
+#define LEAST_SHARE 0.4 /* of its running and waiting */
+#define FULL_CPUS 0.75
+#define NOTABLE_THROTTLING 0.05
+
+enum {
+	NAMED_HOLDERS = 3,
+	VICTIM_LIMIT = 8 /* each costs a query */
+};
+
+struct victim {
+	const struct service *service;
+	double running, waiting; /* threads */
+	bool is_pinned;
+	struct cpuset cpus;
+};
+
+struct holder {
+	const char *comm, *cgroup;
+	double cpus;
+};
+
+struct holders {
+	ARRAY(struct holder) all;
+	struct idmap by_name;
+	double total;
+};
+
+static void holders_deinit(struct holders *holders)
+{
+	array_free(&holders->all);
+	idmap_deinit(&holders->by_name);
+}
+
+static void add_holder(struct holders *holders, const char *comm, const char *cgroup, double cpus)
+{
+	if (!(cpus > 0))
+		return;
+
+	struct idmap_entry *entry =
+		idmap_put(&holders->by_name, hash_text(hash_text(0, comm), cgroup));
+
+	if (holders->by_name.entries.count > holders->all.count) {
+		entry->number = holders->all.count;
+		array_push(&holders->all, (struct holder){ comm, .cgroup = cgroup });
+	}
+	holders->all.items[entry->number].cpus += cpus;
+	holders->total += cpus;
+}
+
+/* Samples know where each task ran, and those that were too brief to be read. */
+static void add_sampled_holders(const struct evidence *evidence, const struct victim *victim,
+				struct holders *holders)
+{
+	if (!evidence->on_cpu)
+		return;
+
+	const struct scope scope = { victim->is_pinned ? &victim->cpus : NULL, .pid = NO_ID };
+	CLEANUP(table_deinit) struct table table;
+
+	table_init(&table, &(struct query){ evidence->span, evidence->on_cpu, &scope,
+					    .keys = KEY_BIT(KEY_PID) });
+	array_each(row, &table.rows) {
+		const struct thread *thread = row_thread(row);
+		const struct service *service = services_find(&evidence->services, thread->pid);
+
+		if (thread->pid > 0 &&
+		    (service ? service != victim->service
+			     : !text_equal(thread->process_comm, victim->service->comm)))
+			add_holder(holders, thread->process_comm, thread->cgroup,
+				   table_cpu_percent(&table, &row->self) / 100);
+	}
+}
+
+/* Signals know the neighbours of a narrow target, which are not sampled. */
+static void add_listed_holders(const struct evidence *evidence, const struct victim *victim,
+			       struct holders *holders)
+{
+	array_each(service, &evidence->services.all) {
+		array_each(process, &service->processes) {
+			const double cpu = (*process)->values[SIGNAL_LAST_CPU];
+
+			if (service != victim->service &&
+			    (!victim->is_pinned ||
+			     (cpu >= 0 && cpuset_has(&victim->cpus, (int)cpu))))
+				add_holder(holders, service->comm, service->cgroup,
+					   evidence_rate(evidence, *process, SIGNAL_CPU_TIME));
+		}
+	}
+}
+
+static int busiest_first(const void *a, const void *b)
+{
+	return COMPARE(((const struct holder *)b)->cpus, ((const struct holder *)a)->cpus);
+}
+
+static void name_holders(struct finding *finding, const struct victim *victim,
+			 struct holders *holders)
+{
+	size_t count = 0;
+
+	if (holders->all.count)
+		qsort(holders->all.items, holders->all.count, sizeof(struct holder), busiest_first);
+	while (count < MIN(holders->all.count, NAMED_HOLDERS) &&
+	       holders->all.items[count].cpus >= MAX(holders->total / 8, 0.05))
+		count++;
+	if (!count)
+		finding_append(finding, "other tasks");
+	for (size_t i = 0; i < count; i++) {
+		const struct holder *holder = &holders->all.items[i];
+		const bool elsewhere = holder->cgroup && strcmp(holder->cgroup, "/") != 0 &&
+				       !text_equal(holder->cgroup, victim->service->cgroup);
+		autofree char *place = elsewhere ? cgroup_short_label(holder->cgroup) : NULL;
+
+		finding_append(finding, "%s%s (%.1f CPUs%s%s)",
+			       !i	       ? ""
+			       : i + 1 < count ? ", "
+					       : " and ",
+			       holder->comm, holder->cpus, place ? " in " : "", place ?: "");
+	}
+}
+
+static void examine(const struct evidence *evidence, const struct victim *victim)
+{
+	CLEANUP(holders_deinit) struct holders sampled = {}, listed = {};
+
+	add_sampled_holders(evidence, victim, &sampled);
+	add_listed_holders(evidence, victim, &listed);
+
+	struct holders *holders = sampled.total >= 0.8 * listed.total ? &sampled : &listed;
+	const double cpus = victim->is_pinned ? cpuset_count(&victim->cpus)
+					      : evidence->machine->values[SIGNAL_CPUS];
+	const double others = victim->is_pinned ? fmin(holders->total, cpus - victim->running)
+						: signal_rate(evidence->machine, SIGNAL_CPU_TIME) -
+							  victim->running;
+	const double demand = victim->running + victim->waiting;
+	/* What each of its threads loses to the rest of them. */
+	const double own = victim->running * fmax(1 - 1 / demand, 0);
+	const double lost = victim->waiting * others / (others + own);
+
+	if (!(others + victim->running >= FULL_CPUS * cpus && lost >= LEAST_DELAY &&
+	      lost / demand >= LEAST_SHARE))
+		return;
+
+	autofree char *label = mem_printf("CPUs of %s", victim->service->label);
+	autofree char *list = victim->is_pinned ? cpuset_list(&victim->cpus) : NULL;
+	struct finding_subject subject = subject_of_service(victim->service);
+
+	/* The neighbours explain it, if they are in the profile. */
+	if (sampled.total >= others / 2) {
+		subject.label = label;
+		subject.scope = (struct scope){ .cpus = victim->is_pinned ? &victim->cpus : NULL };
+	}
+
+	struct finding *finding =
+		finding_add(evidence, FINDING_CPU_CONTENTION, &subject, 100 * lost / demand,
+			    "%s waits for a CPU %.0f%% of the time, behind ", victim->service->name,
+			    100 * lost / demand);
+
+	name_holders(finding, victim, holders);
+	if (list)
+		finding_append(finding, "; it may run only on CPU%s %s", cpus > 1 ? "s" : "", list);
+}
+
+/* Run delay counts throttled time too, and that has the opposite cure. */
+static bool is_throttled(const struct evidence *evidence, const struct service *service)
+{
+	array_each(row, &evidence->signals.rows)
+		if (row->subject == SUBJECT_CGROUP &&
+		    evidence_rate(evidence, row, SIGNAL_THROTTLED_TIME) >= NOTABLE_THROTTLING &&
+		    service_is_within(service, TEXT_CPU_CGROUP, row->texts[TEXT_CGROUP]))
+			return true;
+	return false;
+}
+
+static void find_cpus(struct victim *victim)
+{
+	victim->is_pinned = true;
+	array_each(process, &victim->service->processes) {
+		const char *list = (*process)->texts[TEXT_ALLOWED_CPUS];
+		struct cpuset allowed;
+		struct error error;
+
+		if (list && cpuset_parse(&allowed, list, &error))
+			cpuset_unite(&victim->cpus, &allowed);
+		else
+			victim->is_pinned = false;
+	}
+}
+
+static int longest_delay_first(const void *a, const void *b)
+{
+	return COMPARE(((const struct victim *)b)->waiting, ((const struct victim *)a)->waiting);
+}
+
+void contention_rule(const struct evidence *evidence)
+{
+	ARRAY(struct victim) victims = {};
+
+	array_each(service, &evidence->services.all) {
+		const double running = service_rate(evidence, service, SIGNAL_CPU_TIME);
+		const double waiting = service_rate(evidence, service, SIGNAL_RUN_DELAY);
+
+		if (service->in_target && waiting >= LEAST_DELAY &&
+		    waiting >= LEAST_SHARE * (running + waiting) &&
+		    !is_throttled(evidence, service))
+			array_push(&victims,
+				   (struct victim){ service, running, .waiting = waiting });
+	}
+	if (victims.count)
+		qsort(victims.items, victims.count, sizeof(struct victim), longest_delay_first);
+	for (size_t i = 0; i < MIN(victims.count, VICTIM_LIMIT); i++) {
+		find_cpus(&victims.items[i]);
+		examine(evidence, &victims.items[i]);
+	}
+	array_free(&victims);
+}
