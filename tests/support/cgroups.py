@@ -25,10 +25,11 @@ def unified_root():
 class Cgroup:
     """Use it in a with statement. Whatever is in it at the end is killed."""
 
-    def __init__(self, prefix="ptop-test-"):
+    def __init__(self, prefix="ptop-test-", root=None, parent="/"):
         need_root()
-        self.folder = Path(tempfile.mkdtemp(prefix=prefix, dir=unified_root()))
-        self.name = f"/{self.folder.name}"
+        root = root or unified_root()
+        self.folder = Path(tempfile.mkdtemp(prefix=prefix, dir=root / parent.lstrip("/")))
+        self.name = f"/{self.folder.relative_to(root)}"
         self.launcher = ["sh", "-c", 'echo 0 >"$0"/cgroup.procs && exec "$@"', self.folder]
 
     def __enter__(self):
