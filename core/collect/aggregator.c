@@ -562,7 +562,7 @@ static void note_short_life(struct aggregator *aggregator, const struct record *
 
 	if (process && process->fork_time && exit->time < process->fork_time + SHORT_LIFE)
 		idmap_put(&aggregator->builder.interval->short_lives, process->life)->number =
-			hash_text(0, process->comm) | 1;
+			short_lived_id(process->comm);
 }
 
 bool aggregator_apply(struct aggregator *aggregator, const struct record *record, bool may_block)

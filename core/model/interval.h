@@ -25,12 +25,17 @@ struct thread {
 	uint32_t life; /* distinguishes processes that had the same pid */
 	const char *comm, *process_comm;
 	const char *cgroup, *cmdline; /* or NULL */
-	/* Once its process has turned out to be short-lived, a hash of its last name; else 0. */
+	/* Once its process has turned out to be short-lived, the id of its last name; else 0. */
 	uint64_t short_lived;
 };
 
 /* A process is short-lived if it exits this soon after its fork. */
 #define SHORT_LIFE (5 * SECOND)
+
+static inline uint64_t short_lived_id(const char *comm)
+{
+	return hash_text(0, comm) | 1;
+}
 
 /* What only some events have: a data address, or the cause of a wait. */
 struct detail {

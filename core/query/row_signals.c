@@ -3,6 +3,8 @@
 #include "core/base/text.h"
 #include "core/query/keys.h"
 
+#include <math.h>
+
 const struct signal_row *row_process_signals(const struct table *table, const struct row *row)
 {
 	const struct thread *thread = row_thread(row);
@@ -18,11 +20,8 @@ const struct signal_row *row_process_signals(const struct table *table, const st
 	return own;
 }
 
-char *row_user(const struct table *table, const struct row *row)
+char *process_user(const struct table *table, const struct signal_row *process, int uid)
 {
-	const struct signal_row *process = row_process_signals(table, row);
-	const int uid = row_thread(row)->uid;
-
 	if (process && process->texts[TEXT_USER])
 		return mem_strdup(process->texts[TEXT_USER]);
 	if (uid == NO_ID)
@@ -31,4 +30,26 @@ char *row_user(const struct table *table, const struct row *row)
 		if (other->uid == uid && other->texts[TEXT_USER])
 			return mem_strdup(other->texts[TEXT_USER]);
 	return mem_printf("%d", uid);
+}
+
+const struct signal_row *cgroup_limiter(const struct signal_table *signals, const char *cgroup,
+					enum signal limit)
+{
+	autofree char *path = mem_strdup(cgroup);
+	const struct signal_row *lowest = NULL;
+
+	for (char *slash = path; slash;) {
+		const struct signal_row *row =
+			signal_table_find_cgroup(signals, *path ? path : "/");
+		const double value = signal_value(row, limit);
+
+		/* That an ancestor has no limit says nothing about the cgroups below it. */
+		if (lowest ? value < lowest->values[limit]
+			   : isfinite(value) || (isinf(value) && text_equal(path, cgroup)))
+			lowest = row;
+		slash = strrchr(path, '/');
+		if (slash)
+			*slash = '\0';
+	}
+	return lowest;
 }

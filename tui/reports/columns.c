@@ -81,7 +81,8 @@ static char *first_line(UNUSED const struct column *column, const struct row_vie
 
 static char *user(UNUSED const struct column *column, const struct row_view *view)
 {
-	return row_user(view->table, view->row);
+	return process_user(view->table, row_process_signals(view->table, view->row),
+			    row_thread(view->row)->uid);
 }
 
 static double resident_bytes(const struct row_view *view)

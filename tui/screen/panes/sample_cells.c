@@ -1,5 +1,6 @@
 #include "tui/screen/panes/sample_cells.h"
 
+#include "tui/screen/panes/signal_cells.h"
 #include "tui/screen/panes/sort_keys.h"
 
 #include <assert.h>
@@ -12,7 +13,9 @@ struct sample_entry sample_pane_entry(const struct sample_pane *pane, size_t row
 {
 	struct sample_entry entry = { .table = &pane->table };
 
-	if (row >= sampled_count(pane) + pane->inlined.rows.count) {
+	if (row >= sampled_count(pane) && lists_processes(pane)) {
+		entry.process = pane->quiet.items[row - sampled_count(pane)];
+	} else if (row >= sampled_count(pane) + pane->inlined.rows.count) {
 		entry.match = &pane->unsampled
 				       .items[row - sampled_count(pane) - pane->inlined.rows.count];
 	} else if (row >= sampled_count(pane)) {
@@ -25,7 +28,7 @@ struct sample_entry sample_pane_entry(const struct sample_pane *pane, size_t row
 	} else {
 		entry.row = &pane->table.rows.items[row];
 	}
-	assert(!entry.row != !entry.match);
+	assert(!!entry.row + !!entry.match + !!entry.process == 1);
 	return entry;
 }
 
@@ -44,6 +47,8 @@ static uint64_t row_id(const struct grid *grid, size_t row)
 {
 	const struct sample_entry entry = sample_pane_entry(pane_of(grid), row);
 
+	if (entry.process)
+		return hash_mix(entry.process->birth, entry.process->id);
 	return entry.row ? entry.row->id : entry.match->function.id;
 }
 
@@ -53,6 +58,10 @@ static double cell_figure(const struct grid *grid, size_t row, const struct grid
 	const struct row_view view = view_of(pane_of(grid), &entry);
 	const struct column *shared = column->data;
 
+	if (column->type == COLUMN_SIGNAL)
+		return signal_cell_figure(pane_of(grid), &entry, column);
+	if (entry.process && column->type == COLUMN_FIGURE)
+		return 0;
 	if (!entry.row || (!entry.change && column->type >= COLUMN_CHANGE))
 		return NAN;
 	if (column->type == COLUMN_CHANGE)
@@ -74,6 +83,10 @@ static char *cell_text(const struct grid *grid, size_t row, const struct grid_co
 	const struct row_view view = view_of(pane, &entry);
 	const struct column *shared = column->data;
 
+	if (column->type == COLUMN_SIGNAL)
+		return signal_cell_text(pane, &entry, column);
+	if (entry.process)
+		return NULL;
 	if (shared == name_column(pane) && row < pane->names.of_row.count)
 		return mem_strdup(pane->names.of_row.items[row]);
 	if (shared == name_column(pane) && entry.table == &pane->inlined)
@@ -157,7 +170,12 @@ static void draw_cell(const struct grid *grid, size_t row, const struct grid_col
 	const struct sample_pane *pane = pane_of(grid);
 	const struct sample_entry entry = sample_pane_entry(pane, row);
 
-	if (column->type == COLUMN_TEXT) {
+	if (column->type == COLUMN_SIGNAL) {
+		signal_cell_draw(pane, &entry, column, pen);
+	} else if (entry.process) {
+		if (column->type == COLUMN_FIGURE)
+			draw_number(pen, STYLE_FAINT, column->data, 0);
+	} else if (column->type == COLUMN_TEXT) {
 		draw_text(grid, row, column, pen);
 	} else if (entry.match) {
 		if (column->type == COLUMN_TREND)
@@ -222,7 +240,7 @@ static void draw_rest(const struct grid *grid, size_t first, const struct grid_c
 {
 	const struct grid_column *name = grid->columns.items;
 
-	while (!name->filterable)
+	while (name->priority != PRIORITY_NAME)
 		name++;
 	if (column == name)
 		pen_printf(pen, STYLE_FAINT, "%zu more", grid_match_count(grid) - first);
@@ -267,5 +285,6 @@ void sample_pane_choose_columns(struct sample_pane *pane)
 		grid_add_column(grid, (struct grid_column){ "trend", COLUMN_TREND,
 							    .widths.min = TREND_CELLS,
 							    .priority = PRIORITY_TREND });
+	signal_columns_add(pane);
 	keys_add_columns(grid, &pane->spec, &pane->table.query, &pane->profile->labels);
 }

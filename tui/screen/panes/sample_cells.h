@@ -8,25 +8,27 @@ enum sample_column_type {
 	COLUMN_TEXT = 0, /* these two have a struct column as data */
 	COLUMN_FIGURE,
 	COLUMN_TREND,
+	COLUMN_SIGNAL, /* see signal_cells.h */
 	COLUMN_CHANGE, /* these two need a baseline */
 	COLUMN_BEFORE,
 };
 
-/* One of its rows. Either row or match is set. */
+/* One of its rows. One of row, match and process is set. */
 struct sample_entry {
 	const struct table *table;
 	const struct row *row;
 	const struct change *change; /* or NULL */
 	const struct name_match *match;
+	const struct signal_row *process; /* one that has no sample */
 };
 
-/* The rows with samples now or at the baseline. */
 /* The column that names each row's function. */
 static inline const struct column *name_column(const struct sample_pane *pane)
 {
 	return key_column(keys_function_key(pane->spec.keys));
 }
 
+/* The rows with samples now or at the baseline. */
 static inline size_t sampled_count(const struct sample_pane *pane)
 {
 	return MAX(pane->table.rows.count, pane->comparison.changes.count);

@@ -2,7 +2,8 @@
 
 #include "core/base/clock.h"
 #include "core/base/text.h"
-#include "tui/screen/panes/sample_cells.h"
+#include "tui/screen/panes/processes.h"
+#include "tui/screen/panes/signal_cells.h"
 #include "tui/screen/panes/sort_keys.h"
 
 #include <inttypes.h>
@@ -58,6 +59,11 @@ static void forget_results(struct sample_pane *pane)
 	pane->comparison = (struct comparison){};
 	table_deinit(&pane->inlined);
 	array_free(&pane->unsampled);
+	array_free(&pane->quiet);
+	for (size_t i = 0; i < COUNT_OF(pane->sums); i++) {
+		idmap_deinit(&pane->sums[i].counts);
+		idmap_deinit(&pane->sums[i].named);
+	}
 	*pane->looked_up = '\0';
 	free(TAKE(pane->top_process));
 }
@@ -79,6 +85,9 @@ static void run_queries(struct sample_pane *pane)
 	const bool by_symbol = query.keys & FUNCTION_KEYS;
 
 	forget_results(pane);
+	query.signals = lists_processes(pane) || query.keys == KEY_BIT(KEY_CGROUP);
+	if (lists_processes(pane) && !query.scope->short_lived)
+		query.keys = KEY_BIT(KEY_PROCESS);
 	query.hottest = !by_symbol;
 	query.relation = pane->spec.relation;
 	query.relative = pane->relative;
@@ -96,6 +105,8 @@ static void run_queries(struct sample_pane *pane)
 	if (!query.relation)
 		profile_prepare(profile, &query);
 	name_cache_restart(&pane->names, &pane->table);
+	if (lists_processes(pane))
+		processes_renew(pane);
 	sample_pane_choose_columns(pane);
 	grid_load(&pane->grid, sampled_count(pane));
 }
@@ -193,6 +204,23 @@ static void look_up_filter(struct sample_pane *pane, bool typing)
 		grid_load(grid, listed_count(pane));
 }
 
+/* A process with no sample may still be the largest, or the one that is looked for. */
+static void list_quiet(struct sample_pane *pane)
+{
+	struct grid *grid = &pane->grid;
+	const bool wanted = *grid->filter || grid_sort_column(grid)->type == COLUMN_SIGNAL;
+	const size_t count = sampled_count(pane) + (wanted ? pane->quiet.count : 0);
+
+	if (grid->row_count != count)
+		grid_load(grid, count);
+}
+
+void sample_pane_sort_by_memory(struct sample_pane *pane)
+{
+	pane->grid.order = (struct grid_order){ .title = MEMORY_TITLE };
+	pane->grid.arranged = false;
+}
+
 void sample_pane_copy_order(struct sample_pane *pane, const struct sample_pane *from)
 {
 	pane->grid.order = from->grid.order;
@@ -235,6 +263,8 @@ void sample_pane_update(struct sample_pane *pane, struct profile *profile,
 	if (prepare_names(pane, work_pending) &&
 	    spec->shown.keys[0] == keys_function_key(spec->keys) && !spec->relation)
 		look_up_filter(pane, typing);
+	if (lists_processes(pane))
+		list_quiet(pane);
 	grid_arrange(&pane->grid);
 }
 
@@ -285,6 +315,7 @@ void sample_pane_draw(struct sample_pane *pane, struct rect area, bool focused)
 
 	if (grid->shown.count) {
 		follow_trends(pane, grid->top, end);
+		signal_columns_fit(grid, area.width);
 		grid_draw(grid, area, focused);
 	} else if (sampled_count(pane)) {
 		explanation_draw(
@@ -309,7 +340,11 @@ bool sample_pane_get_selected(const struct sample_pane *pane, struct selected_ro
 
 	const struct sample_entry entry = sample_pane_entry(pane, row);
 
-	if (!entry.match)
+	if (lists_processes(pane)) {
+		const struct listed_process process = process_of(pane, &entry);
+
+		process_narrow(&process, &selected->scope);
+	} else if (!entry.match)
 		keys_narrow(selected, entry.row, pane->spec.keys);
 	else if (!entry.match->variable)
 		selected_set_function(selected, &entry.match->function);
@@ -320,10 +355,17 @@ char *sample_pane_label(const struct sample_pane *pane)
 {
 	size_t row;
 
-	return grid_selected(&pane->grid, &row)
-		       ? keys_label(pane->profile, sample_pane_entry(pane, row).row,
-				    pane->spec.keys)
-		       : NULL;
+	if (!grid_selected(&pane->grid, &row))
+		return NULL;
+
+	const struct sample_entry entry = sample_pane_entry(pane, row);
+
+	if (!lists_processes(pane))
+		return keys_label(pane->profile, entry.row, pane->spec.keys);
+
+	const struct listed_process process = process_of(pane, &entry);
+
+	return process_crumb(&process);
 }
 
 /* Which process runs the row the most. That takes a query, so it is kept. */
@@ -379,7 +421,11 @@ void sample_pane_describe(struct sample_pane *pane, struct description *descript
 
 	const struct sample_entry entry = sample_pane_entry(pane, row);
 
-	if (entry.match)
+	if (lists_processes(pane)) {
+		const struct listed_process process = process_of(pane, &entry);
+
+		process_describe_row(&process, description);
+	} else if (entry.match)
 		describe_match(pane, entry.match, description);
 	else if (keys_describe(pane->profile, &pane->spec, entry.row, description))
 		description->details = mem_strdup(top_process(pane, &entry));

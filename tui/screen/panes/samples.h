@@ -11,6 +11,11 @@ struct name_cache {
 	ARRAY(const char *) of_row; /* for the table's first rows, as far as it has come */
 };
 
+/* By the threads' short_lived id: how many processes a row sums, and a thread with their name. */
+struct short_lived_sums {
+	struct idmap counts, named;
+};
+
 struct sample_pane {
 	struct grid grid;
 	struct profile *profile;
@@ -26,6 +31,9 @@ struct sample_pane {
 	struct table
 		inlined; /* the inlined functions that a filter on symbols finds in the stacks */
 	ARRAY(struct name_match) unsampled;
+	/* Processes have these in place of the last two, while the signals sort or filter them. */
+	ARRAY(const struct signal_row *) quiet;
+	struct short_lived_sums sums[2]; /* of the table, and of the one before */
 	char looked_up[FILTER_SIZE];
 
 	struct name_cache names; /* while the grid needs them all */
@@ -35,6 +43,7 @@ struct sample_pane {
 };
 
 void sample_pane_deinit(struct sample_pane *pane);
+void sample_pane_sort_by_memory(struct sample_pane *pane);
 void sample_pane_copy_order(struct sample_pane *pane, const struct sample_pane *from);
 /*
  * A zeroed pane is ready for this, which must come before the rest. Long work is done a slice per

@@ -8,11 +8,6 @@ enum {
 	PACKAGE_WIDTH = 14,  /* the runtime's label takes up to nine columns */
 };
 
-static char *process_name(UNUSED const struct column *column, const struct row_view *view)
-{
-	return mem_strdup(row_thread(view->row)->process_comm);
-}
-
 static char *short_cgroup(UNUSED const struct column *column, const struct row_view *view)
 {
 	const char *path = row_thread(view->row)->cgroup;
@@ -20,7 +15,6 @@ static char *short_cgroup(UNUSED const struct column *column, const struct row_v
 	return path ? cgroup_label(path) : NULL;
 }
 
-static const struct column process_column = { "process", .text = process_name, .key = KEY_COMM };
 static const struct column cgroup_column = { "cgroup", .text = short_cgroup, .key = KEY_CGROUP };
 
 /* The name is cut before the mark that tells two DSOs of one name apart. */
@@ -92,6 +86,7 @@ static const struct key_display {
 	[KEY_SYMBOL] = { { 16, 100, 3 }, .draw = draw_function },
 	[KEY_FUNCTION] = { { 16, 100, 3 }, .draw = draw_function },
 	[KEY_COMM] = { .widths = { 10, 15, 3 } },
+	[KEY_CMDLINE] = { .widths = { 24, 200, 3 } },
 	[KEY_CPU] = { .widths.min = 4 },
 	[KEY_CORE] = { .widths.min = 11 },
 	[KEY_SOCKET] = { .widths.min = 3 },
@@ -123,7 +118,8 @@ static struct grid_column *add_column(struct grid *grid, const struct column *co
 void keys_add_columns(struct grid *grid, const struct pane_spec *spec, const struct query *query,
 		      const struct labels *labels)
 {
-	for (size_t i = 0; i < spec->shown.count; i++) {
+	/* A pane of processes has columns of its own. */
+	for (size_t i = 0; spec->keys != KEY_BIT(KEY_PID) && i < spec->shown.count; i++) {
 		const enum key key = spec->shown.keys[i];
 		const bool own = spec->keys & KEY_BIT(key);
 		const enum column_priority priority = i == 0 ? PRIORITY_NAME
@@ -134,8 +130,6 @@ void keys_add_columns(struct grid *grid, const struct pane_spec *spec, const str
 
 		if (key == KEY_DSO && labels->has_packages)
 			widths.min = PACKAGE_WIDTH;
-		if (key == KEY_COMM && spec->keys == KEY_BIT(KEY_PID))
-			column = &process_column;
 		/* A filter is for symbols: it must not let a whole DSO through by its name. */
 		add_column(grid, column, widths, priority)->filterable =
 			i == 0 || (own && key != KEY_DSO);

@@ -20,9 +20,12 @@ enum column_priority {
 	PRIORITY_TREND,
 	PRIORITY_ORIGIN,
 	PRIORITY_IMPLIED, /* not a key of the rows, but follows from one */
+	PRIORITY_SPARE,	  /* a signal that shows nothing of note */
 	PRIORITY_HOTTEST,
+	PRIORITY_DETAIL,
 	PRIORITY_CHILDREN,
 	PRIORITY_BEFORE,
+	PRIORITY_NOTABLE,
 	PRIORITY_KEY, /* without it, rows may look alike */
 	PRIORITY_LOAD,
 	PRIORITY_CHANGE,

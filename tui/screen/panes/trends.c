@@ -48,8 +48,13 @@ static bool renew_slices(struct trends *trends, const struct query *query)
 	array_each(interval, &query->span->intervals) {
 		interval_symbolize(*interval);
 
+		/* A process moves to another row when it turns out to be short-lived. */
+		const unsigned moves =
+			query->keys & KEY_BIT(KEY_PROCESS) || query->scope->short_lived
+				? (*interval)->marked_threads
+				: 0;
 		struct trend_slice slice = { (*interval)->start, (*interval)->end,
-					     .version = (*interval)->answers->version };
+					     .version = (*interval)->answers->version + moves };
 
 		for (; next < before.slices.count && before.slices.items[next].end <= slice.end;
 		     next++)

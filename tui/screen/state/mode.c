@@ -17,7 +17,7 @@ static const struct pane_spec cache_lines = { "Cache lines", BY(DCACHELINE),
 
 static const struct pane_spec lower_panes[] = {
 	{ "DSOs", BY(DSO), .shown = { { KEY_DSO }, 1 } },
-	{ "Processes", BY(PID), .shown = { { KEY_COMM, KEY_PID, KEY_CGROUP }, 3 } },
+	{ "Processes", BY(PID), .shown = { { KEY_PID }, 1 } },
 	{ "Threads", BY(TID), .shown = { { KEY_COMM, KEY_TID, KEY_PID }, 3 } },
 	{ "Cgroups", BY(CGROUP), .shown = { { KEY_CGROUP }, 1 } },
 };

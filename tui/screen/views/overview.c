@@ -316,6 +316,17 @@ void overview_open(struct app *app, char *label, const struct scope *scope)
 	app_push(app, &overview->view, label, scope);
 }
 
+void overview_show_memory(struct app *app)
+{
+	struct overview *overview = top_overview(app);
+
+	for (overview->lower_choice = 0;
+	     spec_of(&app->profile, PANE_LOWER, overview->lower_choice).keys != KEY_BIT(KEY_PID);)
+		overview->lower_choice++;
+	overview->focus = PANE_LOWER;
+	sample_pane_sort_by_memory(&overview->samples[PANE_LOWER]);
+}
+
 const char *overview_fill_report(const struct app *app, struct report *report)
 {
 	const struct overview *overview = top_overview(app);

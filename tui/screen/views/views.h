@@ -8,6 +8,8 @@ extern const struct view_type overview_type, callers_type, flame_type, annotatio
 
 /* Takes the label. It starts out arranged like the overview before it. */
 void overview_open(struct app *app, char *label, const struct scope *scope);
+/* Has the overview on top list its processes, the largest first. */
+void overview_show_memory(struct app *app);
 /* How the topmost overview groups and sums. Returns the title of its main pane. */
 const char *overview_fill_report(const struct app *app, struct report *report);
 
