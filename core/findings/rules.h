@@ -7,7 +7,8 @@
 /* Each is NAME_rule, and adds what it finds. A rule can see what those before it have found. */
 #define RULES(X)                                                                                   \
 	X(throttled)                                                                               \
-	X(contention) X(single_thread) X(lost_time) X(reclaim) X(oom) X(stuck) X(disk_wait)
+	X(contention)                                                                              \
+	X(single_thread) X(lost_time) X(reclaim) X(oom) X(growth) X(stuck) X(disk_wait)
 
 struct evidence {
 	const struct span *span;
