@@ -1,8 +1,12 @@
 """ptop on a terminal, read by its panes."""
 
+import os
 import re
+import select
 import socket
 import statistics
+import time
+from pathlib import Path
 
 from pytest import approx
 
@@ -10,6 +14,7 @@ from support.noise import measured
 from support.terminal import DOWN, HOME, Terminal
 
 TITLE = re.compile(r"[─-] (\w.*?) (?:/.*? )?[─-]")
+ANSWER_SECONDS = 5
 READINGS, READING_SECONDS = 5, 0.2
 
 
@@ -19,6 +24,30 @@ def free_port():
 
 
 class Panes(Terminal):
+    def _has_keys_to_read(self):
+        far_end = os.open(self.device, os.O_RDONLY | os.O_NOCTTY | os.O_NONBLOCK)
+        try:
+            return bool(select.select([far_end], [], [], 0)[0])
+        finally:
+            os.close(far_end)
+
+    def _is_asleep(self):
+        return Path(f"/proc/{self.process.pid}/stat").read_text().rpartition(") ")[2][0] in "SZ"
+
+    def press(self, *keys):
+        """Waits for the answer, so that no later wait is content with a frame from before it.
+
+        ptop's main thread draws between reading keys and going back to sleep. `send` does not wait.
+        """
+        self.send(*keys)
+        deadline = time.monotonic() + ANSWER_SECONDS
+        while self.process.poll() is None and time.monotonic() < deadline:
+            answered = not self._has_keys_to_read() and self._is_asleep()
+            before = len(self.output)
+            # With nothing to read, it was not a full link that it slept on.
+            if not self.read(0 if answered else 0.002) or answered and len(self.output) == before:
+                break
+
     @property
     def breadcrumb(self):
         return re.split(r"\s{2,}", self.lines[1].strip())[0]
@@ -90,17 +119,15 @@ class Panes(Terminal):
     def select(self, text):
         """Moves down the pane in focus to the row with that text."""
         self.press(HOME)
-        self.read(0.2)
 
         def step():
             if text in self.selection:
                 return True
             before = self.selection
             self.press(DOWN)
-            self.read(0.2)
             if self.selection == before:
                 self.press(HOME)
-            return False
+            return text in self.selection
 
         self.wait_until(step, f"a row with {text}")
 

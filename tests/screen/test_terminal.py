@@ -16,14 +16,14 @@ from support.batch import summary
 from support.conditions import wait_for
 from support.noise import measured
 from support.paths import PTOP, WORKLOADS
-from support.terminal import DOWN, ENTER, ESCAPE, TAB, Terminal
+from support.terminal import BEGIN_UPDATE, DOWN, END_UPDATE, ENTER, ESCAPE, TAB, Terminal
 from support.workloads import compile_workload, workload
 
 
 def assert_sane(screen):
     assert screen.modes() == screen.first_modes
     assert not screen.screen.cursor.hidden
-    for mode in b"1049", b"1000":
+    for mode in b"1049", b"1000", b"2026":
         assert screen.output.rfind(mode + b"l") > screen.output.rfind(mode + b"h") >= 0
 
 
@@ -146,7 +146,7 @@ def test_every_view_survives_every_size_and_a_storm_of_resizes(watch):
         screen.press(keys)
         for size in sizes[: -1 if keys else None]:
             screen.resize(*size)
-            screen.press(DOWN)
+            screen.send(DOWN)
             screen.read(0.02)
     for _ in range(200):
         screen.resize(random.randint(1, 200), random.randint(1, 60))
@@ -168,7 +168,7 @@ def test_random_keys_do_no_harm(watch, tmp_path):
     keys = [*"mMs><rdtSp/KUfzw[]{}bacFvE!?jkHnNg\t\r\x7f\x7f", DOWN, "\x1b[1;5C", "é"]
     chance = random.Random(1)
     for _ in range(40):
-        screen.press(*chance.choices(keys, k=15))
+        screen.send(*chance.choices(keys, k=15))
         screen.click(chance.randrange(80), chance.randrange(24))
         screen.read(0.02)
     screen.press(TAB, "q")
@@ -272,9 +272,20 @@ def test_a_frame_leaves_in_one_write_and_not_in_one_a_line(mixed):
     def writes():
         return int(re.search(r"syscw: (\d+)", Path(f"/proc/{pid}/task/{pid}/io").read_text())[1])
 
-    before = writes()
+    before, start = writes(), len(mixed.output)
     mixed.press("?")
     mixed.wait_gone("own_work")
     mixed.press(ESCAPE)
     mixed.wait_for("own_work")
-    assert measured(writes() - before) <= 8
+    # Each also has a write for each of its marks.
+    assert measured((writes() - before) / mixed.output.count(BEGIN_UPDATE, start)) <= 6
+
+
+def test_all_that_is_drawn_is_between_the_marks_of_synchronized_output(watch):
+    screen = watch("split.c", until="hot_a")
+    screen.resize(90, 30)
+    screen.press("?")
+    screen.wait_gone("hot_a")
+    frames = screen.output.split(END_UPDATE)[1:-1]
+    outside = b"".join(frame.partition(BEGIN_UPDATE)[0] for frame in frames)
+    assert frames and re.fullmatch(rb"(\x1b=|\x1b\[\?1h)*", outside), "more than the keypad's mode"

@@ -17,9 +17,8 @@ ENTER, ESCAPE, TAB, BACK_TAB, BACKSPACE = "\r", "\x1b", "\t", "\x1b[Z", "\x7f"
 UP, DOWN, RIGHT, LEFT = "\x1bOA", "\x1bOB", "\x1bOC", "\x1bOD"
 HOME, END, PAGE_UP, PAGE_DOWN = "\x1bOH", "\x1bOF", "\x1b[5~", "\x1b[6~"
 
-# A frame is written at once, so a pause this long means that the screen is whole.
-QUIET_SECONDS = 0.01
-# A very short refresh leaves no such pause.
+BEGIN_UPDATE, END_UPDATE = b"\x1b[?2026h", b"\x1b[?2026l"
+# With a very short refresh, output may never pause.
 LONGEST_BURST = 1
 TIMEOUT = 30
 
@@ -62,6 +61,7 @@ def _take_terminal():
 class Terminal:
     """Output is read only while a method waits, so doing nothing is a stalled link.
 
+    Like a terminal with synchronized output, it shows ptop's frames only when they are whole.
     A variable in env whose value is None is removed.
     """
 
@@ -70,7 +70,10 @@ class Terminal:
         self.output = bytearray()
         self.exit_awaited = False
         self._stream = Stream(self.screen)
+        self._shown = 0  # how much of the output the screen has had
+        self._lines = None
         self.fd, far_end = os.openpty()
+        self.device = os.ttyname(far_end)
         self.resize(columns, lines)
         self.first_modes = self.modes()
         settings = {**os.environ, "TERM": "xterm-256color", "LC_ALL": "C.UTF-8", "NO_COLOR": None}
@@ -111,7 +114,18 @@ class Terminal:
 
     def resize(self, columns, lines):
         self.screen.resize(lines, columns)
+        self._lines = None
         fcntl.ioctl(self.fd, termios.TIOCSWINSZ, struct.pack("HHHH", lines, columns, 0, 0))
+
+    def _show(self, end):
+        if end > self._shown:
+            self._stream.feed(bytes(self.output[self._shown : end]))
+            self._shown, self._lines = end, None
+
+    def _show_whole_frames(self):
+        since = max(self._shown - len(BEGIN_UPDATE), 0)
+        begin = self.output.rfind(BEGIN_UPDATE, since)
+        self._show(begin if begin > self.output.rfind(END_UPDATE, since) else len(self.output))
 
     def read(self, timeout):
         """Takes in the next burst of output. False once the far end has closed."""
@@ -120,10 +134,11 @@ class Terminal:
             try:
                 data = os.read(self.fd, 1 << 16)
             except OSError:
+                self._show(len(self.output))
                 return False
             self.output += data
-            self._stream.feed(data)
-            timeout = QUIET_SECONDS
+            self._show_whole_frames()
+            timeout = 0
         return True
 
     def watch(self, seconds):
@@ -134,16 +149,21 @@ class Terminal:
         return bytes(self.output[start:])
 
     def press(self, *keys):
-        for key in keys:
-            os.write(self.fd, key.encode())
+        self.send(*keys)
+
+    def send(self, *keys):
+        os.write(self.fd, "".join(keys).encode())
 
     def click(self, column, line, button=0):
-        self.press(*(f"\x1b[<{button};{column + 1};{line + 1}{edge}" for edge in "Mm"))
+        self.send(*(f"\x1b[<{button};{column + 1};{line + 1}{edge}" for edge in "Mm"))
 
     @property
     def lines(self):
-        rows = (self.screen.buffer[y] for y in range(self.screen.lines))
-        return ["".join(row[x].data for x in range(self.screen.columns)).rstrip() for row in rows]
+        if self._lines is None:
+            rows = (self.screen.buffer[y] for y in range(self.screen.lines))
+            columns = range(self.screen.columns)
+            self._lines = ["".join([row[x].data for x in columns]).rstrip() for row in rows]
+        return list(self._lines)
 
     @property
     def text(self):

@@ -42,12 +42,16 @@ static const struct named_key {
 	{ ' ', NO_KEY, "Space", { NULL } },
 };
 
+/* Reading from a window would first draw it, half made after a resize. A pad is never drawn. */
+static WINDOW *key_pad;
+
 void input_init(void)
 {
+	key_pad = newpad(1, 1);
 	cbreak();
 	noecho();
-	keypad(stdscr, true);
-	nodelay(stdscr, true);
+	keypad(key_pad, true);
+	nodelay(key_pad, true);
 	set_escdelay(ESCAPE_DELAY_MS);
 	/* Else curses abandons an update when a key waits, so a held key stalls the figures. */
 	typeahead(-1);
@@ -102,7 +106,7 @@ static struct input_event translate(int code)
 /* After an escape: drops a sequence that curses does not know, so its bytes do not act as keys. */
 static bool skip_sequence(void)
 {
-	int byte = getch();
+	int byte = wgetch(key_pad);
 
 	if (byte != '[') {
 		if (byte != ERR)
@@ -110,7 +114,7 @@ static bool skip_sequence(void)
 		return false;
 	}
 	do
-		byte = getch();
+		byte = wgetch(key_pad);
 	while (byte >= ' ' && byte < '@');
 	return true;
 }
@@ -120,7 +124,7 @@ bool input_read(struct input_event *input)
 	wint_t code;
 
 	errno = 0;
-	for (int kind; (kind = get_wch(&code)) != ERR;) {
+	for (int kind; (kind = wget_wch(key_pad, &code)) != ERR;) {
 		*input = kind == KEY_CODE_YES ? translate((int)code)
 					      : (struct input_event){ .key = (int)code };
 		if (input->key != NO_KEY && !(input->key == INPUT_ESCAPE && skip_sequence()))

@@ -1,5 +1,6 @@
 #include "tui/screen/terminal/terminal.h"
 
+#include "core/base/text.h"
 #include "tui/screen/terminal/input.h"
 
 #include <curses.h>
@@ -18,6 +19,10 @@
 #else
 #define HOLDS_MESSAGES true
 #endif
+
+/* Synchronized output: a terminal shows what comes between these at once, or else ignores them. */
+#define BEGIN_UPDATE "\033[?2026h"
+#define END_UPDATE "\033[?2026l"
 
 /* The standard signals that end a process, less those that the main loop waits for. */
 static const int fatal_signals[] = { SIGSEGV, SIGBUS,  SIGABRT,	  SIGFPE,  SIGILL,
@@ -39,6 +44,12 @@ static bool in_background(void)
 	const pid_t owner = tcgetpgrp(STDOUT_FILENO);
 
 	return owner > 0 && owner != getpgrp();
+}
+
+/* Whether it speaks ECMA-48, and so skips the modes that it does not know. */
+static bool takes_private_modes(void)
+{
+	return text_after(tigetstr("cup"), "\033[");
 }
 
 /* Standard error would spoil the screen and then vanish with it, so it is kept until the end. */
@@ -138,6 +149,8 @@ static void install_crash_handlers(const struct termios *modes)
 	static const char *const resets[] = { "sgr0", "cnorm", "rmkx", "rmcup" };
 
 	crash.modes = *modes;
+	if (takes_private_modes())
+		add_reset_sequence(END_UPDATE);
 	if (has_mouse())
 		add_reset_sequence("\033[?1006;1000l");
 	for (size_t i = 0; i < COUNT_OF(resets); i++)
@@ -301,11 +314,31 @@ struct rect terminal_begin_frame(int lines)
 	return (struct rect){ 0, 0, LINES, COLS };
 }
 
+static void put_mark(const char *mark)
+{
+	UNUSED const ssize_t written = write(STDOUT_FILENO, mark, strlen(mark));
+}
+
+/* The marks keep half a frame off the screen on a slow link. With no change, nothing is sent. */
+static void send_frame(void)
+{
+	wnoutrefresh(stdscr);
+
+	const bool marked = takes_private_modes() && (is_wintouched(newscr) || is_cleared(curscr));
+
+	if (marked)
+		put_mark(BEGIN_UPDATE);
+	if (!terminal.terminated)
+		doupdate();
+	if (marked)
+		put_mark(END_UPDATE);
+}
+
 void terminal_end_frame(void)
 {
 	set_blocked(SIGTERM, false);
 	if (!terminal.terminated)
-		refresh();
+		send_frame();
 	set_blocked(SIGTERM, true);
 	if (terminal.terminated)
 		raise(SIGTERM);
