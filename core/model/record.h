@@ -55,6 +55,7 @@ struct sampled_event {
 	const char *name;
 	enum weight_unit unit;
 	bool has_data_address;
+	bool counts_bytes;
 	bool presume_idle; /* the idle task is idle unless a symbol shows interrupt work */
 	bool on_request;   /* measured beside the -e events, and shown only when the user asks */
 	/* For cycles: where they are not counted, and each PMU's CPUs unless one PMU has all. */

@@ -26,6 +26,8 @@ static bool takes_every(const struct event *event, enum stack_mode stacks)
 
 struct rate capture_rate(const struct capture *capture, const struct event *event)
 {
+	if (event->keeps_pages)
+		return (struct rate){ .period = 1 };
 	if (rate_is_set(event->rate))
 		return event->rate;
 	if (rate_is_set(capture->rate))

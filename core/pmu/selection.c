@@ -340,8 +340,12 @@ bool selection_add_counters(struct selection *selection, const char *events, str
 
 	if (!catalog_parse_events(selection->catalog, events, &list, error))
 		return false;
-	array_each(event, &list.all)
+	array_each(event, &list.all) {
+		if (event->keeps_pages)
+			return error_usage(error, "'%s' can be sampled but not counted; try -e",
+					   event->name);
 		array_push(&more.all, item_of_counter(selection->catalog, event));
+	}
 	return add_named(selection, &more, error);
 }
 

@@ -1,4 +1,5 @@
 /* Takes the place of all that needs libbpf. Each way in refuses, and says why. */
+#include "sources/bpf/page_filter.h"
 #include "sources/bpf/sample_stacks.h"
 #include "sources/bpf/tracers.h"
 #include "sources/instruments/counters/by_thread.h"
@@ -65,6 +66,16 @@ void sample_stacks_close(UNUSED struct sample_stacks *stacks)
 {
 }
 
+struct page_filter_bpf *page_filter_open(UNUSED const struct target *target, struct error *error)
+{
+	refuse(error);
+	return NULL;
+}
+
+void page_filter_close(UNUSED struct page_filter_bpf *filter)
+{
+}
+
 /* The sampler sees the change, tries to open its program, and so learns why it cannot. */
 void runtime_maps_configure(struct runtime_maps *maps, UNUSED const struct runtime_key *key,
 			    UNUSED const struct runtime_config *config)
@@ -100,6 +111,8 @@ NEVER_CALLED(const struct charge *tracker_take_charges(struct tracker *tracker))
 NEVER_CALLED(void charger_reset_events(struct charger *self, size_t count))
 NEVER_CALLED(bool charger_set_event(struct charger *self, size_t counter, int cpu, int fd))
 NEVER_CALLED(double charger_running_share(struct charger *self, size_t counter))
+NEVER_CALLED(struct page_choice *page_filter_choice(const struct page_filter_bpf *filter))
+NEVER_CALLED(int page_filter_chain(const struct page_filter_bpf *filter, int program_fd))
 NEVER_CALLED(bool tracers_exist(struct tracer_watch *watch, uint64_t now))
 NEVER_CALLED(int sample_stacks_program_fd(const struct sample_stacks *stacks))
 NEVER_CALLED(void sample_stacks_begin(struct sample_stacks *stacks))

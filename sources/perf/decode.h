@@ -12,6 +12,7 @@ enum {
 	READ_FORMAT_LOST = 1 << 4,			  /* since 6.0 */
 	MISC_MMAP_BUILD_ID = 1 << 14,			  /* since 5.12 */
 	RECORD_TYPE_CALLCHAIN_DEFERRED = 22,		  /* since 6.19 */
+	SAMPLE_DATA_PAGE_SIZE = 1 << 22,		  /* since 5.11 */
 	SAMPLE_ANY_WEIGHT = PERF_SAMPLE_WEIGHT | 1 << 24, /* as a struct, since 5.12 */
 };
 

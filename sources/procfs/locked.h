@@ -8,7 +8,7 @@
 #include "core/base/common.h"
 
 enum proc_lock {
-	PROC_MMAP_LOCK,	  /* maps, map_files */
+	PROC_MMAP_LOCK,	  /* maps, map_files, pagemap */
 	PROC_EXEC_LOCK,	  /* stat, exe, root, fd */
 	PROC_CGROUP_LOCK, /* cgroup; all processes share it */
 };

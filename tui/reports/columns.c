@@ -133,6 +133,8 @@ const struct column *key_column(enum key key)
 
 const char *column_title(const struct column *column, const struct sampled_event *event)
 {
+	if (event && event->counts_bytes && (column == &rate_column || column == &weight_column))
+		return column == &rate_column ? "bytes/s" : "bytes";
 	if (!event || event->unit != WEIGHT_WAIT_TIME)
 		return column->title;
 	return column == &cpu_column	   ? "wait%"

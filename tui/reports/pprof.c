@@ -152,6 +152,7 @@ static void add_value_type(struct pprof_writer *writer, enum profile_field field
 static const char *weight_unit(const struct sampled_event *event)
 {
 	return event->unit == WEIGHT_CPU_TIME || event->unit == WEIGHT_WAIT_TIME ? TIME_UNIT
+	       : event->counts_bytes						 ? "bytes"
 										 : "count";
 }
 

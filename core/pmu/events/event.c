@@ -221,7 +221,7 @@ bool event_comes_in_bursts(const struct event *event)
 
 bool event_has_data_address(const struct event *event)
 {
-	if (!event->parts.count)
+	if (!event->parts.count || event->keeps_pages)
 		return false;
 	const struct event_code *code = &event->parts.items[0].code;
 

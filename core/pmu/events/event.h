@@ -76,6 +76,8 @@ static inline bool rate_equal(struct rate a, struct rate b)
 	return a.frequency == b.frequency && a.period == b.period;
 }
 
+#define KEPT_MEMORY_EVENT "kept-memory"
+
 struct event {
 	char *name;   /* as it is shown, and as metrics ask for it */
 	char *unit;   /* or NULL */
@@ -86,6 +88,7 @@ struct event {
 	unsigned group;	      /* adjacent events with the same nonzero number are a {group} */
 	bool optional;	      /* a default, dropped without a notice if it fails to open */
 	bool needs_precision; /* Intel's memory events, which give only precise samples */
+	bool keeps_pages;     /* page faults, of which only those count whose page stays */
 	ARRAY(struct event_part) parts;
 };
 

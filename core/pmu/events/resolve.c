@@ -443,6 +443,11 @@ bool resolve_event(struct event_table *table, const char *word, const char *term
 		event->unit = mem_strdup("ns");
 		return !terms || error_usage(error, "%s takes no terms", word);
 	}
+	if (strcasecmp(word, KEPT_MEMORY_EVENT) == 0) {
+		event->keeps_pages = generic_event_parse("page-faults", &code);
+		return terms ? error_usage(error, "%s takes no terms", word)
+			     : add_part(event, NULL, code, error);
+	}
 	if (generic_event_parse(word, &code))
 		return resolve_generic(table, code, terms ? terms : "", event, error);
 	if (terms && is_pmu(table, word))

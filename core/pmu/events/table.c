@@ -93,6 +93,10 @@ static struct event_info generic_info(struct event_table *table, const struct ge
 	return (struct event_info){ event->name, family, describe(table, event), event->alias };
 }
 
+static const struct event_info kept_memory_info = {
+	KEPT_MEMORY_EVENT, "software", "Bytes of new memory that stay, for finding leaks", NULL
+};
+
 static void list_generic(struct event_table *table, struct stringset *seen)
 {
 	const struct generic_event *event;
@@ -101,6 +105,7 @@ static void list_generic(struct event_table *table, struct stringset *seen)
 	for (enum event_type type = EVENT_HARDWARE; type <= EVENT_SOFTWARE; type++)
 		for (uint64_t config = 0; (event = generic_event(type, config)); config++)
 			add_info(table, seen, generic_info(table, event, type_names[type]));
+	add_info(table, seen, kept_memory_info);
 	for (enum event_tool tool = TOOL_DURATION_TIME; (event = tool_event(tool)); tool++)
 		add_info(table, seen, generic_info(table, event, "tool"));
 	for (size_t i = 0; (name = cache_event_name_at(i)); i++) {
@@ -190,6 +195,8 @@ struct event_info event_table_info(struct event_table *table, const struct event
 
 	if (event->tool)
 		return generic_info(table, tool_event(event->tool), "tool");
+	if (event->keeps_pages)
+		return kept_memory_info;
 	if (vendor)
 		return (struct event_info){ event->name, "vendor", vendor->description, NULL };
 	const struct event_code *code = &event->parts.items[0].code;

@@ -170,13 +170,35 @@ static void place_in_group(const struct evlist *evlist, const struct capture *ca
 	evsel->pinned |= evsel->on_pmu && !evlist->unpinned;
 }
 
-static int program_fd_for(const struct evlist *evlist, const struct evsel *evsel)
+static int sample_program_fd(const struct evlist *evlist, const struct evsel *evsel)
 {
 	const struct tracker *tracker = evlist->context->tracker;
 
 	if (evsel->scope == SAMPLE_CPUS_BY_BPF || (evsel->stacks_by_bpf && tracker))
 		return tracker_filter_fd(tracker);
 	return evsel->stacks_by_bpf ? sample_stacks_program_fd(evlist->stacks) : 0;
+}
+
+static int program_fd_for(const struct evlist *evlist, const struct evsel *evsel)
+{
+	const int fd = sample_program_fd(evlist, evsel);
+
+	return evsel->page_filter ? page_filter_chain(evsel->page_filter, fd) : fd;
+}
+
+static bool open_page_filter(const struct evlist *evlist, struct evsel *evsel, struct error *error)
+{
+	evsel->page_filter = page_filter_open(&evlist->context->target, error);
+	if (!evsel->page_filter)
+		return error_prefix(error, "cannot sample '%s'", evsel->event->name);
+
+	const uint64_t now = clock_now();
+
+	evsel->kept = NEW(struct kept_memory);
+	kept_memory_init(evsel->kept, page_filter_choice(evsel->page_filter), now);
+	evsel->first_release = now + KEPT_TIME;
+	evsel->channel.layout.attr.sample_type |= PERF_SAMPLE_ADDR | SAMPLE_DATA_PAGE_SIZE;
+	return true;
 }
 
 /*
@@ -205,7 +227,7 @@ static bool should_split(struct evlist *evlist, const struct evsel *evsel, uint6
 {
 	const struct event *event = evsel->event;
 
-	if (!evsel->stacks_by_bpf || evlist->stack_mode != STACKS_NONE ||
+	if (!evsel->stacks_by_bpf || event->keeps_pages || evlist->stack_mode != STACKS_NONE ||
 	    evsel->scope != SAMPLE_CPUS || event->group || event->parts.items[0].needs_aux ||
 	    event->modifiers.exclude_user || event->modifiers.exclude_kernel)
 		return false;
@@ -241,9 +263,11 @@ static bool open_evsel(struct evlist *evlist, const struct capture *capture,
 	set_stacks(attr, capture->stacks, evsel->stacks_by_bpf);
 	if (capture->data_addresses && event_has_data_address(event))
 		attr->sample_type |= PERF_SAMPLE_ADDR;
+	if (event->keeps_pages && !open_page_filter(evlist, evsel, error))
+		return false;
 	place_in_group(evlist, capture, evsel);
-	evsel->channel.filters_user_mode =
-		capture->stacks == STACKS_NONE && evsel->scope == SAMPLE_CPUS;
+	evsel->channel.filters_user_mode = capture->stacks == STACKS_NONE &&
+					   evsel->scope == SAMPLE_CPUS && !event->keeps_pages;
 	if (!channel_open(&evsel->channel, &cpus, ring_bytes(attr, cpuset_count(&cpus)), false,
 			  context->urgent_epoll_fd, error) ||
 	    !start_writers(evlist, evsel, error))
@@ -306,6 +330,8 @@ static bool restart_writers(struct evlist *evlist, struct evsel *evsel)
 
 bool evlist_follow_runtimes(struct evlist *evlist, uint64_t now)
 {
+	const bool had_stacks = evlist->stacks;
+
 	if (needs_stacks(evlist))
 		open_stacks(evlist);
 	array_each(evsel, &evlist->evsels) {
@@ -315,6 +341,8 @@ bool evlist_follow_runtimes(struct evlist *evlist, uint64_t now)
 			return false;
 		if (evsel->stacks_by_bpf && !evsel->channel.filter_fd)
 			channel_set_filter(&evsel->channel, program_fd_for(evlist, evsel));
+		else if (evsel->page_filter && evlist->stacks && !had_stacks)
+			page_filter_chain(evsel->page_filter, sample_program_fd(evlist, evsel));
 	}
 	return true;
 }
@@ -344,6 +372,10 @@ void evlist_close_events(struct evlist *evlist)
 	array_each(evsel, &evlist->evsels) {
 		channel_close(&evsel->channel);
 		jitter_deinit(&evsel->jitter);
+		if (evsel->kept)
+			kept_memory_deinit(evsel->kept);
+		free(evsel->kept);
+		page_filter_close(evsel->page_filter);
 	}
 	array_free(&evlist->evsels);
 	channel_close(&evlist->data_mappings);

@@ -1,10 +1,12 @@
 /* The sampler's open perf events: one for the sideband, and one for each sampled event. */
 #pragma once
 
+#include "sources/bpf/page_filter.h"
 #include "sources/bpf/sample_stacks.h"
 #include "sources/bpf/tracers.h"
 #include "sources/instruments/instrument.h"
 #include "sources/instruments/sampler/jitter.h"
+#include "sources/instruments/sampler/kept_memory.h"
 
 /* What an event is opened on, and so who keeps the target's samples. A later one suits more. */
 enum evsel_scope {
@@ -20,6 +22,11 @@ struct evsel {
 	enum evsel_scope scope;
 	size_t leader; /* the index of the first in its {group}; or its own */
 	struct jitter jitter;
+	/* Only for an event that keeps pages. */
+	struct page_filter_bpf *page_filter;
+	struct kept_memory *kept;
+	uint64_t first_release;
+
 	bool stacks_by_bpf;
 	bool split_by_mode;   /* each CPU has a writer for user mode and one for kernel mode */
 	bool excludes_guests; /* though that was not asked for */

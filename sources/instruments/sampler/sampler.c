@@ -27,7 +27,8 @@ struct sample_reader {
 	struct channel_reader base;
 	struct instrument_context *context;
 	const struct jitter *jitter;
-	struct sample_stacks *stacks; /* or NULL */
+	struct sample_stacks *stacks;	 /* or NULL */
+	struct kept_memory *kept_memory; /* or NULL */
 	struct record_sink *sink;
 	uint64_t now;
 	bool filters; /* the ring has samples of other tasks than the target's */
@@ -388,6 +389,8 @@ static void take_record(struct channel_reader *base, UNUSED enum perf_decoded_ki
 	if (record->kind == RECORD_LOST_SAMPLES && reader->filters && reader->seen)
 		record->lost.count = howmany(record->lost.count * reader->kept, reader->seen);
 	if (record->kind != RECORD_SAMPLE) {
+		if (reader->kept_memory)
+			reader->kept_memory->sink.put(&reader->kept_memory->sink, record);
 		reader->sink->put(reader->sink, record);
 		return;
 	}
@@ -400,7 +403,12 @@ static void take_record(struct channel_reader *base, UNUSED enum perf_decoded_ki
 		jitter_weigh(reader->jitter, record);
 		if (reader->stacks)
 			sample_stacks_attach(reader->stacks, record);
-		put_sample(reader, record);
+		if (!reader->kept_memory)
+			put_sample(reader, record);
+		/* A page that has a size is there already: NUMA balancing or a fork protected it.
+		 */
+		else if (!cursor_u64(&decoded->rest))
+			reader->kept_memory->sink.put(&reader->kept_memory->sink, record);
 	}
 }
 
@@ -465,6 +473,7 @@ static void drain(struct instrument *instrument, uint64_t now, bool closing,
 						context,
 						&evsel->jitter,
 						evsel->stacks_by_bpf ? stacks : NULL,
+						evsel->kept,
 						sink,
 						now,
 						.filters = has_other_samples(context, evsel) };
@@ -473,6 +482,8 @@ static void drain(struct instrument *instrument, uint64_t now, bool closing,
 			counter_update(context, evsel, now, closing);
 		channel_read(&evsel->channel, now, &reader.base);
 		put_idle(&reader);
+		if (evsel->kept)
+			kept_memory_release(evsel->kept, now, sink);
 		jitter_update(&evsel->jitter, &evsel->channel, now);
 		if (!closing || !unsampled_applies(evsel))
 			continue;
@@ -493,8 +504,8 @@ static void drain(struct instrument *instrument, uint64_t now, bool closing,
 
 static void report(struct instrument *instrument, struct instrument_report *report)
 {
-	array_each(event, &sampler_of(instrument)->events)
-		instrument_report_event(report, *event, 0);
+	array_each(evsel, &sampler_of(instrument)->evlist.evsels)
+		instrument_report_event(report, evsel->channel.layout.event, evsel->first_release);
 }
 
 const struct instrument_ops sampler_instrument = {

@@ -42,8 +42,10 @@ struct sampled_event *traits_of(struct known_traits *known,
 
 	struct sampled_event *traits = NEW(struct sampled_event);
 
-	*traits = (struct sampled_event){ mem_strdup(event->name), WEIGHT_COUNT,
-					  event_has_data_address(event), .presume_idle = true };
+	*traits =
+		(struct sampled_event){ mem_strdup(event->name), WEIGHT_COUNT,
+					event_has_data_address(event),
+					.counts_bytes = event->keeps_pages, .presume_idle = true };
 	if (code && event_code_is_clock(code))
 		traits->unit = WEIGHT_CPU_TIME;
 	else if (code && event_code_is_cycles(code))

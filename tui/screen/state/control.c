@@ -38,7 +38,8 @@ static struct rate effective_rate(const struct capture_control *control, const c
 {
 	const struct event *event = event_list_find(&control->effective.sampled, name);
 
-	return event ? capture_rate(&control->effective, event) : (struct rate){};
+	return event && !event->keeps_pages ? capture_rate(&control->effective, event)
+					    : (struct rate){};
 }
 
 void control_sync(struct capture_control *control)
