@@ -99,7 +99,8 @@ static struct selection_item item_of_metric(struct catalog *catalog,
 
 	return (struct selection_item){
 		.column = { name, definition->title ? definition->title : name, metric->unit,
-			    style_of(metric->unit), .metric = true },
+			    style_of(metric->unit), .description = definition->description,
+			    .metric = true },
 		.metric_name = definition->name,
 		.metric = metric,
 	};

@@ -17,9 +17,10 @@ struct stat_column {
 	const char *title; /* its heading: "IPC" */
 	const char *unit;  /* or NULL */
 	enum stat_style style;
-	bool metric;	/* else a counter */
-	bool named;	/* the user asked for it, so it is shown even where it has no value */
-	int importance; /* narrow screens drop the lowest first */
+	bool metric; /* else a counter */
+	bool named;  /* the user asked for it, so it is shown even where it has no value */
+	const char *description; /* of a metric; or NULL */
+	int importance;		 /* narrow screens drop the lowest first */
 };
 
 struct selection;

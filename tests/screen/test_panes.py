@@ -39,14 +39,16 @@ def names(screen, title="Symbols"):
 def test_the_first_screen_says_what_it_measures(watch):
     screen = watch("split.c", until="hot_b")
     screen.assert_share("Symbols", "hot_a", 70, within=5)
-    assert re.search(r"ptop .*(cpu-clock|cycles) 1999 Hz  last 5 s .*LIVE", screen.lines[0])
+    assert re.search(
+        r"ptop .*(cpu-clock|cycles) 1999 Hz  last 5 s .* [\d:]{8}  LIVE", screen.lines[0]
+    )
     assert screen.breadcrumb == "all"
     assert screen.pane("Symbols")[0].split() == ["share▼", "CPU%", "trend", "symbol", "DSO"]
     assert screen.row("DSOs", "split")[-2:] == ["hot_a", "symtab"]
     assert "hot_a" in screen.selection
     assert re.search(r"^ hot_a  /.*split", screen.text, re.M)
-    assert screen.lines[-1].startswith(" Enter drill  Esc back  Tab pane  m group  s sort  / find")
-    assert screen.lines[-1].endswith("? help  q quit")
+    keys = " Enter drill  m group  p procs  F flame  o waits  x why  / find  ? help  q quit"
+    assert screen.lines[-1] == keys
 
 
 def test_a_dso_narrows_every_pane_and_escape_restores_the_selection(mixed):
@@ -190,7 +192,7 @@ def test_the_help_names_every_key(watch):
     screen.press("?")
     screen.wait_for("─ Keys")
     keys = "Tab Shift-Tab j k PgUp PgDn Home End Enter Esc Backspace m M s > < r d t S p / K U e"
-    assert set(f"{keys} + - f z w [ ] b a c F o P ! ? h F1 q F10".split()) <= set(
+    assert set(f"{keys} + - f z w [ ] b x a c F o P ! ? h F1 q F10".split()) <= set(
         screen.text.split()
     )
     screen.press("!")
@@ -349,7 +351,7 @@ def test_a_key_that_does_nothing_here_says_where_it_works(watch):
         ("s", "Sorting works in the three panes"),
         ("?d", "works on a row of samples"),
         ("/", "/ works in lists"),
-        ("x", "x does nothing"),
+        ("y", "y does nothing"),
     ):
         screen.press(*keys)
         screen.wait_for(words)

@@ -142,7 +142,7 @@ def test_a_job_in_the_background_waits_and_can_be_ended(ptop, spawn, at_first):
 def test_every_view_survives_every_size_and_a_storm_of_resizes(watch):
     screen = watch("callers.c", "-g", until="leaf")
     sizes = [(1, 1), (2, 3), (500, 1), (1, 200), (9, 5), (25, 8), (150, 17), (500, 200)]
-    for keys in "", "\t\t", "\t\t\t[b", "c", "F", "Fca", "e", "?", "!":
+    for keys in "", "\t\t", "\t\t\t[b", "c", "F", "Fca", "e", "x", "?", "!":
         screen.press(keys)
         for size in sizes[: -1 if keys else None]:
             screen.resize(*size)

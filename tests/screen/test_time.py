@@ -23,7 +23,7 @@ def test_rewinding_shows_the_phase_that_is_over(watch):
     screen.wait_gone("measured")
     change_phase(screen)
     screen.press("[")
-    screen.wait_for(r"1 s until \d\d:\d\d:\d\d .*REWIND\n.*\n \d\d:\d\d:\d\d [▁-█]+ \d\d:\d\d:\d\d")
+    screen.wait_for(r" 1 s .* until [\d:]{8}  REWIND\n.*\n [\d:]{8} [▁-█]+ [\d:]{8}")
     assert "LIVE" not in screen.text
     screen.press("{")
     screen.wait_until(lambda: not screen.row("Symbols", "late"), "the first phase")
@@ -100,7 +100,7 @@ def test_a_number_of_refreshes_ends_it(watch):
 def test_a_still_screen_gives_its_time_and_only_a_rate_that_held_then(watch):
     screen = watch("split.c", until="hot_a")
     screen.freeze()
-    screen.wait_for(r"1999 Hz  last 5 s  until \d\d:\d\d:\d\d .*FROZEN")
+    screen.wait_for(r"1999 Hz  last 5 s .* until \d\d:\d\d:\d\d .*FROZEN")
     screen.press("-")
     screen.wait_gone("Hz")
     screen.press("f")

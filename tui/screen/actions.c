@@ -123,9 +123,7 @@ static void toggle_off_cpu(struct app *app, UNUSED int unused)
 			app_require_stacks(app);
 		return;
 	}
-	app->profile.mode = &off_cpu_mode;
-	control_enable_off_cpu(&app->control);
-	profile_invalidate(&app->profile);
+	app_show_waits(app);
 }
 
 static void toggle_stacks(struct app *app, UNUSED int unused)
@@ -252,6 +250,7 @@ static void quit(struct app *app, UNUSED int unused)
 }
 
 static const struct action looking[] = {
+	{ { { 'x', 0 } }, findings_open, "findings: why it is slow", "why" },
 	{ { { 'a', 0 } }, annotate, "annotate: source, code", "annotate" },
 	{ { { 'c', 0 } }, show_callers, "callers and callees", "callers" },
 	{ { { 'F', 0 } }, flame_open, "flame graph", "flame" },
@@ -322,7 +321,8 @@ const struct action_group general_actions[] = {
 };
 
 const struct view_type *const views_with_keys[] = {
-	&overview_type, &callers_type, &flame_type, &annotation_type, &chooser_type, NULL,
+	&overview_type,	  &findings_type, &callers_type, &flame_type,
+	&annotation_type, &chooser_type,  NULL,
 };
 
 static const struct action *find_in(const struct action *actions, int key, int *argument)

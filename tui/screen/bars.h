@@ -10,6 +10,5 @@ enum {
 /* What is measured and when, and the breadcrumb. */
 void header_draw(const struct profile *profile, const struct capture_control *control,
 		 const struct view_stack *views, struct rect *area);
-/* The selected row in full, a message or a notice, and the keys. The view must be up to date. */
-void footer_draw(struct view *view, const struct input_state *input, struct profile *profile,
-		 struct rect *area);
+/* The selected row in full, a message or a notice, and the keys. */
+void footer_draw(struct app *app, struct rect *area);

@@ -1,10 +1,13 @@
 #include "tui/screen/bars.h"
 
 #include "tui/screen/actions.h"
+#include "tui/screen/widgets/sentence.h"
 
 enum {
 	GAP = 2,
 	PATH_MIN_WIDTH = 16,
+	PROBLEM_MIN_WIDTH = 24, /* of a notice, on one line with its cure */
+	CURE_LINES = 2,
 };
 
 /* Each part is drawn only if more lines than this are free: the panes come first. */
@@ -12,6 +15,7 @@ enum {
 	KEYS_THRESHOLD = 3,
 	NOTICE_THRESHOLD = 5,
 	DETAIL_THRESHOLD = 6,
+	CURE_THRESHOLD = 10,
 	RULE_THRESHOLD = 22,
 };
 
@@ -20,13 +24,14 @@ static void draw_hint(struct pen *pen, int key, const char *hint)
 {
 	const struct key_label label = input_label(key);
 
-	if (text_columns(label.text) + 1 + text_columns(hint) + GAP > pen_remaining(pen)) {
+	if (text_columns(label.text) + 1 + text_columns(hint) > pen_remaining(pen)) {
 		pen->end = pen->x;
 		return;
 	}
 	pen_text(pen, STYLE_FOCUS, label.text);
 	pen_printf(pen, STYLE_PLAIN, " %s", hint);
-	pen_take(pen, GAP);
+	pen->x += GAP;
+	pen->end = MAX(pen->end, pen->x);
 }
 
 static void draw_hints(const struct view_type *type, const char *keys, struct pen *pen)
@@ -47,8 +52,9 @@ static void draw_prompt(const char *filter, struct pen *pen)
 	draw_hint(pen, INPUT_ESCAPE, "clear");
 }
 
-static void draw_keys(struct view *view, const struct input_state *input, struct pen pen)
+static void draw_keys(const struct app *app, struct view *view, struct pen pen)
 {
+	const struct input_state *input = &app->input;
 	const struct view_type *type = view->type;
 
 	pen_take(&pen, 1);
@@ -61,13 +67,28 @@ static void draw_keys(struct view *view, const struct input_state *input, struct
 		/* However narrow the screen, it says how to get help and how to leave. */
 		struct pen own = pen;
 
-		own.end = MAX(own.x, own.end - (int)strlen("? help  q quit  "));
-		draw_hints(type, type->hints, &own);
+		own.end = MAX(own.x, own.end - (int)strlen("  ? help  q quit"));
+		draw_hints(type, app->views.count == 1 ? type->first_hints : type->hints, &own);
 		pen.x = own.x;
 		draw_hints(type, "?q", &pen);
 	}
 }
 
+static int lines_for(const struct rect *area, const char *text)
+{
+	return text_wrap(rect_inset((struct rect){ .width = area->width }), 0, STYLE_PLAIN, text);
+}
+
+/* Takes lines from the bottom of the area. */
+static void draw_cure(const char *cure, enum style style, int width, struct rect *area)
+{
+	const int lines = text_wrap((struct rect){ .width = width }, 0, style, cure);
+	struct rect below = rect_inset(rect_take_bottom(area, MIN(lines, CURE_LINES)));
+
+	text_wrap(rect_take_right(&below, width), 0, style, cure);
+}
+
+/* What is cut is the problem, never its cure. A mere hint takes one line if it can. */
 static void draw_notice(struct profile *profile, struct rect *area)
 {
 	CLEANUP(notice_list_deinit) struct notice_list notices = {};
@@ -77,18 +98,30 @@ static void draw_notice(struct profile *profile, struct rect *area)
 		return;
 
 	const struct notice *worst = notices.all.items;
+	const enum style style = style_of_notice(worst);
+	const int width = rect_inset(*area).width - (int)strlen("! ");
+	const char *cure = sentence_cure(worst->text);
+	autofree char *problem = mem_strndup(worst->text, cure - worst->text);
+	autofree char *more =
+		notices.all.count > 1
+			? mem_printf(" (! for all %zu)", notices.all.count)
+			: mem_strdup(text_columns(problem) >= width ? " (! for details)" : "");
+	const int available = width - text_columns(more);
+	const int wanted = worst->level > NOTICE_HINT
+				   ? text_columns(problem)
+				   : MIN(text_columns(problem), PROBLEM_MIN_WIDTH);
+	const bool split =
+		*cure && wanted + text_columns(cure) > available && area->height > CURE_THRESHOLD;
+	autofree char *end = mem_strndup(cure, split ? 1 : strlen(cure));
+	autofree char *start = sentence_fit(problem, MAX(available - text_columns(end), width / 6));
+
+	if (split)
+		draw_cure(cure + strlen(": "), style, width, area);
+
 	struct pen pen = pen_at(rect_inset(rect_take_bottom(area, 1)), 0);
-	autofree char *more = mem_printf(" (! for all %zu)", notices.all.count);
 
-	pen_text(&pen, style_of_notice(worst), "! ");
-	if (notices.all.count > 1 || text_columns(worst->text) > pen_remaining(&pen))
-		pen_right(&pen, STYLE_FAINT, notices.all.count > 1 ? more : " (! for details)");
-	pen_text(&pen, style_of_notice(worst), worst->text);
-}
-
-static int lines_for(const struct rect *area, const char *text)
-{
-	return text_wrap(rect_inset((struct rect){ .width = area->width }), 0, STYLE_PLAIN, text);
+	pen_right(&pen, STYLE_FAINT, more);
+	pen_printf(&pen, style, "! %s%s", start, end);
 }
 
 static void draw_message(const char *message, struct rect *area)
@@ -138,15 +171,17 @@ static void draw_detail(struct view *view, struct rect *area)
 	free(description.details);
 }
 
-void footer_draw(struct view *view, const struct input_state *input, struct profile *profile,
-		 struct rect *area)
+void footer_draw(struct app *app, struct rect *area)
 {
+	struct view *view = app_view(app);
+	const struct input_state *input = &app->input;
+
 	if (area->height > KEYS_THRESHOLD || input->typing)
-		draw_keys(view, input, pen_at(rect_take_bottom(area, 1), 0));
+		draw_keys(app, view, pen_at(rect_take_bottom(area, 1), 0));
 	if (input->message)
 		draw_message(input->message, area);
 	else if (area->height > NOTICE_THRESHOLD && !view->type->hides_notice)
-		draw_notice(profile, area);
+		draw_notice(&app->profile, area);
 	if (area->height > DETAIL_THRESHOLD)
 		draw_detail(view, area);
 	if (area->height > RULE_THRESHOLD) {

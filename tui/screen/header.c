@@ -3,6 +3,7 @@
 #include "core/base/clock.h"
 #include "core/symbols/names.h"
 #include "tui/reports/columns.h"
+#include "tui/reports/system.h"
 
 #include <inttypes.h>
 
@@ -13,42 +14,49 @@ enum {
 	FILTER_LIMIT = 20,
 };
 
-/* A line of fields, of which those of lowest priority are dropped when it is too long. */
+/* A line of fields. When it is too long they are made brief, and then the lowest are dropped. */
 struct header_line {
 	ARRAY(struct header_field {
 		char *text;
 		enum style style;
 		int priority;
+		char *brief; /* or NULL */
+		bool right;  /* only the last may be */
 	}) all;
 };
 
 PRINTF_LIKE(4, 5)
-static void add_field(struct header_line *fields, int priority, enum style style,
-		      const char *format, ...)
+static struct header_field *add_field(struct header_line *fields, int priority, enum style style,
+				      const char *format, ...)
 {
 	va_list arguments;
 
 	va_start(arguments, format);
-	array_push(&fields->all,
-		   (struct header_field){ mem_vprintf(format, arguments), style, priority });
+	array_push(&fields->all, (struct header_field){ mem_vprintf(format, arguments), style,
+							.priority = priority });
 	va_end(arguments);
+	return &fields->all.items[fields->all.count - 1];
 }
 
 /* Returns the width of the fields that remain. */
 static int fit(struct header_line *fields, int max_width)
 {
 	while (fields->all.count) {
-		const struct header_field *lowest = fields->all.items;
+		struct header_field *lowest = fields->all.items;
 		int width = -GAP;
 
 		array_each(field, &fields->all) {
 			width += text_columns(field->text) + GAP;
-			lowest = field->priority < lowest->priority ? field : lowest;
+			if (!field->brief != !lowest->brief ? !lowest->brief
+							    : field->priority < lowest->priority)
+				lowest = field;
 		}
 		if (width <= max_width)
 			return width;
 		free(lowest->text);
-		array_remove(&fields->all, lowest - fields->all.items, 1);
+		lowest->text = TAKE(lowest->brief);
+		if (!lowest->text)
+			array_remove(&fields->all, lowest - fields->all.items, 1);
 	}
 	return 0;
 }
@@ -56,9 +64,12 @@ static int fit(struct header_line *fields, int max_width)
 static void draw_and_free(struct header_line *fields, struct pen *pen)
 {
 	array_each(field, &fields->all) {
+		if (field->right)
+			pen_take(pen, pen_remaining(pen) - text_columns(field->text) - 1);
 		pen_text(pen, field->style, field->text);
 		pen_take(pen, GAP);
 		free(field->text);
+		free(field->brief);
 	}
 	array_free(&fields->all);
 }
@@ -85,7 +96,9 @@ static void add_machine(struct header_line *fields, const struct profile *profil
 	if (cpus)
 		add_field(fields, 20, STYLE_FAINT, "%zu socket%s %zu core%s %d CPU%s", sockets,
 			  sockets == 1 ? "" : "s", cores, cores == 1 ? "" : "s", cpus,
-			  cpus == 1 ? "" : "s");
+			  cpus == 1 ? "" : "s")
+			->brief = mem_printf("%zu socket%s %d CPU%s", sockets,
+					     sockets == 1 ? "" : "s", cpus, cpus == 1 ? "" : "s");
 	if (source->target) {
 		/* A recording's target is its path, whose end matters more. */
 		const size_t length = strlen(source->target);
@@ -131,20 +144,16 @@ static void add_period(struct header_line *fields, const struct profile *profile
 	const struct number_text length = number_duration(measured_seconds(profile));
 
 	if (period->state == PERIOD_REWOUND)
-		add_field(fields, 82, STYLE_WARM, "%s until %s",
+		add_field(fields, 82, STYLE_WARM, "%s",
 			  (profile->totals.seconds > 0
 				   ? length
 				   : number_duration(span_seconds(&profile->span)))
-				  .text,
-			  profile_time_text(profile, span_end(&period->span)).text);
+				  .text);
 	else if (period->window == WINDOW_ALL)
 		add_field(fields, 70, STYLE_PLAIN, "all %s", length.text);
 	else
 		add_field(fields, 70, STYLE_PLAIN, "last %s",
 			  number_duration(clock_seconds(period->window)).text);
-	if (period->state == PERIOD_FROZEN && period->end)
-		add_field(fields, 82, STYLE_WARM, "until %s",
-			  profile_time_text(profile, period->end).text);
 	if (profile_expects_samples(profile))
 		add_field(fields, profile->totals.lost ? 90 : 35,
 			  profile->totals.lost ? STYLE_HOT : STYLE_FAINT, "lost %s",
@@ -154,6 +163,21 @@ static void add_period(struct header_line *fields, const struct profile *profile
 	if (profile->totals.throttled)
 		add_field(fields, 85, STYLE_HOT, "throttled %s",
 			  number_short((double)profile->totals.throttled).text);
+}
+
+/* When the figures end. A whole recording has its time line instead. */
+static void add_clock(struct header_line *fields, const struct profile *profile)
+{
+	const struct period *period = &profile->period;
+
+	if (period->state != PERIOD_LATEST && period->end)
+		add_field(fields, 82, STYLE_WARM, "until %s",
+			  profile_time_text(profile, period->end).text)
+			->right = true;
+	else if (period->state == PERIOD_LATEST && session_source(profile->session)->live)
+		add_field(fields, 45, STYLE_PLAIN, "%s",
+			  profile_time_text(profile, period->end ?: clock_now()).text)
+			->right = true;
 }
 
 static void draw_badge(const struct profile *profile, struct pen *pen)
@@ -186,6 +210,7 @@ static void draw_summary(const struct profile *profile, const struct capture_con
 	add_machine(&fields, profile);
 	add_event(&fields, profile, control);
 	add_period(&fields, profile);
+	add_clock(&fields, profile);
 	fit(&fields, pen_remaining(&pen) - 1);
 	draw_and_free(&fields, &pen);
 }
@@ -233,13 +258,55 @@ static void add_conditions(struct header_line *fields, const struct profile *pro
 		add_field(fields, 6, STYLE_FAINT, "%s measured", number_duration(seconds).text);
 }
 
+static void add_system(struct header_line *fields, const struct period *period)
+{
+	struct system_state now, before;
+
+	if (!system_state_init(&now, &period->span))
+		return;
+
+	const struct system_phrases plain = system_phrases(&now, NULL);
+	const struct system_phrases compared = system_phrases(
+		&now, system_state_init(&before, &period->baseline) ? &before : NULL);
+
+	for (size_t i = 0; i < plain.count; i++) {
+		const struct system_phrase *phrase = &plain.all[i];
+
+		add_field(fields, phrase->priority,
+			  phrase->concern >= 0.8   ? STYLE_HOT
+			  : phrase->concern >= 0.3 ? STYLE_WARM
+						   : STYLE_PLAIN,
+			  "%s", compared.all[i].text)
+			->brief = mem_strdup(phrase->text);
+	}
+}
+
+static int breadcrumb_width(const struct view_stack *views)
+{
+	int width = text_columns(view_stack_top(views)->label);
+
+	for (size_t i = 0; i + 1 < views->count; i++)
+		width += MIN(text_columns(views->items[i]->label), CRUMB_LIMIT) + 3;
+	return width;
+}
+
+/* Takes what the fields need from the right of the line, and the gap before them. */
+static void draw_at_right(struct header_line *fields, struct rect *line, int max_width)
+{
+	const int width = fit(fields, max_width);
+	struct pen pen = pen_at(rect_take_right(line, width), 0);
+
+	draw_and_free(fields, &pen);
+	rect_take_right(line, width ? GAP : 0);
+}
+
 static void draw_breadcrumb(const struct view_stack *views, struct pen *pen)
 {
-	const size_t last = views->count - 1;
+	const size_t origin = view_stack_origin(views), last = views->count - 1;
 	size_t first = last;
 
 	/* The latest steps matter most. */
-	for (int width = text_columns(views->items[last]->label); first; first--) {
+	for (int width = text_columns(views->items[last]->label); first > origin; first--) {
 		width += MIN(text_columns(views->items[first - 1]->label), CRUMB_LIMIT) + 3;
 		if (width + (first > 1 ? 5 : 0) > pen_remaining(pen))
 			break;
@@ -259,7 +326,7 @@ static void draw_breadcrumb(const struct view_stack *views, struct pen *pen)
 void header_draw(const struct profile *profile, const struct capture_control *control,
 		 const struct view_stack *views, struct rect *area)
 {
-	struct header_line conditions = {};
+	struct header_line conditions = {}, system = {};
 
 	draw_summary(profile, control, pen_at(rect_take_top(area, 1), 0));
 
@@ -270,10 +337,12 @@ void header_draw(const struct profile *profile, const struct capture_control *co
 	/* A breadcrumb of one step leaves the rest of the line to the conditions. */
 	const int crumbs =
 		views->count > 1 ? line.width * 2 / 5 : text_columns(views->items[0]->label) + GAP;
-	struct pen pen = pen_at(rect_take_right(&line, fit(&conditions, line.width - crumbs)), 0);
 
-	draw_and_free(&conditions, &pen);
-	rect_take_right(&line, 1);
-	pen = pen_at(line, 0);
+	draw_at_right(&conditions, &line, line.width - crumbs);
+	add_system(&system, &profile->period);
+	draw_at_right(&system, &line, line.width - breadcrumb_width(views) - GAP);
+
+	struct pen pen = pen_at(line, 0);
+
 	draw_breadcrumb(views, &pen);
 }

@@ -1,5 +1,7 @@
-/* The help screen, made from the tables that define the keys. */
+/* The help screen, made from the tables that define the keys, and from the glossary. */
+#include "core/base/text.h"
 #include "tui/screen/actions.h"
+#include "tui/screen/glossary.h"
 #include "tui/screen/views/views.h"
 
 enum {
@@ -7,19 +9,6 @@ enum {
 	COLUMN_MIN_WIDTH = 39, /* two fit in 80 */
 	COLUMN_MAX_WIDTH = 50,
 	COLUMN_LIMIT = 4,
-};
-
-static const struct {
-	const char *term, *meaning;
-} terms[] = {
-	{ "share", "part of the scope's work; idle time is left out" },
-	{ "children", "the same, with all that it calls" },
-	{ "(inlined) (i)", "the compiler put the function's code into its caller" },
-	{ "CPU%", "as in top: 100 is one CPU" },
-	{ "wait%", "100 is one thread that waits all the time" },
-	{ "change", "since the baseline: in CPU% or events/s, or in share if marked %" },
-	{ "-", "not measured" },
-	{ "~", "an estimate: counted for a part of the time, or a total divided among CPUs" },
 };
 
 /* Each section goes under the shortest column, so the first ones are all at the top. */
@@ -60,6 +49,9 @@ static void add_entry(struct column_flow *flow, const char *term, const char *me
 		rect_take_right(&area, area.width - MIN(KEYS_WIDTH, area.width / 2));
 	struct pen pen = pen_at(area, *line - flow->first_line);
 
+	/* A long term has a line to itself. */
+	if (text_columns(term) >= area.width)
+		pen = pen_at(column_area(flow), (*line)++ - flow->first_line);
 	pen_text(&pen, STYLE_STRONG, term);
 	*line += text_wrap(words, *line - flow->first_line, STYLE_PLAIN, meaning);
 }
@@ -77,26 +69,70 @@ static void add_actions(struct column_flow *flow, const char *title, const struc
 	}
 }
 
-static void add_all(struct column_flow *flow)
+static void add_terms(struct column_flow *flow, const char *title, const struct term *terms)
 {
-	add_actions(flow, overview_type.title, overview_type.actions);
-	for (const struct action_group *group = general_actions; group->title; group++)
-		add_actions(flow, group->title, group->actions);
-	for (const struct view_type *const *type = views_with_keys + 1; *type; type++)
-		add_actions(flow, (*type)->title, (*type)->actions);
-	add_heading(flow, "Figures");
-	for (size_t i = 0; i < COUNT_OF(terms); i++)
-		add_entry(flow, terms[i].term, terms[i].meaning);
+	add_heading(flow, title);
+	for (; terms->word; terms++)
+		add_entry(flow, terms->word, terms->meaning);
 }
 
-static int paint(UNUSED struct app *app, struct rect area, int first_line)
+static const struct grid *grid_at(struct view *view, size_t index)
+{
+	if (view->type->grid_at)
+		return view->type->grid_at(view, index);
+	return index ? NULL : view->grid;
+}
+
+static void add_columns(struct column_flow *flow, const struct app *app, struct view *view)
+{
+	CLEANUP(stringset_deinit) struct stringset listed = {};
+	const struct grid *grid;
+	uint32_t number;
+
+	for (size_t i = 0; (grid = grid_at(view, i)); i++)
+		array_each(column, &grid->columns) {
+			if (!*column->title || stringset_find(&listed, column->title, &number))
+				continue;
+			if (!listed.texts.count)
+				add_heading(flow, "Columns of this view");
+			stringset_add(&listed, column->title);
+			add_entry(flow, column->title,
+				  column_meaning(app->profile.options, column->title)
+					  ?: "not explained");
+		}
+}
+
+/* What belongs to the view that was open comes first. */
+static void add_all(struct column_flow *flow, const struct app *app)
+{
+	struct view *view = app->views.items[app->views.count - 2];
+	const struct view_type *own = view->type == &source_type ? &annotation_type : view->type;
+
+	add_actions(flow, own->title, own->actions);
+	if (own == &flame_type)
+		add_terms(flow, "Words of this view", flame_terms);
+	else if (own == &findings_type)
+		add_terms(flow, "Words of this view", finding_terms);
+	add_columns(flow, app, view);
+	for (const struct action_group *group = general_actions; group->title; group++)
+		add_actions(flow, group->title, group->actions);
+	if (app->profile.mode == &off_cpu_mode)
+		add_terms(flow, "Reasons for waits", reason_terms);
+	add_terms(flow, "Words in the header", header_terms);
+	add_terms(flow, "Words in the panes", cell_terms);
+	for (const struct view_type *const *type = views_with_keys; *type; type++)
+		if (*type != own)
+			add_actions(flow, (*type)->title, (*type)->actions);
+}
+
+static int paint(struct app *app, struct rect area, int first_line)
 {
 	const int columns = CLAMP(area.width / COLUMN_MIN_WIDTH, 1, COLUMN_LIMIT);
 	struct column_flow flow = { area, first_line, columns,
 				    .column_width = MIN(area.width / columns, COLUMN_MAX_WIDTH) };
 	int lines = 0;
 
-	add_all(&flow);
+	add_all(&flow, app);
 	for (int i = 0; i < columns; i++)
 		lines = MAX(lines, flow.lines[i]);
 	return lines;
@@ -104,7 +140,7 @@ static int paint(UNUSED struct app *app, struct rect area, int first_line)
 
 void help_open(struct app *app, UNUSED int unused)
 {
-	static const struct page page = { "Keys", "help", paint };
+	static const struct page page = { "Keys and words", "help", paint };
 
 	pager_open(app, &page);
 }

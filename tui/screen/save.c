@@ -30,7 +30,7 @@ static char *scope_label(const struct app *app)
 {
 	char *name = NULL;
 
-	for (size_t i = 1; i < app->views.count; i++) {
+	for (size_t i = view_stack_origin(&app->views) + 1; i < app->views.count; i++) {
 		const struct view *view = app->views.items[i];
 
 		if (view->type != &overview_type &&

@@ -59,8 +59,9 @@ static void draw_frame(struct app *app)
 	struct view *view = app_view(app);
 
 	header_draw(&app->profile, &app->control, &app->views, &area);
+	worst_finding_draw(app, &area);
 	timeline_draw(&app->timeline, &app->profile, &area);
-	footer_draw(view, &app->input, &app->profile, &area);
+	footer_draw(app, &area);
 	view->type->draw(view, app, area);
 	terminal_end_frame();
 }

@@ -359,8 +359,6 @@ static char *remark(const struct counter_pane *pane)
 		return mem_strdup("perf record --sample-cpu would fill these in");
 	if (pane->as_map)
 		return mem_printf("%s, in percent", heat_column(grid)->title);
-	if ((ptrdiff_t)grid->shown.count >= grid->area.height && grid->shown.count)
-		return mem_printf("%zu of %zu", grid->cursor + 1, grid->shown.count);
 	if (counters_exceed_scope(pane) && pane->profile->options->selection)
 		return mem_strdup("only share and hottest follow the scope");
 	return NULL;
@@ -385,7 +383,9 @@ void counter_pane_draw(struct counter_pane *pane, struct rect area, bool focused
 	autofree char *text = mem_printf("Counters by %s", grouping_name(pane->grouping));
 	autofree char *words = remark(pane);
 
-	title_draw(&title, (struct title){ text, grid->filter, words, .focused = focused });
+	title_draw(&title,
+		   (struct title){ text, grid->filter, words, .focused = focused,
+				   .hidden = pane->as_map ? pane->map.hidden : grid->hidden });
 }
 
 void counter_pane_move(struct counter_pane *pane, enum motion motion)

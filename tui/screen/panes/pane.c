@@ -1,22 +1,42 @@
 #include "tui/screen/panes/pane.h"
 
+/* At the far end of the rule, if it fits. */
+static void draw_remark(struct pen *pen, enum style rule, const char *remark)
+{
+	if (!remark || !*remark || text_columns(remark) + 4 > pen_remaining(pen))
+		return;
+	pen_right(pen, rule, glyphs->rule);
+	pen_right(pen, rule, " ");
+	pen_right(pen, STYLE_FAINT, remark);
+	pen_right(pen, rule, " ");
+}
+
+/* To be freed; NULL if all are in sight. */
+static char *hidden_text(struct hidden_rows hidden)
+{
+	if (hidden.above && hidden.below)
+		return mem_printf("%zu above, %zu below", hidden.above, hidden.below);
+	if (hidden.above || hidden.below)
+		return mem_printf("%zu %s", hidden.above + hidden.below,
+				  hidden.above ? "above" : "below");
+	return NULL;
+}
+
 void title_draw(struct rect *area, struct title title)
 {
 	struct pen pen = pen_at(rect_take_top(area, 1), 0);
 	const enum style rule = title.focused ? STYLE_ACCENT : STYLE_FAINT;
+	autofree char *hidden = hidden_text(title.hidden);
 
+	/* A long name gives way to the count, unless little of it would be left. */
+	if (hidden && pen_remaining(&pen) > 2 * text_columns(hidden) + 4)
+		draw_remark(&pen, rule, hidden);
 	pen_printf(&pen, rule, "%s ", glyphs->rule);
 	pen_name(&pen, title.focused ? STYLE_FOCUS : STYLE_STRONG, title.text, title.dotted);
 	pen_text(&pen, rule, " ");
 	if (title.filter && *title.filter)
 		pen_printf(&pen, STYLE_WARM, "/%s ", title.filter);
-	if (title.remark && *title.remark &&
-	    text_columns(title.remark) + 4 <= pen_remaining(&pen)) {
-		pen_right(&pen, rule, glyphs->rule);
-		pen_right(&pen, rule, " ");
-		pen_right(&pen, STYLE_FAINT, title.remark);
-		pen_right(&pen, rule, " ");
-	}
+	draw_remark(&pen, rule, title.remark);
 	pen_fill(&pen, rule, glyphs->rule);
 }
 

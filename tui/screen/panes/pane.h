@@ -26,6 +26,7 @@ struct title {
 	const char *filter, *remark; /* each may be NULL or empty */
 	bool focused;
 	bool dotted; /* the text is the name of a runtime's function */
+	struct hidden_rows hidden;
 };
 
 /* Takes the first line of the area. */

@@ -307,12 +307,12 @@ void sample_pane_draw(struct sample_pane *pane, struct rect area, bool focused)
 	autofree char *remark = period_has_baseline(&profile->period) && pane->table.rows.count
 					? why_incomparable(&pane->table, &pane->before, false)
 					: NULL;
-
-	title_draw(&area, (struct title){ pane->spec.title, grid->filter,
-					  partial ? "working" : remark, .focused = focused });
-
+	struct rect title = rect_take_top(&area, 1);
 	const size_t end = grid_place(grid, area);
 
+	title_draw(&title,
+		   (struct title){ pane->spec.title, grid->filter, partial ? "working" : remark,
+				   .focused = focused, .hidden = grid->hidden });
 	if (grid->shown.count) {
 		follow_trends(pane, grid->top, end);
 		signal_columns_fit(grid, area.width);

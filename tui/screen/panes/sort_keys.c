@@ -198,10 +198,14 @@ void keys_narrow(struct selected_row *selected, const struct row *row, unsigned 
 		scope->one_thread = true;
 		scope->tid = thread->tid;
 	}
-	if (keys & KEY_BIT(KEY_COMM))
+	if (keys & KEY_BIT(KEY_COMM)) {
 		scope->comm = thread->comm;
-	if (keys & KEY_BIT(KEY_CGROUP) && thread->cgroup)
+		scope->by_process_comm = false;
+	}
+	if (keys & KEY_BIT(KEY_CGROUP) && thread->cgroup) {
 		scope->cgroup = thread->cgroup;
+		scope->below_cgroup = false;
+	}
 	if (keys & KEY_BIT(KEY_REASON) && row_detail(row))
 		scope->reason = row_detail(row)->reason;
 	if (keys & KEY_BIT(KEY_CPU))

@@ -138,6 +138,8 @@ bool profile_is_narrowed_by(const struct profile *profile, const struct scope *s
 	       scope->one_process != present->one_process ||
 	       scope->short_lived != present->short_lived ||
 	       scope->one_thread != present->one_thread || scope->reason != present->reason ||
+	       scope->below_cgroup != present->below_cgroup ||
+	       scope->by_process_comm != present->by_process_comm ||
 	       !text_equal(scope->cgroup, present->cgroup) ||
 	       !text_equal(scope->comm, present->comm);
 }

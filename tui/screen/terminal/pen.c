@@ -197,6 +197,11 @@ int text_columns(const char *text)
 	return columns;
 }
 
+const char *text_fitting_end(const char *printable, int columns)
+{
+	return fitting_end(printable, columns, &(int){ 0 });
+}
+
 int text_wrap(struct rect rect, int line, enum style style, const char *text)
 {
 	autofree char *printable = text_printable(text);

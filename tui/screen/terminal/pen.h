@@ -48,6 +48,8 @@ void pen_bar(struct pen *pen, enum style style, double fraction);
 
 /* The columns that a pen would need. */
 int text_columns(const char *text);
+/* Where printable text must be cut to fit. */
+const char *text_fitting_end(const char *printable, int columns);
 /*
  * Wraps text between words, from a line of the rectangle that may lie above it, and returns how
  * many lines that takes. With a height of 0 it only measures.

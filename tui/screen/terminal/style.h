@@ -40,7 +40,7 @@ struct glyphs {
 	bool unicode;
 	const char *rule, *edge, *crumb, *ellipsis, *descending, *ascending;
 	const char *inlined_edge, *fold; /* in place of the edge of a box */
-	const char *hidden;
+	const char *hidden, *finding;
 	const char *levels[GLYPH_LEVELS];   /* ever taller */
 	const char *eighths[GLYPH_EIGHTHS]; /* ever wider */
 };

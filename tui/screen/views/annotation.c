@@ -457,23 +457,16 @@ static void update(struct view *view, struct app *app)
 		select_hot(annotation, 0);
 }
 
-static void draw(struct view *view, UNUSED struct app *app, struct rect area)
+static void draw_listing(struct annotation *annotation, struct rect area)
 {
-	struct annotation *annotation = annotation_of(view);
 	struct grid *grid = &annotation->pane.grid;
 	const struct listing *listing = annotation->pane.listing;
-	const double unlisted = share_of(&annotation->pane, annotation->pane.unlisted_weight);
-	autofree char *others = unlisted ? mem_printf(", %.0f%% elsewhere", unlisted) : NULL;
-	autofree char *remark =
-		mem_printf("shares of its %" PRIu64 " samples%s%s", annotation->pane.total.samples,
-			   annotation->pane.with_callees ? ", with callees" : "", others ?: "");
 
-	title_draw(&area, (struct title){ annotation->title, grid->filter, remark, true,
-					  view->label_is_dotted });
+	grid->hidden = (struct hidden_rows){};
 	if (!listing) {
 		explanation_draw(area, STYLE_FAINT,
-				 view->type == &source_type ? "Reading the source."
-							    : "Reading the code.");
+				 annotation->view.type == &source_type ? "Reading the source."
+								       : "Reading the code.");
 		return;
 	}
 	if (listing->remark) {
@@ -488,6 +481,22 @@ static void draw(struct view *view, UNUSED struct app *app, struct rect area)
 	annotation->wants_centring = false;
 	if (grid->row_count)
 		grid_draw(grid, area, true);
+}
+
+static void draw(struct view *view, UNUSED struct app *app, struct rect area)
+{
+	struct annotation *annotation = annotation_of(view);
+	const struct grid *grid = &annotation->pane.grid;
+	const double unlisted = share_of(&annotation->pane, annotation->pane.unlisted_weight);
+	autofree char *others = unlisted ? mem_printf(", %.0f%% elsewhere", unlisted) : NULL;
+	autofree char *remark =
+		mem_printf("shares of its %" PRIu64 " samples%s%s", annotation->pane.total.samples,
+			   annotation->pane.with_callees ? ", with callees" : "", others ?: "");
+	struct rect title = rect_take_top(&area, 1);
+
+	draw_listing(annotation, area);
+	title_draw(&title, (struct title){ annotation->title, grid->filter, remark, true,
+					   view->label_is_dotted, grid->hidden });
 }
 
 static bool get_selected(struct view *view, struct selected_row *selected)
@@ -588,7 +597,7 @@ const struct view_type annotation_type = {
 	.title = "Annotation",
 	.name = "an annotation (a)",
 	.actions = actions,
-	.hints = "\033sH\t/cf[w",
+	.hints = "\033sH\t/cxf[w",
 	.update = update,
 	.draw = draw,
 	.get_selected = get_selected,
@@ -599,7 +608,7 @@ const struct view_type annotation_type = {
 /* A runtime's function has no instructions to switch to. */
 const struct view_type source_type = {
 	.actions = actions + 1,
-	.hints = "\033H\t/cf[w",
+	.hints = "\033H\t/cxf[w",
 	.update = update,
 	.draw = draw,
 	.get_selected = get_selected,

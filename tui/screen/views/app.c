@@ -14,6 +14,7 @@ void app_deinit(struct app *app)
 	while (app->views.count)
 		view_stack_remove(&app->views, app->views.count - 1);
 	array_free(&app->views);
+	diagnosis_deinit(&app->diagnosis);
 	profile_deinit(&app->profile);
 	control_deinit(&app->control);
 	array_free(&app->timeline.loads);
@@ -27,6 +28,12 @@ struct view *app_view(struct app *app)
 	if (view->type->update)
 		view->type->update(view, app);
 	return view;
+}
+
+const struct diagnosis *app_diagnosis(struct app *app)
+{
+	diagnosis_follow(&app->diagnosis, &app->profile.period);
+	return &app->diagnosis;
 }
 
 static void show_top_view(struct app *app)
@@ -74,6 +81,13 @@ void app_show_on_cpu(struct app *app)
 	app->profile.mode = &on_cpu_mode;
 	view_stack_drop_reasons(&app->views);
 	show_top_view(app);
+}
+
+void app_show_waits(struct app *app)
+{
+	app->profile.mode = &off_cpu_mode;
+	control_enable_off_cpu(&app->control);
+	profile_invalidate(&app->profile);
 }
 
 void app_show_event(struct app *app, const char *name)

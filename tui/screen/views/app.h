@@ -3,6 +3,7 @@
 
 #include "tui/screen/panes/timeline.h"
 #include "tui/screen/state/control.h"
+#include "tui/screen/state/diagnosis.h"
 #include "tui/screen/views/view.h"
 
 struct input_state {
@@ -14,6 +15,7 @@ struct input_state {
 struct app {
 	struct capture_control control;
 	struct profile profile;
+	struct diagnosis diagnosis;
 	struct view_stack views;
 	struct timeline timeline;
 	struct input_state input;
@@ -27,6 +29,8 @@ void app_deinit(struct app *app);
 
 /* The view on the screen, up to date. */
 struct view *app_view(struct app *app);
+/* The findings of the time that is shown, up to date. */
+const struct diagnosis *app_diagnosis(struct app *app);
 /* Takes the view and the label, and copies the scope; NULL keeps the present one. */
 void app_push(struct app *app, struct view *view, char *label, const struct scope *scope);
 void app_pop(struct app *app);
@@ -36,6 +40,7 @@ bool app_close(struct app *app, const struct view_type *type);
 bool app_get_selected(struct app *app, struct selected_row *selected);
 
 void app_show_on_cpu(struct app *app);
+void app_show_waits(struct app *app);
 void app_show_event(struct app *app, const char *name);
 /* Turns stacks on, unless the event on the screen has them anyway. */
 void app_require_stacks(struct app *app);

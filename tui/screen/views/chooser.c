@@ -173,9 +173,12 @@ static void draw(struct view *view, UNUSED struct app *app, struct rect area)
 {
 	struct grid *grid = &chooser_of(view)->grid;
 
-	title_draw(&area, (struct title){ "Events and metrics", grid->filter,
-					  "/ finds a name, or takes a new one", .focused = true });
+	struct rect title = rect_take_top(&area, 1);
+
 	grid_draw(grid, area, true);
+	title_draw(&title, (struct title){ "Events and metrics", grid->filter,
+					   "/ finds a name, or takes a new one", .focused = true,
+					   .hidden = grid->hidden });
 }
 
 static const struct catalog_entry *selected(struct view *view)

@@ -376,19 +376,8 @@ static void fit(struct flame *flame, struct rect area)
 	}
 }
 
-static void draw(struct view *view, struct app *app, struct rect area)
+static void draw_boxes(struct flame *flame, struct rect area)
 {
-	struct flame *flame = flame_of(view);
-	autofree char *remark = remark_of(&flame->data);
-
-	title_draw(&area, (struct title){ app->profile.mode->flame_title, flame->search, remark,
-					  .focused = true });
-	fit(flame, area);
-	if (!flame->selected) {
-		pane_draw_empty(&app->profile, area, true);
-		return;
-	}
-
 	/* Callees are what one looks for, so most lines go to those of the selection. */
 	flame->top = MAX(flame->top, flame->selected->row - area.height / 3);
 	flame->top = CLAMP(MIN(flame->top, flame->layout.rows - area.height), 0,
@@ -407,6 +396,25 @@ static void draw(struct view *view, struct app *app, struct rect area)
 		if (box->folded)
 			pen_fill(&below, STYLE_FLAME_FOLD, glyphs->hidden);
 	}
+}
+
+static void draw(struct view *view, struct app *app, struct rect area)
+{
+	struct flame *flame = flame_of(view);
+	autofree char *remark = remark_of(&flame->data);
+	struct rect title = rect_take_top(&area, 1);
+	struct hidden_rows hidden = {};
+
+	fit(flame, area);
+	if (flame->selected) {
+		draw_boxes(flame, area);
+		hidden.above = flame->top;
+		hidden.below = MAX(flame->layout.rows - flame->top - area.height, 0);
+	} else {
+		pane_draw_empty(&app->profile, area, true);
+	}
+	title_draw(&title, (struct title){ app->profile.mode->flame_title, flame->search, remark,
+					   .focused = true, .hidden = hidden });
 }
 
 static void move(struct view *view, enum motion motion)
@@ -611,7 +619,7 @@ const struct view_type flame_type = {
 	.title = "Flame graph",
 	.name = "the flame graph (F)",
 	.actions = actions,
-	.hints = "\n\033u/nacof[bP",
+	.hints = "\n\033u/oxnacf[bP",
 	.needs_stacks = true,
 	.update = update,
 	.draw = draw,

@@ -2,6 +2,7 @@
 #include "core/base/text.h"
 #include "tui/screen/panes/counters.h"
 #include "tui/screen/panes/samples.h"
+#include "tui/screen/panes/signal_cells.h"
 #include "tui/screen/views/views.h"
 
 /* In the order of Tab, which on a wide screen is that of reading. */
@@ -26,6 +27,7 @@ struct overview {
 	struct counter_pane counters;
 	struct sample_pane samples[PANE_COUNT]; /* that of PANE_COUNTERS stays empty */
 	struct rect areas[PANE_COUNT];		/* as last drawn */
+	bool awaits_waits; /* it explains a finding by waits, which may yet be refused */
 };
 
 static struct overview *overview_of(struct view *view)
@@ -71,11 +73,28 @@ static void update_pane(struct overview *overview, struct app *app, enum overvie
 			   &app->work_pending);
 }
 
+static void fall_back_to_code(struct app *app)
+{
+	CLEANUP(notice_list_deinit) struct notice_list notices = {};
+	const char *why =
+		control_is_live(&app->control) ? "! says why" : "nothing more is gathered";
+
+	notices_read(session_notices(app->profile.session), &notices);
+	array_each(notice, &notices.all)
+		if (text_equal(notice->topic, "capture"))
+			why = notice->text;
+	app_show_on_cpu(app);
+	app_message(app, "This shows the code that runs, in place of the waits: %s", why);
+}
+
 /* Only the pane in focus: draw updates the others, if they are visible. */
 static void update(struct view *view, struct app *app)
 {
 	struct overview *overview = overview_of(view);
 
+	if (overview->awaits_waits && !app->control.wanted.off_cpu)
+		fall_back_to_code(app);
+	overview->awaits_waits &= app->control.wanted.off_cpu && !app->control.effective.off_cpu;
 	update_pane(overview, app, overview->focus);
 	view->grid = overview->focus == PANE_COUNTERS ? &overview->counters.grid
 						      : &overview->samples[overview->focus].grid;
@@ -179,6 +198,15 @@ static void describe(struct view *view, struct description *description)
 		counter_pane_describe(&overview_of(view)->counters, description);
 }
 
+static const struct grid *grid_at(struct view *view, size_t index)
+{
+	const struct overview *overview = overview_of(view);
+
+	return index == PANE_COUNTERS ? &overview->counters.grid
+	       : index < PANE_COUNT   ? &overview->samples[index].grid
+				      : NULL;
+}
+
 static void deinit(struct view *view)
 {
 	struct overview *overview = overview_of(view);
@@ -278,7 +306,7 @@ static const struct action actions[] = {
 	{ { { INPUT_ENTER, 0 } }, drill, "drill into the row", "drill" },
 	{ { { INPUT_TAB, 1 }, { INPUT_BACK_TAB, -1 } }, step_focus, "next, previous pane", "pane" },
 	{ { { 'm', 1 }, { 'M', -1 } }, regroup, "next, previous grouping", "group" },
-	{ { { 'p', PANE_LOWER } }, next_spec, "DSOs, processes, threads, cgroups", "processes" },
+	{ { { 'p', PANE_LOWER } }, next_spec, "DSOs, processes, threads, cgroups", "procs" },
 	{ { { 'v', PANE_MAIN } }, next_spec, "symbols, lines, data", NULL },
 	{ { { 'i', 0 } }, toggle_inlined, "rows by compiled or by source function", "inlined" },
 	{},
@@ -288,13 +316,15 @@ const struct view_type overview_type = {
 	.title = "The three panes",
 	.name = "the three panes",
 	.actions = actions,
-	.hints = "\n\033\tms/cFof[bpiweP",
+	.hints = "\n\033pFox/m\tscf[biweP",
+	.first_hints = "\nmpFox/\tscf[biweP",
 	.update = update,
 	.draw = draw,
 	.move = move,
 	.click = click,
 	.get_selected = get_selected,
 	.describe = describe,
+	.grid_at = grid_at,
 	.deinit = deinit,
 };
 
@@ -325,6 +355,37 @@ void overview_show_memory(struct app *app)
 		overview->lower_choice++;
 	overview->focus = PANE_LOWER;
 	sample_pane_sort_by_memory(&overview->samples[PANE_LOWER]);
+}
+
+void overview_explain(struct app *app, const struct finding *finding)
+{
+	const enum explanation explanation = finding_classes[finding->kind].explanation;
+
+	if (explanation == EXPLAIN_BY_WAITS)
+		app_show_waits(app);
+	else
+		app_show_on_cpu(app);
+	app->profile.scope.hide_kernel = false;
+	app->profile.scope.hide_user = explanation == EXPLAIN_BY_CPUS;
+
+	struct overview *overview = NEW(struct overview);
+
+	overview->view.type = &overview_type;
+	overview->counters.grouping = top_overview(app)->counters.grouping;
+	overview->awaits_waits = explanation == EXPLAIN_BY_WAITS;
+	while (spec_of(&app->profile, PANE_LOWER, overview->lower_choice).keys != KEY_BIT(KEY_PID))
+		overview->lower_choice++;
+	if (explanation == EXPLAIN_BY_CPUS) {
+		overview->counters.grouping = GROUP_CPU;
+		overview->focus = PANE_COUNTERS;
+	} else if (explanation == EXPLAIN_BY_MEMORY || explanation == EXPLAIN_BY_GROWTH) {
+		overview->samples[PANE_LOWER].grid.order =
+			(struct grid_order){ MEMORY_TITLE, false };
+		overview->samples[PANE_LOWER].baseline_changes =
+			app->profile.period.baseline_changes;
+		overview->focus = PANE_LOWER;
+	}
+	app_push(app, &overview->view, mem_strdup(finding->label), &finding->own.scope);
 }
 
 const char *overview_fill_report(const struct app *app, struct report *report)

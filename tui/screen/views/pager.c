@@ -27,10 +27,11 @@ static void draw(struct view *view, struct app *app, struct rect area)
 	pager->lines = pager->page->paint(app, (struct rect){ .width = area.width }, 0);
 	scroll_to(pager, pager->top);
 	pager->page->paint(app, area, pager->top);
-	title_draw(&title,
-		   (struct title){ pager->page->title, NULL,
-				   pager->top + area.height < pager->lines ? "PgDn for more" : NULL,
-				   .focused = true });
+
+	const int below = MAX(pager->lines - pager->top - area.height, 0);
+
+	title_draw(&title, (struct title){ pager->page->title, NULL, below ? "PgDn for more" : NULL,
+					   .focused = true, .hidden = { pager->top, below } });
 }
 
 static void move(struct view *view, enum motion motion)

@@ -22,6 +22,14 @@ void view_stack_remove(struct view_stack *stack, size_t index)
 	free(view);
 }
 
+size_t view_stack_origin(const struct view_stack *stack)
+{
+	for (size_t i = stack->count - 1; i-- > 2;)
+		if (stack->items[i]->type->leaves_scope)
+			return i;
+	return 0;
+}
+
 void view_stack_drop_reasons(struct view_stack *stack)
 {
 	for (size_t i = stack->count; --i;) {

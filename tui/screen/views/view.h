@@ -25,8 +25,10 @@ struct view_type {
 	const char *title; /* over its keys on the help screen */
 	const char *name;  /* "the flame graph (F)", for messages */
 	const struct action *actions;
-	const char *hints; /* the keys that the footer names, as far as they fit */
+	const char *hints;	 /* the keys that the footer names, as far as they fit */
+	const char *first_hints; /* in their place where there is no step back; or NULL */
 	bool needs_stacks;
+	bool leaves_scope; /* the views that it opens are not narrowed by those before it */
 	bool hides_notice; /* it has no figures that a notice could be about */
 	/* Queries again if the profile's generation has changed. Runs before each of the others. */
 	void (*update)(struct view *view, struct app *app);
@@ -36,6 +38,8 @@ struct view_type {
 	bool (*click)(struct view *view, struct app *app, int y, int x);
 	bool (*get_selected)(struct view *view, struct selected_row *selected);
 	void (*describe)(struct view *view, struct description *description);
+	/* For a view with several: the nth of its grids, or NULL after the last. */
+	const struct grid *(*grid_at)(struct view *view, size_t index);
 	void (*deinit)(struct view *view);
 };
 
@@ -80,6 +84,9 @@ void view_stack_push(struct view_stack *stack, struct view *view, char *label,
 void view_stack_remove(struct view_stack *stack, size_t index);
 /* Takes wait reasons out of all scopes, and removes the views that narrowed by nothing else. */
 void view_stack_drop_reasons(struct view_stack *stack);
+
+/* The first of the steps that lead to the top view's scope. */
+size_t view_stack_origin(const struct view_stack *stack);
 
 static inline struct view *view_stack_top(const struct view_stack *stack)
 {

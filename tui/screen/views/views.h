@@ -4,12 +4,14 @@
 #include "tui/screen/views/app.h"
 
 extern const struct view_type overview_type, callers_type, flame_type, annotation_type, source_type,
-	chooser_type;
+	chooser_type, findings_type;
 
 /* Takes the label. It starts out arranged like the overview before it. */
 void overview_open(struct app *app, char *label, const struct scope *scope);
 /* Has the overview on top list its processes, the largest first. */
 void overview_show_memory(struct app *app);
+/* Opens one in the finding's scope, arranged to explain it. */
+void overview_explain(struct app *app, const struct finding *finding);
 /* How the topmost overview groups and sums. Returns the title of its main pane. */
 const char *overview_fill_report(const struct app *app, struct report *report);
 
@@ -17,6 +19,9 @@ void callers_open(struct app *app, const struct function *function);
 void annotation_open(struct app *app, const struct function *function);
 /* Unlike flame_open, it does not turn stacks on. Takes the label. */
 void flame_open_within(struct app *app, char *label, const struct scope *scope);
+
+/* Takes a line from the top of the area, if there is a finding. */
+void worst_finding_draw(struct app *app, struct rect *area);
 
 /* Text that scrolls. */
 struct page {
@@ -31,4 +36,5 @@ void pager_open(struct app *app, const struct page *page);
 /* These serve as actions. */
 void flame_open(struct app *app, int unused);
 void chooser_open(struct app *app, int unused);
+void findings_open(struct app *app, int unused);
 void notices_open(struct app *app, int unused);

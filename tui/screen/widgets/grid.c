@@ -326,7 +326,13 @@ size_t grid_place(struct grid *grid, struct rect area)
 	if (grid->cursor >= grid->top + lines)
 		grid->top = grid->cursor + 1 - lines;
 	grid->top = MIN(MIN(grid->top, grid->cursor), last_top);
-	return grid->top == last_top && area.height > 1 ? count : MIN(grid->top + lines, count);
+
+	const size_t end =
+		grid->top == last_top && area.height > 1 ? count : MIN(grid->top + lines, count);
+	const bool summed = grid->rows->draw_rest && (int)(end - grid->top) + 1 < area.height;
+
+	grid->hidden = (struct hidden_rows){ grid->top, summed ? 0 : grid_match_count(grid) - end };
+	return end;
 }
 
 static struct pen cell_pen(const struct grid *grid, int line, const struct grid_column *column)

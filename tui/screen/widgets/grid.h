@@ -64,6 +64,11 @@ struct grid_rows {
 			  struct pen *pen);
 };
 
+/* The rows that do not fit. */
+struct hidden_rows {
+	size_t above, below;
+};
+
 struct grid_order {
 	char title[64]; /* of the column that the user chose */
 	bool reversed;
@@ -82,7 +87,8 @@ struct grid {
 	size_t cursor, top;    /* positions */
 	bool pinned;	       /* until a row is chosen, the cursor stays on the first */
 	uint64_t pinned_id;
-	struct rect area; /* of the headings and rows, as last drawn */
+	struct rect area;	   /* of the headings and rows, as last drawn */
+	struct hidden_rows hidden; /* likewise, less those that the last line sums up */
 
 	bool arranged;
 	char applied_filter[FILTER_SIZE];

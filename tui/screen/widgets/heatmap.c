@@ -68,6 +68,11 @@ void heatmap_draw(struct heatmap *map, struct rect area, bool focused)
 	map->area = rect_inset(area);
 	map->top = CLAMP(MIN(map->top, lines - area.height), MAX(cursor_line - area.height + 1, 0),
 			 cursor_line);
+	map->hidden = (struct hidden_rows){
+		(size_t)map->top * map->per_line,
+		grid->shown.count -
+			MIN(grid->shown.count, (size_t)(map->top + area.height) * map->per_line),
+	};
 	for (int line = 0; line < area.height; line++) {
 		struct pen pen = pen_at(map->area, line);
 		struct pen margin = pen_take(&pen, map->margin);

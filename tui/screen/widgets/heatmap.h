@@ -16,6 +16,7 @@ struct heatmap {
 
 	int cell_width, per_line, margin, top;
 	struct rect area;
+	struct hidden_rows hidden;
 };
 
 /* Chooses the largest cells that fit, and returns the lines that they take. */

@@ -1,0 +1,51 @@
+#include "tui/screen/widgets/sentence.h"
+
+#include "core/base/memory.h"
+#include "core/base/text.h"
+#include "tui/screen/terminal/pen.h"
+
+/* Whether the space follows one of the marks. */
+static bool follows(const char *text, const char *space, const char *marks)
+{
+	return space > text && strchr(marks, space[-1]);
+}
+
+char *sentence_fit(const char *text, int columns)
+{
+	autofree char *printable = text_printable(text);
+
+	if (text_columns(printable) <= columns)
+		return TAKE(printable);
+
+	const char *limit = text_fitting_end(printable, columns - text_columns(glyphs->ellipsis));
+	const char *word = limit, *clause = NULL;
+
+	for (const char *at = printable + (limit - printable) * 2 / 3; at <= limit; at++) {
+		if (*at != ' ')
+			continue;
+		word = at - follows(printable, at, ",;:");
+		clause = word < at ? word : clause;
+	}
+	return mem_printf("%.*s%s", (int)((clause ?: word) - printable), printable,
+			  glyphs->ellipsis);
+}
+
+static const char *last_mark(const char *text, const char *marks)
+{
+	const char *found = NULL;
+	bool in_command = false;
+
+	for (const char *at = text; *at; at++) {
+		in_command ^= *at == '`';
+		/* "; or ..." is a second cure. */
+		if (*at == ' ' && !in_command && follows(text, at, marks) &&
+		    !(found && text_after(at, " or ")))
+			found = at - 1;
+	}
+	return found;
+}
+
+const char *sentence_cure(const char *text)
+{
+	return last_mark(text, ":;") ?: last_mark(text, ",") ?: strchr(text, '\0');
+}
