@@ -137,6 +137,18 @@ bool channel_open(struct channel *channel, const struct cpuset *cpus, size_t rin
 	}
 }
 
+bool channel_open_on_thread(struct channel *channel, int tid, size_t ring_bytes)
+{
+	const int fd = attr_open(&channel->layout.attr, tid, -1, -1, 0);
+
+	if (fd < 0)
+		return false;
+	channel->clock_offset = kernel_clock_offset();
+	array_push(&channel->rings, (struct channel_ring){ NO_ID, .ring_fd = fd });
+	return ring_map(&channel->rings.items->ring, fd, ring_bytes) &&
+	       (!channel->filter_fd || ioctl(fd, PERF_EVENT_IOC_SET_BPF, channel->filter_fd) == 0);
+}
+
 struct channel_writer *channel_add_writer(struct channel *channel, struct channel_ring *ring,
 					  struct perf_event_attr *attr, int pid, int group_fd,
 					  unsigned long flags)

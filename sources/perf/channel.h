@@ -63,6 +63,8 @@ struct channel_reader {
  */
 bool channel_open(struct channel *channel, const struct cpuset *cpus, size_t ring_bytes, bool eager,
 		  int epoll_fd, struct error *error);
+/* Opens the layout's own event on one thread, with one ring and no writer. */
+bool channel_open_on_thread(struct channel *channel, int tid, size_t ring_bytes);
 void channel_close(struct channel *channel);
 /* The rings stay, with what they hold. */
 void channel_close_writers(struct channel *channel);

@@ -1,9 +1,10 @@
 /*
  * leak HOW MB_A_SECOND SECONDS: `remember` keeps memory at that rate for that long, while `scratch`
  * goes on filling and freeing a buffer, with many times the page faults. HOW is malloc, realloc,
- * huge or dontneed.
+ * huge or dontneed; or heap or trim, where the buffer is at the top of the same heap, and has all
+ * the faults.
  */
-#include <stdio.h>
+#include <malloc.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -54,6 +55,14 @@ static __attribute__((noinline)) void scratch(void)
 	static char *buffer;
 	const int reuses = strcmp(how, "dontneed") == 0;
 
+	if (strcmp(how, "heap") == 0 || strcmp(how, "trim") == 0) {
+		mallopt(M_MMAP_THRESHOLD, BUFFER);
+		mallopt(M_TRIM_THRESHOLD, strcmp(how, "trim") == 0 ? STEP : BUFFER);
+		buffer = memset(malloc(2 * (size_t)MEGABYTE), 2, 2 * (size_t)MEGABYTE);
+		usleep(5000);
+		free(buffer);
+		return;
+	}
 	if (!buffer || !reuses)
 		buffer = map(BUFFER, strcmp(how, "huge") == 0 ? MADV_HUGEPAGE : MADV_NOHUGEPAGE);
 	memset(buffer, 2, BUFFER);

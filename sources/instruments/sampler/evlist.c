@@ -183,20 +183,34 @@ static int program_fd_for(const struct evlist *evlist, const struct evsel *evsel
 {
 	const int fd = sample_program_fd(evlist, evsel);
 
-	return evsel->page_filter ? page_filter_chain(evsel->page_filter, fd) : fd;
+	if (!evsel->keeping)
+		return fd;
+	evsel->keeping->heaps.program_fd =
+		evsel->stacks_by_bpf ? sample_stacks_program_fd(evlist->stacks) : 0;
+	return page_filter_chain(evsel->keeping->filter, fd);
 }
 
-static bool open_page_filter(const struct evlist *evlist, struct evsel *evsel, struct error *error)
+static void stop_keeping(struct page_keeping *keeping)
 {
-	evsel->page_filter = page_filter_open(&evlist->context->target, error);
-	if (!evsel->page_filter)
+	heaps_deinit(&keeping->heaps);
+	kept_memory_deinit(&keeping->kept);
+	page_filter_close(keeping->filter);
+	free(keeping);
+}
+
+static bool start_keeping(const struct evlist *evlist, struct evsel *evsel, struct error *error)
+{
+	struct page_filter_bpf *filter = page_filter_open(&evlist->context->target, error);
+
+	if (!filter)
 		return error_prefix(error, "cannot sample '%s'", evsel->event->name);
 
 	const uint64_t now = clock_now();
 
-	evsel->kept = NEW(struct kept_memory);
-	kept_memory_init(evsel->kept, page_filter_choice(evsel->page_filter), now);
-	evsel->first_release = now + KEPT_TIME;
+	evsel->keeping = NEW(struct page_keeping);
+	*evsel->keeping = (struct page_keeping){ filter, .first_release = now + KEPT_TIME };
+	kept_memory_init(&evsel->keeping->kept, page_filter_choice(filter), now);
+	heaps_init(&evsel->keeping->heaps);
 	evsel->channel.layout.attr.sample_type |= PERF_SAMPLE_ADDR | SAMPLE_DATA_PAGE_SIZE;
 	return true;
 }
@@ -263,7 +277,7 @@ static bool open_evsel(struct evlist *evlist, const struct capture *capture,
 	set_stacks(attr, capture->stacks, evsel->stacks_by_bpf);
 	if (capture->data_addresses && event_has_data_address(event))
 		attr->sample_type |= PERF_SAMPLE_ADDR;
-	if (event->keeps_pages && !open_page_filter(evlist, evsel, error))
+	if (event->keeps_pages && !start_keeping(evlist, evsel, error))
 		return false;
 	place_in_group(evlist, capture, evsel);
 	evsel->channel.filters_user_mode = capture->stacks == STACKS_NONE &&
@@ -341,8 +355,8 @@ bool evlist_follow_runtimes(struct evlist *evlist, uint64_t now)
 			return false;
 		if (evsel->stacks_by_bpf && !evsel->channel.filter_fd)
 			channel_set_filter(&evsel->channel, program_fd_for(evlist, evsel));
-		else if (evsel->page_filter && evlist->stacks && !had_stacks)
-			page_filter_chain(evsel->page_filter, sample_program_fd(evlist, evsel));
+		else if (evsel->keeping && evlist->stacks && !had_stacks)
+			evsel->channel.filter_fd = program_fd_for(evlist, evsel);
 	}
 	return true;
 }
@@ -372,10 +386,8 @@ void evlist_close_events(struct evlist *evlist)
 	array_each(evsel, &evlist->evsels) {
 		channel_close(&evsel->channel);
 		jitter_deinit(&evsel->jitter);
-		if (evsel->kept)
-			kept_memory_deinit(evsel->kept);
-		free(evsel->kept);
-		page_filter_close(evsel->page_filter);
+		if (evsel->keeping)
+			stop_keeping(evsel->keeping);
 	}
 	array_free(&evlist->evsels);
 	channel_close(&evlist->data_mappings);

@@ -5,6 +5,7 @@
 #include "sources/bpf/sample_stacks.h"
 #include "sources/bpf/tracers.h"
 #include "sources/instruments/instrument.h"
+#include "sources/instruments/sampler/heaps.h"
 #include "sources/instruments/sampler/jitter.h"
 #include "sources/instruments/sampler/kept_memory.h"
 
@@ -16,17 +17,21 @@ enum evsel_scope {
 	SAMPLE_TASKS, /* each of the target's threads, on each CPU */
 };
 
+/* The steps from page faults to memory that stays, in their order. */
+struct page_keeping {
+	struct page_filter_bpf *filter;
+	struct kept_memory kept;
+	struct heaps heaps;
+	uint64_t first_release;
+};
+
 struct evsel {
 	struct channel channel;
 	const struct event *event;
 	enum evsel_scope scope;
 	size_t leader; /* the index of the first in its {group}; or its own */
 	struct jitter jitter;
-	/* Only for an event that keeps pages. */
-	struct page_filter_bpf *page_filter;
-	struct kept_memory *kept;
-	uint64_t first_release;
-
+	struct page_keeping *keeping; /* or NULL */
 	bool stacks_by_bpf;
 	bool split_by_mode;   /* each CPU has a writer for user mode and one for kernel mode */
 	bool excludes_guests; /* though that was not asked for */

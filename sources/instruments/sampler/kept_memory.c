@@ -4,6 +4,7 @@
 #include "sources/procfs/pagemap.h"
 
 #define RELEASE_PAUSE (90 * MILLISECOND)
+#define KEEPER_LIFE (30 * SECOND)
 
 enum {
 	LEAST_SPARSENESS = 4, /* so that a burst of faults fits the rings */
@@ -11,6 +12,20 @@ enum {
 	/* In each KEPT_TIME. A fault costs 1, and more if its stack is large. */
 	COST_LIMIT = 3000,
 	STACK_BYTES_A_COST = 4096,
+	WITNESS_COUNT = 8,
+};
+
+/*
+ * mremap can move kept pages to where a buffer was, whose last faults then seem to have stayed. It
+ * has no record, but shows in that pages which were kept before have gone.
+ */
+struct keeper {
+	uint64_t witnesses[WITNESS_COUNT]; /* the last pages that it kept */
+	size_t kept_count;
+	uint64_t last_kept, last_move;
+	/* During a release: what to look at, and for how many pages each run stands. */
+	struct page_runs runs;
+	ARRAY(uint64_t) pages;
 };
 
 static uint64_t key_of(int pid, uint64_t page)
@@ -42,6 +57,8 @@ static void hold(struct record_sink *sink, const struct record *record)
 		idmap_put(&kept->last_faults, key_of(record->pid, page_of(kept, record)));
 	const struct user_state *user = record->sample.user;
 
+	if (last->number)
+		idmap_put(&kept->refaulted, last->key);
 	last->number = MAX(last->number, record->time);
 	kept->cost += 1 + (user ? user_state_size(user) / STACK_BYTES_A_COST : 0);
 	kept->held.sink.put(&kept->held.sink, record);
@@ -61,6 +78,10 @@ void kept_memory_deinit(struct kept_memory *kept)
 {
 	order_deinit(&kept->held);
 	idmap_deinit(&kept->last_faults);
+	idmap_deinit(&kept->refaulted);
+	array_each(keeper, &kept->keepers.entries)
+		free(keeper->pointer);
+	idmap_deinit(&kept->keepers);
 }
 
 static void follow_rate(struct kept_memory *kept, uint64_t now)
@@ -109,25 +130,20 @@ static uint64_t pages_for(const struct kept_memory *kept, const struct record *f
 	return page_is_chosen(page, sparseness) ? UINT64_C(1) << sparseness : 0;
 }
 
-/* The pages to look at in one process, and the weight of each run if it is there. */
-struct inquiry {
-	int pid;
-	struct page_runs runs;
-	ARRAY(uint64_t) pages;
-};
-
-static void inquire(struct idmap *inquiries, int pid, struct page_run run, uint64_t pages)
+static struct keeper *keeper_of(struct kept_memory *kept, int pid)
 {
-	struct idmap_entry *entry = idmap_put(inquiries, pid);
-	struct inquiry *inquiry = entry->pointer = entry->pointer ?: NEW(struct inquiry);
+	struct idmap_entry *entry = idmap_put(&kept->keepers, pid);
 
-	inquiry->pid = pid;
-	array_push(&inquiry->runs.all, run);
-	array_push(&inquiry->pages, pages);
+	return entry->pointer = entry->pointer ?: NEW(struct keeper);
 }
 
-static void inquire_about(const struct kept_memory *kept, const struct record *fault,
-			  struct idmap *inquiries)
+static void ask(struct keeper *keeper, uint64_t page, uint64_t count, uint64_t pages)
+{
+	array_push(&keeper->runs.all, (struct page_run){ page, .count = count });
+	array_push(&keeper->pages, pages);
+}
+
+static void ask_about(struct kept_memory *kept, const struct record *fault)
 {
 	const uint64_t page = page_of(kept, fault), pages = pages_for(kept, fault);
 	const uint64_t huge = UINT64_C(1) << (kept->choice->huge_shift - kept->choice->page_shift);
@@ -136,36 +152,62 @@ static void inquire_about(const struct kept_memory *kept, const struct record *f
 	if (last_fault(kept, fault->pid, page) != fault->time || fault->time <= kept->last_loss)
 		return;
 	if (pages)
-		inquire(inquiries, fault->pid, (struct page_run){ page, .count = 1 }, pages);
+		ask(keeper_of(kept, fault->pid), page, 1, pages);
 	if (!page_place(kept->choice, page) && may_be_huge(kept, fault->pid, page))
-		inquire(inquiries, fault->pid, (struct page_run){ page, .count = huge }, huge);
+		ask(keeper_of(kept, fault->pid), page, huge, huge);
 }
 
-/* Gives each page that has stayed its weight, by its key. */
-static void weigh(const struct kept_memory *kept, uint64_t horizon, struct idmap *weights)
+/* Gives each of the process's pages that has stayed its weight, by its key. */
+static void weigh_process(const struct kept_memory *kept, int pid, struct keeper *keeper,
+			  struct idmap *weights)
 {
-	struct idmap inquiries = {};
+	const size_t asked = keeper->pages.count;
+	const size_t witnesses = MIN(keeper->kept_count, WITNESS_COUNT);
+
+	for (size_t i = 0; i < witnesses; i++)
+		ask(keeper, keeper->witnesses[i], 1, 0);
+	pagemap_check(pid, &keeper->runs);
+	for (size_t i = 0; i < witnesses; i++) {
+		if (keeper->runs.all.items[asked + i].is_own &&
+		    !last_fault(kept, pid, keeper->witnesses[i]))
+			continue;
+		keeper->last_move = kept->last_release;
+		keeper->kept_count = 0;
+	}
+	for (size_t i = 0; i < asked; i++) {
+		const struct page_run *run = &keeper->runs.all.items[i];
+		const uint64_t key = key_of(pid, run->first);
+
+		if (!run->is_own || (last_fault(kept, pid, run->first) < keeper->last_move &&
+				     idmap_find(&kept->refaulted, key)))
+			continue;
+		idmap_put(weights, key)->number = keeper->pages.items[i]
+						  << kept->choice->page_shift;
+		keeper->witnesses[keeper->kept_count++ % WITNESS_COUNT] = run->first;
+		keeper->last_kept = kept->last_release;
+	}
+	array_free(&keeper->runs.all);
+	array_free(&keeper->pages);
+}
+
+static void weigh(struct kept_memory *kept, uint64_t horizon, struct idmap *weights)
+{
 	const struct record *fault;
 
 	for (size_t i = 0; (fault = order_queued(&kept->held, i)); i++)
 		if (fault->time <= horizon)
-			inquire_about(kept, fault, &inquiries);
-	array_each(entry, &inquiries.entries) {
-		struct inquiry *inquiry = entry->pointer;
+			ask_about(kept, fault);
+	for (size_t i = kept->keepers.entries.count; i--;) {
+		const struct idmap_entry entry = kept->keepers.entries.items[i];
+		struct keeper *keeper = entry.pointer;
 
-		pagemap_check(inquiry->pid, &inquiry->runs);
-		for (size_t i = 0; i < inquiry->pages.count; i++) {
-			const struct page_run *run = &inquiry->runs.all.items[i];
-
-			if (run->is_own)
-				idmap_put(weights, key_of(inquiry->pid, run->first))->number =
-					inquiry->pages.items[i] << kept->choice->page_shift;
+		if (keeper->pages.count)
+			weigh_process(kept, (int)entry.key, keeper, weights);
+		if (keeper->last_kept + KEEPER_LIFE < horizon) {
+			free(keeper);
+			idmap_remove(&kept->keepers, entry.key);
 		}
-		array_free(&inquiry->runs.all);
-		array_free(&inquiry->pages);
-		free(inquiry);
 	}
-	idmap_deinit(&inquiries);
 }
 
 void kept_memory_release(struct kept_memory *kept, uint64_t now, struct record_sink *sink)
@@ -187,10 +229,10 @@ void kept_memory_release(struct kept_memory *kept, uint64_t now, struct record_s
 		if (last_fault(kept, fault->pid, page) != fault->time)
 			continue;
 		idmap_remove(&kept->last_faults, key);
+		idmap_remove(&kept->refaulted, key);
 		if (!weight)
 			continue;
 		sample.sample.weight = weight->number;
-		sample.sample.data_address = 0;
 		sink->put(sink, &sample);
 	}
 	idmap_deinit(&weights);

@@ -17,7 +17,9 @@ struct kept_memory {
 	struct page_choice *choice;
 	struct order held;
 	struct idmap last_faults; /* their times, by process and page */
+	struct idmap refaulted;	  /* those of them that were not the first */
 	uint64_t last_release, last_loss;
+	struct idmap keepers; /* by pid: the processes that have kept memory lately */
 
 	/* The choice follows the rate of faults. */
 	uint64_t period_start;

@@ -312,8 +312,11 @@ static void find_dead_cpus(struct instrument *instrument, struct cpuset *dead)
 
 static void mark(struct instrument *instrument)
 {
-	array_each(evsel, &sampler_of(instrument)->evlist.evsels)
+	array_each(evsel, &sampler_of(instrument)->evlist.evsels) {
 		channel_mark(&evsel->channel);
+		if (evsel->keeping)
+			heaps_mark(&evsel->keeping->heaps);
+	}
 }
 
 static void take_data_mapping(struct channel_reader *base, enum perf_decoded_kind kind,
@@ -412,6 +415,19 @@ static void take_record(struct channel_reader *base, UNUSED enum perf_decoded_ki
 	}
 }
 
+static void put_kept_memory(const struct evsel *evsel, const struct sample_reader *reader)
+{
+	struct heaps *heaps = &evsel->keeping->heaps;
+
+	heaps->layout = &evsel->channel.layout;
+	heaps->faults = &evsel->keeping->kept.held;
+	heaps->stacks = reader->stacks;
+	heaps->out = reader->sink;
+	heaps->now = reader->now;
+	kept_memory_release(&evsel->keeping->kept, reader->now, &heaps->sink);
+	heaps_update(heaps);
+}
+
 /* A task's own events stay with it when it leaves the user or the cgroup. */
 static bool has_other_samples(const struct instrument_context *context, const struct evsel *evsel)
 {
@@ -473,7 +489,7 @@ static void drain(struct instrument *instrument, uint64_t now, bool closing,
 						context,
 						&evsel->jitter,
 						evsel->stacks_by_bpf ? stacks : NULL,
-						evsel->kept,
+						evsel->keeping ? &evsel->keeping->kept : NULL,
 						sink,
 						now,
 						.filters = has_other_samples(context, evsel) };
@@ -482,8 +498,8 @@ static void drain(struct instrument *instrument, uint64_t now, bool closing,
 			counter_update(context, evsel, now, closing);
 		channel_read(&evsel->channel, now, &reader.base);
 		put_idle(&reader);
-		if (evsel->kept)
-			kept_memory_release(evsel->kept, now, sink);
+		if (evsel->keeping)
+			put_kept_memory(evsel, &reader);
 		jitter_update(&evsel->jitter, &evsel->channel, now);
 		if (!closing || !unsampled_applies(evsel))
 			continue;
@@ -505,7 +521,8 @@ static void drain(struct instrument *instrument, uint64_t now, bool closing,
 static void report(struct instrument *instrument, struct instrument_report *report)
 {
 	array_each(evsel, &sampler_of(instrument)->evlist.evsels)
-		instrument_report_event(report, evsel->channel.layout.event, evsel->first_release);
+		instrument_report_event(report, evsel->channel.layout.event,
+					evsel->keeping ? evsel->keeping->first_release : 0);
 }
 
 const struct instrument_ops sampler_instrument = {
