@@ -33,8 +33,12 @@ static bool choose_sampled(const struct wiring *wiring, const struct options *op
 	array_each(events, &options->events.all)
 		if (!catalog_parse_events(wiring->catalog, *events, &capture->sampled, error))
 			return false;
-	array_each(event, &capture->sampled.all)
+	array_each(event, &capture->sampled.all) {
 		addresses |= event_has_data_address(event);
+		/* Its innermost function is mostly memset, which says nothing. */
+		if (event->keeps_pages && capture->stacks == STACKS_NONE)
+			capture->stacks = STACKS_DWARF;
+	}
 	if (capture->data_addresses && !addresses)
 		return error_usage(
 			error,

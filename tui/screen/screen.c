@@ -6,6 +6,7 @@
 #include "tui/screen/actions.h"
 #include "tui/screen/bars.h"
 #include "tui/screen/terminal/terminal.h"
+#include "tui/screen/views/leak.h"
 #include "tui/screen/views/views.h"
 
 #include <errno.h>
@@ -119,8 +120,10 @@ static void read_session(struct main_loop *loop)
 	if (!changes)
 		return;
 	loop->stale = true;
-	if (changes & SESSION_CAPTURE)
+	if (changes & SESSION_CAPTURE) {
 		control_sync(&app->control);
+		leak_search_check(app);
+	}
 	/* What a command did in its last seconds says little about the command. */
 	if (changes & SESSION_ENDED && app->profile.options->launched.command)
 		app->profile.period.window = WINDOW_ALL;

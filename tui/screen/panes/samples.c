@@ -215,12 +215,6 @@ static void list_quiet(struct sample_pane *pane)
 		grid_load(grid, count);
 }
 
-void sample_pane_sort_by_memory(struct sample_pane *pane)
-{
-	pane->grid.order = (struct grid_order){ .title = MEMORY_TITLE };
-	pane->grid.arranged = false;
-}
-
 void sample_pane_copy_order(struct sample_pane *pane, const struct sample_pane *from)
 {
 	pane->grid.order = from->grid.order;

@@ -43,7 +43,6 @@ struct sample_pane {
 };
 
 void sample_pane_deinit(struct sample_pane *pane);
-void sample_pane_sort_by_memory(struct sample_pane *pane);
 void sample_pane_copy_order(struct sample_pane *pane, const struct sample_pane *from);
 /*
  * A zeroed pane is ready for this, which must come before the rest. Long work is done a slice per

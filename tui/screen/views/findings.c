@@ -1,5 +1,6 @@
 /* Why it is slow: the worst finding under the header, and the list of them all. */
 #include "core/base/numbers.h"
+#include "tui/screen/views/leak.h"
 #include "tui/screen/views/views.h"
 #include "tui/screen/widgets/sentence.h"
 
@@ -20,13 +21,14 @@ struct finding_list {
 	/* What an explanation may change, to be put back when the user returns. */
 	const struct display_mode *mode; /* NULL unless one is open */
 	bool hide_kernel, hide_user;
+	struct leak_search leak;
 };
 
 static const char *const destinations[] = {
 	[EXPLAIN_BY_CODE] = "the code that runs",
 	[EXPLAIN_BY_CPUS] = "each CPU, and the kernel's code",
 	[EXPLAIN_BY_MEMORY] = "the processes by memory",
-	[EXPLAIN_BY_GROWTH] = "the processes by memory",
+	[EXPLAIN_BY_GROWTH] = "the code whose memory stays",
 	[EXPLAIN_BY_WAITS] = "the waits",
 };
 
@@ -93,6 +95,7 @@ static void update(struct view *view, struct app *app)
 	const struct display_mode *mode = TAKE(list->mode);
 
 	if (mode) {
+		leak_search_end(&list->leak, app);
 		app->profile.scope.hide_kernel = list->hide_kernel;
 		app->profile.scope.hide_user = list->hide_user;
 		app->profile.mode = mode;
@@ -233,6 +236,7 @@ static bool click(struct view *view, UNUSED struct app *app, int y, int x)
 static void deinit(struct view *view)
 {
 	array_free(&list_of(view)->areas);
+	free(list_of(view)->leak.earlier_event);
 }
 
 static void explain(struct app *app, UNUSED int unused)
@@ -248,7 +252,12 @@ static void explain(struct app *app, UNUSED int unused)
 	list->mode = app->profile.mode;
 	list->hide_kernel = app->profile.scope.hide_kernel;
 	list->hide_user = app->profile.scope.hide_user;
+
+	const bool is_growth = finding_classes[finding->kind].explanation == EXPLAIN_BY_GROWTH;
+
 	overview_explain(app, finding);
+	if (is_growth)
+		leak_search_begin(&list->leak, app);
 }
 
 static const struct action actions[] = {

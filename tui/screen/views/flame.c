@@ -413,8 +413,13 @@ static void draw(struct view *view, struct app *app, struct rect area)
 	} else {
 		pane_draw_empty(&app->profile, area, true);
 	}
-	title_draw(&title, (struct title){ app->profile.mode->flame_title, flame->search, remark,
-					   .focused = true, .hidden = hidden });
+
+	const bool of_memory = app->profile.event && app->profile.event->counts_bytes;
+
+	title_draw(&title,
+		   (struct title){ of_memory ? "Flame graph of new memory that stays"
+					     : app->profile.mode->flame_title,
+				   flame->search, remark, .focused = true, .hidden = hidden });
 }
 
 static void move(struct view *view, enum motion motion)
@@ -491,6 +496,11 @@ static void describe_frame(const struct flame *flame, struct description *descri
 						  1)
 					     .text,
 				     unit)
+		: data->profile->event && data->profile->event->counts_bytes
+			? mem_printf("  %s/s",
+				     number_bytes(table_measure(&data->profile->totals,
+								&node->total, MEASURE_RATE))
+					     .text)
 			: NULL;
 	autofree char *change =
 		data->before.nodes.count

@@ -346,17 +346,6 @@ void overview_open(struct app *app, char *label, const struct scope *scope)
 	app_push(app, &overview->view, label, scope);
 }
 
-void overview_show_memory(struct app *app)
-{
-	struct overview *overview = top_overview(app);
-
-	for (overview->lower_choice = 0;
-	     spec_of(&app->profile, PANE_LOWER, overview->lower_choice).keys != KEY_BIT(KEY_PID);)
-		overview->lower_choice++;
-	overview->focus = PANE_LOWER;
-	sample_pane_sort_by_memory(&overview->samples[PANE_LOWER]);
-}
-
 void overview_explain(struct app *app, const struct finding *finding)
 {
 	const enum explanation explanation = finding_classes[finding->kind].explanation;

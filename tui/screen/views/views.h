@@ -8,8 +8,6 @@ extern const struct view_type overview_type, callers_type, flame_type, annotatio
 
 /* Takes the label. It starts out arranged like the overview before it. */
 void overview_open(struct app *app, char *label, const struct scope *scope);
-/* Has the overview on top list its processes, the largest first. */
-void overview_show_memory(struct app *app);
 /* Opens one in the finding's scope, arranged to explain it. */
 void overview_explain(struct app *app, const struct finding *finding);
 /* How the topmost overview groups and sums. Returns the title of its main pane. */
