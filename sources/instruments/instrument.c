@@ -21,6 +21,13 @@ void instrument_report_event(struct instrument_report *report, const struct samp
 	array_push(&report->event_starts, start);
 }
 
+const struct cpu_accounts *instrument_report_accounts(struct instrument_report *report)
+{
+	if (!report->accounts.all.count)
+		report->accounts = cpu_accounts_read();
+	return &report->accounts;
+}
+
 bool same_events(const struct event_list *a, const struct event_list *b)
 {
 	for (size_t i = 0; a->all.count == b->all.count && i < a->all.count; i++)

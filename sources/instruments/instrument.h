@@ -5,10 +5,11 @@
 #include "core/model/source.h"
 #include "core/pmu/catalog.h"
 #include "sources/instruments/target_threads.h"
+#include "sources/procfs/system.h"
 #include "sources/symbolize/runtime_finder.h"
 
 /* Each folder defines NAME_instrument. They are called, and their events listed, in this order. */
-#define INSTRUMENTS(X) X(sampler) X(counters) X(offcpu)
+#define INSTRUMENTS(X) X(sampler) X(counters) X(offcpu) X(signals)
 
 #define GUESTS_TOPIC "guests"
 #define GUESTS_NOTICE "this PMU does not count inside virtual machines, so their work is left out"
@@ -20,6 +21,7 @@ struct instrument_context {
 	struct tracker *tracker; /* for a target that shares its CPUs, if BPF allows; else NULL */
 	bool may_watch_all;	 /* our rights cover every task */
 	bool awaits_exec; /* the target is a launched command that has not been released yet */
+	bool no_signals;
 	struct cpuset online;
 	int epoll_fd;	     /* a descriptor in it triggers an early drain when it is readable */
 	int urgent_epoll_fd; /* the same with no pause, for rings that are filling up */
@@ -36,6 +38,7 @@ struct instrument_context {
 struct instrument_report {
 	struct counts *counts; /* these two are handed over */
 	struct signal_table signals;
+	struct cpu_accounts accounts; /* see instrument_report_accounts */
 	ARRAY(const struct sampled_event *) events;
 	ARRAY(uint64_t) event_starts; /* for each, when it began; 0 if that does not matter */
 };
@@ -75,6 +78,8 @@ struct instrument_ops {
 	/* Gives the sideband records that those samples depend on. */
 	void (*read_sideband)(struct instrument *instrument, uint64_t now,
 			      struct channel_reader *reader);
+	/* Sees each record that goes to the core, in no order. */
+	void (*observe)(struct instrument *instrument, const struct record *record);
 	/* At least ten times a second. With closing, an interval ends: hold nothing back. */
 	void (*drain)(struct instrument *instrument, uint64_t now, bool closing,
 		      struct record_sink *sink);
@@ -90,5 +95,7 @@ struct task_list instrument_list_tasks(const struct instrument_context *context)
 /* The event must last until the instrument is closed. */
 void instrument_report_event(struct instrument_report *report, const struct sampled_event *event,
 			     uint64_t start);
+/* One reading of /proc/stat for all instruments, as it is costly with many CPUs. */
+const struct cpu_accounts *instrument_report_accounts(struct instrument_report *report);
 /* Whether two lists name the same events in the same order. */
 bool same_events(const struct event_list *a, const struct event_list *b);

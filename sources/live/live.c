@@ -55,6 +55,13 @@ struct relay {
 	uint64_t now;
 };
 
+/* Shows the instruments each record on its way to the core. */
+struct tap {
+	struct record_sink sink;
+	struct live *live;
+	struct record_sink *core;
+};
+
 static struct live *live_of(struct source *source)
 {
 	return CONTAINER_OF(source, struct live, base.source);
@@ -233,10 +240,20 @@ static void poll_hotplug(struct live *live, uint64_t now)
 			(*instrument)->ops->reopen_cpus(*instrument, &returned);
 }
 
-static enum source_state drain(struct source *source, bool closing, struct record_sink *sink,
+static void put_observed(struct record_sink *sink, const struct record *record)
+{
+	const struct tap *tap = CONTAINER_OF(sink, struct tap, sink);
+
+	CALL_INSTRUMENTS(tap->live, observe, record);
+	tap->core->put(tap->core, record);
+}
+
+static enum source_state drain(struct source *source, bool closing, struct record_sink *core,
 			       uint64_t *horizon)
 {
 	struct live *live = live_of(source);
+	struct tap tap = { { put_observed }, live, core };
+	struct record_sink *sink = &tap.sink;
 	bool ended = live->options.command_pid && command_has_exited(live);
 	/* A sample's sideband is written before the sample is timed, so the horizon is now. */
 	const uint64_t now = *horizon = clock_now();
@@ -261,6 +278,7 @@ static void report(struct source *source, struct source_report *report)
 
 	parts->events.count = parts->event_starts.count = 0;
 	CALL_INSTRUMENTS(live, report, parts);
+	array_free(&parts->accounts.all);
 	*report = (struct source_report){
 		.counts = TAKE(parts->counts),
 		.signals = parts->signals,
@@ -366,6 +384,7 @@ static bool start(struct live *live, struct error *error)
 	epoll_ctl(context->epoll_fd, EPOLL_CTL_ADD, context->urgent_epoll_fd,
 		  &(struct epoll_event){ .events = EPOLLIN });
 	context->notices = options->notices;
+	context->no_signals = options->no_signals;
 	context->catalog = options->catalog;
 	live->topology = options->topology;
 	live->uevent_seqnum = read_uevent_seqnum(0);

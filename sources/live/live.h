@@ -13,7 +13,7 @@ struct live_options {
 	const struct cpuset *cpus;  /* or NULL */
 	int command_pid;	    /* the run ends when this child exits; or 0 */
 	const char *command_name;
-	bool command_is_target, no_bpf, no_interpreters;
+	bool command_is_target, no_bpf, no_interpreters, no_signals;
 	/* Where perf events are refused, fail rather than show what /proc gives. */
 	bool needs_samples;
 	const struct capture *capture;

@@ -92,15 +92,6 @@ static struct runtime *open_runtime(struct source *source, const struct dso_user
 		CONTAINER_OF(source, struct proc_source, source)->context->runtimes, user);
 }
 
-/* If /proc is of another pid namespace, the kernel's pids name other processes in it. */
-static bool proc_is_ours(void)
-{
-	char own[16] = {};
-
-	return readlink("/proc/self", own, sizeof(own) - 1) > 0 &&
-	       strtol(own, NULL, 10) == getpid();
-}
-
 void proc_source_init(struct proc_source *self, struct symbolizers *symbolizers,
 		      const struct instrument_context *context)
 {

@@ -34,7 +34,7 @@ static const char *path_within(const char *path, const char *folder)
 }
 
 /* In a cgroup namespace, the paths of cgroups outside it begin with "/..". */
-static bool cgroup_contains(const char *ancestor, const char *path)
+bool cgroup_contains(const char *ancestor, const char *path)
 {
 	const char *rest = path_within(path, text_equal(ancestor, "/") ? "" : ancestor);
 

@@ -15,6 +15,8 @@ struct cgroup_spec {
 /* By a name as for -G: a path from a hierarchy's root, a folder, or a container's id. */
 bool cgroup_open(struct cgroup_spec *cgroup, const char *name, struct error *error);
 void cgroup_close(struct cgroup_spec *cgroup);
+/* Whether the path is that of the ancestor, or of a cgroup below it. */
+bool cgroup_contains(const char *ancestor, const char *path);
 /* Whether the process is in it, or in one below it. */
 bool cgroup_has_process(const struct cgroup_spec *cgroup, int pid);
 /* Whether it is the machine's own root, which holds the idle tasks too. A container's is not. */

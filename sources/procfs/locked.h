@@ -8,9 +8,10 @@
 #include "core/base/common.h"
 
 enum proc_lock {
-	PROC_MMAP_LOCK,	  /* maps, map_files, pagemap */
-	PROC_EXEC_LOCK,	  /* stat, exe, root, fd */
+	PROC_MMAP_LOCK,	  /* maps, map_files, smaps, cmdline */
+	PROC_EXEC_LOCK,	  /* stat, io, exe, root, fd */
 	PROC_CGROUP_LOCK, /* cgroup; all processes share it */
+	PROC_BATCH_LOCK,  /* any of them: see locked_batch.h */
 };
 
 /* As file_read. */

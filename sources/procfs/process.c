@@ -11,8 +11,16 @@
 #include <signal.h>
 #include <sys/stat.h>
 
-/* A line's value. The kernel escapes newlines in the name, so no process can forge one. */
-static const char *status_value(const char *status, const char *label)
+bool proc_is_ours(void)
+{
+	char own[16] = {};
+
+	return readlink("/proc/self", own, sizeof(own) - 1) > 0 &&
+	       strtol(own, NULL, 10) == getpid();
+}
+
+/* The kernel escapes newlines in the name, so no process can forge one. */
+const char *status_value(const char *status, const char *label)
 {
 	const char *line = strstr(status, label);
 
@@ -55,7 +63,8 @@ bool process_parse_stat(const char *text, struct process_stat *stat)
 		PARENT = 4,
 		FLAGS = 9,
 		MINOR_FAULTS = 10,
-		MAJOR_FAULTS = 12,
+		CHILD_MINOR_FAULTS,
+		MAJOR_FAULTS,
 		USER = 14,
 		SYSTEM,
 		CHILD_USER,
@@ -65,7 +74,9 @@ bool process_parse_stat(const char *text, struct process_stat *stat)
 		TEXT_START = 26,
 		TEXT_END,
 		STACK_START,
-		GUEST = 43,
+		PROCESSOR = 39,
+		BLOCK_DELAY = 42,
+		GUEST,
 		CHILD_GUEST,
 		FIELD_COUNT,
 		PF_EXITING = 4,
@@ -84,6 +95,9 @@ bool process_parse_stat(const char *text, struct process_stat *stat)
 		.thread_count = (int)field[THREADS],
 		.minor_faults = field[MINOR_FAULTS],
 		.major_faults = field[MAJOR_FAULTS],
+		.child_minor_faults = field[CHILD_MINOR_FAULTS],
+		.last_cpu = (int)field[PROCESSOR],
+		.block_delay_ticks = field[BLOCK_DELAY],
 		.user_ticks = field[USER],
 		.system_ticks = field[SYSTEM],
 		.child_user_ticks = field[CHILD_USER],
@@ -129,11 +143,12 @@ char *process_read_comm(int pid, int tid)
 	return file_read("/proc/%d/task/%d/comm", pid, tid);
 }
 
-static bool lists_controller(const char *controllers, const char *wanted)
+bool lists_controller(const char *controllers, const char *wanted)
 {
-	const char *found = strstr(controllers, wanted);
-
-	return found && strchr(",", found[strlen(wanted)]);
+	for (const char *at = controllers; (at = strstr(at, wanted)); at++)
+		if ((at == controllers || at[-1] == ',') && strchr(",", at[strlen(wanted)]))
+			return true;
+	return false;
 }
 
 /* The hierarchy of perf events ranks highest, as it can be watched without BPF. */
@@ -163,17 +178,21 @@ bool process_next_cgroup(char **text, struct cgroup_line *found)
 	return true;
 }
 
+void cgroup_line_keep_best(struct cgroup_line *best, struct cgroup_line line)
+{
+	if (text_equal(line.path, "/"))
+		line.rank = CGROUP_RANK_ROOT;
+	if (line.rank > best->rank)
+		*best = line;
+}
+
 char *process_read_cgroup(int pid)
 {
 	autofree char *text = process_read_cgroups(pid);
 	struct cgroup_line best = {}, line;
 
-	for (char *rest = text; process_next_cgroup(&rest, &line);) {
-		if (text_equal(line.path, "/"))
-			line.rank = CGROUP_RANK_ROOT;
-		if (line.rank > best.rank)
-			best = line;
-	}
+	for (char *rest = text; process_next_cgroup(&rest, &line);)
+		cgroup_line_keep_best(&best, line);
 	return mem_strdup(best.path);
 }
 

@@ -17,10 +17,12 @@ struct process_stat {
 	char comm[16];
 	bool exited;  /* a zombie */
 	bool exiting; /* or a zombie */
-	int parent, thread_count;
+	int parent, thread_count, last_cpu;
 	uint64_t minor_faults, major_faults;
+	uint64_t block_delay_ticks; /* of one thread; 0 without delay accounting */
 	uint64_t user_ticks, system_ticks, guest_ticks;
 	/* Of the children that it has waited for. */
+	uint64_t child_minor_faults;
 	uint64_t child_user_ticks, child_system_ticks, child_guest_ticks;
 	uint64_t start_ticks; /* after boot */
 	uint64_t text_start, text_end, stack_start;
@@ -42,6 +44,10 @@ struct cgroup_line {
 	enum cgroup_rank rank; /* of its hierarchy */
 };
 
+/* If /proc is of another pid namespace, the kernel's pids name other processes in it. */
+bool proc_is_ours(void);
+/* What follows a label such as "\nState:\t" in the text of /proc/PID/status; or NULL. */
+const char *status_value(const char *status, const char *label);
 /* In the text of /proc/PID/status: the line's number at that index, or its last if it has fewer. */
 int status_number(const char *status, const char *label, int index, int fallback);
 bool process_read_status(int tid, struct process_status *status);
@@ -60,6 +66,10 @@ char *process_read_cgroup(int pid);
 char *process_read_cgroups(int pid);
 /* Parses its next line in place. False at the end, or if the text is NULL. */
 bool process_next_cgroup(char **text, struct cgroup_line *line);
+/* Keeps the line if it ranks higher. Start with a zeroed one. */
+void cgroup_line_keep_best(struct cgroup_line *best, struct cgroup_line line);
+/* Whether a list with commas has that item. */
+bool lists_controller(const char *controllers, const char *wanted);
 
 /* Parses one line of /proc/PID/maps in place. " (deleted)" stays on the path. */
 bool process_parse_mapping(char *line, struct record_map *map);

@@ -11,6 +11,7 @@
 enum {
 	OPTION_NO_INHERIT = 0x100,
 	OPTION_NO_BPF,
+	OPTION_NO_SIGNALS,
 	OPTION_CALL_GRAPH,
 	OPTION_NO_INLINE,
 	OPTION_NO_INTERPRETERS,
@@ -61,6 +62,7 @@ static const struct argp_option flags[] = {
 	     "Native code only: no Python, Java or JavaScript"),
 	FLAG("off-cpu", OPTION_OFF_CPU, NULL, "Time spent blocked or waiting for a CPU"),
 	FLAG("no-bpf", OPTION_NO_BPF, NULL, "Load no BPF program"),
+	FLAG("no-signals", OPTION_NO_SIGNALS, NULL, "Read no load, memory or limits: no findings"),
 
 	SECTION("Counters:", 3),
 	FLAG("counters", OPTION_COUNTERS, "EVENT,...", "Count these too"),
@@ -162,6 +164,9 @@ static bool parse_capture(struct options *options, int key, const char *text)
 		return true;
 	case OPTION_NO_INTERPRETERS:
 		options->no_interpreters = true;
+		return true;
+	case OPTION_NO_SIGNALS:
+		options->no_signals = true;
 		return true;
 	case OPTION_NO_BPF:
 		options->no_bpf = true;

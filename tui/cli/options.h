@@ -8,7 +8,7 @@ struct text_list {
 };
 
 struct options {
-	bool whole_system, no_inherit, no_bpf, no_interpreters;
+	bool whole_system, no_inherit, no_bpf, no_interpreters, no_signals;
 	ARRAY(int) pids, tids;
 	const char *user, *cgroup;
 	int uid;

@@ -85,6 +85,7 @@ static bool open_live(struct wiring *wiring, const struct options *options, stru
 			   .no_inherit = options->no_inherit },
 		.no_bpf = options->no_bpf,
 		.no_interpreters = options->no_interpreters,
+		.no_signals = options->no_signals,
 		.command_name = options->command ? options->command[0] : NULL,
 		.user_name = options->user,
 		.cpus = options->scope.cpus,

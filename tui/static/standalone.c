@@ -18,6 +18,17 @@ struct passwd *getpwnam(const char *name)
 	return user;
 }
 
+/* Likewise. */
+int getpwuid_r(uid_t uid, struct passwd *entry, char *buffer, size_t size, struct passwd **found)
+{
+	autofclose FILE *users = fopen("/etc/passwd", "re");
+
+	*found = NULL;
+	while (users && fgetpwent_r(users, entry, buffer, size, found) == 0 && entry->pw_uid != uid)
+		;
+	return 0;
+}
+
 // NOLINTBEGIN(*-reserved-identifier,cert-dcl*): the linker's --wrap fixes the names
 SCREEN *__real_newterm(const char *type, FILE *out, FILE *in);
 SCREEN *__wrap_newterm(const char *type, FILE *out, FILE *in);

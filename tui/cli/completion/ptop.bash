@@ -14,7 +14,7 @@ _ptop_flags() {
     *)
         echo -a --all-cpus -p --pid -t --tid -u --uid -C --cpu -G --cgroup -i --input \
             -e --event -F --freq -c --count -g --call-graph --off-cpu \
-            --no-bpf --no-inherit --no-inline --no-interpreters \
+            --no-bpf --no-inherit --no-inline --no-interpreters --no-signals \
             --counters -M --metrics --pmu-events "$grouping" \
             -s --sort --comms --dsos --symbols -K --hide-kernel -U --hide-user -E --entries \
             -d --delay -n --iterations --window -b --stdio --format -o --output --summary \

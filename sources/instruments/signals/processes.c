@@ -1,0 +1,562 @@
+#include "sources/instruments/signals/processes.h"
+
+#include "sources/instruments/signals/members.h"
+#include "sources/procfs/process.h"
+
+/* A little over a second, so that with the usual refresh only the reports read. */
+#define READ_PERIOD (1050 * MILLISECOND)
+/* Most new processes are gone by then, and cost nothing. */
+#define FIRST_READ_AGE (100 * MILLISECOND)
+/* The second reading shows early where to look closer. */
+#define SECOND_READ_PAUSE (200 * MILLISECOND)
+#define NEIGHBOUR_TIME (5 * SECOND)
+#define LISTING_PERIOD SECOND
+/* A process that has used less since its last reading is only checked for being blocked. */
+#define TRIFLE (MILLISECOND / 4)
+#define NOTABLE_SHARE 0.05
+
+enum {
+	FILES_A_SECOND = 2000,
+	/* Past the budget, a report still reads this many processes that have a sample and no row.
+	 */
+	UNKNOWN_LIMIT = 2000,
+	FEW_PROCESSES = 64, /* a target of no more is read whole, however little it runs */
+	CLOCKS_A_SECOND = 500,
+	EAGER_CLOCKS_A_SECOND = 10000,
+	LONGEST_ROUND = 8,  /* seconds */
+	NEIGHBOUR_ROWS = 8, /* for each kind of use */
+	LOOK_LIMIT = 32,    /* threads at one time */
+	IDLE_PER_LISTING = 500,
+};
+
+static void activate(struct watched_processes *processes, struct watched_process *process)
+{
+	if (!process->active)
+		array_push(&processes->active.all, process);
+	process->active = true;
+}
+
+static struct watched_process *watch(struct watched_processes *processes, int pid)
+{
+	struct idmap_entry *entry = idmap_put(&processes->by_pid, pid);
+
+	if (!entry->pointer) {
+		struct watched_process *process = entry->pointer = NEW(struct watched_process);
+
+		*process = (struct watched_process){ pid, .in_target = processes->everything };
+	}
+	return entry->pointer;
+}
+
+static void destroy(struct watched_process *process)
+{
+	process_signals_destroy(process->signals);
+	free(process);
+}
+
+static void forget(struct watched_processes *processes, struct watched_process *process)
+{
+	idmap_remove(&processes->by_pid, process->pid);
+	destroy(process);
+}
+
+/* Another process has its pid now. */
+static void start_over(struct watched_process *process)
+{
+	process_signals_destroy(process->signals);
+	*process = (struct watched_process){ process->pid, process->in_target, process->active,
+					     .seen = process->seen };
+}
+
+static void note_birth(struct watched_processes *processes, int pid, bool in_target, uint64_t time)
+{
+	struct watched_process *process = watch(processes, pid);
+
+	start_over(process);
+	process->in_target = in_target;
+	process->is_new = true;
+	process->since = process->checked_at = time;
+	process->due = time + FIRST_READ_AGE;
+	activate(processes, process);
+}
+
+void processes_init(struct watched_processes *processes, const struct instrument_context *context,
+		    struct cgroup_signals *cgroups, uint64_t now)
+{
+	*processes = (struct watched_processes){
+		context,
+		cgroups,
+		{ &context->target.cgroup, .online = &context->online },
+		.everything = target_fills_cpus(&context->target) && context->target.all_cpus,
+		.interval_start = now,
+		.last_tick = now,
+	};
+	if (!context->awaits_exec)
+		return;
+	array_each(entry, &context->threads.thread_counts.entries) {
+		note_birth(processes, (int)entry->key, true, now);
+		watch(processes, (int)entry->key)->due = now + FIRST_READ_AGE / 4;
+	}
+}
+
+void processes_deinit(struct watched_processes *processes)
+{
+	array_each(entry, &processes->by_pid.entries)
+		destroy(entry->pointer);
+	idmap_deinit(&processes->by_pid);
+	array_free(&processes->active.all);
+	process_reader_deinit(&processes->reader);
+}
+
+static bool has_run(const struct watched_process *process)
+{
+	return process->cpu_time != process->old_cpu_time;
+}
+
+static void observe_sample(struct watched_processes *processes, const struct record *record)
+{
+	struct watched_process *process = watch(processes, record->pid);
+
+	process->seen = process->in_target = true;
+	activate(processes, process);
+	if (record->sample.reason != WAIT_NONE && record->sample.reason != WAIT_DISK &&
+	    record->sample.reason != WAIT_RUN_QUEUE)
+		return;
+
+	struct watched_thread *thread =
+		process->signals ? threads_find(&process->signals->threads, record->tid) : NULL;
+
+	process->sampled = true;
+	if (thread)
+		thread->sampled = true;
+}
+
+static void observe_fork(struct watched_processes *processes, const struct record *record)
+{
+	const struct instrument_context *context = processes->context;
+	const struct watched_process *parent =
+		idmap_pointer(&processes->by_pid, record->parent.pid);
+	const bool in_target = processes->everything ||
+			       (context->target.by_task
+					? target_threads_has_process(&context->threads, record->pid)
+					: parent && parent->in_target);
+
+	if (context->target.all_cpus ? in_target : target_fills_cpus(&context->target) || in_target)
+		note_birth(processes, record->pid, in_target && context->target.all_cpus,
+			   record->time);
+}
+
+void processes_observe(struct watched_processes *processes, const struct record *record)
+{
+	if (record->kind == RECORD_SAMPLE && record->pid > 0)
+		observe_sample(processes, record);
+	else if (record->kind == RECORD_FORK && record->pid > 0 && record->pid == record->tid)
+		observe_fork(processes, record);
+	else if (record->kind == RECORD_LOST_SIDEBAND)
+		processes->missed_forks = true;
+}
+
+/* Reads its CPU clock. */
+static void check(const struct watched_processes *processes, struct watched_process *process,
+		  uint64_t now)
+{
+	uint64_t cpu_time;
+
+	if (process->gone || !process_read_cpu_time(process->pid, &cpu_time)) {
+		process->gone = true;
+		return;
+	}
+	if (cpu_time < process->cpu_time)
+		start_over(process);
+	if (!process->checked_at) {
+		process->old_cpu_time = cpu_time;
+		process->since = now;
+	} else if (!has_run(process) && !process->is_new && !process->has_row) {
+		/* It was idle up to its last check, or with a sample up to this interval. */
+		const uint64_t start = processes->interval_start;
+
+		process->since = MAX(process->since,
+				     process->sampled ? start : MIN(process->checked_at, start));
+	}
+	process->cpu_time = cpu_time;
+	process->checked_at = now;
+}
+
+static bool wants_neighbours(const struct watched_processes *processes, uint64_t now)
+{
+	return now < processes->neighbours_until;
+}
+
+static void want_neighbours(struct watched_processes *processes, uint64_t now)
+{
+	if (processes->everything)
+		return;
+	if (!wants_neighbours(processes, now))
+		processes->next_listing = 0;
+	processes->neighbours_until = now + NEIGHBOUR_TIME + (now - processes->interval_start);
+}
+
+static void add_listed(struct watched_processes *processes, const struct id_list *pids,
+		       bool in_target, uint64_t now)
+{
+	array_each(pid, &pids->all) {
+		struct watched_process *process = watch(processes, *pid);
+
+		process->in_target |= in_target;
+		if (process->checked_at)
+			continue;
+		check(processes, process, now);
+		/* A second look at each clock soon shows those that run and have no sample. */
+		processes->clocks_owed++;
+		if (in_target && pids->all.count <= FEW_PROCESSES) {
+			process->sampled = true;
+			activate(processes, process);
+		}
+	}
+}
+
+static void list_processes(struct watched_processes *processes, uint64_t now)
+{
+	const struct instrument_context *context = processes->context;
+	const bool hears_forks = !context->target.perf_refused && !processes->missed_forks;
+	const uint64_t began = clock_read(CLOCK_THREAD_CPUTIME_ID);
+	struct id_list members = {}, others = {};
+
+	if (!processes->everything || !processes->next_listing || !hears_forks)
+		members_list(context, &members);
+	if (wants_neighbours(processes, now))
+		directory_read_ids(&others, "/proc");
+	add_listed(processes, &members, true, now);
+	add_listed(processes, &others, false, now);
+	array_free(&members.all);
+	array_free(&others.all);
+	processes->missed_forks = false;
+	processes->next_listing =
+		now + MAX(LISTING_PERIOD,
+			  IDLE_PER_LISTING * (clock_read(CLOCK_THREAD_CPUTIME_ID) - began));
+}
+
+static void check_idle_processes(struct watched_processes *processes, uint64_t now)
+{
+	const double count = (double)processes->by_pid.entries.count;
+	/* No sample shows that a neighbour runs. */
+	const bool eager =
+		wants_neighbours(processes, now) || processes->context->target.perf_refused;
+	const double rate = eager ? fmin(2 * count, EAGER_CLOCKS_A_SECOND)
+				  : fmin(2 * count, fmax(CLOCKS_A_SECOND, count / LONGEST_ROUND));
+
+	processes->clocks_owed = fmin(
+		processes->clocks_owed + rate * clock_seconds(now - processes->last_tick), count);
+	for (int left = EAGER_CLOCKS_A_SECOND / 2;
+	     left && processes->clocks_owed >= 1 && processes->by_pid.entries.count;
+	     processes->clocks_owed--, left--) {
+		processes->next_clock =
+			(processes->next_clock + 1) % processes->by_pid.entries.count;
+
+		struct watched_process *process =
+			processes->by_pid.entries.items[processes->next_clock].pointer;
+		const uint64_t before = process->cpu_time;
+
+		if (process->active)
+			continue;
+		check(processes, process, now);
+		if (process->gone || (!process->in_target && !wants_neighbours(processes, now)))
+			forget(processes, process);
+		else if (process->cpu_time != before)
+			activate(processes, process);
+	}
+}
+
+/* On a machine with many processes, some always wake for a moment. */
+static bool is_trifle(struct watched_processes *processes, struct watched_process *process)
+{
+	if (process->seen || process->is_new || process->has_row ||
+	    process->cpu_time - process->old_cpu_time >= TRIFLE ||
+	    processes->by_pid.entries.count <= FEW_PROCESSES)
+		return false;
+	if (!process->in_target || process->looked_at_cpu_time == process->cpu_time)
+		return true;
+
+	autofree char *status = file_read("/proc/%d/status", process->pid);
+
+	processes->budget.left--;
+	process->looked_at_cpu_time = process->cpu_time;
+	return status_state(status) != 'D' && !(keyed_number(status, "Threads:") > 1);
+}
+
+static bool needs_reading(struct watched_processes *processes, struct watched_process *process,
+			  uint64_t now)
+{
+	if (process->gone || (!process->in_target && !wants_neighbours(processes, now)))
+		return false;
+	if (process->signals ? threads_are_unsettled(&process->signals->threads)
+			     : process->seen || process->sampled || process->is_new)
+		return true;
+	return has_run(process) && !is_trifle(processes, process);
+}
+
+static struct process_signals *signals_of(struct watched_process *process)
+{
+	if (!process->signals)
+		process->signals = process_signals_create(process->pid, process->is_new,
+							  process->old_cpu_time, process->since);
+	return process->signals;
+}
+
+static bool waits_for_others(const struct signal_row *row)
+{
+	return row->seconds >= clock_seconds(FIRST_READ_AGE) &&
+	       (signal_rate(row, SIGNAL_RUN_DELAY) >= NOTABLE_SHARE ||
+		signal_rate(row, SIGNAL_DISK_WAIT) >= NOTABLE_SHARE);
+}
+
+static void finish_reading(struct watched_processes *processes, struct watched_process *process,
+			   uint64_t now)
+{
+	struct process_signals *signals = process->signals;
+
+	signals->threads.files_read = 0;
+	if (!process_signals_finish(signals, &processes->reader, &process->cpu_time)) {
+		process->gone = true;
+		return;
+	}
+	processes->budget.left -= signals->threads.files_read;
+	process->old_cpu_time = process->cpu_time;
+	process->since = process->checked_at = signals->last.time;
+	process->due = now + (signals->readings == 1 ? SECOND_READ_PAUSE : READ_PERIOD);
+	process->has_row = true;
+	process->sampled = process->is_new = false;
+	if (!process->seen && !members_may_have(processes->context, signals))
+		process->in_target = false;
+	if (!process->in_target)
+		return;
+	cgroup_signals_want(processes->cgroups, &signals->membership, true, now);
+	if (waits_for_others(&signals->row))
+		want_neighbours(processes, now);
+}
+
+static int most_urgent_first(const void *a, const void *b)
+{
+	const struct watched_process *first = *(struct watched_process *const *)a,
+				     *second = *(struct watched_process *const *)b;
+
+	return COMPARE(first->due, second->due) ?: COMPARE(second->sampled, first->sampled);
+}
+
+/* At a report, also those that are not due yet. */
+static void read_processes(struct watched_processes *processes, bool reporting, uint64_t now)
+{
+	enum {
+		FILES_A_TICK = FILES_A_SECOND / 2
+	};
+	struct process_list due = {};
+	size_t count = 0, unknown = 0;
+
+	budget_refill(&processes->budget, FILES_A_SECOND, now);
+	array_each(process, &processes->active.all)
+		if ((reporting || now >= (*process)->due) && !(*process)->gone)
+			array_push(&due.all, *process);
+	array_sort(&due.all, most_urgent_first);
+
+	const double floor = reporting ? 0 : fmax(processes->budget.left - FILES_A_TICK, 0);
+
+	array_each(at, &due.all) {
+		struct watched_process *process = *at;
+		const bool affordable = processes->budget.left > floor;
+		const bool lacks_row = reporting && process->seen && !process->signals;
+
+		if (!affordable && !reporting)
+			break;
+		check(processes, process, now);
+		if (!affordable && (!lacks_row || unknown++ >= UNKNOWN_LIMIT))
+			continue;
+		if (!needs_reading(processes, process, now)) {
+			process->due = MAX(process->due, now + READ_PERIOD / 4);
+			continue;
+		}
+		if (!process->has_row && process->signals)
+			process_signals_skip(process->signals, process->since, false);
+		processes->budget.left -=
+			process_signals_prepare(signals_of(process), &processes->reader,
+						has_run(process), process->in_target, now);
+		due.all.items[count++] = process;
+	}
+	due.all.count = count;
+	locked_batch_run(&processes->reader.batch);
+	array_each(process, &due.all)
+		finish_reading(processes, *process, now);
+	array_free(&due.all);
+}
+
+static bool has_amounts(const struct watched_process *process)
+{
+	return process->has_row && process->signals;
+}
+
+/* Those that have gone and have no row leave at once, for a fork storm makes many. */
+static void drop_inactive(struct watched_processes *processes, bool reported)
+{
+	size_t kept = 0;
+
+	array_each(at, &processes->active.all) {
+		struct watched_process *process = *at;
+		const bool waits =
+			process->in_target &&
+			(process->is_new || process->sampled ||
+			 (process->signals && threads_are_unsettled(&process->signals->threads)));
+
+		if (process->gone && !has_amounts(process))
+			forget(processes, process);
+		else if (!reported || waits || process->cpu_time - process->old_cpu_time >= TRIFLE)
+			processes->active.all.items[kept++] = process;
+		else
+			process->active = false;
+	}
+	processes->active.all.count = kept;
+}
+
+void processes_tick(struct watched_processes *processes, uint64_t now)
+{
+	if (now >= processes->next_listing)
+		list_processes(processes, now);
+	else
+		check_idle_processes(processes, now);
+	processes->last_tick = now;
+	read_processes(processes, false, now);
+	drop_inactive(processes, false);
+}
+
+void processes_suspect(struct watched_processes *processes, int pid, int tid, uint64_t now)
+{
+	struct watched_process *process = watch(processes, pid);
+
+	check(processes, process, now);
+	threads_suspect(&signals_of(process)->threads, tid);
+	process->in_target = true;
+	process->due = 0;
+	activate(processes, process);
+}
+
+struct disk_candidate {
+	const struct watched_threads *threads;
+	struct watched_thread *thread;
+};
+
+void processes_look_for_disk_waits(struct watched_processes *processes,
+				   bool (*machine_waits)(void *context), void *context)
+{
+	ARRAY(struct disk_candidate) likely = {};
+
+	array_each(at, &processes->active.all) {
+		struct process_signals *signals = (*at)->signals;
+
+		if (signals && (*at)->in_target && !(*at)->gone)
+			array_each(thread, &signals->threads.all)
+				if (thread_may_wait_for_disk(&signals->threads, thread))
+					array_push(&likely, (struct disk_candidate){
+								    &signals->threads, thread });
+	}
+
+	const bool waits = likely.count && machine_waits(context);
+
+	for (size_t i = 0; i < (waits ? MIN(likely.count, LOOK_LIMIT) : likely.count); i++) {
+		const struct disk_candidate *next =
+			&likely.items[processes->next_look++ % likely.count];
+
+		thread_look_for_disk_wait(next->threads, next->thread, waits);
+	}
+	array_free(&likely);
+}
+
+static void add_rows(struct watched_processes *processes, const struct watched_process *process,
+		     uint64_t now, struct signal_table *table)
+{
+	struct process_signals *signals = process->signals;
+	const struct signal_row row =
+		process_signals_row(signals, &processes->reader, process->in_target);
+	const bool frozen =
+		threads_any_blocked(&signals->threads) &&
+		membership_is_frozen(&signals->membership, processes->cgroups->hierarchies);
+
+	signal_table_add(table, &row);
+	threads_report(&signals->threads, &row, frozen, table);
+	cgroup_signals_want(processes->cgroups, &signals->membership, process->in_target, now);
+}
+
+enum use {
+	USE_CPU,
+	USE_DISK,
+	USE_MEMORY,
+	USE_COUNT
+};
+
+static double use_of(const struct watched_process *process, enum use use)
+{
+	const struct signal_row *row = &process->signals->row;
+
+	return fmax(use == USE_CPU ? signal_rate(row, SIGNAL_CPU_TIME)
+		    : use == USE_DISK
+			    ? signal_rate(row, SIGNAL_READ) + signal_rate(row, SIGNAL_WRITTEN)
+			    : row->values[SIGNAL_MEMORY],
+		    0);
+}
+
+static int most_use_first(const void *a, const void *b, void *use)
+{
+	return COMPARE(use_of(*(struct watched_process *const *)b, *(enum use *)use),
+		       use_of(*(struct watched_process *const *)a, *(enum use *)use));
+}
+
+static void report_neighbours(struct watched_processes *processes, struct process_list *neighbours,
+			      uint64_t now, struct signal_table *table)
+{
+	for (enum use use = 0; use < USE_COUNT && neighbours->all.count; use++) {
+		struct watched_process **sorted = neighbours->all.items;
+		size_t count = 0;
+
+		qsort_r(sorted, neighbours->all.count, sizeof(*sorted), most_use_first, &use);
+		while (count < MIN(NEIGHBOUR_ROWS, neighbours->all.count) &&
+		       use_of(sorted[count], use) > 0)
+			add_rows(processes, sorted[count++], now, table);
+		array_remove(&neighbours->all, 0, count);
+	}
+}
+
+void processes_report(struct watched_processes *processes, const struct signal_row *machine,
+		      uint64_t now, struct signal_table *table)
+{
+	struct process_list neighbours = {};
+
+	if (machine->values[SIGNAL_RECLAIMED] > 0 || machine->values[SIGNAL_SWAPPED_IN] > 0)
+		want_neighbours(processes, now);
+	read_processes(processes, true, now);
+	array_each(at, &processes->active.all) {
+		struct watched_process *process = *at;
+		struct process_signals *signals = process->signals;
+
+		if (!signals || !signals->readings || !(process->has_row || process->seen))
+			continue;
+		if (process->gone) {
+			signals->row.state = 'X';
+			threads_forget_blocked(&signals->threads);
+		} else if (!has_run(process) && !threads_any_blocked(&signals->threads)) {
+			if (!process->has_row)
+				process_signals_skip(signals, process->since, false);
+			process_signals_skip(signals, now, true);
+			process->since = MAX(process->since, now);
+		}
+		if (process->in_target)
+			add_rows(processes, process, now, table);
+		else
+			array_push(&neighbours.all, process);
+	}
+	report_neighbours(processes, &neighbours, now, table);
+	array_free(&neighbours.all);
+	array_each(at, &processes->active.all) {
+		if ((*at)->signals)
+			row_restart(&(*at)->signals->row);
+		(*at)->has_row = (*at)->seen = false;
+	}
+	drop_inactive(processes, true);
+	processes->interval_start = now;
+}
