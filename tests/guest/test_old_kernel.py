@@ -70,7 +70,7 @@ def test_what_needs_a_newer_kernel_says_which(guest):
 
 
 def test_the_three_panes_and_the_keys_that_need_bpf(guest, busy):
-    with on_screen(guest, guest.ptop, "-F", 100, "-d", 0.5, columns=160, lines=40) as screen_after:
+    with on_screen(guest, "-F", 100, "-d", 0.5, columns=160, lines=40) as screen_after:
         screen = screen_after("", "by core", "Symbols", "DSOs", "hot_a", "leaf", "[kernel]")
         assert len(re.findall(r"^ S0-D0-C[01] +\d+%", screen, re.MULTILINE)) == 2
         screen_after("o", NEEDS_6_1)

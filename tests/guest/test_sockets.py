@@ -72,7 +72,7 @@ def test_the_whole_system_by_thread(guest):
 def test_narrowing_to_a_row_shows_only_its_symbols(guest):
     load = guest.start("taskset", "-c", LOADED_CPU, guest.workload("split.c"))
     try:
-        with on_screen(guest, guest.ptop, "-K", *GENTLY, lines=24) as screen_after:
+        with on_screen(guest, "-K", *GENTLY, lines=24) as screen_after:
             whole = screen_after("", "by socket", "hot_a")
             assert re.findall(r"^ (S\d) .* hot_[ab]$", whole, re.MULTILINE) == ["S1"]
             assert "hot_a" not in screen_after("BTab Home Enter", "all › S0")

@@ -1,4 +1,4 @@
-"""A program's screen in a guest."""
+"""ptop's screen in a guest."""
 
 import contextlib
 
@@ -7,9 +7,11 @@ from support.conditions import need_program, wait_for
 
 
 @contextlib.contextmanager
-def on_screen(guest, *command, columns=100, lines=30):
+def on_screen(guest, *arguments, columns=100, lines=30):
     """Gives a function that sends tmux's keys, and returns the screen once it has all the texts."""
     need_program("tmux")
+    # An emulated machine has real findings, which would come and go.
+    command = guest.ptop, "--no-signals", *arguments
     tmux = f"tmux -L {next(guest.jobs)}"
 
     def screen_after(keys, *texts):

@@ -159,7 +159,8 @@ def test_the_screen_tells_of_a_hung_source_file_and_quits(mount, spawn, tmp_path
     (far,) = mount.run()
     targets = pid_list(far, spawn(*mount.enter, tmp_path / "near").pid)
     mount.hang()
-    with Panes([*mount.enter, PTOP, "-d", 0.2, "-p", targets], columns=200, lines=40) as screen:
+    command = [*mount.enter, PTOP, "--no-signals", "-d", 0.2, "-p", targets]
+    with Panes(command, columns=200, lines=40) as screen:
         screen.wait_for("prog0 does not answer")
         screen.wait_for("hot_a")
         screen.freeze()

@@ -69,7 +69,15 @@ def test_without_bpf_a_target_has_stacks_and_threads_and_a_notice(products):
 
 def test_the_screen_says_which_part_a_key_needs(products):
     need_perf_events()
-    command = [products.lean, "--symbols", "hot_a", "-d", "0.2", "--", workload("split.c")]
+    command = [
+        products.lean,
+        "--no-signals",
+        "--symbols",
+        "hot_a",
+        "-d.2",
+        "--",
+        workload("split.c"),
+    ]
     with Terminal(command, columns=120) as terminal:
         terminal.wait_for(r"%.* hot_a")
         terminal.press("o")

@@ -14,13 +14,16 @@ QUICK = ["-d", "0.2", "-F", "1999"]
 
 @pytest.fixture
 def ptop():
-    """Starts ptop with quick refreshes. At the end it must still be able to quit cleanly."""
+    """Starts ptop with quick refreshes. At the end it must still be able to quit cleanly.
+
+    It reads no signals unless asked: a busy machine's findings would come and go on the screen.
+    """
     need_perf_events()
     started = []
     with contextlib.ExitStack() as stack:
 
-        def start(*arguments, quick=True, **options):
-            command = [PTOP, *QUICK * quick, *arguments]
+        def start(*arguments, quick=True, signals=False, **options):
+            command = [PTOP, *QUICK * quick, *["--no-signals"] * (not signals), *arguments]
             started.append(stack.enter_context(Panes(command, **options)))
             return started[-1]
 

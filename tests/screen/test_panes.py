@@ -249,7 +249,7 @@ def test_without_perf_events_the_counters_and_the_remedy_show(spawn):
     batch = subprocess.run([refusing, PTOP, "-b", "-p", str(target.pid)], capture_output=True)
     remedy = batch.stderr.decode().partition(": ")[2].strip()
     assert "refused" in remedy
-    with Panes([refusing, PTOP, "-d", 0.2, "-p", target.pid]) as screen:
+    with Panes([refusing, PTOP, "--no-signals", "-d", 0.2, "-p", target.pid]) as screen:
         screen.wait_for(r"not sampling(.*\n)+.* busy(.*\n)+.* \d+% ")
         assert remedy in " ".join(" ".join(screen.pane("Symbols")).split())
 

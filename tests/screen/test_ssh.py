@@ -40,7 +40,7 @@ def ssh(tmp_path, spawn):
 def test_start_regroup_drill_and_quit(ssh, spawn):
     target = spawn(workload("split.c"))
     with Panes(
-        [*ssh, f"LC_ALL=C.UTF-8 {PTOP} -d 0.2 -F 1999 --per-socket -p {target.pid}"]
+        [*ssh, f"LC_ALL=C.UTF-8 {PTOP} --no-signals -d 0.2 -F 1999 --per-socket -p {target.pid}"]
     ) as screen:
         screen.wait_for("Counters by socket(.*\n)+.*hot_b")
         screen.press(*"mmmm")

@@ -102,7 +102,7 @@ def test_sigterm_ends_it_while_the_link_is_stalled(watch):
 def test_ctrl_z_gives_the_terminal_back_and_leaves_the_command_running(ptop):
     with Terminal(["bash", "--norc", "-i"], env={"PS1": "ready> ", "HISTFILE": ""}) as shell:
         shell.wait_for("ready>")
-        shell.press(f"{PTOP} -d 0.2 -- {workload('split.c')} 60{ENTER}")
+        shell.press(f"{PTOP} --no-signals -d 0.2 -- {workload('split.c')} 60{ENTER}")
         shell.wait_for("hot_a")
         shell.press("p")
         pid = shell.wait_for(r"─ Processes(?:.*\n)+?.* split +(\d+)")[1]
