@@ -2,7 +2,7 @@
 
 #include "core/base/text.h"
 
-static const struct term column_terms[] = {
+static const struct glossary_entry column_terms[] = {
 	/* Figures of samples. */
 	{ "share", "part of the scope's work; idle is left out" },
 	{ "CPU%", "as in top: 100 is one CPU" },
@@ -78,7 +78,7 @@ static const struct term column_terms[] = {
 	{},
 };
 
-const struct term header_terms[] = {
+const struct glossary_entry header_terms[] = {
 	{ "Hz", "samples a second on each CPU" },
 	{ "last, all", "the window: the time that the figures cover" },
 	{ "until", "when they end, if frozen or rewound" },
@@ -100,7 +100,7 @@ const struct term header_terms[] = {
 	{},
 };
 
-const struct term cell_terms[] = {
+const struct glossary_entry cell_terms[] = {
 	{ "-", "not measured" },
 	{ "~", "an estimate: counted for a part of the time, or a total divided among CPUs" },
 	{ "more", "the rows that do not fit, summed" },
@@ -116,7 +116,7 @@ const struct term cell_terms[] = {
 	{},
 };
 
-const struct term reason_terms[] = {
+const struct glossary_entry reason_terms[] = {
 	{ "run queue", "a CPU that others hold" },
 	{ "throttled", "its cgroup's next quota of CPU time" },
 	{ "lock", "a mutex, condition variable, file lock or kernel lock" },
@@ -131,7 +131,7 @@ const struct term reason_terms[] = {
 	{},
 };
 
-const struct term flame_terms[] = {
+const struct glossary_entry flame_terms[] = {
 	{ "a box", "a function, below its caller, as wide as its share" },
 	{ "self", "its share, less all that it calls" },
 	{ "folded", "a chain of calls that hardly branches" },
@@ -139,14 +139,14 @@ const struct term flame_terms[] = {
 	{},
 };
 
-const struct term finding_terms[] = {
+const struct glossary_entry finding_terms[] = {
 	{ "ended", "it is over, and stays a while to be read" },
 	{ "over 30 s", "true of the window, and not of its last seconds" },
 	{ "03:12:44", "when a process was killed" },
 	{},
 };
 
-const char *term_meaning(const struct term *terms, const char *word)
+const char *term_meaning(const struct glossary_entry *terms, const char *word)
 {
 	while (terms->word && !text_equal(terms->word, word))
 		terms++;

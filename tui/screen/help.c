@@ -69,7 +69,8 @@ static void add_actions(struct column_flow *flow, const char *title, const struc
 	}
 }
 
-static void add_terms(struct column_flow *flow, const char *title, const struct term *terms)
+static void add_terms(struct column_flow *flow, const char *title,
+		      const struct glossary_entry *terms)
 {
 	add_heading(flow, title);
 	for (; terms->word; terms++)
