@@ -25,6 +25,11 @@ static inline bool target_fills_cpus(const struct target *target)
 	return !target->by_task && !target->cgroup.path;
 }
 
+static inline bool target_is_everything(const struct target *target)
+{
+	return target_fills_cpus(target) && target->all_cpus;
+}
+
 /* Whether a task can enter or leave it in mid-life. */
 static inline bool target_is_by_owner(const struct target *target)
 {

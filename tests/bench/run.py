@@ -2,7 +2,7 @@
 
 import sys
 
-from bench import cut, debug_build, offline, runtimes, size, targets, top
+from bench import cut, debug_build, offline, runtimes, signals, size, targets, top
 
 PARTS = {
     "steady": top.steady,
@@ -12,6 +12,7 @@ PARTS = {
     "switches": targets.switches,
     "births": targets.births,
     "runtimes": runtimes.runtimes,
+    "signals": signals.signals,
     "recording": offline.recording,
     "stacks": offline.stacks,
     "cut": cut.cut_stacks,

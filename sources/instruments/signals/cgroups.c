@@ -195,7 +195,7 @@ static int by_last_reading(const void *a, const void *b)
 }
 
 void cgroup_signals_report(struct cgroup_signals *cgroups, const struct signal_row *machine,
-			   bool everything, uint64_t now, struct signal_table *table)
+			   uint64_t now, struct signal_table *table)
 {
 	ARRAY(struct watched_cgroup *) due = {};
 
@@ -206,7 +206,7 @@ void cgroup_signals_report(struct cgroup_signals *cgroups, const struct signal_r
 		struct watched_cgroup *cgroup = entry.pointer;
 
 		cgroup->current &= cgroup->wanted || cgroup->kills;
-		cgroup->in_target |= everything;
+		cgroup->in_target |= machine->in_target;
 		if (cgroup->wanted || cgroup->kills) {
 			array_push(&due, cgroup);
 		} else if (now > cgroup->wanted_at + FORGET_TIME) {

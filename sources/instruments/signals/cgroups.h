@@ -18,7 +18,6 @@ void cgroup_signals_want(struct cgroup_signals *cgroups, const struct membership
 /* Counts a kill by that cgroup's limit. The victim may be NULL. */
 void cgroup_signals_add_kills(struct cgroup_signals *cgroups, const char *path, double kills,
 			      const char *victim, int pid);
-/* With everything, the target is the whole machine. */
 void cgroup_signals_report(struct cgroup_signals *cgroups, const struct signal_row *machine,
-			   bool everything, uint64_t now, struct signal_table *table);
+			   uint64_t now, struct signal_table *table);
 void cgroup_signals_deinit(struct cgroup_signals *cgroups);

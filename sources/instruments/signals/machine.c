@@ -157,13 +157,13 @@ static double rise(uint64_t before, uint64_t after)
 }
 
 static void add_cpu(const struct cpu_account *before, const struct listed_cpu *listed,
-		    struct signal_row *sum, struct signal_table *table)
+		    const struct target *target, struct signal_row *sum, struct signal_table *table)
 {
 	const struct cpu_account *now = &listed->account;
 	struct signal_row row = signal_row_of(SUBJECT_CPU, listed->cpu);
 
 	row.seconds = sum->seconds;
-	row.in_target = true;
+	row.in_target = target_has_cpu(target, listed->cpu);
 	row.values[SIGNAL_CPU_TIME] = rise(before->modes.user + before->modes.system,
 					   now->modes.user + now->modes.system);
 	row.values[SIGNAL_IOWAIT] = rise(before->iowait, now->iowait);
@@ -177,14 +177,15 @@ static void add_cpu(const struct cpu_account *before, const struct listed_cpu *l
 }
 
 struct signal_row machine_signals_read(struct machine_signals *machine,
-				       const struct cpu_accounts *accounts, uint64_t now,
+				       const struct cpu_accounts *accounts,
+				       const struct target *target, uint64_t now,
 				       struct signal_table *table)
 {
 	const struct signal_reading reading = read_machine(machine, accounts->all.count, now);
 	const struct cpu_accounts *old = &machine->accounts;
 	struct signal_row row = signal_row_of(SUBJECT_MACHINE, 0);
 
-	row.in_target = true;
+	row.in_target = target_is_everything(target);
 	reading_advance(&machine->last, &reading, &row);
 	if (machine->covered_stat || !accounts->all.count)
 		return row;
@@ -193,7 +194,7 @@ struct signal_row machine_signals_read(struct machine_signals *machine,
 		const size_t at = array_bisect(before, &old->all, before->cpu < listed->cpu);
 
 		if (at < old->all.count && old->all.items[at].cpu == listed->cpu)
-			add_cpu(&old->all.items[at].account, listed, &row, table);
+			add_cpu(&old->all.items[at].account, listed, target, &row, table);
 	}
 	keep_accounts(machine, accounts);
 	return row;

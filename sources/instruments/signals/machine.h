@@ -2,6 +2,7 @@
 #pragma once
 
 #include "sources/instruments/signals/readings.h"
+#include "sources/perf/target.h"
 #include "sources/procfs/system.h"
 
 struct machine_signals {
@@ -18,7 +19,8 @@ void machine_signals_init(struct machine_signals *machine, const char *proc,
 void machine_signals_deinit(struct machine_signals *machine);
 /* Adds the rows of CPUs, and returns the machine's. */
 struct signal_row machine_signals_read(struct machine_signals *machine,
-				       const struct cpu_accounts *accounts, uint64_t now,
+				       const struct cpu_accounts *accounts,
+				       const struct target *target, uint64_t now,
 				       struct signal_table *table);
 /* These are totals since boot; or NAN. */
 double machine_read_oom_kills(const struct machine_signals *machine);

@@ -338,6 +338,9 @@ struct signal_row process_signals_row(const struct process_signals *process,
 	struct signal_row row = process->row;
 
 	row.in_target = in_target;
+	/* Only the target's threads are looked at. */
+	if (!in_target)
+		row.values[SIGNAL_DISK_WAIT] = NAN;
 	if (row.birth)
 		row.values[SIGNAL_AGE] =
 			(double)((int64_t)process->last.time - process->start_time) * NANOSECONDS;

@@ -10,6 +10,8 @@
 /* The second reading shows early where to look closer. */
 #define SECOND_READ_PAUSE (200 * MILLISECOND)
 #define NEIGHBOUR_TIME (5 * SECOND)
+/* Neighbours' clocks are noted once near the start, in case the first interval needs them. */
+#define NEIGHBOUR_START (20 * MILLISECOND)
 #define LISTING_PERIOD SECOND
 /* A process that has used less since its last reading is only checked for being blocked. */
 #define TRIFLE (MILLISECOND / 4)
@@ -20,7 +22,7 @@ enum {
 	/* Past the budget, a report still reads this many processes that have a sample and no row.
 	 */
 	UNKNOWN_LIMIT = 2000,
-	FEW_PROCESSES = 64, /* a target of no more is read whole, however little it runs */
+	FEW_PROCESSES = 32,
 	CLOCKS_A_SECOND = 500,
 	EAGER_CLOCKS_A_SECOND = 10000,
 	LONGEST_ROUND = 8,  /* seconds */
@@ -87,7 +89,8 @@ void processes_init(struct watched_processes *processes, const struct instrument
 		context,
 		cgroups,
 		{ &context->target.cgroup, .online = &context->online },
-		.everything = target_fills_cpus(&context->target) && context->target.all_cpus,
+		.everything = target_is_everything(&context->target),
+		.start_time = now,
 		.interval_start = now,
 		.last_tick = now,
 	};
@@ -191,8 +194,10 @@ static void want_neighbours(struct watched_processes *processes, uint64_t now)
 {
 	if (processes->everything)
 		return;
-	if (!wants_neighbours(processes, now))
+	if (!wants_neighbours(processes, now)) {
 		processes->next_listing = 0;
+		processes->clocks_owed = (double)processes->by_pid.entries.count;
+	}
 	processes->neighbours_until = now + NEIGHBOUR_TIME + (now - processes->interval_start);
 }
 
@@ -207,12 +212,22 @@ static void add_listed(struct watched_processes *processes, const struct id_list
 			continue;
 		check(processes, process, now);
 		/* A second look at each clock soon shows those that run and have no sample. */
-		processes->clocks_owed++;
-		if (in_target && pids->all.count <= FEW_PROCESSES) {
+		processes->clocks_owed += in_target;
+		if (in_target && processes->is_small) {
 			process->sampled = true;
 			activate(processes, process);
 		}
 	}
+}
+
+static void list_neighbours(struct watched_processes *processes, uint64_t now)
+{
+	struct id_list pids = {};
+
+	directory_read_ids(&pids, "/proc");
+	add_listed(processes, &pids, false, now);
+	array_free(&pids.all);
+	processes->knows_neighbours = true;
 }
 
 static void list_processes(struct watched_processes *processes, uint64_t now)
@@ -220,16 +235,16 @@ static void list_processes(struct watched_processes *processes, uint64_t now)
 	const struct instrument_context *context = processes->context;
 	const bool hears_forks = !context->target.perf_refused && !processes->missed_forks;
 	const uint64_t began = clock_read(CLOCK_THREAD_CPUTIME_ID);
-	struct id_list members = {}, others = {};
+	struct id_list members = {};
 
-	if (!processes->everything || !processes->next_listing || !hears_forks)
+	if (!processes->everything || !processes->next_listing || !hears_forks) {
 		members_list(context, &members);
-	if (wants_neighbours(processes, now))
-		directory_read_ids(&others, "/proc");
+		processes->is_small = members.all.count <= FEW_PROCESSES;
+	}
 	add_listed(processes, &members, true, now);
-	add_listed(processes, &others, false, now);
 	array_free(&members.all);
-	array_free(&others.all);
+	if (wants_neighbours(processes, now))
+		list_neighbours(processes, now);
 	processes->missed_forks = false;
 	processes->next_listing =
 		now + MAX(LISTING_PERIOD,
@@ -259,8 +274,13 @@ static void check_idle_processes(struct watched_processes *processes, uint64_t n
 
 		if (process->active)
 			continue;
+		if (!process->in_target && !wants_neighbours(processes, now)) {
+			if (now > processes->start_time + NEIGHBOUR_TIME)
+				forget(processes, process);
+			continue;
+		}
 		check(processes, process, now);
-		if (process->gone || (!process->in_target && !wants_neighbours(processes, now)))
+		if (process->gone)
 			forget(processes, process);
 		else if (process->cpu_time != before)
 			activate(processes, process);
@@ -272,7 +292,7 @@ static bool is_trifle(struct watched_processes *processes, struct watched_proces
 {
 	if (process->seen || process->is_new || process->has_row ||
 	    process->cpu_time - process->old_cpu_time >= TRIFLE ||
-	    processes->by_pid.entries.count <= FEW_PROCESSES)
+	    (process->in_target && processes->is_small))
 		return false;
 	if (!process->in_target || process->looked_at_cpu_time == process->cpu_time)
 		return true;
@@ -417,10 +437,12 @@ static void drop_inactive(struct watched_processes *processes, bool reported)
 
 void processes_tick(struct watched_processes *processes, uint64_t now)
 {
+	check_idle_processes(processes, now);
 	if (now >= processes->next_listing)
 		list_processes(processes, now);
-	else
-		check_idle_processes(processes, now);
+	if (!processes->everything && !processes->knows_neighbours &&
+	    now >= processes->start_time + NEIGHBOUR_START)
+		list_neighbours(processes, now);
 	processes->last_tick = now;
 	read_processes(processes, false, now);
 	drop_inactive(processes, false);

@@ -33,13 +33,14 @@ struct watched_processes {
 	struct cgroup_signals *cgroups;
 	struct process_reader reader;
 	struct read_budget budget;
+	bool is_small;	 /* the target is read whole, however little it runs */
 	bool everything; /* the target is the whole machine */
 
 	struct idmap by_pid;
 	struct process_list active;
-	uint64_t interval_start;
+	uint64_t start_time, interval_start;
 	uint64_t next_listing;
-	bool missed_forks;
+	bool missed_forks, knows_neighbours;
 	uint64_t neighbours_until; /* processes outside the target are read until then */
 	double clocks_owed;
 	uint64_t last_tick;

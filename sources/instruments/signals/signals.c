@@ -140,7 +140,8 @@ static void report(struct instrument *instrument, struct instrument_report *repo
 	const struct cpu_accounts *accounts = instrument_report_accounts(report);
 	struct signal_table *table = &report->signals;
 	const uint64_t now = clock_now();
-	struct signal_row machine = machine_signals_read(&state->machine, accounts, now, table);
+	struct signal_row machine = machine_signals_read(&state->machine, accounts,
+							 &instrument->context->target, now, table);
 
 	check_oom_kills(state, state->machine.last.values[SIGNAL_OOM_KILLS], now);
 	if (machine.values[SIGNAL_OOM_KILLS] > 0 && state->oom.victim) {
@@ -150,7 +151,7 @@ static void report(struct instrument *instrument, struct instrument_report *repo
 	signal_table_add(table, &machine);
 	if (state->has_processes)
 		processes_report(&state->processes, &machine, now, table);
-	cgroup_signals_report(&state->cgroups, &machine, state->processes.everything, now, table);
+	cgroup_signals_report(&state->cgroups, &machine, now, table);
 }
 
 const struct instrument_ops signals_instrument = {

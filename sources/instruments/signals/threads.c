@@ -4,7 +4,8 @@
 #include "sources/procfs/files.h"
 #include "sources/procfs/process.h"
 
-#define BUSY_SHARE 0.5 /* of a CPU, for a row */
+#define SHORT_WHILE 0.3 /* seconds */
+#define BUSY_SHARE 0.5	/* of a CPU, for a row */
 
 enum {
 	FEW_IDLE = 16,	   /* threads that seem idle, and are read all the same */
@@ -177,8 +178,12 @@ static uint64_t read_thread(struct watched_threads *threads, struct watched_thre
 		row_add(row, SIGNAL_RUN_DELAY, delay);
 		if (!was_watched)
 			thread->disk = (struct disk_looks){};
+		/* Looks that begin now can speak only for a short while before. */
 		row_add(row, SIGNAL_DISK_WAIT,
-			disk_part(&thread->disk, fmax(seconds - clock_seconds(used) - delay, 0)));
+			was_watched || seconds < SHORT_WHILE
+				? disk_part(&thread->disk,
+					    fmax(seconds - clock_seconds(used) - delay, 0))
+				: 0);
 	}
 	/* A thread can be stuck only once it has stopped running. */
 	if (thread->blocked || (!ran && thread->unchecked) || !fields[TIMESLICES])
