@@ -419,6 +419,30 @@ TEST(a_merge_adds_amounts_keeps_levels_and_drops_the_quietest_rows)
 	interval_release(merged);
 }
 
+#define GROWS(rate, age)                                                                           \
+	VALUES(SIGNAL_GROWTH, (rate)*MB, SIGNAL_GROWTH_TIME, 30, SIGNAL_MEMORY, 100 * MB,          \
+	       SIGNAL_AGE, age)
+
+TEST(growth_has_the_time_left_until_the_nearest_limit)
+{
+	NEW_WORLD(world);
+
+	next_second(world, VALUES(SIGNAL_MEMORY, 424 * MB));
+	put(world, cgroup("/a", VALUES(SIGNAL_MEMORY_LIMIT, 300 * MB, SIGNAL_MEMORY, 290 * MB,
+				       SIGNAL_ANON, 220 * MB)));
+	put(world, cgroup("/a/web", VALUES(SIGNAL_MEMORY_LIMIT, 500 * MB, SIGNAL_ANON, 200 * MB)));
+	put(world, process(10, "web", "/a/web", GROWS(1, 40)));
+	put(world, process(11, "web", "/a/web", GROWS(1, 40)));
+	put(world, process(12, "web", "/a/web", GROWS(0, 40)));
+	put(world, process(20, "java", "/b", GROWS(2, 900)));
+	put(world, process(21, "java", "/b", GROWS(9, 40)));
+	put(world, process(22, "node", "/b", GROWS(9, 40)));
+	put(world, unwatched(process(23, "other", "/b", GROWS(9, 40))));
+	expect(world,
+	       "memory_growth nan /a/web -1: web (2 processes) grows by 2.0 MB/s, now 200 MB: 40 s left until the limit of 300 MB in a; steady for 30 s\n"
+	       "memory_growth nan /b 20: java (20) grows by 2.0 MB/s, now 100 MB: 5 min left until the machine's 1.0 GB are used up; steady for 30 s");
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -443,6 +467,7 @@ int main(void)
 			threads_that_are_stuck_in_one_place_are_one_finding_until_they_wake),
 		cmocka_unit_test(unknown_signals_give_no_finding),
 		cmocka_unit_test(a_merge_adds_amounts_keeps_levels_and_drops_the_quietest_rows),
+		cmocka_unit_test(growth_has_the_time_left_until_the_nearest_limit),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

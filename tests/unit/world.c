@@ -127,10 +127,12 @@ struct interval *world_seal(struct world *world)
 	}
 	world->time = world->aggregator.builder.interval->start + SECOND;
 
-	struct interval *interval = aggregator_seal(
-		&world->aggregator, world->time,
-		&(struct source_report){ TAKE(world->counts), .topology = &world->topology });
+	struct interval *interval =
+		aggregator_seal(&world->aggregator, world->time,
+				&(struct source_report){ TAKE(world->counts), world->signals,
+							 .topology = &world->topology });
 
+	world->signals = (struct signal_table){};
 	requests_settle(&world->requests);
 	cpu_time_assign(interval, &world->carried_time);
 	array_push(&world->span.intervals, interval);

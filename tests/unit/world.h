@@ -25,7 +25,8 @@ struct world {
 	struct aggregator aggregator;
 	struct topology topology; /* CPUs 0 and 1 in socket 0, 2 and 3 in socket 1 */
 	struct span span;
-	struct counts *counts; /* for the next interval, which takes them */
+	struct counts *counts;	     /* for the next interval, which takes them */
+	struct signal_table signals; /* likewise */
 	struct idmap carried_time;
 	uint64_t time; /* of the next record; each advances it */
 	int cpu;
