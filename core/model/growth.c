@@ -126,7 +126,7 @@ static bool goes_on(const struct growth *growth, struct memory_reading now)
 	const struct floor_series *series = &growth->series[growth->width];
 	const struct memory_reading *floors = series->floors;
 
-	return now.bytes > floors[MIDDLE].bytes &&
+	return slope(floors[MIDDLE], now) >= 0.3 * rate_of(series) &&
 	       floors[LAST].bytes - floors[0].bytes >= widths[growth->width].least_rise / 2 &&
 	       fmax(slope(floors[MIDDLE], floors[LAST]), slope(floors[LAST], now)) >=
 		       0.3 * rate_of(series) &&

@@ -8,7 +8,8 @@ enum signal_subject {
 	SUBJECT_MACHINE,
 	SUBJECT_CPU,	 /* one that loses a twentieth of its time or more to steal or interrupts */
 	SUBJECT_CGROUP,	 /* with all that is below it */
-	SUBJECT_PROCESS, /* one that ran, had a sample or a wait, or was in uninterruptible sleep */
+	SUBJECT_PROCESS, /* one that ran, had a sample or a wait, was in uninterruptible sleep, or
+			    is among the largest */
 	SUBJECT_THREAD,	 /* one that used half a CPU or more, or is in uninterruptible sleep */
 };
 

@@ -1,5 +1,7 @@
 """Memory that grows: the finding, and the code that keeps it. See docs/memory.md."""
 
+import shutil
+
 import pytest
 
 from support.batch import run, share
@@ -12,31 +14,26 @@ from support.workloads import workload
 MEGABYTE = 1 << 20
 
 
-def follow(spawn, path, *arguments):
-    with path.open("w") as out:
-        spawn(PTOP, "--json", *arguments, stdout=out)
-    return Findings(path.read_text)
-
-
 @pytest.mark.slow
-def test_a_leak_is_found_and_a_twin_that_levels_off_is_not(spawn, tmp_path):
-    leak = spawn(workload("leak.c"), "malloc", 8, 100)
-    twin = spawn(workload("leak.c"), "malloc", 8, 5)
-    reports = follow(spawn, tmp_path / "reports", "-p", f"{leak.pid},{twin.pid}")
-    finding = reports.first("memory_growth", pid=leak.pid)
+def test_a_leak_is_found_and_charged_to_the_code_that_keeps_it_and_not_to_a_buffer(spawn, tmp_path):
+    """The twin levels off. Each has a name of its own, so that each would get its own finding."""
+    need_bpf()
+
+    def start(name, *arguments):
+        return spawn(shutil.copy(workload("leak.c"), tmp_path / name), *arguments).pid
+
+    leaks = {how: start(how, how, 4, 100) for how in ["malloc", "dontneed", "huge", "heap", "trim"]}
+    twin = start("twin", "heap", 8, 5)
+    pids = ",".join(map(str, [twin, *leaks.values()]))
+    with (tmp_path / "reports").open("w") as out:
+        spawn(PTOP, "--json", "-e", "kept-memory", "-s", "pid,sym", "-p", pids, stdout=out)
+    reports = Findings((tmp_path / "reports").read_text)
+
+    finding = reports.first("memory_growth", pid=leaks["heap"])
     assert finding["impact"] is None and " left until " in finding["text"]
     rate = float(finding["text"].split(" grows by ")[1].split(" MB/s")[0])
-    assert measured(rate) == pytest.approx(8, rel=0.3)
-    assert not reports.ever("memory_growth", pid=twin.pid)
-
-
-@pytest.mark.slow
-def test_kept_memory_goes_to_the_code_that_keeps_it_and_not_to_a_buffer(spawn, tmp_path):
-    need_bpf()
-    ways = ["malloc", "dontneed", "huge", "heap", "trim"]
-    leaks = {how: spawn(workload("leak.c"), how, 4, 60).pid for how in ways}
-    pids = ",".join(map(str, leaks.values()))
-    reports = follow(spawn, tmp_path / "reports", "-e", "kept-memory", "-s", "pid,sym", "-p", pids)
+    assert measured(rate) == pytest.approx(4, rel=0.3)
+    assert not reports.ever("memory_growth", pid=twin)
 
     def kept(pid, symbol):
         return sum(

@@ -10,6 +10,9 @@
 
 /* A process is moved to another cgroup mostly as it starts. */
 #define CGROUPS_PERIOD (2900 * MILLISECOND)
+/* Memory that has fallen by this much is read more often for this long. */
+#define CHURN_BYTES (1024.0 * KIBIBYTE)
+#define CHURN_TIME (5 * SECOND)
 
 enum {
 	CMDLINE_LIMIT = 4096,
@@ -268,6 +271,18 @@ static void take_threads(struct process_signals *process, const struct process_s
 	process->cpu_time = cpu_time;
 }
 
+void process_signals_note_size(struct process_signals *process, uint64_t time, double own_bytes)
+{
+	/* Our own history grows steadily, up to its budget. */
+	if (isnan(own_bytes) || time <= process->sized_at || process->row.pid == getpid())
+		return;
+	if (own_bytes <= process->own_bytes - CHURN_BYTES)
+		process->churns_until = time + CHURN_TIME;
+	process->own_bytes = own_bytes;
+	process->sized_at = time;
+	growth_feed(&process->growth, clock_seconds(time), own_bytes);
+}
+
 static bool take_texts(struct process_signals *process, struct process_reader *reader,
 		       uint64_t cpu_time)
 {
@@ -279,6 +294,8 @@ static bool take_texts(struct process_signals *process, struct process_reader *r
 		return false;
 	reading.values[SIGNAL_CPU_TIME] = clock_seconds(cpu_time);
 	take_status(process, reading.values);
+	process_signals_note_size(process, reading.time,
+				  reading.values[SIGNAL_ANON] + reading.values[SIGNAL_SWAP]);
 	take_allowed_cpus(process, reader->online);
 	if (has_stat)
 		take_stat(process, &stat, reading.values);
@@ -319,6 +336,8 @@ void process_signals_skip(struct process_signals *process, uint64_t time, bool c
 	if (time <= same.time)
 		return;
 	same.time = time;
+	if (process->sized_at)
+		process_signals_note_size(process, time, process->own_bytes);
 	if (counted) {
 		reading_advance(&process->last, &same, &process->row);
 		if (process->threads.all.count && process->threads.all.items[0].timeslices) {
@@ -344,6 +363,10 @@ struct signal_row process_signals_row(const struct process_signals *process,
 	if (row.birth)
 		row.values[SIGNAL_AGE] =
 			(double)((int64_t)process->last.time - process->start_time) * NANOSECONDS;
+	if (process->sized_at) {
+		row.values[SIGNAL_GROWTH] = process->growth.rate;
+		row.values[SIGNAL_GROWTH_TIME] = process->growth.seconds;
+	}
 	row.texts[TEXT_COMM] = process->comm;
 	row.texts[TEXT_CMDLINE] = in_target ? process->cmdline : NULL;
 	row.texts[TEXT_USER] = user ? user->name ?: user->number : NULL;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "core/base/idmap.h"
+#include "core/model/growth.h"
 #include "core/topology/cpuset.h"
 #include "sources/instruments/signals/hierarchies.h"
 #include "sources/instruments/signals/threads.h"
@@ -28,6 +29,9 @@ struct process_signals {
 	char *cmdline, *allowed_cpus;
 	struct membership membership;
 	struct watched_threads threads;
+	struct growth growth;
+	double own_bytes; /* anonymous or in swap, as the growth last had them */
+	uint64_t sized_at, churns_until;
 
 	/* Between the two halves of a reading. */
 	struct {
@@ -51,6 +55,7 @@ bool process_signals_finish(struct process_signals *process, struct process_read
 			    uint64_t *cpu_time);
 /* It has not run since its last reading, up to that time. With counted, that goes in its row. */
 void process_signals_skip(struct process_signals *process, uint64_t time, bool counted);
+void process_signals_note_size(struct process_signals *process, uint64_t time, double own_bytes);
 /* The texts are the process's and the reader's. */
 struct signal_row process_signals_row(const struct process_signals *process,
 				      const struct process_reader *reader, bool in_target);

@@ -1,6 +1,7 @@
 #include "sources/instruments/signals/processes.h"
 
 #include "sources/instruments/signals/members.h"
+#include "sources/instruments/signals/sizes.h"
 #include "sources/procfs/process.h"
 
 /* A little over a second, so that with the usual refresh only the reports read. */
@@ -284,6 +285,8 @@ static void check_idle_processes(struct watched_processes *processes, uint64_t n
 			forget(processes, process);
 		else if (process->cpu_time != before)
 			activate(processes, process);
+		else
+			size_read_idle(process);
 	}
 }
 
@@ -345,6 +348,7 @@ static void finish_reading(struct watched_processes *processes, struct watched_p
 	process->since = process->checked_at = signals->last.time;
 	process->due = now + (signals->readings == 1 ? SECOND_READ_PAUSE : READ_PERIOD);
 	process->has_row = true;
+	process->resident = fmax(signals->row.values[SIGNAL_MEMORY], 0);
 	process->sampled = process->is_new = false;
 	if (!process->seen && !members_may_have(processes->context, signals))
 		process->in_target = false;
@@ -444,6 +448,7 @@ void processes_tick(struct watched_processes *processes, uint64_t now)
 	    now >= processes->start_time + NEIGHBOUR_START)
 		list_neighbours(processes, now);
 	processes->last_tick = now;
+	sizes_follow_churn(processes, now);
 	read_processes(processes, false, now);
 	drop_inactive(processes, false);
 }
@@ -544,6 +549,30 @@ static void report_neighbours(struct watched_processes *processes, struct proces
 	}
 }
 
+/* They get a row even while they do not run. That takes one reading, and no file after it. */
+static void report_largest(struct watched_processes *processes, struct signal_table *table)
+{
+	struct process_list largest = sizes_find_largest(processes);
+
+	array_each(at, &largest.all) {
+		struct watched_process *process = *at;
+
+		if (!process->signals) {
+			process->sampled = true;
+			activate(processes, process);
+		} else if (process->signals->readings &&
+			   !signal_table_find(table, SUBJECT_PROCESS, process->pid)) {
+			process_signals_skip(process->signals, process->since, false);
+
+			const struct signal_row row =
+				process_signals_row(process->signals, &processes->reader, true);
+
+			signal_table_add(table, &row);
+		}
+	}
+	array_free(&largest.all);
+}
+
 void processes_report(struct watched_processes *processes, const struct signal_row *machine,
 		      uint64_t now, struct signal_table *table)
 {
@@ -574,6 +603,7 @@ void processes_report(struct watched_processes *processes, const struct signal_r
 	}
 	report_neighbours(processes, &neighbours, now, table);
 	array_free(&neighbours.all);
+	report_largest(processes, table);
 	array_each(at, &processes->active.all) {
 		if ((*at)->signals)
 			row_restart(&(*at)->signals->row);

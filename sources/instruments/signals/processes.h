@@ -16,7 +16,8 @@ struct watched_process {
 	bool sampled; /* it has had a sample since its last reading */
 	bool is_new;  /* it began during the run */
 	bool gone;
-	bool has_row;
+	bool has_row, has_size;
+	double resident;		 /* bytes, when they were last read */
 	uint64_t cpu_time, checked_at;	 /* its CPU clock, and when that was last read */
 	uint64_t old_cpu_time, since;	 /* the same, before the run that has not been read yet */
 	uint64_t looked_at_cpu_time;	 /* its clock when it was last found not to be blocked */
