@@ -342,6 +342,7 @@ static const struct mixed_stack *mix_frames(const struct sample_context *context
 
 	stack->depth = 0;
 	stack->cut = cut;
+	stack->collecting = false;
 	for (size_t i = 0; i < depth; i++)
 		set_place(context, &frames[i]);
 	runtime->ops->symbolize(runtime, context->record, frames, depth, stack);
@@ -377,6 +378,8 @@ static bool push_user_stack(struct sample_context *context, struct cell *cell)
 		for (size_t i = sample->has_stack ? stack->depth : 1; i--;)
 			cell->stack = push_mixed(context, cell->stack, &stack->frames[i]);
 		cut = stack->cut;
+		if (stack->collecting)
+			cell->flags |= CELL_COLLECTING;
 	} else {
 		while (depth--)
 			cell->stack =

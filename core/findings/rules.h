@@ -8,7 +8,7 @@
 #define RULES(X)                                                                                   \
 	X(throttled)                                                                               \
 	X(contention)                                                                              \
-	X(single_thread) X(lost_time) X(reclaim) X(oom) X(growth) X(stuck) X(disk_wait)
+	X(single_thread) X(lost_time) X(reclaim) X(oom) X(growth) X(stuck) X(disk_wait) X(gc)
 
 struct evidence {
 	const struct span *span;

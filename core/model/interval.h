@@ -53,6 +53,7 @@ enum cell_flag {
 	CELL_IDLE_TASK = 2,
 	CELL_HAS_STACK = 4,
 	CELL_STACK_CUT = 8,
+	CELL_COLLECTING = 128, /* in a garbage collector that has no frames of its own */
 };
 
 /* The sum of the samples with the same stack, thread, detail, CPU, event and flags. */

@@ -47,7 +47,8 @@ struct mixed_frame {
 
 struct mixed_stack {
 	size_t depth;
-	bool cut; /* some outer frames are missing, or some in between */
+	bool cut;	 /* some outer frames are missing, or some in between */
+	bool collecting; /* the leaf stands for the garbage collection that it set off */
 	struct mixed_frame frames[STACK_DEPTH_LIMIT]; /* leaf first */
 };
 

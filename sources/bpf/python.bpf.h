@@ -272,6 +272,7 @@ static __always_inline void python_read_frames(const struct thread_reader *reade
 	/* With the user in each id, nobody can describe code for another's process. */
 	walk->seed = mix(mix(config->seed, config->layout.minor), task->real_cred->uid.val);
 	walk->leaf_only = leaf_only;
+	walk->collecting = false;
 	walk->phase = PYTHON_FIND_STATES;
 	walk->steps = walk->state_count = walk->next_state = walk->unchecked = walk->named = 0;
 	walk->frame = walk->code = walk->code_type = walk->file = walk->attributes = 0;
@@ -284,4 +285,6 @@ static __always_inline void python_read_frames(const struct thread_reader *reade
 		return;
 	if (RUN_LOOP(python_step, reader, PYTHON_STEP_LIMIT, &loop) == PYTHON_STEP_LIMIT)
 		python_cut(frames);
+	if (!reader->other && walk->collecting)
+		((struct python_frame *)frames->bytes)->instruction |= PYTHON_COLLECTING;
 }

@@ -29,7 +29,7 @@ enum python_phase {
 struct python_walk {
 	struct python_config config;
 	__u64 task_id, thread_pointer, seed;
-	bool leaf_only;
+	bool leaf_only, collecting;
 	enum python_phase phase;
 
 	/* The search for thread states. */

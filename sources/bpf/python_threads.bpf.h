@@ -34,6 +34,17 @@ static __always_inline bool python_is_own_id(const struct python_walk *walk, __u
 	return id && walk->thread_pointer - id < (SNAPSHOT_X86 ? 1 : PAGE);
 }
 
+static __always_inline bool python_is_collecting(const struct thread_reader *reader,
+						 struct python_walk *walk)
+{
+	const struct python_layout *layout = &walk->config.layout;
+	const __u64 gc = walk->interpreter + layout->interpreter_gc;
+
+	return (__u32)python_word(reader, walk, gc + layout->gc_collecting) == 1 &&
+	       (!layout->gc_youngest ||
+		python_word(reader, walk, gc + layout->gc_youngest) == gc + layout->gc_generations);
+}
+
 /* Takes the state if it is this thread's and has a frame. It may have been freed. */
 static __always_inline bool python_take_state(const struct thread_reader *reader,
 					      struct python_walk *walk, __u64 state)
@@ -48,6 +59,8 @@ static __always_inline bool python_take_state(const struct thread_reader *reader
 	/* While no loop runs, the cframe is a part of the state. */
 	if (!top || (layout->cframe_size && top - state < PYTHON_STATE_LIMIT))
 		return false;
+	if (!reader->other && !walk->state_count)
+		walk->collecting = python_is_collecting(reader, walk);
 	__u64 index = walk->state_count++;
 
 	barrier_var(index);

@@ -7,9 +7,12 @@
 struct python_layout {
 	__u16 minor, free_threaded;
 	__u16 runtime_interpreters, interpreter_next, interpreter_threads;
+	__u16 interpreter_gc, gc_collecting;
 	__u16 thread_next, thread_interpreter, thread_id;
 	__u16 thread_frame; /* or, where there is a cframe_size, the cframe that points to it */
 	__u16 cframe_size, cframe_frame, cframe_previous;
+	/* Where no offsets are published, that this pointer leads to that list proves them. */
+	__u16 gc_youngest, gc_generations;
 	__u16 frame_size, frame_previous, frame_code, frame_globals, frame_instruction;
 	__u16 frame_owner, frame_is_entry, frame_bytecode_index;
 	__u16 owner_generator,
@@ -42,6 +45,9 @@ struct python_frame {
 	 */
 	__u32 entry;
 };
+
+/* Set in the first frame's instruction while its interpreter collects garbage. */
+#define PYTHON_COLLECTING (1U << 31)
 
 /* The code of a frame that could not be read. The stack ends there. */
 #define PYTHON_FRAMES_CUT 1ULL

@@ -39,6 +39,18 @@ def threads(minor):
     return fields
 
 
+def collector(minor):
+    state = "struct _gc_runtime_state"
+    fields = {
+        "interpreter_gc": at("PyInterpreterState", "gc"),
+        "gc_collecting": at(state, "collecting"),
+    }
+    if minor < 13:
+        fields["gc_youngest"] = at(state, "generation0")
+        fields["gc_generations"] = at(state, "generations")
+    return fields
+
+
 def frames(minor, free_threaded):
     if minor < 11:
         members = {"size": "f_lineno", "previous": "f_back", "code": "f_code"}
@@ -112,6 +124,8 @@ PUBLISHED = {
     "runtime_interpreters": "runtime_state.interpreters_head",
     "interpreter_next": "interpreter_state.next",
     "interpreter_threads": "interpreter_state.threads_head",
+    "interpreter_gc": "interpreter_state.gc",
+    "gc_collecting": "gc.collecting",
     "thread_next": "thread_state.next",
     "thread_interpreter": "thread_state.interp",
     "thread_id": "thread_state.thread_id",
@@ -186,6 +200,7 @@ def rows(include):
     for free_threaded in range(1 + (minor >= 13)):
         fields = {"minor": minor, "free_threaded": free_threaded}
         fields.update({**threads(minor), **frames(minor, free_threaded), **objects(minor)})
+        fields.update(collector(minor))
         fields.update(METHODS if minor < 11 else {})
         row = "{ .layout = " + evaluate(include, free_threaded, fields)
         if minor >= 13:

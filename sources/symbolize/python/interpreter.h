@@ -30,3 +30,9 @@ struct python_interpreter {
 /* False if the version or layout is unknown. */
 bool python_interpreter_read(struct python_interpreter *interpreter, const struct elf_layout *elf,
 			     struct error *error);
+
+static inline bool python_is_loop(const struct python_interpreter *interpreter, uint64_t address)
+{
+	return python_extent_holds(&interpreter->loop[0], address) ||
+	       python_extent_holds(&interpreter->loop[1], address);
+}

@@ -9,6 +9,11 @@ enum {
 	UNREAD_SAMPLE_LIMIT = 200
 };
 
+struct python_process {
+	struct runtime_process base;
+	bool runs_code_in_collection;
+};
+
 static struct runtime_file *read_file(const struct elf_layout *layout, UNUSED const char *path,
 				      struct error *error)
 {
@@ -60,16 +65,42 @@ static void check_layout(const struct runtime_process *process, const struct use
 			interpreter->layout.minor);
 }
 
+/*
+ * The interpreter's flag stays set while finalizers run, and other threads may run meanwhile. So
+ * once the evaluation loop has been seen in a collection, the rest of it does not count. Where
+ * each instruction is a function, the loop cannot be seen.
+ */
+static bool is_collecting(struct python_process *process, const struct record_sample *sample,
+			  const struct native_frame *leaf)
+{
+	const struct python_interpreter *interpreter =
+		CONTAINER_OF(process->base.file, struct python_interpreter, base);
+
+	if (!sample->user || sample->user->heap_frames_size < sizeof(struct python_frame))
+		return false;
+
+	const struct python_frame *frame = sample->user->heap_frames;
+	const bool flagged = frame->instruction & PYTHON_COLLECTING;
+
+	process->runs_code_in_collection =
+		flagged && (process->runs_code_in_collection ||
+			    python_is_loop(interpreter, leaf->address - process->base.bias));
+	return flagged && !process->runs_code_in_collection && !interpreter->has_tail_calls &&
+	       leaf->place == PLACE_RUNTIME && sample->mode == MODE_USER;
+}
+
 static void symbolize(struct runtime *runtime, const struct record *record,
 		      const struct native_frame *frames, size_t count, struct mixed_stack *stack)
 {
-	const struct runtime_process *process = runtime_process_of(runtime);
+	struct runtime_process *process = runtime_process_of(runtime);
 	struct python_codes *codes = process->context->shared[RUNTIME_PYTHON];
 
 	runtime_maps_drain(process->context->maps, "runtime_py_codes", take_description, codes);
 	if (record->sample.user)
 		check_layout(process, record->sample.user, frames);
 	python_mix_stack(process, codes, &record->sample, frames, count, stack);
+	stack->collecting = is_collecting(CONTAINER_OF(process, struct python_process, base),
+					  &record->sample, frames);
 }
 
 static void deinit_shared(void *codes)
@@ -88,6 +119,6 @@ const struct runtime_class python_class = {
 	.configure = configure,
 	.shared_size = sizeof(struct python_codes),
 	.deinit_shared = deinit_shared,
-	.size = sizeof(struct runtime_process),
+	.size = sizeof(struct python_process),
 	.ops = { .symbolize = symbolize },
 };

@@ -33,17 +33,11 @@ struct mixer {
 	struct mixed_stack *stack;
 };
 
-static bool is_loop_address(const struct python_interpreter *interpreter, uint64_t address)
-{
-	return python_extent_holds(&interpreter->loop[0], address) ||
-	       python_extent_holds(&interpreter->loop[1], address);
-}
-
 static bool is_loop(const struct mixer *mixer, size_t index)
 {
 	return index < mixer->native_count &&
-	       is_loop_address(mixer->interpreter,
-			       mixer->native[index].address - mixer->process->bias);
+	       python_is_loop(mixer->interpreter,
+			      mixer->native[index].address - mixer->process->bias);
 }
 
 static size_t find_loop(const struct mixer *mixer, size_t from)
@@ -105,8 +99,9 @@ static bool push_python(struct mixer *mixer, const struct python_frame *frame)
 			mixer->process,
 			&(struct function_description){ code->package, code->name, code->file,
 							code->first_line, code->lines.last_line });
-	mixed_stack_push_function(mixer->stack, code->function,
-				  python_lines_find(&code->lines, frame->instruction));
+	mixed_stack_push_function(
+		mixer->stack, code->function,
+		python_lines_find(&code->lines, frame->instruction & ~PYTHON_COLLECTING));
 	mixer->region = REGION_BETWEEN;
 	return true;
 }
@@ -234,7 +229,7 @@ static bool is_own_generated_code(const struct mixer *mixer, const struct user_s
 	for (size_t i = 0;
 	     i < JIT_FRAME_WORDS && stack_dump_read(&dump, sp + i * sizeof(word), &word); i++)
 		if (i < TRAMPOLINE_WORDS ? python_extent_holds(&interpreter->code, word - bias)
-					 : is_loop_address(interpreter, word - bias))
+					 : python_is_loop(interpreter, word - bias))
 			return true;
 	return abi->link &&
 	       python_extent_holds(&interpreter->code, user->registers[abi->link] - bias);
