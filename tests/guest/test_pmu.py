@@ -112,9 +112,10 @@ def test_sampling_keeps_its_counter_while_twelve_events_take_turns(one_cpu, flag
 def test_sampled_events_that_take_turns_are_scaled_and_marked(one_cpu, flags):
     sampled = "-e", ",".join(f"cycles/name=cycles{number}/" for number in range(14))
     command = "--", one_cpu.workload("known_loop.c"), INSTRUCTIONS
-    report = one_cpu.reports("--summary", *flags, *sampled, "-c", 2_000_000, *command)[0]
-    assert report["estimated"] and has_notice(report, "took turns")
-    assert measured(share(report, "weight")) == approx(INSTRUCTIONS, rel=0.25)
+    reports = one_cpu.reports("--summary", *flags, *sampled, "-c", 2_000_000, *command)
+    assert reports[0]["estimated"] and has_notice(reports[0], "took turns")
+    weights = [share(report, "weight") for report in reports]
+    assert measured(weights) == [approx(INSTRUCTIONS, rel=0.35)] * 14
 
 
 def test_counters_that_another_program_has_pinned(one_cpu):

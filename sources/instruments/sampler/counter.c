@@ -84,15 +84,23 @@ bool counter_check(const struct capture *capture, struct error *error)
 	return true;
 }
 
-/* Time without a turn is kept, and goes to the samples of the next turn. */
+/*
+ * Time without a turn is kept, and goes to the samples of the next turn. A scale from too few turns
+ * suits only their own samples, so until there are enough it is taken anew at each drain.
+ */
 static void set_scale(struct evsel *evsel, struct channel_ring *ring, uint64_t wanted,
 		      uint64_t running)
 {
-	evsel->scaled |= running < wanted - wanted / 100;
+	const bool took_turns = running < wanted - wanted / 100;
+	const bool is_unsettled = took_turns && wanted < SCALE_PERIOD;
+
+	evsel->scaled |= took_turns;
+	evsel->scale_unsettled |= is_unsettled;
 	if (!running)
 		return;
 	ring->scale = (double)wanted / (double)running;
-	ring->enabled = ring->running = 0;
+	if (!is_unsettled)
+		ring->enabled = ring->running = 0;
 }
 
 static bool is_on_every_cpu(const struct instrument_context *context, const struct event *event)
@@ -119,6 +127,7 @@ static void update_scales(const struct instrument_context *context, struct evsel
 	/* A task's event on one CPU stays enabled while the task runs on any. */
 	const uint64_t task_time = enabled / MAX(channel->rings.count, 1);
 
+	evsel->scale_unsettled = false;
 	if (evsel->scope == SAMPLE_TASKS && !is_on_every_cpu(context, evsel->event)) {
 		evsel->scaled = true;
 		return;
@@ -134,7 +143,8 @@ static void update_scales(const struct instrument_context *context, struct evsel
 void counter_update(const struct instrument_context *context, struct evsel *evsel, uint64_t now,
 		    bool closing)
 {
-	const bool is_due = !evsel->pinned && now >= evsel->last_scaled + SCALE_PERIOD;
+	const bool is_due = !evsel->pinned &&
+			    (evsel->scale_unsettled || now >= evsel->last_scaled + SCALE_PERIOD);
 
 	if (closing || is_due)
 		channel_count(&evsel->channel);

@@ -41,6 +41,7 @@ struct evsel {
 	bool scaled;  /* it has had to in this interval */
 	bool starved; /* it gets no turn */
 	uint64_t last_scaled;
+	bool scale_unsettled;
 };
 
 /* Set the context, and zero the rest. */
