@@ -21,14 +21,14 @@ SIGNED = "-mbranch-protection=standard"
 
 
 def sample(guest, *command):
-    arguments = [guest.ptop, *FOLDED, "-e", "cpu-clock", "--", *command]
+    """On one CPU, since the clock of an emulated CPU goes on while the other has its turn."""
+    arguments = ["taskset", "-c", 0, guest.ptop, *FOLDED, "-e", "cpu-clock", "--", *command]
     return Stacks.parse(guest.run(quote(*arguments)).stdout)
 
 
 @pytest.mark.parametrize("flags", [BARE, (*BARE, SIGNED)], ids=["plain", "signed"])
 def test_a_leaf_has_both_its_callers(arm64, flags):
-    # The guest's clock leaps when the host is busy, so shares are loose. Each stack must be right.
-    check_callers(sample(arm64, arm64.workload("callers.c", *flags), 0.4), tolerance=22)
+    check_callers(sample(arm64, arm64.workload("callers.c", *flags), 0.3), tolerance=10)
 
 
 def test_unwinding_passes_through_hard_frames(arm64):

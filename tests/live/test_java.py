@@ -14,7 +14,7 @@ from support.naming import Watcher, has_notice, samples, tool
 from support.noise import measured
 from support.paths import BUILD, WORKLOADS
 from support.runtimes import SYSTEM, runtime_program, versions
-from support.stacks import CUT, Stacks
+from support.stacks import CUT, Stacks, assert_some
 
 pytestmark = pytest.mark.slow
 each_version = pytest.mark.parametrize("version", versions("openjdk"))
@@ -78,15 +78,15 @@ def assert_whole(stacks):
 def assert_split(stacks):
     total = stacks.matching(THREAD_START + "Shop.main;Shop.checkout;Cart.total").total
     scan = stacks.matching(THREAD_START + "Shop.main;Shop.browse;Index.scan").total
-    assert total and scan, stacks
+    assert measured(min(total, scan), stacks, may_be_zero=True) > 0
     assert measured(100 * total / (total + scan), stacks) == approx(70, abs=5)
     assert measured(total + scan, stacks) > 0.9 * stacks.matching(r"Shop\.").total
     assert_whole(stacks)
 
 
 def assert_flat_split(spawn, pid, *flags):
-    watcher = Watcher(spawn, "-s", "symbol,dso,srcline", *flags, "-p", pid)
-    report = watcher.gather(1000, dso="[jvm] com.acme")
+    watcher = Watcher(spawn, "-s", "symbol,dso,srcline", "-F", 3999, *flags, "-p", pid)
+    report = watcher.gather(2000, dso="[jvm] com.acme")
     watcher.process.terminate()
     total = samples(
         report, symbol="com.acme.Cart.total", srcline=line_of("Shop.java", "loop of total")
@@ -131,7 +131,8 @@ def test_two_chains_are_never_mixed(spawn, version, mode):
         if UNKNOWN not in stack:
             calls.weights[" ".join(re.findall(r"Chains\.(\w+)", stack))] += weight
     possible = r"^main( a1( a2( a3)?)?| b1( b2( b3)?)?)?$"
-    assert calls.matching("a3").total and calls.matching("b3").total, stacks
+    assert_some(calls, "a3")
+    assert_some(calls, "b3")
     assert calls.matching(possible).total > 0.9995 * sum(calls.weights.values()), calls
     assert_whole(stacks)
 
@@ -151,6 +152,7 @@ def test_a_deoptimized_frame_keeps_its_inlined_method(spawn, version):
     flags = "-Xbatch", "-XX:CompileCommand=dontinline,com.acme.Stale::spin"
     pid = start(spawn, version, "Stale", *flags)
     stacks = stacks_of(pid, seconds=0.2).through("Stale.spin")
+    assert_some(stacks, "Stale.main")
     assert stacks.percent("Stale.main", "Stale.outer", "Stale.middle", "Stale.spin") == 100, stacks
     assert_whole(stacks)
 
@@ -172,7 +174,7 @@ def test_waits_in_the_interpreter_are_told_apart(spawn, version):
     pid = start(spawn, version, "Naps", "-Xint")
     stacks = stacks_of(pid, "--off-cpu", seconds=1)
     long, short = (stacks.through("Naps.main", f"Naps.{f}").total for f in ("napLong", "napShort"))
-    assert long and short, stacks
+    assert measured(min(long, short), stacks, may_be_zero=True) > 0
     assert measured(100 * long / (long + short)) == approx(70, abs=7)
     stuck = stacks.matching("^stuck;")
     assert stuck.matching(THREAD_START + r".*;Naps.waitForever;java.lang.Object.wait").total, stuck
@@ -181,6 +183,7 @@ def test_waits_in_the_interpreter_are_told_apart(spawn, version):
 
 def test_a_virtual_thread_has_the_frames_that_are_on_its_carrier(spawn):
     stacks = stacks_of(start(spawn, "25", "Virtual"), seconds=0.3).through("Cart.total")
+    assert_some(stacks, "Shop.checkout")
     assert measured(stacks.percent("Shop.checkout", "Cart.total"), stacks) > 95
     # The outer frames may still be in the heap, and then the stack must not pass for whole.
     whole = stacks.matching(THREAD_START + r".*Continuation.run;.*;Virtual.serve;")

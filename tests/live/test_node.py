@@ -15,7 +15,7 @@ from support.naming import Watcher, has_notice, samples
 from support.noise import measured
 from support.paths import WORKLOADS
 from support.runtimes import SYSTEM, runtime_program, versions
-from support.stacks import CUT, Stacks
+from support.stacks import CUT, Stacks, assert_some
 
 pytestmark = pytest.mark.slow
 each_version = pytest.mark.parametrize("version", versions("nodejs"))
@@ -60,12 +60,7 @@ def start(spawn, version, *arguments):
 
 def stacks_of(pid, *flags, seconds=0.5):
     options = "--format", "folded", "--no-inline", "-d", seconds, "-n", 1
-    return Stacks.parse(run(*options, *(flags or ("-g", "-F", 1999)), "-p", pid).stdout)
-
-
-def assert_some(stacks, pattern):
-    """On a busy machine the unwind tables can come too late for a short run."""
-    assert measured(stacks.matching(pattern).total, stacks, may_be_zero=True) > 0
+    return Stacks.parse(run(*options, *(flags or ("-g", "-F", 3999)), "-p", pid).stdout)
 
 
 def assert_whole(stacks):
@@ -77,14 +72,14 @@ def assert_whole(stacks):
 def assert_split(stacks):
     total = stacks.matching(r";_start;.*node::Start.*;serve;checkout;total").total
     tax = stacks.matching(r";_start;.*node::Start.*;serve;invoice;tax").total
-    assert_some(stacks, ";_start;.*;serve")
+    assert_some(stacks, ";_start;.*;serve;checkout;total")
     assert measured(100 * total / (total + tax), stacks) == approx(70, abs=5)
     assert measured(total + tax, stacks) > 0.9 * stacks.through("serve").total
 
 
 def assert_flat_split(spawn, pid, *flags, dso="[v8] cart.js"):
-    watcher = Watcher(spawn, "-s", "symbol,dso,srcline", *flags, "-p", pid)
-    report = watcher.gather(1000, dso=dso)
+    watcher = Watcher(spawn, "-s", "symbol,dso,srcline", "-F", 3999, *flags, "-p", pid)
+    report = watcher.gather(2000, dso=dso)
     watcher.process.terminate()
     for name, share in ("total", 70), ("tax", 30):
         found = samples(report, symbol=name, srcline=f"cart.js:{line_of(name)}")

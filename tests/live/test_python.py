@@ -13,7 +13,7 @@ from support.conditions import need_bpf, need_program, wait_for
 from support.noise import measured
 from support.python import SCENES, SHARES, check_blocked, check_shares, python_stacks
 from support.runtimes import SYSTEM, runtime_program, versions
-from support.stacks import CUT
+from support.stacks import CUT, assert_some
 from support.watching import ready
 from support.workloads import workload
 
@@ -44,7 +44,7 @@ def play(python, seconds, *scenes, options=(), **settings):
 def check_callers(stacks, marker, callers):
     """The stacks that have the marker have these frames, and are whole."""
     found = stacks.matching(marker)
-    assert measured(found.total, stacks) > 0
+    assert_some(stacks, marker)
     assert measured(found.matching(callers).total, found) >= 0.99 * found.total
     assert measured(found.percent(CUT), found.through(CUT)) <= 2
     assert not found.matching("_PyEval_EvalFrameDefault|;py::").total, found
@@ -57,7 +57,7 @@ def test_a_flat_profile_has_the_true_shares(python):
     assert measured(share(shop, symbol="Cart.total")) == approx(70, abs=5)
     assert measured(share(shop, symbol="discount")) == approx(30, abs=5)
     assert measured(share(user_code(report), dso="[python] shop")) > 85
-    assert share(report, dso="[python] shares.py") > 0
+    assert measured(share(report, dso="[python] shares.py"), may_be_zero=True) > 0
 
 
 def test_stacks_have_the_true_shares(python):
@@ -81,8 +81,9 @@ def test_lines_have_their_own_shares():
     python = runtime_program("python", SYSTEM)
     report = summary("-F", 3999, "-s", "symbol,srcline", "--", python, FLAGS, SHARES, 0.15)
     lines = {row["srcline"] for row in report["rows"] if row["symbol"] == "Cart.total"}
-    assert {"cart.py:4", "cart.py:5"} <= lines <= {f"cart.py:{line}" for line in range(2, 7)}
-    assert measured(share(report, srcline="cart.py:5")) > share(report, srcline="cart.py:4")
+    assert lines <= {f"cart.py:{line}" for line in range(2, 7)}
+    head = share(report, srcline="cart.py:4")
+    assert 0 < measured(head, may_be_zero=True) < share(report, srcline="cart.py:5")
 
 
 def test_each_kind_of_call_has_its_caller(python):

@@ -65,6 +65,6 @@ def test_a_flat_profile_with_python_in_it_has_the_time_in_bpf_maps():
     need_bpf()
     command = "sh", "-c", '"$@" && exec "$0" 0.5', workload("bpf_maps.c"), *python(0.5)
     report = summary("-e", "cpu-clock", "-s", "comm,dso,symbol", "--", *command)
-    assert python_share(report) > 20
+    assert measured(python_share(report)) > 20
     assert measured(share(report, "weight", comm="bpf_maps")) == approx(0.5e9, rel=0.2)
     assert measured(share(report, "weight", comm="python3")) == approx(0.5e9, rel=0.2)

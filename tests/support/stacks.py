@@ -85,6 +85,11 @@ def sample_stacks(*arguments, **options):
     return Stacks.parse(run(*FOLDED, *arguments, **options).stdout)
 
 
+def assert_some(stacks, pattern):
+    """On a busy machine the unwind tables can come too late for a short run."""
+    assert measured(stacks.matching(pattern).total, stacks, may_be_zero=True) > 0
+
+
 def check_callers(stacks, tolerance=6):
     """Of callers.c."""
     leaf = stacks.through("leaf")
