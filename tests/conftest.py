@@ -9,7 +9,9 @@ import tempfile
 
 import pytest
 
-pytest_plugins = "support.noise", "support.pmu", "support.sanitizers", "support.skips"
+pytest_plugins = [
+    f"support.{name}" for name in ("noise", "pmu", "sanitizers", "skips", "background")
+]
 pytest.register_assert_rewrite("support")
 
 from support.paths import PTOP  # noqa: E402

@@ -1,7 +1,7 @@
 # The test suites and the linters. TESTS and PYTEST_FLAGS narrow a run.
 
-# The unit tests are built while those before them run. The live tests measure most, so they go last.
-TESTS ?= tests/harness tests/screen tests/unit tests/live
+# The unit tests are built in the idle time of those before them, so they go last.
+TESTS ?= tests/harness tests/screen tests/live tests/unit
 # pytest 6 ignores pythonpath in pytest.ini.
 PYTEST = PYTHONDONTWRITEBYTECODE=1 PYTHONPATH=$(CURDIR)/tests PTOP_BUILD=$(abspath $(BUILD)) \
 	 $(PYTHON) -m pytest -c tests/pytest.ini --junitxml=$(BUILD)/results/$@.xml $(PYTEST_FLAGS)
@@ -15,7 +15,7 @@ endif
 UNIT_TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/*_test.c))
 UNIT_HELPERS := $(patsubst %.c,$(BUILD)/%.o,$(filter-out %_test.c,$(wildcard tests/unit/*.c)))
 
-.PHONY: test test-slow test-sanitized test-threads unit-programs lint format
+.PHONY: test test-slow test-sanitized threads-build test-threads unit-programs lint format
 
 test: ## run the unit, live and screen tests; TESTS narrows them
 	@.ci/packages/install build test
@@ -38,9 +38,11 @@ THREADED_TESTS ?= \
 	$(patsubst %,tests/live/test_%.py,targets names_bulky names_files names_jit srcline stuck waiting) \
 	$(patsubst %,tests/screen/test_%.py,causes names recordings)
 
-test-threads: ## run the tests of the threads on a ptop with TSan
+threads-build:
 	@.ci/packages/install build test
 	+@$(REMAKE) BUILD=$(BUILD)/tsan SANITIZE=thread CFLAGS='-O2 -g1' all
+
+test-threads: threads-build ## run the tests of the threads on a ptop with TSan
 	PTOP=$(abspath $(BUILD))/tsan/ptop $(PYTEST) -m 'not slow' $(THREADED_TESTS)
 
 unit-programs: $(UNIT_TESTS)

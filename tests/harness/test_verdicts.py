@@ -9,6 +9,8 @@ import pytest
 from support.conditions import need_root
 from support.paths import ROOT
 
+pytestmark = pytest.mark.background
+
 PREAMBLE = """
 import os, subprocess, pytest
 from support import skips
@@ -51,9 +53,10 @@ int main(int argc, char **argv)
 def verdict(tmp_path):
     """Of a test with these lines: whether the run passed, the attempts, and the output."""
 
-    def run(*lines, ci="true"):
+    def run(*lines, ci="true", mark=""):
         body = "".join(f"    {line}\n" for line in lines)
-        (tmp_path / "test_planted.py").write_text(f"{PREAMBLE}\ndef test_planted(spawn):\n{body}")
+        planted = f"{PREAMBLE}{mark}\ndef test_planted(spawn):\n{body}"
+        (tmp_path / "test_planted.py").write_text(planted)
         (tmp_path / "attempts").touch()
         settings = {"CI": ci, "PYTHONPATH": ROOT / "tests", "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
         result = subprocess.run(
@@ -85,6 +88,12 @@ def test_only_a_measured_figure_gets_a_rerun(verdict, line, passes, attempts):
     *outcome, output = verdict(line)
     assert outcome == [passes, attempts], output
     assert output.count("RERUN test_planted.py::test_planted - measured") == attempts - 1
+
+
+def test_in_the_background_a_test_still_reruns_and_fails(verdict):
+    *outcome, output = verdict("assert measured(attempt()) > 9", mark="@pytest.mark.background")
+    assert outcome == [False, 3] and output.count("RERUN") == 2, output
+    assert "1 failed, 1 passed" in output
 
 
 @pytest.mark.parametrize(

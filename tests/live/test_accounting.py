@@ -78,11 +78,10 @@ def assert_sums(report, seconds, rate=RATE):
 
 
 def cases():
-    """Every combination, of which three are not slow."""
-    for (row, target), (column, shape), stacks in itertools.product(
-        enumerate(TARGETS), enumerate(SHAPES), (0, 1)
-    ):
-        quick = column == row + 1 and row in (0, 3, 4) and column % 2 == stacks
+    """Each target with each shape, and each target and shape with stacks and without."""
+    for (row, target), (column, shape) in itertools.product(enumerate(TARGETS), enumerate(SHAPES)):
+        stacks = (column + (row in (1, 2))) % 2
+        quick = column == row + 1 and row in (0, 3, 4)
         name = "-".join(map(str, [target.strip("-"), *shape, *["stacks"] * stacks]))
         marks = [] if quick else [pytest.mark.slow]
         yield pytest.param(target, shape, ["-g"] * stacks, id=name, marks=marks)

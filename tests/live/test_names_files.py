@@ -242,6 +242,7 @@ def test_descriptors_stay_bounded_under_churn(spawn, tmp_path):
 
 
 @pytest.mark.slow
+@pytest.mark.background
 def test_a_deleted_file_is_let_go_once_it_no_longer_runs(spawn, tmp_path):
     app = install(split(), tmp_path / "app")
     watcher = Watcher(spawn, "--", "sh", "-c", f"{app} 0.1; rm {app}; sleep 100")

@@ -172,6 +172,7 @@ def test_a_summary_has_what_was_in_files_that_are_overwritten(spawn, tmp_path, f
 
 
 @pytest.mark.slow
+@pytest.mark.background
 def test_a_summary_has_what_was_in_files_that_went_before_their_tables_did(spawn, tmp_path):
     """A table goes between 20 and 25 seconds after its last sample."""
     check_lines_and_variables_outlast(

@@ -20,6 +20,8 @@ from support.stuck import ReportFile, loading_dsos, says_stuck
 from support.watching import ready
 from support.workloads import workload
 
+pytestmark = pytest.mark.background
+
 
 class Mount:
     """A FUSE mount in a namespace of its own, whose every file is the program."""

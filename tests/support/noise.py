@@ -13,7 +13,7 @@ import pytest
 from _pytest.runner import runtestprotocol
 
 ATTEMPTS = 3
-_reruns = []
+reruns = []
 _shared_runs = []
 
 
@@ -61,23 +61,31 @@ def pytest_runtest_makereport(call):
     report.is_noise = call.excinfo is not None and call.excinfo.errisinstance(Noise)
 
 
-def pytest_runtest_protocol(item, nextitem):
-    item.ihook.pytest_runtest_logstart(nodeid=item.nodeid, location=item.location)
+def run_attempts(item, nextitem):
+    """The reports of the last attempt."""
     for attempt in range(1, ATTEMPTS + 1):
         reports = runtestprotocol(item, nextitem=nextitem, log=False)
         *before, teardown = reports
         if attempt == ATTEMPTS or not before[-1].is_noise or teardown.failed:
-            break
-        _reruns.append(before[-1])
+            return reports
+        reason = before[-1].longrepr.reprcrash.message.splitlines()[0].partition(": ")[2]
+        reruns.append(f"RERUN {item.nodeid} - {reason}")
         for run in _shared_runs:
             run.cache_clear()
-    for report in reports:
+
+
+def log_reports(item, make_reports):
+    item.ihook.pytest_runtest_logstart(nodeid=item.nodeid, location=item.location)
+    for report in make_reports():
         item.ihook.pytest_runtest_logreport(report=report)
     item.ihook.pytest_runtest_logfinish(nodeid=item.nodeid, location=item.location)
     return True
 
 
+def pytest_runtest_protocol(item, nextitem):
+    return log_reports(item, lambda: run_attempts(item, nextitem))
+
+
 def pytest_terminal_summary(terminalreporter):
-    for report in _reruns:
-        reason = report.longrepr.reprcrash.message.splitlines()[0].partition(": ")[2]
-        terminalreporter.line(f"RERUN {report.nodeid} - {reason}")
+    for line in reruns:
+        terminalreporter.line(line)

@@ -45,10 +45,10 @@ def cap_memory(size):
         resource.setrlimit(resource.RLIMIT_DATA, (size, size))
 
 
-def take_reports():
+def take_reports(folder=None):
     """The text of those that were written since the last call."""
     texts = []
-    for path in sorted(_folder.iterdir()):
+    for path in sorted((folder or _folder).iterdir()):
         texts.append(path.read_text(errors="replace"))
         path.unlink()
     return "".join(filter(REPORT.search, texts))

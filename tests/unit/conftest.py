@@ -5,20 +5,22 @@ import os
 import re
 import signal
 import subprocess
+import tempfile
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
 
 from support.paths import BUILD, ROOT
-from support.sanitizers import take_reports
+from support.sanitizers import environment, take_reports
 
 _head_start = None
 
 
 def start_build(*launcher, **options):
     command = f"exec {os.environ['PTOP_UNIT_BUILD']} -j{os.cpu_count()}"
-    environment = {name: value for name, value in os.environ.items() if "MAKE" not in name}
-    options.update(cwd=ROOT, env=environment, stderr=subprocess.STDOUT, text=True)
+    env = {name: value for name, value in os.environ.items() if "MAKE" not in name}
+    options.update(cwd=ROOT, env=env, stderr=subprocess.STDOUT, text=True)
     return subprocess.Popen([*launcher, "sh", "-c", command], preexec_fn=os.setpgrp, **options)
 
 
@@ -50,6 +52,25 @@ def build_errors():
     return build.returncode and f"make failed:\n{output}"
 
 
+def run_program(name):
+    """The finished process, and what the sanitizers reported."""
+    program = BUILD / "asan" / "tests" / "unit" / name
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "errors": "replace"}
+    with tempfile.TemporaryDirectory() as folder:
+        os.chmod(folder, 0o1733)
+        env = {**os.environ, **environment(f"log_path={folder}/report")}
+        result = subprocess.run([program], cwd=ROOT, env=env, timeout=300, **pipes)
+        return result, take_reports(Path(folder))
+
+
+@functools.cache
+def start_programs(session):
+    """Runs them side by side, and gives the future of each."""
+    programs = dict.fromkeys(item.parent for item in session.items if isinstance(item, Case))
+    pool = ThreadPoolExecutor(os.cpu_count())
+    return {program: pool.submit(run_program, program.path.stem) for program in programs}
+
+
 def pytest_collect_file(parent, file_path):
     if file_path.name.endswith("_test.c"):
         return Program.from_parent(parent, path=file_path)
@@ -72,10 +93,7 @@ class Program(pytest.File):
     def setup(self):
         if build_errors():
             pytest.exit(build_errors(), 1)
-        program = BUILD / "asan" / "tests" / "unit" / self.path.stem
-        pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "errors": "replace"}
-        self.result = subprocess.run([program], cwd=ROOT, timeout=300, **pipes)
-        self.reports = take_reports()
+        self.result, self.reports = start_programs(self.session)[self].result()
 
 
 class Case(pytest.Item):
