@@ -223,10 +223,24 @@ void signal_columns_add(struct sample_pane *pane)
 
 void signal_columns_fit(struct grid *grid, int width)
 {
+	enum {
+		USUAL_WIDTH = 80,
+		COLUMN_WIDTH = 8
+	};
+	int wanted = width < USUAL_WIDTH ? width * COMMAND_MIN_WIDTH / USUAL_WIDTH
+					 : COMMAND_MIN_WIDTH + (width - USUAL_WIDTH) * 3 / 8;
+	bool has_notable = false;
+
+	array_each(column, &grid->columns)
+		has_notable |=
+			column->priority == PRIORITY_NOTABLE || column->type == COLUMN_CHANGE ||
+			(column->priority == PRIORITY_SPARE && column == grid_sort_column(grid));
+	/* The room for one such column is better spent on the command than on zeros. */
+	if (!has_notable && width >= USUAL_WIDTH)
+		wanted = MAX(wanted, COMMAND_MIN_WIDTH + COLUMN_WIDTH);
 	array_each(column, &grid->columns)
 		if (column->type == COLUMN_SIGNAL && column->priority == PRIORITY_NAME)
-			column->widths.min = width < 80 ? width * COMMAND_MIN_WIDTH / 80
-							: COMMAND_MIN_WIDTH + (width - 80) * 3 / 8;
+			column->widths.min = wanted;
 }
 
 double signal_cell_figure(const struct sample_pane *pane, const struct sample_entry *entry,
