@@ -1,6 +1,8 @@
 /* CPU time that is wanted and cannot be had: a quota, one thread, the hypervisor, interrupts. */
 #include "core/findings/rules.h"
 
+#include "core/query/row_signals.h"
+
 #include <math.h>
 
 #define THROTTLED_SHARE 0.1
@@ -9,19 +11,6 @@
 #define FREE_CPUS 0.5
 #define SETTLED_AGE 2.0 /* seconds; a compiler or a cron job fills a CPU for less */
 
-/* The kernel sums throttled time over CPUs, so each of these is an upper bound. */
-static double throttled_share(const struct evidence *evidence, const struct signal_row *cgroup)
-{
-	const double *values = cgroup->values;
-	const double throttled = evidence_rate(evidence, cgroup, SIGNAL_THROTTLED_TIME);
-	const double used =
-		fmin(evidence_rate(evidence, cgroup, SIGNAL_CPU_TIME), values[SIGNAL_CPUS]);
-	const double of_demand = isfinite(used) ? throttled / (throttled + used) : 1;
-
-	return fmin(fmin(throttled, of_demand),
-		    values[SIGNAL_THROTTLED_PERIODS] / values[SIGNAL_PERIODS]);
-}
-
 void throttled_rule(const struct evidence *evidence)
 {
 	array_each(row, &evidence->signals.rows) {
@@ -29,7 +18,7 @@ void throttled_rule(const struct evidence *evidence)
 
 		if (row->subject != SUBJECT_CGROUP || !row->in_target ||
 		    !(values[SIGNAL_THROTTLED_PERIODS] >= 2 && values[SIGNAL_THROTTLED_TIME] > 0) ||
-		    throttled_share(evidence, row) < THROTTLED_SHARE)
+		    cgroup_throttled_share(row, evidence->seconds) < THROTTLED_SHARE)
 			continue;
 
 		const char *path = row->texts[TEXT_CGROUP];
@@ -37,7 +26,7 @@ void throttled_rule(const struct evidence *evidence)
 		const struct service *user =
 			heaviest_service(evidence, SIGNAL_CPU_TIME, TEXT_CPU_CGROUP, path);
 		const struct finding_subject subject = subject_of_cgroup(path, label, user);
-		const double impact = 100 * throttled_share(evidence, row);
+		const double impact = 100 * cgroup_throttled_share(row, evidence->seconds);
 		struct finding *finding = finding_add(
 			evidence, FINDING_THROTTLED, &subject, impact,
 			"%s is throttled %.0f%% of the time by its quota", label, impact);

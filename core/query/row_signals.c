@@ -53,3 +53,17 @@ const struct signal_row *cgroup_limiter(const struct signal_table *signals, cons
 	}
 	return lowest;
 }
+
+/* The kernel sums throttled time over CPUs, so each of these is an upper bound. */
+double cgroup_throttled_share(const struct signal_row *cgroup, double seconds)
+{
+	const double *values = cgroup->values, time = fmax(cgroup->seconds, seconds);
+	const double throttled = values[SIGNAL_THROTTLED_TIME] / time;
+	const double used = fmin(values[SIGNAL_CPU_TIME] / time, values[SIGNAL_CPUS]);
+	const double of_demand = isfinite(used) ? throttled / (throttled + used) : 1;
+
+	if (isnan(throttled))
+		return NAN;
+	return fmin(fmin(throttled, of_demand),
+		    values[SIGNAL_THROTTLED_PERIODS] / values[SIGNAL_PERIODS]);
+}

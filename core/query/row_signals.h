@@ -10,3 +10,5 @@ char *process_user(const struct table *table, const struct signal_row *process, 
 /* Of a cgroup and its ancestors, the one with the lowest such limit. NULL if that is unknown. */
 const struct signal_row *cgroup_limiter(const struct signal_table *signals, const char *cgroup,
 					enum signal limit);
+/* The part of a span of that length in which its quota held the cgroup back; or NAN. */
+double cgroup_throttled_share(const struct signal_row *cgroup, double seconds);

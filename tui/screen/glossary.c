@@ -33,14 +33,14 @@ static const struct glossary_entry column_terms[] = {
 	{ "pid", "the process's id" },
 	{ "tid", "the thread's id" },
 	{ "user", "who runs it" },
-	{ "S", "state: R runs, S sleeps, D cannot be woken, T stopped, Z exited" },
+	{ "S", "state: R runs, S sleeps, D cannot be woken, T stopped, Z X exited" },
 	{ "memory", "a process's resident set; a cgroup's usage" },
 	{ "grow/s", "memory gained a second, while that is steady" },
 	{ "runq%", "time spent waiting for a CPU: 100 is one thread" },
 	{ "disk/s", "bytes read from and written to storage" },
 	{ "cgroup", "its control group, or its container's id" },
 	{ "quota", "the CPUs that it may use" },
-	{ "throttled", "periods in which it used up its quota" },
+	{ "throttled", "the time for which its quota held it back" },
 	{ "limit", "the memory that it may use" },
 
 	/* Waits. */

@@ -3,6 +3,11 @@
 #include "core/base/text.h"
 #include "core/query/row_signals.h"
 
+enum {
+	TITLE_TAIL_WIDTH = 19, /* "idle in transaction" */
+	TITLE_HEAD_MIN_WIDTH = 4,
+};
+
 static struct thread thread_of(const struct signal_row *process)
 {
 	const char *comm = process->texts[TEXT_COMM] ?: "";
@@ -62,7 +67,7 @@ static void find_unsampled(struct sample_pane *pane, const struct idmap *sampled
 	array_each(row, &pane->table.signals.rows) {
 		const struct thread thread = thread_of(row);
 
-		if (row->subject == SUBJECT_PROCESS && row->in_target &&
+		if (row->subject == SUBJECT_PROCESS && row->in_target && row->state != 'X' &&
 		    !idmap_find(sampled, row->id) && scope_takes_thread(scope, &thread))
 			array_push(&pane->quiet, row);
 	}
@@ -114,6 +119,74 @@ char *process_command(const struct listed_process *process, bool with_folder)
 		line = slash + 1;
 	/* Other panes know it by its name, which it may have chosen itself. */
 	return strstr(line, name) ? mem_strdup(line) : mem_printf("%s: %s", name, line);
+}
+
+/* A server that rewrites its own, as in "postgres: ... UPDATE waiting", ends it with its state. */
+static void draw_title(const char *text, size_t name_length, struct pen *pen)
+{
+	const int spare = pen_remaining(pen) - TITLE_TAIL_WIDTH - text_columns(glyphs->ellipsis);
+	const size_t head = MIN(name_length + 1, (size_t)MAX(spare, TITLE_HEAD_MIN_WIDTH));
+	autofree char *start = mem_strndup(text, head);
+
+	pen_text(pen, STYLE_PLAIN, start);
+	pen_tail(pen, STYLE_PLAIN, text + head);
+}
+
+static void drop_folders(char *text)
+{
+	char *out = text;
+
+	for (const char *word = text; *word;) {
+		const size_t length = strcspn(word, " ");
+		const char *end = word + length + (word[length] == ' ');
+		const char *slash = *word == '/' ? memrchr(word, '/', length - 1) : NULL;
+		const char *start = slash ? slash + 1 : word;
+
+		memmove(out, start, end - start);
+		out += end - start;
+		word = end;
+	}
+	*out = '\0';
+}
+
+/* The first word that is neither an option nor a class path; or the end. */
+static const char *skip_options(const char *word)
+{
+	for (size_t length; *word; word += length + (word[length] == ' ')) {
+		length = strcspn(word, " ");
+		if (length && *word != '-' && !memchr(word, ':', length))
+			break;
+	}
+	return word;
+}
+
+void process_draw_command(const struct listed_process *process, struct pen *pen)
+{
+	autofree char *text = process_command(process, false);
+	const size_t head = strcspn(text, " ");
+
+	if (text_columns(text) <= pen_remaining(pen) || !head || !text[head]) {
+		pen_text(pen, STYLE_PLAIN, text);
+		return;
+	}
+	if (text[head - 1] == ':') {
+		draw_title(text, head, pen);
+		return;
+	}
+
+	char *arguments = text + head + 1;
+
+	drop_folders(arguments);
+
+	const char *operand = skip_options(arguments);
+
+	/* An interpreter's options would hide its script or class. */
+	if (*operand && operand - arguments > (pen_remaining(pen) - (int)head) / 2 &&
+	    text_columns(text) > pen_remaining(pen))
+		pen_printf(pen, STYLE_PLAIN, "%.*s %s %s", (int)head, text, glyphs->ellipsis,
+			   operand);
+	else
+		pen_text(pen, STYLE_PLAIN, text);
 }
 
 char *process_crumb(const struct listed_process *process)

@@ -14,6 +14,8 @@ struct listed_process process_of(const struct sample_pane *pane, const struct sa
 void processes_renew(struct sample_pane *pane);
 /* Its command line, else its name, and for a sum "cc1 ×212". To be freed. */
 char *process_command(const struct listed_process *process, bool with_folder);
+/* Cuts a long one so that what tells it from its siblings stays. */
+void process_draw_command(const struct listed_process *process, struct pen *pen);
 /* For the breadcrumb, to be freed. */
 char *process_crumb(const struct listed_process *process);
 void process_narrow(const struct listed_process *process, struct scope *scope);

@@ -8,8 +8,6 @@
 
 enum {
 	COMMAND_MIN_WIDTH = 24,
-	TITLE_TAIL_WIDTH = 19, /* "idle in transaction" */
-	TITLE_HEAD_MIN_WIDTH = 4,
 };
 
 /* A row, and the signals of its own time: one that has vanished has the baseline's. */
@@ -103,8 +101,7 @@ static double throttled(const struct subject *subject)
 {
 	const struct signal_row *row = limiter(subject, SIGNAL_CPUS);
 
-	return 100 * signal_value(row, SIGNAL_THROTTLED_PERIODS) /
-	       signal_value(row, SIGNAL_PERIODS);
+	return row ? 100 * cgroup_throttled_share(row, subject->table->seconds) : NAN;
 }
 
 static double cgroup_memory(const struct subject *subject)
@@ -261,31 +258,6 @@ char *signal_cell_text(const struct sample_pane *pane, const struct sample_entry
 			 : mem_strdup(own->format(own->figure(&subject)).text);
 }
 
-/*
- * A long one loses its middle: options come before the script or the class. A server that rewrites
- * its own, as in "postgres: ... UPDATE waiting", ends it with its state, which matters most.
- */
-static void draw_command(const struct subject *subject, struct pen *pen)
-{
-	autofree char *text = process_command(&subject->process, false);
-	size_t head = strcspn(text, " ");
-
-	if (text_columns(text) <= pen_remaining(pen) || !text[head]) {
-		pen_text(pen, STYLE_PLAIN, text);
-		return;
-	}
-
-	const int spare = pen_remaining(pen) - TITLE_TAIL_WIDTH - text_columns(glyphs->ellipsis);
-	const bool is_title = head && text[head - 1] == ':';
-
-	head = is_title ? MIN(head + 1, (size_t)MAX(spare, TITLE_HEAD_MIN_WIDTH)) : head + 1;
-
-	autofree char *start = mem_strndup(text, head);
-
-	pen_text(pen, STYLE_PLAIN, start);
-	pen_tail(pen, STYLE_PLAIN, text + head);
-}
-
 void signal_cell_draw(const struct sample_pane *pane, const struct sample_entry *entry,
 		      const struct grid_column *column, struct pen *pen)
 {
@@ -293,7 +265,7 @@ void signal_cell_draw(const struct sample_pane *pane, const struct sample_entry 
 	const struct subject subject = subject_of(pane, entry);
 
 	if (own->text == command) {
-		draw_command(&subject, pen);
+		process_draw_command(&subject.process, pen);
 	} else if (own->text) {
 		autofree char *text = own->text(&subject);
 		const bool is_blocked = own->text == state && text && *text == 'D';

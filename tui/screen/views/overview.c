@@ -125,8 +125,16 @@ static void lay_out(struct overview *overview, struct app *app, struct rect area
 		areas[PANE_COUNTERS] = rect_take_top(
 			&area, counter_pane_fit(&overview->counters, area.width, limit));
 	}
+
+	/* Processes are many and alike, so in focus they get the larger part. */
+	const int thirds =
+		overview->focus == PANE_LOWER && lists_processes(&overview->samples[PANE_LOWER])
+			? 2
+			: 1;
+
 	if (stacked && !areas[PANE_LOWER].height && (sampling || overview->focus == PANE_LOWER))
-		areas[PANE_LOWER] = rect_take_bottom(&area, MAX(area.height / 3, LOWER_MIN_HEIGHT));
+		areas[PANE_LOWER] =
+			rect_take_bottom(&area, MAX(area.height * thirds / 3, LOWER_MIN_HEIGHT));
 	if (stacked || overview->focus != PANE_COUNTERS)
 		areas[stacked ? PANE_MAIN : overview->focus] = area;
 }

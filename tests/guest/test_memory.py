@@ -1,0 +1,17 @@
+"""The memory that stays, on older kernels."""
+
+from guest.machine import quote
+from support.conditions import wait_for
+
+
+def test_a_heap_is_charged_to_the_code_that_keeps_it(x86):
+    leak = x86.start(x86.workload("leak.c"), "heap", 2, 40)
+    ptop = x86.start(
+        "sh", "-c", f"exec {quote(x86.ptop, '--json', '-e', 'kept-memory', '-p', leak)} >/tmp/kept"
+    )
+    try:
+        wait_for(
+            lambda: x86.run("grep -q remember /tmp/kept", status=None).returncode == 0, "the leak"
+        )
+    finally:
+        x86.run(f"kill {ptop} {leak}; rm /tmp/kept")
