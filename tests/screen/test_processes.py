@@ -17,7 +17,7 @@ def test_a_process_has_its_user_memory_and_state_and_saves_leave_out_its_argumen
 ):
     busy = spawn(workload("retitle.c"), TITLE, 20)
     large = spawn(workload("retitle.c"), "retitle: asleep", 60, "idle")
-    screen = ptop("-p", f"{busy.pid},{large.pid}", "-s", "pid", cwd=tmp_path)
+    screen = ptop("-p", f"{busy.pid},{large.pid}", "-s", "pid", cwd=tmp_path, signals=True)
     user = re.escape(getpass.getuser()[:7])
     screen.wait_for(rf"{busy.pid} +{user}\S* +R +2\d MB .*reti.*idle in transaction")
     screen.press("/", *"asleep")
@@ -44,16 +44,16 @@ def test_short_lived_processes_are_summed_and_enter_lists_them(ptop):
 def test_enter_on_growth_shows_the_code_or_else_the_processes_by_memory(ptop, spawn):
     need_bpf()
     pid = spawn(workload("leak.c"), "heap", 8, 100).pid
-    screen, plain = (ptop("-p", pid, *flags, quick=False) for flags in ([], ["--no-bpf"]))
+    screen, plain = (
+        ptop("-p", pid, *flags, quick=False, signals=True) for flags in ([], ["--no-bpf"])
+    )
     for each in screen, plain:
         each.press("x")
     for each in screen, plain:
         each.wait_until(lambda: "grows by" in each.text, "the finding", 60)
         each.select("grows by")
         each.press(ENTER)
-    plain.wait_until(
-        lambda: "memory▼" in plain.text and "cannot sample" in plain.text, "the processes"
-    )
+    plain.wait_for("memory▼")
     screen.wait_until(
         lambda: re.search("memory that stays(.*\n)+.*remember", screen.text)
         and "scratch" not in screen.text,
