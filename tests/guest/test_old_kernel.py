@@ -51,8 +51,9 @@ def test_the_sources_compile_against_its_headers():
 
 def test_a_user_has_stacks_of_their_own_command(guest):
     guest.run("sysctl kernel.perf_event_paranoid=2")
-    command = guest.ptop, "-g", "--format", "folded", "--", guest.workload("callers.c"), 1
-    stacks = Stacks.parse(guest.run(quote(*command), user="user").stdout)
+    command = guest.ptop, "-g", "--format", "folded", "--", guest.workload("callers.c"), 3
+    # The clock of an emulated CPU goes on while the other has its turn.
+    stacks = Stacks.parse(guest.run(quote("taskset", "-c", 0, *command), user="user").stdout)
     whole = stacks.through("_start").through("leaf")
     assert measured(whole.total, stacks, may_be_zero=True) > stacks.through("leaf").total / 2
     check_callers(whole, tolerance=22)

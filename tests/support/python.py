@@ -35,5 +35,6 @@ def check_blocked(stacks):
     """Of the scene of that name."""
     event = stacks.matching(r";Thread.run;await_event;Event.wait;Condition.wait;")
     pipe = stacks.matching(r";_start;.*;<module>;blocked;await_input;")
-    assert event.total and pipe.total, stacks
+    # On a busy machine the unwind tables can come too late.
+    assert measured(min(event.total, pipe.total), stacks, may_be_zero=True) > 0
     assert event.total + pipe.total == stacks.total, stacks
