@@ -9,6 +9,7 @@
 
 #define COLLECTING_SHARE 0.5 /* of its CPU time; a healthy Go program can reach a third */
 #define COLLECTING_CPUS 0.25
+#define COLLECTING_SECONDS 0.5 /* one ordinary collection takes less */
 #define FEWEST_SAMPLES 30
 #define PROGRAM_SHARE 0.01  /* with less, the program is idle or waits for one collection */
 #define LONG_COLLECTION 3.0 /* seconds */
@@ -132,7 +133,7 @@ static char *hottest_of_program(const struct evidence *evidence, const struct sc
 static void examine(const struct evidence *evidence, const struct service *service,
 		    const struct idmap *by_pid)
 {
-	double collecting = 0, total = 0;
+	double collecting = 0, total = 0, delay = 0;
 	size_t count = 0;
 	int pid = NO_ID;
 
@@ -143,10 +144,13 @@ static void examine(const struct evidence *evidence, const struct service *servi
 			continue;
 		collecting += collecting_time(tally);
 		total += tally->total;
+		delay += fmax((*process)->values[SIGNAL_RUN_DELAY], 0);
 		pid = (*process)->id;
 		count++;
 	}
-	if (collecting < COLLECTING_CPUS * evidence->seconds)
+	/* Under a quota or beside neighbours, it counts with the CPU time that it was denied. */
+	if (!count || collecting * (1 + delay / total) <
+			      fmax(COLLECTING_CPUS * evidence->seconds, COLLECTING_SECONDS))
 		return;
 
 	autofree char *name = count > 1 ? mem_printf("%s (%zu processes)", service->comm, count)

@@ -45,7 +45,7 @@ struct scene {
 	enum made_up_function function;
 	unsigned helper_ms, own_ms;
 	unsigned seconds, quiet_seconds; /* in the quiet ones the helper sleeps */
-	double age, growth;
+	double age, growth, delay;
 };
 
 static void add_second(struct world *world, const struct scene *scene, unsigned second)
@@ -66,6 +66,7 @@ static void add_second(struct world *world, const struct scene *scene, unsigned 
 	process.pid = PID;
 	process.in_target = true;
 	process.texts[TEXT_COMM] = "app";
+	process.values[SIGNAL_RUN_DELAY] = scene->delay;
 	process.values[SIGNAL_AGE] = scene->age ?: 60;
 	process.values[SIGNAL_MEMORY] = 1e8 * (1 + scene->growth * second);
 	signal_table_add(&interval->signals, &machine);
@@ -114,7 +115,10 @@ TEST(it_takes_most_of_the_time_of_a_busy_process)
 {
 	expect(GO(800, 200), FOUND);
 	expect(GO(400, 600), "");
-	expect(GO(160, 40), "");
+	expect(GO(400, 100), "");
+	expect(GO(160, 40, .seconds = 5), "");
+	expect(GO(160, 40, .delay = 0.8),
+	       "app (100) collects garbage for 80% of its CPU time, or 0.2 CPUs; its hottest code is main.total");
 }
 
 TEST(one_collection_is_no_cause_unless_it_goes_on)
