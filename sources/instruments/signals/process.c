@@ -3,6 +3,7 @@
 #include "core/base/text.h"
 #include "core/pmu/counts/times.h"
 #include "sources/procfs/files.h"
+#include "sources/procfs/locked.h"
 #include "sources/procfs/process.h"
 
 #include <fcntl.h>
@@ -10,6 +11,7 @@
 
 /* A process is moved to another cgroup mostly as it starts. */
 #define CGROUPS_PERIOD (2900 * MILLISECOND)
+#define USER_RETRY_PAUSE (10 * SECOND)
 /* Memory that has fallen by this much is read more often for this long. */
 #define CHURN_BYTES (1024.0 * KIBIBYTE)
 #define CHURN_TIME (5 * SECOND)
@@ -17,9 +19,10 @@
 enum {
 	CMDLINE_LIMIT = 4096,
 	EARLY_READINGS = 3,
-	/* Locks that are not one process's. */
+	/* A pid owns the lock of its exec. These stand for the other locks. */
 	OWNER_CGROUPS = -1,
 	OWNER_USERS = -2,
+	OWNER_MAPPINGS = -3, /* less the pid */
 };
 
 struct user_name {
@@ -72,7 +75,7 @@ static void ask_user_name(struct process_reader *reader, int uid, uint64_t now)
 	struct idmap_entry *entry = idmap_put(&reader->users, (unsigned)uid);
 	struct user_name *user = entry->pointer = entry->pointer ?: NEW(struct user_name);
 
-	if (user->name || user->asked_at == now)
+	if (user->name || (user->asked_at && now < user->asked_at + USER_RETRY_PAUSE))
 		return;
 	user->asked_at = now;
 	snprintf(user->number, sizeof(user->number), "%u", (unsigned)uid);
@@ -150,41 +153,81 @@ static bool is_zombie(const char *status)
 	return status_state(status) == 'Z' || status_state(status) == 'X';
 }
 
+/* Reads the status, and returns whose it is: a first thread that has exited shows no memory. */
+static int read_status(struct process_signals *process)
+{
+	char **status = &process->texts.status;
+	struct id_list tids = {};
+	int tid = process->row.pid;
+
+	*status = file_read("/proc/%d/status", tid);
+	if (is_zombie(*status) && keyed_number(*status, "Threads:") > 1 &&
+	    directory_read_ids(&tids, "/proc/%d/task", tid) && tids.all.count > 1) {
+		char *other = file_read("/proc/%d/status", tids.all.items[1]);
+
+		if (other) {
+			free(*status);
+			*status = other;
+			tid = tids.all.items[1];
+		}
+	}
+	array_free(&tids.all);
+	return tid;
+}
+
+static bool wants_cgroups(const struct process_signals *process, uint64_t now)
+{
+	/* On some hierarchies a zombie shows as in the root. */
+	if (is_zombie(process->texts.status))
+		return false;
+	return !process->membership.text ||
+	       (!process->kernel_thread && (process->readings < EARLY_READINGS ||
+					    now >= process->cgroups_at + CGROUPS_PERIOD));
+}
+
+/* A reader waits only behind a writer, which as a rule is in uninterruptible sleep. */
+static bool may_hold_mmap_lock(const struct process_signals *process)
+{
+	enum {
+		CHECKED_THREADS = 64
+	};
+
+	return keyed_number(process->texts.status, "Threads:") <= CHECKED_THREADS
+		       ? process_is_blocked(process->row.pid)
+		       : threads_any_blocked(&process->threads);
+}
+
+static void ask(struct locked_batch *batch, char *(*read)(int id), int id, int owner, char **text)
+{
+	array_push(&batch->reads, (struct batch_read){ read, id, owner, text });
+}
+
 unsigned process_signals_prepare(struct process_signals *process, struct process_reader *reader,
 				 bool ran, bool with_cmdline, uint64_t now)
 {
-	const int pid = process->row.pid;
-	const char *status = process->texts.status = file_read("/proc/%d/status", pid);
+	const int pid = process->row.pid, tid = read_status(process);
+	const char *status = process->texts.status;
 	struct locked_batch *batch = &reader->batch;
+	const bool crowded = locked_batch_is_crowded(batch);
 	const size_t before = batch->reads.count;
 
 	if (!status)
 		return 1;
+	process->with_cmdline = with_cmdline;
 	process->row.uid = status_number(status, "\nUid:", 1, NO_ID);
 	process->kernel_thread = !is_zombie(status) && !status_value(status, "\nVmSize:") &&
 				 (process->kernel_thread || !process->readings);
 	ask_user_name(reader, process->row.uid, now);
-	/* On some hierarchies a zombie shows as in the root. */
-	if (!is_zombie(status) &&
-	    (!process->membership.text ||
-	     (!process->kernel_thread &&
-	      (process->readings < EARLY_READINGS || now >= process->cgroups_at + CGROUPS_PERIOD))))
-		array_push(&batch->reads, (struct batch_read){ read_cgroups, pid, OWNER_CGROUPS,
-							       &process->texts.cgroups });
-
-	const bool may_block =
-		status_state(status) == 'D' || threads_any_blocked(&process->threads);
-
-	if ((ran || !process->row.birth) && !(may_block && locked_batch_is_crowded(batch))) {
-		array_push(&batch->reads,
-			   (struct batch_read){ read_stat, pid, pid, &process->texts.stat });
+	if (wants_cgroups(process, now))
+		ask(batch, read_cgroups, tid, OWNER_CGROUPS, &process->texts.cgroups);
+	if ((ran || !process->row.birth) && !(crowded && status_state(status) == 'D')) {
+		ask(batch, read_stat, pid, pid, &process->texts.stat);
 		if (!process->kernel_thread)
-			array_push(&batch->reads,
-				   (struct batch_read){ read_io, pid, pid, &process->texts.io });
-		if (!process->kernel_thread && with_cmdline)
-			array_push(&batch->reads, (struct batch_read){ read_cmdline, pid, pid,
-								       &process->texts.cmdline });
+			ask(batch, read_io, pid, pid, &process->texts.io);
 	}
+	if ((ran || !process->cmdline) && with_cmdline && !process->kernel_thread &&
+	    !(crowded && may_hold_mmap_lock(process)))
+		ask(batch, read_cmdline, tid, OWNER_MAPPINGS - pid, &process->texts.cmdline);
 	return 1 + batch->reads.count - before;
 }
 

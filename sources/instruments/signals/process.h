@@ -22,6 +22,7 @@ struct process_signals {
 	unsigned readings;
 	bool is_new; /* it began during the run, so it counts from zero */
 	bool kernel_thread;
+	bool with_cmdline;  /* the last reading asked for it */
 	int64_t start_time; /* it may be before our clock began */
 	uint64_t cpu_time, child_faults, cgroups_at;
 	double disk_total; /* by delay accounting */

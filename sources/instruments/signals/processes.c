@@ -16,13 +16,19 @@
 #define LISTING_PERIOD SECOND
 /* A process that has used less since its last reading is only checked for being blocked. */
 #define TRIFLE (MILLISECOND / 4)
+/* One with a sample is likely to be on the screen for this long, so its command line is kept fresh.
+ */
+#define SHOWN_TIME (10 * SECOND)
+/* Over the budget, one that runs or waits much goes before those that are due this much earlier. */
+#define HEAD_START (3 * SECOND)
 #define NOTABLE_SHARE 0.05
 
 enum {
-	FILES_A_SECOND = 2000,
+	FILES_A_SECOND = 1500,
 	/* Past the budget, a report still reads this many processes that have a sample and no row.
 	 */
 	UNKNOWN_LIMIT = 2000,
+	BUSY_LIMIT = 16, /* and this many that have begun to use much CPU time */
 	FEW_PROCESSES = 32,
 	CLOCKS_A_SECOND = 500,
 	EAGER_CLOCKS_A_SECOND = 10000,
@@ -131,6 +137,7 @@ static void observe_sample(struct watched_processes *processes, const struct rec
 		process->signals ? threads_find(&process->signals->threads, record->tid) : NULL;
 
 	process->sampled = true;
+	process->shown_until = record->time + SHOWN_TIME;
 	if (thread)
 		thread->sampled = true;
 }
@@ -150,12 +157,23 @@ static void observe_fork(struct watched_processes *processes, const struct recor
 			   record->time);
 }
 
+/* If other threads live on, their samples bring it back. */
+static void observe_exit(const struct watched_processes *processes, int pid)
+{
+	struct watched_process *process = idmap_pointer(&processes->by_pid, pid);
+
+	if (process && !process->signals && process->is_new)
+		process->gone = true;
+}
+
 void processes_observe(struct watched_processes *processes, const struct record *record)
 {
 	if (record->kind == RECORD_SAMPLE && record->pid > 0)
 		observe_sample(processes, record);
 	else if (record->kind == RECORD_FORK && record->pid > 0 && record->pid == record->tid)
 		observe_fork(processes, record);
+	else if (record->kind == RECORD_EXIT && record->pid == record->tid)
+		observe_exit(processes, record->pid);
 	else if (record->kind == RECORD_LOST_SIDEBAND)
 		processes->missed_forks = true;
 }
@@ -285,8 +303,6 @@ static void check_idle_processes(struct watched_processes *processes, uint64_t n
 			forget(processes, process);
 		else if (process->cpu_time != before)
 			activate(processes, process);
-		else
-			size_read_idle(process);
 	}
 }
 
@@ -294,6 +310,7 @@ static void check_idle_processes(struct watched_processes *processes, uint64_t n
 static bool is_trifle(struct watched_processes *processes, struct watched_process *process)
 {
 	if (process->seen || process->is_new || process->has_row ||
+	    process->checked_at < process->shown_until ||
 	    process->cpu_time - process->old_cpu_time >= TRIFLE ||
 	    (process->in_target && processes->is_small))
 		return false;
@@ -312,7 +329,8 @@ static bool needs_reading(struct watched_processes *processes, struct watched_pr
 {
 	if (process->gone || (!process->in_target && !wants_neighbours(processes, now)))
 		return false;
-	if (process->signals ? threads_are_unsettled(&process->signals->threads)
+	if (process->signals ? threads_are_unsettled(&process->signals->threads) ||
+				       (process->seen && !process->signals->with_cmdline)
 			     : process->seen || process->sampled || process->is_new)
 		return true;
 	return has_run(process) && !is_trifle(processes, process);
@@ -338,6 +356,8 @@ static void finish_reading(struct watched_processes *processes, struct watched_p
 {
 	struct process_signals *signals = process->signals;
 
+	/* Its threads were reckoned to cost as much as the last time. */
+	processes->budget.left += signals->threads.files_read;
 	signals->threads.files_read = 0;
 	if (!process_signals_finish(signals, &processes->reader, &process->cpu_time)) {
 		process->gone = true;
@@ -348,6 +368,9 @@ static void finish_reading(struct watched_processes *processes, struct watched_p
 	process->since = process->checked_at = signals->last.time;
 	process->due = now + (signals->readings == 1 ? SECOND_READ_PAUSE : READ_PERIOD);
 	process->has_row = true;
+	process->notable = signal_rate(&signals->row, SIGNAL_CPU_TIME) >= NOTABLE_SHARE ||
+			   waits_for_others(&signals->row) ||
+			   threads_any_blocked(&signals->threads);
 	process->resident = fmax(signals->row.values[SIGNAL_MEMORY], 0);
 	process->sampled = process->is_new = false;
 	if (!process->seen && !members_may_have(processes->context, signals))
@@ -359,12 +382,23 @@ static void finish_reading(struct watched_processes *processes, struct watched_p
 		want_neighbours(processes, now);
 }
 
+static uint64_t turn_of(const struct watched_process *process)
+{
+	return process->due + (process->notable ? 0 : HEAD_START);
+}
+
 static int most_urgent_first(const void *a, const void *b)
 {
 	const struct watched_process *first = *(struct watched_process *const *)a,
 				     *second = *(struct watched_process *const *)b;
 
-	return COMPARE(first->due, second->due) ?: COMPARE(second->sampled, first->sampled);
+	return COMPARE(turn_of(first), turn_of(second)) ?: COMPARE(second->sampled, first->sampled);
+}
+
+static bool has_become_busy(const struct watched_process *process)
+{
+	return !process->notable && process->cpu_time - process->old_cpu_time >
+					    (process->checked_at - process->since) / 4;
 }
 
 /* At a report, also those that are not due yet. */
@@ -374,7 +408,7 @@ static void read_processes(struct watched_processes *processes, bool reporting, 
 		FILES_A_TICK = FILES_A_SECOND / 2
 	};
 	struct process_list due = {};
-	size_t count = 0, unknown = 0;
+	size_t count = 0, unknown = 0, busy = 0;
 
 	budget_refill(&processes->budget, FILES_A_SECOND, now);
 	array_each(process, &processes->active.all)
@@ -392,7 +426,8 @@ static void read_processes(struct watched_processes *processes, bool reporting, 
 		if (!affordable && !reporting)
 			break;
 		check(processes, process, now);
-		if (!affordable && (!lacks_row || unknown++ >= UNKNOWN_LIMIT))
+		if (!affordable && !(lacks_row && unknown++ < UNKNOWN_LIMIT) &&
+		    !(has_become_busy(process) && busy++ < BUSY_LIMIT))
 			continue;
 		if (!needs_reading(processes, process, now)) {
 			process->due = MAX(process->due, now + READ_PERIOD / 4);
@@ -403,6 +438,7 @@ static void read_processes(struct watched_processes *processes, bool reporting, 
 		processes->budget.left -=
 			process_signals_prepare(signals_of(process), &processes->reader,
 						has_run(process), process->in_target, now);
+		processes->budget.left -= process->signals->threads.files_read;
 		due.all.items[count++] = process;
 	}
 	due.all.count = count;
@@ -427,6 +463,7 @@ static void drop_inactive(struct watched_processes *processes, bool reported)
 		const bool waits =
 			process->in_target &&
 			(process->is_new || process->sampled ||
+			 process->checked_at < process->shown_until ||
 			 (process->signals && threads_are_unsettled(&process->signals->threads)));
 
 		if (process->gone && !has_amounts(process))

@@ -16,7 +16,9 @@ struct watched_process {
 	bool sampled; /* it has had a sample since its last reading */
 	bool is_new;  /* it began during the run */
 	bool gone;
-	bool has_row, has_size;
+	bool has_row;
+	bool notable; /* it ran or waited much, as of its last reading */
+	uint64_t shown_until;
 	double resident;		 /* bytes, when they were last read */
 	uint64_t cpu_time, checked_at;	 /* its CPU clock, and when that was last read */
 	uint64_t old_cpu_time, since;	 /* the same, before the run that has not been read yet */

@@ -4,6 +4,8 @@
 
 #include <ctype.h>
 
+#define LONGEST_DEBT 4 /* seconds */
+
 struct signal_reading reading_at(uint64_t time)
 {
 	struct signal_reading reading = { .time = time };
@@ -50,7 +52,8 @@ void budget_refill(struct read_budget *budget, double a_second, uint64_t now)
 {
 	const double earned = budget->time ? clock_seconds(now - budget->time) : 1;
 
-	budget->left = fmin(fmax(budget->left, -a_second) + earned * a_second, a_second);
+	budget->left =
+		fmin(fmax(budget->left, -LONGEST_DEBT * a_second) + earned * a_second, a_second);
 	budget->time = now;
 }
 

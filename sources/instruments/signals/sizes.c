@@ -25,17 +25,6 @@ static bool read_sizes(int pid, struct sizes *sizes)
 	return true;
 }
 
-void size_read_idle(struct watched_process *process)
-{
-	struct sizes sizes;
-
-	if (process->has_size || process->signals || !process->in_target)
-		return;
-	process->has_size = true;
-	if (read_sizes(process->pid, &sizes))
-		process->resident = sizes.resident;
-}
-
 void sizes_follow_churn(const struct watched_processes *processes, uint64_t now)
 {
 	unsigned count = 0;

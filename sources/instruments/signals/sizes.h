@@ -3,8 +3,6 @@
 
 #include "sources/instruments/signals/processes.h"
 
-/* Learns it once for a process that is not read, as it does not run. */
-void size_read_idle(struct watched_process *process);
 /* At each tick. The floor of memory that rises and falls takes more than a reading a second. */
 void sizes_follow_churn(const struct watched_processes *processes, uint64_t now);
 /* The target's largest processes, to be freed. */

@@ -8,7 +8,10 @@ static void look_at_process(struct stuck_scan *scan, struct watched_processes *p
 			    uint64_t now)
 {
 	autofree char *status = file_read("/proc/%d/status", scan->pid);
+	struct watched_process *process = idmap_pointer(&processes->by_pid, scan->pid);
 
+	if (process && !process->signals)
+		process->resident = fmax(keyed_number(status, "VmRSS:"), 0) * KIBIBYTE;
 	if (keyed_number(status, "Threads:") > 1)
 		directory_read_ids(&scan->tids, "/proc/%d/task", scan->pid);
 	else if (status_state(status) == 'D')

@@ -1,6 +1,6 @@
 /*
  * One look at the state of every thread of the target, as the run begins. A thread that is stuck
- * already never runs, so nothing else points to it.
+ * already never runs, so nothing else points to it. It also learns the size of idle processes.
  */
 #pragma once
 
