@@ -74,9 +74,10 @@ static void run_until_blocked(struct locked_batch *batch)
 	struct batch_job *self = NEW(struct batch_job);
 
 	*self = (struct batch_job){ { &batch_ops, .impatient = true }, .holders = 2 };
-	array_each(read, &batch->reads)
-		if (!is_blocked(batch, read->owner))
-			array_push(&self->calls, (struct batch_call){ .read = *read });
+	for (int risky = 0; risky <= 1; risky++)
+		array_each(read, &batch->reads)
+			if (read->risky == risky && !is_blocked(batch, read->owner))
+				array_push(&self->calls, (struct batch_call){ .read = *read });
 	batch->reads.count = 0;
 	if (!self->calls.count || locked_call(&self->job, ++serial, PROC_BATCH_LOCK))
 		self->holders--;

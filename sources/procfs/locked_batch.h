@@ -10,6 +10,7 @@ struct batch_read {
 	char *(*read)(int id); /* gives a text to be freed, or NULL */
 	int id;
 	int owner;   /* of the lock: none of its calls is made while an earlier one is blocked */
+	bool risky;  /* it is the likeliest to block, and comes after the others */
 	char **text; /* gets the result, unless the call was not made or was given up */
 };
 

@@ -27,7 +27,7 @@ static char *block(int id)
 
 static void ask(struct locked_batch *batch, char *(*call)(int id), int owner, char **text)
 {
-	array_push(&batch->reads, (struct batch_read){ call, owner, owner, text });
+	array_push(&batch->reads, (struct batch_read){ call, owner, owner, .text = text });
 }
 
 TEST(a_blocked_call_holds_up_only_its_owner)

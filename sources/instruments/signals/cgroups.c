@@ -6,8 +6,10 @@
 
 /* A cgroup that no process has wanted for this long is forgotten. */
 #define FORGET_TIME (60 * SECOND)
+/* That of a narrow target is kept longer, as an idle process too can be killed for memory. */
+#define TARGET_FORGET_TIME (3600 * SECOND)
 /* One with no limit, on a calm machine, is looked at this often in case it has got one. */
-#define LIMITS_PERIOD (1900 * MILLISECOND)
+#define LIMITS_PERIOD (900 * MILLISECOND)
 #define NOTABLE_PRESSURE 0.05
 
 enum {
@@ -150,6 +152,7 @@ void cgroup_signals_add_kills(struct cgroup_signals *cgroups, const char *path, 
 	struct watched_cgroup *cgroup = watch(cgroups, path);
 
 	add_controllers(cgroup, CONTROLLER_BIT(CONTROLLER_MEMORY));
+	cgroup->in_target |= cgroups->target && cgroup_contains(cgroups->target, path);
 	cgroup->kills += kills;
 	free(cgroup->victim);
 	cgroup->victim = mem_strdup(victim);
@@ -209,7 +212,9 @@ void cgroup_signals_report(struct cgroup_signals *cgroups, const struct signal_r
 		cgroup->in_target |= machine->in_target;
 		if (cgroup->wanted || cgroup->kills) {
 			array_push(&due, cgroup);
-		} else if (now > cgroup->wanted_at + FORGET_TIME) {
+		} else if (now > cgroup->wanted_at + (cgroup->in_target && !machine->in_target
+							      ? TARGET_FORGET_TIME
+							      : FORGET_TIME)) {
 			idmap_remove(&cgroups->by_path, entry.key);
 			destroy(cgroup);
 		}

@@ -4,9 +4,10 @@
 #include "core/base/idmap.h"
 #include "sources/instruments/signals/hierarchies.h"
 
-/* Set the first field, and leave the rest zeroed. */
+/* Set the first two fields, and leave the rest zeroed. */
 struct cgroup_signals {
 	const struct hierarchies *hierarchies;
+	const char *target;   /* the path that -G names; or NULL */
 	struct idmap by_path; /* from its hash to a struct watched_cgroup */
 	struct read_budget budget;
 	bool calm; /* the machine had no stalls or swapping in the last interval */

@@ -80,7 +80,7 @@ static void ask_user_name(struct process_reader *reader, int uid, uint64_t now)
 	user->asked_at = now;
 	snprintf(user->number, sizeof(user->number), "%u", (unsigned)uid);
 	array_push(&reader->batch.reads,
-		   (struct batch_read){ look_up_user, uid, OWNER_USERS, &user->name });
+		   (struct batch_read){ look_up_user, uid, OWNER_USERS, .text = &user->name });
 }
 
 void process_reader_deinit(struct process_reader *reader)
@@ -199,7 +199,8 @@ static bool may_hold_mmap_lock(const struct process_signals *process)
 
 static void ask(struct locked_batch *batch, char *(*read)(int id), int id, int owner, char **text)
 {
-	array_push(&batch->reads, (struct batch_read){ read, id, owner, text });
+	array_push(&batch->reads,
+		   (struct batch_read){ read, id, owner, read == read_cmdline, text });
 }
 
 unsigned process_signals_prepare(struct process_signals *process, struct process_reader *reader,
@@ -342,9 +343,9 @@ static bool take_texts(struct process_signals *process, struct process_reader *r
 	take_allowed_cpus(process, reader->online);
 	if (has_stat)
 		take_stat(process, &stat, reading.values);
-	/* Those totals change only while it runs. */
+	/* It has not run, or else the next reading will make up for this one. */
 	for (enum signal signal = 0; signal < SIGNAL_FIRST_LEVEL; signal++)
-		if (!has_stat && cpu_time == process->cpu_time)
+		if (!has_stat && signal != SIGNAL_CPU_TIME)
 			reading.values[signal] = process->last.values[signal];
 	take_threads(process, has_stat ? &stat : NULL, &reading, cpu_time);
 	reading_advance(&process->last, &reading, &process->row);

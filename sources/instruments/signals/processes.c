@@ -538,12 +538,14 @@ static void add_rows(struct watched_processes *processes, const struct watched_p
 	struct process_signals *signals = process->signals;
 	const struct signal_row row =
 		process_signals_row(signals, &processes->reader, process->in_target);
-	const bool frozen =
+	/* Our own workers are left behind in the locks of processes that are stuck. */
+	const bool excused =
 		threads_any_blocked(&signals->threads) &&
-		membership_is_frozen(&signals->membership, processes->cgroups->hierarchies);
+		(process->pid == getpid() ||
+		 membership_is_frozen(&signals->membership, processes->cgroups->hierarchies));
 
 	signal_table_add(table, &row);
-	threads_report(&signals->threads, &row, frozen, table);
+	threads_report(&signals->threads, &row, excused, table);
 	cgroup_signals_want(processes->cgroups, &signals->membership, process->in_target, now);
 }
 

@@ -58,6 +58,7 @@ static void begin(struct instrument *instrument)
 	state->io_pressure_at = now;
 	state->next_oom_check = now + OOM_PERIOD;
 	state->cgroups.hierarchies = &state->hierarchies;
+	state->cgroups.target = instrument->context->target.cgroup.path;
 	state->has_processes = proc_is_ours();
 	processes_init(&state->processes, instrument->context, &state->cgroups, now);
 }

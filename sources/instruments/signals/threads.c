@@ -284,11 +284,11 @@ static void add_row(const struct watched_thread *thread, const struct signal_row
 	signal_table_add(table, &row);
 }
 
-void threads_report(struct watched_threads *threads, const struct signal_row *process, bool frozen,
+void threads_report(struct watched_threads *threads, const struct signal_row *process, bool excused,
 		    struct signal_table *table)
 {
 	array_each(thread, &threads->all) {
-		const bool blocked = thread->blocked_since && !frozen;
+		const bool blocked = thread->blocked_since && !excused;
 		const bool busy =
 			thread->seconds > 0 && thread->cpu_time >= BUSY_SHARE * thread->seconds;
 

@@ -55,8 +55,8 @@ bool threads_are_unsettled(const struct watched_threads *threads);
 bool threads_any_blocked(const struct watched_threads *threads);
 /* The process has gone. */
 void threads_forget_blocked(struct watched_threads *threads);
-/* Adds the rows of busy threads, and unless it is frozen those of blocked ones. */
-void threads_report(struct watched_threads *threads, const struct signal_row *process, bool frozen,
+/* Adds the rows of busy threads, and unless they are excused those of blocked ones. */
+void threads_report(struct watched_threads *threads, const struct signal_row *process, bool excused,
 		    struct signal_table *table);
 void threads_deinit(struct watched_threads *threads);
 
