@@ -148,7 +148,7 @@ void requests_unload(struct requests *requests, const struct history *history,
 
 struct line_search {
 	struct requests *requests;
-	bool with_callers;
+	bool with_callers, with_wakers;
 	struct idmap by_dso; /* the requests, by serial */
 	struct idmap listed; /* the locations in them */
 	bool *seen;	     /* for each stack of the interval at hand */
@@ -173,16 +173,24 @@ static void request_line(struct line_search *search, const struct interval *inte
 	array_push(&request->locations, *location);
 }
 
+static void request_stack_lines(struct line_search *search, const struct interval *interval,
+				uint32_t stack)
+{
+	for (uint32_t at = stack; at != NO_INDEX && !search->seen[at];
+	     at = search->with_callers ? interval->stacks.items[at].parent : NO_INDEX) {
+		search->seen[at] = true;
+		request_line(search, interval, interval->stacks.items[at].location);
+	}
+}
+
 static void request_cell_lines(const struct interval *interval, const struct cell *cell,
 			       void *context)
 {
 	struct line_search *search = context;
 
-	for (uint32_t at = cell->stack; at != NO_INDEX && !search->seen[at];
-	     at = search->with_callers ? interval->stacks.items[at].parent : NO_INDEX) {
-		search->seen[at] = true;
-		request_line(search, interval, interval->stacks.items[at].location);
-	}
+	request_stack_lines(search, interval, cell->stack);
+	if (search->with_wakers)
+		request_stack_lines(search, interval, cell_waker_stack(interval, cell));
 }
 
 static bool lacks_lines(const struct interval *interval)
@@ -197,7 +205,9 @@ static bool lacks_lines(const struct interval *interval)
 static void request_lines(struct requests *requests, const struct query *query)
 {
 	struct line_search search = { requests,
-				      .with_callers = query->children || query->relation };
+				      .with_callers = query->children || query->relation ||
+						      query->keys & CALLER_KEYS,
+				      .with_wakers = query->keys & CALLER_KEYS };
 
 	array_each(interval, &query->span->intervals) {
 		if (!lacks_lines(*interval))

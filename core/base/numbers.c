@@ -62,3 +62,12 @@ struct number_text number_duration(double seconds)
 
 	return print(value, "%.*f %s", whole ? 0 : value < 0.095 ? 2 : 1, value, unit);
 }
+
+struct number_text number_latency(double seconds)
+{
+	const bool is_micro = seconds < 999.5e-6;
+	const double value = seconds * (is_micro ? 1e6 : 1e3);
+
+	return value < 999.5 ? print(value, "%.*f %s", value < 9.95, value, is_micro ? "us" : "ms")
+			     : number_duration(seconds);
+}

@@ -13,5 +13,7 @@ struct number_text number_fixed(double value, int decimals);
 struct number_text number_short(double value);
 /* In powers of 1,024: 512 B, 3.2 MB, 64 GB. */
 struct number_text number_bytes(double bytes);
+/* At most seven columns: 12 us, 3.4 ms, and from a second as the next. */
+struct number_text number_latency(double seconds);
 /* 0.2 s, 5 s, 2 min, 1.5 h */
 struct number_text number_duration(double seconds);

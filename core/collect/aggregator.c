@@ -468,12 +468,64 @@ static const struct mapping *locate_data(const struct sample_context *context,
 	return mapping;
 }
 
-static uint32_t add_detail(const struct sample_context *context)
+/* Sets the user stack of the thread that ended a wait, or NO_INDEX. False if that has to wait. */
+static bool push_waker_stack(const struct sample_context *waiter, uint32_t *stack)
+{
+	const struct record *wait = waiter->record;
+	const struct waking_thread *waking = &wait->sample.waking;
+	struct cell cell = { .stack = *stack = NO_INDEX };
+
+	if (!waking->user)
+		return true;
+
+	const struct record record = { RECORD_SAMPLE,
+				       waking->pid,
+				       waking->tid,
+				       wait->cpu,
+				       wait->time,
+				       .sample = { wait->sample.event, .mode = MODE_KERNEL,
+						   .has_stack = true, .user = waking->user,
+						   .reason = wait->sample.reason } };
+	struct sample_context context = { waiter->finder, waiter->aggregator, &record,
+					  synthesize_task(&waiter->aggregator->synthesizer,
+							  record.pid, record.tid, record.time),
+					  .may_block = waiter->may_block };
+
+	if (context.task->process->runtime_address)
+		context.runtime_file = find_runtime_file(&context);
+
+	const bool pushed = push_user_stack(&context, &cell);
+
+	*stack = cell.stack;
+	return pushed;
+}
+
+static enum wait_reason find_reason(const struct sample_context *context)
+{
+	const struct record_sample *sample = &context->record->sample;
+	struct runtime *runtime = context->runtime_file ? context->task->process->runtime : NULL;
+
+	return sample->reason == WAIT_LOCK && runtime && runtime->ops->is_global_lock &&
+			       runtime->ops->is_global_lock(runtime, sample->data_address)
+		       ? WAIT_GIL
+		       : sample->reason;
+}
+
+static void mark_wait(struct cell *cell, const struct record_sample *sample)
+{
+	cell->flags |= CELL_WAIT | (sample->progress == WAIT_PENDING ? CELL_PENDING : 0) |
+		       (sample->progress == WAIT_CONTINUED ? CELL_CONTINUED : 0);
+	cell->longest = (float)clock_seconds(sample->longest);
+}
+
+static uint32_t add_detail(const struct sample_context *context, uint32_t waker_stack)
 {
 	const struct record_sample *sample = &context->record->sample;
 	struct builder *builder = &context->aggregator->builder;
 	struct data_address data = { .detail = { NO_INDEX, NO_ID, .location = NO_INDEX,
-						 .reason = sample->reason,
+						 .uninterruptible = sample->uninterruptible,
+						 .reason = find_reason(context),
+						 .waker_stack = waker_stack,
 						 .waker = sample->waker } };
 
 	if (sample->event->has_data_address && sample->data_address) {
@@ -510,6 +562,7 @@ static bool apply_sample(struct aggregator *aggregator, const struct record *rec
 		.cpu_seconds = -1,
 		.weight = sample->weight,
 	};
+	uint32_t waker_stack;
 
 	if (event < 0)
 		return true;
@@ -519,11 +572,13 @@ static bool apply_sample(struct aggregator *aggregator, const struct record *rec
 		cell.flags = CELL_KERNEL;
 	if (sample->mode == MODE_KERNEL && record->pid == 0)
 		cell.flags |= CELL_IDLE_TASK;
-	if (!push_stack(&context, &cell))
+	if (sample->event->unit == WEIGHT_WAIT_TIME)
+		mark_wait(&cell, sample);
+	if (!push_stack(&context, &cell) || !push_waker_stack(&context, &waker_stack))
 		return false;
 	synthesize_owner(&aggregator->synthesizer, task->process, record->time);
 	cell.thread = add_thread(aggregator, task, sample->mode);
-	cell.detail = add_detail(&context);
+	cell.detail = add_detail(&context, waker_stack);
 	builder_add(&aggregator->builder, &cell);
 	return true;
 }

@@ -92,8 +92,11 @@ static struct held_record *hold(struct order *order, const struct record *record
 	const size_t callchain_size =
 		sample ? ((size_t)sample->kernel_depth + sample->user_depth) * sizeof(uint64_t) : 0;
 	const size_t user_size = user ? user_state_size(user) : 0;
-	struct held_record *held = allocate(order, sizeof(*held) + word_aligned(text_size) +
-							   callchain_size + user_size);
+	const struct user_state *waking = sample ? sample->waking.user : NULL;
+	const size_t waking_size = waking ? user_state_size(waking) : 0;
+	struct held_record *held =
+		allocate(order, sizeof(*held) + word_aligned(text_size) + callchain_size +
+					user_size + waking_size);
 	char *end = (char *)(held + 1);
 
 	held->record = *record;
@@ -103,6 +106,8 @@ static struct held_record *hold(struct order *order, const struct record *record
 		held->record.sample.callchain = append(&end, sample->callchain, callchain_size);
 	if (user)
 		held->record.sample.user = user_state_copy(end, user);
+	if (waking)
+		held->record.sample.waking.user = user_state_copy(end + user_size, waking);
 	return held;
 }
 

@@ -4,9 +4,6 @@
 
 #include <math.h>
 
-/* Less time than this shows bursts, not causes. */
-#define SHORTEST_SPAN 0.9
-
 const struct finding_class finding_classes[FINDING_KIND_COUNT] = {
 	[FINDING_THROTTLED] = { "throttled", EXPLAIN_BY_CODE,
 				"Raise the quota, or cut the work. More CPUs will not help." },

@@ -8,7 +8,11 @@
 #define RULES(X)                                                                                   \
 	X(throttled)                                                                               \
 	X(contention)                                                                              \
-	X(single_thread) X(lost_time) X(reclaim) X(oom) X(growth) X(stuck) X(disk_wait) X(gc)
+	X(single_thread)                                                                           \
+	X(lost_time) X(reclaim) X(oom) X(growth) X(stuck) X(disk_wait) X(gc) X(gil) X(lock)
+
+/* Less time than this shows bursts, not causes. */
+#define SHORTEST_SPAN 0.9
 
 struct evidence {
 	const struct span *span;

@@ -173,6 +173,7 @@ static bool same_detail(const struct detail *a, const struct detail *b)
 {
 	return a->offset == b->offset && a->dso == b->dso && a->pid == b->pid &&
 	       a->location == b->location && a->level == b->level && a->reason == b->reason &&
+	       a->uninterruptible == b->uninterruptible && a->waker_stack == b->waker_stack &&
 	       text_equal(a->waker, b->waker);
 }
 
@@ -180,7 +181,8 @@ uint32_t builder_detail(struct builder *builder, const struct detail *detail)
 {
 	struct interval *interval = builder->interval;
 	const uint64_t place = hash_mix(pair(detail->dso, detail->pid), detail->offset);
-	const uint64_t hash = hash_text(place + detail->reason, detail->waker);
+	const uint64_t hash =
+		hash_text(place + pair(detail->waker_stack, detail->reason), detail->waker);
 	struct hash_probe probe = hash_probe(&builder->details, hash);
 	struct detail own = *detail;
 	uint32_t index;

@@ -18,6 +18,7 @@ void interval_release(struct interval *interval)
 	free(interval->answers->frames);
 	free(interval->answers->function_ids);
 	free(interval->answers->generations);
+	free(interval->answers->sites);
 	free(interval->answers);
 	array_free(&interval->events);
 	array_free(&interval->dsos);

@@ -44,8 +44,10 @@ struct detail {
 	uint64_t offset;   /* in that file, else the address */
 	uint32_t location; /* if it is in a program's or a library's own data; else NO_INDEX */
 	char level;	   /* perf's letter; 0 if there is no data address */
+	bool uninterruptible;
 	enum wait_reason reason;
-	const char *waker; /* or NULL */
+	uint32_t waker_stack; /* its user frames alone; or NO_INDEX */
+	const char *waker;    /* or NULL */
 };
 
 enum cell_flag {
@@ -53,6 +55,9 @@ enum cell_flag {
 	CELL_IDLE_TASK = 2,
 	CELL_HAS_STACK = 4,
 	CELL_STACK_CUT = 8,
+	CELL_WAIT = 16,
+	CELL_PENDING = 32, /* these two as in enum wait_progress */
+	CELL_CONTINUED = 64,
 	CELL_COLLECTING = 128, /* in a garbage collector that has no frames of its own */
 };
 
@@ -62,7 +67,10 @@ struct cell {
 	int16_t cpu;
 	uint8_t event, flags;
 	uint32_t samples;
-	float cpu_seconds; /* negative if unknown; it is set after sealing */
+	union {
+		float cpu_seconds; /* negative if unknown; it is set after sealing */
+		float longest;	   /* with CELL_WAIT: in seconds, or 0 if unknown */
+	};
 	uint64_t weight;
 };
 
@@ -80,8 +88,9 @@ struct interval_answers {
 	struct answered {
 		unsigned generation; /* plus one */
 		unsigned line_generation;
-	} * generations;  /* of each DSO's symbols when they answered */
-	unsigned version; /* goes up whenever a frame changes */
+	} * generations;	  /* of each DSO's symbols when they answered */
+	unsigned version;	  /* goes up whenever a frame changes */
+	struct wait_sites *sites; /* what queries have made of the frames: one block, or NULL */
 };
 
 struct interval {
@@ -130,10 +139,20 @@ static inline const struct detail *cell_detail(const struct interval *interval,
 	return cell->detail == NO_INDEX ? NULL : &interval->details.items[cell->detail];
 }
 
+/* Or NO_INDEX. */
+static inline uint32_t cell_waker_stack(const struct interval *interval, const struct cell *cell)
+{
+	const struct detail *detail = cell_detail(interval, cell);
+
+	return detail && detail->reason ? detail->waker_stack : NO_INDEX;
+}
+
 static inline void cell_absorb(struct cell *cell, const struct cell *other)
 {
 	cell->samples += other->samples;
 	cell->weight += other->weight;
-	if (cell->cpu_seconds >= 0)
+	if (cell->flags & CELL_WAIT)
+		cell->longest = MAX(cell->longest, other->longest);
+	else if (cell->cpu_seconds >= 0)
 		cell->cpu_seconds += MAX(other->cpu_seconds, 0);
 }

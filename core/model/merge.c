@@ -162,7 +162,7 @@ static uint32_t copy_thread(const struct cell_copy *copy, uint32_t index)
 	return copy->threads[index] - 1;
 }
 
-static uint32_t copy_detail(const struct cell_copy *copy, uint32_t index)
+static uint32_t copy_detail(struct cell_copy *copy, uint32_t index)
 {
 	if (index == NO_INDEX)
 		return NO_INDEX;
@@ -172,10 +172,13 @@ static uint32_t copy_detail(const struct cell_copy *copy, uint32_t index)
 		detail.dso = builder_dso(copy->to, copy->from->dsos.items[detail.dso]);
 	if (detail.location != NO_INDEX)
 		detail.location = copy_location(copy, detail.location);
+	if (detail.reason && detail.waker_stack != NO_INDEX)
+		detail.waker_stack = copy_stack(copy, detail.waker_stack);
 	return builder_detail(copy->to, &detail);
 }
 
-static void copy_cells(struct merge *merge, const struct interval *from, size_t limit)
+static void copy_cells(struct merge *merge, const struct interval *from, size_t limit,
+		       bool is_older)
 {
 	struct builder *to = &merge->builder;
 	const double part = (double)limit / (double)interval_bytes(from);
@@ -209,6 +212,8 @@ static void copy_cells(struct merge *merge, const struct interval *from, size_t 
 
 		if (events[cell.event] < 0)
 			continue;
+		if (is_older && cell.flags & CELL_PENDING)
+			cell.flags ^= CELL_PENDING | CELL_CONTINUED;
 		cell.event = events[cell.event];
 		cell.stack = copy_stack(&copy, cell.stack);
 		cell.thread = copy_thread(&copy, cell.thread);
@@ -233,8 +238,9 @@ struct interval *interval_merge(const struct interval *older, const struct inter
 
 	assert(older->start <= newer->start);
 	builder_init(&merge.builder, older->start);
-	copy_cells(&merge, older, fits ? SIZE_MAX : (size_t)((double)limit * older_part));
-	copy_cells(&merge, newer, fits ? SIZE_MAX : (size_t)((double)limit * (1 - older_part)));
+	copy_cells(&merge, older, fits ? SIZE_MAX : (size_t)((double)limit * older_part), true);
+	copy_cells(&merge, newer, fits ? SIZE_MAX : (size_t)((double)limit * (1 - older_part)),
+		   false);
 
 	struct interval *merged = builder_seal(&merge.builder, newer->end, newer->topology);
 

@@ -64,6 +64,12 @@ struct sampled_event {
 	size_t pmu_count;
 };
 
+/* The event may be NULL. */
+static inline bool event_is_of_waits(const struct sampled_event *event)
+{
+	return event && event->unit == WEIGHT_WAIT_TIME;
+}
+
 static inline bool mode_is_guest(enum cpu_mode mode)
 {
 	return MODE_BIT(mode) & GUEST_MODES;
@@ -82,6 +88,13 @@ enum wait_reason {
 	WAIT_OTHER,
 	WAIT_THROTTLED,
 	WAIT_GIL,
+};
+
+/* A wait that outlasts an interval comes in parts, and is counted by its last. */
+enum wait_progress {
+	WAIT_ENDED,
+	WAIT_PENDING,	/* in progress as its interval ends */
+	WAIT_CONTINUED, /* a later part is in the same interval */
 };
 
 enum user_abi {
@@ -116,9 +129,15 @@ struct user_state {
 	size_t heap_frames_size;
 };
 
+/* A thread of the target, as it ended a wait. */
+struct waking_thread {
+	int pid, tid;
+	const struct user_state *user; /* NULL if it is unknown */
+};
+
 struct record_sample {
 	const struct sampled_event *event;
-	uint64_t ip, weight, data_address;
+	uint64_t ip, weight, data_address; /* a wait's data address is its futex, or 0 */
 	uint32_t count; /* of samples: 1, more if it sums waits or idle time, 0 if unsampled */
 	enum cpu_mode mode;
 	/* With has_stack: kernel_depth addresses, then user_depth by frame pointers, leaf first. */
@@ -127,7 +146,11 @@ struct record_sample {
 	const uint64_t *callchain;
 	const struct user_state *user; /* or NULL */
 	enum wait_reason reason;
+	uint8_t progress; /* a wait_progress */
+	bool uninterruptible;
+	uint64_t longest;  /* of its waits, with their earlier parts; 0 if unknown */
 	const char *waker; /* or NULL */
+	struct waking_thread waking;
 };
 
 enum mapping_flag {

@@ -164,7 +164,7 @@ void cpu_time_assign(struct interval *interval, struct idmap *carried)
 	array_each(cell, &interval->cells) {
 		const enum weight_unit unit = interval->events.items[cell->event].event->unit;
 
-		if (unit == WEIGHT_CPU_TIME || unit == WEIGHT_WAIT_TIME)
+		if (unit == WEIGHT_CPU_TIME)
 			cell->cpu_seconds = (float)clock_seconds(cell->weight);
 	}
 	for (size_t i = 0; interval->counts && i < interval->events.count; i++)

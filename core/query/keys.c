@@ -1,6 +1,7 @@
 #include "core/query/keys.h"
 
 #include "core/model/dso_symbols.h"
+#include "core/query/waits.h"
 #include "core/symbols/names.h"
 #include "core/symbols/source_paths.h"
 
@@ -216,7 +217,7 @@ static char *cpu_text(const struct row *row, UNUSED bool demangle)
 
 static uint64_t reason_id(const struct row *row)
 {
-	return row_detail(row) ? row_detail(row)->reason : WAIT_NONE;
+	return wait_reason_of(row->interval, row->cell);
 }
 
 static char *reason_text(const struct row *row, UNUSED bool demangle)
@@ -233,6 +234,54 @@ static char *waker_text(const struct row *row, UNUSED bool demangle)
 {
 	return row_detail(row) ? mem_strdup(row_detail(row)->waker) : NULL;
 }
+
+static bool find_caller(const struct row *row, enum key key, struct frame_ref *caller)
+{
+	return (key == KEY_CALLER ? wait_caller : wait_waker_caller)(row->interval, row->cell,
+								     caller);
+}
+
+bool row_caller(const struct row *row, enum key key, struct function *function)
+{
+	struct frame_ref caller;
+	const bool found = find_caller(row, key, &caller);
+
+	if (found)
+		*function = function_at(row->interval, caller);
+	return found;
+}
+
+bool row_was_released(const struct row *row)
+{
+	struct frame_ref caller;
+
+	return (reason_id(row) == WAIT_LOCK || reason_id(row) == WAIT_GIL) &&
+	       find_caller(row, KEY_WAKER_CALLER, &caller);
+}
+
+/* Defines the id, the text and the match id of a key that is a wait's function. */
+#define DEFINE_CALLER_KEY(name, key)                                                               \
+	static uint64_t name##_id(const struct row *row)                                           \
+	{                                                                                          \
+		struct frame_ref caller;                                                           \
+		return find_caller(row, key, &caller)                                              \
+			       ? interval_function_id(row->interval, caller)                       \
+			       : 0;                                                                \
+	}                                                                                          \
+	static char *name##_text(const struct row *row, bool demangle)                             \
+	{                                                                                          \
+		struct function function;                                                          \
+		return row_caller(row, key, &function) ? function_text(&function, demangle)        \
+						       : NULL;                                     \
+	}                                                                                          \
+	static uint64_t name##_match(const struct row *row)                                        \
+	{                                                                                          \
+		struct function function;                                                          \
+		return row_caller(row, key, &function) ? function_match_id(&function) : 0;         \
+	}
+
+DEFINE_CALLER_KEY(caller, KEY_CALLER)
+DEFINE_CALLER_KEY(waker_caller, KEY_WAKER_CALLER)
 
 enum {
 	CACHE_LINE = 64
@@ -369,6 +418,10 @@ const struct sort_key key_table[KEY_COUNT] = {
 			     .load_flags = LOAD_VARIABLES },
 	[KEY_REASON] = { "reason", "reason", KEY_OF_WAIT, reason_text, .id = reason_id },
 	[KEY_WAKER] = { "waker", "woken by", KEY_OF_WAIT, waker_text, .id = waker_id },
+	[KEY_CALLER] = { "caller", "caller", KEY_OF_WAIT, caller_text, caller_id, caller_match,
+			 .load_flags = LOAD_LINES },
+	[KEY_WAKER_CALLER] = { "waker_caller", "waker's caller", KEY_OF_WAIT, waker_caller_text,
+			       waker_caller_id, waker_caller_match, .load_flags = LOAD_LINES },
 	[KEY_ADDRESS] = { "address", "address", KEY_OF_FRAME, address_text, address_id,
 			  .internal = true },
 	[KEY_GROUP] = { "group", "group", KEY_OF_CPU_GROUP, .match_id = own_id,

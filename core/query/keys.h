@@ -37,6 +37,7 @@ extern const struct sort_key key_table[KEY_COUNT];
 /* These two take or give KEY_BITs. */
 unsigned keys_of(enum key_subject subject);
 unsigned keys_load_flags(unsigned keys);
+#define CALLER_KEYS (KEY_BIT(KEY_CALLER) | KEY_BIT(KEY_WAKER_CALLER))
 #define DATA_KEYS keys_of(KEY_OF_DATA)
 
 /* In the order that the user gave. */
@@ -60,6 +61,10 @@ uint64_t row_address(const struct row *row);
 void row_function(const struct row *row, struct function *function);
 /* False if the row has no samples of its own. */
 bool row_hottest(const struct row *row, struct function *function);
+/* For KEY_CALLER or KEY_WAKER_CALLER. False if it is unknown. */
+bool row_caller(const struct row *row, enum key key, struct function *function);
+/* Whether it waited for a lock or the GIL, and the function that released that is known. */
+bool row_was_released(const struct row *row);
 /* A key's value as full, raw text, to be freed. NULL where it is unknown. */
 char *row_text(const struct row *row, enum key key, bool demangle);
 /* The same for the samples that agree in these keys. */

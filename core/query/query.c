@@ -2,6 +2,7 @@
 
 #include "core/base/clock.h"
 #include "core/base/sort.h"
+#include "core/query/keys.h"
 #include "core/query/scan.h"
 
 #include <math.h>
@@ -30,6 +31,7 @@ struct table_builder {
 	/* For query.hottest: the weight of each pair of a row and a function. */
 	ARRAY(struct function_weight) pairings;
 	struct hash_index pairing_index;
+	bool is_past_newest; /* so its waits in progress have been counted by a later part */
 };
 
 /* A cell whose look-ups have been started, and are finished a few cells later. */
@@ -41,9 +43,11 @@ struct pending_cell {
 
 void amount_add(struct amount *amount, const struct cell *cell)
 {
-	amount_add_amount(amount,
-			  (struct amount){ cell->samples, cell->weight,
-					   cell->cpu_seconds < 0 ? NAN : cell->cpu_seconds });
+	const double seconds =
+		cell->flags & CELL_WAIT ? clock_seconds(cell->weight) : cell->cpu_seconds;
+
+	amount_add_amount(amount, (struct amount){ cell->samples, cell->weight,
+						   seconds < 0 ? NAN : seconds });
 }
 
 void amount_add_amount(struct amount *amount, struct amount other)
@@ -120,6 +124,35 @@ static void track_hottest(struct table_builder *builder, struct row *row,
 	}
 }
 
+/* Any waker says more than none, and for a lock the function that released it says most. */
+static void track_waker(struct table_builder *builder, struct row *row,
+			const struct pending_cell *pending)
+{
+	const struct row sample = { .interval = builder->scan.interval, .cell = pending->cell };
+	const struct detail *detail = row_detail(&sample);
+	const bool released = row_was_released(&sample);
+	const uint64_t rank = released + (detail && detail->waker);
+	struct function_weight *pairing = pairing_for(
+		builder, hash_mix(row->id, row_keys_id(&sample, KEY_BIT(released ? KEY_WAKER_CALLER
+										 : KEY_WAKER))));
+
+	pairing->weight += pending->cell->weight;
+	if ((rank << 62 | pairing->weight) > row->hottest_weight) {
+		row->hottest_weight = rank << 62 | pairing->weight;
+		row->interval = sample.interval;
+		row->cell = sample.cell;
+		row->frame = pending->leaf;
+	}
+}
+
+static void count_waits(const struct table_builder *builder, struct row *row,
+			const struct cell *cell)
+{
+	if (!(cell->flags & (CELL_CONTINUED | (builder->is_past_newest ? CELL_PENDING : 0))))
+		row->waits += cell->samples;
+	row->longest = MAX(row->longest, cell->longest);
+}
+
 static bool is_new_visit(struct table_builder *builder, const struct cell *cell, uint32_t location,
 			 uint32_t callee)
 {
@@ -138,8 +171,7 @@ static void charge_callers(struct table_builder *builder, const struct pending_c
 	const bool takes_all =
 		!builder->scan.filters_frames && !scope->hide_kernel && !scope->hide_user;
 
-	for (struct stack_iter iter = stack_iter(builder->scan.interval, cell);
-	     stack_next(&iter);) {
+	for (struct stack_iter iter = scan_stack(&builder->scan, cell); stack_next(&iter);) {
 		if (!is_new_visit(builder, cell, iter.location, NO_INDEX))
 			continue;
 
@@ -178,7 +210,7 @@ static void charge_relatives(struct table_builder *builder, const struct cell *c
 	const struct scan *scan = &builder->scan;
 	uint32_t called = NO_INDEX;
 
-	for (struct stack_iter iter = stack_iter(scan->interval, cell); stack_next(&iter);
+	for (struct stack_iter iter = scan_stack(scan, cell); stack_next(&iter);
 	     called = iter.location) {
 		if (!is_new_visit(builder, cell, iter.location, called))
 			continue;
@@ -199,8 +231,7 @@ static void charge_itself(struct table_builder *builder, const struct cell *cell
 {
 	bool is_leaf = true;
 
-	for (struct stack_iter iter = stack_iter(builder->scan.interval, cell);
-	     stack_next(&iter);) {
+	for (struct stack_iter iter = scan_stack(&builder->scan, cell); stack_next(&iter);) {
 		if (!is_new_visit(builder, cell, iter.location, NO_INDEX))
 			continue;
 
@@ -229,7 +260,7 @@ static struct pending_cell start_charge(struct table_builder *builder, const str
 
 	hash_prefetch(&builder->index, row);
 	if (builder->table->query.hottest) {
-		pairing = hash_mix(row, interval_function_id(interval, cell_leaf(interval, cell)));
+		pairing = hash_mix(row, interval->answers->function_ids[leaf.location]);
 		hash_prefetch(&builder->pairing_index, pairing);
 	}
 	return (struct pending_cell){ cell, leaf, row, pairing };
@@ -269,6 +300,10 @@ static void charge(struct table_builder *builder, const struct pending_cell *pen
 	amount_add(&row->self, cell);
 	if (table->query.hottest)
 		track_hottest(builder, row, pending);
+	else if (table->query.usual_waker)
+		track_waker(builder, row, pending);
+	if (cell->flags & CELL_WAIT)
+		count_waits(builder, row, cell);
 	/* With no key that depends on the frame, every caller is in this same row. */
 	if (table->query.children && builder->scan.frame_keys && cell->flags & CELL_HAS_STACK)
 		charge_callers(builder, pending);
@@ -307,6 +342,7 @@ static void fill_from(struct table_builder *builder, const struct interval *inte
 		for (size_t i = 0; i < count; i++)
 			charge(builder, &batch[i]);
 	}
+	builder->is_past_newest = true;
 }
 
 /* Growing an index step by step would cost as much as filling it. */
@@ -433,6 +469,8 @@ static void sum_dsos(struct table *table, const struct table *functions)
 		struct row *row = &table->rows.items[position->number];
 
 		amount_add_amount(&row->self, function->self);
+		row->waits += function->waits;
+		row->longest = MAX(row->longest, function->longest);
 		row->children_weight = row->self.weight;
 	}
 	idmap_deinit(&positions);
@@ -486,9 +524,15 @@ void query_each_cell(const struct query *query,
 	array_each(interval, &query->span->intervals) {
 		if (!scan_enter(&scan, *interval))
 			continue;
-		array_each(cell, &(*interval)->cells)
-			if (scan_takes_cell(&scan, cell))
-				visit(*interval, cell, context);
+		array_each(cell, &(*interval)->cells) {
+			if (!scan_takes_cell(&scan, cell))
+				continue;
+
+			struct cell shown = *cell;
+
+			shown.stack = scan_stack(&scan, cell).next_stack;
+			visit(*interval, &shown, context);
+		}
 	}
 	scan_deinit(&scan);
 }

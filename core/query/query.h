@@ -30,7 +30,9 @@ struct scope {
 	bool by_process_comm; /* the comm is the process's, whatever its threads are called */
 	uint64_t short_lived; /* the short-lived processes of one name, as their threads have it */
 	enum wait_reason reason;
-	bool hide_kernel, hide_user;
+	uint64_t caller;		  /* the id of a wait's function */
+	const struct idmap *idle_threads; /* to leave out, by thread_id; or NULL */
+	bool hide_kernel, hide_user;	  /* without the kernel, a wait is its last user frame's */
 	/* By whole name, as for --comms, --dsos and --symbols. */
 	const struct stringset *comms, *dsos, *symbols;
 };
@@ -69,6 +71,8 @@ enum key {
 	KEY_DCACHELINE,
 	KEY_REASON,
 	KEY_WAKER,
+	KEY_CALLER,
+	KEY_WAKER_CALLER,
 	KEY_ADDRESS, /* each instruction, for annotation */
 	KEY_GROUP,   /* by the query's grouping, for the counter pane */
 	KEY_PROCESS, /* as KEY_PID, but the short-lived processes of one name share a row */
@@ -94,6 +98,8 @@ struct query {
 	bool children;		/* also charge each sample to its callers, once each */
 	bool hottest;		/* find each row's hottest function */
 	bool signals;		/* sum the span's signals too */
+	bool usual_waker; /* in place of hottest: each row's sample is of the waker that it has most
+			   */
 	enum relation relation;
 	const struct function *relative;
 };
@@ -141,6 +147,9 @@ struct row {
 	const struct cell *cell;
 	const struct group_map *groups; /* the table's, one for each grouping */
 	struct frame_ref frame;
+	/* Of waits. One that is in progress counts once, with its whole length so far. */
+	uint64_t waits;
+	float longest; /* in seconds; 0 if unknown */
 	/* With query.hottest. */
 	const struct interval *hottest_interval;
 	uint64_t hottest_weight;
@@ -180,7 +189,8 @@ double table_cpu_percent(const struct table *table, const struct amount *amount)
  */
 void query_trends(const struct query *query, const uint64_t *ids, size_t count, double *trends);
 
-/* Calls visit for each cell in the scope that is not idle. The keys do not matter. */
+/* Calls visit for each cell in the scope that is not idle. The keys do not matter. The cell
+ * may be a copy that does not last. */
 void query_each_cell(const struct query *query,
 		     void (*visit)(const struct interval *interval, const struct cell *cell,
 				   void *context),

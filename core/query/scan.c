@@ -2,6 +2,7 @@
 
 #include "core/base/text.h"
 #include "core/query/keys.h"
+#include "core/query/waits.h"
 #include "core/symbols/names.h"
 
 static bool span_has_function(const struct span *span, uint64_t id)
@@ -42,11 +43,12 @@ void scan_init(struct scan *scan, const struct query *query)
 		.frame_keys = query->keys & keys_of(KEY_OF_FRAME),
 		.grouping = GROUPING_COUNT,
 		.filters_threads = scope->one_process || scope->one_thread || scope->comm ||
-				   scope->cgroup || scope->comms || scope->short_lived,
+				   scope->cgroup || scope->comms || scope->short_lived ||
+				   scope->idle_threads,
 		.filters_frames = scope->dso || scope->function || scope->dsos || scope->symbols,
 	};
-	scan->filters_cells =
-		scan->filters_frames || scan->filters_threads || scope->cpus || scope->reason;
+	scan->filters_cells = scan->filters_frames || scan->filters_threads || scope->cpus ||
+			      scope->reason || scope->caller;
 	scan->other_keys = query->keys & ~(scan->cpu_keys | scan->thread_keys | scan->frame_keys);
 	scan->cpu_parts = mem_alloc(scan->cpu_count, sizeof(*scan->cpu_parts));
 	if (query->keys & KEY_BIT(KEY_GROUP) && query->grouping == GROUP_THREAD)
@@ -92,6 +94,7 @@ static bool is_listed(const struct stringset *names, const char *name)
 bool scope_takes_thread(const struct scope *scope, const struct thread *thread)
 {
 	return (!scope->one_process || thread->pid == scope->pid) &&
+	       (!scope->idle_threads || !idmap_find(scope->idle_threads, thread_id(thread))) &&
 	       (!scope->one_thread || thread->tid == scope->tid) &&
 	       (!scope->short_lived || thread->short_lived == scope->short_lived) &&
 	       (!scope->comm ||
@@ -262,6 +265,13 @@ bool scan_is_relative(struct scan *scan, struct frame_ref frame)
 	return known->number == 2;
 }
 
+static bool has_caller(const struct interval *interval, const struct cell *cell, uint64_t id)
+{
+	struct frame_ref caller;
+
+	return wait_caller(interval, cell, &caller) && is_function(interval, caller, id);
+}
+
 bool scan_examine_cell(struct scan *scan, const struct cell *cell)
 {
 	const struct scope *scope = scan->query->scope;
@@ -270,8 +280,8 @@ bool scan_examine_cell(struct scan *scan, const struct cell *cell)
 	if ((scan->filters_threads && !scan->thread_passes.items[cell->thread]) ||
 	    (scope->cpus && !cpuset_has(scope->cpus, cell->cpu)))
 		return false;
-	if (scope->reason && (cell->detail == NO_INDEX ||
-			      interval->details.items[cell->detail].reason != scope->reason))
+	if ((scope->reason && wait_reason_of(interval, cell) != scope->reason) ||
+	    (scope->caller && !has_caller(interval, cell, scope->caller)))
 		return false;
 	return !((cell->flags & CELL_IDLE_TASK) && cell_is_idle(interval, cell)) &&
 	       (!scan->filters_frames || scan_takes_frame(scan, scan_leaf(scan, cell)));

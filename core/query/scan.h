@@ -33,6 +33,18 @@ void scan_groups_destroy(struct group_map *groups);
 /* Moves to an interval. False if it does not have the event. */
 bool scan_enter(struct scan *scan, const struct interval *interval);
 
+/* Without the kernel, a wait's stack starts at its last user frame, and may be empty. */
+static inline struct stack_iter scan_stack(const struct scan *scan, const struct cell *cell)
+{
+	struct stack_iter iter = stack_iter(scan->interval, cell);
+
+	while (scan->query->scope->hide_kernel && cell->flags & CELL_WAIT &&
+	       iter.next_stack != NO_INDEX &&
+	       dso_is_kernel(interval_dso(scan->interval, iter.stacks[iter.next_stack].location)))
+		iter.next_stack = iter.stacks[iter.next_stack].parent;
+	return iter;
+}
+
 /* These two give inlined frames only if the query sees them. */
 static inline struct frame_ref scan_innermost(const struct scan *scan, uint32_t location)
 {
@@ -41,7 +53,8 @@ static inline struct frame_ref scan_innermost(const struct scan *scan, uint32_t 
 
 static inline struct frame_ref scan_leaf(const struct scan *scan, const struct cell *cell)
 {
-	return scan_innermost(scan, cell_leaf(scan->interval, cell).location);
+	return scan_innermost(
+		scan, scan->interval->stacks.items[scan_stack(scan, cell).next_stack].location);
 }
 
 /* Whether the scope would let through a sample that was taken in this frame. */
@@ -54,9 +67,14 @@ uint64_t scan_compose_id(struct scan *scan, const struct cell *cell, struct fram
 /* Whether the cell is of the query's event, in its scope, and not idle. */
 static inline bool scan_takes_cell(struct scan *scan, const struct cell *cell)
 {
-	if (cell->event != scan->event ||
-	    (cell->flags & CELL_KERNEL ? scan->query->scope->hide_kernel
-				       : scan->query->scope->hide_user))
+	const struct scope *scope = scan->query->scope;
+
+	if (cell->event != scan->event)
+		return false;
+	if (cell->flags & CELL_KERNEL && scope->hide_kernel
+		    ? scope->hide_user || !(cell->flags & CELL_WAIT) ||
+			      scan_stack(scan, cell).next_stack == NO_INDEX
+		    : !(cell->flags & CELL_KERNEL) && scope->hide_user)
 		return false;
 	return !(scan->filters_cells || (cell->flags & CELL_IDLE_TASK)) ||
 	       scan_examine_cell(scan, cell);

@@ -30,8 +30,7 @@ static void weigh_interval(struct scan *scan, const struct trend_rows *wanted, d
 
 		array_each(cell, &interval->cells)
 			if (scan_takes_cell(scan, cell))
-				weights[interval->locations
-						.items[cell_leaf(interval, cell).location]
+				weights[interval->locations.items[scan_leaf(scan, cell).location]
 						.dso] += cell->weight;
 		for (size_t i = 0; i < interval->dsos.count; i++)
 			add_rate(wanted, scan_dso_id(interval->dsos.items[i]),

@@ -97,4 +97,6 @@ struct runtime_ops {
 			  const struct native_frame *frames, size_t count,
 			  struct mixed_stack *stack);
 	void (*close)(struct runtime *runtime);
+	/* Optional. Whether a futex is a part of the lock that lets one thread at a time run. */
+	bool (*is_global_lock)(struct runtime *runtime, uint64_t futex);
 };

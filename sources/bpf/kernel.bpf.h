@@ -134,7 +134,20 @@ struct thread_struct {
 	} uw; /* arm64 */
 };
 
+struct rq {
+	__u64 clock, clock_pelt;
+	unsigned long lost_idle_time;
+};
+
+struct cfs_rq {
+	struct rq *rq;
+	__u64 throttled_clock_self, throttled_clock_self_time;
+	__u64 throttled_clock_pelt, throttled_clock_pelt_time;
+	int throttle_count;
+};
+
 struct sched_entity {
+	struct cfs_rq *cfs_rq;
 	__u64 sum_exec_runtime, prev_sum_exec_runtime;
 };
 

@@ -19,6 +19,7 @@ enum {
 	WORD_GOROUTINE = 1, /* r14 */
 	WORD_FP = 4,
 	WORD_DI = 14,
+	WORD_ARGUMENT = WORD_DI, /* a system call's first */
 	WORD_SYSCALL = 15,
 	WORD_IP = 16,
 	WORD_CS = 17,
@@ -28,6 +29,7 @@ enum {
 #else
 #define SNAPSHOT_X86 0
 enum {
+	WORD_ARGUMENT = 0,
 	WORD_GOROUTINE = 28,
 	WORD_FP = 29,
 	WORD_LINK = 30,

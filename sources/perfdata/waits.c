@@ -93,8 +93,10 @@ uint64_t waits_place(struct perfdata_waits *waits, struct record *sample, bool i
 		waited = thread->number = add_times(thread->number, weight);
 	}
 	note_time(waits, start);
-	if (!is_total)
+	if (!is_total) {
+		sample->sample.longest = weight;
 		return start;
+	}
 	sample->time = MAX(sample->time, add_times(waits->began, waited));
 	sample->cpu = NO_ID; /* perf writes 0 */
 	return waits->began;

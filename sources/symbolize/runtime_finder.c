@@ -291,6 +291,14 @@ static void symbolize(struct runtime *runtime, const struct record *record,
 		mixed_stack_push_native(stack, &frames[i]);
 }
 
+static bool is_global_lock(struct runtime *runtime, uint64_t futex)
+{
+	struct runtime_process *process = found_of(runtime)->process;
+
+	return process && process->base.ops->is_global_lock &&
+	       process->base.ops->is_global_lock(&process->base, futex);
+}
+
 static void close_runtime(struct runtime *runtime)
 {
 	struct found_runtime *found = found_of(runtime);
@@ -305,7 +313,8 @@ static void close_runtime(struct runtime *runtime)
 
 struct runtime *runtime_finder_open(struct runtime_finder *finder, const struct dso_user *user)
 {
-	static const struct runtime_ops ops = { has_code, find_caller, symbolize, close_runtime };
+	static const struct runtime_ops ops = { has_code, find_caller, symbolize, close_runtime,
+						is_global_lock };
 	struct known_file *known = settle(finder, file_key(&user->map.id));
 	uint64_t bias;
 

@@ -80,13 +80,13 @@ def test_waits_show_their_reason_in_the_panes_and_the_flame_graph(watch):
     need_bpf()
     screen = watch("naps.c", until="Symbols", columns=110, lines=36)
     screen.press("o")
-    screen.wait_for(r"off-cpu(.*\n)+.*wait% .*reason +woken by(.*\n)+ +[\d.]+% .* sleep ")
+    screen.wait_for(r"off-cpu(.*\n)+.*wait% .*reason +woken by(.*\n)+ +[\d.]+ .* nap .* sleep ")
 
     def asleep():
         """Of the waiting that is not for a CPU, which depends on the machine's other work."""
         text = "\n".join(screen.pane("Waits"))
         sleep, queue = (
-            sum(map(float, re.findall(rf"^ +([\d.]+)% .* {reason}\b", text, re.M)))
+            sum(map(float, re.findall(rf"^ +([\d.]+) .* {reason}\b", text, re.M)))
             for reason in ("sleep", "run queue")
         )
         return sleep and 100 * sleep / (100 - queue)
@@ -100,7 +100,7 @@ def test_waits_show_their_reason_in_the_panes_and_the_flame_graph(watch):
     screen.press("F")
     screen.wait_selected(" sleep ")
     screen.press(ENTER)
-    screen.wait_for("all › naps: sleep(.*\n)+.*Flame graph of waits(.*\n)+.*▏nap_long")
+    screen.wait_for("all › naps: sleep in nap(.*\n)+.*Flame graph of waits(.*\n)+.*▏nap_long")
     screen.press(ESCAPE, "o")
     screen.wait_for("─ Symbols")
 
@@ -127,7 +127,7 @@ def test_the_breadcrumb_drops_a_reason_on_leaving_the_waits(watch):
     screen.press("o")
     screen.wait_selected(" sleep ")
     screen.press(ENTER)
-    screen.wait_breadcrumb("all", "naps: sleep")
+    screen.wait_breadcrumb("all", "naps: sleep in nap")
     screen.press("o")
     screen.wait_breadcrumb("all", "naps")
     screen.press(ESCAPE, "o", *"pppp", TAB)

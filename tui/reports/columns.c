@@ -35,6 +35,21 @@ static double weight(const struct row_view *view)
 	return (double)view->row->self.weight;
 }
 
+/* perf's totals of waits have no count and no lengths. */
+static double waits_per_second(const struct row_view *view)
+{
+	const bool is_known = view->row->longest || !view->row->self.weight;
+
+	return is_known && view->table->seconds > 0
+		       ? (double)view->row->waits / view->table->seconds
+		       : NAN;
+}
+
+static double longest_wait(const struct row_view *view)
+{
+	return view->row->longest ?: NAN;
+}
+
 static char *key_text(const struct column *column, const struct row_view *view)
 {
 	if (column->key == KEY_DSO && view->labels)
@@ -110,6 +125,12 @@ const struct column level_column = { "level", "level", .text = level };
 const struct column user_column = { "user", "user", .text = user };
 const struct column rss_column = { "rss", "rss", .text = rss, .is_id = true };
 
+const struct column waits_column = { "waits/s", "waits_per_second", waits_per_second,
+				     .decimals = 1 };
+const struct column longest_column = { "longest", "longest_seconds", .figure = longest_wait };
+
+const struct column *const wait_columns[] = { &waits_column, &longest_column, NULL };
+
 const struct column *const figure_columns[] = {
 	&samples_column, &weight_column, &share_column, &cpu_column, &children_column, NULL,
 };
@@ -135,7 +156,7 @@ const char *column_title(const struct column *column, const struct sampled_event
 {
 	if (event && event->counts_bytes && (column == &rate_column || column == &weight_column))
 		return column == &rate_column ? "bytes/s" : "bytes";
-	if (!event || event->unit != WEIGHT_WAIT_TIME)
+	if (!event_is_of_waits(event))
 		return column->title;
 	return column == &cpu_column	   ? "wait%"
 	       : column == &hottest_column ? "waits in"
@@ -147,6 +168,8 @@ bool column_function(const struct column *column, const struct row_view *view,
 {
 	if (column == &hottest_column)
 		return row_hottest(view->row, function);
+	if (column == key_column(column->key) && KEY_BIT(column->key) & CALLER_KEYS)
+		return row_caller(view->row, column->key, function);
 	if (column != key_column(KEY_SYMBOL) && column != key_column(KEY_FUNCTION))
 		return false;
 	row_function(view->row, function);
@@ -160,6 +183,8 @@ char *column_format(const struct column *column, const struct row_view *view)
 	if (view->labels && column_function(column, view, &function))
 		return namesakes_qualify(&view->labels->functions, &function,
 					 column->text(column, view));
+	if (column == &longest_column)
+		return mem_strdup(number_latency(longest_wait(view)).text);
 	if (column == &rss_column)
 		return mem_strdup(number_bytes(resident_bytes(view)).text);
 	if (column->text)

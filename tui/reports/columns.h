@@ -34,6 +34,10 @@ extern const struct column rate_column, hottest_column, origin_column, level_col
 /* What a row by pid brings. */
 extern const struct column user_column, rss_column;
 
+/* Of waits alone. */
+extern const struct column waits_column, longest_column;
+extern const struct column *const wait_columns[]; /* those two, and NULL */
+
 /* The figures of a row in JSON and CSV, ending with NULL. */
 extern const struct column *const figure_columns[];
 /* Likewise, what tells runtimes' functions of one name apart. */

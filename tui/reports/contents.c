@@ -41,6 +41,14 @@ double reading_value(struct reading reading)
 	return reading.counted ? reading.value : NAN;
 }
 
+bool report_has_waits(const struct report *report)
+{
+	for (size_t i = 0; i < report->event_count; i++)
+		if (event_is_of_waits(report->events[i]))
+			return true;
+	return false;
+}
+
 struct query report_query(const struct report *report, const struct sampled_event *event)
 {
 	const unsigned keys = key_list_bits(&report->keys);

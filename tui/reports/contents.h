@@ -25,6 +25,8 @@ struct sample_contents {
 
 void sample_contents_init(struct sample_contents *samples, const struct report *report,
 			  const struct sampled_event *event);
+/* Whether any of its events is of waits, so that rows have the wait_columns. */
+bool report_has_waits(const struct report *report);
 void sample_contents_deinit(struct sample_contents *samples);
 
 /* The session's notices, and those about this table. */

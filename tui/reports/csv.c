@@ -96,6 +96,9 @@ static void add_sample_fields(const struct csv_writer *csv, struct stringset *fi
 		stringset_add(fields, user_column.field);
 	if (csv->by_pid)
 		stringset_add(fields, rss_column.field);
+	for (const struct column *const *column = wait_columns;
+	     report_has_waits(csv->report) && *column; column++)
+		stringset_add(fields, (*column)->field);
 }
 
 /* Users name counters and metrics, and may choose a name that a column has already. */
@@ -211,6 +214,11 @@ static void put_row(const struct csv_writer *csv, const struct row_view *view)
 		put_column(out, &user_column, view);
 	if (csv->by_pid)
 		put_column(out, &rss_column, view);
+	for (const struct column *const *column = wait_columns;
+	     report_has_waits(csv->report) && *column; column++)
+		put_number(out, event_is_of_waits(view->table->query.event)
+					? (*column)->figure(view)
+					: NAN);
 	fputc('\n', out);
 }
 

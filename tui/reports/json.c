@@ -82,6 +82,9 @@ static json_t *sample_row(const struct sample_contents *samples, const struct ro
 		if (*column != &children_column || samples->table.stack_weight)
 			json_object_set_new(object, (*column)->field,
 					    rounded((*column)->figure(view)));
+	for (const struct column *const *column = wait_columns;
+	     event_is_of_waits(samples->table.query.event) && *column; column++)
+		json_object_set_new(object, (*column)->field, rounded((*column)->figure(view)));
 	return object;
 }
 

@@ -1,5 +1,6 @@
 /* A gzipped pprof profile: one sample for each stack, thread and event. */
 #include "core/base/clock.h"
+#include "core/query/waits.h"
 #include "tui/reports/pprof_fields.h"
 #include "tui/reports/pprof_tables.h"
 #include "tui/reports/report.h"
@@ -15,7 +16,7 @@
 /* Cells that pprof cannot tell apart, and one of them, from which the rest is read. */
 struct pprof_sample {
 	const struct interval *interval;
-	const struct cell *cell;
+	struct cell cell;
 	struct amount amount;
 };
 
@@ -47,7 +48,7 @@ static uint64_t sample_key(struct pprof_writer *writer, const struct interval *i
 	key = hash_text(hash_text(key, thread->comm), thread->process_comm);
 	key = hash_text(key, thread->cgroup);
 	if (wait)
-		key = hash_text(hash_mix(key, wait->reason), wait->waker);
+		key = hash_text(hash_mix(key, wait_reason_of(interval, cell)), wait->waker);
 	for (struct stack_iter iter = stack_iter(interval, cell); stack_next(&iter);)
 		key = hash_mix(key, pprof_location(&writer->tables, interval, iter.location));
 	return key;
@@ -61,7 +62,7 @@ static void gather(const struct interval *interval, const struct cell *cell, voi
 
 	if (!entry->number) {
 		array_push(&writer->samples,
-			   (struct pprof_sample){ .interval = interval, .cell = cell });
+			   (struct pprof_sample){ .interval = interval, .cell = *cell });
 		entry->number = writer->samples.count;
 	}
 	amount_add(&writer->samples.items[entry->number - 1].amount, cell);
@@ -88,8 +89,8 @@ static void add_text_label(struct pprof_writer *writer, struct message *sample, 
 static void add_labels(struct pprof_writer *writer, struct message *message,
 		       const struct pprof_sample *sample)
 {
-	const struct thread *thread = &sample->interval->threads.items[sample->cell->thread];
-	const struct detail *wait = wait_of(sample->interval, sample->cell);
+	const struct thread *thread = &sample->interval->threads.items[sample->cell.thread];
+	const struct detail *wait = wait_of(sample->interval, &sample->cell);
 
 	add_label(writer, message, "pid", LABEL_NUMBER, MAX(thread->pid, 0));
 	add_label(writer, message, "tid", LABEL_NUMBER, MAX(thread->tid, 0));
@@ -97,7 +98,8 @@ static void add_labels(struct pprof_writer *writer, struct message *message,
 	add_text_label(writer, message, "process", thread->process_comm);
 	add_text_label(writer, message, "cgroup", thread->cgroup);
 	if (wait) {
-		add_text_label(writer, message, "reason", wait_reason_name(wait->reason));
+		add_text_label(writer, message, "reason",
+			       wait_reason_name(wait_reason_of(sample->interval, &sample->cell)));
 		add_text_label(writer, message, "waker", wait->waker);
 	}
 }
@@ -118,11 +120,11 @@ static void add_sample(struct pprof_writer *writer, const struct pprof_sample *s
 {
 	struct message message = {}, list = {};
 
-	for (struct stack_iter iter = stack_iter(sample->interval, sample->cell);
+	for (struct stack_iter iter = stack_iter(sample->interval, &sample->cell);
 	     stack_next(&iter);)
 		message_add_varint(
 			&list, pprof_location(&writer->tables, sample->interval, iter.location));
-	if (sample->cell->flags & CELL_STACK_CUT)
+	if (sample->cell.flags & CELL_STACK_CUT)
 		message_add_varint(&list, pprof_cut_location(&writer->tables));
 	message_nest(&message, SAMPLE_LOCATIONS, &list);
 	for (size_t i = 0; i < writer->report->event_count; i++) {

@@ -224,6 +224,9 @@ static void write_rows(const struct report *report, const struct sample_contents
 	array_push(&columns,
 		   table->query.event->unit == WEIGHT_COUNT ? &weight_column : &cpu_column);
 	array_push(&columns, &samples_column);
+	for (const struct column *const *column = wait_columns;
+	     event_is_of_waits(table->query.event) && *column; column++)
+		array_push(&columns, *column);
 	array_each(column, &samples->keys)
 		array_push(&columns, *column);
 

@@ -61,7 +61,7 @@ static void show_callers(struct app *app, UNUSED int unused)
 	struct selected_row selected;
 
 	if (!app_close(app, &callers_type) && require_function(app, &selected))
-		callers_open(app, &selected.function);
+		callers_open(app, &selected);
 }
 
 static void narrow(struct app *app, int key)
@@ -72,7 +72,7 @@ static void narrow(struct app *app, int key)
 
 	if (!require_selection(app, &selected))
 		return;
-	if (key == KEY_DSO && selected.dso) {
+	if (key == KEY_DSO && selected.dso && !selected.scope.caller) {
 		scope_narrow_to_dso(&narrowed.scope, selected.dso);
 		label = mem_strdup(dso_label(&app->profile.labels, selected.dso));
 	} else {
@@ -192,6 +192,18 @@ static void toggle_hidden(struct app *app, int kernel)
 	profile_invalidate(&app->profile);
 }
 
+static void toggle_idle(struct app *app, UNUSED int unused)
+{
+	if (!event_is_of_waits(app->profile.event)) {
+		app_message(app, "I works in the waits: o shows them");
+		return;
+	}
+	app->profile.shows_idle = !app->profile.shows_idle;
+	profile_invalidate(&app->profile);
+	app_message(app, "Threads that did not wake are %s",
+		    app->profile.shows_idle ? "shown" : "hidden");
+}
+
 static void next_event(struct app *app, UNUSED int unused)
 {
 	const struct sampled_event *event = profile_next_event(&app->profile);
@@ -292,6 +304,7 @@ static const struct action narrowing[] = {
 	{ { { 't', KEY_TID } }, narrow, "only its hottest thread", NULL },
 	{ { { 'S', KEY_SOCKET } }, narrow, "only its hottest socket", NULL },
 	{ { { 'K', true }, { 'U', false } }, toggle_hidden, "hide kernel, user code", NULL },
+	{ { { 'I', 0 } }, toggle_idle, "show, hide idle threads", NULL },
 	{},
 };
 

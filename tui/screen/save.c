@@ -107,6 +107,7 @@ static struct save *save_create(struct app *app, enum format format)
 	span_copy(&save->span, &profile->span);
 	span_copy(&save->baseline, &profile->baseline);
 	owned_scope_init(&save->scope, &profile->scope);
+	save->scope.scope.idle_threads = NULL; /* a file has them all, as batch output does */
 	save->report = (struct report){
 		.session = profile->session,
 		.selection = profile->options->selection,

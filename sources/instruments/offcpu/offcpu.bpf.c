@@ -2,19 +2,22 @@
  * Sums the time from each thread's leaving a CPU to its wake-up, and from there to its next turn.
  */
 #include "sources/instruments/offcpu/stack_ids.bpf.h"
+#include "sources/instruments/offcpu/throttling.bpf.h"
 #include "sources/instruments/offcpu/wakers.bpf.h"
 
 struct wait {
 	/* 0 while it is not waiting. Whoever swaps this value out accounts for the time since. */
 	__u64 since;
-	__u64 woken_at;
+	__u64 began, woken_at;
 	__u64 switches; /* the task's count: if that has moved on, the rest is stale */
 	struct stack_ref stack;
 	__u64 callchain; /* 0 until it has been read */
 	int cpu;
-	bool blocked;
+	bool blocked, uninterruptible;
 	bool has_runtime; /* its process's runtime was known when its stack was read */
 	char waker[COMM_SIZE] __attribute__((aligned(8)));
+	struct waker_stack waker_stack;
+	struct throttling throttling;
 	struct copy_state copies;
 };
 
@@ -53,11 +56,15 @@ static __always_inline __u64 switch_count(const struct task_struct *task)
 	       *(volatile const unsigned long *)&task->nivcsw;
 }
 
+static __always_inline bool is_uninterruptible(__u32 state)
+{
+	return (state & (TASK_UNINTERRUPTIBLE | TASK_NOLOAD)) == TASK_UNINTERRUPTIBLE;
+}
+
 /* A kernel thread with no work is not waiting for anything. */
 static __always_inline bool is_idle_worker(const struct task_struct *task, __u32 state)
 {
-	return (task->flags & PF_ANY_WORKER) && state &&
-	       (state & (TASK_UNINTERRUPTIBLE | TASK_NOLOAD)) != TASK_UNINTERRUPTIBLE;
+	return (task->flags & PF_ANY_WORKER) && state && !is_uninterruptible(state);
 }
 
 /* ptop itself, or a child that runs its program, as the DWARF parsers do. A target is never one. */
@@ -76,15 +83,6 @@ static __always_inline bool is_wanted(const struct scope_thread *thread, struct 
 	       !awaits_exec(thread, task) && owner_in_scope(task);
 }
 
-static __always_inline struct wait_key key_for(const struct wait *wait, bool queued, int cpu)
-{
-	struct wait_key key = { wait->stack.id, wait->callchain, .cpu = cpu, .queued = queued };
-
-	if (!queued && wait->woken_at)
-		__builtin_memcpy(key.waker, wait->waker, COMM_SIZE);
-	return key;
-}
-
 /*
  * When a finished wait went from blocked to queued. If no wake-up was seen, it came before the
  * thread left its CPU, so the whole wait was queued.
@@ -99,29 +97,84 @@ static __always_inline __u64 queued_from(const struct wait *wait, __u64 since, _
 }
 
 /* A key is one thread's, and a thread comes onto one CPU at a time: this needs no lock. */
-static void add_wait(const struct wait_key *key, __u64 time, __u64 now)
+static void add_wait(const struct iter_entry *entry)
 {
 	void *sums = active_map ? (void *)&sums_1 : &sums_0;
-	struct wait_sum *sum = bpf_map_lookup_elem(sums, key);
+	struct wait_sum *sum = bpf_map_lookup_elem(sums, &entry->key);
 
 	if (sum) {
-		*sum = (struct wait_sum){ sum->time + time, sum->count + 1, now };
-		return;
-	}
-	const struct wait_sum first = { time, 1, now };
-
-	if (bpf_map_update_elem(sums, key, &first, BPF_NOEXIST) == 0)
+		sum->time += entry->sum.time;
+		sum->count++;
+		sum->last_end = entry->sum.last_end;
+		sum->waker_snapshot = entry->sum.waker_snapshot;
+		if (sum->longest < entry->sum.longest)
+			sum->longest = entry->sum.longest;
+	} else if (bpf_map_update_elem(sums, &entry->key, &entry->sum, BPF_NOEXIST) == 0) {
 		__sync_fetch_and_add(&sums_added, 1);
-	else
+	} else {
 		__sync_fetch_and_add(&waits_lost, 1);
+	}
+}
+
+/* The task iterator has a file to write to. The other programs add to the sums. */
+static __always_inline void put_entry(struct seq_file *out, struct iter_entry *entry, __u64 time,
+				      __u64 whole_time)
+{
+	entry->sum.time = time;
+	entry->sum.longest = whole_time;
+	if (time && out)
+		bpf_seq_write(out, entry, sizeof(*entry));
+	else if (time)
+		add_wait(entry);
+}
+
+static __always_inline void begin_entry(struct iter_entry *entry, const struct wait *wait, int cpu,
+					enum wait_state state, __u64 end)
+{
+	__builtin_memset(entry, 0, sizeof(*entry));
+	entry->key.snapshot = wait->stack.id;
+	entry->key.callchain = wait->callchain;
+	entry->key.cpu = cpu;
+	entry->key.state = state;
+	entry->sum.count = 1;
+	entry->sum.last_end = end;
+}
+
+static __always_inline void put_blocked(struct seq_file *out, struct iter_entry *entry,
+					const struct wait *wait, __u64 since, __u64 until)
+{
+	begin_entry(entry, wait, wait->cpu,
+		    wait->uninterruptible ? STATE_UNINTERRUPTIBLE : STATE_BLOCKED, 0);
+	if (wait->woken_at) {
+		__builtin_memcpy(entry->key.waker, wait->waker, COMM_SIZE);
+		entry->key.waker_shape = wait->waker_stack.shape;
+		entry->sum.waker_snapshot = wait->waker_stack.snapshot;
+		entry->sum.last_end = until;
+	}
+	put_entry(out, entry, until - since, until - wait->began);
+}
+
+static __always_inline void put_queued(struct seq_file *out, struct iter_entry *entry,
+				       struct wait *wait, int cpu, __u64 since, __u64 now)
+{
+	if (now <= since || !cpu_in_scope(cpu))
+		return;
+	const __u64 whole = now - queued_from(wait, wait->began, now);
+	const __u64 all_throttled = throttling_so_far(&wait->throttling, whole, now);
+	const __u64 throttled = min_u64(
+		all_throttled - min_u64(wait->throttling.reported, all_throttled), now - since);
+
+	wait->throttling.reported = all_throttled;
+	begin_entry(entry, wait, cpu, STATE_QUEUED, out ? 0 : now);
+	put_entry(out, entry, now - since - throttled, whole - all_throttled);
+	entry->key.state = STATE_THROTTLED;
+	put_entry(out, entry, throttled, all_throttled);
 }
 
 static __always_inline void end_wait(struct wait *wait, struct task_struct *task, __u64 now)
 {
 	const __u64 since = __sync_lock_test_and_set(&wait->since, 0);
-	const int cpu = bpf_get_smp_processor_id();
 	struct workspace *work = only_entry(&workspaces);
-	struct wait_key key;
 
 	if (!work || !since || wait->switches != switch_count(task))
 		return;
@@ -130,18 +183,21 @@ static __always_inline void end_wait(struct wait *wait, struct task_struct *task
 						     now - since, now);
 	const __u64 woken = queued_from(wait, since, now);
 
-	if (woken > since) {
-		key = key_for(wait, false, wait->cpu);
-		add_wait(&key, woken - since, now);
-	}
-	if (now > woken && cpu_in_scope(cpu)) {
-		key = key_for(wait, true, cpu);
-		add_wait(&key, now - woken, now);
-	}
+	put_blocked(NULL, &work->entry, wait, since, woken);
+	put_queued(NULL, &work->entry, wait, bpf_get_smp_processor_id(), woken, now);
+}
+
+static __always_inline void reset_wait(struct wait *wait, int cpu, __u32 state, __u64 now)
+{
+	wait->cpu = cpu;
+	wait->blocked = state != 0;
+	wait->uninterruptible = is_uninterruptible(state);
+	wait->began = now;
+	wait->woken_at = wait->throttling.queue = wait->throttling.reported = 0;
 }
 
 static __always_inline void begin_wait(struct scope_thread *thread, struct task_struct *task,
-				       bool blocked, __u64 now)
+				       __u32 state, __u64 now)
 {
 	struct workspace *work = only_entry(&workspaces);
 	struct wait *wait = &thread->state;
@@ -154,17 +210,32 @@ static __always_inline void begin_wait(struct scope_thread *thread, struct task_
 	snapshot->wait.tid = thread->tid;
 	copy_registers(snapshot, task);
 	work->has_runtime = false;
-	if (!blocked && was_interrupted(snapshot))
+	if (!state && was_interrupted(snapshot))
 		wait->stack = identify_by_sampling(work, task, &wait->copies, now);
 	else
 		wait->stack = identify_exactly(work, task, &wait->copies, now);
 	wait->has_runtime = work->has_runtime;
 	wait->callchain = 0;
-	wait->cpu = bpf_get_smp_processor_id();
-	wait->blocked = blocked;
-	wait->woken_at = 0;
+	reset_wait(wait, bpf_get_smp_processor_id(), state, now);
+	if (!state)
+		throttling_begin(&wait->throttling, task, now);
 	wait->switches = switch_count(task);
 	wait->since = now;
+}
+
+/* Only a waker that is in the target has its stack read. */
+static __always_inline void read_waker(struct wait *wait, __u64 now)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	struct scope_thread *thread = thread_of(task);
+	struct workspace *work = only_entry(&workspaces);
+
+	if (!work || !thread || !is_wanted(thread, task, 0, bpf_get_smp_processor_id()))
+		return;
+	work->copier.snapshot.wait.pid = thread->pid;
+	work->copier.snapshot.wait.tid = thread->tid;
+	wait->waker_stack =
+		identify_waker(work, &thread->state.copies, &wait->stack, now - wait->began, now);
 }
 
 SEC("tp_btf/sched_waking")
@@ -172,10 +243,26 @@ int BPF_PROG(note_waking, struct task_struct *task)
 {
 	struct scope_thread *thread = thread_of(task);
 
-	if (thread && thread->state.since) {
-		name_waker(thread->state.waker);
-		thread->state.woken_at = bpf_ktime_get_ns();
-	}
+	if (!thread || !thread->state.since)
+		return 0;
+	struct wait *wait = &thread->state;
+	const __u64 now = bpf_ktime_get_ns();
+
+	wait->waker_stack = (struct waker_stack){ 0 };
+	if (name_waker(wait->waker) && wait->blocked)
+		read_waker(wait, now);
+	wait->woken_at = now;
+	return 0;
+}
+
+/* Only now has the thread been given a CPU to queue for. */
+SEC("tp_btf/sched_wakeup")
+int BPF_PROG(note_queueing, struct task_struct *task)
+{
+	struct scope_thread *thread = thread_of(task);
+
+	if (thread && thread->state.since && thread->state.blocked)
+		throttling_begin(&thread->state.throttling, task, thread->state.woken_at);
 	return 0;
 }
 
@@ -198,7 +285,7 @@ int BPF_PROG(note_switch, bool preempted, struct task_struct *prev, struct task_
 	if (state & TASK_DEAD)
 		execs_and_exits++;
 	else if (is_wanted(outgoing, prev, state, bpf_get_smp_processor_id()))
-		begin_wait(outgoing, prev, state != 0, now ?: bpf_ktime_get_ns());
+		begin_wait(outgoing, prev, state, now ?: bpf_ktime_get_ns());
 	return 0;
 }
 
@@ -255,21 +342,18 @@ static __always_inline void iter_callchain(struct kernel_callchain *buffer, stru
 }
 
 /* Takes over the time that a wait has lasted so far. */
-static __always_inline void iter_wait(struct seq_file *out, struct wait *wait,
-				      const struct task_struct *task, __u64 since)
+static __always_inline void iter_wait(struct seq_file *out, struct iter_entry *entry,
+				      struct wait *wait, const struct task_struct *task,
+				      __u64 since)
 {
 	const __u64 now = bpf_ktime_get_ns();
 	const bool still_blocked = wait->blocked && !wait->woken_at && task->__state;
 	const __u64 woken = still_blocked ? now : queued_from(wait, since, now);
-	const struct iter_entry blocked = { key_for(wait, false, wait->cpu), woken - since };
-	const struct iter_entry queued = { key_for(wait, true, task->wake_cpu), now - woken };
 
-	if (__sync_val_compare_and_swap(&wait->since, since, now) != since)
+	if (!out || __sync_val_compare_and_swap(&wait->since, since, now) != since)
 		return;
-	if (blocked.time)
-		bpf_seq_write(out, &blocked, sizeof(blocked));
-	if (queued.time && cpu_in_scope(queued.key.cpu))
-		bpf_seq_write(out, &queued, sizeof(queued));
+	put_blocked(out, entry, wait, since, woken);
+	put_queued(out, entry, wait, task->wake_cpu, woken, now);
 }
 
 /* Reports the waits in progress, and picks up those whose start the other programs did not see. */
@@ -304,12 +388,10 @@ int iterate_waits(struct bpf_iter__task *ctx)
 	}
 	if (seen) {
 		iter_callchain(&work->callchain, wait, task, switches);
-		iter_wait(ctx->meta->seq, wait, task, since);
+		iter_wait(ctx->meta->seq, &work->entry, wait, task, since);
 	} else {
-		wait->cpu = task->wake_cpu;
-		wait->blocked = state != 0;
-		wait->woken_at = 0;
-		__sync_val_compare_and_swap(&wait->since, since, bpf_ktime_get_ns());
+		reset_wait(wait, task->wake_cpu, state, bpf_ktime_get_ns());
+		__sync_val_compare_and_swap(&wait->since, since, wait->began);
 	}
 	return 0;
 }

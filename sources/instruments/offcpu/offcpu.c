@@ -12,6 +12,7 @@
 #include <bpf/bpf.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <sys/syscall.h>
 
 #define TOPIC "off-cpu"
 
@@ -32,6 +33,7 @@ enum {
 struct wait_stack {
 	int pid, tid;
 	uint32_t kept_until;	 /* a generation */
+	uint64_t futex;		 /* the address that it waits on; or 0 */
 	struct user_state *user; /* with an ip of 0 for a kernel thread */
 };
 
@@ -82,6 +84,14 @@ static void stack_destroy(struct wait_stacks *stacks, struct wait_stack *stack)
 	free(stack);
 }
 
+static uint64_t futex_of(const struct snapshot *snapshot)
+{
+	return snapshot->has_registers && !snapshot->is_32_bit &&
+			       (int)snapshot->registers[WORD_SYSCALL] == SYS_futex
+		       ? snapshot->registers[WORD_ARGUMENT]
+		       : 0;
+}
+
 /* Returns its size. */
 static size_t wait_stacks_add(struct wait_stacks *stacks, const struct snapshot *snapshot)
 {
@@ -93,7 +103,7 @@ static size_t wait_stacks_add(struct wait_stacks *stacks, const struct snapshot 
 	entry->pointer = stack;
 	snapshot_decode(snapshot, &decoded);
 	*stack = (struct wait_stack){ snapshot->wait.pid, snapshot->wait.tid,
-				      stacks->generation + SNAPSHOT_GENERATIONS,
+				      stacks->generation + SNAPSHOT_GENERATIONS, futex_of(snapshot),
 				      user_state_compact(&decoded.user) };
 
 	const size_t size = user_state_size(stack->user);
@@ -157,6 +167,14 @@ static void set_stack(struct record_sample *sample, const struct user_state *use
 	sample->ip = depth ? --addresses[0] : user->ip;
 }
 
+static enum wait_reason reason_of(const struct offcpu *offcpu, const struct wait_key *key,
+				  const struct kernel_callchain *callchain)
+{
+	return key->state == STATE_QUEUED      ? WAIT_RUN_QUEUE
+	       : key->state == STATE_THROTTLED ? WAIT_THROTTLED
+					       : wait_causes_explain(&offcpu->causes, callchain);
+}
+
 static void put_wait(void *context, const void *key_bytes, const void *sum_bytes)
 {
 	struct drain_pass *pass = context;
@@ -164,6 +182,8 @@ static void put_wait(void *context, const void *key_bytes, const void *sum_bytes
 	const struct wait_sum *sum = sum_bytes;
 	struct offcpu *offcpu = pass->offcpu;
 	const struct wait_stack *stack = wait_stacks_use(&offcpu->stacks, key->snapshot);
+	const struct wait_stack *waking =
+		key->waker_shape ? wait_stacks_use(&offcpu->stacks, sum->waker_snapshot) : NULL;
 	struct kernel_callchain callchain = { 0 };
 	uint64_t addresses[WAIT_CALLCHAIN_LIMIT];
 	char waker[COMM_SIZE + 1] = "";
@@ -187,17 +207,24 @@ static void put_wait(void *context, const void *key_bytes, const void *sum_bytes
 		.pid = stack->pid,
 		.tid = stack->tid,
 		.cpu = key->cpu,
-		.time = CLAMP(sum->last_end + offcpu->clock_offset, offcpu->last_drain + 1,
-			      pass->closing ? pass->now : UINT64_MAX),
+		.time = CLAMP(sum->last_end ? sum->last_end + offcpu->clock_offset : pass->now,
+			      offcpu->last_drain + 1, pass->closing ? pass->now : UINT64_MAX),
 		.sample = { .event = &offcpu_event,
 			    .weight = sum->time,
 			    .count = MIN(sum->count, UINT32_MAX),
-			    .reason = key->queued
-					      ? WAIT_RUN_QUEUE
-					      : wait_causes_explain(&offcpu->causes, &callchain),
+			    .reason = reason_of(offcpu, key, &callchain),
+			    .data_address = stack->futex,
+			    .longest = sum->longest,
+			    .progress = sum->last_end	? WAIT_ENDED
+					: pass->closing ? WAIT_PENDING
+							: WAIT_CONTINUED,
+			    .uninterruptible = key->state == STATE_UNINTERRUPTIBLE,
 			    .waker = waker[0] ? waker : NULL },
 	};
 
+	if (waking)
+		record.sample.waking =
+			(struct waking_thread){ waking->pid, waking->tid, waking->user };
 	set_stack(&record.sample, stack->user, addresses + skipped, callchain.depth - skipped);
 	pass->sink->put(pass->sink, &record);
 }
@@ -217,9 +244,7 @@ static bool iterate_waits(struct offcpu *offcpu, int tid, struct drain_pass *pas
 		if (!got)
 			return true;
 		for (ssize_t i = 0; pass && i < got / (ssize_t)sizeof(*entries); i++)
-			put_wait(pass, &entries[i].key,
-				 &(struct wait_sum){ entries[i].time, 1,
-						     pass->now - offcpu->clock_offset });
+			put_wait(pass, &entries[i].key, &entries[i].sum);
 	}
 	return false;
 }

@@ -70,6 +70,11 @@ enum {
 	PATTERN_MATCHES = -1,
 };
 
+/* The user stack of a thread that ended a wait. Zeroed if it is unknown. */
+struct waker_stack {
+	__u64 snapshot, shape;
+};
+
 /*
  * Recognises a user stack that was seen before, without unwinding it.
  *
@@ -88,7 +93,10 @@ enum {
 struct pattern {
 	__u64 id; /* the frame hash or the previous id, mixed with the slots' values */
 	__u64 usual_callchain[2]; /* of its short waits: when preempted, and when blocked */
-	__u64 next;		  /* the address where the next one starts; 0 if it is the last */
+	__u64 shape;		  /* the slots' values alone, which other threads can have too */
+	struct waker_stack usual_waker; /* of its short waits */
+	__u64 usual_waker_tid;
+	__u64 next; /* the address where the next one starts; 0 if it is the last */
 	__u32 generation;
 	__u16 count, extent;
 	struct {
@@ -100,7 +108,9 @@ struct workspace {
 	struct stack_copier copier;
 	struct pattern pattern;
 	struct kernel_callchain callchain;
-	__u64 next_preemption_sample, next_callchain_read;
+	struct iter_entry entry; /* too large for the BPF stack */
+	__u64 next_preemption_sample, next_callchain_read, last_waker_read;
+	__u64 shape;	      /* of the stack at hand, as far as it has been matched or learned */
 	bool maps_unreadable; /* the mappings cannot be read, so any word may be a return address */
 	bool is_jvm;
 	bool has_runtime; /* the thread at hand runs one */
@@ -208,6 +218,7 @@ __noinline int match_next(struct workspace *work)
 	const int offset = pattern_compare(pattern, work);
 
 	if (offset == PATTERN_MATCHES) {
+		work->shape = mix(work->shape, pattern->shape);
 		work->is_found = !pattern->next;
 		if (pattern->next)
 			begin_link(work, pattern->next, pattern->id);
@@ -262,6 +273,7 @@ static long learn_word(UNUSED __u32 index, struct workspace **context)
 	pattern->count++;
 	pattern->extent = offset + size;
 	pattern->id = mix(pattern->id, word + offset);
+	pattern->shape = mix(pattern->shape, word + offset);
 	return 0;
 }
 
@@ -293,6 +305,7 @@ __noinline int pattern_learn(struct workspace *work)
 	pattern->generation = generation;
 	pattern->id = work->previous_id;
 	pattern->usual_callchain[0] = pattern->usual_callchain[1] = 0;
+	pattern->shape = pattern->usual_waker_tid = 0;
 	pattern->count = pattern->extent = work->fetched = 0;
 	pattern->next = work->start;
 	window_fetch(work, end ? min_u64(end - work->start, PATTERN_SPAN) : 0);
@@ -300,6 +313,7 @@ __noinline int pattern_learn(struct workspace *work)
 	if (pattern->next >= end)
 		pattern->next = next_stack;
 	pattern->id = mix(pattern->id, pattern->next);
+	work->shape = mix(work->shape, pattern->shape);
 	return 0;
 }
 
@@ -324,6 +338,8 @@ enum {
 	/* In nanoseconds, as COPY_SPACING is. */
 	SHORT_WAIT = 1000000,
 	CALLCHAIN_SPACING = 50000,
+	SAME_WAKER_SPACING = 200000,
+	NEW_WAKER_SPACING = 20000,
 };
 
 /* For each thread: the rate limit on its copies, and its last stack when preempted. */
@@ -459,6 +475,8 @@ static __always_inline struct stack_ref identify_exactly(struct workspace *work,
 		find_own_stacks(&work->copier);
 	const __u64 heap_hash = read_own_heap_frames(work);
 	const __u64 frame_hash = hash_frame(snapshot, task, heap_hash);
+
+	work->shape = mix(mix(heap_hash, snapshot->registers[WORD_IP]), link_register(snapshot));
 	const struct pattern *pattern = pattern_find(work, frame_hash);
 
 	if (pattern)
@@ -532,4 +550,44 @@ static __always_inline __u64 identify_callchain(struct workspace *work, struct t
 	if (usual)
 		*usual = callchain;
 	return callchain;
+}
+
+/*
+ * The current thread ends a wait, of that stack and length. After a long wait its stack is always
+ * read. After a short one, a CPU that has just read another takes the last that this thread had
+ * when it ended such a wait.
+ */
+static __always_inline struct waker_stack identify_waker(struct workspace *work,
+							 struct copy_state *state,
+							 const struct stack_ref *stack,
+							 __u64 length, __u64 now)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	struct snapshot *snapshot = &work->copier.snapshot;
+	struct pattern *pattern =
+		length < SHORT_WAIT ? bpf_map_lookup_elem(&patterns, &stack->pattern) : NULL;
+	const __u64 pause = now - work->last_waker_read;
+
+	if (pattern && pattern->id == stack->id && pattern->usual_waker_tid == (__u64)task->pid &&
+	    pause < SAME_WAKER_SPACING)
+		return pattern->usual_waker;
+	if (length < SHORT_WAIT && pause < NEW_WAKER_SPACING)
+		return (struct waker_stack){ 0 };
+	copy_registers(snapshot, task);
+	/* Outside a system call, it may only have been interrupted by the real waker. */
+	if (!snapshot->has_registers || was_interrupted(snapshot))
+		return (struct waker_stack){ 0 };
+	work->last_waker_read = now;
+	const struct stack_ref own = identify_exactly(work, task, state, now);
+
+	if (!own.id || !own.whole)
+		return (struct waker_stack){ 0 };
+	/* A fork keeps its parent's code, and an exec does not. */
+	const struct waker_stack waker = { own.id, mix(work->shape, task->mm->start_stack) };
+
+	if (pattern && pattern->id == stack->id) {
+		pattern->usual_waker = waker;
+		pattern->usual_waker_tid = task->pid;
+	}
+	return waker;
 }

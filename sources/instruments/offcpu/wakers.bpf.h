@@ -83,14 +83,15 @@ static __always_inline void name_device(char name[COMM_SIZE], const char *device
 		name[end] = ']';
 }
 
-/* The rest of the name is zeroed, since it goes into a key. */
-static __always_inline void name_waker(char name[COMM_SIZE])
+/* Returns whether it is the current thread. The rest of the name is zeroed, as it goes into a key.
+ */
+static __always_inline bool name_waker(char name[COMM_SIZE])
 {
 	const struct interrupts *now = only_entry(&interrupts);
 
 	__builtin_memset(name, 0, COMM_SIZE);
 	if (!now)
-		return;
+		return false;
 	if (now->timer || (!now->device && now->softirq == SOFTIRQ_TIMER))
 		SET_NAME(name, "[timer]");
 	else if (now->device)
@@ -102,5 +103,6 @@ static __always_inline void name_waker(char name[COMM_SIZE])
 	else if (now->softirq != SOFTIRQ_NONE || !bpf_get_current_task_btf()->pid)
 		SET_NAME(name, "[interrupt]");
 	else
-		bpf_get_current_comm(name, COMM_SIZE);
+		return bpf_get_current_comm(name, COMM_SIZE) == 0;
+	return false;
 }

@@ -202,7 +202,7 @@ bool python_interpreter_read(struct python_interpreter *interpreter, const struc
 	if (!read_layout(&interpreter->layout, &exports, error))
 		return false;
 	exports_find(&exports, "_PyRuntime", &runtime);
-	interpreter->runtime = runtime.st_value;
+	interpreter->runtime = (struct python_extent){ runtime.st_value, runtime.st_size };
 	find_loop(interpreter, &exports);
 	return true;
 }

@@ -16,7 +16,7 @@ static inline bool python_extent_holds(const struct python_extent *extent, uint6
 struct python_interpreter {
 	struct runtime_file base;
 	struct python_layout layout;
-	uint64_t runtime; /* the address of _PyRuntime */
+	struct python_extent runtime; /* _PyRuntime */
 	struct python_extent code;
 	/* _PyEval_EvalFrameDefault, and the part that the compiler moved away as cold. */
 	struct python_extent loop[2];

@@ -33,7 +33,7 @@ static void configure(const struct runtime_file *file, uint64_t bias, struct run
 	const struct python_interpreter *interpreter =
 		CONTAINER_OF(file, struct python_interpreter, base);
 
-	config->python = (struct python_config){ interpreter->runtime + bias, hash_seed,
+	config->python = (struct python_config){ interpreter->runtime.address + bias, hash_seed,
 						 interpreter->layout };
 }
 
@@ -103,6 +103,16 @@ static void symbolize(struct runtime *runtime, const struct record *record,
 					  &record->sample, frames);
 }
 
+/* The GIL's mutex and conditions lie in _PyRuntime. Other locks are on the heap or a stack. */
+static bool is_global_lock(struct runtime *runtime, uint64_t futex)
+{
+	const struct runtime_process *process = runtime_process_of(runtime);
+	const struct python_interpreter *interpreter =
+		CONTAINER_OF(process->file, struct python_interpreter, base);
+
+	return python_extent_holds(&interpreter->runtime, futex - process->bias);
+}
+
 static void deinit_shared(void *codes)
 {
 	python_codes_deinit(codes);
@@ -120,5 +130,5 @@ const struct runtime_class python_class = {
 	.shared_size = sizeof(struct python_codes),
 	.deinit_shared = deinit_shared,
 	.size = sizeof(struct python_process),
-	.ops = { .symbolize = symbolize },
+	.ops = { .symbolize = symbolize, .is_global_lock = is_global_lock },
 };

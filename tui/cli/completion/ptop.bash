@@ -61,7 +61,7 @@ _ptop_value() {
     --window) _ptop_offer_words 1 5 30 all ;;
     -s | --sort)
         _ptop_offer_words dso symbol function comm cmdline pid tid cpu core socket node cgroup srcline \
-            symbol_daddr dcacheline reason waker
+            symbol_daddr dcacheline reason waker caller waker_caller
         ;;
     -C | --cpu | -F | --freq | -c | --count | --dsos | --symbols | -E | --entries) ;;
     -d | --delay | -n | --iterations) ;;

@@ -67,6 +67,29 @@ void selected_set_function(struct selected_row *selected, const struct function 
 	scope_narrow_to_function(&selected->scope, function);
 }
 
+struct scope selected_waits(const struct selected_row *selected, const struct scope *around)
+{
+	struct scope scope = selected->scope;
+
+	scope.function = around->function;
+	scope.extent = around->extent;
+	return scope;
+}
+
+char *selected_waits_label(const struct selected_row *selected, const char *before, bool demangle)
+{
+	const struct scope *scope = &selected->scope;
+	autofree char *function =
+		scope->caller || *before ? function_text(&selected->function, demangle) : NULL;
+
+	return mem_printf("%s%s%s%s%s%s", scope->comm ?: "", scope->comm ? ": " : "",
+			  scope->reason ? wait_reason_name(scope->reason) : "waits",
+			  *before    ? ", "
+			  : function ? " in "
+				     : "",
+			  before, function ?: "");
+}
+
 const char *inlining_text(unsigned copies)
 {
 	return !(copies & COPY_INLINED) ? ""
@@ -113,6 +136,8 @@ static const char *why_empty(const struct profile *profile, bool needs_stacks)
 	}
 	if (profile->scope.hide_kernel && profile->scope.hide_user)
 		return "Kernel and user code are both hidden. K or U shows them.";
+	if (profile_count_idle(profile))
+		return "No thread in this scope woke at this time. I shows where they sleep.";
 	if (!needs_stacks || profile_has_stacks(profile) || mode->implies_stacks)
 		return mode->empty_text;
 	if (ended)

@@ -38,6 +38,11 @@ int explanation_draw(struct rect area, enum style style, const char *text);
 void selected_set_cpus(struct selected_row *selected, const struct cpuset *cpus);
 void selected_set_function(struct selected_row *selected, const struct function *function);
 
+/* All the waits of the row's caller, command and reason, whatever their leaves. */
+struct scope selected_waits(const struct selected_row *selected, const struct scope *around);
+/* "nginx: lock in flush", with those words before the function. To be freed. */
+char *selected_waits_label(const struct selected_row *selected, const char *before, bool demangle);
+
 /* "(inlined)", "(partly inlined)" or "", for those copy_kinds. */
 const char *inlining_text(unsigned copies);
 

@@ -56,8 +56,8 @@ static void count_cell(const struct interval *interval, const struct cell *cell,
 /* Only samples tell what ran in a function or on a CPU, or waited for a reason. */
 static bool takes_whole_processes(const struct scope *scope)
 {
-	return !scope->cpus && !scope->dso && !scope->function && !scope->reason && !scope->dsos &&
-	       !scope->symbols && !scope->one_thread;
+	return !scope->cpus && !scope->dso && !scope->function && !scope->reason &&
+	       !scope->caller && !scope->dsos && !scope->symbols && !scope->one_thread;
 }
 
 static void find_unsampled(struct sample_pane *pane, const struct idmap *sampled)

@@ -115,7 +115,9 @@ static void draw_number(struct pen *pen, enum style style, const struct column *
 		mem_printf("%s%s", number.text, isfinite(value) ? shared->suffix ?: "" : "");
 
 	pen_right(pen, style,
-		  shared == &rate_column || (int)strlen(text) > pen_remaining(pen)
+		  shared == &longest_column ? number_latency(value).text
+		  : shared == &rate_column || (shared == &waits_column && value >= 10) ||
+				  (int)strlen(text) > pen_remaining(pen)
 			  ? number_short(value).text
 			  : text);
 }
@@ -135,6 +137,15 @@ static void draw_change(struct pen *pen, const struct sample_pane *pane,
 		  : difference > 0			   ? STYLE_HOT
 							   : STYLE_GOOD,
 		  change_text(measure, difference).text);
+}
+
+static bool is_dotted_waker(const struct column *column, const struct row_view *view)
+{
+	struct function function;
+
+	return view->row && column->key == KEY_WAKER_CALLER &&
+	       row_caller(view->row, KEY_WAKER_CALLER, &function) &&
+	       function_is_in_package(&function);
 }
 
 static void draw_text(const struct grid *grid, size_t row, const struct grid_column *column,
@@ -157,7 +168,7 @@ static void draw_text(const struct grid *grid, size_t row, const struct grid_col
 		text ?: "-",
 		column->filterable ? STYLE_PLAIN : STYLE_FAINT,
 		entry.row && column->data == name_column(pane_of(grid)) ? entry.row->copies : 0,
-		function_is_in_package(&function),
+		function_is_in_package(&function) || is_dotted_waker(column->data, &view),
 		has_line ? NULL : namesakes_mark(&view.labels->functions, &function),
 	};
 
@@ -226,7 +237,7 @@ static double sum_from(const struct grid *grid, size_t first, const struct grid_
 
 	if (*grid->filter || grid_match_count(grid) != table->rows.count ||
 	    grid->row_count != table->rows.count || table->query.relation ||
-	    isnan(table->total.cpu_seconds))
+	    isnan(table->total.cpu_seconds) || shared == &waits_column)
 		return sum_between(grid, first, grid_match_count(grid), column);
 
 	const struct row total = { .self = table->total };
@@ -245,7 +256,8 @@ static void draw_rest(const struct grid *grid, size_t first, const struct grid_c
 	if (column == name)
 		pen_printf(pen, STYLE_FAINT, "%zu more", grid_match_count(grid) - first);
 	/* Callers share their samples with their callees, so children do not add up. */
-	if (column->type != COLUMN_FIGURE || column->data == &children_column)
+	if (column->type != COLUMN_FIGURE || column->data == &children_column ||
+	    column->data == &longest_column)
 		return;
 	draw_number(pen, STYLE_FAINT, column->data, sum_from(grid, first, column));
 }
@@ -268,12 +280,19 @@ void sample_pane_choose_columns(struct sample_pane *pane)
 	const struct sampled_event *event = pane->table.query.event;
 	const struct column *load =
 		event && event->unit == WEIGHT_COUNT ? &rate_column : &cpu_column;
+	const bool of_waits = pane_lists_waits(&pane->spec);
 
 	grid->rows = &sample_rows;
 	grid->columns.count = 0;
-	add_figure(grid, share_column.title, COLUMN_FIGURE, &share_column, PRIORITY_SHARE)
-		->presorted = true;
-	add_figure(grid, column_title(load, event), COLUMN_FIGURE, load, PRIORITY_LOAD);
+	/* A pane of waits has many columns, and its share says little that wait% does not. */
+	if (!of_waits)
+		add_figure(grid, share_column.title, COLUMN_FIGURE, &share_column, PRIORITY_SHARE)
+			->presorted = true;
+	add_figure(grid, column_title(load, event), COLUMN_FIGURE, load,
+		   of_waits ? PRIORITY_SHARE : PRIORITY_LOAD)
+		->presorted = of_waits;
+	for (const struct column *const *column = wait_columns; of_waits && *column; column++)
+		add_figure(grid, (*column)->title, COLUMN_FIGURE, *column, PRIORITY_BEFORE);
 	if (pane->table.query.children)
 		add_figure(grid, children_column.title, COLUMN_FIGURE, &children_column,
 			   PRIORITY_CHILDREN);

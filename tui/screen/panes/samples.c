@@ -88,7 +88,10 @@ static void run_queries(struct sample_pane *pane)
 	query.signals = lists_processes(pane) || query.keys == KEY_BIT(KEY_CGROUP);
 	if (lists_processes(pane) && !query.scope->short_lived)
 		query.keys = KEY_BIT(KEY_PROCESS);
-	query.hottest = !by_symbol;
+	query.usual_waker =
+		pane_lists_waits(&pane->spec) && !(query.keys & KEY_BIT(KEY_WAKER_CALLER));
+	query.hottest = !by_symbol && !pane_lists_waits(&pane->spec);
+	pane->idle_threads = pane_lists_waits(&pane->spec) ? profile_count_idle(profile) : 0;
 	query.relation = pane->spec.relation;
 	query.relative = pane->relative;
 	query.children = by_symbol && !query.relation && profile_has_children(profile);
@@ -290,6 +293,22 @@ static void follow_trends(struct sample_pane *pane, size_t first, size_t end)
 	trends_follow(&pane->trends, &query);
 }
 
+/* Takes the line after the rows, or the last. */
+static void draw_idle_threads(const struct sample_pane *pane, struct rect *area)
+{
+	const size_t count = pane->idle_threads, rows = pane->grid.shown.count;
+
+	if (!count || area->height < 3)
+		return;
+
+	const int line = (int)MIN(rows + 1 + !!pane->grid.over_limit, (size_t)area->height - 1);
+	struct pen pen = pen_at(rect_inset(*area), line);
+
+	pen_printf(&pen, STYLE_FAINT, "%zu thread%s did not wake: I shows %s", count,
+		   count == 1 ? "" : "s", count == 1 ? "it" : "them");
+	area->height = line;
+}
+
 void sample_pane_draw(struct sample_pane *pane, struct rect area, bool focused)
 {
 	struct profile *profile = pane->profile;
@@ -302,6 +321,9 @@ void sample_pane_draw(struct sample_pane *pane, struct rect area, bool focused)
 					? why_incomparable(&pane->table, &pane->before, false)
 					: NULL;
 	struct rect title = rect_take_top(&area, 1);
+
+	draw_idle_threads(pane, &area);
+
 	const size_t end = grid_place(grid, area);
 
 	title_draw(&title,
@@ -320,7 +342,7 @@ void sample_pane_draw(struct sample_pane *pane, struct rect area, bool focused)
 				: "Nothing matches. Esc clears the filter.");
 	} else if (pane->spec.relation && profile_has_stacks(profile)) {
 		explanation_draw(area, STYLE_FAINT, "None in this scope at this time.");
-	} else {
+	} else if (!pane->idle_threads) {
 		pane_draw_empty(profile, area, pane->spec.relation);
 	}
 }

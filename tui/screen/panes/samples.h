@@ -37,6 +37,7 @@ struct sample_pane {
 	char looked_up[FILTER_SIZE];
 
 	struct name_cache names; /* while the grid needs them all */
+	size_t idle_threads;	 /* that a pane of waits folds into one line */
 	struct trends trends;
 	char *top_process;	  /* the process that runs one row the most, as text */
 	uint64_t top_process_row; /* that row's id */

@@ -1,6 +1,7 @@
 #include "tui/screen/panes/sort_keys.h"
 
 #include "core/base/text.h"
+#include "core/query/waits.h"
 
 enum {
 	NAME_MIN_WIDTH = 15, /* the longest that a thread's name can be */
@@ -15,6 +16,14 @@ static char *short_cgroup(UNUSED const struct column *column, const struct row_v
 	return path ? cgroup_label(path) : NULL;
 }
 
+static char *usual_waker(UNUSED const struct column *column, const struct row_view *view)
+{
+	return row_text(view->row, row_was_released(view->row) ? KEY_WAKER_CALLER : KEY_WAKER,
+			view->demangle);
+}
+
+static const struct column usual_waker_column = { "woken by", .text = usual_waker,
+						  .key = KEY_WAKER_CALLER };
 static const struct column cgroup_column = { "cgroup", .text = short_cgroup, .key = KEY_CGROUP };
 
 /* The name is cut before the mark that tells two DSOs of one name apart. */
@@ -97,6 +106,8 @@ static const struct key_display {
 	[KEY_DCACHELINE] = { .widths = { 26, 60, 2 } },
 	[KEY_REASON] = { .widths.min = 9, .style = STYLE_WARM, .names_top_process = true },
 	[KEY_WAKER] = { .widths = { 10, 15, 3 } },
+	[KEY_CALLER] = { { 16, 60, 3 }, .draw = draw_function },
+	[KEY_WAKER_CALLER] = { { 12, 40, 2 }, .draw = draw_function },
 };
 
 static struct grid_column *add_column(struct grid *grid, const struct column *column,
@@ -128,6 +139,16 @@ void keys_add_columns(struct grid *grid, const struct pane_spec *spec, const str
 		const struct column *column = displays[key].column ?: key_column(key);
 		struct grid_widths widths = displays[key].widths;
 
+		/* One column names the function that released a lock, and any other waker. */
+		if (query->usual_waker && !own && key == KEY_WAKER)
+			continue;
+		if (query->usual_waker && key == KEY_WAKER_CALLER) {
+			add_column(grid, &usual_waker_column, widths, PRIORITY_KEY)->filterable =
+				true;
+			continue;
+		}
+		if (query->usual_waker && key == KEY_COMM)
+			widths = (struct grid_widths){ 8, 15, 1 };
 		if (key == KEY_DSO && labels->has_packages)
 			widths.min = PACKAGE_WIDTH;
 		/* A filter is for symbols: it must not let a whole DSO through by its name. */
@@ -151,6 +172,8 @@ void keys_draw_cell(const struct column *column, const struct key_cell *cell, st
 
 	if (column == &hottest_column)
 		display = &displays[KEY_SYMBOL];
+	else if (column == &usual_waker_column)
+		display = &displays[KEY_WAKER_CALLER];
 	else if (column == (displays[column->key].column ?: key_column(column->key)))
 		display = &displays[column->key];
 	if (column->is_id)
@@ -190,6 +213,11 @@ void keys_narrow(struct selected_row *selected, const struct row *row, unsigned 
 		selected->dso = row_dso(row);
 		scope_narrow_to_dso(scope, selected->dso);
 	}
+	if (keys & KEY_BIT(KEY_CALLER) && row_caller(row, KEY_CALLER, &selected->function)) {
+		selected->has_function = true;
+		selected->dso = selected->function.dso;
+		scope->caller = selected->function.id;
+	}
 	if (keys & KEY_BIT(KEY_PID)) {
 		scope->one_process = true;
 		scope->pid = thread->pid;
@@ -206,8 +234,8 @@ void keys_narrow(struct selected_row *selected, const struct row *row, unsigned 
 		scope->cgroup = thread->cgroup;
 		scope->below_cgroup = false;
 	}
-	if (keys & KEY_BIT(KEY_REASON) && row_detail(row))
-		scope->reason = row_detail(row)->reason;
+	if (keys & KEY_BIT(KEY_REASON))
+		scope->reason = wait_reason_of(row->interval, row->cell);
 	if (keys & KEY_BIT(KEY_CPU))
 		narrow_to_group(selected, row, GROUP_CPU);
 	for (enum key key = 0; key < KEY_COUNT; key++)
@@ -258,6 +286,26 @@ static char *thread_details(const struct thread *thread, unsigned keys)
 			  thread->cgroup ?: "");
 }
 
+/* The columns are narrow, so this has both functions' names in full. */
+static bool describe_wait(const struct row *row, bool demangle, struct description *description)
+{
+	struct function function;
+
+	if (!row_caller(row, KEY_CALLER, &function))
+		return false;
+	description->name = function_text(&function, demangle);
+	description->path = function_place(&function);
+	description->dotted = function_is_in_package(&function);
+	if (!row_was_released(row))
+		return true;
+
+	autofree char *releaser = row_text(row, KEY_WAKER_CALLER, demangle);
+
+	description->details =
+		mem_printf("woken by %s in %s", row_detail(row)->waker ?: "-", releaser);
+	return false;
+}
+
 bool keys_describe(const struct profile *profile, const struct pane_spec *spec,
 		   const struct row *row, struct description *description)
 {
@@ -266,6 +314,8 @@ bool keys_describe(const struct profile *profile, const struct pane_spec *spec,
 	const bool demangle = profile->options->demangle;
 	const struct dso *dso = row_dso(row);
 
+	if (first == KEY_CALLER)
+		return describe_wait(row, demangle, description);
 	if (keys & (FUNCTION_KEYS | KEY_BIT(KEY_SRCLINE))) {
 		const bool by_line = first == KEY_SRCLINE || !(keys & FUNCTION_KEYS);
 		struct function function;

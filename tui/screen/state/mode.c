@@ -4,10 +4,10 @@
 
 static const struct pane_spec symbols = { "Symbols", BY(SYMBOL) | BY(DSO),
 					  .shown = { { KEY_SYMBOL, KEY_DSO }, 2 } };
-static const struct pane_spec waits = {
-	"Waits", BY(SYMBOL) | BY(COMM) | BY(REASON) | BY(WAKER) | BY(DSO),
-	.shown = { { KEY_SYMBOL, KEY_COMM, KEY_REASON, KEY_WAKER, KEY_DSO }, 5 }
-};
+static const struct pane_spec waits = { "Waits", BY(CALLER) | BY(COMM) | BY(REASON),
+					.shown = { { KEY_CALLER, KEY_COMM, KEY_REASON,
+						     KEY_WAKER_CALLER, KEY_WAKER, KEY_SYMBOL },
+						   6 } };
 static const struct pane_spec lines = { "Source lines", BY(SRCLINE) | BY(SYMBOL),
 					.shown = { { KEY_SRCLINE, KEY_SYMBOL }, 2 } };
 static const struct pane_spec variables = { "Variables", BY(SYMBOL_DADDR),

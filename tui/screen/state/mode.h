@@ -20,6 +20,12 @@ struct display_mode {
 	const struct pane_spec *first_main_pane, *last_lower_pane; /* beyond the usual; or NULL */
 };
 
+/* Such a pane shows each row's usual waker, and how often and how long it waits. */
+static inline bool pane_lists_waits(const struct pane_spec *spec)
+{
+	return spec->keys & KEY_BIT(KEY_CALLER);
+}
+
 extern const struct display_mode on_cpu_mode, off_cpu_mode;
 
 /* The nth choice for each of the overview's panes, wrapping around. The event may be NULL. */

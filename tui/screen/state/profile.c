@@ -2,6 +2,7 @@
 
 #include "core/base/clock.h"
 #include "core/base/text.h"
+#include "core/query/waits.h"
 
 void profile_init(struct profile *profile, const struct screen_options *options,
 		  const struct capture *wanted)
@@ -25,6 +26,7 @@ void profile_deinit(struct profile *profile)
 	span_deinit(&profile->span);
 	span_deinit(&profile->baseline);
 	labels_deinit(&profile->labels);
+	idmap_deinit(&profile->idle_threads);
 	table_deinit(&profile->totals);
 	table_deinit(&profile->functions);
 	notice_list_deinit(&profile->advice);
@@ -95,6 +97,11 @@ void profile_refresh(struct profile *profile)
 	profile->scope.any_version = period_has_baseline(period);
 	renew_span(profile, &profile->span, &period->span);
 	renew_span(profile, &profile->baseline, &period->baseline);
+	idmap_deinit(&profile->idle_threads);
+	if (event_is_of_waits(event) && !profile->shows_idle)
+		find_idle_threads(&profile->idle_threads, &period->span, &period->baseline);
+	profile->scope.idle_threads =
+		profile->idle_threads.entries.count ? &profile->idle_threads : NULL;
 	labels_deinit(&profile->labels);
 	labels_init_across(&profile->labels, &period->baseline, &period->span);
 
@@ -138,7 +145,7 @@ bool profile_is_narrowed_by(const struct profile *profile, const struct scope *s
 	       scope->one_process != present->one_process ||
 	       scope->short_lived != present->short_lived ||
 	       scope->one_thread != present->one_thread || scope->reason != present->reason ||
-	       scope->below_cgroup != present->below_cgroup ||
+	       scope->caller != present->caller || scope->below_cgroup != present->below_cgroup ||
 	       scope->by_process_comm != present->by_process_comm ||
 	       !text_equal(scope->cgroup, present->cgroup) ||
 	       !text_equal(scope->comm, present->comm);
@@ -212,6 +219,22 @@ bool profile_prepare_newest(struct profile *profile)
 		missing |= session_prepare(profile->session, &query);
 	}
 	return missing && keys_load_flags(profile->prepared_keys);
+}
+
+size_t profile_count_idle(const struct profile *profile)
+{
+	struct scope scope = profile->scope;
+	struct query query = profile_query(profile, KEY_BIT(KEY_TID));
+	CLEANUP(table_deinit) struct table threads = {};
+	size_t count = 0;
+
+	if (!TAKE(scope.idle_threads))
+		return 0;
+	query.scope = &scope;
+	table_renew(&threads, &query);
+	array_each(row, &threads.rows)
+		count += idmap_find(&profile->idle_threads, thread_id(row_thread(row))) != NULL;
+	return count;
 }
 
 bool profile_expects_samples(const struct profile *profile)

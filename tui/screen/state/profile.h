@@ -17,6 +17,7 @@ struct profile {
 	bool needs_stacks;  /* so the spans keep only their parts with stacks */
 	const struct display_mode *mode;
 	bool by_function;   /* rows are source functions, rather than compiled ones */
+	bool shows_idle;    /* the threads that did not wake */
 	char *chosen_event; /* by name; NULL for the first */
 
 	/* What follows from that. A result from an earlier generation must not be used. */
@@ -25,7 +26,8 @@ struct profile {
 	struct span span, baseline;
 	const struct sampled_event *event; /* NULL if there is nothing to show */
 	struct labels labels;
-	struct table totals; /* with no keys */
+	struct idmap idle_threads; /* those that the scope leaves out */
+	struct table totals;	   /* with no keys */
 
 	/* Computed on first use in each generation. */
 	bool has_functions, has_advice;
@@ -67,6 +69,8 @@ void profile_prepare(struct profile *profile, const struct query *query);
  * there. Returns whether the views lack anything.
  */
 bool profile_prepare_newest(struct profile *profile);
+/* How many of the scope's threads are left out because they did not wake. */
+size_t profile_count_idle(const struct profile *profile);
 /* False where only the counters have anything to show. */
 bool profile_expects_samples(const struct profile *profile);
 

@@ -163,7 +163,8 @@ static void walk(struct app *app, UNUSED int unused)
 
 	if (!sample_pane_get_selected(focused_pane(app_view(app)), &selected))
 		return;
-	callers_open(app, &selected.function);
+	selected.scope = app->profile.scope;
+	callers_open(app, &selected);
 	callers_of(app_view(app))->focus = direction;
 }
 
@@ -195,8 +196,10 @@ const struct view_type callers_type = {
 	.deinit = deinit,
 };
 
-void callers_open(struct app *app, const struct function *function)
+void callers_open(struct app *app, const struct selected_row *selected)
 {
+	const struct function *function = &selected->function;
+	const struct scope *around = &app->profile.scope, waits = selected_waits(selected, around);
 	struct callers *callers = NEW(struct callers);
 	const bool walking = app_view(app)->type == &callers_type;
 
@@ -206,6 +209,15 @@ void callers_open(struct app *app, const struct function *function)
 	for (enum call_side side = 0; side < SIDE_COUNT; side++)
 		callers->panes[side].relative = &callers->subject.function;
 	app_require_stacks(app);
-	app_push(app, &callers->view,
-		 mem_printf("%s%s", walking ? "" : "calls of ", callers->subject.text), NULL);
+	callers->view.label_is_reason =
+		waits.reason != around->reason || waits.caller != around->caller;
+	if (callers->view.label_is_reason)
+		app_push(
+			app, &callers->view,
+			selected_waits_label(selected, "calls of ", app->profile.options->demangle),
+			&waits);
+	else
+		app_push(app, &callers->view,
+			 mem_printf("%s%s", walking ? "" : "calls of ", callers->subject.text),
+			 NULL);
 }

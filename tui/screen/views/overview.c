@@ -224,14 +224,12 @@ static void deinit(struct view *view)
 		sample_pane_deinit(&overview->samples[pane]);
 }
 
-/* A wait's own function is in the kernel and says little, so this shows its callers. */
-static void open_stacks_of_wait(struct app *app, struct scope scope)
+/* A wait takes no time in its function's own code, so this shows its stacks. */
+static void open_stacks_of_wait(struct app *app, const struct selected_row *selected)
 {
-	scope.function = app->profile.scope.function;
-	scope.extent = app->profile.scope.extent;
-	flame_open_within(app,
-			  mem_printf("%s%s%s", scope.comm ?: "", scope.comm ? ": " : "",
-				     wait_reason_name(scope.reason)),
+	const struct scope scope = selected_waits(selected, &app->profile.scope);
+
+	flame_open_within(app, selected_waits_label(selected, "", app->profile.options->demangle),
 			  &scope);
 	app_view(app)->label_is_reason = true;
 }
@@ -252,8 +250,10 @@ static void drill(struct app *app, UNUSED int unused)
 
 	if (!app_get_selected(app, &selected))
 		return;
-	if (selected.has_function && pane->spec.keys & KEY_BIT(KEY_REASON) && selected.scope.reason)
-		open_stacks_of_wait(app, selected.scope);
+	if (selected.has_function &&
+	    pane->spec.keys & (KEY_BIT(KEY_REASON) | KEY_BIT(KEY_CALLER)) &&
+	    (selected.scope.reason || selected.scope.caller))
+		open_stacks_of_wait(app, &selected);
 	else if (selected.has_function)
 		annotation_open(app, &selected.function);
 	else if (!profile_is_narrowed_by(&app->profile, &selected.scope))

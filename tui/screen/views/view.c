@@ -36,6 +36,7 @@ void view_stack_drop_reasons(struct view_stack *stack)
 		struct view *view = stack->items[i];
 
 		view->own.scope.reason = WAIT_NONE;
+		view->own.scope.caller = 0;
 		if (!view->label_is_reason)
 			continue;
 		if (text_equal(view->own.comm, stack->items[i - 1]->own.comm)) {

@@ -13,7 +13,8 @@ void overview_explain(struct app *app, const struct finding *finding);
 /* How the topmost overview groups and sums. Returns the title of its main pane. */
 const char *overview_fill_report(const struct app *app, struct report *report);
 
-void callers_open(struct app *app, const struct function *function);
+/* Of the row's function. A row of waits keeps its caller, command and reason. */
+void callers_open(struct app *app, const struct selected_row *selected);
 void annotation_open(struct app *app, const struct function *function);
 /* Unlike flame_open, it does not turn stacks on. Takes the label. */
 void flame_open_within(struct app *app, char *label, const struct scope *scope);
