@@ -80,7 +80,7 @@ def test_waits_show_their_reason_in_the_panes_and_the_flame_graph(watch):
     need_bpf()
     screen = watch("naps.c", until="Symbols", columns=110, lines=36)
     screen.press("o")
-    screen.wait_for(r"off-cpu(.*\n)+.*wait% .*reason +woken by(.*\n)+ +[\d.]+ .* nap .* sleep ")
+    screen.wait_for(r"off-cpu(.*\n)+.*wait%▼.*reason +woken by(.*\n)+ +[\d.]+ .* nap .* sleep ")
 
     def asleep():
         """Of the waiting that is not for a CPU, which depends on the machine's other work."""

@@ -45,7 +45,11 @@ static const struct glossary_entry column_terms[] = {
 
 	/* Waits. */
 	{ "reason", "what it waits for" },
-	{ "woken by", "the thread or interrupt that ended the wait" },
+	{ "woken by", "what ends most of it: a thread, an interrupt, or a lock's releaser" },
+	{ "caller", "the innermost function of the program's own code" },
+	{ "waker's caller", "the same function of the thread that ended the wait" },
+	{ "waits/s", "waits a second; one in progress counts once" },
+	{ "longest", "the longest wait, with all of one in progress" },
 
 	/* Counters. A metric has its own description. */
 	{ "global", "the whole machine" },
