@@ -29,6 +29,7 @@ struct census_of_waits {
 	enum wait_reason reason;
 	ARRAY(struct thread_times) threads;
 	struct idmap positions; /* by thread_id */
+	struct idmap counts;	/* of the threads, by pid */
 };
 
 static bool is_queued(const struct interval *interval, const struct cell *cell,
@@ -58,6 +59,7 @@ static void add_member(const struct interval *interval, const struct cell *cell,
 
 	if (census->positions.entries.count > census->threads.count) {
 		position->number = census->threads.count;
+		idmap_put(&census->counts, thread->pid)->number++;
 		array_push(&census->threads, (struct thread_times){ .thread = thread });
 	}
 	census->threads.items[position->number].queued += seconds_of(cell);
@@ -138,6 +140,20 @@ static double measured_seconds(const struct evidence *evidence)
 	return clock_seconds(time);
 }
 
+/*
+ * Processes of one name that have one thread each in the queue share a lock, as a database's do.
+ * Those that have more have their own, and go together only if they are workers of one program.
+ */
+static uint64_t queue_id(const struct census_of_waits *census, const struct thread *thread)
+{
+	const uint64_t service = hash_text(hash_text(0, thread->process_comm), thread->cgroup);
+
+	if (idmap_find(&census->counts, thread->pid)->number == 1 && census->reason == WAIT_LOCK)
+		return service;
+	return thread->cmdline ? hash_text(service, thread->cmdline)
+			       : hash_mix(service, thread->pid);
+}
+
 static void each_queue(const struct evidence *evidence, enum wait_reason reason,
 		       void (*examine)(const struct suspect *))
 {
@@ -159,8 +175,7 @@ static void each_queue(const struct evidence *evidence, enum wait_reason reason,
 		if (times->queued < MEMBER_SHARE * all)
 			continue;
 
-		struct idmap_entry *entry = idmap_put(
-			&queues, hash_text(hash_text(0, thread->process_comm), thread->cgroup));
+		struct idmap_entry *entry = idmap_put(&queues, queue_id(&census, thread));
 		struct queue_of_threads *queue = entry->pointer =
 			entry->pointer ?: NEW(struct queue_of_threads);
 
@@ -180,6 +195,7 @@ static void each_queue(const struct evidence *evidence, enum wait_reason reason,
 	}
 	array_free(&census.threads);
 	idmap_deinit(&census.positions);
+	idmap_deinit(&census.counts);
 }
 
 /* In a large pool each thread is mostly idle, and the queue is long all the same. */

@@ -309,6 +309,7 @@ static struct frame_rule find_in_nmethod(const struct code_blob *blob, enum user
 		if (offset >= blob->stubs && rule.kind == RULE_PLAIN)
 			rule.kind = RULE_PASSING;
 		rule.scope = nearest_scope(blob, abi, offset, &rule.steps);
+		rule.is_unrecorded_call = !interrupted;
 	}
 	return rule;
 }

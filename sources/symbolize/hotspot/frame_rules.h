@@ -30,6 +30,7 @@ struct frame_rule {
 	int32_t return_slot, fp_slot; /* from the CFA; the latter is 0 if the register has it */
 	uint32_t scope;		      /* in an nmethod; 0 if there is none */
 	uint32_t steps;		      /* how many instructions it took to find out */
+	bool is_unrecorded_call;      /* so its scope is only the nearest */
 };
 
 /* The registers and slots of the interpreter. */

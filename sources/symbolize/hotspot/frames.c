@@ -121,7 +121,11 @@ static bool push_site(struct jvm *jvm, struct java_site *site, uint64_t address,
 {
 	if (!site || !site_name(jvm, site, address))
 		return false;
-	for (uint32_t i = 0; i < site->depth; i++)
+
+	/* A monitor's exit is such a call, and the nearest inlined method did not release it. */
+	const bool is_uncertain = jvm->is_wait && site->rule.is_unrecorded_call;
+
+	for (uint32_t i = is_uncertain ? site->depth - 1 : 0; i < site->depth; i++)
 		mixed_stack_push(stack, site->frames[i]);
 	return true;
 }

@@ -103,6 +103,7 @@ static struct jvm *enter(struct runtime *runtime, const struct record *record)
 	const struct user_state *user = record->sample.user;
 
 	jvm->time = record->time;
+	jvm->is_wait = record->sample.reason;
 	jvm->memory.process = &jvm->process;
 	if (user && user->heap_frames_size == sizeof(jvm->leaf))
 		memcpy(&jvm->leaf, user->heap_frames, sizeof(jvm->leaf));

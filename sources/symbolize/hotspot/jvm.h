@@ -21,6 +21,7 @@ struct jvm {
 
 	/* Of the sample at hand. */
 	uint64_t time;
+	bool is_wait;
 	struct hotspot_leaf leaf;
 
 	ARRAY(struct blob_extent) blobs; /* by address */

@@ -1,0 +1,170 @@
+"""Waits that point at the program's own code, and the findings that come of them."""
+
+import csv
+import functools
+import os
+import subprocess
+from pathlib import Path
+
+import pytest
+from pytest import approx
+
+from support.batch import reports, run, share, summary
+from support.conditions import need_bpf, need_program, wait_for
+from support.findings import findings
+from support.limits import with_quota
+from support.noise import measured
+from support.paths import BUILD, WORKLOADS
+from support.runtimes import SYSTEM, runtime_program, versions
+from support.waits import BY_CALLER, check_throttled
+from support.workloads import workload
+
+pytestmark = pytest.mark.slow
+
+PYTHON_LOCKS = WORKLOADS / "python" / "locks.py"
+
+
+@pytest.fixture(autouse=True)
+def bpf():
+    need_bpf()
+
+
+def with_threads(process, count):
+    tasks = f"/proc/{process.pid}/task"
+    wait_for(lambda: len(os.listdir(tasks)) >= count, "its threads to start")
+    return process.pid
+
+
+def watch(*pids):
+    """One report, long enough for findings."""
+    return summary(*BY_CALLER, "-p", ",".join(map(str, pids)), "-d", 1, "-n", 1)
+
+
+def heaviest(report, **values):
+    return next(row for row in report["rows"] if values.items() <= row.items())
+
+
+def sentence(report, kind, pid):
+    found = findings(report, kind, pid=pid)
+    assert measured(len(found), f"{kind} in {report['findings']}") == 1
+    return found[0]["text"]
+
+
+def check_healthy(report, pid):
+    assert measured(len(findings(report, "lock", pid=pid) + findings(report, "gil", pid=pid))) == 0
+
+
+@pytest.mark.parametrize("flags", [(), ("-static",)])
+def test_a_lock_has_the_function_that_waits_and_the_one_that_releases(spawn, flags):
+    pid = with_threads(spawn(workload("locks.c", *flags)), 8)
+    report = summary(*BY_CALLER, "-p", pid, "-d", 0.2, "-n", 1)
+    released = {row["waker_caller"] for row in report["rows"] if row["caller"] == "open_ledger"}
+    assert released - {None} == {"close_ledger"}
+    assert heaviest(report, reason="sleep")["caller"] == "post_entries"
+
+
+def test_a_wait_in_progress_counts_once_and_whole(spawn):
+    pid = with_threads(spawn(workload("locks.c"), "deadlock"), 8)
+    stats = list(Path(f"/proc/{pid}/task").glob("*/stat"))
+    wait_for(lambda: all(stat.read_text().split()[2] == "S" for stat in stats), "all to sleep")
+    flags = *BY_CALLER, "-p", pid, "-d", 0.1, "-n", 4
+    each = reports(*flags)
+    for report, seconds in (each[-1], sum(r["seconds"] for r in each)), (summary(*flags), 0):
+        row = heaviest(report, caller="await_work")
+        assert row["waits_per_second"] * report["seconds"] == approx(3, rel=0.1)
+        assert row["longest_seconds"] > 0.9 * (seconds or report["seconds"])
+
+
+def test_waits_are_counted_across_refreshes_and_come_last_in_csv():
+    flags = "--off-cpu", "--summary", "-s", "caller,reason", "-d", 0.03, "--format", "csv"
+    rows = list(csv.DictReader(run(*flags, "--", workload("naps.c"), 6).stdout.splitlines()))
+    (row,) = (row for row in rows if row["reason"] == "sleep")
+    assert list(row)[-2:] == ["waits_per_second", "longest_seconds"] and row["caller"] == "nap"
+    assert measured(float(row["waits_per_second"]) * float(row["seconds"])) == approx(12, abs=1)
+    assert float(row["longest_seconds"]) > 0.034
+
+
+def test_without_the_kernel_a_wait_is_its_last_user_frame_s():
+    program = "--", workload("naps.c"), 3
+    report = summary("--off-cpu", "-K", "-s", "dso,symbol,reason", *program)
+    assert "nanosleep" in report["rows"][0]["symbol"] and not share(report, dso="[kernel]")
+    assert share(report, "weight", reason="sleep") > 0.1e9
+    stacks = run("--off-cpu", "-K", "--format", "folded", *program).stdout
+    assert ";nap_long;" in stacks and "hrtimer_nanosleep" not in stacks
+
+
+def test_a_waker_outside_the_target_has_no_caller(spawn):
+    pid = with_threads(spawn(workload("locks.c"), "healthy"), 13)
+    tasks = Path(f"/proc/{pid}/task").glob("*/comm")
+    tids = ",".join(task.parent.name for task in tasks if task.read_text() == "consumer\n")
+    report = summary("--off-cpu", "-s", "waker,waker_caller", "-t", tids, "-d", 0.3, "-n", 1)
+    woken = {row["waker_caller"] for row in report["rows"] if row["waker"] == "producer"}
+    assert woken == {None}
+
+
+def test_queues_for_native_locks_are_found_and_idle_pools_are_not(spawn, tmp_path):
+    pids = {}
+    for mode in "mutex", "file", "deadlock", "healthy":
+        program = tmp_path / mode
+        program.symlink_to(workload("locks.c"))
+        pids[mode] = with_threads(spawn(program, mode, __file__), 13 if mode == "healthy" else 8)
+    report = watch(*pids.values())
+    assert "in open_ledger; it is released by close_ledger" in sentence(
+        report, "lock", pids["mutex"]
+    )
+    assert "in share_file" in sentence(report, "lock", pids["file"])
+    assert "has not been released" in sentence(report, "lock", pids["deadlock"])
+    check_healthy(report, pids["healthy"])
+
+
+@pytest.mark.parametrize("version", versions("python"))
+def test_the_gil_is_told_from_python_s_locks(spawn, version):
+    python = runtime_program("python", version)
+    gil, lock, healthy = (
+        with_threads(spawn(python, PYTHON_LOCKS, mode), threads)
+        for mode, threads in (("gil", 5), ("lock", 5), ("healthy", 13))
+    )
+    report = watch(gil, lock, healthy)
+    assert "held by add_up" in sentence(report, "gil", gil)
+    assert "in post_entries" in sentence(report, "lock", lock)
+    check_healthy(report, healthy)
+    assert not share(report, caller="add_up", reason="lock")
+    assert measured(share(report, caller="post_entries", reason="gil")) < 0.1 * share(
+        report, caller="post_entries", reason="lock"
+    )
+    assert share(report, caller="consume", reason="lock", waker_caller="serve")
+
+
+def test_a_quota_is_told_from_a_busy_cpu(spawn):
+    spin = "taskset", "-c", min(os.sched_getaffinity(0)), workload("split.c")
+    with with_quota(0.02) as cgroup:
+        limited = [spawn(*cgroup.launcher, *spin).pid for _ in range(2)]
+        free = spawn(*spin).pid
+        wait_for(lambda: len(cgroup.members("cgroup.procs")) == 2, "both to enter")
+        pids = ",".join(map(str, [*limited, free]))
+        report = summary("--off-cpu", "-s", "pid,reason", "-p", pids, "-d", 0.25, "-n", 4)
+    check_throttled(report, limited, free)
+
+
+@functools.cache
+def java_classes():
+    folder = BUILD / "workloads" / "java-locks"
+    source = WORKLOADS / "java" / "Locks.java"
+    subprocess.run([need_program("javac"), "--release", "11", "-d", folder, source], check=True)
+    return folder
+
+
+def test_queues_for_java_s_locks_are_found_and_its_pools_are_not(spawn):
+    command = runtime_program("openjdk", SYSTEM), "-cp", java_classes(), "Locks"
+    pids = {mode: spawn(*command, mode).pid for mode in ("monitor", "reentrant", "healthy")}
+
+    def has_pool(pid):
+        names = (task.read_text() for task in Path(f"/proc/{pid}/task").glob("*/comm"))
+        return "pool-1-thread-8\n" in names
+
+    wait_for(lambda: all(map(has_pool, pids.values())), "the pools to start")
+    report = watch(*pids.values())
+    for mode in "monitor", "reentrant":
+        assert f"in Locks.{mode}" in sentence(report, "lock", pids[mode])
+    check_healthy(report, pids["healthy"])
+    assert share(report, caller="Locks.nap", reason="sleep")
