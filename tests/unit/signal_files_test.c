@@ -255,6 +255,15 @@ TEST(v1_has_its_own_ways_to_say_no_limit)
 	assert_false(membership_is_frozen(&made.membership, &made.hierarchies));
 }
 
+TEST(a_flat_v1_parent_does_not_limit_its_children)
+{
+	put("mem/a/memory.limit_in_bytes", "4096\n");
+	put("mem/a/memory.use_hierarchy", "0\n");
+	mount_and_join(V1, "3:memory:/a/b");
+	report_cgroups();
+	assert_int_equal(made.table.rows.count, 0);
+}
+
 TEST(a_container_s_own_root_has_limits)
 {
 	put("v2/cpu.max", "200000 100000\n");
@@ -376,6 +385,7 @@ int main(void)
 		cmocka_unit_test_setup(v2_limits_are_found_on_ancestors, clear),
 		cmocka_unit_test_setup(a_path_on_several_hierarchies_has_one_row, clear),
 		cmocka_unit_test_setup(v1_has_its_own_ways_to_say_no_limit, clear),
+		cmocka_unit_test_setup(a_flat_v1_parent_does_not_limit_its_children, clear),
 		cmocka_unit_test_setup(a_container_s_own_root_has_limits, clear),
 		cmocka_unit_test_setup(a_cgroup_outside_the_namespace_is_not_read, clear),
 		cmocka_unit_test_setup(a_kill_is_counted_once_at_the_limit_that_caused_it, clear),

@@ -300,17 +300,15 @@ static void add_totals_of_threads(const struct plan *plan, struct counts *counts
 }
 
 /* The counts since the last call. */
-static struct counts *read_counts(struct counters *counters)
+static struct counts *read_counts(struct counters *counters, const struct cpu_accounts *accounts)
 {
-	struct cpu_accounts accounts = cpu_accounts_read();
 	const uint64_t now = clock_now();
 	struct counts *counts =
 		plan_create_counts(&counters->plan, now - counters->time, counters->threads);
 
 	counts->whole_cpus = counters->counting == COUNT_WHOLE_CPUS;
 	counters->time = now;
-	read_cpus(counters, &accounts, now, counts);
-	array_free(&accounts.all);
+	read_cpus(counters, accounts, now, counts);
 	if (counters->counting == COUNT_BY_TRACKER)
 		add_charges(counters, counts);
 	if (counters->counting == COUNT_TASKS)
@@ -356,7 +354,9 @@ static void start_clocks(struct counters *counters, const struct cpuset *cpus)
 			"CPUs are not counted: /proc/stat lists none; mount /proc without subset=pid");
 	array_free(&accounts.all);
 	/* Opening takes a while. The first interval starts now, for every counter alike. */
-	counts_destroy(read_counts(counters));
+	accounts = cpu_accounts_read();
+	counts_destroy(read_counts(counters, &accounts));
+	array_free(&accounts.all);
 }
 
 /* Fails only if the kernel has an event that is not optional, and refuses it. */
@@ -414,7 +414,7 @@ static bool configure(struct instrument *instrument, const struct capture *wante
 static void report(struct instrument *instrument, struct instrument_report *report)
 {
 	assert(!report->counts);
-	report->counts = read_counts(counters_of(instrument));
+	report->counts = read_counts(counters_of(instrument), instrument_report_accounts(report));
 }
 
 const struct instrument_ops counters_instrument = {

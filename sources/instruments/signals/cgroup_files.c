@@ -150,6 +150,14 @@ void cgroup_read_usage(struct cgroup_folders *folders, double *values)
 	values[SIGNAL_IO_PRESSURE] = read_pressure(folders, "io.pressure");
 }
 
+bool cgroup_memory_is_flat(const struct hierarchy *memory, const char *path)
+{
+	autofree char *folder = memory->v1 ? hierarchy_folder(memory, path) : NULL;
+	autofree char *text = folder ? file_read("%s/memory.use_hierarchy", folder) : NULL;
+
+	return text_equal(text, "0");
+}
+
 bool cgroup_read_oom_counts(const char *folder, bool v1, struct oom_counts *counts)
 {
 	struct cgroup_folders folders = { .of[CONTROLLER_MEMORY] = (char *)folder };

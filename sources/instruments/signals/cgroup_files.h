@@ -14,6 +14,9 @@ struct cgroup_folders {
 void cgroup_read_limits(struct cgroup_folders *folders, double *values);
 void cgroup_read_usage(struct cgroup_folders *folders, double *values);
 
+/* Before Linux 5.11, a memory cgroup on v1 could leave those below it out of its limit. */
+bool cgroup_memory_is_flat(const struct hierarchy *memory, const char *path);
+
 /* Of one folder of the memory controller, without those below it. Each is 0 if it is unknown. */
 struct oom_counts {
 	double kills;	 /* of its own processes, by any limit */

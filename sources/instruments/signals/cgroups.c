@@ -26,6 +26,7 @@ struct watched_cgroup {
 	bool wanted;  /* in this interval */
 	bool current; /* it was in the last one too, so the last reading can begin this one */
 	bool in_target;
+	bool flat; /* its memory limit is not that of the cgroups below it */
 	double kills;
 	char *victim;
 	int victim_pid;
@@ -38,9 +39,13 @@ static struct watched_cgroup *watch(struct cgroup_signals *cgroups, const char *
 	if (!entry->pointer) {
 		struct watched_cgroup *cgroup = entry->pointer = NEW(struct watched_cgroup);
 
-		*cgroup = (struct watched_cgroup){ mem_strdup(path),
-						   { .hierarchies = cgroups->hierarchies },
-						   .last = reading_at(0) };
+		*cgroup = (struct watched_cgroup){
+			mem_strdup(path),
+			{ .hierarchies = cgroups->hierarchies },
+			.last = reading_at(0),
+			.flat = cgroup_memory_is_flat(&cgroups->hierarchies->of[CONTROLLER_MEMORY],
+						      path)
+		};
 	}
 	return entry->pointer;
 }
@@ -114,6 +119,8 @@ static void want_with_ancestors(struct cgroup_signals *cgroups, const char *leaf
 	do {
 		struct watched_cgroup *cgroup = watch(cgroups, path);
 
+		if (depth && cgroup->flat)
+			controllers &= ~CONTROLLER_BIT(CONTROLLER_MEMORY);
 		if (cgroup->wanted && !(controllers & ~cgroup->controllers) &&
 		    cgroup->in_target >= in_target)
 			return;
