@@ -82,6 +82,9 @@ TEST(a_page_is_charged_to_its_last_fault_once_it_has_stayed)
 {
 	NEW_BENCH(bench);
 
+	/* These pages show that nothing has moved. */
+	fill(&bench, bench.memory + bench.huge_size, 0);
+	pass(&bench, KEPT_TIME);
 	fill(&bench, bench.memory, BUFFER);
 	pass(&bench, KEPT_TIME / 2);
 	fill(&bench, bench.memory, LEAK);

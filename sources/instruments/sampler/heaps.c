@@ -10,7 +10,7 @@
 #define ARRIVAL_TIME (5 * SECOND)	 /* in which the growth must reach it */
 #define QUIET_TIME (100 * MILLISECOND)	 /* of growth, after which a write was the last */
 #define OWNER_TIME (10 * SECOND)	 /* for which samples wait for that */
-#define REST_TIME (5 * SECOND)		 /* after a word that was written too often */
+#define REST_TIME (5 * SECOND)		 /* between two, as one slows a virtual CPU */
 #define HEAP_LIFE (60 * SECOND)
 
 enum {
@@ -190,15 +190,15 @@ static void follow_watch(const struct heaps *heaps, struct heap *heap)
 	}
 	if (watch->writes > 1)
 		heap->kind = HEAP_REUSED;
-	if (watch->missed_some || now > watch->since + HEAP_LIFE) {
-		heap->rests_until = now + REST_TIME;
-		end_watch(heap);
-	} else if (heap->kind != HEAP_REUSED || !watch->writes) {
-		end_watch(heap);
-	} else if (heap->last.time > watch->last_write + QUIET_TIME + 2 * watch->longest_pause) {
+	if (heap->kind == HEAP_REUSED && watch->writes && !watch->missed_some &&
+	    now < watch->since + HEAP_LIFE) {
+		if (heap->last.time <= watch->last_write + QUIET_TIME + 2 * watch->longest_pause)
+			return;
 		hold_only(&heap->owner, order_peek(&watch->writer, UINT64_MAX));
-		end_watch(heap);
 	}
+	/* A word that was never written has told nothing. */
+	heap->rests_until = watch->writes ? now + REST_TIME : 0;
+	end_watch(heap);
 }
 
 static void pass_on(const struct heaps *heaps, struct heap *heap)

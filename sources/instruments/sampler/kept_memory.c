@@ -168,23 +168,25 @@ static void weigh_process(const struct kept_memory *kept, int pid, struct keeper
 		ask(keeper, keeper->witnesses[i], 1, 0);
 	pagemap_check(pid, &keeper->runs);
 	for (size_t i = 0; i < witnesses; i++) {
-		if (keeper->runs.all.items[asked + i].is_own &&
-		    !last_fault(kept, pid, keeper->witnesses[i]))
-			continue;
-		keeper->last_move = kept->last_release;
-		keeper->kept_count = 0;
+		if (!keeper->runs.all.items[asked + i].is_own ||
+		    last_fault(kept, pid, keeper->witnesses[i]))
+			keeper->kept_count = 0;
 	}
+	/* With no witness, it may have moved unseen. */
+	if (!keeper->kept_count)
+		keeper->last_move = kept->last_release;
 	for (size_t i = 0; i < asked; i++) {
 		const struct page_run *run = &keeper->runs.all.items[i];
 		const uint64_t key = key_of(pid, run->first);
 
-		if (!run->is_own || (last_fault(kept, pid, run->first) < keeper->last_move &&
-				     idmap_find(&kept->refaulted, key)))
+		if (!run->is_own)
 			continue;
-		idmap_put(weights, key)->number = keeper->pages.items[i]
-						  << kept->choice->page_shift;
 		keeper->witnesses[keeper->kept_count++ % WITNESS_COUNT] = run->first;
 		keeper->last_kept = kept->last_release;
+		if (last_fault(kept, pid, run->first) > keeper->last_move ||
+		    !idmap_find(&kept->refaulted, key))
+			idmap_put(weights, key)->number = keeper->pages.items[i]
+							  << kept->choice->page_shift;
 	}
 	array_free(&keeper->runs.all);
 	array_free(&keeper->pages);
