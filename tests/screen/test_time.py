@@ -123,7 +123,7 @@ def test_a_command_that_fails_says_how(ptop, end, words):
 def test_a_command_is_headed_by_its_name_and_its_last_screen_has_the_whole_run(ptop):
     screen = ptop("--window", 0.2, "--", "/bin/sh", "-c", f"{workload('split.c')} 0.2; sleep 1")
     screen.wait_for("  sh  .*ENDED")
-    assert screen.row("Symbols", "hot_a")
+    screen.wait_until(lambda: screen.row("Symbols", "hot_a"), "the start of the run")
 
 
 @pytest.mark.parametrize("flags", [[], ["--no-bpf"]], ids=str)
