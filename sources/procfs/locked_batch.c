@@ -83,7 +83,7 @@ static void run_until_blocked(struct locked_batch *batch)
 		self->holders--;
 	self->given_up = true;
 
-	const size_t done = self->done;
+	const size_t reached = self->done, done = MIN(reached, self->calls.count);
 
 	for (size_t i = 0; i < done; i++)
 		*self->calls.items[i].read.text = TAKE(self->calls.items[i].text);

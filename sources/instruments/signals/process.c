@@ -11,6 +11,7 @@
 
 /* A process is moved to another cgroup mostly as it starts. */
 #define CGROUPS_PERIOD (2900 * MILLISECOND)
+#define TRAFFIC_TIME (1500 * MILLISECOND) /* for which disk traffic counts as recent */
 #define USER_RETRY_PAUSE (10 * SECOND)
 /* Memory that has fallen by this much is read more often for this long. */
 #define CHURN_BYTES (1024.0 * KIBIBYTE)
@@ -265,10 +266,11 @@ static void take_stat(struct process_signals *process, const struct process_stat
 		      double *values)
 {
 	const uint64_t start = stat->start_ticks * TICK, uptime = clock_read(CLOCK_BOOTTIME);
+	const uint64_t now = clock_now();
 
 	memcpy(process->comm, stat->comm, sizeof(process->comm));
 	process->row.birth = stat->start_ticks + 1;
-	process->start_time = (int64_t)clock_now() - (int64_t)(uptime - MIN(start, uptime));
+	process->start_time = (int64_t)now - (int64_t)(uptime - MIN(start, uptime));
 	values[SIGNAL_MAJOR_FAULTS] = (double)stat->major_faults;
 	values[SIGNAL_LAST_CPU] = stat->last_cpu;
 	values[SIGNAL_READ] = keyed_number(process->texts.io, "read_bytes:");
@@ -277,10 +279,13 @@ static void take_stat(struct process_signals *process, const struct process_stat
 	/* The kernel adds a child's traffic to that of the parent that waits for it. */
 	const bool reaped = stat->child_minor_faults != process->child_faults;
 	double *last = process->last.values;
+	const bool moved = values[SIGNAL_READ] > fmax(last[SIGNAL_READ], 0) ||
+			   values[SIGNAL_WRITTEN] > fmax(last[SIGNAL_WRITTEN], 0);
 
-	process->threads.has_traffic = values[SIGNAL_READ] > fmax(last[SIGNAL_READ], 0) ||
-				       values[SIGNAL_WRITTEN] > fmax(last[SIGNAL_WRITTEN], 0);
-	if (reaped && process->threads.has_traffic)
+	if (moved)
+		process->traffic_until = now + TRAFFIC_TIME;
+	process->threads.has_traffic = now < process->traffic_until;
+	if (reaped && moved)
 		last[SIGNAL_READ] = last[SIGNAL_WRITTEN] = NAN;
 	process->child_faults = stat->child_minor_faults;
 }

@@ -24,7 +24,7 @@ struct process_signals {
 	bool kernel_thread;
 	bool with_cmdline;  /* the last reading asked for it */
 	int64_t start_time; /* it may be before our clock began */
-	uint64_t cpu_time, child_faults, cgroups_at;
+	uint64_t cpu_time, child_faults, cgroups_at, traffic_until;
 	double disk_total; /* by delay accounting */
 	char comm[16];
 	char *cmdline, *allowed_cpus;

@@ -193,8 +193,10 @@ static void check(const struct watched_processes *processes, struct watched_proc
 	if (!process->checked_at) {
 		process->old_cpu_time = cpu_time;
 		process->since = now;
-	} else if (!has_run(process) && !process->is_new && !process->has_row) {
-		/* It was idle up to its last check, or with a sample up to this interval. */
+	} else if (process->cpu_time - process->old_cpu_time < TRIFLE && !process->is_new &&
+		   !process->has_row) {
+		/* It was as good as idle up to its last check, or with a sample up to this
+		 * interval. */
 		const uint64_t start = processes->interval_start;
 
 		process->since = MAX(process->since,
