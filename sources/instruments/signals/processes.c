@@ -12,7 +12,7 @@
 #define SECOND_READ_PAUSE (200 * MILLISECOND)
 #define NEIGHBOUR_TIME (5 * SECOND)
 /* Neighbours' clocks are noted once near the start, in case the first interval needs them. */
-#define NEIGHBOUR_START (20 * MILLISECOND)
+#define NEIGHBOUR_START (50 * MILLISECOND)
 #define LISTING_PERIOD SECOND
 /* A process that has used less since its last reading is only checked for being blocked. */
 #define TRIFLE (MILLISECOND / 4)
