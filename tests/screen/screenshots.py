@@ -14,6 +14,7 @@ from screen.driver import Panes, free_port
 from screen.picture import save_picture
 from support.cgroups import Cgroup
 from support.conditions import wait_for
+from support.limits import with_quota
 from support.paths import PTOP, ROOT
 from support.terminal import DOWN, ENTER, Screen, Stream
 
@@ -31,14 +32,17 @@ ENOUGH = "/usr/share/doc/zlib1g-dev/examples/enough.c"
 
 
 def save(screen, name):
+    contended = any("waits for a CPU" in line for line in screen.display)
+    assert not contended, "the machine is too busy: a finding would name its other processes"
     save_picture(screen, ROOT / "screenshots" / f"{name}.png")
 
 
-def watch(*processes, cgroup=None, options=(), columns=110, lines=32):
+def watch(*processes, cgroup=None, options=(), columns=110, lines=32, own_cgroups=True):
     pids = ",".join(str(process.pid) for process in processes)
     target = ("-G", cgroup.name) if cgroup else ("-p", pids)
     # In namespaces of its own, so that the picture does not name the machine.
-    renamed = "unshare", "--uts", "--cgroup", "sh", "-c", 'hostname demo && exec "$@"', "sh"
+    spaces = "--uts", *["--cgroup"] * own_cgroups
+    renamed = "unshare", *spaces, "sh", "-c", 'hostname demo && exec "$@"', "sh"
     return Panes([*renamed, PTOP, *target, *options], columns, lines)
 
 
@@ -79,6 +83,16 @@ def shoot_panes(redis, name, columns, lines):
         loads[1].send_signal(signal.SIGCONT)
         screen.watch(SETTLING_SECONDS / 2)
         save(screen.screen, name)
+
+
+def shoot_findings(redis):
+    redis.load(*STORE)
+    with with_quota(0.2, "redis-") as cgroup:
+        (cgroup.folder / "cgroup.procs").write_text(str(redis.pid))
+        with watch(redis, columns=80, lines=24, own_cgroups=False) as screen:
+            screen.watch(SETTLING_SECONDS)
+            screen.wait_for("is throttled")
+            save(screen.screen, "findings")
 
 
 def shoot_flame(redis):

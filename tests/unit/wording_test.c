@@ -55,6 +55,7 @@ TEST(a_sentence_is_cut_at_a_clause_or_else_at_a_word)
 	assert_fit(text, 60, "api is throttled 80% of the time, in 9 of 10 periods..");
 	assert_fit(text, 44, "api is throttled 80% of the time..");
 	assert_fit(text, 24, "api is throttled 80%..");
+	assert_fit(text, 30, "api is throttled 80%..");
 	assert_fit("std::vector<int>::push_back", 10, "std::vec..");
 	assert_fit("a\033[2Jb", 20, "a\\x1b[2Jb");
 	assert_fit(text, 0, "..");

@@ -102,14 +102,14 @@ static void append_size(struct system_phrase *phrase, const char *name, double u
 	for (; units[index + 1] && total >= 1000 * unit; index++)
 		unit *= 1024;
 
-	const int decimals = total < 20 * unit;
+	const int decimals = used < 9.95 * unit;
 
 	if (isnan(used) || isnan(total)) {
 		append(phrase, "%s -", name);
 		return;
 	}
 	append(phrase, "%s %s/%s %c", name, number_fixed(used / unit, decimals).text,
-	       number_fixed(total / unit, decimals).text, units[index]);
+	       number_fixed(total / unit, total < 9.95 * unit).text, units[index]);
 	append_change(phrase, (used - before) / unit, decimals);
 }
 

@@ -83,13 +83,6 @@ static const struct glossary_entry column_terms[] = {
 };
 
 const struct glossary_entry header_terms[] = {
-	{ "Hz", "samples a second on each CPU" },
-	{ "last, all", "the window: the time that the figures cover" },
-	{ "until", "when they end, if frozen or rewound" },
-	{ "measured", "the part of the window that has samples" },
-	{ "lost", "samples that found the buffer full" },
-	{ "throttled", "times that the kernel paused sampling" },
-	{ "~multiplexed", "the event takes turns on the PMU" },
 	{ "load", "tasks that run, queue or cannot be woken, over a minute" },
 	{ "mem", "memory that is not available, of the total" },
 	{ "swap", "swap in use, of the total" },
@@ -98,6 +91,13 @@ const struct glossary_entry header_terms[] = {
 	{ "steal", "CPUs' time taken by the hypervisor" },
 	{ "irq", "CPUs' time in interrupts" },
 	{ "(+2)", "the change since the baseline" },
+	{ "Hz", "samples a second on each CPU" },
+	{ "last, all", "the window: the time that the figures cover" },
+	{ "until", "when they end, if frozen or rewound" },
+	{ "measured", "the part of the window that has samples" },
+	{ "lost", "samples that found the buffer full" },
+	{ "throttled", "times that the kernel paused sampling" },
+	{ "~multiplexed", "the event takes turns on the PMU" },
 	{ "stacks cut", "those that could not be followed to the end" },
 	{ "any version", "the DSO stands for its other builds too" },
 	{ "x: 2 more", "findings besides the worst" },
@@ -116,6 +116,7 @@ const struct glossary_entry cell_terms[] = {
 	{ "[unsampled]", "time that was counted and got no sample" },
 	{ "[jit]", "generated code" },
 	{ "swapper", "the kernel, on a CPU with no task" },
+	{ "did not wake", "in the waits: threads that slept through the window" },
 	{ "short-lived", "processes of one name that soon exited, summed" },
 	{},
 };

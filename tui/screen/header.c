@@ -38,6 +38,19 @@ static struct header_field *add_field(struct header_line *fields, int priority, 
 	return &fields->all.items[fields->all.count - 1];
 }
 
+/* Of two fields, whether the first is made brief or dropped before the second. */
+static bool yields_to(const struct header_field *field, const struct header_field *other,
+		      int max_width)
+{
+	const bool too_wide = text_columns(field->text) > max_width;
+
+	if (!field->brief != !other->brief)
+		return field->brief;
+	if (too_wide != (text_columns(other->text) > max_width))
+		return too_wide;
+	return field->priority < other->priority;
+}
+
 /* Returns the width of the fields that remain. */
 static int fit(struct header_line *fields, int max_width)
 {
@@ -47,9 +60,7 @@ static int fit(struct header_line *fields, int max_width)
 
 		array_each(field, &fields->all) {
 			width += text_columns(field->text) + GAP;
-			if (!field->brief != !lowest->brief ? !lowest->brief
-							    : field->priority < lowest->priority)
-				lowest = field;
+			lowest = yields_to(field, lowest, max_width) ? field : lowest;
 		}
 		if (width <= max_width)
 			return width;

@@ -10,6 +10,18 @@ static bool follows(const char *text, const char *space, const char *marks)
 	return space > text && strchr(marks, space[-1]);
 }
 
+static bool starts_phrase(const char *space)
+{
+	static const char *const starts[] = {
+		" of ", " by ", " in ", " for ", " at ", " and ", " ("
+	};
+
+	for (size_t i = 0; i < COUNT_OF(starts); i++)
+		if (text_after(space, starts[i]))
+			return true;
+	return false;
+}
+
 char *sentence_fit(const char *text, int columns)
 {
 	autofree char *printable = text_printable(text);
@@ -18,15 +30,16 @@ char *sentence_fit(const char *text, int columns)
 		return TAKE(printable);
 
 	const char *limit = text_fitting_end(printable, columns - text_columns(glyphs->ellipsis));
-	const char *word = limit, *clause = NULL;
+	const char *word = limit, *phrase = NULL, *clause = NULL;
 
 	for (const char *at = printable + (limit - printable) * 2 / 3; at <= limit; at++) {
 		if (*at != ' ')
 			continue;
 		word = at - follows(printable, at, ",;:");
+		phrase = starts_phrase(at) ? word : phrase;
 		clause = word < at ? word : clause;
 	}
-	return mem_printf("%.*s%s", (int)((clause ?: word) - printable), printable,
+	return mem_printf("%.*s%s", (int)((clause ?: phrase ?: word) - printable), printable,
 			  glyphs->ellipsis);
 }
 
