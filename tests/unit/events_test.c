@@ -311,7 +311,7 @@ TEST(every_listed_event_parses)
 			assert_string_equal(parse(entries[i].name)->name, entries[i].name);
 			works += catalog_entry_works(catalog, &entries[i]);
 		}
-	assert_int_equal(works, 10 + 12 + 3 + 32 + 5);
+	assert_int_equal(works, 10 + 12 + 3 + 32 + 5 + 1);
 }
 
 TEST(memory_events_are_precise_unless_the_user_says_how_precise)
