@@ -299,15 +299,11 @@ struct lock_sites {
 	double idle; /* seconds for which the waiter waits for work */
 };
 
-static void weigh(struct heaviest_function *heaviest, const struct row *sample, enum key key)
+static void weigh(struct heaviest_function *heaviest, const struct interval *interval,
+		  const struct cell *cell, struct frame_ref frame)
 {
-	struct function function;
-
-	if (!row_caller(sample, key, &function))
-		return;
-
-	const uint64_t weight = idmap_put(&heaviest->weights, function.id)->number +=
-		sample->cell->weight;
+	const struct function function = function_at(interval, frame);
+	const uint64_t weight = idmap_put(&heaviest->weights, function.id)->number += cell->weight;
 
 	if (weight > heaviest->weight) {
 		heaviest->weight = weight;
@@ -318,12 +314,14 @@ static void weigh(struct heaviest_function *heaviest, const struct row *sample, 
 static void add_lock_site(const struct interval *interval, const struct cell *cell, void *context)
 {
 	struct lock_sites *sites = context;
-	const struct row sample = { .interval = interval, .cell = cell };
+	struct frame_ref frame;
 
 	if (!wait_is_for_lock(interval, cell))
 		return;
-	weigh(&sites->waiter, &sample, KEY_CALLER);
-	weigh(&sites->releaser, &sample, KEY_WAKER_CALLER);
+	if (wait_locker(interval, cell, &frame))
+		weigh(&sites->waiter, interval, cell, frame);
+	if (wait_waker_caller(interval, cell, &frame))
+		weigh(&sites->releaser, interval, cell, frame);
 	sites->any_ended |= !(cell->flags & (CELL_PENDING | CELL_CONTINUED));
 	sites->longest = fmax(sites->longest, cell->longest);
 }
@@ -351,7 +349,8 @@ static bool is_idle_pool(const struct suspect *suspect, struct lock_sites *sites
 
 	const double threads = sites->idle / measured_seconds(suspect->evidence);
 
-	return threads > 0.5 && threads < 1.1 * (double)suspect->queue->pids.entries.count;
+	return scope.caller && threads > 0.5 &&
+	       threads < 1.1 * (double)suspect->queue->pids.entries.count;
 }
 
 /* PostgreSQL's backend that keeps a transaction open and has done nothing in it. NULL if none. */

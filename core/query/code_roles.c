@@ -86,7 +86,8 @@ static const char *const *const event_modules = PATTERNS(
 
 /* PostgreSQL's, Abseil's and GLib's. */
 static const char *const *const program_locks =
-	PATTERNS("ProcSleep", "LWLockAcquire", "_ZN4absl*5Mutex*LockSlow*", "g_mutex_lock*");
+	PATTERNS("ProcSleep", "XactLockTableWait", "LockTuple", "LockRelation*", "LWLockAcquire",
+		 "_ZN4absl*5Mutex*LockSlow*", "g_mutex_lock*");
 
 /* Apache's idle workers queue for the right to accept. */
 static const char *const *const program_events = PATTERNS("apr_proc_mutex_lock");

@@ -135,6 +135,21 @@ bool wait_is_for_lock(const struct interval *interval, const struct cell *cell)
 	return site.purpose == PURPOSE_LOCK && (detail->reason == WAIT_LOCK || site.is_own_lock);
 }
 
+bool wait_locker(const struct interval *interval, const struct cell *cell, struct frame_ref *locker)
+{
+	if (!wait_caller(interval, cell, locker))
+		return false;
+	if (!stack_site(interval, cell->stack).is_own_lock)
+		return true;
+	for (struct stack_iter iter = stack_iter(interval, cell); stack_next(&iter);) {
+		const struct wait_site site = location_site(interval, iter.location);
+
+		if (site.layer == LAYER_OWN && site.purpose == PURPOSE_LOCK)
+			*locker = (struct frame_ref){ .location = iter.location };
+	}
+	return true;
+}
+
 enum wait_reason wait_reason_of(const struct interval *interval, const struct cell *cell)
 {
 	const struct detail *detail = cell_detail(interval, cell);

@@ -16,6 +16,9 @@ bool wait_waker_caller(const struct interval *interval, const struct cell *cell,
 		       struct frame_ref *caller);
 /* Whether it takes a lock that another holds. A condition, a queue or a join is not one. */
 bool wait_is_for_lock(const struct interval *interval, const struct cell *cell);
+/* As wait_caller, but for a lock of the program's own making, its outermost function. */
+bool wait_locker(const struct interval *interval, const struct cell *cell,
+		 struct frame_ref *locker);
 /* The kernel's reason, unless the user stack shows better. WAIT_NONE for any other cell. */
 enum wait_reason wait_reason_of(const struct interval *interval, const struct cell *cell);
 

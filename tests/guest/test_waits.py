@@ -79,7 +79,6 @@ def test_an_ancestor_s_quota_is_told_from_a_busy_cpu(x86):
     pids = [*map(str, limited), str(free)]
     report = x86.summary("--off-cpu", "-s", "pid,reason", *BRIEFLY, "-p", ",".join(pids))
     x86.run(f"kill {' '.join(pids)}; until rmdir {outer}/inner {outer}; do sleep 0.1; done")
-    print(report["rows"])
     check_throttled(report, limited, free)
 
 

@@ -3,20 +3,23 @@
 import csv
 import functools
 import os
+import shutil
+import signal
 import subprocess
+import tempfile
 from pathlib import Path
 
 import pytest
 from pytest import approx
 
 from support.batch import reports, run, share, summary
-from support.conditions import need_bpf, need_program, wait_for
+from support.conditions import need_bpf, need_program, need_root, wait_for
 from support.findings import findings
 from support.limits import with_quota
 from support.noise import measured
 from support.paths import BUILD, WORKLOADS
 from support.runtimes import SYSTEM, runtime_program, versions
-from support.waits import BY_CALLER, check_throttled
+from support.waits import BY_CALLER, check_throttled, waiting_threads
 from support.workloads import workload
 
 pytestmark = pytest.mark.slow
@@ -168,3 +171,51 @@ def test_queues_for_java_s_locks_are_found_and_its_pools_are_not(spawn):
         assert f"in Locks.{mode}" in sentence(report, "lock", pids[mode])
     check_healthy(report, pids["healthy"])
     assert share(report, caller="Locks.nap", reason="sleep")
+
+
+@pytest.fixture
+def folder():
+    """Unlike tmp_path, it is within another user's reach."""
+    with tempfile.TemporaryDirectory() as name:
+        yield name
+
+
+@pytest.fixture
+def postgres(spawn, folder):
+    """Its pid, and a function that starts a session with some statements."""
+    need_root()
+    programs = max(Path("/usr/lib/postgresql").glob("*/bin"), default=None)
+    programs = programs or Path(need_program("postgres")).parent
+    shutil.chown(folder, "nobody")
+    options = {"user": "nobody", "cwd": folder, "stdout": subprocess.DEVNULL}
+    subprocess.run([programs / "initdb", "-N", "-A", "trust", "data"], check=True, **options)
+    server = spawn(programs / "postgres", "-D", "data", "-k", folder, "-h", "", "-F", **options)
+    address = "-h", folder, "-d", "postgres"
+    wait_for(lambda: not subprocess.call([programs / "pg_isready", *address], **options), "it")
+
+    def start(statements):
+        session = spawn(programs / "psql", *address, stdin=subprocess.PIPE, text=True, **options)
+        print(statements, file=session.stdin, flush=True)
+        return session
+
+    yield server.pid, start
+    server.send_signal(signal.SIGQUIT)
+    server.wait()
+
+
+def test_postgres_behind_a_row_lock_names_the_open_transaction(postgres):
+    pid, start = postgres
+
+    def backends(state):
+        listed = subprocess.getoutput(f"ps -ww -o pid,args --ppid {pid}").splitlines()
+        return [line.split()[0] for line in listed if line.rstrip().endswith(state)]
+
+    start("create table t as select 1 as n; begin; update t set n = 2;")
+    (culprit,) = wait_for(lambda: backends("idle in transaction"), "the transaction")
+    check_healthy(watch(pid), None)
+    for _ in range(3):
+        start("update t set n = 3;")
+    wait_for(lambda: len(backends("waiting")) == 3, "the queue")
+    report = watch(pid)
+    assert f"; pid {culprit} is idle in transaction" in sentence(report, "lock", None)
+    assert measured(waiting_threads(report, reason="lock")) == approx(3, rel=0.2)

@@ -2,6 +2,8 @@
 
 import re
 
+import pytest
+
 from support.conditions import need_bpf
 from support.noise import measured
 from support.terminal import DOWN, ENTER, ESCAPE, LEFT, RIGHT, TAB, UP
@@ -137,3 +139,32 @@ def test_the_breadcrumb_drops_a_reason_on_leaving_the_waits(watch):
     screen.wait_breadcrumb("all", "sleep")
     screen.press("o")
     screen.wait_breadcrumb("all")
+
+
+@pytest.mark.slow
+def test_idle_threads_are_folded_and_a_wait_s_row_is_kept(watch):
+    need_bpf()
+    screen = watch("locks.c", "--off-cpu", "--window", 1, until="Waits")
+    screen.wait_for(r"open_ledger +clerk +lock +close_ledger(.*\n)+ 4 threads did not wake")
+    screen.press("I")
+    screen.wait_for(r"await_work +spare +lock")
+    screen.press("I", "K")
+    screen.wait_until(
+        lambda: "await_work" not in screen.text and screen.share("DSOs", "libc.so.6") > 50,
+        "the blocked time in libc, and no idle thread",
+    )
+    screen.press("/", *"close_ledger", ENTER)
+    screen.select("open_ledger")
+    screen.press("c")
+    screen.wait_for(r"all › clerk: lock, calls of open_ledger(.*\n)+ +100\.0% .* post_entries")
+    screen.press("F")
+    screen.wait_until(
+        lambda: "▏open_ledger" in screen.text and "sleep" not in screen.text, "only those stacks"
+    )
+
+
+@pytest.mark.slow
+def test_threads_in_a_deadlock_are_not_folded(watch):
+    need_bpf()
+    screen = watch("locks.c", "--off-cpu", "--window", 1, passing=["deadlock"], until="Waits")
+    screen.wait_for(r" [2-9]\.?\d* s +open_ledger +clerk +lock(.*\n)+ 4 threads did not wake")
