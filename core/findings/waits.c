@@ -13,7 +13,7 @@
 /* In seconds. */
 struct thread_times {
 	const struct thread *thread;
-	double queued, all;
+	double queued, all, runnable;
 	double busy; /* on a CPU, or waiting for one or for storage */
 };
 
@@ -22,7 +22,7 @@ struct queue_of_threads {
 	const struct thread *first;
 	size_t threads;
 	struct idmap pids;
-	double queued, all, busy;
+	double queued, all, runnable, busy;
 };
 
 struct census_of_waits {
@@ -76,9 +76,12 @@ static void add_time(const struct interval *interval, const struct cell *cell, v
 
 	struct thread_times *times = &census->threads.items[position->number];
 	const enum wait_reason reason = wait_reason_of(interval, cell);
+	const bool is_runnable = reason == WAIT_RUN_QUEUE || reason == WAIT_THROTTLED;
 
 	times->all += seconds_of(cell);
-	if (!reason || reason == WAIT_RUN_QUEUE || reason == WAIT_THROTTLED || reason == WAIT_DISK)
+	if (is_runnable)
+		times->runnable += seconds_of(cell);
+	if (!reason || is_runnable || reason == WAIT_DISK)
 		times->busy += seconds_of(cell);
 }
 
@@ -184,6 +187,7 @@ static void each_queue(const struct evidence *evidence, enum wait_reason reason,
 		idmap_put(&queue->pids, thread->pid);
 		queue->queued += times->queued;
 		queue->all += fmax(all, times->queued);
+		queue->runnable += times->runnable;
 		queue->busy += times->busy;
 	}
 	array_each(entry, &queues.entries) {
@@ -202,8 +206,11 @@ static void each_queue(const struct evidence *evidence, enum wait_reason reason,
 static bool is_held_up(const struct suspect *suspect, double least_share)
 {
 	const struct queue_of_threads *queue = suspect->queue;
+	/* A thread that waits for the GIL wakes every 5 ms, and then queues for a CPU to ask again.
+	 */
+	const double all = queue->all - (suspect->reason == WAIT_GIL ? queue->runnable : 0);
 
-	return queue->queued >= least_share * queue->all ||
+	return queue->queued >= least_share * all ||
 	       (suspect->length >= 3 && queue->queued >= 2 * queue->busy);
 }
 

@@ -391,6 +391,8 @@ int iterate_waits(struct bpf_iter__task *ctx)
 		iter_wait(ctx->meta->seq, &work->entry, wait, task, since);
 	} else {
 		reset_wait(wait, task->wake_cpu, state, bpf_ktime_get_ns());
+		if (!state)
+			throttling_begin(&wait->throttling, task, wait->began);
 		__sync_val_compare_and_swap(&wait->since, since, wait->began);
 	}
 	return 0;

@@ -46,7 +46,7 @@ static __always_inline bool kernel_has_quotas(void)
 	return bpf_core_field_exists(((struct cfs_rq *)0)->throttle_count);
 }
 
-/* With the task on its queue, whose clock has just been set. */
+/* With the task on its queue. */
 static __always_inline void throttling_begin(struct throttling *throttling,
 					     struct task_struct *task, __u64 now)
 {
