@@ -49,7 +49,7 @@ def also_with(*variants):
 BRIEF_PROCESSES = "sh", "-c", "for i in $(seq 1500); do /bin/true; done"
 
 
-# A period of whole milliseconds keeps in step with the ticks at which a busy machine switches tasks.
+# Whole milliseconds would keep in step with the ticks at which a busy machine switches tasks.
 @pytest.mark.parametrize("events", ["cpu-clock/freq=99/", "cpu-clock/period=10309278/,faults"])
 def test_processes_that_are_briefer_than_a_period_have_their_share(spawn, events):
     need_root()
