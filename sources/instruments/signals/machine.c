@@ -9,15 +9,24 @@
 /* A CPU that loses less than this share of its time gets no row. */
 #define NOTABLE_LOSS 0.05
 
+/* Whether a FUSE server answers for the file. Only one that is on another device can be such. */
 static bool is_covered(const char *proc, const char *name)
 {
 	autofree char *path = mem_printf("%s/%s", proc, name);
 	struct statx folder, file;
 
-	return statx(AT_FDCWD, proc, AT_STATX_DONT_SYNC, 0, &folder) == 0 &&
-	       statx(AT_FDCWD, path, AT_STATX_DONT_SYNC, 0, &file) == 0 &&
-	       (file.stx_dev_major != folder.stx_dev_major ||
-		file.stx_dev_minor != folder.stx_dev_minor);
+	if (statx(AT_FDCWD, proc, AT_STATX_DONT_SYNC, 0, &folder) < 0 ||
+	    statx(AT_FDCWD, path, AT_STATX_DONT_SYNC, 0, &file) < 0 ||
+	    (file.stx_dev_major == folder.stx_dev_major &&
+	     file.stx_dev_minor == folder.stx_dev_minor))
+		return false;
+
+	autofree char *mounts = file_read("/proc/self/mountinfo");
+	autofree char *device = mem_printf(" %u:%u ", file.stx_dev_major, file.stx_dev_minor);
+	const char *line = mounts ? strstr(mounts, device) : NULL;
+	const char *type = line ? strstr(line, " - ") : NULL;
+
+	return !type || strncmp(type, " - fuse", strlen(" - fuse")) == 0;
 }
 
 static double read_pressure(const struct machine_signals *machine, const char *resource)
