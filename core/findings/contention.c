@@ -116,7 +116,7 @@ static void name_holders(struct finding *finding, const struct victim *victim,
 		finding_append(finding, "other tasks");
 	for (size_t i = 0; i < count; i++) {
 		const struct holder *holder = &holders->all.items[i];
-		const bool elsewhere = holder->cgroup && strcmp(holder->cgroup, "/") != 0 &&
+		const bool elsewhere = !i && holder->cgroup && strcmp(holder->cgroup, "/") != 0 &&
 				       !text_equal(holder->cgroup, victim->service->cgroup);
 		autofree char *place = elsewhere ? cgroup_short_label(holder->cgroup) : NULL;
 

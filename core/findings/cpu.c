@@ -8,6 +8,7 @@
 #define THROTTLED_SHARE 0.1
 #define FULL_THREAD 0.9 /* CPUs */
 #define BUSY_THREAD 0.7
+#define BURST_MARGIN 0.1
 #define FREE_CPUS 0.5
 #define SETTLED_AGE 2.0 /* seconds; a compiler or a cron job fills a CPU for less */
 
@@ -110,13 +111,16 @@ static void find_lost_time(const struct evidence *evidence, const struct lost_ti
 	const double cpus = evidence->machine->values[SIGNAL_CPUS];
 	const double overall = signal_rate(evidence->machine, lost->signal) / cpus;
 	struct finding_subject subject = { "all CPUs", .pid = NO_ID };
+	/* These times come in bursts, so a short span needs more of them. */
+	const double margin = BURST_MARGIN / sqrt(evidence->seconds);
+	const double of_machine = lost->of_machine + margin, of_cpu = lost->of_cpu + margin;
 	struct cpuset affected = {};
 	double sum = 0;
 
 	array_each(row, &evidence->signals.rows) {
 		const double share = evidence_rate(evidence, row, lost->signal);
 
-		if (row->subject == SUBJECT_CPU && row->in_target && share >= lost->of_cpu) {
+		if (row->subject == SUBJECT_CPU && row->in_target && share >= of_cpu) {
 			cpuset_add(&affected, row->id);
 			sum += share;
 		}
@@ -125,7 +129,7 @@ static void find_lost_time(const struct evidence *evidence, const struct lost_ti
 	const int count = cpuset_count(&affected);
 
 	/* Where some CPUs bear most of it, they are the subject. */
-	if (count && count < cpus && (overall < lost->of_machine || sum > 0.75 * overall * cpus)) {
+	if (count && count < cpus && (overall < of_machine || sum > 0.75 * overall * cpus)) {
 		autofree char *list = cpuset_list(&affected);
 		autofree char *label = mem_printf("CPU%s %s", count > 1 ? "s" : "", list);
 		const double impact = 100 * fmin(sum / count, 1);
@@ -137,7 +141,7 @@ static void find_lost_time(const struct evidence *evidence, const struct lost_ti
 			    label, count > 1 ? "lose" : "loses", impact,
 			    count > 1 ? "their" : "its", lost->taker,
 			    100 * fmax(overall * cpus - sum, 0) / (cpus - count));
-	} else if (overall >= lost->of_machine) {
+	} else if (overall >= of_machine) {
 		const double impact = 100 * fmin(overall, 1);
 
 		finding_add(evidence, lost->kind, &subject, impact,
@@ -149,9 +153,9 @@ static void find_lost_time(const struct evidence *evidence, const struct lost_ti
 void lost_time_rule(const struct evidence *evidence)
 {
 	static const struct lost_time kinds[] = {
-		{ FINDING_STEAL, SIGNAL_STEAL, "the hypervisor", 0.1, 0.2 },
+		{ FINDING_STEAL, SIGNAL_STEAL, "the hypervisor", 0.08, 0.15 },
 		/* A healthy network server spends up to a third of its time in soft interrupts. */
-		{ FINDING_INTERRUPTS, SIGNAL_INTERRUPT_TIME, "interrupts", 0.4, 0.5 },
+		{ FINDING_INTERRUPTS, SIGNAL_INTERRUPT_TIME, "interrupts", 0.35, 0.45 },
 	};
 
 	for (size_t i = 0; i < COUNT_OF(kinds); i++)

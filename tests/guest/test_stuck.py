@@ -1,11 +1,13 @@
 """Processes that hold their locks for ever, and waits that not even SIGKILL ends."""
 
 import contextlib
+import re
 
 import pytest
 
 from guest.machine import quote
 from support.conditions import wait_for
+from support.findings import findings
 from support.naming import samples, split
 from support.noise import measured
 from support.stuck import ReportFile, says_stuck
@@ -71,6 +73,9 @@ def test_processes_that_hold_their_mmap_locks_are_unknown_until_they_let_go(gues
         report = reports.until(has_seen_most, "their samples", 120)
         assert says_stuck(report, "(mmap_holders), process", "and others")
         assert not samples(report, dso="mmap_holders")
+        report = reports.until(lambda report: findings(report, "stuck"), "the finding", 120)
+        for finding in findings(report, "stuck"):
+            assert re.match(r"mmap_holders.* has been stuck for \d+ s", finding["text"])
         reports.until(lambda report: samples(report, symbol="hot_a"), "the healthy one", 120)
         assert measured(len(guest.run(f"ls /proc/{pid}/task").stdout.split())) < 22
         guest.run(f"rm {FLAG}")

@@ -29,6 +29,7 @@ class Cgroup:
         need_root()
         root = root or unified_root()
         self.folder = Path(tempfile.mkdtemp(prefix=prefix, dir=root / parent.lstrip("/")))
+        self.folder.chmod(0o755)
         self.name = f"/{self.folder.relative_to(root)}"
         self.launcher = ["sh", "-c", 'echo 0 >"$0"/cgroup.procs && exec "$@"', self.folder]
 

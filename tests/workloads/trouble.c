@@ -55,13 +55,15 @@ KEPT static void reread(const char *path)
 			(void)bytes[at];
 }
 
+/* Each write is long and takes little CPU time, so that it outlasts the queues of a busy machine.
+ */
 KEPT static void commit(const char *path, int syncs)
 {
-	static char block[256 * PAGE];
-	const int file = open(path, O_WRONLY | O_CREAT, 0600);
+	static char block[1024 * PAGE] __attribute__((aligned(PAGE)));
+	const int file = open(path, O_WRONLY | O_CREAT | (syncs ? O_DIRECT : 0), 0600);
 
-	while (pwrite(file, block, sizeof(block), 0) > 0)
-		if (syncs ? fsync(file) : usleep(20000))
+	while (pwrite(file, block, syncs ? sizeof(block) : PAGE, 0) > 0)
+		if (syncs ? fsync(file) : usleep(2000))
 			break;
 	err(1, "%s", path);
 }
