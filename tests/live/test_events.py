@@ -43,7 +43,8 @@ def test_names_globs_and_kinds():
         "page-faults:k",
     ]
     assert [row["name"] for row in listed("m*-FAULTS")] == ["minor-faults", "major-faults"]
-    assert [row["config"] for row in listed("sw")] == list(range(12))
+    *generic, kept = listed("sw")
+    assert [row["config"] for row in generic] == list(range(12)) and kept["name"] == "kept-memory"
     assert listed("rffffffffffffffff")[0]["config"] == "0xffffffffffffffff"
 
 

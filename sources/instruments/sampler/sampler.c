@@ -382,6 +382,15 @@ static bool is_of_target(const struct sample_reader *reader, const struct record
 				: target_threads_claim(&context->threads, sample->pid, sample->tid);
 }
 
+/*
+ * A page that has a size is there already: NUMA balancing or a fork protected it. Our own would
+ * feed on themselves, as each sample that is held takes more.
+ */
+static bool is_new_page(struct perf_decoded *fault)
+{
+	return !cursor_u64(&fault->rest) && fault->record.pid != getpid();
+}
+
 static void take_record(struct channel_reader *base, UNUSED enum perf_decoded_kind kind,
 			struct perf_decoded *decoded)
 {
@@ -408,9 +417,7 @@ static void take_record(struct channel_reader *base, UNUSED enum perf_decoded_ki
 			sample_stacks_attach(reader->stacks, record);
 		if (!reader->kept_memory)
 			put_sample(reader, record);
-		/* A page that has a size is there already: NUMA balancing or a fork protected it.
-		 */
-		else if (!cursor_u64(&decoded->rest))
+		else if (is_new_page(decoded))
 			reader->kept_memory->sink.put(&reader->kept_memory->sink, record);
 	}
 }
