@@ -166,6 +166,7 @@ def test_every_spelling_means_what_it_does_in_perf():
         pytest.skip(HYBRID_CPU)
     rows = [row for kind in ("hardware", "software", "cache") for row in listed(kind)]
     names = [row[key] for row in rows for key in ("name", "alias") if key in row]
+    names.remove("kept-memory")  # It is ptop's own.
     caches = "l1-d l1d L1-data l1-i l1i L1-instruction L2 d-tlb Data-TLB i-tlb bpu btb bpc".split()
     names += [f"{cache}-read-miss" for cache in caches]
     operations = "load read stores write prefetch speculative-read speculative-load".split()
