@@ -158,7 +158,7 @@ def test_varied_periods_add_up_to_a_busy_threads_time(spawn, cgroup):
     spawn(*cgroup.launcher, workload("split.c"))
     with Account(cgroup) as account:
         report = summary("-e", "cpu-clock", "-G", cgroup.name, "-n", 1)
-    assert measured(share(report, "weight") / 1e9) == approx(account.during(report), rel=0.03)
+    assert measured(share(report, "weight") / 1e9) == approx(account.during(report), abs=0.03)
 
 
 def test_with_stacks_a_parent_that_spawns_often_keeps_its_time(cgroup):
