@@ -114,10 +114,11 @@ static bool is_in_python_library(const char *file)
 	return is_listed(file, folders) && !strstr(file, "-packages/");
 }
 
-static enum code_layer layer_of_package(const struct dso *dso, const struct frame *frame)
+static enum code_layer layer_of_package(const struct dso *dso, const struct frame *frame,
+					const char *name)
 {
-	if (!frame || is_listed(dso->name, runtime_packages) ||
-	    text_after(frame->name, "[unknown "))
+	if (!frame || !name || is_listed(dso->name, runtime_packages) ||
+	    text_after(name, "[unknown "))
 		return LAYER_NAMELESS;
 	return is_listed(dso->name, standard_packages) ||
 			       (dso_is_python(dso) && is_in_python_library(frame->file))
@@ -130,7 +131,7 @@ static enum code_layer layer_of(const struct dso *dso, const struct frame *frame
 	if (dso_is_kernel(dso))
 		return LAYER_KERNEL;
 	if (dso->kind == DSO_PACKAGE)
-		return layer_of_package(dso, frame);
+		return layer_of_package(dso, frame, name);
 	if (dso->kind == DSO_UNKNOWN || (dso->kind == DSO_JIT && !name))
 		return LAYER_UNKNOWN;
 	if (dso->kind == DSO_VDSO || is_listed(dso->name, libc_files) ||

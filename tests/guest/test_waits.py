@@ -12,7 +12,6 @@ from support.waits import (
     STUCK_THREADS,
     check_naps,
     check_stuck,
-    check_throttled,
     stuck_is_ready,
     waiting_threads,
 )
@@ -45,10 +44,23 @@ def check_whole_system(guest):
         row["events"]["context-switches"] for row in report["counters"] if "naps-" in row["id"]
     ]
     assert len(switches) == 1 and measured(switches[0]) >= 40
+    return report
 
 
 def test_the_whole_system(x86):
-    check_whole_system(x86)
+    """A spinner is held by the quota of its cgroup's parent."""
+    outer = "/sys/fs/cgroup/waits-quota"
+    x86.run(f"mkdir -p {outer}/inner && echo +cpu >{outer}/../cgroup.subtree_control")
+    x86.run(f"echo +cpu >{outer}/cgroup.subtree_control && echo 2000 >{outer}/cpu.max")
+    spinner = x86.start(x86.workload("split.c"))
+    x86.run(f"echo {spinner} >{outer}/inner/cgroup.procs")
+    try:
+        report = check_whole_system(x86)
+    finally:
+        x86.run(f"echo max >{outer}/cpu.max; kill {spinner}")
+        x86.run(f"until rmdir {outer}/inner; do sleep 0.1; done; rmdir {outer}")
+    assert measured(waiting_threads(report, pid=spinner, reason="throttled")) > 0.5
+    assert {row["pid"] for row in report["rows"] if row["reason"] == "throttled"} == {spinner}
 
 
 def test_the_whole_system_on_arm64(arm64):
@@ -67,19 +79,6 @@ def test_each_part_of_a_target_keeps_others_out(x86):
     x86.run("until rmdir /sys/fs/cgroup/waits/inner /sys/fs/cgroup/waits; do sleep 0.1; done")
     assert [row["pid"] for row in report["rows"]] == [inside]
     assert measured(waiting_threads(report)) == approx(STUCK_THREADS, rel=0.2)
-
-
-def test_an_ancestor_s_quota_is_told_from_a_busy_cpu(x86):
-    outer = "/sys/fs/cgroup/quota"
-    x86.run(f"mkdir -p {outer}/inner && echo +cpu >{outer}/../cgroup.subtree_control")
-    x86.run(f"echo +cpu >{outer}/cgroup.subtree_control && echo 5000 >{outer}/cpu.max")
-    *limited, free = (x86.start("taskset", "-c", 1, x86.workload("split.c")) for _ in range(3))
-    for pid in limited:
-        x86.run(f"echo {pid} >{outer}/inner/cgroup.procs")
-    pids = [*map(str, limited), str(free)]
-    report = x86.summary("--off-cpu", "-s", "pid,reason", *BRIEFLY, "-p", ",".join(pids))
-    x86.run(f"kill {' '.join(pids)}; until rmdir {outer}/inner {outer}; do sleep 0.1; done")
-    check_throttled(report, limited, free)
 
 
 def test_hidden_kernel_addresses_leave_the_user_stack(x86):

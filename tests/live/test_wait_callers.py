@@ -19,7 +19,7 @@ from support.limits import with_quota
 from support.noise import measured
 from support.paths import BUILD, WORKLOADS
 from support.runtimes import SYSTEM, runtime_program, versions
-from support.waits import BY_CALLER, check_throttled, waiting_threads
+from support.waits import BY_CALLER, waiting_threads
 from support.workloads import workload
 
 pytestmark = pytest.mark.slow
@@ -146,7 +146,10 @@ def test_a_quota_is_told_from_a_busy_cpu(spawn):
         wait_for(lambda: len(cgroup.members("cgroup.procs")) == 2, "both to enter")
         pids = ",".join(map(str, [*limited, free]))
         report = summary("--off-cpu", "-s", "pid,reason", "-p", pids, "-d", 0.25, "-n", 4)
-    check_throttled(report, limited, free)
+    for pid in limited:
+        assert measured(waiting_threads(report, pid=pid, reason="throttled")) > 0.4
+    assert waiting_threads(report, pid=free, reason="run queue")
+    assert not waiting_threads(report, pid=free, reason="throttled")
 
 
 @functools.cache

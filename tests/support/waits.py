@@ -46,12 +46,3 @@ def check_stuck(report):
         assert under(report, f"stuck_on_{comm}", comm=comm) == whole, comm
         assert under(report, "run_job", comm=comm) == whole, comm
     assert measured(report["lost"]) == 0
-
-
-def check_throttled(report, limited, free):
-    """Takes the pids of spinners on one CPU: those that share a small quota, and another."""
-    for pid in limited:
-        throttled = waiting_threads(report, pid=pid, reason="throttled")
-        assert measured(throttled, str(report["rows"])) > 0.4
-    assert waiting_threads(report, pid=free, reason="run queue")
-    assert not waiting_threads(report, pid=free, reason="throttled")
