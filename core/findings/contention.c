@@ -12,7 +12,7 @@
 #define NOTABLE_THROTTLING 0.05
 
 enum {
-	NAMED_HOLDERS = 3,
+	NAMED_NEIGHBOURS = 3,
 	VICTIM_LIMIT = 8 /* each costs a query */
 };
 
@@ -23,42 +23,43 @@ struct victim {
 	struct cpuset cpus;
 };
 
-struct holder {
+struct neighbour {
 	const char *comm, *cgroup;
 	double cpus;
 };
 
-struct holders {
-	ARRAY(struct holder) all;
+struct neighbour_list {
+	ARRAY(struct neighbour) all;
 	struct idmap by_name;
 	double total;
 };
 
-static void holders_deinit(struct holders *holders)
+static void neighbours_deinit(struct neighbour_list *neighbours)
 {
-	array_free(&holders->all);
-	idmap_deinit(&holders->by_name);
+	array_free(&neighbours->all);
+	idmap_deinit(&neighbours->by_name);
 }
 
-static void add_holder(struct holders *holders, const char *comm, const char *cgroup, double cpus)
+static void add_neighbour(struct neighbour_list *neighbours, const char *comm, const char *cgroup,
+			  double cpus)
 {
 	if (!(cpus > 0))
 		return;
 
 	struct idmap_entry *entry =
-		idmap_put(&holders->by_name, hash_text(hash_text(0, comm), cgroup));
+		idmap_put(&neighbours->by_name, hash_text(hash_text(0, comm), cgroup));
 
-	if (holders->by_name.entries.count > holders->all.count) {
-		entry->number = holders->all.count;
-		array_push(&holders->all, (struct holder){ comm, .cgroup = cgroup });
+	if (neighbours->by_name.entries.count > neighbours->all.count) {
+		entry->number = neighbours->all.count;
+		array_push(&neighbours->all, (struct neighbour){ comm, .cgroup = cgroup });
 	}
-	holders->all.items[entry->number].cpus += cpus;
-	holders->total += cpus;
+	neighbours->all.items[entry->number].cpus += cpus;
+	neighbours->total += cpus;
 }
 
 /* Samples know where each task ran, and those that were too brief to be read. */
-static void add_sampled_holders(const struct evidence *evidence, const struct victim *victim,
-				struct holders *holders)
+static void add_sampled_neighbours(const struct evidence *evidence, const struct victim *victim,
+				   struct neighbour_list *neighbours)
 {
 	if (!evidence->on_cpu)
 		return;
@@ -75,14 +76,14 @@ static void add_sampled_holders(const struct evidence *evidence, const struct vi
 		if (thread->pid > 0 &&
 		    (service ? service != victim->service
 			     : !text_equal(thread->process_comm, victim->service->comm)))
-			add_holder(holders, thread->process_comm, thread->cgroup,
-				   table_cpu_percent(&table, &row->self) / 100);
+			add_neighbour(neighbours, thread->process_comm, thread->cgroup,
+				      table_cpu_percent(&table, &row->self) / 100);
 	}
 }
 
 /* Signals know the neighbours of a narrow target, which are not sampled. */
-static void add_listed_holders(const struct evidence *evidence, const struct victim *victim,
-			       struct holders *holders)
+static void add_listed_neighbours(const struct evidence *evidence, const struct victim *victim,
+				  struct neighbour_list *neighbours)
 {
 	array_each(service, &evidence->services.all) {
 		array_each(process, &service->processes) {
@@ -91,54 +92,56 @@ static void add_listed_holders(const struct evidence *evidence, const struct vic
 			if (service != victim->service &&
 			    (!victim->is_pinned ||
 			     (cpu >= 0 && cpuset_has(&victim->cpus, (int)cpu))))
-				add_holder(holders, service->comm, service->cgroup,
-					   evidence_rate(evidence, *process, SIGNAL_CPU_TIME));
+				add_neighbour(neighbours, service->comm, service->cgroup,
+					      evidence_rate(evidence, *process, SIGNAL_CPU_TIME));
 		}
 	}
 }
 
 static int busiest_first(const void *a, const void *b)
 {
-	return COMPARE(((const struct holder *)b)->cpus, ((const struct holder *)a)->cpus);
+	return COMPARE(((const struct neighbour *)b)->cpus, ((const struct neighbour *)a)->cpus);
 }
 
-static void name_holders(struct finding *finding, const struct victim *victim,
-			 struct holders *holders)
+static void name_neighbours(struct finding *finding, const struct victim *victim,
+			    struct neighbour_list *neighbours)
 {
 	size_t count = 0;
 
-	if (holders->all.count)
-		qsort(holders->all.items, holders->all.count, sizeof(struct holder), busiest_first);
-	while (count < MIN(holders->all.count, NAMED_HOLDERS) &&
-	       holders->all.items[count].cpus >= MAX(holders->total / 8, 0.05))
+	if (neighbours->all.count)
+		qsort(neighbours->all.items, neighbours->all.count, sizeof(struct neighbour),
+		      busiest_first);
+	while (count < MIN(neighbours->all.count, NAMED_NEIGHBOURS) &&
+	       neighbours->all.items[count].cpus >= MAX(neighbours->total / 8, 0.05))
 		count++;
 	if (!count)
 		finding_append(finding, "other tasks");
 	for (size_t i = 0; i < count; i++) {
-		const struct holder *holder = &holders->all.items[i];
-		const bool elsewhere = !i && holder->cgroup && strcmp(holder->cgroup, "/") != 0 &&
-				       !text_equal(holder->cgroup, victim->service->cgroup);
-		autofree char *place = elsewhere ? cgroup_short_label(holder->cgroup) : NULL;
+		const struct neighbour *neighbour = &neighbours->all.items[i];
+		const bool elsewhere = !i && neighbour->cgroup &&
+				       strcmp(neighbour->cgroup, "/") != 0 &&
+				       !text_equal(neighbour->cgroup, victim->service->cgroup);
+		autofree char *place = elsewhere ? cgroup_short_label(neighbour->cgroup) : NULL;
 
 		finding_append(finding, "%s%s (%.1f CPUs%s%s)",
 			       !i	       ? ""
 			       : i + 1 < count ? ", "
 					       : " and ",
-			       holder->comm, holder->cpus, place ? " in " : "", place ?: "");
+			       neighbour->comm, neighbour->cpus, place ? " in " : "", place ?: "");
 	}
 }
 
 static void examine(const struct evidence *evidence, const struct victim *victim)
 {
-	CLEANUP(holders_deinit) struct holders sampled = {}, listed = {};
+	CLEANUP(neighbours_deinit) struct neighbour_list sampled = {}, listed = {};
 
-	add_sampled_holders(evidence, victim, &sampled);
-	add_listed_holders(evidence, victim, &listed);
+	add_sampled_neighbours(evidence, victim, &sampled);
+	add_listed_neighbours(evidence, victim, &listed);
 
-	struct holders *holders = sampled.total >= 0.8 * listed.total ? &sampled : &listed;
+	struct neighbour_list *neighbours = sampled.total >= 0.8 * listed.total ? &sampled : &listed;
 	const double cpus = victim->is_pinned ? cpuset_count(&victim->cpus)
 					      : evidence->machine->values[SIGNAL_CPUS];
-	const double others = victim->is_pinned ? fmin(holders->total, cpus - victim->running)
+	const double others = victim->is_pinned ? fmin(neighbours->total, cpus - victim->running)
 						: signal_rate(evidence->machine, SIGNAL_CPU_TIME) -
 							  victim->running;
 	const double demand = victim->running + victim->waiting;
@@ -165,7 +168,7 @@ static void examine(const struct evidence *evidence, const struct victim *victim
 			    "%s waits for a CPU %.0f%% of the time, behind ", victim->service->name,
 			    100 * lost / demand);
 
-	name_holders(finding, victim, holders);
+	name_neighbours(finding, victim, neighbours);
 	if (list)
 		finding_append(finding, "; it may run only on CPU%s %s", cpus > 1 ? "s" : "", list);
 }

@@ -130,26 +130,40 @@ static int worst_first(const void *a, const void *b)
 	return COMPARE(second->severity, first->severity) ?: strcmp(first->text, second->text);
 }
 
-void findings_init(struct findings *findings, const struct span *span)
+static void gather(struct evidence *evidence, const struct span *span, struct findings *found)
 {
-	struct evidence evidence = { span, span_seconds(span), .found = findings };
+	*evidence = (struct evidence){ span, span_seconds(span), .found = found };
+	span_signals(span, &evidence->signals);
+	evidence->machine = signal_table_find(&evidence->signals, SUBJECT_MACHINE, 0);
+	services_init(&evidence->services, &evidence->signals);
+	choose_events(evidence);
+}
+
+static void evidence_deinit(struct evidence *evidence)
+{
+	services_deinit(&evidence->services);
+	signal_table_deinit(&evidence->signals);
+}
+
+#define APPLY_RULE(name) name##_rule(&evidence);
+
+void findings_init(struct findings *findings, const struct span *span, const struct span *longer)
+{
+	CLEANUP(evidence_deinit) struct evidence evidence;
 
 	*findings = (struct findings){};
-	if (evidence.seconds < SHORTEST_SPAN)
-		return;
-	span_signals(span, &evidence.signals);
-	evidence.machine = signal_table_find(&evidence.signals, SUBJECT_MACHINE, 0);
-	choose_events(&evidence);
-#define APPLY_RULE(name) name##_rule(&evidence);
+	gather(&evidence, span, findings);
 	if (evidence.machine) {
-		services_init(&evidence.services, &evidence.signals);
-		RULES(APPLY_RULE)
-		services_deinit(&evidence.services);
+		LEVEL_RULES(APPLY_RULE)
 	}
-	signal_table_deinit(&evidence.signals);
-	if (findings->all.count)
-		qsort(findings->all.items, findings->all.count, sizeof(struct finding *),
-		      worst_first);
+	if (evidence.seconds < SHORTEST_SPAN && longer) {
+		evidence_deinit(&evidence);
+		gather(&evidence, longer, findings);
+	}
+	if (evidence.machine && evidence.seconds >= SHORTEST_SPAN) {
+		RATE_RULES(APPLY_RULE)
+	}
+	array_sort(&findings->all, worst_first);
 }
 
 void findings_deinit(struct findings *findings)

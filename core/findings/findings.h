@@ -54,7 +54,10 @@ struct findings {
 	ARRAY(struct finding *) all; /* the worst first */
 };
 
-/* They borrow nothing. A span with no signals, or under a second long, gives none. */
-void findings_init(struct findings *findings, const struct span *span);
+/*
+ * They borrow nothing. Rates need about a second: for a shorter span they are taken from the longer
+ * one, which ends with it and may be NULL.
+ */
+void findings_init(struct findings *findings, const struct span *span, const struct span *longer);
 void findings_deinit(struct findings *findings);
 void finding_destroy(struct finding *finding);

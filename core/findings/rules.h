@@ -4,12 +4,14 @@
 #include "core/base/numbers.h"
 #include "core/findings/services.h"
 
-/* Each is NAME_rule, and adds what it finds. A rule can see what those before it have found. */
-#define RULES(X)                                                                                   \
+/*
+ * Each is NAME_rule, and adds what it finds. A rule can see what those before it have found. The
+ * first kind goes by events and levels, which hold in any span; the second by rates.
+ */
+#define LEVEL_RULES(X) X(oom) X(growth) X(stuck)
+#define RATE_RULES(X)                                                                              \
 	X(throttled)                                                                               \
-	X(contention)                                                                              \
-	X(single_thread)                                                                           \
-	X(lost_time) X(reclaim) X(oom) X(growth) X(stuck) X(disk_wait) X(gc) X(gil) X(lock)
+	X(contention) X(single_thread) X(lost_time) X(reclaim) X(disk_wait) X(gc) X(gil) X(lock)
 
 /* Less time than this shows bursts, not causes. */
 #define SHORTEST_SPAN 0.9
@@ -26,7 +28,8 @@ struct evidence {
 };
 
 #define DECLARE_RULE(name) void name##_rule(const struct evidence *evidence);
-RULES(DECLARE_RULE)
+LEVEL_RULES(DECLARE_RULE)
+RATE_RULES(DECLARE_RULE)
 
 /* Who a finding is about. It borrows what it points to. */
 struct finding_subject {

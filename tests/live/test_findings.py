@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 
 from support.conditions import need_root
-from support.findings import Findings
+from support.findings import Findings, findings
 from support.limits import with_memory, with_quota
 from support.noise import measured
 from support.paths import BUILD, PTOP
@@ -33,11 +33,13 @@ def plant(spawn):
 
 @pytest.fixture
 def watch(spawn, tmp_path):
-    def start(*pids, launcher=(), program=PTOP):
+    def start(*pids, launcher=(), program=PTOP, refresh=1):
         path = tmp_path / "reports"
         with path.open("w") as output:
             targets = ",".join(map(str, pids))
-            spawn(*launcher, program, "--json", "-F", 99, "-p", targets, stdout=output)
+            spawn(
+                *launcher, program, "--json", "-d", refresh, "-F", 99, "-p", targets, stdout=output
+            )
         return Findings(path.read_text)
 
     return start
@@ -64,6 +66,13 @@ def test_a_quota_is_named_and_is_not_called_contention(plant, watch):
     assert f"api ({starved})" in finding["text"]
     assert not reports.ever("throttled", cgroup=roomy.name)
     assert not reports.ever("cpu_contention", pid=starved)
+
+
+def test_reports_of_a_fifth_of_a_second_have_findings_too(plant, watch):
+    with with_quota(0.05) as tight:
+        reports = watch(plant("spin", "api", launcher=tight.launcher), refresh=0.2)
+        report = reports.until(lambda it: findings(it, "throttled") and it["seconds"] < 0.5, "one")
+    assert findings(report, "throttled", cgroup=tight.name)
 
 
 def test_a_quota_is_found_without_root(spawn, watch, public):

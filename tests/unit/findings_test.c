@@ -1,4 +1,6 @@
 #include "core/findings/findings.h"
+
+#include "core/base/clock.h"
 #include "tests/unit/unit.h"
 #include "tests/unit/world.h"
 
@@ -90,7 +92,7 @@ static void expect(const struct world *world, const char *expected)
 	CLEANUP(findings_deinit) struct findings findings;
 	autofree char *lines = mem_strdup("");
 
-	findings_init(&findings, &world->span);
+	findings_init(&findings, &world->span, NULL);
 	array_each(each, &findings.all) {
 		const struct finding *finding = *each;
 		autofree char *earlier = lines;
@@ -332,6 +334,26 @@ TEST(each_kill_is_told_once)
 	       "oom_kill nan /job 10: worker (10) was killed for memory in job, whose limit is 64 MB");
 }
 
+TEST(a_kill_needs_no_long_span_and_is_not_told_again)
+{
+	NEW_WORLD(world);
+	CLEANUP(findings_deinit) struct findings first, second;
+
+	next_second(world, VALUES(SIGNAL_OOM_KILLS, 1, SIGNAL_STEAL, 4));
+	next_second(world, VALUES(SIGNAL_OOM_KILLS, 0, SIGNAL_STEAL, 4));
+
+	struct interval **parts = world->span.intervals.items;
+
+	parts[0]->start = parts[0]->end - SECOND / 2;
+	parts[1]->end = parts[1]->start + SECOND / 2;
+	findings_init(&first, &(struct span){ { parts, .count = 1 } }, NULL);
+	assert_int_equal(first.all.count, 1);
+	assert_int_equal(first.all.items[0]->kind, FINDING_OOM_KILL);
+	findings_init(&second, &(struct span){ { parts + 1, .count = 1 } }, &world->span);
+	assert_int_equal(second.all.count, 1);
+	assert_int_equal(second.all.items[0]->kind, FINDING_STEAL);
+}
+
 TEST(waits_for_storage_add_up_over_a_service_and_name_a_heavy_writer)
 {
 	NEW_WORLD(world);
@@ -461,6 +483,7 @@ int main(void)
 		cmocka_unit_test(streaming_through_the_page_cache_is_not_thrashing),
 		cmocka_unit_test(reclaim_is_found_without_psi),
 		cmocka_unit_test(each_kill_is_told_once),
+		cmocka_unit_test(a_kill_needs_no_long_span_and_is_not_told_again),
 		cmocka_unit_test(waits_for_storage_add_up_over_a_service_and_name_a_heavy_writer),
 		cmocka_unit_test(pressure_with_no_one_waiter_is_the_machine_s),
 		cmocka_unit_test(

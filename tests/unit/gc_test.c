@@ -86,7 +86,7 @@ static void expect(struct scene scene, const char *expected)
 	world_put(world, (struct record){ RECORD_COMM, PID, HELPER, .name = scene.thread });
 	for (unsigned second = 0; second < MAX(scene.seconds, 1); second++)
 		add_second(world, &scene, second);
-	findings_init(&findings, &world->span);
+	findings_init(&findings, &world->span, NULL);
 	assert_string_equal(findings.all.count ? findings.all.items[0]->text : "", expected);
 	findings_deinit(&findings);
 }

@@ -17,6 +17,7 @@ struct batch {
 	struct output *output;
 	struct stringset printed; /* the notices that have gone to standard error */
 	struct span unasked;	  /* recent intervals that may lack lines or variables */
+	struct span last_second;
 	int signals, done;
 };
 
@@ -127,9 +128,23 @@ enum batch_result {
 	FAILED
 };
 
+static void follow_last_second(struct span *last, const struct span *newest)
+{
+	array_each(interval, &newest->intervals)
+		array_push(&last->intervals, interval_hold(*interval));
+	while (last->intervals.count && last->intervals.items[0]->end + SECOND <= span_end(last)) {
+		interval_release(last->intervals.items[0]);
+		array_remove(&last->intervals, 0, 1);
+	}
+}
+
 static enum batch_result write_report(struct batch *batch, struct error *error)
 {
 	batch->report.span = &session_history(batch->report.session)->all;
+	if (batch->options->refresh < SECOND) {
+		follow_last_second(&batch->last_second, batch->report.span);
+		batch->report.last_second = &batch->last_second;
+	}
 	choose_events(batch);
 	await_names(batch);
 	report_write(&batch->report, batch->options->format, output_stream(batch->output));
@@ -178,5 +193,6 @@ bool batch_run(const struct report *report, const struct options *options, struc
 	pthread_join(watcher, NULL);
 	stringset_deinit(&batch.printed);
 	span_deinit(&batch.unasked);
+	span_deinit(&batch.last_second);
 	return result != FAILED;
 }

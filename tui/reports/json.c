@@ -139,15 +139,15 @@ static json_t *finding_object(const struct finding *finding)
 }
 
 /* The members that are the same for every event. */
-static json_t *diagnosis(const struct span *span)
+static json_t *diagnosis(const struct report *report)
 {
 	CLEANUP(findings_deinit) struct findings findings;
 	json_t *objects = json_array();
 
-	findings_init(&findings, span);
+	findings_init(&findings, report->span, report->last_second);
 	array_each(finding, &findings.all)
 		json_array_append_new(objects, finding_object(*finding));
-	return json_pack("{so so}", "system", system_object(span), "findings", objects);
+	return json_pack("{so so}", "system", system_object(report->span), "findings", objects);
 }
 
 static void write_item(json_t *object, size_t index, FILE *out)
@@ -185,7 +185,7 @@ static void write_event(const struct report *report, const struct counter_conten
 
 void report_write_json(const struct report *report, FILE *out)
 {
-	json_auto_t *shared = diagnosis(report->span);
+	json_auto_t *shared = diagnosis(report);
 	struct counter_contents counters;
 
 	counter_contents_init(&counters, report);

@@ -18,7 +18,8 @@ struct report {
 	struct session *session;
 	struct selection *selection; /* NULL for a recording, which has no counters */
 	const struct span *span;
-	const struct span *baseline; /* text compares with it; or NULL */
+	const struct span *baseline;	/* text compares with it; or NULL */
+	const struct span *last_second; /* for the findings of a shorter span; or NULL */
 	const struct scope *scope;
 	const char *scope_name; /* for the title of text; or NULL */
 	const struct sampled_event *const *events;

@@ -124,7 +124,7 @@ static void write_findings(const struct report *report, FILE *out)
 {
 	CLEANUP(findings_deinit) struct findings findings;
 
-	findings_init(&findings, report->span);
+	findings_init(&findings, report->span, report->last_second);
 	array_each(finding, &findings.all) {
 		put_phrase(out, "why: ", (*finding)->text);
 		fputc('\n', out);

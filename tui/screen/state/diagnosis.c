@@ -140,7 +140,7 @@ static void examine(struct diagnosis *diagnosis, const struct span *span,
 {
 	struct findings findings;
 
-	findings_init(&findings, span);
+	findings_init(&findings, span, NULL);
 	diagnosis_add(diagnosis, &findings, source, time);
 }
 
