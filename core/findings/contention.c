@@ -138,7 +138,8 @@ static void examine(const struct evidence *evidence, const struct victim *victim
 	add_sampled_neighbours(evidence, victim, &sampled);
 	add_listed_neighbours(evidence, victim, &listed);
 
-	struct neighbour_list *neighbours = sampled.total >= 0.8 * listed.total ? &sampled : &listed;
+	struct neighbour_list *neighbours =
+		sampled.total >= 0.8 * listed.total ? &sampled : &listed;
 	const double cpus = victim->is_pinned ? cpuset_count(&victim->cpus)
 					      : evidence->machine->values[SIGNAL_CPUS];
 	const double others = victim->is_pinned ? fmin(neighbours->total, cpus - victim->running)
@@ -153,9 +154,9 @@ static void examine(const struct evidence *evidence, const struct victim *victim
 	      lost / demand >= LEAST_SHARE))
 		return;
 
-	autofree char *label = mem_printf("CPUs of %s", victim->service->label);
+	autofree char *label = mem_printf("CPUs of %s", victim->service->whole.label);
 	autofree char *list = victim->is_pinned ? cpuset_list(&victim->cpus) : NULL;
-	struct finding_subject subject = subject_of_service(victim->service);
+	struct finding_subject subject = subject_of_group(&victim->service->whole);
 
 	/* The neighbours explain it, if they are in the profile. */
 	if (sampled.total >= others / 2) {
@@ -165,8 +166,8 @@ static void examine(const struct evidence *evidence, const struct victim *victim
 
 	struct finding *finding =
 		finding_add(evidence, FINDING_CPU_CONTENTION, &subject, 100 * lost / demand,
-			    "%s waits for a CPU %.0f%% of the time, behind ", victim->service->name,
-			    100 * lost / demand);
+			    "%s waits for a CPU %.0f%% of the time, behind ",
+			    victim->service->whole.name, 100 * lost / demand);
 
 	name_neighbours(finding, victim, neighbours);
 	if (list)

@@ -37,7 +37,7 @@ void throttled_rule(const struct evidence *evidence)
 		finding_append(finding, ", in %.0f of %.0f periods",
 			       values[SIGNAL_THROTTLED_PERIODS], values[SIGNAL_PERIODS]);
 		if (user)
-			finding_append(finding, "; %s uses the most", user->name);
+			finding_append(finding, "; %s uses the most", user->whole.name);
 	}
 }
 

@@ -153,18 +153,14 @@ static void examine(const struct evidence *evidence, const struct service *servi
 			      fmax(COLLECTING_CPUS * evidence->seconds, COLLECTING_SECONDS))
 		return;
 
-	autofree char *name = count > 1 ? mem_printf("%s (%zu processes)", service->comm, count)
-					: process_label(service->comm, pid);
-	const struct finding_subject subject =
-		count > 1
-			? subject_of_service(service)
-			: (struct finding_subject){ name, service->cgroup, pid,
-						    .scope = { .one_process = true, .pid = pid } };
+	CLEANUP(process_group_deinit)
+	struct process_group group = process_group_of(service->comm, service->cgroup, pid, count);
+	const struct finding_subject subject = subject_of_group(&group);
 	const double impact = 100 * collecting / total;
 	struct finding *finding =
 		finding_add(evidence, FINDING_GC, &subject, impact,
-			    "%s collects garbage for %.0f%% of its CPU time, or %.1f CPUs", name,
-			    impact, collecting / evidence->seconds);
+			    "%s collects garbage for %.0f%% of its CPU time, or %.1f CPUs",
+			    group.name, impact, collecting / evidence->seconds);
 	autofree char *hottest = hottest_of_program(evidence, &subject.scope);
 
 	if (hottest)

@@ -125,15 +125,12 @@ static void examine(const struct evidence *evidence, const struct service *servi
 	if (!fastest)
 		return;
 
-	autofree char *name = count > 1 ? mem_printf("%s (%zu processes)", service->comm, count)
-					: process_label(service->comm, fastest->id);
-	const struct finding_subject subject =
-		count > 1 ? subject_of_service(service)
-			  : (struct finding_subject){ name, service->cgroup, fastest->id,
-						      .scope = { .one_process = true,
-								 .pid = fastest->id } };
+	CLEANUP(process_group_deinit)
+	struct process_group group =
+		process_group_of(service->comm, service->cgroup, fastest->id, count);
+	const struct finding_subject subject = subject_of_group(&group);
 	struct finding *finding = finding_add(evidence, FINDING_MEMORY_GROWTH, &subject, NAN,
-					      "%s grows by %s/s, now %s", name,
+					      "%s grows by %s/s, now %s", group.name,
 					      number_bytes(rate).text, number_bytes(size).text);
 
 	tell_time_left(finding, nearest_limit(evidence, fastest), rate);

@@ -36,7 +36,7 @@ static void name_largest(struct finding *finding, const struct service *service)
 	array_each(process, &service->processes)
 		if (!((*process)->values[SIGNAL_MEMORY] <= largest->values[SIGNAL_MEMORY]))
 			largest = isnan((*process)->values[SIGNAL_MEMORY]) ? largest : *process;
-	finding_append(finding, "; the largest is %s with %s%s", service->name,
+	finding_append(finding, "; the largest is %s with %s%s", service->whole.name,
 		       service->processes.count > 1 ? "up to " : "",
 		       number_bytes(largest->values[SIGNAL_MEMORY]).text);
 }

@@ -48,7 +48,7 @@ double service_rate(const struct evidence *evidence, const struct service *servi
 /* The one that has most of this signal in the cgroup, or with NULL anywhere. It may give NULL. */
 const struct service *heaviest_service(const struct evidence *evidence, enum signal signal,
 				       enum signal_text hierarchy, const char *cgroup);
-struct finding_subject subject_of_service(const struct service *service);
+struct finding_subject subject_of_group(const struct process_group *group);
 /* The member may be NULL. */
 struct finding_subject subject_of_cgroup(const char *path, const char *label,
 					 const struct service *member);

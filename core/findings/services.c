@@ -28,14 +28,20 @@ static uint64_t service_id(const struct signal_row *process)
 	return hash_text(id, process->texts[TEXT_CPU_CGROUP]);
 }
 
-static void name_service(struct service *service)
+struct process_group process_group_of(const char *comm, const char *cgroup, int pid, size_t count)
 {
-	const size_t count = service->processes.count;
+	if (count > 1 && comm)
+		return (struct process_group){ comm, cgroup, NO_ID, mem_strdup(comm),
+					       .name = mem_printf("%s (%zu processes)", comm,
+								  count) };
+	return (struct process_group){ comm, cgroup, pid, process_label(comm, pid),
+				       .name = process_label(comm, pid) };
+}
 
-	service->label = count > 1 ? mem_strdup(service->comm)
-				   : process_label(service->comm, service->processes.items[0]->id);
-	service->name = count > 1 ? mem_printf("%s (%zu processes)", service->comm, count)
-				  : mem_strdup(service->label);
+void process_group_deinit(struct process_group *group)
+{
+	free(group->label);
+	free(group->name);
 }
 
 void services_init(struct services *services, const struct signal_table *signals)
@@ -59,15 +65,16 @@ void services_init(struct services *services, const struct signal_table *signals
 		idmap_put(&services->by_pid, row->id)->number = entry->number;
 	}
 	array_each(service, &services->all)
-		name_service(service);
+		service->whole =
+			process_group_of(service->comm, service->cgroup,
+					 service->processes.items[0]->id, service->processes.count);
 }
 
 void services_deinit(struct services *services)
 {
 	array_each(service, &services->all) {
 		array_free(&service->processes);
-		free(service->label);
-		free(service->name);
+		process_group_deinit(&service->whole);
 	}
 	array_free(&services->all);
 	idmap_deinit(&services->by_pid);

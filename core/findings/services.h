@@ -3,12 +3,23 @@
 
 #include "core/findings/findings.h"
 
+/* One process, or several of one name. */
+struct process_group {
+	const char *comm, *cgroup;
+	int pid;     /* NO_ID for several */
+	char *label; /* "nginx (80)", or "nginx" for several */
+	char *name;  /* for a sentence: the same, or "nginx (8 processes)" */
+};
+
+/* The pid is that of any of them. It borrows the texts. */
+struct process_group process_group_of(const char *comm, const char *cgroup, int pid, size_t count);
+void process_group_deinit(struct process_group *group);
+
 struct service {
 	const char *comm, *cgroup;
 	bool in_target;
 	ARRAY(const struct signal_row *) processes;
-	char *label; /* "nginx (80)", or "nginx" for several */
-	char *name;  /* for a sentence: the same, or "nginx (8 processes)" */
+	struct process_group whole;
 };
 
 struct services {

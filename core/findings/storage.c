@@ -29,20 +29,15 @@ static void add_stuck(const struct evidence *evidence, const struct stuck_thread
 		signal_table_find(&evidence->signals, SUBJECT_PROCESS, thread->pid) ?: thread;
 	const char *comm = process->texts[TEXT_COMM] ?: thread->texts[TEXT_COMM];
 	const double seconds = thread->values[SIGNAL_STUCK_TIME];
-	autofree char *label = stuck->in_one_process || !comm ? process_label(comm, thread->pid)
-							      : mem_strdup(comm);
-	struct finding_subject subject = { label, process->texts[TEXT_CGROUP], thread->pid,
-					   .scope = { .one_process = true, .pid = thread->pid } };
-
-	if (!stuck->in_one_process && comm) {
-		subject.pid = NO_ID;
-		subject.scope = (struct scope){ .comm = comm, .by_process_comm = true };
-	}
-
+	CLEANUP(process_group_deinit)
+	struct process_group group =
+		process_group_of(comm, process->texts[TEXT_CGROUP], thread->pid,
+				 stuck->in_one_process ? 1 : stuck->count);
+	const struct finding_subject subject = subject_of_group(&group);
 	/* The sleep may have begun before ptop did. */
 	struct finding *finding = finding_add(
 		evidence, FINDING_STUCK, &subject, 100 * fmin(seconds / evidence->seconds, 1),
-		"%s %s stuck for %s or more, in uninterruptible sleep", label,
+		"%s %s stuck for %s or more, in uninterruptible sleep", group.label,
 		stuck->still ? "has been" : "was", number_duration(floor(seconds)).text);
 
 	if (thread->texts[TEXT_WCHAN])
@@ -117,7 +112,7 @@ static void blame_traffic(const struct evidence *evidence, struct finding *findi
 		}
 	}
 	if (heaviest) {
-		finding_append(finding, "; %s", heaviest->name);
+		finding_append(finding, "; %s", heaviest->whole.name);
 		append_traffic(evidence, finding, heaviest);
 	}
 }
@@ -145,12 +140,12 @@ static bool examine_disk_wait(const struct evidence *evidence, const struct serv
 	if (has_stuck_thread(evidence, service))
 		return true;
 
-	const struct finding_subject subject = subject_of_service(service);
+	const struct finding_subject subject = subject_of_group(&service->whole);
 	const struct finding *cause =
 		finding_around(evidence, FINDING_MEMORY_RECLAIM, service, TEXT_MEMORY_CGROUP);
-	struct finding *finding =
-		finding_add(evidence, FINDING_DISK_WAIT, &subject, 100 * share,
-			    "%s waits for storage %.0f%% of the time", service->name, 100 * share);
+	struct finding *finding = finding_add(evidence, FINDING_DISK_WAIT, &subject, 100 * share,
+					      "%s waits for storage %.0f%% of the time",
+					      service->whole.name, 100 * share);
 
 	if (traffic_of(evidence, service) >= LEAST_TRAFFIC) {
 		finding_append(finding, ", as it");

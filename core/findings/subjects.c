@@ -19,17 +19,15 @@ double service_rate(const struct evidence *evidence, const struct service *servi
 	return rate;
 }
 
-struct finding_subject subject_of_service(const struct service *service)
+struct finding_subject subject_of_group(const struct process_group *group)
 {
-	const int pid = service->processes.items[0]->id;
+	const struct scope one = { .one_process = true, .pid = group->pid };
+	const struct scope several = { .comm = group->comm,
+				       .by_process_comm = true,
+				       .cgroup = group->cgroup };
 
-	if (service->processes.count == 1)
-		return (struct finding_subject){ service->label, service->cgroup, pid,
-						 .scope = { .one_process = true, .pid = pid } };
-	return (struct finding_subject){ service->label, service->cgroup, NO_ID,
-					 .scope = { .comm = service->comm,
-						    .by_process_comm = true,
-						    .cgroup = service->cgroup } };
+	return (struct finding_subject){ group->label, group->cgroup, group->pid,
+					 .scope = group->pid == NO_ID ? several : one };
 }
 
 const struct service *heaviest_service(const struct evidence *evidence, enum signal signal,
@@ -57,7 +55,7 @@ struct finding_subject subject_of_cgroup(const char *path, const char *label,
 
 	/* On cgroup v1, samples may go by the path in another hierarchy. */
 	if (member && !cgroup_path_within(member->cgroup, path))
-		subject.scope = subject_of_service(member).scope;
+		subject.scope = subject_of_group(&member->whole).scope;
 	return subject;
 }
 

@@ -108,26 +108,14 @@ static void examine_queue(const struct evidence *evidence, const struct queue_of
 			  void (*examine)(const struct suspect *))
 {
 	const struct thread *first = queue->first;
-	const size_t processes = queue->pids.entries.count;
-	autofree char *label = processes > 1 ? mem_strdup(first->process_comm)
-					     : process_label(first->process_comm, first->pid);
-	autofree char *name =
-		processes > 1 ? mem_printf("%s (%zu processes)", label, processes) : NULL;
+	CLEANUP(process_group_deinit)
+	struct process_group group = process_group_of(first->process_comm, first->cgroup,
+						      first->pid, queue->pids.entries.count);
 	struct suspect suspect = {
-		evidence,
-		queue,
-		reason,
-		queue->queued / seconds,
-		{ label, first->cgroup, first->pid, { .one_process = true, .pid = first->pid } },
-		name ?: label
+		evidence,	   queue, reason, queue->queued / seconds, subject_of_group(&group),
+		.name = group.name
 	};
 
-	if (processes > 1) {
-		suspect.subject.pid = NO_ID;
-		suspect.subject.scope = (struct scope){ .comm = first->process_comm,
-							.by_process_comm = true,
-							.cgroup = first->cgroup };
-	}
 	suspect.subject.scope.reason = reason;
 	examine(&suspect);
 }
