@@ -193,9 +193,9 @@ static bool may_hold_mmap_lock(const struct process_signals *process)
 		CHECKED_THREADS = 64
 	};
 
-	return keyed_number(process->texts.status, "Threads:") <= CHECKED_THREADS
-		       ? process_is_blocked(process->row.pid)
-		       : threads_any_blocked(&process->threads);
+	return threads_any_blocked(&process->threads) ||
+	       (keyed_number(process->texts.status, "Threads:") <= CHECKED_THREADS &&
+		process_is_blocked(process->row.pid));
 }
 
 static void ask(struct locked_batch *batch, char *(*read)(int id), int id, int owner, char **text)
