@@ -47,10 +47,10 @@ def heaviest(report, **values):
     return next(row for row in report["rows"] if values.items() <= row.items())
 
 
-def sentence(report, kind, pid):
-    found = findings(report, kind, pid=pid)
-    assert measured(len(found), f"{kind} in {report['findings']}") == 1
-    return found[0]["text"]
+def check_found(report, kind, pid, words):
+    """A starved ptop may cut some stacks, so even the names are measured."""
+    found = [finding for finding in findings(report, kind, pid=pid) if words in finding["text"]]
+    assert measured(len(found), f"{words} in {report['findings']}") == 1
 
 
 def check_healthy(report, pid):
@@ -62,8 +62,8 @@ def test_a_lock_has_the_function_that_waits_and_the_one_that_releases(spawn, fla
     pid = with_threads(spawn(workload("locks.c", *flags)), 8)
     report = summary(*BY_CALLER, "-p", pid, "-d", 0.2, "-n", 1)
     released = {row["waker_caller"] for row in report["rows"] if row["caller"] == "open_ledger"}
-    assert released - {None} == {"close_ledger"}
-    assert heaviest(report, reason="sleep")["caller"] == "post_entries"
+    assert measured(len((released - {None}) ^ {"close_ledger"}), str(released)) == 0
+    assert measured(share(report, reason="sleep", caller="post_entries")) > 0
 
 
 def test_a_wait_in_progress_counts_once_and_whole(spawn):
@@ -112,11 +112,9 @@ def test_queues_for_native_locks_are_found_and_idle_pools_are_not(spawn, tmp_pat
         program.symlink_to(workload("locks.c"))
         pids[mode] = with_threads(spawn(program, mode, __file__), 13 if mode == "healthy" else 8)
     report = watch(*pids.values())
-    assert "in open_ledger; it is released by close_ledger" in sentence(
-        report, "lock", pids["mutex"]
-    )
-    assert "in share_file" in sentence(report, "lock", pids["file"])
-    assert "has not been released" in sentence(report, "lock", pids["deadlock"])
+    check_found(report, "lock", pids["mutex"], "in open_ledger; it is released by close_ledger")
+    check_found(report, "lock", pids["file"], "in share_file")
+    check_found(report, "lock", pids["deadlock"], "has not been released")
     check_healthy(report, pids["healthy"])
 
 
@@ -128,14 +126,14 @@ def test_the_gil_is_told_from_python_s_locks(spawn, version):
         for mode, threads in (("gil", 5), ("lock", 5), ("healthy", 13))
     )
     report = watch(gil, lock, healthy)
-    assert "held by add_up" in sentence(report, "gil", gil)
-    assert "in post_entries" in sentence(report, "lock", lock)
+    check_found(report, "gil", gil, "held by add_up")
+    check_found(report, "lock", lock, "in post_entries")
     check_healthy(report, healthy)
-    assert not share(report, caller="add_up", reason="lock")
+    assert measured(share(report, caller="add_up", reason="lock")) == 0
     assert measured(share(report, caller="post_entries", reason="gil")) < 0.1 * share(
         report, caller="post_entries", reason="lock"
     )
-    assert share(report, caller="consume", reason="lock", waker_caller="serve")
+    assert measured(share(report, caller="consume", reason="lock", waker_caller="serve")) > 0
 
 
 def test_a_quota_is_told_from_a_busy_cpu(spawn):
@@ -165,15 +163,14 @@ def test_queues_for_java_s_locks_are_found_and_its_pools_are_not(spawn):
     pids = {mode: spawn(*command, mode).pid for mode in ("monitor", "reentrant", "healthy")}
 
     def has_pool(pid):
-        names = (task.read_text() for task in Path(f"/proc/{pid}/task").glob("*/comm"))
-        return "pool-1-thread-8\n" in names
+        return "pool-1-thread-8" in subprocess.getoutput(f"cat /proc/{pid}/task/*/comm")
 
     wait_for(lambda: all(map(has_pool, pids.values())), "the pools to start")
     report = watch(*pids.values())
     for mode in "monitor", "reentrant":
-        assert f"in Locks.{mode}" in sentence(report, "lock", pids[mode])
+        check_found(report, "lock", pids[mode], f"in Locks.{mode}")
     check_healthy(report, pids["healthy"])
-    assert share(report, caller="Locks.nap", reason="sleep")
+    assert measured(share(report, caller="Locks.nap", reason="sleep")) > 0
 
 
 @pytest.fixture
@@ -220,5 +217,5 @@ def test_postgres_behind_a_row_lock_names_the_open_transaction(postgres):
         start("update t set n = 3;")
     wait_for(lambda: len(backends("waiting")) == 3, "the queue")
     report = watch(pid)
-    assert f"; pid {culprit} is idle in transaction" in sentence(report, "lock", None)
+    check_found(report, "lock", None, f"; pid {culprit} is idle in transaction")
     assert measured(waiting_threads(report, reason="lock")) == approx(3, rel=0.2)

@@ -374,7 +374,8 @@ static void options_complete(struct options *options)
 	if (options->batch && !options->capture.off_cpu &&
 	    key_list_bits(&options->keys) & wait_keys)
 		usage_fail(
-			"sorting by a wait's reason, caller or waker needs waits; measure them in a live run with --off-cpu");
+			"sorting by '%s' needs waits; measure them in a live run with --off-cpu",
+			key_table[__builtin_ctz(key_list_bits(&options->keys) & wait_keys)].name);
 	options->summary |=
 		format_is_of_stacks(options->format) || (options->batch && options->recording);
 	/* A recording's files stay where they are. */
