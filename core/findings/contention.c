@@ -154,6 +154,8 @@ static void examine(const struct evidence *evidence, const struct victim *victim
 	      lost / demand >= LEAST_SHARE))
 		return;
 
+	/* A service that wants less than one CPU spends the rest of its time otherwise. */
+	const double impact = 100 * lost / fmax(demand, 1);
 	autofree char *label = mem_printf("CPUs of %s", victim->service->whole.label);
 	autofree char *list = victim->is_pinned ? cpuset_list(&victim->cpus) : NULL;
 	struct finding_subject subject = subject_of_group(&victim->service->whole);
@@ -164,10 +166,9 @@ static void examine(const struct evidence *evidence, const struct victim *victim
 		subject.scope = (struct scope){ .cpus = victim->is_pinned ? &victim->cpus : NULL };
 	}
 
-	struct finding *finding =
-		finding_add(evidence, FINDING_CPU_CONTENTION, &subject, 100 * lost / demand,
-			    "%s waits for a CPU %.0f%% of the time, behind ",
-			    victim->service->whole.name, 100 * lost / demand);
+	struct finding *finding = finding_add(evidence, FINDING_CPU_CONTENTION, &subject, impact,
+					      "%s waits for a CPU %.0f%% of the time, behind ",
+					      victim->service->whole.name, impact);
 
 	name_neighbours(finding, victim, neighbours);
 	if (list)

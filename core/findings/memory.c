@@ -7,13 +7,8 @@
 #define LEAST_PRESSURE 0.1
 #define LEAST_TRAFFIC (2 * MEGABYTE) /* a second */
 #define LEAST_REFAULTED 0.01	     /* of the limit, a second */
+#define NEARLY_FULL 0.9
 #define LEAST_MAJOR_FAULTS 100
-
-static bool has_memory(const struct signal_row *row)
-{
-	return row->subject == SUBJECT_MACHINE ||
-	       (row->subject == SUBJECT_CGROUP && row->in_target);
-}
 
 /* The subject, and its largest service if any is known. The label is to be freed. */
 static struct finding_subject describe(const struct evidence *evidence,
@@ -67,21 +62,44 @@ static char *harm_of(const struct evidence *evidence, const struct signal_row *r
 		       : mem_strdup("finds nothing to reclaim");
 }
 
-/* The machine's other figures count its cgroups' own reclaim too. */
+/* A task that is held back above memory.high may not reach the limit again for seconds. */
+static bool is_at_limit(const struct signal_row *cgroup)
+{
+	return cgroup->values[SIGNAL_LIMIT_HITS] > 0 ||
+	       cgroup->values[SIGNAL_MEMORY] >= 0.98 * cgroup->values[SIGNAL_MEMORY_LIMIT];
+}
+
+/* The machine's swapping, refaults and pressure include those of a cgroup that is at its limit. */
+static bool is_machine_short(const struct evidence *evidence)
+{
+	const double *values = evidence->machine->values;
+
+	if (!(evidence_rate(evidence, evidence->machine, SIGNAL_RECLAIMED) >= MEGABYTE))
+		return false;
+	if (values[SIGNAL_MEMORY] >= NEARLY_FULL * values[SIGNAL_MEMORY_LIMIT])
+		return true;
+	array_each(row, &evidence->signals.rows) {
+		autofree char *harm = row->subject == SUBJECT_CGROUP && is_at_limit(row)
+					      ? harm_of(evidence, row)
+					      : NULL;
+
+		if (harm)
+			return false;
+	}
+	return true;
+}
+
 static bool is_full(const struct evidence *evidence, const struct signal_row *row)
 {
-	if (row->subject == SUBJECT_MACHINE)
-		return evidence_rate(evidence, row, SIGNAL_RECLAIMED) >= MEGABYTE;
-	/* A task that is held back above memory.high may not reach the limit again for seconds. */
-	return row->values[SIGNAL_LIMIT_HITS] > 0 ||
-	       row->values[SIGNAL_MEMORY] >= 0.98 * row->values[SIGNAL_MEMORY_LIMIT];
+	return row->subject == SUBJECT_MACHINE
+		       ? is_machine_short(evidence)
+		       : row->subject == SUBJECT_CGROUP && row->in_target && is_at_limit(row);
 }
 
 void reclaim_rule(const struct evidence *evidence)
 {
 	array_each(row, &evidence->signals.rows) {
-		autofree char *harm =
-			has_memory(row) && is_full(evidence, row) ? harm_of(evidence, row) : NULL;
+		autofree char *harm = is_full(evidence, row) ? harm_of(evidence, row) : NULL;
 
 		if (!harm)
 			continue;
@@ -95,7 +113,7 @@ void reclaim_rule(const struct evidence *evidence)
 		struct finding *finding =
 			finding_add(evidence, FINDING_MEMORY_RECLAIM, &subject, impact,
 				    subject.cgroup ? "%s is at its memory limit of %s, and %s"
-						   : "%s has used up its %s of memory, and %s",
+						   : "%s is short of memory with its %s, and %s",
 				    label, limit.text, harm);
 
 		if (impact >= 1)

@@ -278,7 +278,7 @@ TEST(thrashing_comes_before_the_disk_wait_that_it_causes)
 
 	/* The machine's refaults and pressure are the cgroup's. */
 	next_second(world, VALUES(SIGNAL_REFAULTED, 200 * MB, SIGNAL_MEMORY_PRESSURE, 0.3,
-				  SIGNAL_RECLAIMED, 0));
+				  SIGNAL_RECLAIMED, 20 * MB));
 	put(world, cgroup("/db", VALUES(AT_LIMIT, SIGNAL_REFAULTED, 200 * MB,
 					SIGNAL_MEMORY_PRESSURE, 0.3)));
 	put(world, process(10, "db", "/db", VALUES(SIGNAL_MEMORY, 60 * MB, SIGNAL_DISK_WAIT, 0.9)));
@@ -306,10 +306,11 @@ TEST(reclaim_is_found_without_psi)
 {
 	NEW_WORLD(world);
 
-	next_second(world, VALUES(SIGNAL_RECLAIMED, 30 * MB, SIGNAL_SWAPPED_IN, 12 * MB));
+	next_second(world, VALUES(SIGNAL_MEMORY, 990 * MB, SIGNAL_RECLAIMED, 30 * MB,
+				  SIGNAL_SWAPPED_IN, 12 * MB));
 	put(world, cgroup("/old", VALUES(AT_LIMIT, SIGNAL_MAJOR_FAULTS, 2500)));
 	expect(world,
-	       "memory_reclaim nan - -1: This machine has used up its 1.0 GB of memory, and swaps 12 MB/s\n"
+	       "memory_reclaim nan - -1: This machine is short of memory with its 1.0 GB, and swaps 12 MB/s\n"
 	       "memory_reclaim nan /old -1: old is at its memory limit of 64 MB, and has 2.5k "
 	       "major faults a second");
 }

@@ -137,7 +137,7 @@ TEST(the_machine_has_levels_and_amounts)
 	assert_signal(&row, SIGNAL_MEMORY, 600 * 1024);
 	assert_signal(&row, SIGNAL_ANON, 110 * 1024);
 	assert_signal(&row, SIGNAL_SWAP, 30 * 1024);
-	assert_signal(&row, SIGNAL_RECLAIMED, 30 * page_bytes());
+	assert_signal(&row, SIGNAL_RECLAIMED, 20 * page_bytes());
 	assert_signal(&row, SIGNAL_REFAULTED, 7 * page_bytes());
 	assert_signal(&row, SIGNAL_SWAPPED_IN, 2 * page_bytes());
 	assert_signal(&row, SIGNAL_OOM_KILLS, 1);

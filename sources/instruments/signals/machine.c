@@ -67,11 +67,10 @@ static void read_meminfo(const struct machine_signals *machine, double *values)
 static void read_vmstat(const struct machine_signals *machine, double *values)
 {
 	autofree char *text = file_read("%s/vmstat", machine->proc);
-	/* These count reclaim for want of memory on the machine, and none at a cgroup's limit. */
-	const double stolen =
-		keyed_number(text, "pgsteal_kswapd") + keyed_number(text, "pgsteal_direct");
 
-	values[SIGNAL_RECLAIMED] = stolen * page_bytes();
+	/* Only the machine's own shortage wakes kswapd. New kernels count a cgroup's as direct
+	 * reclaim. */
+	values[SIGNAL_RECLAIMED] = keyed_number(text, "pgsteal_kswapd") * page_bytes();
 	values[SIGNAL_REFAULTED] = sum_known(keyed_number(text, "workingset_refault_file"),
 					     keyed_number(text, "workingset_refault")) *
 				   page_bytes();
