@@ -6,8 +6,10 @@
 
 #include <math.h>
 
-#define LEAST_DELAY 0.2 /* threads */
-#define LEAST_SHARE 0.4 /* of its running and waiting */
+#define LEAST_DELAY 0.2	  /* threads */
+#define LEAST_SHARE 0.4	  /* of its running and waiting */
+#define LONG_WAIT 0.0005  /* seconds */
+#define NEVER_SLEEPS 0.95 /* threads that run or wait */
 #define FULL_CPUS 0.75
 #define NOTABLE_THROTTLING 0.05
 
@@ -19,7 +21,7 @@ enum {
 struct victim {
 	const struct service *service;
 	double running, waiting; /* threads */
-	bool is_pinned;
+	bool is_pinned, waits_are_brief;
 	struct cpuset cpus;
 };
 
@@ -57,6 +59,38 @@ static void add_neighbour(struct neighbour_list *neighbours, const char *comm, c
 	neighbours->total += cpus;
 }
 
+static bool is_near(const struct victim *victim, const struct signal_row *process)
+{
+	const double cpu = process->values[SIGNAL_LAST_CPU];
+
+	return !victim->is_pinned || (cpu >= 0 && cpuset_has(&victim->cpus, (int)cpu));
+}
+
+/*
+ * A client and its server hand the CPU to each other, and each waits a moment very often. So brief
+ * waits are blamed only on a process that does not sleep. The row may be NULL.
+ */
+static bool is_partner(const struct evidence *evidence, const struct victim *victim,
+		       const struct signal_row *process)
+{
+	return victim->waits_are_brief && process &&
+	       evidence_rate(evidence, process, SIGNAL_CPU_TIME) +
+			       evidence_rate(evidence, process, SIGNAL_RUN_DELAY) <
+		       NEVER_SLEEPS;
+}
+
+static double partners_cpus(const struct evidence *evidence, const struct victim *victim)
+{
+	double cpus = 0;
+
+	array_each(service, &evidence->services.all)
+		array_each(process, &service->processes)
+			if (service != victim->service && is_near(victim, *process) &&
+			    is_partner(evidence, victim, *process))
+				cpus += evidence_rate(evidence, *process, SIGNAL_CPU_TIME);
+	return cpus;
+}
+
 /* Samples know where each task ran, and those that were too brief to be read. */
 static void add_sampled_neighbours(const struct evidence *evidence, const struct victim *victim,
 				   struct neighbour_list *neighbours)
@@ -85,17 +119,11 @@ static void add_sampled_neighbours(const struct evidence *evidence, const struct
 static void add_listed_neighbours(const struct evidence *evidence, const struct victim *victim,
 				  struct neighbour_list *neighbours)
 {
-	array_each(service, &evidence->services.all) {
-		array_each(process, &service->processes) {
-			const double cpu = (*process)->values[SIGNAL_LAST_CPU];
-
-			if (service != victim->service &&
-			    (!victim->is_pinned ||
-			     (cpu >= 0 && cpuset_has(&victim->cpus, (int)cpu))))
+	array_each(service, &evidence->services.all)
+		array_each(process, &service->processes)
+			if (service != victim->service && is_near(victim, *process))
 				add_neighbour(neighbours, service->comm, service->cgroup,
 					      evidence_rate(evidence, *process, SIGNAL_CPU_TIME));
-		}
-	}
 }
 
 static int busiest_first(const void *a, const void *b)
@@ -148,7 +176,8 @@ static void examine(const struct evidence *evidence, const struct victim *victim
 	const double demand = victim->running + victim->waiting;
 	/* What each of its threads loses to the rest of them. */
 	const double own = victim->running * fmax(1 - 1 / demand, 0);
-	const double lost = victim->waiting * others / (others + own);
+	const double lost =
+		victim->waiting * fdim(others, partners_cpus(evidence, victim)) / (others + own);
 
 	if (!(others + victim->running >= FULL_CPUS * cpus && lost >= LEAST_DELAY &&
 	      lost / demand >= LEAST_SHARE))
@@ -223,8 +252,13 @@ void contention_rule(const struct evidence *evidence)
 	if (victims.count)
 		qsort(victims.items, victims.count, sizeof(struct victim), longest_delay_first);
 	for (size_t i = 0; i < MIN(victims.count, VICTIM_LIMIT); i++) {
-		find_cpus(&victims.items[i]);
-		examine(evidence, &victims.items[i]);
+		struct victim *victim = &victims.items[i];
+
+		victim->waits_are_brief =
+			victim->waiting <
+			LONG_WAIT * service_rate(evidence, victim->service, SIGNAL_TIMESLICES);
+		find_cpus(victim);
+		examine(evidence, victim);
 	}
 	array_free(&victims);
 }

@@ -140,7 +140,10 @@ static bool examine_disk_wait(const struct evidence *evidence, const struct serv
 	if (has_stuck_thread(evidence, service))
 		return true;
 
-	const struct finding_subject subject = subject_of_group(&service->whole);
+	struct finding_subject subject = subject_of_group(&service->whole);
+
+	subject.scope.reason = WAIT_DISK;
+
 	const struct finding *cause =
 		finding_around(evidence, FINDING_MEMORY_RECLAIM, service, TEXT_MEMORY_CGROUP);
 	struct finding *finding = finding_add(evidence, FINDING_DISK_WAIT, &subject, 100 * share,

@@ -21,6 +21,7 @@ enum signal {
 	SIGNAL_STEAL,
 	SIGNAL_INTERRUPT_TIME, /* hard and soft */
 	SIGNAL_RUN_DELAY,      /* runnable and not running; some kernels count throttled time too */
+	SIGNAL_TIMESLICES,     /* turns on a CPU, each after some of that delay */
 	SIGNAL_DISK_WAIT,      /* a process's threads waiting for storage */
 	SIGNAL_CPU_PRESSURE,   /* PSI: the time in which some task was stalled */
 	SIGNAL_MEMORY_PRESSURE,

@@ -203,6 +203,26 @@ TEST(a_server_that_queues_behind_itself_is_only_busy)
 	expect(world, "");
 }
 
+TEST(brief_waits_are_blamed_on_a_hog_and_not_on_a_partner)
+{
+	NEW_WORLD(world);
+	NEW_WORLD(hogged);
+	const double *client =
+		VALUES(SIGNAL_CPU_TIME, 0.5, SIGNAL_RUN_DELAY, 0.45, SIGNAL_TIMESLICES, 12000);
+
+	next_second(world, BUSY(4));
+	next_second(hogged, BUSY(4));
+	put(world, process(10, "client", "/", client));
+	put(hogged, process(10, "client", "/", client));
+	for (int pid = 20; pid < 27; pid++) {
+		put(world, process(pid, "server", "/", RUNS(0.5, 0.3)));
+		put(hogged, process(pid, "hog", "/", RUNS(0.5, 0.5)));
+	}
+	expect(world, "");
+	expect(hogged,
+	       "cpu_contention 45 / 10: client (10) waits for a CPU 45% of the time, behind hog (3.5 CPUs)");
+}
+
 TEST(delay_beside_free_cpus_is_not_contention)
 {
 	NEW_WORLD(world);
@@ -476,6 +496,7 @@ int main(void)
 		cmocka_unit_test(brief_neighbours_are_named_from_samples),
 		cmocka_unit_test(two_scripts_of_one_interpreter_are_neighbours),
 		cmocka_unit_test(a_server_that_queues_behind_itself_is_only_busy),
+		cmocka_unit_test(brief_waits_are_blamed_on_a_hog_and_not_on_a_partner),
 		cmocka_unit_test(delay_beside_free_cpus_is_not_contention),
 		cmocka_unit_test(one_full_thread_is_found_with_its_function),
 		cmocka_unit_test(full_workers_a_brief_job_and_a_full_machine_have_no_single_thread),

@@ -315,6 +315,7 @@ static void take_threads(struct process_signals *process, const struct process_s
 	threads_read(&process->threads, (size_t)fmax(reading->values[SIGNAL_THREADS], 1), used,
 		     reading->time, &sums);
 	row_add(&process->row, SIGNAL_RUN_DELAY, sums.values[SIGNAL_RUN_DELAY]);
+	row_add(&process->row, SIGNAL_TIMESLICES, sums.values[SIGNAL_TIMESLICES]);
 	add_disk_wait(process, stat, sums.values[SIGNAL_DISK_WAIT],
 		      clock_seconds(reading->time - MIN(process->last.time, reading->time)));
 	process->cpu_time = cpu_time;

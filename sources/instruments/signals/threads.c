@@ -176,6 +176,8 @@ static uint64_t read_thread(struct watched_threads *threads, struct watched_thre
 		thread->cpu_time += clock_seconds(used);
 		thread->run_delay += delay;
 		row_add(row, SIGNAL_RUN_DELAY, delay);
+		row_add(row, SIGNAL_TIMESLICES,
+			fdim((double)fields[TIMESLICES], (double)thread->timeslices));
 		if (!was_watched)
 			thread->disk = (struct disk_looks){};
 		/* Looks that begin now can speak only for a short while before. */

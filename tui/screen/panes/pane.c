@@ -126,7 +126,7 @@ static const char *why_empty(const struct profile *profile, bool needs_stacks)
 	const bool following = !ended && profile->period.state == PERIOD_LATEST;
 
 	if (following && profile->event && profile->event->counts_bytes)
-		return "No new memory has stayed yet. It shows a few seconds after it is first touched.";
+		return "No new memory has stayed yet. It takes up to 10 s to show.";
 	if (profile->totals.seconds <= 0 && !profile->totals.taken) {
 		if (following && (mode->on_request ? profile->wanted->off_cpu
 						   : profile_expects_samples(profile)))

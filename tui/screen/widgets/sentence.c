@@ -36,8 +36,9 @@ char *sentence_fit(const char *text, int columns)
 		if (*at != ' ')
 			continue;
 		word = at - follows(printable, at, ",;:");
-		phrase = starts_phrase(at) ? word : phrase;
-		clause = word < at ? word : clause;
+		phrase = starts_phrase(at) || word < at ? word : phrase;
+		/* A clause that ends early would leave out what there is room for. */
+		clause = word < at && at >= printable + (limit - printable) * 4 / 5 ? word : clause;
 	}
 	return mem_printf("%.*s%s", (int)((clause ?: phrase ?: word) - printable), printable,
 			  glyphs->ellipsis);
