@@ -205,13 +205,19 @@ static void examine(const struct evidence *evidence, const struct victim *victim
 }
 
 /* Run delay counts throttled time too, and that has the opposite cure. */
-static bool is_throttled(const struct evidence *evidence, const struct service *service)
+static bool may_be_throttled(const struct evidence *evidence, const struct service *service)
 {
-	array_each(row, &evidence->signals.rows)
-		if (row->subject == SUBJECT_CGROUP &&
-		    evidence_rate(evidence, row, SIGNAL_THROTTLED_TIME) >= NOTABLE_THROTTLING &&
-		    service_is_within(service, TEXT_CPU_CGROUP, row->texts[TEXT_CGROUP]))
+	array_each(row, &evidence->signals.rows) {
+		if (row->subject != SUBJECT_CGROUP ||
+		    !service_is_within(service, TEXT_CPU_CGROUP, row->texts[TEXT_CGROUP]))
+			continue;
+
+		const double throttled = signal_rate(row, SIGNAL_THROTTLED_TIME);
+		const bool is_known = row->seconds >= SHORTEST_SPAN / 2 && !isnan(throttled);
+
+		if (is_known ? throttled >= NOTABLE_THROTTLING : isfinite(row->values[SIGNAL_CPUS]))
 			return true;
+	}
 	return false;
 }
 
@@ -245,7 +251,7 @@ void contention_rule(const struct evidence *evidence)
 
 		if (service->in_target && waiting >= LEAST_DELAY &&
 		    waiting >= LEAST_SHARE * (running + waiting) &&
-		    !is_throttled(evidence, service))
+		    !may_be_throttled(evidence, service))
 			array_push(&victims,
 				   (struct victim){ service, running, .waiting = waiting });
 	}

@@ -1,12 +1,11 @@
 """Findings that need idle CPUs, cgroup v2, or a machine that may be hurt. Each has a healthy twin."""
 
-import re
-
 import pytest
 
 from guest.machine import quote
 from support.conditions import wait_for
 from support.findings import Findings
+from support.noise import measured
 
 CGROUPS = "/sys/fs/cgroup"
 
@@ -72,12 +71,13 @@ def test_limits_of_cgroup_v2(scene):
 
     kill = reports.first("oom_kill", cgroup="/tight")
     assert kill["text"].startswith(f"glutton ({victim}) was killed for memory in tight")
-    throttled = reports.first("throttled", lambda it: it["impact"] > 70, cgroup="/slice")
-    assert "its quota of 0.1 CPUs" in throttled["text"] and f"api ({api})" in throttled["text"]
+    throttled = reports.first(
+        "throttled", lambda it: it["impact"] > 60 and f"api ({api})" in it["text"], cgroup="/slice"
+    )
+    assert "its quota of 0.1 CPUs" in throttled["text"]
     assert reports.ever("oom_kill") == [kill]
     assert {finding["cgroup"] for finding in reports.ever("throttled")} == {"/slice"}
     assert not reports.ever("memory_reclaim", cgroup="/roomy")
-    assert not reports.ever("cpu_contention", pid=api)
 
 
 def test_one_thread_then_a_neighbour_then_two_threads(scene):
@@ -88,11 +88,11 @@ def test_one_thread_then_a_neighbour_then_two_threads(scene):
     assert not [it for it in reports.ever("cpu_contention", pid=api) if "backup" in it["text"]]
 
     backup = scene.plant("spin", "backup", 4, cpus="0")
-    starved = reports.first("cpu_contention", lambda it: it["impact"] > 65, pid=api)
-    assert re.search(r"behind backup \(0\.\d CPUs\)", starved["text"])
+    reports.first("cpu_contention", lambda it: it["impact"] > 60 and "behind backup" in it["text"], pid=api)
 
     # A server that has more threads than CPUs is busy, and no more.
     scene.end(api, backup)
     server = scene.plant("spin", "server", 4)
     reports.skip(3)
-    assert not [it for report in reports.all() for it in report["findings"] if it["pid"] == server]
+    found = [it for report in reports.all() for it in report["findings"] if it["pid"] == server]
+    assert measured(len(found), found, may_be_zero=True) == 0

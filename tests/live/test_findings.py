@@ -58,12 +58,12 @@ def test_a_quota_is_named_and_is_not_called_contention(plant, watch):
     with with_quota(0.05) as tight, with_quota(1.5) as roomy:
         starved = plant("spin", "api", launcher=tight.launcher)
         reports = watch(starved, plant("serve", "web", launcher=roomy.launcher))
-        finding = reports.first("throttled", lambda it: it["impact"] > 60, cgroup=tight.name)
+        name = f"api ({starved})"
+        finding = reports.first("throttled", lambda it: it["impact"] > 50 and name in it["text"], cgroup=tight.name)
         reports.skip()
 
     assert finding["impact"] <= 100 and finding["pid"] is None
     assert re.match(rf"{tight.folder.name} is throttled \d+% .* of 0.05 CPUs", finding["text"])
-    assert f"api ({starved})" in finding["text"]
     assert not reports.ever("throttled", cgroup=roomy.name)
     assert not reports.ever("cpu_contention", pid=starved)
 

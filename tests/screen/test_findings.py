@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from support.conditions import wait_for
+from support.conditions import need_bpf, wait_for
 from support.limits import with_quota
 from support.terminal import ENTER, ESCAPE
 from support.workloads import workload
@@ -63,6 +63,20 @@ def test_a_finding_that_has_ended_says_so_and_the_past_still_has_it(ptop, thrott
 
     screen.wait_until(is_back, "the time of the finding")
     assert screen.output.isascii()
+
+
+def test_a_queue_for_a_lock_leads_to_its_waits(ptop, spawn):
+    need_bpf()
+    screen = ptop("-p", spawn(workload("locks.c"), "mutex").pid, signals=True)
+    screen.press("o", "x")
+    screen.select("threads wait for a lock")
+    screen.press(ENTER)
+
+    def has_only_the_lock():
+        row = screen.row("Waits", "open_ledger")
+        return row[-2:] == ["lock", "close_ledger"] and not screen.row("Waits", "sleep")
+
+    screen.wait_until(has_only_the_lock, "the waits for the lock")
 
 
 def test_with_no_signals_the_list_says_so(watch):

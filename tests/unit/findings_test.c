@@ -122,6 +122,19 @@ TEST(a_throttled_service_is_not_said_to_lack_cpus)
 		      "of 0.8 CPUs, in 10 of 10 periods; api (10) uses the most");
 }
 
+TEST(delay_under_a_quota_that_was_only_just_read_has_no_known_cause)
+{
+	NEW_WORLD(world);
+	struct signal_row fresh = cgroup("/a", QUOTA(0.2, 0, 0, 0, 0));
+
+	fresh.seconds = 0.02;
+	next_second(world, BUSY(4));
+	put(world, fresh);
+	put(world, process(10, "api", "/a", RUNS(0.2, 0.8)));
+	put(world, process(20, "batch", "/", RUNS(3.8, 0)));
+	expect(world, "");
+}
+
 TEST(throttled_time_on_many_cpus_counts_once)
 {
 	NEW_WORLD(world);
@@ -490,6 +503,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(a_throttled_service_is_not_said_to_lack_cpus),
+		cmocka_unit_test(delay_under_a_quota_that_was_only_just_read_has_no_known_cause),
 		cmocka_unit_test(throttled_time_on_many_cpus_counts_once),
 		cmocka_unit_test(a_subject_was_quiet_while_it_had_no_row),
 		cmocka_unit_test(the_neighbours_on_its_cpu_are_named_and_are_not_victims),
