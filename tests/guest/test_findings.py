@@ -88,7 +88,9 @@ def test_one_thread_then_a_neighbour_then_two_threads(scene):
     assert not [it for it in reports.ever("cpu_contention", pid=api) if "backup" in it["text"]]
 
     backup = scene.plant("spin", "backup", 4, cpus="0")
-    reports.first("cpu_contention", lambda it: it["impact"] > 60 and "behind backup" in it["text"], pid=api)
+    reports.first(
+        "cpu_contention", lambda it: it["impact"] > 60 and "behind backup" in it["text"], pid=api
+    )
 
     # A server that has more threads than CPUs is busy, and no more.
     scene.end(api, backup)

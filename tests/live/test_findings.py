@@ -59,7 +59,9 @@ def test_a_quota_is_named_and_is_not_called_contention(plant, watch):
         starved = plant("spin", "api", launcher=tight.launcher)
         reports = watch(starved, plant("serve", "web", launcher=roomy.launcher))
         name = f"api ({starved})"
-        finding = reports.first("throttled", lambda it: it["impact"] > 50 and name in it["text"], cgroup=tight.name)
+        finding = reports.first(
+            "throttled", lambda it: it["impact"] > 50 and name in it["text"], cgroup=tight.name
+        )
         reports.skip()
 
     assert finding["impact"] <= 100 and finding["pid"] is None

@@ -32,13 +32,12 @@ enum {
 	FEW_PROCESSES = 32,
 	CLOCKS_A_SECOND = 500,
 	EAGER_CLOCKS_A_SECOND = 10000,
-	LONGEST_ROUND = 8,  /* seconds */
-	NEIGHBOUR_ROWS = 8, /* for each kind of use */
-	LOOK_LIMIT = 32,    /* threads at one time */
+	LONGEST_ROUND = 8, /* seconds */
+	LOOK_LIMIT = 32,   /* threads at one time */
 	IDLE_PER_LISTING = 500,
 };
 
-static void activate(struct watched_processes *processes, struct watched_process *process)
+void processes_activate(struct watched_processes *processes, struct watched_process *process)
 {
 	if (!process->active)
 		array_push(&processes->active.all, process);
@@ -86,7 +85,7 @@ static void note_birth(struct watched_processes *processes, int pid, bool in_tar
 	process->is_new = true;
 	process->since = process->checked_at = time;
 	process->due = time + FIRST_READ_AGE;
-	activate(processes, process);
+	processes_activate(processes, process);
 }
 
 void processes_init(struct watched_processes *processes, const struct instrument_context *context,
@@ -118,17 +117,12 @@ void processes_deinit(struct watched_processes *processes)
 	process_reader_deinit(&processes->reader);
 }
 
-static bool has_run(const struct watched_process *process)
-{
-	return process->cpu_time != process->old_cpu_time;
-}
-
 static void observe_sample(struct watched_processes *processes, const struct record *record)
 {
 	struct watched_process *process = watch(processes, record->pid);
 
 	process->seen = process->in_target = true;
-	activate(processes, process);
+	processes_activate(processes, process);
 	if (record->sample.reason != WAIT_NONE && record->sample.reason != WAIT_DISK &&
 	    record->sample.reason != WAIT_RUN_QUEUE)
 		return;
@@ -236,7 +230,7 @@ static void add_listed(struct watched_processes *processes, const struct id_list
 		processes->clocks_owed += in_target;
 		if (in_target && processes->is_small) {
 			process->sampled = true;
-			activate(processes, process);
+			processes_activate(processes, process);
 		}
 	}
 }
@@ -304,7 +298,7 @@ static void check_idle_processes(struct watched_processes *processes, uint64_t n
 		if (process->gone)
 			forget(processes, process);
 		else if (process->cpu_time != before)
-			activate(processes, process);
+			processes_activate(processes, process);
 	}
 }
 
@@ -335,7 +329,7 @@ static bool needs_reading(struct watched_processes *processes, struct watched_pr
 				       (process->seen && !process->signals->with_cmdline)
 			     : process->seen || process->sampled || process->is_new)
 		return true;
-	return has_run(process) && !is_trifle(processes, process);
+	return process_has_run(process) && !is_trifle(processes, process);
 }
 
 static struct process_signals *signals_of(struct watched_process *process)
@@ -439,7 +433,7 @@ static void read_processes(struct watched_processes *processes, bool reporting, 
 			process_signals_skip(process->signals, process->since, false);
 		processes->budget.left -=
 			process_signals_prepare(signals_of(process), &processes->reader,
-						has_run(process), process->in_target, now);
+						process_has_run(process), process->in_target, now);
 		processes->budget.left -= process->signals->threads.files_read;
 		due.all.items[count++] = process;
 	}
@@ -500,7 +494,7 @@ void processes_suspect(struct watched_processes *processes, int pid, int tid, ui
 	threads_suspect(&signals_of(process)->threads, tid);
 	process->in_target = true;
 	process->due = 0;
-	activate(processes, process);
+	processes_activate(processes, process);
 }
 
 struct disk_candidate {
@@ -534,117 +528,13 @@ void processes_look_for_disk_waits(struct watched_processes *processes,
 	array_free(&likely);
 }
 
-static void add_rows(struct watched_processes *processes, const struct watched_process *process,
-		     uint64_t now, struct signal_table *table)
-{
-	struct process_signals *signals = process->signals;
-	const struct signal_row row =
-		process_signals_row(signals, &processes->reader, process->in_target);
-	/* Our own workers are left behind in the locks of processes that are stuck. */
-	const bool excused =
-		threads_any_blocked(&signals->threads) &&
-		(process->pid == getpid() ||
-		 membership_is_frozen(&signals->membership, processes->cgroups->hierarchies));
-
-	signal_table_add(table, &row);
-	threads_report(&signals->threads, &row, excused, table);
-	cgroup_signals_want(processes->cgroups, &signals->membership, process->in_target, now);
-}
-
-enum use {
-	USE_CPU,
-	USE_DISK,
-	USE_MEMORY,
-	USE_COUNT
-};
-
-static double use_of(const struct watched_process *process, enum use use)
-{
-	const struct signal_row *row = &process->signals->row;
-
-	return fmax(use == USE_CPU ? signal_rate(row, SIGNAL_CPU_TIME)
-		    : use == USE_DISK
-			    ? signal_rate(row, SIGNAL_READ) + signal_rate(row, SIGNAL_WRITTEN)
-			    : row->values[SIGNAL_MEMORY],
-		    0);
-}
-
-static int most_use_first(const void *a, const void *b, void *use)
-{
-	return COMPARE(use_of(*(struct watched_process *const *)b, *(enum use *)use),
-		       use_of(*(struct watched_process *const *)a, *(enum use *)use));
-}
-
-static void report_neighbours(struct watched_processes *processes, struct process_list *neighbours,
-			      uint64_t now, struct signal_table *table)
-{
-	for (enum use use = 0; use < USE_COUNT && neighbours->all.count; use++) {
-		struct watched_process **sorted = neighbours->all.items;
-		size_t count = 0;
-
-		qsort_r(sorted, neighbours->all.count, sizeof(*sorted), most_use_first, &use);
-		while (count < MIN(NEIGHBOUR_ROWS, neighbours->all.count) &&
-		       use_of(sorted[count], use) > 0)
-			add_rows(processes, sorted[count++], now, table);
-		array_remove(&neighbours->all, 0, count);
-	}
-}
-
-/* They get a row even while they do not run. That takes one reading, and no file after it. */
-static void report_largest(struct watched_processes *processes, struct signal_table *table)
-{
-	struct process_list largest = sizes_find_largest(processes);
-
-	array_each(at, &largest.all) {
-		struct watched_process *process = *at;
-
-		if (!process->signals) {
-			process->sampled = true;
-			activate(processes, process);
-		} else if (process->signals->readings &&
-			   !signal_table_find(table, SUBJECT_PROCESS, process->pid)) {
-			process_signals_skip(process->signals, process->since, false);
-
-			const struct signal_row row =
-				process_signals_row(process->signals, &processes->reader, true);
-
-			signal_table_add(table, &row);
-		}
-	}
-	array_free(&largest.all);
-}
-
 void processes_report(struct watched_processes *processes, const struct signal_row *machine,
 		      uint64_t now, struct signal_table *table)
 {
-	struct process_list neighbours = {};
-
 	if (machine->values[SIGNAL_RECLAIMED] > 0 || machine->values[SIGNAL_SWAPPED_IN] > 0)
 		want_neighbours(processes, now);
 	read_processes(processes, true, now);
-	array_each(at, &processes->active.all) {
-		struct watched_process *process = *at;
-		struct process_signals *signals = process->signals;
-
-		if (!signals || !signals->readings || !(process->has_row || process->seen))
-			continue;
-		if (process->gone) {
-			signals->row.state = 'X';
-			threads_forget_blocked(&signals->threads);
-		} else if (!has_run(process) && !threads_any_blocked(&signals->threads)) {
-			if (!process->has_row)
-				process_signals_skip(signals, process->since, false);
-			process_signals_skip(signals, now, true);
-			process->since = MAX(process->since, now);
-		}
-		if (process->in_target)
-			add_rows(processes, process, now, table);
-		else
-			array_push(&neighbours.all, process);
-	}
-	report_neighbours(processes, &neighbours, now, table);
-	array_free(&neighbours.all);
-	report_largest(processes, table);
+	processes_add_rows(processes, now, table);
 	array_each(at, &processes->active.all) {
 		if ((*at)->signals)
 			row_restart(&(*at)->signals->row);

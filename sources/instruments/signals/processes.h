@@ -63,3 +63,14 @@ void processes_look_for_disk_waits(struct watched_processes *processes,
 				   bool (*machine_waits)(void *context), void *context);
 void processes_report(struct watched_processes *processes, const struct signal_row *machine,
 		      uint64_t now, struct signal_table *table);
+
+/* For this folder alone. */
+
+static inline bool process_has_run(const struct watched_process *process)
+{
+	return process->cpu_time != process->old_cpu_time;
+}
+
+void processes_activate(struct watched_processes *processes, struct watched_process *process);
+void processes_add_rows(struct watched_processes *processes, uint64_t now,
+			struct signal_table *table);
