@@ -1,4 +1,4 @@
-"""Findings that need idle CPUs, cgroup v2, or a machine that may be hurt. Each has a healthy twin."""
+"""Findings that need idle CPUs, cgroup v2, or a machine that may be hurt, with healthy twins."""
 
 import pytest
 

@@ -126,7 +126,7 @@ def test_a_writer_that_syncs_waits_for_storage(plant, watch, disk):
 
 @contextlib.contextmanager
 def played_proc_stat(path, shares):
-    """Keeps a /proc/stat in which each CPU's time is divided so. Gives the launcher that sees it."""
+    """Keeps a /proc/stat that divides each CPU's time so. Gives the launcher that sees it."""
     fields = "user", "nice", "system", "idle", "iowait", "irq", "softirq", "steal", "guest", "gnice"
     real = Path("/proc/stat").read_text().splitlines(keepends=True)
     names = [line.split()[0] for line in real if line.startswith("cpu")]

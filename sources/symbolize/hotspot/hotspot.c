@@ -179,5 +179,5 @@ const struct runtime_class hotspot_class = {
 	.free_file = free_file,
 	.configure = configure,
 	.size = sizeof(struct jvm),
-	.ops = { has_code, find_caller, symbolize, close_jvm },
+	.ops = { has_code, find_caller, symbolize, .close = close_jvm },
 };

@@ -42,5 +42,5 @@ const struct runtime_class v8_class = {
 	.free_file = free_file,
 	.configure = configure,
 	.size = sizeof(struct v8_process),
-	.ops = { v8_has_code, v8_find_caller, v8_symbolize, v8_process_close },
+	.ops = { v8_has_code, v8_find_caller, v8_symbolize, .close = v8_process_close },
 };
