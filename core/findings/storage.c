@@ -13,7 +13,7 @@
 struct stuck_threads {
 	const struct signal_row *longest;
 	size_t count;
-	bool in_one_process, still;
+	bool in_several_processes, still;
 };
 
 static bool is_stuck(const struct signal_row *row)
@@ -32,7 +32,7 @@ static void add_stuck(const struct evidence *evidence, const struct stuck_thread
 	CLEANUP(process_group_deinit)
 	struct process_group group =
 		process_group_of(comm, process->texts[TEXT_CGROUP], thread->pid,
-				 stuck->in_one_process ? 1 : stuck->count);
+				 stuck->in_several_processes ? stuck->count : 1);
 	const struct finding_subject subject = subject_of_group(&group);
 	/* The sleep may have begun before ptop did. */
 	struct finding *finding = finding_add(
@@ -52,7 +52,6 @@ void stuck_rule(const struct evidence *evidence)
 {
 	const struct interval *latest =
 		evidence->span->intervals.items[evidence->span->intervals.count - 1];
-	ARRAY(struct stuck_threads) groups = {};
 	CLEANUP(idmap_deinit) struct idmap by_place = {};
 
 	array_each(row, &evidence->signals.rows) {
@@ -64,23 +63,21 @@ void stuck_rule(const struct evidence *evidence)
 			&by_place, hash_text(service ? (uintptr_t)service : (uint64_t)row->pid,
 					     row->texts[TEXT_WCHAN]));
 
-		if (by_place.entries.count > groups.count) {
-			entry->number = groups.count;
-			array_push(&groups, (struct stuck_threads){ row, .in_one_process = true });
-		}
+		struct stuck_threads *group = entry->pointer =
+			entry->pointer ?: NEW(struct stuck_threads);
 
-		struct stuck_threads *group = &groups.items[entry->number];
-
+		group->longest = group->longest ?: row;
 		group->count++;
-		group->in_one_process &= row->pid == group->longest->pid;
+		group->in_several_processes |= row->pid != group->longest->pid;
 		group->still |=
 			is_stuck(signal_table_find(&latest->signals, SUBJECT_THREAD, row->id));
 		if (row->values[SIGNAL_STUCK_TIME] > group->longest->values[SIGNAL_STUCK_TIME])
 			group->longest = row;
 	}
-	array_each(group, &groups)
-		add_stuck(evidence, group);
-	array_free(&groups);
+	array_each(entry, &by_place.entries) {
+		add_stuck(evidence, entry->pointer);
+		free(entry->pointer);
+	}
 }
 
 static double traffic_of(const struct evidence *evidence, const struct service *service)

@@ -85,9 +85,14 @@ class Guest:
         """Leaves a command running, and returns its pid."""
         return int(self.run(f"{quote(*command)} >/dev/null 2>&1 & echo $!", **options).stdout)
 
+    @property
+    def profiler(self):
+        """ptop without signals. Under emulation, reading /proc takes the time that others need."""
+        return self.ptop, "--no-signals"
+
     def reports(self, *arguments, **options):
         """Each JSON object that a run of ptop prints."""
-        output = self.run(quote(self.ptop, "--json", *arguments), **options).stdout
+        output = self.run(quote(*self.profiler, "--json", *arguments), **options).stdout
         return [json.loads(line) for line in output.splitlines()]
 
     def summary(self, *arguments, **options):

@@ -22,7 +22,7 @@ SIGNED = "-mbranch-protection=standard"
 
 def sample(guest, *command):
     """On one CPU, since the clock of an emulated CPU goes on while the other has its turn."""
-    arguments = ["taskset", "-c", 0, guest.ptop, *FOLDED, "-e", "cpu-clock", "--", *command]
+    arguments = ["taskset", "-c", 0, *guest.profiler, *FOLDED, "-e", "cpu-clock", "--", *command]
     return Stacks.parse(guest.run(quote(*arguments)).stdout)
 
 
@@ -45,4 +45,4 @@ def test_musl_is_unwound_by_its_instructions(arm64):
 
 def test_unwinding_passes_through_clone(arm64):
     command = [arm64.workload("frames.c", SIGNED), 0.02, "spawn"]
-    check_spawn(arm64.run(quote(arm64.ptop, *FOLDED_AT_SWITCHES, "--", *command)).stdout)
+    check_spawn(arm64.run(quote(*arm64.profiler, *FOLDED_AT_SWITCHES, "--", *command)).stdout)

@@ -59,7 +59,7 @@ class Watcher:
 
     def __init__(self, guest, *arguments):
         self.guest = guest
-        command = quote(guest.ptop, "--json", "-F", 50, "-d", 0.3, *arguments)
+        command = quote(*guest.profiler, "--json", "-F", 50, "-d", 0.3, *arguments)
         self.pid = int(guest.run(f": >/tmp/watched; {command} >/tmp/watched & echo $!").stdout)
 
     def reports(self):

@@ -80,6 +80,7 @@ def test_limits_of_cgroup_v2(scene):
     assert not reports.ever("memory_reclaim", cgroup="/roomy")
 
 
+@pytest.mark.parametrize("x86", ["6.1"], indirect=True)
 def test_one_thread_then_a_neighbour_then_two_threads(scene):
     reports = scene.reports
     api = scene.plant("spin", "api", cpus="0")

@@ -10,7 +10,9 @@ from support.conditions import wait_for
 def test_a_heap_is_charged_to_the_code_that_keeps_it(x86):
     leak = x86.start(x86.workload("leak.c"), "heap", 2, 70)
     ptop = x86.start(
-        "sh", "-c", f"exec {quote(x86.ptop, '--json', '-e', 'kept-memory', '-p', leak)} >/tmp/kept"
+        "sh",
+        "-c",
+        f"exec {quote(*x86.profiler, '--json', '-e', 'kept-memory', '-p', leak)} >/tmp/kept",
     )
     try:
         wait_for(

@@ -1,5 +1,6 @@
 """Debian 11's Linux 5.10, on which none of ptop's BPF programs loads."""
 
+import json
 import re
 from types import SimpleNamespace
 
@@ -51,7 +52,7 @@ def test_the_sources_compile_against_its_headers():
 
 def test_a_user_has_stacks_of_their_own_command(guest):
     guest.run("sysctl kernel.perf_event_paranoid=2")
-    command = guest.ptop, "-g", "--format", "folded", "--", guest.workload("callers.c"), 3
+    command = *guest.profiler, "-g", "--format", "folded", "--", guest.workload("callers.c"), 3
     # The clock of an emulated CPU goes on while the other has its turn.
     stacks = Stacks.parse(guest.run(quote("taskset", "-c", 0, *command), user="user").stdout)
     whole = stacks.through("_start").through("leaf")
@@ -98,3 +99,8 @@ def test_a_target_has_its_own_samples_and_counts(guest, busy, target, flags):
         in_main = share(report, "children_percent", symbol="main")
         assert measured(in_main, may_be_zero=True) > share(report, symbol="leaf") / 2
     assert (NEEDS_6_1 in str(report["notices"])) == ("--no-bpf" not in flags)
+
+
+def test_signals_are_read(guest):
+    report = json.loads(guest.run(quote(guest.ptop, "--json", "-n", 1, "-s", "pid")).stdout)
+    assert 0 < report["system"]["memory_available"] < report["system"]["memory_total"] <= 1 << 30

@@ -121,7 +121,9 @@ def test_sampled_events_that_take_turns_are_scaled_and_marked(one_cpu, flags):
 def test_counters_that_another_program_has_pinned(one_cpu):
     """With that program's own cycles, these take all seven."""
     pinned = ",".join(f"{event}D" for event in TWELVE[:6])
-    holder = one_cpu.start(one_cpu.ptop, "-b", "--counters", pinned, "-o", "/tmp/held", "-d", 0.2)
+    holder = one_cpu.start(
+        *one_cpu.profiler, "-b", "--counters", pinned, "-o", "/tmp/held", "-d", 0.2
+    )
     one_cpu.run("until [ -s /tmp/held ]; do sleep 0.1; done")
     report = loop(one_cpu)
     one_cpu.run(f"kill {holder}; while kill -0 {holder}; do sleep 0.1; done 2>/dev/null")

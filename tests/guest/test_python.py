@@ -21,7 +21,7 @@ def test_a_blocked_thread_is_read_unless_its_program_is_on_a_server(x86):
     x86.run("cp /usr/bin/python3 /tmp/local")
     pids = [start_blocked(x86, python) for python in ("/tmp/local", "/usr/bin/python3")]
     flags = "--off-cpu", "-g", "--no-inline", "--format", "folded", "-F", 20, "-d", 0.5, "-n", 1
-    folded = x86.run(quote(x86.ptop, *flags, "-p", ",".join(map(str, pids)))).stdout
+    folded = x86.run(quote(*x86.profiler, *flags, "-p", ",".join(map(str, pids)))).stdout
     x86.run(quote("kill", *pids) + "; rm /tmp/local")
     stacks = python_stacks(folded)
     check_blocked(stacks.matching("^local;"))

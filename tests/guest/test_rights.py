@@ -41,7 +41,7 @@ def with_capabilities(guest, *names):
     capabilities = ",".join(f"+{name}" for name in names)
     rights = [f"--inh-caps={capabilities}", f"--ambient-caps={capabilities}"]
     user = ["setpriv", "--reuid=1000", "--regid=1000", "--clear-groups", *rights]
-    command = quote(*user, guest.ptop, "--json", "-n", 1, "-d", 0.5, "-s", "comm,dso,sym")
+    command = quote(*user, *guest.profiler, "--json", "-n", 1, "-d", 0.5, "-s", "comm,dso,sym")
     return json.loads(guest.run(command).stdout)
 
 

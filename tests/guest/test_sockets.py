@@ -89,7 +89,7 @@ def made_up_pmus(guest, files, *arguments):
         path.write_text(f"{text}\n")
     mount = "mount --bind /share/pmus /sys/bus/event_source/devices"
     # Emulated CPUs take turns, so one reading of all 16 can spread over some tenths of a second.
-    ptop = quote(guest.ptop, "--json", "--summary", *NO_SYMBOLS, "-d", 3, "-n", 1, *arguments)
+    ptop = quote(*guest.profiler, "--json", "--summary", *NO_SYMBOLS, "-d", 3, "-n", 1, *arguments)
     return json.loads(guest.run(quote("unshare", "-m", "sh", "-ec", f"{mount}; {ptop}")).stdout)
 
 

@@ -10,7 +10,7 @@ KINDS = [kind for kind in WHOLE_KINDS if kind != "large"]
 
 def check_deep_stacks(guest, *flags):
     program = guest.workload("deep.c", "-fomit-frame-pointer")
-    command = quote(guest.ptop, *flags, "--", program, 1, "nap", *KINDS)
+    command = quote(*guest.profiler, *flags, "--", program, 1, "nap", *KINDS)
     stacks = Stacks.parse(guest.run(command).stdout)
     for kind in KINDS:
         check_whole(stacks, kind)

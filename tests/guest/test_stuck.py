@@ -33,10 +33,16 @@ def start(guest, *command):
     return guest.started[-1]
 
 
+def reads_signals(guest):
+    """On one kernel, as that takes twice as long."""
+    return guest.kernel == "6.1"
+
+
 @contextlib.contextmanager
 def watching(guest, pids, *arguments):
     """Gives its reports and its pid. At the end SIGTERM must end it, and its pipe."""
-    ptop = quote(guest.ptop, "--json", "-F", 499, "-p", ",".join(map(str, pids)), *arguments)
+    program = [guest.ptop] if reads_signals(guest) else guest.profiler
+    ptop = quote(*program, "--json", "-F", 499, "-p", ",".join(map(str, pids)), *arguments)
     script = f"{{ {ptop} & echo $! >/tmp/pid; wait $!; }} | cat >/tmp/reports; touch /tmp/ended"
     guest.run("rm -f /tmp/pid /tmp/ended; : >/tmp/reports")
     guest.start("sh", "-c", script)
@@ -73,9 +79,10 @@ def test_processes_that_hold_their_mmap_locks_are_unknown_until_they_let_go(gues
         report = reports.until(has_seen_most, "their samples", 120)
         assert says_stuck(report, "(mmap_holders), process", "and others")
         assert not samples(report, dso="mmap_holders")
-        report = reports.until(lambda report: findings(report, "stuck"), "the finding", 120)
-        for finding in findings(report, "stuck"):
-            assert re.match(r"mmap_holders.* has been stuck for \d+ s", finding["text"])
+        if reads_signals(guest):
+            report = reports.until(lambda report: findings(report, "stuck"), "the finding", 120)
+            texts = [finding["text"] for finding in findings(report, "stuck")]
+            assert all(re.match(r"mmap_holders.* stuck for \d+ s", text) for text in texts), texts
         reports.until(lambda report: samples(report, symbol="hot_a"), "the healthy one", 120)
         assert measured(len(guest.run(f"ls /proc/{pid}/task").stdout.split())) < 22
         guest.run(f"rm {FLAG}")

@@ -58,7 +58,7 @@ def test_every_cgroup_that_is_printed_can_be_watched(x86, spinners):
         assert pids_in(report) == {pid} and total(report, "context-switches") is not None
 
     x86.run("mkdir -p /sys/fs/cgroup/own")
-    ptop = "unshare", "--cgroup", x86.ptop, "--json", *flags, "-G", "/../c"
+    ptop = "unshare", "--cgroup", *x86.profiler, "--json", *flags, "-G", "/../c"
     report = json.loads(x86.run(inside("/sys/fs/cgroup/own", *ptop)).stdout)
     x86.run("rmdir /sys/fs/cgroup/own")
     assert [(row["pid"], row["cgroup"]) for row in report["rows"]] == [(spinners[2], "/../c")]

@@ -82,7 +82,9 @@ def test_each_part_of_a_target_keeps_others_out(x86):
 
 
 def test_hidden_kernel_addresses_leave_the_user_stack(x86):
-    command = quote(x86.ptop, "--json", "--summary", *BY_CAUSE, "--", x86.workload("naps.c"), 4)
+    command = quote(
+        *x86.profiler, "--json", "--summary", *BY_CAUSE, "--", x86.workload("naps.c"), 4
+    )
     hide = "sysctl -q kernel.kptr_restrict"
     report = json.loads(x86.run(f"{hide}=2; {command} || :; {hide}=0").stdout)
     assert "clock_nanosleep" in report["rows"][0]["symbol"]

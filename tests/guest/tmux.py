@@ -11,7 +11,7 @@ def on_screen(guest, *arguments, columns=100, lines=30):
     """Gives a function that sends tmux's keys, and returns the screen once it has all the texts."""
     need_program("tmux")
     # An emulated machine has real findings, which would come and go.
-    command = guest.ptop, "--no-signals", *arguments
+    command = *guest.profiler, *arguments
     tmux = f"tmux -L {next(guest.jobs)}"
 
     def screen_after(keys, *texts):

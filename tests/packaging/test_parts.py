@@ -79,11 +79,11 @@ def test_the_screen_says_which_part_a_key_needs(products):
         workload("split.c"),
     ]
     with Terminal(command, columns=120) as terminal:
-        terminal.wait_for(r"%.* hot_a")
+        terminal.wait_for(r"^ +[\d.]+% .* hot_a +split")
         terminal.press("o")
         terminal.wait_for(r"Waits.*\n+ +this ptop was built without BPF")
         terminal.press("o")
-        terminal.wait_for(r"%.* hot_a")
+        terminal.wait_for(r"^ +[\d.]+% .* hot_a +split")
         terminal.press("a")
         terminal.wait_for("built without a disassembler")
 

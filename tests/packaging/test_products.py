@@ -80,7 +80,7 @@ def test_the_static_build_needs_nothing_installed(bare):
 def test_the_static_build_draws_and_disassembles(bare, term):
     need_perf_events()
     with Terminal([*bare, "--symbols", "hot_a", "--", "/split"], env={"TERM": term}) as terminal:
-        terminal.wait_for(r"%.* hot_a")
+        terminal.wait_for(r"^ +[\d.]+% .* hot_a +split")
         assert "TERM" not in terminal.text
         terminal.press("a")
         terminal.wait_for(r"\b(imul|madd|mul)")

@@ -9,21 +9,22 @@
 #define MB 1048576.0
 #define BASE 0x400000
 
-/* Pairs of a signal and its value. */
-#define VALUES(...)                                                                                \
-	(const double[])                                                                           \
-	{                                                                                          \
-		__VA_ARGS__, SIGNAL_COUNT                                                          \
-	}
+/* Each a signal, and then its value. */
+struct values {
+	size_t count;
+	double pairs[16];
+};
 
-static struct signal_row row_of(enum signal_subject subject, int id, const double *values)
+#define VALUES(...) ((struct values){ COUNT_OF(((double[]){ __VA_ARGS__ })), { __VA_ARGS__ } })
+
+static struct signal_row row_of(enum signal_subject subject, int id, struct values values)
 {
 	struct signal_row row = signal_row_of(subject, id);
 
 	row.seconds = 1;
 	row.in_target = true;
-	for (; values[0] != SIGNAL_COUNT; values += 2)
-		row.values[(int)values[0]] = values[1];
+	for (size_t i = 0; i < values.count; i += 2)
+		row.values[(int)values.pairs[i]] = values.pairs[i + 1];
 	return row;
 }
 
@@ -34,7 +35,7 @@ static void put(struct world *world, struct signal_row row)
 }
 
 /* Starts a second on a machine of four CPUs and 1 GB. */
-static void next_second(struct world *world, const double *values)
+static void next_second(struct world *world, struct values values)
 {
 	struct signal_row row = row_of(SUBJECT_MACHINE, 0, values);
 
@@ -44,7 +45,7 @@ static void next_second(struct world *world, const double *values)
 	put(world, row);
 }
 
-static struct signal_row cgroup(const char *path, const double *values)
+static struct signal_row cgroup(const char *path, struct values values)
 {
 	struct signal_row row = row_of(SUBJECT_CGROUP, 0, values);
 
@@ -52,7 +53,7 @@ static struct signal_row cgroup(const char *path, const double *values)
 	return row;
 }
 
-static struct signal_row process(int pid, const char *comm, const char *path, const double *values)
+static struct signal_row process(int pid, const char *comm, const char *path, struct values values)
 {
 	struct signal_row row = row_of(SUBJECT_PROCESS, pid, values);
 
@@ -64,7 +65,7 @@ static struct signal_row process(int pid, const char *comm, const char *path, co
 	return row;
 }
 
-static struct signal_row thread(int pid, int tid, const char *wchan, const double *values)
+static struct signal_row thread(int pid, int tid, const char *wchan, struct values values)
 {
 	struct signal_row row = row_of(SUBJECT_THREAD, tid, values);
 
@@ -220,7 +221,7 @@ TEST(brief_waits_are_blamed_on_a_hog_and_not_on_a_partner)
 {
 	NEW_WORLD(world);
 	NEW_WORLD(hogged);
-	const double *client =
+	const struct values client =
 		VALUES(SIGNAL_CPU_TIME, 0.5, SIGNAL_RUN_DELAY, 0.45, SIGNAL_TIMESLICES, 12000);
 
 	next_second(world, BUSY(4));
@@ -436,7 +437,7 @@ TEST(threads_that_are_stuck_in_one_place_are_one_finding_until_they_wake)
 TEST(unknown_signals_give_no_finding)
 {
 	NEW_WORLD(world);
-	const double none[] = { SIGNAL_COUNT };
+	const struct values none = {};
 
 	next_second(world, none);
 	for (enum signal_subject subject = SUBJECT_CPU; subject <= SUBJECT_THREAD; subject++)

@@ -19,6 +19,7 @@ struct passwd *getpwnam(const char *name)
 }
 
 /* Likewise. */
+// NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name): glibc's names are reserved
 int getpwuid_r(uid_t uid, struct passwd *entry, char *buffer, size_t size, struct passwd **found)
 {
 	autofclose FILE *users = fopen("/etc/passwd", "re");
