@@ -183,7 +183,8 @@ def test_an_image_layer_in_many_containers_is_one_dso(tmp_path):
     many = f"for i in $(seq 12); do {' '.join(PRIVATE)} sh -e container & done; wait"
     report = script(many, cwd=tmp_path)
     assert_split(report, path=f"{tmp_path}/own/root/app")
-    assert len([row for row in report["rows"] if row["symbol"] == "hot_a"]) == 1
+    # A container that has gone before ptop gets a CPU can no longer show that it is an overlay.
+    assert measured(len([row for row in report["rows"] if row["symbol"] == "hot_a"])) == 1
 
 
 def test_two_tmpfs_files_with_one_path_and_inode_are_two_dsos(tmp_path):

@@ -10,6 +10,10 @@ from support.terminal import DOWN, ENTER, ESCAPE, LEFT, RIGHT, TAB, UP
 from support.workloads import workload
 
 
+def select_nap(screen):
+    screen.wait_until(lambda: {"nap", "sleep"} <= set(screen.selection.split()), "its sleep")
+
+
 def test_callers_and_callees_are_walked_both_ways(watch):
     screen = watch("callers.c", "--window", 2, until=r"leaf +callers", columns=100, lines=30)
     screen.press("c")
@@ -100,7 +104,7 @@ def test_waits_show_their_reason_in_the_panes_and_the_flame_graph(watch):
     screen.press("n")
     screen.wait_for("Nothing is marked")
     screen.press("F")
-    screen.wait_selected(" sleep ")
+    select_nap(screen)
     screen.press(ENTER)
     screen.wait_for("all › naps: sleep in nap(.*\n)+.*Flame graph of waits(.*\n)+.*▏nap_long")
     screen.press(ESCAPE, "o")
@@ -127,7 +131,7 @@ def test_the_breadcrumb_drops_a_reason_on_leaving_the_waits(watch):
     need_bpf()
     screen = watch("naps.c", until="Symbols")
     screen.press("o")
-    screen.wait_selected(" sleep ")
+    select_nap(screen)
     screen.press(ENTER)
     screen.wait_breadcrumb("all", "naps: sleep in nap")
     screen.press("o")

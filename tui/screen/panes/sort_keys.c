@@ -213,7 +213,9 @@ void keys_narrow(struct selected_row *selected, const struct row *row, unsigned 
 		selected->dso = row_dso(row);
 		scope_narrow_to_dso(scope, selected->dso);
 	}
-	if (keys & KEY_BIT(KEY_CALLER) && row_caller(row, KEY_CALLER, &selected->function)) {
+	/* A caller that is still loading will turn into others, and nothing would match it. */
+	if (keys & KEY_BIT(KEY_CALLER) && row_caller(row, KEY_CALLER, &selected->function) &&
+	    selected->function.kind != FUNCTION_LOADING) {
 		selected->has_function = true;
 		selected->dso = selected->function.dso;
 		scope->caller = selected->function.id;
