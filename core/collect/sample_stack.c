@@ -4,6 +4,9 @@
 
 /* The rings go on being drained meanwhile, so waiting costs memory and no sample. */
 #define CFI_TIMEOUT (500 * MILLISECOND)
+/* The first waits need the CFI of every blocked program at once, and each stands for a long time.
+ */
+#define WAIT_CFI_GRACE (1500 * MILLISECOND)
 
 static const struct mapping *find_code(const struct space *space, uint64_t address)
 {
@@ -179,7 +182,10 @@ static const struct mapping *find_leaf(const struct sample_context *context)
 
 static bool may_wait(const struct sample_context *context)
 {
-	return context->may_block && clock_now() < context->awaited->cfi_deadline &&
+	const uint64_t grace = context->record->sample.reason ? WAIT_CFI_GRACE : 0;
+
+	return context->may_block &&
+	       MAX(clock_now(), grace) - grace < context->awaited->cfi_deadline &&
 	       !pool_is_stuck_on(&context->aggregator->loader->cfi_reader,
 				 context->awaited->cfi_job);
 }

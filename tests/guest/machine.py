@@ -30,6 +30,9 @@ from support.workloads import workload
 TIMEOUT = 300
 READ_ONLY = "ro,cache=loose"
 
+# For a long test that the kernel's version hardly touches. The first shares the others' guest.
+on_one_kernel = pytest.mark.parametrize("x86", ["6.1"], indirect=True)
+
 
 def quote(*words):
     """The words as one command line for the guest's shell."""

@@ -2,7 +2,7 @@
 
 import pytest
 
-from guest.machine import quote
+from guest.machine import on_one_kernel, quote
 from support.conditions import wait_for
 from support.findings import Findings
 from support.noise import measured
@@ -80,7 +80,7 @@ def test_limits_of_cgroup_v2(scene):
     assert not reports.ever("memory_reclaim", cgroup="/roomy")
 
 
-@pytest.mark.parametrize("x86", ["6.1"], indirect=True)
+@on_one_kernel
 def test_one_thread_then_a_neighbour_then_two_threads(scene):
     reports = scene.reports
     api = scene.plant("spin", "api", cpus="0")

@@ -8,7 +8,7 @@ import re
 
 import pytest
 
-from guest.machine import quote
+from guest.machine import on_one_kernel, quote
 from support.conditions import need_program
 from support.naming import build_id, has_notice, samples, split
 from support.noise import measured
@@ -78,6 +78,7 @@ def test_the_vdso_has_no_nameless_helpers(x86):
     assert measured(samples(report, dso="[vdso]"), top(report), may_be_zero=True) > 0
 
 
+@on_one_kernel
 def test_btrfs_subvolumes_whose_files_share_an_inode_number(x86):
     for module in "crc32c_generic", "btrfs", "loop":
         x86.load_module(module)

@@ -1,12 +1,10 @@
 """The memory that stays, on an older kernel."""
 
-import pytest
-
-from guest.machine import quote
+from guest.machine import on_one_kernel, quote
 from support.conditions import wait_for
 
 
-@pytest.mark.parametrize("x86", ["6.1"], indirect=True)
+@on_one_kernel
 def test_a_heap_is_charged_to_the_code_that_keeps_it(x86):
     leak = x86.start(x86.workload("leak.c"), "heap", 2, 70)
     ptop = x86.start(

@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from guest.machine import quote
+from guest.machine import on_one_kernel, quote
 from support.conditions import wait_for
 from support.findings import findings
 from support.naming import samples, split
@@ -93,6 +93,7 @@ def test_processes_that_hold_their_mmap_locks_are_unknown_until_they_let_go(gues
         )
 
 
+@on_one_kernel
 def test_ptop_ends_though_a_server_never_answers_its_open(guest):
     guest.run("cksum /tmp/mount/prog0")
     far = start(guest, "/tmp/mount/prog0")

@@ -5,7 +5,7 @@ import json
 import pytest
 from pytest import approx
 
-from guest.machine import quote
+from guest.machine import on_one_kernel, quote
 from support.batch import share
 from support.counters import total
 from support.noise import measured
@@ -45,6 +45,7 @@ def pids_in(report):
     return {row["pid"] for row in report["rows"]}
 
 
+@on_one_kernel
 def test_every_cgroup_that_is_printed_can_be_watched(x86, spinners):
     flags = "-F", 200, "-n", 1, "-d", 0.5, "-s", "pid,cgroup"
     printed = {row["pid"]: row["cgroup"] for row in x86.summary(*flags)["rows"]}

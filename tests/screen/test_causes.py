@@ -33,7 +33,7 @@ def test_callers_and_callees_are_walked_both_ways(watch):
 
 
 def test_the_flame_graph_moves_zooms_and_searches(watch):
-    screen = watch("callers.c", until="leaf", columns=100, lines=30)
+    screen = watch("callers.c", "--no-inline", until="leaf", columns=100, lines=30)
 
     def width(name):
         box = re.search(rf"▏{name} *", "\n".join(line.ljust(100) for line in screen.lines))
