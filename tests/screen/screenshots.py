@@ -160,7 +160,9 @@ def services(spawn):
 
 
 def shoot_runtimes(services):
-    with watch(cgroup=services, options=["-F", 999], columns=100, lines=34) as screen:
+    # Three servers and their load do contend for two CPUs, and that is not what this shows.
+    options = "-F", 999, "--no-signals"
+    with watch(cgroup=services, options=options, columns=100, lines=34) as screen:
         screen.watch(2 * SETTLING_SECONDS)
         save(screen.screen, "runtimes")
         screen.press("g", "/", *"Cart.total", ENTER, ENTER)
