@@ -177,6 +177,23 @@ uint64_t session_fence_history(struct session *session)
 	return session->history.fence = span_end(&session->history.all);
 }
 
+uint64_t session_wall_time(const struct session *session, uint64_t time)
+{
+	const struct span *all = &session->history.all;
+	const size_t before = array_bisect(interval, &all->intervals, (*interval)->end < time);
+	const int64_t offset =
+		all->intervals.count
+			? all->intervals.items[MIN(before, all->intervals.count - 1)]->wall_offset
+			: session->options.source->wall_offset;
+
+	return offset ? time + offset : 0;
+}
+
+const struct marks *session_marks(UNUSED const struct session *session)
+{
+	return NULL;
+}
+
 const struct source *session_source(const struct session *session)
 {
 	return session->options.source;

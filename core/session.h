@@ -2,6 +2,7 @@
 #pragma once
 
 #include "core/base/notices.h"
+#include "core/model/mark.h"
 #include "core/model/source.h"
 #include "core/query/query.h"
 #include "core/symbols/listing.h"
@@ -14,6 +15,8 @@ struct session_options {
 	uint64_t first_refresh; /* a screen wants something to show soon */
 	uint64_t refresh_limit; /* end after so many whole intervals; 0 for never */
 	size_t history_budget;
+	/* With marks: what to read at first. Where its step is 0, nothing is until session_load. */
+	struct excerpt excerpt;
 	bool debuginfod; /* fetch for every DSO that lacks names */
 	bool no_inline;	 /* stacks have only compiled functions */
 };
@@ -56,6 +59,8 @@ const struct history *session_history(const struct session *session);
 void session_clear_history(struct session *session);
 /* From now on no merge crosses the end of the newest interval, which it returns. */
 uint64_t session_fence_history(struct session *session);
+/* The Unix time that the clock showed at that time of the run; 0 if unknown. */
+uint64_t session_wall_time(const struct session *session, uint64_t time);
 const struct source *session_source(const struct session *session);
 const struct topology *session_topology(const struct session *session);
 struct notices *session_notices(const struct session *session);
@@ -64,6 +69,18 @@ bool session_has_ended(const struct session *session);
 enum key session_stack_key(const struct session *session);
 /* The events being sampled now. */
 const struct sampled_event *const *session_events(const struct session *session, size_t *count);
+
+/*
+ * Of a .ptop file or folder, history holds only an excerpt, and these marks tell of all of it
+ * within
+ * --since and --until. NULL for any other source, whose history has everything. They grow with it.
+ */
+const struct marks *session_marks(const struct session *session);
+/*
+ * Only with marks. Has that excerpt read, in place of any that is still being read. History is
+ * emptied as its first interval comes. SESSION_ENDED follows once all that is there now has come.
+ */
+void session_load(struct session *session, struct excerpt excerpt);
 
 /* What is in effect. To change it, edit a copy; SESSION_CAPTURE says when that has been tried. */
 const struct capture *session_capture(const struct session *session);

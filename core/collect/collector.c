@@ -70,6 +70,7 @@ static void seal(struct collector *collector, uint64_t end, const struct source_
 {
 	struct interval *interval = aggregator_seal(&collector->aggregator, end, report);
 
+	interval->wall_offset = report->wall_offset ?: collector->source->wall_offset;
 	if (collector->overflow) {
 		struct interval *older = TAKE(collector->overflow), *newer = interval;
 

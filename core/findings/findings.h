@@ -1,8 +1,10 @@
 /* Why it is slow: what the signals, samples and waits of a span show. Main thread only. */
 #pragma once
 
+#include "core/model/mark.h"
 #include "core/query/query.h"
 
+/* Files store these numbers, so a new kind goes last. */
 enum finding_kind {
 	FINDING_THROTTLED,
 	FINDING_CPU_CONTENTION,
@@ -61,3 +63,6 @@ struct findings {
 void findings_init(struct findings *findings, const struct span *span, const struct span *longer);
 void findings_deinit(struct findings *findings);
 void finding_destroy(struct finding *finding);
+
+/* The mark of the span's last interval. The span should reach a second back, if it can. */
+struct mark findings_mark(const struct span *span);

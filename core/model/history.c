@@ -175,7 +175,9 @@ static void mark_short_lives(const struct history *history, struct interval *new
 			}
 		}
 	}
-	idmap_deinit(&newest->short_lives);
+	if (history->all.intervals.count > 1)
+		idmap_deinit(&history->all.intervals.items[history->all.intervals.count - 2]
+				      ->short_lives);
 }
 
 void history_add(struct history *history, struct interval *interval)

@@ -32,9 +32,14 @@ struct thread {
 /* A process is short-lived if it exits this soon after its fork. */
 #define SHORT_LIFE (5 * SECOND)
 
+/* FNV-1a, which unlike hash_text is the same in every run, since files store it. */
 static inline uint64_t short_lived_id(const char *comm)
 {
-	return hash_text(0, comm) | 1;
+	uint64_t id = 0xcbf29ce484222325;
+
+	for (; comm && *comm; comm++)
+		id = (id ^ (uint8_t)*comm) * 0x100000001b3;
+	return id | 1;
 }
 
 /* What only some events have: a data address, or the cause of a wait. */
@@ -96,6 +101,7 @@ struct interval_answers {
 struct interval {
 	unsigned references;
 	uint64_t start, end;
+	int64_t wall_offset; /* from those to Unix time, as the clock stood at the end; or 0 */
 	const struct topology *topology;
 	struct counts *counts; /* or NULL */
 	struct signal_table signals;
@@ -107,7 +113,7 @@ struct interval {
 	ARRAY(struct detail) details;
 	ARRAY(struct cell) cells;
 	struct stringset texts;
-	/* By life, the short-lived processes that exited in it, until history has marked them. */
+	/* By life, the short-lived processes that exited in it, while it is the newest. */
 	struct idmap short_lives;
 	unsigned marked_threads; /* how many history has marked as short-lived */
 	size_t dso_bytes;

@@ -121,7 +121,7 @@ static uint32_t copy_location(const struct cell_copy *copy, uint32_t index)
 	struct merge *merge = copy->merge;
 
 	/* All samples of one piece of generated code get one tick, so that their cells merge. */
-	if (location.tick && frame)
+	if (location.tick && frame && dso_is_generated(interval_dso(copy->from, index)))
 		location.tick = frame->kind == FUNCTION_ADDRESS
 					? clock_tick(copy->to->interval->start)
 					: frame->born;
@@ -244,6 +244,7 @@ struct interval *interval_merge(const struct interval *older, const struct inter
 
 	struct interval *merged = builder_seal(&merge.builder, newer->end, newer->topology);
 
+	merged->wall_offset = newer->wall_offset;
 	if (merge.frames.count) {
 		while (merge.frames.count < merged->locations.count)
 			array_push(&merge.frames, NULL);

@@ -29,6 +29,7 @@ struct file_id {
 	struct build_id build_id;
 };
 
+/* Files store the numbers of units, modes and wait reasons, so a new one goes last. */
 enum weight_unit {
 	WEIGHT_COUNT,
 	WEIGHT_CPU_TIME,  /* nanoseconds on a CPU */

@@ -47,6 +47,7 @@ enum source_state {
 struct source_report {
 	struct counts *counts;			   /* handed over; or NULL */
 	struct signal_table signals;		   /* handed over */
+	int64_t wall_offset;			   /* if it may differ from the source's; else 0 */
 	const struct topology *topology;	   /* lasts as long as the source */
 	const struct sampled_event *const *events; /* being sampled; lasts until the next call */
 	size_t event_count;
@@ -57,6 +58,8 @@ struct source_report {
 /* The data is fixed once the session starts. Then only the collector calls the functions. */
 struct source {
 	bool live;			 /* else drain never waits, and time is the records' own */
+	bool stored;			 /* it gives whole intervals, from a .ptop stream */
+	_Atomic(bool) growing;		 /* stored: its writer is still at work */
 	bool late_samples;		 /* a task's samples may come any time after its exit */
 	const char *host;		 /* or NULL */
 	const char *target;		 /* "pid 80", "user bob"; NULL for the whole system */

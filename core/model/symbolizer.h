@@ -10,6 +10,7 @@
 struct cfi_table;
 struct listing;
 
+/* Files store these numbers and those of enum function_kind, so a new kind goes last. */
 enum dso_kind {
 	DSO_FILE,
 	DSO_KERNEL,

@@ -282,6 +282,7 @@ static void report(struct source *source, struct source_report *report)
 	*report = (struct source_report){
 		.counts = TAKE(parts->counts),
 		.signals = parts->signals,
+		.wall_offset = (int64_t)(wall_now() - clock_now()),
 		.topology = live->topology,
 		.events = parts->events.items,
 		.event_count = parts->events.count,

@@ -15,6 +15,7 @@ struct options {
 	struct cpuset cpus; /* if the scope points to it */
 	char **command;	    /* or NULL */
 	const char *recording;
+	uint64_t since, until; /* in Unix time; 0 if not given */
 
 	struct text_list events, counters, metrics, vendor_files;
 	struct capture capture; /* all but its events */
@@ -28,7 +29,7 @@ struct options {
 
 	uint64_t refresh, refresh_limit, window;
 
-	bool batch, summary;
+	bool batch, summary, cmdlines;
 	enum format format;
 	const char *output;
 

@@ -1,8 +1,8 @@
 /* The strings, mappings, functions and locations that a pprof profile's samples refer to. */
 #pragma once
 
+#include "core/base/protobuf.h"
 #include "core/model/stack.h"
-#include "tui/reports/protobuf.h"
 
 struct pprof_range {
 	const struct dso *dso;

@@ -1,11 +1,13 @@
-#include "tui/reports/protobuf.h"
+#include "core/base/protobuf.h"
 
 #define ZLIB_CONST
 #include <zlib.h>
 
 enum wire_type {
 	WIRE_VARINT = 0,
-	WIRE_BYTES = 2
+	WIRE_64_BITS = 1,
+	WIRE_BYTES = 2,
+	WIRE_32_BITS = 5,
 };
 
 enum {
@@ -19,6 +21,11 @@ void message_add_varint(struct message *message, uint64_t number)
 	for (; number >= 0x80; number >>= 7)
 		array_push(&message->bytes, (uint8_t)(number | 0x80));
 	array_push(&message->bytes, (uint8_t)number);
+}
+
+void message_add_signed(struct message *message, int64_t number)
+{
+	message_add_varint(message, zigzag(number));
 }
 
 void message_add_number(struct message *message, unsigned field, uint64_t number)
@@ -35,6 +42,12 @@ void message_add_bytes(struct message *message, unsigned field, const void *byte
 	message_add_varint(message, size);
 	if (size)
 		memcpy(array_extend(&message->bytes, size), bytes, size);
+}
+
+void message_add_text(struct message *message, unsigned field, const char *text)
+{
+	if (text)
+		message_add_bytes(message, field, text, strlen(text));
 }
 
 void message_nest(struct message *message, unsigned field, struct message *inner)
@@ -70,4 +83,62 @@ void message_write_gzip(const struct message *message, FILE *out)
 void message_deinit(struct message *message)
 {
 	array_free(&message->bytes);
+}
+
+uint64_t cursor_long_varint(struct cursor *cursor)
+{
+	uint64_t number = 0;
+
+	for (unsigned shift = 0; shift < 64 && cursor->left; shift += 7) {
+		const uint8_t byte = *cursor->at++;
+
+		cursor->left--;
+		number |= (uint64_t)(byte & 0x7f) << shift;
+		if (!(byte & 0x80))
+			return number;
+	}
+	cursor_bytes(cursor, UINT64_MAX);
+	return 0;
+}
+
+bool message_next_field(struct cursor *message, struct message_field *field)
+{
+	if (!message->left)
+		return false;
+
+	const uint64_t key = cursor_varint(message);
+
+	*field = (struct message_field){ .tag = key >> 3 };
+	switch (key & 7) {
+	case WIRE_VARINT:
+		field->number = cursor_varint(message);
+		break;
+	case WIRE_64_BITS:
+		field->number = cursor_u64(message);
+		break;
+	case WIRE_BYTES:
+		field->bytes = cursor_slice(message, cursor_varint(message));
+		break;
+	case WIRE_32_BITS:
+		field->number = cursor_u32(message);
+		break;
+	default:
+		cursor_bytes(message, UINT64_MAX);
+	}
+	return !message->failed;
+}
+
+bool message_parse(struct cursor message, struct message_field *fields, size_t count)
+{
+	memset(fields, 0, count * sizeof(*fields));
+	for (struct message_field field; message_next_field(&message, &field);)
+		if (field.tag < count)
+			fields[field.tag] = field;
+	return !message.failed;
+}
+
+char *message_field_text(const struct message_field *field)
+{
+	return field->bytes.at ? mem_strndup((const char *)field->bytes.at, field->bytes.left)
+			       : NULL;
 }
