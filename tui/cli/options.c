@@ -39,7 +39,7 @@ enum {
 		.doc = (title), .group = (place)                                                   \
 	}
 
-static const struct argp_option flags[] = {
+const struct argp_option options_flags[] = {
 	SECTION("Target (they combine; threads and children are taken in):", 1),
 	FLAG("all-cpus", 'a', NULL, "The whole system, also while a command runs"),
 	FLAG("pid", 'p', "PID,...", "These processes"),
@@ -281,6 +281,12 @@ __attribute__((noreturn)) static void fail_on_argument(const char *text)
 		text);
 }
 
+bool options_take(struct options *options, int key, char *text)
+{
+	return parse_target(options, key, text) || parse_capture(options, key, text) ||
+	       parse_rows(options, key, text) || parse_output(options, key, text);
+}
+
 static error_t parse(int key, char *text, struct argp_state *state)
 {
 	struct options *options = state->input;
@@ -292,8 +298,7 @@ static error_t parse(int key, char *text, struct argp_state *state)
 			fail_on_argument(text);
 		options->command = &state->argv[state->next - 1];
 		state->next = state->argc;
-	} else if (!parse_target(options, key, text) && !parse_capture(options, key, text) &&
-		   !parse_rows(options, key, text) && !parse_output(options, key, text)) {
+	} else if (!options_take(options, key, text)) {
 		return ARGP_ERR_UNKNOWN;
 	}
 	return 0;
@@ -347,8 +352,7 @@ static unsigned early_keys_of(const struct options *options)
 	return key_list_bits(&options->keys) | (options->batch ? 0 : if_stacks);
 }
 
-/* Fills in what the options imply. Exits with one line if they contradict each other. */
-static void options_complete(struct options *options)
+void options_complete(struct options *options)
 {
 	const unsigned wait_keys = keys_of(KEY_OF_WAIT);
 
@@ -396,6 +400,16 @@ static char *filter_help(int flag, const char *text, UNUSED void *input)
 	return help;
 }
 
+void options_init(struct options *options)
+{
+	*options = (struct options){
+		.uid = NO_ID,
+		.grouping = GROUPING_COUNT,
+		.refresh = SECOND,
+		.demangle = true,
+	};
+}
+
 void options_parse(struct options *options, int argc, char **argv)
 {
 	static const struct argp_child children[] = {
@@ -403,7 +417,7 @@ void options_parse(struct options *options, int argc, char **argv)
 		{},
 	};
 	static const struct argp argp = {
-		flags,
+		options_flags,
 		parse,
 		"[-- COMMAND [ARGS]]",
 		"A live profiler: counters, the hottest symbols, and the DSOs that hold them.\v"
@@ -417,12 +431,7 @@ void options_parse(struct options *options, int argc, char **argv)
 		.help_filter = filter_help,
 	};
 
-	*options = (struct options){
-		.uid = NO_ID,
-		.grouping = GROUPING_COUNT,
-		.refresh = SECOND,
-		.demangle = true,
-	};
+	options_init(options);
 	usage_parse(&argp, "ptop", argc, argv, options);
 	options_complete(options);
 }

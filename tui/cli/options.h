@@ -3,6 +3,8 @@
 
 #include "tui/reports/report.h"
 
+#include <argp.h>
+
 struct text_list {
 	ARRAY(const char *) all; /* from argv */
 };
@@ -42,3 +44,11 @@ void options_parse(struct options *options, int argc, char **argv);
 void options_deinit(struct options *options);
 /* Whether a target was named, so that a command only sets how long the run lasts. */
 bool options_name_target(const struct options *options);
+
+/* The steps of options_parse, for a command that takes some of these flags. */
+extern const struct argp_option options_flags[];
+void options_init(struct options *options);
+/* False if the key is not one of options_flags. */
+bool options_take(struct options *options, int key, char *text);
+/* Fills in what the options imply. Exits with one line if they contradict each other. */
+void options_complete(struct options *options);
