@@ -158,6 +158,26 @@ def test_pprof_reads_odd_names_and_an_empty_profile(odd_recording, tmp_path):
     assert "Samples:" in go_pprof("-raw", tmp_path / "none.pb.gz")
 
 
+@pytest.mark.parametrize(
+    "name, flags, start",
+    [
+        ("a.json", [], b"{"),
+        ("a.Json", ["-b"], b"{"),
+        ("a.csv", [], b"kind,"),
+        ("a.folded", [], b"=cmd();"),
+        ("a.PB.GZ", [], b"\x1f\x8b"),
+        ("a.gz", [], b"ptop"),
+        ("a.json.old", [], b"ptop"),
+        ("json", [], b"ptop"),
+        ("a.svg", ["--format", "text"], b"ptop"),
+        ("a.csv", ["--json"], b"{"),
+    ],
+)
+def test_the_extension_chooses_the_format(odd_recording, tmp_path, name, flags, start):
+    run("-i", odd_recording, "--comms", "=cmd()", *flags, "-o", tmp_path / name)
+    assert (tmp_path / name).read_bytes().startswith(start)
+
+
 def test_a_file_can_be_read_while_it_grows(spawn, tmp_path):
     target, out = spawn(workload("split.c")), tmp_path / "out"
     ptop = spawn(PTOP, "--json", "-d", 0.1, "-p", target.pid, "-o", out)

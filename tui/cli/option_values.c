@@ -65,8 +65,9 @@ enum format value_format(const char *text)
 	for (enum format format = 0; format < FORMAT_COUNT; format++)
 		if (strcasecmp(text, format_name(format)) == 0)
 			return format;
-	usage_fail("unknown format '%.100s'; the formats are text, json, csv, folded and pprof",
-		   text);
+	usage_fail(
+		"unknown format '%.100s'; the formats are text, json, csv, folded, pprof, svg and ptop",
+		text);
 }
 
 enum stack_mode value_stack_mode(const char *text)

@@ -85,10 +85,10 @@ const struct argp_option options_flags[] = {
 	FLAG("window", OPTION_WINDOW, "SECONDS", "How much time the screen sums (default: 5)"),
 
 	SECTION("Output:", 7),
-	FLAG("stdio", 'b', NULL, "Text, with no screen; the default for a pipe"),
+	FLAG("stdio", 'b', NULL, "Reports, with no screen; the default for a pipe"),
 	FLAG("json", OPTION_JSON, NULL, "One JSON object a line"),
-	FLAG("format", OPTION_FORMAT, "FORMAT", "text, json, csv, folded or pprof"),
-	FLAG("output", 'o', "FILE", "Write to this file"),
+	FLAG("format", OPTION_FORMAT, "FORMAT", "text, json, csv, folded, pprof, svg or ptop"),
+	FLAG("output", 'o', "FILE", "Write to this file, in its extension's format"),
 	FLAG("summary", OPTION_SUMMARY, NULL, "One report for the whole run, when it ends"),
 
 	SECTION("Symbols:", 8),
@@ -356,6 +356,8 @@ void options_complete(struct options *options)
 {
 	const unsigned wait_keys = keys_of(KEY_OF_WAIT);
 
+	if (options->format == FORMAT_COUNT)
+		options->format = format_of_path(options->output);
 	if (options->capture.rate.frequency && options->capture.rate.period)
 		usage_fail("'-F' and '-c' both set the rate; give one of them");
 	if (options->scope.hide_kernel && options->scope.hide_user)
@@ -406,6 +408,7 @@ void options_init(struct options *options)
 		.uid = NO_ID,
 		.grouping = GROUPING_COUNT,
 		.refresh = SECOND,
+		.format = FORMAT_COUNT, /* until one is given */
 		.demangle = true,
 	};
 }

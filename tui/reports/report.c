@@ -2,6 +2,8 @@
 
 #include "tui/reports/contents.h"
 
+#include <strings.h>
+
 static const struct {
 	const char *name, *extension;
 	void (*write)(const struct report *report, FILE *out);
@@ -11,6 +13,8 @@ static const struct {
 	[FORMAT_CSV] = { "csv", ".csv", report_write_csv },
 	[FORMAT_FOLDED] = { "folded", ".folded", report_write_folded },
 	[FORMAT_PPROF] = { "pprof", ".pb.gz", report_write_pprof },
+	[FORMAT_SVG] = { "svg", ".svg", NULL },
+	[FORMAT_PTOP] = { "ptop", ".ptop", NULL },
 };
 
 const char *format_name(enum format format)
@@ -21,6 +25,20 @@ const char *format_name(enum format format)
 const char *format_extension(enum format format)
 {
 	return formats[format].extension;
+}
+
+enum format format_of_path(const char *path)
+{
+	const size_t length = path ? strlen(path) : 0;
+
+	for (enum format format = 0; format < FORMAT_COUNT; format++) {
+		const size_t suffix = strlen(formats[format].extension);
+
+		if (length >= suffix &&
+		    strcasecmp(path + length - suffix, formats[format].extension) == 0)
+			return format;
+	}
+	return FORMAT_TEXT;
 }
 
 static bool has_stacks(const struct span *span)
@@ -36,7 +54,7 @@ struct query report_stack_query(const struct report *report, enum format format,
 				const struct sampled_event *event)
 {
 	/* A flat sample is one frame of a folded stack, and one location of pprof. */
-	const enum key key = format == FORMAT_FOLDED && !has_stacks(report->span)
+	const enum key key = format != FORMAT_PPROF && !has_stacks(report->span)
 				     ? KEY_SYMBOL
 				     : session_stack_key(report->session);
 

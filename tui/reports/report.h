@@ -11,6 +11,8 @@ enum format {
 	FORMAT_CSV,
 	FORMAT_FOLDED,
 	FORMAT_PPROF,
+	FORMAT_SVG,
+	FORMAT_PTOP, /* intervals, not a report: stream.h writes it */
 	FORMAT_COUNT
 };
 
@@ -34,13 +36,15 @@ struct report {
 /* "json", as for --format; and ".json". */
 const char *format_name(enum format format);
 const char *format_extension(enum format format);
+/* By the extension, in any letter case. Text where it is no format's, or the path is NULL. */
+enum format format_of_path(const char *path);
 
 static inline bool format_is_of_stacks(enum format format)
 {
-	return format == FORMAT_FOLDED || format == FORMAT_PPROF;
+	return format == FORMAT_FOLDED || format == FORMAT_PPROF || format == FORMAT_SVG;
 }
 
-/* The query behind an event's stacks in FORMAT_FOLDED or FORMAT_PPROF. */
+/* The query behind an event's stacks in such a format. */
 struct query report_stack_query(const struct report *report, enum format format,
 				const struct sampled_event *event);
 /* Asks for the lines, inlined frames and variables that it needs. True if any is missing. */

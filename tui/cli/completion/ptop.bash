@@ -57,7 +57,7 @@ _ptop_value() {
     -i | --input | -o | --output | --pmu-events) _filedir ;;
     --symfs | --sysroot) _filedir -d ;;
     --call-graph) _ptop_offer_words fp dwarf ;;
-    --format) _ptop_offer_words text json csv folded pprof ;;
+    --format) _ptop_offer_words text json csv folded pprof svg ptop ;;
     --window) _ptop_offer_words 1 5 30 all ;;
     -s | --sort)
         _ptop_offer_words dso symbol function comm cmdline pid tid cpu core socket node cgroup srcline \
