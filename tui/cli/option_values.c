@@ -2,6 +2,7 @@
 
 #include "core/base/clock.h"
 #include "core/base/text.h"
+#include "core/base/timestamp.h"
 #include "tui/cli/usage.h"
 
 #include <inttypes.h>
@@ -29,6 +30,19 @@ uint64_t value_seconds(const char *flag, const char *text)
 		usage_fail("%s '%.100s' is not a number of seconds from %g to %g; try %s 0.5", flag,
 			   text, shortest, longest, flag);
 	return (uint64_t)(seconds * (double)SECOND + 0.5);
+}
+
+uint64_t value_time(const char *flag, const char *text)
+{
+	/* One for all flags, so that --since -2h --until -1h is an hour. */
+	static uint64_t now;
+	struct error error;
+	uint64_t time;
+
+	now = now ?: wall_now();
+	if (!timestamp_parse(text, now, &time, &error))
+		usage_fail("%s '%.100s' %s", flag, text, error.text);
+	return time;
 }
 
 int value_next_id(const char *flag, char **list)

@@ -2,6 +2,7 @@
 
 #include "core/base/clock.h"
 #include "core/base/text.h"
+#include "core/base/timestamp.h"
 #include "tui/cli/option_values.h"
 #include "tui/cli/usage.h"
 
@@ -22,9 +23,12 @@ enum {
 	OPTION_DSOS,
 	OPTION_SYMBOLS,
 	OPTION_WINDOW,
+	OPTION_SINCE,
+	OPTION_UNTIL,
 	OPTION_JSON,
 	OPTION_FORMAT,
 	OPTION_SUMMARY,
+	OPTION_CMDLINES,
 	OPTION_SYMFS,
 	OPTION_DEBUGINFOD,
 	OPTION_NO_DEMANGLE,
@@ -49,7 +53,7 @@ const struct argp_option options_flags[] = {
 	FLAG("cgroup", 'G', "CGROUP", "This cgroup and those below it"),
 	FLAG("no-inherit", OPTION_NO_INHERIT, NULL,
 	     "Leave out the children of -p, -t or the command"),
-	FLAG("input", 'i', "FILE", "A recording made by perf; - is standard input"),
+	FLAG("input", 'i', "FILE|DIR|-", "A .ptop file, a recorder's folder or a perf.data"),
 
 	SECTION("Sampling:", 2),
 	FLAG("event", 'e', "EVENT,...", "Sample these (default: cycles, else cpu-clock)"),
@@ -83,6 +87,8 @@ const struct argp_option options_flags[] = {
 	FLAG("delay", 'd', "SECONDS", "Between refreshes (default: 1)"),
 	FLAG("iterations", 'n', "N", "Exit after so many refreshes"),
 	FLAG("window", OPTION_WINDOW, "SECONDS", "How much time the screen sums (default: 5)"),
+	FLAG("since", OPTION_SINCE, "TIME", "With -i: from 03:00, 'yesterday 23:50', -2h"),
+	FLAG("until", OPTION_UNTIL, "TIME", "With -i: up to '2026-12-31 03:10', @1767165000"),
 
 	SECTION("Output:", 7),
 	FLAG("stdio", 'b', NULL, "Reports, with no screen; the default for a pipe"),
@@ -90,6 +96,7 @@ const struct argp_option options_flags[] = {
 	FLAG("format", OPTION_FORMAT, "FORMAT", "text, json, csv, folded, pprof, svg or ptop"),
 	FLAG("output", 'o', "FILE", "Write to this file, in its extension's format"),
 	FLAG("summary", OPTION_SUMMARY, NULL, "One report for the whole run, when it ends"),
+	FLAG("cmdlines", OPTION_CMDLINES, NULL, "Keep commands' arguments in a .ptop file"),
 
 	SECTION("Symbols:", 8),
 	FLAG("symfs", OPTION_SYMFS, "DIR", "Look for binaries and debug files under this root too"),
@@ -248,6 +255,15 @@ static bool parse_output(struct options *options, int key, const char *text)
 		options->window =
 			text_equal(text, "all") ? UINT64_MAX : value_seconds("--window", text);
 		return true;
+	case OPTION_SINCE:
+		options->since = value_time("--since", text);
+		return true;
+	case OPTION_UNTIL:
+		options->until = value_time("--until", text);
+		return true;
+	case OPTION_CMDLINES:
+		options->cmdlines = true;
+		return true;
 	case 'b':
 		break;
 	case OPTION_JSON:
@@ -342,6 +358,19 @@ static void check_recording(struct options *options)
 	options->scope.tid = options->tids.count ? options->tids.items[0] : 0;
 }
 
+static void check_span(const struct options *options)
+{
+	const uint64_t since = options->since, until = options->until;
+
+	if ((since || until) && !options->recording)
+		usage_fail("'%s' chooses a part of a recording; give one with -i",
+			   since ? "--since" : "--until");
+	if (until && since >= until)
+		usage_fail(
+			"'--since' (%s) is not before --until (%s); a time with no date is today's, so for last night write 'yesterday 23:50'",
+			timestamp_text(since).text, timestamp_text(until).text);
+}
+
 static unsigned early_keys_of(const struct options *options)
 {
 	const unsigned stack_keys = options->no_inline ? 0 : KEY_BIT(KEY_FUNCTION);
@@ -369,6 +398,7 @@ void options_complete(struct options *options)
 		usage_fail("'--no-inherit' narrows -p, -t or a command; give one of them");
 	if (options->format == FORMAT_PPROF && !options->output && isatty(STDOUT_FILENO))
 		usage_fail("'--format pprof' is binary; write it to a file with -o profile.pb.gz");
+	check_span(options);
 	if (options->recording)
 		check_recording(options);
 	if (!options->window)
@@ -437,6 +467,9 @@ void options_parse(struct options *options, int argc, char **argv)
 	options_init(options);
 	usage_parse(&argp, "ptop", argc, argv, options);
 	options_complete(options);
+	if (options->cmdlines && options->batch && options->format != FORMAT_PTOP)
+		usage_fail(
+			"'--cmdlines' is for .ptop files; write one with -o FILE.ptop, or report arguments with -s cmdline");
 }
 
 bool options_name_target(const struct options *options)

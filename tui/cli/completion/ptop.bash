@@ -17,7 +17,8 @@ _ptop_flags() {
             --no-bpf --no-inherit --no-inline --no-interpreters --no-signals \
             --counters -M --metrics --pmu-events "$grouping" \
             -s --sort --comms --dsos --symbols -K --hide-kernel -U --hide-user -E --entries \
-            -d --delay -n --iterations --window -b --stdio --format -o --output --summary \
+            -d --delay -n --iterations --window --since --until \
+            -b --stdio --format -o --output --summary --cmdlines \
             --symfs --debuginfod --no-demangle
         ;;
     esac
@@ -59,6 +60,7 @@ _ptop_value() {
     --call-graph) _ptop_offer_words fp dwarf ;;
     --format) _ptop_offer_words text json csv folded pprof svg ptop ;;
     --window) _ptop_offer_words 1 5 30 all ;;
+    --since | --until) _ptop_offer_words yesterday today now ;;
     -s | --sort)
         _ptop_offer_words dso symbol function comm cmdline pid tid cpu core socket node cgroup srcline \
             symbol_daddr dcacheline reason waker caller waker_caller
