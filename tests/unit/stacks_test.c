@@ -5,7 +5,7 @@
 #include "core/query/call_path.h"
 #include "tests/unit/unit.h"
 #include "tests/unit/world.h"
-#include "tui/screen/widgets/flame_layout.h"
+#include "tui/reports/flame_layout.h"
 
 enum {
 	WIDTH = 80,

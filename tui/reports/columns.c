@@ -196,6 +196,13 @@ char *column_format(const struct column *column, const struct row_view *view)
 			  column->suffix && !isnan(figure) ? column->suffix : "");
 }
 
+const char *inlining_text(unsigned copies)
+{
+	return !(copies & COPY_INLINED) ? ""
+	       : copies & COPY_COMPILED ? "(partly inlined)"
+					: "(inlined)";
+}
+
 double cut_percent(const struct table *table)
 {
 	return 100.0 * (double)table->cut_weight / (double)table->stack_weight;

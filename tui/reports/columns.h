@@ -52,6 +52,8 @@ bool column_function(const struct column *column, const struct row_view *view,
 		     struct function *function);
 /* What a person sees, not yet made printable. To be freed. */
 char *column_format(const struct column *column, const struct row_view *view);
+/* "(inlined)", "(partly inlined)" or "", for those copy_kinds. */
+const char *inlining_text(unsigned copies);
 /* The part of a table's stacks that could not be finished. */
 double cut_percent(const struct table *table);
 

@@ -90,13 +90,6 @@ char *selected_waits_label(const struct selected_row *selected, const char *befo
 			  before, function ?: "");
 }
 
-const char *inlining_text(unsigned copies)
-{
-	return !(copies & COPY_INLINED) ? ""
-	       : copies & COPY_COMPILED ? "(partly inlined)"
-					: "(inlined)";
-}
-
 enum style style_of_notice(const struct notice *notice)
 {
 	return notice->level == NOTICE_BLOCKER	 ? STYLE_HOT

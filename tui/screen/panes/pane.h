@@ -43,9 +43,6 @@ struct scope selected_waits(const struct selected_row *selected, const struct sc
 /* "nginx: lock in flush", with those words before the function. To be freed. */
 char *selected_waits_label(const struct selected_row *selected, const char *before, bool demangle);
 
-/* "(inlined)", "(partly inlined)" or "", for those copy_kinds. */
-const char *inlining_text(unsigned copies);
-
 enum style style_of_notice(const struct notice *notice);
 /* Says why there are no samples to show. */
 void pane_draw_empty(struct profile *profile, struct rect area, bool needs_stacks);

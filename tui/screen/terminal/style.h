@@ -1,11 +1,9 @@
 /* What things look like: colours where there are some, and ASCII where the locale is not UTF-8. */
 #pragma once
 
-#include "core/base/common.h"
+#include "tui/reports/flame_graph.h"
 
 enum {
-	FLAME_SHADES = 6,
-	CHANGE_SHADES = 3,
 	GLYPH_LEVELS = 7, /* a full block would run into the line above */
 	GLYPH_EIGHTHS = 8,
 };
@@ -24,16 +22,11 @@ enum style {
 	STYLE_HOT,
 	STYLE_BADGE_LIVE,
 	STYLE_BADGE_STILL,
-	STYLE_FLAME_NEUTRAL,
 	STYLE_FLAME_FOLD,
 	STYLE_FLAME_MATCH,
 	STYLE_FLAME_SELECTED,
-	STYLE_FLAME_USER,
-	STYLE_FLAME_KERNEL = STYLE_FLAME_USER + FLAME_SHADES,
-	STYLE_FLAME_RUNTIME = STYLE_FLAME_KERNEL + FLAME_SHADES,
-	STYLE_FLAME_MORE = STYLE_FLAME_RUNTIME + FLAME_SHADES,
-	STYLE_FLAME_LESS = STYLE_FLAME_MORE + CHANGE_SHADES,
-	STYLE_COUNT = STYLE_FLAME_LESS + CHANGE_SHADES
+	STYLE_FLAME, /* and on, by enum flame_colour */
+	STYLE_COUNT = STYLE_FLAME + FLAME_COLOUR_COUNT
 };
 
 struct glyphs {

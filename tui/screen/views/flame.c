@@ -2,18 +2,16 @@
 #include "core/base/text.h"
 #include "core/query/call_path.h"
 #include "tui/reports/columns.h"
+#include "tui/reports/flame_graph.h"
+#include "tui/reports/flame_layout.h"
 #include "tui/screen/views/views.h"
-#include "tui/screen/widgets/flame_layout.h"
 
 #include <limits.h>
-#include <math.h>
 
 struct flame_data {
 	const struct profile *profile;
-	uint64_t version;	      /* of all that the trees were made from */
-	struct calltree tree, before; /* each has no nodes if there is nothing to show */
-	struct table totals_before;
-	enum measure measure;
+	uint64_t version;	  /* of all that the graph was made from */
+	struct flame_graph graph; /* empty if there is nothing to show */
 	char searched[FILTER_SIZE];
 	struct idmap matches; /* by a node's key: 2 if its name has that text, else 1 */
 	uint64_t matched_weight;
@@ -42,9 +40,7 @@ struct flame {
 
 static void flame_data_deinit(struct flame_data *data)
 {
-	calltree_deinit(&data->tree);
-	calltree_deinit(&data->before);
-	table_deinit(&data->totals_before);
+	flame_graph_deinit(&data->graph);
 	idmap_deinit(&data->matches);
 }
 
@@ -63,30 +59,20 @@ static bool flame_data_renew(struct flame_data *data, struct profile *profile)
 		profile_prepare(profile, &query);
 		profile_prepare(profile, &before);
 	}
-	if (version == data->version && !data->tree.awaits_names && !data->before.awaits_names)
+	if (version == data->version && !data->graph.tree.awaits_names &&
+	    !data->graph.before.awaits_names)
 		return false;
 	flame_data_deinit(data);
 	*data = (struct flame_data){ profile, .version = version };
-	if (!profile_has_stacks(profile))
-		return true;
-	calltree_init(&data->tree, &query);
-	if (period_has_baseline(&profile->period)) {
-		table_renew(&data->totals_before,
-			    &(struct query){ before.span, before.event, .scope = before.scope });
-		data->measure = measure_for(&profile->totals, &data->totals_before);
-		if (!table_lacks(&data->totals_before, true))
-			calltree_init(&data->before, &before);
-	}
+	if (profile_has_stacks(profile))
+		flame_graph_init(&data->graph, &query, &profile->totals,
+				 period_has_baseline(&profile->period) ? before.span : NULL);
 	return true;
 }
 
 static char *node_text(const struct flame_data *data, const struct call_node *node)
 {
-	if (node->kind == CALL_FUNCTION)
-		return function_text(&node->function, data->profile->options->demangle);
-	return mem_strdup(node->kind == CALL_COMM  ? node->comm
-			  : node->kind == CALL_CUT ? CUT_FRAME_NAME
-						   : "all");
+	return flame_node_text(node, data->profile->options->demangle);
 }
 
 static bool node_matches(const struct call_node *node, void *context)
@@ -113,29 +99,26 @@ static bool flame_data_search(struct flame_data *data, const char *text)
 		return false;
 	snprintf(data->searched, sizeof(data->searched), "%s", text);
 	idmap_deinit(&data->matches);
-	data->matched_weight = *text ? calltree_weigh(&data->tree, node_matches, data) : 0;
+	data->matched_weight = *text ? calltree_weigh(&data->graph.tree, node_matches, data) : 0;
 	return true;
-}
-
-static double share_of(const struct calltree *tree, uint64_t weight)
-{
-	return 100.0 * (double)weight / (double)MAX(tree->nodes.items->total.weight, 1);
 }
 
 /* For the title: what the colours mean, or how much matches. */
 static char *remark_of(const struct flame_data *data)
 {
-	if (!data->tree.nodes.count)
+	if (!data->graph.tree.nodes.count)
 		return NULL;
 	if (*data->searched)
-		return mem_printf("%.1f%% matches", share_of(&data->tree, data->matched_weight));
-	if (data->before.nodes.count)
+		return mem_printf("%.1f%% matches",
+				  flame_share(&data->graph, data->matched_weight));
+	if (flame_graph_compares(&data->graph))
 		return mem_strdup("red: more than at the baseline, green: less");
 	if (period_has_baseline(&data->profile->period))
-		return why_incomparable(&data->profile->totals, &data->totals_before, true);
+		return why_incomparable(&data->profile->totals, &data->graph.totals_before, true);
 
-	autofree char *inlined =
-		data->tree.with_inlined ? mem_printf(", %sinlined", glyphs->inlined_edge) : NULL;
+	autofree char *inlined = data->graph.tree.with_inlined
+					 ? mem_printf(", %sinlined", glyphs->inlined_edge)
+					 : NULL;
 
 	return mem_printf("%s: user, blue: kernel%s",
 			  data->profile->labels.has_packages ? "green: runtime, warm" : "warm",
@@ -144,7 +127,7 @@ static char *remark_of(const struct flame_data *data)
 
 static const struct call_node *node_of(const struct flame *flame, const struct flame_box *box)
 {
-	return &flame->data.tree.nodes.items[box->node];
+	return &flame->data.graph.tree.nodes.items[box->node];
 }
 
 static struct box_facts *facts_of(const struct flame *flame, const struct flame_box *box)
@@ -152,69 +135,16 @@ static struct box_facts *facts_of(const struct flame *flame, const struct flame_
 	return &flame->facts.items[box - flame->layout.boxes.items];
 }
 
-static double load_of(const struct flame_data *data, const struct call_node *node)
-{
-	return table_measure(&data->profile->totals, &node->total, data->measure);
-}
-
-static double change_of(const struct flame *flame, const struct flame_box *box)
-{
-	const struct flame_data *data = &flame->data;
-	const uint32_t old = facts_of(flame, box)->before;
-
-	return load_of(data, node_of(flame, box)) -
-	       (old == NO_INDEX
-			? 0
-			: table_measure(&data->totals_before, &data->before.nodes.items[old].total,
-					data->measure));
-}
-
-/* Deeper for a larger part of the box. What sampling noise could explain stays neutral. */
-static enum style change_style(const struct flame *flame, const struct flame_box *box)
-{
-	const struct call_node *node = node_of(flame, box);
-	const double now = load_of(&flame->data, node), change = change_of(flame, box);
-	const double part = fabs(change) / MAX(now, now - change);
-
-	if (!(part >= MAX(0.1, 2 / sqrt((double)node->total.samples + 1))))
-		return STYLE_FLAME_NEUTRAL;
-	return (change > 0 ? STYLE_FLAME_MORE : STYLE_FLAME_LESS) + (part >= 0.25) + (part >= 0.5);
-}
-
-/* By name, with no seed, so that a function looks the same in every run. */
-static unsigned shade_of(const char *name)
-{
-	unsigned sum = 0;
-
-	while (*name)
-		sum = sum * 31 + (unsigned char)*name++;
-	return sum % FLAME_SHADES;
-}
-
 static enum style style_of(const struct flame *flame, const struct flame_box *box, const char *name)
 {
-	const struct call_node *node = node_of(flame, box);
-
 	if (box == flame->selected)
 		return STYLE_FLAME_SELECTED;
 	if (facts_of(flame, box)->marked)
 		return STYLE_FLAME_MATCH;
 	if (box->folded)
 		return STYLE_FLAME_FOLD;
-	if (flame->data.before.nodes.count)
-		return change_style(flame, box);
-	if (node->kind != CALL_FUNCTION)
-		return STYLE_FLAME_NEUTRAL;
-	if (function_is_in_package(&node->function))
-		return STYLE_FLAME_RUNTIME + shade_of(name);
-	return (dso_is_kernel(node->function.dso) ? STYLE_FLAME_KERNEL : STYLE_FLAME_USER) +
-	       shade_of(name);
-}
-
-static const char *inlining_of(const struct call_node *node)
-{
-	return inlining_text((node->inlined_weight ? COPY_INLINED : 0) |
-			     (node->inlined_weight < node->total.weight ? COPY_COMPILED : 0));
+	return STYLE_FLAME + flame_colour_of(&flame->data.graph, node_of(flame, box),
+					     facts_of(flame, box)->before, name);
 }
 
 static const struct flame_box *last_folded(const struct flame *flame, const struct flame_box *box)
@@ -284,7 +214,7 @@ static void draw_box(const struct flame *flame, const struct flame_box *box, str
 	autofree char *name = node_text(&flame->data, node);
 	const enum style style = style_of(flame, box, name);
 	const char *mark = namesakes_mark(&flame->data.profile->labels.functions, &node->function)
-				   ?: inlining_of(node);
+				   ?: flame_node_inlining(node);
 
 	pen_text(pen, style, node->inlined_weight ? glyphs->inlined_edge : glyphs->edge);
 	if (pen_remaining(pen) > 1)
@@ -307,12 +237,11 @@ static void find_facts(struct flame *flame)
 	flame->facts.count = 0;
 	array_each(box, &flame->layout.boxes) {
 		const struct call_node *node = node_of(flame, box);
-		uint32_t before = data->before.nodes.count ? 0 : NO_INDEX;
+		const uint32_t before = flame_match(
+			&data->graph, box->node,
+			box->parent == NO_INDEX ? NO_INDEX
+						: flame->facts.items[box->parent].before);
 
-		if (box->parent != NO_INDEX)
-			before = calltree_match(&data->before,
-						flame->facts.items[box->parent].before, &data->tree,
-						box->node);
 		array_push(&flame->facts, (struct box_facts){ .before = before });
 		flame->facts.items[box->shown_as].marked |= node_matches(node, data);
 	}
@@ -320,7 +249,7 @@ static void find_facts(struct flame *flame)
 
 static void lay_out(struct flame *flame)
 {
-	struct calltree *tree = &flame->data.tree;
+	struct calltree *tree = &flame->data.graph.tree;
 	uint32_t root = NO_INDEX, selected = NO_INDEX;
 	const bool has_root = tree->nodes.count && call_path_follow(&flame->root, tree, &root);
 	const bool has_selected = has_root && call_path_follow(&flame->selection, tree, &selected);
@@ -347,7 +276,7 @@ static void select_box(struct flame *flame, const struct flame_box *box)
 		return;
 	flame->selected = box;
 	flame->selects_fold = box->folded;
-	call_path_set(&flame->selection, &flame->data.tree, box->node);
+	call_path_set(&flame->selection, &flame->data.graph.tree, box->node);
 }
 
 static void update(struct view *view, struct app *app)
@@ -471,15 +400,16 @@ static bool get_selected(struct view *view, struct selected_row *selected)
 
 static void describe_fold(const struct flame *flame, struct description *description)
 {
-	const struct calltree *tree = &flame->data.tree;
+	const struct flame_graph *graph = &flame->data.graph;
 	const struct flame_box *fold = flame->selected;
 	const uint64_t weight = node_of(flame, fold)->total.weight;
 	const uint64_t passing =
 		node_of(flame, flame_box_below(&flame->layout, fold))->total.weight;
 
 	description->name = mem_printf("%u frames folded", fold->folded);
-	description->details = mem_printf("%.1f%%, %.1f%% stays inside  Enter unfolds them",
-					  share_of(tree, weight), share_of(tree, weight - passing));
+	description->details =
+		mem_printf("%.1f%%, %.1f%% stays inside  Enter unfolds them",
+			   flame_share(graph, weight), flame_share(graph, weight - passing));
 }
 
 static void describe_frame(const struct flame *flame, struct description *description)
@@ -503,20 +433,23 @@ static void describe_frame(const struct flame *flame, struct description *descri
 					     .text)
 			: NULL;
 	autofree char *change =
-		data->before.nodes.count
+		flame_graph_compares(&data->graph)
 			? mem_printf("  change %s%s",
-				     change_text(data->measure, change_of(flame, flame->selected))
+				     change_text(
+					     data->graph.measure,
+					     flame_change(&data->graph, node,
+							  facts_of(flame, flame->selected)->before))
 					     .text,
-				     data->measure == MEASURE_RATE ? "/s" : "")
+				     data->graph.measure == MEASURE_RATE ? "/s" : "")
 			: NULL;
 
 	description->name = node_text(data, node);
 	description->path = node->function.file ? function_place(&node->function) : NULL;
 	description->dotted = function_is_in_package(&node->function);
 	description->details = mem_printf(
-		"%s%s%.1f%%, self %.1f%%%s%s  %s", inlining_of(node),
-		node->inlined_weight ? "  " : "", share_of(&data->tree, node->total.weight),
-		share_of(&data->tree, node->self.weight), load ?: "", change ?: "",
+		"%s%s%.1f%%, self %.1f%%%s%s  %s", flame_node_inlining(node),
+		node->inlined_weight ? "  " : "", flame_share(&data->graph, node->total.weight),
+		flame_share(&data->graph, node->self.weight), load ?: "", change ?: "",
 		dso			 ? dso_label(&data->profile->labels, dso)
 		: node->kind == CALL_CUT ? "stacks that could not be finished"
 					 : "");
@@ -574,8 +507,8 @@ static void zoom(struct app *app, UNUSED int unused)
 
 	struct call_path root = {}, selection = {};
 
-	call_path_set(&root, &outer->data.tree, box->node);
-	call_path_set(&selection, &outer->data.tree, box->node);
+	call_path_set(&root, &outer->data.graph.tree, box->node);
+	call_path_set(&selection, &outer->data.graph.tree, box->node);
 	flame_open_within(app, node_text(&outer->data, node_of(outer, box)), NULL);
 
 	struct flame *inner = flame_of(view_stack_top(&app->views));

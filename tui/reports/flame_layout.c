@@ -1,4 +1,4 @@
-#include "tui/screen/widgets/flame_layout.h"
+#include "tui/reports/flame_layout.h"
 
 enum {
 	FEWEST_FOLDED = 3, /* a fold takes a row itself */
