@@ -38,6 +38,7 @@ struct session *session_start(const struct session_options *options)
 	session->fd = epoll_create1(EPOLL_CLOEXEC);
 	session->topology = options->source->topology;
 	session->history.budget = options->history_budget;
+	session->history.window = options->history_window;
 	session->requests =
 		(struct requests){ &session->loader, .download_all = options->debuginfod };
 	capture_copy(&session->capture, options->source->capture(options->source));

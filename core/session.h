@@ -15,6 +15,7 @@ struct session_options {
 	uint64_t first_refresh; /* a screen wants something to show soon */
 	uint64_t refresh_limit; /* end after so many whole intervals; 0 for never */
 	size_t history_budget;
+	uint64_t history_window; /* unless 0, history keeps only the last so much time */
 	/* With marks: what to read at first. Where its step is 0, nothing is until session_load. */
 	struct excerpt excerpt;
 	bool debuginfod; /* fetch for every DSO that lacks names */

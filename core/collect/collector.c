@@ -243,10 +243,19 @@ static void seal_recorded(struct collector *collector, uint64_t end, bool last)
 	seal(collector, end, &report, last);
 }
 
+static uint64_t end_of_refreshes(const struct collector_options *options, uint64_t start)
+{
+	const uint64_t count = options->refresh_limit;
+
+	return count && count <= (UINT64_MAX - start) / options->refresh
+		       ? start + count * options->refresh
+		       : UINT64_MAX;
+}
+
 static void collect_recorded(struct collector *collector)
 {
 	const uint64_t refresh = collector->options.refresh;
-	uint64_t latest = 0;
+	uint64_t latest = 0, limit = UINT64_MAX;
 
 	for (bool ended = false; !ended && !collector->finishing && !collector->stopping;) {
 		uint64_t horizon;
@@ -256,12 +265,15 @@ static void collect_recorded(struct collector *collector)
 		for (const struct record *record;
 		     (record = order_peek(&collector->order, ended ? UINT64_MAX : horizon));) {
 			struct interval *filling = collector->aggregator.builder.interval;
+			const bool is_timed =
+				record->kind == RECORD_SAMPLE || record->kind == RECORD_TIME;
 
-			if ((record->kind == RECORD_SAMPLE || record->kind == RECORD_TIME) &&
-			    record->time > latest) {
-				filling->start = latest ? filling->start : record->time;
-				latest = record->time;
+			if (is_timed && !latest) {
+				filling->start = record->time;
+				limit = end_of_refreshes(&collector->options, record->time);
 			}
+			if (is_timed)
+				latest = CLAMP(record->time, latest, limit);
 
 			const uint64_t length = latest - filling->start;
 
@@ -269,6 +281,10 @@ static void collect_recorded(struct collector *collector)
 			if (length > refresh)
 				seal_recorded(collector, latest - 1 - (length - 1) % refresh,
 					      false);
+			if (is_timed && record->time > limit) {
+				collector->finishing = true;
+				break;
+			}
 			apply(collector, record);
 		}
 		take_commands(collector);

@@ -157,6 +157,15 @@ static void compact(struct history *history)
 	}
 }
 
+static void keep_within_window(struct history *history)
+{
+	struct span kept;
+
+	history_span(history, 0, UINT64_MAX, history->window, &kept);
+	span_deinit(&history->all);
+	history->all = kept;
+}
+
 /* A process is known to be short-lived only when it exits, so this goes back over its life. */
 static void mark_short_lives(const struct history *history, struct interval *newest)
 {
@@ -186,7 +195,9 @@ void history_add(struct history *history, struct interval *interval)
 	array_push(&history->all.intervals, interval);
 	mark_short_lives(history, interval);
 	history->bytes += interval_bytes(interval);
-	if (history->budget == SIZE_MAX)
+	if (history->window)
+		keep_within_window(history);
+	else if (history->budget == SIZE_MAX)
 		compact(history);
 	else
 		keep_within_budget(history);

@@ -27,7 +27,8 @@ struct history {
 	struct span replaced; /* merged away, but still in a span that someone holds */
 	size_t budget; /* SIZE_MAX keeps every detail, and merges to stay small: for summaries */
 	size_t bytes;
-	uint64_t fence; /* no merge crosses this time: where the user last zeroed */
+	uint64_t window; /* unless 0, it keeps only the last so much time, and merges nothing */
+	uint64_t fence;	 /* no merge crosses this time: where the user last zeroed */
 };
 
 /* Takes the interval. */
