@@ -159,11 +159,16 @@ static void compact(struct history *history)
 
 static void keep_within_window(struct history *history)
 {
-	struct span kept;
+	while (history->all.intervals.count > 1) {
+		struct interval *oldest = history->all.intervals.items[0];
 
-	history_span(history, 0, UINT64_MAX, history->window, &kept);
-	span_deinit(&history->all);
-	history->all = kept;
+		if (span_end(&history->all) - oldest->end / 2 - oldest->start / 2 <=
+		    history->window)
+			return;
+		history->bytes -= MIN(history->bytes, interval_bytes(oldest));
+		interval_release(oldest);
+		array_remove(&history->all.intervals, 0, 1);
+	}
 }
 
 /* A process is known to be short-lived only when it exits, so this goes back over its life. */

@@ -2,6 +2,8 @@
 
 #include "core/base/clock.h"
 #include "core/base/text.h"
+#include "core/base/timestamp.h"
+#include "sources/perfdata/clip.h"
 #include "sources/perfdata/ordering.h"
 #include "sources/perfdata/reader.h"
 #include "sources/perfdata/replay.h"
@@ -10,6 +12,8 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <sys/stat.h>
+
+#define HOW_TO_DATE "record with `perf record -k mono`, or choose a part with -n or --window"
 
 /* One file or pipe of records. perf record --threads writes a folder of them. */
 struct perfdata_stream {
@@ -33,6 +37,10 @@ struct perfdata_source {
 	ARRAY(struct perfdata_stream) streams;
 	uint64_t modified; /* Unix time; 0 for a pipe */
 	struct perfdata_replay replay;
+	/* The rest is for a part of its time. */
+	const char *part_flag; /* or NULL, for the whole */
+	uint64_t since, until;
+	struct perfdata_clip clip;
 };
 
 static struct perfdata_source *recording_of(struct source *source)
@@ -335,12 +343,47 @@ static struct perfdata_stream *slowest_stream(const struct perfdata_source *reco
 	return slowest;
 }
 
+static bool is_dated_by_boot(const struct perfdata_source *recording)
+{
+	return recording->source.wall_offset && !recording->header.wall_offset;
+}
+
+/* Returns whether there is no need to read on. */
+static bool check_part(const struct perfdata_source *recording, uint64_t horizon, bool ended)
+{
+	/* perf's clock starts before the others, by longer on a large machine. */
+	const uint64_t slack = 10 * SECOND, written = recording->modified ?: wall_now();
+	const struct perfdata_clip *clip = &recording->clip;
+	const int64_t offset = recording->source.wall_offset;
+	struct notices *notices = recording->header.notices;
+	struct error error;
+
+	if (is_dated_by_boot(recording) && clip->last + offset > written + slack) {
+		notices_post(notices, NOTICE_BLOCKER, "dating",
+			     "'%s' needs the time of day, and %s has none and does not fit this "
+			     "boot's clock; " HOW_TO_DATE,
+			     recording->part_flag, recording->name);
+		return true;
+	}
+	if (ended && !clip->has_samples && clip->last && (recording->since || recording->until)) {
+		timestamp_explain_miss(recording->since, recording->until, clip->first + offset,
+				       clip->last + offset + 1, &error);
+		notices_post(notices, NOTICE_BLOCKER, "dating", "%s", error.text);
+	}
+	/* A wait that began within the part may end any time after it. */
+	return clip->has_to && horizon > clip->to && !recording->header.events.has_waits;
+}
+
 static enum source_state drain(struct source *source, UNUSED bool closing, struct record_sink *sink,
 			       uint64_t *horizon)
 {
 	struct perfdata_source *recording = recording_of(source);
 	struct perfdata_stream *stream = slowest_stream(recording);
 
+	if (recording->part_flag) {
+		recording->clip.next = sink;
+		sink = &recording->clip.sink;
+	}
 	if (stream && stream->state == STREAM_PRESCANNING)
 		prescan_batch(recording, stream);
 	else if (stream)
@@ -350,12 +393,14 @@ static enum source_state drain(struct source *source, UNUSED bool closing, struc
 				       source->wall_offset);
 
 	stream = slowest_stream(recording);
-	source->progress = stream ? MIN(read_progress(recording), 999) : 1000;
 	if (!stream)
 		deferred_flush(&recording->replay.deferred, sink);
 	*horizon = deferred_advance(
 		&recording->replay.deferred,
 		stream ? stream->ordering.horizon : recording->replay.newest + 1, sink);
+	if (recording->part_flag && check_part(recording, *horizon, !stream))
+		stream = NULL;
+	source->progress = stream ? MIN(read_progress(recording), 999) : 1000;
 	return stream ? SOURCE_RUNNING : SOURCE_ENDED;
 }
 
@@ -418,6 +463,42 @@ static bool check_events(struct perfdata_header *header, struct error *error)
 	return true;
 }
 
+static bool choose_part(struct perfdata_source *recording, const struct perfdata_options *options,
+			struct error *error)
+{
+	const struct perfdata_header *header = &recording->header;
+	const struct perf_event_attr *attr = &header->events.all.items[0]->layout.attr;
+	int64_t *offset = &recording->source.wall_offset;
+
+	if (!(attr->sample_type & PERF_SAMPLE_TIME))
+		return error_usage(error,
+				   "'%s' needs time stamps, and %s has none; use perf record -T",
+				   options->part_flag, recording->name);
+	if (!*offset && (options->since || options->until)) {
+		/* With -k, the time of day is in a part that a cut file has lost. */
+		*offset = attr->use_clockid ? 0 : symbolizers_boot_offset(options->symbolizers);
+		if (!*offset)
+			return error_usage(error,
+					   "'%s' needs the time of day, and %s has none and is not "
+					   "known to be from this boot; " HOW_TO_DATE,
+					   options->part_flag, recording->name);
+		notices_post(header->notices, NOTICE_ASIDE, "dating",
+			     "%s is dated by this boot's clock, to about a second: "
+			     "`perf record -k mono` keeps the time of day",
+			     recording->name);
+	}
+	if (header->events.has_waits)
+		notices_post(header->notices, NOTICE_WARNING, "totals of waits",
+			     "most waits are left out, since perf gives only their totals: "
+			     "leave out %s to see them",
+			     options->part_flag);
+	recording->part_flag = options->part_flag;
+	recording->since = options->since;
+	recording->until = options->until;
+	clip_init(&recording->clip, options->since, options->until, *offset);
+	return true;
+}
+
 struct source *perfdata_open(const struct perfdata_options *options, struct error *error)
 {
 	const char *path = options->path;
@@ -454,5 +535,9 @@ struct source *perfdata_open(const struct perfdata_options *options, struct erro
 		.capture = capture,
 		.destroy = destroy,
 	};
+	if (options->part_flag && !choose_part(recording, options, error)) {
+		destroy(&recording->source);
+		return NULL;
+	}
 	return &recording->source;
 }

@@ -12,6 +12,9 @@ struct perfdata_options {
 	/* The source borrows these two. */
 	struct symbolizers *symbolizers;
 	struct notices *notices;
+	uint64_t since, until; /* in Unix time; or 0 */
+	const char
+		*part_flag; /* one that asks for only a part of its time, for messages; or NULL */
 };
 
 struct source *perfdata_open(const struct perfdata_options *options, struct error *error);

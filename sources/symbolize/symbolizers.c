@@ -165,15 +165,21 @@ void symbolizers_note_origin(struct symbolizers *symbolizers, const struct recor
 				provenance->ended > wall_boot_time();
 }
 
+/* perf's clock is like CLOCK_MONOTONIC_RAW, but starts a little earlier. */
+int64_t symbolizers_boot_offset(const struct symbolizers *symbolizers)
+{
+	return symbolizers->provenance.this_boot
+		       ? (int64_t)(wall_now() - clock_read(CLOCK_MONOTONIC_RAW))
+		       : 0;
+}
+
 /* A copy or a pipe is dated later than the run, and a file may have been overwritten between. */
 void symbolizers_note_recorded_time(struct symbolizers *symbolizers, uint64_t time,
 				    int64_t wall_offset)
 {
 	struct provenance *provenance = &symbolizers->provenance;
 
-	/* perf's clock is like CLOCK_MONOTONIC_RAW, but starts a little earlier. */
-	if (!wall_offset && provenance->this_boot)
-		wall_offset = (int64_t)(wall_now() - clock_read(CLOCK_MONOTONIC_RAW));
+	wall_offset = wall_offset ?: symbolizers_boot_offset(symbolizers);
 	if (wall_offset && time)
 		provenance->ended = MIN(provenance->saved, time + wall_offset);
 }

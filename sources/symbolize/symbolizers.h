@@ -48,6 +48,8 @@ struct recording_origin {
 /* Before any symbolizer is opened. */
 void symbolizers_note_origin(struct symbolizers *symbolizers,
 			     const struct recording_origin *origin);
+/* What turns perf's own clock into Unix time, if the recording is from this boot; else 0. */
+int64_t symbolizers_boot_offset(const struct symbolizers *symbolizers);
 /* The newest time in its records so far, and what turns that into Unix time if it says; else 0. */
 void symbolizers_note_recorded_time(struct symbolizers *symbolizers, uint64_t time,
 				    int64_t wall_offset);

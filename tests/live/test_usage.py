@@ -42,6 +42,11 @@ from support.paths import PTOP
         ("-b --sort comm,reason", "reason", "--off-cpu"),
         ("sleep 1", "sleep", "--"),
         ("-i perf.data -F 99", "-F", "--comms"),
+        ("--since 03:00", "--since", "-i"),
+        ("-i perf.data --since 3", "3", "03:00"),
+        ("-i perf.data --since -1h --until -2h", "--since", "yesterday"),
+        ("--json --cmdlines", "--cmdlines", "-s cmdline"),
+        ("--format ptop --comms sh", "--comms", "-i"),
         ("--sort \x1b[2J\n", r"\x1b[2J\x0a", "symbol"),
     ],
 )

@@ -138,9 +138,10 @@ static void follow_last_second(struct span *last, const struct span *newest)
 	}
 }
 
-static enum batch_result write_report(struct batch *batch, struct error *error)
+static enum batch_result write_report(struct batch *batch, const struct span *span,
+				      struct error *error)
 {
-	batch->report.span = &session_history(batch->report.session)->all;
+	batch->report.span = span;
 	if (batch->options->refresh < SECOND) {
 		follow_last_second(&batch->last_second, batch->report.span);
 		batch->report.last_second = &batch->last_second;
@@ -149,10 +150,37 @@ static enum batch_result write_report(struct batch *batch, struct error *error)
 	await_names(batch);
 	report_write(&batch->report, batch->options->format, output_stream(batch->output));
 	batch->report.continued = true;
-	session_clear_history(batch->report.session);
 	if (!output_commit(batch->output, error))
 		return errno == EPIPE ? READER_GONE : FAILED;
 	return print_notices(batch, error) ? GO_ON : FAILED;
+}
+
+static bool has_cells(const struct span *span)
+{
+	array_each(interval, &span->intervals)
+		if ((*interval)->cells.count)
+			return true;
+	return false;
+}
+
+/* As one report, or as one for each interval. */
+static enum batch_result write_history(struct batch *batch, struct error *error)
+{
+	const struct options *options = batch->options;
+	const struct span *all = &session_history(batch->report.session)->all;
+	enum batch_result result = GO_ON;
+
+	/* Where --since and --until miss the recording, an empty report would pass for an answer.
+	 */
+	if ((options->since || options->until) && !has_cells(all) && !print_notices(batch, error))
+		return FAILED;
+	if (options->summary)
+		result = write_report(batch, all, error);
+	for (size_t i = 0; !options->summary && result == GO_ON && i < all->intervals.count; i++)
+		result = write_report(batch, &(struct span){ { &all->intervals.items[i], 1, 0 } },
+				      error);
+	session_clear_history(batch->report.session);
+	return result;
 }
 
 static enum batch_result run(struct batch *batch, struct error *error)
@@ -161,6 +189,7 @@ static enum batch_result run(struct batch *batch, struct error *error)
 	/* Asking for no events still reports a pipe that closed or a terminal that hung up. */
 	struct pollfd fds[] = { { session_fd(session), POLLIN, 0 },
 				{ .fd = batch->options->output ? -1 : STDOUT_FILENO } };
+	const bool at_end = batch->options->summary || options_batch_window(batch->options);
 	enum batch_result result = GO_ON;
 
 	while (result == GO_ON && !session_has_ended(session)) {
@@ -169,8 +198,8 @@ static enum batch_result run(struct batch *batch, struct error *error)
 
 		const unsigned changes = session_update(session);
 
-		if (changes & (batch->options->summary ? SESSION_ENDED : SESSION_INTERVAL))
-			result = write_report(batch, error);
+		if (changes & (at_end ? SESSION_ENDED : SESSION_INTERVAL))
+			result = write_history(batch, error);
 		else if (changes & SESSION_INTERVAL && keys_load_flags(batch->options->early_keys))
 			ask_about_newest(batch);
 	}

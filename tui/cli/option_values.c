@@ -134,3 +134,11 @@ static error_t parse_grouping(int key, UNUSED char *argument, struct argp_state 
 }
 
 const struct argp grouping_options = { .options = grouping_flags, .parser = parse_grouping };
+
+char *grouping_flag(enum grouping grouping)
+{
+	for (const struct argp_option *flag = grouping_flags; flag->name; flag++)
+		if (flag->key == (grouping == GROUP_CPU ? 'A' : GROUPING_KEY + (int)grouping))
+			return mem_printf("--%s", flag->name);
+	return NULL;
+}

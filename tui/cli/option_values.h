@@ -22,3 +22,5 @@ const char *value_directory(const char *flag, const char *text);
  * are -A and 0x1000 upwards.
  */
 extern const struct argp grouping_options;
+/* "--per-socket", to be freed. NULL for GROUPING_COUNT. */
+char *grouping_flag(enum grouping grouping);

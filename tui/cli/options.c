@@ -3,11 +3,11 @@
 #include "core/base/clock.h"
 #include "core/base/text.h"
 #include "core/base/timestamp.h"
+#include "tui/cli/input_flags.h"
 #include "tui/cli/option_values.h"
 #include "tui/cli/usage.h"
 
 #include <limits.h>
-#include <sys/stat.h>
 
 enum {
 	OPTION_NO_INHERIT = 0x100,
@@ -159,9 +159,11 @@ static bool parse_capture(struct options *options, int key, const char *text)
 		return true;
 	case 'g':
 		options->capture.stacks = options->capture.stacks ?: STACKS_DWARF;
+		options->stacks_flag = options->stacks_flag ?: "-g";
 		return true;
 	case OPTION_CALL_GRAPH:
 		options->capture.stacks = value_stack_mode(text);
+		options->stacks_flag = "--call-graph";
 		return true;
 	case OPTION_NO_INLINE:
 		options->no_inline = true;
@@ -247,6 +249,7 @@ static bool parse_output(struct options *options, int key, const char *text)
 	switch (key) {
 	case 'd':
 		options->refresh = value_seconds("-d", text);
+		options->has_delay = true;
 		return true;
 	case 'n':
 		options->refresh_limit = value_count("-n", text, INT_MAX, "10");
@@ -320,44 +323,6 @@ static error_t parse(int key, char *text, struct argp_state *state)
 	return 0;
 }
 
-static bool is_same_file(const char *input, const char *output)
-{
-	struct stat in, out;
-
-	return (text_equal(input, "-") ? fstat(STDIN_FILENO, &in) : stat(input, &in)) == 0 &&
-	       stat(output, &out) == 0 && S_ISREG(in.st_mode) && in.st_dev == out.st_dev &&
-	       in.st_ino == out.st_ino;
-}
-
-/* Refuses the flags of live runs, and turns -p and -t into a scope. */
-static void check_recording(struct options *options)
-{
-	const struct capture *capture = &options->capture;
-	const char *live = options->command		     ? "--"
-			   : options->user		     ? "-u"
-			   : options->cgroup		     ? "-G"
-			   : options->counters.all.count     ? "--counters"
-			   : options->metrics.all.count	     ? "-M"
-			   : capture->rate.frequency	     ? "-F"
-			   : capture->rate.period	     ? "-c"
-			   : options->vendor_files.all.count ? "--pmu-events"
-			   : capture->off_cpu		     ? "--off-cpu"
-							     : NULL;
-
-	if (live)
-		usage_fail(
-			"'%s' is for live runs; with -i, narrow by -e, -p, -t, -C, --comms, --dsos or --symbols",
-			live);
-	if (options->output && is_same_file(options->recording, options->output))
-		usage_fail("'-o' would overwrite the recording; give it another name");
-	if (options->pids.count > 1 || options->tids.count > 1)
-		usage_fail("with -i, '-p' and '-t' take one id each; for more, use --sort pid");
-	options->scope.one_process = options->pids.count;
-	options->scope.pid = options->pids.count ? options->pids.items[0] : 0;
-	options->scope.one_thread = options->tids.count;
-	options->scope.tid = options->tids.count ? options->tids.items[0] : 0;
-}
-
 static void check_span(const struct options *options)
 {
 	const uint64_t since = options->since, until = options->until;
@@ -369,6 +334,25 @@ static void check_span(const struct options *options)
 		usage_fail(
 			"'--since' (%s) is not before --until (%s); a time with no date is today's, so for last night write 'yesterday 23:50'",
 			timestamp_text(since).text, timestamp_text(until).text);
+}
+
+static bool writes_to_terminal(const struct options *options)
+{
+	const char *path = options->output ?: "-";
+
+	return (text_equal(path, "-") || text_equal(path, "/dev/stdout")) && isatty(STDOUT_FILENO);
+}
+
+static void check_format(const struct options *options)
+{
+	const enum format format = options->format;
+
+	if ((format == FORMAT_PPROF || format == FORMAT_PTOP) && writes_to_terminal(options))
+		usage_fail("'--format %s' is binary; write it to a file with -o profile%s",
+			   format_name(format), format_extension(format));
+	if (options->cmdlines && options->batch && format != FORMAT_PTOP)
+		usage_fail(
+			"'--cmdlines' is for .ptop files; write one with -o FILE.ptop, or report arguments with -s cmdline");
 }
 
 static unsigned early_keys_of(const struct options *options)
@@ -383,7 +367,7 @@ static unsigned early_keys_of(const struct options *options)
 
 void options_complete(struct options *options)
 {
-	const unsigned wait_keys = keys_of(KEY_OF_WAIT);
+	struct error error;
 
 	if (options->format == FORMAT_COUNT)
 		options->format = format_of_path(options->output);
@@ -396,24 +380,22 @@ void options_complete(struct options *options)
 	if (options->no_inherit && !options->pids.count && !options->tids.count &&
 	    (!options->command || options_name_target(options)))
 		usage_fail("'--no-inherit' narrows -p, -t or a command; give one of them");
-	if (options->format == FORMAT_PPROF && !options->output && isatty(STDOUT_FILENO))
-		usage_fail("'--format pprof' is binary; write it to a file with -o profile.pb.gz");
-	check_span(options);
-	if (options->recording)
-		check_recording(options);
-	if (!options->window)
-		options->window = options->recording ? UINT64_MAX : 5 * SECOND;
+	options->grouping_flag = grouping_flag(options->grouping);
 	options->capture.by_thread = options->grouping == GROUP_THREAD;
 	options->capture.data_addresses = key_list_bits(&options->keys) & DATA_KEYS;
 	options->batch |= !isatty(STDOUT_FILENO);
-	/* On the screen, o can still start to measure waits. */
-	if (options->batch && !options->capture.off_cpu &&
-	    key_list_bits(&options->keys) & wait_keys)
-		usage_fail(
-			"sorting by '%s' needs waits; measure them in a live run with --off-cpu",
-			key_table[__builtin_ctz(key_list_bits(&options->keys) & wait_keys)].name);
-	options->summary |=
-		format_is_of_stacks(options->format) || (options->batch && options->recording);
+	options->summary |= format_is_of_stacks(options->format) ||
+			    (options->batch && options->recording && !options->has_delay &&
+			     options->format != FORMAT_PTOP);
+	check_span(options);
+	if (options->recording)
+		input_flags_check(options);
+	if (options->format == FORMAT_PTOP)
+		input_flags_check_stream(options);
+	if (!options->recording && !options_check_wait_keys(options, &options->capture, &error))
+		exit(usage_report(&error));
+	if (!options->window)
+		options->window = options->recording ? UINT64_MAX : 5 * SECOND;
 	/* A recording's files stay where they are. */
 	options->early_keys = options->recording ? 0 : early_keys_of(options);
 }
@@ -467,9 +449,27 @@ void options_parse(struct options *options, int argc, char **argv)
 	options_init(options);
 	usage_parse(&argp, "ptop", argc, argv, options);
 	options_complete(options);
-	if (options->cmdlines && options->batch && options->format != FORMAT_PTOP)
-		usage_fail(
-			"'--cmdlines' is for .ptop files; write one with -o FILE.ptop, or report arguments with -s cmdline");
+	check_format(options);
+}
+
+bool options_check_wait_keys(const struct options *options, const struct capture *capture,
+			     struct error *error)
+{
+	const unsigned keys = key_list_bits(&options->keys) & keys_of(KEY_OF_WAIT);
+
+	/* On the screen, o can still start to measure waits. */
+	if (!options->batch || capture->off_cpu || !keys)
+		return true;
+	return error_usage(error,
+			   "sorting by '%s' needs waits; measure them in a live run with --off-cpu",
+			   key_table[__builtin_ctz(keys)].name);
+}
+
+uint64_t options_batch_window(const struct options *options)
+{
+	return options->batch && options->recording && options->window != UINT64_MAX
+		       ? options->window
+		       : 0;
 }
 
 bool options_name_target(const struct options *options)
@@ -480,6 +480,8 @@ bool options_name_target(const struct options *options)
 
 void options_deinit(struct options *options)
 {
+	free(options->cgroup_path);
+	free(options->grouping_flag);
 	array_free(&options->pids);
 	array_free(&options->tids);
 	array_free(&options->events.all);

@@ -13,6 +13,7 @@ struct options {
 	bool whole_system, no_inherit, no_bpf, no_interpreters, no_signals;
 	ARRAY(int) pids, tids;
 	const char *user, *cgroup;
+	char *cgroup_path; /* for the scope, with a recording; or NULL */
 	int uid;
 	struct cpuset cpus; /* if the scope points to it */
 	char **command;	    /* or NULL */
@@ -30,6 +31,10 @@ struct options {
 	uint64_t row_limit;
 
 	uint64_t refresh, refresh_limit, window;
+	bool has_delay; /* -d was given */
+	/* As they were written, for messages; NULL if they were not. */
+	const char *stacks_flag;
+	char *grouping_flag;
 
 	bool batch, summary, cmdlines;
 	enum format format;
@@ -42,6 +47,11 @@ struct options {
 /* Exits on wrong usage. */
 void options_parse(struct options *options, int argc, char **argv);
 void options_deinit(struct options *options);
+/* Fails if a report is to be sorted by a key of waits, and the capture has none. */
+bool options_check_wait_keys(const struct options *options, const struct capture *capture,
+			     struct error *error);
+/* How much of the end of a recording is reported in batch; 0 for all of it. */
+uint64_t options_batch_window(const struct options *options);
 /* Whether a target was named, so that a command only sets how long the run lasts. */
 bool options_name_target(const struct options *options);
 

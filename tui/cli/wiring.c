@@ -7,6 +7,7 @@
 #include "sources/perfdata/perfdata.h"
 #include "sources/pmu/pmus.h"
 #include "sources/procfs/topology.h"
+#include "tui/cli/input_flags.h"
 
 /* Time for some tens of samples and for the kernel's symbols to load. */
 #define FIRST_PAINT (100 * MILLISECOND)
@@ -106,14 +107,28 @@ static bool open_live(struct wiring *wiring, const struct options *options, stru
 static bool open_recording(struct wiring *wiring, const struct options *options,
 			   struct error *error)
 {
-	const struct perfdata_options recording = { options->recording, options->events.all.items,
-						    options->events.all.count, wiring->symbolizers,
-						    wiring->notices };
+	const struct perfdata_options recording = {
+		options->recording,  options->events.all.items, options->events.all.count,
+		wiring->symbolizers, wiring->notices,		options->since,
+		options->until,	     input_flags_part(options)
+	};
 
 	/* It may wait for a pipe, and Ctrl-C must work meanwhile. */
 	wiring->source = perfdata_open(&recording, error);
 	signals_block(!options->batch);
-	return wiring->source;
+	return wiring->source && input_flags_fit(options, wiring->source, error);
+}
+
+/* One report of a recording needs intervals only to find where it starts or ends. */
+static uint64_t interval_length(const struct options *options)
+{
+	enum {
+		STEPS_IN_WINDOW = 200
+	};
+
+	if (!options->recording || !options->summary || options->refresh_limit)
+		return options->refresh;
+	return options_batch_window(options) / STEPS_IN_WINDOW ?: UINT64_MAX;
 }
 
 static size_t history_budget(const struct options *options, const struct source *source)
@@ -141,11 +156,12 @@ bool wiring_open(struct wiring *wiring, const struct options *options, struct er
 		.source = wiring->source,
 		.symbolizers = symbolizers_factory(wiring->symbolizers),
 		.notices = wiring->notices,
-		.refresh = options->recording && options->batch ? UINT64_MAX : options->refresh,
+		.refresh = interval_length(options),
 		.first_refresh =
 			options->batch ? options->refresh : MIN(FIRST_PAINT, options->refresh),
 		.refresh_limit = options->refresh_limit,
 		.history_budget = history_budget(options, wiring->source),
+		.history_window = options_batch_window(options),
 		.debuginfod = options->debuginfod,
 		.no_inline = options->no_inline,
 	};
