@@ -8,6 +8,7 @@ from support.batch import reports, run, share, summary
 from support.perf_data import (
     CALLCHAIN,
     CGROUP,
+    CLOCKS,
     KERNEL,
     RAW,
     SECOND,
@@ -122,3 +123,13 @@ def test_other_output_of_bpf_is_no_wait(recorded):
     event = Event("bpf-output", 2, BPF_OUTPUT, NEW.fields)
     _, output = reports(*recorded(event, single(SECOND, packed((TID, PID), 5))), "-s", "pid")
     assert (output["samples"], share(output, "samples", pid=PID)) == (1, 0)
+
+
+def test_a_span_has_its_part_of_each_wait_and_no_totals(tmp_path):
+    records = [single(end * SECOND, packed((TID, PID), 4 * SECOND)) for end in (5, 9, 13, 17)]
+    dated = {CLOCKS: struct.pack("IIQQ", 1, 1, 1000 * SECOND, 0)}
+    path = tmp_path / "data"
+    path.write_bytes(file_form([CLOCK, NEW], [*START, *records, new_total(SECOND)], dated))
+    report = waits(("-i", path), "--since", "@1006", "--until", "@1011")
+    assert report["seconds"] == 5 and share(report, "weight") == 5 * SECOND
+    assert any("totals" in notice for notice in report["notices"])
