@@ -8,6 +8,7 @@ enum notice_level {
 	NOTICE_HINT,	/* more could be shown */
 	NOTICE_WARNING, /* numbers or names are missing */
 	NOTICE_BLOCKER, /* the main job cannot be done */
+	NOTICE_LEVEL_COUNT
 };
 
 struct notice {

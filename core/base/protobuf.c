@@ -36,6 +36,14 @@ void message_add_number(struct message *message, unsigned field, uint64_t number
 	message_add_varint(message, number);
 }
 
+void message_add_double(struct message *message, unsigned field, double number)
+{
+	if (number == 0)
+		return;
+	message_add_varint(message, field << 3 | WIRE_64_BITS);
+	memcpy(array_extend(&message->bytes, sizeof(number)), &number, sizeof(number));
+}
+
 void message_add_bytes(struct message *message, unsigned field, const void *bytes, size_t size)
 {
 	message_add_varint(message, field << 3 | WIRE_BYTES);
@@ -135,6 +143,14 @@ bool message_parse(struct cursor message, struct message_field *fields, size_t c
 		if (field.tag < count)
 			fields[field.tag] = field;
 	return !message.failed;
+}
+
+double message_field_double(const struct message_field *field)
+{
+	double number;
+
+	memcpy(&number, &field->number, sizeof(number));
+	return number;
 }
 
 char *message_field_text(const struct message_field *field)

@@ -14,6 +14,7 @@ void message_add_varint(struct message *message, uint64_t number);
 void message_add_signed(struct message *message, int64_t number);
 /* Zero is every field's default, so it takes no room. */
 void message_add_number(struct message *message, unsigned field, uint64_t number);
+void message_add_double(struct message *message, unsigned field, double number);
 void message_add_bytes(struct message *message, unsigned field, const void *bytes, size_t size);
 /* NULL adds nothing. */
 void message_add_text(struct message *message, unsigned field, const char *text);
@@ -58,5 +59,6 @@ struct message_field {
 bool message_next_field(struct cursor *message, struct message_field *field);
 /* Puts the last field of each tag below count at that index, and skips the rest. */
 bool message_parse(struct cursor message, struct message_field *fields, size_t count);
+double message_field_double(const struct message_field *field);
 /* A copy, up to its first NUL, to be freed; NULL if the field is not there. */
 char *message_field_text(const struct message_field *field);

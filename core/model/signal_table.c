@@ -37,6 +37,12 @@ static struct signal_row *find(const struct signal_table *table, enum signal_sub
 	return NULL;
 }
 
+/* Drops what subtracting large totals leaves below a nanosecond, which would be costly to store. */
+static double to_nine_places(double value)
+{
+	return value > 0 && value < 4e6 ? (double)(int64_t)(value * 1e9 + 0.5) / 1e9 : value;
+}
+
 void signal_table_add(struct signal_table *table, const struct signal_row *row)
 {
 	const char *path = row->texts[TEXT_CGROUP];
@@ -54,13 +60,13 @@ void signal_table_add(struct signal_table *table, const struct signal_row *row)
 	sum->birth = row->birth;
 	sum->state = row->state;
 	sum->in_target |= row->in_target;
-	sum->seconds += row->seconds;
+	sum->seconds = to_nine_places(sum->seconds + row->seconds);
 	for (enum signal signal = 0; signal < SIGNAL_COUNT; signal++) {
 		const bool adds = signal < SIGNAL_FIRST_LEVEL && !isnan(sum->values[signal]);
 
 		if (!isnan(row->values[signal]))
-			sum->values[signal] =
-				row->values[signal] + (adds ? sum->values[signal] : 0);
+			sum->values[signal] = to_nine_places(row->values[signal] +
+							     (adds ? sum->values[signal] : 0));
 	}
 	for (enum signal_text text = 0; text < TEXT_COUNT; text++)
 		if (row->texts[text])

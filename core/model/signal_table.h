@@ -11,6 +11,7 @@ enum signal_subject {
 	SUBJECT_PROCESS, /* one that ran, had a sample or a wait, was in uninterruptible sleep, or
 			    is among the largest */
 	SUBJECT_THREAD,	 /* one that used half a CPU or more, or is in uninterruptible sleep */
+	SUBJECT_COUNT,
 };
 
 /* Times are in seconds, summed over CPUs or threads. Sizes are in bytes. */

@@ -157,14 +157,14 @@ static void items_deinit(struct selection_items *list)
 }
 
 enum {
-	NAMED_IMPORTANCE = 90,
-	COLUMN_LIMIT = 1024,
+	NAMED_IMPORTANCE = 90
 };
 
 struct selection {
 	struct catalog *catalog;
 	const struct topology *topology;
 	struct selection_items chosen;
+	struct stringset texts; /* of the columns, if there is no catalog */
 
 	/* Made from the items after each change. */
 	ARRAY(struct stat_column) columns;
@@ -221,7 +221,37 @@ void selection_destroy(struct selection *selection)
 	items_deinit(&selection->chosen);
 	array_free(&selection->columns);
 	event_list_deinit(&selection->events);
+	stringset_deinit(&selection->texts);
 	free(selection);
+}
+
+struct linked_column selection_linked(const struct selection *selection, size_t column)
+{
+	const struct selection_item *item = &selection->chosen.all.items[column];
+
+	return (struct linked_column){ item->column, item->metric_name, item->metric,
+				       item->if_it_matters };
+}
+
+struct selection *selection_create_fixed(const struct event_list *events)
+{
+	struct selection *selection = NEW(struct selection);
+
+	event_list_merge(&selection->events, events);
+	return selection;
+}
+
+void selection_add_linked(struct selection *selection, const struct linked_column *linked)
+{
+	struct selection_item item = { linked->column, linked->metric_name, linked->metric,
+				       .if_it_matters = linked->if_it_matters };
+	const char **texts[] = { &item.column.name, &item.column.title, &item.column.unit,
+				 &item.column.description, &item.metric_name };
+
+	for (size_t i = 0; i < COUNT_OF(texts); i++)
+		*texts[i] = stringset_intern(&selection->texts, *texts[i]);
+	array_push(&selection->chosen.all, item);
+	array_push(&selection->columns, item.column);
 }
 
 static struct selection_item *find_same_column(struct selection *selection,
@@ -239,9 +269,9 @@ static bool can_add(const struct selection *selection, const struct selection_it
 {
 	CLEANUP(event_list_deinit) struct event_list events = {};
 
-	if (selection->chosen.all.count + more->all.count > COLUMN_LIMIT)
+	if (selection->chosen.all.count + more->all.count > SELECTION_LIMIT)
 		return error_usage(error, "there are more than %d counters and metrics",
-				   COLUMN_LIMIT);
+				   SELECTION_LIMIT);
 	event_list_merge(&events, &selection->events);
 	array_each(item, &more->all)
 		if (!event_list_merge_checked(&events, item_events(item), error))

@@ -4,11 +4,16 @@
 #include "core/pmu/catalog.h"
 #include "core/pmu/counts/aggregate.h"
 
+enum {
+	SELECTION_LIMIT = 1024 /* of columns */
+};
+
 enum stat_style {
 	STAT_COUNT,   /* an event's count: shown as a rate a second on the screen */
 	STAT_PERCENT, /* 0 to 100 */
 	STAT_RATE,    /* already divided by seconds */
 	STAT_NUMBER,
+	STAT_STYLE_COUNT
 };
 
 /* One column of the counter pane. */
@@ -28,6 +33,20 @@ struct selection;
 /* Starts with those built-in metrics that are on by default and work here. Borrows the catalog. */
 struct selection *selection_create(struct catalog *catalog, const struct topology *topology);
 void selection_destroy(struct selection *selection);
+
+/* All that it takes to show a column on another machine. */
+struct linked_column {
+	struct stat_column column;
+	const char *metric_name; /* without the PMU that the column's name may have; or NULL */
+	struct metric *metric;	 /* NULL for a counter */
+	bool if_it_matters;
+};
+
+struct linked_column selection_linked(const struct selection *selection, size_t column);
+/* One with no catalog and no columns, which only the next call can change. Copies the events. */
+struct selection *selection_create_fixed(const struct event_list *events);
+/* Copies the texts, and takes over the metric. */
+void selection_add_linked(struct selection *selection, const struct linked_column *linked);
 
 /*
  * Removes the default columns that would take turns on the PMU with these events, or with cycles if

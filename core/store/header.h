@@ -6,6 +6,10 @@
 #include "core/model/source.h"
 #include "core/pmu/selection.h"
 
+enum {
+	NOTICE_LIMIT = 256
+};
+
 /* What to write. All of it is borrowed. */
 struct header_contents {
 	const char *host, *target; /* either may be NULL */

@@ -6,6 +6,12 @@
 #include "core/pmu/counts/counts.h"
 #include "core/store/texts.h"
 
+/* Past these, the encoders keep the busiest threads and rows. */
+enum {
+	STORED_CELL_LIMIT = 1 << 22, /* columns times threads */
+	STORED_ROW_LIMIT = 1 << 17,  /* of signals */
+};
+
 void counts_encode(const struct counts *counts, struct text_writer *texts, struct message *out);
 /* NULL if the message is malformed or past a limit. */
 struct counts *counts_decode(struct cursor message, const struct text_reader *texts);

@@ -35,6 +35,8 @@ enum expr_op {
 	EXPR_MAX,
 	EXPR_RATIO,
 	EXPR_IF, /* the condition, then the two choices */
+
+	EXPR_OP_COUNT
 };
 
 struct expr_step {
