@@ -40,7 +40,7 @@ static struct signal_row *find(const struct signal_table *table, enum signal_sub
 /* Drops what subtracting large totals leaves below a nanosecond, which would be costly to store. */
 static double to_nine_places(double value)
 {
-	return value > 0 && value < 4e6 ? (double)(int64_t)(value * 1e9 + 0.5) / 1e9 : value;
+	return value > 0 && value < 1e6 ? (double)(int64_t)(value * 1e9 + 0.5) / 1e9 : value;
 }
 
 void signal_table_add(struct signal_table *table, const struct signal_row *row)

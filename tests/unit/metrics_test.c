@@ -1,6 +1,7 @@
 #include "core/base/text.h"
 #include "core/pmu/metrics/metric.h"
 #include "core/pmu/selection.h"
+#include "core/store/columns.h"
 #include "tests/unit/made_up_sysfs.h"
 #include "tests/unit/unit.h"
 
@@ -86,6 +87,32 @@ static void assert_events(const char *expected)
 	assert_string_equal(found + 1, expected);
 }
 
+/* Each value that a test asks for must also come from a stored copy of the columns. */
+static struct reading evaluate_also_stored(size_t column, const struct aggregate *aggregate,
+					   const struct aggregate_row *row)
+{
+	CLEANUP(message_deinit) struct message before = {};
+	CLEANUP(message_deinit) struct message after = {};
+
+	columns_encode(selection, &before);
+
+	struct selection *stored = columns_decode(
+		cursor_over(before.bytes.items, before.bytes.count), topology(), &error);
+
+	assert_non_null(stored);
+
+	const struct reading live = selection_evaluate(selection, column, aggregate, row);
+	const struct reading read = selection_evaluate(stored, column, aggregate, row);
+
+	assert_true(live.value == read.value && live.counted == read.counted &&
+		    live.estimated == read.estimated);
+	selection_destroy(stored);
+	columns_encode(selection, &after);
+	assert_int_equal(after.bytes.count, before.bytes.count);
+	assert_memory_equal(after.bytes.items, before.bytes.items, before.bytes.count);
+	return live;
+}
+
 /* A column's value in a row of known counts. */
 static struct reading value_on(const char *cpus, const char *name)
 {
@@ -112,7 +139,7 @@ static struct reading value_on(const char *cpus, const char *name)
 	assert_true(cpuset_parse(&row.group.cpus, cpus, &error));
 	for (size_t i = 0; i < count; i++)
 		if (text_equal(columns[i].name, name))
-			return selection_evaluate(selection, i, &aggregate, &row);
+			return evaluate_also_stored(i, &aggregate, &row);
 	fail_msg("there is no column %s", name);
 	return (struct reading){};
 }
