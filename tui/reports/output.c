@@ -36,6 +36,7 @@ struct path_walk {
 	struct output_target *target;
 	char *rest; /* what is left of the path, from the target's folder */
 	bool may_exist;
+	bool is_folder; /* the path ends in "/.", and what is missing of it is made */
 	int links;
 };
 
@@ -58,9 +59,16 @@ static gid_t invoking_group(void)
 	return sudo_id("SUDO_GID", getegid());
 }
 
-static bool is_ours(const struct stat *entry)
+bool output_trusts(uid_t owner)
 {
-	return entry->st_uid == 0 || entry->st_uid == geteuid() || entry->st_uid == invoking_user();
+	return owner == 0 || owner == geteuid() || owner == invoking_user();
+}
+
+static bool give_to_invoker(int fd)
+{
+	/* FAT and a root-squashed NFS refuse chown. */
+	return invoking_user() == geteuid() || fchown(fd, invoking_user(), invoking_group()) == 0 ||
+	       errno == EPERM || errno == EINVAL;
 }
 
 static bool is_shared(int folder)
@@ -122,7 +130,7 @@ static bool follow(struct path_walk *walk, int link, const struct stat *status, 
 	const ssize_t length = readlinkat(link, "", link_text, sizeof(link_text));
 
 	/* Root can write anywhere, so it follows no other user's links, even in private folders. */
-	if (!is_ours(status) && (geteuid() == 0 || is_shared(walk->target->folder)))
+	if (!output_trusts(status->st_uid) && (geteuid() == 0 || is_shared(walk->target->folder)))
 		return error_set(error, "'%s' is another user's symbolic link; give the real path",
 				 walk->target->name);
 	if (length < 0)
@@ -158,9 +166,28 @@ static bool accept_existing(struct output_target *target, const struct stat *sta
 		return error_set(error, "%s", strerror(EISDIR));
 	if (!S_ISFIFO(status->st_mode) && !S_ISCHR(status->st_mode))
 		return error_set(error, "it is a disk or a socket, not a file");
-	if (!is_ours(status) && is_shared(target->folder))
+	if (!output_trusts(status->st_uid) && is_shared(target->folder))
 		return error_set(error, "it is another user's pipe or device, in a shared folder");
 	return open_stream(target, status, O_NOFOLLOW, error);
+}
+
+static bool make_folder(int parent, const char *name)
+{
+	struct stat status;
+
+	if (fstatat(parent, name, &status, AT_SYMLINK_NOFOLLOW) == 0)
+		return true;
+	if (mkdirat(parent, name, 0700) != 0)
+		return errno == EEXIST;
+
+	autoclose const int listing = openat(parent, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	autoclose const int folder =
+		openat(parent, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+
+	if (folder < 0 || !give_to_invoker(folder))
+		return false;
+	fsync(listing);
+	return true;
 }
 
 /* Opens the next component of the path. The walk ends when the rest is empty. */
@@ -175,6 +202,10 @@ static bool step(struct path_walk *walk, struct error *error)
 	free(target->name);
 	target->name = mem_strndup(walk->rest, length);
 	set_rest(walk, mem_strdup(after));
+	if (walk->is_folder && last)
+		return true;
+	if (walk->is_folder && !make_folder(target->folder, target->name))
+		return error_set(error, "%m");
 
 	autoclose int entry = openat(target->folder, target->name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
 
@@ -233,6 +264,36 @@ static bool target_find(struct output_target *target, const char *path, bool may
 	return found;
 }
 
+int output_open_folder(const char *path, struct error *error)
+{
+	struct output_target target = { .stream = -1, .folder = AT_FDCWD };
+	struct path_walk walk = { &target, mem_printf("%s/.", path), .is_folder = true };
+	int folder = -1;
+
+	if (walk_path(&walk, error) &&
+	    (folder = openat(target.folder, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC)) < 0)
+		error_set(error, "%m");
+	close_on_exit(&target.folder);
+	free(target.name);
+	free(walk.rest);
+	return folder;
+}
+
+int output_create_file(int folder, const char *name)
+{
+	const int file = openat(folder, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+
+	if (file < 0 || give_to_invoker(file))
+		return file;
+
+	const int cause = errno;
+
+	close(file);
+	unlinkat(folder, name, 0);
+	errno = cause;
+	return -1;
+}
+
 struct output {
 	char *path;
 	struct output_target target;
@@ -272,15 +333,11 @@ static bool open_temp(struct output *output)
 
 	autofree char *name = mem_printf(".ptop-%016" PRIx64, hash_mix(getpid(), serial++));
 
-	output->file = openat(output->target.folder, name,
-			      O_WRONLY | O_APPEND | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+	output->file = output_create_file(output->target.folder, name);
 	if (output->file < 0)
 		return false;
 	output->temp_name = TAKE(name);
-	/* FAT and a root-squashed NFS refuse chown. */
-	return invoking_user() == geteuid() ||
-	       fchown(output->file, invoking_user(), invoking_group()) == 0 || errno == EPERM ||
-	       errno == EINVAL;
+	return true;
 }
 
 static bool store(struct output *output, const char *bytes, size_t size)

@@ -19,3 +19,10 @@ FILE *output_stream(const struct output *output);
 bool output_commit(struct output *output, struct error *error);
 /* What was not committed to a file is discarded. NULL is ignored. */
 void output_close(struct output *output);
+
+/* The same care, for a folder of files. The path is not empty. What is missing of it is made. */
+int output_open_folder(const char *path, struct error *error);
+/* A new, private file. -1 and errno on failure, as when the name is taken. */
+int output_create_file(int folder, const char *name);
+/* Whether that is root, our own user, or the one who ran sudo. */
+bool output_trusts(uid_t owner);
