@@ -21,6 +21,7 @@ struct capture {
 	struct event_list counted;
 	struct rate rate;	    /* for the events that have none; unset asks for the default */
 	uint64_t default_frequency; /* the source's choice */
+	uint64_t default_limit;	    /* the most that it may choose; 0 for any */
 	enum stack_mode stacks;
 	bool overcommits; /* the sampled events need more counters than the PMU has */
 	bool off_cpu;

@@ -68,7 +68,8 @@ void rate_limit(const struct instrument_context *context, struct capture *captur
 void rate_resolve(const struct instrument_context *context, struct capture *capture)
 {
 	notices_withdraw(context->notices, "rate");
-	capture->default_frequency = default_frequency(context, capture->stacks);
+	capture->default_frequency = MIN(default_frequency(context, capture->stacks),
+					 capture->default_limit ?: UINT64_MAX);
 	rate_limit(context, capture);
 	notices_withdraw(context->notices, "guesses");
 	array_each(event, &capture->sampled.all)
