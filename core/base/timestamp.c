@@ -188,33 +188,57 @@ static bool is_relative(const char *at)
 	return scan_sign(&at) || (scan_decimal(&at, &whole, &fraction) && scan_unit(&at) > 0);
 }
 
-static bool parse_relative(const char *at, uint64_t now, uint64_t *time, struct error *error)
+/* Any numbers with units, as in 1h30m. */
+static bool scan_length(const char **at, uint64_t *length, const char *examples,
+			struct error *error)
 {
-	int sign = scan_sign(&at);
 	double seconds = 0, unit = 0;
 	int64_t whole;
 	uint64_t fraction;
 
-	while (scan_decimal(&at, &whole, &fraction)) {
+	while (scan_decimal(at, &whole, &fraction)) {
 		/* To journalctl it is months, but those never follow days or hours. */
-		if (*at == 'M' && word_length(at) == 1 && (unit == 0 || unit == YEAR))
+		if (**at == 'M' && word_length(*at) == 1 && (unit == 0 || unit == YEAR))
 			return error_usage(error,
 					   "is ambiguous; for M, write either min or months");
-		if ((unit = scan_unit(&at)) == 0)
-			return error_usage(error, "lacks a unit; try -90s, -1h30m or '2 days ago'");
+		if ((unit = scan_unit(at)) == 0)
+			return error_usage(error, "lacks a unit; try %s", examples);
 		seconds += unit * ((double)whole + clock_seconds(fraction));
 	}
+	*length = (uint64_t)(MIN(seconds, (double)LAST_SECOND) * SECOND + 0.5);
+	return true;
+}
+
+bool duration_parse(const char *text, uint64_t *length, struct error *error)
+{
+	static const char examples[] = "30s, 90m, 12h or 7d";
+
+	skip_blanks(&text);
+
+	const char *start = text;
+
+	return scan_length(&text, length, examples, error) &&
+	       ((text > start && !*text) ||
+		error_usage(error, "is not a length of time; try %s", examples));
+}
+
+static bool parse_relative(const char *at, uint64_t now, uint64_t *time, struct error *error)
+{
+	int sign = scan_sign(&at);
+	uint64_t length = 0;
+
+	if (!isdigit((unsigned char)*at))
+		return fail_unknown(error);
+	if (!scan_length(&at, &length, "-90s, -1h30m or '2 days ago'", error))
+		return false;
 	if (!sign && scan_word(&at, "ago") != UNSET)
 		sign = -1;
 	else if (!sign && scan_word(&at, "left") != UNSET)
 		sign = 1;
-	if (*at || unit == 0)
+	if (*at)
 		return fail_unknown(error);
 	if (!sign)
 		return error_usage(error, "is a length of time; for so long ago, put - before it");
-
-	const uint64_t length = (uint64_t)(MIN(seconds, (double)LAST_SECOND) * SECOND + 0.5);
-
 	*time = sign > 0 ? MIN(now + length, INT64_MAX) : length < now ? now - length : 1;
 	return true;
 }

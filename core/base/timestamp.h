@@ -8,6 +8,8 @@
  * text: "is a bare number; ...".
  */
 bool timestamp_parse(const char *text, uint64_t now, uint64_t *time, struct error *error);
+/* A length of time in the same units, as in 90m or 1h30m. Errors read on in the same way. */
+bool duration_parse(const char *text, uint64_t *length, struct error *error);
 
 struct timestamp_text {
 	char text[48];

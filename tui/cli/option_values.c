@@ -5,8 +5,10 @@
 #include "core/base/timestamp.h"
 #include "tui/cli/usage.h"
 
+#include <ctype.h>
 #include <inttypes.h>
 #include <limits.h>
+#include <math.h>
 #include <pwd.h>
 #include <sys/stat.h>
 
@@ -43,6 +45,52 @@ uint64_t value_time(const char *flag, const char *text)
 	if (!timestamp_parse(text, now, &time, &error))
 		usage_fail("%s '%.100s' %s", flag, text, error.text);
 	return time;
+}
+
+uint64_t value_duration(const char *flag, const char *text)
+{
+	struct error error;
+	uint64_t length;
+
+	if (!duration_parse(text, &length, &error))
+		usage_fail("%s '%.100s' %s", flag, text, error.text);
+	return length;
+}
+
+/* In bytes; 0 if it is no unit. */
+static double size_unit(const char *name)
+{
+	static const char prefixes[] = "kmgt";
+	const char *prefix = *name ? strchr(prefixes, tolower((unsigned char)*name)) : NULL;
+
+	if (!prefix)
+		return !strcasecmp(name, "b") || !strcasecmp(name, "bytes");
+
+	const double power = (double)(prefix - prefixes + 1);
+
+	if (!name[1] || !strcasecmp(name + 1, "i") || !strcasecmp(name + 1, "ib"))
+		return pow(1024, power);
+	return strcasecmp(name + 1, "b") ? 0 : pow(1000, power);
+}
+
+uint64_t value_size(const char *flag, const char *text)
+{
+	static const char blanks[] = " \t\r\n\u00a0\u202f";
+	autofree char *copy = mem_strdup(text);
+	char *number = text_trim(copy, blanks), *end;
+	char *after = number + strspn(number, "0123456789.");
+	const char *name = after + strspn(after, blanks);
+	const double unit = size_unit(name);
+	const bool is_bare = !*name;
+
+	*after = 0;
+
+	const double amount = strtod(number, &end);
+
+	if (!*number || *end || unit == 0)
+		usage_fail("%s '%.100s' %s; try 500M, 1.5G or 2GB", flag, text,
+			   *number && is_bare ? "lacks a unit" : "is not a size");
+	return (uint64_t)MIN(amount * unit, 0x1p62);
 }
 
 int value_next_id(const char *flag, char **list)

@@ -10,6 +10,10 @@ uint64_t value_count(const char *flag, const char *text, uint64_t most, const ch
 uint64_t value_seconds(const char *flag, const char *text);
 /* In Unix time. */
 uint64_t value_time(const char *flag, const char *text);
+/* With a unit; in nanoseconds. */
+uint64_t value_duration(const char *flag, const char *text);
+/* With a unit; in bytes. As in coreutils, K and KiB are 1,024 and KB is 1,000. */
+uint64_t value_size(const char *flag, const char *text);
 /* Takes the next of a list with commas, or with the blanks of pidof or the lines of pgrep. */
 int value_next_id(const char *flag, char **list);
 int value_user(const char *text);
