@@ -140,3 +140,10 @@ bool thread_call_in_child(int (*function)(void *context), void *context, int *re
 	errno = call.cause;
 	return true;
 }
+
+int thread_call_detachable(int (*function)(void *context), void *context)
+{
+	int result;
+
+	return thread_call_in_child(function, context, &result) ? result : function(context);
+}

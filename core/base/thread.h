@@ -35,6 +35,8 @@ enum thread_state thread_state(const struct thread_ids *ids);
  * exiting. The function must not start threads. False if there can be no child, as in a child.
  */
 bool thread_call_in_child(int (*function)(void *context), void *context, int *result);
+/* The same; but if there can be no child, it calls the function itself. */
+int thread_call_detachable(int (*function)(void *context), void *context);
 /*
  * Calls the function, which should exec, in such a child, and waits only until it has. Returns the
  * child's pid, to be reaped with __WALL; or -1 and errno.

@@ -97,11 +97,9 @@ static struct file_stat stat_cached_part(int root, const char *path)
 static int open_on_device(const struct file_stat *stat, int (*opener)(void *context), void *context)
 {
 	autofree char *entry = mem_printf("/sys/class/bdi/0:%u", stat->minor);
-	int fd;
 
-	return stat->major == 0 && access(entry, F_OK) == 0 &&
-			       thread_call_in_child(opener, context, &fd)
-		       ? fd
+	return stat->major == 0 && access(entry, F_OK) == 0
+		       ? thread_call_detachable(opener, context)
 		       : opener(context);
 }
 
