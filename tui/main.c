@@ -72,13 +72,9 @@ static int profile(const struct options *options)
 
 	if (options->batch && command_status)
 		status = command_status;
-	if (!stuck)
-		return status;
-	/* A call that cannot be killed keeps our descriptors open, and a pipe's reader waiting. */
-	for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
-		close(fd);
-	/* Exit handlers would tear down libraries that a stuck thread is still using. */
-	_exit(status);
+	if (stuck)
+		wiring_exit_stuck(status);
+	return status;
 }
 
 int main(int argc, char **argv)
@@ -87,10 +83,8 @@ int main(int argc, char **argv)
 		const char *name;
 		int (*run)(int argc, char **argv);
 	} commands[] = {
-		{ "list", list_command },
-		{ "topology", topology_command },
-		{ "lookup", lookup_command },
-		{ "maps", maps_command },
+		{ "list", list_command },     { "topology", topology_command },
+		{ "lookup", lookup_command }, { "maps", maps_command },
 	};
 	CLEANUP(options_deinit) struct options options = {};
 

@@ -14,7 +14,8 @@
 struct batch {
 	struct report report;
 	const struct options *options;
-	struct output *output;
+	struct output *output; /* or else the sink */
+	struct batch_sink *sink;
 	struct stringset printed; /* the notices that have gone to standard error */
 	struct span unasked;	  /* recent intervals that may lack lines or variables */
 	struct span last_second;
@@ -114,6 +115,8 @@ static bool print_notices(struct batch *batch, struct error *error)
 
 		if (notice->level == NOTICE_BLOCKER && !blocked)
 			blocked = !error_set(error, "%s", notice->text);
+		else if (batch->sink)
+			batch->sink->tell(batch->sink, notice);
 		else if (format != FORMAT_TEXT && format != FORMAT_JSON &&
 			 !stringset_find(&batch->printed, text, &number))
 			fprintf(stderr, "ptop: %s\n", stringset_intern(&batch->printed, text));
@@ -148,6 +151,10 @@ static enum batch_result write_report(struct batch *batch, const struct span *sp
 	}
 	choose_events(batch);
 	await_names(batch);
+	if (batch->sink) {
+		batch->sink->take(batch->sink, &batch->report);
+		return print_notices(batch, error) ? GO_ON : FAILED;
+	}
 	report_write(&batch->report, batch->options->format, output_stream(batch->output));
 	batch->report.continued = true;
 	if (!output_commit(batch->output, error))
@@ -206,14 +213,14 @@ static enum batch_result run(struct batch *batch, struct error *error)
 	return result;
 }
 
-bool batch_run(const struct report *report, const struct options *options, struct output *output,
-	       struct error *error)
+static bool run_watched(struct batch batch, struct error *error)
 {
 	autoclose const int signals = signals_open(), done = eventfd(0, EFD_CLOEXEC);
-	struct batch batch = { *report, options, output, .signals = signals, .done = done };
 
 	if (signals < 0 || done < 0)
 		return error_set(error, "cannot start: %m; raise `ulimit -n`");
+	batch.signals = signals;
+	batch.done = done;
 
 	const pthread_t watcher = thread_start("ptop-signals", watch_signals, &batch);
 	const enum batch_result result = run(&batch, error);
@@ -224,4 +231,16 @@ bool batch_run(const struct report *report, const struct options *options, struc
 	span_deinit(&batch.unasked);
 	span_deinit(&batch.last_second);
 	return result != FAILED;
+}
+
+bool batch_run(const struct report *report, const struct options *options, struct output *output,
+	       struct error *error)
+{
+	return run_watched((struct batch){ *report, options, .output = output }, error);
+}
+
+bool batch_run_into(const struct report *report, const struct options *options,
+		    struct batch_sink *sink, struct error *error)
+{
+	return run_watched((struct batch){ *report, options, .sink = sink }, error);
 }

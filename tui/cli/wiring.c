@@ -193,3 +193,12 @@ int wiring_close(struct wiring *wiring, bool *stuck)
 	notices_destroy(wiring->notices);
 	return status;
 }
+
+void wiring_exit_stuck(int status)
+{
+	/* A call that cannot be killed keeps our descriptors open, and a pipe's reader waiting. */
+	for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+		close(fd);
+	/* Exit handlers would tear down libraries that a stuck thread is still using. */
+	_exit(status);
+}

@@ -21,3 +21,4 @@ struct wiring {
 bool wiring_open(struct wiring *wiring, const struct options *options, struct error *error);
 /* Returns the launched command's status, or 0. Sets stuck if a thread could not be stopped. */
 int wiring_close(struct wiring *wiring, bool *stuck);
+__attribute__((noreturn)) void wiring_exit_stuck(int status);
