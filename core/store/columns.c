@@ -1,5 +1,6 @@
 #include "core/store/columns.h"
 
+#include "core/base/text.h"
 #include "core/pmu/metrics/metric.h"
 #include "core/store/fields.h"
 
@@ -66,14 +67,35 @@ _Static_assert(COUNT_OF(stored_styles) == STAT_STYLE_COUNT, "each style has a st
 _Static_assert(COUNT_OF(stored_ops) == EXPR_OP_COUNT - (EXPR_NEGATE - EXPR_ID - 1),
 	       "each op has a stored number");
 
-/* What a header's formulas have taken of their limits. */
-struct formula_totals {
-	size_t steps, inputs;
+struct formula_budget {
+	uint64_t cpus;
+	uint64_t left; /* operations for each CPU */
+	bool exceeded;
 };
 
-static bool is_within_limits(const struct formula_totals *totals)
+static struct formula_budget budget_for(const struct topology *topology)
 {
-	return totals->steps <= STORED_STEP_LIMIT && totals->inputs <= STORED_INPUT_LIMIT;
+	const uint64_t cpus = (uint64_t)cpuset_count(&topology->cpus);
+
+	return (struct formula_budget){ cpus, .left = FORMULA_WORK_LIMIT /
+						      MAX(cpus, FORMULA_LEAST_CPUS) };
+}
+
+/* An input is looked up among the events, and some things take a pass over all CPUs. */
+static bool afford(struct formula_budget *budget, const struct metric *metric)
+{
+	enum {
+		INPUT_COST = 64
+	};
+	uint64_t cost = metric->expr.steps.count +
+			budget->cpus * (metric->whole_cores + (metric->sizes.count > 0));
+
+	array_each(input, &metric->inputs)
+		cost += INPUT_COST + budget->cpus * text_equal(input->event, METRIC_SPINNING_CPUS);
+	budget->exceeded = cost > budget->left;
+	if (!budget->exceeded)
+		budget->left -= cost;
+	return !budget->exceeded;
 }
 
 void event_names_encode(const struct event_list *events, unsigned field, struct message *out)
@@ -117,16 +139,13 @@ static void encode_step(const struct metric *metric, uint32_t index, const struc
 	message_nest(out, FORMULA_STEP, &fields);
 }
 
-static void encode_formula(const struct metric *metric, struct formula_totals *totals,
+static void encode_formula(const struct metric *metric, struct formula_budget *budget,
 			   struct message *out)
 {
-	const struct formula_totals with = { totals->steps + metric->expr.steps.count,
-					     totals->inputs + metric->inputs.count };
 	size_t sizes = 0;
 
-	if (!is_within_limits(&with))
+	if (!afford(budget, metric))
 		return;
-	*totals = with;
 	message_add_double(out, FORMULA_SCALE, metric->scale);
 	message_add_number(out, FORMULA_ESTIMATED, metric->estimated);
 	message_add_number(out, FORMULA_WHOLE_CORES, metric->whole_cores);
@@ -145,7 +164,7 @@ static void encode_formula(const struct metric *metric, struct formula_totals *t
 	}
 }
 
-static void encode_column(const struct linked_column *linked, struct formula_totals *totals,
+static void encode_column(const struct linked_column *linked, struct formula_budget *budget,
 			  struct message *out)
 {
 	const struct stat_column *column = &linked->column;
@@ -161,15 +180,16 @@ static void encode_column(const struct linked_column *linked, struct formula_tot
 	message_add_number(&fields, FIELD_IF_IT_MATTERS, linked->if_it_matters);
 	message_add_text(&fields, FIELD_METRIC_NAME, linked->metric_name);
 	if (linked->metric) {
-		encode_formula(linked->metric, totals, &formula);
+		encode_formula(linked->metric, budget, &formula);
 		message_nest(&fields, FIELD_FORMULA, &formula);
 	}
 	message_nest(out, SELECTION_COLUMN, &fields);
 }
 
-void columns_encode(const struct selection *selection, struct message *out)
+void columns_encode(const struct selection *selection, const struct topology *topology,
+		    struct message *out)
 {
-	struct formula_totals totals = {};
+	struct formula_budget budget = budget_for(topology);
 	size_t count;
 
 	event_names_encode(selection_events(selection), SELECTION_EVENT, out);
@@ -177,7 +197,7 @@ void columns_encode(const struct selection *selection, struct message *out)
 	for (size_t i = 0; i < count; i++) {
 		const struct linked_column linked = selection_linked(selection, i);
 
-		encode_column(&linked, &totals, out);
+		encode_column(&linked, &budget, out);
 	}
 }
 
@@ -234,14 +254,13 @@ static bool decode_step(struct metric *metric, struct cursor message)
 }
 
 static bool decode_formula(struct metric *metric, struct cursor message,
-			   struct formula_totals *totals)
+			   struct formula_budget *budget)
 {
 	bool ok = true;
 
 	for (struct message_field field; ok && message_next_field(&message, &field);) {
-		totals->inputs += field.tag == FORMULA_INPUT;
-		totals->steps += field.tag == FORMULA_STEP;
-		if (!is_within_limits(totals))
+		budget->exceeded = metric->inputs.count + metric->expr.steps.count > budget->left;
+		if (budget->exceeded)
 			ok = false;
 		else if (field.tag == FORMULA_SCALE)
 			metric->scale = message_field_double(&field);
@@ -254,13 +273,14 @@ static bool decode_formula(struct metric *metric, struct cursor message,
 		else if (field.tag == FORMULA_STEP)
 			ok = decode_step(metric, field.bytes);
 	}
+	ok = ok && !message.failed && afford(budget, metric);
 	if (!metric->expr.steps.count)
 		expr_add(&metric->expr, missing_value);
-	return ok && !message.failed;
+	return ok;
 }
 
 static bool decode_column(struct selection *selection, struct cursor message,
-			  const struct topology *topology, struct formula_totals *totals)
+			  const struct topology *topology, struct formula_budget *budget)
 {
 	struct message_field fields[COLUMN_FIELD_COUNT];
 
@@ -291,13 +311,13 @@ static bool decode_column(struct selection *selection, struct cursor message,
 	if (!metric)
 		return true;
 	metric->topology = topology;
-	return decode_formula(metric, fields[FIELD_FORMULA].bytes, totals);
+	return decode_formula(metric, fields[FIELD_FORMULA].bytes, budget);
 }
 
 static bool decode_columns(struct selection *selection, struct cursor message,
 			   const struct topology *topology, struct error *error)
 {
-	struct formula_totals totals = {};
+	struct formula_budget budget = budget_for(topology);
 	size_t count = 0;
 
 	for (struct message_field field; message_next_field(&message, &field);) {
@@ -306,12 +326,12 @@ static bool decode_columns(struct selection *selection, struct cursor message,
 		if (++count > SELECTION_LIMIT)
 			return error_set(error, "it has more than %d counters and metrics",
 					 SELECTION_LIMIT);
-		if (decode_column(selection, field.bytes, topology, &totals))
+		if (decode_column(selection, field.bytes, topology, &budget))
 			continue;
-		if (is_within_limits(&totals))
+		if (!budget.exceeded)
 			return error_set(error, "a counter's column is malformed");
-		return error_set(error, "its metrics have more than %d steps or %d inputs",
-				 STORED_STEP_LIMIT, STORED_INPUT_LIMIT);
+		return error_set(error, "its metrics take more than %d operations for all CPUs",
+				 FORMULA_WORK_LIMIT);
 	}
 	return !message.failed || error_set(error, "its list of counters is malformed");
 }

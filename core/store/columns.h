@@ -4,13 +4,17 @@
 #include "core/base/protobuf.h"
 #include "core/pmu/selection.h"
 
-/* Of all formulas together. A metric that would pass one is stored without its formula. */
+/*
+ * The operations that it may take to evaluate all metrics for every CPU, on a machine with at least
+ * so many. A metric that would pass it is stored without its formula.
+ */
 enum {
-	STORED_STEP_LIMIT = 1 << 18,
-	STORED_INPUT_LIMIT = 1 << 13,
+	FORMULA_WORK_LIMIT = 1 << 28,
+	FORMULA_LEAST_CPUS = 256,
 };
 
-void columns_encode(const struct selection *selection, struct message *out);
+void columns_encode(const struct selection *selection, const struct topology *topology,
+		    struct message *out);
 /* Borrows the topology. NULL if the message is malformed or past a limit. */
 struct selection *columns_decode(struct cursor message, const struct topology *topology,
 				 struct error *error);

@@ -1,7 +1,6 @@
 /* Counts in a stream. The cells go column by column, so that like values lie side by side. */
 #include "core/base/clock.h"
 #include "core/pmu/counts/layout.h"
-#include "core/pmu/events/event.h"
 #include "core/store/fields.h"
 #include "core/store/readings.h"
 
@@ -138,12 +137,9 @@ static void encode_all(const struct counts *counts, struct text_writer *texts, s
 
 void counts_encode(const struct counts *counts, struct text_writer *texts, struct message *out)
 {
-	struct counts *fewer = NULL;
+	struct counts *fewer =
+		counts->thread_cells.count > THREAD_CELL_LIMIT ? counts_merge(&counts, 1) : NULL;
 
-	if (counts->thread_cells.count > STORED_CELL_LIMIT) {
-		fewer = counts_merge(&counts, 1);
-		counts_limit_threads(fewer, STORED_CELL_LIMIT / counts->columns.count - 1);
-	}
 	encode_all(fewer ?: counts, texts, out);
 	counts_destroy(fewer);
 }
@@ -163,7 +159,7 @@ static bool decode_columns(struct counts_decoder *self)
 
 	for (size_t place = 0; place < TIME_COLUMN_COUNT; place++)
 		array_push(&self->columns, (int)stored_times[place]);
-	while (events.left && self->columns.count < TIME_COLUMN_COUNT + EVENT_LIST_LIMIT) {
+	while (events.left && self->columns.count < COUNT_COLUMN_LIMIT) {
 		const char *name = name_of_number(self->texts, cursor_varint(&events));
 		const char *unit = name_of_number(self->texts, cursor_varint(&events));
 
@@ -210,7 +206,7 @@ static bool decode_rows(struct counts_decoder *self, size_t rows)
 	const uint64_t cpu_rows = self->fields[COUNTS_CPU_ROWS].number;
 
 	if (cpu_rows > MIN(rows, CPU_LIMIT + 1) ||
-	    (rows - cpu_rows) * self->columns.count > STORED_CELL_LIMIT)
+	    (rows - cpu_rows) * self->columns.count > THREAD_CELL_LIMIT)
 		return false;
 	if (cpu_rows)
 		counts_cpu_row(self->counts, ANY_CPU + (int)cpu_rows - 1);

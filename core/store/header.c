@@ -123,7 +123,7 @@ void header_encode(const struct header_contents *contents, struct message *body)
 	encode_capture(contents->capture, &part);
 	message_nest(body, HEADER_CAPTURE, &part);
 	if (contents->selection) {
-		columns_encode(contents->selection, &part);
+		columns_encode(contents->selection, contents->topology, &part);
 		message_nest(body, HEADER_SELECTION, &part);
 	}
 	for (size_t i = 0; i < MIN(notice_count, NOTICE_LIMIT); i++) {

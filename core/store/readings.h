@@ -6,10 +6,8 @@
 #include "core/pmu/counts/counts.h"
 #include "core/store/texts.h"
 
-/* Past these, the encoders keep the busiest threads and rows. */
 enum {
-	STORED_CELL_LIMIT = 1 << 22, /* columns times threads */
-	STORED_ROW_LIMIT = 1 << 17,  /* of signals */
+	STORED_ROW_LIMIT = 1 << 17 /* of signals. Of more, those that did most are stored */
 };
 
 void counts_encode(const struct counts *counts, struct text_writer *texts, struct message *out);

@@ -94,7 +94,7 @@ static struct reading evaluate_also_stored(size_t column, const struct aggregate
 	CLEANUP(message_deinit) struct message before = {};
 	CLEANUP(message_deinit) struct message after = {};
 
-	columns_encode(selection, &before);
+	columns_encode(selection, topology(), &before);
 
 	struct selection *stored = columns_decode(
 		cursor_over(before.bytes.items, before.bytes.count), topology(), &error);
@@ -107,7 +107,7 @@ static struct reading evaluate_also_stored(size_t column, const struct aggregate
 	assert_true(live.value == read.value && live.counted == read.counted &&
 		    live.estimated == read.estimated);
 	selection_destroy(stored);
-	columns_encode(selection, &after);
+	columns_encode(selection, topology(), &after);
 	assert_int_equal(after.bytes.count, before.bytes.count);
 	assert_memory_equal(after.bytes.items, before.bytes.items, before.bytes.count);
 	return live;

@@ -158,6 +158,37 @@ TEST(a_count_that_cannot_be_is_not_counted)
 	counts_destroy(counts);
 }
 
+/* One part with many threads and others with many events would multiply. */
+TEST(a_sum_of_unlike_counts_is_bounded_and_keeps_its_time)
+{
+	enum {
+		THREADS = THREAD_CELL_LIMIT / COUNT_COLUMN_LIMIT + 10
+	};
+	struct counts *parts[] = { counts_create(SECOND, true), counts_create(SECOND, true) };
+	double busy = 0;
+
+	for (int i = 0; i < COUNT_COLUMN_LIMIT; i++) {
+		autofree char *name = mem_printf("event%d", i);
+
+		counts_add_column(parts[0], name, NULL);
+	}
+	counts_cpu_row(parts[0], 0);
+	for (int tid = 0; tid < THREADS; tid++)
+		counts_thread_row(parts[1], &(struct counted_thread){ .tid = tid })[COLUMN_BUSY] =
+			count_exact(1);
+
+	struct counts *sum = counts_merge((const struct counts *const *)parts, COUNT_OF(parts));
+
+	assert_int_equal(sum->columns.count, COUNT_COLUMN_LIMIT);
+	assert_true(sum->thread_cells.count <= THREAD_CELL_LIMIT);
+	for (size_t i = 0; i < sum->threads.count; i++)
+		busy += counts_thread_cells(sum, i)[COLUMN_BUSY].value;
+	assert_true(busy == THREADS);
+	counts_destroy(sum);
+	counts_destroy(parts[0]);
+	counts_destroy(parts[1]);
+}
+
 static void add_rows(struct signal_table *table)
 {
 	for (enum signal_subject subject = 0; subject < SUBJECT_COUNT; subject++) {
@@ -349,8 +380,8 @@ TEST(a_header_past_a_limit_is_refused_by_name)
 	assert_too_many((unsigned[]){ 6, 0 }, "", NOTICE_LIMIT, "256 notices");
 	assert_too_many((unsigned[]){ 4, 2, 0 }, "cs", EVENT_LIST_LIMIT, "1024 events");
 	assert_too_many((unsigned[]){ 5, 2, 0 }, "\n\1x", SELECTION_LIMIT, "1024 counters");
-	assert_too_many((unsigned[]){ 5, 2, 10, 4, 0 }, "\n\1x", STORED_INPUT_LIMIT, "8192 inputs");
-	assert_too_many((unsigned[]){ 5, 2, 10, 5, 0 }, "", STORED_STEP_LIMIT, "262144 steps");
+	assert_too_many((unsigned[]){ 5, 2, 10, 4, 0 }, "\n\1x",
+			FORMULA_WORK_LIMIT / FORMULA_LEAST_CPUS / 64, "268435456 operations");
 }
 
 int main(void)
@@ -360,6 +391,7 @@ int main(void)
 		cmocka_unit_test_teardown(counts_come_back_as_they_were, forget),
 		cmocka_unit_test_teardown(an_event_whose_name_was_lost_is_left_out, forget),
 		cmocka_unit_test_teardown(a_count_that_cannot_be_is_not_counted, forget),
+		cmocka_unit_test(a_sum_of_unlike_counts_is_bounded_and_keeps_its_time),
 		cmocka_unit_test_teardown(signals_come_back_as_they_were, forget),
 		cmocka_unit_test_teardown(arguments_are_left_out_unless_asked_for, forget),
 		cmocka_unit_test_teardown(later_subjects_signals_and_fields_are_skipped, forget),

@@ -71,7 +71,7 @@ struct count counts_column_total(const struct counts *counts, size_t column)
 	return total;
 }
 
-static size_t find_or_add_thread(struct counts *counts, int pid, int tid)
+static size_t find_or_add_thread(struct counts *counts, int pid, int tid, bool may_add)
 {
 	const uint64_t hash = hash_mix((uint32_t)pid, (uint32_t)tid);
 	const size_t width = counts->columns.count;
@@ -82,6 +82,8 @@ static size_t find_or_add_thread(struct counts *counts, int pid, int tid)
 		if (counts->threads.items[index].tid == tid &&
 		    counts->threads.items[index].pid == pid)
 			return index;
+	if (!may_add)
+		return SIZE_MAX;
 	hash_insert(&counts->thread_index, hash, counts->threads.count);
 	array_push(&counts->threads, (struct counted_thread){ .pid = pid, .tid = tid });
 	memset(array_extend(&counts->thread_cells, width), 0, width * sizeof(struct count));
@@ -90,7 +92,7 @@ static size_t find_or_add_thread(struct counts *counts, int pid, int tid)
 
 struct count *counts_thread_row(struct counts *counts, const struct counted_thread *thread)
 {
-	const size_t index = find_or_add_thread(counts, thread->pid, thread->tid);
+	const size_t index = find_or_add_thread(counts, thread->pid, thread->tid, true);
 	struct counted_thread *own = &counts->threads.items[index];
 
 	if (thread->comm && !text_equal(own->comm, thread->comm))
@@ -100,35 +102,60 @@ struct count *counts_thread_row(struct counts *counts, const struct counted_thre
 	return &counts->thread_cells.items[index * counts->columns.count];
 }
 
-/* Columns seldom differ between intervals, so the same index is tried first. */
-static size_t find_or_add_column(struct counts *sum, const struct count_column *column, size_t hint)
+/* The sum's columns by name. It is filled only once it is needed, since they seldom differ. */
+struct column_finder {
+	struct counts *sum;
+	struct stringset names;
+};
+
+/* SIZE_MAX if there is no room for it. */
+static size_t find_or_add_column(struct column_finder *finder, const struct count_column *column,
+				 size_t hint)
 {
+	struct counts *sum = finder->sum;
+	uint32_t index;
+
 	if (hint < sum->columns.count && text_equal(sum->columns.items[hint].name, column->name))
 		return hint;
-	for (size_t i = 0; i < sum->columns.count; i++)
-		if (text_equal(sum->columns.items[i].name, column->name))
-			return i;
-	return counts_add_column(sum, column->name, column->unit);
+	for (size_t i = finder->names.texts.count; i < sum->columns.count; i++)
+		stringset_add(&finder->names, sum->columns.items[i].name);
+	if (stringset_find(&finder->names, column->name, &index))
+		return index;
+	return sum->columns.count < COUNT_COLUMN_LIMIT
+		       ? counts_add_column(sum, column->name, column->unit)
+		       : SIZE_MAX;
 }
 
 static void add_mapped_row(struct count *sum, const struct count *row, const size_t *mapping,
 			   size_t width)
 {
 	for (size_t i = 0; i < width; i++)
-		count_add(&sum[mapping[i]], &row[i]);
+		if (mapping[i] != SIZE_MAX)
+			count_add(&sum[mapping[i]], &row[i]);
 }
 
-static void add_part(struct counts *sum, const struct counts *part, bool with_threads)
+static struct count *row_or_others(struct counts *sum, const struct counted_thread *thread)
+{
+	const bool fits = sum->thread_cells.count + 2 * sum->columns.count <= THREAD_CELL_LIMIT ||
+			  find_or_add_thread(sum, thread->pid, thread->tid, false) != SIZE_MAX;
+
+	return counts_thread_row(sum, fits ? thread : &OTHER_THREADS_ROW);
+}
+
+static void add_part(struct column_finder *finder, const struct counts *part, bool with_threads)
 {
 	const size_t width = part->columns.count;
 	autofree size_t *mapping = mem_alloc(width, sizeof(*mapping));
+	struct counts *sum = finder->sum;
 	const struct count *row;
 
 	sum->whole_cpus |= part->whole_cpus;
 	sum->duration += part->duration;
 	sum->thread_duration += part->thread_duration;
 	for (size_t i = 0; i < width; i++) {
-		mapping[i] = find_or_add_column(sum, &part->columns.items[i], i);
+		mapping[i] = find_or_add_column(finder, &part->columns.items[i], i);
+		if (mapping[i] == SIZE_MAX)
+			continue;
 		sum->columns.items[mapping[i]].duration += part->columns.items[i].duration;
 		sum->columns.items[mapping[i]].thread_duration +=
 			part->columns.items[i].thread_duration;
@@ -136,24 +163,25 @@ static void add_part(struct counts *sum, const struct counts *part, bool with_th
 	for (int cpu = ANY_CPU; (row = counts_find_cpu(part, cpu)); cpu++)
 		add_mapped_row(counts_cpu_row(sum, cpu), row, mapping, width);
 	for (size_t i = 0; with_threads && i < part->threads.count; i++)
-		add_mapped_row(counts_thread_row(sum, &part->threads.items[i]),
+		add_mapped_row(row_or_others(sum, &part->threads.items[i]),
 			       counts_thread_cells(part, i), mapping, width);
 }
 
 struct counts *counts_sum(const struct counts *const *parts, size_t count, bool with_threads)
 {
-	struct counts *sum = NULL;
+	struct column_finder finder = {};
 
 	for (size_t i = 0; i < count; i++) {
-		if (parts[i] && !sum)
-			sum = counts_create(0, false);
+		if (parts[i] && !finder.sum)
+			finder.sum = counts_create(0, false);
 		for (size_t j = 0; parts[i] && j < parts[i]->columns.count; j++)
-			find_or_add_column(sum, &parts[i]->columns.items[j], j);
+			find_or_add_column(&finder, &parts[i]->columns.items[j], j);
 	}
 	for (size_t i = 0; i < count; i++)
 		if (parts[i])
-			add_part(sum, parts[i], with_threads);
-	return sum;
+			add_part(&finder, parts[i], with_threads);
+	stringset_deinit(&finder.names);
+	return finder.sum;
 }
 
 struct counts *counts_merge(const struct counts *const *parts, size_t count)

@@ -7,6 +7,7 @@
 #include "core/base/stringset.h"
 #include "core/pmu/counts/count.h"
 #include "core/pmu/counts/counts.h"
+#include "core/pmu/events/event.h"
 
 /* The first columns of all counts. The row of a CPU that was not measured has no capacity. */
 enum time_column {
@@ -25,6 +26,12 @@ enum time_column {
 
 enum {
 	OTHER_THREADS = -1 /* the pid and tid of the row of threads that have none of their own */
+};
+
+/* A sum leaves out further events, and adds further threads to the row of the others. */
+enum {
+	COUNT_COLUMN_LIMIT = TIME_COLUMN_COUNT + EVENT_LIST_LIMIT,
+	THREAD_CELL_LIMIT = 1 << 22,
 };
 
 struct count_column {

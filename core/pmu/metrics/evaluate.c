@@ -30,26 +30,27 @@ static void set_sizes(struct metric *metric, const struct cpuset *cpus)
 			size->by_socket ? size->whole * sockets / all : cpuset_count(cpus);
 }
 
-static bool share_core(const struct topology *topology, int a, int b)
+static uint64_t core_key(const struct topology *topology, int cpu)
 {
-	const struct cpu_place *places = topology->places.items;
+	const struct cpu_place *place = &topology->places.items[cpu];
 
-	return places[a].core == places[b].core &&
-	       place_compare_parents(&places[a], &places[b], PLACE_CORE) == 0;
+	return (uint64_t)(uint16_t)place->socket << 48 | (uint64_t)(uint16_t)place->die << 32 |
+	       (uint32_t)place->core;
 }
 
 static bool has_whole_cores(const struct topology *topology, const struct aggregate_row *row)
 {
+	CLEANUP(idmap_deinit) struct idmap cores = {};
+
 	if (!topology || !row->whole_cpus)
 		return false;
-	cpuset_each(outside, &topology->cpus) {
-		if (cpuset_has(&row->group.cpus, outside))
-			continue;
-		cpuset_each(inside, &row->group.cpus)
-			if (cpuset_has(&topology->cpus, inside) &&
-			    share_core(topology, inside, outside))
-				return false;
-	}
+	cpuset_each(cpu, &row->group.cpus)
+		if (cpuset_has(&topology->cpus, cpu))
+			idmap_put(&cores, core_key(topology, cpu));
+	cpuset_each(cpu, &topology->cpus)
+		if (!cpuset_has(&row->group.cpus, cpu) &&
+		    idmap_find(&cores, core_key(topology, cpu)))
+			return false;
 	return true;
 }
 
