@@ -38,6 +38,11 @@ char *mem_strndup(const char *text, size_t length)
 	return checked(strndup(text, length));
 }
 
+FILE *mem_stream(char **text, size_t *size)
+{
+	return checked(open_memstream(text, size));
+}
+
 char *mem_vprintf(const char *format, va_list arguments)
 {
 	char *text;

@@ -14,6 +14,8 @@ ALLOCATES void *mem_copy(const void *memory, size_t size);
 ALLOCATES char *mem_strndup(const char *text, size_t length);
 ALLOCATES char *mem_printf(const char *format, ...) PRINTF_LIKE(1, 2);
 ALLOCATES char *mem_vprintf(const char *format, va_list arguments) PRINTF_LIKE(1, 0);
+/* As open_memstream. */
+ALLOCATES FILE *mem_stream(char **text, size_t *size);
 /* NULL stays NULL. */
 char *mem_strdup(const char *text);
 

@@ -72,7 +72,8 @@ static bool is_printable(int32_t character)
 			      (character >= 0x2028 && character <= 0x202e) ||
 			      (character >= 0x2066 && character <= 0x2069);
 
-	return !control && !reorders;
+	/* XML has no way to write the last two. */
+	return !control && !reorders && character != 0xfffe && character != 0xffff;
 }
 
 static char *escape(const char *text, bool (*keep)(int32_t character))

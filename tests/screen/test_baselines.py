@@ -11,7 +11,8 @@ import pytest
 from support import perf_data
 from support.conditions import need_bpf
 from support.perf_data import SECOND, Event
-from support.terminal import ENTER
+from support.svg import Picture
+from support.terminal import DOWN, ENTER
 from support.workloads import workload
 
 
@@ -56,6 +57,41 @@ def test_the_saved_text_holds_the_comparison_and_the_message_is_true(faults, tmp
     wait_said(".json: the Symbols pane of first, without the baseline, unfiltered.")
     faults.press("F", "P")
     wait_said("the Symbols pane of first, with the baseline, not this view.")
+
+
+def test_a_saved_flame_graph_has_the_colours_of_the_baseline_and_the_zoom(ptop, tmp_path):
+    """Of three commands, one triples its faults, one halves them, and one keeps on."""
+    event = Event("page-faults", config=2, fields=perf_data.USUAL | perf_data.CALLCHAIN)
+    periods = {"grows": (2, 6), "shrinks": (4, 2), "stays": (2, 2)}
+    records = [event.comm(name, pid) for pid, name in enumerate(periods, 1)]
+    for step in range(601):
+        for pid, pair in enumerate(periods.values(), 1):
+            time = SECOND + step * SECOND // 100
+            records.append(event.sample(time, pid=pid, period=pair[step >= 300], callers=[0x1800]))
+    (tmp_path / "data").write_bytes(perf_data.file_form([event], records))
+    screen = ptop("-i", tmp_path / "data", "--window", 2, quick=False, cwd=tmp_path, columns=80)
+
+    def save(message):
+        screen.press("P", "5")
+        screen.wait_until(lambda: message in " ".join(screen.text.split()), message)
+        (saved,) = tmp_path.glob("*.svg")
+        picture = Picture(saved.read_bytes())
+        saved.unlink()
+        return picture
+
+    screen.wait_for("RECORDING")
+    mark_the_start(screen)
+    picture = save(".svg: the flame graph of the time shown, with the baseline.")
+    assert [picture.widest(name).hue for name in periods] == ["red", "green", "grey"]
+    assert re.fullmatch(
+        r"change \+[34]\d\d events/s, from 20\d", picture.widest("grows").tooltip[-1]
+    )
+    assert "since the baseline" in picture.notes and "shrunk" in picture.notes
+
+    screen.press("F", DOWN, ENTER)
+    picture = save(".svg: the zoomed flame graph of the time shown, with the baseline.")
+    assert {path[0]: box.width for path, box in picture.boxes.items() if path} == {"grows": 1180}
+    assert "Zoomed to 60.0%: grows" in picture.notes
 
 
 @pytest.mark.parametrize("keys", ["s", "r"])

@@ -381,6 +381,10 @@ void options_complete(struct options *options)
 	    (!options->command || options_name_target(options)))
 		usage_fail("'--no-inherit' narrows -p, -t or a command; give one of them");
 	options->grouping_flag = grouping_flag(options->grouping);
+	/* A flame graph is of no use without stacks. Waits have them anyway. */
+	if (options->format == FORMAT_SVG && !options->recording &&
+	    (!options->capture.off_cpu || options->events.all.count))
+		options->capture.stacks = options->capture.stacks ?: STACKS_DWARF;
 	options->capture.by_thread = options->grouping == GROUP_THREAD;
 	options->capture.data_addresses = key_list_bits(&options->keys) & DATA_KEYS;
 	options->batch |= !isatty(STDOUT_FILENO);

@@ -208,6 +208,13 @@ double cut_percent(const struct table *table)
 	return 100.0 * (double)table->cut_weight / (double)table->stack_weight;
 }
 
+const struct column *measure_column(enum measure measure)
+{
+	return measure == MEASURE_CPU	 ? &cpu_column
+	       : measure == MEASURE_RATE ? &rate_column
+					 : &share_column;
+}
+
 struct number_text measure_text(enum measure measure, double value)
 {
 	struct number_text number =

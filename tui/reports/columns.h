@@ -57,6 +57,7 @@ const char *inlining_text(unsigned copies);
 /* The part of a table's stacks that could not be finished. */
 double cut_percent(const struct table *table);
 
+const struct column *measure_column(enum measure measure);
 /* A figure of a comparison, and a difference of two. Shares are marked, as CPU% is the rule. */
 struct number_text measure_text(enum measure measure, double value);
 struct number_text change_text(enum measure measure, double difference);

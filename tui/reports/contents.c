@@ -1,9 +1,11 @@
 #include "tui/reports/contents.h"
 
 #include "core/base/clock.h"
+#include "core/base/text.h"
 
 #include <inttypes.h>
 #include <math.h>
+#include <time.h>
 
 /* The first event that is shown by default, else the first of any kind; or NULL. */
 static const struct sampled_event *main_event(const struct report *report)
@@ -137,9 +139,56 @@ void report_notices(const struct report *report, const struct table *table,
 									    : "weights read");
 }
 
+uint64_t span_wall_start(const struct span *span)
+{
+	const int64_t offset = span->intervals.count ? span->intervals.items[0]->wall_offset : 0;
+
+	return offset ? span_start(span) + offset : 0;
+}
+
+uint64_t span_wall_end(const struct span *span)
+{
+	const size_t count = span->intervals.count;
+	const int64_t offset = count ? span->intervals.items[count - 1]->wall_offset : 0;
+
+	return offset ? span_end(span) + offset : 0;
+}
+
 double report_time(const struct report *report)
 {
-	const int64_t offset = session_source(report->session)->wall_offset;
+	const uint64_t end = span_wall_end(report->span);
 
-	return offset ? round(clock_seconds(span_end(report->span) + offset) * 1000) / 1000 : NAN;
+	return end ? round(clock_seconds(end) * 1000) / 1000 : NAN;
+}
+
+struct date_text date_text(uint64_t wall_time, const char *format)
+{
+	struct date_text date;
+	struct tm local;
+
+	if (!wall_time || !localtime_r(&(time_t){ (time_t)(wall_time / SECOND) }, &local) ||
+	    !strftime(date.text, sizeof(date.text), format, &local))
+		*date.text = '\0';
+	return date;
+}
+
+bool span_has_gaps(const struct span *span)
+{
+	return span_seconds(span) < 0.999 * clock_seconds(span_end(span) - span_start(span));
+}
+
+char *period_text(const struct span *span)
+{
+	const uint64_t start = span_wall_start(span), end = span_wall_end(span);
+	const struct number_text length = number_duration(span_seconds(span));
+	const char *gaps = span_has_gaps(span) ? " measured" : "";
+
+	if (!start || !end)
+		return mem_printf("%s%s", length.text, gaps);
+
+	const bool one_zone = text_equal(date_text(start, "%z").text, date_text(end, "%z").text);
+	const bool one_day = text_equal(date_text(start, "%F").text, date_text(end, "%F").text);
+
+	return mem_printf("%s to %s, %s%s", date_text(start, one_zone ? "%F %T" : "%F %T %z").text,
+			  date_text(end, one_day ? "%T %z" : "%F %T %z").text, length.text, gaps);
 }

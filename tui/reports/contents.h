@@ -34,6 +34,20 @@ void report_notices(const struct report *report, const struct table *table,
 		    struct notice_list *notices);
 /* When the span ended, in Unix time; NAN if the source has no wall clock. */
 double report_time(const struct report *report);
+/* In Unix time, or 0. They go by the span's own intervals, which history may no longer have. */
+uint64_t span_wall_start(const struct span *span);
+uint64_t span_wall_end(const struct span *span);
+bool span_has_gaps(const struct span *span);
+
+struct date_text {
+	char text[64];
+};
+
+/* Local time, as strftime writes it. Empty for the time 0. */
+struct date_text date_text(uint64_t wall_time, const char *format);
+/* "2026-12-31 03:00:00 to 03:00:10 +0100, 10 s". To be freed. */
+char *period_text(const struct span *span);
+
 /* The query behind the report's rows. */
 struct query report_query(const struct report *report, const struct sampled_event *event);
 /* The query behind its counters, and the hottest function beside them. */

@@ -1,9 +1,9 @@
 /* A gzipped pprof profile: one sample for each stack, thread and event. */
 #include "core/base/clock.h"
 #include "core/query/waits.h"
+#include "tui/reports/contents.h"
 #include "tui/reports/pprof_fields.h"
 #include "tui/reports/pprof_tables.h"
-#include "tui/reports/report.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -257,10 +257,11 @@ static void add_origin(struct pprof_writer *writer)
 	const struct source *source = session_source(writer->report->session);
 	const struct span *span = writer->report->span;
 
-	if (source->wall_offset && span->intervals.count)
-		message_add_number(&writer->profile, PROFILE_TIME,
-				   span_start(span) + source->wall_offset);
-	message_add_number(&writer->profile, PROFILE_DURATION, span_end(span) - span_start(span));
+	if (span_wall_start(span))
+		message_add_number(&writer->profile, PROFILE_TIME, span_wall_start(span));
+	/* Readers divide by it, so gaps do not count. */
+	message_add_number(&writer->profile, PROFILE_DURATION,
+			   llround(span_seconds(span) * SECOND));
 	add_comment(writer, mem_printf("ptop " PTOP_VERSION ", %s on %s",
 				       source->target ?: "the whole system",
 				       source->host ?: "an unknown host"));

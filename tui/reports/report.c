@@ -13,7 +13,7 @@ static const struct {
 	[FORMAT_CSV] = { "csv", ".csv", report_write_csv },
 	[FORMAT_FOLDED] = { "folded", ".folded", report_write_folded },
 	[FORMAT_PPROF] = { "pprof", ".pb.gz", report_write_pprof },
-	[FORMAT_SVG] = { "svg", ".svg", NULL },
+	[FORMAT_SVG] = { "svg", ".svg", report_write_svg },
 	[FORMAT_PTOP] = { "ptop", ".ptop", NULL },
 };
 
@@ -66,12 +66,15 @@ bool report_prepare(const struct report *report, enum format format)
 	bool missing = false;
 
 	for (size_t i = 0; i < report->event_count; i++) {
-		const struct query query =
-			format_is_of_stacks(format)
-				? report_stack_query(report, format, report->events[i])
-				: report_query(report, report->events[i]);
+		struct query query = format_is_of_stacks(format)
+					     ? report_stack_query(report, format, report->events[i])
+					     : report_query(report, report->events[i]);
 
 		missing |= session_prepare(report->session, &query);
+		if (report->baseline && format == FORMAT_SVG) {
+			query.span = report->baseline;
+			missing |= session_prepare(report->session, &query);
+		}
 	}
 	return missing;
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "core/pmu/selection.h"
+#include "core/query/call_path.h"
 #include "core/query/keys.h"
 #include "core/session.h"
 
@@ -20,10 +21,11 @@ struct report {
 	struct session *session;
 	struct selection *selection; /* NULL for a recording, which has no counters */
 	const struct span *span;
-	const struct span *baseline;	/* text compares with it; or NULL */
+	const struct span *baseline;	/* text and SVG compare with it; or NULL */
 	const struct span *last_second; /* for the findings of a shorter span; or NULL */
 	const struct scope *scope;
-	const char *scope_name; /* for the title of text; or NULL */
+	const char *scope_name; /* for a title; or NULL */
+	struct call_path *zoom; /* the frame that takes a flame graph's whole width; or NULL */
 	const struct sampled_event *const *events;
 	size_t event_count;
 	struct key_list keys;
@@ -57,3 +59,4 @@ void report_write_json(const struct report *report, FILE *out);
 void report_write_csv(const struct report *report, FILE *out);
 void report_write_folded(const struct report *report, FILE *out);
 void report_write_pprof(const struct report *report, FILE *out);
+void report_write_svg(const struct report *report, FILE *out);

@@ -9,7 +9,6 @@
 
 #include <inttypes.h>
 #include <math.h>
-#include <time.h>
 #include <wchar.h>
 
 struct text_column {
@@ -89,17 +88,19 @@ static void put_phrase(FILE *out, const char *before, const char *text)
 static void write_title(const struct report *report, FILE *out)
 {
 	const struct source *source = session_source(report->session);
-	const double end = report_time(report);
-	char date[64];
-	struct tm local;
+	const struct span *span = report->span;
+	const uint64_t start = span_wall_start(span), end = span_wall_end(span);
 
 	fputs(report->continued ? "\nptop" : "ptop", out);
 	put_phrase(out, "  ", source->host);
 	put_phrase(out, "  ", source->target);
-	if (!isnan(end) && localtime_r(&(time_t){ (time_t)end }, &local) &&
-	    strftime(date, sizeof(date), "%F %T", &local))
-		fprintf(out, "  %s", date);
-	fprintf(out, "  %.2f s", span_seconds(report->span));
+	if (end)
+		fprintf(out, "  %s", date_text(end, "%F %T").text);
+	fprintf(out, "  %.2f s", span_seconds(span));
+	/* There the start does not follow from the length, or not at a glance. */
+	if (start && (span_has_gaps(span) || span_seconds(span) >= 120))
+		fprintf(out, "%s since %s", span_has_gaps(span) ? " measured" : "",
+			date_text(start, "%F %T").text);
 	put_phrase(out, "  in ", report->scope_name);
 	fputc('\n', out);
 }
@@ -275,15 +276,13 @@ static int compare_changes(const void *left, const void *right)
 static void write_changes_heading(const struct report *report, const struct table *table,
 				  enum measure measure, FILE *out)
 {
-	const struct column *unit = measure == MEASURE_CPU    ? &cpu_column
-				    : measure == MEASURE_RATE ? &rate_column
-							      : &share_column;
 	const double age =
 		clock_seconds(span_end(report->span)) - clock_seconds(span_end(report->baseline));
 
 	fprintf(out, "\nChanges in %s since the baseline: %.2f s that ended %s %s\n",
-		column_title(unit, table->query.event), span_seconds(report->baseline),
-		number_duration(fabs(age)).text, age < 0 ? "later" : "earlier");
+		column_title(measure_column(measure), table->query.event),
+		span_seconds(report->baseline), number_duration(fabs(age)).text,
+		age < 0 ? "later" : "earlier");
 }
 
 static void add_change_cells(struct text_table *text, const struct change *change,

@@ -54,12 +54,19 @@ static char *contents_text(struct app *app, const struct report *report, enum fo
 	const char *caveat = !stacks && app_view(app)->type != &overview_type ? ", not this view"
 			     : filter && *filter			      ? ", unfiltered"
 									      : "";
-	const char *baseline = !report->baseline       ? ""
-			       : format == FORMAT_TEXT ? ", with the baseline"
-						       : ", without the baseline";
+	const char *baseline = !report->baseline ? ""
+			       : format == FORMAT_TEXT || format == FORMAT_SVG
+				       ? ", with the baseline"
+				       : ", without the baseline";
+	const char *what = format != FORMAT_SVG ? stacks ? "stacks" : pane
+			   : report->zoom	? "zoomed flame graph"
+						: "flame graph";
+	const char *flat = format == FORMAT_SVG && !profile_has_stacks(&app->profile)
+				   ? ", with no call stacks"
+				   : "";
 
-	return mem_printf("the %s%s of %s%s%s", stacks ? "stacks" : pane, stacks ? "" : " pane",
-			  report->scope_name ?: "the time shown", baseline, caveat);
+	return mem_printf("the %s%s of %s%s%s%s", what, stacks ? "" : " pane",
+			  report->scope_name ?: "the time shown", flat, baseline, caveat);
 }
 
 static bool write_report(const struct report *report, enum format format, const char *name,
@@ -84,6 +91,8 @@ struct save {
 	uint64_t ticket; /* for the loader's work that it needs */
 	struct span span, baseline;
 	struct owned_scope scope;
+	struct idmap idle_threads;
+	struct call_path zoom;
 	const struct sampled_event *event;
 	char *scope_name, *contents;
 };
@@ -93,8 +102,29 @@ static const struct action other_formats[] = {
 	{ { { '2', FORMAT_CSV } }, save_report, .hint = "CSV" },
 	{ { { '3', FORMAT_FOLDED } }, save_report, .hint = "folded stacks" },
 	{ { { '4', FORMAT_PPROF } }, save_report, .hint = "pprof" },
+	{ { { '5', FORMAT_SVG } }, save_report, .hint = "SVG flame graph" },
 	{},
 };
+
+/* A picture is to show what the screen's flame graph shows. */
+static void follow_flame_view(struct save *save, struct app *app)
+{
+	const struct profile *profile = &app->profile;
+	const struct call_path *zoom = flame_zoom(app_view(app));
+
+	span_keep_stacks(&save->span, save->event);
+	span_keep_stacks(&save->baseline, save->event);
+	if (profile->scope.idle_threads) {
+		array_each(thread, &profile->idle_threads.entries)
+			idmap_put(&save->idle_threads, thread->key);
+		save->scope.scope.idle_threads = &save->idle_threads;
+	}
+	if (zoom) {
+		array_each(step, &zoom->steps)
+			array_push(&save->zoom.steps, *step);
+		save->report.zoom = &save->zoom;
+	}
+}
 
 static struct save *save_create(struct app *app, enum format format)
 {
@@ -120,6 +150,8 @@ static struct save *save_create(struct app *app, enum format format)
 		.row_limit = profile->options->row_limit,
 		.demangle = profile->options->demangle,
 	};
+	if (format == FORMAT_SVG)
+		follow_flame_view(save, app);
 	save->contents =
 		contents_text(app, &save->report, format, overview_fill_report(app, &save->report));
 	return save;
@@ -140,6 +172,8 @@ static void save_finish(struct app *app, struct save *save)
 	span_deinit(&save->span);
 	span_deinit(&save->baseline);
 	owned_scope_deinit(&save->scope);
+	idmap_deinit(&save->idle_threads);
+	array_free(&save->zoom.steps);
 	free(save->scope_name);
 	free(save->contents);
 	free(save);

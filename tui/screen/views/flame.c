@@ -573,6 +573,12 @@ const struct view_type flame_type = {
 	.deinit = deinit,
 };
 
+const struct call_path *flame_zoom(struct view *view)
+{
+	return view->type == &flame_type && flame_of(view)->root.steps.count ? &flame_of(view)->root
+									     : NULL;
+}
+
 void flame_open(struct app *app, UNUSED int unused)
 {
 	if (app_close(app, &flame_type))

@@ -1,6 +1,7 @@
 /* The views. Each function puts one on the screen, as a further step of the breadcrumb. */
 #pragma once
 
+#include "core/query/call_path.h"
 #include "tui/screen/views/app.h"
 
 extern const struct view_type overview_type, callers_type, flame_type, annotation_type, source_type,
@@ -18,6 +19,8 @@ void callers_open(struct app *app, const struct selected_row *selected);
 void annotation_open(struct app *app, const struct function *function);
 /* Unlike flame_open, it does not turn stacks on. Takes the label. */
 void flame_open_within(struct app *app, char *label, const struct scope *scope);
+/* The frame that the view is zoomed to; NULL if it is no flame graph, or not zoomed. */
+const struct call_path *flame_zoom(struct view *view);
 
 /* Takes a line from the top of the area, if there is a finding. */
 void worst_finding_draw(struct app *app, struct rect *area);
