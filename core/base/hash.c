@@ -27,6 +27,20 @@ uint64_t hash_bytes(uint64_t hash, const void *bytes, size_t size)
 	return hash_mix(hash, word);
 }
 
+/* FNV-1a, where the hash starts as 0. */
+uint64_t stable_hash_bytes(uint64_t hash, const void *bytes, size_t size)
+{
+	hash ^= 0xcbf29ce484222325;
+	for (size_t i = 0; i < size; i++)
+		hash = (hash ^ ((const uint8_t *)bytes)[i]) * 0x100000001b3;
+	return hash;
+}
+
+uint64_t stable_hash_text(uint64_t hash, const char *text)
+{
+	return stable_hash_bytes(hash, text, text ? strlen(text) : 0);
+}
+
 uint64_t hash_text(uint64_t hash, const char *text)
 {
 	return hash_bytes(hash, text, text ? strlen(text) : 0);

@@ -27,6 +27,9 @@ static inline uint64_t hash_mix(uint64_t hash, uint64_t value)
 uint64_t hash_bytes(uint64_t hash, const void *bytes, size_t size);
 /* NULL hashes like "". */
 uint64_t hash_text(uint64_t hash, const char *text);
+/* The same in every run, for what files store. It is weak: mix it before it indexes anything. */
+uint64_t stable_hash_bytes(uint64_t hash, const void *bytes, size_t size);
+uint64_t stable_hash_text(uint64_t hash, const char *text);
 
 struct hash_slot {
 	uint32_t hash;

@@ -207,6 +207,22 @@ int builder_event(struct builder *builder, const struct sampled_event *event)
 	return (int)interval->events.count - 1;
 }
 
+int builder_add_event(struct builder *builder, const struct interval_event *entry)
+{
+	const int index = builder_event(builder, entry->event);
+
+	if (index < 0)
+		return index;
+
+	struct interval_event *sum = &builder->interval->events.items[index];
+
+	sum->duration += entry->duration;
+	sum->lost += entry->lost;
+	sum->throttled += entry->throttled;
+	sum->scaled |= entry->scaled;
+	return index;
+}
+
 static uint32_t cell_kind(const struct cell *cell)
 {
 	return (uint32_t)(uint16_t)cell->cpu << 16 | (uint32_t)cell->event << 8 | cell->flags;

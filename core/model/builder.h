@@ -30,6 +30,8 @@ uint32_t builder_thread(struct builder *builder, const struct thread *thread);
 uint32_t builder_detail(struct builder *builder, const struct detail *detail);
 /* -1 past the limit. */
 int builder_event(struct builder *builder, const struct sampled_event *event);
+/* The same, and adds the entry's time and losses to the event's. */
+int builder_add_event(struct builder *builder, const struct interval_event *entry);
 
 /* Adds the cell's samples and weight to the matching cell, or appends it. */
 void builder_add(struct builder *builder, const struct cell *cell);

@@ -19,6 +19,15 @@ void span_copy(struct span *copy, const struct span *span)
 		array_push(&copy->intervals, interval_hold(*interval));
 }
 
+void span_slide(struct span *span, struct interval *interval, uint64_t length)
+{
+	array_push(&span->intervals, interval_hold(interval));
+	while (span->intervals.items[0]->end + length <= interval->end) {
+		interval_release(span->intervals.items[0]);
+		array_remove(&span->intervals, 0, 1);
+	}
+}
+
 void span_deinit(struct span *span)
 {
 	array_each(interval, &span->intervals)

@@ -9,6 +9,8 @@ struct span {
 };
 
 void span_copy(struct span *copy, const struct span *span);
+/* Adds the interval, and drops those that ended that long before it or longer. */
+void span_slide(struct span *span, struct interval *interval, uint64_t length);
 void span_deinit(struct span *span);
 double span_seconds(const struct span *span);
 /* Brings its frames up to date. The result changes whenever they or its intervals do. */

@@ -32,14 +32,9 @@ struct thread {
 /* A process is short-lived if it exits this soon after its fork. */
 #define SHORT_LIFE (5 * SECOND)
 
-/* FNV-1a, which unlike hash_text is the same in every run, since files store it. */
 static inline uint64_t short_lived_id(const char *comm)
 {
-	uint64_t id = 0xcbf29ce484222325;
-
-	for (; comm && *comm; comm++)
-		id = (id ^ (uint8_t)*comm) * 0x100000001b3;
-	return id | 1;
+	return stable_hash_text(0, comm) | 1;
 }
 
 /* What only some events have: a data address, or the cause of a wait. */

@@ -192,20 +192,8 @@ static void copy_cells(struct merge *merge, const struct interval *from, size_t 
 	struct cell_copy copy = { merge, to, from, stacks, .threads = threads };
 	int events[INTERVAL_EVENT_LIMIT] = {};
 
-	for (size_t i = 0; i < from->events.count; i++) {
-		const struct interval_event *entry = &from->events.items[i];
-
-		events[i] = builder_event(to, entry->event);
-		if (events[i] < 0)
-			continue;
-
-		struct interval_event *sum = &to->interval->events.items[events[i]];
-
-		sum->duration += entry->duration;
-		sum->lost += entry->lost;
-		sum->throttled += entry->throttled;
-		sum->scaled |= entry->scaled;
-	}
+	for (size_t i = 0; i < from->events.count; i++)
+		events[i] = builder_add_event(to, &from->events.items[i]);
 	builder_reserve(to, count);
 	for (size_t i = 0; i < count; i++) {
 		struct cell cell = cells[i];

@@ -17,6 +17,9 @@ struct header_contents {
 	const struct capture *capture;
 	const struct selection *selection; /* or NULL */
 	const struct notice_list *notices;
+	/* Those being sampled. They only give the order of each interval's own. */
+	const struct sampled_event *const *events;
+	size_t event_count;
 };
 
 /* What was read. It owns all of it. */

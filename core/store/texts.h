@@ -2,6 +2,7 @@
 #pragma once
 
 #include "core/base/stringset.h"
+#include "core/store/numbering.h"
 
 struct text_writer {
 	struct stringset defined;
@@ -15,10 +16,13 @@ static inline uint64_t text_number(struct text_writer *writer, const char *text)
 
 struct text_reader {
 	ARRAY(char *) defined;
+	struct numbering numbering;
 };
 
 /* NULL also for one that is not defined, as after damage. It lasts until the chunk ends. */
 static inline const char *text_of_number(const struct text_reader *reader, uint64_t number)
 {
-	return number - 1 < reader->defined.count ? reader->defined.items[number - 1] : NULL;
+	const size_t place = numbering_find(&reader->numbering, reader->defined.count, number);
+
+	return place == SIZE_MAX ? NULL : reader->defined.items[place];
 }

@@ -4,17 +4,18 @@
 const char decoder_limits[] =
 	"this ptop was built without a disassembler, which needs Zydis or Capstone";
 
-struct decoder *decoder_open(UNUSED unsigned machine)
+struct disassembler *disassembler_open(UNUSED unsigned machine)
 {
 	return NULL;
 }
 
-bool decoder_read(UNUSED struct decoder *decoder, UNUSED const uint8_t *bytes, UNUSED size_t size,
-		  UNUSED uint64_t address, UNUSED struct instruction *instruction)
+bool disassembler_read(UNUSED struct disassembler *decoder, UNUSED const uint8_t *bytes,
+		       UNUSED size_t size, UNUSED uint64_t address,
+		       UNUSED struct instruction *instruction)
 {
 	return false;
 }
 
-void decoder_close(UNUSED struct decoder *decoder)
+void disassembler_close(UNUSED struct disassembler *decoder)
 {
 }

@@ -139,7 +139,8 @@ static uint64_t inlined_key(const struct source_function *function, bool has_cop
 	autofree char *name = has_copy ? mem_strdup(function->name) : name_demangle(function->name);
 	autofree char *file = function->external ? NULL : source_path_plain(function->file);
 
-	return hash_text(hash_text(function->external ? 0 : function->line, file), name);
+	return stable_hash_text(stable_hash_text(function->external ? 0 : function->line, file),
+				name);
 }
 
 /* What a batch's functions and paths are in the frame cache. */

@@ -6,6 +6,7 @@
 #include "core/base/text.h"
 #include "core/base/worker.h"
 #include "tui/reports/contents.h"
+#include "tui/reports/stream.h"
 
 #include <errno.h>
 #include <poll.h>
@@ -16,6 +17,7 @@ struct batch {
 	const struct options *options;
 	struct output *output; /* or else the sink */
 	struct batch_sink *sink;
+	struct encoder *encoder;  /* for FORMAT_PTOP */
 	struct stringset printed; /* the notices that have gone to standard error */
 	struct span unasked;	  /* recent intervals that may lack lines or variables */
 	struct span last_second;
@@ -131,14 +133,17 @@ enum batch_result {
 	FAILED
 };
 
-static void follow_last_second(struct span *last, const struct span *newest)
+static void write_packets(const struct batch *batch)
 {
-	array_each(interval, &newest->intervals)
-		array_push(&last->intervals, interval_hold(*interval));
-	while (last->intervals.count && last->intervals.items[0]->end + SECOND <= span_end(last)) {
-		interval_release(last->intervals.items[0]);
-		array_remove(&last->intervals, 0, 1);
-	}
+	const struct report *report = &batch->report;
+	CLEANUP(message_deinit) struct message packets = {};
+
+	stream_add(batch->encoder, report->session, report->selection, report->span, &packets);
+	if (session_has_ended(report->session) &&
+	    span_end(report->span) == span_end(&session_history(report->session)->all))
+		encoder_end_file(batch->encoder, &packets);
+	if (packets.bytes.count)
+		fwrite(packets.bytes.items, 1, packets.bytes.count, output_stream(batch->output));
 }
 
 static enum batch_result write_report(struct batch *batch, const struct span *span,
@@ -146,7 +151,8 @@ static enum batch_result write_report(struct batch *batch, const struct span *sp
 {
 	batch->report.span = span;
 	if (batch->options->refresh < SECOND) {
-		follow_last_second(&batch->last_second, batch->report.span);
+		array_each(interval, &span->intervals)
+			span_slide(&batch->last_second, *interval, SECOND);
 		batch->report.last_second = &batch->last_second;
 	}
 	choose_events(batch);
@@ -155,7 +161,10 @@ static enum batch_result write_report(struct batch *batch, const struct span *sp
 		batch->sink->take(batch->sink, &batch->report);
 		return print_notices(batch, error) ? GO_ON : FAILED;
 	}
-	report_write(&batch->report, batch->options->format, output_stream(batch->output));
+	if (batch->encoder)
+		write_packets(batch);
+	else
+		report_write(&batch->report, batch->options->format, output_stream(batch->output));
 	batch->report.continued = true;
 	if (!output_commit(batch->output, error))
 		return errno == EPIPE ? READER_GONE : FAILED;
@@ -222,11 +231,15 @@ static bool run_watched(struct batch batch, struct error *error)
 	batch.signals = signals;
 	batch.done = done;
 
+	if (batch.output && batch.options->format == FORMAT_PTOP)
+		batch.encoder = encoder_create(batch.options->cmdlines);
+
 	const pthread_t watcher = thread_start("ptop-signals", watch_signals, &batch);
 	const enum batch_result result = run(&batch, error);
 
 	eventfd_write(done, 1);
 	pthread_join(watcher, NULL);
+	encoder_destroy(batch.encoder);
 	stringset_deinit(&batch.printed);
 	span_deinit(&batch.unasked);
 	span_deinit(&batch.last_second);

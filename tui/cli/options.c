@@ -360,8 +360,10 @@ static unsigned early_keys_of(const struct options *options)
 	const unsigned stack_keys = options->no_inline ? 0 : KEY_BIT(KEY_FUNCTION);
 	const unsigned if_stacks = capture_has_stacks(&options->capture) ? stack_keys : 0;
 
+	if (options->format == FORMAT_PPROF || options->format == FORMAT_PTOP)
+		return stack_keys;
 	if (format_is_of_stacks(options->format))
-		return options->format == FORMAT_PPROF ? stack_keys : if_stacks;
+		return if_stacks;
 	return key_list_bits(&options->keys) | (options->batch ? 0 : if_stacks);
 }
 

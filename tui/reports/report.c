@@ -1,6 +1,7 @@
 #include "tui/reports/report.h"
 
 #include "tui/reports/contents.h"
+#include "tui/reports/stream.h"
 
 #include <strings.h>
 
@@ -65,6 +66,8 @@ bool report_prepare(const struct report *report, enum format format)
 {
 	bool missing = false;
 
+	if (format == FORMAT_PTOP)
+		return stream_prepare(report->session, report->span);
 	for (size_t i = 0; i < report->event_count; i++) {
 		struct query query = format_is_of_stacks(format)
 					     ? report_stack_query(report, format, report->events[i])

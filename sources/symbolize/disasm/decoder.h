@@ -13,14 +13,14 @@ struct instruction {
 	char text[200];
 };
 
-struct decoder;
+struct disassembler;
 
 /* machine is an EM_* number. NULL if this build cannot decode it. */
-struct decoder *decoder_open(unsigned machine);
+struct disassembler *disassembler_open(unsigned machine);
 /* Tells the user why that was NULL. */
 extern const char decoder_limits[];
 /* False if the bytes are not a valid instruction. */
-bool decoder_read(struct decoder *decoder, const uint8_t *bytes, size_t size, uint64_t address,
-		  struct instruction *instruction);
+bool disassembler_read(struct disassembler *decoder, const uint8_t *bytes, size_t size,
+		       uint64_t address, struct instruction *instruction);
 /* NULL is allowed. */
-void decoder_close(struct decoder *decoder);
+void disassembler_close(struct disassembler *decoder);

@@ -7,7 +7,7 @@
 #include <capstone/capstone.h>
 #include <elf.h>
 
-struct decoder {
+struct disassembler {
 	csh handle;
 	cs_insn *decoded;
 	bool x86;
@@ -15,7 +15,7 @@ struct decoder {
 
 const char decoder_limits[] = "ptop disassembles only x86 and arm64";
 
-struct decoder *decoder_open(unsigned machine)
+struct disassembler *disassembler_open(unsigned machine)
 {
 	const bool x86 = machine == EM_X86_64 || machine == EM_386;
 	const cs_mode x86_mode = machine == EM_386 ? CS_MODE_32 : CS_MODE_64;
@@ -30,19 +30,19 @@ struct decoder *decoder_open(unsigned machine)
 	if (x86)
 		cs_option(handle, CS_OPT_SYNTAX, CS_OPT_SYNTAX_ATT);
 
-	struct decoder *decoder = NEW(struct decoder);
+	struct disassembler *decoder = NEW(struct disassembler);
 
-	*decoder = (struct decoder){ handle, cs_malloc(handle), x86 };
+	*decoder = (struct disassembler){ handle, cs_malloc(handle), x86 };
 	return decoder;
 }
 
-static bool is_branch(const struct decoder *decoder)
+static bool is_branch(const struct disassembler *decoder)
 {
 	return cs_insn_group(decoder->handle, decoder->decoded, CS_GRP_JUMP) ||
 	       cs_insn_group(decoder->handle, decoder->decoded, CS_GRP_CALL);
 }
 
-static uint64_t x86_target(const struct decoder *decoder)
+static uint64_t x86_target(const struct disassembler *decoder)
 {
 	const cs_insn *decoded = decoder->decoded;
 	const cs_x86 *detail = &decoded->detail->x86;
@@ -58,7 +58,7 @@ static uint64_t x86_target(const struct decoder *decoder)
 	return 0;
 }
 
-static uint64_t arm64_target(const struct decoder *decoder)
+static uint64_t arm64_target(const struct disassembler *decoder)
 {
 	const cs_insn *decoded = decoder->decoded;
 	const cs_arm64 *detail = &decoded->detail->arm64;
@@ -81,8 +81,8 @@ static const char *mnemonic_of(const cs_insn *decoded)
 	return decoded->mnemonic;
 }
 
-bool decoder_read(struct decoder *decoder, const uint8_t *bytes, size_t size, uint64_t address,
-		  struct instruction *instruction)
+bool disassembler_read(struct disassembler *decoder, const uint8_t *bytes, size_t size,
+		       uint64_t address, struct instruction *instruction)
 {
 	const cs_insn *decoded = decoder->decoded;
 
@@ -95,7 +95,7 @@ bool decoder_read(struct decoder *decoder, const uint8_t *bytes, size_t size, ui
 	return true;
 }
 
-void decoder_close(struct decoder *decoder)
+void disassembler_close(struct disassembler *decoder)
 {
 	if (!decoder)
 		return;

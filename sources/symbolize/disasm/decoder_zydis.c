@@ -7,14 +7,14 @@
 #include <elf.h>
 #include <string.h>
 
-struct decoder {
+struct disassembler {
 	ZydisDecoder decoder;
 	ZydisFormatter formatter;
 };
 
 const char decoder_limits[] = "this ptop was built with Zydis, which disassembles only x86";
 
-struct decoder *decoder_open(unsigned machine)
+struct disassembler *disassembler_open(unsigned machine)
 {
 	/* As perf and objdump print it: AT&T's order, and lower-case hex with no padding. */
 	static const struct {
@@ -33,7 +33,7 @@ struct decoder *decoder_open(unsigned machine)
 	if (!wide && machine != EM_386)
 		return NULL;
 
-	struct decoder *decoder = NEW(struct decoder);
+	struct disassembler *decoder = NEW(struct disassembler);
 
 	ZydisDecoderInit(&decoder->decoder,
 			 wide ? ZYDIS_MACHINE_MODE_LONG_64 : ZYDIS_MACHINE_MODE_LONG_COMPAT_32,
@@ -74,8 +74,8 @@ static void fix_att_syntax(const ZydisDecodedInstruction *decoded,
 	}
 }
 
-bool decoder_read(struct decoder *decoder, const uint8_t *bytes, size_t size, uint64_t address,
-		  struct instruction *instruction)
+bool disassembler_read(struct disassembler *decoder, const uint8_t *bytes, size_t size,
+		       uint64_t address, struct instruction *instruction)
 {
 	ZydisDecodedOperand operands[ZYDIS_MAX_OPERAND_COUNT];
 	ZydisDecodedInstruction decoded;
@@ -98,7 +98,7 @@ bool decoder_read(struct decoder *decoder, const uint8_t *bytes, size_t size, ui
 	return true;
 }
 
-void decoder_close(struct decoder *decoder)
+void disassembler_close(struct disassembler *decoder)
 {
 	free(decoder);
 }

@@ -213,15 +213,15 @@ static char *format_instruction(const struct instruction *instruction, struct op
 static void decode(const struct function_code *code, struct operand_names *names,
 		   struct listing *listing)
 {
-	struct decoder *decoder = decoder_open(code->machine);
+	struct disassembler *decoder = disassembler_open(code->machine);
 	const size_t end = MIN(code->size, code->wanted - INSTRUCTION_SIZE_LIMIT);
 	struct instruction instruction;
 
 	if (!decoder)
 		listing_remark(listing, "%s", decoder_limits);
 	for (size_t at = 0; at < end; at += instruction.size) {
-		if (!decoder || !decoder_read(decoder, code->bytes + at, code->size - at,
-					      code->address + at, &instruction))
+		if (!decoder || !disassembler_read(decoder, code->bytes + at, code->size - at,
+						   code->address + at, &instruction))
 			show_as_data(code, at, &instruction);
 		array_push(&listing->instructions,
 			   (struct listing_instruction){
@@ -232,7 +232,7 @@ static void decode(const struct function_code *code, struct operand_names *names
 				   .text = format_instruction(&instruction, names),
 			   });
 	}
-	decoder_close(decoder);
+	disassembler_close(decoder);
 }
 
 void instructions_add(struct listing *listing, const struct code_source *origin,

@@ -15,7 +15,7 @@ uint64_t stamp_of(const struct file_stat *stat)
 {
 	const uint64_t parts[] = { stat->inode, stat->size, stat->born, stat->modified };
 
-	return (hash_bytes(0, parts, sizeof(parts)) | UINT64_C(1) << 63) & ~REVISION_MASK;
+	return (stable_hash_bytes(0, parts, sizeof(parts)) | UINT64_C(1) << 63) & ~REVISION_MASK;
 }
 
 bool stamp_fits(uint64_t stamp, const struct file_stat *stat)
