@@ -123,6 +123,7 @@ def test_deep_recursion_is_folded_and_keeps_its_leaves(recording):
     path = picture.widest("0x20").path
     folded = sum(int(name.split()[0]) for name in path if name.endswith("frames folded"))
     assert folded + path.count("0x10") == 1000
+    assert picture.boxes[path[:3]].label.endswith(" frames folded: 0x10")
 
 
 def test_a_huge_profile_makes_a_small_file(recording):

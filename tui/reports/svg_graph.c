@@ -16,6 +16,7 @@ enum {
 	NAMED_WIDTH = 28,
 	LONGEST_NAME = 4096,
 	FOLD_NAMES = 24, /* in a tooltip */
+	FOLD_NAME_COLUMNS = 36,
 };
 
 struct painter {
@@ -171,6 +172,23 @@ static void describe_frame(struct painter *painter, const struct call_node *node
 		flame_share(graph->flame, node->self.weight));
 }
 
+/* With as many of the names as fit whole. To be freed. */
+static char *fold_label(const struct flame_box *fold, const struct stringset *names, double width)
+{
+	char *label = mem_printf("%u frames folded", fold->folded);
+
+	for (size_t i = 0; i < names->texts.count; i++) {
+		autofree char *name = name_shorten(names->texts.items[i], FOLD_NAME_COLUMNS, "…");
+		autofree char *longer = mem_printf("%s%s %s", label, i ? "," : ":", name);
+
+		if ((double)(svg_columns(longer) + 1) * SVG_COLUMN > width)
+			break;
+		free(label);
+		label = TAKE(longer);
+	}
+	return label;
+}
+
 /* Returns its label, to be freed. */
 static char *describe_fold(struct painter *painter, const struct flame_box *fold)
 {
@@ -188,7 +206,7 @@ static char *describe_fold(struct painter *painter, const struct flame_box *fold
 		put_line(painter->out, mem_strdup(i < FOLD_NAMES ? names.texts.items[i] : "…"));
 	fprintf(painter->out, "\n%.2f%%, %.2f%% stays inside", flame_share(flame, weight),
 		flame_share(flame, weight - passing));
-	return mem_printf("%u frames folded", fold->folded);
+	return fold_label(fold, &names, width_of(painter, fold));
 }
 
 static void put_box(struct painter *painter, const struct flame_box *box)
@@ -210,11 +228,12 @@ static void put_box(struct painter *painter, const struct flame_box *box)
 		describe_frame(painter, node);
 		label = namesakes_qualify(&graph->labels->functions, &node->function,
 					  mem_strdup(name));
-		shape.colour = flame_colour_of(graph->flame, node, before, name);
 		shape.inlined = node->inlined_weight;
 		shape.dotted =
 			node->kind != CALL_FUNCTION || function_is_in_package(&node->function);
 	}
+	if (!box->folded || flame_graph_compares(graph->flame))
+		shape.colour = flame_colour_of(graph->flame, node, before, name);
 	put_figures(painter, node);
 	put_change(painter, node, before);
 	fputs("</title>", painter->out);
