@@ -48,6 +48,8 @@ void dso_note_use(struct aggregator *aggregator, const struct task *task,
 	if ((!mapped->active || time > mapped->seen_time + 2 * PRELOAD_PERIOD) &&
 	    dso_needs_preload(dso))
 		aggregator->preload_due = aggregator->last_wakeup = time;
+	if (!mapped->active)
+		dsos_note_load(&aggregator->machine.dsos, mapped);
 	if (!mapped->active || (dso_is_generated(dso) && aggregator->live))
 		loader_update(aggregator->loader, dso);
 	mapped->seen_time = time;

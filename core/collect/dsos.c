@@ -3,6 +3,12 @@
 #include "core/base/text.h"
 #include "core/unwind/cfi.h"
 
+#define EXTRA_IDLE_TIME_LIMIT (600 * SECOND)
+
+enum {
+	REMEMBERED_LOADS = 4096
+};
+
 bool map_is_anonymous(const struct record_map *map)
 {
 	static const char *const nameless_files[] = { "/dev/zero", "/anon_hugepage", "/SYSV" };
@@ -29,7 +35,7 @@ uint64_t map_member_key(const struct record_map *map)
 	const char *dot = map->flags & MAPPING_EXEC && map->offset ? strrchr(map->path, '.') : NULL;
 
 	for (size_t i = 0; dot && i < COUNT_OF(archives); i++) {
-		const char *rest = text_after(dot + 1, archives[i]);
+		const char *rest = dot[1] == *archives[i] ? text_after(dot + 1, archives[i]) : NULL;
 
 		if (rest && (!*rest || text_equal(rest, DELETED_MARK)))
 			return map->offset;
@@ -110,9 +116,23 @@ struct mapped_dso *dsos_find(struct dsos *dsos, int pid, const struct record_map
 	return add(dsos, dso_create(kind, path, &id, NO_ID), hash);
 }
 
+/* A build or a cron job runs the same programs again after a while, and each load is costly. */
+void dsos_note_load(struct dsos *dsos, struct mapped_dso *mapped)
+{
+	if (mapped->dso->kind != DSO_FILE)
+		return;
+	if (dsos->loads.entries.count >= REMEMBERED_LOADS)
+		idmap_deinit(&dsos->loads);
+
+	const uint64_t earlier = idmap_put(&dsos->loads, mapped->hash)->number++;
+
+	mapped->extra_idle_time = MIN(earlier * earlier * 5 * DSO_IDLE_TIME, EXTRA_IDLE_TIME_LIMIT);
+}
+
 static bool is_idle(const struct mapped_dso *mapped, uint64_t now)
 {
-	return !mapped->mappings && mapped->seen_time + DSO_IDLE_TIME < now;
+	return !mapped->mappings &&
+	       mapped->seen_time + DSO_IDLE_TIME + mapped->extra_idle_time < now;
 }
 
 static void destroy(struct mapped_dso *mapped)
@@ -132,7 +152,8 @@ void dsos_sweep(struct dsos *dsos, uint64_t now)
 			mapped->cfi_state = CFI_NOT_REQUESTED;
 		}
 		/* While history has it, the same file must get the same DSO. */
-		if (mapped->mappings || mapped->dso->references > 1)
+		if (mapped->mappings || mapped->dso->references > 1 ||
+		    (mapped->active && mapped->dso->kind == DSO_FILE && !is_idle(mapped, now)))
 			continue;
 
 		struct mapped_dso *last = dsos->all.items[--dsos->all.count];
@@ -166,6 +187,7 @@ void dsos_deinit(struct dsos *dsos)
 		destroy(*mapped);
 	array_free(&dsos->all);
 	hash_index_deinit(&dsos->index);
+	idmap_deinit(&dsos->loads);
 }
 
 void dso_list_deinit(struct dso_list *list)

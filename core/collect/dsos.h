@@ -1,14 +1,15 @@
 /* The DSOs that processes map, by name and identity, and what the collector knows of each. */
 #pragma once
 
-#include "core/base/hash.h"
+#include "core/base/idmap.h"
 #include "core/model/dso.h"
 
 struct mapped_dso {
 	struct dso *dso;
-	unsigned mappings;   /* that point to it */
-	bool active;	     /* it has had a sample since it was last reported idle */
-	uint64_t seen_time;  /* of a recent sample */
+	unsigned mappings;  /* that point to it */
+	bool active;	    /* it has had a sample since it was last reported idle */
+	uint64_t seen_time; /* of a recent sample */
+	uint64_t extra_idle_time;
 	uint64_t hash;	     /* in the set's index */
 	uint64_t generation; /* of its inode, once a record has given it */
 
@@ -26,6 +27,7 @@ struct mapped_dso {
 struct dsos {
 	ARRAY(struct mapped_dso *) all;
 	struct hash_index index;
+	struct idmap loads; /* how many each file has had, by its hash */
 };
 
 struct dso_list {
@@ -40,9 +42,11 @@ uint64_t map_member_key(const struct record_map *map);
 struct mapped_dso *dsos_find(struct dsos *dsos, int pid, const struct record_map *map);
 /* Takes a DSO that dsos_find is never to give. */
 struct mapped_dso *dsos_add_private(struct dsos *dsos, struct dso *dso);
-/* Drops those that nothing maps or holds, and the CFI of idle ones. */
+/* Its tables are being loaded. Those that have been before are kept for longer. */
+void dsos_note_load(struct dsos *dsos, struct mapped_dso *mapped);
+/* Drops those that nothing maps, holds or has sampled of late, and the CFI of idle ones. */
 void dsos_sweep(struct dsos *dsos, uint64_t now);
-/* Adds all that nothing maps, and that have had no sample for DSO_IDLE_TIME. */
+/* Adds all that nothing maps, and that have had no sample for DSO_IDLE_TIME and their extra. */
 void dsos_list_idle(struct dsos *dsos, uint64_t now, struct dso_list *idle);
 void dsos_deinit(struct dsos *dsos);
 void dso_list_deinit(struct dso_list *list);
