@@ -53,12 +53,58 @@ static bool read_augmentation(const struct cfi_section *section, const Dwarf_CIE
 	return !data.cursor.failed;
 }
 
-static void add_cie(struct cfi_section *section, Dwarf_Off offset, const Dwarf_CIE *from)
+/* Entries are read in order, and each one's instructions are moved down over those that have been.
+ */
+struct indexer {
+	struct cfi_section *section;
+	size_t kept;		    /* bytes */
+	struct idmap cie_by_offset; /* from an offset in the section to an index in cies */
+	ARRAY(uint32_t) cie_instructions;
+	struct hash_index instructions;
+};
+
+/* It comes before the instructions, and is no larger than the header of any entry. */
+struct instructions_header {
+	uint32_t cie, size;
+};
+
+static struct cursor instructions_at(const struct cfi_section *section, uint32_t offset,
+				     uint32_t *cie)
 {
+	struct instructions_header header;
+
+	memcpy(&header, section->bytes + offset, sizeof(header));
+	*cie = header.cie;
+	return cursor_over(section->bytes + offset + sizeof(header), header.size);
+}
+
+/* Most functions have the same instructions as some other. Returns their offset. */
+static uint32_t keep_instructions(struct indexer *indexer, uint32_t cie, struct cursor wanted)
+{
+	const uint64_t hash = hash_bytes(cie, wanted.at, wanted.left);
+	const struct instructions_header header = { cie, wanted.left };
+	struct hash_probe probe = hash_probe(&indexer->instructions, hash);
+	uint32_t offset, its_cie;
+
+	while (hash_next(&probe, &offset)) {
+		const struct cursor kept = instructions_at(indexer->section, offset, &its_cie);
+
+		if (its_cie == cie && kept.left == wanted.left &&
+		    memcmp(kept.at, wanted.at, kept.left) == 0)
+			return offset;
+	}
+	offset = indexer->kept;
+	memmove(indexer->section->bytes + offset + sizeof(header), wanted.at, wanted.left);
+	memcpy(indexer->section->bytes + offset, &header, sizeof(header));
+	indexer->kept += sizeof(header) + wanted.left;
+	hash_insert(&indexer->instructions, hash, offset);
+	return offset;
+}
+
+static void add_cie(struct indexer *indexer, Dwarf_Off offset, const Dwarf_CIE *from)
+{
+	struct cfi_section *section = indexer->section;
 	struct cie cie = {
-		.instructions = eh_cursor_between(section, from->initial_instructions,
-						  from->initial_instructions_end)
-					.cursor,
 		.code_alignment = from->code_alignment_factor,
 		.data_alignment = from->data_alignment_factor,
 		.return_column = from->return_address_register,
@@ -68,41 +114,65 @@ static void add_cie(struct cfi_section *section, Dwarf_Off offset, const Dwarf_C
 	if (from->initial_instructions > from->initial_instructions_end ||
 	    !read_augmentation(section, from, &cie))
 		return;
-	idmap_put(&section->cie_by_offset, offset)->number = section->cies.count;
+
+	const struct cursor instructions =
+		cursor_over(from->initial_instructions,
+			    from->initial_instructions_end - from->initial_instructions);
+
+	idmap_put(&indexer->cie_by_offset, offset)->number = section->cies.count;
+	array_push(&indexer->cie_instructions,
+		   keep_instructions(indexer, section->cies.count, instructions));
 	array_push(&section->cies, cie);
 }
 
-static bool read_fde(const struct cfi_section *section, const Dwarf_FDE *from, struct fde *fde)
+static void add_fde(struct indexer *indexer, const Dwarf_FDE *from)
 {
-	const struct idmap_entry *cie = idmap_find(&section->cie_by_offset, from->CIE_pointer);
+	struct cfi_section *section = indexer->section;
+	const struct idmap_entry *known = idmap_find(&indexer->cie_by_offset, from->CIE_pointer);
 	struct eh_cursor body = eh_cursor_between(section, from->start, from->end);
 
-	if (!cie)
-		return false;
-	fde->cie = &section->cies.items[cie->number];
-	fde->start = eh_read_address(&body, fde->cie->encoding);
-	fde->size = eh_read_number(&body, fde->cie->encoding);
-	if (fde->cie->augmented)
+	if (!known)
+		return;
+
+	const struct cie *cie = &section->cies.items[known->number];
+	const uint64_t start = eh_read_address(&body, cie->encoding);
+	const uint64_t size = eh_read_number(&body, cie->encoding);
+
+	if (cie->augmented)
 		cursor_bytes(&body.cursor, cursor_leb(&body.cursor, false));
-	fde->instructions = body.cursor;
-	return !body.cursor.failed && fde->start && fde->size && fde->size <= UINT32_MAX;
+	if (!body.cursor.failed && start && size && size <= UINT32_MAX)
+		array_push(&section->fdes,
+			   (struct fde_range){
+				   start, size,
+				   keep_instructions(indexer, known->number, body.cursor) });
 }
 
 void cfi_section_index(struct cfi_section *section)
 {
+	struct indexer indexer = { .section = section };
+	uint32_t cie;
+
 	for (Dwarf_Off offset = 0, next; offset < section->size; offset = next) {
 		Dwarf_CFI_Entry found;
-		struct fde fde;
 		const int result = read_at(section, offset, &next, &found);
 
 		if (result == 0 && dwarf_cfi_cie_p(&found))
-			add_cie(section, offset, &found.cie);
-		else if (result == 0 && read_fde(section, &found.fde, &fde))
-			array_push(&section->fdes,
-				   (struct fde_range){ fde.start, fde.size, offset });
+			add_cie(&indexer, offset, &found.cie);
+		else if (result == 0)
+			add_fde(&indexer, &found.fde);
 		if (next <= offset)
 			break;
 	}
+	idmap_deinit(&indexer.cie_by_offset);
+	hash_index_deinit(&indexer.instructions);
+	section->size = indexer.kept;
+	section->bytes = mem_resize(section->bytes, section->size, 1);
+	array_each(offset, &indexer.cie_instructions) {
+		const struct cursor instructions = instructions_at(section, *offset, &cie);
+
+		section->cies.items[cie].instructions = instructions;
+	}
+	array_free(&indexer.cie_instructions);
 	array_trim(&section->fdes);
 	array_sort_by_key(&section->fdes);
 }
@@ -122,17 +192,20 @@ bool cfi_section_find(const struct cfi_section *section, uint64_t address, struc
 
 	const struct fde_range *range = bsearch(&address, section->fdes.items, section->fdes.count,
 						sizeof(*range), compare_with_range);
-	Dwarf_CFI_Entry found;
-	Dwarf_Off next;
+	uint32_t cie;
 
-	return range && read_at(section, range->offset, &next, &found) == 0 &&
-	       read_fde(section, &found.fde, fde);
+	if (!range)
+		return false;
+	fde->instructions = instructions_at(section, range->offset, &cie);
+	fde->cie = &section->cies.items[cie];
+	fde->start = range->start;
+	fde->size = range->size;
+	return true;
 }
 
 void cfi_section_deinit(struct cfi_section *section)
 {
-	free(section->bytes);
+	free(TAKE(section->bytes));
 	array_free(&section->cies);
-	idmap_deinit(&section->cie_by_offset);
 	array_free(&section->fdes);
 }

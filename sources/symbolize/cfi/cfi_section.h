@@ -1,4 +1,4 @@
-/* An .eh_frame or .debug_frame in memory, with an index of its FDEs by address. */
+/* The instructions of an .eh_frame or .debug_frame, with an index of its FDEs by address. */
 #pragma once
 
 #include "core/base/cursor.h"
@@ -26,7 +26,7 @@ struct fde {
 
 struct fde_range {
 	uint64_t start;
-	uint32_t size, offset;
+	uint32_t size, offset; /* the second is of its instructions in the bytes */
 };
 
 /* A zeroed one is empty. Set the first five fields, then call cfi_section_index. */
@@ -37,11 +37,10 @@ struct cfi_section {
 	bool wide, is_eh_frame;
 
 	ARRAY(struct cie) cies;
-	struct idmap cie_by_offset;   /* from an offset in the section to an index in cies */
 	ARRAY(struct fde_range) fdes; /* sorted by start */
 };
 
-/* Skips damaged entries. */
+/* Skips damaged entries. It leaves in the bytes only the instructions, and each of those once. */
 void cfi_section_index(struct cfi_section *section);
 bool cfi_section_find(const struct cfi_section *section, uint64_t address, struct fde *fde);
 void cfi_section_deinit(struct cfi_section *section);

@@ -156,8 +156,9 @@ static void read_section(struct cfi_section *table, const struct elf_layout *lay
 {
 	const struct elf_section *section = layout_section_by_name(layout, name);
 
-	if (!section || table->bytes)
+	if (!section || table->fdes.count)
 		return;
+	cfi_section_deinit(table);
 	table->bytes = dwarf_copy_section(layout, section, CFI_SECTION_LIMIT, &table->size);
 	table->address = section->header.sh_addr;
 	table->wide = layout->wide;
