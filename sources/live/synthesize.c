@@ -32,7 +32,10 @@ static void relay_mapping(struct record_sink *sink, const struct record *record)
 	const struct mapping_relay *relay = CONTAINER_OF(sink, struct mapping_relay, sink);
 	struct record own = *record;
 
-	proc_source_put_mapping(relay->self, &own, relay->core);
+	/* The kernel emulates its calls. It would pass for generated code, which each fork
+	 * inherits. */
+	if (!text_equal(record->map.path, "[vsyscall]"))
+		proc_source_put_mapping(relay->self, &own, relay->core);
 }
 
 static void synthesize_name(int pid, int tid, struct record_sink *sink)

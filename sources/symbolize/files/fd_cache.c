@@ -133,9 +133,15 @@ int fd_cache_open(struct fd_cache *fd_cache, struct cached_fd *entry)
 
 bool fd_cache_stat(struct fd_cache *fd_cache, struct cached_fd *entry, struct file_stat *stat)
 {
-	autoclose const int fd = fd_cache_open(fd_cache, entry);
+	pthread_mutex_lock(&fd_cache->lock);
 
-	return handle_stat(fd, stat);
+	const int fd = unlink_entry(fd_cache, entry);
+	/* It does not wait for the file system, and a copy of the descriptor would cost as much. */
+	const bool found = handle_stat(fd, stat);
+
+	link_entry(fd_cache, entry, fd);
+	pthread_mutex_unlock(&fd_cache->lock);
+	return found;
 }
 
 bool fd_cache_is_empty(struct fd_cache *fd_cache, const struct cached_fd *entry)

@@ -150,9 +150,17 @@ static bool is_unchanged(struct mapped_file *file, const struct record *record)
 {
 	struct file_stat stat;
 
-	return fd_cache_stat(file->fd_cache, &file->handle, &stat) &&
-	       stat.changed == file->collector.stat.changed && stamp_fits(file->id.stamp, &stat) &&
-	       !is_newer_than(&stat, record);
+	/* One look serves all the mappings that were made before it. */
+	if (!record->time || record->time >= file->collector.checked) {
+		const uint64_t now = clock_now();
+
+		if (!fd_cache_stat(file->fd_cache, &file->handle, &stat) ||
+		    stat.changed != file->collector.stat.changed ||
+		    !stamp_fits(file->id.stamp, &stat))
+			return false;
+		file->collector.checked = now;
+	}
+	return !is_newer_than(&file->collector.stat, record);
 }
 
 static void cache_root(struct mapped_file *file, const struct record *record)

@@ -18,6 +18,7 @@ struct mapped_file {
 
 	struct {
 		struct file_stat stat;
+		uint64_t checked; /* a time at which the stat still held */
 		char *path;
 	} collector;
 
