@@ -26,6 +26,7 @@ struct instrument_context {
 	int epoll_fd;	     /* a descriptor in it triggers an early drain when it is readable */
 	int urgent_epoll_fd; /* the same with no pause, for rings that are filling up */
 	uint64_t start_time; /* of the first interval */
+	uint64_t refresh;
 	struct catalog *catalog; /* only during the first configure */
 	struct notices *notices;
 	struct runtime_finder *runtimes; /* NULL with --no-interpreters */

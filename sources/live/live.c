@@ -386,6 +386,7 @@ static bool start(struct live *live, struct error *error)
 		  &(struct epoll_event){ .events = EPOLLIN });
 	context->notices = options->notices;
 	context->no_signals = options->no_signals;
+	context->refresh = options->refresh;
 	context->catalog = options->catalog;
 	live->topology = options->topology;
 	live->uevent_seqnum = read_uevent_seqnum(0);

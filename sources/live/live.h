@@ -16,6 +16,7 @@ struct live_options {
 	bool command_is_target, no_bpf, no_interpreters, no_signals;
 	/* Where perf events are refused, fail rather than show what /proc gives. */
 	bool needs_samples;
+	uint64_t refresh;
 	const struct capture *capture;
 	struct catalog *catalog; /* used only while opening */
 	const struct topology *topology;

@@ -93,6 +93,7 @@ static bool open_live(struct wiring *wiring, const struct options *options, stru
 		.command_pid = wiring->command ? command_pid(wiring->command) : 0,
 		.command_is_target = wiring->command && !options_name_target(options),
 		.needs_samples = options->batch,
+		.refresh = options->refresh,
 		.capture = &capture,
 		.catalog = wiring->catalog,
 		.topology = wiring->topology,

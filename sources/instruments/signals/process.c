@@ -216,6 +216,7 @@ unsigned process_signals_prepare(struct process_signals *process, struct process
 	if (!status)
 		return 1;
 	process->with_cmdline = with_cmdline;
+	process->is_read_seldom = reader->slowness > 1;
 	process->row.uid = status_number(status, "\nUid:", 1, NO_ID);
 	process->kernel_thread = !is_zombie(status) && !status_value(status, "\nVmSize:") &&
 				 (process->kernel_thread || !process->readings);
@@ -326,8 +327,11 @@ void process_signals_note_size(struct process_signals *process, uint64_t time, d
 	/* Our own history grows steadily, up to its budget. */
 	if (isnan(own_bytes) || time <= process->sized_at || process->row.pid == getpid())
 		return;
-	if (own_bytes <= process->own_bytes - CHURN_BYTES)
-		process->churns_until = time + CHURN_TIME;
+	/* Readings that are far apart can miss every fall. */
+	if (own_bytes <= process->own_bytes - CHURN_BYTES ||
+	    (process->is_read_seldom && process->sized_at &&
+	     own_bytes >= process->own_bytes + CHURN_BYTES))
+		process->churns_until = time + CHURN_TIME * (process->is_read_seldom ? 4 : 1);
 	process->own_bytes = own_bytes;
 	process->sized_at = time;
 	growth_feed(&process->growth, clock_seconds(time), own_bytes);

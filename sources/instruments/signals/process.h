@@ -8,10 +8,11 @@
 #include "sources/instruments/signals/threads.h"
 #include "sources/procfs/locked_batch.h"
 
-/* What the readings of all processes share. Set the first two fields, and zero the rest. */
+/* What the readings of all processes share. Set the first three fields, and zero the rest. */
 struct process_reader {
 	const struct cgroup_spec *target_cgroup;
 	const struct cpuset *online;
+	unsigned slowness; /* the pauses between readings are so many times the usual */
 	struct locked_batch batch;
 	struct idmap users; /* from a uid to its struct user_name */
 };
@@ -22,6 +23,7 @@ struct process_signals {
 	unsigned readings;
 	bool is_new; /* it began during the run, so it counts from zero */
 	bool kernel_thread;
+	bool is_read_seldom;
 	bool with_cmdline;  /* the last reading asked for it */
 	int64_t start_time; /* it may be before our clock began */
 	uint64_t cpu_time, child_faults, cgroups_at, traffic_until;

@@ -76,6 +76,19 @@ static void start_over(struct watched_process *process)
 					     .seen = process->seen };
 }
 
+static uint64_t after(const struct watched_processes *processes, uint64_t time, uint64_t pause)
+{
+	return time + pause * processes->reader.slowness;
+}
+
+void processes_set_slowness(struct watched_processes *processes, unsigned slowness, uint64_t now)
+{
+	if (slowness < processes->reader.slowness)
+		array_each(process, &processes->active.all)
+			(*process)->due = MIN((*process)->due, now);
+	processes->reader.slowness = slowness;
+}
+
 static void note_birth(struct watched_processes *processes, int pid, bool in_target, uint64_t time)
 {
 	struct watched_process *process = watch(processes, pid);
@@ -84,7 +97,7 @@ static void note_birth(struct watched_processes *processes, int pid, bool in_tar
 	process->in_target = in_target;
 	process->is_new = true;
 	process->since = process->checked_at = time;
-	process->due = time + FIRST_READ_AGE;
+	process->due = after(processes, time, FIRST_READ_AGE);
 	processes_activate(processes, process);
 }
 
@@ -94,7 +107,7 @@ void processes_init(struct watched_processes *processes, const struct instrument
 	*processes = (struct watched_processes){
 		context,
 		cgroups,
-		{ &context->target.cgroup, .online = &context->online },
+		{ &context->target.cgroup, &context->online, .slowness = 1 },
 		.everything = target_is_everything(&context->target),
 		.start_time = now,
 		.interval_start = now,
@@ -262,7 +275,7 @@ static void list_processes(struct watched_processes *processes, uint64_t now)
 		list_neighbours(processes, now);
 	processes->missed_forks = false;
 	processes->next_listing =
-		now + MAX(LISTING_PERIOD,
+		now + MAX(LISTING_PERIOD * processes->reader.slowness,
 			  IDLE_PER_LISTING * (clock_read(CLOCK_THREAD_CPUTIME_ID) - began));
 }
 
@@ -274,9 +287,10 @@ static void check_idle_processes(struct watched_processes *processes, uint64_t n
 		wants_neighbours(processes, now) || processes->context->target.perf_refused;
 	const double rate = eager ? fmin(2 * count, EAGER_CLOCKS_A_SECOND)
 				  : fmin(2 * count, fmax(CLOCKS_A_SECOND, count / LONGEST_ROUND));
+	const double seconds =
+		clock_seconds(now - processes->last_tick) / processes->reader.slowness;
 
-	processes->clocks_owed = fmin(
-		processes->clocks_owed + rate * clock_seconds(now - processes->last_tick), count);
+	processes->clocks_owed = fmin(processes->clocks_owed + rate * seconds, count);
 	for (int left = EAGER_CLOCKS_A_SECOND / 2;
 	     left && processes->clocks_owed >= 1 && processes->by_pid.entries.count;
 	     processes->clocks_owed--, left--) {
@@ -362,7 +376,8 @@ static void finish_reading(struct watched_processes *processes, struct watched_p
 	processes->budget.left -= signals->threads.files_read;
 	process->old_cpu_time = process->cpu_time;
 	process->since = process->checked_at = signals->last.time;
-	process->due = now + (signals->readings == 1 ? SECOND_READ_PAUSE : READ_PERIOD);
+	process->due =
+		after(processes, now, signals->readings == 1 ? SECOND_READ_PAUSE : READ_PERIOD);
 	process->has_row = true;
 	process->notable = signal_rate(&signals->row, SIGNAL_CPU_TIME) >= NOTABLE_SHARE ||
 			   waits_for_others(&signals->row) ||
@@ -426,7 +441,7 @@ static void read_processes(struct watched_processes *processes, bool reporting, 
 		    !(has_become_busy(process) && busy++ < BUSY_LIMIT))
 			continue;
 		if (!needs_reading(processes, process, now)) {
-			process->due = MAX(process->due, now + READ_PERIOD / 4);
+			process->due = MAX(process->due, after(processes, now, READ_PERIOD / 4));
 			continue;
 		}
 		if (!process->has_row && process->signals)

@@ -56,6 +56,8 @@ void processes_deinit(struct watched_processes *processes);
 void processes_observe(struct watched_processes *processes, const struct record *record);
 /* Reads those that are due, so that each that runs is read about once a second. */
 void processes_tick(struct watched_processes *processes, uint64_t now);
+/* Makes every pause between readings so many times as long. */
+void processes_set_slowness(struct watched_processes *processes, unsigned slowness, uint64_t now);
 /* The thread was found in uninterruptible sleep. */
 void processes_suspect(struct watched_processes *processes, int pid, int tid, uint64_t now);
 /* Looks at the state of the threads that are likely to. If there are any, it asks the function. */

@@ -11,6 +11,11 @@
 /* A cgroup is often removed soon after a kill. */
 #define OOM_PERIOD (1500 * MILLISECOND)
 #define NOTABLE_IO_PRESSURE 0.01
+/* From this refresh on, a calm machine is read as often in an interval as it would be in a second.
+ */
+#define LONG_REFRESH (5 * SECOND)
+#define LONGEST_PACED_REFRESH (10 * SECOND)
+#define TROUBLING_IO_PRESSURE 0.05
 
 struct signal_state {
 	struct instrument base;
@@ -19,6 +24,7 @@ struct signal_state {
 	uint64_t next_tick, next_oom_check;
 	double io_pressure;
 	uint64_t io_pressure_at;
+	uint64_t troubled_until;
 
 	struct machine_signals machine;
 	struct hierarchies hierarchies;
@@ -96,7 +102,23 @@ static bool machine_waits_for_io(void *context)
 
 	state->io_pressure = total;
 	state->io_pressure_at = now;
+	if (share >= TROUBLING_IO_PRESSURE)
+		state->troubled_until = now + state->base.context->refresh;
 	return !(share < NOTABLE_IO_PRESSURE);
+}
+
+/* Waits for storage are found only by looking often, and a named target costs little to read. */
+static unsigned choose_slowness(struct signal_state *state, uint64_t now)
+{
+	const struct instrument_context *context = state->base.context;
+
+	if (context->refresh < LONG_REFRESH || context->target.by_task ||
+	    context->target.perf_refused || now < state->start_time + SECOND)
+		return 1;
+	if (now >= state->io_pressure_at + SECOND)
+		machine_waits_for_io(state);
+	return now < state->troubled_until ? 1
+					   : MIN(context->refresh, LONGEST_PACED_REFRESH) / SECOND;
 }
 
 static void check_oom_kills(struct signal_state *state, double kills, uint64_t now)
@@ -119,7 +141,8 @@ static void drain(struct instrument *instrument, uint64_t now, bool closing,
 	}
 	if (closing || now < state->next_tick)
 		return;
-	state->next_tick = now + MIN(age / 2, TICK_PERIOD);
+	processes_set_slowness(&state->processes, choose_slowness(state, now), now);
+	state->next_tick = now + MIN(age / 2, TICK_PERIOD * state->processes.reader.slowness);
 	if (age >= SLOW_START && !state->is_settled) {
 		oom_watch_prepare(&state->oom, &state->hierarchies);
 		state->is_settled = true;
