@@ -55,7 +55,7 @@ void tracker_close(UNUSED struct tracker *tracker)
 struct sample_stacks *sample_stacks_open(UNUSED const struct target *target,
 					 UNUSED const struct tracker *tracker,
 					 UNUSED struct runtime_maps *maps,
-					 UNUSED enum stack_mode mode, UNUSED int epoll_fd,
+					 UNUSED const struct sample_stacks_options *options,
 					 struct error *error)
 {
 	refuse(error);
@@ -115,6 +115,9 @@ NEVER_CALLED(struct page_choice *page_filter_choice(const struct page_filter_bpf
 NEVER_CALLED(int page_filter_chain(const struct page_filter_bpf *filter, int program_fd))
 NEVER_CALLED(bool tracers_exist(struct tracer_watch *watch, uint64_t now))
 NEVER_CALLED(int sample_stacks_program_fd(const struct sample_stacks *stacks))
+NEVER_CALLED(bool sample_stacks_suffices(const struct sample_stacks *stacks, uint64_t frequency))
+NEVER_CALLED(void sample_stacks_report_new_code(struct sample_stacks *stacks, bool reports))
+NEVER_CALLED(void sample_stacks_mark(struct sample_stacks *stacks))
 NEVER_CALLED(void sample_stacks_begin(struct sample_stacks *stacks))
 NEVER_CALLED(void sample_stacks_attach(struct sample_stacks *stacks, struct record *sample))
 NEVER_CALLED(void sample_stacks_end(struct sample_stacks *stacks, uint64_t marked))

@@ -123,7 +123,7 @@ struct vm_area_struct {
 
 struct mm_struct {
 	struct maple_tree mm_mt;
-	unsigned long start_code, end_code, start_stack, task_size;
+	unsigned long start_code, end_code, start_stack, task_size, exec_vm;
 	struct file *exe_file;
 };
 

@@ -8,7 +8,13 @@ struct {
 	__type(value, struct stack_copier);
 } copiers SEC(".maps");
 
+/* Only its wake-ups matter. */
+struct {
+	__uint(type, BPF_MAP_TYPE_RINGBUF);
+} new_code SEC(".maps");
+
 enum {
+	SAMPLED_CODE_SLOTS = 1024,
 	X86_PRIVILEGE_MASK = 3,
 	ARM64_MODE_MASK = 0xc,
 	LEAF_COPY_BYTES = 4096,
@@ -18,6 +24,22 @@ enum {
 /* Without the first, only processes that run a runtime get snapshots. The second is for no stacks.
  */
 const volatile bool copies_all, leaf_only;
+
+bool reports_new_code;
+/* By pid, a hash of what each process had mapped at its last sample. */
+__u32 sampled_code[SAMPLED_CODE_SLOTS];
+
+static __always_inline void report_new_code(const struct task_struct *task)
+{
+	const __u32 pid = task->tgid;
+	const __u32 code = mix(mix(mix(0, pid), task->self_exec_id), task->mm->exec_vm);
+	__u32 *last = &sampled_code[pid % SAMPLED_CODE_SLOTS];
+
+	if (*last == code)
+		return;
+	*last = code;
+	bpf_ringbuf_output(&new_code, last, sizeof(*last), 0);
+}
 
 static __always_inline bool is_user_mode(const volatile __u64 *registers)
 {
@@ -76,6 +98,8 @@ int copy_sample_stack(void *context)
 	copy_registers(snapshot, task);
 	if (!snapshot->has_registers)
 		return 1;
+	if (reports_new_code)
+		report_new_code(task);
 	prefer_sampled_registers(snapshot, context);
 	snapshot->sample.began = bpf_ktime_get_ns();
 	snapshot->sample.cpu = bpf_get_smp_processor_id();

@@ -9,12 +9,16 @@
 
 #include "sources/bpf/sample_stacks.skel.h"
 
+#include <sys/epoll.h>
+
 /* Between a copy and its sample. They are made in one interrupt, but a virtual CPU can be stopped.
  */
 #define GAP_LIMIT (20 * MILLISECOND)
 
 enum {
+	RING_BYTES_PER_SAMPLE = 8 << 10,
 	RING_BYTES_PER_CPU = 4 << 20,
+	RING_BYTES_MIN = 2 * SNAPSHOT_BYTES_LIMIT,
 	RING_BYTES_LIMIT = 64 << 20,
 	LEAF_RING_BYTES_PER_CPU = 256 << 10,
 };
@@ -30,6 +34,7 @@ struct sample_stacks {
 	struct sample_stacks_bpf *bpf;
 	const struct tracker *tracker;
 	struct snapshot_ring ring;
+	struct ring_buffer *new_code;
 	int64_t clock_offset;
 
 	/* During a drain. */
@@ -38,12 +43,35 @@ struct sample_stacks {
 	struct decoded_snapshot decoded;
 };
 
-static bool load(struct sample_stacks *stacks, struct runtime_maps *maps, enum stack_mode mode,
-		 int epoll_fd)
+/* A second's samples. All of the ring is resident, so a low rate gets a small one. */
+static size_t ring_bytes(bool leaf_only, uint64_t frequency)
 {
 	const size_t cpus = sysconf(_SC_NPROCESSORS_ONLN);
-	const size_t bytes_per_cpu =
-		mode == STACKS_NONE ? LEAF_RING_BYTES_PER_CPU : RING_BYTES_PER_CPU;
+	const size_t per_cpu =
+		MIN(frequency * RING_BYTES_PER_SAMPLE ?: SIZE_MAX, RING_BYTES_PER_CPU);
+
+	return leaf_only ? MIN(LEAF_RING_BYTES_PER_CPU * cpus, RING_BYTES_LIMIT)
+			 : CLAMP(per_cpu * cpus, RING_BYTES_MIN, RING_BYTES_LIMIT);
+}
+
+static int ignore_record(UNUSED void *context, UNUSED void *data, UNUSED size_t size)
+{
+	return 0;
+}
+
+static bool watch_new_code(struct sample_stacks *stacks, int epoll_fd)
+{
+	const int fd = bpf_map__fd(stacks->bpf->maps.new_code);
+
+	stacks->new_code = ring_buffer__new(fd, ignore_record, NULL, NULL);
+	return stacks->new_code && epoll_ctl(epoll_fd, EPOLL_CTL_ADD, fd,
+					     &(struct epoll_event){ .events = EPOLLIN }) == 0;
+}
+
+static bool load(struct sample_stacks *stacks, struct runtime_maps *maps,
+		 const struct sample_stacks_options *options)
+{
+	const enum stack_mode mode = options->mode;
 	struct sample_stacks_bpf *bpf = stacks->bpf =
 		sample_stacks_bpf__open_opts(kernel_types_options());
 
@@ -51,17 +79,21 @@ static bool load(struct sample_stacks *stacks, struct runtime_maps *maps, enum s
 		return false;
 	bpf->rodata->copies_all = mode == STACKS_DWARF;
 	bpf->rodata->leaf_only = mode == STACKS_NONE;
-	snapshot_ring_set_size(bpf->maps.snapshots, MIN(bytes_per_cpu * cpus, RING_BYTES_LIMIT));
+	snapshot_ring_set_size(bpf->maps.snapshots,
+			       ring_bytes(mode == STACKS_NONE, options->frequency));
+	snapshot_ring_set_size(bpf->maps.new_code, 0);
 	return runtime_maps_lend(maps, bpf->obj) && sample_stacks_bpf__load(bpf) == 0 &&
 	       runtime_maps_adopt(maps, bpf->obj) &&
-	       snapshot_ring_open(&stacks->ring, bpf->maps.snapshots, epoll_fd) &&
+	       snapshot_ring_open(&stacks->ring, bpf->maps.snapshots, options->urgent_epoll_fd) &&
+	       watch_new_code(stacks, options->epoll_fd) &&
 	       (!stacks->tracker ||
 		tracker_chain_filter(stacks->tracker, sample_stacks_program_fd(stacks)));
 }
 
 struct sample_stacks *sample_stacks_open(const struct target *target, const struct tracker *tracker,
-					 struct runtime_maps *maps, enum stack_mode mode,
-					 int epoll_fd, struct error *error)
+					 struct runtime_maps *maps,
+					 const struct sample_stacks_options *options,
+					 struct error *error)
 {
 	if (!loader_prepare(target, error))
 		return NULL;
@@ -70,7 +102,7 @@ struct sample_stacks *sample_stacks_open(const struct target *target, const stru
 
 	stacks->tracker = tracker;
 	stacks->clock_offset = kernel_clock_offset();
-	if (!load(stacks, maps, mode, epoll_fd)) {
+	if (!load(stacks, maps, options)) {
 		loader_fail(error);
 		sample_stacks_close(TAKE(stacks));
 	}
@@ -84,6 +116,7 @@ void sample_stacks_close(struct sample_stacks *stacks)
 	if (stacks->tracker)
 		tracker_chain_filter(stacks->tracker, -1);
 	snapshot_ring_close(&stacks->ring);
+	ring_buffer__free(stacks->new_code);
 	sample_stacks_bpf__destroy(stacks->bpf);
 	array_free(&stacks->copies);
 	free(stacks);
@@ -92,6 +125,21 @@ void sample_stacks_close(struct sample_stacks *stacks)
 int sample_stacks_program_fd(const struct sample_stacks *stacks)
 {
 	return bpf_program__fd(stacks->bpf->progs.copy_sample_stack);
+}
+
+bool sample_stacks_suffices(const struct sample_stacks *stacks, uint64_t frequency)
+{
+	return stacks->ring.size >= ring_bytes(stacks->bpf->rodata->leaf_only, frequency);
+}
+
+void sample_stacks_report_new_code(struct sample_stacks *stacks, bool reports)
+{
+	stacks->bpf->bss->reports_new_code = reports;
+}
+
+void sample_stacks_mark(struct sample_stacks *stacks)
+{
+	ring_buffer__consume(stacks->new_code);
 }
 
 void sample_stacks_begin(struct sample_stacks *stacks)

@@ -11,18 +11,30 @@
 
 struct sample_stacks;
 
-/*
- * NULL if BPF is not to be had. It also serves the samples that pass the tracker, if there is one.
- * With STACKS_DWARF it copies every process's stacks, and else only those of runtimes.
- */
+struct sample_stacks_options {
+	/* With STACKS_DWARF it copies every process's stacks, and else only those of runtimes. */
+	enum stack_mode mode;
+	uint64_t frequency;  /* of all events together; 0 if it is unknown */
+	int epoll_fd;	     /* for new code */
+	int urgent_epoll_fd; /* for a ring that is filling up */
+};
+
+/* NULL without BPF. It also serves the samples that pass the tracker, if there is one. */
 struct sample_stacks *sample_stacks_open(const struct target *target, const struct tracker *tracker,
-					 struct runtime_maps *maps, enum stack_mode mode,
-					 int epoll_fd, struct error *error);
+					 struct runtime_maps *maps,
+					 const struct sample_stacks_options *options,
+					 struct error *error);
 /* NULL is allowed. */
 void sample_stacks_close(struct sample_stacks *stacks);
 /* A program for PERF_EVENT_IOC_SET_BPF. */
 int sample_stacks_program_fd(const struct sample_stacks *stacks);
+/* Whether its ring is large enough for that frequency. */
+bool sample_stacks_suffices(const struct sample_stacks *stacks, uint64_t frequency);
+/* Whether a process's first sample, and its first after it has mapped code, wake the reader. */
+void sample_stacks_report_new_code(struct sample_stacks *stacks, bool reports);
 
+/* Before the samples are marked. New code that is sampled later wakes the reader again. */
+void sample_stacks_mark(struct sample_stacks *stacks);
 /* A drain of the samples that were marked before this call begins. */
 void sample_stacks_begin(struct sample_stacks *stacks);
 /* Gives a sample its copy, if there is one. That lasts until the next call. */

@@ -137,6 +137,13 @@ bool channel_open(struct channel *channel, const struct cpuset *cpus, size_t rin
 	}
 }
 
+void channel_set_polled(const struct channel *channel, int epoll_fd, bool polled)
+{
+	array_each(ring, &channel->rings)
+		epoll_ctl(epoll_fd, polled ? EPOLL_CTL_ADD : EPOLL_CTL_DEL, ring->ring_fd,
+			  &(struct epoll_event){ .events = EPOLLIN });
+}
+
 bool channel_open_on_thread(struct channel *channel, int tid, size_t ring_bytes)
 {
 	const int fd = attr_open(&channel->layout.attr, tid, -1, -1, 0);
@@ -253,10 +260,17 @@ void channel_prune(struct channel *channel)
 	}
 }
 
-void channel_mark(struct channel *channel)
+double channel_mark(struct channel *channel)
 {
-	array_each(ring, &channel->rings)
-		ring->was_full = ring_mark(&ring->ring) < largest_record(channel);
+	double fullest = 0;
+
+	array_each(ring, &channel->rings) {
+		const size_t room = ring_mark(&ring->ring);
+
+		ring->was_full = room < largest_record(channel);
+		fullest = MAX(fullest, 1 - (double)room / (double)ring->ring.size);
+	}
+	return fullest;
 }
 
 static void take(const void *bytes, size_t size, void *context)

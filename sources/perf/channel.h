@@ -63,6 +63,8 @@ struct channel_reader {
  */
 bool channel_open(struct channel *channel, const struct cpuset *cpus, size_t ring_bytes, bool eager,
 		  int epoll_fd, struct error *error);
+/* Takes its rings out of that descriptor, or puts them back. */
+void channel_set_polled(const struct channel *channel, int epoll_fd, bool polled);
 /* Opens the layout's own event on one thread, with one ring and no writer. */
 bool channel_open_on_thread(struct channel *channel, int tid, size_t ring_bytes);
 void channel_close(struct channel *channel);
@@ -95,6 +97,7 @@ size_t ring_mark(struct ring *ring);
 void ring_read(struct ring *ring, void (*take)(const void *record, size_t size, void *context),
 	       void *context);
 
-/* Notes how far each ring is filled; channel_read goes that far. */
-void channel_mark(struct channel *channel);
+/* Notes how far each ring is filled; channel_read goes that far. Returns the fullest one's share.
+ */
+double channel_mark(struct channel *channel);
 void channel_read(struct channel *channel, uint64_t now, struct channel_reader *reader);

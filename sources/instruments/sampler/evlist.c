@@ -10,7 +10,8 @@
 
 enum {
 	KILOBYTE = 1024,
-	MEGABYTE = 1024 * KILOBYTE
+	MEGABYTE = 1024 * KILOBYTE,
+	LOW_FREQUENCY = 50, /* above it, samples come as often as sideband records are drained */
 };
 
 static uint64_t probe_read_format(void)
@@ -100,6 +101,7 @@ bool evlist_open_sideband(struct evlist *evlist, struct error *error)
 					      .task = 1,
 					      .ksymbol = !evlist->context->target.user_only };
 
+	evlist->sideband_waits = false;
 	return open_sideband(evlist, &evlist->sideband, attr, 256 * KILOBYTE, error);
 }
 
@@ -301,12 +303,14 @@ static void open_stacks(struct evlist *evlist)
 {
 	struct instrument_context *context = evlist->context;
 	struct error *failure = &context->runtime_maps.failure;
+	const struct sample_stacks_options options = { evlist->stack_mode, evlist->frequency,
+						       context->epoll_fd,
+						       context->urgent_epoll_fd };
 
 	*failure = (struct error){};
 	evlist->stacks_tried = true;
-	evlist->stacks =
-		sample_stacks_open(&context->target, context->tracker, &context->runtime_maps,
-				   evlist->stack_mode, context->urgent_epoll_fd, failure);
+	evlist->stacks = sample_stacks_open(&context->target, context->tracker,
+					    &context->runtime_maps, &options, failure);
 	if (!evlist->stacks && evlist->stack_mode == STACKS_DWARF && context->may_watch_all &&
 	    !context->target.no_bpf)
 		notices_post(context->notices, NOTICE_ASIDE, STACKS_TOPIC,
@@ -314,10 +318,28 @@ static void open_stacks(struct evlist *evlist)
 			     failure->text);
 }
 
-/* The program outlasts the events, because it is slow to load. */
-static void prepare_stacks(struct evlist *evlist, enum stack_mode mode)
+static uint64_t total_frequency(const struct capture *capture)
 {
-	if (mode != evlist->stack_mode) {
+	uint64_t total = 0;
+
+	array_each(event, &capture->sampled.all) {
+		const struct rate rate = capture_rate(capture, event);
+
+		if (rate.period || event->keeps_pages)
+			return 0;
+		total += rate.frequency;
+	}
+	return total;
+}
+
+/* The program outlasts the events, because it is slow to load. */
+static void prepare_stacks(struct evlist *evlist, const struct capture *capture)
+{
+	const enum stack_mode mode = capture->stacks;
+
+	evlist->frequency = total_frequency(capture);
+	if (mode != evlist->stack_mode ||
+	    (evlist->stacks && !sample_stacks_suffices(evlist->stacks, evlist->frequency))) {
 		sample_stacks_close(TAKE(evlist->stacks));
 		notices_withdraw(evlist->context->notices, STACKS_TOPIC);
 		evlist->stack_mode = mode;
@@ -374,11 +396,35 @@ bool evlist_open_events(struct evlist *evlist, const struct capture *capture,
 		      open_sideband(evlist, &evlist->data_mappings,
 				    (struct perf_event_attr){ .mmap_data = 1 }, MEGABYTE, error);
 
-	prepare_stacks(evlist, capture->stacks);
+	prepare_stacks(evlist, capture);
 	event_list_merge(&evlist->events, &capture->sampled);
 	for (size_t i = 0; opened && i < evlist->events.all.count; i++)
 		opened = open_evsel(evlist, capture, traits[i], error);
 	return opened;
+}
+
+static bool may_defer_sideband(const struct evlist *evlist)
+{
+	const struct instrument_context *context = evlist->context;
+
+	array_each(evsel, &evlist->evsels)
+		if (!evsel->stacks_by_bpf)
+			return false;
+	/* A list of threads, a wait and a data address all need records of unsampled processes. */
+	return evlist->stack_mode == STACKS_DWARF && evlist->frequency &&
+	       evlist->frequency <= LOW_FREQUENCY && !context->target.by_task &&
+	       !context->capture.off_cpu && !context->capture.data_addresses;
+}
+
+void evlist_choose_wakeups(struct evlist *evlist, bool is_urgent)
+{
+	const bool waits = !is_urgent && evlist->stacks && may_defer_sideband(evlist);
+
+	if (evlist->stacks)
+		sample_stacks_report_new_code(evlist->stacks, waits);
+	if (waits != evlist->sideband_waits)
+		channel_set_polled(&evlist->sideband, evlist->context->epoll_fd, !waits);
+	evlist->sideband_waits = waits;
 }
 
 void evlist_close_events(struct evlist *evlist)

@@ -48,14 +48,16 @@ struct evsel {
 struct evlist {
 	struct instrument_context *context;
 	struct channel
-		sideband; /* it outlasts the events, so that no change of them hides a fork */
+		sideband;    /* it outlasts the events, so that no change of them hides a fork */
+	bool sideband_waits; /* its records wake nobody */
 	struct event_list events;
 	struct channel data_mappings; /* open only for data addresses */
 	/* For whole stacks, and once a language runtime has been found, if BPF allows; else NULL.
 	 */
 	struct sample_stacks *stacks;
 	enum stack_mode stack_mode;
-	bool stacks_tried; /* in that mode */
+	bool stacks_tried;  /* in that mode */
+	uint64_t frequency; /* of all events together; 0 if it is unknown */
 	struct tracer_watch tracers;
 	ARRAY(struct evsel) evsels;
 	bool unpinned; /* the events do not all fit on the PMU; set before opening them */
@@ -71,6 +73,12 @@ bool evlist_open_events(struct evlist *evlist, const struct capture *capture,
 			const struct sampled_event *const *traits, struct error *error);
 /* Has the open events take snapshots once a runtime has been found. False if they must reopen. */
 bool evlist_follow_runtimes(struct evlist *evlist, uint64_t now);
+/*
+ * Each sideband record wakes the collector, so that it opens a file before the file's process is
+ * gone. At a low rate most processes never get a sample, so the first sample of new code does that
+ * instead, unless the sideband is urgent.
+ */
+void evlist_choose_wakeups(struct evlist *evlist, bool is_urgent);
 void evlist_close_events(struct evlist *evlist);
 void evlist_close(struct evlist *evlist);
 

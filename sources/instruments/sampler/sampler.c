@@ -10,11 +10,18 @@
 #include <errno.h>
 
 #define FALLBACK_TOPIC "default event"
+/* A ring this full would overflow if its records came a few times as fast. */
+#define CROWDED_SIDEBAND 0.125
+#define CROWDED_TIME (5 * SECOND)
+/* A runtime is configured as it is mapped, or its first sample lacks its frames. Others may follow.
+ */
+#define RUNTIME_START_TIME (30 * SECOND)
 
 struct sampler {
 	struct instrument base;
 	struct evlist evlist;
 	struct attach_log attached;
+	uint64_t sideband_urgent_until;
 	bool has_begun;			  /* since the events were opened */
 	bool has_pmu;			  /* in sysfs */
 	struct event_list default_events; /* the best first */
@@ -312,7 +319,11 @@ static void find_dead_cpus(struct instrument *instrument, struct cpuset *dead)
 
 static void mark(struct instrument *instrument)
 {
-	array_each(evsel, &sampler_of(instrument)->evlist.evsels) {
+	struct evlist *evlist = &sampler_of(instrument)->evlist;
+
+	if (evlist->stacks)
+		sample_stacks_mark(evlist->stacks);
+	array_each(evsel, &evlist->evsels) {
 		channel_mark(&evsel->channel);
 		if (evsel->keeping)
 			heaps_mark(&evsel->keeping->heaps);
@@ -330,13 +341,28 @@ static void take_data_mapping(struct channel_reader *base, enum perf_decoded_kin
 		next->take(next, kind, decoded);
 }
 
+static void hurry_sideband(struct sampler *sampler, uint64_t until)
+{
+	sampler->sideband_urgent_until = MAX(sampler->sideband_urgent_until, until);
+}
+
+static void observe(struct instrument *instrument, const struct record *record)
+{
+	/* Where tasks can enter the target, runtimes are configured at their first sample anyway.
+	 */
+	if (record->kind == RECORD_MMAP && record->map.flags & MAPPING_RUNTIME &&
+	    !target_is_by_owner(&instrument->context->target))
+		hurry_sideband(sampler_of(instrument), record->time + RUNTIME_START_TIME);
+}
+
 static void read_sideband(struct instrument *instrument, uint64_t now,
 			  struct channel_reader *reader)
 {
 	struct evlist *evlist = &sampler_of(instrument)->evlist;
 	struct data_reader data_reader = { { take_data_mapping }, .next = reader };
 
-	channel_mark(&evlist->sideband);
+	if (channel_mark(&evlist->sideband) > CROWDED_SIDEBAND)
+		hurry_sideband(sampler_of(instrument), now + CROWDED_TIME);
 	channel_mark(&evlist->data_mappings);
 	channel_read(&evlist->sideband, now, reader);
 	channel_read(&evlist->data_mappings, now, &data_reader.base);
@@ -519,6 +545,7 @@ static void drain(struct instrument *instrument, uint64_t now, bool closing,
 		sample_stacks_end(stacks, now);
 	if (!evlist_follow_runtimes(&sampler->evlist, now))
 		reopen(instrument);
+	evlist_choose_wakeups(&sampler->evlist, now < sampler->sideband_urgent_until);
 	if (!closing)
 		return;
 	counter_report(&sampler->evlist, now, sink);
@@ -542,6 +569,7 @@ const struct instrument_ops sampler_instrument = {
 	.find_dead_cpus = find_dead_cpus,
 	.mark = mark,
 	.read_sideband = read_sideband,
+	.observe = observe,
 	.drain = drain,
 	.report = report,
 };
