@@ -85,6 +85,7 @@ int main(int argc, char **argv)
 	} commands[] = {
 		{ "list", list_command },     { "topology", topology_command },
 		{ "lookup", lookup_command }, { "maps", maps_command },
+		{ "record", record_command },
 	};
 	CLEANUP(options_deinit) struct options options = {};
 

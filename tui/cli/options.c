@@ -296,7 +296,7 @@ __attribute__((noreturn)) static void fail_on_argument(const char *text)
 		usage_fail("unexpected '%s'; pids go after -p, with commas between, as in -p 80,81",
 			   text);
 	usage_fail(
-		"unexpected '%.100s'; list, topology, lookup and maps come first, and a program to profile goes after --",
+		"unexpected '%.100s'; record, list, topology, lookup and maps come first, and a program to profile goes after --",
 		text);
 }
 
@@ -443,6 +443,7 @@ void options_parse(struct options *options, int argc, char **argv)
 		"[-- COMMAND [ARGS]]",
 		"A live profiler: counters, the hottest symbols, and the DSOs that hold them.\v"
 		"Commands, each with its own --help:\n"
+		"  ptop record DIR              record unattended, for ptop -i DIR\n"
 		"  ptop list [NAME|GLOB...]     events and metrics, and which work here\n"
 		"  ptop topology                sockets, cores and their CPUs\n"
 		"  ptop lookup FILE|kernel ...  names to addresses, and back\n"

@@ -113,7 +113,7 @@ static void take_argument(struct record_options *options, const char *text,
 			text);
 	} else if (state->quoted || !*text || text_equal(text, "-")) {
 		usage_fail(
-			"ptop record needs a folder, before any --; for a stream, use ptop --format ptop");
+			"no folder to record in; give one before any --, or for a stream use ptop --format ptop");
 	} else {
 		options->recorder.path = text;
 	}
@@ -162,7 +162,7 @@ static void complete(struct record_options *options)
 		usage_fail("--max-size '%.100s' would hold nothing; give 16K or more",
 			   options->max_size);
 	if (!recorder->path)
-		usage_fail("ptop record needs a folder, as in ptop record /var/lib/ptop");
+		usage_fail("no folder to record in; give one, as in ptop record /var/lib/ptop");
 	common->capture.stacks = common->capture.stacks ?: STACKS_DWARF;
 	common->capture.default_limit = DEFAULT_FREQUENCY;
 	common->batch = common->cmdlines = true;

@@ -52,23 +52,20 @@ struct stream_start {
 	int64_t wall_offset; /* of its first interval; or 0 */
 };
 
-/* False if it needs more of the file. */
+/* Looks past damage. False if more of the file might tell more. */
 static bool parse_start(struct cursor bytes, struct stream_start *start)
 {
 	CLEANUP(packet_reader_deinit) struct packet_reader reader = {};
 	struct packet packet;
 	struct error error;
 
-	/* That is what a recorder leaves if it is killed in its first write. */
-	start->is_stream = !bytes.left;
-	for (size_t size, offset = 0; bytes.left; offset += size, cursor_bytes(&bytes, size)) {
+	for (size_t size; bytes.left; cursor_bytes(&bytes, size)) {
 		const enum packet_result result =
-			packet_read(&reader, bytes, &packet, &size, &error);
+			packet_has_signature(bytes)
+				? packet_read(&reader, bytes, &packet, &size, &error)
+				: PACKET_DAMAGED;
 
-		start->is_stream |=
-			result == PACKET_READ || (result == PACKET_INCOMPLETE && !offset);
-		if (result == PACKET_INCOMPLETE)
-			return false;
+		start->is_stream |= result == PACKET_READ || result == PACKET_REFUSED;
 		if (result != PACKET_READ) {
 			size = 1;
 		} else if (packet.kind == PACKET_INTERVAL) {
@@ -77,6 +74,19 @@ static bool parse_start(struct cursor bytes, struct stream_start *start)
 		}
 	}
 	return false;
+}
+
+/* That is what a crash in a segment's first write leaves. */
+static bool is_cut_in_first_packet(struct cursor file)
+{
+	CLEANUP(packet_reader_deinit) struct packet_reader reader = {};
+	struct packet packet;
+	struct error error;
+	size_t size;
+
+	return !file.left ||
+	       (packet_has_signature(file) &&
+		packet_read(&reader, file, &packet, &size, &error) == PACKET_INCOMPLETE);
 }
 
 static struct stream_start read_start(int folder, const char *name)
@@ -89,8 +99,12 @@ static struct stream_start read_start(int folder, const char *name)
 		autofree uint8_t *bytes = mem_resize(NULL, wanted, 1);
 		const ssize_t size = pread(file, bytes, wanted, 0);
 
-		if (size < 0 || parse_start(cursor_over(bytes, size), &start) || size < wanted)
+		if (size < 0 || parse_start(cursor_over(bytes, size), &start))
 			break;
+		if (size < wanted) {
+			start.is_stream |= is_cut_in_first_packet(cursor_over(bytes, size));
+			break;
+		}
 	}
 	return start;
 }
