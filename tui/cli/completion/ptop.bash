@@ -4,22 +4,25 @@
 _ptop_flags() {
     local grouping='--global --per-node --per-socket --per-die --per-cluster --per-cache --per-core
         -A --per-cpu --per-thread'
+    local measuring='-a --all-cpus -p --pid -t --tid -u --uid -C --cpu -G --cgroup
+        -e --event -F --freq -c --count -g --call-graph --off-cpu
+        --no-bpf --no-inherit --no-inline --no-interpreters --no-signals
+        --counters -M --metrics --pmu-events -d --delay --symfs --debuginfod'
 
-    echo -h --help -V --version --json
+    echo -h --help -V --version
+    [[ $1 == record ]] || echo --json
     case $1 in
+    record) echo "$measuring" --per-thread --keep --max-size ;;
     list) echo --available -M --metrics --pmu-events --sysroot ;;
     topology) echo --sysroot "$grouping" ;;
     lookup) echo --symfs --debuginfod --no-demangle ;;
     maps) echo --symfs --debuginfod ;;
     *)
-        echo -a --all-cpus -p --pid -t --tid -u --uid -C --cpu -G --cgroup -i --input \
-            -e --event -F --freq -c --count -g --call-graph --off-cpu \
-            --no-bpf --no-inherit --no-inline --no-interpreters --no-signals \
-            --counters -M --metrics --pmu-events "$grouping" \
+        echo "$measuring" "$grouping" -i --input \
             -s --sort --comms --dsos --symbols -K --hide-kernel -U --hide-user -E --entries \
-            -d --delay -n --iterations --window --since --until \
+            -n --iterations --window --since --until \
             -b --stdio --format -o --output --summary --cmdlines \
-            --symfs --debuginfod --no-demangle
+            --no-demangle
         ;;
     esac
 }
@@ -66,7 +69,7 @@ _ptop_value() {
             symbol_daddr dcacheline reason waker caller waker_caller
         ;;
     -C | --cpu | -F | --freq | -c | --count | --dsos | --symbols | -E | --entries) ;;
-    -d | --delay | -n | --iterations) ;;
+    -d | --delay | -n | --iterations | --keep | --max-size) ;;
     *) return 1 ;;
     esac 2>/dev/null
     return 0
@@ -88,7 +91,9 @@ _ptop() {
     if [[ $cur == -* ]]; then
         _ptop_offer < <(_ptop_flags "${words[1]}" | tr -s ' ' '\n')
     elif ((cword == 1)); then
-        _ptop_offer_words list topology lookup maps
+        _ptop_offer_words record list topology lookup maps
+    elif [[ ${words[1]} == record ]]; then
+        _filedir -d
     elif [[ ${words[1]} == list ]]; then
         _ptop_offer < <(_ptop_names event; _ptop_names metric)
     elif [[ ${words[1]} == maps ]]; then
