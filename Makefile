@@ -18,6 +18,7 @@ DATADIR ?= $(PREFIX)/share
 MANDIR ?= $(DATADIR)/man
 BASH_COMPLETION_DIR ?= $(DATADIR)/bash-completion/completions
 ZSH_COMPLETION_DIR ?= $(DATADIR)/zsh/site-functions
+SYSTEMD_UNIT_DIR ?= $(PREFIX)/lib/systemd/system
 INSTALL ?= install
 STRIP ?= strip
 
@@ -124,15 +125,18 @@ $(BUILD)/%.bpf.o: %.bpf.c | packages-present
 $(BUILD)/%.skel.h: $(BUILD)/%.bpf.o
 	$(call SAY,SKEL)$(WORKING_BPFTOOL) gen skeleton $< name $(notdir $*)_bpf >$@
 
-install: $(BUILD)/ptop $(BUILD)/ptop.1 ## install the program, its manual page and completions under PREFIX
+install: $(BUILD)/ptop $(BUILD)/ptop.1 ## install the program, its manual page, completions and unit under PREFIX
 	$(INSTALL) -D -m 755 $(BUILD)/ptop "$(DESTDIR)$(BINDIR)/ptop"
 	$(INSTALL) -D -m 644 $(BUILD)/ptop.1 "$(DESTDIR)$(MANDIR)/man1/ptop.1"
 	$(INSTALL) -D -m 644 tui/cli/completion/ptop.bash "$(DESTDIR)$(BASH_COMPLETION_DIR)/ptop"
 	$(INSTALL) -D -m 644 tui/cli/completion/_ptop "$(DESTDIR)$(ZSH_COMPLETION_DIR)/_ptop"
+	sed 's|@BINDIR@|$(BINDIR)|' tui/recorder/ptop-record.service | \
+		$(INSTALL) -D -m 644 /dev/stdin "$(DESTDIR)$(SYSTEMD_UNIT_DIR)/ptop-record.service"
 
 uninstall: ## remove what install put there
 	rm -f "$(DESTDIR)$(BINDIR)/ptop" "$(DESTDIR)$(MANDIR)/man1/ptop.1" \
-		"$(DESTDIR)$(BASH_COMPLETION_DIR)/ptop" "$(DESTDIR)$(ZSH_COMPLETION_DIR)/_ptop"
+		"$(DESTDIR)$(BASH_COMPLETION_DIR)/ptop" "$(DESTDIR)$(ZSH_COMPLETION_DIR)/_ptop" \
+		"$(DESTDIR)$(SYSTEMD_UNIT_DIR)/ptop-record.service"
 
 $(BUILD)/ptop.1: docs/ptop.1 Makefile
 	@mkdir -p $(@D)

@@ -31,15 +31,21 @@ def assert_profiles(*ptop, split=None):
     assert measured(share(report, "children_percent", symbol="main")) > 90
 
 
-def test_install_puts_four_files_and_uninstall_takes_them(products):
+def test_install_puts_five_files_and_uninstall_takes_them(products):
     assert files_in(products.prefix) == {
         "bin/ptop": 0o755,
         "share/man/man1/ptop.1": 0o644,
         "share/bash-completion/completions/ptop": 0o644,
         "share/zsh/site-functions/_ptop": 0o644,
+        "lib/systemd/system/ptop-record.service": 0o644,
     }
     assert files_in(products.removed) == {}
     assert_profiles(products.prefix / "bin/ptop")
+
+
+def test_the_unit_runs_the_installed_program(products):
+    unit = (products.prefix / "lib/systemd/system/ptop-record.service").read_text()
+    assert "\nExecStart=/opt/ptop/bin/ptop record /var/lib/ptop " in unit
 
 
 def test_the_manual_names_the_version(products):
