@@ -32,7 +32,7 @@ static void require(struct requests *requests, struct dso *dso, unsigned flags)
 
 void requests_download(struct requests *requests, struct dso *dso)
 {
-	if (dso->symbols->downloading || !dso_symbol_info(dso))
+	if (requests->stored || dso->symbols->downloading || !dso_symbol_info(dso))
 		return;
 	dso->symbols->downloading = dso->symbols->downloaded = true;
 	load_request_send(create(requests, REQUEST_DOWNLOAD, dso));
@@ -226,18 +226,20 @@ static void request_lines(struct requests *requests, const struct query *query)
 	idmap_deinit(&search.listed);
 }
 
-/* A package's frames come with their lines, so no reply tells of their files. */
-static void note_package_files(struct requests *requests, const struct interval *interval)
+/* A package's frames and stored ones come with their lines, so no reply tells of their files. */
+static void note_given_files(struct requests *requests, const struct interval *interval)
 {
 	interval_symbolize(interval);
 	for (uint32_t i = 0; i < interval->locations.count; i++) {
-		const struct frame *frame = interval->answers->frames[i];
 		struct dso *dso = interval_dso(interval, i);
 
-		if (dso->kind == DSO_PACKAGE && frame && frame->file) {
-			dso->symbols->paths = &requests->paths;
-			source_paths_add(&requests->paths, frame->file);
-		}
+		if (dso->kind != DSO_PACKAGE && !requests->stored)
+			continue;
+		dso->symbols->paths = &requests->paths;
+		for (const struct frame *frame = interval->answers->frames[i]; frame;
+		     frame = frame->caller)
+			if (frame->file)
+				source_paths_add(&requests->paths, frame->file);
 	}
 }
 
@@ -267,7 +269,7 @@ bool requests_prepare(struct requests *requests, const struct query *query)
 		request_lines(requests, query);
 	if (query->keys & KEY_BIT(KEY_SRCLINE))
 		array_each(interval, &query->span->intervals)
-			note_package_files(requests, *interval);
+			note_given_files(requests, *interval);
 	return requests->sent != sent;
 }
 

@@ -7,6 +7,7 @@
 
 struct requests {
 	struct loader *loader;
+	bool stored; /* DSOs come with their frames and lines, and have no files */
 	bool download_all;
 	unsigned sent;		   /* how many requests have asked for a reply */
 	struct source_paths paths; /* of every line that has been found */

@@ -8,6 +8,10 @@
 #include <err.h>
 #include <sys/epoll.h>
 
+enum {
+	MOST_STORED_EVENTS = 256
+};
+
 struct session {
 	struct session_options options;
 	int fd;
@@ -19,6 +23,10 @@ struct session {
 	const struct topology *topology;
 	ARRAY(const struct sampled_event *) events;
 	struct idmap carried_time;
+	struct marks marks;
+	bool has_marks;
+	unsigned excerpt,
+		shown_excerpt; /* the numbers of the last one asked for, and of history's */
 	bool ended;
 	char *stuck_notice; /* or NULL */
 };
@@ -39,8 +47,11 @@ struct session *session_start(const struct session_options *options)
 	session->topology = options->source->topology;
 	session->history.budget = options->history_budget;
 	session->history.window = options->history_window;
-	session->requests =
-		(struct requests){ &session->loader, .download_all = options->debuginfod };
+	session->requests = (struct requests){ &session->loader, options->source->stored,
+					       .download_all = options->debuginfod };
+	session->has_marks = options->source->marks;
+	if (session->has_marks)
+		marks_copy(&session->marks, options->source->marks);
 	capture_copy(&session->capture, options->source->capture(options->source));
 	loader_init(&session->loader);
 	session->collector = collector_start(
@@ -48,6 +59,8 @@ struct session *session_start(const struct session_options *options)
 					     options->refresh, options->first_refresh,
 					     options->refresh_limit },
 		&session->loader);
+	if (options->source->stored && (options->excerpt.step || !session->has_marks))
+		session_load(session, options->excerpt);
 	watch(session, pools_fd());
 	watch(session, session->loader.replies.fd);
 	watch(session, collector_fd(session->collector));
@@ -66,6 +79,7 @@ enum session_end session_destroy(struct session *session)
 	collector_destroy(session->collector);
 	capture_deinit(&session->capture);
 	array_free(&session->events);
+	array_free(&session->marks.all);
 	idmap_deinit(&session->carried_time);
 	close(session->fd);
 	free(session->stuck_notice);
@@ -86,6 +100,48 @@ static unsigned take_interval(struct session *session, struct collector_message 
 	requests_unload(&session->requests, &session->history, message->idle.all.items,
 			message->idle.all.count);
 	return SESSION_INTERVAL | (session->ended ? SESSION_ENDED : 0);
+}
+
+/* Runs differ, so the events of a stored span are those of all its intervals: the newest first. */
+static void note_stored_events(struct session *session, const struct interval *interval)
+{
+	for (size_t i = session->events.count; i--;)
+		if (!session->history.all.intervals.count || i >= MOST_STORED_EVENTS ||
+		    interval_find_event(interval, session->events.items[i]) >= 0)
+			array_remove(&session->events, i, 1);
+
+	const size_t older = session->events.count, count = interval->events.count;
+
+	array_extend(&session->events, count);
+	memmove(session->events.items + count, session->events.items,
+		older * sizeof(*session->events.items));
+	for (size_t i = 0; i < count; i++)
+		session->events.items[i] = interval->events.items[i].event;
+}
+
+static unsigned take_stored(struct session *session, struct collector_message *message)
+{
+	unsigned changes = 0;
+
+	if (message->marks) {
+		array_free(&session->marks.all);
+		session->marks = *message->marks;
+		*message->marks = (struct marks){};
+		changes |= SESSION_MARKS;
+	}
+	if (message->excerpt != session->excerpt || !(message->interval || message->last))
+		return changes;
+	if (session->shown_excerpt != session->excerpt)
+		session_clear_history(session);
+	session->shown_excerpt = session->excerpt;
+	if (message->interval) {
+		note_stored_events(session, message->interval);
+		session->topology = message->interval->topology;
+		history_add(&session->history, TAKE(message->interval));
+		changes |= SESSION_INTERVAL;
+	}
+	session->ended |= message->last;
+	return changes | (message->last ? SESSION_ENDED : 0);
 }
 
 static char *stuck_notice(const struct stuck_list *stuck)
@@ -133,13 +189,16 @@ unsigned session_update(struct session *session)
 	unsigned changes = watch_workers(session) | requests_take_replies(&session->requests);
 	struct collector_message *message;
 
-	while (!(changes & SESSION_INTERVAL) && (message = collector_take(session->collector))) {
+	while (!(changes & (SESSION_INTERVAL | SESSION_ENDED)) &&
+	       (message = collector_take(session->collector))) {
 		if (message->capture) {
 			capture_deinit(&session->capture);
 			capture_copy(&session->capture, message->capture);
 			changes |= SESSION_CAPTURE;
 		}
-		if (message->interval)
+		if (session->options.source->stored)
+			changes |= take_stored(session, message);
+		else if (message->interval)
 			changes |= take_interval(session, message);
 		collector_message_destroy(message);
 	}
@@ -178,21 +237,40 @@ uint64_t session_fence_history(struct session *session)
 	return session->history.fence = span_end(&session->history.all);
 }
 
+static int64_t wall_offset_at(const struct session *session, uint64_t time)
+{
+	const struct marks *marks = &session->marks;
+	const struct span *all = &session->history.all;
+
+	if (marks->all.count) {
+		const size_t before = array_bisect(mark, &marks->all, mark->end < time);
+
+		return marks->all.items[MIN(before, marks->all.count - 1)].wall_offset;
+	}
+
+	const size_t before = array_bisect(interval, &all->intervals, (*interval)->end < time);
+
+	return all->intervals.count
+		       ? all->intervals.items[MIN(before, all->intervals.count - 1)]->wall_offset
+		       : session->options.source->wall_offset;
+}
+
 uint64_t session_wall_time(const struct session *session, uint64_t time)
 {
-	const struct span *all = &session->history.all;
-	const size_t before = array_bisect(interval, &all->intervals, (*interval)->end < time);
-	const int64_t offset =
-		all->intervals.count
-			? all->intervals.items[MIN(before, all->intervals.count - 1)]->wall_offset
-			: session->options.source->wall_offset;
+	const int64_t offset = wall_offset_at(session, time);
 
 	return offset ? time + offset : 0;
 }
 
-const struct marks *session_marks(UNUSED const struct session *session)
+const struct marks *session_marks(const struct session *session)
 {
-	return NULL;
+	return session->has_marks ? &session->marks : NULL;
+}
+
+void session_load(struct session *session, struct excerpt excerpt)
+{
+	session->excerpt = collector_load(session->collector, excerpt);
+	session->ended = false;
 }
 
 const struct source *session_source(const struct session *session)

@@ -16,7 +16,10 @@ struct session_options {
 	uint64_t refresh_limit; /* end after so many whole intervals; 0 for never */
 	size_t history_budget;
 	uint64_t history_window; /* unless 0, history keeps only the last so much time */
-	/* With marks: what to read at first. Where its step is 0, nothing is until session_load. */
+	/*
+	 * With marks: what to read at first. Where its step is 0, nothing is until session_load. A
+	 * .ptop pipe heeds only the step.
+	 */
 	struct excerpt excerpt;
 	bool debuginfod; /* fetch for every DSO that lacks names */
 	bool no_inline;	 /* stacks have only compiled functions */
@@ -43,6 +46,7 @@ enum session_change {
 	SESSION_CAPTURE = 4,
 	SESSION_ENDED = 8,    /* the last interval is in */
 	SESSION_AWAITED = 16, /* names that a row has just shown as "[loading]" */
+	SESSION_MARKS = 32,
 };
 
 /*

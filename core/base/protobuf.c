@@ -88,6 +88,13 @@ void message_write_gzip(const struct message *message, FILE *out)
 	deflateEnd(&stream);
 }
 
+void message_assign(struct message *message, struct cursor bytes)
+{
+	array_reserve(&message->bytes, bytes.left);
+	message->bytes.count = bytes.left;
+	cursor_copy(&bytes, message->bytes.items, bytes.left);
+}
+
 void message_deinit(struct message *message)
 {
 	array_free(&message->bytes);

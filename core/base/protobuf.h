@@ -20,8 +20,15 @@ void message_add_bytes(struct message *message, unsigned field, const void *byte
 void message_add_text(struct message *message, unsigned field, const char *text);
 /* Frees the inner message, which leaves it empty. */
 void message_nest(struct message *message, unsigned field, struct message *inner);
+/* Makes it a copy of those bytes. */
+void message_assign(struct message *message, struct cursor bytes);
 void message_write_gzip(const struct message *message, FILE *out);
 void message_deinit(struct message *message);
+
+static inline struct cursor message_cursor(const struct message *message)
+{
+	return cursor_over(message->bytes.items, message->bytes.count);
+}
 
 static inline uint64_t zigzag(int64_t number)
 {

@@ -13,6 +13,8 @@
 #define BUSY_PAUSE (15 * MILLISECOND)
 /* The rings are not drained during a call that stalls. */
 #define CALL_PATIENCE (250 * MILLISECOND)
+/* How often a recorder's folder is looked at, once all of it has been read. */
+#define FOLLOW_PAUSE (250 * MILLISECOND)
 /* Exited tasks stay for the samples that trail their exit. */
 #define LINGER (2 * SECOND)
 
@@ -21,8 +23,15 @@ enum {
 	HELD_BYTES = 64 << 20,	 /* of records that wait for CFI */
 };
 
-/* A command is a capture to take over, or this. */
-static struct capture finish_command;
+struct collector_command {
+	enum {
+		COMMAND_CONFIGURE,
+		COMMAND_LOAD,
+		COMMAND_FINISH
+	} kind;
+	struct capture *capture;
+	struct excerpt excerpt;
+};
 
 struct collector {
 	struct collector_options options;
@@ -37,7 +46,10 @@ struct collector {
 	struct interval *overflow; /* all that has come since the backlog filled */
 	uint64_t last_sweep, last_idle_check;
 	bool finishing;
-	struct capture *wanted; /* pending; it ends the interval, which has only one capture */
+	struct capture *wanted;	 /* pending; it ends the interval, which has only one capture */
+	unsigned excerpts_asked; /* the main thread's */
+	unsigned excerpts;	 /* that have been taken; the last is below */
+	struct excerpt excerpt;
 };
 
 static void capture_destroy(struct capture *capture)
@@ -61,6 +73,9 @@ void collector_message_destroy(struct collector_message *message)
 	capture_destroy(message->capture);
 	array_free(&message->events);
 	dso_list_deinit(&message->idle);
+	if (message->marks)
+		array_free(&message->marks->all);
+	free(message->marks);
 	free(message);
 }
 
@@ -100,12 +115,16 @@ static void seal(struct collector *collector, uint64_t end, const struct source_
 
 static void take_commands(struct collector *collector)
 {
-	for (struct capture *command; (command = queue_pop(&collector->commands));) {
-		if (command == &finish_command) {
+	for (struct collector_command *command; (command = queue_pop(&collector->commands));
+	     free(command)) {
+		if (command->kind == COMMAND_FINISH) {
 			collector->finishing = true;
+		} else if (command->kind == COMMAND_LOAD) {
+			collector->excerpt = command->excerpt;
+			collector->excerpts++;
 		} else {
 			capture_destroy(collector->wanted);
-			collector->wanted = command;
+			collector->wanted = command->capture;
 		}
 	}
 }
@@ -294,11 +313,87 @@ static void collect_recorded(struct collector *collector)
 	seal_recorded(collector, latest, true);
 }
 
+static void send_stored(struct collector *collector, struct stored_report *report, bool last)
+{
+	struct source *source = collector->source;
+
+	/* First, so that whoever has the interval can wait for them. */
+	array_each(dso, &report->changed) {
+		loader_update(collector->aggregator.loader, *dso);
+		dso_release(*dso);
+	}
+	array_free(&report->changed);
+	if (!report->interval && !report->marks && !report->capture_changed && !last)
+		return;
+
+	struct collector_message *message = NEW(struct collector_message);
+
+	*message = (struct collector_message){
+		.interval = report->interval,
+		.bytes = sizeof(*message) +
+			 (report->interval ? interval_bytes(report->interval) : 0),
+		.capture = report->capture_changed ? capture_clone(source->capture(source)) : NULL,
+		.excerpt = collector->excerpts,
+		.last = last,
+	};
+	if (report->marks) {
+		message->marks = NEW(struct marks);
+		marks_copy(message->marks, report->marks);
+		message->bytes += array_bytes(&message->marks->all);
+	}
+	collector->backlog_bytes += message->bytes;
+	queue_push(&collector->messages, message);
+}
+
+/* Commands are taken after each packet, so a new excerpt cuts the last one short at once. */
+static void collect_stored(struct collector *collector)
+{
+	struct source *source = collector->source;
+	uint64_t count = 0;
+	unsigned loaded = 0;
+	bool has_ended = true; /* and has said so */
+
+	while (!collector->stopping) {
+		const uint64_t limit = collector->options.refresh_limit ?: UINT64_MAX;
+		struct stored_report report = { .state = STORED_ENDED };
+
+		take_commands(collector);
+		if (collector->wanted)
+			reconfigure(collector);
+		if (loaded != collector->excerpts) {
+			loaded = collector->excerpts;
+			source->load(source, collector->excerpt);
+			has_ended = false;
+			count = 0;
+		}
+		if (collector->backlog_bytes > BACKLOG_BYTES) {
+			wait_until(collector, clock_now() + SHORTEST_PAUSE, -1);
+			continue;
+		}
+		if (count < limit && (loaded || source->marks))
+			source->read(source, collector->finishing, &report);
+		count += report.interval != NULL;
+
+		const bool is_idle = report.state == STORED_ENDED || count == limit;
+
+		send_stored(collector, &report, is_idle && !has_ended);
+		has_ended |= is_idle;
+		if (is_idle || report.state == STORED_WAITING)
+			wait_until(collector, clock_now() + FOLLOW_PAUSE,
+				   is_idle ? -1 : source->fd);
+	}
+}
+
 static void *collect(void *context)
 {
 	struct collector *collector = context;
 
-	(collector->source->live ? collect_live : collect_recorded)(collector);
+	if (collector->source->stored)
+		collect_stored(collector);
+	else if (collector->source->live)
+		collect_live(collector);
+	else
+		collect_recorded(collector);
 	return NULL;
 }
 
@@ -317,14 +412,26 @@ struct collector *collector_start(const struct collector_options *options, struc
 	return collector;
 }
 
+static void send_command(struct collector *collector, struct collector_command command)
+{
+	queue_push(&collector->commands, mem_copy(&command, sizeof(command)));
+}
+
 void collector_configure(struct collector *collector, const struct capture *wanted)
 {
-	queue_push(&collector->commands, capture_clone(wanted));
+	send_command(collector, (struct collector_command){ COMMAND_CONFIGURE,
+							    .capture = capture_clone(wanted) });
+}
+
+unsigned collector_load(struct collector *collector, struct excerpt excerpt)
+{
+	send_command(collector, (struct collector_command){ COMMAND_LOAD, .excerpt = excerpt });
+	return ++collector->excerpts_asked;
 }
 
 void collector_finish(struct collector *collector)
 {
-	queue_push(&collector->commands, &finish_command);
+	send_command(collector, (struct collector_command){ .kind = COMMAND_FINISH });
 }
 
 int collector_fd(const struct collector *collector)

@@ -21,6 +21,8 @@ struct collector_message {
 	struct capture *capture; /* what is in effect now, or NULL if that has not changed */
 	ARRAY(const struct sampled_event *) events; /* with an interval: those being sampled */
 	struct dso_list idle;			    /* DSOs whose symbol tables can go */
+	struct marks *marks;			    /* all of them, if they have changed; or NULL */
+	unsigned excerpt; /* the number of the one that the interval and `last` are of */
 	bool last;
 };
 
@@ -38,4 +40,6 @@ struct collector_message *collector_take(struct collector *collector);
 void collector_message_destroy(struct collector_message *message);
 
 void collector_configure(struct collector *collector, const struct capture *wanted);
+/* Has a stored source read that, in place of any other. Returns its number, from 1 on. */
+unsigned collector_load(struct collector *collector, struct excerpt excerpt);
 void collector_finish(struct collector *collector);

@@ -28,6 +28,14 @@ struct marks {
 	ARRAY(struct mark) all; /* in order of time, with no overlap */
 };
 
+static inline void marks_copy(struct marks *copy, const struct marks *marks)
+{
+	*copy = (struct marks){};
+	array_reserve(&copy->all, marks->all.count);
+	array_each(mark, &marks->all)
+		copy->all.items[copy->all.count++] = *mark;
+}
+
 /* The stored intervals that end after `from` and start before `to`. */
 struct excerpt {
 	uint64_t from, to; /* with UINT64_MAX for `to`, also those that are written later */

@@ -1,13 +1,16 @@
 /* Where records and counts come from: the running kernel, or a recording. */
 #pragma once
 
+#include "core/model/mark.h"
 #include "core/model/record.h"
 #include "core/model/signal_table.h"
 #include "core/pmu/counts/counts.h"
 #include "core/pmu/events/event.h"
 #include "core/topology/topology.h"
 
+struct dso;
 struct dso_user;
+struct interval;
 
 enum stack_mode {
 	STACKS_NONE,
@@ -56,6 +59,21 @@ struct source_report {
 		*event_starts; /* when each began, if within this interval, else 0; or NULL */
 };
 
+enum stored_state {
+	STORED_READING,
+	STORED_WAITING, /* for the source's descriptor */
+	STORED_ENDED,	/* all that is there now has been read; with marks, more may come */
+};
+
+/* What one short step of reading a .ptop stream has brought. */
+struct stored_report {
+	enum stored_state state;
+	struct interval *interval;   /* handed over; or NULL */
+	ARRAY(struct dso *) changed; /* handed over: those that have to be loaded */
+	const struct marks *marks;   /* if they have changed; they last until the next call */
+	bool capture_changed;
+};
+
 /* The data is fixed once the session starts. Then only the collector calls the functions. */
 struct source {
 	bool live;			 /* else drain never waits, and time is the records' own */
@@ -67,7 +85,8 @@ struct source {
 	const struct topology *topology; /* at the start */
 	int64_t wall_offset;		 /* from the records' time to Unix time; 0 if unknown */
 	uint64_t start_time;		 /* live: when its first interval began */
-	int fd;				 /* live: polls readable when it should be drained early */
+	const struct marks *marks;	 /* of a .ptop file or folder; the session has a copy */
+	int fd; /* live: polls readable when it should be drained early. Stored: a pipe, or -1 */
 	int urgent_fd; /* live: the same, when samples will be lost unless that is at once */
 	_Atomic(unsigned) progress; /* of a recording, in thousandths; any thread may read it */
 
@@ -90,6 +109,10 @@ struct source {
 	void (*report)(struct source *source, struct source_report *report);
 	/* Live only. What cannot be had is left as it was, and posted as a notice. */
 	void (*configure)(struct source *source, const struct capture *wanted);
+	/* Stored only: these two take the place of all above. A pipe heeds only the step. */
+	void (*load)(struct source *source, struct excerpt excerpt);
+	/* With closing it reads no more, and gives what it has. */
+	void (*read)(struct source *source, bool closing, struct stored_report *report);
 	/* What is in effect, with the defaults filled in. */
 	const struct capture *(*capture)(struct source *source);
 	void (*destroy)(struct source *source);

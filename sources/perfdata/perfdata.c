@@ -112,7 +112,7 @@ static bool explain_other_format(const struct perfdata_buffer *start, struct err
 		if (buffer_size(start) >= length && !memcmp(start->bytes, formats[i].magic, length))
 			return error_set(error, "it is %s", formats[i].meaning);
 	}
-	return error_set(error, "not a perf.data file: it does not start with PERFILE2");
+	return error_set(error, "not a perf.data file, nor a .ptop file");
 }
 
 static bool read_file_header(struct perfdata_input *input, struct perf_file_header *file_header,
@@ -204,20 +204,25 @@ static bool add_thread_streams(struct perfdata_source *recording, int folder, st
 }
 
 /* Reads the header, and leaves each stream at its first record. On a pipe it blocks until then. */
-static bool open_streams(struct perfdata_source *recording, const char *path, struct error *error)
+static bool open_streams(struct perfdata_source *recording, const char *path,
+			 const struct perfdata_pipe *pipe, struct error *error)
 {
 	const bool is_stdin = text_equal(path, "-");
 	autoclose int folder = is_stdin ? -1 : open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
-	const int fd = is_stdin	     ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0)
-		       : folder >= 0 ? open_in(folder, "data")
-				     : open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
+	const int fd = is_stdin || pipe ? fcntl(pipe ? pipe->fd : STDIN_FILENO, F_DUPFD_CLOEXEC, 0)
+		       : folder >= 0	? open_in(folder, "data")
+					: open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
 
 	if (fd < 0 && folder >= 0 && errno == ENOENT)
-		return error_set(error, "it is a folder, and not one that perf record made");
+		return error_set(
+			error,
+			"it is a folder with no .ptop files, and not one that perf record made");
 
 	struct perfdata_stream *first = add_stream(recording, fd, error);
 	struct perf_file_header file_header = {};
 
+	if (first && pipe)
+		perfdata_input_prime(&first->reader.input, pipe->start);
 	if (!first || !read_file_header(&first->reader.input, &file_header, error))
 		return false;
 	if (file_header.size == PIPE_HEADER_SIZE)
@@ -512,7 +517,7 @@ struct source *perfdata_open(const struct perfdata_options *options, struct erro
 	recording->replay.symbolizers = options->symbolizers;
 	for (size_t i = 0; i < options->event_list_count; i++)
 		perfdata_events_want(&header->events, options->event_lists[i]);
-	if (!open_streams(recording, path, error) || !check_events(header, error)) {
+	if (!open_streams(recording, path, options->pipe, error) || !check_events(header, error)) {
 		error_prefix(error, "cannot read %s", recording->name);
 		destroy(&recording->source);
 		return NULL;

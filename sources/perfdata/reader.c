@@ -22,6 +22,14 @@ static size_t compact_buffer(struct perfdata_buffer *buffer)
 	return BUFFER_BYTES - buffer->end;
 }
 
+void perfdata_input_prime(struct perfdata_input *input, struct cursor start)
+{
+	const size_t space = compact_buffer(&input->buffer);
+
+	input->offset = input->buffer.end = MIN(start.left, space);
+	cursor_copy(&start, input->buffer.bytes, input->buffer.end);
+}
+
 enum perfdata_result perfdata_input_fill(struct perfdata_input *input)
 {
 	struct perfdata_buffer *buffer = &input->buffer;

@@ -47,6 +47,8 @@ enum perfdata_result {
 	READ_FAILED,
 };
 
+/* Gives it the bytes that were read from its pipe before. They must fit, if it is to read on. */
+void perfdata_input_prime(struct perfdata_input *input, struct cursor start);
 /* Appends to the buffer. Returns READ_AGAIN, READ_END, or READ_FAILED with errno set. */
 enum perfdata_result perfdata_input_fill(struct perfdata_input *input);
 /* The record is valid until the next call. Only READ_FAILED sets the error. */

@@ -61,7 +61,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 
 	/* Every other size keeps to an event, so that names are matched too. */
 	const struct perfdata_options options = { path, (const char *[]){ "cpu-clock" }, size % 2,
-						  symbolizers, notices };
+						  symbolizers, .notices = notices };
 	struct source *source = perfdata_open(&options, &error);
 
 	assert(source || *error.text);

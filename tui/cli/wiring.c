@@ -7,6 +7,7 @@
 #include "sources/perfdata/perfdata.h"
 #include "sources/pmu/pmus.h"
 #include "sources/procfs/topology.h"
+#include "sources/stored/stored.h"
 #include "tui/cli/input_flags.h"
 
 /* Time for some tens of samples and for the kernel's symbols to load. */
@@ -105,17 +106,67 @@ static bool open_live(struct wiring *wiring, const struct options *options, stru
 	return wiring->source;
 }
 
+static struct source *open_perfdata(const struct wiring *wiring, const struct options *options,
+				    struct packet_input *input, struct error *error)
+{
+	const struct perfdata_pipe pipe = { input->fd, input_peek(input, 0, 0) };
+	const struct perfdata_options recording = {
+		.path = options->recording,
+		.event_lists = options->events.all.items,
+		.event_list_count = options->events.all.count,
+		.symbolizers = wiring->symbolizers,
+		.notices = wiring->notices,
+		.since = options->since,
+		.until = options->until,
+		.part_flag = input_flags_part(options),
+		.pipe = input->is_pipe ? &pipe : NULL,
+	};
+
+	return perfdata_open(&recording, error);
+}
+
+/* The finest by which samples may be told apart by CPU. Far fewer cells are left without one. */
+static enum grouping grouping_of_samples(const struct options *options)
+{
+	const unsigned keys_of_cpus =
+		KEY_BIT(KEY_CPU) | KEY_BIT(KEY_CORE) | KEY_BIT(KEY_SOCKET) | KEY_BIT(KEY_NODE);
+
+	if (!options->batch || options->format == FORMAT_PTOP || options->scope.cpus ||
+	    key_list_bits(&options->keys) & keys_of_cpus)
+		return GROUP_CPU;
+	/* Text names the hottest function beside each row of counters. */
+	return options->format == FORMAT_TEXT ? options->grouping : GROUP_GLOBAL;
+}
+
+static struct source *open_stored(struct wiring *wiring, const struct options *options,
+				  struct opening *opening, struct error *error)
+{
+	const struct stored_options stored = {
+		.event_lists = options->events.all.items,
+		.event_list_count = options->events.all.count,
+		.notices = wiring->notices,
+		.since = options->since,
+		.until = options->until,
+		.follows = !options->batch,
+		.grouping = grouping_of_samples(options),
+		.joins_chunks = options->has_delay && options->batch,
+	};
+	struct source *source = stored_open(opening, &stored, error);
+
+	wiring->selection = source ? stored_selection(source) : NULL;
+	return source;
+}
+
 static bool open_recording(struct wiring *wiring, const struct options *options,
 			   struct error *error)
 {
-	const struct perfdata_options recording = {
-		options->recording,  options->events.all.items, options->events.all.count,
-		wiring->symbolizers, wiring->notices,		options->since,
-		options->until,	     input_flags_part(options)
-	};
+	CLEANUP(opening_deinit) struct opening opening;
 
-	/* It may wait for a pipe, and Ctrl-C must work meanwhile. */
-	wiring->source = perfdata_open(&recording, error);
+	/* They may wait for a pipe, and Ctrl-C must work meanwhile. */
+	if (opening_init(&opening, options->recording, error))
+		wiring->source = opening.is_stored
+					 ? open_stored(wiring, options, &opening, error)
+					 : open_perfdata(wiring, options, &opening.input, error);
 	signals_block(!options->batch);
 	return wiring->source && input_flags_fit(options, wiring->source, error);
 }
@@ -132,6 +183,34 @@ static uint64_t interval_length(const struct options *options)
 	return options_batch_window(options) / STEPS_IN_WINDOW ?: UINT64_MAX;
 }
 
+static struct excerpt first_excerpt(const struct options *options, const struct source *source)
+{
+	enum {
+		STEPS_ON_SCREEN = 200
+	};
+	const struct marks *marks = source->marks;
+	const uint64_t start = marks ? marks->all.items[0].start : 0;
+	const uint64_t end = marks ? marks->all.items[marks->all.count - 1].end : 0;
+	const uint64_t window = options->refresh_limit ? 0 : options_batch_window(options);
+	struct excerpt excerpt = { window && window < end ? end - window : 0, UINT64_MAX, 1 };
+
+	if (options->format == FORMAT_PTOP)
+		return excerpt;
+	if (options->has_delay)
+		excerpt.step = options->batch ? interval_length(options) : options->refresh;
+	else if (options->batch && !options->refresh_limit)
+		excerpt.step = interval_length(options);
+	else if (!options->refresh_limit)
+		excerpt.step += (end - start) / STEPS_ON_SCREEN;
+	return excerpt;
+}
+
+/* A .ptop stream in a pipe is most often a live run on another machine. */
+static bool is_like_live(const struct source *source)
+{
+	return source->live || (source->stored && !source->marks);
+}
+
 static size_t history_budget(const struct options *options, const struct source *source)
 {
 	enum {
@@ -140,8 +219,8 @@ static size_t history_budget(const struct options *options, const struct source 
 
 	if (options->batch)
 		return SIZE_MAX;
-	return source->live ? history_budget_for(cpuset_count(&source->topology->cpus))
-			    : FOR_RECORDINGS;
+	return is_like_live(source) ? history_budget_for(cpuset_count(&source->topology->cpus))
+				    : FOR_RECORDINGS;
 }
 
 bool wiring_open(struct wiring *wiring, const struct options *options, struct error *error)
@@ -163,6 +242,7 @@ bool wiring_open(struct wiring *wiring, const struct options *options, struct er
 		.refresh_limit = options->refresh_limit,
 		.history_budget = history_budget(options, wiring->source),
 		.history_window = options_batch_window(options),
+		.excerpt = first_excerpt(options, wiring->source),
 		.debuginfod = options->debuginfod,
 		.no_inline = options->no_inline,
 	};
@@ -184,7 +264,7 @@ int wiring_close(struct wiring *wiring, bool *stuck)
 		wiring->source->destroy(wiring->source);
 	if (*stuck)
 		return status;
-	if (wiring->selection)
+	if (wiring->selection && wiring->catalog)
 		selection_destroy(wiring->selection);
 	if (wiring->catalog)
 		catalog_destroy(wiring->catalog);

@@ -9,7 +9,7 @@ struct wiring {
 	struct notices *notices;
 	struct symbolizers *symbolizers;
 	struct command *command; /* or NULL */
-	/* A recording has none of these three. */
+	/* A recording has none of these three, but a .ptop stream lends its selection. */
 	struct topology *topology;
 	struct catalog *catalog;
 	struct selection *selection;

@@ -1,0 +1,52 @@
+/* Lays the runs of a recording end to end, and keeps the marks of those within a span. */
+#pragma once
+
+#include "core/base/clock.h"
+#include "sources/stored/losses.h"
+
+/* Set the first four and zero the rest. */
+struct timeline {
+	uint64_t since, until; /* in Unix time; 0 for none */
+	struct losses *losses;
+	bool keeps_marks;
+
+	struct marks marks;
+	bool changed;		   /* the marks have, since the caller cleared this */
+	size_t joined;		   /* the intervals in the last mark */
+	unsigned halvings;	   /* a mark takes two to the power of this many intervals */
+	uint64_t run, shift;	   /* from that run's clock to the time line */
+	struct mark last;	   /* in the span or not; its end is 0 before the first */
+	bool damaged;		   /* after the last */
+	uint64_t earliest, latest; /* of the whole recording, in Unix time */
+};
+
+static inline uint64_t mark_wall_start(const struct mark *mark)
+{
+	return mark->wall_offset ? mark->start + mark->wall_offset : 0;
+}
+
+static inline uint64_t mark_wall_end(const struct mark *mark)
+{
+	return mark->wall_offset ? mark->end + mark->wall_offset : 0;
+}
+
+/* From its run's clock to the time line. */
+struct mark mark_shifted(struct mark mark, uint64_t shift);
+/* Whether the second follows the first with no gap, and with no step of the wall clock. */
+bool mark_adjoins(const struct mark *first, const struct mark *second);
+
+/*
+ * Places the next interval, and takes the flaw that came before it. Returns whether it is within
+ * the span.
+ */
+bool timeline_add(struct timeline *timeline, uint64_t run, struct mark *mark, struct flaw *flaw);
+/* Takes the flaw at the end of a file. */
+void timeline_end_file(struct timeline *timeline, struct flaw *flaw);
+/* Takes a flaw that the index did not show. It cost the time from one to the other. */
+void timeline_lose(struct timeline *timeline, struct flaw *flaw, uint64_t from, uint64_t to);
+/* Drops the marks that end by then. */
+void timeline_forget(struct timeline *timeline, uint64_t time);
+bool timeline_takes(const struct timeline *timeline, const struct mark *mark);
+/* Says why the span has nothing. */
+bool timeline_explain_empty(const struct timeline *timeline, struct error *error);
+void timeline_deinit(struct timeline *timeline);
