@@ -102,6 +102,11 @@ def test_a_recording_with_no_time_stamps_has_no_parts(saved, flag, value):
     assert f"'{flag}' needs time stamps" in run("-i", path, flag, value, status=2).stderr
 
 
+def test_damage_at_the_end_costs_no_earlier_step(saved):
+    result = run("-i", saved([*ten_seconds(), perf_data.record(9, bytes(8))]), "-d", 1, status=1)
+    assert result.stdout.count(" samples, ") == 10
+
+
 @pytest.mark.parametrize(
     "flags, expected",
     [

@@ -133,22 +133,56 @@ enum batch_result {
 	FAILED
 };
 
-static void write_packets(const struct batch *batch)
+static enum batch_result commit(const struct batch *batch, struct error *error)
+{
+	if (output_commit(batch->output, error))
+		return GO_ON;
+	return errno == EPIPE ? READER_GONE : FAILED;
+}
+
+/* Empties the message. */
+static void write_packets(const struct batch *batch, struct message *packets)
+{
+	if (packets->bytes.count)
+		fwrite(packets->bytes.items, 1, packets->bytes.count, output_stream(batch->output));
+	message_deinit(packets);
+}
+
+static void join_intervals(struct span *span)
+{
+	for (size_t count; (count = span->intervals.count) > 1; span->intervals.count--) {
+		struct interval **pair = &span->intervals.items[count - 2];
+
+		/* Generated code merges only by its names. */
+		interval_symbolize(pair[0]);
+		interval_symbolize(pair[1]);
+
+		struct interval *merged = interval_merge(pair[0], pair[1], SIZE_MAX);
+
+		interval_release(pair[0]);
+		interval_release(pair[1]);
+		pair[0] = merged;
+	}
+}
+
+/* The span becomes one interval of the stream. */
+static void write_interval(const struct batch *batch)
 {
 	const struct report *report = &batch->report;
-	CLEANUP(message_deinit) struct message packets = {};
+	CLEANUP(span_deinit) struct span joined;
+	struct message packets = {};
 
-	stream_add(batch->encoder, report->session, report->selection, report->span, &packets);
-	if (session_has_ended(report->session) &&
-	    span_end(report->span) == span_end(&session_history(report->session)->all))
-		encoder_end_file(batch->encoder, &packets);
-	if (packets.bytes.count)
-		fwrite(packets.bytes.items, 1, packets.bytes.count, output_stream(batch->output));
+	span_copy(&joined, report->span);
+	join_intervals(&joined);
+	stream_add(batch->encoder, report->session, report->selection, &joined, &packets);
+	write_packets(batch, &packets);
 }
 
 static enum batch_result write_report(struct batch *batch, const struct span *span,
 				      struct error *error)
 {
+	enum batch_result result = GO_ON;
+
 	batch->report.span = span;
 	if (batch->options->refresh < SECOND) {
 		array_each(interval, &span->intervals)
@@ -157,18 +191,19 @@ static enum batch_result write_report(struct batch *batch, const struct span *sp
 	}
 	choose_events(batch);
 	await_names(batch);
-	if (batch->sink) {
+	if (batch->sink)
 		batch->sink->take(batch->sink, &batch->report);
-		return print_notices(batch, error) ? GO_ON : FAILED;
-	}
-	if (batch->encoder)
-		write_packets(batch);
+	else if (batch->encoder)
+		write_interval(batch);
 	else
 		report_write(&batch->report, batch->options->format, output_stream(batch->output));
 	batch->report.continued = true;
-	if (!output_commit(batch->output, error))
-		return errno == EPIPE ? READER_GONE : FAILED;
-	return print_notices(batch, error) ? GO_ON : FAILED;
+	if (batch->output)
+		result = commit(batch, error);
+	/* A recording is read ahead of its reports, so damage must not end them early. */
+	if (result == GO_ON && !print_notices(batch, error) && !batch->options->recording)
+		return FAILED;
+	return result;
 }
 
 static bool has_cells(const struct span *span)
@@ -186,9 +221,9 @@ static enum batch_result write_history(struct batch *batch, struct error *error)
 	const struct span *all = &session_history(batch->report.session)->all;
 	enum batch_result result = GO_ON;
 
-	/* Where --since and --until miss the recording, an empty report would pass for an answer.
-	 */
-	if ((options->since || options->until) && !has_cells(all) && !print_notices(batch, error))
+	/* Where the span misses the recording, an empty report would pass for an answer. */
+	if ((options->since || options->until) && !batch->report.continued && !has_cells(all) &&
+	    !print_notices(batch, error))
 		return FAILED;
 	if (options->summary)
 		result = write_report(batch, all, error);
@@ -197,6 +232,21 @@ static enum batch_result write_history(struct batch *batch, struct error *error)
 				      error);
 	session_clear_history(batch->report.session);
 	return result;
+}
+
+static enum batch_result finish(struct batch *batch, struct error *error)
+{
+	enum batch_result result = GO_ON;
+	struct message index = {};
+
+	if (batch->encoder && batch->report.continued) {
+		encoder_end_file(batch->encoder, &index);
+		write_packets(batch, &index);
+		result = commit(batch, error);
+	}
+	return result == GO_ON && batch->options->recording && !print_notices(batch, error)
+		       ? FAILED
+		       : result;
 }
 
 static enum batch_result run(struct batch *batch, struct error *error)
@@ -219,7 +269,7 @@ static enum batch_result run(struct batch *batch, struct error *error)
 		else if (changes & SESSION_INTERVAL && keys_load_flags(batch->options->early_keys))
 			ask_about_newest(batch);
 	}
-	return result;
+	return result == GO_ON ? finish(batch, error) : result;
 }
 
 static bool run_watched(struct batch batch, struct error *error)

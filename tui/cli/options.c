@@ -56,7 +56,8 @@ const struct argp_option options_flags[] = {
 	FLAG("input", 'i', "FILE|DIR|-", "A .ptop file, a recorder's folder or a perf.data"),
 
 	SECTION("Sampling:", 2),
-	FLAG("event", 'e', "EVENT,...", "Sample these (default: cycles, else cpu-clock)"),
+	FLAG("event", 'e', "EVENT,...",
+	     "Sample these (default: cycles, else cpu-clock); kept-memory finds leaks"),
 	FLAG("freq", 'F', "HZ", "Samples a second (default: 499, fewer on large machines)"),
 	FLAG("count", 'c', "PERIOD", "One sample for so many events"),
 	FLAG(NULL, 'g', NULL, "Call stacks, with or without frame pointers"),
@@ -84,9 +85,10 @@ const struct argp_option options_flags[] = {
 	FLAG("entries", 'E', "ROWS", "Only the heaviest rows"),
 
 	SECTION("Time:", 6),
-	FLAG("delay", 'd', "SECONDS", "Between refreshes (default: 1)"),
-	FLAG("iterations", 'n', "N", "Exit after so many refreshes"),
-	FLAG("window", OPTION_WINDOW, "SECONDS", "How much time the screen sums (default: 5)"),
+	FLAG("delay", 'd', "SECONDS", "Between refreshes (default: 1); with -i, a step"),
+	FLAG("iterations", 'n', "N", "Exit after so many refreshes or steps"),
+	FLAG("window", OPTION_WINDOW, "SECONDS",
+	     "How much time the screen sums (default: 5); with -i, how much of the end is reported"),
 	FLAG("since", OPTION_SINCE, "TIME", "With -i: from 03:00, 'yesterday 23:50', -2h"),
 	FLAG("until", OPTION_UNTIL, "TIME", "With -i: up to '2026-12-31 03:10', @1767165000"),
 
