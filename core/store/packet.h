@@ -12,11 +12,11 @@
 #include "core/model/mark.h"
 
 enum {
-	FORMAT_VERSION = 1,	      /* goes up only where an older reader would be wrong */
-	PACKET_LIMIT = 256 << 20,     /* of its content */
-	PACKET_SIGNATURE_SIZE = 4,    /* enough to tell a stream from other files */
-	PACKET_EXPANSION_LIMIT = 256, /* content for each byte of frame, beyond the next */
-	PACKET_FREE_CONTENT = 64 << 10,
+	FORMAT_VERSION = 1,	     /* goes up only where an older reader would be wrong */
+	PACKET_LIMIT = 256 << 20,    /* of its content */
+	PACKET_SIGNATURE_SIZE = 4,   /* enough to tell a stream from other files */
+	PACKET_EXPANSION_LIMIT = 32, /* content for each byte of frame, beyond the next */
+	PACKET_FREE_CONTENT = 8 << 10,
 };
 
 /* The field that holds the packet's body. */

@@ -414,9 +414,12 @@ struct signal_row process_signals_row(const struct process_signals *process,
 	/* Only the target's threads are looked at. */
 	if (!in_target)
 		row.values[SIGNAL_DISK_WAIT] = NAN;
+	/* Its start is known only to a hundredth, and more digits would be stored for nothing. */
 	if (row.birth)
 		row.values[SIGNAL_AGE] =
-			(double)((int64_t)process->last.time - process->start_time) * NANOSECONDS;
+			round((double)((int64_t)process->last.time - process->start_time) *
+			      NANOSECONDS * 100) /
+			100;
 	if (process->sized_at) {
 		row.values[SIGNAL_GROWTH] = process->growth.rate;
 		row.values[SIGNAL_GROWTH_TIME] = process->growth.seconds;
