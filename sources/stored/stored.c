@@ -324,6 +324,8 @@ static void read_stored(struct source *source, bool closing, struct stored_repor
 	if (state == STORED_ENDED)
 		playback_seal(playback);
 	*report = (struct stored_report){ .interval = playback_take(playback) };
+	if (report->interval && stored->options.no_signals)
+		signal_table_deinit(&report->interval->signals);
 	report->state = playback->sealed.count ? STORED_READING : state;
 	for (struct dso *dso; report->interval && (dso = decoder_take_changed(playback->decoder));)
 		array_push(&report->changed, dso);

@@ -11,7 +11,8 @@ struct stored_options {
 	size_t event_list_count;
 	struct notices *notices; /* borrowed */
 	uint64_t since, until;	 /* in Unix time; or 0 */
-	bool follows;		 /* takes in what a folder's recorder goes on to write */
+	bool no_signals;
+	bool follows; /* takes in what a folder's recorder goes on to write */
 	/* What the samples' CPUs are needed for: GROUP_GLOBAL if nothing, GROUPING_COUNT if only
 	 * the topology's default grouping. */
 	enum grouping grouping;

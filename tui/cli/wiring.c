@@ -148,6 +148,7 @@ static struct source *open_stored(struct wiring *wiring, const struct options *o
 		.since = options->since,
 		.until = options->until,
 		.follows = !options->batch,
+		.no_signals = options->no_signals,
 		.grouping = grouping_of_samples(options),
 		.joins_chunks = options->has_delay && options->batch,
 	};
@@ -194,7 +195,7 @@ static struct excerpt first_excerpt(const struct options *options, const struct 
 	const uint64_t window = options->refresh_limit ? 0 : options_batch_window(options);
 	struct excerpt excerpt = { window && window < end ? end - window : 0, UINT64_MAX, 1 };
 
-	if (options->format == FORMAT_PTOP)
+	if (options->format == FORMAT_PTOP && !options->has_delay && !options->summary)
 		return excerpt;
 	if (options->has_delay)
 		excerpt.step = options->batch ? interval_length(options) : options->refresh;
