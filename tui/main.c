@@ -44,6 +44,7 @@ static bool run_screen(const struct options *options, const struct wiring *wirin
 		.window = options->window,
 		.row_limit = options->row_limit,
 		.demangle = options->demangle,
+		.cmdlines = options->cmdlines,
 		.quit_at_end = options->refresh_limit,
 	};
 

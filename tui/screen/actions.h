@@ -23,5 +23,7 @@ void help_open(struct app *app, int unused);
 void save_report(struct app *app, int format);
 /* A file is put off until its names and inlined frames have been read. */
 bool saves_are_ready(const struct app *app);
-/* Writes those that were put off, ready or not. */
+/* Works on the first of them, until about the deadline. Returns whether it is finished. */
+bool saves_advance(struct app *app, uint64_t deadline);
+/* Waits for all that were put off, and writes them. */
 void saves_finish(struct app *app);

@@ -1,6 +1,8 @@
-/* Saves the scope and period on the screen to a file in the current folder. */
+/* Saves the scope and period on the screen, or all history, to a file in the current folder. */
 #include "core/base/text.h"
+#include "tui/reports/contents.h"
 #include "tui/reports/output.h"
+#include "tui/reports/stream.h"
 #include "tui/screen/actions.h"
 #include "tui/screen/views/views.h"
 
@@ -69,21 +71,6 @@ static char *contents_text(struct app *app, const struct report *report, enum fo
 			  report->scope_name ?: "the time shown", flat, baseline, caveat);
 }
 
-static bool write_report(const struct report *report, enum format format, const char *name,
-			 struct error *error)
-{
-	struct output *output = output_open(name, false, error);
-
-	if (!output)
-		return false;
-	report_write(report, format, output_stream(output));
-
-	const bool written = output_commit(output, error);
-
-	output_close(output);
-	return written;
-}
-
 /* A report with its own copy of all that the screen may change before it is written. */
 struct save {
 	struct report report;
@@ -95,7 +82,14 @@ struct save {
 	struct call_path zoom;
 	const struct sampled_event *event;
 	char *scope_name, *contents;
+
+	/* History may be long, so it is prepared and then encoded a few intervals at a time. */
+	struct encoder *encoder; /* NULL for a report */
+	size_t prepared, encoded;
+	struct message packets;
 };
+
+static void save_history(struct app *app, int unused);
 
 static const struct action other_formats[] = {
 	{ { { '1', FORMAT_JSON } }, save_report, .hint = "JSON" },
@@ -103,6 +97,7 @@ static const struct action other_formats[] = {
 	{ { { '3', FORMAT_FOLDED } }, save_report, .hint = "folded stacks" },
 	{ { { '4', FORMAT_PPROF } }, save_report, .hint = "pprof" },
 	{ { { '5', FORMAT_SVG } }, save_report, .hint = "SVG flame graph" },
+	{ { { '6', 0 } }, save_history, .hint = "history (.ptop)" },
 	{},
 };
 
@@ -157,12 +152,30 @@ static struct save *save_create(struct app *app, enum format format)
 	return save;
 }
 
+static bool write_file(const struct save *save, const char *name, struct error *error)
+{
+	struct output *output = output_open(name, false, error);
+
+	if (!output)
+		return false;
+	if (save->encoder)
+		fwrite(save->packets.bytes.items, 1, save->packets.bytes.count,
+		       output_stream(output));
+	else
+		report_write(&save->report, save->format, output_stream(output));
+
+	const bool written = output_commit(output, error);
+
+	output_close(output);
+	return written;
+}
+
 /* Takes the save. */
 static void save_finish(struct app *app, struct save *save)
 {
 	autofree char *name = unused_name(save->format);
 	struct error error;
-	const bool written = write_report(&save->report, save->format, name, &error);
+	const bool written = write_file(save, name, &error);
 
 	if (written)
 		app_message(app, "Saved %s: %s. Save it also as:", name, save->contents);
@@ -174,6 +187,8 @@ static void save_finish(struct app *app, struct save *save)
 	owned_scope_deinit(&save->scope);
 	idmap_deinit(&save->idle_threads);
 	array_free(&save->zoom.steps);
+	encoder_destroy(save->encoder);
+	message_deinit(&save->packets);
 	free(save->scope_name);
 	free(save->contents);
 	free(save);
@@ -198,16 +213,88 @@ void save_report(struct app *app, int format)
 	app->input.follow_up = other_formats;
 }
 
+/* Someone who has narrowed the screen must not think that the file is as narrow. To be freed. */
+static char *history_text(const struct app *app, const struct span *span)
+{
+	const struct session *session = app->profile.session;
+	autofree char *period = period_text(span);
+
+	return mem_printf("%s (%s), for every process measured, %s command arguments",
+			  session_marks(session) ? "the part that is loaded" : "all history",
+			  period, app->profile.options->cmdlines ? "with" : "without");
+}
+
+static void save_history(struct app *app, UNUSED int unused)
+{
+	const struct profile *profile = &app->profile;
+	const struct span *all = &session_history(profile->session)->all;
+
+	if (!all->intervals.count) {
+		app_message(app, "There is nothing to save yet");
+		return;
+	}
+
+	struct save *save = NEW(struct save);
+
+	*save = (struct save){ { profile->session, profile->options->selection,
+				 .span = &save->span },
+			       FORMAT_PTOP,
+			       .contents = history_text(app, all),
+			       .encoder = encoder_create(profile->options->cmdlines) };
+	span_copy(&save->span, all);
+	array_push(&app->saves, save);
+	app_message(app, "Saving %s", save->contents);
+	app->input.follow_up = other_formats;
+}
+
+/* Returns whether all is encoded. Between the two passes, the loader reads what was asked for. */
+static bool advance_history(struct save *save, uint64_t deadline)
+{
+	struct session *session = save->report.session;
+	const size_t count = save->span.intervals.count;
+	const bool is_prepared = save->prepared == count;
+	size_t *next = is_prepared ? &save->encoded : &save->prepared;
+
+	do {
+		const struct span one = { { &save->span.intervals.items[(*next)++], 1, 1 } };
+
+		if (is_prepared)
+			stream_add(save->encoder, session, save->report.selection, &one,
+				   &save->packets);
+		else
+			stream_prepare(session, &one);
+	} while (*next < count && clock_now() < deadline);
+	if (!is_prepared && save->prepared == count)
+		save->ticket = session_ticket(session);
+	if (save->encoded == count)
+		encoder_end_file(save->encoder, &save->packets);
+	return save->encoded == count;
+}
+
 bool saves_are_ready(const struct app *app)
 {
-	return app->saves.count &&
-	       session_has_served(app->profile.session,
-				  app->saves.items[app->saves.count - 1]->ticket);
+	const struct save *first = app->saves.count ? app->saves.items[0] : NULL;
+
+	return first && ((first->encoder && first->prepared < first->span.intervals.count) ||
+			 session_has_served(app->profile.session, first->ticket));
+}
+
+bool saves_advance(struct app *app, uint64_t deadline)
+{
+	struct save *save = app->saves.items[0];
+
+	if (save->encoder && !advance_history(save, deadline))
+		return false;
+	array_remove(&app->saves, 0, 1);
+	save_finish(app, save);
+	return true;
 }
 
 void saves_finish(struct app *app)
 {
-	array_each(save, &app->saves)
-		save_finish(app, *save);
+	while (app->saves.count) {
+		session_settle(app->profile.session);
+		saves_advance(app, UINT64_MAX);
+	}
 	array_free(&app->saves);
 }

@@ -210,7 +210,7 @@ static bool run(struct main_loop *loop, struct error *error)
 
 	while (!loop->app.quit) {
 		const int timeout =
-			loop->keys_left
+			loop->keys_left || saves_are_ready(&loop->app)
 				? 0
 				: milliseconds_until(
 					  loop->app.saves.count
@@ -229,8 +229,8 @@ static bool run(struct main_loop *loop, struct error *error)
 			read_keys(loop);
 		if (saves_are_ready(&loop->app)) {
 			read_session(loop);
-			saves_finish(&loop->app);
-			draw_by(loop, 0);
+			if (saves_advance(&loop->app, clock_now() + TIME_SLICE))
+				draw_by(loop, 0);
 		}
 		if (!loop->app.quit && clock_now() >= loop->draw_at && !awaits_lines(loop))
 			draw(loop);
@@ -255,8 +255,6 @@ bool screen_run(const struct screen_options *options, struct error *error)
 	const bool succeeded = run(&loop, error);
 
 	terminal_close();
-	if (loop.app.saves.count)
-		session_settle(options->session);
 	saves_finish(&loop.app);
 	app_deinit(&loop.app);
 	return succeeded;

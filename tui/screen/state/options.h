@@ -21,5 +21,6 @@ struct screen_options {
 	uint64_t window;
 	size_t row_limit; /* 0 for all */
 	bool demangle;
+	bool cmdlines;	  /* a saved history has the arguments of processes */
 	bool quit_at_end; /* -n was given */
 };
