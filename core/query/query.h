@@ -23,8 +23,8 @@ struct scope {
 	bool any_version;  /* the DSO, and a query's relative, stand for their other versions too */
 	uint64_t function; /* an id */
 	enum function_extent extent;
-	bool one_process, one_thread, one_user;
-	int pid, tid, uid;
+	bool one_process, one_thread;
+	int pid, tid;
 	const char *comm, *cgroup;
 	bool below_cgroup;    /* it takes the cgroups below that one too */
 	bool by_process_comm; /* the comm is the process's, whatever its threads are called */

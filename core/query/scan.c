@@ -43,8 +43,8 @@ void scan_init(struct scan *scan, const struct query *query)
 		.frame_keys = query->keys & keys_of(KEY_OF_FRAME),
 		.grouping = GROUPING_COUNT,
 		.filters_threads = scope->one_process || scope->one_thread || scope->comm ||
-				   scope->one_user || scope->cgroup || scope->comms ||
-				   scope->short_lived || scope->idle_threads,
+				   scope->cgroup || scope->comms || scope->short_lived ||
+				   scope->idle_threads,
 		.filters_frames = scope->dso || scope->function || scope->dsos || scope->symbols,
 	};
 	scan->filters_cells = scan->filters_frames || scan->filters_threads || scope->cpus ||
@@ -96,7 +96,6 @@ bool scope_takes_thread(const struct scope *scope, const struct thread *thread)
 	return (!scope->one_process || thread->pid == scope->pid) &&
 	       (!scope->idle_threads || !idmap_find(scope->idle_threads, thread_id(thread))) &&
 	       (!scope->one_thread || thread->tid == scope->tid) &&
-	       (!scope->one_user || thread->uid == scope->uid) &&
 	       (!scope->short_lived || thread->short_lived == scope->short_lived) &&
 	       (!scope->comm ||
 		text_equal(scope->by_process_comm ? thread->process_comm : thread->comm,

@@ -254,7 +254,7 @@ static enum batch_result run(struct batch *batch, struct error *error)
 	struct session *session = batch->report.session;
 	/* Asking for no events still reports a pipe that closed or a terminal that hung up. */
 	struct pollfd fds[] = { { session_fd(session), POLLIN, 0 },
-				{ .fd = batch->options->output ? -1 : STDOUT_FILENO } };
+				{ .fd = options_use_stdout(batch->options) ? STDOUT_FILENO : -1 } };
 	const bool at_end = batch->options->summary || options_batch_window(batch->options);
 	enum batch_result result = GO_ON;
 

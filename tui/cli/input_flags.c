@@ -4,7 +4,9 @@
 #include "tui/cli/usage.h"
 
 #include <sys/stat.h>
-#include <sys/utsname.h>
+
+#define ONLY_FOR_REPORTS                                                                           \
+	"'%s' shapes a report, and a .ptop file holds everything; give it when you open the file with -i"
 
 struct flag_use {
 	const char *name;
@@ -90,8 +92,6 @@ static void narrow_to_targets(struct options *options)
 	scope->pid = options->pids.count ? options->pids.items[0] : 0;
 	scope->one_thread = options->tids.count;
 	scope->tid = options->tids.count ? options->tids.items[0] : 0;
-	scope->one_user = options->user;
-	scope->uid = options->user ? options->uid : 0;
 	scope->below_cgroup = options->cgroup;
 	if (options->cgroup)
 		scope->cgroup = options->cgroup_path = cgroup_path_of(options->cgroup);
@@ -109,6 +109,9 @@ void input_flags_check(struct options *options)
 		usage_fail(
 			"'%s' is for live runs; with -i, narrow by --since, --until, -e, -p, -t, -C, --comms, --dsos or --symbols",
 			flag);
+	if (options->user)
+		usage_fail(
+			"'-u' is for live runs, since a recording lacks the users of brief processes; narrow by -G, -p or --comms");
 	flag = FIRST_GIVEN({ "-s", options->keys.count }, { "-E", options->row_limit },
 			   { options->grouping_flag, options->grouping_flag });
 	if (flag && format_is_of_stacks(options->format))
@@ -137,77 +140,52 @@ void input_flags_check_stream(const struct options *options)
 		  options->grouping_flag && !(live && options->grouping == GROUP_THREAD) },
 		{ "--window", live && options->window }, { "-p", scope->one_process },
 		{ "-t", scope->one_thread }, { "-C", !live && scope->cpus },
-		{ "-u", scope->one_user }, { "-G", scope->cgroup });
+		{ "-G", scope->cgroup });
 
 	if (flag)
-		usage_fail(
-			"'%s' shapes a report, and a .ptop file holds everything; give it when you open the file with -i",
-			flag);
+		usage_fail(ONLY_FOR_REPORTS, flag);
 }
 
 static bool fit_perfdata(const struct options *options, struct error *error)
 {
-	const char *flag = FIRST_GIVEN({ "-u", options->user }, { "-G", options->cgroup },
-				       { "--off-cpu", options->capture.off_cpu });
-
-	if (flag)
+	if (options->cgroup)
 		return error_usage(
 			error,
-			"'%s' is for live runs and .ptop files; narrow a perf.data by -e, -p, -t, -C, --comms, --dsos or --symbols",
-			flag);
-	if (options->batch && options->grouping_flag)
+			"'-G' is for live runs and .ptop files; narrow a perf.data by -p, -t, -C or --comms, or sort it by cgroup");
+	if (options->capture.off_cpu)
 		return error_usage(
 			error,
-			"'%s' groups counters, and a perf.data has none; sort by cpu, core, socket, node or tid",
-			options->grouping_flag);
+			"'--off-cpu' is for live runs and .ptop files; for perf's waits, use -e offcpu-time");
 	return true;
 }
 
-static bool is_this_host(const char *host)
+static bool fit_stored(const struct options *options, const struct capture *capture,
+		       struct error *error)
 {
-	struct utsname own;
-
-	return uname(&own) == 0 && text_equal(host, own.nodename);
-}
-
-static bool fit_stored(const struct options *options, const struct source *source,
-		       const struct capture *capture, struct error *error)
-{
-	const bool copies = options->format == FORMAT_PTOP;
 	const char *flag =
 		FIRST_GIVEN({ "--symfs", options->symfs }, { "--debuginfod", options->debuginfod },
 			    { "--no-interpreters", options->no_interpreters });
-	uint64_t uid;
 
 	if (flag)
 		return error_usage(
 			error,
 			"'%s' changes how names are found, and a .ptop file has its names; give it when you record",
 			flag);
-	flag = FIRST_GIVEN({ "-e", copies && options->events.all.count },
-			   { "--no-inline", copies && options->no_inline });
+	flag = FIRST_GIVEN({ "-e", options->events.all.count },
+			   { "--no-inline", options->no_inline });
+	if (flag && options->format == FORMAT_PTOP)
+		return error_usage(error, ONLY_FOR_REPORTS, flag);
+	flag = FIRST_GIVEN({ "--off-cpu", options->capture.off_cpu && !capture->off_cpu },
+			   { "--per-thread", options->capture.by_thread && !capture->by_thread });
 	if (flag)
 		return error_usage(
-			error,
-			"'%s' shapes a report, and a .ptop file holds everything; give it when you open the file with -i",
+			error, "'%s' asks for what the recording lacks; give it when you record",
 			flag);
-	if (options->capture.off_cpu && !capture->off_cpu)
-		return error_usage(
-			error,
-			"'--off-cpu' asks for waits, and the recording has none; give it when you record");
-	if (options->grouping == GROUP_THREAD && !capture->by_thread)
-		return error_usage(
-			error,
-			"'--per-thread' asks for counters by thread, and the recording has none; use --sort tid");
-	if (options->user && !text_to_u64(options->user, 10, &uid) && !is_this_host(source->host))
-		return error_usage(
-			error,
-			"'-u' needs a uid, since the recording is from another machine, where %.100s may have another",
-			options->user);
 	return true;
 }
 
-bool input_flags_fit(const struct options *options, struct source *source, struct error *error)
+bool input_flags_fit(const struct options *options, struct source *source, bool has_counters,
+		     struct error *error)
 {
 	const struct capture *capture = source->capture(source);
 
@@ -220,8 +198,13 @@ bool input_flags_fit(const struct options *options, struct source *source, struc
 		return error_usage(
 			error,
 			"'--call-graph' names another method than the recording's; leave it out");
-	if (!options_check_wait_keys(options, capture, error))
-		return false;
-	return source->stored ? fit_stored(options, source, capture, error)
-			      : fit_perfdata(options, error);
+	/* The screen groups samples instead. */
+	if (options->grouping_flag && options->batch && !has_counters)
+		return error_usage(
+			error,
+			"'%s' groups counters, and the recording has none; sort by cpu, core, socket, node or tid",
+			options->grouping_flag);
+	return options_check_wait_keys(options, capture, error) &&
+	       (source->stored ? fit_stored(options, capture, error)
+			       : fit_perfdata(options, error));
 }

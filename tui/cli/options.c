@@ -338,18 +338,12 @@ static void check_span(const struct options *options)
 			timestamp_text(since).text, timestamp_text(until).text);
 }
 
-static bool writes_to_terminal(const struct options *options)
-{
-	const char *path = options->output ?: "-";
-
-	return (text_equal(path, "-") || text_equal(path, "/dev/stdout")) && isatty(STDOUT_FILENO);
-}
-
 static void check_format(const struct options *options)
 {
 	const enum format format = options->format;
 
-	if ((format == FORMAT_PPROF || format == FORMAT_PTOP) && writes_to_terminal(options))
+	if ((format == FORMAT_PPROF || format == FORMAT_PTOP) && options_use_stdout(options) &&
+	    isatty(STDOUT_FILENO))
 		usage_fail("'--format %s' is binary; write it to a file with -o profile%s",
 			   format_name(format), format_extension(format));
 	if (options->cmdlines && options->batch && format != FORMAT_PTOP)
@@ -479,6 +473,14 @@ uint64_t options_batch_window(const struct options *options)
 	return options->batch && options->recording && options->window != UINT64_MAX
 		       ? options->window
 		       : 0;
+}
+
+bool options_use_stdout(const struct options *options)
+{
+	const char *path = options->output ?: "-";
+
+	return text_equal(path, "-") || text_equal(path, "/dev/stdout") ||
+	       text_equal(path, "/dev/fd/1");
 }
 
 bool options_name_target(const struct options *options)

@@ -52,6 +52,7 @@ bool options_check_wait_keys(const struct options *options, const struct capture
 			     struct error *error);
 /* How much of the end of a recording is reported in batch; 0 for all of it. */
 uint64_t options_batch_window(const struct options *options);
+bool options_use_stdout(const struct options *options);
 /* Whether a target was named, so that a command only sets how long the run lasts. */
 bool options_name_target(const struct options *options);
 

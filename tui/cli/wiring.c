@@ -52,8 +52,9 @@ static enum command_output command_output(const struct options *options)
 {
 	if (!options->batch)
 		return COMMAND_OUTPUT_HELD;
-	return options->format == FORMAT_TEXT || options->output ? COMMAND_SHARES_OUTPUT
-								 : COMMAND_WRITES_TO_STDERR;
+	return options->format == FORMAT_TEXT || !options_use_stdout(options)
+		       ? COMMAND_SHARES_OUTPUT
+		       : COMMAND_WRITES_TO_STDERR;
 }
 
 static bool open_live(struct wiring *wiring, const struct options *options, struct error *error)
@@ -169,7 +170,7 @@ static bool open_recording(struct wiring *wiring, const struct options *options,
 					 ? open_stored(wiring, options, &opening, error)
 					 : open_perfdata(wiring, options, &opening.input, error);
 	signals_block(!options->batch);
-	return wiring->source && input_flags_fit(options, wiring->source, error);
+	return wiring->source && input_flags_fit(options, wiring->source, wiring->selection, error);
 }
 
 /* One report of a recording needs intervals only to find where it starts or ends. */

@@ -102,8 +102,6 @@ static char *scope_text(const struct report *report)
 			   scope->one_process ? number_fixed(scope->pid, 0).text : NULL);
 		add_phrase(&text, ", only tid ",
 			   scope->one_thread ? number_fixed(scope->tid, 0).text : NULL);
-		add_phrase(&text, ", only uid ",
-			   scope->one_user ? number_fixed(scope->uid, 0).text : NULL);
 		add_phrase(&text, ", only cgroup ", scope->cgroup);
 		add_phrase(&text, ", only CPU ", text_ends_with(target, in_target) ? NULL : cpus);
 	}

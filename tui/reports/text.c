@@ -262,8 +262,8 @@ static void explain_no_rows(const struct report *report, FILE *out)
 		 (scope->cpus || scope->one_process || scope->one_thread))
 		fputs("  none is of that CPU, process or thread: --sort cpu,pid,tid lists them\n",
 		      out);
-	else if (scope->one_user || scope->cgroup)
-		fputs("  none is of that user or cgroup: --sort pid,cgroup lists them\n", out);
+	else if (scope->cgroup)
+		fputs("  none is of that cgroup: --sort cgroup lists them\n", out);
 }
 
 static int compare_changes(const void *left, const void *right)

@@ -192,7 +192,7 @@ static bool counters_exceed_scope(const struct counter_pane *pane)
 	const bool by_task = scope->one_process || scope->one_thread || scope->cgroup;
 
 	return scope->dso || scope->reason || scope->comm || scope->comms || scope->dsos ||
-	       scope->symbols || scope->one_user || (by_task && pane->grouping != GROUP_THREAD);
+	       scope->symbols || (by_task && pane->grouping != GROUP_THREAD);
 }
 
 /* A column stays once it has had a value, or the pane would shift with each gap in the counts. */
