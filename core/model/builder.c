@@ -157,8 +157,10 @@ uint32_t builder_thread(struct builder *builder, const struct thread *thread)
 	own.cgroup = intern_text(interval, thread->cgroup, last.cgroup);
 	own.cmdline = intern_text(interval, thread->cmdline, last.cmdline);
 
-	const uint64_t hash =
-		hash_mix(pair(own.tid, own.life), (uintptr_t)own.comm + (uintptr_t)own.cmdline);
+	const uint64_t names = hash_mix((uintptr_t)own.comm, (uintptr_t)own.process_comm);
+	const uint64_t setting = hash_mix((uintptr_t)own.cgroup, (uintptr_t)own.cmdline);
+	const uint64_t ids = hash_mix(pair(own.tid, own.life), pair(own.pid, own.uid));
+	const uint64_t hash = hash_mix(names ^ ids, setting);
 	struct hash_probe probe = hash_probe(&builder->threads, hash);
 
 	while (hash_next(&probe, &index))
@@ -181,8 +183,9 @@ uint32_t builder_detail(struct builder *builder, const struct detail *detail)
 {
 	struct interval *interval = builder->interval;
 	const uint64_t place = hash_mix(pair(detail->dso, detail->pid), detail->offset);
-	const uint64_t hash =
-		hash_text(place + pair(detail->waker_stack, detail->reason), detail->waker);
+	const uint32_t kind = detail->reason << 8 | (uint8_t)detail->level;
+	const uint64_t hash = hash_text(
+		hash_mix(place + kind, pair(detail->waker_stack, detail->location)), detail->waker);
 	struct hash_probe probe = hash_probe(&builder->details, hash);
 	struct detail own = *detail;
 	uint32_t index;
@@ -228,6 +231,21 @@ static uint32_t cell_kind(const struct cell *cell)
 	return (uint32_t)(uint16_t)cell->cpu << 16 | (uint32_t)cell->event << 8 | cell->flags;
 }
 
+/* A full cell leaves the index, or each later one would have to pass it. */
+static void absorb_or_replace(struct interval *interval, struct cell *known,
+			      const struct cell *cell)
+{
+	if (known->samples <= UINT32_MAX - cell->samples) {
+		cell_absorb(known, cell);
+		return;
+	}
+
+	const struct cell full = *known;
+
+	*known = *cell;
+	array_push(&interval->cells, full);
+}
+
 void builder_add(struct builder *builder, const struct cell *cell)
 {
 	struct interval *interval = builder->interval;
@@ -241,9 +259,8 @@ void builder_add(struct builder *builder, const struct cell *cell)
 
 		if (known->stack == cell->stack && known->thread == cell->thread &&
 		    known->detail == cell->detail && cell_kind(known) == cell_kind(cell) &&
-		    (known->cpu_seconds < 0) == (cell->cpu_seconds < 0) &&
-		    known->samples <= UINT32_MAX - cell->samples) {
-			cell_absorb(known, cell);
+		    (known->cpu_seconds < 0) == (cell->cpu_seconds < 0)) {
+			absorb_or_replace(interval, known, cell);
 			return;
 		}
 	}

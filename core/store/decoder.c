@@ -3,6 +3,7 @@
 #include "core/base/text.h"
 #include "core/store/cell_model.h"
 #include "core/store/definition_reader.h"
+#include "core/store/fields.h"
 #include "core/store/readings.h"
 #include "core/store/rows.h"
 #include "core/store/schema.h"
@@ -18,6 +19,7 @@ struct decoder {
 	/* Of the interval that is being filled. */
 	int64_t wall_offset;
 	ARRAY(struct counts *) counts;
+	size_t count_bytes;	    /* of those that came since they were last summed */
 	ARRAY(struct cell) pending; /* waits in progress, which a later packet would continue */
 
 	/* Of the packet at hand. They refer to definitions by number until all has been checked. */
@@ -40,6 +42,7 @@ static void forget_counts(struct decoder *decoder)
 	array_each(counts, &decoder->counts)
 		counts_destroy(*counts);
 	array_free(&decoder->counts);
+	decoder->count_bytes = 0;
 }
 
 void decoder_destroy(struct decoder *decoder)
@@ -60,6 +63,14 @@ void decoder_destroy(struct decoder *decoder)
 	free(decoder);
 }
 
+static bool is_affordable(struct decoder *decoder, struct error *error)
+{
+	return definitions_charge(&decoder->definitions, 0) ||
+	       error_set(error,
+			 "its stacks and names stand for more than %d steps of work for each byte",
+			 WORK_A_BYTE);
+}
+
 static bool define(struct decoder *decoder, const struct packet *packet,
 		   struct message_field *fields, struct error *error)
 {
@@ -73,7 +84,11 @@ static bool define(struct decoder *decoder, const struct packet *packet,
 		definitions_restart(&decoder->definitions, packet->run);
 	decoder->chunk = packet->chunk;
 	decoder->next_position = position + 1;
-	return definitions_read(&decoder->definitions, packet->body, fields, error);
+	definitions_charge(&decoder->definitions, -(int64_t)packet->frame_size * WORK_A_BYTE);
+
+	const bool ok = definitions_read(&decoder->definitions, packet->body, fields, error);
+
+	return is_affordable(decoder, error) && ok;
 }
 
 bool decoder_skip(struct decoder *decoder, const struct packet *packet, struct error *error)
@@ -87,7 +102,7 @@ bool decoder_skip(struct decoder *decoder, const struct packet *packet, struct e
 static const struct sampled_event *intern_event(struct decoder *decoder,
 						const struct message_field *fields)
 {
-	autofree char *name = message_field_text(&fields[STORED_EVENT_NAME]);
+	autofree char *name = field_name(&fields[STORED_EVENT_NAME]);
 	const uint64_t traits = fields[STORED_EVENT_TRAITS].number;
 	const uint64_t unit = fields[STORED_EVENT_UNIT].number;
 	const uint64_t key = hash_text(hash_mix(unit, traits), name);
@@ -146,7 +161,8 @@ static size_t count_rows(const struct message_field *field, size_t width)
 	return table.failed ? SIZE_MAX : count;
 }
 
-static bool read_cells(struct decoder *decoder, const struct message_field *field, size_t details)
+static bool read_cells(struct decoder *decoder, const struct message_field *field, size_t details,
+		       int64_t *frames)
 {
 	struct cell_model model = {};
 	struct row_reader table;
@@ -157,7 +173,8 @@ static bool read_cells(struct decoder *decoder, const struct message_field *fiel
 		struct cell *cell = array_extend(&decoder->cells, 1);
 
 		if (row[CELL_COLUMN_DETAIL] > details || row[CELL_COLUMN_CPU] > CPU_LIMIT ||
-		    row[CELL_COLUMN_EVENT] >= decoder->packet_events.count)
+		    row[CELL_COLUMN_EVENT] >= decoder->packet_events.count ||
+		    decoder->cells.count > DEFINITION_LIMIT)
 			return false;
 		*cell = (struct cell){
 			.stack = (uint32_t)column_sum(&table, CELL_COLUMN_STACK_STEP),
@@ -181,6 +198,7 @@ static bool read_cells(struct decoder *decoder, const struct message_field *fiel
 		if (!isfinite(cell->cpu_seconds))
 			return false;
 		cell_model_learn(&model, cell);
+		*frames += definitions_stack_frames(&decoder->definitions, cell->stack);
 	}
 	return !table.failed;
 }
@@ -204,7 +222,7 @@ static void add_details(struct decoder *decoder, const struct message_field *fie
 			.uninterruptible = row[DETAIL_COLUMN_UNINTERRUPTIBLE],
 			.reason = reason <= WAIT_GIL ? (enum wait_reason)reason : WAIT_OTHER,
 			.waker_stack = NO_INDEX,
-			.waker = text_of_number(&definitions->texts, row[DETAIL_COLUMN_WAKER]),
+			.waker = name_of_number(&definitions->texts, row[DETAIL_COLUMN_WAKER]),
 		};
 
 		if (row[DETAIL_COLUMN_DSO])
@@ -268,11 +286,33 @@ static void add_short_lives(struct definition_reader *definitions,
 			->number = table.row[LIFE_COLUMN_ID];
 }
 
+static void sum_counts(struct decoder *decoder)
+{
+	if (decoder->counts.count < 2)
+		return;
+
+	struct counts *sum = counts_merge((const struct counts *const *)decoder->counts.items,
+					  decoder->counts.count);
+
+	forget_counts(decoder);
+	array_push(&decoder->counts, sum);
+}
+
+/* They are summed once they outweigh the sum so far, which keeps both memory and copying small. */
+static void add_counts(struct decoder *decoder, struct counts *counts)
+{
+	array_push(&decoder->counts, counts);
+	decoder->count_bytes += counts_bytes(counts);
+	if (decoder->count_bytes > 8 * counts_bytes(decoder->counts.items[0]))
+		sum_counts(decoder);
+}
+
 bool decoder_add(struct decoder *decoder, const struct packet *packet, struct error *error)
 {
 	struct definition_reader *definitions = &decoder->definitions;
 	CLEANUP(signal_table_deinit) struct signal_table signals = {};
 	struct message_field fields[INTERVAL_FIELDS];
+	int64_t frames = 0;
 
 	if (!define(decoder, packet, fields, error))
 		return false;
@@ -282,8 +322,14 @@ bool decoder_add(struct decoder *decoder, const struct packet *packet, struct er
 	if (!read_events(decoder, packet))
 		return error_set(error, "an interval's events are malformed, or more than %d",
 				 INTERVAL_EVENT_LIMIT);
-	if (details == SIZE_MAX || !read_cells(decoder, &fields[INTERVAL_CELLS], details))
-		return error_set(error, "an interval's samples are malformed");
+	if (details > DEFINITION_LIMIT ||
+	    !read_cells(decoder, &fields[INTERVAL_CELLS], details, &frames))
+		return error_set(error, "an interval's samples are malformed or too many");
+	definitions_charge(definitions, frames);
+	if (!is_affordable(decoder, error)) {
+		definitions_charge(definitions, -frames);
+		return false;
+	}
 	if (fields[INTERVAL_SIGNALS].bytes.at &&
 	    !signals_decode(&signals, fields[INTERVAL_SIGNALS].bytes, &definitions->texts))
 		return error_set(error, "an interval's signals are malformed or too many");
@@ -293,7 +339,7 @@ bool decoder_add(struct decoder *decoder, const struct packet *packet, struct er
 
 		if (!counts)
 			return error_set(error, "an interval's counts are malformed or too many");
-		array_push(&decoder->counts, counts);
+		add_counts(decoder, counts);
 	}
 	signal_table_add_all(&definitions->builder.interval->signals, &signals);
 	add_details(decoder, &fields[INTERVAL_DETAILS]);
@@ -312,11 +358,9 @@ struct interval *decoder_seal(struct decoder *decoder, uint64_t start, uint64_t 
 		definitions_seal_interval(&decoder->definitions, start, end, topology);
 
 	interval->wall_offset = decoder->wall_offset;
-	if (decoder->counts.count == 1)
+	sum_counts(decoder);
+	if (decoder->counts.count)
 		interval->counts = decoder->counts.items[--decoder->counts.count];
-	else
-		interval->counts = counts_merge((const struct counts *const *)decoder->counts.items,
-						decoder->counts.count);
 	forget_counts(decoder);
 	definitions_begin_interval(&decoder->definitions);
 	return interval;

@@ -1,5 +1,6 @@
 #include "core/store/definition_reader.h"
 
+#include "core/store/fields.h"
 #include "core/store/rows.h"
 #include "core/store/schema.h"
 
@@ -12,6 +13,12 @@
 		const size_t place_ = place_of(table, number);                                     \
 		place_ == SIZE_MAX ? NULL : &(table)->all.items[place_];                           \
 	})
+
+enum {
+	DSO_WORK = 1 << 15,
+	STACK_WORK = 8,
+	NAME_BYTES_A_NANOSECOND = 16,
+};
 
 #define forget(table) (array_free(&(table)->all), array_free(&(table)->numbering.jumps))
 
@@ -52,8 +59,11 @@ static bool read_texts(struct text_reader *texts, const struct message_field *fi
 	if (bytes.left && !numbering_continue(&texts->numbering, texts->defined.count,
 					      fields[INTERVAL_FIRST_TEXT].number))
 		return false;
-	for (const char *text; bytes.left && (text = cursor_text(&bytes));)
-		array_push(&texts->defined, mem_strdup(text));
+	for (const char *text; bytes.left && (text = cursor_text(&bytes));) {
+		if (texts->defined.count == DEFINITION_LIMIT)
+			return false;
+		array_push(&texts->defined, mem_strndup(text, strnlen(text, FUNCTION_NAME_LIMIT)));
+	}
 	return !bytes.failed;
 }
 
@@ -69,7 +79,7 @@ static bool read_dsos(struct definition_reader *reader, struct cursor body, uint
 
 		struct dso *dso = stored_dsos_define(&reader->stored, field.bytes, reader->run);
 
-		if (!dso)
+		if (!dso || !definitions_charge(reader, DSO_WORK))
 			return false;
 		array_push(&reader->dsos.all, dso);
 	}
@@ -127,13 +137,14 @@ static bool read_frame(struct definition_reader *reader, struct row_reader *tabl
 		earlier_frame(reader, table->number, row[FRAME_COLUMN_CALLER], dso);
 	const struct defined_frame source =
 		earlier_frame(reader, table->number, row[FRAME_COLUMN_SOURCE], dso);
-	const char *file = text_of_number(&reader->texts, row[FRAME_COLUMN_FILE]);
+	const char *file = name_of_number(&reader->texts, row[FRAME_COLUMN_FILE]);
 	struct defined_frame defined = {};
 
 	if (caller.depth >= FRAME_DEPTH_LIMIT || source.depth >= FRAME_DEPTH_LIMIT)
 		return false;
 	if (dso && (caller.frame || !row[FRAME_COLUMN_CALLER])) {
 		struct frame frame = function->frame;
+		const size_t name_work = strlen(frame.name ?: "") / NAME_BYTES_A_NANOSECOND;
 
 		frame.caller = caller.frame;
 		frame.source = source.frame;
@@ -141,17 +152,21 @@ static bool read_frame(struct definition_reader *reader, struct row_reader *tabl
 		frame.line = file ? (uint32_t)line : 0;
 		defined =
 			(struct defined_frame){ dso, stored_dso_frame(&reader->stored, dso, &frame),
-						MAX(caller.depth, source.depth) + 1 };
+						MAX(caller.depth, source.depth) + 1,
+						.work = caller.work + caller.depth + source.depth +
+							name_work + 1 };
 	}
 	array_push(&reader->frames.all, defined);
-	return true;
+	return definitions_charge(reader, defined.work + (int64_t)strlen(file ?: "") /
+								 NAME_BYTES_A_NANOSECOND);
 }
 
 static bool read_location(struct definition_reader *reader, struct row_reader *table)
 {
 	const uint64_t number = column_sum(table, LOCATION_COLUMN_FRAME_STEP);
 	struct dso *dso = find_dso(reader, table->row[LOCATION_COLUMN_DSO]);
-	const struct frame *frame = earlier_frame(reader, number, 0, dso).frame;
+	const struct defined_frame innermost = earlier_frame(reader, number, 0, dso);
+	const struct frame *frame = innermost.frame;
 	const uint64_t offset = column_sum(table, LOCATION_COLUMN_OFFSET_STEP) +
 				(frame ? frame_compiled(frame)->start : 0);
 	const bool is_data = table->row[LOCATION_COLUMN_IS_DATA];
@@ -162,8 +177,9 @@ static bool read_location(struct definition_reader *reader, struct row_reader *t
 					 &(struct frame){ .kind = FUNCTION_ADDRESS });
 	array_push(&reader->locations.all,
 		   (struct defined_location){ number && !frame ? NULL : dso, frame, offset,
-					      .is_data = is_data });
-	return true;
+					      .is_data = is_data, .depth = MAX(innermost.depth, 1),
+					      .work = innermost.work });
+	return definitions_charge(reader, innermost.work);
 }
 
 static uint32_t place_or_lost(size_t place)
@@ -171,6 +187,20 @@ static uint32_t place_or_lost(size_t place)
 	return place == SIZE_MAX ? LOST_DEFINITION : (uint32_t)place;
 }
 
+static const struct defined_location *location_at(const struct definition_reader *reader,
+						  uint32_t place)
+{
+	static const struct defined_location lost = { .depth = 1 };
+
+	return place == LOST_DEFINITION ? &lost : &reader->locations.all.items[place];
+}
+
+static bool charge_stack(struct definition_reader *reader, uint32_t location)
+{
+	return definitions_charge(reader, STACK_WORK + location_at(reader, location)->work);
+}
+
+/* It is charged here too, so that the first use is paid for before any of it is done. */
 static bool read_stack(struct definition_reader *reader, struct row_reader *table)
 {
 	const uint64_t back = table->row[STACK_COLUMN_PARENT];
@@ -180,15 +210,24 @@ static bool read_stack(struct definition_reader *reader, struct row_reader *tabl
 		.depth = 1,
 	};
 
+	stack.frames = location_at(reader, stack.location)->depth;
 	stack.is_cut = stack.parent == LOST_DEFINITION;
 	if (stack.parent < LOST_DEFINITION) {
 		stack.depth += reader->stacks.all.items[stack.parent].depth;
+		stack.frames += reader->stacks.all.items[stack.parent].frames;
 		stack.is_cut = reader->stacks.all.items[stack.parent].is_cut;
 	}
 	if (stack.depth > STORED_DEPTH_LIMIT)
 		return false;
 	array_push(&reader->stacks.all, stack);
-	return true;
+	return charge_stack(reader, stack.location);
+}
+
+uint32_t definitions_stack_frames(const struct definition_reader *reader, uint64_t number)
+{
+	const struct defined_stack *stack = find(&reader->stacks, number);
+
+	return stack ? stack->frames : 1;
 }
 
 static bool read_thread(struct definition_reader *reader, struct row_reader *table)
@@ -197,16 +236,16 @@ static bool read_thread(struct definition_reader *reader, struct row_reader *tab
 	const uint64_t *row = table->row;
 	const uint64_t pid = column_sum(table, THREAD_COLUMN_PID_STEP);
 	const char *process_comm =
-		text_of_number(texts, row[THREAD_COLUMN_PROCESS_COMM]) ?: DAMAGED_NAME;
+		name_of_number(texts, row[THREAD_COLUMN_PROCESS_COMM]) ?: DAMAGED_NAME;
 	const struct thread thread = {
 		(int)pid,
 		(int)(pid + (uint64_t)unzigzag(row[THREAD_COLUMN_TID])),
 		(int)(row[THREAD_COLUMN_UID] - 1),
 		definitions_life(reader, column_sum(table, THREAD_COLUMN_LIFE_STEP)),
-		text_of_number(texts, row[THREAD_COLUMN_COMM]) ?: DAMAGED_NAME,
+		name_of_number(texts, row[THREAD_COLUMN_COMM]) ?: DAMAGED_NAME,
 		process_comm,
-		text_of_number(texts, row[THREAD_COLUMN_CGROUP]),
-		text_of_number(texts, row[THREAD_COLUMN_CMDLINE]),
+		name_of_number(texts, row[THREAD_COLUMN_CGROUP]),
+		name_of_number(texts, row[THREAD_COLUMN_CMDLINE]),
 		row[THREAD_COLUMN_SHORT_LIVED] == 1 ? short_lived_id(process_comm)
 						    : row[THREAD_COLUMN_SHORT_LIVED],
 	};
@@ -318,6 +357,7 @@ static uint32_t place_location(struct definition_reader *reader, uint32_t place)
 		is_lost ? 0 : defined->offset,
 	};
 
+	definitions_charge(reader, location_at(reader, place)->work);
 	array_push(&interval->locations, location);
 	array_push(&reader->placed_frames, frame);
 	return set_placed(reader, placed, interval->locations.count - 1);
@@ -335,6 +375,7 @@ static uint32_t push_stack(struct definition_reader *reader, struct interval_pla
 
 	if (is_placed(reader, placed))
 		return placed->index;
+	charge_stack(reader, location);
 	array_push(&interval->stacks, (struct stack){ parent, place_location(reader, location) });
 	return set_placed(reader, placed, interval->stacks.count - 1);
 }

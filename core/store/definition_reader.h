@@ -14,6 +14,15 @@
 
 #define LOST_DEFINITION (NO_INDEX - 1)
 
+/*
+ * Definitions can be combined and used again for a few bytes, so each use is charged, in rough
+ * nanoseconds, against what the stream's size allows. Real streams use a small part of that.
+ */
+enum {
+	WORK_FREE = 1 << 28,
+	WORK_A_BYTE = 1 << 14, /* of a compressed frame */
+};
+
 /* Where a definition is in the interval that is being filled, if its filling is that one's. */
 struct interval_place {
 	uint32_t filling, index;
@@ -24,6 +33,7 @@ struct defined_frame {
 	struct dso *dso;
 	const struct frame *frame;
 	unsigned depth;
+	uint32_t work; /* for a query to go through it and its callers */
 };
 
 struct defined_function {
@@ -36,11 +46,14 @@ struct defined_location {
 	const struct frame *frame;
 	uint64_t offset;
 	bool is_data;
+	uint16_t depth; /* these two as its frame's */
+	uint32_t work;
 	struct interval_place placed;
 };
 
 struct defined_stack {
 	uint32_t parent, location; /* places, not numbers; or NO_INDEX, or LOST_DEFINITION */
+	uint32_t frames;	   /* with its callers' and the inlined ones */
 	uint16_t depth;
 	bool is_cut; /* an outer part is lost */
 	struct interval_place placed;
@@ -55,6 +68,7 @@ struct defined_thread {
 struct definition_reader {
 	struct stored_dsos stored;
 	uint64_t run;
+	int64_t work; /* what has been taken on, less what the packets' sizes allow */
 	struct text_reader texts;
 	DEFINITIONS(struct dso *) dsos;
 	DEFINITIONS(struct defined_function) functions;
@@ -77,6 +91,16 @@ void definitions_restart(struct definition_reader *reader, uint64_t run);
 bool definitions_read(struct definition_reader *reader, struct cursor body,
 		      const struct message_field *fields, struct error *error);
 void definition_reader_deinit(struct definition_reader *reader);
+
+/* Adds to the work, and says whether it is within the limit. */
+static inline bool definitions_charge(struct definition_reader *reader, int64_t work)
+{
+	reader->work += work;
+	return reader->work <= WORK_FREE;
+}
+
+/* How many frames a report may write for that stack. */
+uint32_t definitions_stack_frames(const struct definition_reader *reader, uint64_t number);
 
 /* Lives are numbered anew in each run. */
 static inline uint32_t definitions_life(const struct definition_reader *reader, uint64_t stored)

@@ -219,7 +219,7 @@ static void write_packet(struct encoder *encoder, enum packet_kind kind, const s
 			 const struct message *body, struct message *out)
 {
 	const struct packet packet = { kind, encoder->run, encoder->chunk, *mark,
-				       cursor_over(body->bytes.items, body->bytes.count) };
+				       .body = cursor_over(body->bytes.items, body->bytes.count) };
 	const size_t before = out->bytes.count;
 
 	packet_write(&encoder->packets, &packet, out);

@@ -183,6 +183,8 @@ enum packet_result packet_read(struct packet_reader *reader, struct cursor bytes
 	if (result == PACKET_READ)
 		result = parse(cursor_over(reader->content.items, reader->content.count), packet,
 			       error);
+	if (result == PACKET_READ)
+		packet->frame_size = *size;
 	return result;
 }
 

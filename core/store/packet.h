@@ -32,6 +32,7 @@ struct packet {
 	uint64_t run, chunk; /* chunks are numbered within their run */
 	struct mark mark;    /* of an interval, on its run's clock */
 	struct cursor body;
+	size_t frame_size; /* once it has been read */
 };
 
 /* These two keep their buffers between packets. Zeroed ones are ready for use. */

@@ -149,8 +149,10 @@ enum {
 
 enum {
 	NAMESAKE_BITS = 21,
-	STORED_DEPTH_LIMIT = 8192,  /* of a stack's locations */
-	FRAME_DEPTH_LIMIT = 512,    /* of a location's frames */
-	STORED_EVENT_LIMIT = 4096,  /* in all that is read */
-	DEFINITION_LIMIT = 1 << 26, /* of one kind in a chunk */
+	STORED_DEPTH_LIMIT = 8192, /* of a stack's locations */
+	FRAME_DEPTH_LIMIT = 512,   /* of a location's frames */
+	STORED_EVENT_LIMIT = 4096, /* in all that is read */
+	DEFINITION_LIMIT =
+		1 << 24, /* of one kind in a chunk, and of an interval's cells or details */
+	FUNCTION_NAME_LIMIT = 64 << 10, /* longer texts are cut */
 };

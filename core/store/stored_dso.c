@@ -1,6 +1,7 @@
 #include "core/store/stored_dso.h"
 
 #include "core/base/stringset.h"
+#include "core/store/fields.h"
 #include "core/store/schema.h"
 #include "core/symbols/listing.h"
 #include "core/symbols/names.h"
@@ -206,8 +207,8 @@ struct dso *stored_dsos_define(struct stored_dsos *dsos, struct cursor message, 
 	if (!message_parse(message, fields, STORED_DSO_FIELDS) || !fields[STORED_DSO_PATH].bytes.at)
 		return NULL;
 
-	autofree char *path = message_field_text(&fields[STORED_DSO_PATH]);
-	autofree char *origin = message_field_text(&fields[STORED_DSO_ORIGIN]);
+	autofree char *path = field_name(&fields[STORED_DSO_PATH]);
+	autofree char *origin = field_name(&fields[STORED_DSO_ORIGIN]);
 	struct cursor build = fields[STORED_DSO_BUILD_ID].bytes;
 	struct dso_identity identity = {
 		MIN(fields[STORED_DSO_KIND].number, DSO_UNKNOWN),
@@ -222,8 +223,8 @@ struct dso *stored_dsos_define(struct stored_dsos *dsos, struct cursor message, 
 	CLEANUP(symbol_info_deinit)
 	struct symbol_info info = {
 		.origin = origin ?: "stored",
-		.path = message_field_text(&fields[STORED_DSO_SYMBOLS_PATH]),
-		.advice = message_field_text(&fields[STORED_DSO_ADVICE]),
+		.path = field_name(&fields[STORED_DSO_SYMBOLS_PATH]),
+		.advice = field_name(&fields[STORED_DSO_ADVICE]),
 		.opaque = identity.opaque,
 	};
 
