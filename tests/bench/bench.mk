@@ -8,7 +8,12 @@ bench: ## measure ptop beside its peers; BENCH names the parts
 	PYTHONDONTWRITEBYTECODE=1 PYTHONPATH=tests PTOP_BUILD=$(abspath $(BUILD)) \
 		$(PYTHON) -m bench.run $(BENCH)
 
-bench-programs: $(BUILD)/tests/bench/scale
+BENCH_PROGRAMS := $(BUILD)/tests/bench/scale $(BUILD)/tests/bench/week
 
-$(BUILD)/tests/bench/scale: $(patsubst %.c,$(BUILD)/%.o,$(wildcard tests/bench/*.c)) $(BUILD)/libptop.a
-	$(call SAY,LINK)$(LINK) -o $@ $^ $(LIBRARIES) $(LDLIBS)
+bench-programs: $(BENCH_PROGRAMS)
+
+$(BUILD)/tests/bench/scale: $(BUILD)/tests/bench/generator.o
+$(BUILD)/tests/bench/week: $(BUILD)/tests/bench/services.o $(BUILD)/tests/bench/made_up_code.o
+
+$(BENCH_PROGRAMS): %: %.o $(BUILD)/libptop.a
+	$(call SAY,LINK)$(LINK) -o $@ $(filter %.o,$^) $(BUILD)/libptop.a $(LIBRARIES) $(LDLIBS)
