@@ -75,7 +75,8 @@ static void add_cell(const struct interval *interval, const struct cell *cell, v
 		return;
 	}
 	if (tally->active != interval)
-		tally->active_seconds += clock_seconds(interval->end - interval->start);
+		tally->active_seconds +=
+			clock_seconds(interval->end - interval->start - interval->gaps);
 	tally->active = interval;
 }
 

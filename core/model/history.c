@@ -51,9 +51,20 @@ uint64_t span_end(const struct span *span)
 	return span->intervals.count ? span->intervals.items[span->intervals.count - 1]->end : 0;
 }
 
+uint64_t span_gaps(const struct span *span)
+{
+	uint64_t gaps = 0, reached = span_start(span);
+
+	array_each(at, &span->intervals) {
+		gaps += (*at)->gaps + ((*at)->start - MIN(reached, (*at)->start));
+		reached = (*at)->end;
+	}
+	return gaps;
+}
+
 double span_seconds(const struct span *span)
 {
-	return clock_seconds(span_end(span) - span_start(span));
+	return clock_seconds(span_end(span) - span_start(span) - span_gaps(span));
 }
 
 uint64_t span_version(const struct span *span)

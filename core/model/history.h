@@ -12,6 +12,9 @@ void span_copy(struct span *copy, const struct span *span);
 /* Adds the interval, and drops those that ended that long before it or longer. */
 void span_slide(struct span *span, struct interval *interval, uint64_t length);
 void span_deinit(struct span *span);
+/* The time within it in which nothing was recorded. */
+uint64_t span_gaps(const struct span *span);
+/* Without its gaps. */
 double span_seconds(const struct span *span);
 /* Brings its frames up to date. The result changes whenever they or its intervals do. */
 uint64_t span_version(const struct span *span);

@@ -96,6 +96,7 @@ struct interval_answers {
 struct interval {
 	unsigned references;
 	uint64_t start, end;
+	uint64_t gaps;	     /* the time between those in which nothing was recorded */
 	int64_t wall_offset; /* from those to Unix time, as the clock stood at the end; or 0 */
 	const struct topology *topology;
 	struct counts *counts; /* or NULL */

@@ -233,6 +233,7 @@ struct interval *interval_merge(const struct interval *older, const struct inter
 	struct interval *merged = builder_seal(&merge.builder, newer->end, newer->topology);
 
 	merged->wall_offset = newer->wall_offset;
+	merged->gaps = older->gaps + newer->gaps + (newer->start - MIN(older->end, newer->start));
 	if (merge.frames.count) {
 		while (merge.frames.count < merged->locations.count)
 			array_push(&merge.frames, NULL);
