@@ -15,32 +15,32 @@ endif
 UNIT_TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/*_test.c))
 UNIT_HELPERS := $(patsubst %.c,$(BUILD)/%.o,$(filter-out %_test.c,$(wildcard tests/unit/*.c)))
 
-.PHONY: test test-slow test-sanitized threads-build test-threads unit-programs lint format
+.PHONY: test test-slow test-sanitized threads-build test-threads unit-programs screen-programs lint format
 
 test: ## run the unit, live and screen tests; TESTS narrows them
 	@.ci/packages/install build test
-	+@$(REMAKE) all
+	+@$(REMAKE) all screen-programs
 	PTOP_UNIT_BUILD="make -s $(SANITIZED_SETTINGS) unit-programs" $(PYTEST) -m 'not slow' $(TESTS)
 
 test-slow: ## run the tests that need other linkers, runtimes, servers or perf
 	@.ci/packages/install build test slow
-	+@$(REMAKE) all
+	+@$(REMAKE) all screen-programs
 	$(PYTEST) -m slow $(TESTS)
 
 test-sanitized: ## run the live and screen tests on a ptop with ASan and UBSan
 	@.ci/packages/install build test
-	+@$(REMAKE) $(SANITIZED_SETTINGS) all
+	+@$(REMAKE) $(SANITIZED_SETTINGS) all screen-programs
 	PTOP=$(abspath $(BUILD))/asan/ptop $(PYTEST) -m 'not slow' \
 		$(filter-out tests/unit tests/harness,$(TESTS))
 
 # The tests in which the threads have most to do with each other: targets, the symbolizer, off-CPU.
 THREADED_TESTS ?= \
 	$(patsubst %,tests/live/test_%.py,targets names_bulky names_files names_jit srcline stuck waiting) \
-	$(patsubst %,tests/screen/test_%.py,causes names recordings)
+	$(patsubst %,tests/screen/test_%.py,causes names recordings night)
 
 threads-build:
 	@.ci/packages/install build test
-	+@$(REMAKE) BUILD=$(BUILD)/tsan SANITIZE=thread CFLAGS='-O2 -g1' all
+	+@$(REMAKE) BUILD=$(BUILD)/tsan SANITIZE=thread CFLAGS='-O2 -g1' all screen-programs
 
 test-threads: threads-build ## run the tests of the threads on a ptop with TSan
 	PTOP=$(abspath $(BUILD))/tsan/ptop $(PYTEST) -m 'not slow' $(THREADED_TESTS)
@@ -53,6 +53,11 @@ $(BUILD)/tests/unit/helpers.a: $(UNIT_HELPERS)
 
 $(UNIT_TESTS): %: %.o $(BUILD)/tests/unit/helpers.a $(BUILD)/libptop.a
 	$(call SAY,LINK)$(LINK) -o $@ $^ $(LIBRARIES) $(LDLIBS) -lcmocka
+
+screen-programs: $(BUILD)/tests/screen/night
+
+$(BUILD)/tests/screen/night: %: %.o $(BUILD)/libptop.a
+	$(call SAY,LINK)$(LINK) -o $@ $^ $(LIBRARIES) $(LDLIBS)
 
 -include $(wildcard $(BUILD)/tests/*/*.d)
 

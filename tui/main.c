@@ -42,6 +42,8 @@ static bool run_screen(const struct options *options, const struct wiring *wirin
 		.launched = { wiring->command, command_failure, command_has_output },
 		.grouping = grouping_for(options, wiring),
 		.window = options->window,
+		.step = options->has_delay ? options->refresh : 0,
+		.bounded = options->since || options->until,
 		.row_limit = options->row_limit,
 		.demangle = options->demangle,
 		.cmdlines = options->cmdlines,

@@ -3,6 +3,7 @@
 #include "tests/unit/unit.h"
 #include "tests/unit/world.h"
 #include "tui/screen/state/diagnosis.h"
+#include "tui/screen/state/episodes.h"
 
 struct watcher {
 	struct world *world;
@@ -128,7 +129,7 @@ TEST(a_long_window_keeps_what_is_true_of_it)
 	pass(&watcher, 30, calm);
 	assert_held(&watcher, "window throttled /api");
 	assert_in_range(worst(&watcher)->finding->impact, 53, 65);
-	period_next_window(&watcher.period);
+	period_step_window(&watcher.period, 1);
 	follow(&watcher);
 	assert_held(&watcher, "");
 }
@@ -203,6 +204,43 @@ TEST(the_past_has_its_own_findings)
 	assert_held(&watcher, "oom_kill /api, throttled /db");
 }
 
+TEST(a_kill_stays_for_as_long_as_it_is_in_the_window)
+{
+	CLEANUP(watcher_deinit) struct watcher watcher;
+
+	watcher_init(&watcher, WINDOW_ALL);
+	period_toggle_freeze(&watcher.period);
+	pass(&watcher, 1, (struct trouble){ .kill = true });
+	pass(&watcher, 700, calm);
+	period_toggle_freeze(&watcher.period);
+	follow(&watcher);
+	assert_held(&watcher, "ended oom_kill /api");
+}
+
+TEST(the_finding_that_was_sought_shows_first_and_undiluted)
+{
+	CLEANUP(watcher_deinit) struct watcher watcher;
+	struct marks marks = {};
+
+	watcher_init(&watcher, 30 * SECOND);
+	pass(&watcher, 1, (struct trouble){ .kill = true });
+	pass(&watcher, 40, calm);
+	pass(&watcher, 1, (struct trouble){ .api = 0.3 });
+	pass(&watcher, 5, calm);
+	marks_follow_span(&marks, &watcher.history.all);
+
+	const struct episode last = episode_find(&marks, UINT64_MAX, true);
+
+	assert_int_equal(last.number, 2);
+	period_seek_findings(&watcher.period, last.mark->end, last.kinds);
+	follow(&watcher);
+	assert_held(&watcher, "throttled /api, oom_kill /api");
+	assert_in_range(worst(&watcher)->finding->impact, 29, 31);
+	period_toggle_freeze(&watcher.period);
+	assert_int_equal(watcher.period.span.intervals.count, 30);
+	array_free(&marks.all);
+}
+
 TEST(zeroing_clears_them)
 {
 	CLEANUP(watcher_deinit) struct watcher watcher;
@@ -227,6 +265,8 @@ int main(void)
 		cmocka_unit_test(
 			a_kill_stays_for_minutes_with_its_time_though_the_screen_was_frozen),
 		cmocka_unit_test(the_past_has_its_own_findings),
+		cmocka_unit_test(a_kill_stays_for_as_long_as_it_is_in_the_window),
+		cmocka_unit_test(the_finding_that_was_sought_shows_first_and_undiluted),
 		cmocka_unit_test(zeroing_clears_them),
 	};
 

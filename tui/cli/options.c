@@ -396,8 +396,6 @@ void options_complete(struct options *options)
 		input_flags_check_stream(options);
 	if (!options->recording && !options_check_wait_keys(options, &options->capture, &error))
 		exit(usage_report(&error));
-	if (!options->window)
-		options->window = options->recording ? UINT64_MAX : 5 * SECOND;
 	/* A recording's files stay where they are. */
 	options->early_keys = options->recording ? 0 : early_keys_of(options);
 }

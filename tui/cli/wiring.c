@@ -187,23 +187,20 @@ static uint64_t interval_length(const struct options *options)
 
 static struct excerpt first_excerpt(const struct options *options, const struct source *source)
 {
-	enum {
-		STEPS_ON_SCREEN = 200
-	};
 	const struct marks *marks = source->marks;
-	const uint64_t start = marks ? marks->all.items[0].start : 0;
 	const uint64_t end = marks ? marks->all.items[marks->all.count - 1].end : 0;
 	const uint64_t window = options->refresh_limit ? 0 : options_batch_window(options);
 	struct excerpt excerpt = { window && window < end ? end - window : 0, UINT64_MAX, 1 };
 
+	/* The screen chooses its own. */
+	if (marks && !options->batch)
+		return (struct excerpt){};
 	if (options->format == FORMAT_PTOP && !options->has_delay && !options->summary)
 		return excerpt;
 	if (options->has_delay)
 		excerpt.step = options->batch ? interval_length(options) : options->refresh;
 	else if (options->batch && !options->refresh_limit)
 		excerpt.step = interval_length(options);
-	else if (!options->refresh_limit)
-		excerpt.step += (end - start) / STEPS_ON_SCREEN;
 	return excerpt;
 }
 

@@ -93,6 +93,10 @@ static void fetch_debuginfo(struct app *app, UNUSED int unused)
 {
 	struct selected_row selected;
 
+	if (session_source(app->profile.session)->stored) {
+		app_message(app, "A .ptop stream has only the names that it was written with");
+		return;
+	}
 	if (!require_selection(app, &selected) ||
 	    (!selected.dso && !require_function(app, &selected)))
 		return;
@@ -214,43 +218,6 @@ static void next_event(struct app *app, UNUSED int unused)
 		app_message(app, "No other event is sampled: e chooses one");
 }
 
-static void freeze(struct app *app, UNUSED int unused)
-{
-	period_toggle_freeze(&app->profile.period);
-	profile_refresh(&app->profile);
-}
-
-static void zero(struct app *app, UNUSED int unused)
-{
-	if (!app_require_live(app))
-		return;
-	period_zero(&app->profile.period, session_fence_history(app->profile.session));
-	profile_refresh(&app->profile);
-}
-
-static void next_window(struct app *app, UNUSED int unused)
-{
-	period_next_window(&app->profile.period);
-	profile_refresh(&app->profile);
-}
-
-static void step_in_time(struct app *app, int steps)
-{
-	period_step(&app->profile.period, steps);
-	profile_refresh(&app->profile);
-}
-
-static void toggle_baseline(struct app *app, UNUSED int unused)
-{
-	if (!period_has_baseline(&app->profile.period) &&
-	    !app->profile.period.span.intervals.count) {
-		app_message(app, "No baseline yet: there are no figures until the next refresh");
-		return;
-	}
-	period_toggle_baseline(&app->profile.period);
-	profile_invalidate(&app->profile);
-}
-
 static void redraw(UNUSED struct app *app, UNUSED int unused)
 {
 	terminal_reset();
@@ -308,16 +275,6 @@ static const struct action narrowing[] = {
 	{},
 };
 
-static const struct action timing[] = {
-	{ { { 'f', 0 } }, freeze, "freeze; back to live", "freeze" },
-	{ { { 'z', 0 } }, zero, "zero the figures", NULL },
-	{ { { 'w', 0 } }, next_window, "window: 1, 5, 30 s, all", "window" },
-	{ { { '[', -1 }, { ']', 1 } }, step_in_time, "a refresh back, forward", "rewind" },
-	{ { { '{', -10 }, { '}', 10 } }, step_in_time, "ten back, forward", NULL },
-	{ { { 'b', 0 } }, toggle_baseline, "set, clear the baseline", "baseline" },
-	{},
-};
-
 static const struct action measuring[] = {
 	{ { { 'e', 0 } }, chooser_open, "choose events, metrics", "events" },
 	{ { { 'E', 0 } }, next_event, "show the next event", NULL },
@@ -329,7 +286,7 @@ static const struct action measuring[] = {
 
 const struct action_group general_actions[] = {
 	{ "Looking closer", looking },		{ "Moving", moving },
-	{ "Sorting and narrowing", narrowing }, { "Time", timing },
+	{ "Sorting and narrowing", narrowing }, { "Time", time_actions },
 	{ "What is measured", measuring },	{},
 };
 
@@ -367,24 +324,23 @@ static void erase_character(char *text)
 	text[length] = '\0';
 }
 
-/* False for a key that is not for the filter. */
-static bool edit_filter(struct app *app, int key)
+/* False for a key that is not for the text, which has FILTER_SIZE. */
+static bool edit_text(char *text, bool *typing, int key)
 {
-	char *filter = view_filter(app_view(app));
-	const size_t length = strlen(filter);
+	const size_t length = strlen(text);
 
 	if (key == INPUT_ENTER || (key == INPUT_BACKSPACE && !length)) {
-		app->input.typing = false;
+		*typing = false;
 	} else if (key == INPUT_ESCAPE || key == INPUT_CONTROL('U')) {
-		*filter = '\0';
-		app->input.typing = key != INPUT_ESCAPE;
+		*text = '\0';
+		*typing = key != INPUT_ESCAPE;
 	} else if (key == INPUT_BACKSPACE) {
-		erase_character(filter);
+		erase_character(text);
 	} else if (key >= ' ' && key < INPUT_FIRST_SPECIAL) {
 		if (length + MB_LEN_MAX < FILTER_SIZE)
-			filter[length + MAX(wctomb(filter + length, key), 0)] = '\0';
+			text[length + MAX(wctomb(text + length, key), 0)] = '\0';
 	} else {
-		app->input.typing = key >= INPUT_UP && key <= INPUT_END;
+		*typing = key >= INPUT_UP && key <= INPUT_END;
 		return false;
 	}
 	return true;
@@ -426,7 +382,14 @@ void actions_handle(struct app *app, struct input_event input)
 	int argument = 0;
 
 	free(TAKE(app->input.message));
-	if (app->input.typing && edit_filter(app, input.key))
+	if (app->input.typing_time &&
+	    edit_text(app->input.time, &app->input.typing_time, input.key)) {
+		if (input.key == INPUT_ENTER)
+			go_to_typed_time(app);
+		return;
+	}
+	if (app->input.typing &&
+	    edit_text(view_filter(app_view(app)), &app->input.typing, input.key))
 		return;
 
 	const struct action *action = find_in(TAKE(app->input.follow_up), input.key, &argument);

@@ -18,6 +18,8 @@ const struct action *action_find(const struct view_type *type, int key, int *arg
 void actions_handle(struct app *app, struct input_event input);
 
 /* Actions in files of their own. */
+extern const struct action time_actions[];
+void go_to_typed_time(struct app *app);
 void help_open(struct app *app, int unused);
 /* Writes the scope and period to a new file, and offers the other formats to the next key. */
 void save_report(struct app *app, int format);

@@ -52,6 +52,23 @@ static void draw_prompt(const char *filter, struct pen *pen)
 	draw_hint(pen, INPUT_ESCAPE, "clear");
 }
 
+static void draw_time_prompt(const char *time, struct pen *pen)
+{
+	pen_text(pen, STYLE_FOCUS, "Go to: ");
+	pen_tail(pen, STYLE_STRONG, time);
+	pen_text(pen, STYLE_SELECTED, " ");
+	pen_take(pen, 3);
+	draw_hint(pen, INPUT_ENTER, "go");
+	pen_text(pen, STYLE_FAINT, "as in 03:00, 2026-12-31 03:00, -2h");
+}
+
+static const char *hints_of(const struct app *app, const struct view_type *type)
+{
+	if (app->views.count > 1)
+		return type->hints;
+	return app->profile.period.marks ? type->recording_hints : type->first_hints;
+}
+
 static void draw_keys(const struct app *app, struct view *view, struct pen pen)
 {
 	const struct input_state *input = &app->input;
@@ -60,6 +77,8 @@ static void draw_keys(const struct app *app, struct view *view, struct pen pen)
 	pen_take(&pen, 1);
 	if (input->typing) {
 		draw_prompt(view_filter(view), &pen);
+	} else if (input->typing_time) {
+		draw_time_prompt(input->time, &pen);
 	} else if (input->follow_up) {
 		for (const struct action *action = input->follow_up; action->run; action++)
 			draw_hint(&pen, action->bindings[0].key, action->hint);
@@ -68,7 +87,7 @@ static void draw_keys(const struct app *app, struct view *view, struct pen pen)
 		struct pen own = pen;
 
 		own.end = MAX(own.x, own.end - (int)strlen("  ? help  q quit"));
-		draw_hints(type, app->views.count == 1 ? type->first_hints : type->hints, &own);
+		draw_hints(type, hints_of(app, type), &own);
 		pen.x = own.x;
 		draw_hints(type, "?q", &pen);
 	}
@@ -176,7 +195,7 @@ void footer_draw(struct app *app, struct rect *area)
 	struct view *view = app_view(app);
 	const struct input_state *input = &app->input;
 
-	if (area->height > KEYS_THRESHOLD || input->typing)
+	if (area->height > KEYS_THRESHOLD || input->typing || input->typing_time)
 		draw_keys(app, view, pen_at(rect_take_bottom(area, 1), 0));
 	if (input->message)
 		draw_message(input->message, area);

@@ -93,7 +93,11 @@ const struct glossary_entry header_terms[] = {
 	{ "(+2)", "the change since the baseline" },
 	{ "Hz", "samples a second on each CPU" },
 	{ "last, all", "the window: the time that the figures cover" },
-	{ "until", "when they end, if frozen or rewound" },
+	{ "until", "when they end, if that is not now" },
+	{ "not recorded", "the part of the window that lies in gaps" },
+	{ "FOLLOWING", "the end of a folder that is still being written" },
+	{ "STREAM", "live, from another ptop through a pipe" },
+	{ "STALLED", "the pipe is open, and nothing comes" },
 	{ "measured", "the part of the window that has samples" },
 	{ "lost", "samples that found the buffer full" },
 	{ "throttled", "times that the kernel paused sampling" },
@@ -101,6 +105,16 @@ const struct glossary_entry header_terms[] = {
 	{ "stacks cut", "those that could not be followed to the end" },
 	{ "any version", "the DSO stands for its other builds too" },
 	{ "x: 2 more", "findings besides the worst" },
+	{},
+};
+
+const struct glossary_entry timeline_terms[] = {
+	{ "height", "the load, against its peak" },
+	{ "red", "a finding, which begins where the ground is red; with no colours, its sign" },
+	{ "slashes", "a gap: nothing was recorded" },
+	{ "dark, inverse", "the window" },
+	{ "green", "the baseline; else underlined" },
+	{ "a click", "goes there" },
 	{},
 };
 

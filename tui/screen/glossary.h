@@ -8,8 +8,8 @@ struct glossary_entry {
 	const char *word, *meaning;
 };
 
-extern const struct glossary_entry header_terms[], cell_terms[], reason_terms[], flame_terms[],
-	finding_terms[];
+extern const struct glossary_entry header_terms[], timeline_terms[], cell_terms[], reason_terms[],
+	flame_terms[], finding_terms[];
 
 /* NULL if the list lacks the word. */
 const char *term_meaning(const struct glossary_entry *terms, const char *word);

@@ -6,6 +6,7 @@
 #include "tui/reports/system.h"
 
 #include <inttypes.h>
+#include <math.h>
 
 enum {
 	GAP = 2,
@@ -102,8 +103,8 @@ static void add_machine(struct header_line *fields, const struct profile *profil
 	const int cpus = cpuset_count(&topology->cpus);
 
 	if (source->host)
-		add_field(fields, 30, STYLE_PLAIN, "%.*s", (int)strcspn(source->host, "."),
-			  source->host);
+		add_field(fields, source->stored ? 60 : 30, STYLE_PLAIN, "%.*s",
+			  (int)strcspn(source->host, "."), source->host);
 	if (cpus)
 		add_field(fields, 20, STYLE_FAINT, "%zu socket%s %zu core%s %d CPU%s", sockets,
 			  sockets == 1 ? "" : "s", cores, cores == 1 ? "" : "s", cpus,
@@ -149,22 +150,39 @@ static double measured_seconds(const struct profile *profile)
 	return profile->event ? profile->totals.seconds : span_seconds(&profile->span);
 }
 
+/* No window is shorter than a recording's interval. */
+static double window_seconds(const struct period *period)
+{
+	return clock_seconds(
+		MAX(period_window(period),
+		    period->marks ? MAX(period_interval(period), period->least_step) : 0));
+}
+
+/* While a recording's next window is being read, the figures are not of the one that was chosen. */
+static bool shows_past(const struct period *period)
+{
+	return period->state == PERIOD_REWOUND || (period->marks && !period->is_current);
+}
+
 static void add_period(struct header_line *fields, const struct profile *profile)
 {
 	const struct period *period = &profile->period;
-	const struct number_text length = number_duration(measured_seconds(profile));
+	const double gaps = clock_seconds(span_gaps(&profile->span));
+	const double seconds = measured_seconds(profile);
 
-	if (period->state == PERIOD_REWOUND)
+	if (period->marks && !period->span.intervals.count)
+		return;
+	if (shows_past(period))
 		add_field(fields, 82, STYLE_WARM, "%s",
-			  (profile->totals.seconds > 0
-				   ? length
-				   : number_duration(span_seconds(&profile->span)))
+			  number_duration((seconds > 0 ? seconds : span_seconds(&profile->span)) +
+					  gaps)
 				  .text);
 	else if (period->window == WINDOW_ALL)
-		add_field(fields, 70, STYLE_PLAIN, "all %s", length.text);
+		add_field(fields, period->marks ? 82 : 70, STYLE_PLAIN, "all %s",
+			  number_duration(seconds + gaps).text);
 	else
-		add_field(fields, 70, STYLE_PLAIN, "last %s",
-			  number_duration(clock_seconds(period->window)).text);
+		add_field(fields, period->marks ? 82 : 70, STYLE_PLAIN, "last %s",
+			  number_duration(window_seconds(period)).text);
 	if (profile_expects_samples(profile))
 		add_field(fields, profile->totals.lost ? 90 : 35,
 			  profile->totals.lost ? STYLE_HOT : STYLE_FAINT, "lost %s",
@@ -176,38 +194,65 @@ static void add_period(struct header_line *fields, const struct profile *profile
 			  number_short((double)profile->totals.throttled).text);
 }
 
-/* When the figures end. A whole recording has its time line instead. */
+/* A recording is dated even if it is today's, for those who see a picture of it later. */
+static struct time_text end_text(const struct profile *profile, uint64_t end)
+{
+	const uint64_t wall = session_wall_time(profile->session, end);
+
+	return wall && profile_is_recording(profile) ? time_text_of(wall, TIME_DATE | TIME_SECONDS)
+						     : profile_time_text(profile, end);
+}
+
+/* When the figures end. The whole of a perf.data has its time line instead. */
 static void add_clock(struct header_line *fields, const struct profile *profile)
 {
 	const struct period *period = &profile->period;
 
-	if (period->state != PERIOD_LATEST && period->end)
-		add_field(fields, 82, STYLE_WARM, "until %s",
-			  profile_time_text(profile, period->end).text)
+	if (period->end && (period->state != PERIOD_LATEST || period->marks))
+		add_field(fields, 83, period->state == PERIOD_LATEST ? STYLE_PLAIN : STYLE_WARM,
+			  "until %s", end_text(profile, period->end).text)
 			->right = true;
 	else if (period->state == PERIOD_LATEST && session_source(profile->session)->live)
 		add_field(fields, 45, STYLE_PLAIN, "%s",
-			  profile_time_text(profile, period->end ?: clock_now()).text)
+			  end_text(profile, period->end ?: clock_now()).text)
 			->right = true;
+	else if (period->end && profile_is_stream(profile))
+		add_field(fields, 83, STYLE_PLAIN, "%s", end_text(profile, period->end).text)
+			->right = true;
+}
+
+/* For how long a stream has sent nothing, once that is well over its interval; else 0. */
+static uint64_t stalled_time(const struct profile *profile)
+{
+	const uint64_t silence = clock_now() - profile->last_arrival;
+
+	return profile_is_streaming(profile) &&
+			       silence > 2 * period_interval(&profile->period) + 3 * SECOND
+		       ? silence
+		       : 0;
 }
 
 static void draw_badge(const struct profile *profile, struct pen *pen)
 {
-	const struct source *source = session_source(profile->session);
-	const bool ended = session_has_ended(profile->session);
-	autofree char *progress = mem_printf(" READING %u%% ", source->progress / 10);
+	const struct period *period = &profile->period;
+	const unsigned thousandths = session_source(profile->session)->progress;
+	autofree char *progress = mem_printf(" READING %u%% ", MIN(thousandths / 10, 99));
 
-	if (profile->period.state != PERIOD_LATEST)
+	if (profile_is_reading(profile) && (period->marks || period->state == PERIOD_LATEST))
+		pen_right(pen, STYLE_BADGE_STILL, thousandths ? progress : " READING ");
+	else if (period->state != PERIOD_LATEST)
 		pen_right(pen, STYLE_BADGE_STILL,
-			  profile->period.state == PERIOD_FROZEN ? " FROZEN " : " REWIND ");
-	else if (!source->live)
-		pen_right(pen, STYLE_BADGE_STILL,
-			  ended		     ? " RECORDING "
-			  : source->progress ? progress
-					     : " READING ");
+			  period->state == PERIOD_FROZEN ? " FROZEN " : " REWIND ");
+	else if (stalled_time(profile))
+		pen_right(pen, STYLE_BADGE_STILL, " STALLED ");
+	else if (profile_is_growing(profile))
+		pen_right(pen, STYLE_BADGE_LIVE,
+			  period->marks		       ? " FOLLOWING "
+			  : profile_is_stream(profile) ? " STREAM "
+						       : " LIVE ");
 	else
-		pen_right(pen, ended ? STYLE_BADGE_STILL : STYLE_BADGE_LIVE,
-			  ended ? " ENDED " : " LIVE ");
+		pen_right(pen, STYLE_BADGE_STILL,
+			  profile_is_recording(profile) ? " RECORDING " : " ENDED ");
 }
 
 static void draw_summary(const struct profile *profile, const struct capture_control *control,
@@ -238,17 +283,40 @@ static void add_filter(struct header_line *fields, const char *flag, const struc
 		  names->texts.count > 1 ? others : "");
 }
 
+static void add_reading(struct header_line *fields, const struct profile *profile)
+{
+	const struct period *period = &profile->period;
+
+	if (period_window(period) == WINDOW_ALL)
+		add_field(fields, 11, STYLE_WARM, "reading all");
+	else
+		add_field(fields, 11, STYLE_WARM, "reading %s until %s",
+			  number_duration(window_seconds(period)).text,
+			  profile_time_text(profile, period_target(period)).text);
+}
+
 /* Filters and other conditions that affect the figures. */
 static void add_conditions(struct header_line *fields, const struct profile *profile)
 {
 	const struct period *period = &profile->period;
-	const double seconds = measured_seconds(profile), window = clock_seconds(period->window);
+	const double seconds = measured_seconds(profile), window = window_seconds(period);
+	const uint64_t gaps = span_gaps(&period->span), stalled = stalled_time(profile);
 	autofree char *failure = profile_command_failure(profile);
 
 	if (failure)
 		add_field(fields, 10, STYLE_HOT, "%s", failure);
 	else if (session_has_ended(profile->session) && session_source(profile->session)->live)
 		add_field(fields, 7, STYLE_WARM, "the target has ended");
+	else if (session_has_ended(profile->session) && profile_is_stream(profile))
+		add_field(fields, 10, STYLE_WARM, "the stream has ended");
+	else if (stalled)
+		add_field(fields, 10, STYLE_HOT, "nothing has come for %s",
+			  number_duration(floor(clock_seconds(stalled))).text);
+	else if (period->marks && profile_is_reading(profile))
+		add_reading(fields, profile);
+	if (gaps)
+		add_field(fields, 8, STYLE_WARM, "%s not recorded",
+			  number_duration(clock_seconds(gaps)).text);
 	if (profile->scope.hide_kernel)
 		add_field(fields, 9, STYLE_WARM, "kernel hidden");
 	if (profile->scope.hide_user)
@@ -264,7 +332,7 @@ static void add_conditions(struct header_line *fields, const struct profile *pro
 	if (profile->totals.stack_weight)
 		add_field(fields, 5, STYLE_FAINT, "stacks %.0f%% cut",
 			  cut_percent(&profile->totals));
-	if (period->state != PERIOD_REWOUND && period->window != WINDOW_ALL &&
+	if (!shows_past(period) && period->window != WINDOW_ALL && !gaps &&
 	    (seconds < 0.85 * window || seconds > 1.25 * window))
 		add_field(fields, 6, STYLE_FAINT, "%s measured", number_duration(seconds).text);
 }

@@ -120,6 +120,7 @@ static void add_all(struct column_flow *flow, const struct app *app)
 	if (app->profile.mode == &off_cpu_mode)
 		add_terms(flow, "Reasons for waits", reason_terms);
 	add_terms(flow, "Words in the header", header_terms);
+	add_terms(flow, "The time line", timeline_terms);
 	add_terms(flow, "Words in the panes", cell_terms);
 	for (const struct view_type *const *type = views_with_keys; *type; type++)
 		if (*type != own)

@@ -63,6 +63,8 @@ static void draw_frame(struct app *app)
 	worst_finding_draw(app, &area);
 	timeline_draw(&app->timeline, &app->profile, &area);
 	footer_draw(app, &area);
+	if (!view->type->hides_notice && pane_draw_absence(&app->profile, area))
+		area = (struct rect){};
 	view->type->draw(view, app, area);
 	terminal_end_frame();
 }
@@ -96,10 +98,10 @@ static void draw(struct main_loop *loop)
 	loop->draw_at = app->work_pending ? 0 : NEVER;
 	app->work_pending = false;
 	/* Progress and notices do not wake the poll, so without new intervals a timer must. */
-	if (session_has_ended(app->profile.session))
-		draw_by(loop, clock_now() + SECOND);
-	else if (!session_source(app->profile.session)->live)
+	if (profile_is_reading(&app->profile))
 		draw_by(loop, MAX(clock_now() + PROGRESS_DELAY, loop->backoff_until));
+	else if (!control_is_live(&app->control))
+		draw_by(loop, clock_now() + SECOND);
 }
 
 static void read_session(struct main_loop *loop)
@@ -111,6 +113,7 @@ static void read_session(struct main_loop *loop)
 	for (unsigned change;
 	     clock_now() < now + TIME_SLICE && (change = session_update(app->profile.session));) {
 		changes |= change;
+		profile_note_changes(&app->profile, change);
 		if (change & (SESSION_INTERVAL | SESSION_CAPTURE) &&
 		    profile_prepare_newest(&app->profile)) {
 			loop->ticket = session_ticket(app->profile.session);

@@ -347,8 +347,9 @@ int counter_pane_fit(struct counter_pane *pane, int width, int max_height)
 /* A recording's samples that fall in no group of CPUs. */
 static bool lacks_cpus(const struct counter_pane *pane)
 {
-	return !pane->profile->options->selection && pane->profile->totals.total.weight &&
-	       pane->grid.row_count && !pane->largest_share;
+	return !pane->profile->options->selection &&
+	       !session_source(pane->profile->session)->stored &&
+	       pane->profile->totals.total.weight && pane->grid.row_count && !pane->largest_share;
 }
 
 static char *remark(const struct counter_pane *pane)

@@ -115,8 +115,10 @@ static bool draw_notices(struct profile *profile, struct rect *area)
 static const char *why_empty(const struct profile *profile, bool needs_stacks)
 {
 	const struct display_mode *mode = profile->mode;
+	const bool stored = session_source(profile->session)->stored;
 	const bool ended = session_has_ended(profile->session);
-	const bool following = !ended && profile->period.state == PERIOD_LATEST;
+	const bool following = !ended && profile->period.state == PERIOD_LATEST &&
+			       (!stored || !profile->period.span.intervals.count);
 
 	if (following && profile->event && profile->event->counts_bytes)
 		return "No new memory has stayed yet. It takes up to 10 s to show.";
@@ -124,6 +126,8 @@ static const char *why_empty(const struct profile *profile, bool needs_stacks)
 		if (following && (mode->on_request ? profile->wanted->off_cpu
 						   : profile_expects_samples(profile)))
 			return mode->starting_text;
+		if (mode->on_request && stored)
+			return "Waits were not recorded at this time: --off-cpu records them. o goes back to CPU time.";
 		if (mode->on_request || (profile->event && profile->span.intervals.count))
 			return mode->unmeasured_text;
 	}
@@ -133,12 +137,48 @@ static const char *why_empty(const struct profile *profile, bool needs_stacks)
 		return "No thread in this scope woke at this time. I shows where they sleep.";
 	if (!needs_stacks || profile_has_stacks(profile) || mode->implies_stacks)
 		return mode->empty_text;
-	if (ended)
+	if (ended || stored)
 		return "These samples have no call stacks: -g gathers them.";
 	if (!following)
 		return "There are no call stacks from this time. f returns to the present.";
 	return profile->wanted->stacks == STACKS_NONE ? "Call stacks are off. g turns them on."
 						      : "Waiting for samples with call stacks.";
+}
+
+static void draw_gap(const struct profile *profile, const struct mark *after, struct rect area)
+{
+	static const char *const causes[GAP_CAUSE_COUNT] = {
+		[GAP_NONE] = "ptop was not recording",
+		[GAP_NOT_RECORDING] = "ptop was not recording",
+		[GAP_DISK_FULL] = "the disk was full",
+		[GAP_DISK_STALLED] = "the disk had stalled",
+		[GAP_WRITE_FAILED] = "the file could not be written",
+		[GAP_DAMAGE] = "this part of the file is damaged",
+	};
+	autofree char *text = mem_printf(
+		"Nothing was recorded from %s to %s: %s. [ and ] go to the edges of this gap.",
+		profile_time_text(profile, after[-1].end).text,
+		profile_time_text(profile, after->start + 1).text,
+		causes[after->gap < GAP_CAUSE_COUNT ? after->gap : GAP_NONE]);
+
+	explanation_draw(area, STYLE_PLAIN, text);
+}
+
+bool pane_draw_absence(const struct profile *profile, struct rect area)
+{
+	const struct period *period = &profile->period;
+
+	if (!period->marks || period->span.intervals.count)
+		return false;
+	if (period_gap(period))
+		draw_gap(profile, period_gap(period), area);
+	else
+		explanation_draw(area, STYLE_FAINT,
+				 !period->is_current ? "Reading the recording."
+				 : period->marks->all.count
+					 ? "This part of the recording can no longer be read."
+					 : "Nothing has been recorded yet.");
+	return true;
 }
 
 void pane_draw_empty(struct profile *profile, struct rect area, bool needs_stacks)

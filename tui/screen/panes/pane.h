@@ -44,5 +44,7 @@ struct scope selected_waits(const struct selected_row *selected, const struct sc
 char *selected_waits_label(const struct selected_row *selected, const char *before, bool demangle);
 
 enum style style_of_notice(const struct notice *notice);
+/* If a recording has no intervals to show, says why and returns true. */
+bool pane_draw_absence(const struct profile *profile, struct rect area);
 /* Says why there are no samples to show. */
 void pane_draw_empty(struct profile *profile, struct rect area, bool needs_stacks);

@@ -97,8 +97,13 @@ void diagnosis_add(struct diagnosis *diagnosis, struct findings *findings,
 	array_free(&findings->all);
 }
 
-static bool passes(const struct held_finding *held, const struct held_finding *ahead)
+static bool passes(const struct held_finding *held, const struct held_finding *ahead,
+		   uint32_t sought)
 {
+	const bool is_sought = sought >> held->finding->kind & 1;
+
+	if (is_sought != (sought >> ahead->finding->kind & 1))
+		return is_sought;
 	if (held->tense != ahead->tense)
 		return held->tense < ahead->tense;
 	/* Of two kills, the later matters more. */
@@ -118,7 +123,11 @@ void diagnosis_settle(struct diagnosis *diagnosis, uint64_t now)
 		all[i].tense = seen_within(&all[i], kill ? KILL_GRACE : GRACE, now) ? TENSE_ONGOING
 			       : all[i].in_window				    ? TENSE_WINDOW
 										    : TENSE_ENDED;
-		if (!all[i].in_window && !seen_within(&all[i], kill ? KILL_HOLD : HOLD, now))
+
+		const bool in_window =
+			kill ? all[i].seen > diagnosis->window_start : all[i].in_window;
+
+		if (!in_window && !seen_within(&all[i], kill ? KILL_HOLD : HOLD, now))
 			drop(diagnosis, i);
 	}
 	/* The margin makes this no total order, so it is not for qsort. */
@@ -126,7 +135,7 @@ void diagnosis_settle(struct diagnosis *diagnosis, uint64_t now)
 		const struct held_finding held = all[i];
 		size_t place = 0;
 
-		while (place < i && !passes(&held, &all[place]))
+		while (place < i && !passes(&held, &all[place], diagnosis->sought))
 			place++;
 		memmove(all + place + 1, all + place, (i - place) * sizeof(*all));
 		all[place] = held;
@@ -152,36 +161,36 @@ static bool has_kill(const struct interval *interval)
 	return false;
 }
 
-/* The interval, with as many neighbours as make up a second. It borrows from the span. */
-static struct span second_around(const struct span *span, size_t index)
+/* Where the interval is several that were joined, the marks tell in which it was. */
+static uint64_t time_of_kill(const struct period *period, const struct interval *interval)
 {
-	struct span part = { { &span->intervals.items[index], 1, 1 } };
-	const double enough = 0.95;
+	const struct marks *marks = period->marks;
 
-	for (; span_seconds(&part) < enough && part.intervals.count < span->intervals.count;
-	     part.intervals.count++)
-		part.intervals.items -= part.intervals.items > span->intervals.items;
-	return part;
+	for (size_t i = marks ? array_bisect(mark, &marks->all, mark->end <= interval->end) : 0;
+	     i-- && marks->all.items[i].end > interval->start;)
+		if (marks->all.items[i].findings & 1U << FINDING_OOM_KILL)
+			return marks->all.items[i].end;
+	return interval->end;
 }
 
 /* Kills are looked up in the history, so none is missed while the screen is frozen or rewound. */
 static void examine_kills(struct diagnosis *diagnosis, const struct period *period, uint64_t floor)
 {
+	const uint64_t reach = MAX(KILL_HOLD, period->end - diagnosis->window_start);
 	CLEANUP(span_deinit) struct span span;
 	size_t kills[KILL_LIMIT], count = 0;
 
 	history_span(period->history, floor, period->end,
-		     MIN(KILL_HOLD, period->end - diagnosis->kills_end + SECOND), &span);
-	if (span_seconds(&span) < 0.95)
-		return;
+		     MIN(reach, period->end - diagnosis->kills_end + SECOND), &span);
 	for (size_t i = span.intervals.count; i-- && count < KILL_LIMIT;)
 		if (span.intervals.items[i]->end > diagnosis->kills_end &&
 		    has_kill(span.intervals.items[i]))
 			kills[count++] = i;
 	while (count--) {
-		const struct span part = second_around(&span, kills[count]);
+		struct interval **interval = &span.intervals.items[kills[count]];
 
-		examine(diagnosis, &part, FROM_KILL, span.intervals.items[kills[count]]->end);
+		examine(diagnosis, &(struct span){ { interval, 1, 1 } }, FROM_KILL,
+			time_of_kill(period, *interval));
 	}
 	diagnosis->kills_end = period->end;
 }
@@ -201,31 +210,50 @@ static void examine_window(struct diagnosis *diagnosis, const struct period *per
 			length > SHORT_WINDOW ? FROM_LONG_WINDOW : FROM_RECENT, period->end);
 }
 
+static void examine_recent(struct diagnosis *diagnosis, const struct period *period, uint64_t floor)
+{
+	CLEANUP(span_deinit) struct span recent = {};
+
+	if (period->end < diagnosis->recent_end + RECENT_STEP)
+		return;
+	/* What the user has gone to was found in one second, and two may dilute it. */
+	history_span(period->history, floor, period->end, period->narrowed ? SECOND : RECENT,
+		     &recent);
+	examine(diagnosis, &recent, FROM_RECENT, period->end);
+	diagnosis->recent_end = period->end;
+}
+
 void diagnosis_follow(struct diagnosis *diagnosis, const struct period *period)
 {
 	const bool rewound = period->state == PERIOD_REWOUND;
-	const bool moved = period->end != diagnosis->end;
 	const uint64_t floor = rewound && period->end <= period->floor ? 0 : period->floor;
+	const uint64_t window = period_window(period), start = span_start(&period->span);
+	const bool moved = period->end != diagnosis->end;
+	const bool changed =
+		moved || window != diagnosis->window || period->sought != diagnosis->sought;
 
+	/* History is being replaced, while the screen keeps the earlier window. */
+	if (!period->is_current && !moved)
+		return;
 	/* What was held is of another time. */
-	if (floor != diagnosis->floor || (moved && (rewound || diagnosis->rewound))) {
+	if (floor != diagnosis->floor || !period->is_current ||
+	    (changed && (rewound || diagnosis->rewound)) ||
+	    (period->marks && window != diagnosis->window)) {
 		diagnosis_deinit(diagnosis);
 		*diagnosis = (struct diagnosis){ .floor = floor };
 	}
 	diagnosis->rewound = rewound;
-	if (period->window != diagnosis->window)
+	if (!period->is_current || !period->span.intervals.count)
+		return;
+	if (window != diagnosis->window)
 		diagnosis->window_end = 0;
-	else if (!moved)
+	else if (!changed)
 		return;
 	diagnosis->end = period->end;
-	diagnosis->window = period->window;
-	if (period->end >= diagnosis->recent_end + RECENT_STEP) {
-		CLEANUP(span_deinit) struct span recent;
-
-		history_span(period->history, floor, period->end, RECENT, &recent);
-		examine(diagnosis, &recent, FROM_RECENT, period->end);
-		diagnosis->recent_end = period->end;
-	}
+	diagnosis->window = window;
+	diagnosis->window_start = start;
+	diagnosis->sought = period->sought;
+	examine_recent(diagnosis, period, floor);
 	examine_window(diagnosis, period);
 	examine_kills(diagnosis, period, floor);
 	diagnosis_settle(diagnosis, period->end);

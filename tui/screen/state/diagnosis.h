@@ -25,7 +25,8 @@ struct diagnosis {
 	double window_seconds;		/* that TENSE_WINDOW is about */
 
 	/* The period as it was last followed, and when each kind of span was last examined. */
-	uint64_t end, window, floor;
+	uint64_t end, window, window_start, floor;
+	uint32_t sought; /* these kinds come first */
 	bool rewound;
 	uint64_t recent_end, window_end, kills_end;
 };
@@ -34,7 +35,7 @@ struct diagnosis {
 enum finding_source {
 	FROM_RECENT,	  /* the last few seconds */
 	FROM_LONG_WINDOW, /* it replaces what the last such span gave */
-	FROM_KILL,	  /* a second that has an OOM kill; the other kinds are ignored */
+	FROM_KILL,	  /* an interval that has an OOM kill; the other kinds are ignored */
 };
 
 void diagnosis_deinit(struct diagnosis *diagnosis);

@@ -12,13 +12,15 @@ struct launched {
 
 struct screen_options {
 	struct session *session;
-	struct catalog *catalog; /* both NULL for a recording */
-	struct selection *selection;
-	const struct scope *scope; /* from the flags */
-	struct key_list keys;	   /* from --sort; empty if it was not given */
+	struct catalog *catalog;     /* NULL for a recording */
+	struct selection *selection; /* NULL for one that has no counters */
+	const struct scope *scope;   /* from the flags */
+	struct key_list keys;	     /* from --sort; empty if it was not given */
 	struct launched launched;
 	enum grouping grouping;
-	uint64_t window;
+	uint64_t window;  /* 0 for what suits the source */
+	uint64_t step;	  /* from -d; else 0 */
+	bool bounded;	  /* --since or --until was given */
 	size_t row_limit; /* 0 for all */
 	bool demangle;
 	bool cmdlines;	  /* a saved history has the arguments of processes */

@@ -3,6 +3,43 @@
 #include "core/base/clock.h"
 #include "core/base/text.h"
 #include "core/query/waits.h"
+#include "tui/screen/state/episodes.h"
+
+bool profile_is_stream(const struct profile *profile)
+{
+	return session_source(profile->session)->stored && !profile->period.marks;
+}
+
+bool profile_is_streaming(const struct profile *profile)
+{
+	return profile_is_stream(profile) && !session_has_ended(profile->session);
+}
+
+bool profile_is_recording(const struct profile *profile)
+{
+	return !session_source(profile->session)->live && !profile_is_stream(profile);
+}
+
+bool profile_is_growing(const struct profile *profile)
+{
+	return profile->period.marks
+		       ? session_source(profile->session)->growing
+		       : !profile_is_recording(profile) && !session_has_ended(profile->session);
+}
+
+bool profile_is_reading(const struct profile *profile)
+{
+	return profile->period.marks
+		       ? !profile->period.is_current
+		       : profile_is_recording(profile) && !session_has_ended(profile->session);
+}
+
+static uint64_t default_window(const struct profile *profile)
+{
+	if (profile->period.marks)
+		return excerpt_first_window(profile->period.marks, profile->options->bounded);
+	return profile_is_recording(profile) ? WINDOW_ALL : 5 * SECOND;
+}
 
 void profile_init(struct profile *profile, const struct screen_options *options,
 		  const struct capture *wanted)
@@ -11,12 +48,17 @@ void profile_init(struct profile *profile, const struct screen_options *options,
 		.options = options,
 		.session = options->session,
 		.wanted = wanted,
-		.period = { session_history(options->session), .window = options->window },
+		.period = { session_history(options->session),
+			    .marks = session_marks(options->session) },
+		.last_arrival = clock_now(),
 		.scope = *options->scope,
 		.by_function =
 			(key_list_bits(&options->keys) & FUNCTION_KEYS) == KEY_BIT(KEY_FUNCTION),
 		.mode = wanted->off_cpu ? &off_cpu_mode : &on_cpu_mode,
 	};
+	profile->period.is_recording = profile_is_recording(profile);
+	profile->period.least_step = options->step;
+	profile->period.window = options->window ?: default_window(profile);
 }
 
 void profile_deinit(struct profile *profile)
@@ -30,6 +72,24 @@ void profile_deinit(struct profile *profile)
 	table_deinit(&profile->totals);
 	table_deinit(&profile->functions);
 	notice_list_deinit(&profile->advice);
+	array_free(&profile->marks.all);
+}
+
+void profile_note_changes(struct profile *profile, unsigned changes)
+{
+	excerpt_note(&profile->load, &profile->period, changes);
+	if (changes & SESSION_INTERVAL)
+		profile->last_arrival = clock_now();
+}
+
+const struct marks *profile_marks(struct profile *profile)
+{
+	if (profile->period.marks)
+		return profile->period.marks;
+	if (!profile->has_marks)
+		marks_follow_span(&profile->marks, &profile->period.history->all);
+	profile->has_marks = true;
+	return &profile->marks;
 }
 
 struct event_set {
@@ -86,12 +146,15 @@ static void renew_span(const struct profile *profile, struct span *span, const s
 void profile_refresh(struct profile *profile)
 {
 	const struct period *period = &profile->period;
+
+	excerpt_follow(&profile->load, &profile->period, profile->session);
+
 	const struct sampled_event *event = find_event(profile, profile->mode, 0);
 
 	profile->generation++;
 	if (event != profile->event)
 		profile->scope_generation = profile->generation;
-	profile->has_functions = profile->has_advice = false;
+	profile->has_functions = profile->has_advice = profile->has_marks = false;
 	profile->prepared_keys = 0;
 	profile->event = event;
 	profile->scope.any_version = period_has_baseline(period);
@@ -243,6 +306,8 @@ bool profile_expects_samples(const struct profile *profile)
 		return true;
 	if (profile->mode->on_request)
 		return profile->wanted->off_cpu;
+	if (profile->period.marks && !profile->period.span.intervals.count)
+		return true;
 	return !profile->period.history->all.intervals.count &&
 	       !session_has_ended(profile->session) &&
 	       (profile->wanted->sampled.all.count || !session_source(profile->session)->live);
@@ -250,15 +315,13 @@ bool profile_expects_samples(const struct profile *profile)
 
 struct time_text profile_time_text(const struct profile *profile, uint64_t time)
 {
-	const int64_t offset = session_source(profile->session)->wall_offset;
-	const time_t wall = (time_t)((time + offset) / SECOND);
+	const uint64_t wall = session_wall_time(profile->session, time);
 	struct time_text result;
-	struct tm local;
 
-	if (!offset || !localtime_r(&wall, &local) ||
-	    !strftime(result.text, sizeof(result.text), "%T", &local))
-		snprintf(result.text, sizeof(result.text), "%.1f s",
-			 clock_seconds(time - span_start(&profile->period.history->all)));
+	if (wall)
+		return time_text_of(wall, TIME_SECONDS | TIME_DATE * !is_today(wall));
+	snprintf(result.text, sizeof(result.text), "%.1f s",
+		 clock_seconds(time - period_origin(&profile->period)));
 	return result;
 }
 

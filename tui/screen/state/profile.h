@@ -2,9 +2,11 @@
 #pragma once
 
 #include "core/query/labels.h"
+#include "tui/screen/state/excerpt.h"
 #include "tui/screen/state/mode.h"
 #include "tui/screen/state/options.h"
 #include "tui/screen/state/period.h"
+#include "tui/screen/state/time_text.h"
 
 struct profile {
 	const struct screen_options *options;
@@ -20,6 +22,9 @@ struct profile {
 	bool shows_idle;    /* the threads that did not wake */
 	char *chosen_event; /* by name; NULL for the first */
 
+	struct excerpt_load load;
+	uint64_t last_arrival; /* of an interval, by this machine's clock */
+
 	/* What follows from that. A result from an earlier generation must not be used. */
 	uint64_t generation;
 	uint64_t scope_generation; /* the last that changed more than the period and the names */
@@ -30,19 +35,18 @@ struct profile {
 	struct table totals;	   /* with no keys */
 
 	/* Computed on first use in each generation. */
-	bool has_functions, has_advice;
+	bool has_functions, has_advice, has_marks;
 	unsigned prepared_keys; /* those of the queries so far */
 	struct table functions;
 	struct notice_list advice; /* on the DSOs in the scope */
-};
-
-struct time_text {
-	char text[24];
+	struct marks marks;	   /* of history, where the session has none */
 };
 
 void profile_init(struct profile *profile, const struct screen_options *options,
 		  const struct capture *wanted);
 void profile_deinit(struct profile *profile);
+/* Takes the result of each session_update. */
+void profile_note_changes(struct profile *profile, unsigned changes);
 /* Starts a new generation. Must follow any change to the period, and each session_update. */
 void profile_refresh(struct profile *profile);
 /* The same after any other change, which also voids results that are kept for each interval. */
@@ -79,7 +83,19 @@ static inline bool profile_has_stacks(const struct profile *profile)
 	return profile->totals.stack_weight;
 }
 
-/* The time of day or, where that is unknown, the time since the start. */
+/* A .ptop stream from a pipe, which is shown as a live run is; one that has not ended. */
+bool profile_is_stream(const struct profile *profile);
+bool profile_is_streaming(const struct profile *profile);
+/* A file or folder, or perf's output. */
+bool profile_is_recording(const struct profile *profile);
+/* Whether later intervals are still to come, rather than still to be read. */
+bool profile_is_growing(const struct profile *profile);
+/* Whether the window that the user wants has yet to be read from a recording. */
+bool profile_is_reading(const struct profile *profile);
+/* Those of the whole recording or history. They last until the next generation. */
+const struct marks *profile_marks(struct profile *profile);
+
+/* The time of day, dated unless that is today. Where it is unknown, the time since the start. */
 struct time_text profile_time_text(const struct profile *profile, uint64_t time);
 /* How the launched command failed, to be freed; else NULL. */
 char *profile_command_failure(const struct profile *profile);

@@ -14,6 +14,7 @@ static const struct glyphs unicode_glyphs = {
 	.fold = "▸",
 	.hidden = "·",
 	.finding = "▲",
+	.gap = "╱",
 	.crumb = "›",
 	.ellipsis = "…",
 	.descending = "▼",
@@ -29,6 +30,7 @@ static const struct glyphs ascii_glyphs = {
 	.fold = "+",
 	.hidden = ".",
 	.finding = "*",
+	.gap = "/",
 	.crumb = ">",
 	.ellipsis = "..",
 	.descending = "-",
@@ -71,6 +73,8 @@ static const struct style_attributes styles[STYLE_COUNT] = {
 	[STYLE_FOCUS] = TEXT(32, COLOR_CYAN, A_BOLD, A_BOLD),
 	[STYLE_SELECTED] = { { 24, 231 }, { COLOR_CYAN, COLOR_BLACK }, A_REVERSE, A_REVERSE },
 	[STYLE_MARKED] = { { 214, 238 }, { COLOR_YELLOW, COLOR_BLUE }, A_NORMAL, A_REVERSE },
+	[STYLE_BASELINE] = { { 157, 28 }, { COLOR_BLACK, COLOR_GREEN }, A_NORMAL, A_UNDERLINE },
+	[STYLE_ALARM] = { { 217, 124 }, { COLOR_WHITE, COLOR_RED }, A_NORMAL, A_BOLD },
 	[STYLE_KERNEL] = TEXT(133, COLOR_MAGENTA, A_NORMAL, A_NORMAL),
 	[STYLE_GOOD] = TEXT(35, COLOR_GREEN, A_NORMAL, A_NORMAL),
 	[STYLE_WARM] = TEXT(172, COLOR_MAGENTA, A_NORMAL, A_NORMAL),
@@ -133,6 +137,11 @@ void style_use(enum style style)
 {
 	attr_set(in_colour ? styles[style].coloured : styles[style].plain, in_colour ? style : 0,
 		 NULL);
+}
+
+bool styles_have_colour(void)
+{
+	return in_colour;
 }
 
 const char *glyph_of_block(void)

@@ -16,6 +16,8 @@ enum style {
 	STYLE_FOCUS,
 	STYLE_SELECTED,
 	STYLE_MARKED,
+	STYLE_BASELINE,
+	STYLE_ALARM,
 	STYLE_KERNEL,
 	STYLE_GOOD,
 	STYLE_WARM,
@@ -33,7 +35,7 @@ struct glyphs {
 	bool unicode;
 	const char *rule, *edge, *crumb, *ellipsis, *descending, *ascending;
 	const char *inlined_edge, *fold; /* in place of the edge of a box */
-	const char *hidden, *finding;
+	const char *hidden, *finding, *gap;
 	const char *levels[GLYPH_LEVELS];   /* ever taller */
 	const char *eighths[GLYPH_EIGHTHS]; /* ever wider */
 };
@@ -43,6 +45,7 @@ extern const struct glyphs *glyphs;
 /* Once curses has started. */
 void styles_init(void);
 void style_use(enum style style);
+bool styles_have_colour(void);
 
 /* What to pad a block with, so that its extent shows even with no colours. */
 const char *glyph_of_block(void);

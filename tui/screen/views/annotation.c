@@ -29,6 +29,7 @@ struct code_pane {
 	const struct listing *listing; /* NULL until it is ready */
 	ARRAY(struct code_row) rows;
 	uint64_t unlisted_weight; /* in other copies of a source function, and in no row */
+	bool lacks_lines;	  /* a recording has told of more since the listing was made */
 };
 
 enum code_column_type {
@@ -235,12 +236,9 @@ static void add_offset_rows(struct code_pane *pane)
 	array_sort(&pane->rows, compare_offsets);
 }
 
-/* Where the listing has the line of a sample in another copy of the function; or -1. */
-static int64_t find_same_line(const struct listing *listing, const struct row *row)
+/* Where the listing has the frame's line; or -1. */
+static int64_t find_line(const struct listing *listing, const struct frame *frame)
 {
-	const struct frame *frame =
-		interval_innermost(row->interval, row->frame.location, true).frame;
-
 	array_each(line, &listing->lines)
 		if (frame && frame->file && line->number == frame->line &&
 		    text_equal(basename(line->file), basename(frame->file)))
@@ -253,13 +251,18 @@ static void weigh(struct code_pane *pane, const struct row *row, struct code_row
 {
 	const struct listing *listing = pane->listing;
 
-	if (!is_in_listed_copy(pane, row)) {
-		const int64_t line = instructions ? -1 : find_same_line(listing, row);
+	/* With no instructions to go by, a sample is placed by its own line. */
+	if (!is_in_listed_copy(pane, row) || !listing->instructions.count) {
+		const struct frame *frame =
+			interval_innermost(row->interval, row->frame.location, true).frame;
+		const int64_t line = instructions ? -1 : find_line(listing, frame);
 
-		if (line < 0)
-			pane->unlisted_weight += row->self.weight;
-		else
+		if (line >= 0)
 			amount_add_amount(&weighed[line].amount, row->self);
+		else if (!is_in_listed_copy(pane, row) || listing->lines.count)
+			pane->unlisted_weight += row->self.weight;
+		pane->lacks_lines |= line < 0 && is_in_listed_copy(pane, row) && frame &&
+				     frame->file && frame->line;
 		return;
 	}
 
@@ -285,6 +288,7 @@ static void load_rows(struct code_pane *pane, bool instructions)
 		weighed[i] = (struct code_row){ instructions ? CODE_INSTRUCTION : CODE_LINE,
 						.index = i };
 	pane->unlisted_weight = 0;
+	pane->lacks_lines = false;
 	array_each(row, &pane->samples.rows)
 		weigh(pane, row, weighed, instructions);
 	pane->rows.count = 0;
@@ -331,9 +335,10 @@ struct annotation {
 	struct code_pane pane;
 	struct scope scope; /* the profile's, narrowed to this function */
 	uint64_t generation;
-	int uid;	   /* the user as whom source files are opened; NO_ID until known */
-	bool switched;	   /* the user has toggled between source and instructions */
-	bool instructions; /* which it is now */
+	uint64_t renewed_at; /* the end of the window for which the listing was last made anew */
+	int uid;	     /* the user as whom source files are opened; NO_ID until known */
+	bool switched;	     /* the user has toggled between source and instructions */
+	bool instructions;   /* which it is now */
 	bool wants_centring;
 };
 
@@ -411,16 +416,23 @@ static void load_code(struct annotation *annotation, const struct profile *profi
 	if (annotation->uid == NO_ID)
 		annotation->uid = find_user(annotation, profile);
 	pane->total = pane->samples.total;
-	pane->listing = session_listing(
-		profile->session, pane->function,
-		&(struct source_user){ annotation->uid, NO_ID, .tid = NO_ID }, false);
+
+	const struct source_user user = { annotation->uid, NO_ID, .tid = NO_ID };
+
+	pane->listing = session_listing(profile->session, pane->function, &user, false);
 	if (!pane->listing) {
 		grid_load(&pane->grid, 0);
 		return;
 	}
 	annotation->instructions =
-		!pane->listing->lines.count || has_source(pane->listing) == annotation->switched;
+		!pane->listing->lines.count || (pane->listing->instructions.count &&
+						has_source(pane->listing) == annotation->switched);
 	load_rows(pane, annotation->instructions);
+	if (pane->lacks_lines && session_source(profile->session)->stored &&
+	    annotation->renewed_at != profile->period.end) {
+		annotation->renewed_at = profile->period.end;
+		session_listing(profile->session, pane->function, &user, true);
+	}
 }
 
 static void load_source(struct annotation *annotation, const struct profile *profile)
@@ -564,8 +576,9 @@ static void switch_listing(struct app *app, UNUSED int unused)
 
 	if (!grid_selected(&pane->grid, &row))
 		return;
-	if (!pane->listing->lines.count) {
-		app_message(app, "There are no source lines for this function");
+	if (!pane->listing->lines.count || !pane->listing->instructions.count) {
+		app_message(app, "There are no %s for this function",
+			    pane->listing->lines.count ? "instructions" : "source lines");
 		return;
 	}
 

@@ -107,9 +107,13 @@ bool app_require_live(struct app *app)
 {
 	if (control_is_live(&app->control))
 		return true;
-	app_message(app, "%s: nothing more can be gathered",
-		    session_source(app->profile.session)->live ? "The target has ended"
-							       : "This is a recording");
+	if (profile_is_stream(&app->profile))
+		app_message(app,
+			    "This is a stream: the ptop that writes it chooses what is measured");
+	else
+		app_message(app, "%s: nothing more can be gathered",
+			    profile_is_recording(&app->profile) ? "This is a recording"
+								: "The target has ended");
 	return false;
 }
 

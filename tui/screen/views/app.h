@@ -10,6 +10,8 @@ struct input_state {
 	char *message;			/* these two last until the next key */
 	const struct action *follow_up; /* keys that continue the last action */
 	bool typing;			/* keys go to the filter */
+	bool typing_time;		/* or to this: */
+	char time[FILTER_SIZE];
 };
 
 struct app {

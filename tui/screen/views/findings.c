@@ -1,5 +1,6 @@
 /* Why it is slow: the worst finding under the header, and the list of them all. */
 #include "core/base/numbers.h"
+#include "tui/screen/state/episodes.h"
 #include "tui/screen/views/leak.h"
 #include "tui/screen/views/views.h"
 #include "tui/screen/widgets/sentence.h"
@@ -177,7 +178,7 @@ static const char *why_none(const struct profile *profile)
 		return "No findings: this recording does not hold the system's signals.";
 	if (span->intervals.count && !has_signals(span))
 		return "No findings: the system's signals are not being read. --no-signals turns them off.";
-	if (span_seconds(span) < 1 || !profile->period.span.intervals.count)
+	if (span_seconds(span) < 0.9 || !profile->period.span.intervals.count)
 		return "No findings yet: they take a second of measuring.";
 	return "No findings: no quota, neighbour, lack of memory, disk or garbage collector is seen "
 	       "to hold anything up. The panes show where the time goes.";
@@ -269,7 +270,7 @@ const struct view_type findings_type = {
 	.title = "Findings",
 	.name = "the findings (x)",
 	.actions = actions,
-	.hints = "\n\033of[w",
+	.hints = "\n\033nof[w",
 	.leaves_scope = true,
 	.update = update,
 	.draw = draw,
@@ -295,4 +296,53 @@ void findings_open(struct app *app, UNUSED int unused)
 
 	list->view.type = &findings_type;
 	app_push(app, &list->view, mem_strdup("why"), NULL);
+}
+
+/* "throttled and gc", to be freed. */
+static char *kinds_text(uint32_t kinds)
+{
+	char *text = NULL;
+
+	for (unsigned kind = 0; kind < FINDING_KIND_COUNT; kind++) {
+		if (!(kinds & 1U << kind))
+			continue;
+
+		autofree char *earlier = text;
+
+		text = mem_printf("%s%s%s", earlier ?: "",
+				  !earlier		? ""
+				  : kinds >> (kind + 1) ? ", "
+							: " and ",
+				  finding_classes[kind].name);
+	}
+	return text;
+}
+
+void finding_seek(struct app *app, int direction)
+{
+	struct period *period = &app->profile.period;
+	/* Until the user has chosen a time, n starts at the first and N at the last. */
+	const uint64_t from = period->state == PERIOD_REWOUND ? period_target(period)
+			      : direction < 0		      ? UINT64_MAX
+							      : 0;
+	const struct episode episode =
+		episode_find(profile_marks(&app->profile), from, direction < 0);
+
+	if (!episode.total) {
+		app_message(app, "There are no findings in this %s",
+			    profile_is_recording(&app->profile) ? "recording" : "history");
+		return;
+	}
+	if (!episode.mark) {
+		app_message(app, direction > 0 ? "No finding begins later: N goes back"
+					       : "No finding begins earlier: n goes on");
+		return;
+	}
+
+	autofree char *kinds = kinds_text(episode.kinds);
+
+	app_message(app, "Finding %zu of %zu: %s, for %s", episode.number, episode.total, kinds,
+		    number_duration(clock_seconds(episode.end - episode.mark->start)).text);
+	period_seek_findings(period, episode.mark->end, episode.kinds);
+	profile_refresh(&app->profile);
 }

@@ -538,6 +538,10 @@ static void next_match(struct app *app, int step)
 	const struct flame_box *from = flame->selected, *boxes = flame->layout.boxes.items;
 	const size_t count = flame->layout.boxes.count;
 
+	if (!*flame->search) {
+		finding_seek(app, step);
+		return;
+	}
 	/* The first frame of a selected fold has not been visited. */
 	for (size_t i = !(from && from->folded); from && i <= count; i++) {
 		const struct flame_box *box = &boxes[(from - boxes + count + i * step) % count];
@@ -547,14 +551,16 @@ static void next_match(struct app *app, int step)
 			return;
 		}
 	}
-	app_message(app, *flame->search ? "No match is wide enough to show"
-					: "Nothing is marked: / marks matches");
+	app_message(app, "No match is wide enough to show");
 }
 
 static const struct action actions[] = {
 	{ { { INPUT_ENTER, 0 } }, zoom, "zoom in; open a fold", "zoom" },
 	{ { { 'u', 0 } }, toggle_folds, "unfold all; fold again", "unfold" },
-	{ { { 'n', 1 }, { 'N', -1 } }, next_match, "next, previous match", "next" },
+	{ { { 'n', 1 }, { 'N', -1 } },
+	  next_match,
+	  "next, previous match; with no search, finding",
+	  "next" },
 	{},
 };
 

@@ -76,8 +76,7 @@ static void update_pane(struct overview *overview, struct app *app, enum overvie
 static void fall_back_to_code(struct app *app)
 {
 	CLEANUP(notice_list_deinit) struct notice_list notices = {};
-	const char *why =
-		control_is_live(&app->control) ? "! says why" : "nothing more is gathered";
+	const char *why = control_is_live(&app->control) ? "! says why" : "they were not measured";
 
 	notices_read(session_notices(app->profile.session), &notices);
 	array_each(notice, &notices.all)
@@ -94,6 +93,7 @@ static void update(struct view *view, struct app *app)
 
 	if (overview->awaits_waits && !app->control.wanted.off_cpu)
 		fall_back_to_code(app);
+	overview->awaits_waits &= control_is_live(&app->control);
 	overview->awaits_waits &= app->control.wanted.off_cpu && !app->control.effective.off_cpu;
 	update_pane(overview, app, overview->focus);
 	view->grid = overview->focus == PANE_COUNTERS ? &overview->counters.grid
@@ -326,6 +326,7 @@ const struct view_type overview_type = {
 	.actions = actions,
 	.hints = "\n\033pFox/m\tscf[biweP",
 	.first_hints = "\nmpFox/\tscf[biweP",
+	.recording_hints = "nT[wxFpob\nm/\tsciP",
 	.update = update,
 	.draw = draw,
 	.move = move,

@@ -25,8 +25,9 @@ struct view_type {
 	const char *title; /* over its keys on the help screen */
 	const char *name;  /* "the flame graph (F)", for messages */
 	const struct action *actions;
-	const char *hints;	 /* the keys that the footer names, as far as they fit */
-	const char *first_hints; /* in their place where there is no step back; or NULL */
+	const char *hints;	     /* the keys that the footer names, as far as they fit */
+	const char *first_hints;     /* in their place where there is no step back; or NULL */
+	const char *recording_hints; /* the same, for a .ptop file or folder */
 	bool needs_stacks;
 	bool leaves_scope; /* the views that it opens are not narrowed by those before it */
 	bool hides_notice; /* it has no figures that a notice could be about */

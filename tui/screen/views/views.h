@@ -39,4 +39,6 @@ void pager_open(struct app *app, const struct page *page);
 void flame_open(struct app *app, int unused);
 void chooser_open(struct app *app, int unused);
 void findings_open(struct app *app, int unused);
+/* Goes to where the next (1) or previous (-1) finding begins. */
+void finding_seek(struct app *app, int direction);
 void notices_open(struct app *app, int unused);
