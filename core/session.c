@@ -9,6 +9,7 @@
 #include <sys/epoll.h>
 
 enum {
+	STORED_MERGE_LIMIT = 96 << 20,
 	MOST_STORED_EVENTS = 256
 };
 
@@ -46,6 +47,8 @@ struct session *session_start(const struct session_options *options)
 	session->fd = epoll_create1(EPOLL_CLOEXEC);
 	session->topology = options->source->topology;
 	session->history.budget = options->history_budget;
+	/* A folder may hold weeks, with ever new threads and stacks. */
+	session->history.merge_limit = options->source->stored ? STORED_MERGE_LIMIT : 0;
 	session->history.window = options->history_window;
 	session->requests = (struct requests){ &session->loader, options->source->stored,
 					       .download_all = options->debuginfod };

@@ -168,12 +168,15 @@ static void keep_within_budget(struct history *history)
 /* Merging only intervals of similar size copies each cell a logarithmic number of times. */
 static void compact(struct history *history)
 {
+	const size_t limit = history->merge_limit ?: SIZE_MAX;
+
 	for (size_t count; (count = history->all.intervals.count) > 2;) {
 		struct interval *const *pair = &history->all.intervals.items[count - 3];
 
 		if (pair[0]->cells.count > 2 * pair[1]->cells.count)
 			return;
-		merge_pair(history, count - 3, SIZE_MAX);
+		history->is_resampled |= interval_bytes(pair[0]) + interval_bytes(pair[1]) > limit;
+		merge_pair(history, count - 3, limit);
 	}
 }
 

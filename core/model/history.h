@@ -32,8 +32,10 @@ struct history {
 	struct span replaced; /* merged away, but still in a span that someone holds */
 	size_t budget; /* SIZE_MAX keeps every detail, and merges to stay small: for summaries */
 	size_t bytes;
-	uint64_t window; /* unless 0, it keeps only the last so much time, and merges nothing */
-	uint64_t fence;	 /* no merge crosses this time: where the user last zeroed */
+	size_t merge_limit; /* unless 0, a summary's intervals are resampled to so many bytes */
+	bool is_resampled;  /* by that limit */
+	uint64_t window;    /* unless 0, it keeps only the last so much time, and merges nothing */
+	uint64_t fence;	    /* no merge crosses this time: where the user last zeroed */
 };
 
 /* Takes the interval. */

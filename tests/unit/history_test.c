@@ -98,6 +98,20 @@ TEST(a_summary_is_exact_in_few_intervals)
 	history_deinit(&history);
 }
 
+TEST(a_summary_past_its_limit_keeps_its_totals)
+{
+	NEW_WORLD(world);
+	struct history history = { .budget = SIZE_MAX, .merge_limit = 64 << 10 };
+
+	run(world, &history, 1, 0x100);
+	assert_false(history.is_resampled);
+	run(world, &history, 299, 0x100);
+	assert_true(history.is_resampled);
+	assert_in_range(history.bytes, 1, 4 * history.merge_limit);
+	assert_hottest(world, &history.all, "alpha");
+	history_deinit(&history);
+}
+
 static bool is_loaded(const struct dso *dso)
 {
 	return fake_frames(dso->symbolizer)->loaded;
@@ -205,6 +219,7 @@ int main(void)
 		cmocka_unit_test(ten_minutes_fit_the_budget_and_keep_their_phases),
 		cmocka_unit_test(no_merge_crosses_the_fence),
 		cmocka_unit_test(a_summary_is_exact_in_few_intervals),
+		cmocka_unit_test(a_summary_past_its_limit_keeps_its_totals),
 		cmocka_unit_test(a_program_that_has_gone_keeps_only_the_names_that_history_shows),
 		cmocka_unit_test(a_program_that_runs_again_before_its_unload_is_sent_is_named),
 		cmocka_unit_test(tables_that_a_search_loads_again_go_once_it_has_ended),

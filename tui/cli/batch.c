@@ -225,6 +225,10 @@ static enum batch_result write_history(struct batch *batch, struct error *error)
 	if ((options->since || options->until) && !batch->report.continued && !has_cells(all) &&
 	    !print_notices(batch, error))
 		return FAILED;
+	if (session_history(batch->report.session)->is_resampled)
+		notices_post(
+			session_notices(batch->report.session), NOTICE_WARNING, "resampled",
+			"totals are exact, and rows are resampled to save memory: for exact rows, use -d or a shorter span");
 	if (options->summary)
 		result = write_report(batch, all, error);
 	for (size_t i = 0; !options->summary && result == GO_ON && i < all->intervals.count; i++)
