@@ -155,7 +155,7 @@ void archive_read_header(struct archive *archive, const struct archive_chunk *ch
 	if (!archive_open_chunk(archive, chunk, input))
 		return;
 
-	autoclose const int fd = input->fd;
+	UNUSED autoclose const int fd = input->fd;
 
 	for (struct packet packet; input_next(input, &packet) == INPUT_PACKET;) {
 		if (packet.kind == PACKET_HEADER)
@@ -253,7 +253,7 @@ static void read_file(struct archive *archive, struct archive_file *file, bool m
 		return;
 	}
 
-	autoclose const int fd = input->fd;
+	UNUSED autoclose const int fd = input->fd;
 
 	if (may_grow && size == file->size)
 		return;
@@ -292,7 +292,7 @@ static uint64_t start_of(struct archive *archive, const struct archive_file *fil
 	if (!open_file(archive, file, input, &size))
 		return 0;
 
-	autoclose const int fd = input->fd;
+	UNUSED autoclose const int fd = input->fd;
 
 	input_seek(input, 0, size);
 	for (struct packet packet; input_next(input, &packet) == INPUT_PACKET;)
