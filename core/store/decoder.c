@@ -18,6 +18,7 @@ struct decoder {
 
 	/* Of the interval that is being filled. */
 	int64_t wall_offset;
+	uint64_t gaps;
 	ARRAY(struct counts *) counts;
 	size_t count_bytes;	    /* of those that came since they were last summed */
 	ARRAY(struct cell) pending; /* waits in progress, which a later packet would continue */
@@ -345,6 +346,7 @@ bool decoder_add(struct decoder *decoder, const struct packet *packet, struct er
 	add_details(decoder, &fields[INTERVAL_DETAILS]);
 	add_cells(decoder);
 	add_short_lives(definitions, &fields[INTERVAL_SHORT_LIVES]);
+	decoder->gaps += fields[INTERVAL_GAPS].number;
 	decoder->wall_offset = packet->mark.wall_offset;
 	return true;
 }
@@ -358,6 +360,8 @@ struct interval *decoder_seal(struct decoder *decoder, uint64_t start, uint64_t 
 		definitions_seal_interval(&decoder->definitions, start, end, topology);
 
 	interval->wall_offset = decoder->wall_offset;
+	interval->gaps = MIN(decoder->gaps, end - start);
+	decoder->gaps = 0;
 	sum_counts(decoder);
 	if (decoder->counts.count)
 		interval->counts = decoder->counts.items[--decoder->counts.count];

@@ -212,6 +212,7 @@ static void encode_interval(struct encoder *encoder, const struct header_content
 		signals_encode(&interval->signals, texts, &readings);
 		message_nest(body, INTERVAL_SIGNALS, &readings);
 	}
+	message_add_number(body, INTERVAL_GAPS, interval->gaps);
 	definitions_flush(&encoder->definitions, body);
 }
 
