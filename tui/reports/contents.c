@@ -92,8 +92,12 @@ void sample_contents_deinit(struct sample_contents *samples)
 	array_free(&samples->keys);
 }
 
-/* perf record's flag for what the query needs and the recording lacks; or NULL. */
-static const char *missing_from_recording(const struct query *query)
+struct lack {
+	const char *what, *perf_flag;
+};
+
+/* What the query needs and the recording lacks; zeroed if nothing. */
+static struct lack missing_from_recording(const struct query *query)
 {
 	bool cpus = !query->scope->cpus && !(query->keys & KEY_BIT(KEY_CPU));
 	bool cgroups = !(query->keys & KEY_BIT(KEY_CGROUP));
@@ -108,29 +112,38 @@ static const char *missing_from_recording(const struct query *query)
 			cgroups |= thread->cgroup != NULL;
 	}
 	if (query->keys & DATA_KEYS && !query->event->has_data_address)
-		return "-d";
-	return !cpus ? "--sample-cpu" : !cgroups ? "--all-cgroups" : NULL;
+		return (struct lack){ "data addresses", "-d" };
+	if (!cpus)
+		return (struct lack){ "the CPUs of its samples", "--sample-cpu" };
+	return cgroups ? (struct lack){} : (struct lack){ "cgroups", "--all-cgroups" };
 }
 
 void report_notices(const struct report *report, const struct table *table,
 		    struct notice_list *notices)
 {
-	const bool live = session_source(report->session)->live;
-	const char *missing = live || !table->taken ? NULL : missing_from_recording(&table->query);
+	const struct source *source = session_source(report->session);
+	const bool is_perf_data = !source->live && !source->stored;
+	const struct lack lack = source->live || !table->taken
+					 ? (struct lack){}
+					 : missing_from_recording(&table->query);
 
 	notices_read(session_notices(report->session), notices);
-	if (missing)
+	if (lack.what && is_perf_data)
 		notice_list_add(
-			notices, NOTICE_WARNING, missing,
+			notices, NOTICE_WARNING, lack.perf_flag,
 			"the recording lacks what was asked for: make it with `perf record %s`",
-			missing);
+			lack.perf_flag);
+	else if (lack.what)
+		notice_list_add(notices, NOTICE_WARNING, lack.perf_flag,
+				"the recording lacks %s: sort and narrow by something else",
+				lack.what);
 	query_advice(&table->query, NULL, notices);
 	if (table->scaled)
 		notice_list_add(
 			notices, NOTICE_WARNING, "scaled",
 			"'%s' took turns on the PMU, so its weights are estimates: sample fewer events",
 			table->query.event->name);
-	if (table->throttled && live)
+	if (table->throttled && !is_perf_data)
 		notice_list_add(notices, NOTICE_WARNING, "throttled",
 				"the kernel paused sampling %" PRIu64
 				" times, so %s low: lower the rate with -F or -c",
