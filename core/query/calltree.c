@@ -240,7 +240,8 @@ static int compare_siblings(const void *left, const void *right)
 
 	if (a->kind != b->kind || by_name)
 		return COMPARE(a->kind, b->kind) ?: by_name;
-	return COMPARE(a->function.start, b->function.start) ?: COMPARE(a->key, b->key);
+	/* Keys and a runtime's addresses differ from run to run, so they come last. */
+	return strcmp(a->function.file ?: "", b->function.file ?: "") ?: COMPARE(a->function.first_line, b->function.first_line) ?: COMPARE(a->function.start, b->function.start) ?: COMPARE(a->key, b->key);
 }
 
 void calltree_expand(struct calltree *tree, uint32_t node)
