@@ -5,7 +5,7 @@ import gzip
 from dataclasses import dataclass
 
 SAMPLE_TYPE, SAMPLE, STRING, PERIOD_TYPE, PERIOD, DEFAULT_TYPE = 1, 2, 6, 11, 12, 14
-LOCATION, FUNCTION = 4, 5
+LOCATION, FUNCTION, DURATION = 4, 5, 10
 NAME, UNIT, VALUES = 1, 2, 2
 ID, FUNCTION_NAME, FUNCTION_FILE, LINES, LINE_NUMBER = 1, 2, 4, 4, 2
 
@@ -16,6 +16,7 @@ class Profile:
     default_type: str
     period_type: str
     period: int
+    duration: int
 
 
 def varints(stream):
@@ -65,4 +66,5 @@ def read(path):
         texts[profile[DEFAULT_TYPE][0]],
         type_name(profile[PERIOD_TYPE][0]),
         profile[PERIOD][0],
+        sum(profile[DURATION]),
     )

@@ -239,6 +239,7 @@ static void save_history(struct app *app, UNUSED int unused)
 	*save = (struct save){ { profile->session, profile->options->selection,
 				 .span = &save->span },
 			       FORMAT_PTOP,
+			       .ticket = session_ticket(profile->session),
 			       .contents = history_text(app, all),
 			       .encoder = encoder_create(profile->options->cmdlines) };
 	span_copy(&save->span, all);
@@ -247,7 +248,7 @@ static void save_history(struct app *app, UNUSED int unused)
 	app->input.follow_up = other_formats;
 }
 
-/* Returns whether all is encoded. Between the two passes, the loader reads what was asked for. */
+/* Returns whether all is encoded. Each pass waits for the loader: for names, then for lines. */
 static bool advance_history(struct save *save, uint64_t deadline)
 {
 	struct session *session = save->report.session;
@@ -273,10 +274,8 @@ static bool advance_history(struct save *save, uint64_t deadline)
 
 bool saves_are_ready(const struct app *app)
 {
-	const struct save *first = app->saves.count ? app->saves.items[0] : NULL;
-
-	return first && ((first->encoder && first->prepared < first->span.intervals.count) ||
-			 session_has_served(app->profile.session, first->ticket));
+	return app->saves.count &&
+	       session_has_served(app->profile.session, app->saves.items[0]->ticket);
 }
 
 bool saves_advance(struct app *app, uint64_t deadline)
