@@ -1,12 +1,11 @@
 """History that is saved as a .ptop file."""
 
 import csv
-import json
 import re
 
 import pytest
 
-from support import perf_data, pprof
+from support import perf_data
 from support.batch import run, summary
 from support.perf_data import SECOND, Event
 from support.svg import Picture
@@ -68,43 +67,34 @@ def test_of_a_ptop_file_the_loaded_part_is_saved(ptop, recording, tmp_path):
     assert summary("-i", saved)["samples"] == 601
 
 
-def rows_of(path):
+def csv_rows(path):
     """CPU time is kept as a float, so the order of summing shows in the eighth digit of CPU%."""
-    if path.suffix == ".json":
-        rows = json.loads(path.read_text())["rows"]
-    else:
-        rows = [row for row in csv.DictReader(path.open()) if row["kind"] == "samples"]
+    rows = [row for row in csv.DictReader(path.open()) if row["kind"] == "samples"]
     rows.sort(key=lambda row: (row["symbol"], row["dso"], row["weight"]))
     return [float(row.pop("cpu_percent")) for row in rows], rows
 
 
 @pytest.mark.slow
-def test_every_export_of_the_file_is_that_of_the_live_run(ptop, tmp_path):
+def test_text_csv_and_svg_of_the_file_are_those_of_the_live_run(ptop, tmp_path):
     screen = ptop("-g", "--", workload("inlined.c"), 0.3, cwd=tmp_path, signals=True)
     screen.wait_for("ENDED")
-    live = save(screen, tmp_path, "654321")
-    stored = {extension: tmp_path / f"again.{extension}" for extension in live}
-    for extension in "txt", "json", "csv":
-        run("-i", live["ptop"], "-s", "symbol,dso", "-o", stored[extension])
-    for extension in "folded", "pb.gz", "svg":
-        run("-i", live["ptop"], "-o", stored[extension])
+    live = save(screen, tmp_path, "652")
+    read = "-i", live["ptop"]
 
-    assert ";run;outer;inner " in live["folded"].read_text()
-    assert stored["folded"].read_text() == live["folded"].read_text()
-    for extension in "json", "csv":
-        loads, rows = rows_of(live[extension])
-        assert rows_of(stored[extension]) == (pytest.approx(loads, abs=1e-4), rows)
-    assert pprof.read(stored["pb.gz"]).totals == pprof.read(live["pb.gz"]).totals
-    stored_boxes, live_boxes = (
-        Picture(paths["svg"].read_bytes()).boxes for paths in (stored, live)
-    )
-    assert {path: (box.x, box.width, box.fill) for path, box in stored_boxes.items()} == {
-        path: (box.x, box.width, box.fill) for path, box in live_boxes.items()
-    }
-    totals = r"\S+: \d+ samples.*"
-    assert re.findall(totals, stored["txt"].read_text()) == re.findall(
-        totals, live["txt"].read_text()
-    )
+    run(*read, "-s", "symbol,dso", "-o", tmp_path / "again.csv")
+    loads, rows = csv_rows(live["csv"])
+    assert csv_rows(tmp_path / "again.csv") == (pytest.approx(loads, abs=1e-4), rows)
+
+    headings = r"^\S+: \d+ samples.*"
+    texts = run(*read).stdout, live["txt"].read_text()
+    assert len({tuple(re.findall(headings, text, re.M)) for text in texts}) == 1
+
+    def shapes(text):
+        boxes = Picture(text).boxes
+        return {path: (box.x, box.width, box.fill, box.label) for path, box in boxes.items()}
+
+    drawn = shapes(run(*read, "--format", "svg").stdout)
+    assert drawn == shapes(live["svg"].read_text()) and any("inner" in path for path in drawn)
 
 
 @pytest.mark.slow

@@ -185,16 +185,11 @@ struct date_text date_text(uint64_t wall_time, const char *format)
 	return date;
 }
 
-bool span_has_gaps(const struct span *span)
-{
-	return span_seconds(span) < 0.999 * clock_seconds(span_end(span) - span_start(span));
-}
-
 char *period_text(const struct span *span)
 {
 	const uint64_t start = span_wall_start(span), end = span_wall_end(span);
 	const struct number_text length = number_duration(span_seconds(span));
-	const char *gaps = span_has_gaps(span) ? " measured" : "";
+	const char *gaps = span_gaps(span) ? " measured" : "";
 
 	if (!start || !end)
 		return mem_printf("%s%s", length.text, gaps);

@@ -37,7 +37,6 @@ double report_time(const struct report *report);
 /* In Unix time, or 0. They go by the span's own intervals, which history may no longer have. */
 uint64_t span_wall_start(const struct span *span);
 uint64_t span_wall_end(const struct span *span);
-bool span_has_gaps(const struct span *span);
 
 struct date_text {
 	char text[64];

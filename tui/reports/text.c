@@ -98,8 +98,8 @@ static void write_title(const struct report *report, FILE *out)
 		fprintf(out, "  %s", date_text(end, "%F %T").text);
 	fprintf(out, "  %.2f s", span_seconds(span));
 	/* There the start does not follow from the length, or not at a glance. */
-	if (start && (span_has_gaps(span) || span_seconds(span) >= 120))
-		fprintf(out, "%s since %s", span_has_gaps(span) ? " measured" : "",
+	if (start && (span_gaps(span) || span_seconds(span) >= 120))
+		fprintf(out, "%s since %s", span_gaps(span) ? " measured" : "",
 			date_text(start, "%F %T").text);
 	put_phrase(out, "  in ", report->scope_name);
 	fputc('\n', out);
