@@ -283,7 +283,7 @@ def test_a_run_on_a_full_disk_leaves_no_litter_and_fails(record, small_disk):
 def test_it_outlasts_errors(record, folder, tmp_path, cause):
     flag, library = tmp_path / "flag", workload("failing_sync.c", "-shared", "-fPIC")
     recorder = record(env=os.environ | {"LD_PRELOAD": str(library), "FAILING_SYNC": str(flag)})
-    recorder.writes()
+    recorder.writes(2)
     (tmp_path / "new").write_text(str(cause))
     (tmp_path / "new").rename(flag)
     recorder.says(os.strerror(cause))
@@ -297,7 +297,7 @@ def test_it_outlasts_errors(record, folder, tmp_path, cause):
 @slow
 def test_a_removed_folder_is_made_and_locked_again(record, folder):
     recorder = record()
-    recorder.writes()
+    recorder.writes(2)
     recorder.process.send_signal(signal.SIGSTOP)
     shutil.rmtree(folder)
     recorder.process.send_signal(signal.SIGCONT)
