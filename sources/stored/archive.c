@@ -1,28 +1,16 @@
 #include "sources/stored/archive.h"
 
 #include "core/base/text.h"
+#include "core/store/segment_name.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/file.h>
 #include <sys/stat.h>
 
-#define DIGITS "0123456789"
-
 struct file_list {
 	ARRAY(struct archive_file *) all;
 };
-
-/* NNNNNNNN-YYYYMMDDTHHMMSSZ.ptop */
-static bool parse_segment_name(const char *name, uint64_t *number)
-{
-	const size_t digits = strspn(name, DIGITS);
-	const char *time = name + digits + 1;
-
-	*number = strtoull(name, NULL, 10);
-	return digits >= 8 && name[digits] == '-' && strspn(time, DIGITS) == 8 && time[8] == 'T' &&
-	       strspn(time + 9, DIGITS) == 6 && text_equal(time + 15, "Z.ptop");
-}
 
 static struct archive_file *create_file(char *path)
 {
@@ -31,7 +19,7 @@ static struct archive_file *create_file(char *path)
 
 	file->path = path;
 	file->name = slash ? slash + 1 : path;
-	file->is_segment = parse_segment_name(file->name, &file->order);
+	file->is_segment = segment_name_parse(file->name, &file->order);
 	return file;
 }
 

@@ -132,7 +132,7 @@ static bool make_room(struct folder *folder, uint64_t growth)
 		if (total <= most && !is_expired(folder, segment))
 			break;
 		if (segment_is_there(folder->fd, segment) &&
-		    unlinkat(folder->fd, segment->name, 0) != 0) {
+		    unlinkat(folder->fd, segment->name.text, 0) != 0) {
 			i++;
 			continue;
 		}
@@ -148,8 +148,8 @@ static bool create_segment(struct folder *folder, const struct segment_part *par
 	struct stat status = {};
 
 	for (;; segment.number++) {
-		segment_set_name(&segment, part->wall_start);
-		folder->file = output_create_file(folder->fd, segment.name);
+		segment.name = segment_name_of(segment.number, part->wall_start);
+		folder->file = output_create_file(folder->fd, segment.name.text);
 		if (folder->file >= 0)
 			break;
 		if (errno != EEXIST)
@@ -228,7 +228,7 @@ static void discard_segment(struct folder *folder)
 	if (folder->file < 0)
 		return;
 	end_segment(folder);
-	if (unlinkat(folder->fd, newest(folder)->name, 0) == 0)
+	if (unlinkat(folder->fd, newest(folder)->name.text, 0) == 0)
 		folder->segments.all.count--;
 }
 

@@ -7,42 +7,17 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <inttypes.h>
 
 enum {
-	FEWEST_DIGITS = 8,
-	MOST_DIGITS = 18,
 	FIRST_READ = 16 << 10,
 	LONGEST_READ = 4 << 20,
 };
-
-void segment_set_name(struct segment *segment, uint64_t wall_start)
-{
-	const time_t seconds = (time_t)(wall_start / SECOND);
-	char start[20];
-	struct tm utc;
-
-	strftime(start, sizeof(start), "%Y%m%dT%H%M%SZ", gmtime_r(&seconds, &utc));
-	snprintf(segment->name, sizeof(segment->name), "%0*" PRIu64 "-%s.ptop", FEWEST_DIGITS,
-		 segment->number, start);
-}
-
-static bool parse_name(const char *name, uint64_t *number)
-{
-	const size_t digits = strspn(name, "0123456789");
-	int length = 0;
-
-	sscanf(name + digits, "-%*8[0-9]T%*6[0-9]Z.ptop%n", &length);
-	*number = strtoull(name, NULL, 10);
-	return digits >= FEWEST_DIGITS && digits <= MOST_DIGITS &&
-	       length == sizeof("-YYYYMMDDTHHMMSSZ.ptop") - 1 && !name[digits + length];
-}
 
 bool segment_is_there(int folder, const struct segment *segment)
 {
 	struct stat status;
 
-	return fstatat(folder, segment->name, &status, AT_SYMLINK_NOFOLLOW) == 0
+	return fstatat(folder, segment->name.text, &status, AT_SYMLINK_NOFOLLOW) == 0
 		       ? S_ISREG(status.st_mode) && status.st_ino == segment->inode
 		       : errno != ENOENT;
 }
@@ -134,7 +109,7 @@ static bool examine(int folder, const char *name, struct found_segment *found)
 
 	const struct stream_start start = read_start(folder, name);
 
-	snprintf(found->segment.name, sizeof(found->segment.name), "%.47s", name);
+	snprintf(found->segment.name.text, sizeof(found->segment.name.text), "%.47s", name);
 	found->segment.inode = status.st_ino;
 	found->segment.size = status.st_size;
 	found->modified =
@@ -158,7 +133,7 @@ bool segments_find(struct segments *segments, int folder, uint64_t segment_lengt
 	for (const struct dirent *entry; (entry = readdir(entries));) {
 		struct found_segment one = {};
 
-		if (!parse_name(entry->d_name, &one.segment.number))
+		if (!segment_name_parse(entry->d_name, &one.segment.number))
 			continue;
 		segments->next_number = MAX(segments->next_number, one.segment.number + 1);
 		if (examine(folder, entry->d_name, &one))

@@ -2,11 +2,12 @@
 #pragma once
 
 #include "core/base/array.h"
+#include "core/store/segment_name.h"
 
 #include <sys/stat.h>
 
 struct segment {
-	char name[48];
+	struct segment_name name;
 	uint64_t number;
 	ino_t inode;
 	uint64_t size;
@@ -18,7 +19,6 @@ struct segments {
 	uint64_t next_number;
 };
 
-void segment_set_name(struct segment *segment, uint64_t wall_start);
 /* Whether its name still leads to the same file. */
 bool segment_is_there(int folder, const struct segment *segment);
 
