@@ -69,6 +69,9 @@ static struct frame *frame_at(struct made_up_symbolizer *self, uint64_t offset)
 
 	compiled->start = function * FUNCTION_BYTES;
 	compiled->end = compiled->start + FUNCTION_BYTES;
+	compiled->idle = function == self->functions;
+	if (compiled->idle)
+		compiled->name = "default_idle";
 	if (self->dso->kind != DSO_FILE || choice % 3)
 		return compiled;
 
@@ -146,6 +149,11 @@ void call_walk_descend(struct call_walk *walk, const struct made_up_dso *code, u
 		     SAMPLED_INSTRUCTIONS +
 			     17 * (branches ? skewed_choice(walk->random, CALL_SITES) : 0));
 	}
+}
+
+void call_walk_idle(struct call_walk *walk, const struct made_up_dso *kernel)
+{
+	push(walk, kernel, kernel->functions, 0);
 }
 
 void call_walk_end(struct call_walk *walk, const struct made_up_dso *code)

@@ -41,5 +41,6 @@ struct call_walk {
 /* Adds so many frames. Branching is the share of functions that have several hot calls. */
 void call_walk_descend(struct call_walk *walk, const struct made_up_dso *code, unsigned frames,
 		       double branching);
-/* Adds the frame in which the sample is taken. */
+/* Both add the frame in which the sample is taken. */
+void call_walk_idle(struct call_walk *walk, const struct made_up_dso *kernel);
 void call_walk_end(struct call_walk *walk, const struct made_up_dso *code);

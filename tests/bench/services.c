@@ -36,6 +36,11 @@ static const struct service_kind {
 	{ "agent", 0.05, 8000, 1, 8, 14, 0.3, 0.4 },
 };
 
+static const struct {
+	const char *name;
+	double rate; /* on a busy CPU */
+} counters[] = { { "context-switches", 900 }, { "cpu-migrations", 40 }, { "page-faults", 3000 } };
+
 struct container {
 	const struct service_kind *kind;
 	const struct made_up_dso *program;
@@ -153,7 +158,8 @@ static void add_idle(struct services *services, struct builder *builder, struct 
 {
 	struct call_walk walk = { builder, &services->random, .stack = NO_INDEX };
 
-	call_walk_descend(&walk, &services->kernel, 6, 0);
+	call_walk_descend(&walk, &services->kernel, 5, 0);
+	call_walk_idle(&walk, &services->kernel);
 	cell->stack = walk.stack;
 	cell->flags |= CELL_KERNEL | CELL_IDLE_TASK;
 	cell->thread = builder_thread(
@@ -183,6 +189,10 @@ static void count_cpu(struct services *services, struct count *row, double busy,
 	row[COLUMN_SYSTEM] = count_exact(system);
 	row[COLUMN_GUEST] = row[COLUMN_IOWAIT] = count_exact(0);
 	row[COLUMN_STEAL] = count_exact(in_steps(about(services, stolen) * RECORDER_REFRESH, tick));
+	for (size_t i = 0; i < COUNT_OF(counters); i++)
+		row[TIME_COLUMN_COUNT + i] =
+			count_scaled(round(about(services, busy * counters[i].rate * SECONDS)),
+				     RECORDER_REFRESH, RECORDER_REFRESH);
 	row[COLUMN_INTERRUPTS] = count_exact(in_steps(about(services, system / 20), tick));
 }
 
@@ -290,6 +300,8 @@ struct interval *services_run(struct services *services, uint64_t start, double 
 
 	builder_init(&builder, start);
 	builder_event(&builder, services_event);
+	for (size_t i = 0; i < COUNT_OF(counters); i++)
+		counts_add_column(counts, counters[i].name, NULL);
 	for (int cpu = 0; cpu < services->cpus; cpu++) {
 		const double busy = fmin(about(services, load), 1);
 
