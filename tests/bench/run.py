@@ -2,7 +2,7 @@
 
 import sys
 
-from bench import cut, debug_build, offline, runtimes, signals, size, targets, top
+from bench import cut, debug_build, offline, recorder, runtimes, signals, size, targets, top
 
 PARTS = {
     "steady": top.steady,
@@ -20,14 +20,17 @@ PARTS = {
     "lookup": offline.lookups,
     "scale": size.scale,
     "soak": size.soak,
+    "recorder": recorder.recorder,
+    "week": recorder.week,
 }
+# They take long, so they run only by name.
+LONG = "soak", "recorder", "week"
 
 
 def main(names):
     if unknown := set(names) - set(PARTS):
         sys.exit(f"unknown benchmark {min(unknown)!r}; they are {', '.join(PARTS)}")
-    # The soak takes twenty minutes, so it runs only by name.
-    for name in names or [name for name in PARTS if name != "soak"]:
+    for name in names or [name for name in PARTS if name not in LONG]:
         PARTS[name]()
 
 
