@@ -21,6 +21,18 @@ struct location_visit {
 	uint32_t callee; /* the location that it called then, where that matters */
 };
 
+/* A stack of the interval at hand, with the cells that are in it or in its callees. */
+struct subtree {
+	const struct cell *cell; /* one of them; or NULL */
+	uint64_t weight;
+	uint32_t first_callee, next_sibling; /* plus one */
+};
+
+/* Where a location's rows are in a list, which has one for each frame that the scope takes. */
+struct location_rows {
+	uint32_t first, end; /* plus one */
+};
+
 /* A table while it is being filled. */
 struct table_builder {
 	struct table *table;
@@ -28,6 +40,9 @@ struct table_builder {
 	struct hash_index index;	       /* of its rows */
 	ARRAY(const struct cell *) last_cells; /* for each row, so that recursion counts once */
 	ARRAY(struct location_visit) visits;   /* the last to each of the interval's locations */
+	/* One for each of the interval's stacks, if a row goes by its frame alone; else NULL. */
+	struct subtree *subtrees;
+	ARRAY(uint32_t) depths; /* how often each row is in the stack at hand */
 	/* For query.hottest: the weight of each pair of a row and a function. */
 	ARRAY(struct function_weight) pairings;
 	struct hash_index pairing_index;
@@ -164,13 +179,117 @@ static bool is_new_visit(struct table_builder *builder, const struct cell *cell,
 	return true;
 }
 
+static bool takes_all_frames(const struct scan *scan)
+{
+	return !scan->filters_frames && !scan->query->scope->hide_kernel &&
+	       !scan->query->scope->hide_user;
+}
+
+struct subtree_walk {
+	struct table_builder *builder;
+	struct location_rows *locations;
+	ARRAY(uint32_t) rows;
+};
+
+static void list_rows(struct subtree_walk *walk, uint32_t location, const struct cell *cell)
+{
+	struct table_builder *builder = walk->builder;
+	struct scan *scan = &builder->scan;
+	struct frame_ref frame = scan_innermost(scan, location);
+
+	walk->locations[location].first = walk->rows.count + 1;
+	do {
+		if (!takes_all_frames(scan) && !scan_takes_frame(scan, frame))
+			continue;
+
+		const struct row *row =
+			row_for(builder, scan_row_id(scan, cell, frame), cell, frame);
+
+		array_push(&walk->rows, row - builder->table->rows.items);
+	} while (frame_step_out(&frame));
+	walk->locations[location].end = walk->rows.count + 1;
+}
+
+/* Callees come after their callers, so one pass adds them up. Returns the first root, plus one. */
+static uint32_t sum_subtrees(struct subtree_walk *walk)
+{
+	const struct interval *interval = walk->builder->scan.interval;
+	struct subtree *subtrees = walk->builder->subtrees, top = {};
+
+	for (uint32_t i = interval->stacks.count; i--;) {
+		const struct stack stack = interval->stacks.items[i];
+		struct subtree *own = &subtrees[i];
+		struct subtree *caller = stack.parent == NO_INDEX ? &top : &subtrees[stack.parent];
+
+		if (!own->cell)
+			continue;
+		if (!walk->locations[stack.location].first)
+			list_rows(walk, stack.location, own->cell);
+		caller->cell = own->cell;
+		caller->weight += own->weight;
+		own->next_sibling = caller->first_callee;
+		caller->first_callee = i + 1;
+	}
+	return top.first_callee;
+}
+
+/* A row that recurs is charged at its outermost frame alone. */
+static void cross_stack(const struct subtree_walk *walk, uint32_t stack, bool enters)
+{
+	struct table_builder *builder = walk->builder;
+	const struct location_rows rows =
+		walk->locations[builder->scan.interval->stacks.items[stack].location];
+
+	for (uint32_t i = rows.first; i < rows.end; i++) {
+		const uint32_t row = walk->rows.items[i - 1];
+
+		if (!enters)
+			builder->depths.items[row]--;
+		else if (!builder->depths.items[row]++)
+			builder->table->rows.items[row].children_weight +=
+				builder->subtrees[stack].weight;
+	}
+}
+
+/* It costs a step for each stack, where charge_callers costs one for each frame of each cell. */
+static void charge_subtrees(struct table_builder *builder)
+{
+	const struct interval *interval = builder->scan.interval;
+	const struct subtree *subtrees = builder->subtrees;
+	struct subtree_walk walk = { builder, .locations = mem_alloc(interval->locations.count,
+								     sizeof(*walk.locations)) };
+	uint32_t next = sum_subtrees(&walk), at = NO_INDEX;
+
+	while (builder->depths.count < builder->table->rows.count)
+		array_push(&builder->depths, 0);
+	while (next || at != NO_INDEX) {
+		if (next) {
+			at = next - 1;
+			cross_stack(&walk, at, true);
+			next = subtrees[at].first_callee;
+		} else {
+			cross_stack(&walk, at, false);
+			next = subtrees[at].next_sibling;
+			at = interval->stacks.items[at].parent;
+		}
+	}
+	free(walk.locations);
+	array_free(&walk.rows);
+}
+
 static void charge_callers(struct table_builder *builder, const struct pending_cell *pending)
 {
 	const struct cell *cell = pending->cell;
-	const struct scope *scope = builder->table->query.scope;
-	const bool takes_all =
-		!builder->scan.filters_frames && !scope->hide_kernel && !scope->hide_user;
+	const bool takes_all = takes_all_frames(&builder->scan);
 
+	if (builder->subtrees && (takes_all || scan_takes_frame(&builder->scan, pending->leaf))) {
+		struct subtree *own =
+			&builder->subtrees[scan_stack(&builder->scan, cell).next_stack];
+
+		own->cell = cell;
+		own->weight += cell->weight;
+		return;
+	}
 	for (struct stack_iter iter = scan_stack(&builder->scan, cell); stack_next(&iter);) {
 		if (!is_new_visit(builder, cell, iter.location, NO_INDEX))
 			continue;
@@ -321,6 +440,9 @@ static void fill_from(struct table_builder *builder, const struct interval *inte
 	while ((table->query.children || table->query.relation) &&
 	       builder->visits.count < interval->locations.count)
 		array_push(&builder->visits, (struct location_visit){});
+	if (table->query.children && !table->query.relation && table->query.keys &&
+	    table->query.keys == builder->scan.frame_keys)
+		builder->subtrees = mem_alloc(interval->stacks.count, sizeof(*builder->subtrees));
 	table->seconds += clock_seconds(interval->events.items[builder->scan.event].duration);
 	table->lost += interval->events.items[builder->scan.event].lost;
 	table->throttled += interval->events.items[builder->scan.event].throttled;
@@ -342,6 +464,9 @@ static void fill_from(struct table_builder *builder, const struct interval *inte
 		for (size_t i = 0; i < count; i++)
 			charge(builder, &batch[i]);
 	}
+	if (builder->subtrees)
+		charge_subtrees(builder);
+	free(TAKE(builder->subtrees));
 	builder->is_past_newest = true;
 }
 
@@ -434,6 +559,7 @@ void table_init(struct table *table, const struct query *query)
 	scan_deinit(&builder.scan);
 	array_free(&builder.last_cells);
 	array_free(&builder.visits);
+	array_free(&builder.depths);
 	array_free(&builder.pairings);
 	hash_index_deinit(&builder.pairing_index);
 }
