@@ -29,8 +29,22 @@ struct tally {
 	const struct interval *active;
 };
 
+/* These two are worked out once for each interval, which may have far more cells. */
+struct known_thread {
+	struct tally *tally; /* or NULL */
+	bool is_collector, is_vm_thread;
+};
+
+struct known_location {
+	bool is_known, in_hotspot, has_name;
+	uint8_t role;
+};
+
 struct tallies {
 	struct idmap by_pid, roles; /* a function's role, plus one */
+	const struct interval *interval;
+	ARRAY(struct known_thread) threads;
+	struct known_location *locations;
 };
 
 static enum gc_role role_of(struct tallies *tallies, const struct function *function)
@@ -42,28 +56,59 @@ static enum gc_role role_of(struct tallies *tallies, const struct function *func
 	return entry->number - 1;
 }
 
+static void enter_interval(struct tallies *tallies, const struct interval *interval)
+{
+	tallies->interval = interval;
+	tallies->threads.count = 0;
+	array_each(thread, &interval->threads)
+		array_push(&tallies->threads,
+			   (struct known_thread){ idmap_pointer(&tallies->by_pid, thread->pid),
+						  is_hotspot_collector(thread->comm),
+						  text_equal(thread->comm, "VM Thread") });
+	free(tallies->locations);
+	tallies->locations = mem_alloc(interval->locations.count, sizeof(*tallies->locations));
+}
+
+static struct known_location know_leaf(struct tallies *tallies, const struct cell *cell)
+{
+	const struct frame_ref leaf = cell_leaf(tallies->interval, cell);
+	struct known_location *known = &tallies->locations[leaf.location];
+
+	if (known->is_known)
+		return *known;
+
+	const struct function function = function_at(tallies->interval, leaf);
+
+	return *known = (struct known_location){ true, function.dso && is_hotspot(function.dso),
+						 function.kind == FUNCTION_NAMED ||
+							 function.kind == FUNCTION_LOADING,
+						 role_of(tallies, &function) };
+}
+
 static void add_cell(const struct interval *interval, const struct cell *cell, void *context)
 {
 	struct tallies *tallies = context;
-	const struct thread *thread = &interval->threads.items[cell->thread];
-	struct tally *tally = idmap_pointer(&tallies->by_pid, thread->pid);
+
+	if (tallies->interval != interval)
+		enter_interval(tallies, interval);
+
+	const struct known_thread *thread = &tallies->threads.items[cell->thread];
+	struct tally *tally = thread->tally;
 
 	if (!tally || cell->cpu_seconds < 0)
 		return;
 
-	const struct function function = function_at(interval, cell_leaf(interval, cell));
-	const enum gc_role role =
-		cell->flags & CELL_COLLECTING ? ROLE_COLLECTOR : role_of(tallies, &function);
-	const bool in_hotspot = function.dso && is_hotspot(function.dso);
-	const bool has_name = function.kind == FUNCTION_NAMED || function.kind == FUNCTION_LOADING;
+	const struct known_location leaf = know_leaf(tallies, cell);
+	const enum gc_role role = cell->flags & CELL_COLLECTING ? ROLE_COLLECTOR : leaf.role;
+	const bool in_hotspot = leaf.in_hotspot, has_name = leaf.has_name;
 	const double seconds = cell->cpu_seconds;
 
 	tally->total += seconds;
 	tally->samples += cell->samples;
 	tally->has_hotspot |= in_hotspot;
-	if (is_hotspot_collector(thread->comm)) {
+	if (thread->is_collector) {
 		tally->hotspot_threads += seconds;
-	} else if (text_equal(thread->comm, "VM Thread")) {
+	} else if (thread->is_vm_thread) {
 		tally->vm_thread += seconds;
 		if (in_hotspot && has_name)
 			*(role == ROLE_COLLECTOR ? &tally->vm_collector : &tally->vm_other) +=
@@ -186,4 +231,6 @@ void gc_rule(const struct evidence *evidence)
 		free(entry->pointer);
 	idmap_deinit(&tallies.by_pid);
 	idmap_deinit(&tallies.roles);
+	array_free(&tallies.threads);
+	free(tallies.locations);
 }
