@@ -246,11 +246,14 @@ static void absorb_or_replace(struct interval *interval, struct cell *known,
 	array_push(&interval->cells, full);
 }
 
-void builder_add(struct builder *builder, const struct cell *cell)
+static uint64_t cell_hash(const struct cell *cell)
+{
+	return hash_mix(pair(cell->stack, cell->thread), pair(cell->detail, cell_kind(cell)));
+}
+
+static inline void add_hashed(struct builder *builder, const struct cell *cell, uint64_t hash)
 {
 	struct interval *interval = builder->interval;
-	const uint64_t hash =
-		hash_mix(pair(cell->stack, cell->thread), pair(cell->detail, cell_kind(cell)));
 	struct hash_probe probe = hash_probe(&builder->cells, hash);
 	uint32_t index;
 
@@ -266,4 +269,30 @@ void builder_add(struct builder *builder, const struct cell *cell)
 	}
 	hash_insert(&builder->cells, hash, interval->cells.count);
 	array_push(&interval->cells, *cell);
+}
+
+void builder_add(struct builder *builder, const struct cell *cell)
+{
+	add_hashed(builder, cell, cell_hash(cell));
+}
+
+/* A batch's slots are fetched from memory together, and then the cells that they point to. */
+void builder_add_all(struct builder *builder, const struct cell *cells, size_t count)
+{
+	uint64_t hashes[32];
+	uint32_t index;
+
+	hash_index_reserve(&builder->cells, builder->cells.count + count);
+	for (size_t size; (size = MIN(count, COUNT_OF(hashes))); cells += size, count -= size) {
+		for (size_t i = 0; i < size; i++)
+			hash_prefetch(&builder->cells, hashes[i] = cell_hash(&cells[i]));
+		for (size_t i = 0; i < size; i++) {
+			struct hash_probe probe = hash_probe(&builder->cells, hashes[i]);
+
+			if (hash_next(&probe, &index))
+				__builtin_prefetch(&builder->interval->cells.items[index]);
+		}
+		for (size_t i = 0; i < size; i++)
+			add_hashed(builder, &cells[i], hashes[i]);
+	}
 }

@@ -35,3 +35,5 @@ int builder_add_event(struct builder *builder, const struct interval_event *entr
 
 /* Adds the cell's samples and weight to the matching cell, or appends it. */
 void builder_add(struct builder *builder, const struct cell *cell);
+/* The same for many, and several times as fast in a large interval. */
+void builder_add_all(struct builder *builder, const struct cell *cells, size_t count);

@@ -191,6 +191,8 @@ static void copy_cells(struct merge *merge, const struct interval *from, size_t 
 	autofree uint32_t *threads = mem_alloc(from->threads.count, sizeof(*threads));
 	struct cell_copy copy = { merge, to, from, stacks, .threads = threads };
 	int events[INTERVAL_EVENT_LIMIT] = {};
+	struct cell batch[128];
+	size_t batched = 0;
 
 	for (size_t i = 0; i < from->events.count; i++)
 		events[i] = builder_add_event(to, &from->events.items[i]);
@@ -206,8 +208,13 @@ static void copy_cells(struct merge *merge, const struct interval *from, size_t 
 		cell.stack = copy_stack(&copy, cell.stack);
 		cell.thread = copy_thread(&copy, cell.thread);
 		cell.detail = copy_detail(&copy, cell.detail);
-		builder_add(to, &cell);
+		batch[batched++] = cell;
+		if (batched == COUNT_OF(batch)) {
+			builder_add_all(to, batch, batched);
+			batched = 0;
+		}
 	}
+	builder_add_all(to, batch, batched);
 	array_free(&copy.path);
 }
 

@@ -252,6 +252,7 @@ static void add_cells(struct decoder *decoder)
 	struct definition_reader *definitions = &decoder->definitions;
 	struct builder *builder = &definitions->builder;
 	int events[INTERVAL_EVENT_LIMIT];
+	size_t count = 0;
 	bool is_cut;
 
 	for (size_t i = 0; i < decoder->packet_events.count; i++)
@@ -272,8 +273,9 @@ static void add_cells(struct decoder *decoder)
 		if (cell->flags & CELL_PENDING)
 			array_push(&decoder->pending, *cell);
 		else
-			builder_add(builder, cell);
+			decoder->cells.items[count++] = *cell;
 	}
+	builder_add_all(builder, decoder->cells.items, count);
 }
 
 static void add_short_lives(struct definition_reader *definitions,
