@@ -9,6 +9,7 @@
 #include "core/base/idmap.h"
 #include "core/base/stringset.h"
 #include "core/model/dso.h"
+#include "core/model/mark.h"
 #include "core/model/signal_table.h"
 #include "core/pmu/counts/counts.h"
 #include "core/topology/topology.h"
@@ -98,6 +99,7 @@ struct interval {
 	uint64_t start, end;
 	uint64_t gaps;	     /* the time between those in which nothing was recorded */
 	int64_t wall_offset; /* from those to Unix time, as the clock stood at the end; or 0 */
+	enum gap_cause gap;  /* before it, where it is from a .ptop stream */
 	const struct topology *topology;
 	struct counts *counts; /* or NULL */
 	struct signal_table signals;

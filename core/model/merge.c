@@ -241,6 +241,7 @@ struct interval *interval_merge(const struct interval *older, const struct inter
 
 	merged->wall_offset = newer->wall_offset;
 	merged->gaps = older->gaps + newer->gaps + (newer->start - MIN(older->end, newer->start));
+	merged->gap = older->gap;
 	if (merge.frames.count) {
 		while (merge.frames.count < merged->locations.count)
 			array_push(&merge.frames, NULL);

@@ -82,6 +82,7 @@ struct source {
 	bool late_samples;		 /* a task's samples may come any time after its exit */
 	const char *host;		 /* or NULL */
 	const char *target;		 /* "pid 80", "user bob"; NULL for the whole system */
+	const char *stored_target;	 /* stored: as the stream has it, without the file's name */
 	const struct topology *topology; /* at the start */
 	int64_t wall_offset;		 /* from the records' time to Unix time; 0 if unknown */
 	uint64_t start_time;		 /* live: when its first interval began */

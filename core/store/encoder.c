@@ -272,7 +272,7 @@ void encoder_add(struct encoder *encoder, const struct header_contents *header,
 
 	struct mark mark = findings_mark(&encoder->last_second);
 
-	mark.gap = encoder->gap;
+	mark.gap = encoder->gap ?: interval->gap;
 	encoder->gap = GAP_NONE;
 	contents.topology = interval->topology;
 	if (!encoder->position)

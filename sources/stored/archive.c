@@ -101,17 +101,17 @@ static struct file_list list_files(const struct archive *archive)
 	return list;
 }
 
-/* Sets the input's descriptor, which is -1 after a failure. A FIFO must not make it wait. */
+/* Sets the scanner's descriptor, which is -1 after a failure. A FIFO must not make it wait. */
 static bool open_file(const struct archive *archive, const struct archive_file *file,
-		      struct packet_input *input, uint64_t *size)
+		      struct scanner *scanner, uint64_t *size)
 {
 	autoclose int fd = archive->folder ? openat(archive->fd, file->name,
 						    O_RDONLY | O_CLOEXEC | O_NOCTTY | O_NONBLOCK)
 					   : fcntl(archive->fd, F_DUPFD_CLOEXEC, 0);
 	struct stat status;
 
-	input->fd = -1;
-	input->name = file->path;
+	scanner->fd = -1;
+	scanner->name = file->path;
 	if (fd < 0 || fstat(fd, &status) != 0)
 		return false;
 	if (!S_ISREG(status.st_mode)) {
@@ -119,33 +119,33 @@ static bool open_file(const struct archive *archive, const struct archive_file *
 		return false;
 	}
 	*size = status.st_size;
-	input->fd = take_fd(&fd);
+	scanner->fd = take_fd(&fd);
 	return true;
 }
 
 bool archive_open_chunk(struct archive *archive, const struct archive_chunk *chunk,
-			struct packet_input *input)
+			struct scanner *scanner)
 {
 	uint64_t size;
 
-	if (!open_file(archive, chunk->file, input, &size)) {
-		losses_note_unreadable(archive->timeline->losses, chunk->file->path);
+	if (!open_file(archive, chunk->file, scanner, &size)) {
+		losses_note_unreadable(archive->axis->losses, chunk->file->path);
 		return false;
 	}
-	input_seek(input, chunk->offset, chunk->limit);
+	scanner_seek(scanner, chunk->offset, chunk->limit);
 	return true;
 }
 
 void archive_read_header(struct archive *archive, const struct archive_chunk *chunk, bool newest)
 {
-	struct packet_input *input = &archive->input;
+	struct scanner *scanner = &archive->scanner;
 
-	if (!archive_open_chunk(archive, chunk, input))
+	if (!archive_open_chunk(archive, chunk, scanner))
 		return;
 
-	UNUSED autoclose const int fd = input->fd;
+	UNUSED autoclose const int fd = scanner->fd;
 
-	for (struct packet packet; input_next(input, &packet) == INPUT_PACKET;) {
+	for (struct packet packet; scanner_next(scanner, &packet) == SCANNER_PACKET;) {
 		if (packet.kind == PACKET_HEADER)
 			message_assign(&archive->header, packet.body);
 		if (packet.kind == PACKET_HEADER && !newest)
@@ -158,9 +158,9 @@ static bool add_interval(struct archive *archive, struct archive_chunk place, st
 {
 	struct archive_chunk *last = &archive->last_chunk;
 	const bool is_wanted =
-		timeline_add(archive->timeline, place.run, &mark, &archive->input.flaw);
+		time_axis_add(archive->axis, place.run, &mark, &archive->scanner.flaw);
 
-	place.shift = archive->timeline->shift;
+	place.shift = archive->axis->shift;
 	if (place.file != last->file || place.run != last->run || place.number != last->number ||
 	    place.shift != last->shift)
 		*last = place;
@@ -181,8 +181,9 @@ static bool read_index(struct archive *archive, const struct archive_file *file)
 	CLEANUP(packet_index_deinit) struct packet_index index = {};
 	struct packet packet;
 
-	if (!input_last(&archive->input, file->size, &packet) || packet.kind != PACKET_INDEX ||
-	    !packet_index_decode(&index, packet.body) || index.size != archive->input.packet_offset)
+	if (!scanner_last(&archive->scanner, file->size, &packet) || packet.kind != PACKET_INDEX ||
+	    !packet_index_decode(&index, packet.body) ||
+	    index.size != archive->scanner.packet_offset)
 		return false;
 	for (size_t i = 0; i < index.chunks.count; i++) {
 		const struct indexed_chunk *chunk = &index.chunks.items[i];
@@ -203,13 +204,13 @@ static bool read_index(struct archive *archive, const struct archive_file *file)
 /* Returns whether the last packet was an index. */
 static bool read_through(struct archive *archive, struct archive_file *file)
 {
-	struct packet_input *input = &archive->input;
+	struct scanner *scanner = &archive->scanner;
 	struct message *header = &archive->pending_header;
 	bool has_index = false;
 
-	input_seek(input, file->read, file->size);
-	for (struct packet packet; input_next(input, &packet) == INPUT_PACKET;) {
-		const struct archive_chunk place = { file, file->read, input->offset, packet.run,
+	scanner_seek(scanner, file->read, file->size);
+	for (struct packet packet; scanner_next(scanner, &packet) == SCANNER_PACKET;) {
+		const struct archive_chunk place = { file, file->read, scanner->offset, packet.run,
 						     .number = packet.chunk };
 
 		has_index = packet.kind == PACKET_INDEX;
@@ -217,7 +218,7 @@ static bool read_through(struct archive *archive, struct archive_file *file)
 			message_assign(header, packet.body);
 		if (packet.kind != PACKET_INTERVAL)
 			continue;
-		file->read = input->offset;
+		file->read = scanner->offset;
 		if (add_interval(archive, place, packet.mark) && header->bytes.count) {
 			message_deinit(&archive->header);
 			archive->header = *header;
@@ -227,63 +228,70 @@ static bool read_through(struct archive *archive, struct archive_file *file)
 	return has_index;
 }
 
-/* Reads what is new in the file. A torn end is no flaw while it may still be being written. */
-static void read_file(struct archive *archive, struct archive_file *file, bool may_grow)
+/*
+ * Reads what is new in the file. The last one may grow even with no lock in sight, as on another
+ * machine's file system. Its torn end is no flaw while the recorder is known to be at work.
+ */
+static void read_file(struct archive *archive, struct archive_file *file, bool is_last)
 {
-	struct packet_input *input = &archive->input;
+	struct scanner *scanner = &archive->scanner;
+	const bool is_open = is_last && archive->is_growing;
 	uint64_t size;
 
-	if (!open_file(archive, file, input, &size)) {
+	if (!open_file(archive, file, scanner, &size)) {
 		/* The recorder has just deleted its oldest. */
 		if (errno != ENOENT)
-			losses_note_unreadable(archive->timeline->losses, file->path);
+			losses_note_unreadable(archive->axis->losses, file->path);
 		file->is_finished = true;
 		return;
 	}
 
-	UNUSED autoclose const int fd = input->fd;
+	UNUSED autoclose const int fd = scanner->fd;
 
-	if (may_grow && size == file->size)
+	file->is_finished = !is_last;
+	if (!size || (size == file->size && is_open == file->was_open))
 		return;
 	file->size = size;
-	file->is_finished = (!file->read && read_index(archive, file)) || (!size && !may_grow);
-	if (file->is_finished)
+	file->was_open = is_open;
+	if (!file->read && read_index(archive, file)) {
+		file->is_finished = true;
 		return;
+	}
 
 	const bool has_index = read_through(archive, file);
 
-	if (may_grow && !has_index)
-		return;
 	if (!has_index && !file->is_segment)
-		input_note_cut(input);
-	timeline_end_file(archive->timeline, &input->flaw);
-	file->is_finished = true;
+		scanner_note_cut(scanner);
+	if (has_index || !is_open)
+		time_axis_end_file(archive->axis, &scanner->flaw);
+	file->is_finished |= has_index;
+}
+
+static bool is_past_span(const struct time_axis *axis)
+{
+	return axis->until && mark_wall_end(&axis->last) >= axis->until;
 }
 
 static void read_files(struct archive *archive)
 {
-	const struct timeline *timeline = archive->timeline;
-
 	for (size_t i = 0; i < archive->files.count; i++)
 		if (!archive->files.items[i]->is_finished)
-			read_file(archive, archive->files.items[i],
-				  archive->is_growing && i + 1 == archive->files.count);
-	if (timeline->until && mark_wall_end(&timeline->last) >= timeline->until)
-		archive->is_growing = false;
+			read_file(archive, archive->files.items[i], i + 1 == archive->files.count);
+	archive->is_growing &= !is_past_span(archive->axis);
 }
 
 static uint64_t start_of(struct archive *archive, const struct archive_file *file)
 {
-	struct packet_input *input = &archive->input;
+	struct scanner *scanner = &archive->scanner;
 	uint64_t size;
 
-	if (!open_file(archive, file, input, &size))
+	if (!open_file(archive, file, scanner, &size))
 		return 0;
 
-	UNUSED autoclose const int fd = input->fd;
+	UNUSED autoclose const int fd = scanner->fd;
 
-	input_seek(input, 0, size);
-	for (struct packet packet; input_next(input, &packet) == INPUT_PACKET;)
+	scanner_seek(scanner, 0, size);
+	for (struct packet packet; scanner_next(scanner, &packet) == SCANNER_PACKET;)
 		if (packet.kind == PACKET_INTERVAL)
 			return mark_wall_start(&packet.mark);
 	return 0;
@@ -322,11 +330,10 @@ bool archive_open(struct archive *archive, const char *path, int fd, struct erro
 	read_files(archive);
 	if (archive->chunks.count)
 		return true;
-	if (archive->is_growing && !archive->timeline->last.end &&
-	    !*archive->timeline->losses->first.text)
+	if (archive->is_growing && !archive->axis->last.end && !*archive->axis->losses->first.text)
 		return error_set(error,
 				 "its recorder has yet to write an interval; try again soon");
-	return timeline_explain_empty(archive->timeline, error);
+	return time_axis_explain_empty(archive->axis, error);
 }
 
 /* The files before the oldest that is left. The last chunk stays, so that there is always one. */
@@ -345,17 +352,15 @@ static size_t drop_before(struct archive *archive, struct archive_file *const *o
 	}
 	array_remove(&archive->files, 0, files);
 	array_remove(&archive->chunks, 0, chunks);
-	timeline_forget(archive->timeline, archive->chunks.items[0].start);
+	time_axis_forget(archive->axis, archive->chunks.items[0].start);
 	return chunks;
 }
 
 size_t archive_follow(struct archive *archive)
 {
 	struct archive_file *const newest = archive->files.items[archive->files.count - 1];
-	const uint64_t until = archive->timeline->until;
 
-	if (!archive->folder || !newest->is_segment ||
-	    (until && mark_wall_end(&archive->timeline->last) >= until))
+	if (!archive->folder || !newest->is_segment || is_past_span(archive->axis))
 		return 0;
 	/* In this order, a file is whole once the lock is seen to be free, or a later one is seen.
 	 */
@@ -385,7 +390,7 @@ void archive_deinit(struct archive *archive)
 		destroy_file(*file);
 	array_free(&archive->files);
 	array_free(&archive->chunks);
-	input_deinit(&archive->input);
+	scanner_deinit(&archive->scanner);
 	message_deinit(&archive->header);
 	message_deinit(&archive->pending_header);
 }

@@ -1,6 +1,5 @@
 #include "sources/stored/losses.h"
 
-#include "core/base/clock.h"
 #include "core/base/numbers.h"
 #include "core/base/timestamp.h"
 
@@ -8,7 +7,8 @@
 #include <inttypes.h>
 
 enum {
-	MOST_NAMED = 3 /* of each kind; the rest are counted in one more notice */
+	MOST_NAMED = 3, /* of each kind; the rest are counted in one more notice */
+	MOST_COUNTED = 1000,
 };
 
 /*
@@ -22,19 +22,22 @@ static void post(struct losses *losses, enum notice_level level, unsigned count,
 		notices_post(losses->notices, level, topic, "%s", text);
 	else if (count == MOST_NAMED + 1)
 		notices_post(losses->notices, level, plural, "%s", text);
+	else if (count > MOST_NAMED + MOST_COUNTED)
+		notices_post(losses->notices, level, plural, "over %d more %s", MOST_COUNTED,
+			     plural);
 	else
 		notices_post(losses->notices, level, plural, "%u more %s; the last: %s",
 			     count - MOST_NAMED, plural, text);
 }
 
 /* To be freed. */
-static char *describe_time(struct lost_time lost)
+static char *describe_time(struct missing_time lost)
 {
 	if (lost.from && lost.to)
 		return mem_printf("%s from %s to %s",
-				  lost.to > lost.from
+				  missing_time_is_known(lost)
 					  ? number_duration(clock_seconds(lost.to - lost.from)).text
-					  : "the time",
+					  : "an unknown time,",
 				  timestamp_text(lost.from).text, timestamp_text(lost.to).text);
 	if (lost.from || lost.to)
 		return mem_printf("what came %s %s", lost.from ? "after" : "before",
@@ -42,7 +45,7 @@ static char *describe_time(struct lost_time lost)
 	return mem_strdup("a part");
 }
 
-void losses_note_gap(struct losses *losses, enum gap_cause cause, struct lost_time lost)
+void losses_note_gap(struct losses *losses, enum gap_cause cause, struct missing_time lost)
 {
 	static const char *const causes[GAP_CAUSE_COUNT] = {
 		[GAP_NOT_RECORDING] = "ptop was not recording",
@@ -51,6 +54,10 @@ void losses_note_gap(struct losses *losses, enum gap_cause cause, struct lost_ti
 		[GAP_WRITE_FAILED] = "the recording could not be written",
 		[GAP_DAMAGE] = "the recording was damaged",
 	};
+
+	if (losses->gaps[cause] > MOST_NAMED + MOST_COUNTED)
+		return;
+
 	autofree char *time = describe_time(lost);
 	autofree char *text = mem_printf("no samples for %s: %s", time, causes[cause]);
 	autofree char *topic = mem_printf("gap at %" PRIu64, lost.from / SECOND);
@@ -60,11 +67,12 @@ void losses_note_gap(struct losses *losses, enum gap_cause cause, struct lost_ti
 	     ++losses->gaps[cause], topic, plural, text);
 }
 
-bool losses_note_flaw(struct losses *losses, const struct flaw *flaw, struct lost_time lost)
+bool losses_note_flaw(struct losses *losses, const struct flaw *flaw, struct missing_time lost)
 {
 	const bool is_cut = flaw->kind == FLAW_CUT;
 
-	if (idmap_put(&losses->known, hash_text(flaw->offset, flaw->name))->number++)
+	if ((is_cut ? losses->cuts : losses->damages) > MOST_NAMED + MOST_COUNTED ||
+	    idmap_put(&losses->known, hash_text(flaw->offset, flaw->name))->number++)
 		return false;
 
 	autofree char *time = describe_time(lost);

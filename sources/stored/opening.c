@@ -22,14 +22,14 @@ static bool starts_with(struct cursor bytes, const char *text)
 }
 
 /* Nothing if the frame is cut or damaged before its first block ends. */
-static struct cursor unpack_zstd(struct packet_input *input, uint8_t *to, size_t size)
+static struct cursor unpack_zstd(struct scanner *scanner, uint8_t *to, size_t size)
 {
 	ZSTD_DCtx *context = ZSTD_createDCtx();
 	ZSTD_outBuffer out = { to, .size = size };
 	ZSTD_inBuffer in = {};
 
 	for (size_t status = 1; context && status && !ZSTD_isError(status) && !out.pos;) {
-		const struct cursor bytes = input_peek(input, in.size + 1, -1);
+		const struct cursor bytes = scanner_peek(scanner, in.size + 1, -1);
 
 		if (bytes.left == in.size || in.size > SEARCH_SIZE)
 			break;
@@ -57,12 +57,12 @@ static struct cursor unpack_gzip(struct cursor bytes, uint8_t *to, size_t size)
 	return cursor_over(to, size - stream.avail_out);
 }
 
-static bool has_packet(struct packet_input *input)
+static bool has_packet(struct scanner *scanner)
 {
 	enum {
 		MOST_TRIES = 16
 	};
-	struct cursor bytes = input_peek(input, SEARCH_SIZE, PIPE_PATIENCE_MS);
+	struct cursor bytes = scanner_peek(scanner, SEARCH_SIZE, PIPE_PATIENCE_MS);
 	struct packet packet;
 	struct error error;
 	size_t size;
@@ -70,7 +70,7 @@ static bool has_packet(struct packet_input *input)
 	for (unsigned tries = 0; bytes.left && tries < MOST_TRIES; cursor_u8(&bytes)) {
 		if (!packet_has_signature(bytes))
 			continue;
-		if (packet_read(&input->reader, bytes, &packet, &size, &error) == PACKET_READ)
+		if (packet_read(&scanner->reader, bytes, &packet, &size, &error) == PACKET_READ)
 			return true;
 		tries++;
 	}
@@ -134,30 +134,30 @@ static bool refuse_exports(struct cursor start, struct error *error)
 
 static bool identify_stream(struct opening *opening, struct error *error)
 {
-	struct packet_input *input = &opening->input;
-	struct cursor start = input_peek(input, MAGIC_SIZE, -1);
+	struct scanner *scanner = &opening->scanner;
+	struct cursor start = scanner_peek(scanner, MAGIC_SIZE, -1);
 	uint8_t unpacked[START_SIZE];
 
 	if (starts_with(start, "PERF") || starts_with(start, "2ELIFREP"))
 		return true;
 	if (packet_has_signature(start)) {
-		const struct cursor content = unpack_zstd(input, unpacked, MAGIC_SIZE);
+		const struct cursor content = unpack_zstd(scanner, unpacked, MAGIC_SIZE);
 
 		/* One that was compressed again may still show its packets. */
 		opening->is_stored = !content.left || memmem(content.at, content.left, "ptop", 4) ||
 				     (!packet_has_signature(content) &&
-				      !starts_with(content, "PERF") && has_packet(input));
+				      !starts_with(content, "PERF") && has_packet(scanner));
 		return true;
 	}
-	start = input_peek(input, START_SIZE, PIPE_PATIENCE_MS);
+	start = scanner_peek(scanner, START_SIZE, PIPE_PATIENCE_MS);
 	start.left = MIN(start.left, START_SIZE);
 	if (starts_with(start, "\x1f\x8b")) {
-		start = unpack_gzip(input_peek(input, 0, 0), unpacked, sizeof(unpacked));
+		start = unpack_gzip(scanner_peek(scanner, 0, 0), unpacked, sizeof(unpacked));
 		return !is_pprof(start) || refuse_exports(start, error);
 	}
 	if (!refuse_exports(start, error))
 		return false;
-	opening->is_stored = has_packet(input);
+	opening->is_stored = has_packet(scanner);
 	return true;
 }
 
@@ -168,21 +168,21 @@ bool opening_init(struct opening *opening, const char *path, struct error *error
 				: open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
 	struct stat status;
 
-	*opening = (struct opening){ .input = { is_stdin ? "standard input" : path, .fd = fd } };
+	*opening = (struct opening){ .scanner = { is_stdin ? "standard input" : path, .fd = fd } };
 	if (fd < 0 || fstat(fd, &status) != 0 || isatty(fd))
 		return true;
 	if (S_ISDIR(status.st_mode)) {
 		opening->is_stored = faccessat(fd, "data.0", F_OK, 0) != 0 && archive_is_in(fd);
 		return true;
 	}
-	opening->input.is_pipe = !S_ISREG(status.st_mode);
+	opening->scanner.is_pipe = !S_ISREG(status.st_mode);
 	return identify_stream(opening, error) ||
-	       error_prefix(error, "cannot read %s", opening->input.name);
+	       error_prefix(error, "cannot read %s", opening->scanner.name);
 }
 
 void opening_deinit(struct opening *opening)
 {
-	if (opening->input.fd >= 0)
-		close(opening->input.fd);
-	input_deinit(&opening->input);
+	if (opening->scanner.fd >= 0)
+		close(opening->scanner.fd);
+	scanner_deinit(&opening->scanner);
 }

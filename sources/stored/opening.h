@@ -1,11 +1,11 @@
 /* Opens what -i names, and tells by its content whether it is ptop's own. */
 #pragma once
 
-#include "sources/stored/input.h"
+#include "sources/stored/scanner.h"
 
 struct opening {
 	/* Its descriptor is -1 if that could not be had. Of a pipe it holds what has been read. */
-	struct packet_input input;
+	struct scanner scanner;
 	bool is_stored; /* else it may be perf's */
 };
 

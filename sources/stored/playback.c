@@ -1,7 +1,7 @@
 #include "sources/stored/playback.h"
 
 #include "sources/perfdata/event_names.h"
-#include "sources/stored/timeline.h"
+#include "sources/stored/time_axis.h"
 
 enum {
 	TOPOLOGY_LIMIT = 256
@@ -113,6 +113,7 @@ void playback_seal(struct playback *playback)
 						 playback->filling.end, playback->topology);
 
 	interval->wall_offset = playback->filling.wall_offset;
+	interval->gap = playback->filling.gap;
 	if (playback->wanted.count && interval->events.count)
 		keep_wanted(playback, interval);
 	array_push(&playback->sealed, interval);

@@ -15,10 +15,11 @@
 /* How far the reading of an excerpt has come. */
 struct excerpt_reader {
 	struct excerpt excerpt;
-	size_t first, chunk; /* indices; the input is in the latter, if it has a descriptor */
-	uint64_t reached;    /* the end of the last interval that was met */
+	size_t first, chunk;	/* indices; the scanner is in the latter, if it has a descriptor */
+	uint64_t reached;	/* all time before it has been read, or told of as lost */
+	uint64_t chunk_reached; /* the same, or 0 before the chunk's first interval */
 	bool is_done;
-	struct packet_input input;
+	struct scanner scanner;
 };
 
 struct stored_source {
@@ -26,7 +27,7 @@ struct stored_source {
 	struct stored_options options;
 	struct opening opening;
 	struct losses losses;
-	struct timeline timeline;
+	struct time_axis axis;
 	struct playback playback;
 	struct stream_header *first_header; /* the source's host, topology and selection */
 	struct stream_header *later_header; /* or NULL */
@@ -118,45 +119,45 @@ static void start_playback(struct stored_source *stored)
 	stored->playback.joins_chunks = options->joins_chunks;
 }
 
-static void play(struct stored_source *stored, struct packet_input *input,
-		 const struct packet *packet, const struct mark *mark, bool is_wanted)
+static void play(struct stored_source *stored, struct scanner *scanner, const struct packet *packet,
+		 const struct mark *mark, bool is_wanted)
 {
 	struct error error;
 
 	if (!(is_wanted ? playback_add(&stored->playback, packet, mark, &error)
 			: playback_skip(&stored->playback, packet, &error)))
-		input_reject(input, &error);
+		scanner_reject(scanner, &error);
 }
 
-static void play_header(struct stored_source *stored, struct packet_input *input,
+static void play_header(struct stored_source *stored, struct scanner *scanner,
 			const struct packet *packet)
 {
 	struct error error;
 
 	if (!playback_take_header(&stored->playback, packet->body, &error))
-		input_reject(input, &error);
+		scanner_reject(scanner, &error);
 }
 
 static void end_pipe(struct stored_source *stored)
 {
-	timeline_end_file(&stored->timeline, &stored->opening.input.flaw);
+	time_axis_end_file(&stored->axis, &stored->opening.scanner.flaw);
 	stored->pipe.has_ended = true;
 	stored->source.growing = false;
 }
 
 static void take_piped_interval(struct stored_source *stored, const struct packet *packet)
 {
-	struct packet_input *input = &stored->opening.input;
+	struct scanner *scanner = &stored->opening.scanner;
 	struct mark mark = packet->mark;
-	const bool is_wanted = timeline_add(&stored->timeline, packet->run, &mark, &input->flaw);
+	const bool is_wanted = time_axis_add(&stored->axis, packet->run, &mark, &scanner->flaw);
 
 	if (is_wanted) {
 		apply_header(stored, &stored->pipe.header);
 		ensure_header(stored);
 	}
-	play(stored, input, packet, &mark, is_wanted);
-	if (input->flaw.kind && is_wanted)
-		timeline_lose(&stored->timeline, &input->flaw, mark.start, mark.end);
+	play(stored, scanner, packet, &mark, is_wanted);
+	if (scanner->flaw.kind && is_wanted)
+		time_axis_lose(&stored->axis, &scanner->flaw, mark.start, mark.end);
 	/* Saved runs may come back into the span after a step of the clock. A live one never ends.
 	 */
 	if (stored->options.until && mark_wall_end(&mark) >= stored->options.until &&
@@ -167,17 +168,17 @@ static void take_piped_interval(struct stored_source *stored, const struct packe
 
 static enum stored_state read_pipe(struct stored_source *stored)
 {
-	struct packet_input *input = &stored->opening.input;
+	struct scanner *scanner = &stored->opening.scanner;
 	struct packet packet;
 
 	if (stored->pipe.has_ended)
 		return STORED_ENDED;
-	switch (input_next(input, &packet)) {
-	case INPUT_WAIT:
+	switch (scanner_next(scanner, &packet)) {
+	case SCANNER_WAIT:
 		return STORED_WAITING;
-	case INPUT_END:
+	case SCANNER_END:
 		if (!stored->pipe.has_index)
-			input_note_cut(input);
+			scanner_note_cut(scanner);
 		end_pipe(stored);
 		return STORED_ENDED;
 	default:
@@ -186,7 +187,7 @@ static enum stored_state read_pipe(struct stored_source *stored)
 	stored->pipe.has_index = packet.kind == PACKET_INDEX;
 	if (packet.kind == PACKET_HEADER) {
 		message_assign(&stored->pipe.header, packet.body);
-		play_header(stored, input, &packet);
+		play_header(stored, scanner, &packet);
 	} else if (packet.kind == PACKET_INTERVAL) {
 		take_piped_interval(stored, &packet);
 	}
@@ -195,36 +196,45 @@ static enum stored_state read_pipe(struct stored_source *stored)
 
 static void close_chunk(struct excerpt_reader *reader)
 {
-	if (reader->input.fd >= 0)
-		close(take_fd(&reader->input.fd));
+	if (reader->scanner.fd >= 0)
+		close(take_fd(&reader->scanner.fd));
 }
 
 static void take_filed_interval(struct stored_source *stored, const struct archive_chunk *chunk,
 				const struct packet *packet)
 {
 	struct excerpt_reader *reader = &stored->files.reader;
-	struct packet_input *input = &reader->input;
-	const struct mark mark = mark_shifted(packet->mark, chunk->shift);
+	struct scanner *scanner = &reader->scanner;
+	struct mark mark = mark_shifted(packet->mark, chunk->shift);
 	struct error error;
 
-	if (packet->run != chunk->run || packet->chunk != chunk->number || mark.end > chunk->end ||
-	    mark.end < mark.start || (mark.start < reader->reached && mark.end > chunk->start)) {
+	if (packet->run != chunk->run || packet->chunk != chunk->number || mark.end < mark.start ||
+	    (mark.start < reader->reached && mark.end > chunk->start) ||
+	    (mark.start < chunk->end && mark.end > chunk->end)) {
 		error_set(&error, "an interval is not where the index has it");
-		input_reject(input, &error);
+		scanner_reject(scanner, &error);
 		return;
 	}
-	if (input->flaw.kind)
-		timeline_lose(&stored->timeline, &input->flaw, reader->reached,
-			      MAX(mark.start, reader->reached));
+	if (scanner->flaw.kind)
+		time_axis_lose(&stored->axis, &scanner->flaw, reader->reached,
+			       CLAMP(mark.start, reader->reached, chunk->end));
+	if (mark.end > chunk->end) {
+		reader->reached = reader->chunk_reached = chunk->end;
+		return;
+	}
 	if (mark.start >= reader->excerpt.to && mark.end > chunk->start) {
 		reader->is_done = true;
 		return;
 	}
-	play(stored, input, packet, &mark,
+	/* The packet's own mark knows nothing of other runs, nor of damage. */
+	mark.gap = time_axis_gap_at(&stored->axis, mark.start);
+	play(stored, scanner, packet, &mark,
 	     mark.start >= reader->reached && mark.end > reader->excerpt.from &&
-		     timeline_takes(&stored->timeline, &mark));
-	if (!input->flaw.kind)
+		     time_axis_takes(&stored->axis, &mark));
+	if (!scanner->flaw.kind)
 		reader->reached = MAX(mark.end, reader->reached);
+	if (!scanner->flaw.kind && mark.end > chunk->start)
+		reader->chunk_reached = mark.end;
 }
 
 /* In thousandths. Chunks are near enough of one size. */
@@ -233,7 +243,7 @@ static unsigned progress_of(const struct stored_source *stored, const struct arc
 	const struct excerpt_reader *reader = &stored->files.reader;
 	const size_t end =
 		array_bisect(one, &stored->files.archive.chunks, one->start < reader->excerpt.to);
-	const double part = (double)(reader->input.offset - chunk->offset) /
+	const double part = (double)(reader->scanner.offset - chunk->offset) /
 			    (double)(chunk->limit - chunk->offset + 1);
 
 	return (unsigned)MIN(1000 * ((double)(reader->chunk - reader->first) + part) /
@@ -241,46 +251,56 @@ static unsigned progress_of(const struct stored_source *stored, const struct arc
 			     999);
 }
 
+static void read_in_chunk(struct stored_source *stored, const struct archive_chunk *chunk)
+{
+	struct excerpt_reader *reader = &stored->files.reader;
+	struct scanner *scanner = &reader->scanner;
+	struct packet packet;
+
+	scanner->limit = chunk->limit;
+	if (scanner_next(scanner, &packet) == SCANNER_PACKET) {
+		if (packet.kind == PACKET_HEADER)
+			play_header(stored, scanner, &packet);
+		else if (packet.kind == PACKET_INTERVAL)
+			take_filed_interval(stored, chunk, &packet);
+		stored->source.progress = progress_of(stored, chunk);
+		return;
+	}
+	/* It was whole once, so it was not merely cut while it was written. */
+	if (scanner->flaw.kind || reader->reached < chunk->end) {
+		scanner_note_cut(scanner);
+		scanner->flaw.kind = FLAW_DAMAGE;
+		time_axis_lose(&stored->axis, &scanner->flaw, reader->reached, chunk->end);
+	}
+	scanner_seek(scanner, chunk->limit, chunk->limit);
+	reader->reached = reader->chunk_reached = chunk->end;
+}
+
 static enum stored_state read_excerpt(struct stored_source *stored)
 {
 	struct archive *archive = &stored->files.archive;
 	struct excerpt_reader *reader = &stored->files.reader;
-	struct packet_input *input = &reader->input;
-	struct packet packet;
 
 	if (reader->is_done || reader->chunk == archive->chunks.count)
 		return STORED_ENDED;
 
 	const struct archive_chunk *chunk = &archive->chunks.items[reader->chunk];
 
-	if (input->fd < 0) {
+	if (reader->scanner.fd < 0) {
 		if (chunk->start >= reader->excerpt.to)
 			return STORED_ENDED;
 		reader->reached = MAX(reader->reached, chunk->start);
-		reader->chunk += !archive_open_chunk(archive, chunk, input);
-		return STORED_READING;
-	}
-	input->limit = chunk->limit;
-	if (input_next(input, &packet) == INPUT_PACKET) {
-		if (packet.kind == PACKET_HEADER)
-			play_header(stored, input, &packet);
-		else if (packet.kind == PACKET_INTERVAL)
-			take_filed_interval(stored, chunk, &packet);
-		stored->source.progress = progress_of(stored, chunk);
-		return STORED_READING;
-	}
-	/* It was whole once, so it has not merely been cut while it was written. */
-	if (input->flaw.kind || input->offset < chunk->limit) {
-		input_note_cut(input);
-		input->flaw.kind = FLAW_DAMAGE;
-		timeline_lose(&stored->timeline, &input->flaw, reader->reached, chunk->end);
-		input_seek(input, chunk->limit, chunk->limit);
-	}
-	/* The last chunk may grow. */
-	if (reader->chunk + 1 == archive->chunks.count)
+		reader->chunk_reached = 0;
+		reader->chunk += !archive_open_chunk(archive, chunk, &reader->scanner);
+	} else if (reader->chunk_reached < chunk->end) {
+		read_in_chunk(stored, chunk);
+	} else if (reader->chunk + 1 < archive->chunks.count) {
+		close_chunk(reader);
+		reader->chunk++;
+	} else {
+		/* It stays open, since the last chunk may grow. */
 		return STORED_ENDED;
-	close_chunk(reader);
-	reader->chunk++;
+	}
 	return STORED_READING;
 }
 
@@ -316,10 +336,10 @@ static void read_stored(struct source *source, bool closing, struct stored_repor
 {
 	struct stored_source *stored = stored_of(source);
 	struct playback *playback = &stored->playback;
-	enum stored_state state = closing			  ? STORED_ENDED
-				  : playback->sealed.count	  ? STORED_READING
-				  : stored->opening.input.is_pipe ? read_pipe(stored)
-								  : read_files(stored);
+	enum stored_state state = closing			    ? STORED_ENDED
+				  : playback->sealed.count	    ? STORED_READING
+				  : stored->opening.scanner.is_pipe ? read_pipe(stored)
+								    : read_files(stored);
 
 	if (state == STORED_ENDED)
 		playback_seal(playback);
@@ -332,9 +352,9 @@ static void read_stored(struct source *source, bool closing, struct stored_repor
 	report->capture_changed = stored->capture_changed;
 	stored->capture_changed = false;
 	/* They are many, and are copied whole. */
-	if (stored->timeline.changed && (report->state == STORED_ENDED || report->interval)) {
-		report->marks = &stored->timeline.marks;
-		stored->timeline.changed = false;
+	if (stored->axis.changed && (report->state == STORED_ENDED || report->interval)) {
+		report->marks = &stored->axis.marks;
+		stored->axis.changed = false;
 	}
 }
 
@@ -344,7 +364,7 @@ static void load(struct source *source, struct excerpt excerpt)
 	struct excerpt_reader *reader = &stored->files.reader;
 
 	playback_set_step(&stored->playback, excerpt.step);
-	if (stored->opening.input.is_pipe)
+	if (stored->opening.scanner.is_pipe)
 		return;
 	playback_discard(&stored->playback);
 	close_chunk(reader);
@@ -369,11 +389,11 @@ static void destroy(struct source *source)
 {
 	struct stored_source *stored = stored_of(source);
 
-	if (stored->opening.input.is_pipe) {
+	if (stored->opening.scanner.is_pipe) {
 		message_deinit(&stored->pipe.header);
 	} else {
 		close_chunk(&stored->files.reader);
-		input_deinit(&stored->files.reader.input);
+		scanner_deinit(&stored->files.reader.scanner);
 		archive_deinit(&stored->files.archive);
 	}
 	playback_deinit(&stored->playback);
@@ -381,7 +401,7 @@ static void destroy(struct source *source)
 		header_destroy(stored->first_header);
 	if (stored->later_header)
 		header_destroy(stored->later_header);
-	timeline_deinit(&stored->timeline);
+	time_axis_deinit(&stored->axis);
 	losses_deinit(&stored->losses);
 	opening_deinit(&stored->opening);
 	free(stored->target);
@@ -390,7 +410,7 @@ static void destroy(struct source *source)
 
 static bool open_pipe(struct stored_source *stored, struct error *error)
 {
-	struct pollfd writer = { .fd = stored->opening.input.fd, .events = POLLIN };
+	struct pollfd writer = { .fd = stored->opening.scanner.fd, .events = POLLIN };
 
 	stored->source.fd = writer.fd;
 	stored->source.growing = true;
@@ -399,11 +419,11 @@ static bool open_pipe(struct stored_source *stored, struct error *error)
 		const enum stored_state state = read_pipe(stored);
 
 		if (state == STORED_ENDED)
-			return timeline_explain_empty(&stored->timeline, error);
+			return time_axis_explain_empty(&stored->axis, error);
 		if (state == STORED_WAITING)
 			poll(&writer, 1, -1);
 	}
-	stored->source.wall_offset = stored->timeline.last.wall_offset;
+	stored->source.wall_offset = stored->axis.last.wall_offset;
 	return true;
 }
 
@@ -412,12 +432,12 @@ static bool open_files(struct stored_source *stored, struct error *error)
 	enum {
 		MOST_TRIED = 16 /* chunks, for a header that is not damaged */
 	};
-	const struct packet_input *input = &stored->opening.input;
+	const struct scanner *scanner = &stored->opening.scanner;
 	struct archive *archive = &stored->files.archive;
 
-	stored->files.reader = (struct excerpt_reader){ .is_done = true, .input.fd = -1 };
-	archive->timeline = &stored->timeline;
-	if (!archive_open(archive, input->name, input->fd, error))
+	stored->files.reader = (struct excerpt_reader){ .is_done = true, .scanner.fd = -1 };
+	archive->axis = &stored->axis;
+	if (!archive_open(archive, scanner->name, scanner->fd, error))
 		return false;
 
 	const size_t count = archive->chunks.count;
@@ -429,9 +449,9 @@ static bool open_files(struct stored_source *stored, struct error *error)
 	}
 	start_playback(stored);
 	ensure_header(stored);
-	stored->source.marks = &stored->timeline.marks;
-	stored->timeline.changed = false;
-	stored->source.wall_offset = stored->timeline.last.wall_offset;
+	stored->source.marks = &stored->axis.marks;
+	stored->axis.changed = false;
+	stored->source.wall_offset = stored->axis.last.wall_offset;
 	stored->source.growing = archive->is_growing;
 	return true;
 }
@@ -474,7 +494,7 @@ static bool check_events(struct stored_source *stored, struct error *error)
 {
 	CLEANUP(stringset_deinit) struct stringset names = {};
 	struct archive *archive = &stored->files.archive;
-	size_t unseen = stored->opening.input.is_pipe ? 0 : archive->chunks.count;
+	size_t unseen = stored->opening.scanner.is_pipe ? 0 : archive->chunks.count;
 
 	list_events(&names, &stored->first_header->capture);
 	array_each(wanted, &stored->playback.wanted) {
@@ -501,8 +521,8 @@ struct source *stored_open(struct opening *opening, const struct stored_options 
 {
 	struct stored_source *stored = NEW(struct stored_source);
 	struct source *source = &stored->source;
-	const char *name = opening->input.name;
-	const bool is_pipe = opening->input.is_pipe;
+	const char *name = opening->scanner.name;
+	const bool is_pipe = opening->scanner.is_pipe;
 
 	*source = (struct source){ .stored = true,
 				   .fd = -1,
@@ -512,10 +532,10 @@ struct source *stored_open(struct opening *opening, const struct stored_options 
 				   .destroy = destroy };
 	stored->options = *options;
 	stored->opening = *opening;
-	*opening = (struct opening){ .input.fd = -1 };
+	*opening = (struct opening){ .scanner.fd = -1 };
 	stored->losses.notices = options->notices;
-	stored->timeline = (struct timeline){ options->since, options->until, &stored->losses,
-					      .keeps_marks = !is_pipe };
+	stored->axis = (struct time_axis){ options->since, options->until, &stored->losses,
+					   .keeps_marks = !is_pipe };
 	if (!(is_pipe ? open_pipe : open_files)(stored, error) || !check_events(stored, error)) {
 		error_prefix(error, "cannot read %s", name);
 		destroy(source);
@@ -528,6 +548,7 @@ struct source *stored_open(struct opening *opening, const struct stored_options 
 		header->target ? mem_printf("%s in %s", header->target, name) : mem_strdup(name);
 	source->host = header->host;
 	source->target = stored->target;
+	source->stored_target = header->target;
 	source->topology = header->topology;
 	return source;
 }

@@ -19,7 +19,7 @@ struct stored_options {
 	bool joins_chunks; /* intervals are as long as the step, at a cost in memory */
 };
 
-/* Takes the opening's input. On a pipe it waits for the first interval within the span. */
+/* Takes the opening's scanner. On a pipe it waits for the first interval within the span. */
 struct source *stored_open(struct opening *opening, const struct stored_options *options,
 			   struct error *error);
 /* The columns of counters, which last as long as the source; or NULL. */

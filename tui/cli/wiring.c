@@ -108,9 +108,9 @@ static bool open_live(struct wiring *wiring, const struct options *options, stru
 }
 
 static struct source *open_perfdata(const struct wiring *wiring, const struct options *options,
-				    struct packet_input *input, struct error *error)
+				    struct scanner *scanner, struct error *error)
 {
-	const struct perfdata_pipe pipe = { input->fd, input_peek(input, 0, 0) };
+	const struct perfdata_pipe pipe = { scanner->fd, scanner_peek(scanner, 0, 0) };
 	const struct perfdata_options recording = {
 		.path = options->recording,
 		.event_lists = options->events.all.items,
@@ -120,7 +120,7 @@ static struct source *open_perfdata(const struct wiring *wiring, const struct op
 		.since = options->since,
 		.until = options->until,
 		.part_flag = input_flags_part(options),
-		.pipe = input->is_pipe ? &pipe : NULL,
+		.pipe = scanner->is_pipe ? &pipe : NULL,
 	};
 
 	return perfdata_open(&recording, error);
@@ -168,7 +168,7 @@ static bool open_recording(struct wiring *wiring, const struct options *options,
 	if (opening_init(&opening, options->recording, error))
 		wiring->source = opening.is_stored
 					 ? open_stored(wiring, options, &opening, error)
-					 : open_perfdata(wiring, options, &opening.input, error);
+					 : open_perfdata(wiring, options, &opening.scanner, error);
 	signals_block(!options->batch);
 	return wiring->source && input_flags_fit(options, wiring->source, wiring->selection, error);
 }

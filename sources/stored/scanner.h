@@ -16,7 +16,7 @@ struct flaw {
 };
 
 /* Set the first three and zero the rest. A file is read, not mapped, since it may shrink. */
-struct packet_input {
+struct scanner {
 	const char *name; /* both are borrowed */
 	int fd;
 	bool is_pipe;
@@ -34,25 +34,25 @@ struct packet_input {
 	struct packet_reader reader;
 };
 
-enum input_result {
-	INPUT_PACKET,
-	INPUT_WAIT, /* for the pipe */
-	INPUT_END,
+enum scanner_result {
+	SCANNER_PACKET,
+	SCANNER_WAIT, /* for the pipe */
+	SCANNER_END,
 };
 
 /* The packet lasts until the next call. It may be that of a later ptop, of kind PACKET_OTHER. */
-enum input_result input_next(struct packet_input *input, struct packet *packet);
+enum scanner_result scanner_next(struct scanner *scanner, struct packet *packet);
 /* Notes a flaw in the last packet. */
-void input_reject(struct packet_input *input, const struct error *cause);
+void scanner_reject(struct scanner *scanner, const struct error *cause);
 /* Goes to that place in a file, and clears the flaw. */
-void input_seek(struct packet_input *input, uint64_t offset, uint64_t limit);
+void scanner_seek(struct scanner *scanner, uint64_t offset, uint64_t limit);
 /* Notes that more should have come after the end, unless there is a flaw already. */
-void input_note_cut(struct packet_input *input);
+void scanner_note_cut(struct scanner *scanner);
 /*
  * The bytes at the offset: that many or more, unless they end first, or a pipe has not had them
  * within the timeout, which is as for poll.
  */
-struct cursor input_peek(struct packet_input *input, size_t wanted, int timeout);
+struct cursor scanner_peek(struct scanner *scanner, size_t wanted, int timeout);
 /* Reads the packet that ends a file of that size, if there is one. */
-bool input_last(struct packet_input *input, uint64_t size, struct packet *packet);
-void input_deinit(struct packet_input *input);
+bool scanner_last(struct scanner *scanner, uint64_t size, struct packet *packet);
+void scanner_deinit(struct scanner *scanner);

@@ -5,7 +5,7 @@
 #include "sources/stored/losses.h"
 
 /* Set the first four and zero the rest. */
-struct timeline {
+struct time_axis {
 	uint64_t since, until; /* in Unix time; 0 for none */
 	struct losses *losses;
 	bool keeps_marks;
@@ -39,14 +39,16 @@ bool mark_adjoins(const struct mark *first, const struct mark *second);
  * Places the next interval, and takes the flaw that came before it. Returns whether it is within
  * the span.
  */
-bool timeline_add(struct timeline *timeline, uint64_t run, struct mark *mark, struct flaw *flaw);
+bool time_axis_add(struct time_axis *axis, uint64_t run, struct mark *mark, struct flaw *flaw);
 /* Takes the flaw at the end of a file. */
-void timeline_end_file(struct timeline *timeline, struct flaw *flaw);
+void time_axis_end_file(struct time_axis *axis, struct flaw *flaw);
 /* Takes a flaw that the index did not show. It cost the time from one to the other. */
-void timeline_lose(struct timeline *timeline, struct flaw *flaw, uint64_t from, uint64_t to);
+void time_axis_lose(struct time_axis *axis, struct flaw *flaw, uint64_t from, uint64_t to);
 /* Drops the marks that end by then. */
-void timeline_forget(struct timeline *timeline, uint64_t time);
-bool timeline_takes(const struct timeline *timeline, const struct mark *mark);
+void time_axis_forget(struct time_axis *axis, uint64_t time);
+/* The cause of the gap that ends then, by the marks. */
+enum gap_cause time_axis_gap_at(const struct time_axis *axis, uint64_t time);
+bool time_axis_takes(const struct time_axis *axis, const struct mark *mark);
 /* Says why the span has nothing. */
-bool timeline_explain_empty(const struct timeline *timeline, struct error *error);
-void timeline_deinit(struct timeline *timeline);
+bool time_axis_explain_empty(const struct time_axis *axis, struct error *error);
+void time_axis_deinit(struct time_axis *axis);
