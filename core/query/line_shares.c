@@ -44,7 +44,8 @@ static void count_cell(const struct interval *interval, const struct cell *cell,
 	if (!is_leaf && !counter->with_callees)
 		return;
 
-	const uint32_t number = interval->answers->frames[location]->line;
+	const struct frame *frame = interval->answers->frames[location];
+	const uint32_t number = frame ? frame->line : 0;
 	struct idmap_entry *position = idmap_put(&counter->positions, number);
 
 	if (!position->number) {

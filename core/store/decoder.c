@@ -228,7 +228,8 @@ static void add_details(struct decoder *decoder, const struct message_field *fie
 
 		if (row[DETAIL_COLUMN_DSO])
 			detail.dso = definitions_place_dso(definitions, row[DETAIL_COLUMN_DSO]);
-		if (row[DETAIL_COLUMN_LOCATION])
+		/* A variable is in the file behind the address. */
+		if (row[DETAIL_COLUMN_DSO] && row[DETAIL_COLUMN_LOCATION])
 			detail.location = definitions_place_location(definitions,
 								     row[DETAIL_COLUMN_LOCATION]);
 		if (row[DETAIL_COLUMN_WAKER_STACK])

@@ -17,7 +17,7 @@
 enum {
 	DSO_WORK = 1 << 15,
 	STACK_WORK = 8,
-	NAME_BYTES_A_NANOSECOND = 16,
+	NAME_BYTES_A_STEP = 2,
 };
 
 #define forget(table) (array_free(&(table)->all), array_free(&(table)->numbering.jumps))
@@ -126,6 +126,11 @@ static struct defined_frame earlier_frame(const struct definition_reader *reader
 	return frame && frame->dso == dso ? *frame : (struct defined_frame){};
 }
 
+static uint32_t name_work(const char *name)
+{
+	return name ? strlen(name) / NAME_BYTES_A_STEP : 0;
+}
+
 static bool read_frame(struct definition_reader *reader, struct row_reader *table)
 {
 	const uint64_t *row = table->row;
@@ -138,13 +143,14 @@ static bool read_frame(struct definition_reader *reader, struct row_reader *tabl
 	const struct defined_frame source =
 		earlier_frame(reader, table->number, row[FRAME_COLUMN_SOURCE], dso);
 	const char *file = name_of_number(&reader->texts, row[FRAME_COLUMN_FILE]);
+	const uint32_t own_work = name_work(function ? function->frame.name : NULL);
 	struct defined_frame defined = {};
 
 	if (caller.depth >= FRAME_DEPTH_LIMIT || source.depth >= FRAME_DEPTH_LIMIT)
 		return false;
-	if (dso && (caller.frame || !row[FRAME_COLUMN_CALLER])) {
+	/* An inlined function always has a name. */
+	if (dso && (!row[FRAME_COLUMN_CALLER] || (caller.frame && function->frame.name))) {
 		struct frame frame = function->frame;
-		const size_t name_work = strlen(frame.name ?: "") / NAME_BYTES_A_NANOSECOND;
 
 		frame.caller = caller.frame;
 		frame.source = source.frame;
@@ -153,12 +159,10 @@ static bool read_frame(struct definition_reader *reader, struct row_reader *tabl
 		defined =
 			(struct defined_frame){ dso, stored_dso_frame(&reader->stored, dso, &frame),
 						MAX(caller.depth, source.depth) + 1,
-						.work = caller.work + caller.depth + source.depth +
-							name_work + 1 };
+						.work = caller.work + own_work };
 	}
 	array_push(&reader->frames.all, defined);
-	return definitions_charge(reader, defined.work + (int64_t)strlen(file ?: "") /
-								 NAME_BYTES_A_NANOSECOND);
+	return definitions_charge(reader, own_work + name_work(file));
 }
 
 static bool read_location(struct definition_reader *reader, struct row_reader *table)
@@ -195,9 +199,12 @@ static const struct defined_location *location_at(const struct definition_reader
 	return place == LOST_DEFINITION ? &lost : &reader->locations.all.items[place];
 }
 
+/* A call tree finds each inlined frame by walking out from the innermost. */
 static bool charge_stack(struct definition_reader *reader, uint32_t location)
 {
-	return definitions_charge(reader, STACK_WORK + location_at(reader, location)->work);
+	const int64_t depth = location_at(reader, location)->depth;
+
+	return definitions_charge(reader, STACK_WORK + depth * depth / 2);
 }
 
 /* It is charged here too, so that the first use is paid for before any of it is done. */

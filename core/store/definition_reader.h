@@ -15,8 +15,9 @@
 #define LOST_DEFINITION (NO_INDEX - 1)
 
 /*
- * Definitions can be combined and used again for a few bytes, so each use is charged, in rough
- * nanoseconds, against what the stream's size allows. Real streams use a small part of that.
+ * Definitions can be combined and used again for a few bytes, so each use is charged, in steps
+ * of about a nanosecond, against what the stream's size allows. Real streams use a small part of
+ * that.
  */
 enum {
 	WORK_FREE = 1 << 28,
@@ -33,7 +34,7 @@ struct defined_frame {
 	struct dso *dso;
 	const struct frame *frame;
 	unsigned depth;
-	uint32_t work; /* for a query to go through it and its callers */
+	uint32_t work; /* of handling its name and its callers' */
 };
 
 struct defined_function {
