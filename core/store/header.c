@@ -3,7 +3,7 @@
 #include "core/store/columns.h"
 #include "core/store/fields.h"
 
-enum header_field {
+enum stream_header_field {
 	HEADER_HOST = 1,
 	HEADER_TARGET,
 	HEADER_TOPOLOGY,
