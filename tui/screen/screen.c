@@ -33,7 +33,7 @@
 struct main_loop {
 	struct app app;
 	int signals;
-	bool stale; /* the session has changed since the profile was refreshed */
+	unsigned changes; /* to the session, since the profile was refreshed */
 	bool keys_left;
 	uint64_t draw_at, backoff_until, last_key;
 	uint64_t drawn_generation, query_cost;
@@ -47,11 +47,11 @@ static void draw_by(struct main_loop *loop, uint64_t time)
 
 static void refresh_if_stale(struct main_loop *loop)
 {
-	if (!loop->stale)
+	if (!loop->changes)
 		return;
-	loop->stale = false;
 	period_follow(&loop->app.profile.period);
-	profile_refresh(&loop->app.profile);
+	(loop->changes & SESSION_NAMES ? profile_refresh : profile_follow)(&loop->app.profile);
+	loop->changes = 0;
 }
 
 static void draw_frame(struct app *app)
@@ -122,7 +122,7 @@ static void read_session(struct main_loop *loop)
 	}
 	if (!changes)
 		return;
-	loop->stale = true;
+	loop->changes |= changes;
 	if (changes & SESSION_CAPTURE) {
 		control_sync(&app->control);
 		leak_search_check(app);

@@ -6,7 +6,7 @@
 static void freeze(struct app *app, UNUSED int unused)
 {
 	period_toggle_freeze(&app->profile.period);
-	profile_refresh(&app->profile);
+	profile_follow(&app->profile);
 }
 
 static void zero(struct app *app, UNUSED int unused)
@@ -14,31 +14,31 @@ static void zero(struct app *app, UNUSED int unused)
 	if (!profile_is_streaming(&app->profile) && !app_require_live(app))
 		return;
 	period_zero(&app->profile.period, session_fence_history(app->profile.session));
-	profile_refresh(&app->profile);
+	profile_follow(&app->profile);
 }
 
 static void step_window(struct app *app, int step)
 {
 	period_step_window(&app->profile.period, step);
-	profile_refresh(&app->profile);
+	profile_follow(&app->profile);
 }
 
 static void step_in_time(struct app *app, int steps)
 {
 	period_step(&app->profile.period, steps);
-	profile_refresh(&app->profile);
+	profile_follow(&app->profile);
 }
 
 static void leap(struct app *app, int direction)
 {
 	period_leap(&app->profile.period, direction);
-	profile_refresh(&app->profile);
+	profile_follow(&app->profile);
 }
 
 static void go_to_edge(struct app *app, int direction)
 {
 	period_seek_edge(&app->profile.period, direction);
-	profile_refresh(&app->profile);
+	profile_follow(&app->profile);
 }
 
 static void ask_for_time(struct app *app, UNUSED int unused)
@@ -93,7 +93,7 @@ void go_to_typed_time(struct app *app)
 		app_message(app, "There is nothing from %s: this is the nearest",
 			    time_text_of(wall, TIME_DATE | TIME_SECONDS).text);
 	period_seek(&profile->period, time);
-	profile_refresh(profile);
+	profile_follow(profile);
 }
 
 static void toggle_baseline(struct app *app, UNUSED int unused)

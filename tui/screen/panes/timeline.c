@@ -205,6 +205,6 @@ bool timeline_click(const struct timeline *timeline, struct profile *profile, in
 		period_seek_findings(&profile->period, episode.mark->end, episode.kinds);
 	else
 		period_seek(&profile->period, start + (uint64_t)(cell / 2));
-	profile_refresh(profile);
+	profile_follow(profile);
 	return true;
 }

@@ -88,7 +88,7 @@ struct excerpt excerpt_choose(const struct period *period)
 {
 	const struct marks *marks = period->marks;
 
-	if (is_small(marks) && !period->least_step)
+	if (!marks->all.count || (is_small(marks) && !period->least_step))
 		return everything;
 
 	const size_t stride = period_stride(period);

@@ -115,11 +115,13 @@ static const struct sampled_event *find_event(const struct profile *profile,
 	const struct sampled_event *found = NULL;
 	size_t count, chosen = 0;
 	const struct sampled_event *const *events = session_events(profile->session, &count);
+	/* The rest of an excerpt may be of a run that sampled other events. */
+	const bool by_span = profile->period.marks;
 
-	for (size_t i = 0; i < count; i++)
+	for (size_t i = 0; !by_span && i < count; i++)
 		add_event(&set, events[i], mode);
-	if (span->intervals.count)
-		array_each(past, &span->intervals.items[span->intervals.count - 1]->events)
+	for (size_t i = span->intervals.count; i-- && (by_span || i + 1 == span->intervals.count);)
+		array_each(past, &span->intervals.items[i]->events)
 			add_event(&set, past->event, mode);
 	for (size_t i = 0; i < set.all.count; i++)
 		if (text_equal(set.all.items[i]->name, profile->chosen_event))
@@ -143,11 +145,21 @@ static void renew_span(const struct profile *profile, struct span *span, const s
 		span_keep_stacks(span, profile->event);
 }
 
+static uint64_t trend_id(const struct period *period)
+{
+	uint64_t id = period->span.intervals.count;
+
+	array_each(at, &period->trend.intervals)
+		id = hash_mix(hash_mix(id, (uintptr_t)*at), (*at)->end);
+	return id;
+}
+
 void profile_refresh(struct profile *profile)
 {
 	const struct period *period = &profile->period;
 
 	excerpt_follow(&profile->load, &profile->period, profile->session);
+	profile->trend_id = trend_id(period);
 
 	const struct sampled_event *event = find_event(profile, profile->mode, 0);
 
@@ -171,6 +183,13 @@ void profile_refresh(struct profile *profile)
 	const struct query query = profile_query(profile, 0);
 
 	table_renew(&profile->totals, &query);
+}
+
+void profile_follow(struct profile *profile)
+{
+	excerpt_follow(&profile->load, &profile->period, profile->session);
+	if (!profile->period.marks || profile->trend_id != trend_id(&profile->period))
+		profile_refresh(profile);
 }
 
 void profile_invalidate(struct profile *profile)
@@ -306,8 +325,8 @@ bool profile_expects_samples(const struct profile *profile)
 		return true;
 	if (profile->mode->on_request)
 		return profile->wanted->off_cpu;
-	if (profile->period.marks && !profile->period.span.intervals.count)
-		return true;
+	if (profile->period.marks)
+		return !profile->period.span.intervals.count;
 	return !profile->period.history->all.intervals.count &&
 	       !session_has_ended(profile->session) &&
 	       (profile->wanted->sampled.all.count || !session_source(profile->session)->live);

@@ -29,6 +29,7 @@ struct profile {
 	uint64_t generation;
 	uint64_t scope_generation; /* the last that changed more than the period and the names */
 	struct span span, baseline;
+	uint64_t trend_id; /* of the period's trend and span, when those were copied */
 	const struct sampled_event *event; /* NULL if there is nothing to show */
 	struct labels labels;
 	struct idmap idle_threads; /* those that the scope leaves out */
@@ -47,8 +48,13 @@ void profile_init(struct profile *profile, const struct screen_options *options,
 void profile_deinit(struct profile *profile);
 /* Takes the result of each session_update. */
 void profile_note_changes(struct profile *profile, unsigned changes);
-/* Starts a new generation. Must follow any change to the period, and each session_update. */
+/* Starts a new generation. Must follow a session_update that brings names. */
 void profile_refresh(struct profile *profile);
+/*
+ * Must follow any other session_update, and any move of the period. It refreshes, unless that
+ * leaves a recording's screen on the same intervals, as it does while the next are being read.
+ */
+void profile_follow(struct profile *profile);
 /* The same after any other change, which also voids results that are kept for each interval. */
 void profile_invalidate(struct profile *profile);
 /* Whether the generation has changed since *seen, which it then updates. */

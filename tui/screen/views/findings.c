@@ -344,5 +344,5 @@ void finding_seek(struct app *app, int direction)
 	app_message(app, "Finding %zu of %zu: %s, for %s", episode.number, episode.total, kinds,
 		    number_duration(clock_seconds(episode.end - episode.mark->start)).text);
 	period_seek_findings(period, episode.mark->end, episode.kinds);
-	profile_refresh(&app->profile);
+	profile_follow(&app->profile);
 }
