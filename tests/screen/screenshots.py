@@ -188,3 +188,32 @@ def shoot_sockets():
     screen = Screen(columns, lines)
     Stream(screen).feed(captured.rstrip("\n").replace("\n", "\r\n").encode())
     save(screen, "sockets")
+
+
+def shoot_recorder(tmp_path):
+    """Six minutes of a whole guest, in which a quota holds redis back for one."""
+    port, cgroup = 6379, "/sys/fs/cgroup/redis.service"
+    with X86Guest("6.12", cores=4) as guest:
+        guest.run(f"cp /usr/bin/redis-server {guest.ptop} /tmp")
+        guest.run(f"echo +cpu >/sys/fs/cgroup/cgroup.subtree_control; mkdir {cgroup}")
+        server = guest.start(*server_command("/tmp/redis-server", port))
+        guest.run(f"echo {server} >{cgroup}/cgroup.procs")
+        guest.run(f"until redis-cli -p {port} ping; do sleep 1; done")
+        recorder = guest.start("/tmp/ptop", "record", "/tmp/recorded")
+        request = quote("redis-benchmark", "-p", port, "-c", 2, "-n", 400, "-P", 20, *STORE)
+        guest.start("sh", "-c", f"while :; do {request}; sleep 0.5; done")
+        guest.run("sleep 200", timeout=400)
+        guest.run(f"echo 10000 100000 >{cgroup}/cpu.max")
+        load = guest.start(*load_command(port, *RANK, pipeline=200))
+        guest.run("sleep 60", timeout=200)
+        guest.run(f"kill {load}; echo max >{cgroup}/cpu.max; sleep 100", timeout=300)
+        guest.run(f"kill {recorder}; while kill -0 {recorder}; do sleep 1; done")
+        guest.run("cp -r /tmp/recorded /share")
+        shutil.copytree(guest.share / "recorded", tmp_path / "recorded")
+    with Panes([PTOP, "-i", "recorded"], 100, 30, cwd=tmp_path) as screen:
+        screen.wait_for("RECORDING")
+        screen.press("n")
+        screen.wait_for("is throttled")
+        screen.press(*"]]]w")
+        screen.wait_for("30 s .*REWIND")
+        save(screen.screen, "recorder")
