@@ -123,3 +123,25 @@ def test_a_commands_output_stays_out_of_the_stream(tmp_path, flags):
     assert b"its own words" in result.stderr and b"its own words" not in result.stdout
     (tmp_path / "out.ptop").write_bytes(result.stdout)
     assert not is_cut(tmp_path / "out.ptop")
+
+
+@pytest.mark.slow
+def test_a_piece_has_arguments_only_on_request(tmp_path):
+    need_perf_events()
+    whole, piece = tmp_path / "whole.ptop", tmp_path / "piece.ptop"
+
+    def has_arguments(path):
+        return "hunter2" in run("-i", path, "-s", "cmdline").stdout
+
+    def record():
+        run("-p", busy.pid, "-d", 0.1, "-n", 2, "--cmdlines", "-o", whole)
+        return has_arguments(whole)
+
+    with subprocess.Popen(["sh", "-c", "while :; do :; done", "hunter2"]) as busy:
+        try:
+            wait_for(record, "a sample")
+        finally:
+            busy.kill()
+    for flags in [], ["--summary"], ["--cmdlines"]:
+        run("-i", whole, *flags, "-o", piece)
+        assert has_arguments(piece) == (flags == ["--cmdlines"])
