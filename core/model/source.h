@@ -118,3 +118,9 @@ struct source {
 	const struct capture *(*capture)(struct source *source);
 	void (*destroy)(struct source *source);
 };
+
+/* What was measured, the same in a live run and in its .ptop file. NULL for the whole system. */
+static inline const char *source_measured_target(const struct source *source)
+{
+	return source->stored ? source->stored_target : source->target;
+}

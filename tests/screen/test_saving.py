@@ -85,7 +85,7 @@ def test_text_csv_and_svg_of_the_file_are_those_of_the_live_run(ptop, tmp_path):
     loads, rows = csv_rows(live["csv"])
     assert csv_rows(tmp_path / "again.csv") == (pytest.approx(loads, abs=1e-4), rows)
 
-    headings = r"^\S+: \d+ samples.*"
+    headings = r"^ptop .*|^\S+: \d+ samples.*"
     texts = run(*read).stdout, live["txt"].read_text()
     assert len({tuple(re.findall(headings, text, re.M)) for text in texts}) == 1
 

@@ -263,7 +263,7 @@ static void add_origin(struct pprof_writer *writer)
 	message_add_number(&writer->profile, PROFILE_DURATION,
 			   llround(span_seconds(span) * SECOND));
 	add_comment(writer, mem_printf("ptop " PTOP_VERSION ", %s on %s",
-				       source->target ?: "the whole system",
+				       source_measured_target(source) ?: "the whole system",
 				       source->host ?: "an unknown host"));
 }
 

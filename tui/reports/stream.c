@@ -30,8 +30,7 @@ void stream_add(struct encoder *encoder, struct session *session, const struct s
 {
 	const struct source *source = session_source(session);
 	CLEANUP(notice_list_deinit) struct notice_list notices = {};
-	struct header_contents header = { source->host,
-					  source->stored ? source->stored_target : source->target,
+	struct header_contents header = { source->host, source_measured_target(source),
 					  .capture = session_capture(session),
 					  .selection = selection, .notices = &notices };
 

@@ -90,7 +90,7 @@ static void add_names(char **text, const char *before, const struct stringset *n
 static char *scope_text(const struct report *report)
 {
 	const struct scope *scope = report->scope;
-	const char *target = session_source(report->session)->target ?: "";
+	const char *target = source_measured_target(session_source(report->session)) ?: "";
 	char *text = NULL;
 
 	add_phrase(&text, ", in ", report->scope_name);
@@ -120,7 +120,7 @@ static char *title_text(const struct report *report)
 	const struct source *source = session_source(report->session);
 	char *title = mem_strdup("Flame graph");
 
-	add_phrase(&title, " of ", source->target ?: "the whole system");
+	add_phrase(&title, " of ", source_measured_target(source) ?: "the whole system");
 	add_phrase(&title, " on ", source->host);
 	return title;
 }

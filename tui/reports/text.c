@@ -93,7 +93,7 @@ static void write_title(const struct report *report, FILE *out)
 
 	fputs(report->continued ? "\nptop" : "ptop", out);
 	put_phrase(out, "  ", source->host);
-	put_phrase(out, "  ", source->target);
+	put_phrase(out, "  ", source_measured_target(source));
 	if (end)
 		fprintf(out, "  %s", date_text(end, "%F %T").text);
 	fprintf(out, "  %.2f s", span_seconds(span));
