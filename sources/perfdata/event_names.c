@@ -79,6 +79,23 @@ bool recorded_name_matches(const char *name, const char *wanted)
 	       has_modifiers(plain + stem, asked + asked_stem);
 }
 
+bool recorded_name_explain_missing(const char *wanted, const struct stringset *names,
+				   struct error *error)
+{
+	enum {
+		MOST_LISTED = 6
+	};
+	autofree char *list = mem_strdup(names->texts.count ? "" : "none");
+
+	for (size_t i = 0; i < MIN(names->texts.count, MOST_LISTED + 1); i++) {
+		autofree char *earlier = list, *name = text_printable(names->texts.items[i]);
+
+		list = mem_printf("%s%s%.60s", earlier, i ? ", " : "",
+				  i < MOST_LISTED ? name : "and others");
+	}
+	return error_usage(error, "it has no event '%.100s'; it has %s", wanted, list);
+}
+
 char *recorded_name_next(const char **list)
 {
 	const char *start = *list, *end = start;

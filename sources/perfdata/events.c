@@ -263,33 +263,18 @@ void perfdata_events_finalize(struct perfdata_events *events, const char *arch)
 		perfdata_events_show(events, events->leaders.items[i]);
 }
 
-/* The plain names of its events, or of the first few. To be freed. */
-static char *list_names(const struct perfdata_events *events)
+static bool explain_missing(const struct perfdata_events *events, const char *wanted,
+			    struct error *error)
 {
-	enum {
-		MOST_LISTED = 6
-	};
-	struct stringset listed = {};
-	char *list = mem_strdup("");
+	CLEANUP(stringset_deinit) struct stringset names = {};
 
 	array_each(event, &events->all) {
-		const size_t count = listed.texts.count;
+		autofree char *plain =
+			(*event)->layout.event ? recorded_name_plain((*event)->given_name) : NULL;
 
-		if (!(*event)->layout.event || count > MOST_LISTED)
-			continue;
-
-		autofree char *plain = recorded_name_plain((*event)->given_name);
-		autofree char *printable = text_printable(plain);
-
-		if (stringset_add(&listed, plain) == count) {
-			autofree char *earlier = list;
-
-			list = mem_printf("%s%s%.60s", earlier, count ? ", " : "",
-					  count < MOST_LISTED ? printable : "and others");
-		}
+		stringset_intern(&names, plain);
 	}
-	stringset_deinit(&listed);
-	return list;
+	return recorded_name_explain_missing(wanted, &names, error);
 }
 
 bool perfdata_events_check_wanted(const struct perfdata_events *events, struct error *error)
@@ -300,12 +285,8 @@ bool perfdata_events_check_wanted(const struct perfdata_events *events, struct e
 		array_each(event, &events->all)
 			found = found || ((*event)->layout.event &&
 					  recorded_name_matches((*event)->given_name, *name));
-		if (!found) {
-			autofree char *names = list_names(events);
-
-			return error_usage(error, "it has no event '%.100s'; it has %s", *name,
-					   *names ? names : "none");
-		}
+		if (!found)
+			return explain_missing(events, *name, error);
 	}
 	return true;
 }

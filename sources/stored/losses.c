@@ -76,16 +76,21 @@ bool losses_note_flaw(struct losses *losses, const struct flaw *flaw, struct mis
 		return false;
 
 	autofree char *time = describe_time(lost);
-	autofree char *what =
-		mem_printf("%s at byte %" PRIu64, is_cut ? "cut short" : "damaged", flaw->offset);
+	autofree char *what = mem_printf("%s at byte %" PRIu64,
+					 is_cut			     ? "cut short"
+					 : flaw->kind == FLAW_DAMAGE ? "damaged"
+								     : "unreadable",
+					 flaw->offset);
 	autofree char *cause = is_cut ? mem_strdup("") : mem_printf(" (%s)", flaw->cause.text);
 	autofree char *topic = mem_printf("%s is %s", flaw->name, what);
 	autofree char *text = lost.from && lost.from == lost.to
 				      ? mem_printf("%s; no samples are lost%s", topic, cause)
 				      : mem_printf("%s; %s is missing%s", topic, time, cause);
 
-	if (!*losses->first.text)
-		error_set(&losses->first, "%s%s", topic, cause);
+	if (!*losses->first.text && flaw->kind == FLAW_REFUSED)
+		losses->first = flaw->cause;
+	else if (!*losses->first.text)
+		error_set(&losses->first, "it has no whole interval: %s%s", topic, cause);
 	if (is_cut)
 		post(losses, NOTICE_WARNING, ++losses->cuts, topic, "files are cut short", text);
 	else

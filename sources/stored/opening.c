@@ -77,6 +77,15 @@ static bool has_packet(struct scanner *scanner)
 	return false;
 }
 
+/* Two indices into the table of strings. */
+static bool is_value_type(struct cursor bytes)
+{
+	struct message_field type, unit;
+
+	return message_next_field(&bytes, &type) && message_next_field(&bytes, &unit) &&
+	       !bytes.left && type.tag + unit.tag == 3 && type.number && unit.number;
+}
+
 /* It has no magic number, so this goes by the fields of profile.proto and their types. */
 static bool is_pprof(struct cursor start)
 {
@@ -98,7 +107,8 @@ static bool is_pprof(struct cursor start)
 		if (field.tag > LAST_FIELD ||
 		    (field.tag != COMMENT && has_bytes != !!field.bytes.at))
 			return false;
-		has_type |= field.tag == SAMPLE_TYPE || field.tag == PERIOD_TYPE;
+		has_type |= (field.tag == SAMPLE_TYPE || field.tag == PERIOD_TYPE) &&
+			    is_value_type(field.bytes);
 	}
 	return has_type && count >= FEWEST_FIELDS && !(is_whole && start.failed);
 }

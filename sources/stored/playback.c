@@ -19,8 +19,7 @@ void playback_init(struct playback *playback, const struct decoder_options *opti
 void playback_deinit(struct playback *playback)
 {
 	playback_discard(playback);
-	if (playback->decoder)
-		decoder_destroy(playback->decoder);
+	decoder_destroy(playback->decoder);
 	array_each(name, &playback->wanted)
 		free(*name);
 	array_free(&playback->wanted);
@@ -54,7 +53,7 @@ static const struct topology *intern_topology(struct playback *playback,
 	return found;
 }
 
-bool playback_take_header(struct playback *playback, struct cursor body, struct error *error)
+static bool take_topology(struct playback *playback, struct cursor body, struct error *error)
 {
 	struct message *last = &playback->last_header;
 
@@ -76,6 +75,15 @@ bool playback_take_header(struct playback *playback, struct cursor body, struct 
 	playback->topology = topology;
 	message_assign(last, body);
 	return true;
+}
+
+void playback_take_header(struct playback *playback, struct scanner *scanner,
+			  const struct packet *packet)
+{
+	struct error error;
+
+	if (!take_topology(playback, packet->body, &error))
+		scanner_reject(scanner, &error);
 }
 
 /* Leaves the wanted events, in the order in which they were named. */
@@ -134,8 +142,8 @@ void playback_set_step(struct playback *playback, uint64_t step)
 		playback_seal(playback);
 }
 
-bool playback_add(struct playback *playback, const struct packet *packet, const struct mark *mark,
-		  struct error *error)
+static bool add(struct playback *playback, const struct packet *packet, const struct mark *mark,
+		struct error *error)
 {
 	if (packet->run != playback->run ||
 	    (packet->chunk != playback->chunk && !playback->joins_chunks) ||
@@ -156,10 +164,16 @@ bool playback_add(struct playback *playback, const struct packet *packet, const 
 	return true;
 }
 
-bool playback_skip(struct playback *playback, const struct packet *packet, struct error *error)
+void playback_take_interval(struct playback *playback, struct scanner *scanner,
+			    const struct packet *packet, const struct mark *mark, bool is_wanted)
 {
-	playback_seal(playback);
-	return decoder_skip(playback->decoder, packet, error);
+	struct error error;
+
+	if (!is_wanted)
+		playback_seal(playback);
+	if (!(is_wanted ? add(playback, packet, mark, &error)
+			: decoder_skip(playback->decoder, packet, &error)))
+		scanner_reject(scanner, &error);
 }
 
 struct interval *playback_take(struct playback *playback)

@@ -3,6 +3,7 @@
 
 #include "core/store/decoder.h"
 #include "core/store/header.h"
+#include "sources/stored/scanner.h"
 
 struct playback {
 	struct decoder *decoder;
@@ -27,13 +28,13 @@ void playback_init(struct playback *playback, const struct decoder_options *opti
 void playback_deinit(struct playback *playback);
 
 void playback_set_step(struct playback *playback, uint64_t step);
-/* Has the header's topology go with the intervals that follow. */
-bool playback_take_header(struct playback *playback, struct cursor body, struct error *error);
-/* The mark is the packet's, on the time line. */
-bool playback_add(struct playback *playback, const struct packet *packet, const struct mark *mark,
-		  struct error *error);
-/* Takes only the interval's definitions. */
-bool playback_skip(struct playback *playback, const struct packet *packet, struct error *error);
+/* These two take the scanner's last packet, and note there if it is of no use. */
+void playback_take_header(struct playback *playback, struct scanner *scanner,
+			  const struct packet *packet);
+/* The mark is the packet's, on the time line. Of one that is not wanted, it takes the definitions.
+ */
+void playback_take_interval(struct playback *playback, struct scanner *scanner,
+			    const struct packet *packet, const struct mark *mark, bool is_wanted);
 /* Ends the interval that is being filled. */
 void playback_seal(struct playback *playback);
 /* Hands over the oldest sealed interval; or NULL. */

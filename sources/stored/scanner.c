@@ -178,6 +178,9 @@ enum scanner_result scanner_next(struct scanner *scanner, struct packet *packet)
 		is_cut |= result == PACKET_INCOMPLETE && !scanner->flaw.kind;
 		if (result == PACKET_INCOMPLETE)
 			error_set(&cause, "a frame is shorter than it claims");
+		if (result == PACKET_REFUSED && !scanner->flaw.kind)
+			scanner->flaw = (struct flaw){ FLAW_REFUSED, scanner->name, scanner->offset,
+						       cause };
 		note_flaw(scanner, scanner->offset, &cause);
 		pass_failure(scanner, size);
 	}

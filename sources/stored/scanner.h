@@ -9,10 +9,11 @@ struct flaw {
 		FLAW_NONE,
 		FLAW_CUT, /* the stream ends in the middle of a packet */
 		FLAW_DAMAGE,
+		FLAW_REFUSED, /* as from a later ptop */
 	} kind;
 	const char *name; /* of the file */
 	uint64_t offset;
-	struct error cause; /* of damage */
+	struct error cause; /* unless it is a cut */
 };
 
 /* Set the first three and zero the rest. A file is read, not mapped, since it may shrink. */

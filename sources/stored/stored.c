@@ -3,24 +3,13 @@
 #include "core/base/stringset.h"
 #include "core/base/text.h"
 #include "sources/perfdata/event_names.h"
-#include "sources/stored/archive.h"
-#include "sources/stored/playback.h"
+#include "sources/stored/excerpt_reader.h"
 
 #include <poll.h>
 
 #define FOLLOW_PAUSE (SECOND / 2)
 /* An interval that ended this recently comes from a run that is still going on. */
 #define RECENT (60 * SECOND)
-
-/* How far the reading of an excerpt has come. */
-struct excerpt_reader {
-	struct excerpt excerpt;
-	size_t first, chunk;	/* indices; the scanner is in the latter, if it has a descriptor */
-	uint64_t reached;	/* all time before it has been read, or told of as lost */
-	uint64_t chunk_reached; /* the same, or 0 before the chunk's first interval */
-	bool is_done;
-	struct scanner scanner;
-};
 
 struct stored_source {
 	struct source source;
@@ -119,25 +108,6 @@ static void start_playback(struct stored_source *stored)
 	stored->playback.joins_chunks = options->joins_chunks;
 }
 
-static void play(struct stored_source *stored, struct scanner *scanner, const struct packet *packet,
-		 const struct mark *mark, bool is_wanted)
-{
-	struct error error;
-
-	if (!(is_wanted ? playback_add(&stored->playback, packet, mark, &error)
-			: playback_skip(&stored->playback, packet, &error)))
-		scanner_reject(scanner, &error);
-}
-
-static void play_header(struct stored_source *stored, struct scanner *scanner,
-			const struct packet *packet)
-{
-	struct error error;
-
-	if (!playback_take_header(&stored->playback, packet->body, &error))
-		scanner_reject(scanner, &error);
-}
-
 static void end_pipe(struct stored_source *stored)
 {
 	time_axis_end_file(&stored->axis, &stored->opening.scanner.flaw);
@@ -155,11 +125,10 @@ static void take_piped_interval(struct stored_source *stored, const struct packe
 		apply_header(stored, &stored->pipe.header);
 		ensure_header(stored);
 	}
-	play(stored, scanner, packet, &mark, is_wanted);
+	playback_take_interval(&stored->playback, scanner, packet, &mark, is_wanted);
 	if (scanner->flaw.kind && is_wanted)
 		time_axis_lose(&stored->axis, &scanner->flaw, mark.start, mark.end);
-	/* Saved runs may come back into the span after a step of the clock. A live one never ends.
-	 */
+	/* A saved run may step back into the span, but a live one would never end. */
 	if (stored->options.until && mark_wall_end(&mark) >= stored->options.until &&
 	    mark_wall_end(&mark) + RECENT > wall_now() &&
 	    mark_wall_end(&mark) < wall_now() + RECENT)
@@ -187,119 +156,9 @@ static enum stored_state read_pipe(struct stored_source *stored)
 	stored->pipe.has_index = packet.kind == PACKET_INDEX;
 	if (packet.kind == PACKET_HEADER) {
 		message_assign(&stored->pipe.header, packet.body);
-		play_header(stored, scanner, &packet);
+		playback_take_header(&stored->playback, scanner, &packet);
 	} else if (packet.kind == PACKET_INTERVAL) {
 		take_piped_interval(stored, &packet);
-	}
-	return STORED_READING;
-}
-
-static void close_chunk(struct excerpt_reader *reader)
-{
-	if (reader->scanner.fd >= 0)
-		close(take_fd(&reader->scanner.fd));
-}
-
-static void take_filed_interval(struct stored_source *stored, const struct archive_chunk *chunk,
-				const struct packet *packet)
-{
-	struct excerpt_reader *reader = &stored->files.reader;
-	struct scanner *scanner = &reader->scanner;
-	struct mark mark = mark_shifted(packet->mark, chunk->shift);
-	struct error error;
-
-	if (packet->run != chunk->run || packet->chunk != chunk->number || mark.end < mark.start ||
-	    (mark.start < reader->reached && mark.end > chunk->start) ||
-	    (mark.start < chunk->end && mark.end > chunk->end)) {
-		error_set(&error, "an interval is not where the index has it");
-		scanner_reject(scanner, &error);
-		return;
-	}
-	if (scanner->flaw.kind)
-		time_axis_lose(&stored->axis, &scanner->flaw, reader->reached,
-			       CLAMP(mark.start, reader->reached, chunk->end));
-	if (mark.end > chunk->end) {
-		reader->reached = reader->chunk_reached = chunk->end;
-		return;
-	}
-	if (mark.start >= reader->excerpt.to && mark.end > chunk->start) {
-		reader->is_done = true;
-		return;
-	}
-	/* The packet's own mark knows nothing of other runs, nor of damage. */
-	mark.gap = time_axis_gap_at(&stored->axis, mark.start);
-	play(stored, scanner, packet, &mark,
-	     mark.start >= reader->reached && mark.end > reader->excerpt.from &&
-		     time_axis_takes(&stored->axis, &mark));
-	if (!scanner->flaw.kind)
-		reader->reached = MAX(mark.end, reader->reached);
-	if (!scanner->flaw.kind && mark.end > chunk->start)
-		reader->chunk_reached = mark.end;
-}
-
-/* In thousandths. Chunks are near enough of one size. */
-static unsigned progress_of(const struct stored_source *stored, const struct archive_chunk *chunk)
-{
-	const struct excerpt_reader *reader = &stored->files.reader;
-	const size_t end =
-		array_bisect(one, &stored->files.archive.chunks, one->start < reader->excerpt.to);
-	const double part = (double)(reader->scanner.offset - chunk->offset) /
-			    (double)(chunk->limit - chunk->offset + 1);
-
-	return (unsigned)MIN(1000 * ((double)(reader->chunk - reader->first) + part) /
-				     (double)MAX(end - reader->first, 1),
-			     999);
-}
-
-static void read_in_chunk(struct stored_source *stored, const struct archive_chunk *chunk)
-{
-	struct excerpt_reader *reader = &stored->files.reader;
-	struct scanner *scanner = &reader->scanner;
-	struct packet packet;
-
-	scanner->limit = chunk->limit;
-	if (scanner_next(scanner, &packet) == SCANNER_PACKET) {
-		if (packet.kind == PACKET_HEADER)
-			play_header(stored, scanner, &packet);
-		else if (packet.kind == PACKET_INTERVAL)
-			take_filed_interval(stored, chunk, &packet);
-		stored->source.progress = progress_of(stored, chunk);
-		return;
-	}
-	/* It was whole once, so it was not merely cut while it was written. */
-	if (scanner->flaw.kind || reader->reached < chunk->end) {
-		scanner_note_cut(scanner);
-		scanner->flaw.kind = FLAW_DAMAGE;
-		time_axis_lose(&stored->axis, &scanner->flaw, reader->reached, chunk->end);
-	}
-	scanner_seek(scanner, chunk->limit, chunk->limit);
-	reader->reached = reader->chunk_reached = chunk->end;
-}
-
-static enum stored_state read_excerpt(struct stored_source *stored)
-{
-	struct archive *archive = &stored->files.archive;
-	struct excerpt_reader *reader = &stored->files.reader;
-
-	if (reader->is_done || reader->chunk == archive->chunks.count)
-		return STORED_ENDED;
-
-	const struct archive_chunk *chunk = &archive->chunks.items[reader->chunk];
-
-	if (reader->scanner.fd < 0) {
-		if (chunk->start >= reader->excerpt.to)
-			return STORED_ENDED;
-		reader->reached = MAX(reader->reached, chunk->start);
-		reader->chunk_reached = 0;
-		reader->chunk += !archive_open_chunk(archive, chunk, &reader->scanner);
-	} else if (reader->chunk_reached < chunk->end) {
-		read_in_chunk(stored, chunk);
-	} else if (reader->chunk + 1 < archive->chunks.count) {
-		close_chunk(reader);
-		reader->chunk++;
-	} else {
-		/* It stays open, since the last chunk may grow. */
-		return STORED_ENDED;
 	}
 	return STORED_READING;
 }
@@ -307,13 +166,8 @@ static enum stored_state read_excerpt(struct stored_source *stored)
 static void follow(struct stored_source *stored)
 {
 	struct archive *archive = &stored->files.archive;
-	struct excerpt_reader *reader = &stored->files.reader;
-	const size_t dropped = archive_follow(archive);
 
-	if (dropped > reader->chunk)
-		close_chunk(reader);
-	reader->chunk -= MIN(dropped, reader->chunk);
-	reader->first -= MIN(dropped, reader->first);
+	excerpt_reader_forget(&stored->files.reader, archive_follow(archive));
 	apply_header(stored, &archive->header);
 	stored->source.growing = archive->is_growing;
 	stored->files.followed = clock_now();
@@ -321,11 +175,11 @@ static void follow(struct stored_source *stored)
 
 static enum stored_state read_files(struct stored_source *stored)
 {
-	const enum stored_state state = read_excerpt(stored);
+	const bool has_more = excerpt_reader_step(&stored->files.reader);
 
-	if (state != STORED_ENDED)
-		return state;
-	stored->source.progress = 1000;
+	stored->source.progress = has_more ? stored->files.reader.progress : 1000;
+	if (has_more)
+		return STORED_READING;
 	if (!stored->options.follows || clock_now() < stored->files.followed + FOLLOW_PAUSE)
 		return STORED_ENDED;
 	follow(stored);
@@ -361,23 +215,10 @@ static void read_stored(struct source *source, bool closing, struct stored_repor
 static void load(struct source *source, struct excerpt excerpt)
 {
 	struct stored_source *stored = stored_of(source);
-	struct excerpt_reader *reader = &stored->files.reader;
 
 	playback_set_step(&stored->playback, excerpt.step);
-	if (stored->opening.scanner.is_pipe)
-		return;
-	playback_discard(&stored->playback);
-	close_chunk(reader);
-
-	const size_t first =
-		array_bisect(chunk, &stored->files.archive.chunks, chunk->end <= excerpt.from);
-
-	/* The last chunk may yet grow into the excerpt. */
-	reader->first = reader->chunk = MIN(first, stored->files.archive.chunks.count - 1);
-	reader->excerpt = excerpt;
-	reader->reached = 0;
-	reader->is_done = false;
-	source->progress = 0;
+	if (!stored->opening.scanner.is_pipe)
+		excerpt_reader_start(&stored->files.reader, excerpt);
 }
 
 static const struct capture *capture(struct source *source)
@@ -392,8 +233,7 @@ static void destroy(struct source *source)
 	if (stored->opening.scanner.is_pipe) {
 		message_deinit(&stored->pipe.header);
 	} else {
-		close_chunk(&stored->files.reader);
-		scanner_deinit(&stored->files.reader.scanner);
+		excerpt_reader_deinit(&stored->files.reader);
 		archive_deinit(&stored->files.archive);
 	}
 	playback_deinit(&stored->playback);
@@ -435,7 +275,7 @@ static bool open_files(struct stored_source *stored, struct error *error)
 	const struct scanner *scanner = &stored->opening.scanner;
 	struct archive *archive = &stored->files.archive;
 
-	stored->files.reader = (struct excerpt_reader){ .is_done = true, .scanner.fd = -1 };
+	excerpt_reader_init(&stored->files.reader, archive, &stored->playback);
 	archive->axis = &stored->axis;
 	if (!archive_open(archive, scanner->name, scanner->fd, error))
 		return false;
@@ -472,23 +312,6 @@ static bool has_event(const struct stringset *names, const char *wanted)
 	return false;
 }
 
-static bool explain_missing_event(const struct stringset *names, const char *wanted,
-				  struct error *error)
-{
-	enum {
-		MOST_LISTED = 6
-	};
-	autofree char *list = mem_strdup(names->texts.count ? "" : "none");
-
-	for (size_t i = 0; i < MIN(names->texts.count, MOST_LISTED + 1); i++) {
-		autofree char *earlier = list, *name = text_printable(names->texts.items[i]);
-
-		list = mem_printf("%s%s%.60s", earlier, i ? ", " : "",
-				  i < MOST_LISTED ? name : "and others");
-	}
-	return error_usage(error, "it has no event '%.100s'; it has %s", wanted, list);
-}
-
 /* Earlier runs may have sampled other events than the newest. */
 static bool check_events(struct stored_source *stored, struct error *error)
 {
@@ -500,7 +323,7 @@ static bool check_events(struct stored_source *stored, struct error *error)
 	array_each(wanted, &stored->playback.wanted) {
 		while (!has_event(&names, *wanted)) {
 			if (!unseen || names.texts.count > EVENT_LIST_LIMIT)
-				return explain_missing_event(&names, *wanted, error);
+				return recorded_name_explain_missing(*wanted, &names, error);
 			archive_read_header(archive, &archive->chunks.items[--unseen], false);
 
 			struct stream_header *header =

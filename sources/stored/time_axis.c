@@ -116,7 +116,7 @@ static void take_flaw(struct time_axis *axis, struct flaw *flaw, struct missing_
 {
 	if (flaw->kind && touches_span(axis, lost))
 		losses_note_flaw(axis->losses, flaw, lost);
-	axis->damaged |= flaw->kind == FLAW_DAMAGE;
+	axis->damaged |= flaw->kind && flaw->kind != FLAW_CUT;
 	flaw->kind = FLAW_NONE;
 }
 
@@ -210,7 +210,7 @@ bool time_axis_explain_empty(const struct time_axis *axis, struct error *error)
 		return error_usage(error, "it does not have the time of day, so --since and "
 					  "--until cannot choose from it");
 	if (*axis->losses->first.text)
-		return error_set(error, "it has no whole interval: %s", axis->losses->first.text);
+		return error_set(error, "%s", axis->losses->first.text);
 	return error_set(error, "it has no interval");
 }
 

@@ -19,6 +19,7 @@ from support.conditions import need_program, need_root
 from support.paths import PTOP
 from support.perf_data import CLOCKS, ROUND, SECOND, Event, file_form, pipe_form
 from support.watching import STRANGER, as_user
+from support.workloads import workload
 
 CLOCK = Event()
 NOON = 1798718400
@@ -250,6 +251,10 @@ def test_an_export_is_named_with_what_opens_it(tmp_path, early, form, meaning):
         assert meaning in run("-i", tmp_path / "bare", status=1).stderr
 
 
+def test_text_that_would_parse_as_a_protocol_buffer_is_no_pprof(read):
+    assert "not a perf.data file, nor a .ptop file" in read(b"y\n" * 5000)[1]
+
+
 @pytest.mark.slow
 def test_what_zstd_has_packed_is_told_to_be_unpacked(read, early):
     for data in early, file_form([CLOCK], list(records("a"))):
@@ -273,3 +278,12 @@ def test_a_pipe_is_reported_as_it_comes_until_ctrl_c(spawn, early):
     assert rows_of(json.loads(ptop.stdout.readline())) == truth("a", [0])
     ptop.send_signal(signal.SIGINT)
     assert ptop.wait(60) == 0
+
+
+@pytest.mark.slow
+def test_source_paths_are_as_short_as_in_a_live_run(tmp_path):
+    run("-F", 1999, "-o", tmp_path / "x.ptop", "--", workload("hot_line.c"), 0.2)
+    rows = summary("-i", tmp_path / "x.ptop", "-s", "symbol,srcline")["rows"]
+    assert {row["srcline"].split(":")[0] for row in rows if row["symbol"] == "work"} == {
+        "hot_line.c"
+    }

@@ -10,6 +10,7 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <sys/file.h>
+#include <sys/stat.h>
 
 #define LENGTH (10 * SECOND)
 #define HOUR (3600 * SECOND)
@@ -36,6 +37,8 @@ struct made_run {
 	uint64_t time, wall; /* of the next interval's start */
 	const char *host;
 	struct topology topology;
+	struct capture capture;
+	struct notice_list notices;
 	struct encoder *encoder;
 	struct message bytes; /* that have not been saved */
 };
@@ -44,6 +47,8 @@ static void run_deinit(struct made_run *run)
 {
 	encoder_destroy(run->encoder);
 	message_deinit(&run->bytes);
+	notice_list_deinit(&run->notices);
+	array_free(&run->topology.places);
 }
 
 #define RUN(name, ...)                                                                             \
@@ -53,7 +58,7 @@ static void run_deinit(struct made_run *run)
 static void record(struct made_run *run, unsigned intervals)
 {
 	const struct header_contents header = {
-		run->host, .capture = &(struct capture){}, .notices = &(struct notice_list){},
+		run->host, .capture = &run->capture, .notices = &run->notices,
 		.events = (const struct sampled_event *[]){ &clock_event }, .event_count = 1
 	};
 	struct dso *dso = dso_create(DSO_FILE, "/app", &(struct file_id){}, NO_ID);
@@ -406,6 +411,50 @@ TEST(zeros_after_a_power_cut_are_a_cut_and_no_damage)
 	assert_notice(&viewer, NOTICE_WARNING, "cut short");
 }
 
+static void pass_on(struct made_run *run, int fd)
+{
+	record(run, 1);
+	assert_int_equal(write(fd, run->bytes.bytes.items, run->bytes.bytes.count),
+			 run->bytes.bytes.count);
+	message_deinit(&run->bytes);
+}
+
+TEST(a_pipe_is_taken_in_as_it_comes_with_each_change_of_its_header)
+{
+	autofree char *path = mem_printf("%s/d", folder);
+	RUN(run, 0, NOON);
+
+	assert_int_equal(rmdir(path) | mkfifo(path, 0600), 0);
+
+	autoclose int writer = open(path, O_RDWR | O_CLOEXEC);
+
+	notice_list_add(&run.notices, NOTICE_BLOCKER, "passing", "for a while");
+	pass_on(&run, writer);
+
+	VIEW(viewer);
+	AWAIT(&viewer, samples_of(history_of(&viewer)) == 1);
+	assert_true(viewer.source->growing && !session_marks(viewer.session));
+	assert_notice(&viewer, NOTICE_WARNING, "for a while");
+
+	notice_list_deinit(&run.notices);
+	run.capture.stacks = STACKS_DWARF;
+	cpuset_add(&run.topology.cpus, 0);
+	cpuset_add(&run.topology.present, 0);
+	array_push(&run.topology.places, (struct cpu_place){});
+	pass_on(&run, writer);
+	AWAIT(&viewer, samples_of(history_of(&viewer)) == 2);
+	assert_notice(&viewer, 0, NULL);
+	assert_int_equal(session_capture(viewer.session)->stacks, STACKS_DWARF);
+	assert_int_equal(cpuset_count(&session_topology(viewer.session)->cpus), 1);
+	assert_int_equal(cpuset_count(&history_of(&viewer)->intervals.items[0]->topology->cpus), 0);
+
+	assert_false(session_has_ended(viewer.session));
+	close(take_fd(&writer));
+	AWAIT(&viewer, session_has_ended(viewer.session));
+	assert_false(viewer.source->growing);
+	assert_notice(&viewer, NOTICE_WARNING, "what came after 2026-12-31 12:00:20 is missing");
+}
+
 /* Each is the start of a frame, whose first block leads to that of the next, and so on. */
 TEST(the_search_after_damage_is_linear)
 {
@@ -475,6 +524,9 @@ int main(void)
 		cmocka_unit_test_setup(damage_becomes_a_gap_with_an_index_or_without, empty_folder),
 		cmocka_unit_test_setup(zeros_after_a_power_cut_are_a_cut_and_no_damage,
 				       empty_folder),
+		cmocka_unit_test_setup(
+			a_pipe_is_taken_in_as_it_comes_with_each_change_of_its_header,
+			empty_folder),
 		cmocka_unit_test_setup(the_search_after_damage_is_linear, empty_folder),
 		cmocka_unit_test(very_many_marks_are_joined_evenly_and_keep_gaps_and_findings),
 	};
