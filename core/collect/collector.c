@@ -212,11 +212,20 @@ static void collect_live(struct collector *collector)
 	const uint64_t start = collector->source->start_time;
 	uint64_t due = start + options->first_refresh, next = start + SHORTEST_PAUSE;
 	uint64_t refreshes = 0, horizon, pause = SHORTEST_PAUSE, last_early = 0;
+	bool is_busy = false;
 
 	pool_set_patience(CALL_PATIENCE);
 	collector->aggregator.builder.interval->start = start;
 	while (!collector->finishing) {
-		wait_until(collector, MIN(next, due), collector->source->fd);
+		/* Where early drains follow closely, waking in each pause would double the
+		 * wake-ups. */
+		if (!is_busy)
+			wait_until(collector, MIN(next, due), collector->source->fd);
+		if (clock_now() < last_early + pause)
+			wait_until(collector, MIN(last_early + pause, due),
+				   collector->source->urgent_fd);
+		if (is_busy)
+			wait_until(collector, MIN(next, due), collector->source->fd);
 		take_commands(collector);
 
 		const uint64_t now = clock_now();
@@ -234,8 +243,8 @@ static void collect_live(struct collector *collector)
 			pause = now - last_early < DRAIN_PAUSE
 					? MIN(pause + MILLISECOND, BUSY_PAUSE)
 					: SHORTEST_PAUSE;
+			is_busy = now - last_early < 2 * BUSY_PAUSE;
 			last_early = now;
-			wait_until(collector, MIN(now + pause, due), collector->source->urgent_fd);
 		}
 		/* Merging into the overflow is costly, and the main thread is not showing it. */
 		if (is_due)
