@@ -15,12 +15,16 @@
 /* A child that was costly to start is kept for longer. */
 #define IDLE_TIME (30 * SECOND)
 #define LONGEST_IDLE_TIME (120 * SECOND)
+/* At a low rate, libc has a new address only now and then, and its child is small. */
+#define SMALL_MEMORY (16 << 20)
+#define LONGEST_SMALL_IDLE_TIME (600 * SECOND)
 /* Of the idle children together, apart from the last to expire. */
 #define IDLE_MEMORY_LIMIT (UINT64_C(512) << 20)
 
 enum {
 	IDLE_LIMIT = 16,
 	IDLE_PER_BUSY = 50,
+	SMALL_IDLE_PER_BUSY = 10000,
 	CHECK_PERIOD_MS = 100,
 	SILENCE_LIMIT_MS = 10000,
 };
@@ -49,7 +53,7 @@ static struct dwarf_child *start_child(const void *owner)
 
 	/* Nothing sweeps while a finished recording is shown, so then the child ends by itself. */
 	if (!child_start(&started, DWARF_CHILD_NAME, SOCK_STREAM,
-			 (LONGEST_IDLE_TIME + IDLE_TIME) / SECOND))
+			 (LONGEST_SMALL_IDLE_TIME + IDLE_TIME) / SECOND))
 		return NULL;
 
 	struct dwarf_child *child = NEW(struct dwarf_child);
@@ -168,6 +172,13 @@ static int compare_expiries(const void *a, const void *b)
 		       (*(struct dwarf_child *const *)b)->expiry);
 }
 
+static uint64_t idle_time(uint64_t memory, uint64_t used)
+{
+	return memory <= SMALL_MEMORY
+		       ? CLAMP(used * SMALL_IDLE_PER_BUSY, IDLE_TIME, LONGEST_SMALL_IDLE_TIME)
+		       : CLAMP(used * IDLE_PER_BUSY, IDLE_TIME, LONGEST_IDLE_TIME);
+}
+
 void dwarf_child_put(struct dwarf_children *children, struct dwarf_child *child)
 {
 	autofree char *statm = file_read("/proc/%d/statm", child->pid);
@@ -176,7 +187,7 @@ void dwarf_child_put(struct dwarf_children *children, struct dwarf_child *child)
 
 	parse_numbers(statm ?: "", pages, COUNT_OF(pages));
 	child->memory = pages[1] * getpagesize();
-	child->expiry = clock_now() + CLAMP(used * IDLE_PER_BUSY, IDLE_TIME, LONGEST_IDLE_TIME);
+	child->expiry = clock_now() + idle_time(child->memory, used);
 	pthread_mutex_lock(&children->lock);
 	array_push(&children->idle, child);
 	array_sort(&children->idle, compare_expiries);
