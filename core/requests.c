@@ -94,15 +94,15 @@ unsigned requests_take_replies(struct requests *requests)
 	return changes;
 }
 
-void requests_settle(struct requests *requests)
+void requests_settle(struct requests *requests, uint64_t deadline)
 {
 	unsigned sent;
 
 	/* A reply can lead to another request. */
 	do {
 		sent = requests->sent;
-		pool_settle(&requests->loader->reader);
-		pool_settle(&requests->loader->downloader);
+		pool_settle_until(&requests->loader->reader, deadline);
+		pool_settle_until(&requests->loader->downloader, deadline);
 		requests_take_replies(requests);
 	} while (requests->sent != sent);
 }

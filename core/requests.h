@@ -30,7 +30,7 @@ void requests_unload(struct requests *requests, const struct history *history,
 		     struct dso *const *dsos, size_t count);
 
 /* See their namesakes in session.h. */
-void requests_settle(struct requests *requests);
+void requests_settle(struct requests *requests, uint64_t deadline);
 void requests_preload(struct requests *requests, unsigned keys, const struct scope *scope);
 bool requests_prepare(struct requests *requests, const struct query *query);
 void requests_download(struct requests *requests, struct dso *dso);

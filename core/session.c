@@ -215,7 +215,12 @@ int session_fd(const struct session *session)
 
 void session_settle(struct session *session)
 {
-	requests_settle(&session->requests);
+	session_settle_until(session, UINT64_MAX);
+}
+
+void session_settle_until(struct session *session, uint64_t deadline)
+{
+	requests_settle(&session->requests, deadline);
 	watch_workers(session);
 }
 

@@ -56,6 +56,7 @@ enum session_change {
 unsigned session_update(struct session *session);
 /* Waits until all that the loader was asked for is done or stuck. For batch output only. */
 void session_settle(struct session *session);
+void session_settle_until(struct session *session, uint64_t deadline);
 /* Seals the interval in progress as the last one. SESSION_ENDED follows. */
 void session_finish(struct session *session);
 

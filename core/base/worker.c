@@ -419,8 +419,14 @@ static bool is_settled(const struct pool *pool, uint64_t serial)
 
 void pool_settle(struct pool *pool)
 {
+	pool_settle_until(pool, UINT64_MAX);
+}
+
+void pool_settle_until(struct pool *pool, uint64_t deadline)
+{
 	pthread_mutex_lock(&shared.lock);
-	for (const uint64_t serial = pool->submitted; !is_settled(pool, serial);)
+	for (const uint64_t serial = pool->submitted;
+	     !is_settled(pool, serial) && clock_now() < deadline;)
 		wait_and_watch(WATCH_PERIOD);
 	pthread_mutex_unlock(&shared.lock);
 }

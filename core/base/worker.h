@@ -66,6 +66,7 @@ void pool_set_patience(uint64_t patience);
 bool pool_is_stuck_on(struct pool *pool, const struct job *job);
 /* Waits until each job submitted so far is finished or stuck. */
 void pool_settle(struct pool *pool);
+void pool_settle_until(struct pool *pool, uint64_t deadline);
 /* The same with no wait: a ticket stands for the jobs submitted so far. */
 uint64_t pool_ticket(const struct pool *pool);
 bool pool_has_settled(const struct pool *pool, uint64_t ticket);

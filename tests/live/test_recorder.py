@@ -8,6 +8,7 @@ import random
 import re
 import shutil
 import signal
+import socket
 import subprocess
 import time
 
@@ -313,6 +314,28 @@ def test_segments_fit_the_limit_on_a_files_size(record, folder):
     recorder.until(lambda: len(segments(folder)) > 2, "three segments")
     recorder.stop()
     assert all(map(has_index, segments(folder))) and not gaps(intervals(folder))
+
+
+@slow
+@pytest.mark.background
+def test_a_download_that_never_ends_does_not_hold_it_up(record, folder, spawn, tmp_path):
+    nameless = spawn(workload("split.c", "-s")).pid
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        server.settimeout(60)
+        url = f"http://127.0.0.1:{server.getsockname()[1]}"
+        settings = {"DEBUGINFOD_URLS": url, "DEBUGINFOD_CACHE_PATH": str(tmp_path / "cache")}
+        recorder = record("--debuginfod", "-d", 0.5, pid=nameless, env=settings)
+        with server.accept()[0] as client:
+            client.sendall(b"HTTP/1.1 200 OK\r\nContent-Length: 1000000000\r\n\r\n")
+            recorder.process.terminate()
+
+            def has_ended():
+                with contextlib.suppress(ConnectionError):
+                    client.sendall(bytes(1000))
+                return recorder.process.poll() is not None
+
+            wait_for(has_ended, "it to end")
+    assert recorder.process.returncode == 0 and has_index(*segments(folder))
 
 
 @slow

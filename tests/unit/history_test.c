@@ -136,7 +136,7 @@ TEST(a_program_that_has_gone_keeps_only_the_names_that_history_shows)
 	assert_int_equal(idle.all.count, 1);
 	assert_true(is_loaded(idle.all.items[0]));
 	requests_unload(&world->requests, &history, idle.all.items, idle.all.count);
-	requests_settle(&world->requests);
+	requests_settle(&world->requests, UINT64_MAX);
 	assert_false(is_loaded(idle.all.items[0]));
 	query.span = &history.all;
 	assert_rows(&query, "gone/beta=2 asleep/beta=1");
@@ -159,7 +159,7 @@ static void unload_idle(struct world *world, const struct history *history)
 
 	dsos_list_idle(&world->aggregator.machine.dsos, world->time, &idle);
 	requests_unload(&world->requests, history, idle.all.items, idle.all.count);
-	requests_settle(&world->requests);
+	requests_settle(&world->requests, UINT64_MAX);
 }
 
 static struct dso *run_once_and_idle(struct world *world, struct history *history)
@@ -189,7 +189,7 @@ TEST(a_program_that_runs_again_before_its_unload_is_sent_is_named)
 	requests_unload(&world->requests, &history, &dso, 1);
 	history_add(&history, interval_hold(next));
 	requests_reload(&world->requests, next);
-	requests_settle(&world->requests);
+	requests_settle(&world->requests, UINT64_MAX);
 	query.span = &history.all;
 	assert_rows(&query, "gone/beta=2 gone/gamma=1");
 }
@@ -205,7 +205,7 @@ TEST(tables_that_a_search_loads_again_go_once_it_has_ended)
 	assert_false(is_loaded(dso));
 	for (int refresh = 0; refresh < 2; refresh++) {
 		requests_find_name(&world->requests, &history.all, "alpha", &match, 1);
-		requests_settle(&world->requests);
+		requests_settle(&world->requests, UINT64_MAX);
 		unload_idle(world, &history);
 		assert_true(is_loaded(dso));
 	}

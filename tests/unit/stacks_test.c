@@ -151,7 +151,7 @@ static bool read_lines(struct program *program, enum key key)
 	const struct query query = query_by(program, key);
 	const bool missing = requests_prepare(&program->world->requests, &query);
 
-	requests_settle(&program->world->requests);
+	requests_settle(&program->world->requests, UINT64_MAX);
 	return missing;
 }
 

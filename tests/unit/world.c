@@ -133,7 +133,7 @@ struct interval *world_seal(struct world *world)
 							 .topology = &world->topology });
 
 	world->signals = (struct signal_table){};
-	requests_settle(&world->requests);
+	requests_settle(&world->requests, UINT64_MAX);
 	cpu_time_assign(interval, &world->carried_time);
 	array_push(&world->span.intervals, interval);
 	return interval;

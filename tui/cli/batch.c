@@ -66,9 +66,12 @@ static void choose_events(struct batch *batch)
 /* A report is final, so it waits for the names that a screen would fill in later. */
 static void await_names(const struct batch *batch)
 {
-	session_settle(batch->report.session);
+	const uint64_t deadline =
+		batch->sink ? span_end(batch->report.span) + batch->sink->patience : UINT64_MAX;
+
+	session_settle_until(batch->report.session, deadline);
 	report_prepare(&batch->report, batch->options->format);
-	session_settle(batch->report.session);
+	session_settle_until(batch->report.session, deadline);
 }
 
 static bool awaits_symbols(const struct interval *interval)

@@ -18,6 +18,7 @@ bool batch_run(const struct report *report, const struct options *options, struc
 struct batch_sink {
 	void (*take)(struct batch_sink *sink, const struct report *report);
 	void (*tell)(struct batch_sink *sink, const struct notice *notice);
+	uint64_t patience; /* how long after its end a live report may wait for names */
 };
 
 bool batch_run_into(const struct report *report, const struct options *options,

@@ -9,6 +9,9 @@
 
 #include <fcntl.h>
 
+/* A slow download or a starved loader must not keep intervals from the disk. */
+#define NAMES_PATIENCE (10 * SECOND)
+
 struct recording {
 	struct batch_sink sink;
 	struct recorder *recorder;
@@ -58,7 +61,7 @@ static bool record(const struct record_options *options, const struct wiring *wi
 
 int record_command(int argc, char **argv)
 {
-	struct recording recording = { .sink = { take_report, tell_notice } };
+	struct recording recording = { .sink = { take_report, tell_notice, NAMES_PATIENCE } };
 	struct record_options options;
 	struct wiring wiring;
 	struct error error;
