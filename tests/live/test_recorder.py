@@ -16,7 +16,7 @@ import pytest
 
 from support import segments as stored
 from support.batch import run, share, summary
-from support.conditions import need_program, need_root, wait_for
+from support.conditions import built_with, need_program, need_root, wait_for
 from support.paths import PTOP
 from support.segments import gaps, has_index, intervals, intervals_in, number_of, segments
 from support.watching import STRANGER
@@ -83,6 +83,11 @@ def small_disk(tmp_path):
     subprocess.run(["mount", "-t", "tmpfs", "-o", "size=2m", "tmpfs", disk], check=True)
     yield disk
     subprocess.run(["umount", "--lazy", disk], check=True)
+
+
+def need_debuginfod():
+    if not built_with("debuginfod"):
+        pytest.skip("needs a ptop that is built with debuginfod")
 
 
 def fill(disk):
@@ -319,12 +324,14 @@ def test_segments_fit_the_limit_on_a_files_size(record, folder):
 @slow
 @pytest.mark.background
 def test_a_download_that_never_ends_does_not_hold_it_up(record, folder, spawn, tmp_path):
+    need_debuginfod()
     nameless = spawn(workload("split.c", "-s")).pid
     with socket.create_server(("127.0.0.1", 0)) as server:
         server.settimeout(60)
         url = f"http://127.0.0.1:{server.getsockname()[1]}"
         settings = {"DEBUGINFOD_URLS": url, "DEBUGINFOD_CACHE_PATH": str(tmp_path / "cache")}
-        recorder = record("--debuginfod", "-d", 0.5, pid=nameless, env=settings)
+        settings["no_proxy"] = "127.0.0.1"
+        recorder = record("--debuginfod", "-d", 0.5, pid=nameless, env=os.environ | settings)
         with server.accept()[0] as client:
             client.sendall(b"HTTP/1.1 200 OK\r\nContent-Length: 1000000000\r\n\r\n")
             recorder.process.terminate()
