@@ -40,4 +40,6 @@ static inline void marks_copy(struct marks *copy, const struct marks *marks)
 struct excerpt {
 	uint64_t from, to; /* with UINT64_MAX for `to`, also those that are written later */
 	uint64_t step;	   /* neighbours may be joined into intervals of up to this length */
+	uint64_t
+		anchor; /* unless 0, none is joined across a whole number of steps from this time */
 };

@@ -135,6 +135,17 @@ static bool has_room(const struct playback *playback, const struct mark *next)
 	       playback->step;
 }
 
+/* Which step from the anchor holds the middle of the mark. */
+static int64_t step_number(const struct playback *playback, const struct mark *mark)
+{
+	const uint64_t middle = mark->start / 2 + mark->end / 2, anchor = playback->anchor;
+
+	if (!anchor)
+		return 0;
+	return middle < anchor ? -1 - (int64_t)((anchor - middle) / playback->step)
+			       : (int64_t)((middle - anchor) / playback->step);
+}
+
 void playback_set_step(struct playback *playback, uint64_t step)
 {
 	playback->step = step;
@@ -147,7 +158,8 @@ static bool add(struct playback *playback, const struct packet *packet, const st
 {
 	if (packet->run != playback->run ||
 	    (packet->chunk != playback->chunk && !playback->joins_chunks) ||
-	    !mark_adjoins(&playback->filling, mark) || !has_room(playback, mark))
+	    !mark_adjoins(&playback->filling, mark) || !has_room(playback, mark) ||
+	    step_number(playback, &playback->filling) != step_number(playback, mark))
 		playback_seal(playback);
 	if (!decoder_add(playback->decoder, packet, error))
 		return false;

@@ -9,6 +9,7 @@ struct playback {
 	struct decoder *decoder;
 	uint64_t step; /* the length up to which intervals are joined */
 	bool joins_chunks;
+	uint64_t anchor;      /* as in an excerpt */
 	ARRAY(char *) wanted; /* names of events; none takes them all */
 
 	ARRAY(struct stream_header *) headers; /* each with a topology that no other has */

@@ -217,6 +217,7 @@ static void load(struct source *source, struct excerpt excerpt)
 	struct stored_source *stored = stored_of(source);
 
 	playback_set_step(&stored->playback, excerpt.step);
+	stored->playback.anchor = excerpt.anchor;
 	if (!stored->opening.scanner.is_pipe)
 		excerpt_reader_start(&stored->files.reader, excerpt);
 }

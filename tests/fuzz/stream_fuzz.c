@@ -282,7 +282,7 @@ static void read_all(struct source *source, struct notices *notices, unsigned *s
 		.notices = notices,
 		.refresh = SECOND,
 		.history_budget = 64 << 20,
-		.excerpt = { 0, UINT64_MAX, draw(seed, 4) ? 1 : UINT64_MAX },
+		.excerpt = { 0, UINT64_MAX, .step = draw(seed, 4) ? 1 : UINT64_MAX },
 	});
 	struct pollfd ready = { .fd = session_fd(session), .events = POLLIN };
 

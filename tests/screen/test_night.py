@@ -109,11 +109,16 @@ def test_a_baseline_and_the_selection_outlast_a_load(view):
     assert screen.row("Symbols", "compress")[0] == "gone" and "throttled" not in screen.text
     screen.press("w", "]")
     wait_window(screen, "90 s", "00:01:30")
+    screen.press("w", "w")
+    go_to(screen, "04:17:20")
+    wait_window(screen, "60 min", "04:17:20")
+    screen.press("[")
+    wait_window(screen, "60 min", "04:11:20")
     go_to(screen, "3")
     screen.wait_for("'3' is ambiguous")
     go_to(screen, "07:00")
     screen.wait_for("There is nothing from Dec 29 2025 07:00:00")
-    wait_window(screen, "5 min", "05:00:00")
+    wait_window(screen, "60 min", "05:00:00")
 
 
 def test_labels_are_what_the_clock_showed(view):

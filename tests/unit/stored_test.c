@@ -15,7 +15,7 @@
 #define LENGTH (10 * SECOND)
 #define HOUR (3600 * SECOND)
 #define NOON (UINT64_C(1798718400) * SECOND) /* of 2026-12-31, UTC */
-#define ALL ((struct excerpt){ 0, UINT64_MAX, 1 })
+#define ALL ((struct excerpt){ 0, UINT64_MAX, .step = 1 })
 
 static const struct sampled_event clock_event = { "cpu-clock", .unit = WEIGHT_CPU_TIME };
 
@@ -223,7 +223,8 @@ TEST(runs_lie_end_to_end_whatever_the_clock_does)
 
 	VIEW(viewer);
 	const struct mark *marks = marks_of(&viewer, 10);
-	const struct span *all = load(&viewer, (struct excerpt){ 0, UINT64_MAX, UINT64_MAX });
+	const struct span *all =
+		load(&viewer, (struct excerpt){ 0, UINT64_MAX, .step = UINT64_MAX });
 	const uint64_t walls[] = { NOON, NOON + HOUR, NOON - HOUR, 30 * SECOND, NOON + 5 * HOUR };
 
 	assert_string_equal(viewer.source->host, "new");
@@ -253,7 +254,8 @@ TEST(a_span_goes_by_what_the_clock_showed)
 	record_segment(&run, 1, 6);
 
 	VIEW(twice, .since = NOON + LENGTH, .until = NOON + 3 * LENGTH);
-	const struct span *all = load(&twice, (struct excerpt){ 0, UINT64_MAX, UINT64_MAX });
+	const struct span *all =
+		load(&twice, (struct excerpt){ 0, UINT64_MAX, .step = UINT64_MAX });
 
 	assert_int_equal(marks_of(&twice, 4)[2].start, 30 * SECOND + 9 * LENGTH);
 	assert_int_equal(all->intervals.count, 2);
@@ -261,7 +263,8 @@ TEST(a_span_goes_by_what_the_clock_showed)
 	assert_notice(&twice, 0, NULL);
 
 	VIEW(whole);
-	assert_int_equal(load(&whole, (struct excerpt){ 0, UINT64_MAX, HOUR })->intervals.count, 3);
+	assert_int_equal(
+		load(&whole, (struct excerpt){ 0, UINT64_MAX, .step = HOUR })->intervals.count, 3);
 
 	VIEW(none, .since = NOON + HOUR);
 	assert_null(none.source);
@@ -280,7 +283,7 @@ TEST(a_gap_keeps_its_cause_and_is_never_joined_over)
 	record_segment(&run, 2, 3);
 
 	VIEW(viewer, .joins_chunks = true);
-	const struct span *all = load(&viewer, (struct excerpt){ 0, UINT64_MAX, HOUR });
+	const struct span *all = load(&viewer, (struct excerpt){ 0, UINT64_MAX, .step = HOUR });
 
 	assert_int_equal(marks_of(&viewer, 6)[3].gap, GAP_DISK_FULL);
 	assert_int_equal(all->intervals.count, 2);
@@ -301,7 +304,8 @@ TEST(an_excerpt_takes_the_place_of_the_last_even_while_that_is_read)
 
 	VIEW(viewer);
 	for (unsigned i = 0; i < 20; i++) {
-		const struct excerpt late = { (170 + i) * LENGTH + 1, (210 + i) * LENGTH, 1 };
+		const struct excerpt late = { (170 + i) * LENGTH + 1, (210 + i) * LENGTH,
+					      .step = 1 };
 
 		session_load(viewer.session, ALL);
 		for (unsigned steps = i; steps-- && !session_has_ended(viewer.session);)
@@ -315,12 +319,14 @@ TEST(an_excerpt_takes_the_place_of_the_last_even_while_that_is_read)
 	}
 
 	/* Chunks end after 180 intervals, and with their file. */
-	const struct span *joined = load(&viewer, (struct excerpt){ 0, UINT64_MAX, 60 * LENGTH });
+	const struct span *joined =
+		load(&viewer, (struct excerpt){ 0, UINT64_MAX, .step = 60 * LENGTH });
 
 	assert_int_equal(joined->intervals.count, 8);
 	assert_int_equal(samples_of(joined), 400);
-	assert_int_equal(load(&viewer, (struct excerpt){ HOUR * 2, HOUR * 3, 1 })->intervals.count,
-			 0);
+	assert_int_equal(
+		load(&viewer, (struct excerpt){ HOUR * 2, HOUR * 3, .step = 1 })->intervals.count,
+		0);
 	assert_notice(&viewer, 0, NULL);
 }
 

@@ -190,7 +190,8 @@ static struct excerpt first_excerpt(const struct options *options, const struct 
 	const struct marks *marks = source->marks;
 	const uint64_t end = marks ? marks->all.items[marks->all.count - 1].end : 0;
 	const uint64_t window = options->refresh_limit ? 0 : options_batch_window(options);
-	struct excerpt excerpt = { window && window < end ? end - window : 0, UINT64_MAX, 1 };
+	struct excerpt excerpt = { window && window < end ? end - window : 0, UINT64_MAX,
+				   .step = 1 };
 
 	/* The screen chooses its own. */
 	if (marks && !options->batch)

@@ -32,7 +32,7 @@ static struct time_text tick_text(uint64_t from, uint64_t to, int64_t length)
 	const uint64_t round = to - (uint64_t)(after % length) * SECOND;
 
 	if (after / length > before / length)
-		return time_text_of(round, local_seconds(round) % DAY ? TIME_MINUTES : TIME_DATE);
+		return time_text_of(round, local_seconds(round) % DAY ? TIME_MINUTES : TIME_DAY);
 	/* The clock was set back. */
 	if (after < before)
 		return time_text_of(to, TIME_MINUTES);

@@ -10,7 +10,7 @@ enum {
 	MOST_INTERVALS = 900, /* history would merge more, by age and not by the window */
 };
 
-static const struct excerpt everything = { 0, UINT64_MAX, 1 };
+static const struct excerpt everything = { 0, UINT64_MAX, .step = 1 };
 
 /* Indices of marks. */
 struct mark_range {
@@ -63,12 +63,11 @@ static struct mark_range needed_marks(const struct period *period)
 	return range;
 }
 
-/* Half an interval to spare, so that the same number are joined though their lengths vary. */
 static uint64_t step_of(const struct period *period)
 {
 	const size_t stride = period_stride(period);
 
-	return stride > 1 ? stride * period_interval(period) + period_interval(period) / 2 : 1;
+	return stride > 1 ? stride * period_interval(period) : 1;
 }
 
 /* How many marks to read beyond the window, if there are that many on that side of the index. */
@@ -93,7 +92,6 @@ struct excerpt excerpt_choose(const struct period *period)
 
 	const size_t stride = period_stride(period);
 	const struct mark_range need = needed_marks(period);
-	/* Whole steps, so that a joined interval ends where the window does. */
 	const size_t before = roundup(need.end - need.first +
 					      MAX(margin(marks, need.first, false, stride), stride),
 				      stride);
@@ -102,7 +100,18 @@ struct excerpt excerpt_choose(const struct period *period)
 
 	return (struct excerpt){ marks->all.items[need.end - MIN(need.end, before)].start,
 				 end < marks->all.count ? marks->all.items[end].start : UINT64_MAX,
-				 step_of(period) };
+				 step_of(period),
+				 .anchor = need.end ? marks->all.items[need.end - 1].end : 0 };
+}
+
+/* Whether one of the excerpt's joined intervals ends where the window does. */
+static bool is_aligned(const struct period *period, struct excerpt excerpt, uint64_t end)
+{
+	const uint64_t distance = MAX(end, excerpt.anchor) - MIN(end, excerpt.anchor);
+	const uint64_t interval = period_interval(period);
+
+	return period->state == PERIOD_LATEST ||
+	       (distance + interval / 2) % excerpt.step <= interval;
 }
 
 bool excerpt_suits(const struct period *period, struct excerpt excerpt)
@@ -117,7 +126,8 @@ bool excerpt_suits(const struct period *period, struct excerpt excerpt)
 	if (need.first == need.end)
 		return true;
 	if (has.first > need.first || has.end < need.end ||
-	    excerpt.step > step_of(period) + step_of(period) / 4)
+	    excerpt.step > step_of(period) + step_of(period) / 4 ||
+	    !is_aligned(period, excerpt, marks->all.items[need.end - 1].end))
 		return false;
 
 	const struct excerpt fresh = excerpt_choose(period);

@@ -36,14 +36,13 @@ static bool is_repeated(uint64_t wall)
 struct time_text time_text_of(uint64_t wall, unsigned parts)
 {
 	const struct tm local = local_time_of(wall);
+	const bool with_year = (parts & TIME_DATE) == TIME_DATE &&
+			       local.tm_year != local_time_of(wall_now()).tm_year;
 	struct time_text result = {};
 	char date[16] = "", clock[16] = "";
 
-	if (parts & TIME_DATE)
-		strftime(date, sizeof(date),
-			 local.tm_year == local_time_of(wall_now()).tm_year ? "%b %-d"
-									    : "%b %-d %Y",
-			 &local);
+	if (parts & TIME_DAY)
+		strftime(date, sizeof(date), with_year ? "%b %-d %Y" : "%b %-d", &local);
 	if (parts & TIME_MINUTES)
 		strftime(clock, sizeof(clock), (parts & TIME_SECONDS) == TIME_SECONDS ? "%T" : "%R",
 			 &local);

@@ -10,9 +10,10 @@ struct time_text {
 };
 
 enum time_parts {
-	TIME_DATE = 1, /* with its year, if that is not this one */
-	TIME_MINUTES = 2,
-	TIME_SECONDS = 4 | TIME_MINUTES,
+	TIME_MINUTES = 1,
+	TIME_SECONDS = 2 | TIME_MINUTES,
+	TIME_DAY = 4,
+	TIME_DATE = 8 | TIME_DAY, /* with its year, if that is not this one */
 };
 
 struct tm local_time_of(uint64_t wall);
