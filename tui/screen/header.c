@@ -121,6 +121,16 @@ static void add_machine(struct header_line *fields, const struct profile *profil
 	}
 }
 
+/* A recording tells only its last run's settings. */
+static bool shows_earlier_run(const struct period *period)
+{
+	for (size_t i = period->marks ? period->marks->all.count : 0;
+	     i-- && period->marks->all.items[i].start > span_start(&period->span);)
+		if (period->marks->all.items[i].gap == GAP_NOT_RECORDING)
+			return true;
+	return false;
+}
+
 static void add_event(struct header_line *fields, const struct profile *profile,
 		      const struct capture_control *control)
 {
@@ -131,7 +141,9 @@ static void add_event(struct header_line *fields, const struct profile *profile,
 	/* The past may have been sampled at another rate, which is not kept. */
 	const uint64_t since =
 		profile->period.state == PERIOD_LATEST ? UINT64_MAX : span_start(&profile->span);
-	const struct rate rate = name ? control_rate_since(control, name, since) : (struct rate){};
+	const struct rate rate = name && !shows_earlier_run(&profile->period)
+					 ? control_rate_since(control, name, since)
+					 : (struct rate){};
 
 	if (profile->mode->event_label || !profile_expects_samples(profile))
 		add_field(fields, 80, STYLE_WARM, "%s",

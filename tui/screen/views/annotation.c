@@ -256,7 +256,12 @@ static void weigh(struct code_pane *pane, const struct row *row, struct code_row
 		const struct frame *frame =
 			interval_innermost(row->interval, row->frame.location, true).frame;
 		const int64_t line = instructions ? -1 : find_line(listing, frame);
+		const int64_t call = line >= 0 && is_in_listed_copy(pane, row) && frame->caller
+					     ? find_line(listing, frame_compiled(frame))
+					     : -1;
 
+		if (call >= 0 && call != line)
+			weighed[call].inner_weight += row->self.weight;
 		if (line >= 0)
 			amount_add_amount(&weighed[line].amount, row->self);
 		else if (!is_in_listed_copy(pane, row) || listing->lines.count)

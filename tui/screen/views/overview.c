@@ -90,11 +90,13 @@ static void fall_back_to_code(struct app *app)
 static void update(struct view *view, struct app *app)
 {
 	struct overview *overview = overview_of(view);
+	const bool live = control_is_live(&app->control);
 
-	if (overview->awaits_waits && !app->control.wanted.off_cpu)
+	if (overview->awaits_waits &&
+	    !(live ? app->control.wanted.off_cpu : app->profile.event != NULL))
 		fall_back_to_code(app);
-	overview->awaits_waits &= control_is_live(&app->control);
-	overview->awaits_waits &= app->control.wanted.off_cpu && !app->control.effective.off_cpu;
+	overview->awaits_waits &=
+		live && app->control.wanted.off_cpu && !app->control.effective.off_cpu;
 	update_pane(overview, app, overview->focus);
 	view->grid = overview->focus == PANE_COUNTERS ? &overview->counters.grid
 						      : &overview->samples[overview->focus].grid;
