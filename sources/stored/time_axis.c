@@ -57,15 +57,16 @@ static void halve(struct marks *marks, bool across_gaps)
 static void keep_mark(struct time_axis *axis, const struct mark *mark)
 {
 	struct marks *marks = &axis->marks;
-	struct mark *last = marks->all.count ? &marks->all.items[marks->all.count - 1] : NULL;
+	const size_t count = marks->all.count;
 
 	axis->changed = true;
-	if (last && !(axis->joined >> axis->halvings) && mark_adjoins(last, mark)) {
-		join(last, mark);
+	if (count && !(axis->joined >> axis->halvings) &&
+	    mark_adjoins(&marks->all.items[count - 1], mark)) {
+		join(&marks->all.items[count - 1], mark);
 		axis->joined++;
 		return;
 	}
-	if (marks->all.count == MARK_LIMIT) {
+	if (count == MARK_LIMIT) {
 		halve(marks, false);
 		if (marks->all.count > MARK_LIMIT / 4 * 3)
 			halve(marks, true);

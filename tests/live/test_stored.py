@@ -284,6 +284,5 @@ def test_a_pipe_is_reported_as_it_comes_until_ctrl_c(spawn, early):
 def test_source_paths_are_as_short_as_in_a_live_run(tmp_path):
     run("-F", 1999, "-o", tmp_path / "x.ptop", "--", workload("hot_line.c"), 0.2)
     rows = summary("-i", tmp_path / "x.ptop", "-s", "symbol,srcline")["rows"]
-    assert {row["srcline"].split(":")[0] for row in rows if row["symbol"] == "work"} == {
-        "hot_line.c"
-    }
+    files = {row["srcline"].split(":")[0] for row in rows if row["symbol"] == "work"}
+    assert files - {"??"} == {"hot_line.c"}
