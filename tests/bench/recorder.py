@@ -43,9 +43,9 @@ def kilobytes(path, *fields):
     return sum(int(re.search(rf"^{field}:\s*(\d+)", text, re.M)[1]) for field in fields)
 
 
-def resident(pid, cgroup):
-    """Megabytes with its children: with the pages that they share counted once, and for each."""
-    once = for_each = megabytes(pid, "VmRSS")
+def children_resident(pid, cgroup):
+    """Megabytes: without the pages that they share with their parent, and with them."""
+    once = for_each = 0
     for child in set(cgroup.members("cgroup.procs")) - {str(pid)}:
         with contextlib.suppress(OSError, TypeError):
             rollup = f"/proc/{child}/smaps_rollup"
@@ -76,12 +76,12 @@ def folder_bytes(folder):
 
 
 def follow(recorder, own, target, folder):
-    """A reading after each interval, and the peaks of resident memory."""
+    """A reading after each interval, and the peaks of its children's memory."""
     readings, peaks, start = [], (0, 0), time.monotonic()
     for second in range(1, int(SECONDS) + REFRESH // 2 + 1):
         time.sleep(max(start + second - time.monotonic(), 0))
         assert recorder.poll() is None, "the recorder has ended"
-        peaks = tuple(map(max, peaks, resident(recorder.pid, own)))
+        peaks = tuple(map(max, peaks, children_resident(recorder.pid, own)))
         if second % REFRESH == REFRESH // 2:
             readings.append(
                 {
@@ -118,8 +118,9 @@ def record(title, load, most_megabytes=None):
         stack.enter_context(running("nice", *target.launcher, "sh", "-c", load(scratch)))
         command = *own.launcher, PTOP, "record", folder, "-G", target.folder
         recorder = stack.enter_context(running(*command, stderr=subprocess.DEVNULL))
-        readings, (once, for_each) = follow(recorder, own, target, folder)
-        once = max(once, megabytes(recorder.pid, "VmHWM"))
+        readings, children = follow(recorder, own, target, folder)
+        alone = megabytes(recorder.pid, "VmHWM")
+        once, for_each = (alone + peak for peak in children)
         busy = rate(readings[0], readings[-1], "busy")
         size = bytes_a_day(readings) / busy / 1e6
         settled = readings[min(6, len(readings) // 2)]
@@ -130,6 +131,7 @@ def record(title, load, most_megabytes=None):
         figure(f"CPU time in the first {settled['time'] + REFRESH // 2} s", settled["cpu"], "s")
         figure("of one CPU after that", share, "%", share <= 0.3, "at most 0.3")
         figure("peak resident, with children", once, "MB", once <= 40, "at most 40")
+        figure("  without them", alone, "MB")
         figure("  with shared pages for each", for_each, "MB")
         show_kernel_memory(recorder.pid)
 
