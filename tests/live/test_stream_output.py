@@ -10,8 +10,10 @@ import pytest
 
 from support.batch import reports, run, summary
 from support.conditions import need_perf_events, wait_for
-from support.paths import PTOP
+from support.paths import PTOP, WORKLOADS
 from support.perf_data import CLOCKS, SECOND, Event, file_form
+from support.segments import contents
+from support.workloads import compile_workload
 
 
 @pytest.fixture
@@ -145,3 +147,25 @@ def test_a_piece_has_arguments_only_on_request(tmp_path):
     for flags in [], ["--summary"], ["--cmdlines"]:
         run("-i", whole, *flags, "-o", piece)
         assert has_arguments(piece) == (flags == ["--cmdlines"])
+
+
+@pytest.mark.slow
+def test_a_file_has_no_environment_arguments_stack_contents_or_source_text(tmp_path):
+    need_perf_events()
+    source = tmp_path / "private.c"
+    source.write_text(
+        """#include "burn.h"
+        int main(void)
+        {
+            volatile char kept[] = "hunter2 on the stack";
+            for (int i = 0; i < 50; i++) burn(1000000); /* hunter2 in the source */
+            return !kept[0];
+        }"""
+    )
+    program = compile_workload(source, tmp_path / "private", f"-I{WORKLOADS}")
+    command = "--", program, "hunter2 as an argument"
+    environment = {**os.environ, "KEY": "hunter2 in the environment"}
+    run("-g", "-F", 1999, "-d", 0.02, "-o", tmp_path / "x.ptop", *command, env=environment)
+    content = b"".join(contents((tmp_path / "x.ptop").read_bytes()))
+    assert b"private.c" in content and b"hunter2" not in content
+    assert (tmp_path / "x.ptop").stat().st_mode & 0o777 == 0o600

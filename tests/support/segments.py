@@ -26,14 +26,18 @@ class Interval:
     gap: int
 
 
-def packets(data):
-    """Up to the first frame that is not whole."""
+def contents(data):
+    """Of each frame, up to the first that is not whole."""
     while (size := ZSTD.ZSTD_findFrameCompressedSize(data, ctypes.c_size_t(len(data)))) > 0:
         frame = data[:size], ctypes.c_size_t(size)
         content = ctypes.create_string_buffer(ZSTD.ZSTD_getFrameContentSize(*frame))
         assert ZSTD.ZSTD_decompress(content, ctypes.c_size_t(len(content)), *frame) == len(content)
-        yield fields(content.raw)
+        yield content.raw
         data = data[size:]
+
+
+def packets(data):
+    return map(fields, contents(data))
 
 
 def segments(folder):
