@@ -102,7 +102,7 @@ def test_waits_show_their_reason_in_the_panes_and_the_flame_graph(watch):
     screen.press("F")
     screen.wait_for("Flame graph of waits(.*\n)+.*▏nap_long +▏nap_short")
     screen.press("n")
-    screen.wait_for("Nothing is marked")
+    screen.wait_for("no findings in this history")
     screen.press("F")
     select_nap(screen)
     screen.press(ENTER)

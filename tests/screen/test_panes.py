@@ -345,7 +345,7 @@ def test_a_short_name_outlasts_its_mark(ptop, spawn, tmp_path):
 def test_a_key_that_does_nothing_here_says_where_it_works(watch):
     screen = watch("split.c", until="hot_a")
     for keys, words in (
-        ("n", r"n works in the flame graph \(F\)"),
+        ("H", "H works in an annotation"),
         ([LEFT], "Left and right work in a heat map"),
         ("Fp", "p works in the three panes"),
         ("s", "Sorting works in the three panes"),

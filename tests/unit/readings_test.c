@@ -288,7 +288,7 @@ static void assert_same_header(const struct stream_header *header)
 
 	header_encode(&(struct header_contents){ header->host, header->target, header->topology,
 						 &header->capture, header->selection,
-						 &header->notices },
+						 .notices = &header->notices },
 		      &again);
 	assert_int_equal(again.bytes.count, message.bytes.count);
 	assert_memory_equal(again.bytes.items, message.bytes.items, again.bytes.count);
@@ -310,9 +310,9 @@ TEST(a_header_outlives_the_machine_that_it_describes)
 	assert_true(catalog_parse_events(catalog, "cycles,cs/period=7/", &capture.sampled, &error));
 	event_list_merge(&capture.counted, selection_events(selection));
 	notice_list_add(&notices, NOTICE_WARNING, "pmu", "100%% gone");
-	header_encode(
-		&(struct header_contents){ "db1", NULL, &topology, &capture, selection, &notices },
-		&message);
+	header_encode(&(struct header_contents){ "db1", NULL, &topology, &capture, selection,
+						 .notices = &notices },
+		      &message);
 	selection_columns(selection, &count);
 	notice_list_deinit(&notices);
 	capture_deinit(&capture);
