@@ -80,7 +80,7 @@ static bool is_removed(int fd)
 	return fstat(fd, &status) == 0 ? !status.st_nlink : errno == ENOENT || errno == ESTALE;
 }
 
-static struct segment *newest(const struct folder *folder)
+static struct segment_file *newest(const struct folder *folder)
 {
 	return &folder->segments.all.items[folder->segments.all.count - 1];
 }
@@ -109,7 +109,7 @@ static void forget_missing(struct folder *folder)
 			array_remove(&segments->all, i, 1);
 }
 
-static bool is_expired(const struct folder *folder, const struct segment *segment)
+static bool is_expired(const struct folder *folder, const struct segment_file *segment)
 {
 	return segment != newest(folder) &&
 	       clock_now() - (uint64_t)segment->end > folder->limits.keep;
@@ -127,7 +127,7 @@ static bool make_room(struct folder *folder, uint64_t growth)
 	uint64_t total = total_size(segments);
 
 	for (size_t i = 0; i + (folder->file >= 0) < segments->all.count;) {
-		const struct segment *segment = &segments->all.items[i];
+		const struct segment_file *segment = &segments->all.items[i];
 
 		if (total <= most && !is_expired(folder, segment))
 			break;
@@ -144,7 +144,7 @@ static bool make_room(struct folder *folder, uint64_t growth)
 
 static bool create_segment(struct folder *folder, const struct segment_part *part)
 {
-	struct segment segment = { .number = folder->segments.next_number };
+	struct segment_file segment = { .number = folder->segments.next_number };
 	struct stat status = {};
 
 	for (;; segment.number++) {

@@ -13,7 +13,7 @@ enum {
 	LONGEST_READ = 4 << 20,
 };
 
-bool segment_is_there(int folder, const struct segment *segment)
+bool segment_is_there(int folder, const struct segment_file *segment)
 {
 	struct stat status;
 
@@ -85,7 +85,7 @@ static struct stream_start read_start(int folder, const char *name)
 }
 
 struct found_segment {
-	struct segment segment;
+	struct segment_file segment;
 	int64_t modified;
 	bool same_clock; /* since it began, there has been no reboot and no step of the clock */
 };

@@ -6,7 +6,7 @@
 
 #include <sys/stat.h>
 
-struct segment {
+struct segment_file {
 	struct segment_name name;
 	uint64_t number;
 	ino_t inode;
@@ -15,12 +15,12 @@ struct segment {
 };
 
 struct segments {
-	ARRAY(struct segment) all; /* oldest first */
+	ARRAY(struct segment_file) all; /* oldest first */
 	uint64_t next_number;
 };
 
 /* Whether its name still leads to the same file. */
-bool segment_is_there(int folder, const struct segment *segment);
+bool segment_is_there(int folder, const struct segment_file *segment);
 
 /*
  * Lists those of earlier runs. Where the clock cannot be trusted, the time from one's end to the

@@ -103,7 +103,7 @@ static uint32_t add_boxes(struct flame_layout *layout, struct calltree *tree, ui
 	return root_box;
 }
 
-struct folder {
+struct folding {
 	struct flame_layout *layout;
 	const struct call_node *nodes;
 	uint32_t root;	      /* its box */
@@ -112,50 +112,50 @@ struct folder {
 };
 
 /* Callers of the root are drawn as if all of their weight went to it. */
-static double weight_of(const struct folder *folder, uint32_t box)
+static double weight_of(const struct folding *folding, uint32_t box)
 {
-	return (double)folder->nodes[folder->layout->boxes.items[MAX(box, folder->root)].node]
+	return (double)folding->nodes[folding->layout->boxes.items[MAX(box, folding->root)].node]
 		.total.weight;
 }
 
-static bool goes_on(const struct folder *folder, uint32_t head, uint32_t last)
+static bool goes_on(const struct folding *folding, uint32_t head, uint32_t last)
 {
-	const struct flame_box *boxes = folder->layout->boxes.items;
+	const struct flame_box *boxes = folding->layout->boxes.items;
 	const uint32_t next = boxes[last].widest;
 
-	if (next == NO_INDEX || folder->nodes[boxes[next].node].kind != CALL_FUNCTION ||
-	    (last != head && folder->needed[last]))
+	if (next == NO_INDEX || folding->nodes[boxes[next].node].kind != CALL_FUNCTION ||
+	    (last != head && folding->needed[last]))
 		return false;
 
-	const unsigned earlier = decision_for(&folder->earlier, &boxes[next]);
+	const unsigned earlier = decision_for(&folding->earlier, &boxes[next]);
 	const struct stray_limits limits = !earlier	       ? if_new
 					   : earlier & CHAINED ? if_chained
 							       : if_ended;
-	const double whole = weight_of(folder, head), left = weight_of(folder, next);
-	const double half_column = weight_of(folder, folder->root) / folder->layout->width / 2;
+	const double whole = weight_of(folding, head), left = weight_of(folding, next);
+	const double half_column = weight_of(folding, folding->root) / folding->layout->width / 2;
 
 	return whole - left <= half_column ||
-	       (weight_of(folder, last) - left <= limits.at_frame * whole &&
+	       (weight_of(folding, last) - left <= limits.at_frame * whole &&
 		whole - left <= limits.in_chain * whole);
 }
 
-static bool was_folded(const struct folder *folder, uint32_t box)
+static bool was_folded(const struct folding *folding, uint32_t box)
 {
-	return decision_for(&folder->earlier, &folder->layout->boxes.items[box]) & FOLDED;
+	return decision_for(&folding->earlier, &folding->layout->boxes.items[box]) & FOLDED;
 }
 
 /* A chain's first and last box stay. Those between are folded. */
-static void fold_chain(struct folder *folder, uint32_t head)
+static void fold_chain(struct folding *folding, uint32_t head)
 {
-	struct flame_layout *layout = folder->layout;
+	struct flame_layout *layout = folding->layout;
 	struct flame_box *boxes = layout->boxes.items;
 	const uint32_t first = boxes[head].widest;
 	bool had_fold = false;
 	uint32_t last = head;
 
-	while (goes_on(folder, head, last)) {
+	while (goes_on(folding, head, last)) {
 		last = boxes[last].widest;
-		had_fold |= was_folded(folder, last);
+		had_fold |= was_folded(folding, last);
 		idmap_put(&layout->earlier, boxes[last].id)->number = DECIDED | CHAINED;
 	}
 
@@ -168,7 +168,7 @@ static void fold_chain(struct folder *folder, uint32_t head)
 
 	/* Where little lies below the chain, its end is what one came to see. */
 	while (last != head && boxes[last].depth > reach - last_shown + 1 &&
-	       !was_folded(folder, boxes[last].parent))
+	       !was_folded(folding, boxes[last].parent))
 		last = boxes[last].parent;
 
 	const int count = boxes[last].depth - boxes[head].depth - 1;
@@ -211,7 +211,7 @@ static void reveal(struct flame_layout *layout, const struct flame_box *box)
 static void assign_rows(struct flame_layout *layout, const struct calltree *tree, uint32_t root)
 {
 	autofree bool *needed = find_needed(layout);
-	struct folder folder = { layout, tree->nodes.items, root, needed, layout->earlier };
+	struct folding folding = { layout, tree->nodes.items, root, needed, layout->earlier };
 
 	layout->earlier = (struct idmap){};
 	for (uint32_t i = 1; i < layout->boxes.count; i++) {
@@ -235,9 +235,9 @@ static void assign_rows(struct flame_layout *layout, const struct calltree *tree
 
 		decision->number |= DECIDED;
 		if (is_head)
-			fold_chain(&folder, i);
+			fold_chain(&folding, i);
 	}
-	idmap_deinit(&folder.earlier);
+	idmap_deinit(&folding.earlier);
 }
 
 void flame_layout_renew(struct flame_layout *layout, struct calltree *tree, uint32_t root,

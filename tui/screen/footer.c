@@ -42,22 +42,24 @@ static void draw_hints(const struct view_type *type, const char *keys, struct pe
 		draw_hint(pen, *keys, action_find(type, *keys, &argument)->hint);
 }
 
-static void draw_prompt(const char *filter, struct pen *pen)
+static void draw_typed(struct pen *pen, const char *prompt, const char *typed)
 {
-	pen_text(pen, STYLE_FOCUS, "/");
-	pen_tail(pen, STYLE_STRONG, filter);
+	pen_text(pen, STYLE_FOCUS, prompt);
+	pen_tail(pen, STYLE_STRONG, typed);
 	pen_text(pen, STYLE_SELECTED, " ");
 	pen_take(pen, 3);
+}
+
+static void draw_prompt(const char *filter, struct pen *pen)
+{
+	draw_typed(pen, "/", filter);
 	draw_hint(pen, INPUT_ENTER, "keep");
 	draw_hint(pen, INPUT_ESCAPE, "clear");
 }
 
 static void draw_time_prompt(const char *time, struct pen *pen)
 {
-	pen_text(pen, STYLE_FOCUS, "Go to: ");
-	pen_tail(pen, STYLE_STRONG, time);
-	pen_text(pen, STYLE_SELECTED, " ");
-	pen_take(pen, 3);
+	draw_typed(pen, "Go to: ", time);
 	draw_hint(pen, INPUT_ENTER, "go");
 	pen_text(pen, STYLE_FAINT, "as in 03:00, 2026-12-31 03:00, -2h");
 }
