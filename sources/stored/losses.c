@@ -59,7 +59,7 @@ void losses_note_gap(struct losses *losses, enum gap_cause cause, struct missing
 		return;
 
 	autofree char *time = describe_time(lost);
-	autofree char *text = mem_printf("no samples for %s: %s", time, causes[cause]);
+	autofree char *text = mem_printf("%s: no samples for %s", causes[cause], time);
 	autofree char *topic = mem_printf("gap at %" PRIu64, lost.from / SECOND);
 	autofree char *plural = mem_printf("gaps where %s", causes[cause]);
 

@@ -138,7 +138,7 @@ def test_damage_is_told_with_its_place_and_time_and_spares_other_spans(read, ear
 def test_joined_files_are_all_read_in_any_order(read, early, late):
     rows, said, status = read(early + late)
     assert (rows, status) == ({**truth("a"), **truth("b")}, 0)
-    assert "to 2026-12-31 13:00:00: ptop was not recording" in said
+    assert re.search("ptop was not recording: .* to 2026-12-31 13:00:00", said)
     assert read(late + early)[::2] == (rows, 0)
 
 

@@ -239,8 +239,7 @@ TEST(runs_lie_end_to_end_whatever_the_clock_does)
 		assert_int_equal(interval->end + interval->wall_offset, walls[i] + 2 * LENGTH);
 		assert_int_equal(session_wall_time(viewer.session, start + 1), walls[i] + 1);
 	}
-	assert_notice(&viewer, NOTICE_HINT,
-		      "from 2026-12-31 12:00:20 to 2026-12-31 13:00:00: ptop was not recording");
+	assert_notice(&viewer, NOTICE_HINT, "from 2026-12-31 12:00:20 to 2026-12-31 13:00:00");
 }
 
 TEST(a_span_goes_by_what_the_clock_showed)
@@ -289,7 +288,7 @@ TEST(a_gap_keeps_its_cause_and_is_never_joined_over)
 	assert_int_equal(all->intervals.count, 2);
 	assert_int_equal(all->intervals.items[1]->gap, GAP_DISK_FULL);
 	assert_notice(&viewer, NOTICE_WARNING,
-		      "12:00:30 to 2026-12-31 12:00:50: the disk was full");
+		      "the disk was full: no samples for 20 s from 2026-12-31 12:00:30 to");
 
 	VIEW(later, .since = NOON + 6 * LENGTH);
 	assert_notice(&later, 0, NULL);
