@@ -20,8 +20,11 @@ mkdir -p /run/systemd/system /run/user/0 /sys/fs/cgroup/manager /tmp/units/ptop-
 cp ptop-record.service /tmp/units
 cd /tmp/units
 echo '[Unit]' >basic.target
-printf '[Service]\\nStandardOutput=append:/tmp/log\\nEnvironment="PTOP_FLAGS=-d 1 -F 99 --no-inline"' \\
-    >ptop-record.service.d/test.conf
+cat >ptop-record.service.d/test.conf <<END
+[Service]
+StandardOutput=append:/tmp/log
+Environment="PTOP_FLAGS=-d 1 -F 99 --no-inline"
+END
 export XDG_RUNTIME_DIR=/run/user/0 XDG_CONFIG_HOME=/var/lib XDG_STATE_HOME=/var/lib
 export SYSTEMD_UNIT_PATH=$PWD SYSTEMD_GENERATOR_PATH=/none SYSTEMD_ENVIRONMENT_GENERATOR_PATH=/none
 sh -c 'echo 0 >/sys/fs/cgroup/manager/cgroup.procs

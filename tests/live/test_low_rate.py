@@ -1,4 +1,4 @@
-"""At a low rate the sideband wakes nobody, and brief programs must keep their names all the same."""
+"""At a low rate the sideband wakes nobody, and brief programs must still keep their names."""
 
 import subprocess
 
