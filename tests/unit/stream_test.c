@@ -10,6 +10,8 @@
 
 #include <inttypes.h>
 
+#include <assert.h>
+
 enum {
 	FUNCTIONS = 40,
 	LINES = 4,
@@ -213,6 +215,7 @@ static void replay(struct replay *self, const struct recording *from, uint32_t l
 				   decoder_seal(self->decoder, join ? 0 : packet.mark.start,
 						packet.mark.end, &from->topology));
 	}
+	assert(self->span.intervals.items);
 }
 
 static void print_stack(const struct interval *interval, uint32_t stack, FILE *out)

@@ -1,12 +1,11 @@
-/* A library to preload. While the file $FAILING_SYNC exists, fdatasync fails with the errno in it.
- */
+/* For LD_PRELOAD. While the file $FAILING_SYNC exists, fdatasync fails with the errno in it. */
 #include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
-int fdatasync(int fd)
+int fdatasync(int fd) // NOLINT(readability-inconsistent-declaration-parameter-name)
 {
 	FILE *flag = fopen(getenv("FAILING_SYNC") ?: "", "re");
 	char text[16] = {};

@@ -30,10 +30,8 @@ const char *format_extension(enum format format)
 
 enum format format_of_path(const char *path)
 {
-	const size_t length = path ? strlen(path) : 0;
-
-	for (enum format format = 0; format < FORMAT_COUNT; format++) {
-		const size_t suffix = strlen(formats[format].extension);
+	for (enum format format = 0; path && format < FORMAT_COUNT; format++) {
+		const size_t length = strlen(path), suffix = strlen(formats[format].extension);
 
 		if (length >= suffix &&
 		    strcasecmp(path + length - suffix, formats[format].extension) == 0)
