@@ -8,9 +8,8 @@
 #include "tests/unit/unit.h"
 #include "tests/unit/world.h"
 
-#include <inttypes.h>
-
 #include <assert.h>
+#include <inttypes.h>
 
 enum {
 	FUNCTIONS = 40,
