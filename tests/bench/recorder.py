@@ -3,13 +3,13 @@
 import calendar
 import contextlib
 import os
-import re
 import socket
 import subprocess
 import tempfile
 import time
 from pathlib import Path
 
+from bench.footprint import children_resident, show_kernel_memory
 from bench.measure import cost, cpu_seconds, figure, heading, medians, megabytes, running
 from bench.top import read_until
 from support.cgroups import Cgroup
@@ -36,39 +36,6 @@ def redis_load(folder):
 def compile_load(folder):
     make = f"env -u MAKEFLAGS CCACHE_DISABLE=1 make -sC {ROOT} BUILD={folder}/build"
     return f"while {make}; do rm -r {folder}/build; done"
-
-
-def kilobytes(path, *fields):
-    text = Path(path).read_text()
-    return sum(int(re.search(rf"^{field}:\s*(\d+)", text, re.M)[1]) for field in fields)
-
-
-def children_resident(pid, cgroup):
-    """Megabytes: without the pages that they share with their parent, and with them."""
-    once = for_each = 0
-    for child in set(cgroup.members("cgroup.procs")) - {str(pid)}:
-        with contextlib.suppress(OSError, TypeError):
-            rollup = f"/proc/{child}/smaps_rollup"
-            once += kilobytes(rollup, "Private_Clean", "Private_Dirty") / 1024
-            for_each += kilobytes(rollup, "Rss") / 1024
-    return once, for_each
-
-
-def show_kernel_memory(pid):
-    maps = {}
-    for info in Path(f"/proc/{pid}/fdinfo").iterdir():
-        with contextlib.suppress(OSError):
-            if found := re.search(r"memlock:\s*(\d+).*map_id:\s*(\d+)", info.read_text(), re.S):
-                maps[found[2]] = int(found[1])
-    mappings = Path(f"/proc/{pid}/maps").read_text()
-
-    def mapped(name):
-        ranges = re.findall(rf"^(\w+)-(\w+) .*{name}", mappings, re.M)
-        return sum(int(end, 16) - int(start, 16) for start, end in ranges) / 2**20
-
-    figure("BPF maps and rings", sum(maps.values()) / 2**20, "MB")
-    figure("  mapped, and so in the above", mapped("bpf-map"), "MB")
-    figure("perf rings", mapped("perf_event"), "MB")
 
 
 def folder_bytes(folder):

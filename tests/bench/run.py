@@ -2,7 +2,7 @@
 
 import sys
 
-from bench import cut, debug_build, offline, recorder, runtimes, signals, size, targets, top
+from bench import cut, debug_build, offline, recorder, runtimes, signals, size, soak, targets, top
 
 PARTS = {
     "steady": top.steady,
@@ -19,7 +19,7 @@ PARTS = {
     "inlined": debug_build.inlined,
     "lookup": offline.lookups,
     "scale": size.scale,
-    "soak": size.soak,
+    "soak": soak.soak,
     "recorder": recorder.recorder,
     "week": recorder.week,
 }

@@ -1,16 +1,14 @@
-"""Very large machines, and very long runs."""
+"""Very large machines."""
 
 import os
 import select
 import subprocess
-import tempfile
 import time
 from pathlib import Path
 
-from bench.measure import figure, heading, medians, megabytes, running
-from support.paths import BUILD, PTOP
+from bench.measure import figure, heading, medians
+from support.paths import BUILD
 from support.terminal import DOWN, ENTER, ESCAPE, TAB, Terminal
-from support.workloads import workload
 
 SCALE = BUILD / "tests" / "bench" / "scale"
 FULL, TENTH = (256, 10000, 100000), (26, 1000, 10000)
@@ -70,21 +68,3 @@ def scale():
 
     for label, time_taken in medians(press_all)[0].items():
         figure(f"key: {label}", time_taken, "ms", time_taken <= 50, "at most 50")
-
-
-def soak():
-    """Each binary is a new file, with a path and an inode of its own, and is deleted after use."""
-    minutes = int(os.environ.get("BENCH_MINUTES", 20))
-    heading(f"{minutes} minutes of process churn and ever new binaries, on the screen")
-    with tempfile.TemporaryDirectory() as folder:
-        program = workload("split.c", "-static")
-        step = f"cp {program} {folder}/$n; {folder}/$n 0.01; rm {folder}/$n; sleep 0.05"
-        churn = f"n=0; while :; do n=$((n + 1)); {step}; done"
-        with running("sh", "-c", churn) as shell:
-            with Terminal([PTOP, "-p", shell.pid], 120, 40) as terminal:
-                pid = terminal.process.pid
-                for tenth in range(1, 11):
-                    terminal.watch(minutes * 6)
-                    descriptors = len(list(Path(f"/proc/{pid}/fd").iterdir()))
-                    label = f"after {minutes * tenth / 10:g} min"
-                    figure(label, megabytes(pid, "VmRSS"), f"MB, {descriptors} descriptors")
