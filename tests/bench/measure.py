@@ -69,8 +69,8 @@ def figure(label, value, unit, holds=None, target=""):
     print(f"  {label:34}{value:9.4g} {unit:8}{verdict}".rstrip(), flush=True)
 
 
-def compare(label, ours, theirs, unit, most):
+def compare(label, ours, theirs, unit, most=None):
     ratio = ours / theirs
-    verdict = "met" if ratio <= most else "MISSED"
+    verdict = f"  {'met' if ratio <= most else 'MISSED'}: at most {most:.3g}" if most else ""
     figures = f"{ours:9.4g} against {theirs:7.4g} {unit:5}"
-    print(f"  {label:34}{figures} ratio {ratio:5.3f}  {verdict}: at most {most:g}", flush=True)
+    print(f"  {label:34}{figures} ratio {ratio:5.3f}{verdict}", flush=True)

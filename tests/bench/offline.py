@@ -24,7 +24,7 @@ def recording():
             lambda: cost(*report, "-i", data),
         )
     heading("ptop -i against perf report: 10 s of clang and node at 15,000 Hz, with call chains")
-    compare("time", ours["wall"], perf["wall"], "s", 0.2)
+    compare("time", ours["wall"], perf["wall"], "s", 0.1)
     compare("peak resident memory", ours["memory"], perf["memory"], "MB", 1)
 
 
@@ -45,7 +45,7 @@ def stacks():
 
     ours, perf = medians(lambda: {"cpu": own_cpu(PTOP, "-g", "-b", "--summary")}, with_perf)
     heading("ptop -g against perf record --call-graph dwarf and perf report: 5 s of python3")
-    compare("CPU time", ours["cpu"], perf["cpu"], "s", 0.2)
+    compare("CPU time", ours["cpu"], perf["cpu"], "s", 0.1)
 
 
 def lookups():

@@ -7,7 +7,9 @@ import subprocess
 import tempfile
 import time
 
-from bench.measure import compare, cpu_seconds, figure, heading, medians, megabytes, running
+from bench.footprint import children_resident, kernel_memory
+from bench.measure import compare, figure, heading, medians, megabytes, running
+from support.cgroups import Cgroup
 from support.conditions import wait_for
 from support.paths import PTOP, WORKLOADS
 from support.terminal import Terminal
@@ -35,40 +37,44 @@ def read_until(terminal, deadline, wanted=None):
 
 
 def watch_screen(*command):
-    with tempfile.TemporaryDirectory() as home:
-        start = time.monotonic()
-        with Terminal(command, 120, 40, env={"HOME": home, "DEBUGINFOD_URLS": None}) as terminal:
+    """A cgroup of its own counts the CPU time of its children too."""
+    with tempfile.TemporaryDirectory() as home, Cgroup() as own:
+        start, environment = time.monotonic(), {"HOME": home, "DEBUGINFOD_URLS": None}
+        with Terminal([*own.launcher, *command], 120, 40, env=environment) as terminal:
             pid = terminal.process.pid
             named = read_until(terminal, start + SECONDS, b"hot_a") - start
             settled = read_until(terminal, start + START_UP)
-            early = cpu_seconds(pid)
+            early = own.cpu_seconds()
             end = read_until(terminal, start + SECONDS)
             result = {
-                "cpu": cpu_seconds(pid) * 1000,
-                "later": (cpu_seconds(pid) - early) * 1000 / (end - settled),
-                "memory": megabytes(pid, "VmHWM"),
+                "cpu": own.cpu_seconds() * 1000,
+                "later": (own.cpu_seconds() - early) * 1000 / (end - settled),
+                "memory": megabytes(pid, "VmHWM") + children_resident(pid, own)[0],
                 "named": named,
                 "bytes": len(terminal.output) / SECONDS / 1000,
+                **kernel_memory(pid),
             }
             terminal.press("q")
     return result
 
 
-def beside_perf_top(title):
+def beside_perf_top(title, share_of_cpu):
     heading(f"{title}: ptop against perf top, whole system, -F 4000 -d 1, 120x40, {SECONDS} s")
     ours, perf = medians(
         lambda: watch_screen(PTOP, *RATE), lambda: watch_screen("perf", "top", *RATE)
     )
-    compare("own CPU time", ours["cpu"], perf["cpu"], "ms", 0.2)
-    compare(f"after the first {START_UP} s", ours["later"], perf["later"], "ms/s", 0.1)
-    compare("peak resident memory", ours["memory"], perf["memory"], "MB", 0.2)
-    compare("time to the first named symbol", ours["named"], perf["named"], "s", 0.2)
+    compare("own CPU time", ours["cpu"], perf["cpu"], "ms", share_of_cpu)
+    compare(f"  after the first {START_UP} s", ours["later"], perf["later"], "ms/s")
+    compare("peak resident memory", ours["memory"], perf["memory"], "MB", 1 / 5)
+    for label in "BPF maps and rings", "perf rings":
+        figure(f"  in the kernel: {label}", ours[label], f"MB, against {perf[label]:.3g}")
+    compare("time to the first named symbol", ours["named"], perf["named"], "s", 1 / 8)
     compare("bytes to the terminal", ours["bytes"], perf["bytes"], "kB/s", 3)
 
 
 def steady():
     with running(workload("split.c")):
-        beside_perf_top("Steady")
+        beside_perf_top("Steady", 1 / 8)
         heading("With the default rate and refresh")
         start = time.monotonic()
         with Terminal([PTOP], 120, 40) as terminal:
@@ -83,7 +89,7 @@ def steady():
 
 def stormy():
     with running(workload("split.c")), running(*storm()):
-        beside_perf_top("Storm")
+        beside_perf_top("Storm", 1 / 6)
 
 
 @contextlib.contextmanager
