@@ -41,6 +41,15 @@ static inline void *array_ensure(void *items, size_t *capacity, size_t wanted, s
 		*array_extend(array, 1) = pushed_;                                                 \
 	})
 
+#define array_insert(array, index, ...)                                                            \
+	({                                                                                         \
+		const size_t at_ = (index), moved_ = (array)->count - at_;                         \
+		array_extend(array, 1);                                                            \
+		memmove(&(array)->items[at_ + 1], &(array)->items[at_],                            \
+			moved_ * sizeof(*(array)->items));                                         \
+		(array)->items[at_] = (__VA_ARGS__);                                               \
+	})
+
 /* Removes n items at index, keeping the order of the rest. */
 #define array_remove(array, index, n)                                                              \
 	({                                                                                         \

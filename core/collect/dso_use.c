@@ -26,8 +26,8 @@ static void open_symbolizer(const struct aggregator *aggregator, struct dso *dso
 
 bool dso_needs_preload(const struct dso *dso)
 {
-	return dso->kind == DSO_FILE && dso->symbolizer &&
-	       dso->symbolizer->ops->needs_preload(dso->symbolizer);
+	return (dso->kind == DSO_FILE || dso->kind == DSO_KERNEL || dso->kind == DSO_MODULE) &&
+	       dso->symbolizer && dso->symbolizer->ops->needs_preload(dso->symbolizer);
 }
 
 void dso_note_use(struct aggregator *aggregator, const struct task *task,

@@ -27,6 +27,7 @@ void frame_cache_deinit(struct frame_cache *cache)
 	array_each(allocation, &cache->allocations)
 		free(*allocation);
 	array_free(&cache->allocations);
+	array_free(&cache->resolved);
 	idmap_deinit(&cache->functions);
 	idmap_deinit(&cache->lines);
 	idmap_deinit(&cache->inlined);
@@ -96,6 +97,30 @@ static struct frame *intern(struct frame_cache *cache, const struct symtab *tabl
 	return &function->frame;
 }
 
+/* NULL if the address is in no function. */
+static const struct frame *resolve(struct frame_cache *cache, uint64_t address)
+{
+	const struct resolver *resolver = &cache->symbols->resolver;
+	const size_t place = array_bisect(known, &cache->resolved, known->start <= address);
+	struct symbol symbol;
+
+	if (place && address < cache->resolved.items[place - 1].end)
+		return cache->resolved.items[place - 1].frame;
+
+	char *name = resolver->resolve(resolver->context, address, &symbol);
+
+	if (!name)
+		return NULL;
+
+	struct cached_function *function = function_create(cache, &symbol, name);
+
+	/* A table that comes later then gives the same frame. */
+	idmap_put(&cache->functions, key_of(&symbol, false))->pointer = function;
+	array_insert(&cache->resolved, place,
+		     (struct resolved_function){ symbol.start, symbol.end, &function->frame });
+	return &function->frame;
+}
+
 /* Returns the table in which it found the symbol. If that is NULL, the frame is final. */
 static const struct symtab *locate(struct frame_cache *cache, const struct location *location,
 				   const struct frame **frame, struct symbol *symbol)
@@ -106,6 +131,8 @@ static const struct symtab *locate(struct frame_cache *cache, const struct locat
 	const struct symbols *symbols = cache->symbols;
 	const struct symtab *table = location->is_data ? symbols->variables : symbols->functions;
 
+	if (symbols->resolver.resolve && !location->is_data)
+		*frame = resolve(cache, symbol_info_address(&symbols->info, location)) ?: *frame;
 	if (!table && (*frame || location->is_data || !cache->loaded))
 		return NULL;
 	/* A JIT map that is read anew no longer tells when each of its names held. */
@@ -298,6 +325,16 @@ void frame_cache_unload(struct frame_cache *cache)
 	replace_symbols(cache, symbols, false);
 }
 
+/* A module that has been unloaded can no longer be asked about. */
+static void resolve_all(struct frame_cache *cache, const struct location *locations, size_t count)
+{
+	pthread_mutex_lock(&cache->lock);
+	for (size_t i = 0; i < count; i++)
+		if (!locations[i].is_data)
+			resolve(cache, symbol_info_address(&cache->symbols->info, &locations[i]));
+	pthread_mutex_unlock(&cache->lock);
+}
+
 /* A function that lacks its name, and an address at which the table gives that function. */
 struct unnamed {
 	struct frame *frame;
@@ -314,6 +351,8 @@ bool frame_cache_read_names(struct frame_cache *cache, const struct location *lo
 	struct idmap names = {};
 	struct symbol symbol;
 
+	if (symbols && symbols->resolver.resolve)
+		resolve_all(cache, locations, count);
 	if (!table || symtab_is_whole(table))
 		return false;
 	pthread_mutex_lock(&cache->lock);

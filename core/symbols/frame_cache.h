@@ -10,6 +10,11 @@
 
 #include <pthread.h>
 
+struct resolved_function {
+	uint64_t start, end;
+	const struct frame *frame;
+};
+
 struct frame_cache {
 	pthread_mutex_t lock;
 	struct symbols *symbols; /* NULL until a load. The loader reads it with no lock */
@@ -25,6 +30,7 @@ struct frame_cache {
 	struct idmap variants;		 /* by content: copies with a line and a caller */
 	_Atomic(size_t) bytes_for_lines; /* of those and their text */
 	ARRAY(void *) allocations;	 /* every frame and name that was given out */
+	ARRAY(struct resolved_function) resolved; /* the resolver's answers, by address */
 	struct stringset files;
 };
 

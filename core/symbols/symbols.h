@@ -51,9 +51,18 @@ void symtab_list_unread(const struct symtab *table, uint64_t address, struct idm
 /* The best of those, to be freed; or NULL. Each key points to an unread_name, or to NULL. */
 char *symtab_choose_name(const struct symtab *table, uint64_t address, const struct idmap *names);
 
+/* Takes the place of a table of functions, where asking for one is cheap and listing all is not. */
+struct resolver {
+	/* The name, to be freed, of the function that holds the address; or NULL. It never blocks.
+	 */
+	char *(*resolve)(void *context, uint64_t address, struct symbol *symbol);
+	void *context;
+};
+
 struct symbols {
 	_Atomic(unsigned) references;
 	struct symtab *functions;
+	struct resolver resolver; /* only where there is no such table */
 	struct symtab *variables; /* only if they were asked for */
 	struct symbol_info info;
 };

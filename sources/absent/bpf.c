@@ -1,4 +1,5 @@
 /* Takes the place of all that needs libbpf. Each way in refuses, and says why. */
+#include "sources/bpf/kernel_names.h"
 #include "sources/bpf/page_filter.h"
 #include "sources/bpf/sample_stacks.h"
 #include "sources/bpf/tracers.h"
@@ -76,6 +77,15 @@ void page_filter_close(UNUSED struct page_filter_bpf *filter)
 {
 }
 
+struct kernel_names *kernel_names_open(void)
+{
+	return NULL;
+}
+
+void kernel_names_close(UNUSED struct kernel_names *names)
+{
+}
+
 /* The sampler sees the change, tries to open its program, and so learns why it cannot. */
 void runtime_maps_configure(struct runtime_maps *maps, UNUSED const struct runtime_key *key,
 			    UNUSED const struct runtime_config *config)
@@ -113,6 +123,9 @@ NEVER_CALLED(bool charger_set_event(struct charger *self, size_t counter, int cp
 NEVER_CALLED(double charger_running_share(struct charger *self, size_t counter))
 NEVER_CALLED(struct page_choice *page_filter_choice(const struct page_filter_bpf *filter))
 NEVER_CALLED(int page_filter_chain(const struct page_filter_bpf *filter, int program_fd))
+NEVER_CALLED(bool kernel_names_find(struct kernel_names *names, uint64_t address,
+				    struct kernel_symbol *symbol))
+NEVER_CALLED(uint64_t kernel_names_address(struct kernel_names *names, const char *name))
 NEVER_CALLED(bool tracers_exist(struct tracer_watch *watch, uint64_t now))
 NEVER_CALLED(int sample_stacks_program_fd(const struct sample_stacks *stacks))
 NEVER_CALLED(bool sample_stacks_suffices(const struct sample_stacks *stacks, uint64_t frequency))

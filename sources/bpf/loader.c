@@ -6,6 +6,7 @@
 #include <bpf/bpf.h>
 #include <errno.h>
 #include <linux/capability.h>
+#include <pthread.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/utsname.h>
@@ -28,6 +29,11 @@ static int keep_first_warning(enum libbpf_print_level level, const char *format,
 		first_warning[strcspn(first_warning, "\n")] = '\0';
 	}
 	return 0;
+}
+
+static void capture_warnings(void)
+{
+	libbpf_set_print(keep_first_warning);
 }
 
 static bool capable(int capability)
@@ -92,13 +98,20 @@ static bool check_kernel(struct error *error)
 				"boot a kernel built with CONFIG_DEBUG_INFO_BTF=y");
 }
 
+bool loader_prepare_plain(struct error *error)
+{
+	static pthread_once_t once = PTHREAD_ONCE_INIT;
+
+	pthread_once(&once, capture_warnings);
+	first_warning[0] = '\0';
+	return check_rights(error);
+}
+
 bool loader_prepare(const struct target *target, struct error *error)
 {
 	if (target->no_bpf)
 		return error_set(error, "this needs BPF: leave out --no-bpf");
-	first_warning[0] = '\0';
-	libbpf_set_print(keep_first_warning);
-	return check_rights(error) && check_kernel(error);
+	return loader_prepare_plain(error) && check_kernel(error);
 }
 
 bool loader_fail(struct error *error)

@@ -13,6 +13,8 @@
 bool loader_kernel_is_old(void);
 /* Call this before any other libbpf function. It fails if our rights or the kernel fall short. */
 bool loader_prepare(const struct target *target, struct error *error);
+/* The same for an object that reads none of the kernel's memory, and so needs none of its types. */
+bool loader_prepare_plain(struct error *error);
 /* Explains the errno of a libbpf call that failed, and returns false. */
 bool loader_fail(struct error *error);
 

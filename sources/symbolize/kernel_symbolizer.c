@@ -1,7 +1,10 @@
-/* The symbolizers of the kernel, its modules and BPF programs. They share one read of kallsyms. */
+/*
+ * The symbolizers of the kernel, its modules and BPF programs. They ask the kernel for one function
+ * at a time. Without BPF, or where all names are needed, they share one read of kallsyms.
+ */
 #include "core/base/clock.h"
 #include "sources/procfs/files.h"
-#include "sources/symbolize/kernel/kernel.h"
+#include "sources/symbolize/kernel/resolver.h"
 #include "sources/symbolize/table_symbolizer.h"
 
 #include <errno.h>
@@ -117,21 +120,47 @@ static void shift(struct symbols *symbols, uint64_t recorded, uint64_t listed)
 					     UINT64_MAX - MAX(recorded, listed) + below });
 }
 
-/* NULL unless the anchor symbol shows how the recorded addresses relate to the listed ones. */
-static struct symbols *anchored(const struct table_symbolizer *self,
-				const struct kernel_tables *tables)
+/* Drops the symbols unless the anchor shows how the recorded addresses relate to the listed ones.
+ */
+static struct symbols *anchored(const struct table_symbolizer *self, struct symbols *symbols,
+				uint64_t listed)
 {
-	const bool has_build_id = self->map.id.build_id.size;
 	uint64_t recorded;
 
 	anchor_of(self->shared->kernel, &recorded);
-	if (!recorded || !tables->anchor_address ||
-	    (!has_build_id && recorded != tables->anchor_address))
-		return NULL;
+	if (recorded && listed && (self->map.id.build_id.size || recorded == listed))
+		shift(symbols, recorded, listed);
+	else
+		symbols_release(TAKE(symbols));
+	return symbols;
+}
 
-	struct symbols *symbols = symbols_of(tables->functions, tables->variables);
+static char *resolve(void *context, uint64_t address, struct symbol *symbol)
+{
+	const struct table_symbolizer *self = context;
+	struct kernel *kernel = self->shared->kernel;
 
-	shift(symbols, recorded, tables->anchor_address);
+	if (self->kind == DSO_MODULE)
+		return kernel_resolve(kernel, self->map.path, address, symbol);
+
+	char *name = kernel_resolve(kernel, NULL, address, symbol);
+
+	return name || self->shared->options.recorded
+		       ? name
+		       : kernel_resolve_unlisted(kernel, address, symbol);
+}
+
+static bool can_resolve(const struct symbolizers *shared, unsigned flags)
+{
+	return shared->options.use_bpf && !(flags & (LOAD_ALL_NAMES | LOAD_VARIABLES)) &&
+	       kernel_can_resolve(shared->kernel);
+}
+
+static struct symbols *resolved(struct table_symbolizer *self)
+{
+	struct symbols *symbols = symbols_create(ORIGIN);
+
+	symbols->resolver = (struct resolver){ resolve, self };
 	return symbols;
 }
 
@@ -144,7 +173,10 @@ static struct symbols *load_cached(const struct table_symbolizer *self, bool wit
 	struct kernel_tables tables = { true, with_variables,
 					.anchor = anchor_of(self->shared->kernel, &address) };
 	struct symbols *symbols =
-		path && !read_tables(&tables, path) ? anchored(self, &tables) : NULL;
+		path && !read_tables(&tables, path)
+			? anchored(self, symbols_of(tables.functions, tables.variables),
+				   tables.anchor_address)
+			: NULL;
 
 	if (!symbols)
 		return symbols_missing("other build",
@@ -162,24 +194,40 @@ static bool is_running(const struct table_symbolizer *self, const struct build_i
 			      : self->shared->provenance.this_boot;
 }
 
+/* NULL if a recording's addresses cannot be related to the running kernel's. */
+static struct symbols *load_running(struct table_symbolizer *self, unsigned flags)
+{
+	const struct symbolizers *shared = self->shared;
+	struct kernel *kernel = shared->kernel;
+	struct symbols *symbols;
+	uint64_t listed;
+
+	if (can_resolve(shared, flags)) {
+		const char *anchor = anchor_of(kernel, &listed);
+
+		symbols = resolved(self);
+		listed = anchor ? kernel_names_address(kernel->resolver.names, anchor) : 0;
+	} else {
+		const struct kernel_tables *tables =
+			running_tables(shared, flags & LOAD_VARIABLES, 0);
+
+		if ((symbols = explain(tables, kernel->loader.error)))
+			return symbols;
+		symbols = symbols_of(tables->functions, tables->variables);
+		listed = tables->anchor_address;
+	}
+	return shared->options.recorded ? anchored(self, symbols, listed) : symbols;
+}
+
 static struct symbols *load_kernel(struct table_symbolizer *self, unsigned flags)
 {
-	const bool with_variables = flags & LOAD_VARIABLES;
-	const struct symbolizers *shared = self->shared;
 	const struct build_id running = running_build_id(NULL);
-
-	if (shared->options.recorded && !is_running(self, &running))
-		return load_cached(self, with_variables);
-
-	const struct kernel_tables *tables = running_tables(shared, with_variables, 0);
-	struct symbols *symbols = explain(tables, shared->kernel->loader.error);
+	struct symbols *symbols = !self->shared->options.recorded || is_running(self, &running)
+					  ? load_running(self, flags)
+					  : NULL;
 
 	if (!symbols)
-		symbols = shared->options.recorded
-				  ? anchored(self, tables)
-				  : symbols_of(tables->functions, tables->variables);
-	if (!symbols)
-		return load_cached(self, with_variables);
+		return load_cached(self, flags & LOAD_VARIABLES);
 	symbols->info.build_id = running;
 	return symbols;
 }
@@ -202,6 +250,20 @@ static uint64_t loaded_start(const struct table_symbolizer *self, const struct b
 	return movable || holds ? start : 0;
 }
 
+static struct symbols *listed_module(const struct table_symbolizer *self, unsigned flags,
+				     bool is_loaded)
+{
+	/* A live module's stamp is the time at which it was found. */
+	const struct kernel_tables *tables =
+		running_tables(self->shared, flags & LOAD_VARIABLES, self->map.id.stamp);
+	const struct module_table *module = kernel_tables_module(tables, self->map.path);
+	struct symbol first;
+
+	return module && (is_loaded || symtab_find(module->functions, self->map.start, 0, &first))
+		       ? symbols_of(module->functions, module->variables)
+		       : NULL;
+}
+
 static struct symbols *load_module(struct table_symbolizer *self, unsigned flags)
 {
 	const struct symbolizers *shared = self->shared;
@@ -214,17 +276,12 @@ static struct symbols *load_module(struct table_symbolizer *self, unsigned flags
 				       "%s has no names: the recorded one is not loaded here",
 				       name);
 
-	/* A live module's stamp is the time at which it was found. */
-	const struct kernel_tables *tables =
-		running_tables(shared, flags & LOAD_VARIABLES, self->map.id.stamp);
-	const struct module_table *module = kernel_tables_module(tables, name);
-	struct symbol first;
+	struct symbols *symbols = start && can_resolve(shared, flags)
+					  ? resolved(self)
+					  : listed_module(self, flags, start);
 
-	if (!module || (!start && !symtab_find(module->functions, self->map.start, 0, &first)))
+	if (!symbols)
 		return symbols_missing("gone", "%s was unloaded before its names were read", name);
-
-	struct symbols *symbols = symbols_of(module->functions, module->variables);
-
 	symbols->info.build_id = running;
 	if (shared->options.recorded && self->map.id.build_id.size)
 		shift(symbols, self->map.start, start);
@@ -236,7 +293,7 @@ static bool module_has_changed(struct table_symbolizer *self)
 {
 	const struct symbolizers *shared = self->shared;
 
-	if (symbolizer_symbols(self) || shared->options.recorded ||
+	if (self->had_names || shared->options.recorded ||
 	    clock_now() < shared->kernel->loader.read_time + REREAD_PAUSE ||
 	    !loaded_start(self, NULL))
 		return false;
@@ -248,8 +305,11 @@ static bool bpf_has_changed(struct table_symbolizer *self)
 {
 	struct kernel *kernel = self->shared->kernel;
 	const uint64_t read_time = kernel->loader.read_time;
+	const bool can_ask = !self->shared->options.recorded && can_resolve(self->shared, 0);
 
 	pthread_mutex_lock(&kernel->lock);
+	if (can_ask)
+		programs_complete_names(&kernel->programs, kernel->resolver.names);
 	if (programs_have_cut_names(&kernel->programs) &&
 	    (!read_time || clock_now() >= read_time + REREAD_PAUSE)) {
 		pthread_mutex_unlock(&kernel->lock);

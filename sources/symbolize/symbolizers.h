@@ -10,6 +10,7 @@ struct symbolizers_options {
 	const char *symfs; /* or NULL */
 	bool recorded;	   /* pids and inodes mean nothing here: only build ids identify a file */
 	struct notices *notices;
+	bool use_bpf; /* to name the running kernel's functions */
 };
 
 struct symbolizers;

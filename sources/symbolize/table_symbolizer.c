@@ -144,12 +144,12 @@ static void replace_table(struct table_symbolizer *self, unsigned flags, bool ne
 		symbols_release(symbols);
 		symbols = symbols_hold(self->frames.symbols);
 	}
-	self->had_names |= !!symbols->functions;
+	self->had_names |= symbols->functions || symbols->resolver.resolve;
 	frame_cache_set_symbols(&self->frames, symbols, new_code);
 	/* A new debug file may have lines that the old one lacks. */
 	symbolizer_close_dwarf(self);
 	self->wants_lines = flags & LOAD_LINES && symbolizer_keep_dwarf(self);
-	self->has_all_names = symtab_is_whole(symbols->functions);
+	self->has_all_names = !symbols->resolver.resolve && symtab_is_whole(symbols->functions);
 }
 
 static bool load(struct symbolizer *symbolizer, unsigned flags, struct symbol_info *info)

@@ -29,13 +29,14 @@ def assert_named(report, prefix):
     assert measured(hot, top(report)) > 0.8 * samples(report, **own)
 
 
-def test_modules_are_dsos_also_when_loaded_later(x86):
+@pytest.mark.parametrize("flags", [[], ["--no-bpf"]], ids=["bpf", "kallsyms"])
+def test_modules_are_dsos_also_when_loaded_later(x86, flags):
     for module in "algif_hash", "wp512", "rmd160":
         x86.load_module(module)
     x86.run("/bb/rmmod rmd160")
     hash_with = x86.workload("kernel_hash.c")
     both = f"{hash_with} wp512 16; /bb/insmod rmd160.ko; {hash_with} rmd160 32"
-    report = x86.summary("--", "sh", "-ec", both)
+    report = x86.summary(*flags, "--", "sh", "-ec", both)
     for module in "wp512", "rmd160":
         assert measured(named(report, f"[{module}]", f"^{module}_"), top(report)) > 10
         assert named(report, f"[{module}]", "^0x") == 0
@@ -43,6 +44,18 @@ def test_modules_are_dsos_also_when_loaded_later(x86):
         x86.run(quote(x86.ptop, "lookup", "--json", "kernel", "wp512_update")).stdout
     )
     assert answer["start"][2:] in x86.run("grep -w wp512_update /proc/kallsyms").stdout
+
+
+def test_bpf_names_the_kernel_and_a_module_without_kallsyms(x86):
+    for module in "algif_hash", "wp512":
+        x86.load_module(module)
+    x86.run("/bb/mount -o bind /dev/null /proc/kallsyms")
+    try:
+        report = x86.summary("--", x86.workload("kernel_hash.c"), "wp512", 16)
+    finally:
+        x86.run("/bb/umount /proc/kallsyms")
+    assert measured(named(report, "[wp512]", "^wp512_"), top(report)) > 10
+    assert named(report, "[kernel]", "^[a-z_]") == samples(report, dso="[kernel]"), top(report)
 
 
 def test_bpf_programs_as_they_come_and_go(x86):

@@ -1,23 +1,22 @@
 #include "sources/instruments/offcpu/wait_causes.h"
 #include "tests/unit/unit.h"
 
-#include <sys/mman.h>
-
-static const char kallsyms[] = "0000000000000000 A fixed_percpu_data\n"
-			       "0000000000001000 T do_syscall_64\n"
-			       "0000000000002000 T __x64_sys_futex\n"
-			       "0000000000002000 t an_alias\n"
-			       "0000000000003000 T vfs_read\n"
-			       "0000000000004000 t pipe_read.cold\n"
-			       "0000000000005000 t exit_to_user_mode_loop\n"
-			       "0000000000006000 T mutex_lock\n"
-			       "0000000000007000 t io_cqring_wait\n"
-			       "0000000000007400 t do_wait.isra.0\n"
-			       "0000000000007800 T do_wait_intr_irq\n"
-			       "0000000000007c00 t timerfd_read_iter\n"
-			       "\n"
-			       "0000000000008000 T _etext\n"
-			       "0000000000009000 t pipe_of_a_driver\t[module]\n";
+static const struct {
+	uint64_t start;
+	const char *name;
+} functions[] = {
+	{ 0x1000, "do_syscall_64" },
+	{ 0x2000, "__x64_sys_futex" },
+	{ 0x3000, "vfs_read" },
+	{ 0x4000, "pipe_read.cold" },
+	{ 0x5000, "exit_to_user_mode_loop" },
+	{ 0x6000, "mutex_lock" },
+	{ 0x7000, "io_cqring_wait" },
+	{ 0x7400, "do_wait.isra.0" },
+	{ 0x7800, "do_wait_intr_irq" },
+	{ 0x7c00, "timerfd_read_iter" },
+	{ 0x8000, NULL },
+};
 
 /* Return addresses. The first is the byte after a call that ends its function. */
 enum {
@@ -38,19 +37,18 @@ enum {
 #define REASON(...) wait_causes_explain(&causes, &(struct kernel_callchain){ __VA_ARGS__ })
 #define SKIPPED(...) wait_causes_skip(&causes, &(struct kernel_callchain){ CHAIN(__VA_ARGS__) })
 
-static bool read_text(struct wait_causes *causes, const char *text)
+static char *name_at(UNUSED void *context, uint64_t address)
 {
-	autoclose const int fd = memfd_create("kallsyms", MFD_CLOEXEC);
-
-	assert_int_equal(pwrite(fd, text, strlen(text), 0), strlen(text));
-	return wait_causes_read(causes, fd);
+	for (size_t i = COUNT_OF(functions); i--;)
+		if (address >= functions[i].start)
+			return mem_strdup(functions[i].name);
+	return NULL;
 }
 
 TEST(the_function_nearest_the_leaf_gives_the_reason)
 {
-	CLEANUP(wait_causes_deinit) struct wait_causes causes = { 0 };
+	CLEANUP(wait_causes_deinit) struct wait_causes causes = { .name_at = name_at };
 
-	assert_true(read_text(&causes, kallsyms));
 	assert_int_equal(REASON(CHAIN(FUTEX, SYSCALL)), WAIT_LOCK);
 	assert_int_equal(REASON(CHAIN(PIPE, READ, SYSCALL)), WAIT_PIPE);
 	assert_int_equal(REASON(CHAIN(PIPE, READ, SYSCALL), .callee = MUTEX), WAIT_LOCK);
@@ -63,9 +61,8 @@ TEST(the_function_nearest_the_leaf_gives_the_reason)
 
 TEST(the_way_back_to_user_space_is_no_leaf)
 {
-	CLEANUP(wait_causes_deinit) struct wait_causes causes = { 0 };
+	CLEANUP(wait_causes_deinit) struct wait_causes causes = { .name_at = name_at };
 
-	assert_true(read_text(&causes, kallsyms));
 	assert_int_equal(SKIPPED(PIPE, READ, SYSCALL), 0);
 	assert_int_equal(SKIPPED(EXIT, READ, SYSCALL), 1);
 	assert_int_equal(SKIPPED(EXIT, SYSCALL), 2);
@@ -75,8 +72,6 @@ TEST(hidden_addresses_leave_no_chain)
 {
 	CLEANUP(wait_causes_deinit) struct wait_causes causes = { 0 };
 
-	assert_false(
-		read_text(&causes, "0000000000000000 T do_futex\n0000000000000000 T pipe_read\n"));
 	assert_int_equal(SKIPPED(PIPE, READ), 2);
 	assert_int_equal(REASON(CHAIN(PIPE, READ)), WAIT_OTHER);
 }

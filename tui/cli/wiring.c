@@ -227,7 +227,7 @@ bool wiring_open(struct wiring *wiring, const struct options *options, struct er
 {
 	*wiring = (struct wiring){ .notices = notices_create() };
 	wiring->symbolizers = symbolizers_create(&(struct symbolizers_options){
-		options->symfs, options->recording, wiring->notices });
+		options->symfs, options->recording, wiring->notices, !options->no_bpf });
 	if (options->recording ? !open_recording(wiring, options, error)
 			       : !open_live(wiring, options, error))
 		return false;

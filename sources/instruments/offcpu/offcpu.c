@@ -1,5 +1,6 @@
 /* The time that threads spend blocked or waiting for a CPU, summed in the kernel by stack. */
 #include "core/model/user_state.h"
+#include "sources/bpf/kernel_names.h"
 #include "sources/bpf/kernel_types.h"
 #include "sources/bpf/loader.h"
 #include "sources/bpf/snapshots.h"
@@ -167,7 +168,7 @@ static void set_stack(struct record_sample *sample, const struct user_state *use
 	sample->ip = depth ? --addresses[0] : user->ip;
 }
 
-static enum wait_reason reason_of(const struct offcpu *offcpu, const struct wait_key *key,
+static enum wait_reason reason_of(struct offcpu *offcpu, const struct wait_key *key,
 				  const struct kernel_callchain *callchain)
 {
 	return key->state == STATE_QUEUED      ? WAIT_RUN_QUEUE
@@ -381,11 +382,13 @@ static bool load_programs(struct offcpu *offcpu, const struct task_list *tasks)
 	       iterate_waits(offcpu, 0, NULL);
 }
 
-static bool read_causes(struct wait_causes *causes)
+/* A module's functions are left out: their names follow no rule. */
+static char *name_at(void *names, uint64_t address)
 {
-	autoclose const int fd = open("/proc/kallsyms", O_RDONLY | O_CLOEXEC);
+	struct kernel_symbol found;
 
-	return fd >= 0 && wait_causes_read(causes, fd);
+	return kernel_names_find(names, address, &found) && !found.module ? mem_strdup(found.name)
+									  : NULL;
 }
 
 static void stop(struct instrument *instrument)
@@ -400,22 +403,24 @@ static void stop(struct instrument *instrument)
 		stack_destroy(&offcpu->stacks, entry->pointer);
 	idmap_deinit(&offcpu->stacks.by_id);
 	wait_causes_deinit(&offcpu->causes);
+	kernel_names_close(offcpu->causes.context);
 	instrument->active = false;
 	*offcpu = (struct offcpu){ .base = *instrument };
 }
 
 static void start(struct offcpu *offcpu, struct error *error)
 {
-	const bool explained = read_causes(&offcpu->causes);
+	struct kernel_names *names = kernel_names_open();
 	struct task_list tasks = instrument_list_tasks(offcpu->base.context);
 
+	offcpu->causes = (struct wait_causes){ names ? name_at : NULL, .context = names };
 	offcpu->clock_offset = kernel_clock_offset();
 	offcpu->base.active = load_programs(offcpu, &tasks) || loader_fail(error);
 	offcpu->retained_bytes = offcpu->stacks.bytes;
 	array_free(&tasks.all);
 	if (!offcpu->base.active)
 		stop(&offcpu->base);
-	else if (!explained)
+	else if (!names)
 		notices_post(offcpu->base.context->notices, NOTICE_WARNING, TOPIC " causes",
 			     "waits have no reasons or kernel frames, because /proc/kallsyms hides "
 			     "its addresses: sysctl kernel.kptr_restrict=1, and run sudo ptop");

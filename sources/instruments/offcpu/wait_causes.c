@@ -1,7 +1,14 @@
 #include "sources/instruments/offcpu/wait_causes.h"
 
 #include "core/base/text.h"
-#include "sources/procfs/kallsyms.h"
+
+/* What is kept for an address: an enum wait_reason, and flags. */
+enum {
+	REASON_BITS = 0xff,
+	IS_ENTRY_CODE =
+		0x100, /* on the path from an interrupt or a syscall's exit to the scheduler */
+	IS_KNOWN = 0x200,
+};
 
 /*
  * Functions by how their names begin. Each kind of wait is listed at several depths, so that it is
@@ -64,74 +71,55 @@ static const char *plain_name(const char *name)
 	return call ? call + 1 : name;
 }
 
-/* The kernel's own symbols come first, in address order. Stops at those of modules. */
-static bool add_function(void *context, const struct kallsyms_line *line)
+static uint32_t classify(const char *name)
 {
-	struct wait_causes *causes = context;
-	const char *name = plain_name(line->name);
-	struct cause_range range = { line->address, WAIT_NONE, is_listed(line->name, entry_code) };
-	const size_t count = causes->ranges.count;
-	const struct cause_range last =
-		count ? causes->ranges.items[count - 1] : (struct cause_range){ 0 };
+	const uint32_t flags = IS_KNOWN | (is_listed(name, entry_code) ? IS_ENTRY_CODE : 0);
 
-	if (line->module)
-		return false;
-	for (size_t reason = 0; !range.reason && reason < COUNT_OF(names_by_reason); reason++)
+	for (uint32_t reason = 0; reason < COUNT_OF(names_by_reason); reason++)
 		if (is_listed(name, names_by_reason[reason]) && !is_listed(name, false_matches))
-			range.reason = reason;
-	/* Of a function's aliases, one that is listed counts. */
-	if (range.start > last.start &&
-	    (range.reason != last.reason || range.is_entry_code != last.is_entry_code))
-		array_push(&causes->ranges, range);
-	return true;
+			return flags | reason;
+	return flags;
 }
 
-bool wait_causes_read(struct wait_causes *causes, int kallsyms_fd)
+static uint32_t cause_at(struct wait_causes *causes, uint64_t address)
 {
-	kallsyms_read(kallsyms_fd, add_function, causes);
-	array_trim(&causes->ranges);
-	return causes->ranges.count;
+	if (!causes->name_at)
+		return WAIT_NONE;
+
+	struct idmap_entry *entry = idmap_put(&causes->by_address, address);
+
+	if (!entry->number) {
+		autofree char *name = causes->name_at(causes->context, address);
+
+		entry->number = name ? classify(plain_name(name)) : IS_KNOWN;
+	}
+	return entry->number;
 }
 
 void wait_causes_deinit(struct wait_causes *causes)
 {
-	array_free(&causes->ranges);
+	idmap_deinit(&causes->by_address);
 }
 
-static struct cause_range range_at(const struct wait_causes *causes, uint64_t address)
-{
-	size_t low = 0, high = causes->ranges.count;
-
-	while (low < high) {
-		const size_t middle = low + (high - low) / 2;
-
-		if (causes->ranges.items[middle].start <= address)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low ? causes->ranges.items[low - 1] : (struct cause_range){ 0 };
-}
-
-enum wait_reason wait_causes_explain(const struct wait_causes *causes,
+enum wait_reason wait_causes_explain(struct wait_causes *causes,
 				     const struct kernel_callchain *callchain)
 {
-	enum wait_reason reason = range_at(causes, callchain->callee).reason;
+	enum wait_reason reason = cause_at(causes, callchain->callee) & REASON_BITS;
 
 	for (size_t i = 0; !reason && i < callchain->depth; i++)
-		reason = range_at(causes, callchain->addresses[i] - 1).reason;
+		reason = cause_at(causes, callchain->addresses[i] - 1) & REASON_BITS;
 	/* io_uring claims to wait for I/O whatever it waits for. */
 	if (callchain->in_iowait && reason != WAIT_POLL)
 		return WAIT_DISK;
 	return reason ? reason : WAIT_OTHER;
 }
 
-size_t wait_causes_skip(const struct wait_causes *causes, const struct kernel_callchain *callchain)
+size_t wait_causes_skip(struct wait_causes *causes, const struct kernel_callchain *callchain)
 {
-	size_t skipped = causes->ranges.count ? 0 : callchain->depth;
+	size_t skipped = causes->name_at ? 0 : callchain->depth;
 
 	while (skipped < callchain->depth &&
-	       range_at(causes, callchain->addresses[skipped] - 1).is_entry_code)
+	       cause_at(causes, callchain->addresses[skipped] - 1) & IS_ENTRY_CODE)
 		skipped++;
 	return skipped;
 }

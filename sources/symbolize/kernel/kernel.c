@@ -1,6 +1,7 @@
 #include "sources/symbolize/kernel/kernel.h"
 
 #include "core/base/clock.h"
+#include "sources/bpf/kernel_names.h"
 
 #include <fcntl.h>
 
@@ -23,6 +24,7 @@ void kernel_destroy(struct kernel *kernel)
 	array_free(&kernel->collector.modules.all);
 	close_on_exit(&kernel->collector.uevents);
 	kernel_tables_deinit(&kernel->loader.tables);
+	kernel_names_close(kernel->resolver.names);
 	free(kernel->anchor);
 	free(kernel);
 }

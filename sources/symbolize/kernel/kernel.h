@@ -9,7 +9,7 @@
 struct kernel {
 	pthread_mutex_t lock;
 	struct programs programs;
-	bool programs_unmapped; /* the loader has added some */
+	bool programs_unmapped; /* another thread than the collector has added some */
 	char *anchor;		/* of a recording; set at most once */
 	uint64_t anchor_address;
 
@@ -24,6 +24,13 @@ struct kernel {
 		uint64_t read_time; /* when kallsyms was last read; 0 if never */
 		int error;
 	} loader;
+
+	/* Set once, by the loader, before any other thread has a resolver that leads here. */
+	struct {
+		bool tried;
+		struct kernel_names *names;
+		uint64_t text_start, text_end, idle_start, idle_end;
+	} resolver;
 };
 
 struct kernel *kernel_create(void);

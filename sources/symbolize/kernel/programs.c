@@ -165,13 +165,14 @@ static uint64_t size_of(const struct kernel_tables *listed, uint64_t start)
 	return size;
 }
 
-/* A program can go while kallsyms is being read. */
-static bool was_present(const struct programs *programs, uint64_t start)
+/* One that is known may have gone while the kernel was being asked. */
+bool programs_add_unlisted(struct programs *programs, uint64_t start, uint64_t size,
+			   const char *name)
 {
 	array_each(program, &programs->all)
 		if (program->start == start)
-			return true;
-	return false;
+			return false;
+	return append(programs, (struct bpf_code){ start, size, .name = mem_strdup(name) });
 }
 
 size_t programs_merge(struct programs *programs, const struct kernel_tables *listed)
@@ -181,17 +182,27 @@ size_t programs_merge(struct programs *programs, const struct kernel_tables *lis
 	array_each(code, &listed->bpf) {
 		struct bpf_code *known = find_present(programs, code->start);
 
-		if (!known && !was_present(programs, code->start))
-			added +=
-				append(programs,
-				       (struct bpf_code){ code->start, size_of(listed, code->start),
-							  .name = mem_strdup(code->name) });
-		else if (known && is_same(known, known->size, code->name))
+		if (!known)
+			added += programs_add_unlisted(programs, code->start,
+						       size_of(listed, code->start), code->name);
+		else if (is_same(known, known->size, code->name))
 			complete_name(programs, known, code->name);
 	}
 	array_each(program, &programs->all)
 		program->name_is_cut = false;
 	return added;
+}
+
+void programs_complete_names(struct programs *programs, struct kernel_names *names)
+{
+	struct kernel_symbol found;
+
+	array_each(program, &programs->all) {
+		if (program->name_is_cut && kernel_names_find(names, program->start, &found) &&
+		    is_same(program, found.end - found.start, found.name))
+			complete_name(programs, program, found.name);
+		program->name_is_cut = false;
+	}
 }
 
 bool programs_have_cut_names(const struct programs *programs)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "core/base/idmap.h"
+#include "sources/bpf/kernel_names.h"
 #include "sources/perf/decode.h"
 #include "sources/symbolize/kernel/tables.h"
 
@@ -25,6 +26,10 @@ void programs_note(struct programs *programs, const struct perf_kernel_code *cod
 size_t programs_discover(struct programs *programs, uint64_t since);
 /* Completes the names that were cut, appends what only kallsyms lists, and returns how many. */
 size_t programs_merge(struct programs *programs, const struct kernel_tables *listed);
+/* Appends code that has always been there, unless any has been known at that address. */
+bool programs_add_unlisted(struct programs *programs, uint64_t start, uint64_t size,
+			   const char *name);
+void programs_complete_names(struct programs *programs, struct kernel_names *names);
 bool programs_have_cut_names(const struct programs *programs);
 struct symtab *programs_table(const struct programs *programs);
 void programs_deinit(struct programs *programs);

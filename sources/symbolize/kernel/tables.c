@@ -1,6 +1,7 @@
 #include "sources/symbolize/kernel/tables.h"
 
 #include "core/base/text.h"
+#include "sources/symbolize/kernel/names.h"
 
 /* kallsyms has no sizes. The next symbol ends each, and these limit the last of a region. */
 enum {
@@ -8,96 +9,7 @@ enum {
 	LOADED_LIMIT = 64 << 10,
 	PAGE_LIMIT = 4 << 10,
 	MODULE_LIMIT = 4096,
-	PREFIX_SIZE = 24,
 };
-
-/*
- * What follows the first of the prefixes that the name has; or NULL. Each of 100,000 names meets
- * them all, so their first bytes are compared as one number.
- */
-static const char *after_any(const struct kallsyms_line *line, const char (*prefixes)[PREFIX_SIZE],
-			     size_t count)
-{
-	const char *rest = NULL;
-
-	for (size_t i = 0; line->length >= sizeof(uint32_t) && i < count; i++)
-		if (memcmp(line->name, prefixes[i], sizeof(uint32_t)) == 0 &&
-		    (rest = text_after(line->name, prefixes[i])))
-			break;
-	return rest;
-}
-
-/* In addition to the code between __cpuidle_text_start and its end. */
-static bool is_idle_loop(const struct kallsyms_line *line)
-{
-	static const char prefixes[][PREFIX_SIZE] = {
-		"acpi_idle_",
-		"acpi_processor_ffh_",
-		"acpi_safe_halt",
-		"amd_e400_idle",
-		"arch_cpu_idle",
-		"call_cpuidle",
-		"cpu_do_idle",
-		"cpu_idle_",
-		"cpu_startup_entry",
-		"cpuidle_",
-		"ct_idle_",
-		"default_enter_idle",
-		"default_idle",
-		"do_idle",
-		"haltpoll_",
-		"intel_idle",
-		"io_idle",
-		"ladder_select_state",
-		"menu_reflect",
-		"menu_select",
-		"menu_update",
-		"mwait_idle",
-		"native_halt",
-		"native_safe_halt",
-		"poll_idle",
-		"psci_cpu_suspend",
-		"psci_enter_",
-		"pv_native_safe_halt",
-		"rcu_idle_",
-		"tdx_safe_halt",
-		"teo_reflect",
-		"teo_select",
-		"tick_nohz_get_sleep",
-		"tick_nohz_idle_",
-		"xen_hypercall_sched_op",
-		"xen_safe_halt",
-	};
-
-	return after_any(line, prefixes, COUNT_OF(prefixes));
-}
-
-/* The linker's marks of where sections start and end. */
-static bool is_marker(const struct kallsyms_line *line)
-{
-	static const char names[][PREFIX_SIZE] = {
-		"_text",	   "_stext",	    "_etext",	    "_sinittext",
-		"_einittext",	   "_sdata",	    "_edata",	    "_end",
-		"__bss_start",	   "__bss_stop",    "__init_begin", "__init_end",
-		"__per_cpu_start", "__per_cpu_end", "__pi__text"
-	};
-	static const char prefixes[][PREFIX_SIZE] = { "__start_", "__stop_", "__end_" };
-
-	if (*line->name != '_')
-		return false;
-	return (!kallsyms_is_code(line) && after_any(line, prefixes, COUNT_OF(prefixes))) ||
-	       text_equal(after_any(line, names, COUNT_OF(names)), "") ||
-	       text_ends_with(line->name, "_text_start") || text_ends_with(line->name, "_text_end");
-}
-
-/* Some kernels name the bytes before each function too. Nothing runs there. */
-static bool is_padding(const struct kallsyms_line *line)
-{
-	const size_t length = strlen("__pfx_");
-
-	return line->length >= length && (memcmp(line->name, "__pfx_", length) == 0 ||
-					  memcmp(line->name, "__cfi_", length) == 0);
-}
 
 static void add(const struct kernel_tables *tables, struct symtab *table,
 		const struct kallsyms_line *line, uint64_t limit)
@@ -107,23 +19,25 @@ static void add(const struct kernel_tables *tables, struct symtab *table,
 	/* Assemblers' labels and Arm's marks of code and data lie inside functions. */
 	if (!table || *line->name == '$' || (line->name[0] == '.' && line->name[1] == 'L'))
 		return;
-	if (is_padding(line) && !tables->with_variables) {
+	if (kernel_name_is_padding(line->name, line->length) && !tables->with_variables) {
 		symtab_end_last(table, line->address);
 		return;
 	}
-	const bool marker = (line->type | 0x20) == 'a' || is_marker(line);
+	const bool marker = (line->type | 0x20) == 'a' ||
+			    kernel_name_is_marker(line->name, line->length, is_code);
 
-	symtab_add(table, &(struct new_symbol){
-				  line->address,
-				  marker ? 0 : limit,
-				  line->name,
-				  line->length,
-				  (line->type | 0x20) == 'w' ? BINDING_WEAK
-				  : line->type & 0x20	     ? BINDING_LOCAL
-							     : BINDING_GLOBAL,
-				  .open_ended = !marker,
-				  .idle = is_code && is_idle_loop(line),
-			  });
+	symtab_add(table,
+		   &(struct new_symbol){
+			   line->address,
+			   marker ? 0 : limit,
+			   line->name,
+			   line->length,
+			   (line->type | 0x20) == 'w' ? BINDING_WEAK
+			   : line->type & 0x20	      ? BINDING_LOCAL
+						      : BINDING_GLOBAL,
+			   .open_ended = !marker,
+			   .idle = is_code && kernel_name_is_idle_loop(line->name, line->length),
+		   });
 }
 
 const struct module_table *kernel_tables_module(const struct kernel_tables *tables,
@@ -155,11 +69,11 @@ static void note_landmark(struct kernel_tables *tables, const struct kallsyms_li
 {
 	if (tables->anchor && strcmp(line->name, tables->anchor) == 0)
 		tables->anchor_address = line->address;
-	if (*line->name != '_' || is_padding(line))
+	if (*line->name != '_' || kernel_name_is_padding(line->name, line->length))
 		return;
-	if (strcmp(line->name, "__cpuidle_text_start") == 0)
+	if (strcmp(line->name, IDLE_TEXT_START) == 0)
 		tables->idle_start = line->address;
-	else if (strcmp(line->name, "__cpuidle_text_end") == 0)
+	else if (strcmp(line->name, IDLE_TEXT_END) == 0)
 		tables->idle_end = line->address;
 }
 
@@ -175,7 +89,7 @@ static bool visit(void *context, const struct kallsyms_line *line)
 	if (!line->module) {
 		note_landmark(tables, line);
 		add(tables, own, line, BUILT_IN_LIMIT);
-	} else if (text_after(line->module, "[__builtin__")) { /* ftrace's and kprobes' pages */
+	} else if (kernel_module_is_built_in(line->module)) {
 		add(tables, own, line, PAGE_LIMIT);
 	} else if (tables->merged) {
 		add(tables, own, line, LOADED_LIMIT);
