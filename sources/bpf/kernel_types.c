@@ -1,10 +1,11 @@
 #include "sources/bpf/kernel_types.h"
 
-#include "core/base/memory.h"
+#include "core/base/idmap.h"
 #include "core/base/stringset.h"
 
 #include <bpf/btf.h>
 #include <sys/mman.h>
+#include <sys/uio.h>
 
 static const char *const struct_names[] = {
 	"bpf_iter__task",
@@ -35,88 +36,194 @@ static const char *const struct_names[] = {
 	"vm_area_struct",
 };
 
-struct type_copy {
-	const struct btf *from;
-	struct btf *to;
-	uint32_t *new_ids; /* by old id; 0 until it is copied */
+enum {
+	/* Records are read as words. The first of a type and of each of its items names it. */
+	TYPE_WORDS = sizeof(struct btf_type) / sizeof(uint32_t),
+	NAME_LIMIT = 256,
 };
 
-/* Each addition may move the types. */
-static struct btf_type *copied(const struct type_copy *copy, uint32_t id)
+struct type_record {
+	ARRAY(uint32_t) words;
+};
+
+/* The kernel's types are 6 MB, and few are wanted, so they stay in their file. */
+struct type_copy {
+	FILE *types, *names;
+	struct btf_header header;
+	ARRAY(uint32_t) offsets; /* by old id */
+	struct idmap new_ids;	 /* by old id */
+	ARRAY(uint32_t) old_ids; /* by new id, less one */
+	ARRAY(uint32_t) new_types;
+	ARRAY(char) new_names;
+};
+
+/* Of each member, value or parameter. */
+static size_t item_words(const struct btf_type *type)
 {
-	return (struct btf_type *)btf__type_by_id(copy->to, id);
+	if (btf_is_composite(type) || btf_is_enum64(type) || btf_is_datasec(type))
+		return 3;
+	return btf_is_enum(type) || btf_is_func_proto(type) ? 2 : 0;
 }
 
-/* With all that it contains. What a pointer leads to does not matter to a field's offset. */
-static uint32_t copy_type(const struct type_copy *copy, uint32_t old_id)
+static size_t type_words(const struct btf_type *type)
 {
-	if (!old_id || copy->new_ids[old_id])
-		return copy->new_ids[old_id];
-
-	const struct btf_type *type = btf__type_by_id(copy->from, old_id);
-	const int id = btf__add_type(copy->to, copy->from, type);
-
-	if (id <= 0)
-		return 0;
-	copy->new_ids[old_id] = id;
-	if (btf_is_ptr(type) || btf_is_mod(type) || btf_is_typedef(type)) {
-		const uint32_t target = btf_is_ptr(type) ? 0 : copy_type(copy, type->type);
-
-		copied(copy, id)->type = target;
-	} else if (btf_is_array(type)) {
-		const struct btf_array array = { copy_type(copy, btf_array(type)->type),
-						 copy_type(copy, btf_array(type)->index_type),
-						 btf_array(type)->nelems };
-
-		*btf_array(copied(copy, id)) = array;
-	}
-	for (unsigned i = 0; btf_is_composite(type) && i < btf_vlen(type); i++) {
-		const uint32_t member = copy_type(copy, btf_members(type)[i].type);
-
-		btf_members(copied(copy, id))[i].type = member;
-	}
-	return id;
+	if (btf_is_array(type))
+		return TYPE_WORDS + sizeof(struct btf_array) / sizeof(uint32_t);
+	return TYPE_WORDS + (btf_is_int(type) || btf_is_var(type) || btf_is_decl_tag(type)) +
+	       btf_vlen(type) * item_words(type);
 }
 
-static void copy_structs(const struct btf *from, struct btf *to)
+/* The next one in the file. NULL also for a kind that is newer than this, whose size is unknown. */
+static struct btf_type *read_type(FILE *file, struct type_record *record)
 {
-	autofree uint32_t *new_ids = mem_alloc(btf__type_cnt(from), sizeof(*new_ids));
-	struct stringset names = {};
-	uint32_t number;
+	struct btf_type type;
+
+	if (!fread_unlocked(&type, sizeof(type), 1, file) || btf_kind(&type) > BTF_KIND_ENUM64)
+		return NULL;
+
+	const size_t rest = type_words(&type) - TYPE_WORDS;
+
+	record->words.count = 0;
+
+	struct btf_type *whole = (void *)array_extend(&record->words, TYPE_WORDS + rest);
+
+	*whole = type;
+	return fread_unlocked(whole + 1, sizeof(uint32_t), rest, file) == rest ? whole : NULL;
+}
+
+static void read_name(const struct type_copy *copy, uint32_t offset, char name[NAME_LIMIT])
+{
+	size_t length = 0;
+
+	fseek(copy->names, (long)copy->header.hdr_len + copy->header.str_off + offset, SEEK_SET);
+	for (int byte; length < NAME_LIMIT - 1 && (byte = getc_unlocked(copy->names)) > 0;)
+		name[length++] = (char)byte;
+	name[length] = '\0';
+}
+
+/* Replaces an old id with its new one, and has that type copied. */
+static void keep_type(struct type_copy *copy, uint32_t *id)
+{
+	if (!*id)
+		return;
+
+	struct idmap_entry *entry = idmap_put(&copy->new_ids, *id);
+
+	if (!entry->number) {
+		array_push(&copy->old_ids, *id);
+		entry->number = copy->old_ids.count;
+	}
+	*id = entry->number;
+}
+
+static void keep_name(struct type_copy *copy, uint32_t *offset)
+{
+	char name[NAME_LIMIT];
+
+	if (!*offset)
+		return;
+	read_name(copy, *offset, name);
+	*offset = copy->new_names.count;
+	memcpy(array_extend(&copy->new_names, strlen(name) + 1), name, strlen(name) + 1);
+}
+
+static bool find_structs(struct type_copy *copy, struct type_record *record)
+{
+	struct stringset wanted = {};
+	const struct btf_type *type;
+	char name[NAME_LIMIT];
+	uint32_t at = 0, number;
 
 	for (size_t i = 0; i < COUNT_OF(struct_names); i++)
-		stringset_add(&names, struct_names[i]);
-	for (uint32_t id = 1; id < btf__type_cnt(from); id++) {
-		const struct btf_type *type = btf__type_by_id(from, id);
+		stringset_add(&wanted, struct_names[i]);
+	fseek(copy->types, (long)copy->header.hdr_len + copy->header.type_off, SEEK_SET);
+	array_push(&copy->offsets, 0);
+	for (; at < copy->header.type_len && (type = read_type(copy->types, record));
+	     at += record->words.count * sizeof(uint32_t)) {
+		uint32_t id = copy->offsets.count;
 
-		if (btf_is_struct(type) &&
-		    stringset_find(&names, btf__name_by_offset(from, type->name_off), &number))
-			copy_type(&(struct type_copy){ from, to, new_ids }, id);
+		array_push(&copy->offsets, copy->header.hdr_len + copy->header.type_off + at);
+		if (!btf_is_struct(type) || !type->name_off)
+			continue;
+		read_name(copy, type->name_off, name);
+		if (stringset_find(&wanted, name, &number))
+			keep_type(copy, &id);
 	}
-	stringset_deinit(&names);
+	stringset_deinit(&wanted);
+	return at == copy->header.type_len;
+}
+
+/* What it contains is copied later. What a pointer leads to does not matter to a field's offset. */
+static bool copy_type(struct type_copy *copy, uint32_t old_id, struct type_record *record)
+{
+	if (old_id >= copy->offsets.count)
+		return false;
+	fseek(copy->types, copy->offsets.items[old_id], SEEK_SET);
+
+	struct btf_type *type = read_type(copy->types, record);
+
+	if (!type)
+		return false;
+	keep_name(copy, &type->name_off);
+	for (size_t i = 0; i < btf_vlen(type); i++)
+		keep_name(copy, &record->words.items[TYPE_WORDS + i * item_words(type)]);
+	for (size_t i = 0; btf_is_composite(type) && i < btf_vlen(type); i++)
+		keep_type(copy, &btf_members(type)[i].type);
+	if (btf_is_ptr(type)) {
+		type->type = 0;
+	} else if (btf_is_mod(type) || btf_is_typedef(type)) {
+		keep_type(copy, &type->type);
+	} else if (btf_is_array(type)) {
+		keep_type(copy, &btf_array(type)->type);
+		keep_type(copy, &btf_array(type)->index_type);
+	}
+	memcpy(array_extend(&copy->new_types, record->words.count), type,
+	       record->words.count * sizeof(uint32_t));
+	return true;
+}
+
+static bool write_copy(const struct type_copy *copy, int fd)
+{
+	const uint32_t types = copy->new_types.count * sizeof(uint32_t),
+		       names = copy->new_names.count;
+	struct btf_header header = { .magic = BTF_MAGIC,
+				     .version = BTF_VERSION,
+				     .hdr_len = sizeof(header),
+				     .type_len = types,
+				     .str_off = types,
+				     .str_len = names };
+	const struct iovec parts[] = { { &header, sizeof(header) },
+				       { copy->new_types.items, types },
+				       { copy->new_names.items, names } };
+
+	return writev(fd, parts, COUNT_OF(parts)) == (ssize_t)(sizeof(header) + types + names);
 }
 
 /* A file in memory, or -1. */
 static int write_types(void)
 {
-	struct btf *kernel = btf__load_vmlinux_btf(), *own = btf__new_empty();
+	autofclose FILE *types = fopen(KERNEL_BTF, "re"), *names = fopen(KERNEL_BTF, "re");
 	autoclose int fd = memfd_create("ptop-btf", MFD_CLOEXEC);
-	const void *bytes = NULL;
-	uint32_t size = 0;
+	struct type_copy copy = { types, .names = names };
+	struct type_record record = {};
+	bool good = types && names && fread(&copy.header, sizeof(copy.header), 1, types) &&
+		    copy.header.magic == BTF_MAGIC && find_structs(&copy, &record);
 
-	if (kernel && own) {
-		copy_structs(kernel, own);
-		bytes = btf__raw_data(own, &size);
-	}
-
-	const bool written = bytes && write(fd, bytes, size) == (ssize_t)size;
-
-	btf__free(kernel);
-	btf__free(own);
-	return written ? take_fd(&fd) : -1;
+	array_push(&copy.new_names, '\0');
+	for (size_t i = 0; good && i < copy.old_ids.count; i++)
+		good = copy_type(&copy, copy.old_ids.items[i], &record);
+	good = good && write_copy(&copy, fd);
+	array_free(&record.words);
+	array_free(&copy.offsets);
+	idmap_deinit(&copy.new_ids);
+	array_free(&copy.old_ids);
+	array_free(&copy.new_types);
+	array_free(&copy.new_names);
+	return good ? take_fd(&fd) : -1;
 }
 
-/* Without a path, as where there is no /proc, libbpf reads the kernel's types itself. */
+/* Without a path, as where there is no /proc or the kernel's format has grown, libbpf reads the
+ * kernel's types itself. */
 const struct bpf_object_open_opts *kernel_types_options(void)
 {
 	static struct bpf_object_open_opts options = { .sz = sizeof(options) };

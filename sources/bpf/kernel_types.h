@@ -6,5 +6,7 @@
 
 #include <bpf/libbpf.h>
 
+#define KERNEL_BTF "/sys/kernel/btf/vmlinux"
+
 /* For opening any object. The first call reads the kernel's types. */
 const struct bpf_object_open_opts *kernel_types_options(void);

@@ -1,5 +1,6 @@
 #include "sources/bpf/loader.h"
 
+#include "sources/bpf/kernel_types.h"
 #include "sources/procfs/files.h"
 #include "sources/procfs/system.h"
 
@@ -10,8 +11,6 @@
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/utsname.h>
-
-#define KERNEL_BTF "/sys/kernel/btf/vmlinux"
 
 enum {
 	DRAIN_BATCH = 128,
