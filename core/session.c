@@ -2,6 +2,7 @@
 
 #include "core/base/text.h"
 #include "core/collect/collector.h"
+#include "core/model/builder.h"
 #include "core/query/cpu_time.h"
 #include "core/requests.h"
 
@@ -9,8 +10,7 @@
 #include <sys/epoll.h>
 
 enum {
-	STORED_MERGE_LIMIT = 96 << 20,
-	MOST_STORED_EVENTS = 256
+	SUMMARY_MERGE_LIMIT = 96 << 20
 };
 
 struct session {
@@ -47,8 +47,8 @@ struct session *session_start(const struct session_options *options)
 	session->fd = epoll_create1(EPOLL_CLOEXEC);
 	session->topology = options->source->topology;
 	session->history.budget = options->history_budget;
-	/* A folder may hold weeks, with ever new threads and stacks. */
-	session->history.merge_limit = options->source->stored ? STORED_MERGE_LIMIT : 0;
+	/* A summary may cover weeks, with ever new threads and stacks. */
+	session->history.merge_limit = SUMMARY_MERGE_LIMIT;
 	session->history.window = options->history_window;
 	session->requests = (struct requests){ &session->loader, options->source->stored,
 					       .download_all = options->debuginfod };
@@ -109,7 +109,7 @@ static unsigned take_interval(struct session *session, struct collector_message 
 static void note_stored_events(struct session *session, const struct interval *interval)
 {
 	for (size_t i = session->events.count; i--;)
-		if (!session->history.all.intervals.count || i >= MOST_STORED_EVENTS ||
+		if (!session->history.all.intervals.count || i >= INTERVAL_EVENT_LIMIT ||
 		    interval_find_event(interval, session->events.items[i]) >= 0)
 			array_remove(&session->events, i, 1);
 

@@ -228,7 +228,7 @@ int builder_add_event(struct builder *builder, const struct interval_event *entr
 
 static uint32_t cell_kind(const struct cell *cell)
 {
-	return (uint32_t)(uint16_t)cell->cpu << 16 | (uint32_t)cell->event << 8 | cell->flags;
+	return (uint32_t)cell->cpu << 18 | (uint32_t)cell->event << 8 | cell->flags;
 }
 
 /* A full cell leaves the index, or each later one would have to pass it. */

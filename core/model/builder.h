@@ -4,7 +4,7 @@
 #include "core/model/interval.h"
 
 enum {
-	INTERVAL_EVENT_LIMIT = 255
+	INTERVAL_EVENT_LIMIT = 1023
 };
 
 struct builder {

@@ -65,8 +65,8 @@ enum cell_flag {
 /* The sum of the samples with the same stack, thread, detail, CPU, event and flags. */
 struct cell {
 	uint32_t stack, thread, detail; /* the detail may be NO_INDEX */
-	int16_t cpu;
-	uint8_t event, flags;
+	int32_t cpu : 14;
+	uint32_t event : 10, flags : 8;
 	uint32_t samples;
 	union {
 		float cpu_seconds; /* negative if unknown; it is set after sealing */

@@ -36,8 +36,8 @@ static struct cell_order *order_cells(const struct interval *interval)
 		const struct location *leaf =
 			&interval->locations.items[cell_leaf(interval, cell).location];
 
-		order[i].key = (uint64_t)class_of(cell) << 47 |
-			       (uint64_t)(leaf->dso & 0x7fff) << 32 | short_offset(interval, leaf);
+		order[i].key = (uint64_t)class_of(cell) << 45 |
+			       (uint64_t)(leaf->dso & 0x1fff) << 32 | short_offset(interval, leaf);
 		order[i].cell = i;
 	}
 	sort_by_key(order, interval->cells.count, sizeof(*order));

@@ -182,7 +182,7 @@ static bool read_cells(struct decoder *decoder, const struct message_field *fiel
 			.thread = (uint32_t)row[CELL_COLUMN_THREAD],
 			.detail = (uint32_t)row[CELL_COLUMN_DETAIL] - 1,
 			.cpu = (int16_t)(row[CELL_COLUMN_CPU] - 1),
-			.event = (uint8_t)row[CELL_COLUMN_EVENT],
+			.event = (uint16_t)row[CELL_COLUMN_EVENT],
 			.flags = (uint8_t)row[CELL_COLUMN_FLAGS],
 			.samples = (uint32_t)row[CELL_COLUMN_SAMPLES],
 		};

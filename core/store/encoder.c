@@ -2,6 +2,7 @@
 
 #include "core/base/sort.h"
 #include "core/findings/findings.h"
+#include "core/model/builder.h"
 #include "core/store/cell_model.h"
 #include "core/store/definition_writer.h"
 #include "core/store/readings.h"
@@ -77,10 +78,10 @@ static void write_event(const struct interval *interval, const struct interval_e
 
 /* An interval has its events in the order of their first samples. Sets each one's new place. */
 static void write_events(const struct header_contents *header, const struct interval *interval,
-			 uint8_t *places, struct message *out)
+			 uint16_t *places, struct message *out)
 {
-	bool written[UINT8_MAX + 1] = {};
-	uint8_t count = 0;
+	bool written[INTERVAL_EVENT_LIMIT] = {};
+	uint16_t count = 0;
 
 	for (size_t i = 0; i < header->event_count + interval->events.count; i++) {
 		const int index = i < header->event_count
@@ -128,7 +129,7 @@ static void write_details(struct text_writer *texts, const struct interval *inte
 
 /* By event and stack, so that the steps between stacks are small. */
 static void write_cells(const struct interval *interval, const struct interval_numbers *numbers,
-			const uint8_t *events, struct message *out)
+			const uint16_t *events, struct message *out)
 {
 	autofree struct {
 		uint64_t key, index;
@@ -196,7 +197,7 @@ static void encode_interval(struct encoder *encoder, const struct header_content
 	struct text_writer *texts = &encoder->definitions.texts;
 	CLEANUP(interval_numbers_deinit) struct interval_numbers numbers;
 	struct message readings = {};
-	uint8_t events[UINT8_MAX + 1] = {};
+	uint16_t events[INTERVAL_EVENT_LIMIT] = {};
 
 	definitions_add(&encoder->definitions, interval, &numbers);
 	message_add_number(body, INTERVAL_POSITION, encoder->position);

@@ -39,7 +39,6 @@ static const char *const struct_names[] = {
 enum {
 	/* Records are read as words. The first of a type and of each of its items names it. */
 	TYPE_WORDS = sizeof(struct btf_type) / sizeof(uint32_t),
-	NAME_LIMIT = 256,
 };
 
 struct type_record {
@@ -91,16 +90,6 @@ static struct btf_type *read_type(FILE *file, struct type_record *record)
 	return fread_unlocked(whole + 1, sizeof(uint32_t), rest, file) == rest ? whole : NULL;
 }
 
-static void read_name(const struct type_copy *copy, uint32_t offset, char name[NAME_LIMIT])
-{
-	size_t length = 0;
-
-	fseek(copy->names, (long)copy->header.hdr_len + copy->header.str_off + offset, SEEK_SET);
-	for (int byte; length < NAME_LIMIT - 1 && (byte = getc_unlocked(copy->names)) > 0;)
-		name[length++] = (char)byte;
-	name[length] = '\0';
-}
-
 /* Replaces an old id with its new one, and has that type copied. */
 static void keep_type(struct type_copy *copy, uint32_t *id)
 {
@@ -118,24 +107,41 @@ static void keep_type(struct type_copy *copy, uint32_t *id)
 
 static void keep_name(struct type_copy *copy, uint32_t *offset)
 {
-	char name[NAME_LIMIT];
-
 	if (!*offset)
 		return;
-	read_name(copy, *offset, name);
+	fseek(copy->names, (long)copy->header.hdr_len + copy->header.str_off + *offset, SEEK_SET);
 	*offset = copy->new_names.count;
-	memcpy(array_extend(&copy->new_names, strlen(name) + 1), name, strlen(name) + 1);
+	for (int byte; (byte = getc_unlocked(copy->names)) > 0;)
+		array_push(&copy->new_names, (char)byte);
+	array_push(&copy->new_names, '\0');
+}
+
+/* Returns the offsets of the names, as keys. */
+static struct idmap find_names(const struct type_copy *copy)
+{
+	struct stringset wanted = {};
+	struct idmap offsets = {};
+	autofree char *name = NULL;
+	size_t room = 0;
+	uint32_t number;
+
+	for (size_t i = 0; i < COUNT_OF(struct_names); i++)
+		stringset_add(&wanted, struct_names[i]);
+	fseek(copy->names, (long)copy->header.hdr_len + copy->header.str_off, SEEK_SET);
+	for (ssize_t at = 0, size; (size = getdelim(&name, &room, '\0', copy->names)) > 0;
+	     at += size)
+		if (stringset_find(&wanted, name, &number))
+			idmap_put(&offsets, at);
+	stringset_deinit(&wanted);
+	return offsets;
 }
 
 static bool find_structs(struct type_copy *copy, struct type_record *record)
 {
-	struct stringset wanted = {};
+	CLEANUP(idmap_deinit) struct idmap wanted = find_names(copy);
 	const struct btf_type *type;
-	char name[NAME_LIMIT];
-	uint32_t at = 0, number;
+	uint32_t at = 0;
 
-	for (size_t i = 0; i < COUNT_OF(struct_names); i++)
-		stringset_add(&wanted, struct_names[i]);
 	fseek(copy->types, (long)copy->header.hdr_len + copy->header.type_off, SEEK_SET);
 	array_push(&copy->offsets, 0);
 	for (; at < copy->header.type_len && (type = read_type(copy->types, record));
@@ -143,13 +149,9 @@ static bool find_structs(struct type_copy *copy, struct type_record *record)
 		uint32_t id = copy->offsets.count;
 
 		array_push(&copy->offsets, copy->header.hdr_len + copy->header.type_off + at);
-		if (!btf_is_struct(type) || !type->name_off)
-			continue;
-		read_name(copy, type->name_off, name);
-		if (stringset_find(&wanted, name, &number))
+		if (btf_is_struct(type) && idmap_find(&wanted, type->name_off))
 			keep_type(copy, &id);
 	}
-	stringset_deinit(&wanted);
 	return at == copy->header.type_len;
 }
 

@@ -14,7 +14,7 @@
 
 struct channel_pass {
 	struct channel *channel;
-	struct channel_ring *ring;
+	size_t ring;
 	struct channel_reader *reader;
 	struct perf_decoded decoded;
 };
@@ -85,7 +85,8 @@ static void close_rings(struct channel *channel)
 	array_each(ring, &channel->rings) {
 		if (ring->ring.control)
 			munmap(ring->ring.control, getpagesize() + ring->ring.size);
-		close(ring->ring_fd);
+		if (!channel->host)
+			close(ring->ring_fd);
 	}
 	array_free(&channel->rings);
 }
@@ -137,6 +138,15 @@ bool channel_open(struct channel *channel, const struct cpuset *cpus, size_t rin
 	}
 }
 
+void channel_join(struct channel *channel, struct channel *host)
+{
+	channel->host = host;
+	channel->clock_offset = host->clock_offset;
+	array_each(ring, &host->rings)
+		array_push(&channel->rings,
+			   (struct channel_ring){ ring->cpu, .ring_fd = ring->ring_fd });
+}
+
 void channel_set_polled(const struct channel *channel, int epoll_fd, bool polled)
 {
 	array_each(ring, &channel->rings)
@@ -166,13 +176,17 @@ struct channel_writer *channel_add_writer(struct channel *channel, struct channe
 	autoclose int fd = attr_open(attr, pid, ring->cpu, group_fd, flags);
 	const bool filters =
 		channel->filter_fd && !(channel->filters_user_mode && attr->exclude_user);
+	uint64_t id = 0;
 
 	if (fd < 0 || ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, ring->ring_fd) < 0 ||
+	    (channel->host && ioctl(fd, PERF_EVENT_IOC_ID, &id) < 0) ||
 	    (filters && ioctl(fd, PERF_EVENT_IOC_SET_BPF, channel->filter_fd) < 0) ||
 	    (!attr->enable_on_exec && ioctl(fd, PERF_EVENT_IOC_ENABLE, 0) < 0))
 		return NULL;
 	array_push(&channel->writers,
-		   (struct channel_writer){ take_fd(&fd), flags ? NO_ID : pid, .ring = ring });
+		   (struct channel_writer){ take_fd(&fd), flags ? NO_ID : pid, ring, .id = id });
+	if (channel->host)
+		idmap_put(&channel->host->guests, id)->pointer = channel;
 	return &channel->writers.items[channel->writers.count - 1];
 }
 
@@ -221,16 +235,25 @@ void channel_count(struct channel *channel)
 void channel_discard(struct channel *channel)
 {
 	array_each(ring, &channel->rings) {
+		ring->unsampled = 0;
+		if (channel->host)
+			continue;
 		ring_mark(&ring->ring);
 		__atomic_store_n(&ring->ring.control->data_tail, ring->ring.head, __ATOMIC_RELEASE);
-		ring->unsampled = 0;
 	}
+}
+
+static void close_writer(const struct channel *channel, const struct channel_writer *writer)
+{
+	close(writer->fd);
+	if (channel->host)
+		array_push(&channel->host->retired, writer->id);
 }
 
 static void close_writers(struct channel *channel)
 {
 	array_each(writer, &channel->writers)
-		close(writer->fd);
+		close_writer(channel, writer);
 	array_free(&channel->writers);
 }
 
@@ -244,6 +267,8 @@ void channel_close(struct channel *channel)
 {
 	close_writers(channel);
 	close_rings(channel);
+	idmap_deinit(&channel->guests);
+	array_free(&channel->retired);
 }
 
 void channel_prune(struct channel *channel)
@@ -254,7 +279,7 @@ void channel_prune(struct channel *channel)
 
 		if (writer->tid != NO_ID && poll(&state, 1, 0) > 0 && (state.revents & POLLHUP)) {
 			read_writer(channel, writer);
-			close(writer->fd);
+			close_writer(channel, writer);
 			*writer = channel->writers.items[--channel->writers.count];
 		}
 	}
@@ -264,6 +289,8 @@ double channel_mark(struct channel *channel)
 {
 	double fullest = 0;
 
+	if (channel->host)
+		return 0;
 	array_each(ring, &channel->rings) {
 		const size_t room = ring_mark(&ring->ring);
 
@@ -273,10 +300,20 @@ double channel_mark(struct channel *channel)
 	return fullest;
 }
 
+static struct channel *owner_of(struct channel *host, const void *bytes, size_t size)
+{
+	uint64_t id;
+
+	return host->guests.entries.count && perf_decode_id(&host->layout.attr, bytes, size, &id)
+		       ? idmap_pointer(&host->guests, id) ?: host
+		       : host;
+}
+
 static void take(const void *bytes, size_t size, void *context)
 {
 	struct channel_pass *pass = context;
-	struct channel *channel = pass->channel;
+	struct channel *channel = owner_of(pass->channel, bytes, size);
+	struct channel_ring *ring = &channel->rings.items[pass->ring];
 	const enum perf_decoded_kind kind =
 		perf_decode(&channel->layout, bytes, size, &pass->decoded);
 	struct perf_event_header header;
@@ -285,15 +322,15 @@ static void take(const void *bytes, size_t size, void *context)
 	/* read_writer covers PERF_RECORD_LOST, but not the hardware's LOST_SAMPLES. */
 	if (header.type == PERF_RECORD_LOST &&
 	    (channel->layout.attr.read_format & READ_FORMAT_LOST)) {
-		channel->has_lost = true;
+		pass->channel->has_lost = true;
 	} else if (kind == DECODED_RECORD || kind == DECODED_KERNEL_CODE) {
 		if (kind == DECODED_RECORD && pass->decoded.record.kind == RECORD_SAMPLE) {
 			const uint64_t weight = pass->decoded.record.sample.weight;
 
 			channel->samples++;
 			channel->weight += weight;
-			pass->ring->unsampled -= (int64_t)weight;
-			pass->decoded.record.sample.weight = ring_scaled(pass->ring, weight);
+			ring->unsampled -= (int64_t)weight;
+			pass->decoded.record.sample.weight = ring_scaled(ring, weight);
 		}
 		channel->last_time = pass->decoded.record.time += channel->clock_offset;
 		if (kind == DECODED_KERNEL_CODE)
@@ -311,14 +348,19 @@ void channel_read(struct channel *channel, uint64_t now, struct channel_reader *
 	pass.channel = channel;
 	pass.reader = reader;
 	array_each(ring, &channel->rings) {
-		pass.ring = ring;
-		ring_read(&ring->ring, take, &pass);
+		pass.ring = ring - channel->rings.items;
+		if (!channel->host)
+			ring_read(&ring->ring, take, &pass);
 		if (ring->was_full) {
 			channel->has_lost = true;
 			since = MIN(since, channel->last_time);
 		}
 	}
-	if (channel->has_lost)
+	array_each(id, &channel->retired)
+		idmap_remove(&channel->guests, *id);
+	channel->retired.count = 0;
+	channel->was_losing = channel->has_lost || (channel->host && channel->host->was_losing);
+	if (channel->was_losing)
 		channel_count(channel);
 	channel->has_lost = false;
 	if (!channel->lost)

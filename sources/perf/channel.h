@@ -1,7 +1,7 @@
 /* Perf events of one layout, and the ring on each CPU that they write to. */
 #pragma once
 
-#include "core/base/array.h"
+#include "core/base/idmap.h"
 #include "core/topology/cpuset.h"
 #include "sources/perf/decode.h"
 
@@ -36,6 +36,7 @@ struct channel_writer {
 	 */
 	bool leads_twin, is_twin;
 	struct writer_counts last;
+	uint64_t id; /* in its records, if its channel has a host */
 };
 
 struct channel {
@@ -50,6 +51,11 @@ struct channel {
 	bool evicted;  /* a pinned writer has lost its counter, and will never get it back */
 	int filter_fd; /* a BPF program for each new writer, which may drop its samples; or 0 */
 	bool filters_user_mode; /* a writer that excludes user mode does not get it */
+
+	struct channel *host;	 /* whose rings it writes to, having none of its own; or NULL */
+	struct idmap guests;	 /* the channels that write to its rings, by their writers' ids */
+	ARRAY(uint64_t) retired; /* such ids, whose last records may not have been read */
+	bool was_losing;	 /* at its last reading */
 };
 
 struct channel_reader {
@@ -63,6 +69,11 @@ struct channel_reader {
  */
 bool channel_open(struct channel *channel, const struct cpuset *cpus, size_t ring_bytes, bool eager,
 		  int epoll_fd, struct error *error);
+/*
+ * In place of channel_open: shares the rings of a channel that has the same layout, with
+ * PERF_SAMPLE_IDENTIFIER. Reading the host gives the records of both, so read it first.
+ */
+void channel_join(struct channel *channel, struct channel *host);
 /* Takes its rings out of that descriptor, or puts them back. */
 void channel_set_polled(const struct channel *channel, int epoll_fd, bool polled);
 /* Opens the layout's own event on one thread, with one ring and no writer. */

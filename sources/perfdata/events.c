@@ -126,7 +126,7 @@ static void note_capture(struct capture *capture, const struct perfdata_event *e
 	*(attr->freq ? &rate.frequency : &rate.period) = attr->sample_period;
 	capture->stacks = MAX(capture->stacks, stacks);
 	capture->data_addresses |= event->sampled.has_data_address;
-	if (capture->sampled.all.count < SHOWN_EVENT_LIMIT)
+	if (capture->sampled.all.count < INTERVAL_EVENT_LIMIT)
 		array_push(&capture->sampled.all,
 			   (struct event){ .name = mem_strdup(event->sampled.name),
 					   .scale = 1,
@@ -307,7 +307,7 @@ struct perfdata_event *perfdata_event_of(const struct perfdata_events *events,
 
 bool perfdata_events_show(struct perfdata_events *events, struct perfdata_event *leader)
 {
-	if (leader->shown || events->shown.count == SHOWN_EVENT_LIMIT)
+	if (leader->shown || events->shown.count == INTERVAL_EVENT_LIMIT)
 		return leader->shown;
 	leader->shown = true;
 	events->shown.count = 0;

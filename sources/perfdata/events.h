@@ -4,6 +4,7 @@
 #include "core/base/error.h"
 #include "core/base/idmap.h"
 #include "core/base/stringset.h"
+#include "core/model/builder.h"
 #include "core/model/source.h"
 #include "sources/perf/decode.h"
 #include "sources/perfdata/format.h"
@@ -11,7 +12,6 @@
 enum {
 	PERFDATA_EVENT_LIMIT = 16384,
 	PERFDATA_ID_LIMIT = 1 << 22,
-	SHOWN_EVENT_LIMIT = 255,
 };
 
 #define UNWANTED SIZE_MAX

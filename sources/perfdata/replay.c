@@ -292,7 +292,7 @@ void replay_post_notices(const struct perfdata_replay *replay)
 	if (replay->unshown)
 		notices_post(header->notices, NOTICE_WARNING, "unshown events",
 			     "%" PRIu64 " samples are left out: ptop shows the first %d events",
-			     replay->unshown, SHOWN_EVENT_LIMIT);
+			     replay->unshown, INTERVAL_EVENT_LIMIT);
 }
 
 void replay_deinit(struct perfdata_replay *replay)

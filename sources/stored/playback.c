@@ -1,5 +1,6 @@
 #include "sources/stored/playback.h"
 
+#include "core/model/builder.h"
 #include "sources/perfdata/event_names.h"
 #include "sources/stored/time_axis.h"
 
@@ -92,7 +93,7 @@ static void keep_wanted(const struct playback *playback, struct interval *interv
 	const size_t count = interval->events.count;
 	autofree struct interval_event *all =
 		mem_copy(interval->events.items, count * sizeof(*all));
-	size_t numbers[UINT8_MAX + 1] = {}, cells = 0; /* each event's new index, plus one */
+	size_t numbers[INTERVAL_EVENT_LIMIT] = {}, cells = 0; /* each event's new index, plus one */
 
 	interval->events.count = 0;
 	array_each(name, &playback->wanted) {

@@ -2,7 +2,19 @@
 
 import sys
 
-from bench import cut, debug_build, offline, recorder, runtimes, signals, size, soak, targets, top
+from bench import (
+    corners,
+    cut,
+    debug_build,
+    offline,
+    recorder,
+    runtimes,
+    signals,
+    size,
+    soak,
+    targets,
+    top,
+)
 
 PARTS = {
     "steady": top.steady,
@@ -19,6 +31,7 @@ PARTS = {
     "inlined": debug_build.inlined,
     "lookup": offline.lookups,
     "scale": size.scale,
+    "corners": corners.corners,
     "soak": soak.soak,
     "recorder": recorder.recorder,
     "week": recorder.week,

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from support.batch import run, summary
+from support.batch import reports, run, summary
 from support.conditions import need_program, need_root
 from support.paths import PTOP
 from support.skips import HYBRID_CPU
@@ -121,15 +121,41 @@ def test_an_event_counts_under_the_name_that_it_was_given():
     assert counts["faults"] == counts["mine"] == counts["faults:u"] + counts["faults:k"] > 0
 
 
-def test_a_tracepoint_counts_system_calls():
+def with_tracefs():
+    """Words to put before a command."""
     need_root()
     script = 'cd /sys/kernel; mountpoint -q tracing || mount -t tracefs nodev tracing; exec "$@"'
     mount = ["unshare", "--mount", "sh", "-c", script, "sh"]
-    name = "syscalls:sys_enter_write"
-    if subprocess.run(
-        [*mount, "test", "-d", f"tracing/events/{name.replace(':', '/')}"]
-    ).returncode:
+    if subprocess.run([*mount, "test", "-d", "tracing/events/syscalls"]).returncode:
         pytest.skip("needs tracefs, with the tracepoints of system calls")
+    return mount
+
+
+@pytest.mark.parametrize("stored", [False, True], ids=["live", "stored"])
+def test_hundreds_of_tracepoints_each_keep_their_own_samples(tmp_path, stored):
+    copy = "dd if=/dev/zero of=/dev/null count=1234 ibs=512 obs=256 status=none".split()
+    output = ["-o", tmp_path / "all.ptop"] if stored else ["--json", "--summary"]
+    command = [*with_tracefs(), PTOP, *output, "-e", "syscalls:sys_enter_*", "--", *copy]
+    text = subprocess.run(command, capture_output=True, check=True).stdout
+    found = reports("-i", output[1]) if stored else map(json.loads, text.splitlines())
+    counts = {each["event"].removeprefix("syscalls:sys_enter_"): each["samples"] for each in found}
+    assert len(counts) > 255
+    assert (counts["write"], counts["exit_group"], counts["accept"]) == (2468, 1, 0)
+    assert 1234 <= counts["read"] < 1250
+
+
+def test_tracepoints_share_their_rings():
+    rings = "grep -c perf_event /proc/$PPID/maps >&2"
+
+    def count(events):
+        command = [*with_tracefs(), PTOP, "-b", "-e", events, "--", "sh", "-c", rings]
+        return int(subprocess.run(command, capture_output=True, check=True).stderr)
+
+    assert count("syscalls:sys_enter_s*") == count("syscalls:sys_enter_read") > 0
+
+
+def test_a_tracepoint_counts_system_calls():
+    mount, name = with_tracefs(), "syscalls:sys_enter_write"
     copy = "dd if=/dev/zero of=/dev/null count=1234 status=none".split()
     command = [*mount, PTOP, "--json", "--summary", "--global", "--counters", name, "--", *copy]
     report = json.loads(subprocess.run(command, capture_output=True, check=True).stdout)

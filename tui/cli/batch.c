@@ -231,7 +231,7 @@ static enum batch_result write_history(struct batch *batch, struct error *error)
 	if (session_history(batch->report.session)->is_resampled)
 		notices_post(
 			session_notices(batch->report.session), NOTICE_WARNING, "resampled",
-			"totals are exact, and rows are resampled to save memory: for exact rows, use -d or a shorter span");
+			"totals are exact, and rows are resampled to save memory: for exact rows, make a report of less time");
 	if (options->summary)
 		result = write_report(batch, all, error);
 	for (size_t i = 0; !options->summary && result == GO_ON && i < all->intervals.count; i++)

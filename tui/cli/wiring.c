@@ -223,6 +223,14 @@ static size_t history_budget(const struct options *options, const struct source 
 				    : FOR_RECORDINGS;
 }
 
+/* Where only the window is read, a summary of it can be merged as it comes. */
+static uint64_t history_window(const struct options *options, const struct source *source)
+{
+	return source->marks && options->summary && !options->refresh_limit
+		       ? 0
+		       : options_batch_window(options);
+}
+
 bool wiring_open(struct wiring *wiring, const struct options *options, struct error *error)
 {
 	*wiring = (struct wiring){ .notices = notices_create() };
@@ -241,7 +249,7 @@ bool wiring_open(struct wiring *wiring, const struct options *options, struct er
 			options->batch ? options->refresh : MIN(FIRST_PAINT, options->refresh),
 		.refresh_limit = options->refresh_limit,
 		.history_budget = history_budget(options, wiring->source),
-		.history_window = options_batch_window(options),
+		.history_window = history_window(options, wiring->source),
 		.excerpt = first_excerpt(options, wiring->source),
 		.debuginfod = options->debuginfod,
 		.no_inline = options->no_inline,

@@ -4,13 +4,18 @@
 #include "sources/instruments/sampler/rate.h"
 #include "sources/instruments/sampler/writers.h"
 #include "sources/perf/attr.h"
+#include "sources/perf/closer.h"
 #include "sources/procfs/files.h"
+
+#include <sys/ioctl.h>
 
 #define STACKS_TOPIC "stack copies"
 
 enum {
 	KILOBYTE = 1024,
 	MEGABYTE = 1024 * KILOBYTE,
+	SAMPLED_EVENT_LIMIT = 1000,
+	FEW_TRACEPOINTS = 4,
 	LOW_FREQUENCY = 50, /* above it, samples come as often as sideband records are drained */
 };
 
@@ -257,12 +262,39 @@ static bool start_writers(struct evlist *evlist, struct evsel *evsel, struct err
 	return evsel->scope == SAMPLE_TASKS || writers_start_sampling(evlist, evsel, NULL, error);
 }
 
+/* A glob gives hundreds of them, of which few are busy, so they share one ring on each CPU. */
+static bool shares_rings(const struct evsel *evsel)
+{
+	return evsel->event->parts.items[0].code.type == EVENT_TRACEPOINT && !evsel->event->group;
+}
+
+static bool open_rings(const struct evlist *evlist, struct evsel *evsel, struct error *error)
+{
+	const struct instrument_context *context = evlist->context;
+	const struct cpuset cpus = target_cpus_among(&context->target, &context->online);
+	struct perf_event_attr *attr = &evsel->channel.layout.attr;
+
+	if (shares_rings(evsel)) {
+		attr->sample_type |= PERF_SAMPLE_IDENTIFIER;
+		for (struct evsel *host = evlist->evsels.items; host < evsel; host++) {
+			const struct perf_event_attr *other = &host->channel.layout.attr;
+
+			if (other->sample_type == attr->sample_type && other->freq == attr->freq &&
+			    host->scope == evsel->scope) {
+				channel_join(&evsel->channel, &host->channel);
+				return true;
+			}
+		}
+	}
+	return channel_open(&evsel->channel, &cpus, ring_bytes(attr, cpuset_count(&cpus)), false,
+			    context->urgent_epoll_fd, error);
+}
+
 static bool open_evsel(struct evlist *evlist, const struct capture *capture,
 		       const struct sampled_event *traits, struct error *error)
 {
 	const struct instrument_context *context = evlist->context;
 	const struct event *event = &evlist->events.all.items[evlist->evsels.count];
-	const struct cpuset cpus = target_cpus_among(&context->target, &context->online);
 	struct evsel *evsel = array_extend(&evlist->evsels, 1);
 	struct perf_event_attr *attr = &evsel->channel.layout.attr;
 
@@ -284,9 +316,7 @@ static bool open_evsel(struct evlist *evlist, const struct capture *capture,
 	place_in_group(evlist, capture, evsel);
 	evsel->channel.filters_user_mode = capture->stacks == STACKS_NONE &&
 					   evsel->scope == SAMPLE_CPUS && !event->keeps_pages;
-	if (!channel_open(&evsel->channel, &cpus, ring_bytes(attr, cpuset_count(&cpus)), false,
-			  context->urgent_epoll_fd, error) ||
-	    !start_writers(evlist, evsel, error))
+	if (!open_rings(evlist, evsel, error) || !start_writers(evlist, evsel, error))
 		return false;
 	if (needs_jitter(context, capture, evsel))
 		jitter_init(&evsel->jitter, &evsel->channel);
@@ -386,6 +416,9 @@ bool evlist_follow_runtimes(struct evlist *evlist, uint64_t now)
 bool evlist_open_events(struct evlist *evlist, const struct capture *capture,
 			const struct sampled_event *const *traits, struct error *error)
 {
+	if (capture->sampled.all.count > SAMPLED_EVENT_LIMIT)
+		return error_usage(error, "%zu events are too many to sample: name at most %d",
+				   capture->sampled.all.count, SAMPLED_EVENT_LIMIT);
 	array_each(event, &capture->sampled.all)
 		if (!event->parts.count || event->parts.items[0].uncore)
 			return error_usage(error,
@@ -398,6 +431,8 @@ bool evlist_open_events(struct evlist *evlist, const struct capture *capture,
 
 	prepare_stacks(evlist, capture);
 	event_list_merge(&evlist->events, &capture->sampled);
+	/* Channels point to each other, so they must not move. */
+	array_reserve(&evlist->evsels, evlist->events.all.count);
 	for (size_t i = 0; opened && i < evlist->events.all.count; i++)
 		opened = open_evsel(evlist, capture, traits[i], error);
 	return opened;
@@ -427,9 +462,32 @@ void evlist_choose_wakeups(struct evlist *evlist, bool is_urgent)
 	evlist->sideband_waits = waits;
 }
 
+/* As closer_start. One event of each tracepoint is enough. */
+static int hand_over_tracepoints(const struct evlist *evlist)
+{
+	ARRAY(int) fds = {};
+
+	array_each(evsel, &evlist->evsels) {
+		if (takes_program(evsel->event) || !evsel->channel.writers.count)
+			continue;
+		array_push(&fds, evsel->channel.writers.items->fd);
+		ioctl(evsel->channel.writers.items->fd, PERF_EVENT_IOC_DISABLE, 0);
+	}
+
+	const int closer = fds.count > FEW_TRACEPOINTS ? closer_start(fds.items, fds.count) : -1;
+
+	array_free(&fds);
+	return closer;
+}
+
 void evlist_close_events(struct evlist *evlist)
 {
-	array_each(evsel, &evlist->evsels) {
+	UNUSED autoclose const int closer = hand_over_tracepoints(evlist);
+
+	/* A host of rings is closed after its guests. */
+	for (size_t i = evlist->evsels.count; i--;) {
+		struct evsel *evsel = &evlist->evsels.items[i];
+
 		channel_close(&evsel->channel);
 		jitter_deinit(&evsel->jitter);
 		if (evsel->keeping)
