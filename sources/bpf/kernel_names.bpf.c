@@ -2,7 +2,7 @@
 #include "sources/bpf/kernel.bpf.h"
 #include "sources/bpf/kernel_names_types.h"
 
-struct name_query query;
+struct address_query query;
 
 SEC("syscall")
 int look_up_symbol(void *context UNUSED)

@@ -35,7 +35,7 @@ void kernel_names_close(struct kernel_names *names)
 }
 
 /* If the program does not run, the query stays as it is, which is no answer. */
-static void ask(struct kernel_names *names, struct name_query *query)
+static void ask(struct kernel_names *names, struct address_query *query)
 {
 	LIBBPF_OPTS(bpf_test_run_opts, options);
 
@@ -49,7 +49,7 @@ static void ask(struct kernel_names *names, struct name_query *query)
 /* The answer reads "ext4_read_folio+0x1c/0xa0 [ext4]", or is the bare address. */
 bool kernel_names_find(struct kernel_names *names, uint64_t address, struct kernel_symbol *symbol)
 {
-	struct name_query query = { .address = address };
+	struct address_query query = { .address = address };
 
 	ask(names, &query);
 	memcpy(symbol->name, query.text, sizeof(symbol->name));
@@ -69,7 +69,7 @@ bool kernel_names_find(struct kernel_names *names, uint64_t address, struct kern
 
 uint64_t kernel_names_address(struct kernel_names *names, const char *name)
 {
-	struct name_query query = {};
+	struct address_query query = {};
 
 	snprintf(query.text, sizeof(query.text), "%s", name);
 	ask(names, &query);

@@ -6,7 +6,7 @@
 /* KSYM_NAME_LEN, and room for an offset, a size and a module's name. */
 #define KERNEL_NAME_SIZE (512 + 128)
 
-struct name_query {
+struct address_query {
 	__u64 address; /* 0 asks for the address of the text */
 	char text[KERNEL_NAME_SIZE];
 };
