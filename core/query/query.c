@@ -18,7 +18,7 @@ struct function_weight {
 /* A deep stack has few locations, many times over, and the first time is enough. */
 struct location_visit {
 	const struct cell *cell;
-	uint32_t callee; /* the location that it called then, where that matters */
+	uint32_t caller; /* the location that called it then, where that matters */
 };
 
 /* A stack of the interval at hand, with the cells that are in it or in its callees. */
@@ -43,6 +43,8 @@ struct table_builder {
 	/* One for each of the interval's stacks, if a row goes by its frame alone; else NULL. */
 	struct subtree *subtrees;
 	ARRAY(uint32_t) depths; /* how often each row is in the stack at hand */
+	/* For each stack, the innermost part that is in the relative or is called by it. */
+	ARRAY(uint32_t) nearest_calls;
 	/* For query.hottest: the weight of each pair of a row and a function. */
 	ARRAY(struct function_weight) pairings;
 	struct hash_index pairing_index;
@@ -169,13 +171,13 @@ static void count_waits(const struct table_builder *builder, struct row *row,
 }
 
 static bool is_new_visit(struct table_builder *builder, const struct cell *cell, uint32_t location,
-			 uint32_t callee)
+			 uint32_t caller)
 {
 	struct location_visit *last = &builder->visits.items[location];
 
-	if (last->cell == cell && last->callee == callee)
+	if (last->cell == cell && last->caller == caller)
 		return false;
-	*last = (struct location_visit){ cell, callee };
+	*last = (struct location_visit){ cell, caller };
 	return true;
 }
 
@@ -234,7 +236,7 @@ static uint32_t sum_subtrees(struct subtree_walk *walk)
 }
 
 /* A row that recurs is charged at its outermost frame alone. */
-static void cross_stack(const struct subtree_walk *walk, uint32_t stack, bool enters)
+static inline void cross_stack(const struct subtree_walk *walk, uint32_t stack, bool enters)
 {
 	struct table_builder *builder = walk->builder;
 	const struct location_rows rows =
@@ -324,37 +326,73 @@ static void charge_call(struct table_builder *builder, const struct cell *cell,
 	}
 }
 
+static bool has_relative(struct scan *scan, uint32_t location)
+{
+	struct frame_ref frame = scan_innermost(scan, location);
+
+	while (!scan_is_relative(scan, frame))
+		if (!frame_step_out(&frame))
+			return false;
+	return true;
+}
+
+static uint32_t nearest_call(const struct table_builder *builder, uint32_t stack)
+{
+	return stack == NO_INDEX ? NO_INDEX : builder->nearest_calls.items[stack];
+}
+
+/* So that a cell costs a step for each call of the relative, and not one for each frame. */
+static void find_nearest_calls(struct table_builder *builder)
+{
+	const struct interval *interval = builder->scan.interval;
+	const struct stack *stacks = interval->stacks.items;
+	autofree bool *is_relative = mem_alloc(interval->locations.count, sizeof(*is_relative));
+
+	for (uint32_t i = 0; i < interval->locations.count; i++)
+		is_relative[i] = has_relative(&builder->scan, i);
+	builder->nearest_calls.count = 0;
+
+	uint32_t *nearest = array_extend(&builder->nearest_calls, interval->stacks.count);
+
+	for (uint32_t i = 0; i < interval->stacks.count; i++) {
+		const uint32_t parent = stacks[i].parent;
+		const bool is_call = is_relative[stacks[i].location] ||
+				     (parent != NO_INDEX && is_relative[stacks[parent].location]);
+
+		nearest[i] = is_call ? i : parent == NO_INDEX ? NO_INDEX : nearest[parent];
+	}
+}
+
 static void charge_relatives(struct table_builder *builder, const struct cell *cell)
 {
 	const struct scan *scan = &builder->scan;
-	uint32_t called = NO_INDEX;
+	const struct stack *stacks = scan->interval->stacks.items;
 
-	for (struct stack_iter iter = scan_stack(scan, cell); stack_next(&iter);
-	     called = iter.location) {
-		if (!is_new_visit(builder, cell, iter.location, called))
+	for (uint32_t at = nearest_call(builder, scan_stack(scan, cell).next_stack); at != NO_INDEX;
+	     at = nearest_call(builder, stacks[at].parent)) {
+		const uint32_t parent = stacks[at].parent;
+		const uint32_t caller = parent == NO_INDEX ? NO_INDEX : stacks[parent].location;
+
+		if (!is_new_visit(builder, cell, stacks[at].location, caller))
 			continue;
 
-		struct frame_ref caller = scan_innermost(scan, iter.location);
+		struct frame_ref outer = scan_innermost(scan, stacks[at].location);
 
-		if (called != NO_INDEX)
-			charge_call(builder, cell, caller,
-				    (struct frame_ref){
-					    called,
-					    frame_compiled(scan_innermost(scan, called).frame) });
-		for (struct frame_ref callee = caller; frame_step_out(&caller); callee = caller)
-			charge_call(builder, cell, caller, callee);
+		for (struct frame_ref inner = outer; frame_step_out(&outer); inner = outer)
+			charge_call(builder, cell, outer, inner);
+		if (caller != NO_INDEX)
+			charge_call(builder, cell, scan_innermost(scan, caller), outer);
 	}
 }
 
 static void charge_itself(struct table_builder *builder, const struct cell *cell)
 {
-	bool is_leaf = true;
+	const struct stack *stacks = builder->scan.interval->stacks.items;
+	const uint32_t leaf = scan_stack(&builder->scan, cell).next_stack;
 
-	for (struct stack_iter iter = scan_stack(&builder->scan, cell); stack_next(&iter);) {
-		if (!is_new_visit(builder, cell, iter.location, NO_INDEX))
-			continue;
-
-		struct frame_ref frame = scan_innermost(&builder->scan, iter.location);
+	for (uint32_t at = nearest_call(builder, leaf); at != NO_INDEX; at = stacks[at].parent) {
+		struct frame_ref frame = scan_innermost(&builder->scan, stacks[at].location);
+		bool is_leaf = at == leaf;
 
 		do {
 			if (scan_is_relative(&builder->scan, frame)) {
@@ -440,8 +478,10 @@ static void fill_from(struct table_builder *builder, const struct interval *inte
 	while ((table->query.children || table->query.relation) &&
 	       builder->visits.count < interval->locations.count)
 		array_push(&builder->visits, (struct location_visit){});
-	if (table->query.children && !table->query.relation && table->query.keys &&
-	    table->query.keys == builder->scan.frame_keys)
+	if (table->query.relation)
+		find_nearest_calls(builder);
+	else if (table->query.children && table->query.keys &&
+		 table->query.keys == builder->scan.frame_keys)
 		builder->subtrees = mem_alloc(interval->stacks.count, sizeof(*builder->subtrees));
 	table->seconds += clock_seconds(interval->events.items[builder->scan.event].duration);
 	table->lost += interval->events.items[builder->scan.event].lost;
@@ -560,6 +600,7 @@ void table_init(struct table *table, const struct query *query)
 	array_free(&builder.last_cells);
 	array_free(&builder.visits);
 	array_free(&builder.depths);
+	array_free(&builder.nearest_calls);
 	array_free(&builder.pairings);
 	hash_index_deinit(&builder.pairing_index);
 }

@@ -102,19 +102,19 @@ def waits(folder, size):
 
 
 def settle(terminal):
-    """Waits until ptop is idle. Returns when its first byte came, or None."""
-    first = None
+    """Waits until ptop is idle. Returns when its last byte came, or None."""
+    last = None
     while True:
         before = cpu_seconds(terminal.process.pid)
         while select.select([terminal.fd], [], [], 0.05)[0]:
             os.read(terminal.fd, 1 << 16)
-            first = first or time.monotonic()
+            last = time.monotonic()
         if cpu_seconds(terminal.process.pid) - before < 0.002:
-            return first
+            return last
 
 
 def press_keys(arguments):
-    """Milliseconds until each key paints. What loads in the background may paint again."""
+    """Milliseconds until each key has painted all, also what it loads in the background."""
     times = {}
     with Terminal([PTOP, "-i", *arguments], 140, 45) as terminal:
         terminal.read(60)
