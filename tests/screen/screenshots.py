@@ -89,9 +89,13 @@ def shoot_findings(redis):
     redis.load(*STORE)
     with with_quota(0.2, "redis-") as cgroup:
         (cgroup.folder / "cgroup.procs").write_text(str(redis.pid))
-        with watch(redis, columns=80, lines=24, own_cgroups=False) as screen:
+        with watch(redis, columns=120, lines=26, own_cgroups=False) as screen:
             screen.watch(SETTLING_SECONDS)
             screen.wait_for("is throttled")
+            save(screen.screen, "slowdown")
+            screen.resize(80, 16)
+            screen.press("x")
+            screen.watch(0.5)
             save(screen.screen, "findings")
 
 
