@@ -151,6 +151,10 @@ struct sched_entity {
 	__u64 sum_exec_runtime, prev_sum_exec_runtime;
 };
 
+/*
+ * Follow its pointers with BPF_CORE_READ where the verifier passes often. For each direct load of
+ * a pointer it searches all the kernel's types by name, which takes about a millisecond.
+ */
 struct task_struct {
 	unsigned int __state, flags;
 	int on_cpu, prio;

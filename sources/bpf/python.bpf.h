@@ -270,7 +270,8 @@ static __always_inline void python_read_frames(const struct thread_reader *reade
 	walk->task_id = mix(config->seed, task->pid);
 	walk->thread_pointer = thread_pointer(task);
 	/* With the user in each id, nobody can describe code for another's process. */
-	walk->seed = mix(mix(config->seed, config->layout.minor), task->real_cred->uid.val);
+	walk->seed = mix(mix(config->seed, config->layout.minor),
+			 BPF_CORE_READ(task, real_cred, uid.val));
 	walk->leaf_only = leaf_only;
 	walk->collecting = false;
 	walk->phase = PYTHON_FIND_STATES;

@@ -16,11 +16,12 @@ struct {
 /* NULL if the task runs no runtime that user space has recognised. */
 static __always_inline const struct runtime_config *runtime_config_of(struct task_struct *task)
 {
-	const struct mm_struct *mm = task->mm;
+	const struct mm_struct *mm = BPF_CORE_READ(task, mm);
 
 	if (!mm)
 		return NULL;
-	const struct runtime_key key = { mm->start_code, mm->end_code, mm->start_stack };
+	const struct runtime_key key = { BPF_CORE_READ(mm, start_code), BPF_CORE_READ(mm, end_code),
+					 BPF_CORE_READ(mm, start_stack) };
 
 	return bpf_map_lookup_elem(&runtime_configs, &key);
 }

@@ -32,7 +32,8 @@ __u32 sampled_code[SAMPLED_CODE_SLOTS];
 static __always_inline void report_new_code(const struct task_struct *task)
 {
 	const __u32 pid = task->tgid;
-	const __u32 code = mix(mix(mix(0, pid), task->self_exec_id), task->mm->exec_vm);
+	const __u32 code =
+		mix(mix(mix(0, pid), task->self_exec_id), BPF_CORE_READ(task, mm, exec_vm));
 	__u32 *last = &sampled_code[pid % SAMPLED_CODE_SLOTS];
 
 	if (*last == code)

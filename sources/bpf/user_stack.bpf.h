@@ -86,8 +86,8 @@ static __always_inline void copy_registers(struct snapshot *snapshot, struct tas
 {
 	snapshot->stack_count = snapshot->heap_frames_size = 0;
 	/* During an exec, the registers belong to a program that may be gone. */
-	snapshot->has_registers =
-		task->mm && !(task->flags & PF_ANY_WORKER) && !READ_BITS(task, in_execve);
+	snapshot->has_registers = BPF_CORE_READ(task, mm) && !(task->flags & PF_ANY_WORKER) &&
+				  !READ_BITS(task, in_execve);
 	if (!snapshot->has_registers)
 		return;
 	bpf_probe_read_kernel(snapshot->registers, sizeof(snapshot->registers),
@@ -188,7 +188,8 @@ __noinline int add_stack(struct stack_copier *copier, __u64 pointer, __u64 likel
 /* The main thread's stack ends at its arguments, and another's at its thread-local storage. */
 static __always_inline __u64 thread_stack_top(struct task_struct *task, __u64 pointer)
 {
-	return pointer + min_u64(task->mm->start_stack - pointer, thread_pointer(task) - pointer);
+	return pointer + min_u64(BPF_CORE_READ(task, mm, start_stack) - pointer,
+				 thread_pointer(task) - pointer);
 }
 
 /* Offsets from uc_stack, in the ucontext of a signal frame. */

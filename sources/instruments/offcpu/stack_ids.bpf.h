@@ -583,7 +583,8 @@ static __always_inline struct waker_stack identify_waker(struct workspace *work,
 	if (!own.id || !own.whole)
 		return (struct waker_stack){ 0 };
 	/* A fork keeps its parent's code, and an exec does not. */
-	const struct waker_stack waker = { own.id, mix(work->shape, task->mm->start_stack) };
+	const struct waker_stack waker = { own.id,
+					   mix(work->shape, BPF_CORE_READ(task, mm, start_stack)) };
 
 	if (pattern && pattern->id == stack->id) {
 		pattern->usual_waker = waker;
