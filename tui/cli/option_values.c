@@ -155,7 +155,8 @@ enum {
 };
 
 static const struct argp_option grouping_flags[] = {
-	{ "global", GROUPING_KEY + GROUP_GLOBAL, .doc = "One row for all CPUs" },
+	{ "global", GROUPING_KEY + GROUP_GLOBAL, .doc = "One row for all CPUs",
+	  .group = GROUPING_SECTION },
 	{ "per-node", GROUPING_KEY + GROUP_NODE, .doc = "A row for each NUMA node" },
 	{ "per-socket", GROUPING_KEY + GROUP_SOCKET, .doc = "A row for each socket" },
 	{ "per-die", GROUPING_KEY + GROUP_DIE, .doc = "A row for each die" },

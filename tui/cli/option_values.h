@@ -26,5 +26,9 @@ const char *value_directory(const char *flag, const char *text);
  * are -A and 0x1000 upwards.
  */
 extern const struct argp grouping_options;
+
+enum {
+	GROUPING_SECTION = 4 /* their place in --help */
+};
 /* "--per-socket", to be freed. NULL for GROUPING_COUNT. */
 char *grouping_flag(enum grouping grouping);

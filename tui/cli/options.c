@@ -75,6 +75,8 @@ const struct argp_option options_flags[] = {
 	FLAG("pmu-events", OPTION_PMU_EVENTS, "FILE|DIR",
 	     "Vendor events and metrics, in perf's JSON"),
 
+	SECTION("Grouping of counters:", GROUPING_SECTION),
+
 	SECTION("Rows:", 5),
 	FLAG("sort", 's', "KEY,...", "What a row is (default: dso,symbol); also sym"),
 	FLAG("comms", OPTION_COMMS, "NAME,...", "Only these commands"),
@@ -428,7 +430,7 @@ void options_init(struct options *options)
 void options_parse(struct options *options, int argc, char **argv)
 {
 	static const struct argp_child children[] = {
-		{ &grouping_options, .header = "Grouping of counters:", .group = 4 },
+		{ .argp = &grouping_options },
 		{},
 	};
 	static const struct argp argp = {
