@@ -45,9 +45,8 @@ static char *advise(const struct table_symbolizer *self, const struct symbols *s
 		    const struct debug_search *search)
 {
 	const char *name = symbolizer_name(self);
-	const char *lack = !text_equal(symbols->info.origin, "dynsym")
-				   ? "has no symbols"
-				   : "names only what it exports";
+	const char *lack =
+		!text_equal(symbols->info.origin, "dynsym") ? "has no symbols" : "is stripped";
 
 	if (self->kind == DSO_VDSO)
 		return NULL;
@@ -61,7 +60,7 @@ static char *advise(const struct table_symbolizer *self, const struct symbols *s
 		return mem_printf("%s %s, and %s is from another build: install the matching one",
 				  name, lack, search->stale);
 	if (!search->build_id.size)
-		return mem_printf("%s %s and no build id: put an unstripped copy under --symfs",
+		return mem_printf("%s %s, with no build id: put an unstripped copy under --symfs",
 				  name, lack);
 	return mem_printf("%s %s: install its debug package, or use --debuginfod", name, lack);
 }
