@@ -89,7 +89,7 @@ def shoot_findings(redis):
     redis.load(*STORE)
     with with_quota(0.2, "redis-") as cgroup:
         (cgroup.folder / "cgroup.procs").write_text(str(redis.pid))
-        with watch(redis, columns=120, lines=26, own_cgroups=False) as screen:
+        with watch(redis, columns=134, lines=26, own_cgroups=False) as screen:
             screen.watch(SETTLING_SECONDS)
             screen.wait_for("is throttled")
             save(screen.screen, "slowdown")
