@@ -119,12 +119,10 @@ static __always_inline struct cgroup *cgroup_in_v1(const struct css_set *set)
 	return NULL;
 }
 
-static __always_inline bool cgroup_in_scope(struct task_struct *task)
+/* Not static, so that the verifier checks it once. Such a function takes no kernel pointer. */
+__noinline int is_under_target_cgroup(__u64 address)
 {
-	if (!config.cgroup)
-		return true;
-	const struct cgroup *cgroup = config.hierarchy ? cgroup_in_v1(task->cgroups)
-						       : BPF_CORE_READ(task, cgroups, dfl_cgrp);
+	const struct cgroup *cgroup = (const void *)address;
 
 	for (int depth = 0; cgroup && depth < CGROUP_DEPTH_LIMIT; depth++) {
 		if (BPF_CORE_READ(cgroup, kn, id) == config.cgroup)
@@ -132,6 +130,16 @@ static __always_inline bool cgroup_in_scope(struct task_struct *task)
 		cgroup = BPF_CORE_READ(cgroup, self.parent, cgroup);
 	}
 	return false;
+}
+
+static __always_inline bool cgroup_in_scope(struct task_struct *task)
+{
+	if (!config.cgroup)
+		return true;
+	const struct cgroup *cgroup = config.hierarchy ? cgroup_in_v1(task->cgroups)
+						       : BPF_CORE_READ(task, cgroups, dfl_cgrp);
+
+	return is_under_target_cgroup((__u64)cgroup);
 }
 
 /* By its real uid, a user's task stays theirs while it runs a setuid program. */
