@@ -20,8 +20,9 @@ static double load_of(const struct span *alone)
 
 		if (event_is_of_waits(entry->event))
 			continue;
-		table_init(&totals,
-			   &(struct query){ alone, entry->event, .scope = &(struct scope){} });
+		table_init(&totals, &(struct query){ .span = alone,
+						     .event = entry->event,
+						     .scope = &(struct scope){} });
 		return (totals.has_cpu_time ? totals.total.cpu_seconds
 					    : clock_seconds(totals.total.weight)) /
 		       seconds;
