@@ -16,13 +16,12 @@ static double load_of(const struct span *alone)
 	if (!isnan(busy))
 		return busy / seconds;
 	array_each(entry, &interval->events) {
+		const struct scope everything = {};
 		CLEANUP(table_deinit) struct table totals = {};
 
 		if (event_is_of_waits(entry->event))
 			continue;
-		table_init(&totals, &(struct query){ .span = alone,
-						     .event = entry->event,
-						     .scope = &(struct scope){} });
+		table_init(&totals, &(struct query){ alone, entry->event, .scope = &everything });
 		return (totals.has_cpu_time ? totals.total.cpu_seconds
 					    : clock_seconds(totals.total.weight)) /
 		       seconds;
