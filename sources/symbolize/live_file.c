@@ -4,6 +4,8 @@
 #include "sources/symbolize/files/mapped_open.h"
 #include "sources/symbolize/table_symbolizer.h"
 
+#include <errno.h>
+
 /* The longest that a sample takes to reach the collector. */
 #define SAMPLE_DELAY (2 * SECOND)
 #define FIRST_PAUSE (500 * MILLISECOND)
@@ -155,7 +157,8 @@ static struct symbols *explain(const struct table_symbolizer *self, enum open_re
 		return symbols_missing("overwritten",
 				       "%s changed on disk before its names were read", name);
 	case REFUSED:
-		return symbols_missing("unreadable", "%s cannot be read (%m)%s", name, remedy);
+		return symbols_missing("unreadable", "%s cannot be read (%m)%s", name,
+				       errno == EMFILE ? ": raise `ulimit -n`" : remedy);
 	default:
 		return symbols_missing("not ELF", "%s has no names: it is damaged, or no ELF file",
 				       name);

@@ -120,8 +120,9 @@ def test_with_no_locked_memory_the_rings_shrink(spawn, public, stranger):
 
 @pytest.mark.unsanitized("the sanitizer needs descriptors of its own, and hangs without them")
 @pytest.mark.parametrize("limit", [4, 8, 12, 16, 20, 24, 28, 32, 40])
-def test_a_low_descriptor_limit_works_or_is_named(limit):
-    command = [PTOP, "--json", "--summary", "--", workload("split.c"), 0.1]
+@pytest.mark.parametrize("flags", [[], ["--no-bpf"]], ids=["default", "no-bpf"])
+def test_a_low_descriptor_limit_works_or_is_named(flags, limit):
+    command = [PTOP, "--json", "--summary", *flags, "--", workload("split.c"), 0.1]
     result = finished("prlimit", f"--nofile={limit}", *command)
     assert result.returncode in (0, 1), result.stderr
     assert '"hot_a"' in result.stdout or "ulimit -n" in result.stdout + result.stderr

@@ -333,7 +333,9 @@ static void stop_process(const int *pid)
 
 #define NEW_PROCESS(name, uid, jailed)                                                             \
 	CLEANUP(stop_process) int name = start_process(uid, jailed) // NOLINT
-#define USER_OF(uid, pid) (&(struct source_user){ uid, pid, pid, clock_now() })
+#define USER_OF(user, process)                                                                     \
+	(&(struct source_user){                                                                    \
+		.uid = (user), .pid = (process), .tid = (process), .time = clock_now() })
 
 /* The lines as "3=text 4=-", and a part of the remark; or NULL if there must be none. */
 static void assert_listing(struct source_request request, uint32_t sampled, const char *lines,
