@@ -99,6 +99,8 @@ class Program(pytest.File):
 class Case(pytest.Item):
     def runtest(self):
         result, reports = self.parent.result, self.parent.reports
+        if f"[  SKIPPED ] {self.name}\n" in result.stdout:
+            pytest.skip("needs what this build or machine lacks")
         passed = f"[       OK ] {self.name}\n" in result.stdout
         # A leak fails the program but no case, so then it fails them all.
         unexplained = (result.returncode or reports) and "[  FAILED  ]" not in result.stdout

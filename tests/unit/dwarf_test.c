@@ -72,8 +72,8 @@ static char *describe(const struct frame *frame)
 	autofree char *name = name_demangle(frame->name ?: "?");
 	autofree char *rest = frame->caller ? describe(frame->caller) : NULL;
 
-	return mem_printf("%s %s:%u%s%s", name, frame->file ? strrchr(frame->file, '/') + 1 : "?",
-			  frame->line, rest ? " < " : "", rest ?: "");
+	return mem_printf("%s %s:%u%s%s", name, basename(frame->file ?: "?"), frame->line,
+			  rest ? " < " : "", rest ?: "");
 }
 
 /* The first chain that starts so. */

@@ -333,9 +333,7 @@ static void stop_process(const int *pid)
 
 #define NEW_PROCESS(name, uid, jailed)                                                             \
 	CLEANUP(stop_process) int name = start_process(uid, jailed) // NOLINT
-#define USER_OF(user, process)                                                                     \
-	(&(struct source_user){                                                                    \
-		.uid = (user), .pid = (process), .tid = (process), .time = clock_now() })
+#define USER_OF(uid, pid) (&(struct source_user){ uid, pid, pid, clock_now() })
 
 /* The lines as "3=text 4=-", and a part of the remark; or NULL if there must be none. */
 static void assert_listing(struct source_request request, uint32_t sampled, const char *lines,
@@ -376,7 +374,9 @@ static int make_sources(void **state)
 TEST(a_function_is_listed_as_far_as_it_is_known_to_reach)
 {
 	NEW_PROCESS(pid, geteuid(), false);
-	struct source_request request = { "cart.py", false, 3, 5, .user = USER_OF(geteuid(), pid) };
+	struct source_request request = {
+		.user = USER_OF(geteuid(), pid), .file = "cart.py", false, 3, 5
+	};
 
 	assert_listing(request, 4, "3=3 4=4 5=5", NULL);
 	assert_listing(request, 0, "0=- 3=3 4=4 5=5", NULL);
@@ -399,16 +399,18 @@ TEST(a_line_with_no_text_is_listed_with_the_reason)
 	NEW_PROCESS(pid, geteuid(), false);
 
 	for (size_t i = 0; i < COUNT_OF(cases); i++)
-		assert_listing((struct source_request){ cases[i][0], false, 1, 9,
-							.user = USER_OF(geteuid(), pid) },
-			       4, "4=-", cases[i][1]);
+		assert_listing(
+			(struct source_request){
+				.user = USER_OF(geteuid(), pid), .file = cases[i][0], false, 1, 9 },
+			4, "4=-", cases[i][1]);
 }
 
 TEST(java_source_is_looked_for_in_the_usual_places)
 {
 	NEW_PROCESS(pid, geteuid(), false);
-	struct source_request request = { "com/acme/Cart.java", true, 4, 4,
-					  .user = USER_OF(geteuid(), pid) };
+	struct source_request request = {
+		.user = USER_OF(geteuid(), pid), .file = "com/acme/Cart.java", true, 4, 4
+	};
 
 	assert_listing(request, 4, "2=2 3=3 4=4 5=5", NULL);
 	request.file = "com/acme/Loose.java";
@@ -425,7 +427,9 @@ TEST(source_is_read_with_the_least_rights_that_the_process_had)
 
 	NEW_PROCESS(pid, USER, false);
 	NEW_PROCESS(roots, 0, false);
-	struct source_request request = { "secret", false, 1, 1, .user = USER_OF(0, roots) };
+	struct source_request request = {
+		.user = USER_OF(0, roots), .file = "secret", false, 1, 1
+	};
 
 	assert_listing(request, 1, "1=secret", NULL);
 	request.user = USER_OF(USER, pid);
