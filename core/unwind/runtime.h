@@ -25,7 +25,7 @@ struct native_frame {
 	const char *dso_name; /* with PLACE_OTHER; or NULL */
 };
 
-/* A function in the runtime's language. It lasts for the whole run. */
+/* A function in the runtime's language. It lasts as long as its package. */
 struct runtime_function {
 	struct dso *dso; /* its package */
 	uint32_t index;

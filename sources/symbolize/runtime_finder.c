@@ -13,6 +13,9 @@ enum {
 	OTHER_FILE_LIMIT = 65536,
 };
 
+#define SWEEP_PERIOD (300 * SECOND)
+#define CROWDED_SWEEP_PERIOD (SECOND / 2)
+
 /* A file that has been probed. Every process that maps it shares this. */
 struct known_file {
 	struct runtime_probe *probe;
@@ -25,12 +28,14 @@ struct lineage {
 	const struct known_file *known;
 	uint64_t bias;
 	unsigned users;
+	int only_pid; /* NO_ID once a fork has been seen */
 };
 
 struct runtime_finder {
 	struct runtime_context context;
 	struct remote_budget budget;
 	size_t known_count;
+	uint64_t swept_at;
 	const struct runtime_class *sharing[RUNTIME_KIND_COUNT]; /* whose shared state exists */
 	struct symbolizers *symbolizers;
 	struct idmap files;    /* by identity; NULL for one that is no runtime's */
@@ -57,7 +62,7 @@ struct runtime_finder *runtime_finder_create(struct symbolizers *symbolizers,
 {
 	struct runtime_finder *finder = NEW(struct runtime_finder);
 
-	finder->context = (struct runtime_context){ packages_create(), maps, notices,
+	finder->context = (struct runtime_context){ packages_create(), .maps = maps, notices,
 						    .budget = &finder->budget };
 	finder->symbolizers = symbolizers;
 	return finder;
@@ -127,13 +132,19 @@ static struct known_file *find_file(struct runtime_finder *finder, const struct 
 	return settle(finder, key);
 }
 
-static void forget_unused_lineages(struct runtime_finder *finder)
+static bool has_ended(const struct lineage *lineage)
+{
+	return lineage->only_pid != NO_ID && process_read_uid(lineage->only_pid) == NO_ID;
+}
+
+/* One that has no user may still run, and would lack its functions in its next samples. */
+static void forget_unused_lineages(struct runtime_finder *finder, bool only_ended)
 {
 	for (size_t i = finder->lineages.entries.count; i--;) {
 		const struct idmap_entry entry = finder->lineages.entries.items[i];
 		struct lineage *lineage = entry.pointer;
 
-		if (lineage->users)
+		if (lineage->users || (only_ended && !has_ended(lineage)))
 			continue;
 		runtime_maps_configure(finder->context.maps, &lineage->key, NULL);
 		idmap_remove(&finder->lineages, entry.key);
@@ -153,7 +164,7 @@ static struct lineage *find_lineage(struct runtime_finder *finder, const struct 
 	    !(process_read_stat(pid, pid, &stat) && stat.stack_start))
 		return NULL;
 	if (finder->lineages.entries.count >= RUNTIME_CONFIG_LIMIT)
-		forget_unused_lineages(finder);
+		forget_unused_lineages(finder, false);
 
 	const struct runtime_key key = { stat.text_start, stat.text_end, stat.stack_start };
 	struct idmap_entry *entry = idmap_put(&finder->lineages, hash_bytes(0, &key, sizeof(key)));
@@ -166,8 +177,10 @@ static struct lineage *find_lineage(struct runtime_finder *finder, const struct 
 		config.kind = file->class->kind;
 		file->class->configure(file, bias, &config);
 		runtime_maps_configure(finder->context.maps, &key, &config);
-		*lineage = (struct lineage){ key, known, bias, lineage->users };
+		*lineage = (struct lineage){ key, known, bias, lineage->users, pid };
 	}
+	if (lineage->only_pid != pid)
+		lineage->only_pid = NO_ID;
 	return lineage;
 }
 
@@ -343,8 +356,20 @@ struct runtime *runtime_finder_open(struct runtime_finder *finder, const struct 
 	return &found->base;
 }
 
+/* A recorder runs for months, among processes and scripts that are ever new. */
+static void sweep_if_due(struct runtime_finder *finder, uint64_t now)
+{
+	finder->swept_at = finder->swept_at ?: now;
+	if (now < finder->swept_at + (packages_are_crowded() ? CROWDED_SWEEP_PERIOD : SWEEP_PERIOD))
+		return;
+	finder->swept_at = now;
+	finder->context.sweeps += packages_sweep(finder->context.packages);
+	forget_unused_lineages(finder, true);
+}
+
 void runtime_finder_poll(struct runtime_finder *finder, uint64_t now)
 {
+	sweep_if_due(finder, now);
 	for (size_t i = finder->noticed.count; i--;) {
 		struct known_file *known = finder->noticed.items[i];
 

@@ -68,3 +68,47 @@ def test_a_flat_profile_with_python_in_it_has_the_time_in_bpf_maps():
     assert measured(python_share(report)) > 20
     assert measured(share(report, "weight", comm="bpf_maps")) == approx(0.5e9, rel=0.2)
     assert measured(share(report, "weight", comm="python3")) == approx(0.5e9, rel=0.2)
+
+
+# 80,000 scripts, whose names would take more than their limit. Each is a package.
+EVER_NEW = """
+import time
+def spin(seconds):
+    end = time.process_time() + seconds
+    while time.process_time() < end: pass
+def afterwards():
+    end = time.process_time() + 1.5
+    while time.process_time() < end: sum(range(9999))
+code = compile("lambda call: lambda: call()", "", "eval").co_consts[0].co_consts[1]
+cell = lambda value: (lambda: value).__closure__
+for chain in range(200):
+    call = lambda: spin(0.03)
+    for link in range(400):
+        own = code.replace(co_filename=f"job_{chain}_{link}.py")
+        call = type(spin)(own, {}, closure=cell(call))
+    call()
+afterwards()
+"""
+JAVASCRIPT = "function again() { for (;;) Math.sin(Date.now()) } again()"
+JAVA = "class Again { public static void main(String[] a) { for (;;) a = new String[9]; } }"
+
+
+@pytest.mark.slow
+def test_ever_new_scripts_leave_room_for_later_names(spawn, tmp_path):
+    need_bpf()
+    wanted = {"afterwards", "again", "Again.main"}
+    (source := tmp_path / "Again.java").write_text(JAVA)
+    node, java = runtime_program("nodejs", SYSTEM), runtime_program("openjdk", SYSTEM)
+    with Cgroup() as cgroup:
+        others = [
+            spawn(*cgroup.launcher, "nice", node, "-e", JAVASCRIPT),
+            spawn(*cgroup.launcher, "nice", java, source),
+        ]
+        shown = "--symbols", ",".join(wanted)
+        ptop = watch(spawn, "-g", "-F", 199, "-d", 0.5, *shown, "-G", cgroup.name)
+        spawn(*cgroup.launcher, runtime_program("python", SYSTEM), "-Sc", EVER_NEW).wait()
+        rows = [row for report in results(ptop, signal.SIGINT)[-3:] for row in report["rows"]]
+        for process in others:
+            process.kill()
+            process.wait()
+    assert wanted <= {row["symbol"] for row in rows}

@@ -109,6 +109,10 @@ static struct jvm *enter(struct runtime *runtime, const struct record *record)
 		memcpy(&jvm->leaf, user->heap_frames, sizeof(jvm->leaf));
 	else
 		jvm->leaf = (struct hotspot_leaf){};
+	if (runtime_missed_sweep(&jvm->process, &jvm->sweeps_seen)) {
+		sweep(jvm, UINT64_MAX);
+		jvm->unknown = NULL;
+	}
 	if (!memory_advance(&jvm->memory, jvm->time))
 		return jvm;
 	if (jvm->structs.version)

@@ -31,6 +31,7 @@ struct jvm {
 	ARRAY(struct stub_name) stubs;
 	uint64_t newest_stub;
 	const struct runtime_function *unknown;
+	unsigned sweeps_seen; /* of packages */
 };
 
 static inline const struct libjvm *libjvm_of(const struct jvm *jvm)

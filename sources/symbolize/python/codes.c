@@ -92,7 +92,8 @@ void python_codes_add(struct python_codes *codes, const void *description, size_
 		return;
 	if (header.generation > codes->generation) {
 		free_codes(&codes->previous);
-		*codes = (struct python_codes){ header.generation, .previous = codes->current };
+		*codes = (struct python_codes){ header.generation, codes->sweeps_seen,
+						.previous = codes->current };
 	}
 
 	struct idmap_entry *entry = idmap_put(&codes->current, header.id);
@@ -121,6 +122,14 @@ struct python_code *python_codes_find(struct python_codes *codes, uint64_t id)
 		idmap_put(&codes->current, id)->pointer = code;
 	}
 	return code;
+}
+
+void python_codes_forget_functions(struct python_codes *codes)
+{
+	array_each(entry, &codes->current.entries)
+		((struct python_code *)entry->pointer)->function = NULL;
+	array_each(entry, &codes->previous.entries)
+		((struct python_code *)entry->pointer)->function = NULL;
 }
 
 void python_codes_deinit(struct python_codes *codes)

@@ -14,6 +14,7 @@ struct python_code {
 /* A zeroed one is empty. Code is forgotten after a generation with no use or description. */
 struct python_codes {
 	uint32_t generation;
+	unsigned sweeps_seen;
 	struct idmap current, previous;
 };
 
@@ -21,4 +22,5 @@ struct python_codes {
 void python_codes_add(struct python_codes *codes, const void *description, size_t size);
 /* Valid until the next addition. NULL if it has not been described. */
 struct python_code *python_codes_find(struct python_codes *codes, uint64_t id);
+void python_codes_forget_functions(struct python_codes *codes);
 void python_codes_deinit(struct python_codes *codes);

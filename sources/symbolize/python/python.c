@@ -95,6 +95,8 @@ static void symbolize(struct runtime *runtime, const struct record *record,
 	struct runtime_process *process = runtime_process_of(runtime);
 	struct python_codes *codes = process->context->shared[RUNTIME_PYTHON];
 
+	if (runtime_missed_sweep(process, &codes->sweeps_seen))
+		python_codes_forget_functions(codes);
 	runtime_maps_drain(process->context->maps, "runtime_py_codes", take_description, codes);
 	if (record->sample.user)
 		check_layout(process, record->sample.user, frames);

@@ -15,6 +15,7 @@ struct runtime_file {
 /* What all runtimes of a run share. */
 struct runtime_context {
 	struct packages *packages;
+	unsigned sweeps; /* of packages. A runtime_function from before the last may be freed */
 	struct runtime_maps *maps;
 	struct notices *notices;
 	struct remote_budget *budget;
@@ -61,6 +62,15 @@ struct runtime_class {
 	/* Those of struct runtime_ops. close frees what the state points to, and not the state. */
 	struct runtime_ops ops;
 };
+
+/* True once after a sweep. Then the caller must forget the functions that it has cached. */
+static inline bool runtime_missed_sweep(const struct runtime_process *process, unsigned *seen)
+{
+	const bool missed = *seen != process->context->sweeps;
+
+	*seen = process->context->sweeps;
+	return missed;
+}
 
 static inline struct runtime_process *runtime_process_of(struct runtime *runtime)
 {

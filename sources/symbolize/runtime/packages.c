@@ -17,6 +17,8 @@ enum {
 	INDEX_BYTES = 64, /* what tables add to a function or a line */
 	NOBODY = 65534,
 	VIEW_LIMIT = 4096, /* of the processes that are remembered */
+	/* After a sweep the runtimes read their functions again, so it must be worth that. */
+	SWEEP_BYTES = 1 << 20,
 };
 
 #define OVERFLOW_NAME "[too many functions]"
@@ -36,6 +38,7 @@ struct package {
 	struct dso *dso;
 	bool is_java;
 	bool loaded; /* the loader's */
+	_Atomic(size_t) bytes;
 
 	pthread_mutex_t lock; /* of the rest, and of its functions' lines and views */
 	ARRAY(struct package_function *) functions;
@@ -51,6 +54,12 @@ struct packages {
 
 /* Of all packages. Each may outlast the table. */
 static _Atomic(size_t) used_bytes;
+
+static void charge(struct package *package, size_t bytes)
+{
+	package->bytes += bytes;
+	used_bytes += bytes;
+}
 
 static struct package *package_of(struct symbolizer *symbolizer)
 {
@@ -73,7 +82,7 @@ static const struct frame *frame_of_line(struct package_function *function, uint
 		return frame_of_line(function, 0);
 	frame = mem_copy(&function->frame, sizeof(*frame));
 	frame->line = line;
-	used_bytes += sizeof(*frame) + INDEX_BYTES;
+	charge(package_of(function->base.dso->symbolizer), sizeof(*frame) + INDEX_BYTES);
 	return idmap_put(&function->lines, line)->pointer = frame;
 }
 
@@ -123,6 +132,7 @@ static void close_package(struct symbolizer *symbolizer)
 	idmap_deinit(&package->by_hash);
 	stringset_deinit(&package->texts);
 	pthread_mutex_destroy(&package->lock);
+	used_bytes -= package->bytes;
 	free(package);
 }
 
@@ -209,7 +219,7 @@ static struct package *find_or_add_package(struct packages *packages,
 	pthread_mutex_init(&package->lock, NULL);
 	package->dso = dso_create(DSO_PACKAGE, label, &(struct file_id){}, NO_ID);
 	package->dso->symbolizer = &package->symbolizer;
-	used_bytes += PACKAGE_BYTES;
+	charge(package, PACKAGE_BYTES);
 	return package;
 }
 
@@ -239,9 +249,9 @@ static struct package_function *find_or_add_function(struct package *package,
 	function->frame.first_line = description->first_line;
 	function->frame.kind = FUNCTION_NAMED;
 	array_push(&package->functions, function);
-	used_bytes += sizeof(*function) + INDEX_BYTES;
+	charge(package, sizeof(*function) + INDEX_BYTES);
 	for (size_t i = known_texts; i < package->texts.texts.count; i++)
-		used_bytes += strlen(package->texts.texts.items[i]) + INDEX_BYTES;
+		charge(package, strlen(package->texts.texts.items[i]) + INDEX_BYTES);
 	return function;
 }
 
@@ -306,6 +316,39 @@ const struct runtime_function *packages_add(const struct runtime_process *proces
 	function->uid = uid == NO_ID ? NOBODY : uid;
 	pthread_mutex_unlock(&package->lock);
 	return &function->base;
+}
+
+/* No interval, file or view holds it, and only the collector could make one do so again. */
+static bool is_unused(const struct package *package)
+{
+	return package->dso->references == 1;
+}
+
+bool packages_are_crowded(void)
+{
+	return used_bytes > MEMORY_LIMIT / 4;
+}
+
+bool packages_sweep(struct packages *packages)
+{
+	size_t unused_bytes = 0;
+
+	array_each(entry, &packages->by_name.entries)
+		if (is_unused(entry->pointer))
+			unused_bytes += ((const struct package *)entry->pointer)->bytes;
+	if (unused_bytes < SWEEP_BYTES)
+		return false;
+	for (size_t i = packages->by_name.entries.count; i--;) {
+		const struct idmap_entry entry = packages->by_name.entries.items[i];
+		const struct package *package = entry.pointer;
+
+		if (!is_unused(package))
+			continue;
+		idmap_remove(&packages->by_name, entry.key);
+		dso_release(package->dso);
+	}
+	forget_views(packages);
+	return true;
 }
 
 struct packages *packages_create(void)

@@ -23,3 +23,7 @@ void packages_destroy(struct packages *packages);
  */
 const struct runtime_function *packages_add(const struct runtime_process *process,
 					    const struct function_description *description);
+/* Whether so much of that limit is used that a sweep should not wait. */
+bool packages_are_crowded(void);
+/* Frees the packages that nothing shows any longer, if they are many. Returns whether it did. */
+bool packages_sweep(struct packages *packages);

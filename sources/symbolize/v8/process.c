@@ -16,6 +16,30 @@ struct late_frame {
 	uint64_t read_at;
 };
 
+static void forget_late_frames(struct v8_process *process)
+{
+	array_each(entry, &process->late_frames.entries)
+		free(entry->pointer);
+	idmap_deinit(&process->late_frames);
+}
+
+static void empty_caches(struct v8_file *file, struct v8_process *process)
+{
+	v8_codes_deinit(&process->codes);
+	v8_functions_clear(&process->functions);
+	forget_late_frames(process);
+	file->cached_bytes -= process->counted_bytes;
+	process->counted_bytes = process->heap.cached_bytes = 0;
+}
+
+static void empty_all_caches(struct v8_file *file)
+{
+	array_each(process, &file->processes)
+		empty_caches(file, *process);
+	v8_scripts_clear(&file->scripts);
+	idmap_deinit(&file->named_builtins);
+}
+
 struct v8_sample v8_sample_open(struct runtime *runtime, const struct record *record)
 {
 	struct v8_process *process =
@@ -25,6 +49,8 @@ struct v8_sample v8_sample_open(struct runtime *runtime, const struct record *re
 	struct v8_sample sample = { process, file, record,
 				    .dump.abi = abi_registers(file->layout.abi) };
 
+	if (runtime_missed_sweep(&process->base, &file->sweeps_seen))
+		empty_all_caches(file);
 	if (!process->heap.process) {
 		process->heap = (struct v8_heap){ &process->base, &file->layout,
 						  .busy_until = &file->busy_until };
@@ -47,22 +73,6 @@ struct v8_sample v8_sample_open(struct runtime *runtime, const struct record *re
 	return sample;
 }
 
-static void forget_late_frames(struct v8_process *process)
-{
-	array_each(entry, &process->late_frames.entries)
-		free(entry->pointer);
-	idmap_deinit(&process->late_frames);
-}
-
-static void empty_caches(struct v8_file *file, struct v8_process *process)
-{
-	v8_codes_deinit(&process->codes);
-	v8_functions_clear(&process->functions);
-	forget_late_frames(process);
-	file->cached_bytes -= process->counted_bytes;
-	process->counted_bytes = process->heap.cached_bytes = 0;
-}
-
 void v8_sample_close(struct v8_sample *sample)
 {
 	struct v8_process *process = sample->process;
@@ -70,11 +80,8 @@ void v8_sample_close(struct v8_sample *sample)
 
 	file->cached_bytes += process->heap.cached_bytes - process->counted_bytes;
 	process->counted_bytes = process->heap.cached_bytes;
-	if (file->cached_bytes + file->scripts.bytes <= CACHE_LIMIT)
-		return;
-	array_each(each, &file->processes)
-		empty_caches(file, *each);
-	v8_scripts_clear(&file->scripts);
+	if (file->cached_bytes + file->scripts.bytes > CACHE_LIMIT)
+		empty_all_caches(file);
 }
 
 void v8_process_close(struct runtime *runtime)

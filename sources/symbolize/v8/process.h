@@ -12,6 +12,7 @@ struct v8_file {
 	/* For the collector alone. */
 	struct v8_scripts scripts;
 	uint64_t busy_until;
+	unsigned sweeps_seen;
 	struct idmap named_builtins; /* to a runtime_function */
 	ARRAY(struct v8_process *) processes;
 	struct v8_process *last; /* the only one that keeps the pages that it has read */
