@@ -36,6 +36,7 @@ struct fake_function {
 static struct fake_jvm {
 	struct jvm jvm;
 	struct libjvm libjvm;
+	struct runtime_context context;
 	uint8_t bytes[FAKE_END - FAKE_START];
 	unsigned calls;
 	struct fake_function functions[64];
@@ -171,6 +172,7 @@ static inline struct runtime *fake_jvm_open(enum user_abi abi)
 	memset(&fake, 0, sizeof(fake));
 	fake.libjvm = (struct libjvm){ { &hotspot_class }, .abi = abi };
 	fake.jvm.process.file = &fake.libjvm.base;
+	fake.jvm.process.context = &fake.context;
 	fake.jvm.process.base.ops = &hotspot_class.ops;
 	fake.jvm.structs = structs;
 	fake_put(FAKE_STATICS,
