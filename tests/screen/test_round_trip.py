@@ -63,7 +63,7 @@ def test_every_export_of_the_file_is_that_of_the_screen(ptop, tmp_path, name):
     stored = save(screen, tmp_path, "6", "ptop")
 
     live = save(screen, tmp_path, "1", "json").read_text()
-    assert expected in live
+    assert expected in live, "\n".join([*screen.screen.display, live[:2000]])
     (read,) = batch.reports("-i", stored, "-s", keys)
     assert in_order(read) == rounded(in_order(json.loads(live)))
 
