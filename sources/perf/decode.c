@@ -168,11 +168,16 @@ static void read_sample(struct cursor *in, uint16_t misc, const struct perf_layo
 	decoded->rest = *in;
 }
 
+static uint64_t trailer_fields(const struct perf_event_attr *attr)
+{
+	return attr->sample_id_all ? attr->sample_type & TRAILER_FIELDS : 0;
+}
+
 /* Takes the fields that sample_id_all adds off the end of a record. */
 static void read_trailer(struct cursor *in, const struct perf_event_attr *attr,
 			 struct record *record)
 {
-	const uint64_t type = attr->sample_id_all ? attr->sample_type & TRAILER_FIELDS : 0;
+	const uint64_t type = trailer_fields(attr);
 	const struct cursor body = cursor_slice(in, in->left - words(type));
 
 	if (type & PERF_SAMPLE_TID)
@@ -250,6 +255,18 @@ static void read_kernel_code(struct cursor *in, uint64_t time, struct perf_kerne
 	code->name = cursor_text(in);
 }
 
+/*
+ * The kernel adds to this record's size the trailer of each profiler that it has already gone to,
+ * and leaves those bytes unwritten. So the true trailer follows the name, and may not be last.
+ */
+static void trim_kernel_code(struct cursor *in, const struct perf_event_attr *attr)
+{
+	struct cursor rest = *in;
+
+	read_kernel_code(&rest, 0, &(struct perf_kernel_code){});
+	in->left = MIN(in->left, word_aligned(in->left - rest.left) + words(trailer_fields(attr)));
+}
+
 static enum perf_decoded_kind read_sideband(struct cursor *in,
 					    const struct perf_event_header *header,
 					    const struct perf_layout *layout,
@@ -258,6 +275,8 @@ static enum perf_decoded_kind read_sideband(struct cursor *in,
 	struct record *record = &decoded->record;
 	const enum cpu_mode mode = mode_of(header->misc);
 
+	if (header->type == PERF_RECORD_KSYMBOL)
+		trim_kernel_code(in, &layout->attr);
 	read_trailer(in, &layout->attr, record);
 	switch (header->type) {
 	case PERF_RECORD_MMAP:

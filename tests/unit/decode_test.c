@@ -45,6 +45,34 @@ TEST(a_sample_is_decoded)
 	assert_int_equal(record->sample.callchain[2], 0x1000);
 }
 
+TEST(kernel_code_has_its_time_when_the_kernel_overstates_the_size)
+{
+	struct {
+		struct perf_event_header header;
+		uint64_t start;
+		uint32_t size;
+		uint16_t type, flags;
+		char name[16];
+		uint64_t task, time, cpu, unwritten[6];
+	} record = { { PERF_RECORD_KSYMBOL },
+		     0xff00,
+		     64,
+		     PERF_RECORD_KSYMBOL_TYPE_BPF,
+		     0,
+		     "bpf_prog",
+		     .time = 99 };
+	struct perf_decoded decoded;
+
+	memset(record.unwritten, 'x', sizeof(record.unwritten));
+	for (size_t earlier_readers = 0; earlier_readers <= 2; earlier_readers++) {
+		record.header.size = sizeof(record) - (2 - earlier_readers) * 3 * sizeof(uint64_t);
+		assert_int_equal(perf_decode(&layout, &record, record.header.size, &decoded),
+				 DECODED_KERNEL_CODE);
+		assert_int_equal(decoded.kernel_code.time, 99);
+		assert_string_equal(decoded.kernel_code.name, "bpf_prog");
+	}
+}
+
 TEST(a_record_that_overstates_its_contents_is_damage)
 {
 	struct sample_bytes bad = sample;
@@ -100,6 +128,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(a_sample_is_decoded),
+		cmocka_unit_test(kernel_code_has_its_time_when_the_kernel_overstates_the_size),
 		cmocka_unit_test(a_record_that_overstates_its_contents_is_damage),
 		cmocka_unit_test(a_record_that_wraps_comes_in_one_piece),
 		cmocka_unit_test(a_line_of_maps_is_parsed),
