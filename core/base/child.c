@@ -34,7 +34,8 @@ struct child_image {
 
 /*
  * To close a copy of a FUSE file's descriptor is to wait for its server. So where the kernel
- * allows, the child copies only the lowest, among which handle_read leaves none.
+ * allows, the child copies only the lowest, among which handle_read leaves none. It calls the
+ * kernel directly, since ThreadSanitizer would take its descriptors for the parent's.
  */
 static int execute(void *context)
 {
@@ -42,7 +43,7 @@ static int execute(void *context)
 
 	if ((syscall(__NR_close_range, low_fd + 1, ~0U, UNSHARE_FIRST) == 0 ||
 	     unshare(CLONE_FILES) == 0) &&
-	    dup2(low_fd, STDIN_FILENO) == STDIN_FILENO)
+	    syscall(__NR_dup3, low_fd, STDIN_FILENO, 0) == STDIN_FILENO)
 		/* This link leads to the running program even if its file has been replaced. */
 		execve("/proc/self/exe", image->arguments, image->environment);
 	return CHILD_CANNOT_EXECUTE;
