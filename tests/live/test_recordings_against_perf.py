@@ -62,6 +62,8 @@ def perfs_tables(perf, path):
             tables.append(collections.Counter())
         elif line.count("\t") == 3 and not line.startswith("#"):
             samples, weight, comm, dso = (part.strip() for part in line.split("\t"))
+            # Any program that the machine has loaded can run in the workload's time.
+            dso = "[bpf]" if dso.startswith("bpf_") else dso
             tables[-1][comm, dso, "samples"] += int(samples)
             tables[-1][comm, dso, "weight"] += int(weight)
     return [table for table in tables if table]

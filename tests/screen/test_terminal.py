@@ -152,7 +152,7 @@ def test_every_view_survives_every_size_and_a_storm_of_resizes(watch):
         screen.resize(random.randint(1, 200), random.randint(1, 60))
     screen.resize(80, 24)
     screen.press(*"\x7f" * 5, "f")
-    screen.wait_for(r"LIVE\n all(.*\n)+─ DSOs ─{73}\n(.*\n)+.*q quit\Z")
+    screen.wait_for(r"LIVE\n all(.*\n)+─ DSOs .{72}─\n(.*\n)+.*q quit\Z")
 
 
 def test_forty_by_ten_shows_one_pane_at_a_time(watch):

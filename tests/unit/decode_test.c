@@ -54,7 +54,7 @@ TEST(kernel_code_has_its_time_when_the_kernel_overstates_the_size)
 		uint16_t type, flags;
 		char name[16];
 		uint64_t task, time, cpu, unwritten[6];
-	} record = { { PERF_RECORD_KSYMBOL },
+	} record = { { .type = PERF_RECORD_KSYMBOL },
 		     0xff00,
 		     64,
 		     PERF_RECORD_KSYMBOL_TYPE_BPF,
